@@ -1,0 +1,67 @@
+"""Bag-of-words text tools: scikit-learn's numbers, computed in Rust.
+
+>>> from fastbow import TfidfVectorizer
+>>> TfidfVectorizer().fit_transform(["red kite", "red fox"]).shape
+(2, 3)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastbow import reference
+    from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+    from fastbow.similarity.pairwise import (
+        cosine_distances,
+        cosine_similarity,
+        euclidean_distances,
+        linear_kernel,
+    )
+    from fastbow.vectorizers.count import CountVectorizer
+    from fastbow.vectorizers.hashing import HashingVectorizer
+    from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
+
+__all__ = [
+    "BernoulliNB",
+    "ComplementNB",
+    "CountVectorizer",
+    "HashingVectorizer",
+    "MultinomialNB",
+    "TfidfTransformer",
+    "TfidfVectorizer",
+    "cosine_distances",
+    "cosine_similarity",
+    "euclidean_distances",
+    "linear_kernel",
+    "reference",
+]
+
+# Names load on first use, because importing scikit-learn takes about a second.
+_HOMES = {
+    "BernoulliNB": "classifiers.naive_bayes",
+    "ComplementNB": "classifiers.naive_bayes",
+    "CountVectorizer": "vectorizers.count",
+    "HashingVectorizer": "vectorizers.hashing",
+    "MultinomialNB": "classifiers.naive_bayes",
+    "TfidfTransformer": "vectorizers.tfidf",
+    "TfidfVectorizer": "vectorizers.tfidf",
+    "cosine_distances": "similarity.pairwise",
+    "cosine_similarity": "similarity.pairwise",
+    "euclidean_distances": "similarity.pairwise",
+    "linear_kernel": "similarity.pairwise",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fastbow")
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"fastbow.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in __all__:
+        return import_module(f"fastbow.{name}")
+    raise AttributeError(f"module 'fastbow' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

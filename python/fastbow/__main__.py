@@ -1,0 +1,3 @@
+from fastbow.cli import main
+
+main(prog_name="fastbow")

@@ -1,0 +1,1 @@
+"""From rows or text to labels."""

@@ -1,0 +1,44 @@
+"""From labels to class numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import unique_labels
+
+
+def find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes, as scikit-learn types them, and each label's place among them."""
+    distinct, numbers = _distinct(labels)
+    classes = unique_labels(distinct)
+    return classes, np.searchsorted(classes, distinct)[numbers]
+
+
+def class_numbers(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    """Each label's place among ``classes``, which must hold them all."""
+    distinct, numbers = _distinct(labels)
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    found = np.array([places.get(label, -1) for label in distinct.tolist()])[numbers]
+    if found.min() < 0:
+        row = int(found.argmin())
+        raise ValueError(
+            f"The label {labels[row : row + 1].tolist()[0]!r} in row {row} is not among the "
+            f"classes given in the first call to partial_fit: {classes.tolist()}."
+        )
+    return found
+
+
+def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    if labels.dtype.kind not in "OU":
+        return np.unique(labels, return_inverse=True)
+    # Strings are hashed several times faster than they are sorted.
+    values = labels.tolist()
+    places = {label: place for place, label in enumerate(dict.fromkeys(values))}
+    if len({isinstance(label, str) for label in places}) > 1:
+        row = next(row for row, label in enumerate(values) if not isinstance(label, str))
+        raise ValueError(
+            f"The label {values[row]!r} in row {row} is missing or not a string, "
+            "while other labels are strings."
+        )
+    numbers = np.fromiter(map(places.__getitem__, values), np.intp, len(values))
+    return np.array(list(places), dtype=labels.dtype), numbers

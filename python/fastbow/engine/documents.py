@@ -1,0 +1,112 @@
+"""Getting documents to the core: what Python must do first, and what to say when one is bad."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+from fastbow.engine import _native, containers
+
+
+class DocumentError(ValueError, TypeError):
+    """A document is missing, or is not of the kind that the analyzer reads."""
+
+
+class Source(NamedTuple):
+    """Documents as `documents.rs` reads them."""
+
+    items: Any  # an iterable, or a capsule with an Arrow stream
+    convert: Callable[[Any, int], Any]  # for an item that is not ready; None is an empty row
+    encode_other: Callable[[Any], bytes]  # for a token that is not a string
+    report: Callable[[int], object] | None
+    threads: int
+
+
+@dataclass(slots=True)
+class Plan:
+    """How to read documents: an optional step in Python, and then the native analyzer."""
+
+    analyzer: _native.Analyzer
+    reads_tokens: bool
+    decode: Callable[[bytes], str]
+    prepare: Callable[[Any], Any] | None = None
+    # Whether tokens may be any objects, as they may if they are the features themselves.
+    allows_objects: bool = False
+    allows_missing: bool = False
+    progress: bool = False
+    threads: int = 1
+
+    @contextmanager
+    def open(self, documents: Any, encode_other: Callable[[Any], bytes]) -> Iterator[Source]:
+        is_plain = self.prepare is None and not self.reads_tokens
+        column = containers.one_column(documents, rows_may_be_documents=not is_plain)
+        items = containers.arrow_text(column) if is_plain else None
+        if items is None:
+            items = containers.python_objects(column)
+        if self.prepare is not None:
+            items = map(self._prepared, items, count())  # type: ignore[call-overload]
+        encode = encode_other if self.allows_objects else _refuse_token
+        if not self.progress:
+            yield Source(items, self._converted, encode, None, self.threads)
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(total=len(column) if isinstance(column, Sized) else None, unit="doc") as bar:
+            yield Source(items, self._converted, encode, bar.update, self.threads)
+
+    def _prepared(self, document: Any, row: int) -> Any:
+        assert self.prepare is not None
+        if self.allows_missing and containers.is_missing(document):
+            return None
+        try:
+            return self.prepare(document)
+        except Exception as error:
+            # The user's own function may well accept None, so it is tried first.
+            if containers.is_missing(document):
+                raise _missing(document, row) from error
+            _name_row(error, row)
+            raise
+
+    def _converted(self, document: Any, row: int) -> Any:
+        if containers.is_missing(document):
+            if self.allows_missing:
+                return None
+            raise _missing(document, row)
+        if self.reads_tokens:
+            is_text = isinstance(document, str | bytes)
+            # What a user's function returns is iterated, whatever it is, as in scikit-learn.
+            if self.prepare is not None or (isinstance(document, Iterable) and not is_text):
+                return document
+            expected = 'analyzer="tokens" expects a list of tokens'
+        elif isinstance(document, bytes):
+            try:
+                return self.decode(document)
+            except UnicodeError as error:
+                _name_row(error, row)
+                raise
+        elif isinstance(document, Iterable):
+            expected = 'str or bytes was expected; for lists of tokens, pass analyzer="tokens"'
+        else:
+            expected = "str or bytes was expected"
+        kind = type(document).__name__
+        raise DocumentError(f"The document in row {row} is of type {kind}, but {expected}.")
+
+
+def _missing(document: Any, row: int) -> DocumentError:
+    shown = "np.nan" if isinstance(document, float) else repr(document)
+    return DocumentError(
+        f"{shown} is an invalid document, expected byte or unicode string. "
+        f'The value in row {row} is missing; pass missing="empty" to read it as an empty row.'
+    )
+
+
+def _name_row(error: Exception, row: int) -> None:
+    if isinstance(error, UnicodeDecodeError):
+        error.reason += f", in the document in row {row}; see encoding and decode_error"
+    else:
+        error.add_note(f"This happened in the document in row {row}.")
+
+
+def _refuse_token(token: Any) -> bytes:
+    raise DocumentError(f"Tokens must be strings, not {type(token).__name__}.")

@@ -1,0 +1,45 @@
+"""Class counts and linear scores. Dense input goes to NumPy, whose BLAS is made for it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.engine import _native
+from fastbow.engine.matrices import as_rows, plain
+
+
+def add_class_counts(
+    counts: NDArray[np.float64],
+    matrix: Any,
+    classes: NDArray[np.intp],
+    weights: NDArray[np.float64] | None,
+    threads: int,
+) -> None:
+    """Add each row, times its weight, to the row of C-ordered ``counts`` for its class."""
+    if sp.issparse(matrix):
+        weights = None if weights is None else plain(weights, np.float64)
+        cells = counts.reshape(-1)
+        _native.add_class_counts(as_rows(matrix), plain(classes, np.int64), weights, cells, threads)
+        return
+    membership = np.zeros((len(classes), len(counts)))
+    membership[np.arange(len(classes)), classes] = 1.0 if weights is None else weights
+    counts += membership.T @ matrix
+
+
+def linear_scores(matrix: Any, weights: Any, intercepts: Any, threads: int) -> NDArray[np.float64]:
+    """``matrix @ weights.T + intercepts``, in which zero times infinity is zero.
+
+    Weights in Fortran order are read in place, so the time follows the rows and not the model.
+    """
+    weights = np.asarray(weights)
+    if not sp.issparse(matrix):
+        with np.errstate(invalid="ignore"):
+            scores = matrix @ weights.T + intercepts
+        if not np.isnan(scores).any():
+            return scores
+        matrix = sp.csr_array(matrix.astype(np.float64))
+    by_term = plain(weights.T, np.float64).reshape(-1)
+    scores = _native.linear_scores(as_rows(matrix), by_term, plain(intercepts, np.float64), threads)
+    return scores.reshape(matrix.shape[0], -1)

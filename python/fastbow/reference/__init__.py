@@ -1,0 +1,34 @@
+"""The same methods in plain Python, on the standard library alone.
+
+They share no code with the fast path, so they serve as its cross-check, as the pure-Python
+baseline in benchmarks, and as a readable statement of what is computed. A matrix is a list of
+rows, and a row is a dict from column to value.
+
+>>> from fastbow import reference
+>>> reference.CountVectorizer().fit_transform(["red kite", "red red fox"])
+[{1: 1, 2: 1}, {0: 1, 2: 2}]
+"""
+
+from fastbow.reference.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from fastbow.reference.pairwise import (
+    cosine_distances,
+    cosine_similarity,
+    euclidean_distances,
+    linear_kernel,
+)
+from fastbow.reference.vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from fastbow.reference.weights import TfidfTransformer
+
+__all__ = [
+    "BernoulliNB",
+    "ComplementNB",
+    "CountVectorizer",
+    "HashingVectorizer",
+    "MultinomialNB",
+    "TfidfTransformer",
+    "TfidfVectorizer",
+    "cosine_distances",
+    "cosine_similarity",
+    "euclidean_distances",
+    "linear_kernel",
+]

@@ -1,0 +1,161 @@
+"""Naive Bayes, scored in log space."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from fastbow.reference.weights import Row
+
+
+def log(value: float) -> float:
+    return math.log(value) if value else -math.inf
+
+
+def softmax(scores: Sequence[float]) -> list[float]:
+    best = max(scores)
+    shares = [math.exp(score - best) for score in scores]
+    total = sum(shares)
+    return [share / total for share in shares]
+
+
+@dataclass(kw_only=True)
+class _NaiveBayes(ABC):
+    """``width`` is the number of terms. It defaults to those up to the last that the rows use."""
+
+    alpha: float = 1.0
+    fit_prior: bool = True
+    class_prior: Sequence[float] | None = None
+    prior_alpha: float = 0.0
+
+    def fit(
+        self,
+        rows: Sequence[Row],
+        labels: Sequence[Any],
+        sample_weight: Sequence[float] | None = None,
+        width: int | None = None,
+    ) -> Self:
+        return self.partial_fit(rows, labels, labels, sample_weight, width)
+
+    def partial_fit(
+        self,
+        rows: Sequence[Row],
+        labels: Sequence[Any],
+        classes: Iterable[Any] | None = None,
+        sample_weight: Sequence[float] | None = None,
+        width: int | None = None,
+    ) -> Self:
+        """Giving ``classes`` starts afresh; leave it out to go on learning."""
+        if classes is not None:
+            width = max(max(row, default=0) for row in rows) + 1 if width is None else width
+            self.classes_ = sorted(set(classes))
+            self.class_count_ = [0.0] * len(self.classes_)
+            self.feature_count_ = [[0.0] * width for _ in self.classes_]
+        numbers = {label: number for number, label in enumerate(self.classes_)}
+        weights = [1.0] * len(rows) if sample_weight is None else sample_weight
+        for row, label, weight in zip(rows, labels, weights, strict=True):
+            self.class_count_[numbers[label]] += weight
+            counts = self.feature_count_[numbers[label]]
+            for column, value in self._features(row).items():
+                counts[column] += value * weight
+        self.class_log_prior_ = [log(prior) for prior in self._priors()]
+        self._smooth()
+        return self
+
+    def predict_joint_log_proba(self, rows: Sequence[Row]) -> list[list[float]]:
+        model = list(zip(self._weights, self._intercepts, strict=True))
+        return [
+            [
+                intercept + sum(value * weights[column] for column, value in row.items())
+                for weights, intercept in model
+            ]
+            for row in map(self._features, rows)
+        ]
+
+    def predict_proba(self, rows: Sequence[Row]) -> list[list[float]]:
+        return [softmax(scores) for scores in self.predict_joint_log_proba(rows)]
+
+    def predict(self, rows: Sequence[Row]) -> list[Any]:
+        all_scores = self.predict_joint_log_proba(rows)
+        return [self.classes_[scores.index(max(scores))] for scores in all_scores]
+
+    def _priors(self) -> Sequence[float]:
+        if self.class_prior is not None:
+            return self.class_prior
+        counts = [count + self.prior_alpha if self.fit_prior else 1 for count in self.class_count_]
+        return [count / sum(counts) for count in counts]
+
+    def _features(self, row: Row) -> Row:
+        return row
+
+    def _log_shares(self, counts: list[float]) -> list[float]:
+        total = math.fsum(counts) + self.alpha * len(counts)
+        return [log((count + self.alpha) / total) for count in counts]
+
+    @abstractmethod
+    def _smooth(self) -> None:
+        """Set ``feature_log_prob_``, and the linear model that scores a row."""
+        self._weights: list[list[float]]
+        self._intercepts: list[float]
+
+
+@dataclass(kw_only=True)
+class MultinomialNB(_NaiveBayes):
+    """Each class is a distribution over terms.
+
+    >>> MultinomialNB().fit([{0: 3}, {1: 2}], ["ham", "spam"]).predict([{0: 1, 1: 4}])
+    ['spam']
+    """
+
+    def _smooth(self) -> None:
+        self.feature_log_prob_ = [self._log_shares(counts) for counts in self.feature_count_]
+        self._weights, self._intercepts = self.feature_log_prob_, self.class_log_prior_
+
+
+@dataclass(kw_only=True)
+class ComplementNB(_NaiveBayes):
+    """A class scores by how badly a row fits all the other classes together.
+
+    >>> ComplementNB().fit([{0: 3}, {1: 2}], ["ham", "spam"]).predict([{0: 4, 1: 1}])
+    ['ham']
+    """
+
+    norm: bool = False
+
+    def _smooth(self) -> None:
+        everywhere = [sum(counts) for counts in zip(*self.feature_count_, strict=True)]
+        self.feature_log_prob_ = []
+        for counts in self.feature_count_:
+            logs = self._log_shares([a - b for a, b in zip(everywhere, counts, strict=True)])
+            divisor = math.fsum(logs) if self.norm else -1
+            self.feature_log_prob_.append([value / divisor for value in logs])
+        self._weights = self.feature_log_prob_
+        is_alone = len(self.classes_) == 1
+        self._intercepts = self.class_log_prior_ if is_alone else [0.0] * len(self.classes_)
+
+
+@dataclass(kw_only=True)
+class BernoulliNB(_NaiveBayes):
+    """Each term is present or absent, and both count as evidence. ``alpha`` must be above 0.
+
+    >>> BernoulliNB().fit([{0: 3}, {1: 2}], ["ham", "spam"]).predict([{1: 9}])
+    ['spam']
+    """
+
+    binarize: float | None = 0.0
+
+    def _features(self, row: Row) -> Row:
+        if self.binarize is None:
+            return row
+        return {column: 1 for column, value in row.items() if value > self.binarize}
+
+    def _smooth(self) -> None:
+        self.feature_log_prob_, self._weights, self._intercepts = [], [], []
+        classes = zip(self.feature_count_, self.class_count_, self.class_log_prior_, strict=True)
+        for counts, documents, log_prior in classes:
+            chances = [(count + self.alpha) / (documents + 2 * self.alpha) for count in counts]
+            self.feature_log_prob_.append([math.log(chance) for chance in chances])
+            # Start from a row with every term absent; each term present then changes the odds.
+            self._intercepts.append(log_prior + math.fsum(math.log1p(-p) for p in chances))
+            self._weights.append([math.log(chance / (1 - chance)) for chance in chances])

@@ -1,0 +1,1 @@
+"""How alike rows or texts are."""

@@ -1,0 +1,127 @@
+"""Similarities and distances between all pairs of rows.
+
+Two sparse inputs are computed in Rust. A dense one goes to scikit-learn, whose BLAS suits it.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.metrics import pairwise
+from sklearn.utils import check_array
+
+from fastbow import _sklearn
+from fastbow.engine import pairwise as engine
+from fastbow.engine.matrices import check_structure, plain
+from fastbow.engine.threads import thread_count
+
+
+def _are_sparse(X: Any, Y: Any) -> bool:
+    check_structure(X)
+    check_structure(Y)
+    return sp.issparse(X) and (Y is None or sp.issparse(Y))
+
+
+@_sklearn.checks_arguments_like(pairwise.cosine_similarity)
+def cosine_similarity(
+    X: Any, Y: Any = None, dense_output: bool = True, *, n_jobs: int | None = None
+) -> Any:
+    """The cosine of every row of ``X`` with every row of ``Y``, which defaults to ``X``.
+
+    >>> from scipy.sparse import csr_array
+    >>> cosine_similarity(csr_array([[3, 4], [0, 2], [0, 0]])).tolist()
+    [[1.0, 0.8, 0.0], [0.8, 1.0, 0.0], [0.0, 0.0, 0.0]]
+    """
+    if not _are_sparse(X, Y):
+        return pairwise.cosine_similarity(X, Y, dense_output)
+    threads = thread_count(n_jobs)
+    X, Y = pairwise.check_pairwise_arrays(X, Y)
+    rows = engine.paired_rows(X, Y, threads, normalize=True)
+    if dense_output:
+        return engine.dense_products(*rows, threads)
+    return engine.sparse_products(*rows, _sklearn.sparse_container(), threads)
+
+
+@_sklearn.checks_arguments_like(pairwise.cosine_distances)
+def cosine_distances(X: Any, Y: Any = None, *, n_jobs: int | None = None) -> NDArray[Any]:
+    """One minus :func:`cosine_similarity`, kept between 0 and 2.
+
+    >>> from scipy.sparse import csr_array
+    >>> cosine_distances(csr_array([[1, 0]]), csr_array([[5, 0], [0, 1], [-1, 0]])).tolist()
+    [[0.0, 1.0, 2.0]]
+    """
+    if not _are_sparse(X, Y):
+        return pairwise.cosine_distances(X, Y)
+    threads = thread_count(n_jobs)
+    X, Y = pairwise.check_pairwise_arrays(X, Y)
+    rows = engine.paired_rows(X, Y, threads, normalize=True)
+    distances = engine.dense_products(*rows, threads, cosine_distance=True)
+    if Y is X:
+        np.fill_diagonal(distances, 0)
+    return distances
+
+
+@_sklearn.checks_arguments_like(pairwise.linear_kernel)
+def linear_kernel(
+    X: Any, Y: Any = None, dense_output: bool = True, *, n_jobs: int | None = None
+) -> Any:
+    """The dot product of every row of ``X`` with every row of ``Y``, which defaults to ``X``.
+
+    >>> from scipy.sparse import csr_array
+    >>> linear_kernel(csr_array([[1, 2], [0, 3]])).tolist()
+    [[5.0, 6.0], [6.0, 9.0]]
+    """
+    if not _are_sparse(X, Y):
+        return pairwise.linear_kernel(X, Y, dense_output)
+    threads = thread_count(n_jobs)
+    X, Y = pairwise.check_pairwise_arrays(X, Y)
+    rows = engine.paired_rows(X, Y, threads)
+    if dense_output:
+        return engine.dense_products(*rows, threads)
+    return engine.sparse_products(*rows, type(X), threads)
+
+
+@_sklearn.checks_arguments_like(pairwise.euclidean_distances)
+def euclidean_distances(
+    X: Any,
+    Y: Any = None,
+    *,
+    Y_norm_squared: Any = None,
+    squared: bool = False,
+    X_norm_squared: Any = None,
+    n_jobs: int | None = None,
+) -> NDArray[Any]:
+    """The distance from every row of ``X`` to every row of ``Y``, which defaults to ``X``.
+
+    >>> from scipy.sparse import csr_array
+    >>> euclidean_distances(csr_array([[3, 0], [0, 4]])).tolist()
+    [[0.0, 5.0], [5.0, 0.0]]
+    """
+    if not _are_sparse(X, Y):
+        return pairwise.euclidean_distances(
+            X, Y, Y_norm_squared=Y_norm_squared, squared=squared, X_norm_squared=X_norm_squared
+        )
+    threads = thread_count(n_jobs)
+    X, Y = pairwise.check_pairwise_arrays(X, Y)
+    left, right = _given_norms(X_norm_squared, X, "X"), _given_norms(Y_norm_squared, Y, "Y")
+    norms = (left, left if Y is X else right)
+    distances = engine.euclidean_distances(
+        *engine.paired_rows(X, Y, threads), norms, bool(squared), threads
+    )
+    if Y is X:
+        np.fill_diagonal(distances, 0)
+    return distances
+
+
+def _given_norms(norms: Any, matrix: Any, name: str) -> NDArray[np.float64] | None:
+    if norms is None:
+        return None
+    norms, height = check_array(norms, ensure_2d=False), matrix.shape[0]
+    if norms.shape not in ((height,), (1, height), (height, 1)):
+        raise ValueError(
+            f"Incompatible dimensions for {name} of shape {matrix.shape} "
+            f"and {name}_norm_squared of shape {norms.shape}."
+        )
+    # As in scikit-learn, float32 norms are too coarse to use.
+    return None if norms.dtype == np.float32 else plain(norms.ravel(), np.float64)

@@ -1,0 +1,186 @@
+"""Deciding how much of a vectorizer's analysis the core can do."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+from sklearn.feature_extraction import text
+
+from fastbow import _sklearn
+from fastbow.engine.analysis import native_analyzer
+from fastbow.engine.documents import Plan
+from fastbow.engine.patterns import recognize
+from fastbow.engine.threads import thread_count
+
+DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
+
+EXTRA_PARAMETERS = {
+    "analyzer": [_sklearn.StrOptions({"tokens"})],
+    "missing": [_sklearn.StrOptions({"error", "empty"})],
+    "n_jobs": _sklearn.N_JOBS,
+    "progress": ["boolean"],
+}
+
+# The stages of analysis, in order. Python does those up to the last that it must.
+NOTHING, DECODING, PREPROCESSING, TOKENIZING, EVERYTHING = range(5)
+_STAGES = (
+    "",
+    "decoding runs",
+    "preprocessing runs",
+    "tokenizing runs",
+    "all of the analysis runs",
+)
+
+
+class AnalysisPath(NamedTuple):
+    """Whether documents are analysed wholly in Rust, and if not, why."""
+
+    native: bool
+    reason: str
+
+
+class Analysis(BaseEstimator):
+    """What the three vectorizers share. It goes before scikit-learn's class among the bases."""
+
+    def analysis_path(self) -> AnalysisPath:
+        """Tell where documents are analysed under the current parameters, and why.
+
+        Counting, hashing and weighting run in Rust on either path, and the result is the same.
+
+        >>> from fastbow import CountVectorizer
+        >>> CountVectorizer().analysis_path().native
+        True
+        >>> CountVectorizer(tokenizer=str.split).analysis_path().reason
+        'tokenizing runs in Python, because tokenizer is a callable'
+        """
+        stage, cause = self._python_share(self._stop_words())
+        if stage == NOTHING:
+            return AnalysisPath(True, "all of the analysis runs in Rust")
+        return AnalysisPath(False, f"{_STAGES[stage]} in Python, because {cause}")
+
+    def build_analyzer(self) -> Callable[[Any], Any]:
+        """Return a Python function from one document to its terms.
+
+        >>> from fastbow import CountVectorizer
+        >>> CountVectorizer(analyzer="tokens", ngram_range=(2, 2)).build_analyzer()(["a", "b"])
+        ['a b']
+        """
+        if self.analyzer == "tokens":
+            return _sklearn.token_ngrams(self)
+        return super().build_analyzer()
+
+    def _check_analysis(self) -> None:
+        _sklearn.check_ngram_range(self)
+        if self.analyzer != "tokens":
+            _sklearn.warn_of_unused_parameters(self)
+            return
+        defaults = {
+            "input": "content",
+            "preprocessor": None,
+            "tokenizer": None,
+            "strip_accents": None,
+        }
+        if given := [name for name, default in defaults.items() if getattr(self, name) != default]:
+            raise ValueError(
+                f'analyzer="tokens" takes tokens as they are, so {given[0]} cannot apply.'
+            )
+
+    def _stop_words(self) -> Any:
+        return self.get_stop_words() if self.analyzer in ("word", "tokens") else None
+
+    def _python_share(self, stop_words: Any) -> tuple[int, str]:
+        """The last stage that Python must do, and why."""
+        if self.analyzer not in ("word", "char", "char_wb", "tokens"):
+            return EVERYTHING, "analyzer is a callable"
+        if hook := _ANALYZER_HOOKS.overridden(self) or _sklearn.NGRAM_HOOKS.overridden(self):
+            return EVERYTHING, f"{hook} is overridden"
+        lowest, highest = self.ngram_range
+        if not (_is_integer(lowest) and _is_integer(highest) and 1 <= lowest <= highest):
+            return EVERYTHING, "ngram_range is not a range of positive integers"
+        if stop_words is not None and not _is_set_of_strings(stop_words):
+            return EVERYTHING, "the stop words are not a collection of strings"
+        if self.analyzer == "tokens":
+            return NOTHING, ""
+        if self.analyzer == "word":
+            if self.tokenizer is not None:
+                return TOKENIZING, "tokenizer is a callable"
+            if hook := _TOKENIZER_HOOKS.overridden(self):
+                return TOKENIZING, f"{hook} is overridden"
+            if not isinstance(self.token_pattern, str) or not recognize(self.token_pattern):
+                return TOKENIZING, "token_pattern is not of a form proven equal in Rust"
+        if self.preprocessor is not None:
+            return PREPROCESSING, "preprocessor is a callable"
+        if hook := _PREPROCESSOR_HOOKS.overridden(self):
+            return PREPROCESSING, f"{hook} is overridden"
+        if self.strip_accents not in (None, "ascii", "unicode"):
+            return PREPROCESSING, "strip_accents is a callable"
+        if hook := _DECODER_HOOKS.overridden(self):
+            return DECODING, f"{hook} is overridden"
+        if self.input != "content":
+            return DECODING, "the documents are files"
+        return NOTHING, ""
+
+    def _plan(self) -> Plan:
+        """Parameters are read on every call, as scikit-learn reads them."""
+        if self.missing not in ("error", "empty"):
+            raise ValueError(f'missing must be "error" or "empty", not {self.missing!r}.')
+        stop_words = self._stop_words()
+        stage, _ = self._python_share(stop_words)
+        prepare = self._python_function(stage)
+        unit = "tokens" if stage >= TOKENIZING else self.analyzer
+        if stage == EVERYTHING:
+            analyzer = native_analyzer(unit)
+        else:
+            if self.analyzer == "word":
+                _sklearn.check_stop_words(self, stop_words)
+            normalizes = stage < PREPROCESSING and unit != "tokens"
+            analyzer = native_analyzer(
+                unit,
+                self.token_pattern if unit == "word" else None,
+                tuple(self.ngram_range),
+                frozenset(stop_words or ()),
+                normalizes and bool(self.lowercase),
+                self.strip_accents if normalizes else None,
+            )
+        return Plan(
+            analyzer,
+            reads_tokens=unit == "tokens",
+            decode=self.decode,
+            prepare=prepare,
+            allows_objects=stage == EVERYTHING or self.ngram_range[1] == 1,
+            allows_missing=self.missing == "empty",
+            progress=self.progress,
+            threads=thread_count(self.n_jobs),
+        )
+
+    def _python_function(self, stage: int) -> Callable[[Any], Any] | None:
+        if stage == NOTHING:
+            return None
+        if stage == EVERYTHING:
+            return self.build_analyzer()
+        decode = self.decode
+        if stage == DECODING:
+            return decode
+        preprocess = self.build_preprocessor()
+        if stage == PREPROCESSING:
+            return lambda document: preprocess(decode(document))
+        tokenize = self.build_tokenizer()
+        return lambda document: tokenize(preprocess(decode(document)))
+
+
+def _is_integer(value: Any) -> bool:
+    return type(value) is int or isinstance(value, Integral)
+
+
+def _is_set_of_strings(words: Any) -> bool:
+    return words is text.ENGLISH_STOP_WORDS or (
+        type(words) in (frozenset, set, list, tuple)
+        and all(issubclass(kind, str) for kind in set(map(type, words)))
+    )
+
+
+_ANALYZER_HOOKS = _sklearn.Hooks(Analysis, "build_analyzer")
+_TOKENIZER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_tokenizer")
+_PREPROCESSOR_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_preprocessor")
+_DECODER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "decode")

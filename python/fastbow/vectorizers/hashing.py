@@ -1,0 +1,96 @@
+"""Term counts in hashed columns, with no vocabulary."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.feature_extraction import text
+
+from fastbow import _sklearn
+from fastbow.engine import counting
+from fastbow.engine.containers import refuse_string
+from fastbow.engine.weights import Weights, weight_in_place
+from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
+
+_WIDEST = _sklearn.Interval(Integral, 1, 2**31 - 1, closed="both")
+
+
+@_sklearn.accepts(text.HashingVectorizer, n_features=[_WIDEST], **EXTRA_PARAMETERS)
+class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn documents into a sparse matrix whose columns are the hashes of terms.
+
+    It has every parameter and method of
+    :class:`sklearn.feature_extraction.text.HashingVectorizer`, and those that
+    :class:`CountVectorizer` adds.
+
+    Examples
+    --------
+    >>> HashingVectorizer(n_features=4, norm=None).transform(["foo foo"]).toarray().tolist()
+    [[-2.0, 0.0, 0.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        *,
+        input: str = "content",
+        encoding: str = "utf-8",
+        decode_error: str = "strict",
+        strip_accents: str | Callable[[str], str] | None = None,
+        lowercase: bool = True,
+        preprocessor: Callable[[Any], Any] | None = None,
+        tokenizer: Callable[[Any], Any] | None = None,
+        stop_words: str | list[str] | None = None,
+        token_pattern: str | None = DEFAULT_PATTERN,
+        ngram_range: tuple[int, int] = (1, 1),
+        analyzer: str | Callable[[Any], Any] = "word",
+        n_features: int = 2**20,
+        binary: bool = False,
+        norm: str | None = "l2",
+        alternate_sign: bool = True,
+        dtype: Any = np.float64,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        missing: str = "error",
+    ) -> None:
+        _sklearn.store_parameters(locals())
+
+    @_sklearn.checks_parameters
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters. There is nothing to learn, and ``X`` is not read."""
+        refuse_string(X)
+        self._check_analysis()
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Hash and count the terms of each document."""
+        if _sklearn.HASHING_HOOKS.overridden(self):
+            return super().transform(X)
+        _sklearn.check_ngram_range(self)
+        counting.check_dtype(self.dtype)
+        if not 1 <= self.n_features < 2**31:
+            raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {self.n_features}.")
+        plan = self._plan()
+        if callable(self.analyzer):
+            plan.prepare = _refusing_strings(self.build_analyzer())
+        counts = counting.hash_terms(plan, X, self.n_features, bool(self.alternate_sign))
+        if not counts.documents:
+            raise ValueError("Cannot vectorize empty sequence: there are no documents.")
+
+        container, is_binary = _sklearn.sparse_container(), bool(self.binary)
+        if counting.is_float(self.dtype):
+            return counts.matrix(container, self.dtype, is_binary, Weights(norm=self.norm))
+        matrix = counts.matrix(container, self.dtype, is_binary)
+        if self.norm is not None:
+            matrix.data = matrix.data.astype(np.float64)
+            weight_in_place(matrix, Weights(norm=self.norm), plan.threads)
+        return matrix
+
+
+def _refusing_strings(analyze: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def terms_of(document: Any) -> Any:
+        if isinstance(terms := analyze(document), str):
+            raise ValueError("Samples can not be a single string: analyzer must return terms.")
+        return terms
+
+    return terms_of

@@ -1,0 +1,99 @@
+//! Large blocks come from Linux in huge pages, as NumPy's arrays do. Faulting
+//! in a matrix 4 KiB at a time would take longer than computing it, and such a
+//! block goes back to the system as soon as it is freed.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::null_mut;
+
+const HUGE_PAGE: usize = 2 << 20;
+const SMALL_PAGE: usize = 4096;
+
+struct HugePages;
+
+#[global_allocator]
+static ALLOCATOR: HugePages = HugePages;
+
+/// The length of the mapping for a block that gets one.
+fn mapped_len(size: usize, align: usize) -> Option<usize> {
+    (size >= HUGE_PAGE / 4 && align <= SMALL_PAGE).then(|| size.next_multiple_of(HUGE_PAGE))
+}
+
+fn checked(address: *mut libc::c_void) -> *mut u8 {
+    if address == libc::MAP_FAILED { null_mut() } else { address.cast() }
+}
+
+/// Fresh zeroed pages, or null.
+fn map(len: usize) -> *mut u8 {
+    let (access, kind) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: an anonymous mapping at an address that the kernel picks overlaps nothing.
+    let block = checked(unsafe { libc::mmap(null_mut(), len, access, kind, -1, 0) });
+    if !block.is_null() {
+        // SAFETY: the range is ours, and the advice does not change its contents.
+        unsafe { libc::madvise(block.cast(), len, libc::MADV_HUGEPAGE) };
+    }
+    block
+}
+
+// SAFETY: `mapped_len` depends on the layout alone, so a block always goes back to
+// where it came from. A mapping is page-aligned and at least as long as was asked.
+unsafe impl GlobalAlloc for HugePages {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are those that `System` asks for.
+        mapped_len(layout.size(), layout.align())
+            .map_or_else(|| unsafe { System.alloc(layout) }, map)
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are those that `System` asks for.
+        mapped_len(layout.size(), layout.align())
+            .map_or_else(|| unsafe { System.alloc_zeroed(layout) }, map)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        match mapped_len(layout.size(), layout.align()) {
+            // SAFETY: with this layout, `block` is a mapping of this length.
+            Some(len) => _ = unsafe { libc::munmap(block.cast(), len) },
+            // SAFETY: with this layout, `block` came from `System`.
+            None => unsafe { System.dealloc(block, layout) },
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        match (mapped_len(layout.size(), layout.align()), mapped_len(size, layout.align())) {
+            // SAFETY: `block` came from `System`, and still belongs there.
+            (None, None) => unsafe { System.realloc(block, layout, size) },
+            // SAFETY: `block` is a mapping of length `old`, which a failure leaves as it was.
+            (Some(old), Some(new)) => {
+                checked(unsafe { libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE) })
+            }
+            // SAFETY: the caller vouches for the new layout; the copy is between
+            // distinct blocks and no longer than either.
+            _ => unsafe {
+                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+                    self.dealloc(block, layout);
+                }
+                moved
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn contents_survive_growing_and_shrinking_across_the_threshold() {
+        let mut numbers = Vec::new();
+        (0..3_000_000_u32).for_each(|number| numbers.push(number));
+        for len in [3_000_000, 700_000, 1000] {
+            numbers.truncate(len);
+            numbers.shrink_to_fit();
+            assert!(numbers.iter().copied().eq(0..len as u32));
+        }
+        assert!(vec![0_u8; 5 << 20].iter().all(|&byte| byte == 0));
+    }
+}

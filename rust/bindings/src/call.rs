@@ -1,0 +1,91 @@
+//! Running the core with the GIL released, and turning its errors into Python's.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use fastbow_core::parallel::Crew;
+use fastbow_core::simd::Simd;
+use fastbow_core::{Error, Result, text};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyUnicodeEncodeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::strings;
+
+/// The position, among the available levels, of the highest that may be used.
+static HIGHEST_LEVEL: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+pub fn simd() -> Simd {
+    Simd::available().nth(HIGHEST_LEVEL.load(Relaxed)).unwrap_or_else(Simd::best)
+}
+
+#[pyfunction]
+pub fn simd_levels() -> Vec<&'static str> {
+    Simd::available().map(Simd::name).collect()
+}
+
+#[pyfunction]
+pub fn simd_level() -> &'static str {
+    simd().name()
+}
+
+#[pyfunction]
+pub fn use_simd(level: &str) -> PyResult<()> {
+    let levels = simd_levels();
+    let position = levels.iter().position(|name| *name == level).ok_or_else(|| {
+        PyValueError::new_err(format!(
+            "The SIMD level {level:?} is not among this processor's: {levels:?}."
+        ))
+    })?;
+    HIGHEST_LEVEL.store(position, Relaxed);
+    Ok(())
+}
+
+#[pyfunction]
+pub fn available_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Runs `work` without the GIL, taking it back now and then to look for Ctrl-C.
+pub fn detached<R: Send>(
+    py: Python,
+    threads: usize,
+    work: impl FnOnce(&Crew) -> Result<R> + Send,
+) -> PyResult<R> {
+    py.check_signals()?;
+    let poll = || Python::attach(|py| py.check_signals()).map_err(from_python);
+    py.detach(|| work(&Crew::new(threads, simd(), &poll))).map_err(to_python)
+}
+
+pub fn from_python(error: PyErr) -> Error {
+    Error::Host(Box::new(error))
+}
+
+pub fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Invalid(_) => PyValueError::new_err(message),
+        Error::OutOfMemory => PyMemoryError::new_err(message),
+        Error::Surrogate { code_point, .. } => Python::attach(|py| {
+            let (bytes, len) = text::encode(code_point);
+            match strings::decode(py, &bytes[..len]) {
+                Ok(text) => PyUnicodeEncodeError::new_err(("utf-8", text.unbind(), 0, 1, message)),
+                Err(error) => error,
+            }
+        }),
+        Error::Host(cause) => {
+            cause.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |error| *error)
+        }
+        Error::Stopped => PyRuntimeError::new_err(message),
+    }
+}
+
+/// `?` for the core's results, in a function that returns Python's.
+pub trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for Result<T> {
+    #[inline]
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(to_python)
+    }
+}

@@ -1,0 +1,33 @@
+//! `fastbow.engine._native`: documents in, arrays out, errors and signals.
+
+#[cfg(target_os = "linux")]
+mod allocator;
+mod analysis;
+mod arrow;
+mod call;
+mod documents;
+mod matrices;
+mod scoring;
+mod strings;
+mod vectorize;
+mod vocabulary;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::analysis::{Alphabet, Analyzer};
+    #[pymodule_export]
+    use crate::arrow::arrow_holds_text;
+    #[pymodule_export]
+    use crate::call::{available_cores, simd_level, simd_levels, use_simd};
+    #[pymodule_export]
+    use crate::matrices::{check_structure, column_counts, weight};
+    #[pymodule_export]
+    use crate::scoring::{
+        add_class_counts, dense_products, linear_scores, sparse_products, squared_norms,
+    };
+    #[pymodule_export]
+    use crate::vectorize::{Counts, Learned, count, hash, learn};
+    #[pymodule_export]
+    use crate::vocabulary::{Index, Vocabulary};
+}

@@ -1,0 +1,99 @@
+//! Python strings to and from the core's text.
+//!
+//! Asking a non-ASCII string for its UTF-8 would leave a copy inside it for
+//! good, and fail on a lone surrogate. Only ASCII is borrowed that way.
+
+#![allow(unsafe_code)]
+
+use fastbow_core::memory::Scratch;
+use fastbow_core::text;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyString};
+use pyo3::{ffi, intern};
+
+use crate::call::OrRaise;
+
+/// The string's own bytes, if it is ASCII.
+#[inline]
+pub fn ascii<'a>(string: &'a Bound<PyString>) -> PyResult<Option<&'a [u8]>> {
+    static IS_ASCII: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = string.py();
+    let is_ascii = IS_ASCII.get_or_try_init(py, || {
+        py.get_type::<PyString>().getattr(intern!(py, "isascii")).map(Bound::unbind)
+    })?;
+    let end = std::ptr::null_mut::<ffi::PyObject>();
+    // SAFETY: both objects are alive, the list of arguments ends with null, and the call
+    // returns a new reference or null. It is `call1` without the cost of a tuple.
+    let answer = unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyObject_CallFunctionObjArgs(is_ascii.as_ptr(), string.as_ptr(), end),
+        )
+    }?;
+    answer
+        .is(pyo3::types::PyBool::new(py, true))
+        .then(|| string.to_str().map(str::as_bytes))
+        .transpose()
+}
+
+pub fn append_code_points(
+    string: &Bound<PyString>,
+    code_points: &mut Scratch<u32>,
+) -> PyResult<()> {
+    let len = string.code_point_len()?;
+    let room = code_points.spare(len).or_raise()?;
+    // SAFETY: `room` has the `len` places that the call is told of, and no terminator is asked for.
+    if unsafe { ffi::PyUnicode_AsUCS4(string.as_ptr(), room.as_mut_ptr(), len as isize, 0) }
+        .is_null()
+    {
+        return Err(PyErr::fetch(string.py()));
+    }
+    code_points.advance(len);
+    Ok(())
+}
+
+/// Writes terms as the core's text.
+#[derive(Default)]
+pub struct TermWriter {
+    pub text: Scratch<u8>,
+    pub met_surrogate: bool,
+    code_points: Scratch<u32>,
+}
+
+impl TermWriter {
+    /// Appends a string, or the bytes that `encode_other` gives for anything else.
+    #[inline]
+    pub fn append(&mut self, term: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<()> {
+        let Ok(string) = term.cast::<PyString>() else {
+            return self
+                .text
+                .extend(encode_other.call1((term,))?.cast::<PyBytes>()?.as_bytes())
+                .or_raise();
+        };
+        if let Some(bytes) = ascii(string)? {
+            return self.text.extend(bytes).or_raise();
+        }
+        self.code_points.clear();
+        append_code_points(string, &mut self.code_points)?;
+        let (room, mut written) = (self.text.spare(4 * self.code_points.len()).or_raise()?, 0);
+        for &code_point in self.code_points.iter() {
+            let (bytes, len) = text::encode(code_point);
+            room[written..written + 4].copy_from_slice(&bytes);
+            written += len;
+            self.met_surrogate |= char::from_u32(code_point).is_none();
+        }
+        self.text.advance(written);
+        Ok(())
+    }
+}
+
+pub fn decode<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyString>> {
+    PyString::from_bytes(py, text).or_else(|_| {
+        PyString::from_encoded_object(
+            &PyBytes::new(py, text),
+            Some(c"utf-8"),
+            Some(c"surrogatepass"),
+        )
+    })
+}

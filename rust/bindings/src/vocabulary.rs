@@ -1,0 +1,112 @@
+//! Vocabularies, their terms as Python strings, and their indexes.
+
+use fastbow_core::memory;
+use fastbow_core::vocab::{self, Strings};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
+
+use crate::call::{OrRaise, detached};
+use crate::strings::{self, TermWriter};
+
+/// Starts the stand-in for a feature that is not a string. No UTF-8 has it.
+const STAND_IN: u8 = 0xFE;
+
+/// Terms handled between two looks for Ctrl-C.
+const SIGNAL_INTERVAL: usize = 1 << 16;
+
+pub fn gather_terms(terms: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<Strings> {
+    let (mut gathered, mut writer) = (Strings::default(), TermWriter::default());
+    for term in terms.try_iter()? {
+        writer.text.clear();
+        writer.append(&term?, encode_other)?;
+        gathered.push(&writer.text).or_raise()?;
+        if gathered.len().is_multiple_of(SIGNAL_INTERVAL) {
+            terms.py().check_signals()?;
+        }
+    }
+    Ok(gathered)
+}
+
+type Parts<'py> = (
+    Option<&'static [u8]>,
+    Bound<'py, PyBytes>,
+    Bound<'py, PyArray1<u64>>,
+    Bound<'py, PyArray1<u64>>,
+    usize,
+);
+
+#[pyclass(frozen, module = "fastbow.engine._native")]
+pub struct Vocabulary(pub vocab::Vocabulary);
+
+#[pymethods]
+impl Vocabulary {
+    #[new]
+    fn new(
+        separator: Option<&[u8]>,
+        text: &[u8],
+        ends: PyReadonlyArray1<u64>,
+        nodes: PyReadonlyArray1<u64>,
+        width: usize,
+    ) -> PyResult<Self> {
+        let copy = |numbers: &[u64]| memory::collect(numbers.iter().copied());
+        let (py, ends, nodes) = (ends.py(), ends.as_slice()?, nodes.as_slice()?);
+        detached(py, 1, |_| {
+            let words = Strings::from_parts(memory::collect(text.iter().copied())?, copy(ends)?)?;
+            vocab::Vocabulary::from_parts(separator, words, copy(nodes)?, width).map(Self)
+        })
+    }
+
+    /// The arguments that rebuild it.
+    fn parts<'py>(&self, py: Python<'py>) -> Parts<'py> {
+        let (separator, words, nodes) = self.0.parts();
+        let (text, ends) = words.parts();
+        (
+            separator,
+            PyBytes::new(py, text),
+            PyArray1::from_slice(py, ends),
+            PyArray1::from_slice(py, nodes),
+            self.0.width(),
+        )
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.width()
+    }
+
+    fn terms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let (terms, mut buffer) = (PyList::empty(py), Vec::new());
+        for column in 0..self.0.width() {
+            match self.0.spell(column, &mut buffer).or_raise()? {
+                term @ [STAND_IN, ..] => terms.append(PyBytes::new(py, term))?,
+                term => terms.append(strings::decode(py, term)?)?,
+            }
+            if column.is_multiple_of(SIGNAL_INTERVAL) {
+                py.check_signals()?;
+            }
+        }
+        Ok(terms)
+    }
+
+    fn index(&self, py: Python, chain_separator: Option<&[u8]>) -> PyResult<Index> {
+        detached(py, 1, |crew| vocab::Index::new(&self.0, chain_separator, &crew.pulse()))
+            .map(Index)
+    }
+}
+
+#[pyclass(frozen, module = "fastbow.engine._native")]
+pub struct Index(pub vocab::Index);
+
+#[pymethods]
+impl Index {
+    #[new]
+    fn new(
+        terms: &Bound<PyAny>,
+        columns: PyReadonlyArray1<u32>,
+        width: usize,
+        encode_other: &Bound<PyAny>,
+    ) -> PyResult<Self> {
+        let (gathered, columns) = (gather_terms(terms, encode_other)?, columns.as_slice()?);
+        detached(terms.py(), 1, |_| vocab::Index::from_terms(&gathered, columns, width)).map(Self)
+    }
+}

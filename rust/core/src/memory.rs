@@ -1,0 +1,146 @@
+//! Allocation that reports failure. `Vec` aborts the process when memory runs
+//! out, so whatever grows with the input is allocated through these.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Zeroable;
+
+use crate::{Error, Result};
+
+/// Zeros that cost nothing until written, so threads can share the page faults.
+pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)
+}
+
+pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(capacity)?;
+    Ok(items)
+}
+
+pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
+    let mut items = with_capacity(len)?;
+    items.resize(len, value);
+    Ok(items)
+}
+
+pub fn collect<T>(source: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut items = with_capacity(source.len())?;
+    items.extend(source);
+    Ok(items)
+}
+
+pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    items.try_reserve(1)?;
+    items.push(item);
+    Ok(())
+}
+
+pub fn extend<T: Copy>(items: &mut Vec<T>, more: &[T]) -> Result<()> {
+    items.try_reserve(more.len())?;
+    items.extend_from_slice(more);
+    Ok(())
+}
+
+/// Cuts `items` into consecutive pieces of the given lengths.
+pub fn split<T>(
+    mut items: &mut [T],
+    lengths: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = &mut [T]> {
+    lengths.into_iter().map(move |len| {
+        let (piece, rest) = std::mem::take(&mut items).split_at_mut(len);
+        items = rest;
+        piece
+    })
+}
+
+/// A reusable buffer whose spare room is initialised. A loop can write past
+/// the end and decide afterwards how much to keep, without a branch per item.
+#[derive(Default)]
+pub struct Scratch<T> {
+    room: Vec<T>,
+    len: usize,
+}
+
+impl<T: Copy + Default> Scratch<T> {
+    /// The next `count` places after the end, holding leftovers.
+    #[inline]
+    pub fn spare(&mut self, count: usize) -> Result<&mut [T]> {
+        let end = self.len + count;
+        if end > self.room.len() {
+            self.grow(end)?;
+        }
+        Ok(&mut self.room[self.len..end])
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) -> Result<()> {
+        self.room.try_reserve(len - self.room.len())?;
+        self.room.resize(len, T::default());
+        Ok(())
+    }
+
+    /// Keeps the first `count` spare places.
+    #[inline]
+    pub fn advance(&mut self, count: usize) {
+        self.len += count;
+    }
+
+    /// Sets the length. What was there stays, and new places hold leftovers.
+    #[inline]
+    pub fn reset(&mut self, len: usize) -> Result<&mut [T]> {
+        self.len = 0;
+        self.spare(len)?;
+        self.len = len;
+        Ok(self)
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result<()> {
+        self.extend(&[item])
+    }
+
+    #[inline]
+    pub fn extend(&mut self, items: &[T]) -> Result<()> {
+        self.spare(items.len())?.copy_from_slice(items);
+        self.len += items.len();
+        Ok(())
+    }
+
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    pub fn drop_front(&mut self, count: usize) {
+        self.room.copy_within(count..self.len, 0);
+        self.len -= count;
+    }
+
+    /// The contents followed by all the room that `spare` has handed out.
+    #[inline]
+    pub fn with_spare(&self) -> &[T] {
+        &self.room
+    }
+}
+
+impl<T> Deref for Scratch<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.room[..self.len]
+    }
+}
+
+impl<T> DerefMut for Scratch<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.room[..self.len]
+    }
+}

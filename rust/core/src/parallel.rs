@@ -1,0 +1,235 @@
+//! The only place that starts threads.
+//!
+//! Threads live for one [`Crew::run`], so none is left to hang a forked child.
+//! The calling thread works too, and it alone asks the host whether to stop.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::simd::Simd;
+use crate::{Error, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
+
+/// Work, in steps of about a nanosecond, that repays starting a thread.
+const WORK_PER_THREAD: usize = 200_000;
+
+/// Work between two looks at the clock, and the most in one range of rows.
+const WORK_PER_TASK: usize = 1_000_000;
+
+/// Asks the host whether to go on; an error stops the call.
+pub type Poll<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
+/// The processor's resources that one call may use.
+pub struct Crew<'a> {
+    pub simd: Simd,
+    threads: usize,
+    poll: Poll<'a>,
+    last_poll: Cell<Instant>,
+}
+
+/// Lets a long task notice that the call was interrupted.
+pub struct Pulse<'a> {
+    interrupted: Option<&'a AtomicBool>,
+    caller: Option<&'a Crew<'a>>,
+    work: Cell<usize>,
+}
+
+impl Pulse<'_> {
+    /// Records `work` steps done. Cheap enough to call for every row.
+    #[inline]
+    pub fn beat(&self, work: usize) -> Result<()> {
+        self.work.set(self.work.get().saturating_add(work));
+        if self.work.get() < WORK_PER_TASK {
+            return Ok(());
+        }
+        self.check()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.work.set(0);
+        match self.caller {
+            Some(crew) if crew.last_poll.get().elapsed() >= POLL_INTERVAL => {
+                let outcome = (crew.poll)();
+                crew.last_poll.set(Instant::now());
+                outcome
+                    .inspect_err(|_| self.interrupted.iter().for_each(|f| f.store(true, Relaxed)))
+            }
+            None if self.interrupted.is_some_and(|flag| flag.load(Relaxed)) => Err(Error::Stopped),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<'a> Crew<'a> {
+    pub fn new(threads: usize, simd: Simd, poll: Poll<'a>) -> Self {
+        Self { simd, threads: threads.max(1), poll, last_poll: Cell::new(Instant::now()) }
+    }
+
+    /// How many threads `work` steps deserve: one, for a small input.
+    pub fn threads_for(&self, work: usize) -> usize {
+        (work / WORK_PER_THREAD).clamp(1, self.threads)
+    }
+
+    /// For serial work on the calling thread.
+    pub fn pulse(&self) -> Pulse<'_> {
+        Pulse { interrupted: None, caller: Some(self), work: Cell::new(0) }
+    }
+
+    /// Cuts `0..len` into ranges that balance the load, given the work up to
+    /// each position. Returns them with the number of threads they deserve.
+    pub fn ranges(
+        &self,
+        len: usize,
+        work_before: impl Fn(usize) -> usize,
+    ) -> (Vec<Range<usize>>, usize) {
+        let total = work_before(len);
+        let threads = self.threads_for(total);
+        let share = if threads == 1 { total } else { total / (threads * 16) };
+        let share = share.clamp(1, WORK_PER_TASK);
+        let mut ranges = Vec::new();
+        let mut start = 0;
+        while start < len {
+            let goal = work_before(start).saturating_add(share);
+            let (mut low, mut high) = (start + 1, len);
+            while low < high {
+                let middle = low.midpoint(high);
+                if work_before(middle) < goal { low = middle + 1 } else { high = middle }
+            }
+            ranges.push(start..low);
+            start = low;
+        }
+        (ranges, threads)
+    }
+
+    /// [`Self::run`] for tasks that need no state.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        threads: usize,
+        tasks: impl IntoIterator<Item = T, IntoIter: Send>,
+        work: impl Fn(T, &Pulse) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.run(&mut vec![(); threads], tasks, |(), task, pulse| work(task, pulse))
+    }
+
+    /// Does the tasks on one thread per state, and returns their results in
+    /// order. Of several errors the earliest task's is returned, so an error
+    /// does not depend on timing.
+    pub fn run<S: Send, T: Send, R: Send>(
+        &self,
+        states: &mut [S],
+        tasks: impl IntoIterator<Item = T, IntoIter: Send>,
+        work: impl Fn(&mut S, T, &Pulse) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let tasks = tasks.into_iter();
+        let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
+        let (own, others) = states.split_first_mut().expect("at least one state");
+        if others.is_empty() || most_tasks < 2 {
+            let pulse = self.pulse();
+            return tasks
+                .map(|task| pulse.check().and_then(|()| work(own, task, &pulse)))
+                .collect();
+        }
+
+        let queue = Mutex::new(tasks.enumerate());
+        let (failed, interrupted) = (AtomicBool::new(false), AtomicBool::new(false));
+        let drain = |state: &mut S, pulse: &Pulse| {
+            let mut done = Vec::new();
+            while !failed.load(Relaxed) {
+                let next = queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+                let Some((number, task)) = next else { break };
+                let outcome = pulse.check().and_then(|()| work(state, task, pulse));
+                failed.fetch_or(outcome.is_err(), Relaxed);
+                done.push((number, outcome));
+            }
+            done
+        };
+
+        let mut done = thread::scope(|scope| {
+            let (alive, all_gone) = mpsc::channel::<()>();
+            let (drain, interrupted) = (&drain, Some(&interrupted));
+            // A thread that the system refuses leaves its share to the rest.
+            let helpers: Vec<_> = (others.iter_mut().take(most_tasks - 1))
+                .map_while(|state| {
+                    let alive = alive.clone();
+                    let helper = move || {
+                        let _alive = alive;
+                        drain(state, &Pulse { interrupted, caller: None, work: Cell::new(0) })
+                    };
+                    thread::Builder::new().spawn_scoped(scope, helper).ok()
+                })
+                .collect();
+            drop(alive);
+
+            let pulse = Pulse { interrupted, ..self.pulse() };
+            let mut done = drain(own, &pulse);
+            while all_gone.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                done.extend(pulse.check().err().map(|error| (0, Err(error))));
+            }
+            for helper in helpers {
+                done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            done
+        });
+
+        // The host's own error outranks the rest: an interrupt must not be lost.
+        done.retain(|(_, outcome)| !matches!(outcome, Err(Error::Stopped)));
+        done.sort_by_key(|(number, outcome)| (!matches!(outcome, Err(Error::Host(_))), *number));
+        done.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+}
+
+#[cfg(test)]
+impl Crew<'static> {
+    pub(crate) fn for_tests(threads: usize) -> Self {
+        Self::new(threads, Simd::best(), &|| Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_come_in_task_order() {
+        let squares = Crew::for_tests(4).map(4, 0..1000, |n, _| Ok(n * n)).unwrap();
+        assert_eq!(squares, (0..1000).map(|n| n * n).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_earliest_error_wins() {
+        let fail =
+            |n: usize, _: &Pulse| if n < 70 { Ok(()) } else { Err(Error::invalid(n.to_string())) };
+        assert_eq!(Crew::for_tests(4).map(4, 0..1000, fail).unwrap_err().to_string(), "70");
+    }
+
+    #[test]
+    fn an_interrupt_reaches_every_thread() {
+        let crew = Crew::new(3, Simd::best(), &|| Err(Error::Host("interrupt".into())));
+        let endless = |_, pulse: &Pulse| -> Result<()> {
+            loop {
+                pulse.beat(1000)?;
+            }
+        };
+        assert_eq!(crew.map(3, 0..3, endless).unwrap_err().to_string(), "interrupt");
+    }
+
+    #[test]
+    fn small_work_stays_on_the_calling_thread() {
+        let crew = Crew::for_tests(8);
+        let (ranges, threads) = crew.ranges(100, |row| row * 10);
+        let ran_on = crew.map(threads, ranges, |_, _| Ok(thread::current().id())).unwrap();
+        assert_eq!(ran_on, [thread::current().id()]);
+    }
+
+    #[test]
+    fn ranges_cover_every_position_once() {
+        let (ranges, threads) = Crew::for_tests(3).ranges(5000, |row| row * row);
+        assert_eq!(threads, 3);
+        assert!(ranges.into_iter().flatten().eq(0..5000));
+    }
+}

@@ -1,0 +1,90 @@
+//! Class scores that are linear in a row, as log-likelihoods are.
+
+use crate::parallel::Crew;
+use crate::sparse::{Csr, Number};
+use crate::{Error, Result, memory};
+
+/// Weights by column and then by class, so that a term costs one stretch of memory.
+#[derive(Clone, Copy)]
+pub struct LinearModel<'a> {
+    weights: &'a [f64],
+    intercepts: &'a [f64],
+}
+
+impl<'a> LinearModel<'a> {
+    pub fn new(weights: &'a [f64], intercepts: &'a [f64], width: usize) -> Result<Self> {
+        if intercepts.is_empty() || Some(weights.len()) != width.checked_mul(intercepts.len()) {
+            return Err(Error::invalid(format!(
+                "The model has {} weights, which do not fit {width} features and {} classes.",
+                weights.len(),
+                intercepts.len()
+            )));
+        }
+        Ok(Self { weights, intercepts })
+    }
+
+    /// The scores of every row, one after another.
+    pub fn score<T: Number>(&self, crew: &Crew, matrix: &Csr<T>) -> Result<Vec<f64>> {
+        let (classes, simd) = (self.intercepts.len(), crew.simd);
+        let mut scores =
+            memory::zeroed(matrix.height().checked_mul(classes).ok_or(Error::OutOfMemory)?)?;
+        let (ranges, threads) = matrix.ranges(crew, 2 + classes / 4, classes);
+        let pieces = memory::split(&mut scores, ranges.iter().map(|rows| rows.len() * classes));
+        crew.map(threads, ranges.iter().cloned().zip(pieces), |(rows, scores), _| {
+            simd.run(
+                #[inline(always)]
+                || {
+                    for (row, scores) in rows.zip(scores.chunks_mut(classes)) {
+                        let (columns, values) = matrix.row(row);
+                        self.score_row(columns, values, scores);
+                    }
+                },
+            );
+            Ok(())
+        })?;
+        Ok(scores)
+    }
+
+    #[inline(always)]
+    pub fn score_row<T: Number>(&self, columns: &[u32], values: &[T], scores: &mut [f64]) {
+        let mut done = 0;
+        while done < scores.len() {
+            done += match scores.len() - done {
+                16.. => self.score_classes::<T, 16>(columns, values, done, scores),
+                8.. => self.score_classes::<T, 8>(columns, values, done, scores),
+                4.. => self.score_classes::<T, 4>(columns, values, done, scores),
+                2.. => self.score_classes::<T, 2>(columns, values, done, scores),
+                _ => self.score_classes::<T, 1>(columns, values, done, scores),
+            };
+        }
+    }
+
+    /// Scores the `N` classes from `first`, whose sums stay in registers.
+    #[inline(always)]
+    fn score_classes<T: Number, const N: usize>(
+        &self,
+        columns: &[u32],
+        values: &[T],
+        first: usize,
+        scores: &mut [f64],
+    ) -> usize {
+        let classes = self.intercepts.len();
+        let mut sums = [0.0; N];
+        for (&column, value) in columns.iter().zip(values) {
+            let (start, value) = (column as usize * classes + first, value.to_f64());
+            // A stored zero must not meet the -inf of an unsmoothed model.
+            if value == 0.0 {
+                continue;
+            }
+            for (sum, weight) in sums.iter_mut().zip(&self.weights[start..start + N]) {
+                *sum += value * weight;
+            }
+        }
+        for ((score, sum), intercept) in
+            scores[first..].iter_mut().zip(sums).zip(&self.intercepts[first..])
+        {
+            *score = sum + intercept;
+        }
+        N
+    }
+}

@@ -1,0 +1,166 @@
+//! Kernels for the instruction set found at run time.
+//!
+//! Every level gives the same result, bit for bit. Arm runs the portable one.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod byte_set;
+#[cfg(target_arch = "x86_64")]
+mod network;
+mod portable;
+
+pub use byte_set::ByteSet;
+
+/// [`Simd::sort`] takes keys in groups of this many.
+pub const SORT_GROUP: usize = 16;
+
+/// A network does more comparisons than quicksort, and loses past this length.
+const LONGEST_NETWORK: usize = 1 << 15;
+
+/// An instruction set. Holding one proves that the processor has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Simd(Level);
+
+#[derive(Clone, Copy, Debug)]
+enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// Calls the kernel of the given name in the module for `$simd`'s level.
+macro_rules! dispatch {
+    ($simd:expr, $kernel:ident($($argument:expr),*)) => {
+        match $simd.0 {
+            Level::Portable => portable::$kernel($($argument),*),
+            // SAFETY: only `Simd::available` makes this level, once `avx2::detected`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            // SAFETY: only `Simd::available` makes this level, once `avx512::detected`.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { avx512::$kernel($($argument),*) },
+        }
+    };
+}
+
+impl Simd {
+    /// The levels that this processor has, slowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let levels = [
+            (Level::Portable, true),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2, avx2::detected()),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512, avx512::detected()),
+        ];
+        levels.into_iter().filter_map(|(level, detected)| detected.then_some(Self(level)))
+    }
+
+    pub fn best() -> Self {
+        Self::available().last().unwrap_or(Self(Level::Portable))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "avx512",
+        }
+    }
+
+    /// Runs `code` compiled for this level. Mark the closure, and what it
+    /// calls, `#[inline(always)]`: only inlined code is recompiled.
+    #[inline(always)]
+    pub fn run<R>(self, code: impl FnOnce() -> R) -> R {
+        dispatch!(self, run(code))
+    }
+
+    /// Sets bit `i` of a block's mask when its byte `i` is in `set`.
+    #[inline]
+    pub fn classify(self, blocks: &[[u8; 64]], set: &ByteSet, masks: &mut [u64]) {
+        dispatch!(self, classify(blocks, set, masks))
+    }
+
+    /// Writes `first` plus the position of every set bit, and returns how many
+    /// there are. `positions` needs 64 places for each mask.
+    #[inline]
+    pub fn positions(self, masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
+        dispatch!(self, positions(masks, first, positions))
+    }
+
+    /// Sorts the first `len` keys. The rest pad them to whole groups, and come
+    /// out as `u32::MAX`.
+    #[inline]
+    pub fn sort(self, keys: &mut [u32], len: usize) {
+        keys[len..].fill(u32::MAX);
+        if len > LONGEST_NETWORK {
+            return portable::sort(keys, len);
+        }
+        dispatch!(self, sort(keys, len))
+    }
+}
+
+/// Starts loading `item` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = item;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_and_positions_match_a_plain_scan_at_every_alignment() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for offset in 0..128 {
+            let share = random.u8(..);
+            let members: [bool; 256] = std::array::from_fn(|_| random.u8(..) <= share);
+            let bytes: Vec<u8> = (0..offset + 320).map(|_| random.u8(..)).collect();
+            let bytes = &bytes[offset..];
+            let expected: Vec<u32> = (7..)
+                .zip(bytes)
+                .filter(|(_, b)| members[usize::from(**b)])
+                .map(|(i, _)| i)
+                .collect();
+            for simd in Simd::available() {
+                let (mut masks, mut positions) = ([0; 5], [0; 320]);
+                simd.classify(bytes.as_chunks().0, &ByteSet::new(members), &mut masks);
+                let found = simd.positions(&masks, 7, &mut positions);
+                assert_eq!(positions[..found], expected, "{simd:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn sort_matches_the_standard_library_at_every_length() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for len in (0..700).chain([4095, 4097, LONGEST_NETWORK, LONGEST_NETWORK + 1]) {
+            let largest = u32::MAX >> random.u32(..32);
+            let mut expected: Vec<u32> = (0..len).map(|_| random.u32(..=largest)).collect();
+            let mut unsorted = expected.clone();
+            unsorted.resize(len.next_multiple_of(SORT_GROUP), 0);
+            expected.sort();
+            for simd in Simd::available() {
+                let mut keys = unsorted.clone();
+                simd.sort(&mut keys, len);
+                assert_eq!(keys[..len], expected, "{simd:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Sparse rows: as callers give them, as they are collected, and by column.
+
+mod csr;
+mod number;
+mod postings;
+mod rows;
+
+pub use csr::{Csr, CsrBuffers, Structure};
+pub use number::{Float, Number};
+pub use postings::Postings;
+pub use rows::{Block, Entry, RowWriter, Rows};

@@ -1,0 +1,223 @@
+//! Lowercasing and accent stripping, which also notes each character's symbol.
+
+use super::characters::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
+use super::{PADDING, check_length, utf8};
+use crate::memory::Scratch;
+use crate::parallel::Pulse;
+use crate::simd::Simd;
+use crate::{Error, Result};
+
+/// Input handled between two checks for room and for an interrupt.
+const STRETCH: usize = 4096;
+
+/// ASCII is copied this much at a time, also between other characters.
+const RUN: usize = 16;
+
+/// A normalised document.
+#[derive(Default)]
+pub(super) struct Normalized {
+    text: Scratch<u8>,
+    /// Unused when the document was ASCII, and so is its own symbols.
+    symbols: Scratch<u8>,
+    pub was_ascii: bool,
+    pub has_surrogates: bool,
+}
+
+/// The unit in which a document is stored: a UTF-8 byte or a code point.
+pub(super) trait CodeUnit: Copy + Into<u32> {
+    fn decode(units: &[Self]) -> (u32, usize);
+    fn starts_character(self) -> bool;
+}
+
+impl CodeUnit for u8 {
+    #[inline(always)]
+    fn decode(units: &[u8]) -> (u32, usize) {
+        utf8::decode(units)
+    }
+
+    fn starts_character(self) -> bool {
+        !utf8::is_continuation(self)
+    }
+}
+
+impl CodeUnit for u32 {
+    #[inline(always)]
+    fn decode(units: &[u32]) -> (u32, usize) {
+        (units[0], 1)
+    }
+
+    fn starts_character(self) -> bool {
+        true
+    }
+}
+
+#[inline(always)]
+fn fold_case(byte: u8, lowercase: bool) -> u8 {
+    byte | u8::from(lowercase & byte.is_ascii_uppercase()) << 5
+}
+
+impl Normalized {
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// The text and its padding, which starts with a space.
+    pub fn text(&self) -> &[u8] {
+        self.text.with_spare()
+    }
+
+    pub fn symbols(&self) -> &[u8] {
+        if self.was_ascii { self.text() } else { self.symbols.with_spare() }
+    }
+
+    /// Sets `bit` in the symbols of the non-ASCII characters that `test` picks.
+    pub fn mark(&mut self, bit: u8, test: impl Fn(u32) -> bool) {
+        let mut at = 0;
+        while at < self.symbols.len() {
+            let (code_point, len) = utf8::decode(&self.text[at..]);
+            if len > 1 && test(code_point) {
+                self.symbols[at..at + len].iter_mut().for_each(|symbol| *symbol |= bit);
+            }
+            at += len;
+        }
+    }
+
+    pub fn read_utf8(
+        &mut self,
+        bytes: &[u8],
+        alphabet: &Alphabet,
+        simd: Simd,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        check_length(bytes.len())?;
+        self.start(true);
+        for stretch in bytes.chunks(STRETCH) {
+            let (copy, lowercase) = (self.text.spare(stretch.len())?, alphabet.lowercase);
+            let all_bits = simd.run(
+                #[inline(always)]
+                move || {
+                    copy.iter_mut().zip(stretch).fold(0, |all_bits, (place, &byte)| {
+                        *place = fold_case(byte, lowercase);
+                        all_bits | byte
+                    })
+                },
+            );
+            if !all_bits.is_ascii() {
+                str::from_utf8(bytes).map_err(|e| Error::invalid(format!("is not UTF-8: {e}")))?;
+                return self.read(bytes, alphabet, simd, pulse);
+            }
+            self.text.advance(stretch.len());
+            pulse.beat(stretch.len())?;
+        }
+        self.pad()
+    }
+
+    pub fn read<U: CodeUnit>(
+        &mut self,
+        units: &[U],
+        alphabet: &Alphabet,
+        simd: Simd,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        self.start(false);
+        let mut at = 0;
+        while at < units.len() {
+            let end = units.len().min(at + STRETCH);
+            let room = 4 * (end - at) + RUN;
+            let (text, symbols) = (self.text.spare(room)?, self.symbols.spare(room)?);
+            let (stop, written) = simd.run(
+                #[inline(always)]
+                || replace_plain(units, at, end, alphabet, text, symbols),
+            );
+            self.text.advance(written);
+            self.symbols.advance(written);
+            pulse.beat(stop - at + RUN)?;
+            at =
+                if stop < end { stop + self.replace_special(units, stop, alphabet)? } else { stop };
+            check_length(self.len())?;
+        }
+        self.symbols.spare(PADDING)?;
+        self.pad()
+    }
+
+    fn start(&mut self, is_ascii: bool) {
+        self.text.clear();
+        self.symbols.clear();
+        (self.was_ascii, self.has_surrogates) = (is_ascii, false);
+    }
+
+    fn pad(&mut self) -> Result<()> {
+        self.text.spare(PADDING + 1)?[0] = b' ';
+        Ok(())
+    }
+
+    /// Handles any one character, and returns its length in `units`.
+    fn replace_special<U: CodeUnit>(
+        &mut self,
+        units: &[U],
+        at: usize,
+        alphabet: &Alphabet,
+    ) -> Result<usize> {
+        let (mut code_point, len) = U::decode(&units[at..]);
+        self.has_surrogates |= char::from_u32(code_point).is_none();
+        if code_point == CAPITAL_SIGMA && alphabet.lowercase {
+            let character =
+                |at: usize| units[at].starts_character().then(|| U::decode(&units[at..]).0);
+            if alphabet.meets_cased((0..at).rev().filter_map(character))?
+                && !alphabet.meets_cased((at + len..units.len()).filter_map(character))?
+            {
+                code_point = 'ς'.into();
+            }
+        }
+        let page = alphabet.page(code_point)?;
+        let only = &page.replacements[code_point as usize % PAGE_LEN];
+        let all =
+            if only.is_special { page.expansion(code_point) } else { std::slice::from_ref(only) };
+        for &Replacement { bytes, len, symbol, .. } in all {
+            self.text.extend(&bytes[..len.into()])?;
+            self.symbols.extend(&[symbol; 4][..len.into()])?;
+        }
+        Ok(len)
+    }
+}
+
+/// Replaces characters from `at`, until `end` or one that needs more than a
+/// loaded table. Returns where it stopped and how many bytes it wrote.
+#[inline(always)]
+fn replace_plain<U: CodeUnit>(
+    units: &[U],
+    mut at: usize,
+    end: usize,
+    alphabet: &Alphabet,
+    text: &mut [u8],
+    symbols: &mut [u8],
+) -> (usize, usize) {
+    let mut written = 0;
+    while at < end {
+        if let Some(run) = units[at..end].first_chunk::<RUN>()
+            && run.iter().fold(0, |all_bits, &unit| all_bits | unit.into()) < 0x80
+        {
+            let bytes: [u8; RUN] =
+                std::array::from_fn(|i| fold_case(run[i].into() as u8, alphabet.lowercase));
+            text[written..written + RUN].copy_from_slice(&bytes);
+            symbols[written..written + RUN].copy_from_slice(&bytes);
+            at += RUN;
+            written += RUN;
+            continue;
+        }
+        let run_end = end.min(at + RUN);
+        while at < run_end {
+            let (code_point, len) = U::decode(&units[at..]);
+            let Some(page) = alphabet.loaded_page(code_point) else { return (at, written) };
+            let replacement = &page.replacements[code_point as usize % PAGE_LEN];
+            if replacement.is_special {
+                return (at, written);
+            }
+            text[written..written + 4].copy_from_slice(&replacement.bytes);
+            symbols[written..written + 4].fill(replacement.symbol);
+            written += usize::from(replacement.len);
+            at += len;
+        }
+    }
+    (at, written)
+}

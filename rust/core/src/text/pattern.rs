@@ -1,0 +1,211 @@
+//! Token patterns whose matches are the longest runs of one class of symbols.
+
+use std::ops::RangeInclusive;
+
+use super::normalize::Normalized;
+use super::{LOW_BYTES, Span, utf8};
+use crate::Result;
+use crate::memory::Scratch;
+use crate::simd::{ByteSet, Simd};
+
+/// Set in the symbol of a non-ASCII character that the pattern lists.
+const LISTED: u8 = 4;
+
+/// Blocks of 64 bytes scanned in one step.
+const BLOCKS: usize = 64;
+
+/// What `\b` on both sides of a pattern does to a run.
+pub enum Edges {
+    /// There is no `\b`: the token goes from the run's first head symbol to its end.
+    Free,
+    /// Runs hold only word characters: one that touches another is no token.
+    Whole(ByteSet),
+    /// Runs hold all word characters and more: the token is trimmed to these.
+    Trimmed(ByteSet),
+}
+
+pub struct TokenPattern {
+    /// The symbols that runs are made of.
+    pub body: ByteSet,
+    /// The symbols that may start a token, if not all of `body`.
+    pub head: Option<ByteSet>,
+    /// Symbols outside `body` that are each a token.
+    pub single: Option<ByteSet>,
+    /// In characters.
+    pub length: RangeInclusive<usize>,
+    pub edges: Edges,
+    /// The non-ASCII characters that the pattern names, sorted and disjoint.
+    pub listed: Vec<RangeInclusive<u32>>,
+}
+
+/// Where a scan has got to.
+#[derive(Default)]
+pub(super) struct Scan {
+    block: usize,
+    /// Whether the last byte was in a run, and whether it was in a single.
+    carry: (u64, u64),
+    starts: Scratch<u32>,
+    ends: Scratch<u32>,
+}
+
+impl TokenPattern {
+    /// Whether "a b" sorts as the pair (a, b) does, and can be split only one way.
+    pub(super) fn joins_unambiguously(&self) -> bool {
+        let in_tokens = |byte| self.body.contains(byte) || self.is_single(byte);
+        !(0..=b' ').any(in_tokens)
+    }
+
+    #[inline(always)]
+    fn is_single(&self, symbol: u8) -> bool {
+        self.single.as_ref().is_some_and(|single| single.contains(symbol))
+    }
+
+    pub(super) fn start(&self, document: &mut Normalized, scan: &mut Scan) {
+        (scan.block, scan.carry) = (0, (0, 0));
+        scan.starts.clear();
+        if !self.listed.is_empty() {
+            document.mark(LISTED, |code_point| {
+                let nearest = self.listed.partition_point(|range| *range.end() < code_point);
+                self.listed.get(nearest).is_some_and(|range| range.contains(&code_point))
+            });
+        }
+    }
+
+    /// Appends the next tokens, and returns whether the document has ended.
+    pub(super) fn advance(
+        &self,
+        document: &Normalized,
+        scan: &mut Scan,
+        simd: Simd,
+        tokens: &mut Scratch<Span>,
+    ) -> Result<bool> {
+        // One byte past the end is scanned, to close a run that reaches the end.
+        let all_blocks = document.len() / 64 + 1;
+        let blocks = scan.block..all_blocks.min(scan.block + BLOCKS);
+        let (count, first, is_last) =
+            (blocks.len(), blocks.start as u32 * 64, blocks.end == all_blocks);
+        scan.block = blocks.end;
+
+        let symbols = &document.symbols().as_chunks().0[blocks.clone()];
+        let classify = |symbols, set, masks: &mut [u64]| {
+            simd.classify(symbols, set, masks);
+            if is_last {
+                masks[count - 1] &= (1 << (document.len() % 64)) - 1;
+            }
+        };
+        let (mut starts, mut ends) = ([0; BLOCKS], [0; BLOCKS]);
+        let (starts, ends) = (&mut starts[..count], &mut ends[..count]);
+        classify(symbols, &self.body, starts);
+        for (start, end) in starts.iter_mut().zip(&mut *ends) {
+            let (inside, after) = (*start, *start << 1 | scan.carry.0);
+            (*start, *end, scan.carry.0) = (inside & !after, after & !inside, inside >> 63);
+        }
+        if let Some(single) = &self.single {
+            let (mut singles, mut tails) = ([0; BLOCKS], [0; BLOCKS]);
+            classify(symbols, single, &mut singles);
+            if !document.was_ascii {
+                classify(&document.text().as_chunks().0[blocks], continuations(), &mut tails);
+            }
+            for block in 0..count {
+                starts[block] |= singles[block] & !tails[block];
+                ends[block] |= (singles[block] << 1 | scan.carry.1) & !tails[block];
+                scan.carry.1 = singles[block] >> 63;
+            }
+        }
+
+        scan.ends.clear();
+        for (masks, positions) in [(starts, &mut scan.starts), (ends, &mut scan.ends)] {
+            let found = simd.positions(masks, first, positions.spare(count * 64)?);
+            positions.advance(found);
+        }
+        let kept = tokens.spare(scan.ends.len())?;
+        let kept = simd.run(
+            #[inline(always)]
+            || self.select(document, &scan.starts, &scan.ends, kept),
+        );
+        tokens.advance(kept);
+        scan.starts.drop_front(scan.ends.len());
+        Ok(is_last)
+    }
+
+    /// Writes the tokens among the runs, and returns how many there are.
+    #[inline(always)]
+    fn select(
+        &self,
+        document: &Normalized,
+        starts: &[u32],
+        ends: &[u32],
+        tokens: &mut [Span],
+    ) -> usize {
+        let runs = starts.iter().zip(ends).map(|(&start, &end)| Span { start, len: end - start });
+        let (text, symbols) = (document.text(), &document.symbols()[..document.len()]);
+        let (shortest, longest) = (*self.length.start(), *self.length.end());
+        let runs_are_tokens = matches!(self.edges, Edges::Free)
+            && self.head.is_none()
+            && (self.single.is_none() || shortest == 1)
+            && longest == usize::MAX;
+        let mut kept = 0;
+        if runs_are_tokens && (document.was_ascii || shortest == 1) {
+            for run in runs {
+                tokens[kept] = run;
+                kept += usize::from(run.len as usize >= shortest);
+            }
+        } else if runs_are_tokens && shortest == 2 {
+            for run in runs {
+                tokens[kept] = run;
+                kept += usize::from(run.len as usize > utf8::width(text[run.start as usize]));
+            }
+        } else {
+            for run in runs {
+                let is_single = self.is_single(symbols[run.start as usize]);
+                let token = if is_single { run } else { self.narrow(run, symbols) };
+                tokens[kept] = token;
+                kept += usize::from(is_single | self.length.contains(&characters(token, text)));
+            }
+        }
+        kept
+    }
+
+    /// The part of `run` that the head and the edges allow, which may be empty.
+    #[inline(always)]
+    fn narrow(&self, run: Span, symbols: &[u8]) -> Span {
+        let (start, end) = (run.start as usize, run.end());
+        let first_of =
+            |set: &ByteSet| (start..end).find(|&at| set.contains(symbols[at])).unwrap_or(end);
+        match &self.edges {
+            Edges::Free => Span::new(self.head.as_ref().map_or(start, first_of), end),
+            Edges::Whole(word) => {
+                let is_word =
+                    |at: usize| symbols.get(at).is_some_and(|&symbol| word.contains(symbol));
+                let is_token = !is_word(start.wrapping_sub(1))
+                    && !is_word(end)
+                    && self.head.as_ref().is_none_or(|head| head.contains(symbols[start]));
+                Span::new(start, if is_token { end } else { start })
+            }
+            Edges::Trimmed(word) => {
+                let start = first_of(word);
+                let last = (start..end).rfind(|&at| word.contains(symbols[at]));
+                Span::new(start, last.map_or(start, |last| last + 1))
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn characters(token: Span, text: &[u8]) -> usize {
+    let tails = match LOW_BYTES.get(token.len as usize) {
+        Some(mask) => {
+            let bytes = u128::from_le_bytes(token.front(text)) & mask;
+            (bytes & !(bytes << 1) & u128::from_le_bytes([0x80; 16])).count_ones() as usize
+        }
+        None => token.of(text).iter().filter(|&&byte| utf8::is_continuation(byte)).count(),
+    };
+    token.len as usize - tails
+}
+
+fn continuations() -> &'static ByteSet {
+    static SET: once_cell::race::OnceBox<ByteSet> = once_cell::race::OnceBox::new();
+    SET.get_or_init(|| {
+        Box::new(ByteSet::new(std::array::from_fn(|byte| utf8::is_continuation(byte as u8))))
+    })
+}

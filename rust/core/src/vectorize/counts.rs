@@ -1,0 +1,47 @@
+use super::Weighting;
+use crate::Result;
+use crate::parallel::Crew;
+use crate::sparse::{CsrBuffers, Entry, Float, Number, RowWriter, Rows};
+
+/// The counts of a corpus, each row sorted by column, ready to become a matrix.
+pub struct Counts(pub(super) Rows<Entry>);
+
+impl Counts {
+    pub(super) fn new(writers: Vec<RowWriter<Entry>>) -> Self {
+        Self(Rows::new(writers.into_iter().flat_map(|writer| writer.blocks)))
+    }
+
+    /// With `binary`, every stored value is 1.
+    pub fn into_csr<T: Number>(self, crew: &Crew, binary: bool) -> Result<CsrBuffers<T>> {
+        self.0.into_csr(crew, |row, columns, values| {
+            unzip(row, binary, columns, values);
+            Ok(())
+        })
+    }
+
+    /// Weights each row while it is in the cache.
+    pub fn into_weighted_csr<T: Float>(
+        self,
+        crew: &Crew,
+        binary: bool,
+        weighting: &Weighting<T>,
+    ) -> Result<CsrBuffers<T>> {
+        let simd = crew.simd;
+        self.0.into_csr(crew, |row, columns, values| {
+            simd.run(
+                #[inline(always)]
+                || {
+                    unzip(row, binary, columns, values);
+                    weighting.apply(columns, values)
+                },
+            )
+        })
+    }
+}
+
+#[inline(always)]
+fn unzip<T: Number>(row: &[Entry], binary: bool, columns: &mut [u32], values: &mut [T]) {
+    for ((entry, column), value) in row.iter().zip(columns).zip(values) {
+        (*column, *value) = (entry.column, T::from_count(if binary { 1 } else { entry.count }));
+    }
+}

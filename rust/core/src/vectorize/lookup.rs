@@ -1,0 +1,68 @@
+//! Counting the terms of a fixed vocabulary.
+
+use super::counter::RowCounter;
+use super::{Counts, Features, Pass};
+use crate::parallel::Pulse;
+use crate::simd::Simd;
+use crate::sparse::Entry;
+use crate::text::Window;
+use crate::vocab::{Index, TermIds};
+use crate::{Error, Result, memory};
+
+pub struct Lookup<'a> {
+    index: &'a Index,
+    ids: TermIds,
+    /// By column: the documents that hold the term, if they are wanted.
+    frequencies: Option<Vec<u64>>,
+    keeps_rows: bool,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(index: &'a Index, with_frequencies: bool, keeps_rows: bool) -> Result<Self> {
+        let frequencies = with_frequencies.then(|| memory::zeroed(index.width())).transpose()?;
+        Ok(Self { index, ids: TermIds::default(), frequencies, keeps_rows })
+    }
+}
+
+impl Features for Lookup<'_> {
+    fn sibling(&self) -> Result<Self> {
+        Self::new(self.index, self.frequencies.is_some(), self.keeps_rows)
+    }
+
+    fn counter(&self, simd: Simd) -> RowCounter {
+        RowCounter::new(simd, false, self.index.first_part())
+    }
+
+    fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()> {
+        self.ids.find(window, &mut self.index, pulse, |ids| row.add(ids))
+    }
+
+    fn finish_row(&mut self, row: &[Entry]) -> Result<bool> {
+        let width = self.index.width();
+        if let Some(Entry { column, .. }) = row.last().filter(|last| last.column as usize >= width)
+        {
+            return Err(Error::invalid(format!(
+                "has a term whose column is {column}, but the vocabulary has only {width} terms"
+            )));
+        }
+        if let Some(frequencies) = &mut self.frequencies {
+            row.iter().for_each(|entry| frequencies[entry.column as usize] += 1);
+        }
+        Ok(self.keeps_rows)
+    }
+}
+
+impl Pass<'_, Lookup<'_>> {
+    /// The rows, and the document frequencies if they were asked for.
+    pub fn finish(self) -> (Counts, Option<Vec<u64>>) {
+        let (threads, writers) = self.into_parts();
+        let add = |mut sums: Vec<u64>, more: Vec<u64>| {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+            sums
+        };
+        (
+            Counts::new(writers),
+            threads.into_iter().filter_map(|thread| thread.frequencies).reduce(add),
+        )
+    }
+}

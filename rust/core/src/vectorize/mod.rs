@@ -1,0 +1,20 @@
+//! From documents to rows of counts, and from counts to weights.
+//!
+//! A [`Pass`] reads documents batch by batch. Its [`Features`] decide what a
+//! column is: a term being learned, a known term, or a hash.
+
+mod counter;
+mod counts;
+mod hashing;
+mod learning;
+mod lookup;
+mod murmur;
+mod pass;
+mod weighting;
+
+pub use counts::Counts;
+pub use hashing::Hashing;
+pub use learning::{Learned, Learning, UnsortedRows};
+pub use lookup::Lookup;
+pub use pass::{Features, Pass};
+pub use weighting::{Idf, Norm, Weighting};

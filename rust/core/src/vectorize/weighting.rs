@@ -1,0 +1,105 @@
+//! Tf-idf weights and norms. Each step rounds where scikit-learn's does, so a
+//! row in the same order comes out the same to the last bit.
+
+use crate::parallel::Crew;
+use crate::sparse::{Csr, Float, Structure};
+use crate::{Error, Result, memory};
+
+#[derive(Clone, Copy)]
+pub enum Norm {
+    L1,
+    L2,
+}
+
+/// A weight for each column, in the precision in which it was fitted.
+#[derive(Clone, Copy)]
+pub enum Idf<'a> {
+    Single(&'a [f32]),
+    Double(&'a [f64]),
+}
+
+pub struct Weighting<'a, T> {
+    /// For sublinear tf: 1 + ln(n) for the small counts n, by the host's logarithm.
+    pub sublinear: Option<&'a [T]>,
+    pub idf: Option<Idf<'a>>,
+    pub norm: Option<Norm>,
+}
+
+impl<T: Float> Weighting<'_, T> {
+    /// Weights a whole matrix in place.
+    pub fn apply_to(&self, crew: &Crew, structure: Structure, values: &mut [T]) -> Result<()> {
+        Csr::new(structure, values)?;
+        let ((ranges, threads), simd) = (structure.ranges(crew, 3, 10), crew.simd);
+        let pieces =
+            memory::split(values, ranges.iter().map(|rows| structure.cells(rows.clone()).len()));
+        crew.map(threads, ranges.iter().cloned().zip(pieces), |(rows, values), _| {
+            let cells = rows.map(|row| structure.cells(row..row + 1));
+            simd.run(
+                #[inline(always)]
+                || {
+                    for (cells, values) in
+                        cells.clone().zip(memory::split(values, cells.map(|cells| cells.len())))
+                    {
+                        self.apply(&structure.columns()[cells], values)?;
+                    }
+                    Ok(())
+                },
+            )
+        })?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn apply(&self, columns: &[u32], values: &mut [T]) -> Result<()> {
+        if let Some(table) = self.sublinear {
+            for value in values.iter_mut() {
+                let count = value.to_f64();
+                *value = match table.get(count as usize) {
+                    Some(&weight) if count as usize as f64 == count => weight,
+                    _ => T::from_f64(count.ln()) + T::from_count(1),
+                };
+            }
+        }
+        match self.idf {
+            Some(Idf::Single(idf)) => scale(columns, values, idf)?,
+            Some(Idf::Double(idf)) => scale(columns, values, idf)?,
+            None => {}
+        }
+        let size = match self.norm {
+            Some(Norm::L1) => values.iter().fold(0.0, |sum, value| sum + value.to_f64().abs()),
+            Some(Norm::L2) => {
+                values.iter().fold(0.0, |sum, &value| sum + (value * value).to_f64()).sqrt()
+            }
+            None => return Ok(()),
+        };
+        if !size.is_finite()
+            && let Some(at) = values.iter().position(|value| !value.to_f64().is_finite())
+        {
+            let fault = if values[at].to_f64().is_nan() { "NaN" } else { "infinity" };
+            return Err(Error::invalid(format!(
+                "Input contains {fault} once weighted, in column {}, and cannot be normalised. A term \
+                 never seen in fit has an infinite idf unless smooth_idf=True, and sublinear_tf needs \
+                 positive counts.",
+                columns[at]
+            )));
+        }
+        if size != 0.0 {
+            values.iter_mut().for_each(|value| *value = T::from_f64(value.to_f64() / size));
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn scale<T: Float, W: Float>(columns: &[u32], values: &mut [T], weights: &[W]) -> Result<()> {
+    for (&column, value) in columns.iter().zip(values) {
+        let Some(weight) = weights.get(column as usize) else {
+            return Err(Error::invalid(format!(
+                "idf_ has {} values, too few for column {column}.",
+                weights.len()
+            )));
+        };
+        *value = T::from_f64(value.to_f64() * weight.to_f64());
+    }
+    Ok(())
+}

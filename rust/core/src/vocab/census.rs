@@ -1,0 +1,243 @@
+//! All the terms of a corpus in code point order, with their sums.
+//!
+//! Words and grams are *nodes*, numbered words first and then order by order,
+//! each sorted. A node is a term if some document counted it. Terms sort as the
+//! tree of prefixes is walked, so no n-gram is ever spelled out to be compared.
+
+use std::cmp::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::ranking::{Keyed, rank};
+use super::table::{Gram, Slot, Table, gram, gram_parts};
+use super::words::{SHORT, WordKey, WordTable};
+use super::{Lexicon, NONE, Strings, Vocabulary, check_term_count};
+use crate::parallel::{Crew, Pulse};
+use crate::{Error, Result, memory};
+
+pub struct Census {
+    separator: Option<&'static [u8]>,
+    words: Strings,
+    grams: Vec<Gram>,
+    /// By node: its position among the terms, or [`NONE`].
+    positions: Vec<u32>,
+    len: usize,
+}
+
+/// What merging gives besides the [`Census`].
+pub struct Sums {
+    /// By term: the documents that hold it, and its occurrences if asked for.
+    pub frequencies: Vec<u64>,
+    pub totals: Option<Vec<u64>>,
+    /// For each lexicon, by id: the term's position, or [`NONE`].
+    pub positions: Vec<Vec<u32>>,
+}
+
+impl Census {
+    pub fn merge(crew: &Crew, lexicons: Vec<Lexicon>) -> Result<(Self, Sums)> {
+        let separator = lexicons.first().and_then(|lexicon| lexicon.separator);
+        let id_count = lexicons.iter().map(|lexicon| lexicon.len).sum();
+        check_term_count(id_count)
+            .map_err(|cause| Error::invalid(format!("the corpus {cause}")))?;
+        let threads = crew.threads_for(id_count * 4);
+
+        let (mut firsts, mut word_tables, mut gram_tables, mut sums) =
+            (vec![0], vec![], vec![], vec![]);
+        for lexicon in lexicons {
+            firsts.push(firsts[sums.len()] + lexicon.len as u32);
+            word_tables.push(lexicon.words);
+            gram_tables.push(lexicon.grams);
+            sums.push((lexicon.frequencies, lexicon.totals));
+        }
+        let shrink = |tables: Vec<Table<Gram>>, _: &Pulse| {
+            Ok(Vec::from_iter(tables.into_iter().map(Table::into_slots)).into_iter())
+        };
+        let mut gram_lists = crew.map(threads, gram_tables, shrink)?;
+
+        let nodes: Vec<AtomicU32> = memory::zeroed(id_count)?;
+        let words = rank_words(crew, word_tables, &firsts, &nodes)?;
+        let mut grams = Vec::new();
+        while gram_lists.iter().any(|orders| orders.len() > 0) {
+            let lists =
+                gram_lists.iter_mut().map(|orders| orders.next().unwrap_or_default()).collect();
+            let keyed = |list: usize, slot: Slot<Gram>| {
+                let node = |id: u32| nodes[(firsts[list] + id) as usize].load(Relaxed);
+                let (prefix, last) = gram_parts(slot.key);
+                Keyed { key: gram(node(prefix), node(last)), origin: firsts[list] + slot.id() }
+            };
+            let order =
+                rank(crew, lists, keyed, |a, b| a.cmp(&b), &nodes, words.len() + grams.len())?;
+            if grams.is_empty() { grams = order } else { memory::extend(&mut grams, &order)? }
+        }
+        let nodes: Vec<u32> = nodes.into_iter().map(AtomicU32::into_inner).collect();
+        let nodes_of = |list: usize| &nodes[firsts[list] as usize..firsts[list + 1] as usize];
+
+        let mut is_term: Vec<u8> = memory::zeroed(words.len() + grams.len())?;
+        for (list, (frequencies, _)) in sums.iter().enumerate() {
+            for (&node, &frequency) in nodes_of(list).iter().zip(frequencies) {
+                is_term[node as usize] |= u8::from(frequency > 0);
+            }
+        }
+        let (positions, len) = walk_order(words.len(), &grams, &is_term)?;
+        let by_id = crew.map(threads, 0..sums.len(), |list, _| {
+            memory::collect(nodes_of(list).iter().map(|&node| positions[node as usize]))
+        })?;
+        drop(nodes);
+
+        let frequencies =
+            add_up(crew, len, by_id.iter().zip(sums.iter().map(|sums| &sums.0)).collect())?;
+        let totals: Option<Vec<_>> =
+            by_id.iter().zip(&sums).map(|(ids, sums)| Some((ids, sums.1.as_ref()?))).collect();
+        let totals = totals.map(|totals| add_up(crew, len, totals)).transpose()?;
+        Ok((
+            Self { separator, words, grams, positions, len },
+            Sums { frequencies, totals, positions: by_id },
+        ))
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The vocabulary in which each term has its column; [`NONE`] drops a term.
+    pub fn vocabulary(&self, columns: &[u32]) -> Result<Vocabulary> {
+        let width = columns.iter().filter(|&&column| column != NONE).count();
+        if columns.len() != self.len
+            || columns.iter().any(|&column| column != NONE && column as usize >= width)
+        {
+            return Err(Error::invalid("the columns do not fit the terms"));
+        }
+        let column_of = |&position: &u32| columns.get(position as usize).copied().unwrap_or(NONE);
+        let mut ids = memory::collect(self.positions.iter().map(column_of))?;
+
+        // The parts of a kept gram stay too, numbered after the columns.
+        let mut id_count = width;
+        for (at, &gram) in self.grams.iter().enumerate().rev() {
+            if ids[self.words.len() + at] != NONE {
+                for part in <[u32; 2]>::from(gram_parts(gram)) {
+                    if ids[part as usize] == NONE {
+                        ids[part as usize] = id_count as u32;
+                        id_count += 1;
+                    }
+                }
+            }
+        }
+
+        let (mut words, mut nodes) = (Strings::default(), memory::zeroed(id_count)?);
+        let (word_ids, gram_ids) = ids.split_at(self.words.len());
+        for (word, &id) in word_ids.iter().enumerate().filter(|(_, id)| **id != NONE) {
+            nodes[id as usize] = gram(NONE, words.len() as u32);
+            words.push(self.words.get(word))?;
+        }
+        for (&parts, &id) in self.grams.iter().zip(gram_ids).filter(|(_, id)| **id != NONE) {
+            let (prefix, last) = gram_parts(parts);
+            nodes[id as usize] = gram(ids[prefix as usize], ids[last as usize]);
+        }
+        Ok(Vocabulary { separator: self.separator, words, nodes, width })
+    }
+}
+
+/// Orders words: the first [`SHORT`] bytes, then four bytes that hold a short
+/// word's length or, above any such length, the number of a long word.
+type WordOrder = [u64; 2];
+
+fn rank_words(
+    crew: &Crew,
+    tables: Vec<WordTable>,
+    firsts: &[u32],
+    nodes: &[AtomicU32],
+) -> Result<Strings> {
+    let threads = crew.threads_for(tables.iter().map(|table| table.len() * 8).sum());
+    let (mut lists, mut first_long, mut long_words) = (vec![], vec![], Strings::default());
+    for (slots, long) in crew.map(threads, tables, |table, _| Ok(table.into_parts()))? {
+        lists.push(slots);
+        first_long.push(long_words.len());
+        long_words.append(&long)?;
+    }
+    let keyed = |list: usize, slot: Slot<WordKey>| {
+        let (mut bytes, tail) = match slot.key.long_number().map(|number| first_long[list] + number)
+        {
+            Some(number) => {
+                let mut bytes = [0; 16];
+                bytes[..SHORT].copy_from_slice(&long_words.get(number)[..SHORT]);
+                (bytes, SHORT + 1 + number)
+            }
+            None => slot.key.short_word(),
+        };
+        bytes[SHORT..].copy_from_slice(&(tail as u32).to_be_bytes());
+        let key = u128::from_be_bytes(bytes);
+        Keyed { key: [(key >> 64) as u64, key as u64], origin: firsts[list] + slot.id() }
+    };
+    let number = |key: WordOrder| u128::from(key[0]) << 64 | u128::from(key[1]);
+    let long_word = |key: WordOrder| {
+        (key[1] as u32 as usize).checked_sub(SHORT + 1).map(|at| long_words.get(at))
+    };
+    let compare = |a: WordOrder, b: WordOrder| -> Ordering {
+        if (number(a) ^ number(b)) >> 32 == 0
+            && let (Some(a), Some(b)) = (long_word(a), long_word(b))
+        {
+            return a.cmp(b);
+        }
+        number(a).cmp(&number(b))
+    };
+
+    let mut words = Strings::default();
+    for key in rank(crew, lists, keyed, compare, nodes, 0)? {
+        let bytes = number(key).to_be_bytes();
+        words.push(long_word(key).unwrap_or_else(|| &bytes[..key[1] as u32 as usize]))?;
+    }
+    Ok(words)
+}
+
+/// Each term's position when every node comes just before its extensions, and
+/// the number of terms.
+fn walk_order(word_count: usize, grams: &[Gram], is_term: &[u8]) -> Result<(Vec<u32>, usize)> {
+    let prefix = |at: usize| gram_parts(grams[at]).0 as usize;
+    // Holds the number of terms under each node, then where the first of them goes.
+    let mut places = memory::collect(is_term.iter().map(|&is_term| u32::from(is_term)))?;
+    for at in (0..grams.len()).rev() {
+        places[prefix(at)] += places[word_count + at];
+    }
+    let mut next = 0;
+    for place in &mut places[..word_count] {
+        next += std::mem::replace(place, next);
+    }
+    let len = next as usize;
+    for at in 0..grams.len() {
+        let is_first_extension = at == 0 || prefix(at - 1) != prefix(at);
+        let after_prefix = places[prefix(at)] + u32::from(is_term[prefix(at)]);
+        next = std::hint::select_unpredictable(is_first_extension, after_prefix, next);
+        next += std::mem::replace(&mut places[word_count + at], next);
+    }
+    for (place, &is_term) in places.iter_mut().zip(is_term) {
+        *place |= if is_term == 0 { NONE } else { 0 };
+    }
+    Ok((places, len))
+}
+
+/// Adds lexicons' sums by term. Each thread takes a range of the terms.
+fn add_up<T: Copy + Into<u64> + Sync>(
+    crew: &Crew,
+    len: usize,
+    parts: Vec<(&Vec<u32>, &Vec<T>)>,
+) -> Result<Vec<u64>> {
+    let mut sums: Vec<u64> = memory::zeroed(len)?;
+    let threads = crew.threads_for(len * 2);
+    let share = len.div_ceil(threads).max(1);
+    crew.map(threads, sums.chunks_mut(share).enumerate(), |(number, sums), pulse| {
+        for (positions, values) in &parts {
+            for (&position, &value) in positions.iter().zip(*values) {
+                let at = (position as usize).wrapping_sub(number * share);
+                let (at, value) =
+                    std::hint::select_unpredictable(at < sums.len(), (at, value.into()), (0, 0));
+                sums[at] += value;
+            }
+            pulse.beat(positions.len())?;
+        }
+        Ok(())
+    })?;
+    Ok(sums)
+}

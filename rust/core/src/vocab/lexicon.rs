@@ -1,0 +1,84 @@
+use super::table::{Gram, Table};
+use super::{Dictionary, WordTable, check_term_count};
+use crate::sparse::Entry;
+use crate::text::Span;
+use crate::{Error, Result};
+
+/// The terms that one thread has met, numbered as they came, and their sums.
+pub struct Lexicon {
+    pub(super) separator: Option<&'static [u8]>,
+    pub(super) words: WordTable,
+    /// The grams of order 2, 3 and so on.
+    pub(super) grams: Vec<Table<Gram>>,
+    pub(super) len: usize,
+    /// By id: how many documents hold the term, and how often it occurs in all.
+    pub(super) frequencies: Vec<u32>,
+    pub(super) totals: Option<Vec<u64>>,
+    documents: u32,
+}
+
+impl Lexicon {
+    /// With a `separator`, n-grams are held as grams.
+    pub fn new(separator: Option<&'static [u8]>, with_totals: bool) -> Result<Self> {
+        Ok(Self {
+            separator,
+            words: WordTable::new()?,
+            grams: Vec::new(),
+            len: 0,
+            frequencies: Vec::new(),
+            totals: with_totals.then(Vec::new),
+            documents: 0,
+        })
+    }
+
+    /// An empty lexicon that can be merged with this one.
+    pub fn sibling(&self) -> Result<Self> {
+        Self::new(self.separator, self.totals.is_some())
+    }
+
+    /// Adds a document's counts to the sums.
+    pub fn add(&mut self, row: &[Entry]) -> Result<()> {
+        let too_many =
+            || Error::invalid("is past the limit of 4,294,967,295 documents to a thread");
+        self.documents = self.documents.checked_add(1).ok_or_else(too_many)?;
+        let frequencies = lengthen(&mut self.frequencies, self.len)?;
+        row.iter().for_each(|entry| frequencies[entry.column as usize] += 1);
+        if let Some(totals) = &mut self.totals {
+            let totals = lengthen(totals, self.len)?;
+            row.iter().for_each(|entry| totals[entry.column as usize] += entry.count as u64);
+        }
+        Ok(())
+    }
+}
+
+fn lengthen<T: Copy + Default>(sums: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+    sums.try_reserve(len - sums.len())?;
+    sums.resize(len, T::default());
+    Ok(sums)
+}
+
+fn counter(len: &mut usize) -> impl FnMut(usize) -> u32 {
+    |_| {
+        *len += 1;
+        *len as u32 - 1
+    }
+}
+
+impl Dictionary for Lexicon {
+    fn is_chained(&self) -> bool {
+        self.separator.is_some()
+    }
+
+    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32]) -> Result<()> {
+        check_term_count(self.len + words.len())?;
+        self.words.intern_all(text, words, ids, counter(&mut self.len))
+    }
+
+    fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32]) -> Result<()> {
+        check_term_count(self.len + grams.len())?;
+        if self.grams.len() < order - 1 {
+            self.grams.push(Table::with_slots(0)?);
+        }
+        self.grams[order - 2].intern_all(grams, ids, counter(&mut self.len))
+    }
+}

@@ -1,0 +1,85 @@
+//! From a window of units to the ids of its terms.
+
+use super::NONE;
+use super::table::{Gram, gram};
+use crate::Result;
+use crate::memory::Scratch;
+use crate::parallel::Pulse;
+use crate::text::{Span, Speller, Window};
+
+/// Gives ids to words and grams, or [`NONE`] to those it does not know.
+pub trait Dictionary {
+    /// Whether it holds n-grams as grams, and not as spelled-out words.
+    fn is_chained(&self) -> bool;
+    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32]) -> Result<()>;
+    fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32]) -> Result<()>;
+}
+
+/// One thread's buffers.
+#[derive(Default)]
+pub struct TermIds {
+    speller: Speller,
+    units: Scratch<u32>,
+    /// The n-grams of the current order, and the unit that follows each.
+    ids: Scratch<u32>,
+    next_units: Scratch<u32>,
+    grams: Scratch<Gram>,
+}
+
+impl TermIds {
+    /// Calls `take` until it has had the id of every term that `window` owns.
+    #[inline]
+    pub fn find(
+        &mut self,
+        window: &Window,
+        dictionary: &mut impl Dictionary,
+        pulse: &Pulse,
+        mut take: impl FnMut(&[u32]) -> Result<()>,
+    ) -> Result<()> {
+        if !dictionary.is_chained() {
+            return self.speller.spell(window, |text, terms| {
+                let ids = self.ids.reset(terms.len())?;
+                dictionary.word_ids(text, terms, ids)?;
+                pulse.beat(8 * terms.len() * window.orders.start())?;
+                take(ids)
+            });
+        }
+
+        let units = self.units.reset(window.units.len() + 1)?;
+        dictionary.word_ids(window.text, window.units, units)?;
+        units[window.units.len()] = NONE;
+        if window.has_gaps {
+            for (id, unit) in units.iter_mut().zip(window.units) {
+                *id |= if unit.len == 0 { NONE } else { 0 };
+            }
+        }
+        let mut count = window.owned;
+        let (ids, grams) = (self.ids.reset(count)?, self.grams.reset(count)?);
+        let next_units = self.next_units.reset(count)?;
+        ids.copy_from_slice(&units[..count]);
+        next_units.iter_mut().zip(1..).for_each(|(next, at)| *next = at);
+
+        // All n-grams grow by one unit at a time, so their lookups overlap.
+        for order in 1..=*window.orders.end() {
+            if order > 1 {
+                let mut longer = 0;
+                for at in 0..count {
+                    let (prefix, next) = (ids[at], next_units[at]);
+                    let last = units[next as usize];
+                    (grams[longer], next_units[longer]) = (gram(prefix, last), next + 1);
+                    longer += usize::from((prefix != NONE) & (last != NONE));
+                }
+                count = longer;
+                if count == 0 {
+                    break;
+                }
+                dictionary.gram_ids(order, &grams[..count], &mut ids[..count])?;
+                pulse.beat(8 * count)?;
+            }
+            if order >= *window.orders.start() {
+                take(&ids[..count])?;
+            }
+        }
+        Ok(())
+    }
+}

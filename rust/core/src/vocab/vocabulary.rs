@@ -1,0 +1,117 @@
+use super::table::{Gram, gram_parts};
+use super::{MOST_TERMS, NONE, Strings};
+use crate::{Error, Result, memory};
+
+/// The terms that a fit kept, by column. An n-gram's text is made on request.
+pub struct Vocabulary {
+    /// What joins the words of a gram; `None` if there are only words.
+    pub(super) separator: Option<&'static [u8]>,
+    pub(super) words: Strings,
+    /// By id, which for the first `width` is the column. A word has the prefix
+    /// [`NONE`] and its place in `words`. The other ids are parts of grams.
+    pub(super) nodes: Vec<Gram>,
+    pub(super) width: usize,
+}
+
+impl Vocabulary {
+    /// Rebuilds a stored vocabulary, trusting none of it.
+    pub fn from_parts(
+        separator: Option<&[u8]>,
+        words: Strings,
+        nodes: Vec<Gram>,
+        width: usize,
+    ) -> Result<Self> {
+        let damaged = |cause: &str| Error::invalid(format!("the vocabulary is damaged: {cause}"));
+        let known = |text: &[u8]| [&b" "[..], b""].into_iter().find(|known| *known == text);
+        let separator = separator
+            .map(|text| known(text).ok_or_else(|| damaged("unknown separator")))
+            .transpose()?;
+        if width > nodes.len() || nodes.len() > MOST_TERMS || words.parts().0.contains(&0xFF) {
+            return Err(damaged("its size or its text is impossible"));
+        }
+        let is_word =
+            |id: u32| nodes.get(id as usize).is_some_and(|&node| gram_parts(node).0 == NONE);
+        // Each chain of prefixes must end at a word: by id, the first chain to reach it.
+        let mut reached_by = memory::filled(nodes.len(), NONE)?;
+        for start in 0..nodes.len() as u32 {
+            let mut id = start;
+            while id != NONE && reached_by.get(id as usize).is_none_or(|&chain| chain >= start) {
+                let fits = nodes.get(id as usize).is_some_and(|&node| match gram_parts(node) {
+                    (NONE, word) => (word as usize) < words.len(),
+                    (_, last) => separator.is_some() && is_word(last),
+                });
+                if !fits || reached_by[id as usize] == start {
+                    return Err(damaged("a term refers to a part that it cannot have"));
+                }
+                reached_by[id as usize] = start;
+                id = gram_parts(nodes[id as usize]).0;
+            }
+        }
+        Ok(Self { separator, words, nodes, width })
+    }
+
+    pub fn parts(&self) -> (Option<&'static [u8]>, &Strings, &[Gram]) {
+        (self.separator, &self.words, &self.nodes)
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The text of a column's term, which may be built in `buffer`.
+    pub fn spell<'a>(&'a self, column: usize, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        let (mut prefix, mut last) = gram_parts(self.nodes[column]);
+        if prefix == NONE {
+            return Ok(self.words.get(last as usize));
+        }
+        // The chain runs from the last word to the first, so write backwards.
+        buffer.clear();
+        loop {
+            let word = if prefix == NONE { last } else { gram_parts(self.nodes[last as usize]).1 };
+            let word = self.words.get(word as usize);
+            buffer.try_reserve(word.len() + 1)?;
+            buffer.extend(word.iter().rev());
+            if prefix == NONE {
+                buffer.reverse();
+                return Ok(buffer);
+            }
+            buffer.extend(self.separator.unwrap_or_default());
+            (prefix, last) = gram_parts(self.nodes[prefix as usize]);
+        }
+    }
+
+    pub fn spell_all(&self) -> Result<Strings> {
+        let (mut terms, mut buffer) = (Strings::default(), Vec::new());
+        for column in 0..self.width {
+            terms.push(self.spell(column, &mut buffer)?)?;
+        }
+        Ok(terms)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::table::gram;
+    use super::*;
+
+    fn rebuild(nodes: &[(u32, u32)]) -> Result<Vocabulary> {
+        let words = Strings::from_parts(b"oakelm".to_vec(), vec![3, 6])?;
+        let nodes: Vec<Gram> = nodes.iter().map(|&(prefix, last)| gram(prefix, last)).collect();
+        Vocabulary::from_parts(Some(b" "), words, nodes, 1)
+    }
+
+    #[test]
+    fn spells_a_chain_of_prefixes() {
+        let vocabulary = rebuild(&[(1, 2), (2, 3), (NONE, 0), (NONE, 1)]).unwrap();
+        assert_eq!(vocabulary.spell(0, &mut Vec::new()).unwrap(), b"oak elm oak");
+    }
+
+    #[test]
+    fn refuses_cycles_and_dangling_parts() {
+        assert!(rebuild(&[(1, 2), (0, 2), (NONE, 0)]).is_err());
+        assert!(rebuild(&[(7, 1), (NONE, 0)]).is_err());
+        assert!(rebuild(&[(1, 0), (NONE, 0)]).is_err());
+        assert!(rebuild(&[(NONE, 2)]).is_err());
+        assert!(rebuild(&[]).is_err());
+    }
+}
