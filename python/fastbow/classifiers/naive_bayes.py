@@ -272,7 +272,7 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
 
     @feature_log_prob_.setter
     def feature_log_prob_(self, log_probabilities: Floats) -> None:
-        self.__dict__["feature_log_prob_"] = log_probabilities
+        self.__dict__["feature_log_prob_"] = _Presence(log_probabilities)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

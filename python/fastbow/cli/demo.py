@@ -1,6 +1,5 @@
 """One job done three ways: by fastbow, by scikit-learn and in plain Python."""
 
-import statistics
 import time
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -40,7 +39,7 @@ def run() -> None:
         f"{len(passages):,} passages ({megabytes:.1f} MB) of Python's standard library, "
         f"labelled by package; {len(test):,} held out.\n"
         f"Tf-idf of 1-2-grams and Naive Bayes. Threads: {thread_count(None)}. "
-        f"SIMD: {engine.simd_level()}. Median of {_ROUNDS} runs.\n"
+        f"SIMD: {engine.simd_level()}. Best of {_ROUNDS} runs.\n"
     )
 
     runs = {name: _Run(library, train, test) for name, library in _LIBRARIES.items()}
@@ -90,7 +89,7 @@ class _Run:
             start = time.perf_counter()
             result = work()
             seconds.append(time.perf_counter() - start)
-        self.seconds[step] = statistics.median(seconds)
+        self.seconds[step] = min(seconds)
         return result
 
     def first_difference(self, other: "_Run") -> str | None:

@@ -44,12 +44,10 @@ def inverse_frequencies(
     return idf
 
 
-def weight_in_place(matrix: Any, weights: Weights, threads: int) -> None:
-    """Weight a CSR matrix of float32 or float64."""
-    rows = as_rows(matrix)
-    if not rows.values.flags.writeable:
-        matrix.data = rows.values.copy()
-        rows = as_rows(matrix)
-    _native.weight(rows, weights, threads)
-    if rows.values is not matrix.data:
-        matrix.data[:] = rows.values
+def weighted(matrix: Any, weights: Weights, threads: int) -> Any:
+    """Weight and sort a CSR matrix of floats, in its own memory if that can be written."""
+    if not (matrix.data.flags.carray and matrix.indices.flags.carray):
+        matrix = matrix.copy()
+    _native.weight(as_rows(matrix), weights, threads)
+    matrix.sort_indices()
+    return matrix

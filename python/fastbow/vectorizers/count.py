@@ -84,6 +84,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
     @vocabulary_.setter
     def vocabulary_(self, vocabulary: Any) -> None:
         self.__dict__["vocabulary_"] = vocabulary
+        self._vocabulary()
 
     @vocabulary_.deleter
     def vocabulary_(self) -> None:
@@ -143,6 +144,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         super().__setstate__(state)
 
     def _vocabulary(self) -> Vocabulary:
+        """The attribute keeps its usual key in ``__dict__``, where others may put a plain dict."""
         stored = self.__dict__["vocabulary_"]
         if not isinstance(stored, Vocabulary):
             stored = self.__dict__["vocabulary_"] = Vocabulary(stored)

@@ -10,7 +10,7 @@ from sklearn.feature_extraction import text
 from fastbow import _sklearn
 from fastbow.engine import counting
 from fastbow.engine.containers import refuse_string
-from fastbow.engine.weights import Weights, weight_in_place
+from fastbow.engine.weights import Weights, weighted
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
 
 _WIDEST = _sklearn.Interval(Integral, 1, 2**31 - 1, closed="both")
@@ -81,10 +81,10 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         if counting.is_float(self.dtype):
             return counts.matrix(container, self.dtype, is_binary, Weights(norm=self.norm))
         matrix = counts.matrix(container, self.dtype, is_binary)
-        if self.norm is not None:
-            matrix.data = matrix.data.astype(np.float64)
-            weight_in_place(matrix, Weights(norm=self.norm), plan.threads)
-        return matrix
+        if self.norm is None:
+            return matrix
+        matrix.data = matrix.data.astype(np.float64)
+        return weighted(matrix, Weights(norm=self.norm), plan.threads)
 
 
 def _refusing_strings(analyze: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -15,7 +15,7 @@ from fastbow.engine.containers import refuse_string
 from fastbow.engine.counting import Counts, is_float
 from fastbow.engine.matrices import check_structure, document_frequencies
 from fastbow.engine.threads import thread_count
-from fastbow.engine.weights import Weights, inverse_frequencies, tfidf_weights, weight_in_place
+from fastbow.engine.weights import Weights, inverse_frequencies, tfidf_weights, weighted
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS
 from fastbow.vectorizers.count import CountVectorizer
 
@@ -65,10 +65,7 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
         container = _sklearn.sparse_container()
         X = X if isinstance(X, container) else container(X)
-        threads = thread_count(self.n_jobs)
-        weight_in_place(X, _weights(self, X.dtype), threads)
-        X.sort_indices()
-        return X
+        return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
 
     def _learn(self, frequencies: NDArray[np.int64], documents: int, dtype: Any) -> None:
         self.n_features_in_ = len(frequencies)

@@ -1,0 +1,60 @@
+"""The examples in docstrings, the README and docs/ run, and the demo does."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import fastbow
+import pytest
+from click.testing import CliRunner
+from fastbow import cli, reference
+
+ROOT = Path(__file__).parent.parent
+MODULES = [
+    "fastbow",
+    *(
+        m.name
+        for m in pkgutil.walk_packages(fastbow.__path__, "fastbow.")
+        if "__main__" not in m.name
+    ),
+]
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstrings(name):
+    assert not doctest.testmod(importlib.import_module(name)).failed
+
+
+@pytest.mark.parametrize("module", [fastbow, reference])
+def test_every_public_name_has_an_example(module):
+    assert [name for name in module.__all__ if ">>>" not in getattr(module, name).__doc__] == []
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_pages(page):
+    blocks = re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page.name, str(page), 0)
+    assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed
+
+
+@pytest.fixture
+def short_demo(monkeypatch, passages):
+    monkeypatch.setattr("fastbow.cli.demo.standard_library_passages", lambda: passages[::15])
+    return lambda: CliRunner().invoke(cli.main, ["demo"])
+
+
+def test_the_demo(short_demo):
+    result = short_demo()
+    assert result.exit_code == 0
+    assert "All three agree" in result.stdout
+
+
+def test_the_demo_notices_a_disagreement(short_demo, monkeypatch):
+    monkeypatch.setattr(reference.TfidfTransformer, "_idf", lambda *_: 1.0)
+    result = short_demo()
+    assert result.exit_code == 1
+    assert "disagree on the weights" in result.stderr

@@ -1,0 +1,174 @@
+"""Living inside someone else's process."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import fastbow
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from fastbow.engine.threads import thread_count
+
+from tests.support import assert_identical
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
+
+
+def run_python(code, **environment):
+    command = [sys.executable, "-W", "error::DeprecationWarning", "-c", textwrap.dedent(code)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=300, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_importing_is_light_and_the_reference_stands_alone():
+    code = "import sys, fastbow.reference; print({'sklearn', 'numpy'} & set(sys.modules))"
+    assert run_python(code) == "set()"
+
+
+def test_the_simd_level_can_be_lowered():
+    code = "from fastbow import engine; print(engine.simd_level())"
+    assert run_python(code, FASTBOW_SIMD="portable") == "portable"
+
+
+@on_linux
+def test_no_thread_or_handler_outlives_a_call_so_a_fork_works():
+    code = """
+        import os, signal
+        from fastbow import TfidfVectorizer
+        def state():
+            caught = [line for line in open("/proc/self/status") if line.startswith("SigCgt")]
+            return len(os.listdir("/proc/self/task")), int(caught[0].split()[1], 16) & 0x7FFFFFFF
+        documents = [f"red kite {n} é" * 20 for n in range(20_000)]
+        before = state()
+        total = TfidfVectorizer(n_jobs=4).fit_transform(documents).sum()
+        if os.fork() == 0:
+            os._exit(int(TfidfVectorizer(n_jobs=4).fit_transform(documents).sum() != total))
+        print(os.wait()[1], state() == before)
+    """
+    assert (
+        run_python(code, OPENBLAS_NUM_THREADS="1", ARROW_DEFAULT_MEMORY_POOL="system") == "0 True"
+    )
+
+
+def slow_calls():
+    """Calls that would each take many seconds, with what they must leave unchanged."""
+    fitted = fastbow.TfidfVectorizer(analyzer="char", ngram_range=(1, 2000), n_jobs=2).fit(["ab"])
+    hashing = fastbow.HashingVectorizer(analyzer="char", ngram_range=(1, 2000), n_jobs=2)
+    long_rows = sp.csr_matrix(np.ones((3000, 3000), np.float32))[:, ::-1]
+    return {
+        "fit": (fitted, lambda: fitted.fit(["ab" * 5000] * 10_000)),
+        "one document": (fitted, lambda: fitted.fit_transform(["ab" * 20_000_000])),
+        "hashing": (hashing, lambda: hashing.transform(["ab" * 5_000_000] * 2)),
+        "endless input": (fitted, lambda: fitted.transform(iter(lambda: "ab", None))),
+        "pairwise": (fitted, lambda: fastbow.linear_kernel(long_rows, dense_output=False)),
+    }
+
+
+@on_linux
+@pytest.mark.parametrize("name", ["fit", "one document", "hashing", "endless input", "pairwise"])
+def test_ctrl_c_stops_a_call_and_leaves_the_estimator(name):
+    estimator, call = slow_calls()[name]
+    before = dict(vars(estimator))
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        call()
+    timer.join()
+    assert vars(estimator) == before
+
+
+def test_threads_share_fitted_objects(texts, passages):
+    vectorizer = fastbow.TfidfVectorizer(ngram_range=(1, 2))
+    expected = vectorizer.fit_transform(texts)
+    model = fastbow.BernoulliNB().fit(expected, [passage.package for passage in passages])
+
+    def work(number):
+        if number % 4 == 1:
+            assert len(vectorizer.vocabulary_) == expected.shape[1]
+        rows = vectorizer.transform(texts)
+        return rows, model.predict(rows)
+
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(work, range(12)))
+    for rows, labels in results:
+        assert_identical(rows, expected)
+        assert np.array_equal(labels, model.predict(expected))
+
+
+@on_linux
+def test_the_default_thread_count_follows_affinity_and_joblib(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    allowed = os.sched_getaffinity(0)
+    everything = thread_count(None)
+    assert thread_count(-1) == everything <= len(allowed)
+    try:
+        os.sched_setaffinity(0, [min(allowed)])
+        assert thread_count(None) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (thread_count(None), thread_count(3)) == (1, 3)
+
+
+def corrupt(part, values):
+    def apply(matrix):
+        setattr(matrix, part, np.array(values))
+
+    return apply
+
+
+FAULTS = {
+    "index too large": corrupt("indices", [0, 2_000_000_000]),
+    "index negative": corrupt("indices", [-5, 1]),
+    "index wraps in int32": corrupt("indices", [0, 2**32]),
+    "indptr decreases": corrupt("indptr", [0, 2, 1]),
+    "indptr too far": corrupt("indptr", [0, 1, 10**9]),
+    "indptr starts late": corrupt("indptr", [1, 1, 2]),
+    "indptr too short": corrupt("indptr", [0, 2]),
+    "data too short": corrupt("data", [1]),
+}
+GOOD = sp.csr_matrix(np.eye(2))
+USES = {
+    "tfidf fit": lambda X: fastbow.TfidfTransformer().fit(X),
+    "tfidf transform": lambda X: fastbow.TfidfTransformer().fit(GOOD).transform(X),
+    "inverse": lambda X: fastbow.CountVectorizer().fit(["aa bb"]).inverse_transform(X),
+    "fit": lambda X: fastbow.MultinomialNB().fit(X, [0, 1]),
+    "partial_fit": lambda X: fastbow.ComplementNB().partial_fit(X, [0, 1], [0, 1]),
+    "predict": lambda X: fastbow.BernoulliNB().fit(GOOD, [0, 1]).predict(X),
+    "cosine": lambda X: fastbow.cosine_similarity(GOOD, X),
+    "euclidean": lambda X: fastbow.euclidean_distances(X, np.eye(2)),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("container", [sp.csr_matrix, sp.csc_array])
+def test_a_malformed_matrix_is_refused(use, fault, container):
+    matrix = container(np.eye(2, dtype=np.int64))
+    FAULTS[fault](matrix)
+    with pytest.raises(ValueError, match="malformed"):
+        USES[use](matrix)
+
+
+@on_linux
+def test_running_out_of_memory_is_an_error_and_not_an_abort():
+    code = """
+        import random, resource
+        from fastbow import CountVectorizer
+        document = random.Random(0).randbytes(200_000).hex()
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20, -1))
+        try:
+            CountVectorizer(analyzer="char", ngram_range=(1, 1000)).fit([document])
+        except MemoryError as error:
+            print(error)
+    """
+    assert run_python(code) == "not enough memory for this input"
