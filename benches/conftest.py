@@ -44,6 +44,4 @@ def pytest_terminal_summary(terminalreporter):
         if case.memory_target and our_memory and SCIKIT_LEARN in results:
             share = our_memory / results[SCIKIT_LEARN][1]
             verdict = _verdict(share <= case.memory_target)
-            write(
-                f"  memory {share:.0%} of scikit-learn's, target {case.memory_target:.0%}: {verdict}"
-            )
+            write(f"  memory share {share:.0%}, target {case.memory_target:.0%}: {verdict}")
