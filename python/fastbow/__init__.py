@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastbow import reference
     from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+    from fastbow.classifiers.neighbors import KNeighborsClassifier
+    from fastbow.similarity.index import SimilarityIndex
     from fastbow.similarity.pairwise import (
         cosine_distances,
         cosine_similarity,
         euclidean_distances,
         linear_kernel,
     )
+    from fastbow.similarity.top_k import top_k
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
     from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
@@ -26,7 +29,9 @@ __all__ = [
     "ComplementNB",
     "CountVectorizer",
     "HashingVectorizer",
+    "KNeighborsClassifier",
     "MultinomialNB",
+    "SimilarityIndex",
     "TfidfTransformer",
     "TfidfVectorizer",
     "cosine_distances",
@@ -34,6 +39,7 @@ __all__ = [
     "euclidean_distances",
     "linear_kernel",
     "reference",
+    "top_k",
 ]
 
 # Names load on first use, because importing scikit-learn takes about a second.
@@ -42,13 +48,16 @@ _HOMES = {
     "ComplementNB": "classifiers.naive_bayes",
     "CountVectorizer": "vectorizers.count",
     "HashingVectorizer": "vectorizers.hashing",
+    "KNeighborsClassifier": "classifiers.neighbors",
     "MultinomialNB": "classifiers.naive_bayes",
+    "SimilarityIndex": "similarity.index",
     "TfidfTransformer": "vectorizers.tfidf",
     "TfidfVectorizer": "vectorizers.tfidf",
     "cosine_distances": "similarity.pairwise",
     "cosine_similarity": "similarity.pairwise",
     "euclidean_distances": "similarity.pairwise",
     "linear_kernel": "similarity.pairwise",
+    "top_k": "similarity.top_k",
 }
 
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import _fit_context
 from sklearn.feature_extraction import text
+from sklearn.neighbors._base import _get_weights
 from sklearn.utils._param_validation import Interval, StrOptions, validate_params
 from sklearn.utils.multiclass import _check_partial_fit_first_call
 from sklearn.utils.validation import _check_sample_weight
@@ -19,6 +20,7 @@ __all__ = ["Interval", "StrOptions"]
 F = TypeVar("F")
 
 check_sample_weight = _check_sample_weight
+neighbor_weights = _get_weights
 start_partial_fit = _check_partial_fit_first_call
 
 N_JOBS = [
@@ -143,6 +145,11 @@ def checked_alpha(classifier: Any) -> Any:
 
 def update_prior(classifier: Any) -> None:
     classifier._update_class_log_prior(class_prior=classifier.class_prior)
+
+
+def training_set(classifier: Any) -> tuple[Any, Any]:
+    """A neighbours classifier's rows, and their labels as class numbers."""
+    return classifier._fit_X, classifier._y
 
 
 class NaiveBayesScoring:

@@ -92,7 +92,7 @@ def test_bad_input(name):
         function(sp.csr_matrix((1, 2)), sp.csr_matrix((1, 3)))
     with pytest.raises(ValueError, match="NaN"):
         function(sp.csr_matrix([[np.nan]]))
-    with pytest.raises(MemoryError, match="fewer rows"):
+    with pytest.raises(MemoryError, match="top_k"):
         function(sp.csr_matrix((9_000_000, 1)))
 
 

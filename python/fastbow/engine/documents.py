@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from fastbow.engine import _native, containers
+from fastbow.engine.progress import Report, progress_bar
 
 
 class DocumentError(ValueError, TypeError):
@@ -19,7 +20,7 @@ class Source(NamedTuple):
     items: Any  # an iterable, or a capsule with an Arrow stream
     convert: Callable[[Any, int], Any]  # for an item that is not ready; None is an empty row
     encode_other: Callable[[Any], bytes]  # for a token that is not a string
-    report: Callable[[int], object] | None
+    report: Report | None
     threads: int
 
 
@@ -47,13 +48,9 @@ class Plan:
         if self.prepare is not None:
             items = map(self._prepared, items, count())  # type: ignore[call-overload]
         encode = encode_other if self.allows_objects else _refuse_token
-        if not self.progress:
-            yield Source(items, self._converted, encode, None, self.threads)
-            return
-        from tqdm.auto import tqdm
-
-        with tqdm(total=len(column) if isinstance(column, Sized) else None, unit="doc") as bar:
-            yield Source(items, self._converted, encode, bar.update, self.threads)
+        total = len(column) if self.progress and isinstance(column, Sized) else None
+        with progress_bar(self.progress, total, "doc") as report:
+            yield Source(items, self._converted, encode, report, self.threads)
 
     def _prepared(self, document: Any, row: int) -> Any:
         assert self.prepare is not None

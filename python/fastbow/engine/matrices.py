@@ -25,6 +25,10 @@ class Rows(NamedTuple):
     values: NDArray[Any]
     width: int
 
+    @property
+    def height(self) -> int:
+        return len(self.offsets) - 1
+
 
 def as_rows(matrix: Any) -> Rows:
     """The arrays of a CSR matrix, copied only where the core cannot read them as they are."""

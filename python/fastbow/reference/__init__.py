@@ -16,6 +16,7 @@ from fastbow.reference.pairwise import (
     euclidean_distances,
     linear_kernel,
 )
+from fastbow.reference.search import KNeighborsClassifier, SimilarityIndex, top_k
 from fastbow.reference.vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from fastbow.reference.weights import TfidfTransformer
 
@@ -24,11 +25,14 @@ __all__ = [
     "ComplementNB",
     "CountVectorizer",
     "HashingVectorizer",
+    "KNeighborsClassifier",
     "MultinomialNB",
+    "SimilarityIndex",
     "TfidfTransformer",
     "TfidfVectorizer",
     "cosine_distances",
     "cosine_similarity",
     "euclidean_distances",
     "linear_kernel",
+    "top_k",
 ]

@@ -12,8 +12,8 @@ from sklearn.metrics import pairwise
 from sklearn.utils import check_array
 
 from fastbow import _sklearn
-from fastbow.engine import pairwise as engine
-from fastbow.engine.matrices import check_structure, plain
+from fastbow.engine import search
+from fastbow.engine.matrices import check_structure, from_parts, plain
 from fastbow.engine.threads import thread_count
 
 
@@ -35,12 +35,12 @@ def cosine_similarity(
     """
     if not _are_sparse(X, Y):
         return pairwise.cosine_similarity(X, Y, dense_output)
-    threads = thread_count(n_jobs)
     X, Y = pairwise.check_pairwise_arrays(X, Y)
-    rows = engine.paired_rows(X, Y, threads, normalize=True)
+    # Unlike top_k, scikit-learn lets rounding take a cosine past 1.
+    pair = search.pair(X, Y, "cosine", thread_count(n_jobs))._replace(metric=search.Metric("dot"))
     if dense_output:
-        return engine.dense_products(*rows, threads)
-    return engine.sparse_products(*rows, _sklearn.sparse_container(), threads)
+        return pair.compare_all()
+    return from_parts(pair.best_matches(), Y.shape[0], _sklearn.sparse_container())
 
 
 @_sklearn.checks_arguments_like(pairwise.cosine_distances)
@@ -53,10 +53,8 @@ def cosine_distances(X: Any, Y: Any = None, *, n_jobs: int | None = None) -> NDA
     """
     if not _are_sparse(X, Y):
         return pairwise.cosine_distances(X, Y)
-    threads = thread_count(n_jobs)
     X, Y = pairwise.check_pairwise_arrays(X, Y)
-    rows = engine.paired_rows(X, Y, threads, normalize=True)
-    distances = engine.dense_products(*rows, threads, cosine_distance=True)
+    distances = search.pair(X, Y, "cosine_distance", thread_count(n_jobs)).compare_all()
     if Y is X:
         np.fill_diagonal(distances, 0)
     return distances
@@ -74,12 +72,11 @@ def linear_kernel(
     """
     if not _are_sparse(X, Y):
         return pairwise.linear_kernel(X, Y, dense_output)
-    threads = thread_count(n_jobs)
     X, Y = pairwise.check_pairwise_arrays(X, Y)
-    rows = engine.paired_rows(X, Y, threads)
-    if dense_output:
-        return engine.dense_products(*rows, threads)
-    return engine.sparse_products(*rows, type(X), threads)
+    pair = search.pair(X, Y, "dot", thread_count(n_jobs))
+    return (
+        pair.compare_all() if dense_output else from_parts(pair.best_matches(), Y.shape[0], type(X))
+    )
 
 
 @_sklearn.checks_arguments_like(pairwise.euclidean_distances)
@@ -102,13 +99,11 @@ def euclidean_distances(
         return pairwise.euclidean_distances(
             X, Y, Y_norm_squared=Y_norm_squared, squared=squared, X_norm_squared=X_norm_squared
         )
-    threads = thread_count(n_jobs)
     X, Y = pairwise.check_pairwise_arrays(X, Y)
     left, right = _given_norms(X_norm_squared, X, "X"), _given_norms(Y_norm_squared, Y, "Y")
     norms = (left, left if Y is X else right)
-    distances = engine.euclidean_distances(
-        *engine.paired_rows(X, Y, threads), norms, bool(squared), threads
-    )
+    pair = search.pair(X, Y, "squared_distance", thread_count(n_jobs), norms)
+    distances = pair.compare_all(takes_root=not squared)
     if Y is X:
         np.fill_diagonal(distances, 0)
     return distances

@@ -65,8 +65,8 @@ unsafe impl GlobalAlloc for HugePages {
         match (mapped_len(layout.size(), layout.align()), mapped_len(size, layout.align())) {
             // SAFETY: `block` came from `System`, and still belongs there.
             (None, None) => unsafe { System.realloc(block, layout, size) },
-            // SAFETY: `block` is a mapping of length `old`, which a failure leaves as it was.
             (Some(old), Some(new)) => {
+                // SAFETY: `block` is a mapping of length `old`, which a failure leaves as it was.
                 checked(unsafe { libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE) })
             }
             // SAFETY: the caller vouches for the new layout; the copy is between

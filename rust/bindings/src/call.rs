@@ -50,9 +50,26 @@ pub fn detached<R: Send>(
     threads: usize,
     work: impl FnOnce(&Crew) -> Result<R> + Send,
 ) -> PyResult<R> {
+    detached_with_progress(py, threads, None, |crew, _| work(crew))
+}
+
+/// Like [`detached`], for work that counts the steps it has done. Each rise in
+/// the count is passed to `report`.
+pub fn detached_with_progress<R: Send>(
+    py: Python,
+    threads: usize,
+    report: Option<&Py<PyAny>>,
+    work: impl FnOnce(&Crew, &AtomicUsize) -> Result<R> + Send,
+) -> PyResult<R> {
+    let steps = AtomicUsize::new(0);
+    let attend = |py: Python| {
+        py.check_signals()?;
+        report.map_or(Ok(()), |report| report.call1(py, (steps.swap(0, Relaxed),)).map(drop))
+    };
     py.check_signals()?;
-    let poll = || Python::attach(|py| py.check_signals()).map_err(from_python);
-    py.detach(|| work(&Crew::new(threads, simd(), &poll))).map_err(to_python)
+    let poll = || Python::attach(attend).map_err(from_python);
+    let result = py.detach(|| work(&Crew::new(threads, simd(), &poll), &steps)).or_raise()?;
+    attend(py).map(|()| result)
 }
 
 pub fn from_python(error: PyErr) -> Error {

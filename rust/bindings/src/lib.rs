@@ -8,6 +8,7 @@ mod call;
 mod documents;
 mod matrices;
 mod scoring;
+mod search;
 mod strings;
 mod vectorize;
 mod vocabulary;
@@ -23,9 +24,9 @@ mod _native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, weight};
     #[pymodule_export]
-    use crate::scoring::{
-        add_class_counts, dense_products, linear_scores, sparse_products, squared_norms,
-    };
+    use crate::scoring::{add_class_counts, linear_scores};
+    #[pymodule_export]
+    use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
     #[pymodule_export]
     use crate::vectorize::{Counts, Learned, count, hash, learn};
     #[pymodule_export]

@@ -1,12 +1,14 @@
 //! The computing behind fastbow. Nothing here knows about Python.
 //!
 //! Text goes through [`text`] (normalise, cut into units), [`vocab`] (units to
-//! ids) and [`vectorize`] (ids to weighted rows). [`score`] works on the rows.
+//! ids) and [`vectorize`] (ids to weighted rows). [`score`] and [`search`] work on
+//! the rows.
 
 mod error;
 pub mod memory;
 pub mod parallel;
 pub mod score;
+pub mod search;
 pub mod simd;
 pub mod sparse;
 pub mod text;

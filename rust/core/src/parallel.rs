@@ -24,6 +24,14 @@ const WORK_PER_TASK: usize = 1_000_000;
 /// Asks the host whether to go on; an error stops the call.
 pub type Poll<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
+/// One thread's state, kept off the cache lines of the others'.
+#[repr(align(128))]
+pub struct Padded<S>(pub S);
+
+pub fn per_thread<S>(threads: usize, make: impl Fn() -> Result<S>) -> Result<Vec<Padded<S>>> {
+    (0..threads).map(|_| make().map(Padded)).collect()
+}
+
 /// The processor's resources that one call may use.
 pub struct Crew<'a> {
     pub simd: Simd,

@@ -1,12 +1,10 @@
-//! Computing on sparse rows.
+//! Class counts and class scores, from sparse rows.
 //!
 //! Every sum runs in the order in which SciPy's does, with no fused multiply,
 //! so results are the same for any number of threads and any SIMD level.
 
 mod class_counts;
 mod linear;
-mod products;
 
 pub use class_counts::add_class_counts;
 pub use linear::LinearModel;
-pub use products::{Finish, dense_products, sparse_products, squared_norms};

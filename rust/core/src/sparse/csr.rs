@@ -4,8 +4,8 @@
 use std::ops::{Deref, Range};
 
 use crate::parallel::Crew;
-use crate::simd::Simd;
-use crate::{Error, Result};
+use crate::simd::{Simd, prefetch};
+use crate::{Error, Result, memory};
 
 /// Which cells are stored. Rows may be unsorted and may repeat a column.
 #[derive(Clone, Copy)]
@@ -68,6 +68,19 @@ impl<'a> Structure<'a> {
         self.offsets[rows.start] as usize..self.offsets[rows.end] as usize
     }
 
+    #[inline(always)]
+    pub fn prefetch_offset(&self, row: usize) {
+        prefetch(&self.offsets[row]);
+    }
+
+    /// Whether every row is sorted and has each column once.
+    pub fn is_canonical(&self) -> bool {
+        (0..self.height()).all(|row| {
+            let pairs = self.columns[self.cells(row..row + 1)].windows(2);
+            pairs.fold(true, |rises, pair| rises & (pair[0] < pair[1]))
+        })
+    }
+
     /// Shares out the rows, given the work for each cell and for each row.
     pub fn ranges(
         &self,
@@ -84,7 +97,7 @@ impl<'a> Structure<'a> {
 
     /// The number of stored cells in each column.
     pub fn column_counts(&self, crew: &Crew) -> Result<Vec<u64>> {
-        let (mut counts, pulse) = (crate::memory::zeroed::<u64>(self.width)?, crew.pulse());
+        let (mut counts, pulse) = (memory::zeroed::<u64>(self.width)?, crew.pulse());
         for columns in self.columns.chunks(1 << 16) {
             columns.iter().for_each(|&column| counts[column as usize] += 1);
             pulse.beat(columns.len())?;
@@ -107,8 +120,15 @@ impl<'a, T> Csr<'a, T> {
         Ok(Self { structure, values: values.ok_or_else(too_few)? })
     }
 
-    pub fn values(&self) -> &'a [T] {
-        self.values
+    pub fn to_buffers(&self) -> Result<CsrBuffers<T>>
+    where
+        T: Copy,
+    {
+        Ok(CsrBuffers {
+            offsets: memory::collect(self.offsets.iter().copied())?,
+            columns: memory::collect(self.columns.iter().map(|&column| column as i32))?,
+            values: memory::collect(self.values.iter().copied())?,
+        })
     }
 
     #[inline(always)]
@@ -123,6 +143,30 @@ impl<'a, T> Deref for Csr<'a, T> {
 
     fn deref(&self) -> &Structure<'a> {
         &self.structure
+    }
+}
+
+/// A copy that nobody else can change, and so is never checked again.
+pub struct OwnedCsr<T> {
+    buffers: CsrBuffers<T>,
+    width: usize,
+}
+
+impl<T: Copy> OwnedCsr<T> {
+    pub fn new(matrix: &Csr<T>) -> Result<Self> {
+        Ok(Self { buffers: matrix.to_buffers()?, width: matrix.width })
+    }
+
+    pub fn view(&self) -> Csr<'_, T> {
+        let CsrBuffers { offsets, columns, values } = &self.buffers;
+        Csr {
+            structure: Structure {
+                offsets,
+                columns: bytemuck::cast_slice(columns),
+                width: self.width,
+            },
+            values,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ mod number;
 mod postings;
 mod rows;
 
-pub use csr::{Csr, CsrBuffers, Structure};
+pub use csr::{Csr, CsrBuffers, OwnedCsr, Structure};
 pub use number::{Float, Number};
-pub use postings::Postings;
+pub use postings::{Postings, filling_offsets};
 pub use rows::{Block, Entry, RowWriter, Rows};

@@ -12,6 +12,7 @@ pub trait Float:
     Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + AddAssign
 {
     fn from_f64(value: f64) -> Self;
+    fn next_up(self) -> Self;
 }
 
 macro_rules! numbers {
@@ -31,6 +32,11 @@ macro_rules! numbers {
             #[inline(always)]
             fn from_f64(value: f64) -> Self {
                 value as Self
+            }
+
+            #[inline(always)]
+            fn next_up(self) -> Self {
+                self.next_up()
             }
         })*
     };

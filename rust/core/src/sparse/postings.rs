@@ -1,29 +1,30 @@
 use super::{Csr, Number};
 use crate::parallel::Crew;
-use crate::{Error, Result, memory};
+use crate::{Result, memory};
 
 /// A matrix by column: for each term, the rows that hold it, in order.
 pub struct Postings<T> {
     offsets: Vec<usize>,
     rows: Vec<u32>,
     values: Vec<T>,
-    height: usize,
+}
+
+/// Offsets for lists of these lengths, shifted so that entry `list + 1` is where
+/// the list's next item goes. Once all are filled, entry `list` is its start.
+pub fn filling_offsets(lengths: &[u64]) -> Result<Vec<usize>> {
+    let mut offsets: Vec<usize> = memory::zeroed(lengths.len() + 1)?;
+    let mut stored = 0;
+    for (offset, &len) in offsets[1..].iter_mut().zip(lengths) {
+        *offset = stored;
+        stored += len as usize;
+    }
+    Ok(offsets)
 }
 
 impl<T: Number> Postings<T> {
-    pub fn new(crew: &Crew, matrix: &Csr<T>) -> Result<Self> {
-        if matrix.height() > i32::MAX as usize {
-            return Err(Error::invalid(
-                "A matrix to be searched can have at most 2,147,483,647 rows.",
-            ));
-        }
-        // While filling, entry `column + 1` is where the column's next posting goes.
-        let mut offsets: Vec<usize> = memory::zeroed(matrix.width() + 1)?;
-        let mut stored = 0;
-        for (offset, count) in offsets[1..].iter_mut().zip(matrix.column_counts(crew)?) {
-            *offset = stored;
-            stored += count as usize;
-        }
+    /// `frequencies` are the matrix's column counts.
+    pub fn new(crew: &Crew, matrix: &Csr<T>, frequencies: &[u64]) -> Result<Self> {
+        let (mut offsets, stored) = (filling_offsets(frequencies)?, matrix.columns().len());
         let (mut rows, mut values) = (memory::zeroed(stored)?, memory::zeroed(stored)?);
         let pulse = crew.pulse();
         for row in 0..matrix.height() {
@@ -35,15 +36,7 @@ impl<T: Number> Postings<T> {
             }
             pulse.beat(4 * columns.len())?;
         }
-        Ok(Self { offsets, rows, values, height: matrix.height() })
-    }
-
-    pub fn height(&self) -> usize {
-        self.height
-    }
-
-    pub fn width(&self) -> usize {
-        self.offsets.len() - 1
+        Ok(Self { offsets, rows, values })
     }
 
     #[inline(always)]

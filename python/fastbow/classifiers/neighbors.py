@@ -1,0 +1,138 @@
+"""Classifying by the nearest training rows."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn import neighbors
+from sklearn.metrics.pairwise import check_pairwise_arrays
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastbow import _sklearn
+from fastbow.engine import search
+from fastbow.engine.matrices import check_structure
+from fastbow.engine.threads import thread_count
+
+_METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": "squared_distance"}
+
+
+@_sklearn.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
+class KNeighborsClassifier(neighbors.KNeighborsClassifier):
+    """Give each row the labels that most of its nearest training rows have.
+
+    It has every parameter, method and attribute of
+    :class:`sklearn.neighbors.KNeighborsClassifier`, and ``progress``. Cosine and Euclidean
+    distances between sparse rows are searched in Rust, where tied neighbours come in index
+    order and ``n_jobs=None`` is every core. Other metrics and dense data go to scikit-learn.
+
+    Examples
+    --------
+    >>> from scipy.sparse import csr_array
+    >>> model = KNeighborsClassifier(1, metric="cosine")
+    >>> model.fit(csr_array([[2, 0], [0, 1]]), ["a", "b"]).predict(csr_array([[1, 5]])).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        _sklearn.store_parameters(locals())
+        self.radius = None
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the training rows and their labels."""
+        check_structure(X)
+        with _sklearn.all_or_nothing(self):
+            return super().fit(X, y)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each row's nearest training rows; without ``X``, each training row's others."""
+        if not self._is_native(X):
+            return super().kneighbors(X, n_neighbors, return_distance)
+        train, _ = _sklearn.training_set(self)
+        queries = train if X is None else validate_data(self, X, accept_sparse="csr", reset=False)
+        count = self._checked_count(n_neighbors, queries.shape[0], leaves_one_out=X is None)
+        queries, train = check_pairwise_arrays(queries, train)
+        metric = _METRICS[self.effective_metric_]
+        distances, indices, _ = search.pair(
+            queries, train, metric, thread_count(self.n_jobs)
+        ).best_matches(most=count, is_self_join=X is None, best_first=True, progress=self.progress)
+        if len(indices) != count * queries.shape[0]:
+            raise ValueError(f"The values are too large: their distances overflow {train.dtype}.")
+        indices = indices.astype(np.intp).reshape(-1, count)
+        if not return_distance:
+            return indices
+        distances = distances.astype(train.dtype, copy=False).reshape(-1, count)
+        return np.sqrt(distances) if metric == "squared_distance" else distances, indices
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label with the most votes for each output; of tied ones, the first in order."""
+        if not self._is_native(X):
+            return super().predict(X)
+        votes = self._votes(X)
+        if not self.outputs_2d_:
+            return self.classes_[votes[0].argmax(axis=1)]
+        winners = zip(self.classes_, votes, strict=True)
+        return np.stack([classes[tally.argmax(axis=1)] for classes, tally in winners], axis=1)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the votes; with several outputs, a list of such arrays."""
+        if not self._is_native(X):
+            return super().predict_proba(X)
+        shares = [tally / tally.sum(axis=1, keepdims=True) for tally in self._votes(X)]
+        return shares if self.outputs_2d_ else shares[0]
+
+    def _is_native(self, X: Any) -> bool:
+        check_is_fitted(self)
+        check_structure(X)
+        return (
+            sp.issparse(_sklearn.training_set(self)[0])
+            and (X is None or sp.issparse(X))
+            and isinstance(self.effective_metric_, str)
+            and self.effective_metric_ in _METRICS
+            and not self.effective_metric_params_
+        )
+
+    def _checked_count(self, n_neighbors: Any, queries: int, *, leaves_one_out: bool) -> int:
+        count = self.n_neighbors if n_neighbors is None else n_neighbors
+        if not isinstance(count, Integral):
+            raise TypeError(f"n_neighbors does not take {type(count)} value, enter integer value")
+        if int(count) < 1:
+            raise ValueError(f"Expected n_neighbors > 0. Got {count}")
+        if int(count) + leaves_one_out > self.n_samples_fit_:
+            raise ValueError(
+                f"Expected n_neighbors {'<' if leaves_one_out else '<='} n_samples_fit, but "
+                f"n_neighbors = {count}, n_samples_fit = {self.n_samples_fit_}, "
+                f"n_samples = {queries}"
+            )
+        return int(count)
+
+    def _votes(self, X: Any) -> list[NDArray[np.float64]]:
+        """For each output, the weight of each class among each row's neighbours."""
+        distances, indices = self.kneighbors(X)
+        weights = _sklearn.neighbor_weights(distances, self.weights)
+        weights = np.ones(indices.shape) if weights is None else np.asarray(weights, np.float64)
+        if not weights.any(axis=1).all():
+            row = weights.any(axis=1).argmin()
+            raise ValueError(f"All neighbors of the sample in row {row} are getting zero weights.")
+        labels = _sklearn.training_set(self)[1].reshape(self.n_samples_fit_, -1)
+        rows, tallies = np.arange(len(indices))[:, np.newaxis], []
+        for output, classes in enumerate(self.classes_ if self.outputs_2d_ else [self.classes_]):
+            cells = rows * len(classes) + labels[indices, output]
+            tally = np.bincount(cells.ravel(), weights.ravel(), len(rows) * len(classes))
+            tallies.append(tally.reshape(len(rows), -1))
+        return tallies

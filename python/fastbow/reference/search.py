@@ -1,0 +1,137 @@
+"""The best matches, near-duplicates and nearest neighbours, by brute force."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from fastbow.reference.pairwise import cosine_distances, euclidean_distances, products, unit_rows
+from fastbow.reference.vectorizers import TfidfVectorizer
+from fastbow.reference.weights import Row
+
+_TOLERANCE = 1e-12
+
+
+def top_k(
+    A: Sequence[Row],
+    B: Sequence[Row] | None = None,
+    k: int | None = 10,
+    *,
+    threshold: float | None = None,
+    metric: str = "cosine",
+) -> list[Row]:
+    """For each row of ``A``, its best scores by row of ``B``, best first.
+
+    >>> top_k([{0: 3, 1: 4}, {1: 2}, {0: 1}], k=1)
+    [{1: 0.8}, {0: 0.8}, {0: 0.6}]
+    """
+    others = A if B is None else B
+    if metric == "cosine":
+        A, others = unit_rows(A), unit_rows(others)
+    lowest = -float("inf") if threshold is None else threshold - abs(threshold) * _TOLERANCE
+    result = []
+    for own, scores in enumerate(products(A, others)):
+        matches = [
+            (-(max(-1.0, min(score, 1.0)) if metric == "cosine" else score), index)
+            for index, score in enumerate(scores)
+            if score and score >= lowest and (B is not None or index != own)
+        ]
+        best = heapq.nsmallest(len(matches) if k is None else k, matches)
+        result.append({index: -negated for negated, index in best})
+    return result
+
+
+@dataclass
+class SimilarityIndex:
+    """Search texts by cosine.
+
+    >>> SimilarityIndex().fit(["red kite", "heron", "kite, red"]).duplicates(0.9)
+    [[0, 2]]
+    """
+
+    vectorizer: Any = field(default_factory=TfidfVectorizer)
+
+    def fit(self, texts: Iterable[Any]) -> Self:
+        self._rows = self.vectorizer.fit_transform(texts)
+        return self
+
+    def search(
+        self, queries: Iterable[Any], k: int | None = 10, threshold: float | None = None
+    ) -> tuple[list[list[int]], list[list[float]]]:
+        found = top_k(self.vectorizer.transform(queries), self._rows, k, threshold=threshold)
+        return [list(row) for row in found], [list(row.values()) for row in found]
+
+    def duplicates(self, threshold: float) -> list[list[int]]:
+        links = top_k(self._rows, k=None, threshold=threshold)
+        groups, seen = [], set()
+        for first, linked in enumerate(links):
+            if linked and first not in seen:
+                group = [first]
+                seen.add(first)
+                for member in group:
+                    fresh = links[member].keys() - seen
+                    seen |= fresh
+                    group.extend(fresh)
+                groups.append(sorted(group))
+        return groups
+
+
+@dataclass
+class KNeighborsClassifier:
+    """Vote among the nearest rows. A label that is a list or tuple has several outputs.
+
+    >>> KNeighborsClassifier(1).fit([{0: 2}, {1: 1}], ["a", "b"]).predict([{1: 5}])
+    ['b']
+    """
+
+    n_neighbors: int = 5
+    weights: str = field(default="uniform", kw_only=True)
+    metric: str = field(default="euclidean", kw_only=True)
+
+    def fit(self, rows: Sequence[Row], labels: Sequence[Any]) -> Self:
+        self._rows = rows
+        self._has_outputs = isinstance(labels[0], list | tuple)
+        self._outputs = list(zip(*labels, strict=True)) if self._has_outputs else [tuple(labels)]
+        return self
+
+    def kneighbors(
+        self, rows: Sequence[Row] | None = None
+    ) -> tuple[list[list[float]], list[list[int]]]:
+        measure = cosine_distances if self.metric == "cosine" else euclidean_distances
+        distances, indices = [], []
+        for own, row in enumerate(measure(self._rows if rows is None else rows, self._rows)):
+            others = (index for index in range(len(row)) if rows is not None or index != own)
+            indices.append(heapq.nsmallest(self.n_neighbors, others, key=row.__getitem__))
+            distances.append([row[index] for index in indices[-1]])
+        return distances, indices
+
+    def predict_proba(self, rows: Sequence[Row]) -> list[Any]:
+        shares = [
+            [[votes[label] / votes.total() for label in sorted(set(labels))] for votes in tallies]
+            for labels, tallies in zip(self._outputs, self._tallies(rows), strict=True)
+        ]
+        return shares if self._has_outputs else shares[0]
+
+    def predict(self, rows: Sequence[Row]) -> list[Any]:
+        winners = [
+            [max(sorted(votes), key=votes.__getitem__) for votes in tallies]
+            for tallies in self._tallies(rows)
+        ]
+        return list(map(list, zip(*winners, strict=True))) if self._has_outputs else winners[0]
+
+    def _tallies(self, rows: Sequence[Row]) -> list[list[Any]]:
+        """For each output and row, the weight of each label."""
+        tallies: list[list[Any]] = [[Counter() for _ in rows] for _ in self._outputs]
+        for row, (distances, indices) in enumerate(zip(*self.kneighbors(rows), strict=True)):
+            for weight, index in zip(self._weights(distances), indices, strict=True):
+                for labels, tally in zip(self._outputs, tallies, strict=True):
+                    tally[row][labels[index]] += weight
+        return tallies
+
+    def _weights(self, distances: list[float]) -> list[float]:
+        if self.weights == "uniform":
+            return [1.0] * len(distances)
+        if 0 in distances:
+            return [float(distance == 0) for distance in distances]
+        return [1 / distance for distance in distances]

@@ -1,0 +1,122 @@
+"""Searching raw text."""
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+
+from fastbow import _sklearn
+from fastbow.engine.search import Index
+from fastbow.engine.threads import thread_count
+from fastbow.similarity.checks import float_rows, lowest_score, most_matches
+from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+
+class SimilarityIndex(BaseEstimator):
+    """An inverted index of texts, for finding similar ones and near-duplicates.
+
+    Scores are cosines, found exactly, with the ties and tolerance of :func:`top_k`.
+
+    Parameters
+    ----------
+    vectorizer : vectorizer, default=None
+        Turns text into rows. A copy of it is fitted. ``None`` is ``TfidfVectorizer()``.
+    n_jobs : int, default=None
+        The most threads to use. ``None`` is every core that the process may use.
+    progress : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    vectorizer_ : vectorizer
+        The fitted copy.
+    n_documents_ : int
+        How many texts are indexed.
+
+    Examples
+    --------
+    >>> index = SimilarityIndex().fit(["red kite", "grey heron", "a red, red kite"])
+    >>> indices, scores = index.search(["heron", "kite"])
+    >>> [found.tolist() for found in indices]
+    [[1], [0, 2]]
+    >>> index.duplicates(0.9)
+    [[0, 2]]
+    """
+
+    def __init__(
+        self, vectorizer: Any = None, *, n_jobs: int | None = None, progress: bool = False
+    ) -> None:
+        _sklearn.store_parameters(locals())
+
+    def fit(self, texts: Any, y: Any = None) -> Self:
+        """Fit the vectorizer, and index the texts by their position."""
+        threads = thread_count(self.n_jobs)
+        if self.vectorizer is None:
+            vectorizer = TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
+        else:
+            vectorizer = clone(self.vectorizer)
+        rows = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
+        index = Index(rows, "cosine", threads)
+        self.vectorizer_, self.n_documents_, self._index = vectorizer, rows.shape[0], index
+        return self
+
+    def search(
+        self, queries: Any, k: int | None = 10, threshold: float | None = None
+    ) -> tuple[Any, Any]:
+        """Find the indexed texts that are most like each query.
+
+        Returns ``indices, scores``: two lists with an array for each query, best first. An
+        array is shorter than ``k`` if fewer texts share a term with the query or reach
+        ``threshold``. For a single string, the two arrays themselves are returned.
+        """
+        index, most = self._fitted_index(), most_matches(k, threshold)
+        if isinstance(queries, str):
+            indices, scores = self.search([queries], k, threshold)
+            return indices[0], scores[0]
+        if isinstance(queries, list) and not queries:
+            return [], []
+        lowest = lowest_score(threshold, index.dtype)
+        rows = float_rows(self.vectorizer_.transform(queries), "The queries' rows", index.dtype)
+        if rows.shape[1] != index.shape[1]:
+            raise ValueError("The vectorizer has changed since the index was fitted.")
+        scores, indices, offsets = index.best_matches(
+            rows, thread_count(self.n_jobs), self.progress, most=most, lowest=lowest
+        )
+        return _split(indices.astype(np.intp), offsets), _split(scores, offsets)
+
+    def duplicates(self, threshold: float) -> list[list[int]]:
+        """Group the texts that are joined by a chain of cosines of at least ``threshold``.
+
+        Each group has two or more indices, in order, and groups are in order of their first.
+        A text with no terms is in no group.
+        """
+        index = self._fitted_index()
+        lowest = lowest_score(threshold, index.dtype)
+        if threshold is None or not 0 < threshold <= 1:
+            raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
+        leaders = index.leaders(lowest, thread_count(self.n_jobs), self.progress)
+        sizes = np.bincount(leaders)
+        members = np.flatnonzero(sizes[leaders] > 1)
+        members = members[np.argsort(leaders[members], kind="stable")]
+        return _split(members.tolist(), np.cumsum([0, *sizes[sizes > 1]]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | {"_index": self._index.state()} if "_index" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_index" in state:
+            state = state | {"_index": Index.from_state(state["_index"])}
+        super().__setstate__(state)
+
+    def _fitted_index(self) -> Index:
+        if not hasattr(self, "_index"):
+            raise NotFittedError("This SimilarityIndex is not fitted yet. Call fit(texts) first.")
+        return self._index
+
+
+def _split(items: Any, offsets: NDArray[np.int64]) -> list[Any]:
+    return [items[start:end] for start, end in pairwise(offsets.tolist())]
