@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 from fastbow import engine
 
-from benches.cases import FASTBOW, REFERENCE, SCIKIT_LEARN, THREADS
+from benches.case import FASTBOW, REFERENCE, SCIKIT_LEARN, THREADS
 from tests import corpora
 
 # fastbow, and the peers that have threads, all take their default from this.

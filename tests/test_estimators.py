@@ -8,7 +8,7 @@ import fastbow
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import naive_bayes
+from sklearn import naive_bayes, neighbors
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
@@ -27,6 +27,7 @@ PARENTS = [
     naive_bayes.MultinomialNB,
     naive_bayes.ComplementNB,
     naive_bayes.BernoulliNB,
+    neighbors.KNeighborsClassifier,
 ]
 
 
@@ -94,3 +95,30 @@ def test_pickles_of_the_first_release_load():
     for vectorizer, classifier, probabilities in stored["models"]:
         rows = vectorizer.transform(stored["documents"])
         np.testing.assert_allclose(classifier.predict_proba(rows), probabilities)
+
+
+class OwnState:
+    """The usual way to keep something out of a pickle."""
+
+    def __getstate__(self):
+        return dict(vars(self))
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+
+
+class OwnVectorizer(OwnState, fastbow.TfidfVectorizer):
+    def __init__(self):
+        vars(self).update(vars(text.TfidfVectorizer()), _stop_words=[], _vocabulary=None, _count=0)
+
+
+class OwnClassifier(OwnState, fastbow.BernoulliNB):
+    def __init__(self):
+        vars(self).update(vars(naive_bayes.BernoulliNB()), _features=[])
+
+
+def test_subclasses_with_their_own_constructor_and_state():
+    pipeline = make_pipeline(OwnVectorizer(), OwnClassifier()).fit(["aa", "bb"], [0, 1])
+    stored = pickle.dumps(pipeline)
+    assert b"engine" not in stored
+    assert pickle.loads(stored).predict(["bb", "aa"]).tolist() == [1, 0]

@@ -42,15 +42,19 @@ def test_the_simd_level_can_be_lowered():
 def test_no_thread_or_handler_outlives_a_call_so_a_fork_works():
     code = """
         import os, signal
-        from fastbow import TfidfVectorizer
+        from fastbow import SimilarityIndex, TfidfVectorizer
         def state():
             caught = [line for line in open("/proc/self/status") if line.startswith("SigCgt")]
             return len(os.listdir("/proc/self/task")), int(caught[0].split()[1], 16) & 0x7FFFFFFF
         documents = [f"red kite {n} é" * 20 for n in range(20_000)]
         before = state()
-        total = TfidfVectorizer(n_jobs=4).fit_transform(documents).sum()
+        index = SimilarityIndex(n_jobs=4).fit(documents)
+        def work():
+            total = TfidfVectorizer(n_jobs=4).fit_transform(documents).sum()
+            return total, index.search(documents[:300])[0][-1].tolist()
+        expected = work()
         if os.fork() == 0:
-            os._exit(int(TfidfVectorizer(n_jobs=4).fit_transform(documents).sum() != total))
+            os._exit(int(work() != expected))
         print(os.wait()[1], state() == before)
     """
     assert (
@@ -68,12 +72,15 @@ def slow_calls():
         "one document": (fitted, lambda: fitted.fit_transform(["ab" * 20_000_000])),
         "hashing": (hashing, lambda: hashing.transform(["ab" * 5_000_000] * 2)),
         "endless input": (fitted, lambda: fitted.transform(iter(lambda: "ab", None))),
+        "top_k": (fitted, lambda: fastbow.top_k(sp.vstack([long_rows[:, :60]] * 80))),
         "pairwise": (fitted, lambda: fastbow.linear_kernel(long_rows, dense_output=False)),
     }
 
 
 @on_linux
-@pytest.mark.parametrize("name", ["fit", "one document", "hashing", "endless input", "pairwise"])
+@pytest.mark.parametrize(
+    "name", ["fit", "one document", "hashing", "endless input", "pairwise", "top_k"]
+)
 def test_ctrl_c_stops_a_call_and_leaves_the_estimator(name):
     estimator, call = slow_calls()[name]
     before = dict(vars(estimator))
@@ -143,6 +150,9 @@ USES = {
     "fit": lambda X: fastbow.MultinomialNB().fit(X, [0, 1]),
     "partial_fit": lambda X: fastbow.ComplementNB().partial_fit(X, [0, 1], [0, 1]),
     "predict": lambda X: fastbow.BernoulliNB().fit(GOOD, [0, 1]).predict(X),
+    "top_k": lambda X: fastbow.top_k(GOOD, X),
+    "neighbours fit": lambda X: fastbow.KNeighborsClassifier(1).fit(X, [0, 1]),
+    "neighbours": lambda X: fastbow.KNeighborsClassifier(1).fit(GOOD, [0, 1]).predict(X),
     "cosine": lambda X: fastbow.cosine_similarity(GOOD, X),
     "euclidean": lambda X: fastbow.euclidean_distances(X, np.eye(2)),
 }

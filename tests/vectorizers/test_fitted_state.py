@@ -4,8 +4,9 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
-from fastbow import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from fastbow import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.exceptions import NotFittedError
 
 from tests.support import assert_identical, assert_same_matrix, pair
@@ -121,7 +122,24 @@ def test_the_same_fit_pickles_to_the_same_vocabulary(texts):
 
 
 def test_a_pickle_from_a_newer_release_is_refused():
-    state = CountVectorizer().fit(["aa"]).__getstate__()
-    state["vocabulary_"] = (2, *state["vocabulary_"][1:])
+    state = dict(vars(CountVectorizer().fit(["aa"])))
+    state["vocabulary_"] = (2, *state["vocabulary_"].state()[1:])
     with pytest.raises(ValueError, match="newer fastbow"):
         CountVectorizer().__setstate__(state)
+
+
+def test_any_mapping_may_be_assigned():
+    vectorizer = CountVectorizer()
+    vectorizer.vocabulary_ = pd.Series({"bb": 0, "aa": 1})
+    assert counts(vectorizer, "aa aa bb") == [1, 2]
+    assert dict(vars(vectorizer.fit(["cc"]))["vocabulary_"]) == {"cc": 0}
+
+
+def test_a_replaced_transformer_is_honoured():
+    class Doubling(TfidfTransformer):
+        def transform(self, X, copy=True):
+            return 2 * super().transform(X, copy)
+
+    vectorizer = TfidfVectorizer().fit(["aa"])
+    vectorizer._tfidf = Doubling().fit([[1]])
+    assert counts(vectorizer, "aa") == [2]

@@ -208,3 +208,19 @@ def test_no_documents():
         TfidfVectorizer().fit(["aa bb"]).transform([])
     with pytest.raises(ValueError, match="no documents"):
         HashingVectorizer().transform([])
+
+
+@pytest.mark.parametrize("cls", [CountVectorizer, HashingVectorizer])
+def test_a_faulty_callable_loses_no_row(cls):
+    first_word = cls(preprocessor=lambda document: next(iter(document.split())))
+    with pytest.raises(RuntimeError, match="StopIteration on row 1"):
+        first_word.fit_transform(["aa", " ", "cc"])
+    with pytest.raises(TypeError, match="returned None on row 0"):
+        cls(tokenizer=lambda _: None, token_pattern=None, missing="empty").fit_transform(["aa"])
+
+
+def test_a_pattern_left_to_python_reads_input_alike():
+    vectorizer = CountVectorizer(token_pattern=r"\w+(?:'\w+)?")
+    assert vectorizer.fit_transform(np.array([["aa"], ["bb"]])).shape == (2, 2)
+    with pytest.raises(ValueError, match='analyzer="tokens"'):
+        vectorizer.fit([["aa"]])

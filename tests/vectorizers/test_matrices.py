@@ -193,3 +193,16 @@ def test_hashing_limits():
         HashingVectorizer(analyzer="char").transform(["a", "a\ud800"])
     with pytest.raises(ValueError, match="single string"):
         HashingVectorizer(analyzer=str.lower).transform(["foo"])
+
+
+def test_sorting_leaves_a_matrix_that_shares_indices_alone():
+    original = sp.csr_matrix(([1.0, 5.0], [1, 0], [0, 2]))
+    sharing = sp.csr_matrix((original.data + 1, original.indices, original.indptr))
+    TfidfTransformer().fit(sharing).transform(sharing, copy=False)
+    assert original.toarray().tolist() == [[5, 1]]
+
+
+def test_parameters_that_only_transform_would_meet():
+    ours, theirs = pair("HashingVectorizer", norm="max")
+    assert_same_matrix(ours.transform(["aa aa bb"]), theirs.transform(["aa aa bb"]))
+    assert compare(*pair("CountVectorizer", dtype=None), ["aa"]).dtype == np.intc

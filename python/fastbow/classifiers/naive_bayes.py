@@ -31,21 +31,24 @@ _EXTRA_PARAMETERS = {
 
 
 class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
-    """What the three share. Each has its own `_smooth` and `_log_likelihoods`."""
+    """What the three share. Each has its own `_smooth_counts` and `_log_likelihoods`."""
 
-    _hooks: _sklearn.Hooks
+    _parent_hooks: _sklearn.Hooks
+    # For subclasses whose constructors set only scikit-learn's parameters.
+    n_jobs: int | None = None
+    prior_alpha = 0.0
 
     @_sklearn.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from rows of counts and their labels."""
         with _sklearn.all_or_nothing(self):
-            if self._hooks.overridden(self):
+            if self._parent_hooks.overridden(self):
                 check_structure(X)
                 super().fit(X, y, sample_weight)
             else:
                 X, y = self._checked_pair(X, y, reset=True)
                 self.classes_, numbers = find_classes(y)
-                self._add(X, numbers, sample_weight, is_first=True)
+                self._add_batch(X, numbers, sample_weight, is_first=True)
             self._smooth_prior()
         return self
 
@@ -53,7 +56,7 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch. The first call must be given all the ``classes``."""
         with _sklearn.all_or_nothing(self):
-            if self._hooks.overridden(self):
+            if self._parent_hooks.overridden(self):
                 check_structure(X)
                 super().partial_fit(X, y, classes, sample_weight)
             else:
@@ -61,7 +64,9 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
                 is_first = _sklearn.start_partial_fit(self, classes)
                 if not is_first and classes is not None:
                     self._check_repeats(classes)
-                self._add(X, class_numbers(y, self.classes_), sample_weight, is_first=is_first)
+                self._add_batch(
+                    X, class_numbers(y, self.classes_), sample_weight, is_first=is_first
+                )
             self._smooth_prior()
         return self
 
@@ -76,13 +81,13 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
         check_structure(X)
         X, y = validate_data(self, X, y, accept_sparse="csr", reset=reset)
         self._check_counts(X)
-        return self._features(X), y
+        return self._binarized(X), y
 
     def _checked_rows(self, X: Any) -> Any:
         check_structure(X)
-        return self._features(validate_data(self, X, accept_sparse="csr", reset=False))
+        return self._binarized(validate_data(self, X, accept_sparse="csr", reset=False))
 
-    def _features(self, X: Any) -> Any:
+    def _binarized(self, X: Any) -> Any:
         return X
 
     def _check_counts(self, X: Any) -> None:
@@ -94,7 +99,9 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
                 "give that alternate_sign=False."
             )
 
-    def _add(self, X: Any, numbers: NDArray[np.intp], weights: Any, *, is_first: bool) -> None:
+    def _add_batch(
+        self, X: Any, numbers: NDArray[np.intp], weights: Any, *, is_first: bool
+    ) -> None:
         if weights is not None:
             weights = _sklearn.check_sample_weight(weights, X).astype(np.float64)
         class_count = np.bincount(numbers, weights, len(self.classes_)).astype(np.float64)
@@ -106,7 +113,7 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
             feature_count += self.feature_count_
         self.class_count_: Floats = class_count
         self.feature_count_: Floats = feature_count
-        self._smooth(_sklearn.checked_alpha(self))
+        self._smooth_counts(_sklearn.checked_alpha(self))
         _sklearn.update_prior(self)
 
     def _smooth_prior(self) -> None:
@@ -141,7 +148,7 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
     ['spam']
     """
 
-    _hooks = _sklearn.naive_bayes_hooks(naive_bayes.MultinomialNB)
+    _parent_hooks = _sklearn.naive_bayes_hooks(naive_bayes.MultinomialNB)
 
     def __init__(
         self,
@@ -155,7 +162,7 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
     ) -> None:
         _sklearn.store_parameters(locals())
 
-    def _smooth(self, alpha: Any) -> None:
+    def _smooth_counts(self, alpha: Any) -> None:
         smoothed = self.feature_count_ + alpha
         log_totals = np.log(smoothed.sum(axis=1, keepdims=True))
         with np.errstate(divide="ignore"):
@@ -181,7 +188,7 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
     ['ham']
     """
 
-    _hooks = _sklearn.naive_bayes_hooks(naive_bayes.ComplementNB)
+    _parent_hooks = _sklearn.naive_bayes_hooks(naive_bayes.ComplementNB)
 
     def __init__(
         self,
@@ -196,7 +203,7 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
     ) -> None:
         _sklearn.store_parameters(locals())
 
-    def _smooth(self, alpha: Any) -> None:
+    def _smooth_counts(self, alpha: Any) -> None:
         self.feature_all_ = self.feature_count_.sum(axis=0)
         logs = self.feature_all_ + alpha - self.feature_count_
         logs /= logs.sum(axis=1, keepdims=True)
@@ -214,6 +221,13 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
 class _Presence(Watched[Floats]):
     """Bernoulli log-probabilities, and the linear model that follows from them."""
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return (np.array if copy else np.asarray)(self.lend(), dtype)
+
+    def __reduce__(self) -> tuple[Any, tuple[Floats]]:
+        """It pickles as a plain array, and one that owns its memory, so it can be watched."""
+        return np.array, (self.value,)
+
     def scores(self, X: Any, log_prior: Floats, threads: int) -> Floats:
         self.refresh(self._derive)
         weights, all_absent, required = self._model
@@ -223,8 +237,11 @@ class _Presence(Watched[Floats]):
         return scores
 
     def _derive(self, log_present: Floats) -> None:
+        log_absent = np.empty(np.shape(log_present))
         with np.errstate(divide="ignore"):
-            log_absent = np.log(1 - np.exp(log_present))
+            # Class by class, between which Ctrl-C is noticed.
+            for present, absent in zip(log_present, log_absent, strict=True):
+                np.log(1 - np.exp(present), out=absent)
         # Unsmoothed, a term can be certain. Its infinities would cancel to NaN, so it is
         # left out of the sum, and a row that lacks it is ruled out afterwards.
         certain = np.isneginf(log_absent)
@@ -248,7 +265,7 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     [[0.8, 0.2]]
     """
 
-    _hooks = _sklearn.naive_bayes_hooks(naive_bayes.BernoulliNB)
+    _parent_hooks = _sklearn.naive_bayes_hooks(naive_bayes.BernoulliNB)
 
     def __init__(
         self,
@@ -268,31 +285,19 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
         """The log-probability of each term in each class. Editing or assigning it takes effect."""
         if "feature_log_prob_" not in self.__dict__:
             raise AttributeError("'BernoulliNB' object has no attribute 'feature_log_prob_'")
-        return self._presence().lend()
+        return self._presence_model().lend()
 
     @feature_log_prob_.setter
     def feature_log_prob_(self, log_probabilities: Floats) -> None:
         self.__dict__["feature_log_prob_"] = _Presence(log_probabilities)
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "feature_log_prob_" in state:
-            state["feature_log_prob_"] = self.feature_log_prob_
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "feature_log_prob_" in state:
-            # An unpickled array is a view, whose edits could not be watched.
-            self.feature_log_prob_ = np.array(state["feature_log_prob_"])
-
-    def _presence(self) -> _Presence:
+    def _presence_model(self) -> _Presence:
         stored = self.__dict__["feature_log_prob_"]
         if not isinstance(stored, _Presence):
             stored = self.__dict__["feature_log_prob_"] = _Presence(stored)
         return stored
 
-    def _features(self, X: Any) -> Any:
+    def _binarized(self, X: Any) -> Any:
         if self.binarize is None:
             return X
         if not sp.issparse(X):
@@ -303,15 +308,17 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     def _check_counts(self, X: Any) -> None:
         """Any value will do, as only the threshold matters."""
 
-    def _smooth(self, alpha: Any) -> None:
+    def _smooth_counts(self, alpha: Any) -> None:
         if np.size(alpha) > 1:
             fault = "BernoulliNB adds alpha to each class's total, so it needs a single alpha"
             if np.size(alpha) != len(self.classes_):
                 raise ValueError(f"{fault}, not {np.size(alpha)}.")
             warnings.warn(f"{fault}. These probabilities are unsound.", stacklevel=2)
         log_totals = np.log(self.class_count_ + alpha * 2)[:, np.newaxis]
+        smoothed = self.feature_count_ + alpha
         with np.errstate(divide="ignore"):
-            self.feature_log_prob_ = np.log(self.feature_count_ + alpha) - log_totals
+            np.log(smoothed, out=smoothed)
+        self.feature_log_prob_ = np.subtract(smoothed, log_totals, out=smoothed)
 
     def _log_likelihoods(self, X: Any) -> Floats:
-        return self._presence().scores(X, self.class_log_prior_, thread_count(self.n_jobs))
+        return self._presence_model().scores(X, self.class_log_prior_, thread_count(self.n_jobs))

@@ -35,6 +35,8 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
     ['b']
     """
 
+    progress = False
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -68,12 +70,12 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         count = self._checked_count(n_neighbors, queries.shape[0], leaves_one_out=X is None)
         queries, train = check_pairwise_arrays(queries, train)
         metric = _METRICS[self.effective_metric_]
-        distances, indices, _ = search.pair(
+        distances, found, _ = search.pair(
             queries, train, metric, thread_count(self.n_jobs)
         ).best_matches(most=count, is_self_join=X is None, best_first=True, progress=self.progress)
-        if len(indices) != count * queries.shape[0]:
+        if len(found) != count * queries.shape[0]:
             raise ValueError(f"The values are too large: their distances overflow {train.dtype}.")
-        indices = indices.astype(np.intp).reshape(-1, count)
+        indices = found.astype(np.intp).reshape(-1, count)
         if not return_distance:
             return indices
         distances = distances.astype(train.dtype, copy=False).reshape(-1, count)
@@ -83,7 +85,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         """The label with the most votes for each output; of tied ones, the first in order."""
         if not self._is_native(X):
             return super().predict(X)
-        votes = self._votes(X)
+        votes = self._tally_votes(X)
         if not self.outputs_2d_:
             return self.classes_[votes[0].argmax(axis=1)]
         winners = zip(self.classes_, votes, strict=True)
@@ -93,7 +95,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         """Each class's share of the votes; with several outputs, a list of such arrays."""
         if not self._is_native(X):
             return super().predict_proba(X)
-        shares = [tally / tally.sum(axis=1, keepdims=True) for tally in self._votes(X)]
+        shares = [tally / tally.sum(axis=1, keepdims=True) for tally in self._tally_votes(X)]
         return shares if self.outputs_2d_ else shares[0]
 
     def _is_native(self, X: Any) -> bool:
@@ -121,7 +123,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
             )
         return int(count)
 
-    def _votes(self, X: Any) -> list[NDArray[np.float64]]:
+    def _tally_votes(self, X: Any) -> list[NDArray[Any]]:
         """For each output, the weight of each class among each row's neighbours."""
         distances, indices = self.kneighbors(X)
         weights = _sklearn.neighbor_weights(distances, self.weights)

@@ -32,6 +32,8 @@ class Plan:
     reads_tokens: bool
     decode: Callable[[bytes], str]
     prepare: Callable[[Any], Any] | None = None
+    # Whether documents may be any objects, which ``prepare`` knows how to read.
+    reads_objects: bool = False
     # Whether tokens may be any objects, as they may if they are the features themselves.
     allows_objects: bool = False
     allows_missing: bool = False
@@ -41,7 +43,8 @@ class Plan:
     @contextmanager
     def open(self, documents: Any, encode_other: Callable[[Any], bytes]) -> Iterator[Source]:
         is_plain = self.prepare is None and not self.reads_tokens
-        column = containers.one_column(documents, rows_may_be_documents=not is_plain)
+        takes_rows = self.reads_objects or (self.prepare is None and self.reads_tokens)
+        column = containers.one_column(documents, rows_may_be_documents=takes_rows)
         items = containers.arrow_text(column) if is_plain else None
         if items is None:
             items = containers.python_objects(column)
@@ -57,13 +60,25 @@ class Plan:
         if self.allows_missing and containers.is_missing(document):
             return None
         try:
-            return self.prepare(document)
+            prepared = self.prepare(document)
         except Exception as error:
-            # The user's own function may well accept None, so it is tried first.
+            # The user's own function may well accept None or a list, so it is tried first.
             if containers.is_missing(document):
                 raise _missing(document, row) from error
+            if not self.reads_objects and not isinstance(document, str | bytes):
+                raise _not_text(document, row) from error
+            if isinstance(error, StopIteration):
+                # As it is, it would be taken for the end of the documents.
+                raise RuntimeError(f"A function raised StopIteration on row {row}.") from error
             _name_row(error, row)
             raise
+        if prepared is None:
+            if document is None:
+                raise _missing(document, row)
+            raise DocumentError(
+                f"A preprocessor, tokenizer or analyzer returned None on row {row}."
+            )
+        return prepared
 
     def _converted(self, document: Any, row: int) -> Any:
         if containers.is_missing(document):
@@ -75,19 +90,24 @@ class Plan:
             # What a user's function returns is iterated, whatever it is, as in scikit-learn.
             if self.prepare is not None or (isinstance(document, Iterable) and not is_text):
                 return document
-            expected = 'analyzer="tokens" expects a list of tokens'
-        elif isinstance(document, bytes):
-            try:
-                return self.decode(document)
-            except UnicodeError as error:
-                _name_row(error, row)
-                raise
-        elif isinstance(document, Iterable):
-            expected = 'str or bytes was expected; for lists of tokens, pass analyzer="tokens"'
-        else:
-            expected = "str or bytes was expected"
-        kind = type(document).__name__
-        raise DocumentError(f"The document in row {row} is of type {kind}, but {expected}.")
+            raise _wrong_type(document, row, 'analyzer="tokens" expects a list of tokens')
+        if not isinstance(document, bytes):
+            raise _not_text(document, row)
+        try:
+            return self.decode(document)
+        except UnicodeError as error:
+            _name_row(error, row)
+            raise
+
+
+def _not_text(document: Any, row: int) -> DocumentError:
+    hint = '; for lists of tokens, pass analyzer="tokens"' if isinstance(document, Iterable) else ""
+    return _wrong_type(document, row, f"str or bytes was expected{hint}")
+
+
+def _wrong_type(document: Any, row: int, expected: str) -> DocumentError:
+    kind = type(document).__name__
+    return DocumentError(f"The document in row {row} is of type {kind}, but {expected}.")
 
 
 def _missing(document: Any, row: int) -> DocumentError:

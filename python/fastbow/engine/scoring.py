@@ -40,6 +40,8 @@ def linear_scores(matrix: Any, weights: Any, intercepts: Any, threads: int) -> N
         if not np.isnan(scores).any():
             return scores
         matrix = sp.csr_array(matrix.astype(np.float64))
+    if np.shape(intercepts) != (len(weights),):
+        intercepts = np.broadcast_to(intercepts, (1, len(weights)))[0]
     by_term = plain(weights.T, np.float64).reshape(-1)
     scores = _native.linear_scores(as_rows(matrix), by_term, plain(intercepts, np.float64), threads)
     return scores.reshape(matrix.shape[0], -1)

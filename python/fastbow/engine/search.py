@@ -30,7 +30,7 @@ class Request(NamedTuple):
     metric: Metric
     threads: int
     most: int | None = None
-    lowest: float = -np.inf
+    threshold: float = -np.inf
     is_self_join: bool = False
     best_first: bool = False
     report: Report | None = None
@@ -99,10 +99,12 @@ class Index:
             wanted = Request(self.metric, threads, best_first=True, report=report, **request)
             return self._native.best_matches(self._prepared(as_rows(queries), threads), wanted)
 
-    def leaders(self, lowest: float, threads: int, progress: bool) -> NDArray[np.uint32]:
+    def leaders(self, threshold: float, threads: int, progress: bool) -> NDArray[np.uint32]:
         """For each row, the lowest row that a chain of matches joins it to."""
         with progress_bar(progress, self.shape[0], "row") as report:
-            wanted = Request(self.metric, threads, lowest=lowest, is_self_join=True, report=report)
+            wanted = Request(
+                self.metric, threads, threshold=threshold, is_self_join=True, report=report
+            )
             return self._native.leaders(wanted)
 
     def state(self) -> dict[str, Any]:

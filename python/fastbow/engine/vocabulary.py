@@ -1,7 +1,7 @@
 """A fitted vocabulary: native until someone asks for the dict, and true to that dict after."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from fastbow.engine.watched import Watched
 
 STATE_VERSION = 1
 MOST_COLUMNS = 2**31 - 1
+_SLICE = 1 << 16
 
 
 class StandIns:
@@ -40,8 +41,11 @@ class _Contents(NamedTuple):
     indexes: dict[bytes | None, tuple[_native.Index, StandIns]]
 
 
-class Vocabulary:
-    def __init__(self, source: _native.Vocabulary | Mapping[Any, Any]) -> None:
+class Vocabulary(Mapping[Any, int]):
+    def __init__(self, source: Any) -> None:
+        """``source`` is a native vocabulary, its `state`, or a mapping from term to column."""
+        if isinstance(source, tuple):
+            source = _from_state(*source)
         native = source if isinstance(source, _native.Vocabulary) else None
         self._contents = _Contents(native, None, None, {})
         # A list of at most one, so that of two threads that build the dict, one wins.
@@ -50,13 +54,27 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._watched[0].value if self._watched else self._contents.native or ())
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.as_dict())
+
+    def __getitem__(self, term: Any) -> int:
+        return self.as_dict()[term]
+
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        """It pickles as plain data, which names no class that a later release might move."""
+        state = self.state()
+        return tuple if isinstance(state, tuple) else dict, (state,)
+
     def as_dict(self) -> dict[Any, int]:
         """The live dict: editing it takes effect."""
         if not self._watched:
             contents = self._contents
             assert contents.native is not None
             terms, columns = contents.native.terms(), list(range(len(contents.native)))
-            watched = Watched(dict(zip(terms, columns, strict=True)))
+            watched = Watched[dict[Any, int]]({})
+            # In slices, between which Ctrl-C is noticed.
+            for part in (slice(at, at + _SLICE) for at in range(0, len(terms), _SLICE)):
+                watched.value.update(zip(terms[part], columns[part], strict=True))
             self._contents = contents._replace(terms=terms, columns=columns)
             self._watched.append(watched)
             del self._watched[1:]
@@ -94,24 +112,24 @@ class Vocabulary:
         return self._contents
 
     def _notice_edits(self, mapping: Mapping[Any, Any]) -> None:
+        mapping = mapping if isinstance(mapping, dict) else dict(mapping.items())
         terms, columns = list(mapping), list(mapping.values())
         if terms != self._contents.terms or columns != self._contents.columns:
             self._contents = _Contents(None, terms, columns, {})
 
     def state(self) -> Any:
-        """Plain data for a pickle, which names no class that a later release might move."""
+        """A tuple of a version and arrays or, once it has been edited or given, the dict."""
         native = self._current().native
         return self.as_dict() if native is None else (STATE_VERSION, *native.parts())
 
-    @classmethod
-    def from_state(cls, state: Any) -> Self:
-        if not isinstance(state, tuple):
-            return cls(state)
-        if state[0] != STATE_VERSION:
-            raise ValueError("This vectorizer was saved by a newer fastbow. Upgrade to load it.")
-        _, separator, text, ends, nodes, width = state
-        ends, nodes = (plain(part, np.uint64) for part in (ends, nodes))
-        return cls(_native.Vocabulary(separator, text, ends, nodes, width))
+
+def _from_state(version: int, *parts: Any) -> _native.Vocabulary:
+    if version != STATE_VERSION:
+        raise ValueError("This vectorizer was saved by a newer fastbow. Upgrade to load it.")
+    separator, text, ends, nodes, width = parts
+    return _native.Vocabulary(
+        separator, text, plain(ends, np.uint64), plain(nodes, np.uint64), width
+    )
 
 
 def as_columns(values: Any) -> NDArray[np.uint32]:

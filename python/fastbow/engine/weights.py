@@ -23,6 +23,8 @@ class Weights(NamedTuple):
 def tfidf_weights(dtype: Any, sublinear_tf: bool, idf: Any, norm: str | None) -> Weights:
     if idf is not None:
         idf = np.asarray(idf)
+        if idf.ndim != 1:
+            raise ValueError(f"idf_ must have one value for each column, not shape {idf.shape}.")
         idf = plain(idf, np.float32 if idf.dtype == np.float32 else np.float64)
     return Weights(_log_table(np.dtype(dtype)) if sublinear_tf else None, idf, norm)
 
@@ -46,8 +48,8 @@ def inverse_frequencies(
 
 def weighted(matrix: Any, weights: Weights, threads: int) -> Any:
     """Weight and sort a CSR matrix of floats, in its own memory if that can be written."""
-    if not (matrix.data.flags.carray and matrix.indices.flags.carray):
+    if not matrix.data.flags.carray:
         matrix = matrix.copy()
     _native.weight(as_rows(matrix), weights, threads)
-    matrix.sort_indices()
-    return matrix
+    # Another matrix may share the indices, so they are never sorted in place.
+    return matrix if matrix.has_sorted_indices else matrix.sorted_indices()

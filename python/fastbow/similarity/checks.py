@@ -10,9 +10,6 @@ import scipy.sparse as sp
 
 from fastbow.engine.matrices import check_structure
 
-# A score may fall short of a threshold by this share of it, which rounding can explain.
-TOLERANCES = {np.dtype(np.float64): 1e-12, np.dtype(np.float32): 1e-5}
-
 
 def most_matches(k: Any, threshold: Any) -> int | None:
     if k is None and threshold is None:
@@ -24,12 +21,12 @@ def most_matches(k: Any, threshold: Any) -> int | None:
     return None if k is None else min(int(k), sys.maxsize)
 
 
-def lowest_score(threshold: Any, dtype: Any) -> float:
+def lowest_score(threshold: Any) -> float:
     if threshold is None:
         return -math.inf
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise ValueError(f"threshold must be a number or None, not {threshold!r}.")
-    return float(threshold) * (1 - math.copysign(TOLERANCES[dtype], threshold))
+    return float(threshold)
 
 
 def float_rows(matrix: Any, name: str, dtype: Any = None) -> Any:

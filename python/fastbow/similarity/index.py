@@ -78,12 +78,12 @@ class SimilarityIndex(BaseEstimator):
             return indices[0], scores[0]
         if isinstance(queries, list) and not queries:
             return [], []
-        lowest = lowest_score(threshold, index.dtype)
+        lowest = lowest_score(threshold)
         rows = float_rows(self.vectorizer_.transform(queries), "The queries' rows", index.dtype)
         if rows.shape[1] != index.shape[1]:
             raise ValueError("The vectorizer has changed since the index was fitted.")
         scores, indices, offsets = index.best_matches(
-            rows, thread_count(self.n_jobs), self.progress, most=most, lowest=lowest
+            rows, thread_count(self.n_jobs), self.progress, most=most, threshold=lowest
         )
         return _split(indices.astype(np.intp), offsets), _split(scores, offsets)
 
@@ -94,7 +94,7 @@ class SimilarityIndex(BaseEstimator):
         A text with no terms is in no group.
         """
         index = self._fitted_index()
-        lowest = lowest_score(threshold, index.dtype)
+        lowest = lowest_score(threshold)
         if threshold is None or not 0 < threshold <= 1:
             raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
         leaders = index.leaders(lowest, thread_count(self.n_jobs), self.progress)

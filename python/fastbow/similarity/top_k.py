@@ -31,8 +31,8 @@ def top_k(
         The most matches to keep for a row. Ties go to the lower index. ``None`` keeps every
         match that reaches ``threshold``.
     threshold : float, default=None
-        The lowest score to keep. A score may fall short of it by a share of 1e-12 (1e-5 for
-        float32), so that rounding loses no pair.
+        The lowest score to keep. So that rounding loses no pair, a score may fall short by a
+        share of 1e-12 (float32: 1e-6), or by one epsilon for each term of a longer row.
     metric : {"cosine", "dot"}, default="cosine"
     n_jobs : int, default=None
         The most threads to use. ``None`` is every core that the process may use.
@@ -63,8 +63,8 @@ def top_k(
         )
     if left.dtype != right.dtype:
         left, right = (side.astype(np.float64, copy=False) for side in (left, right))
-    lowest = lowest_score(threshold, left.dtype)
+    lowest = lowest_score(threshold)
     parts = search.pair(left, right, metric, threads).best_matches(
-        most=most, lowest=lowest, is_self_join=B is None, progress=progress
+        most=most, threshold=lowest, is_self_join=B is None, progress=progress
     )
     return from_parts(parts, right.shape[0], _sklearn.sparse_container())

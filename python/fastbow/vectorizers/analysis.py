@@ -43,6 +43,11 @@ class AnalysisPath(NamedTuple):
 class Analysis(BaseEstimator):
     """What the three vectorizers share. It goes before scikit-learn's class among the bases."""
 
+    # For subclasses whose constructors set only scikit-learn's parameters.
+    n_jobs: int | None = None
+    progress = False
+    missing = "error"
+
     def analysis_path(self) -> AnalysisPath:
         """Tell where documents are analysed under the current parameters, and why.
 
@@ -54,7 +59,7 @@ class Analysis(BaseEstimator):
         >>> CountVectorizer(tokenizer=str.split).analysis_path().reason
         'tokenizing runs in Python, because tokenizer is a callable'
         """
-        stage, cause = self._python_share(self._stop_words())
+        stage, cause = self._python_share(self._active_stop_words())
         if stage == NOTHING:
             return AnalysisPath(True, "all of the analysis runs in Rust")
         return AnalysisPath(False, f"{_STAGES[stage]} in Python, because {cause}")
@@ -86,7 +91,7 @@ class Analysis(BaseEstimator):
                 f'analyzer="tokens" takes tokens as they are, so {given[0]} cannot apply.'
             )
 
-    def _stop_words(self) -> Any:
+    def _active_stop_words(self) -> Any:
         return self.get_stop_words() if self.analyzer in ("word", "tokens") else None
 
     def _python_share(self, stop_words: Any) -> tuple[int, str]:
@@ -121,11 +126,11 @@ class Analysis(BaseEstimator):
             return DECODING, "the documents are files"
         return NOTHING, ""
 
-    def _plan(self) -> Plan:
+    def _reading_plan(self) -> Plan:
         """Parameters are read on every call, as scikit-learn reads them."""
         if self.missing not in ("error", "empty"):
             raise ValueError(f'missing must be "error" or "empty", not {self.missing!r}.')
-        stop_words = self._stop_words()
+        stop_words = self._active_stop_words()
         stage, _ = self._python_share(stop_words)
         prepare = self._python_function(stage)
         unit = "tokens" if stage >= TOKENIZING else self.analyzer
@@ -148,10 +153,22 @@ class Analysis(BaseEstimator):
             reads_tokens=unit == "tokens",
             decode=self.decode,
             prepare=prepare,
+            reads_objects=stage != NOTHING and self._has_own_reader(),
             allows_objects=stage == EVERYTHING or self.ngram_range[1] == 1,
             allows_missing=self.missing == "empty",
             progress=self.progress,
             threads=thread_count(self.n_jobs),
+        )
+
+    def _has_own_reader(self) -> bool:
+        """Whether the user's code gets each document first, so that it need not be text."""
+        return bool(
+            callable(self.analyzer)
+            or self.analyzer == "tokens"
+            or self.input != "content"
+            or self.preprocessor is not None
+            or (self.tokenizer is not None and not self.lowercase)
+            or any(hooks.overridden(self) for hooks in _READING_HOOKS)
         )
 
     def _python_function(self, stage: int) -> Callable[[Any], Any] | None:
@@ -184,3 +201,4 @@ _ANALYZER_HOOKS = _sklearn.Hooks(Analysis, "build_analyzer")
 _TOKENIZER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_tokenizer")
 _PREPROCESSOR_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_preprocessor")
 _DECODER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "decode")
+_READING_HOOKS = (_ANALYZER_HOOKS, _TOKENIZER_HOOKS, _PREPROCESSOR_HOOKS, _DECODER_HOOKS)

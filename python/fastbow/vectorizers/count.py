@@ -79,12 +79,12 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         """Each term's column. It is built on first use; editing or assigning it takes effect."""
         if "vocabulary_" not in self.__dict__:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'vocabulary_'")
-        return self._vocabulary().as_dict()
+        return self._stored_vocabulary().as_dict()
 
     @vocabulary_.setter
     def vocabulary_(self, vocabulary: Any) -> None:
         self.__dict__["vocabulary_"] = vocabulary
-        self._vocabulary()
+        self._stored_vocabulary()
 
     @vocabulary_.deleter
     def vocabulary_(self) -> None:
@@ -97,7 +97,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
             self.fit_transform(raw_documents)
             return self
         with _sklearn.all_or_nothing(self):
-            self._learn(raw_documents, keeps_rows=False)
+            self._learn_terms(raw_documents, keeps_rows=False)
         return self
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
@@ -105,15 +105,15 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         with _sklearn.all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
                 return super().fit_transform(raw_documents)
-            counts = self._learn(raw_documents, keeps_rows=True)
-            return counts.matrix(_sklearn.sparse_container(), self.dtype, bool(self.binary))
+            counts = self._learn_terms(raw_documents, keeps_rows=True)
+            return self._count_matrix(counts)
 
     def transform(self, raw_documents: Any) -> Any:
         """Count the known terms of each document."""
         if _sklearn.COUNTING_HOOKS.overridden(self):
             return super().transform(raw_documents)
-        counts = self._count(raw_documents)
-        return counts.matrix(_sklearn.sparse_container(), self.dtype, bool(self.binary))
+        counts = self._count_known_terms(raw_documents)
+        return self._count_matrix(counts)
 
     def inverse_transform(self, X: Any) -> list[NDArray[Any]]:
         """Return the terms that each row holds."""
@@ -132,18 +132,16 @@ class CountVectorizer(Analysis, text.CountVectorizer):
     def __sklearn_is_fitted__(self) -> bool:
         return "vocabulary_" in self.__dict__
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "vocabulary_" in state:
-            state["vocabulary_"] = self._vocabulary().state()
-        return state
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "vocabulary_" in state:
-            state = state | {"vocabulary_": Vocabulary.from_state(state["vocabulary_"])}
         super().__setstate__(state)
+        if "vocabulary_" in state:
+            self._stored_vocabulary()
 
-    def _vocabulary(self) -> Vocabulary:
+    def _count_matrix(self, counts: counting.Counts) -> Any:
+        dtype = np.intc if self.dtype is None else self.dtype
+        return counts.matrix(_sklearn.sparse_container(), dtype, bool(self.binary))
+
+    def _stored_vocabulary(self) -> Vocabulary:
         """The attribute keeps its usual key in ``__dict__``, where others may put a plain dict."""
         stored = self.__dict__["vocabulary_"]
         if not isinstance(stored, Vocabulary):
@@ -155,18 +153,18 @@ class CountVectorizer(Analysis, text.CountVectorizer):
             _sklearn.adopt_fixed_vocabulary(self)
             if not self.fixed_vocabulary_:
                 raise NotFittedError("Vocabulary not fitted or provided")
-        vocabulary = self._vocabulary()
+        vocabulary = self._stored_vocabulary()
         if not len(vocabulary):
             raise ValueError("Vocabulary is empty")
         return vocabulary
 
-    def _count(self, documents: Any) -> counting.Counts:
+    def _count_known_terms(self, documents: Any) -> counting.Counts:
         refuse_string(documents)
         vocabulary = self._ready_vocabulary()
-        return counting.count(self._plan(), documents, vocabulary)
+        return counting.count(self._reading_plan(), documents, vocabulary)
 
     @_sklearn.checks_parameters
-    def _learn(self, documents: Any, *, keeps_rows: bool) -> counting.Counts:
+    def _learn_terms(self, documents: Any, *, keeps_rows: bool) -> counting.Counts:
         """Set the vocabulary. Without ``keeps_rows``, only the sums of the result are of use."""
         self._check_analysis()
         counting.check_dtype(self.dtype)
@@ -175,14 +173,14 @@ class CountVectorizer(Analysis, text.CountVectorizer):
             if self.lowercase and self.analyzer != "tokens":
                 _warn_of_upper_case(self.vocabulary_)
             return counting.count(
-                self._plan(),
+                self._reading_plan(),
                 documents,
-                self._vocabulary(),
+                self._stored_vocabulary(),
                 with_frequencies=True,
                 keeps_rows=keeps_rows,
             )
         census = counting.Census(
-            self._plan(), documents, with_totals=needs_totals(self), keeps_rows=keeps_rows
+            self._reading_plan(), documents, with_totals=needs_totals(self), keeps_rows=keeps_rows
         )
         self.vocabulary_, counts = census.select(kept_terms(self, census))
         return counts

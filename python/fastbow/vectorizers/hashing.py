@@ -64,13 +64,13 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
 
     def transform(self, X: Any) -> Any:
         """Hash and count the terms of each document."""
-        if _sklearn.HASHING_HOOKS.overridden(self):
+        if _sklearn.HASHING_HOOKS.overridden(self) or self.norm not in ("l1", "l2", None):
             return super().transform(X)
         _sklearn.check_ngram_range(self)
         counting.check_dtype(self.dtype)
         if not 1 <= self.n_features < 2**31:
             raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {self.n_features}.")
-        plan = self._plan()
+        plan = self._reading_plan()
         if callable(self.analyzer):
             plan.prepare = _refusing_strings(self.build_analyzer())
         counts = counting.hash_terms(plan, X, self.n_features, bool(self.alternate_sign))

@@ -33,6 +33,8 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
     [[1.0, 0.0], [0.58, 0.815]]
     """
 
+    n_jobs: int | None = None
+
     def __init__(
         self,
         *,
@@ -54,7 +56,7 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
             check_structure(X)
             X = validate_data(self, X, accept_sparse=("csr", "csc"))
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
-            self._learn(frequencies, X.shape[0], X.dtype)
+            self._learn_idf(frequencies, X.shape[0], X.dtype)
         return self
 
     def transform(self, X: Any, copy: bool = True) -> Any:
@@ -67,7 +69,7 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
         X = X if isinstance(X, container) else container(X)
         return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
 
-    def _learn(self, frequencies: NDArray[np.int64], documents: int, dtype: Any) -> None:
+    def _learn_idf(self, frequencies: NDArray[np.int64], documents: int, dtype: Any) -> None:
         self.n_features_in_ = len(frequencies)
         if self.use_idf:
             dtype = dtype if is_float(dtype) else np.float64
@@ -137,7 +139,7 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         with _sklearn.all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
                 return text.TfidfVectorizer.fit_transform(self, raw_documents)
-            return self._weighted(self._learn_weights(raw_documents, keeps_rows=True))
+            return self._weighted_matrix(self._learn_weights(raw_documents, keeps_rows=True))
 
     def transform(self, raw_documents: Any) -> Any:
         """Weight the known terms of each document."""
@@ -146,11 +148,11 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         refuse_string(raw_documents)
         if _sklearn.transformer_of(self) is None:
             raise NotFittedError("The TF-IDF vectorizer is not fitted")
-        return self._weighted(self._count(raw_documents))
+        return self._weighted_matrix(self._count_known_terms(raw_documents))
 
     def _learn_weights(self, documents: Any, *, keeps_rows: bool) -> Counts:
         _sklearn.warn_of_tfidf_dtype(self)
-        counts = self._learn(documents, keeps_rows=keeps_rows)
+        counts = self._learn_terms(documents, keeps_rows=keeps_rows)
         _require_documents(counts)
         # The weighting parameters are frozen here, as in scikit-learn.
         transformer = TfidfTransformer(
@@ -161,14 +163,16 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
             n_jobs=self.n_jobs,
         )
         assert counts.frequencies is not None
-        transformer._learn(counts.frequencies, counts.documents, self.dtype)
+        transformer._learn_idf(counts.frequencies, counts.documents, self.dtype)
         counts.frequencies = None
         _sklearn.set_transformer(self, transformer)
         return counts
 
-    def _weighted(self, counts: Counts) -> Any:
+    def _weighted_matrix(self, counts: Counts) -> Any:
         _require_documents(counts)
         transformer = _sklearn.transformer_of(self)
+        if type(transformer) not in (TfidfTransformer, text.TfidfTransformer):
+            return transformer.transform(self._count_matrix(counts), copy=False)
         fitted_width = getattr(transformer, "n_features_in_", counts.width)
         if counts.width != fitted_width:
             raise ValueError(

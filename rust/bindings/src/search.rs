@@ -39,7 +39,7 @@ impl Metric<'_> {
 pub struct Request<'py> {
     metric: Metric<'py>,
     most: Option<usize>,
-    lowest: f64,
+    threshold: f64,
     is_self_join: bool,
     best_first: bool,
     threads: usize,
@@ -55,10 +55,10 @@ impl Request<'_> {
         work: impl FnOnce(&Search<T>, &fastbow_core::parallel::Crew) -> fastbow_core::Result<R> + Send,
     ) -> PyResult<R> {
         let (measure, count) = (self.metric.measure()?, self.most.unwrap_or(usize::MAX));
-        let (lowest, is_self_join) = (self.lowest, self.is_self_join);
+        let (threshold, is_self_join) = (self.threshold, self.is_self_join);
         detached_with_progress(py, self.threads, self.report.as_ref(), |crew, answered| {
             work(
-                &Search { collection, queries, measure, count, lowest, is_self_join, answered },
+                &Search { collection, queries, measure, count, threshold, is_self_join, answered },
                 crew,
             )
         })

@@ -33,16 +33,9 @@ impl<T: Float> PartialOrd for Match<T> {
     }
 }
 
-/// Which matches count.
-#[derive(Clone, Copy)]
-pub(super) struct Wanted<T> {
-    pub count: usize,
-    pub lowest: T,
-    pub takes_zero: bool,
-}
-
 pub(super) struct Best<T> {
-    wanted: Wanted<T>,
+    count: usize,
+    takes_zero: bool,
     own_row: Option<u32>,
     /// The worst is on top.
     kept: BinaryHeap<Match<T>>,
@@ -50,13 +43,13 @@ pub(super) struct Best<T> {
 }
 
 impl<T: Float> Best<T> {
-    pub fn new(wanted: Wanted<T>) -> Self {
-        Self { wanted, own_row: None, kept: BinaryHeap::new(), floor: wanted.lowest }
+    pub fn new(count: usize, takes_zero: bool) -> Self {
+        Self { count, takes_zero, own_row: None, kept: BinaryHeap::new(), floor: T::default() }
     }
 
-    pub fn start(&mut self, own_row: Option<u32>) {
+    pub fn start(&mut self, own_row: Option<u32>, lowest: T) {
         self.kept.clear();
-        (self.own_row, self.floor) = (own_row, self.wanted.lowest);
+        (self.own_row, self.floor) = (own_row, lowest);
     }
 
     /// No score below this can be kept.
@@ -68,7 +61,7 @@ impl<T: Float> Best<T> {
     /// The same for rows after all those offered so far, which lose any tie.
     #[inline(always)]
     pub fn floor_for_later_rows(&self) -> T {
-        if self.kept.len() == self.wanted.count { self.floor.next_up() } else { self.floor }
+        if self.kept.len() == self.count { self.floor.next_up() } else { self.floor }
     }
 
     /// A test without branches, to run over many scores before offering any.
@@ -79,7 +72,7 @@ impl<T: Float> Best<T> {
 
     #[inline(always)]
     pub fn offer(&mut self, row: u32, score: T) -> Result<()> {
-        if Self::may_take(self.wanted.takes_zero, self.floor, score) {
+        if Self::may_take(self.takes_zero, self.floor, score) {
             self.keep(Match { row, score })
         } else {
             Ok(())
@@ -90,13 +83,13 @@ impl<T: Float> Best<T> {
         if Some(new.row) == self.own_row {
             return Ok(());
         }
-        if self.kept.len() < self.wanted.count {
+        if self.kept.len() < self.count {
             self.kept.try_reserve(1)?;
             self.kept.push(new);
         } else if let Some(mut worst) = self.kept.peek_mut().filter(|worst| new < **worst) {
             *worst = new;
         }
-        if let Some(worst) = self.kept.peek().filter(|_| self.kept.len() == self.wanted.count) {
+        if let Some(worst) = self.kept.peek().filter(|_| self.kept.len() == self.count) {
             self.floor = worst.score;
         }
         Ok(())

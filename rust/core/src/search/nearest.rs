@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::best::{Best, Match, Wanted};
+use super::best::{Best, Match};
 use super::panel::{self, Panel};
 use super::prefixes::{self, Prefixes, Probe};
 use super::scatter::{SCANS_PER_POSTING, Scatter};
@@ -26,7 +26,7 @@ pub struct Search<'a, T> {
     pub measure: Measure<'a>,
     /// The most matches for a query, and the lowest score that counts.
     pub count: usize,
-    pub lowest: f64,
+    pub threshold: f64,
     /// Whether query `i` is row `i`, and is not to match itself.
     pub is_self_join: bool,
     /// Counts the queries as they are answered.
@@ -120,7 +120,7 @@ impl<T: Float> Search<'_, T> {
         let stored = rows.columns().len();
         let building =
             if indexes.prefixes.get().is_some() { 0 } else { prefixes::POSTING_BUILT * stored };
-        let has_high_floor = self.lowest > 0.0
+        let has_high_floor = self.threshold > 0.0
             || (self.count <= rows.height() / 100 && stored <= SHORT_ROW * rows.height());
         // Each thread first makes arrays as long as the rows and the columns.
         has_high_floor
@@ -131,11 +131,17 @@ impl<T: Float> Search<'_, T> {
     }
 
     fn best(&self) -> Best<T> {
-        Best::new(Wanted {
-            count: self.count,
-            lowest: T::from_f64(self.lowest),
-            takes_zero: self.measure.is_distance(),
-        })
+        Best::new(self.count, self.measure.is_distance())
+    }
+
+    /// A score may fall short of the threshold by what rounding could explain.
+    fn start(&self, query: u32, best: &mut Best<T>) {
+        let terms = self.queries.row(query as usize).0.len();
+        let epsilon = T::from_count(1).next_up().to_f64() - 1.0;
+        let least = if size_of::<T>() == size_of::<f32>() { 1e-6 } else { 1e-12 };
+        let tolerance = (terms as f64 * epsilon).clamp(least, 0.5);
+        let lowest = self.threshold * (1.0 - tolerance.copysign(self.threshold));
+        best.start(self.is_self_join.then_some(query), T::from_f64(lowest));
     }
 
     fn deliver(&self, query: u32, best: &mut Best<T>, sink: &mut impl Sink<T>) -> Result<()> {
@@ -163,7 +169,7 @@ impl<T: Float> Search<'_, T> {
             crew.run(&mut states, ranges, |Padded((prober, best, sink)), range, pulse| {
                 let mut given_up = Vec::new();
                 for &(query, budget) in &budgets[range.clone()] {
-                    best.start(self.is_self_join.then_some(query));
+                    self.start(query, best);
                     let terms = self.queries.row(query as usize);
                     let is_complete = simd.run(
                         #[inline(always)]
@@ -193,10 +199,7 @@ impl<T: Float> Search<'_, T> {
             chosen.chunks(lanes),
             |Padded((panel, bests, sink)), chosen, pulse| {
                 let bests = &mut bests[..chosen.len()];
-                bests
-                    .iter_mut()
-                    .zip(chosen)
-                    .for_each(|(best, &query)| best.start(self.is_self_join.then_some(query)));
+                bests.iter_mut().zip(chosen).for_each(|(best, &query)| self.start(query, best));
                 panel.load(&self.queries, chosen)?;
                 simd.run(
                     #[inline(always)]
@@ -229,7 +232,7 @@ impl<T: Float> Search<'_, T> {
         })?;
         crew.run(&mut states, ranges, |Padded((sums, best, sink)), range, pulse| {
             for &query in &chosen[range.clone()] {
-                best.start(self.is_self_join.then_some(query));
+                self.start(query, best);
                 scatter.search(
                     query as usize,
                     self.queries.row(query as usize),

@@ -5,8 +5,9 @@
 //! product is at most the product of their norms from `t` on. Postings are
 //! sorted by that norm, their *reach*, so most of a long list is never read.
 //!
-//! Each posting also has a signature of the row's later terms. It shows which of
-//! the query's terms the row cannot have, and so tightens the bound without
+//! Each posting also has a Bloom signature of the row's later terms, and the
+//! largest of their weights. These show which of the query's terms the row cannot
+//! have and how little the others can add, and so tighten the bound without
 //! touching the row. The few rows that pass are scored in full.
 //!
 //! Bounds are single precision, of rows scaled to norms of at most 1. They are
@@ -35,8 +36,9 @@ const SOUND_NORMS: std::ops::RangeInclusive<f64> = 1e-12..=1e12;
 type Signature = u64;
 
 #[inline(always)]
-fn bit_of(column: u32) -> u32 {
-    column.wrapping_mul(0x9E37_79B9) >> (32 - Signature::BITS.ilog2())
+fn bits_of(column: u32) -> Signature {
+    let hash = u64::from(column).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    1 << (hash >> 58) | 1 << (hash >> 40 & 63)
 }
 
 /// A term of a row, with what comes after it in rank order.
@@ -45,7 +47,9 @@ struct Term {
     /// The row in a posting, and the column in a row.
     owner: u32,
     weight: f32,
+    /// The norm of the later terms, and the largest of them.
     rest: f32,
+    peak: f32,
     signature: Signature,
 }
 
@@ -61,8 +65,17 @@ impl Term {
 struct Postings {
     weights: [f32; GROUP],
     rests: [f32; GROUP],
+    peaks: [f32; GROUP],
     signatures: [Signature; GROUP],
     rows: [u32; GROUP],
+}
+
+impl Postings {
+    #[inline(always)]
+    fn prefetch(&self) {
+        [&self.weights, &self.rests, &self.peaks].into_iter().for_each(prefetch);
+        self.signatures.iter().step_by(8).for_each(prefetch);
+    }
 }
 
 pub(super) struct Prefixes {
@@ -90,16 +103,18 @@ fn rank_terms<T: Float>(
             owner,
             weight,
             rest: 0.0,
+            peak: 0.0,
             signature: frequencies[owner as usize] << 32 | u64::from(owner),
         };
     }
     // Until it is sorted, the signature holds the rank.
     terms.sort_unstable_by_key(|term| term.signature);
-    let (mut later, mut signature) = (0.0_f64, 0);
+    let (mut later, mut peak, mut signature) = (0.0_f64, 0.0, 0);
     for term in terms.iter_mut().rev() {
-        (term.rest, term.signature) = (later.sqrt() as f32, signature);
+        (term.rest, term.peak, term.signature) = (later.sqrt() as f32, peak, signature);
+        peak = term.weight.max(peak);
         later += f64::from(term.weight).powi(2);
-        signature |= 1 << bit_of(term.owner);
+        signature |= bits_of(term.owner);
     }
     Ok(())
 }
@@ -140,7 +155,8 @@ impl Prefixes {
         for (group, terms) in groups.iter_mut().zip(postings.chunks(GROUP)) {
             for (at, term) in terms.iter().enumerate() {
                 (group.rows[at], group.weights[at]) = (term.owner, term.weight);
-                (group.rests[at], group.signatures[at]) = (term.rest, term.signature);
+                (group.rests[at], group.peaks[at]) = (term.rest, term.peak);
+                group.signatures[at] = term.signature;
             }
         }
         Ok(Self { offsets, groups, largest_norm })
@@ -154,8 +170,7 @@ pub(super) struct Prober<T> {
     /// By row: one more than the last query that scored it.
     scored_by: Vec<u32>,
     terms: Scratch<Term>,
-    /// For each bit of the later terms' signature, their squared weight.
-    masses: Vec<(Signature, f32)>,
+    clues: Vec<Clue>,
     candidates: Vec<u32>,
 }
 
@@ -174,7 +189,7 @@ impl<T: Float> Probe<'_, T> {
             query,
             scored_by,
             terms: Scratch::default(),
-            masses: Vec::new(),
+            clues: Vec::new(),
             candidates: Vec::new(),
         })
     }
@@ -226,6 +241,9 @@ impl<T: Float> Probe<'_, T> {
         let floor_of = |best: &Best<T>| ((best.floor().to_f64() * scale) as f32 - slack).max(0.0);
         let (mut floor, mut spent) = (floor_of(best), 0);
 
+        for term in prober.terms.iter().take(GROUP) {
+            groups.get(offsets[term.owner as usize] / GROUP).inspect(|group| group.prefetch());
+        }
         for at in 0..prober.terms.len() {
             let term = prober.terms[at];
             if term.squared_reach() < floor * floor {
@@ -235,10 +253,11 @@ impl<T: Float> Probe<'_, T> {
             if list.is_empty() {
                 continue;
             }
-            gather_masses(&prober.terms[at + 1..], &mut prober.masses);
+            gather_clues(&prober.terms[at + 1..], &mut prober.clues);
             spent += prober.terms.len() - at;
             let numbers = list.start / GROUP..list.end.div_ceil(GROUP);
             for (number, group) in numbers.clone().zip(&groups[numbers]) {
+                groups.get(number + 2).inspect(|group| group.prefetch());
                 let first = list.start.saturating_sub(number * GROUP);
                 let reach = group.weights[first].powi(2) + group.rests[first].powi(2);
                 if reach * term.squared_reach() < floor * floor {
@@ -246,7 +265,7 @@ impl<T: Float> Probe<'_, T> {
                 }
                 let in_list =
                     (u32::MAX << first) & !(u32::MAX << (list.end - number * GROUP).min(GROUP));
-                let mut passed = in_list & may_reach(group, term.weight, &prober.masses, floor);
+                let mut passed = in_list & may_reach(group, term.weight, &prober.clues, floor);
                 while passed != 0 {
                     let row = group.rows[passed.trailing_zeros() as usize];
                     self.rows.prefetch_offset(row as usize);
@@ -254,7 +273,7 @@ impl<T: Float> Probe<'_, T> {
                     prober.candidates.push(row);
                     passed &= passed - 1;
                 }
-                spent += 4 + prober.masses.len() / 2;
+                spent += 4 + prober.clues.len() / 2;
                 if prober.candidates.len() >= GROUP {
                     spent += self.score_candidates(query, prober, best, pulse)?;
                     floor = floor_of(best);
@@ -284,11 +303,8 @@ impl<T: Float> Probe<'_, T> {
         candidates.retain(|&row| std::mem::replace(&mut scored_by[row as usize], stamp) != stamp);
         for &row in &*candidates {
             let (columns, values) = self.rows.row(row as usize);
-            columns
-                .iter()
-                .zip(values)
-                .take(1)
-                .for_each(|(column, value)| (prefetch(column), prefetch(value)).0);
+            [columns.first(), columns.last()].into_iter().flatten().for_each(prefetch);
+            [values.first(), values.last()].into_iter().flatten().for_each(prefetch);
         }
         let mut cost = 0;
         for row in candidates.drain(..) {
@@ -306,32 +322,47 @@ impl<T: Float> Probe<'_, T> {
     }
 }
 
+/// Some of the query's terms, which a row may have if it has all these bits.
+struct Clue {
+    bits: Signature,
+    weight: f32,
+    square: f32,
+}
+
 #[inline(always)]
-fn gather_masses(terms: &[Term], masses: &mut Vec<(Signature, f32)>) {
-    masses.clear();
+fn gather_clues(terms: &[Term], clues: &mut Vec<Clue>) {
+    clues.clear();
     if terms.len() <= Signature::BITS as usize {
-        masses
-            .extend(terms.iter().map(|term| (1 << bit_of(term.owner), term.weight * term.weight)));
+        clues.extend(terms.iter().map(|&Term { owner, weight, .. }| Clue {
+            bits: bits_of(owner),
+            weight,
+            square: weight * weight,
+        }));
     } else {
-        // So many terms fill most signatures, which then rule nothing out.
-        let mass: f64 = terms.iter().map(|term| f64::from(term.weight).powi(2)).sum();
-        masses.push((Signature::MAX, mass as f32));
+        // So many terms are not worth testing one by one.
+        let total =
+            |power| terms.iter().map(|term| f64::from(term.weight).powi(power)).sum::<f64>() as f32;
+        clues.push(Clue { bits: 0, weight: total(1), square: total(2) });
     }
 }
 
 /// A bit for each posting whose row could reach `floor`, if this term is the
 /// first that it shares with the query.
 #[inline(always)]
-fn may_reach(group: &Postings, weight: f32, masses: &[(Signature, f32)], floor: f32) -> u32 {
-    let mut shared = [0.0_f32; GROUP];
-    for &(bits, mass) in masses {
-        for (shared, signature) in shared.iter_mut().zip(&group.signatures) {
-            *shared += if signature & bits == 0 { 0.0 } else { mass };
+fn may_reach(group: &Postings, weight: f32, clues: &[Clue], floor: f32) -> u32 {
+    let (mut weights, mut squares) = ([0.0_f32; GROUP], [0.0_f32; GROUP]);
+    for clue in clues {
+        for at in 0..GROUP {
+            // A product, since a choice would be compiled to a slow masked store.
+            let may_have = f32::from(group.signatures[at] & clue.bits == clue.bits);
+            weights[at] += may_have * clue.weight;
+            squares[at] += may_have * clue.square;
         }
     }
     (0..GROUP).fold(0, |passed, at| {
         let lacking = (floor - weight * group.weights[at]).max(0.0);
-        passed
-            | u32::from(shared[at] * group.rests[at] * group.rests[at] >= lacking * lacking) << at
+        let by_norms = squares[at] * group.rests[at] * group.rests[at] >= lacking * lacking;
+        let by_peak = weights[at] * group.peaks[at] >= lacking;
+        passed | u32::from(by_norms & by_peak) << at
     })
 }

@@ -50,7 +50,7 @@ fn every_kernel_equals_brute_force() {
         let height = random.usize(1..200);
         let dense = random_rows(&mut random, height, values);
         let count = [1, 3, 10, usize::MAX][random.usize(..4)];
-        let lowest = [f64::NEG_INFINITY, -1.0, 0.5, 2.0, 4.0][random.usize(..5)];
+        let threshold = [f64::NEG_INFINITY, -1.0, 0.5, 2.0, 4.0][random.usize(..5)];
         let is_self_join = random.bool();
 
         let brute_force = |(query, terms): (u32, &[f32; WIDTH])| {
@@ -58,7 +58,7 @@ fn every_kernel_equals_brute_force() {
                 |row: &[f32; WIDTH]| terms.iter().zip(row).fold(0.0, |sum, (a, b)| sum + a * b);
             let mut matches: Vec<(u32, f32)> = (0..).zip(dense.iter().map(dot)).collect();
             matches.retain(|&(row, score)| {
-                score != 0.0 && f64::from(score) >= lowest && !(is_self_join && row == query)
+                score != 0.0 && f64::from(score) >= threshold && !(is_self_join && row == query)
             });
             matches.sort_by(|a, b| b.1.total_cmp(&a.1));
             matches.truncate(count);
@@ -75,7 +75,7 @@ fn every_kernel_equals_brute_force() {
             queries: rows,
             measure: Measure::Dot,
             count,
-            lowest,
+            threshold,
             is_self_join,
             answered,
         };

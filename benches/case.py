@@ -1,0 +1,79 @@
+"""A case gives each contender the same input, and says how outputs compare."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import fastbow
+import numpy as np
+import scipy.sparse as sp
+from fastbow import reference
+from fastbow.cli.demo import as_matrix
+from fastbow.cli.passages import standard_library_passages
+from sklearn import naive_bayes, neighbors
+from sklearn.feature_extraction import text
+from sklearn.metrics import pairwise
+
+from tests import corpora
+from tests.support import assert_close, assert_same_matrix
+
+THREADS = 2
+NEWS = "20newsgroups"
+FASTBOW, SCIKIT_LEARN, REFERENCE = "fastbow", "scikit-learn", "reference"
+LIBRARIES = {
+    FASTBOW: fastbow,
+    SCIKIT_LEARN: SimpleNamespace(
+        **vars(text) | vars(naive_bayes) | vars(pairwise) | vars(neighbors)
+    ),
+    REFERENCE: reference,
+}
+
+
+def same_output(ours, theirs):
+    if sp.issparse(ours):
+        assert_same_matrix(ours, as_matrix(theirs, ours.shape[1]).astype(ours.dtype, copy=False))
+    elif np.asarray(ours).dtype.kind == "f":
+        assert_close(ours, theirs)
+    else:
+        assert list(ours) == list(theirs)
+
+
+@dataclass(frozen=True)
+class Case:
+    work: str
+    corpus: str
+    # From a contender's name and the corpus, to the call that is timed.
+    prepare: Callable[[str, corpora.Corpus], Callable[[], Any]]
+    peers: tuple[str, ...] = (SCIKIT_LEARN, REFERENCE)
+    # How many times as fast as the fastest peer, the reference aside, fastbow should be.
+    target: float | None = None
+    # The most memory that it should add, as a share of what scikit-learn adds.
+    memory_target: float | None = None
+    check: Callable[[Any, Any], None] = field(default=same_output)
+
+    @property
+    def name(self):
+        return f"{self.work}: {self.corpus if corpora.FOLDER else 'demo text'}"
+
+    def call(self, contender):
+        return self.prepare(contender, load(self.corpus))
+
+
+def load(name):
+    if corpora.FOLDER:
+        return corpora.load(name)
+    return corpora.Corpus(
+        [
+            {"text": p.text, "label": p.package, "split": "train" if number % 5 else "test"}
+            for number, p in enumerate(standard_library_passages())
+        ]
+    )
+
+
+def matrices(corpus, **parameters):
+    """Tf-idf rows of the training and the test split."""
+    vectorizer = fastbow.TfidfVectorizer(**parameters)
+    return vectorizer.fit_transform(corpus.texts("train")), vectorizer.transform(
+        corpus.texts("test")
+    )
