@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from fastbow import reference
 from fastbow.cli.demo import as_matrix
 from fastbow.cli.passages import standard_library_passages
-from sklearn import naive_bayes, neighbors
+from sklearn import metrics, naive_bayes, neighbors
 from sklearn.feature_extraction import text
 from sklearn.metrics import pairwise
 
@@ -24,7 +24,7 @@ FASTBOW, SCIKIT_LEARN, REFERENCE = "fastbow", "scikit-learn", "reference"
 LIBRARIES = {
     FASTBOW: fastbow,
     SCIKIT_LEARN: SimpleNamespace(
-        **vars(text) | vars(naive_bayes) | vars(pairwise) | vars(neighbors)
+        **vars(text) | vars(naive_bayes) | vars(pairwise) | vars(neighbors) | {"metrics": metrics}
     ),
     REFERENCE: reference,
 }

@@ -1,5 +1,5 @@
 """All that is measured, in the order of the report."""
 
-from benches import similarity, vectorizing
+from benches import classifying, similarity, vectorizing
 
-CASES = [*vectorizing.CASES, *similarity.CASES]
+CASES = [*vectorizing.CASES, *similarity.CASES, *classifying.CASES]

@@ -13,12 +13,21 @@ from tests import corpora
 os.environ["OMP_NUM_THREADS"] = str(THREADS)
 
 _MEASUREMENTS = defaultdict(dict)
+_NOTES = []
 
 
 @pytest.fixture
 def measurements():
     """By case and contender: the seconds and the megabytes."""
     return _MEASUREMENTS
+
+
+@pytest.fixture
+def note():
+    """Adds a line to the report, with a verdict if it has a target."""
+    return lambda line, is_met=None: _NOTES.append(
+        line if is_met is None else f"{line}: {_verdict(is_met)}"
+    )
 
 
 def _verdict(is_met):
@@ -35,7 +44,7 @@ def pytest_terminal_summary(terminalreporter):
         ours, our_memory = results[FASTBOW]
         write(case.name)
         for contender, (seconds, megabytes) in results.items():
-            ratio = "" if contender == FASTBOW else f"{seconds / ours:.1f}x"
+            ratio = "" if contender == FASTBOW else f"{seconds / ours:.2f}x"
             memory = "" if megabytes is None else f"{megabytes:+7.0f} MB"
             write(f"  {contender:16}{seconds * 1000:12.3f} ms{ratio:>9}  {memory}")
         peers = [time for name, (time, _) in results.items() if name not in (FASTBOW, REFERENCE)]
@@ -45,3 +54,5 @@ def pytest_terminal_summary(terminalreporter):
             share = our_memory / results[SCIKIT_LEARN][1]
             verdict = _verdict(share <= case.memory_target)
             write(f"  memory share {share:.0%}, target {case.memory_target:.0%}: {verdict}")
+    for line in _NOTES:
+        write(line)

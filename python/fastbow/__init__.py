@@ -9,9 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastbow import reference
+    from fastbow import metrics, reference
+    from fastbow.classifiers.language import LanguageModelClassifier
     from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+    from fastbow.classifiers.nbsvm import NBSVM
     from fastbow.classifiers.neighbors import KNeighborsClassifier
+    from fastbow.classifiers.rules import RuleClassifier
+    from fastbow.classifiers.text import TextClassifier
+    from fastbow.classifiers.tuning import tune
     from fastbow.similarity.index import SimilarityIndex
     from fastbow.similarity.pairwise import (
         cosine_distances,
@@ -22,24 +27,32 @@ if TYPE_CHECKING:
     from fastbow.similarity.top_k import top_k
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
+    from fastbow.vectorizers.stats import TextStats
     from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
 __all__ = [
+    "NBSVM",
     "BernoulliNB",
     "ComplementNB",
     "CountVectorizer",
     "HashingVectorizer",
     "KNeighborsClassifier",
+    "LanguageModelClassifier",
     "MultinomialNB",
+    "RuleClassifier",
     "SimilarityIndex",
+    "TextClassifier",
+    "TextStats",
     "TfidfTransformer",
     "TfidfVectorizer",
     "cosine_distances",
     "cosine_similarity",
     "euclidean_distances",
     "linear_kernel",
+    "metrics",
     "reference",
     "top_k",
+    "tune",
 ]
 
 # Names load on first use, because importing scikit-learn takes about a second.
@@ -49,8 +62,13 @@ _HOMES = {
     "CountVectorizer": "vectorizers.count",
     "HashingVectorizer": "vectorizers.hashing",
     "KNeighborsClassifier": "classifiers.neighbors",
+    "LanguageModelClassifier": "classifiers.language",
     "MultinomialNB": "classifiers.naive_bayes",
+    "NBSVM": "classifiers.nbsvm",
+    "RuleClassifier": "classifiers.rules",
     "SimilarityIndex": "similarity.index",
+    "TextClassifier": "classifiers.text",
+    "TextStats": "vectorizers.stats",
     "TfidfTransformer": "vectorizers.tfidf",
     "TfidfVectorizer": "vectorizers.tfidf",
     "cosine_distances": "similarity.pairwise",
@@ -58,6 +76,7 @@ _HOMES = {
     "euclidean_distances": "similarity.pairwise",
     "linear_kernel": "similarity.pairwise",
     "top_k": "similarity.top_k",
+    "tune": "classifiers.tuning",
 }
 
 

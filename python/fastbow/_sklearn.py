@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import _fit_context
 from sklearn.feature_extraction import text
+from sklearn.linear_model._base import LinearClassifierMixin
 from sklearn.neighbors._base import _get_weights
-from sklearn.utils._param_validation import Interval, StrOptions, validate_params
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
 from sklearn.utils.multiclass import _check_partial_fit_first_call
-from sklearn.utils.validation import _check_sample_weight
+from sklearn.utils.validation import _check_pos_label_consistency, _check_sample_weight
 
-__all__ = ["Interval", "StrOptions"]
+__all__ = ["HasMethods", "Interval", "LinearClassifierMixin", "StrOptions"]
 
 F = TypeVar("F")
 
 check_sample_weight = _check_sample_weight
+check_pos_label = _check_pos_label_consistency
 neighbor_weights = _get_weights
 start_partial_fit = _check_partial_fit_first_call
 
@@ -36,10 +39,10 @@ def checks_parameters(method: F) -> F:
 
 
 def accepts(parent: Any, **more: list[Any]) -> Callable[[F], F]:
-    """Give a class its parent's parameter constraints, with ``more`` added to them."""
+    """Give a class the parameter constraints of ``parent``, if any, with ``more`` added to them."""
 
     def decorate(cls: Any) -> Any:
-        inherited = parent._parameter_constraints
+        inherited = {} if parent is None else parent._parameter_constraints
         added = {name: [*inherited.get(name, []), *rules] for name, rules in more.items()}
         cls._parameter_constraints = inherited | added
         return cls
@@ -51,6 +54,14 @@ def checks_arguments_like(original: Any) -> Callable[[F], F]:
     """Check a function's arguments as scikit-learn checks those of ``original``."""
     constraints = original._skl_parameter_constraints | {"n_jobs": N_JOBS}
     return validate_params(constraints, prefer_skip_nested_validation=True)
+
+
+def check_metric_weights(weights: Any, samples: Any) -> Any:
+    """Checked weights, which stay integers if they are."""
+    checked = _check_sample_weight(weights, samples)
+    given = np.asarray(weights)
+    is_whole = given.dtype.kind in "iub" and given.shape == checked.shape
+    return given.astype(np.int64) if is_whole else checked.astype(np.float64)
 
 
 def store_parameters(arguments: dict[str, Any]) -> None:
@@ -81,10 +92,14 @@ class Hooks:
 
     def __init__(self, owner: type, *names: str) -> None:
         self._originals = [(name, getattr(owner, name)) for name in names]
+        self._names, self._fetch = frozenset(names), attrgetter(*names)
+        self._all_originals = self._fetch(owner)
 
     def overridden(self, estimator: object) -> str | None:
         """The first of them that ``estimator`` does not have as ``owner`` had it."""
         cls, own = type(estimator), vars(estimator)
+        if self._fetch(cls) == self._all_originals and own.keys().isdisjoint(self._names):
+            return None
         for name, original in self._originals:
             if name in own or getattr(cls, name, original) is not original:
                 return name
@@ -117,8 +132,8 @@ def check_stop_words(vectorizer: Any, stop_words: Collection[str] | None) -> Non
         vectorizer._check_stop_words_consistency(stop_words, preprocess, tokenize)
 
 
-def token_ngrams(vectorizer: Any) -> Callable[[list[Any]], list[Any]]:
-    return partial(vectorizer._word_ngrams, stop_words=vectorizer.get_stop_words())
+def word_ngrams(vectorizer: Any) -> Callable[[list[Any]], list[Any]]:
+    return vectorizer._word_ngrams
 
 
 def adopt_fixed_vocabulary(vectorizer: Any) -> None:

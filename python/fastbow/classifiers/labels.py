@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import unique_labels
 
+from fastbow.targets import numbered
+
 
 def find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, as scikit-learn types them, and each label's place among them."""
@@ -31,14 +33,24 @@ def class_numbers(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int
 def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     if labels.dtype.kind not in "OU":
         return np.unique(labels, return_inverse=True)
-    # Strings are hashed several times faster than they are sorted.
     values = labels.tolist()
-    places = {label: place for place, label in enumerate(dict.fromkeys(values))}
-    if len({isinstance(label, str) for label in places}) > 1:
+    distinct, numbers = numbered(values)
+    if len({isinstance(label, str) for label in distinct}) > 1:
         row = next(row for row, label in enumerate(values) if not isinstance(label, str))
         raise ValueError(
             f"The label {values[row]!r} in row {row} is missing or not a string, "
             "while other labels are strings."
         )
-    numbers = np.fromiter(map(places.__getitem__, values), np.intp, len(values))
-    return np.array(list(places), dtype=labels.dtype), numbers
+    return np.array(distinct, dtype=labels.dtype), numbers
+
+
+def require_two_classes(classes: NDArray[Any]) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"Every label is {classes.tolist()[0]!r}. A classifier needs more than one class."
+        )
+
+
+def require_one_each(documents: int, labels: int) -> None:
+    if documents != labels:
+        raise ValueError(f"There are {documents:,} texts but {labels:,} labels.")

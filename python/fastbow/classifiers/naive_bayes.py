@@ -18,7 +18,7 @@ from sklearn.utils.validation import validate_data
 from fastbow import _sklearn
 from fastbow.classifiers.labels import class_numbers, find_classes
 from fastbow.engine.matrices import check_structure
-from fastbow.engine.scoring import add_class_counts, linear_scores
+from fastbow.engine.scoring import LinearModel, add_class_counts, binarized, linear_scores
 from fastbow.engine.threads import thread_count
 from fastbow.engine.watched import Watched
 
@@ -236,6 +236,11 @@ class _Presence(Watched[Floats]):
             scores[linear_scores(X, required, -required.sum(axis=1), threads) < 0] = -np.inf
         return scores
 
+    def linear_model(self, log_prior: Floats, binarize: float | None) -> LinearModel | None:
+        self.refresh(self._derive)
+        weights, all_absent, required = self._model
+        return LinearModel(weights, log_prior + all_absent, binarize) if required is None else None
+
     def _derive(self, log_present: Floats) -> None:
         log_absent = np.empty(np.shape(log_present))
         with np.errstate(divide="ignore"):
@@ -298,12 +303,7 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
         return stored
 
     def _binarized(self, X: Any) -> Any:
-        if self.binarize is None:
-            return X
-        if not sp.issparse(X):
-            return (self.binarize < X).astype(X.dtype if X.dtype.kind == "f" else np.float64)
-        present = (X.data > self.binarize).astype(np.float32 if X.dtype == np.float32 else float)
-        return sp.csr_array((present, X.indices, X.indptr), shape=X.shape)
+        return binarized(X, self.binarize)
 
     def _check_counts(self, X: Any) -> None:
         """Any value will do, as only the threshold matters."""
@@ -322,3 +322,14 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
 
     def _log_likelihoods(self, X: Any) -> Floats:
         return self._presence_model().scores(X, self.class_log_prior_, thread_count(self.n_jobs))
+
+
+def linear_model_of(model: Any) -> LinearModel | None:
+    """The joint log-likelihood of a fitted model, fastbow's or scikit-learn's, as a linear one."""
+    if isinstance(model, naive_bayes.BernoulliNB):
+        is_ours = isinstance(model, BernoulliNB)
+        presence = model._presence_model() if is_ours else _Presence(model.feature_log_prob_)
+        return presence.linear_model(model.class_log_prior_, model.binarize)
+    if isinstance(model, naive_bayes.ComplementNB):
+        return LinearModel(model.feature_log_prob_, np.zeros(len(model.classes_)))
+    return LinearModel(model.feature_log_prob_, model.class_log_prior_)

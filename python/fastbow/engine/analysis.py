@@ -4,8 +4,9 @@ import sys
 from collections.abc import Collection
 from functools import lru_cache
 
-from fastbow.engine import _native
+from fastbow.engine import _native, scripts
 from fastbow.engine.characters import alphabet
+from fastbow.engine.negation import Cues, native_cues
 from fastbow.engine.patterns import recognize
 
 
@@ -15,11 +16,17 @@ def native_analyzer(
     pattern: str | None = None,
     orders: tuple[int, int] = (1, 1),
     stop_words: Collection[str] = frozenset(),
-    lowercase: bool = False,
-    strip_accents: str | None = None,
+    normalization: tuple[bool, str | None] = (False, None),
+    cues: Cues | None = None,
+    has_lemmas: bool = False,
 ) -> _native.Analyzer:
-    """``unit`` is "word" with a pattern that is recognised, "char", "char_wb" or "tokens"."""
-    runs = None if pattern is None else recognize(pattern)
+    """``unit`` is "word" with a recognised pattern, "unicode", "char", "char_wb" or "tokens".
+
+    ``normalization`` is the parameters ``lowercase`` and ``strip_accents``.
+    """
+    runs = scripts.RUNS if unit == "unicode" else None if pattern is None else recognize(pattern)
     lowest, highest = (min(int(order), sys.maxsize // 2) for order in orders)
-    characters = alphabet(lowercase, strip_accents)
-    return _native.Analyzer(characters, unit, runs, (lowest, highest), stop_words)
+    negation = None if cues is None else native_cues(cues, *normalization)
+    return _native.Analyzer(
+        alphabet(*normalization), unit, runs, (lowest, highest), stop_words, negation, has_lemmas
+    )

@@ -8,7 +8,18 @@ from fastbow.engine import _native
 
 # The symbols of non-ASCII characters, as `text/characters.rs` defines them.
 OTHER, SPACE, DIGIT, WORD = range(0x80, 0x84)
-_KINDS = re.compile(r"(\s+)|(\d+)|([^\W\d]+)|[^\w\s]+")
+MARK, IDEOGRAPH = OTHER | 8, WORD | 16
+
+_CHINESE_OR_JAPANESE = (
+    "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
+)
+_JOINERS = "\u200c\u200d"
+_KINDS = re.compile(
+    rf"([\x00-\x7f]+)|(\s)|(\d)|([^\W\d\x00-\x7f{_CHINESE_OR_JAPANESE}]+)"
+    rf"|((?:(?=\w)[{_CHINESE_OR_JAPANESE}])+)|."
+)
+_SYMBOL_OF_GROUP = {2: SPACE, 3: DIGIT, 4: WORD, 5: IDEOGRAPH}
 
 
 @cache
@@ -18,15 +29,19 @@ def alphabet(lowercase: bool, strip_accents: str | None) -> _native.Alphabet:
 
 def symbols(text: str) -> bytes:
     """Each character's symbol: itself if it is ASCII, or else its kind."""
-    kinds = b"".join(
-        bytes([OTHER + (run.lastindex or 0)]) * len(run[0]) for run in _KINDS.finditer(text)
-    )
-    if min(text, default="\x80") >= "\x80":
-        return kinds
-    return bytes(ord(c) if c.isascii() else kind for c, kind in zip(text, kinds, strict=True))
+    return b"".join(map(_symbols_of_run, _KINDS.finditer(text)))
 
 
-def _normalize(text: str, lowercase: bool, strip_accents: str | None) -> str:
+def _symbols_of_run(run: re.Match[str]) -> bytes:
+    if run.lastindex == 1:
+        return run[0].encode()
+    if run.lastindex:
+        return bytes([_SYMBOL_OF_GROUP[run.lastindex]]) * len(run[0])
+    is_mark = unicodedata.category(run[0]).startswith("M") or run[0] in _JOINERS
+    return bytes([MARK if is_mark else OTHER])
+
+
+def normalize(text: str, lowercase: bool, strip_accents: str | None) -> str:
     if lowercase:
         text = text.lower()
     if strip_accents is None:
@@ -41,10 +56,10 @@ def _mapping(
     lowercase: bool, strip_accents: str | None, first: int, count: int
 ) -> tuple[bytes, bytes, bytes]:
     page = "".join(map(chr, range(first, first + count)))
-    text, lengths = _normalize(page, lowercase, strip_accents), bytes([1]) * count
+    text, lengths = normalize(page, lowercase, strip_accents), bytes([1]) * count
     if text != page:
         # One by one, since a final sigma would depend on its neighbours in the page.
-        pieces = [_normalize(character, lowercase, strip_accents) for character in page]
+        pieces = [normalize(character, lowercase, strip_accents) for character in page]
         text, lengths = "".join(pieces), bytes(map(len, pieces))
     return text.encode("utf-8", "surrogatepass"), symbols(text), lengths
 

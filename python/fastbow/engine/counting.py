@@ -1,9 +1,9 @@
 """The passes over documents: learning terms, counting known ones, and hashing."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fastbow.engine import _native
 from fastbow.engine.documents import DocumentError, Plan
-from fastbow.engine.matrices import from_parts
+from fastbow.engine.matrices import from_parts, plain
+from fastbow.engine.scoring import LinearModel
 from fastbow.engine.vocabulary import StandIns, Vocabulary, as_columns
 from fastbow.engine.weights import Weights
 
@@ -31,6 +32,7 @@ class Counts:
     threads: int
     documents: int
     frequencies: NDArray[np.int64] | None = None
+    occurrences: int = 0
 
     def matrix(
         self, container: Any, dtype: Any, binary: bool, weights: Weights | None = None
@@ -98,6 +100,8 @@ class Census:
             columns[kept] = in_order
         counts = self.counts(columns, len(frequencies))
         counts.frequencies = frequencies
+        if self.totals is not None:
+            counts.occurrences = int((self.totals if kept is None else self.totals[kept]).sum())
         native = self._native.vocabulary(columns)
         if not self._stand_ins.codes:
             return Vocabulary(native), counts
@@ -124,10 +128,10 @@ def count(
     del held
     index, stand_ins = vocabulary.index(plan.analyzer)
     with plan.open(documents, stand_ins.find) as source:
-        read, native, frequencies = _native.count(
+        read, native, frequencies, occurrences = _native.count(
             plan.analyzer, source, index, with_frequencies, keeps_rows
         )
-    return Counts(native, len(vocabulary), plan.threads, read, frequencies)
+    return Counts(native, len(vocabulary), plan.threads, read, frequencies, occurrences)
 
 
 def _is_small(documents: Any, characters: int) -> bool:
@@ -158,6 +162,34 @@ def hash_terms(plan: Plan, documents: Any, width: int, is_signed: bool) -> Count
     with plan.open(documents, _only_bytes) as source:
         read, native = _native.hash(plan.analyzer, source, width, is_signed)
     return Counts(native, width, plan.threads, read)
+
+
+class Columns(NamedTuple):
+    """How a fitted vectorizer makes its rows, as `scoring.rs` reads it."""
+
+    known_terms: _native.Index | None
+    hashed_width: int
+    is_signed: bool
+    binary: bool
+    weights: Weights
+    is_single: bool
+
+
+class Recipe(NamedTuple):
+    """All that the core needs to make a vectorizer's rows."""
+
+    plan: Plan
+    columns: Columns
+    encode_other: Callable[[Any], bytes] | None = None
+
+    def scores(self, documents: Any, model: LinearModel) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each document's scores and its number of known terms, with no matrix between."""
+        intercepts = plain(model.intercepts, np.float64)
+        linear = (plain(model.weights.T, np.float64).reshape(-1), intercepts, model.binarize)
+        with self.plan.open(documents, self.encode_other or _only_bytes) as source:
+            table = _native.score_texts(self.plan.analyzer, source, self.columns, linear)
+        table = table.reshape(-1, len(intercepts) + 1)
+        return table[:, :-1], table[:, -1]
 
 
 def _only_bytes(feature: Any) -> bytes:

@@ -1,12 +1,13 @@
 """Getting documents to the core: what Python must do first, and what to say when one is bad."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
 
 from fastbow.engine import _native, containers
+from fastbow.engine.forms import Rewrite
 from fastbow.engine.progress import Report, progress_bar
 
 
@@ -21,6 +22,7 @@ class Source(NamedTuple):
     convert: Callable[[Any, int], Any]  # for an item that is not ready; None is an empty row
     encode_other: Callable[[Any], bytes]  # for a token that is not a string
     report: Report | None
+    rewrite: Rewrite | None
     threads: int
 
 
@@ -37,23 +39,28 @@ class Plan:
     # Whether tokens may be any objects, as they may if they are the features themselves.
     allows_objects: bool = False
     allows_missing: bool = False
+    rewrite: Rewrite | None = None
     progress: bool = False
     threads: int = 1
 
-    @contextmanager
-    def open(self, documents: Any, encode_other: Callable[[Any], bytes]) -> Iterator[Source]:
-        is_plain = self.prepare is None and not self.reads_tokens
+    def open(
+        self, documents: Any, encode_other: Callable[[Any], bytes]
+    ) -> AbstractContextManager[Source]:
         takes_rows = self.reads_objects or (self.prepare is None and self.reads_tokens)
         column = containers.one_column(documents, rows_may_be_documents=takes_rows)
+        is_plain = self.prepare is None and not self.reads_tokens
         items = containers.arrow_text(column) if is_plain else None
         if items is None:
             items = containers.python_objects(column)
         if self.prepare is not None:
             items = map(self._prepared, items, count())  # type: ignore[call-overload]
         encode = encode_other if self.allows_objects else _refuse_token
-        total = len(column) if self.progress and isinstance(column, Sized) else None
-        with progress_bar(self.progress, total, "doc") as report:
-            yield Source(items, self._converted, encode, report, self.threads)
+        source = Source(items, self._converted, encode, None, self.rewrite, self.threads)
+        return _with_bar(source, column) if self.progress else nullcontext(source)
+
+    def text_of(self, document: Any, row: int) -> str:
+        """One plain document as a string, for a step that runs in Python."""
+        return document if isinstance(document, str) else self._converted(document, row) or ""
 
     def _prepared(self, document: Any, row: int) -> Any:
         assert self.prepare is not None
@@ -98,6 +105,12 @@ class Plan:
         except UnicodeError as error:
             _name_row(error, row)
             raise
+
+
+@contextmanager
+def _with_bar(source: Source, column: Any) -> Iterator[Source]:
+    with progress_bar(True, len(column) if isinstance(column, Sized) else None, "doc") as report:
+        yield source._replace(report=report)
 
 
 def _not_text(document: Any, row: int) -> DocumentError:

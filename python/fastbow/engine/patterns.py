@@ -15,7 +15,7 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from fastbow.engine.characters import DIGIT, OTHER, SPACE, WORD, symbols
+from fastbow.engine.characters import DIGIT, IDEOGRAPH, MARK, OTHER, SPACE, WORD, symbols
 
 Symbols = frozenset[int]
 Ranges = tuple[tuple[int, int], ...]
@@ -28,6 +28,8 @@ _EXAMPLES = {code: chr(code) for code in range(128)} | {
     SPACE: "\N{NO-BREAK SPACE}",
     DIGIT: "\N{ARABIC-INDIC DIGIT ZERO}",
     WORD: "é",
+    MARK: "\N{COMBINING ACUTE ACCENT}",
+    IDEOGRAPH: "中",
 }
 _ESCAPES = {
     "CATEGORY_DIGIT": r"\d",

@@ -1,6 +1,6 @@
 """Class counts and linear scores. Dense input goes to NumPy, whose BLAS is made for it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,6 +8,25 @@ from numpy.typing import NDArray
 
 from fastbow.engine import _native
 from fastbow.engine.matrices import as_rows, plain
+
+
+class LinearModel(NamedTuple):
+    """Scores that are ``row @ weights.T + intercepts``."""
+
+    weights: NDArray[np.float64]
+    intercepts: NDArray[np.float64]
+    # If set, the model sees only whether each value is above this.
+    binarize: float | None = None
+
+
+def binarized(matrix: Any, threshold: float | None) -> Any:
+    """Ones where ``matrix`` is above ``threshold``; with None, the matrix as it is."""
+    if threshold is None:
+        return matrix
+    if not sp.issparse(matrix):
+        return (threshold < matrix).astype(matrix.dtype if matrix.dtype.kind == "f" else np.float64)
+    present = (matrix.data > threshold).astype(np.float32 if matrix.dtype == np.float32 else float)
+    return sp.csr_array((present, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def add_class_counts(
@@ -45,3 +64,9 @@ def linear_scores(matrix: Any, weights: Any, intercepts: Any, threads: int) -> N
     by_term = plain(weights.T, np.float64).reshape(-1)
     scores = _native.linear_scores(as_rows(matrix), by_term, plain(intercepts, np.float64), threads)
     return scores.reshape(matrix.shape[0], -1)
+
+
+def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Probabilities from log-likelihoods, rounded at the steps where scikit-learn's are."""
+    best = scores.max(axis=1, keepdims=True)
+    return np.exp(scores - (best + np.log(np.exp(scores - best).sum(axis=1, keepdims=True))))

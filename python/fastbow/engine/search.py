@@ -100,12 +100,17 @@ class Index:
             return self._native.best_matches(self._prepared(as_rows(queries), threads), wanted)
 
     def leaders(self, threshold: float, threads: int, progress: bool) -> NDArray[np.uint32]:
-        """For each row, the lowest row that a chain of matches joins it to."""
+        """For each row, the lowest row that a chain of cosines joins it to."""
+        native = self._native
+        if self.metric.name != "cosine":
+            values, columns, offsets = native.parts()
+            width = self.shape[1] if self._used is None else len(self._used) + 1
+            native = _native.SearchIndex(_unit_rows(Rows(offsets, columns, values, width), threads))
         with progress_bar(progress, self.shape[0], "row") as report:
             wanted = Request(
-                self.metric, threads, threshold=threshold, is_self_join=True, report=report
+                Metric("cosine"), threads, threshold=threshold, is_self_join=True, report=report
             )
-            return self._native.leaders(wanted)
+            return native.leaders(wanted)
 
     def state(self) -> dict[str, Any]:
         """Plain data from which `from_state` rebuilds the index, bit for bit."""

@@ -93,6 +93,10 @@ class Vocabulary(Mapping[Any, int]):
         order = np.argsort(np.asarray(columns), kind="stable")
         return np.asarray([terms[at] for at in order.tolist()], dtype=object)
 
+    def terms_at(self, columns: list[int]) -> list[Any]:
+        native = self._current().native
+        return self.terms()[columns].tolist() if native is None else native.terms(columns)
+
     def index(self, analyzer: _native.Analyzer) -> tuple[_native.Index, StandIns]:
         native, terms, columns, indexes = self._current()
         separator = None if native is None else analyzer.chain_separator

@@ -1,6 +1,7 @@
 """Tf-idf weights. Logarithms come from NumPy, whose last bit depends on the processor."""
 
-from functools import cache
+import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,40 +10,61 @@ from numpy.typing import NDArray
 from fastbow.engine import _native
 from fastbow.engine.matrices import as_rows, plain
 
+Tf = tuple[str, NDArray[Any] | None, tuple[float, float, float]]
+
 _LOGGED_COUNTS = 4096
 
 
 class Weights(NamedTuple):
     """Weights as `matrices.rs` reads them."""
 
-    logs: NDArray[Any] | None = None
+    tf: Tf | None = None
     idf: NDArray[Any] | None = None
     norm: str | None = None
 
 
-def tfidf_weights(dtype: Any, sublinear_tf: bool, idf: Any, norm: str | None) -> Weights:
-    if idf is not None:
-        idf = np.asarray(idf)
-        if idf.ndim != 1:
-            raise ValueError(f"idf_ must have one value for each column, not shape {idf.shape}.")
-        idf = plain(idf, np.float32 if idf.dtype == np.float32 else np.float64)
-    return Weights(_log_table(np.dtype(dtype)) if sublinear_tf else None, idf, norm)
+BINARY_TF: Tf = ("binary", None, (0, 0, 0))
 
 
-@cache
-def _log_table(dtype: np.dtype[Any]) -> NDArray[Any]:
+def bm25_tf(k1: float, b: float, mean_length: float) -> Tf:
+    return "bm25", None, (k1, b, mean_length or 1.0)
+
+
+@lru_cache(maxsize=32)
+def log_tf(scheme: str, base: float | None, dtype: Any) -> Tf:
+    """``scheme`` is "log", "log1p", or "sublinear", in which a stored zero becomes -inf."""
+    inner, outer = (1, 0) if scheme == "log1p" else (0, 1)
+    ln_base = 1.0 if base is None else math.log(base)
     with np.errstate(divide="ignore"):
-        return np.log(np.arange(_LOGGED_COUNTS, dtype=dtype)) + 1
+        table = np.log(np.arange(inner, inner + _LOGGED_COUNTS, dtype=dtype)) / ln_base + outer
+    if scheme != "sublinear":
+        table[0] = 0
+    return "log", table, (inner, outer, ln_base)
+
+
+def checked_idf(idf: Any) -> NDArray[Any] | None:
+    if idf is None:
+        return None
+    idf = np.asarray(idf)
+    if idf.ndim != 1:
+        raise ValueError(f"idf_ must have one value for each column, not shape {idf.shape}.")
+    return plain(idf, np.float32 if idf.dtype == np.float32 else np.float64)
 
 
 def inverse_frequencies(
-    frequencies: NDArray[np.int64], documents: int, smooth: bool, dtype: Any
+    frequencies: NDArray[np.int64], documents: int, scheme: str, base: float | None, dtype: Any
 ) -> NDArray[Any]:
+    """``scheme`` is "smooth", "textbook", "bm25", or "unsmoothed", which is textbook plus 1."""
+    # BM25's 1 + (N - df + 0.5) / (df + 0.5) is (N + 1) / (df + 0.5).
+    more_documents, more_frequency = {"smooth": (1, 1), "bm25": (1, 0.5)}.get(scheme, (0, 0))
     idf = frequencies.astype(dtype)
-    idf += int(smooth)
-    np.divide(idf.dtype.type(documents + int(smooth)), idf, out=idf)
+    idf += more_frequency
+    np.divide(idf.dtype.type(documents + more_documents), idf, out=idf)
     np.log(idf, out=idf)
-    idf += 1
+    if base is not None:
+        idf /= math.log(base)
+    if scheme in ("smooth", "unsmoothed"):
+        idf += 1
     return idf
 
 

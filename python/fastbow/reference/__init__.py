@@ -9,6 +9,8 @@ rows, and a row is a dict from column to value.
 [{1: 1, 2: 1}, {0: 1, 2: 2}]
 """
 
+from fastbow.reference import metrics
+from fastbow.reference.classifiers import NBSVM, LanguageModelClassifier, RuleClassifier
 from fastbow.reference.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from fastbow.reference.pairwise import (
     cosine_distances,
@@ -17,22 +19,28 @@ from fastbow.reference.pairwise import (
     linear_kernel,
 )
 from fastbow.reference.search import KNeighborsClassifier, SimilarityIndex, top_k
+from fastbow.reference.stats import TextStats
 from fastbow.reference.vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from fastbow.reference.weights import TfidfTransformer
 
 __all__ = [
+    "NBSVM",
     "BernoulliNB",
     "ComplementNB",
     "CountVectorizer",
     "HashingVectorizer",
     "KNeighborsClassifier",
+    "LanguageModelClassifier",
     "MultinomialNB",
+    "RuleClassifier",
     "SimilarityIndex",
+    "TextStats",
     "TfidfTransformer",
     "TfidfVectorizer",
     "cosine_distances",
     "cosine_similarity",
     "euclidean_distances",
     "linear_kernel",
+    "metrics",
     "top_k",
 ]

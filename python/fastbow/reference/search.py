@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from fastbow.reference.pairwise import cosine_distances, euclidean_distances, products, unit_rows
-from fastbow.reference.vectorizers import TfidfVectorizer
+from fastbow.reference.vectorizers import CountVectorizer, TfidfVectorizer
 from fastbow.reference.weights import Row
 
 _TOLERANCE = 1e-12
@@ -44,7 +44,7 @@ def top_k(
 
 @dataclass
 class SimilarityIndex:
-    """Search texts by cosine.
+    """Search texts by cosine, or by BM25 if the vectorizer has that ``tf_scheme``.
 
     >>> SimilarityIndex().fit(["red kite", "heron", "kite, red"]).duplicates(0.9)
     [[0, 2]]
@@ -53,13 +53,20 @@ class SimilarityIndex:
     vectorizer: Any = field(default_factory=TfidfVectorizer)
 
     def fit(self, texts: Iterable[Any]) -> Self:
+        self._is_bm25 = getattr(self.vectorizer, "tf_scheme", None) == "bm25"
+        if self._is_bm25:
+            self.vectorizer.norm = None
         self._rows = self.vectorizer.fit_transform(texts)
         return self
 
     def search(
         self, queries: Iterable[Any], k: int | None = 10, threshold: float | None = None
     ) -> tuple[list[list[int]], list[list[float]]]:
-        found = top_k(self.vectorizer.transform(queries), self._rows, k, threshold=threshold)
+        if self._is_bm25:
+            rows, metric = CountVectorizer.transform(self.vectorizer, queries), "dot"
+        else:
+            rows, metric = self.vectorizer.transform(queries), "cosine"
+        found = top_k(rows, self._rows, k, threshold=threshold, metric=metric)
         return [list(row) for row in found], [list(row.values()) for row in found]
 
     def duplicates(self, threshold: float) -> list[list[int]]:

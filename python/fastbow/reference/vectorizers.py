@@ -84,6 +84,11 @@ class TfidfVectorizer(CountVectorizer):
     use_idf: bool = True
     smooth_idf: bool = True
     sublinear_tf: bool = False
+    tf_scheme: str | None = None
+    idf_scheme: str | None = None
+    log_base: float | None = None
+    k1: float = 1.2
+    b: float = 0.75
 
     def fit_transform(self, documents: Iterable[Any]) -> list[Row]:
         counts = super().fit_transform(documents)

@@ -28,11 +28,17 @@ class TfidfTransformer:
     use_idf: bool = True
     smooth_idf: bool = True
     sublinear_tf: bool = False
+    tf_scheme: str | None = None
+    idf_scheme: str | None = None
+    log_base: float | None = None
+    k1: float = 1.2
+    b: float = 0.75
 
     def fit(self, rows: Sequence[Row], width: int | None = None) -> Self:
         """``width`` defaults to the columns up to the last that the rows use."""
         frequencies = Counter(column for row in rows for column in row)
         width = max(frequencies, default=-1) + 1 if width is None else width
+        self.mean_length_ = sum(sum(row.values()) for row in rows) / len(rows)
         self.idf_ = [self._idf(frequencies[column], len(rows)) for column in range(width)]
         return self
 
@@ -42,15 +48,33 @@ class TfidfTransformer:
     def fit_transform(self, rows: Sequence[Row]) -> list[Row]:
         return self.fit(rows).transform(rows)
 
+    def _log(self, value: float) -> float:
+        return math.log(value) if self.log_base is None else math.log(value, self.log_base)
+
     def _idf(self, frequency: int, documents: int) -> float:
-        if not self.use_idf:
+        scheme = self.idf_scheme or ("none" if not self.use_idf else self.smooth_idf and "smooth")
+        if scheme == "none":
             return 1.0
-        if self.smooth_idf:
-            frequency, documents = frequency + 1, documents + 1
-        return math.log(documents / frequency) + 1 if frequency else math.inf
+        if scheme == "smooth":
+            return self._log((1 + documents) / (1 + frequency)) + 1
+        if scheme == "bm25":
+            return self._log(1 + (documents - frequency + 0.5) / (frequency + 0.5))
+        textbook = self._log(documents / frequency) if frequency else math.inf
+        return textbook if scheme == "textbook" else textbook + 1
+
+    def _tf(self, row: Row) -> Row:
+        scheme = self.tf_scheme or ("log" if self.sublinear_tf else "raw")
+        if scheme == "binary":
+            return dict.fromkeys(row, 1.0)
+        if scheme == "log":
+            return {column: 1 + self._log(count) for column, count in row.items()}
+        if scheme == "log1p":
+            return {column: self._log(1 + count) for column, count in row.items()}
+        if scheme == "bm25" and row:
+            damping = self.k1 * (1 - self.b + self.b * sum(row.values()) / (self.mean_length_ or 1))
+            return {column: n * (self.k1 + 1) / (n + damping) for column, n in row.items()}
+        return row
 
     def _weighted(self, row: Row) -> Row:
-        if self.sublinear_tf:
-            row = {column: 1 + math.log(count) for column, count in row.items()}
         idf = self.idf_
-        return {column: tf * idf[column] for column, tf in row.items()}
+        return {column: tf * idf[column] for column, tf in self._tf(row).items()}

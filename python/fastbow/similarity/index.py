@@ -12,13 +12,16 @@ from fastbow import _sklearn
 from fastbow.engine.search import Index
 from fastbow.engine.threads import thread_count
 from fastbow.similarity.checks import float_rows, lowest_score, most_matches
+from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 
 class SimilarityIndex(BaseEstimator):
     """An inverted index of texts, for finding similar ones and near-duplicates.
 
-    Scores are cosines, found exactly, with the ties and tolerance of :func:`top_k`.
+    Scores are cosines, found exactly, with the ties and tolerance of :func:`top_k`. If the
+    vectorizer has ``tf_scheme="bm25"``, they are BM25 scores: the sum of a text's weights,
+    without ``norm``, over the terms of the query.
 
     Parameters
     ----------
@@ -58,8 +61,11 @@ class SimilarityIndex(BaseEstimator):
             vectorizer = TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
         else:
             vectorizer = clone(self.vectorizer)
+        is_bm25 = getattr(vectorizer, "tf_scheme", None) == "bm25"
+        if is_bm25:
+            vectorizer.set_params(norm=None)
         rows = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
-        index = Index(rows, "cosine", threads)
+        index = Index(rows, "dot" if is_bm25 else "cosine", threads)
         self.vectorizer_, self.n_documents_, self._index = vectorizer, rows.shape[0], index
         return self
 
@@ -79,7 +85,11 @@ class SimilarityIndex(BaseEstimator):
         if isinstance(queries, list) and not queries:
             return [], []
         lowest = lowest_score(threshold)
-        rows = float_rows(self.vectorizer_.transform(queries), "The queries' rows", index.dtype)
+        if index.metric.name == "dot":
+            rows = CountVectorizer.transform(self.vectorizer_, queries)
+        else:
+            rows = self.vectorizer_.transform(queries)
+        rows = float_rows(rows, "The queries' rows", index.dtype)
         if rows.shape[1] != index.shape[1]:
             raise ValueError("The vectorizer has changed since the index was fitted.")
         scores, indices, offsets = index.best_matches(

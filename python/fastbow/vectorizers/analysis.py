@@ -1,6 +1,7 @@
 """Deciding how much of a vectorizer's analysis the core can do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from copy import copy
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,15 +9,23 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_extraction import text
 
 from fastbow import _sklearn
+from fastbow.engine import scripts
 from fastbow.engine.analysis import native_analyzer
 from fastbow.engine.documents import Plan
+from fastbow.engine.forms import rewriter
+from fastbow.engine.negation import cues_of
 from fastbow.engine.patterns import recognize
 from fastbow.engine.threads import thread_count
+from fastbow.vectorizers.words import word_analyzer
 
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 
 EXTRA_PARAMETERS = {
     "analyzer": [_sklearn.StrOptions({"tokens"})],
+    "tokenizer": [_sklearn.StrOptions({"unicode"})],
+    "negation": ["boolean", list, tuple, Mapping],
+    "stemmer": [str, None],
+    "lemmatizer": [str, Mapping, None],
     "missing": [_sklearn.StrOptions({"error", "empty"})],
     "n_jobs": _sklearn.N_JOBS,
     "progress": ["boolean"],
@@ -47,6 +56,9 @@ class Analysis(BaseEstimator):
     n_jobs: int | None = None
     progress = False
     missing = "error"
+    negation: Any = False
+    stemmer: str | None = None
+    lemmatizer: Any = None
 
     def analysis_path(self) -> AnalysisPath:
         """Tell where documents are analysed under the current parameters, and why.
@@ -71,14 +83,44 @@ class Analysis(BaseEstimator):
         >>> CountVectorizer(analyzer="tokens", ngram_range=(2, 2)).build_analyzer()(["a", "b"])
         ['a b']
         """
-        if self.analyzer == "tokens":
-            return _sklearn.token_ngrams(self)
+        if self.analyzer == "tokens" or self._changes_words():
+            return word_analyzer(self)
         return super().build_analyzer()
+
+    def build_tokenizer(self) -> Callable[[str], Any]:
+        """Return a Python function from preprocessed text to its tokens.
+
+        >>> from fastbow import CountVectorizer
+        >>> CountVectorizer(tokenizer="unicode").build_tokenizer()("海边 नदी")
+        ['海边', 'नदी']
+        """
+        return scripts.tokenize if self.tokenizer == "unicode" else super().build_tokenizer()
+
+    def _changes_words(self) -> bool:
+        changes = (
+            self.negation is not False or self.stemmer is not None or self.lemmatizer is not None
+        )
+        if changes and self.analyzer not in ("word", "tokens"):
+            raise ValueError(
+                'negation, stemmer and lemmatizer apply to words, so they need analyzer="word" '
+                f'or "tokens", not {self.analyzer!r}.'
+            )
+        return changes
+
+    def _normalization(self) -> tuple[bool, str | None]:
+        """The lowercasing and accent stripping that are known to be done to text."""
+        if self.preprocessor is not None or self.analyzer == "tokens":
+            return False, None
+        accents = self.strip_accents if self.strip_accents in ("ascii", "unicode") else None
+        return bool(self.lowercase), accents
 
     def _check_analysis(self) -> None:
         _sklearn.check_ngram_range(self)
         if self.analyzer != "tokens":
-            _sklearn.warn_of_unused_parameters(self)
+            checked = copy(self) if self.tokenizer == "unicode" else self
+            if checked is not self and self.token_pattern == DEFAULT_PATTERN:
+                checked.token_pattern = None
+            _sklearn.warn_of_unused_parameters(checked)
             return
         defaults = {
             "input": "content",
@@ -105,14 +147,22 @@ class Analysis(BaseEstimator):
             return EVERYTHING, "ngram_range is not a range of positive integers"
         if stop_words is not None and not _is_set_of_strings(stop_words):
             return EVERYTHING, "the stop words are not a collection of strings"
+        stage, cause = self._python_stage()
+        # Scopes are found in the text, which the core does not see if it is given tokens.
+        if (stage == TOKENIZING or self.analyzer == "tokens") and cues_of(self.negation):
+            return EVERYTHING, f"negation is marked on tokens{cause and ', and ' + cause}"
+        return stage, cause
+
+    def _python_stage(self) -> tuple[int, str]:
         if self.analyzer == "tokens":
             return NOTHING, ""
         if self.analyzer == "word":
-            if self.tokenizer is not None:
+            if self.tokenizer not in (None, "unicode"):
                 return TOKENIZING, "tokenizer is a callable"
             if hook := _TOKENIZER_HOOKS.overridden(self):
                 return TOKENIZING, f"{hook} is overridden"
-            if not isinstance(self.token_pattern, str) or not recognize(self.token_pattern):
+            pattern = self.token_pattern
+            if self.tokenizer is None and not (isinstance(pattern, str) and recognize(pattern)):
                 return TOKENIZING, "token_pattern is not of a form proven equal in Rust"
         if self.preprocessor is not None:
             return PREPROCESSING, "preprocessor is a callable"
@@ -134,19 +184,24 @@ class Analysis(BaseEstimator):
         stage, _ = self._python_share(stop_words)
         prepare = self._python_function(stage)
         unit = "tokens" if stage >= TOKENIZING else self.analyzer
+        cues = rewrite = None
         if stage == EVERYTHING:
             analyzer = native_analyzer(unit)
         else:
             if self.analyzer == "word":
                 _sklearn.check_stop_words(self, stop_words)
-            normalizes = stage < PREPROCESSING and unit != "tokens"
+            if self._changes_words():
+                cues, lowercase = cues_of(self.negation), bool(self.lowercase)
+                rewrite = rewriter(self.stemmer, self.lemmatizer, lowercase, self.strip_accents)
+            unit = "unicode" if unit == "word" and self.tokenizer == "unicode" else unit
             analyzer = native_analyzer(
                 unit,
                 self.token_pattern if unit == "word" else None,
                 tuple(self.ngram_range),
                 frozenset(stop_words or ()),
-                normalizes and bool(self.lowercase),
-                self.strip_accents if normalizes else None,
+                self._normalization() if stage < PREPROCESSING else (False, None),
+                cues,
+                self.lemmatizer is not None,
             )
         return Plan(
             analyzer,
@@ -154,7 +209,8 @@ class Analysis(BaseEstimator):
             decode=self.decode,
             prepare=prepare,
             reads_objects=stage != NOTHING and self._has_own_reader(),
-            allows_objects=stage == EVERYTHING or self.ngram_range[1] == 1,
+            allows_objects=stage == EVERYTHING or (self.ngram_range[1] == 1 and not rewrite),
+            rewrite=rewrite,
             allows_missing=self.missing == "empty",
             progress=self.progress,
             threads=thread_count(self.n_jobs),
@@ -167,7 +223,7 @@ class Analysis(BaseEstimator):
             or self.analyzer == "tokens"
             or self.input != "content"
             or self.preprocessor is not None
-            or (self.tokenizer is not None and not self.lowercase)
+            or (callable(self.tokenizer) and not self.lowercase)
             or any(hooks.overridden(self) for hooks in _READING_HOOKS)
         )
 
@@ -198,7 +254,7 @@ def _is_set_of_strings(words: Any) -> bool:
 
 
 _ANALYZER_HOOKS = _sklearn.Hooks(Analysis, "build_analyzer")
-_TOKENIZER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_tokenizer")
+_TOKENIZER_HOOKS = _sklearn.Hooks(Analysis, "build_tokenizer")
 _PREPROCESSOR_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_preprocessor")
 _DECODER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "decode")
 _READING_HOOKS = (_ANALYZER_HOOKS, _TOKENIZER_HOOKS, _PREPROCESSOR_HOOKS, _DECODER_HOOKS)

@@ -16,6 +16,7 @@ from fastbow.engine import counting
 from fastbow.engine.containers import refuse_string
 from fastbow.engine.matrices import check_structure
 from fastbow.engine.vocabulary import Vocabulary
+from fastbow.engine.weights import Weights
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
 from fastbow.vectorizers.pruning import kept_terms, needs_totals
 
@@ -32,6 +33,16 @@ class CountVectorizer(Analysis, text.CountVectorizer):
     analyzer : {"word", "char", "char_wb", "tokens"} or callable, default="word"
         With ``"tokens"``, each document is a list of tokens, taken as they are.
         ``stop_words`` and ``ngram_range`` still apply.
+    tokenizer : "unicode" or callable, default=None
+        With ``"unicode"``, marks stay in their words, and Chinese and Japanese become bigrams.
+    negation : bool, list or dict, default=False
+        Whether words after a negator get the prefix ``NOT_``, up to the next punctuation mark
+        or conjunction. A list gives the negators; a dict may give ``"negators"`` and
+        ``"scope_ends"``.
+    stemmer : str, default=None
+        A Snowball language, such as ``"english"``.
+    lemmatizer : str or mapping, default=None
+        A simplemma language, such as ``"en"``, or a mapping from word to lemma.
     n_jobs : int, default=None
         The most threads to use. ``None`` is every core that the process may use.
     progress : bool, default=False
@@ -57,7 +68,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         strip_accents: str | Callable[[str], str] | None = None,
         lowercase: bool = True,
         preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: Callable[[Any], Any] | None = None,
+        tokenizer: str | Callable[[Any], Any] | None = None,
         stop_words: str | list[str] | None = None,
         token_pattern: str | None = DEFAULT_PATTERN,
         ngram_range: tuple[int, int] = (1, 1),
@@ -68,6 +79,9 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         vocabulary: Iterable[Any] | None = None,
         binary: bool = False,
         dtype: Any = np.int64,
+        negation: Any = False,
+        stemmer: str | None = None,
+        lemmatizer: Any = None,
         n_jobs: int | None = None,
         progress: bool = False,
         missing: str = "error",
@@ -137,6 +151,21 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         if "vocabulary_" in state:
             self._stored_vocabulary()
 
+    def _recipe(self) -> counting.Recipe | None:
+        return self._recipe_with(Weights())
+
+    def _recipe_with(self, weights: Weights) -> counting.Recipe | None:
+        """How the core alone can make what ``transform`` does, if it can."""
+        if self._transform_hooks.overridden(self) or _sklearn.COUNTING_HOOKS.overridden(self):
+            return None
+        vocabulary, dtype = self._ready_vocabulary(), np.dtype(self.dtype)
+        if vocabulary.held_dict() is not None or dtype.itemsize < 4:
+            return None
+        plan = self._reading_plan()
+        index, stand_ins = vocabulary.index(plan.analyzer)
+        columns = counting.Columns(index, 0, False, bool(self.binary), weights, dtype == np.float32)
+        return counting.Recipe(plan, columns, stand_ins.find)
+
     def _count_matrix(self, counts: counting.Counts) -> Any:
         dtype = np.intc if self.dtype is None else self.dtype
         return counts.matrix(_sklearn.sparse_container(), dtype, bool(self.binary))
@@ -164,13 +193,15 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return counting.count(self._reading_plan(), documents, vocabulary)
 
     @_sklearn.checks_parameters
-    def _learn_terms(self, documents: Any, *, keeps_rows: bool) -> counting.Counts:
+    def _learn_terms(
+        self, documents: Any, *, keeps_rows: bool, with_totals: bool = False
+    ) -> counting.Counts:
         """Set the vocabulary. Without ``keeps_rows``, only the sums of the result are of use."""
         self._check_analysis()
         counting.check_dtype(self.dtype)
         _sklearn.adopt_fixed_vocabulary(self)
         if self.fixed_vocabulary_:
-            if self.lowercase and self.analyzer != "tokens":
+            if self.lowercase and self.analyzer != "tokens" and not self.negation:
                 _warn_of_upper_case(self.vocabulary_)
             return counting.count(
                 self._reading_plan(),
@@ -180,12 +211,16 @@ class CountVectorizer(Analysis, text.CountVectorizer):
                 keeps_rows=keeps_rows,
             )
         census = counting.Census(
-            self._reading_plan(), documents, with_totals=needs_totals(self), keeps_rows=keeps_rows
+            self._reading_plan(),
+            documents,
+            with_totals=with_totals or needs_totals(self),
+            keeps_rows=keeps_rows,
         )
         self.vocabulary_, counts = census.select(kept_terms(self, census))
         return counts
 
 
+CountVectorizer._transform_hooks = _sklearn.Hooks(CountVectorizer, "transform")
 _FIT_TRANSFORM = _sklearn.Hooks(CountVectorizer, "fit_transform")
 
 

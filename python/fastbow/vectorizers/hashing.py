@@ -39,7 +39,7 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         strip_accents: str | Callable[[str], str] | None = None,
         lowercase: bool = True,
         preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: Callable[[Any], Any] | None = None,
+        tokenizer: str | Callable[[Any], Any] | None = None,
         stop_words: str | list[str] | None = None,
         token_pattern: str | None = DEFAULT_PATTERN,
         ngram_range: tuple[int, int] = (1, 1),
@@ -49,6 +49,9 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         norm: str | None = "l2",
         alternate_sign: bool = True,
         dtype: Any = np.float64,
+        negation: Any = False,
+        stemmer: str | None = None,
+        lemmatizer: Any = None,
         n_jobs: int | None = None,
         progress: bool = False,
         missing: str = "error",
@@ -85,6 +88,21 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
             return matrix
         matrix.data = matrix.data.astype(np.float64)
         return weighted(matrix, Weights(norm=self.norm), plan.threads)
+
+    def _recipe(self) -> counting.Recipe | None:
+        """How the core alone can make what ``transform`` does, if it can."""
+        is_overridden = _TRANSFORM.overridden(self) or _sklearn.HASHING_HOOKS.overridden(self)
+        if is_overridden or callable(self.analyzer) or not counting.is_float(self.dtype):
+            return None
+        signed, weights = bool(self.alternate_sign), Weights(norm=self.norm)
+        is_single = np.dtype(self.dtype) == np.float32
+        columns = counting.Columns(
+            None, self.n_features, signed, bool(self.binary), weights, is_single
+        )
+        return counting.Recipe(self._reading_plan(), columns)
+
+
+_TRANSFORM = _sklearn.Hooks(HashingVectorizer, "transform")
 
 
 def _refusing_strings(analyze: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -44,7 +44,9 @@ def kept_terms(vectorizer: Any, census: Census) -> NDArray[np.intp] | None:
     limit = vectorizer.max_features
     if limit is not None and limit < len(frequencies if kept is None else kept):
         kept = np.arange(len(frequencies)) if kept is None else kept
-        totals = (frequencies if census.totals is None else census.totals)[kept]
+        totals = (
+            census.totals if census.totals is not None and needs_totals(vectorizer) else frequencies
+        )[kept]
         # Ties fall as NumPy's unstable sort leaves them, which depends on the dtype.
         totals = totals.astype(sp.csr_array((1, 1), dtype=vectorizer.dtype).sum(axis=0).dtype)
         kept = kept[np.sort((-totals).argsort()[:limit])]

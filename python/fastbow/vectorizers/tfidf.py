@@ -1,6 +1,7 @@
 """Tf-idf weights, from counts or straight from text."""
 
 from collections.abc import Callable, Iterable
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,20 +13,61 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow import _sklearn
 from fastbow.engine.containers import refuse_string
-from fastbow.engine.counting import Counts, is_float
+from fastbow.engine.counting import Counts, Recipe, is_float
 from fastbow.engine.matrices import check_structure, document_frequencies
 from fastbow.engine.threads import thread_count
-from fastbow.engine.weights import Weights, inverse_frequencies, tfidf_weights, weighted
+from fastbow.engine.weights import (
+    BINARY_TF,
+    Tf,
+    Weights,
+    bm25_tf,
+    checked_idf,
+    inverse_frequencies,
+    log_tf,
+    weighted,
+)
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS
 from fastbow.vectorizers.count import CountVectorizer
 
+_SCHEMES = {
+    "tf_scheme": [_sklearn.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
+    "idf_scheme": [_sklearn.StrOptions({"none", "textbook", "smooth", "bm25"}), None],
+    "log_base": [_sklearn.Interval(Real, 1, None, closed="neither"), None],
+    "k1": [_sklearn.Interval(Real, 0, None, closed="left")],
+    "b": [_sklearn.Interval(Real, 0, 1, closed="both")],
+}
+_FROZEN_AT_FIT = ("norm", "use_idf", "smooth_idf", "sublinear_tf", "n_jobs", *_SCHEMES)
 
-@_sklearn.accepts(text.TfidfTransformer, n_jobs=_sklearn.N_JOBS)
-class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+
+class _Schemes:
+    """Defaults, for subclasses whose constructors set only scikit-learn's parameters."""
+
+    tf_scheme: str | None = None
+    idf_scheme: str | None = None
+    log_base: float | None = None
+    k1 = 1.2
+    b = 0.75
+
+
+@_sklearn.accepts(text.TfidfTransformer, n_jobs=_sklearn.N_JOBS, **_SCHEMES)
+class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Weight a matrix of counts by tf-idf.
 
     It has every parameter, method and attribute of
-    :class:`sklearn.feature_extraction.text.TfidfTransformer`, and ``n_jobs``.
+    :class:`sklearn.feature_extraction.text.TfidfTransformer`, and these besides.
+
+    Parameters
+    ----------
+    tf_scheme : {"raw", "binary", "log", "log1p", "bm25"}, default=None
+        What a count becomes. ``None`` follows ``sublinear_tf``.
+    idf_scheme : {"none", "textbook", "smooth", "bm25"}, default=None
+        A term's weight. ``None`` follows ``use_idf`` and ``smooth_idf``.
+    log_base : float, default=None
+        The base of every logarithm. ``None`` is e.
+    k1, b : float, default=1.2 and 0.75
+        BM25's saturation of repeats, and how much it corrects for a document's length.
+    n_jobs : int, default=None
+        The most threads to use.
 
     Examples
     --------
@@ -42,12 +84,14 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
         use_idf: bool = True,
         smooth_idf: bool = True,
         sublinear_tf: bool = False,
+        tf_scheme: str | None = None,
+        idf_scheme: str | None = None,
+        log_base: float | None = None,
+        k1: float = 1.2,
+        b: float = 0.75,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            norm=norm, use_idf=use_idf, smooth_idf=smooth_idf, sublinear_tf=sublinear_tf
-        )
-        self.n_jobs = n_jobs
+        _sklearn.store_parameters(locals())
 
     @_sklearn.checks_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -56,7 +100,9 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
             check_structure(X)
             X = validate_data(self, X, accept_sparse=("csr", "csc"))
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
-            self._learn_idf(frequencies, X.shape[0], X.dtype)
+            self._learn_idf(
+                frequencies, X.shape[0], float(X.sum()) if self.tf_scheme == "bm25" else 0, X.dtype
+            )
         return self
 
     def transform(self, X: Any, copy: bool = True) -> Any:
@@ -65,29 +111,47 @@ class TfidfTransformer(text.TfidfTransformer, auto_wrap_output_keys=None):  # ty
         check_structure(X)
         floats = [np.float64, np.float32]
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
+        if self.tf_scheme not in (None, "raw") and X.min() < 0:
+            raise ValueError(
+                f"tf_scheme={self.tf_scheme!r} needs counts, but X has negative values."
+            )
         container = _sklearn.sparse_container()
         X = X if isinstance(X, container) else container(X)
         return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
 
-    def _learn_idf(self, frequencies: NDArray[np.int64], documents: int, dtype: Any) -> None:
+    def _learn_idf(
+        self, frequencies: NDArray[np.int64], documents: int, occurrences: float, dtype: Any
+    ) -> None:
         self.n_features_in_ = len(frequencies)
-        if self.use_idf:
+        if self.tf_scheme == "bm25":
+            self.mean_length_ = occurrences / documents
+        if self.idf_scheme == "none":
+            self.__dict__.pop("idf_", None)
+        elif self.idf_scheme or self.use_idf:
+            scheme = self.idf_scheme or ("smooth" if self.smooth_idf else "unsmoothed")
             dtype = dtype if is_float(dtype) else np.float64
-            self.idf_ = inverse_frequencies(frequencies, documents, self.smooth_idf, dtype)
+            self.idf_ = inverse_frequencies(frequencies, documents, scheme, self.log_base, dtype)
 
 
 def _weights(transformer: Any, dtype: Any) -> Weights:
-    idf = getattr(transformer, "idf_", None)
-    return tfidf_weights(dtype, transformer.sublinear_tf, idf, transformer.norm)
+    """``transformer`` may be scikit-learn's, which has no schemes."""
+    scheme = getattr(transformer, "tf_scheme", None) or (transformer.sublinear_tf and "sublinear")
+    if scheme == "bm25":
+        tf: Tf | None = bm25_tf(transformer.k1, transformer.b, transformer.mean_length_)
+    elif scheme in ("log", "log1p", "sublinear"):
+        tf = log_tf(scheme, getattr(transformer, "log_base", None), np.dtype(dtype))
+    else:
+        tf = BINARY_TF if scheme == "binary" else None
+    return Weights(tf, checked_idf(getattr(transformer, "idf_", None)), transformer.norm)
 
 
-@_sklearn.accepts(text.TfidfVectorizer, **EXTRA_PARAMETERS)
-class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
+@_sklearn.accepts(text.TfidfVectorizer, **EXTRA_PARAMETERS, **_SCHEMES)
+class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
     """Turn documents into a sparse matrix of tf-idf weights.
 
     It has every parameter, method and attribute of
     :class:`sklearn.feature_extraction.text.TfidfVectorizer`, and those that
-    :class:`CountVectorizer` adds.
+    :class:`CountVectorizer` and :class:`TfidfTransformer` add.
 
     Examples
     --------
@@ -105,7 +169,7 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         strip_accents: str | Callable[[str], str] | None = None,
         lowercase: bool = True,
         preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: Callable[[Any], Any] | None = None,
+        tokenizer: str | Callable[[Any], Any] | None = None,
         stop_words: str | list[str] | None = None,
         token_pattern: str | None = DEFAULT_PATTERN,
         ngram_range: tuple[int, int] = (1, 1),
@@ -120,6 +184,14 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         use_idf: bool = True,
         smooth_idf: bool = True,
         sublinear_tf: bool = False,
+        tf_scheme: str | None = None,
+        idf_scheme: str | None = None,
+        log_base: float | None = None,
+        k1: float = 1.2,
+        b: float = 0.75,
+        negation: Any = False,
+        stemmer: str | None = None,
+        lemmatizer: Any = None,
         n_jobs: int | None = None,
         progress: bool = False,
         missing: str = "error",
@@ -152,21 +224,23 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
 
     def _learn_weights(self, documents: Any, *, keeps_rows: bool) -> Counts:
         _sklearn.warn_of_tfidf_dtype(self)
-        counts = self._learn_terms(documents, keeps_rows=keeps_rows)
-        _require_documents(counts)
-        # The weighting parameters are frozen here, as in scikit-learn.
-        transformer = TfidfTransformer(
-            norm=self.norm,
-            use_idf=self.use_idf,
-            smooth_idf=self.smooth_idf,
-            sublinear_tf=self.sublinear_tf,
-            n_jobs=self.n_jobs,
+        counts = self._learn_terms(
+            documents, keeps_rows=keeps_rows, with_totals=self.tf_scheme == "bm25"
         )
+        _require_documents(counts)
         assert counts.frequencies is not None
-        transformer._learn_idf(counts.frequencies, counts.documents, self.dtype)
+        occurrences = int(counts.frequencies.sum()) if self.binary else counts.occurrences
+        transformer = TfidfTransformer(**{name: getattr(self, name) for name in _FROZEN_AT_FIT})
+        transformer._learn_idf(counts.frequencies, counts.documents, occurrences, self.dtype)
         counts.frequencies = None
         _sklearn.set_transformer(self, transformer)
         return counts
+
+    def _recipe(self) -> Recipe | None:
+        transformer = _sklearn.transformer_of(self)
+        if type(transformer) is not TfidfTransformer or not is_float(self.dtype):
+            return None
+        return self._recipe_with(_weights(transformer, self.dtype))
 
     def _weighted_matrix(self, counts: Counts) -> Any:
         _require_documents(counts)
@@ -183,6 +257,9 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         is_binary = bool(self.binary) or np.dtype(self.dtype).kind == "b"
         weights = _weights(transformer, dtype)
         return counts.matrix(_sklearn.sparse_container(), dtype, is_binary, weights)
+
+
+TfidfVectorizer._transform_hooks = _sklearn.Hooks(TfidfVectorizer, "transform")
 
 
 def _require_documents(counts: Counts) -> None:

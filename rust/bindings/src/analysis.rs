@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use fastbow_core::simd::ByteSet;
-use fastbow_core::text::{self, CharacterSource, Edges, Mapping, TokenPattern, Unit};
+use fastbow_core::text::{
+    self, CharacterSource, Cue, Edges, Mapping, Negation, TokenPattern, Unit,
+};
 use fastbow_core::vocab::WordTable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::call::{OrRaise, from_python};
-use crate::vocabulary::gather_terms;
+use crate::vocabulary::gather_strings;
 
 /// Takes the GIL, on whichever thread meets a new page of characters.
 struct Interpreter {
@@ -74,11 +76,25 @@ impl From<Runs> for TokenPattern {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.engine._native")]
-pub struct Analyzer {
-    pub inner: text::Analyzer,
-    pub reads_tokens: bool,
+/// Mirrors `fastbow.engine.negation.NativeCues`.
+#[derive(FromPyObject)]
+struct Cues<'py> {
+    pieces: Runs,
+    last_pieces: Bound<'py, PyAny>,
+    groups: Vec<Vec<(Vec<u8>, bool, bool)>>,
 }
+
+impl Cues<'_> {
+    fn into_negation(self) -> PyResult<Negation> {
+        let cue = |(text, opens, is_suffix)| Cue { text, opens, is_suffix };
+        let cues = self.groups.into_iter().map(|group| group.into_iter().map(cue).collect());
+        Negation::new(self.pieces.into(), &gather_strings(&self.last_pieces)?, cues.collect())
+            .or_raise()
+    }
+}
+
+#[pyclass(frozen, module = "fastbow.engine._native")]
+pub struct Analyzer(pub text::Analyzer);
 
 #[pymethods]
 impl Analyzer {
@@ -89,32 +105,37 @@ impl Analyzer {
         pattern: Option<Runs>,
         orders: (usize, usize),
         stop_words: &Bound<PyAny>,
+        negation: Option<Cues>,
+        has_free_forms: bool,
     ) -> PyResult<Self> {
-        let unit = match (unit, pattern) {
-            ("word", Some(runs)) => Unit::Word(Box::new(runs.into())),
-            ("char", None) => Unit::Character,
-            ("char_wb", None) => Unit::CharacterInWord,
-            ("tokens", None) => Unit::Token,
-            _ => {
-                return Err(PyValueError::new_err(format!(
-                    "{unit:?} is not a unit, or does not go with the pattern."
-                )));
-            }
+        let orders = orders.0..=orders.1;
+        let unit = match (unit, pattern.map(|runs| Box::new(runs.into()))) {
+            _ if orders.is_empty() || orders.contains(&0) => None,
+            ("word", Some(pattern)) => Some(Unit::Word(pattern)),
+            ("unicode", Some(pattern)) => Some(Unit::WordOfAnyScript(pattern)),
+            ("char", None) => Some(Unit::Character),
+            ("char_wb", None) => Some(Unit::CharacterInWord),
+            ("tokens", None) => Some(Unit::Token),
+            _ => None,
         };
-        let stop_words =
-            gather_terms(stop_words, &stop_words.py().None().into_bound(stop_words.py()))?;
-        let stop_words = (!stop_words.is_empty())
-            .then(|| WordTable::from_words(&stop_words, |_| 0))
-            .transpose()
-            .or_raise()?;
-        let reads_tokens = matches!(unit, Unit::Token);
-        let inner = text::Analyzer::new(alphabet.0.clone(), unit, orders.0..=orders.1, stop_words)
-            .or_raise()?;
-        Ok(Self { inner, reads_tokens })
+        let stop_words = gather_strings(stop_words)?;
+        Ok(Self(text::Analyzer {
+            alphabet: alphabet.0.clone(),
+            unit: unit.ok_or_else(|| {
+                PyValueError::new_err("The unit, pattern and orders do not go together.")
+            })?,
+            orders,
+            stop_words: (!stop_words.is_empty())
+                .then(|| WordTable::from_words(&stop_words, |_| 0))
+                .transpose()
+                .or_raise()?,
+            negation: negation.map(Cues::into_negation).transpose()?,
+            has_free_forms,
+        }))
     }
 
     #[getter]
     fn chain_separator(&self) -> Option<&'static [u8]> {
-        self.inner.chain_separator()
+        self.0.chain_separator()
     }
 }

@@ -3,15 +3,18 @@
 use std::ops::Range;
 
 use fastbow_core::memory::{self, Scratch};
-use fastbow_core::text::{Document, LONGEST_DOCUMENT, PADDING, Span};
-use fastbow_core::vectorize::{Features, Pass};
+use fastbow_core::text::{Document, LONGEST_DOCUMENT, PADDING, Reader, Span, Unit};
+use fastbow_core::vectorize::{Pass, Task};
+use fastbow_core::vocab::Strings;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList, PyString, PyTuple};
 
+use crate::analysis::Analyzer;
 use crate::arrow::ArrowStream;
-use crate::call::{OrRaise, detached};
+use crate::call::{OrRaise, detached, from_python};
 use crate::strings::{self, TermWriter};
+use crate::vocabulary::gather_strings;
 
 /// Per thread, a batch ends at this much text or this many documents.
 const BATCH_SIZE: usize = 4 << 20;
@@ -25,6 +28,7 @@ pub struct Source<'py> {
     convert: Bound<'py, PyAny>,
     encode_other: Bound<'py, PyAny>,
     report: Option<Bound<'py, PyAny>>,
+    rewrite: Option<Py<PyAny>>,
     pub threads: usize,
 }
 
@@ -121,12 +125,26 @@ impl<'py> Batch<'py> {
 }
 
 impl<'py> Source<'py> {
-    /// Gives `pass` every document.
-    pub fn feed<F: Features>(&self, pass: &mut Pass<F>, as_tokens: bool) -> PyResult<()> {
+    /// Has `task` read every document, and then calls `finish` with the pass.
+    pub fn run<T: Task, R>(
+        &self,
+        analyzer: &Analyzer,
+        task: T,
+        finish: impl FnOnce(Pass<T>) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let rewrite = self.rewrite.as_ref().map(|function| {
+            move |words: &Strings| {
+                Python::attach(|py| rewritten(function.bind(py), words)).map_err(from_python)
+            }
+        });
+        let reader =
+            Reader::new(&analyzer.0, rewrite.as_ref().map(|rewrite| rewrite as _)).or_raise()?;
+        let mut pass = Pass::new(reader, task);
         match self.items.cast::<PyCapsule>() {
-            Ok(capsule) => self.feed_arrow(pass, ArrowStream::new(capsule)?),
-            Err(_) => self.feed_objects(pass, as_tokens),
+            Ok(capsule) => self.feed_arrow(&mut pass, ArrowStream::new(capsule)?)?,
+            Err(_) => self.feed_objects(&mut pass, matches!(analyzer.0.unit, Unit::Token))?,
         }
+        finish(pass)
     }
 
     fn is_full(&self, documents: usize, size: usize) -> bool {
@@ -134,12 +152,12 @@ impl<'py> Source<'py> {
         documents >= BATCH_DOCUMENTS * threads || size >= BATCH_SIZE * threads
     }
 
-    fn read<F: Features>(&self, pass: &mut Pass<F>, batch: &[Document]) -> PyResult<()> {
+    fn read<T: Task>(&self, pass: &mut Pass<T>, batch: &[Document]) -> PyResult<()> {
         detached(self.items.py(), self.threads, |crew| pass.read(crew, batch))?;
         self.report.as_ref().map_or(Ok(()), |report| report.call1((batch.len(),)).map(drop))
     }
 
-    fn feed_objects<F: Features>(&self, pass: &mut Pass<F>, as_tokens: bool) -> PyResult<()> {
+    fn feed_objects<T: Task>(&self, pass: &mut Pass<T>, as_tokens: bool) -> PyResult<()> {
         let mut batch = Batch::default();
         for (row, item) in self.items.try_iter()?.enumerate() {
             let mut item = item?;
@@ -165,7 +183,7 @@ impl<'py> Source<'py> {
         self.read(pass, &batch.borrow()?)
     }
 
-    fn feed_arrow<F: Features>(&self, pass: &mut Pass<F>, mut stream: ArrowStream) -> PyResult<()> {
+    fn feed_arrow<T: Task>(&self, pass: &mut Pass<T>, mut stream: ArrowStream) -> PyResult<()> {
         loop {
             let chunks = stream.next_chunks(BATCH_DOCUMENTS)?;
             if chunks.is_empty() {
@@ -191,4 +209,11 @@ impl<'py> Source<'py> {
             self.read(pass, &batch)?;
         }
     }
+}
+
+fn rewritten(function: &Bound<PyAny>, words: &Strings) -> PyResult<Strings> {
+    let list = PyList::empty(function.py());
+    (0..words.len())
+        .try_for_each(|at| list.append(strings::decode(function.py(), words.get(at))?))?;
+    gather_strings(&function.call1((list,))?)
 }

@@ -24,11 +24,13 @@ mod _native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, weight};
     #[pymodule_export]
-    use crate::scoring::{add_class_counts, linear_scores};
+    use crate::scoring::{
+        LanguageModel, add_class_counts, count_ngrams, linear_scores, score_texts,
+    };
     #[pymodule_export]
     use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
     #[pymodule_export]
-    use crate::vectorize::{Counts, Learned, count, hash, learn};
+    use crate::vectorize::{Counts, Learned, count, hash, learn, sequences};
     #[pymodule_export]
     use crate::vocabulary::{Index, Vocabulary};
 }

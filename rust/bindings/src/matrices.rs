@@ -1,7 +1,7 @@
 //! Sparse matrices to and from NumPy, and their weighting.
 
 use fastbow_core::sparse::{Csr, CsrBuffers, Float, Structure};
-use fastbow_core::vectorize::{Idf, Norm, Weighting};
+use fastbow_core::vectorize::{Idf, Norm, Tf, Weighting};
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -58,8 +58,11 @@ pub enum IdfArray<'py> {
 /// Mirrors `fastbow.engine.weights.Weights`.
 #[derive(Default, FromPyObject)]
 pub struct Weights<'py> {
-    logs: Option<Bound<'py, PyAny>>,
+    #[pyo3(item(0))]
+    tf: Option<(String, Bound<'py, PyAny>, [f64; 3])>,
+    #[pyo3(item(1))]
     idf: Option<IdfArray<'py>>,
+    #[pyo3(item(2))]
     norm: Option<String>,
 }
 
@@ -69,10 +72,18 @@ impl<'py> Weights<'py> {
         &self,
         take: impl FnOnce(&Weighting<T>) -> PyResult<R>,
     ) -> PyResult<R> {
-        let logs: Option<PyReadonlyArray1<T>> =
-            self.logs.as_ref().map(|logs| logs.extract()).transpose()?;
+        let table: PyReadonlyArray1<T>;
         take(&Weighting {
-            sublinear: logs.as_ref().map(|logs| logs.as_slice()).transpose()?,
+            tf: match self.tf.as_ref().map(|(name, logs, numbers)| (name.as_str(), logs, *numbers))
+            {
+                None => Tf::Raw,
+                Some(("binary", ..)) => Tf::Binary,
+                Some(("bm25", _, [k1, b, mean_length])) => Tf::Bm25 { k1, b, mean_length },
+                Some((_, logs, [inner, outer, ln_base])) => {
+                    table = logs.extract()?;
+                    Tf::Log { table: table.as_slice()?, inner, outer, ln_base }
+                }
+            },
             idf: match &self.idf {
                 Some(IdfArray::Double(idf)) => Some(Idf::Double(idf.as_slice()?)),
                 Some(IdfArray::Single(idf)) => Some(Idf::Single(idf.as_slice()?)),

@@ -1,7 +1,7 @@
-//! The three passes over documents, and what they return.
+//! Passes over documents, and what they return.
 
 use fastbow_core::sparse::Float;
-use fastbow_core::vectorize::{self, Hashing, Learning, Lookup, Pass, UnsortedRows};
+use fastbow_core::vectorize::{self, Counting, Hashing, Learning, Lookup, Sequences, UnsortedRows};
 use fastbow_core::vocab::Census;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -104,18 +104,18 @@ pub fn learn(
     with_totals: bool,
     keeps_rows: bool,
 ) -> PyResult<Learned> {
-    let learning = Learning::new(&analyzer.inner, with_totals, keeps_rows).or_raise()?;
-    let mut pass = Pass::new(&analyzer.inner, learning, simd());
-    source.feed(&mut pass, analyzer.reads_tokens)?;
-    let (documents, units) = (pass.documents(), pass.units());
-    let learned = detached(py, source.threads, |crew| pass.finish(crew))?;
-    Ok(Learned {
-        documents,
-        units,
-        frequencies: sums_to_python(py, learned.frequencies),
-        totals: learned.totals.map(|totals| sums_to_python(py, totals)),
-        census: learned.census,
-        rows: Some(learned.rows),
+    let learning = Learning::new(&analyzer.0, with_totals, keeps_rows).or_raise()?;
+    source.run(analyzer, Counting::new(learning, simd()), |pass| {
+        let (documents, units) = (pass.documents(), pass.units());
+        let learned = detached(py, source.threads, |crew| pass.finish(crew))?;
+        Ok(Learned {
+            documents,
+            units,
+            frequencies: sums_to_python(py, learned.frequencies),
+            totals: learned.totals.map(|totals| sums_to_python(py, totals)),
+            census: learned.census,
+            rows: Some(learned.rows),
+        })
     })
 }
 
@@ -127,12 +127,17 @@ pub fn count(
     index: &Index,
     with_frequencies: bool,
     keeps_rows: bool,
-) -> PyResult<(usize, Counts, Option<Sums>)> {
+) -> PyResult<(usize, Counts, Option<Sums>, u64)> {
     let lookup = Lookup::new(&index.0, with_frequencies, keeps_rows).or_raise()?;
-    let mut pass = Pass::new(&analyzer.inner, lookup, simd());
-    source.feed(&mut pass, analyzer.reads_tokens)?;
-    let (documents, (counts, frequencies)) = (pass.documents(), pass.finish());
-    Ok((documents, Counts(Some(counts)), frequencies.map(|sums| sums_to_python(py, sums))))
+    source.run(analyzer, Counting::new(lookup, simd()), |pass| {
+        let (documents, (counts, frequencies, occurrences)) = (pass.documents(), pass.finish());
+        Ok((
+            documents,
+            Counts(Some(counts)),
+            frequencies.map(|sums| sums_to_python(py, sums)),
+            occurrences,
+        ))
+    })
 }
 
 #[pyfunction]
@@ -142,8 +147,21 @@ pub fn hash(
     width: u32,
     is_signed: bool,
 ) -> PyResult<(usize, Counts)> {
-    let mut pass =
-        Pass::new(&analyzer.inner, Hashing::new(width, is_signed, simd()).or_raise()?, simd());
-    source.feed(&mut pass, analyzer.reads_tokens)?;
-    Ok((pass.documents(), Counts(Some(pass.finish()))))
+    let hashing = Hashing::new(width, is_signed, simd()).or_raise()?;
+    source.run(analyzer, Counting::new(hashing, simd()), |pass| {
+        Ok((pass.documents(), Counts(Some(pass.finish()))))
+    })
+}
+
+#[pyfunction]
+pub fn sequences<'py>(
+    py: Python<'py>,
+    analyzer: &Analyzer,
+    source: Source,
+    index: &Index,
+) -> PyResult<Bound<'py, PyTuple>> {
+    source.run(analyzer, Sequences::new(&index.0), |pass| {
+        let rows = detached(py, source.threads, |crew| pass.finish(crew))?;
+        (rows.offsets.into_pyarray(py), rows.columns.into_pyarray(py)).into_pyobject(py)
+    })
 }

@@ -3,6 +3,7 @@
 use fastbow_core::memory;
 use fastbow_core::vocab::{self, Strings};
 use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 
@@ -15,7 +16,11 @@ const STAND_IN: u8 = 0xFE;
 /// Terms handled between two looks for Ctrl-C.
 const SIGNAL_INTERVAL: usize = 1 << 16;
 
-pub fn gather_terms(terms: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<Strings> {
+pub fn gather_strings(strings: &Bound<PyAny>) -> PyResult<Strings> {
+    gather_terms(strings, strings.py().None().bind(strings.py()))
+}
+
+fn gather_terms(terms: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<Strings> {
     let (mut gathered, mut writer) = (Strings::default(), TermWriter::default());
     for term in terms.try_iter()? {
         writer.text.clear();
@@ -74,9 +79,18 @@ impl Vocabulary {
         self.0.width()
     }
 
-    fn terms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+    #[pyo3(signature = (columns=None))]
+    fn terms<'py>(
+        &self,
+        py: Python<'py>,
+        columns: Option<Vec<usize>>,
+    ) -> PyResult<Bound<'py, PyList>> {
         let (terms, mut buffer) = (PyList::empty(py), Vec::new());
-        for column in 0..self.0.width() {
+        let all = 0..if columns.is_none() { self.0.width() } else { 0 };
+        for column in all.chain(columns.unwrap_or_default()) {
+            if column >= self.0.width() {
+                return Err(PyIndexError::new_err(format!("There is no column {column}.")));
+            }
             match self.0.spell(column, &mut buffer).or_raise()? {
                 term @ [STAND_IN, ..] => terms.append(PyBytes::new(py, term))?,
                 term => terms.append(strings::decode(py, term)?)?,

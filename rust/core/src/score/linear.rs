@@ -1,6 +1,7 @@
 //! Class scores that are linear in a row, as log-likelihoods are.
 
 use crate::parallel::Crew;
+use crate::simd::prefetch;
 use crate::sparse::{Csr, Number};
 use crate::{Error, Result, memory};
 
@@ -23,6 +24,19 @@ impl<'a> LinearModel<'a> {
         Ok(Self { weights, intercepts })
     }
 
+    pub fn classes(&self) -> usize {
+        self.intercepts.len()
+    }
+
+    /// Starts loading the weights of a row's terms.
+    #[inline(always)]
+    pub fn prefetch(&self, columns: &[u32]) {
+        for &column in columns.iter().take(512) {
+            let weights = &self.weights[column as usize * self.classes()..][..self.classes()];
+            weights.iter().step_by(8).take(4).for_each(prefetch);
+        }
+    }
+
     /// The scores of every row, one after another.
     pub fn score<T: Number>(&self, crew: &Crew, matrix: &Csr<T>) -> Result<Vec<f64>> {
         let (classes, simd) = (self.intercepts.len(), crew.simd);
@@ -36,6 +50,7 @@ impl<'a> LinearModel<'a> {
                 || {
                     for (row, scores) in rows.zip(scores.chunks_mut(classes)) {
                         let (columns, values) = matrix.row(row);
+                        self.prefetch(columns);
                         self.score_row(columns, values, scores);
                     }
                 },

@@ -4,7 +4,9 @@
 //! so results are the same for any number of threads and any SIMD level.
 
 mod class_counts;
+mod language;
 mod linear;
 
 pub use class_counts::add_class_counts;
+pub use language::{LanguageModel, count_ngrams};
 pub use linear::LinearModel;

@@ -78,6 +78,24 @@ impl<E: Send> Rows<E> {
         self.blocks.iter().map(|block| block.lengths.len()).sum()
     }
 
+    /// Lays rows of one length out in order.
+    pub fn into_dense(self) -> Result<Vec<E>>
+    where
+        E: Copy + Zeroable,
+    {
+        let width = self.blocks.first().map_or(0, |block| block.lengths[0] as usize);
+        let mut dense = memory::zeroed(self.height() * width)?;
+        for block in self.blocks {
+            let mut cells = &block.cells[..];
+            for numbers in block.numbers {
+                let stretch;
+                (stretch, cells) = cells.split_at(numbers.len() * width);
+                dense[numbers.start * width..numbers.end * width].copy_from_slice(stretch);
+            }
+        }
+        Ok(dense)
+    }
+
     /// Lays the rows out in order. `write` fills in one row's columns and values.
     pub fn into_csr<T: Zeroable + Send>(
         mut self,

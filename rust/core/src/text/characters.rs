@@ -5,7 +5,8 @@
 //!
 //! Patterns never look at characters, only at *symbols*, one for each byte of
 //! text. An ASCII character is its own symbol. Any other has, in all of its
-//! bytes, `0x80` plus its kind: 0 other, 1 space, 2 digit, 3 the rest of `\w`.
+//! bytes, `0x80` plus its kind: 0 other, 1 space, 2 digit, 3 the rest of `\w`;
+//! and the flags [`MARK`] and [`IDEOGRAPH`].
 
 use once_cell::race::OnceBox;
 
@@ -16,6 +17,15 @@ pub const PAGE_LEN: usize = 128;
 const PAGES: usize = 0x11_0000 / PAGE_LEN;
 pub(super) const SPACE_SYMBOL: u8 = 0x81;
 pub(super) const CAPITAL_SIGMA: u32 = 0x3A3;
+pub(super) const MARK: u8 = 8;
+/// A Chinese or Japanese letter.
+pub(super) const IDEOGRAPH: u8 = 16;
+
+/// Python's `\w`.
+#[inline(always)]
+pub(super) fn is_word(symbol: u8) -> bool {
+    symbol.is_ascii_alphanumeric() || symbol == b'_' || symbol & 0x82 == 0x82
+}
 
 /// A page of characters after lowercasing and accent stripping.
 pub struct Mapping {

@@ -5,15 +5,24 @@
 
 mod analyzer;
 mod characters;
+mod document;
+mod forms;
 mod letters;
+mod negation;
 mod normalize;
 mod pattern;
+mod reader;
+mod scripts;
 mod utf8;
 mod window;
 
-pub use analyzer::{Analyzer, Document, Unit, Workspace};
+pub use analyzer::{Analyzer, Unit};
 pub use characters::{Alphabet, CharacterSource, Mapping, PAGE_LEN};
+pub use document::Document;
+pub use forms::Rewrite;
+pub use negation::{Cue, Negation};
 pub use pattern::{Edges, TokenPattern};
+pub use reader::{Listener, Reader};
 pub use utf8::{encode, first_surrogate};
 pub use window::{Speller, Window};
 

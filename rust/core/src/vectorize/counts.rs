@@ -40,7 +40,7 @@ impl Counts {
 }
 
 #[inline(always)]
-fn unzip<T: Number>(row: &[Entry], binary: bool, columns: &mut [u32], values: &mut [T]) {
+pub(super) fn unzip<T: Number>(row: &[Entry], binary: bool, columns: &mut [u32], values: &mut [T]) {
     for ((entry, column), value) in row.iter().zip(columns).zip(values) {
         (*column, *value) = (entry.column, T::from_count(if binary { 1 } else { entry.count }));
     }

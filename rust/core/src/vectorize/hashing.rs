@@ -1,7 +1,7 @@
 //! Columns by the hashing trick, as scikit-learn's `FeatureHasher` picks them.
 
 use super::counter::RowCounter;
-use super::{Counts, Features, Pass, murmur};
+use super::{Counting, Counts, Features, Pass, murmur};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;
@@ -66,12 +66,12 @@ impl Features for Hashing {
         })
     }
 
-    fn finish_row(&mut self, _: &[Entry]) -> Result<bool> {
+    fn finish_row(&mut self, _number: usize, _: &[Entry]) -> Result<bool> {
         Ok(true)
     }
 }
 
-impl Pass<'_, Hashing> {
+impl Pass<'_, Counting<Hashing>> {
     pub fn finish(self) -> Counts {
         Counts::new(self.into_parts().1)
     }

@@ -1,7 +1,7 @@
 //! Counting while the vocabulary is being learned.
 
 use super::counter::{RowCounter, add_counts, add_up_runs, sorted};
-use super::{Counts, Features, Pass};
+use super::{Counting, Counts, Features, Pass};
 use crate::memory::Scratch;
 use crate::parallel::{Crew, Pulse};
 use crate::simd::Simd;
@@ -49,12 +49,12 @@ impl Features for Learning {
         self.ids.find(window, &mut self.lexicon, pulse, |ids| row.add(ids))
     }
 
-    fn finish_row(&mut self, row: &[Entry]) -> Result<bool> {
+    fn finish_row(&mut self, _number: usize, row: &[Entry]) -> Result<bool> {
         self.lexicon.add(row).map(|()| self.keeps_rows)
     }
 }
 
-impl Pass<'_, Learning> {
+impl Pass<'_, Counting<Learning>> {
     pub fn finish(self, crew: &Crew) -> Result<Learned> {
         let (threads, writers) = self.into_parts();
         let (census, sums) =

@@ -1,7 +1,7 @@
 //! Counting the terms of a fixed vocabulary.
 
 use super::counter::RowCounter;
-use super::{Counts, Features, Pass};
+use super::{Counting, Counts, Features, Pass};
 use crate::parallel::Pulse;
 use crate::simd::Simd;
 use crate::sparse::Entry;
@@ -14,13 +14,14 @@ pub struct Lookup<'a> {
     ids: TermIds,
     /// By column: the documents that hold the term, if they are wanted.
     frequencies: Option<Vec<u64>>,
+    occurrences: u64,
     keeps_rows: bool,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(index: &'a Index, with_frequencies: bool, keeps_rows: bool) -> Result<Self> {
         let frequencies = with_frequencies.then(|| memory::zeroed(index.width())).transpose()?;
-        Ok(Self { index, ids: TermIds::default(), frequencies, keeps_rows })
+        Ok(Self { index, ids: TermIds::default(), frequencies, occurrences: 0, keeps_rows })
     }
 }
 
@@ -37,7 +38,7 @@ impl Features for Lookup<'_> {
         self.ids.find(window, &mut self.index, pulse, |ids| row.add(ids))
     }
 
-    fn finish_row(&mut self, row: &[Entry]) -> Result<bool> {
+    fn finish_row(&mut self, _number: usize, row: &[Entry]) -> Result<bool> {
         let width = self.index.width();
         if let Some(Entry { column, .. }) = row.last().filter(|last| last.column as usize >= width)
         {
@@ -47,15 +48,17 @@ impl Features for Lookup<'_> {
         }
         if let Some(frequencies) = &mut self.frequencies {
             row.iter().for_each(|entry| frequencies[entry.column as usize] += 1);
+            self.occurrences += row.iter().map(|entry| entry.count as u64).sum::<u64>();
         }
         Ok(self.keeps_rows)
     }
 }
 
-impl Pass<'_, Lookup<'_>> {
-    /// The rows, and the document frequencies if they were asked for.
-    pub fn finish(self) -> (Counts, Option<Vec<u64>>) {
+impl Pass<'_, Counting<Lookup<'_>>> {
+    /// The rows and, if they were asked for, the document frequencies and the sum of all counts.
+    pub fn finish(self) -> (Counts, Option<Vec<u64>>, u64) {
         let (threads, writers) = self.into_parts();
+        let occurrences = threads.iter().map(|thread| thread.occurrences).sum();
         let add = |mut sums: Vec<u64>, more: Vec<u64>| {
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
             sums
@@ -63,6 +66,7 @@ impl Pass<'_, Lookup<'_>> {
         (
             Counts::new(writers),
             threads.into_iter().filter_map(|thread| thread.frequencies).reduce(add),
+            occurrences,
         )
     }
 }

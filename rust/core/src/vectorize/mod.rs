@@ -10,11 +10,15 @@ mod learning;
 mod lookup;
 mod murmur;
 mod pass;
+mod scoring;
+mod sequences;
 mod weighting;
 
 pub use counts::Counts;
 pub use hashing::Hashing;
 pub use learning::{Learned, Learning, UnsortedRows};
 pub use lookup::Lookup;
-pub use pass::{Features, Pass};
-pub use weighting::{Idf, Norm, Weighting};
+pub use pass::{Counting, Features, Pass, Task};
+pub use scoring::{Scorer, Scoring};
+pub use sequences::Sequences;
+pub use weighting::{Idf, Norm, Tf, Weighting};

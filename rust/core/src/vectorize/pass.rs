@@ -1,14 +1,66 @@
 //! One reading of a corpus, shared among threads.
 
 use super::counter::RowCounter;
-use crate::parallel::{Crew, Pulse};
+use crate::parallel::{Crew, Padded, Pulse};
 use crate::simd::Simd;
 use crate::sparse::{Entry, RowWriter};
-use crate::text::{Analyzer, Document, Window, Workspace};
+use crate::text::{Document, Listener, Reader, Window};
 use crate::{Result, memory};
 
 /// The cost of a document beyond that of its text, in bytes of text.
 const DOCUMENT_OVERHEAD: usize = 32;
+
+/// What one thread does with the documents that it reads.
+pub trait Task: Listener + Send + Sized {
+    /// The same task, with nothing done yet, for another thread.
+    fn sibling(&self) -> Result<Self>;
+}
+
+pub struct Pass<'a, T> {
+    workers: Vec<Padded<(Reader<'a>, T)>>,
+    documents: usize,
+}
+
+impl<'a, T: Task> Pass<'a, T> {
+    pub fn new(reader: Reader<'a>, task: T) -> Self {
+        Self { workers: vec![Padded((reader, task))], documents: 0 }
+    }
+
+    pub fn documents(&self) -> usize {
+        self.documents
+    }
+
+    /// The units met so far, and how many of them were not stop words.
+    pub fn units(&self) -> (usize, usize) {
+        let readers = self.workers.iter().map(|Padded((reader, _))| reader);
+        readers.fold((0, 0), |(found, kept), next| (found + next.found, kept + next.kept))
+    }
+
+    /// Reads the next batch.
+    pub fn read(&mut self, crew: &Crew, batch: &[Document]) -> Result<()> {
+        let (first, simd) = (self.documents, crew.simd);
+        let mut bytes_before = memory::with_capacity(batch.len() + 1)?;
+        bytes_before.push(0);
+        for (at, document) in batch.iter().enumerate() {
+            bytes_before.push(bytes_before[at] + document.size() + DOCUMENT_OVERHEAD);
+        }
+        let work_per_byte = self.workers[0].0.0.analyzer().work_per_byte();
+        let (ranges, threads) = crew.ranges(batch.len(), |at| bytes_before[at] * work_per_byte);
+        while self.workers.len() < threads {
+            let Padded((reader, task)) = &self.workers[0];
+            self.workers.push(Padded((reader.sibling()?, task.sibling()?)));
+        }
+        crew.run(&mut self.workers[..threads], ranges, |Padded((reader, task)), range, pulse| {
+            reader.read(&batch[range.clone()], first + range.start, simd, pulse, task)
+        })?;
+        self.documents += batch.len();
+        Ok(())
+    }
+
+    pub(crate) fn into_tasks(self) -> impl Iterator<Item = T> {
+        self.workers.into_iter().map(|Padded((_, task))| task)
+    }
+}
 
 /// One thread's way of turning terms into columns.
 pub trait Features: Send + Sized {
@@ -20,92 +72,47 @@ pub trait Features: Send + Sized {
     /// Adds the key of every term in `window` to the row.
     fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()>;
 
-    /// Sees each finished row, and says whether the pass should keep it.
-    fn finish_row(&mut self, row: &[Entry]) -> Result<bool>;
+    /// Sees each finished row, and says whether it should be kept.
+    fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool>;
 }
 
-/// Aligned so that two threads never write to one cache line.
-#[repr(align(128))]
-struct Worker<F> {
+/// The task of counting each document's features.
+pub struct Counting<F> {
     features: F,
-    workspace: Workspace,
     counter: RowCounter,
     rows: RowWriter<Entry>,
+    simd: Simd,
 }
 
-impl<F: Features> Worker<F> {
-    fn new(features: F, simd: Simd) -> Self {
-        let counter = features.counter(simd);
-        Self { features, workspace: Workspace::default(), counter, rows: RowWriter::default() }
-    }
-
-    fn read(
-        &mut self,
-        analyzer: &Analyzer,
-        number: usize,
-        document: Document,
-        simd: Simd,
-        pulse: &Pulse,
-    ) -> Result<()> {
-        let Self { features, workspace, counter, rows } = self;
-        counter.start();
-        analyzer.analyze(document, workspace, simd, pulse, |window| {
-            features.add(window, counter, pulse)
-        })?;
-        let row = counter.finish()?;
-        if features.finish_row(row)? { rows.push(number, row) } else { Ok(()) }
+impl<F: Features> Counting<F> {
+    pub fn new(features: F, simd: Simd) -> Self {
+        Self { counter: features.counter(simd), features, rows: RowWriter::default(), simd }
     }
 }
 
-pub struct Pass<'a, F> {
-    analyzer: &'a Analyzer,
-    workers: Vec<Worker<F>>,
-    documents: usize,
+impl<F: Features> Task for Counting<F> {
+    fn sibling(&self) -> Result<Self> {
+        Ok(Self::new(self.features.sibling()?, self.simd))
+    }
 }
 
-impl<'a, F: Features> Pass<'a, F> {
-    pub fn new(analyzer: &'a Analyzer, features: F, simd: Simd) -> Self {
-        Self { analyzer, workers: vec![Worker::new(features, simd)], documents: 0 }
-    }
-
-    pub fn documents(&self) -> usize {
-        self.documents
-    }
-
-    /// The units met so far, and how many of them were not stop words.
-    pub fn units(&self) -> (usize, usize) {
-        let workspaces = self.workers.iter().map(|worker| &worker.workspace);
-        workspaces.fold((0, 0), |(found, kept), next| (found + next.found, kept + next.kept))
-    }
-
-    /// Reads the next batch.
-    pub fn read(&mut self, crew: &Crew, batch: &[Document]) -> Result<()> {
-        let (analyzer, first, simd) = (self.analyzer, self.documents, crew.simd);
-        let mut bytes_before = memory::with_capacity(batch.len() + 1)?;
-        bytes_before.push(0);
-        for (at, document) in batch.iter().enumerate() {
-            bytes_before.push(bytes_before[at] + document.size() + DOCUMENT_OVERHEAD);
-        }
-        let work_per_byte = analyzer.work_per_byte();
-        let (ranges, threads) = crew.ranges(batch.len(), |at| bytes_before[at] * work_per_byte);
-        while self.workers.len() < threads {
-            self.workers.push(Worker::new(self.workers[0].features.sibling()?, simd));
-        }
-        crew.run(&mut self.workers[..threads], ranges, |worker, range, pulse| {
-            for at in range {
-                batch.iter().skip(at + 1).take(1).for_each(Document::prefetch);
-                worker
-                    .read(analyzer, first + at, batch[at], simd, pulse)
-                    .map_err(|error| error.in_row(first + at))?;
+impl<F: Features> Listener for Counting<F> {
+    fn take(&mut self, number: usize, window: &Window, is_last: bool, pulse: &Pulse) -> Result<()> {
+        self.features.add(window, &mut self.counter, pulse)?;
+        if is_last {
+            let row = self.counter.finish()?;
+            if self.features.finish_row(number, row)? {
+                self.rows.push(number, row)?;
             }
-            Ok(())
-        })?;
-        self.documents += batch.len();
+            self.counter.start();
+        }
         Ok(())
     }
+}
 
+impl<F: Features> Pass<'_, Counting<F>> {
     /// What each thread has learned, and the rows that it kept.
     pub(super) fn into_parts(self) -> (Vec<F>, Vec<RowWriter<Entry>>) {
-        self.workers.into_iter().map(|worker| (worker.features, worker.rows)).unzip()
+        self.into_tasks().map(|task| (task.features, task.rows)).unzip()
     }
 }

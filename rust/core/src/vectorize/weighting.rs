@@ -18,9 +18,57 @@ pub enum Idf<'a> {
     Double(&'a [f64]),
 }
 
+/// What a count becomes.
+#[derive(Clone, Copy)]
+pub enum Tf<'a, T> {
+    Raw,
+    Binary,
+    /// `outer + log(inner + count)`. `table` has it for the small counts, by
+    /// the host's logarithm.
+    Log {
+        table: &'a [T],
+        inner: f64,
+        outer: f64,
+        ln_base: f64,
+    },
+    Bm25 {
+        k1: f64,
+        b: f64,
+        mean_length: f64,
+    },
+}
+
+impl<T: Float> Tf<'_, T> {
+    #[inline(always)]
+    fn apply(self, values: &mut [T]) {
+        match self {
+            Self::Raw => {}
+            Self::Binary => values
+                .iter_mut()
+                .for_each(|value| *value = T::from_count((value.to_f64() > 0.0).into())),
+            Self::Log { table, inner, outer, ln_base } => {
+                for value in values {
+                    let count = value.to_f64();
+                    *value = match table.get(count as usize) {
+                        Some(&weight) if count as usize as f64 == count => weight,
+                        _ => T::from_f64((inner + count).ln() / ln_base) + T::from_f64(outer),
+                    };
+                }
+            }
+            Self::Bm25 { k1, b, mean_length } => {
+                let length: f64 = values.iter().map(|value| value.to_f64()).sum();
+                let saturation = k1 * (1.0 - b + b * length / mean_length);
+                for value in values.iter_mut().filter(|value| value.to_f64() > 0.0) {
+                    *value =
+                        T::from_f64(value.to_f64() * (k1 + 1.0) / (value.to_f64() + saturation));
+                }
+            }
+        }
+    }
+}
+
 pub struct Weighting<'a, T> {
-    /// For sublinear tf: 1 + ln(n) for the small counts n, by the host's logarithm.
-    pub sublinear: Option<&'a [T]>,
+    pub tf: Tf<'a, T>,
     pub idf: Option<Idf<'a>>,
     pub norm: Option<Norm>,
 }
@@ -51,15 +99,7 @@ impl<T: Float> Weighting<'_, T> {
 
     #[inline(always)]
     pub fn apply(&self, columns: &[u32], values: &mut [T]) -> Result<()> {
-        if let Some(table) = self.sublinear {
-            for value in values.iter_mut() {
-                let count = value.to_f64();
-                *value = match table.get(count as usize) {
-                    Some(&weight) if count as usize as f64 == count => weight,
-                    _ => T::from_f64(count.ln()) + T::from_count(1),
-                };
-            }
-        }
+        self.tf.apply(values);
         match self.idf {
             Some(Idf::Single(idf)) => scale(columns, values, idf)?,
             Some(Idf::Double(idf)) => scale(columns, values, idf)?,

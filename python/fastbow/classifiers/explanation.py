@@ -1,0 +1,112 @@
+"""Why a linear model decides as it does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.feature_extraction import text as sklearn_text
+
+from fastbow.display import Displayed, Table, term_text
+from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.hashing import HashingVectorizer
+
+_SHOWN = 20
+_BAR = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Displayed):
+    """How the terms of one text add up to the margin of ``label`` over ``runner_up``.
+
+    ``sum(contributions.values()) + prior`` is ``margin``.
+    """
+
+    label: Any
+    #: The best other class. For a multilabel model it is None: the label's absence.
+    runner_up: Any
+    margin: float
+    #: The share of the prior or the intercept.
+    prior: float
+    #: By term, from the most in favour to the most against.
+    contributions: dict[str, float]
+    #: The terms of the shortest order that the model has never seen.
+    unknown: list[str]
+    abstains: bool = False
+
+    def _blocks(self) -> Iterator[str | Table]:
+        rival = "its absence" if self.runner_up is None else self.runner_up
+        yield f"{self.label} over {rival} by {self.margin:.3f}" + (
+            ", but the model abstains" if self.abstains else ""
+        )
+        if not self.contributions:
+            yield "No word was known, so this is a guess from the prior alone."
+        largest = sorted(self.contributions, key=lambda term: -abs(self.contributions[term]))
+        shown, rest = set(largest[:_SHOWN]), largest[_SHOWN:]
+        rows = [
+            (term_text(term), part) for term, part in self.contributions.items() if term in shown
+        ]
+        if rest:
+            rows.append((f"({len(rest):,} more)", sum(map(self.contributions.__getitem__, rest))))
+        rows.append(("(prior)", self.prior))
+        scale = max((abs(part) for _, part in rows if np.isfinite(part)), default=0) or 1
+        cells = [
+            (term, f"{part:+.3f}", "-+"[part > 0] * round(_BAR * min(1, abs(part) / scale)))
+            for term, part in rows
+        ]
+        yield Table(("term", "share", ""), cells, "lrl")
+        if self.unknown:
+            more = (
+                f", and {len(self.unknown) - _SHOWN:,} more" if len(self.unknown) > _SHOWN else ""
+            )
+            yield f"Unknown: {', '.join(map(term_text, self.unknown[:_SHOWN]))}{more}"
+
+
+class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
+    """For each class, its most telling terms with their weights over its closest rival's."""
+
+    def _blocks(self) -> Iterator[str | Table]:
+        rows = [
+            (label, ", ".join(term_text(term) for term, _ in terms))
+            for label, terms in self.items()
+        ]
+        yield Table(("class", "most telling terms"), rows, "ll")
+
+
+def column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[str]:
+    """A hashed column is named after the terms of ``text`` that fall in it."""
+    if isinstance(vectorizer, CountVectorizer):
+        return vectorizer._ready_vocabulary().terms_at(columns)
+    if not isinstance(vectorizer, sklearn_text.HashingVectorizer):
+        return vectorizer.get_feature_names_out()[columns].tolist()
+    if text is None:
+        raise ValueError("A HashingVectorizer keeps no terms, so its columns have no names.")
+    terms = list(dict.fromkeys(vectorizer.build_analyzer()(text)))
+    hasher = HashingVectorizer(analyzer="tokens", n_features=vectorizer.n_features)
+    names: dict[int, list[str]] = {column: [] for column in columns}
+    for term, column in zip(terms, hasher.transform([[], *zip(terms)]).indices, strict=True):
+        names[column].append(term)
+    return [" | ".join(map(str, names[column])) for column in columns]
+
+
+def unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:
+    if not isinstance(vectorizer, sklearn_text.CountVectorizer):
+        return []
+    terms = dict.fromkeys(vectorizer.build_analyzer()(text))
+    lowest, missing = vectorizer.ngram_range[0], terms.keys() - known
+    if vectorizer.analyzer in ("char", "char_wb"):
+        return [term for term in terms if term in missing and len(term) <= lowest]
+    is_only_order = vectorizer.ngram_range[1] == lowest or callable(vectorizer.analyzer)
+    return [t for t in terms if t in missing and (is_only_order or t.count(" ") < lowest)]
+
+
+def advantages(weights: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:
+    """For each class: by term, its weight over the highest of the other classes'."""
+    best, second = np.full((2, weights.shape[1]), -np.inf)
+    for row in weights:
+        second = np.maximum(second, np.minimum(best, row))
+        best = np.maximum(best, row)
+    for row in weights:
+        with np.errstate(invalid="ignore"):
+            yield np.nan_to_num(row - np.where(row == best, second, best), posinf=np.inf)

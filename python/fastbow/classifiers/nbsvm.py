@@ -1,0 +1,126 @@
+"""A linear SVM on Naive Bayes features (Wang and Manning, 2012)."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.svm import LinearSVC
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastbow import _sklearn
+from fastbow.classifiers.labels import find_classes, require_two_classes
+from fastbow.engine.matrices import check_structure
+from fastbow.engine.scoring import add_class_counts, binarized, linear_scores
+from fastbow.engine.threads import thread_count
+
+_POSITIVE = [_sklearn.Interval(Real, 0, None, closed="neither")]
+
+
+@_sklearn.accepts(
+    None,
+    alpha=_POSITIVE,
+    beta=[_sklearn.Interval(Real, 0, 1, closed="both")],
+    C=_POSITIVE,
+    tol=_POSITIVE,
+    max_iter=[_sklearn.Interval(Integral, 1, None, closed="left")],
+    random_state=["random_state"],
+    n_jobs=_sklearn.N_JOBS,
+)
+class NBSVM(ClassifierMixin, BaseEstimator):
+    """A linear SVM on the presence of terms, each scaled by its Naive Bayes log-count ratio.
+
+    With more than two classes, each is set against the rest.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        Added to each count.
+    beta : float, default=0.25
+        The SVM's share in the weights. The rest is their mean size, which is Naive Bayes's say.
+    C, tol, max_iter, random_state
+        Passed to :class:`sklearn.svm.LinearSVC`.
+    n_jobs : int, default=None
+        The most threads for counting and scoring. The solver uses one.
+
+    Attributes
+    ----------
+    coef_, intercept_ : arrays
+        The weights of the terms that are present, with a row for each class, or one for two.
+
+    Examples
+    --------
+    >>> NBSVM().fit([[2, 0], [0, 1]], ["ham", "spam"]).predict([[0, 7]]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        beta: float = 0.25,
+        C: float = 1.0,
+        tol: float = 1e-2,
+        max_iter: int = 1000,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        _sklearn.store_parameters(locals())
+
+    @_sklearn.checks_parameters
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from rows of counts and their labels."""
+        with _sklearn.all_or_nothing(self):
+            check_structure(X)
+            X, y = validate_data(self, X, y, accept_sparse="csr", accept_large_sparse=False)
+            self.classes_, numbers = find_classes(y)
+            require_two_classes(self.classes_)
+            weights = (
+                None if sample_weight is None else _sklearn.check_sample_weight(sample_weight, X)
+            )
+            present = sp.csr_matrix(binarized(X, 0), dtype=np.float64)
+            counts = np.zeros((len(self.classes_), X.shape[1]))
+            add_class_counts(counts, present, numbers, weights, thread_count(self.n_jobs))
+
+            positives = range(len(counts)) if len(counts) > 2 else [1]
+            self.coef_ = np.empty((len(positives), X.shape[1]), order="F")
+            self.intercept_ = np.empty(len(positives))
+            self.n_iter_ = 0
+            everywhere = counts.sum(axis=0)
+            for row, positive in enumerate(positives):
+                p, q = counts[positive] + self.alpha, everywhere - counts[positive] + self.alpha
+                ratios = np.log(p / p.sum()) - np.log(q / q.sum())
+                scaled = sp.csr_matrix(
+                    (present.data * ratios[present.indices], present.indices, present.indptr),
+                    X.shape,
+                )
+                svm = LinearSVC(
+                    C=self.C, tol=self.tol, max_iter=self.max_iter, random_state=self.random_state
+                )
+                (w,) = svm.fit(scaled, numbers == positive, weights).coef_
+                self.coef_[row] = ratios * ((1 - self.beta) * np.abs(w).mean() + self.beta * w)
+                self.intercept_[row] = self.beta * svm.intercept_[0]
+                self.n_iter_ = max(svm.n_iter_, self.n_iter_)
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Each class's score; with two classes, the score of the second."""
+        check_is_fitted(self)
+        check_structure(X)
+        present = binarized(validate_data(self, X, accept_sparse="csr", reset=False), 0)
+        scores = linear_scores(present, self.coef_, self.intercept_, thread_count(self.n_jobs))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest score."""
+        scores = self.decision_function(X)
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.classifier_tags.poor_score = True
+        return tags

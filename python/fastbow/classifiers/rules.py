@@ -1,0 +1,87 @@
+"""Classifying by ordered rules."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from fastbow import _sklearn
+from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator):
+    """Give each text the label of the first rule that has a trigger in it. It needs no training.
+
+    Parameters
+    ----------
+    rules : list of (label, triggers), or a mapping from label to triggers
+        In order of priority. A trigger is a word or a phrase, and matches whole words.
+    default : label, default=None
+        For a text that no rule matches.
+    vectorizer : CountVectorizer, default=None
+        How texts and triggers are analysed, such as with a stemmer. By default they are
+        lowercased and cut into words and single symbols.
+
+    Examples
+    --------
+    >>> model = RuleClassifier([("spam", ["free money", "$"]), ("work", ["meeting"])], "other")
+    >>> model.predict(["Meeting: FREE money!", "free lunch"]).tolist()
+    ['spam', 'other']
+    >>> model.triggers(["Meeting: FREE money!", "free lunch"])
+    ['free money', None]
+    """
+
+    def __init__(self, rules: Any, default: Any = None, *, vectorizer: Any = None) -> None:
+        _sklearn.store_parameters(locals())
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels that it can give."""
+        labels = {label for label, _ in self._ordered_triggers()} | {self.default} - {None}
+        return np.array(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Check the rules. There is nothing to learn."""
+        self._first_triggers([])
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label of each text."""
+        labels = [*(label for label, _ in self._ordered_triggers()), self.default]
+        is_uniform = len(set(map(type, labels))) == 1
+        return np.array(labels, dtype=None if is_uniform else object)[self._first_triggers(X)]
+
+    def triggers(self, X: Any) -> list[str | None]:
+        """The trigger that decided each text's label, or None where the default did."""
+        phrases = [*(phrase for _, phrase in self._ordered_triggers()), None]
+        return [phrases[at] for at in self._first_triggers(X).tolist()]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
+        return tags
+
+    def _ordered_triggers(self) -> list[tuple[Any, str]]:
+        triggers = []
+        rules = self.rules.items() if isinstance(self.rules, Mapping) else self.rules
+        for number, rule in enumerate(rules):
+            if not isinstance(rule, tuple | list) or len(rule) != 2:
+                raise ValueError(f"Rule {number} must be a label and its triggers, not {rule!r}.")
+            label, phrases = rule
+            phrases = sorted(phrases) if isinstance(phrases, set | frozenset) else phrases
+            triggers += [(label, p) for p in ([phrases] if isinstance(phrases, str) else phrases)]
+        return triggers
+
+    def _first_triggers(self, X: Any) -> NDArray[np.intp]:
+        """For each text, the place of its first trigger among all, or the place after them."""
+        analysis = self.vectorizer or CountVectorizer(token_pattern=WORDS_AND_SYMBOLS)
+        counter, columns = phrase_counter(analysis, (p for _, p in self._ordered_triggers()))
+        # Columns are in order of priority, and so is each row.
+        first_of_column = np.unique(columns, return_index=True)[1]
+        hits = counter.transform(X)
+        places, has_hit = np.full(hits.shape[0], len(columns)), np.diff(hits.indptr) > 0
+        places[has_hit] = first_of_column[hits.indices[hits.indptr[:-1][has_hit]]]
+        return places

@@ -1,0 +1,318 @@
+"""From raw text to labels, with reasons."""
+
+from collections.abc import Sized
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.utils.metaestimators import available_if
+
+from fastbow import _sklearn
+from fastbow.classifiers import explanation, linear
+from fastbow.classifiers.explanation import Explanation, TopFeatures
+from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
+from fastbow.classifiers.naive_bayes import MultinomialNB
+from fastbow.engine.scoring import LinearModel, binarized, linear_scores, softmax
+from fastbow.engine.threads import thread_count
+from fastbow.targets import label_list, read_targets
+from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+Floats = NDArray[np.float64]
+
+_SHARE = [_sklearn.Interval(Real, 0, 1, closed="both"), None]
+
+
+def _default_vectorizer() -> Any:
+    return TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
+
+
+def _default_classifier() -> Any:
+    return MultinomialNB(alpha=0.02)
+
+
+@_sklearn.accepts(
+    None,
+    vectorizer=[_sklearn.HasMethods(["fit_transform", "transform"]), None],
+    classifier=[_sklearn.HasMethods(["fit", "predict"]), None],
+    threshold=_SHARE,
+    min_confidence=_SHARE,
+)
+class TextClassifier(ClassifierMixin, BaseEstimator):
+    """A vectorizer and a classifier as one estimator, which takes raw text and explains itself.
+
+    With a fastbow vectorizer and Naive Bayes or a linear model, prediction goes from text to
+    scores in one native pass. Targets may be multilabel: a list of labels for each text, or a
+    0/1 matrix. Each label is then set against the rest, and predictions have the same form.
+
+    Parameters
+    ----------
+    vectorizer, classifier : estimators, default=None
+        Copies of them are fitted. The default is Naive Bayes on tf-idf of 1-2-grams.
+    threshold : float, default=None
+        With two classes, the confidence from which the second is predicted. With multilabel
+        targets, the same for each label. ``None`` is just above 0.5.
+    min_confidence : float, default=None
+        Abstain when the predicted class's confidence is below this, or no term is known.
+    abstain_label : default=None
+        What ``predict`` gives when it abstains.
+
+    Attributes
+    ----------
+    vectorizer_, classifier_ : estimators
+        The fitted copies.
+    classes_ : array
+        The labels, in the order of the columns of scores.
+    tuning_ : list of dicts
+        What :func:`tune` tried, if it made this model.
+
+    Examples
+    --------
+    >>> model = TextClassifier().fit(["a warm, funny film", "a dull film"], ["good", "bad"])
+    >>> model.predict(["so dull"]).tolist()
+    ['bad']
+    >>> reasons = model.explain("so dull")
+    >>> list(reasons.contributions), reasons.unknown
+    (['dull'], ['so'])
+    """
+
+    tuning_: Any
+
+    def __init__(
+        self,
+        vectorizer: Any = None,
+        classifier: Any = None,
+        *,
+        threshold: float | None = None,
+        min_confidence: float | None = None,
+        abstain_label: Any = None,
+    ) -> None:
+        _sklearn.store_parameters(locals())
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; those of a default part, such as ``classifier__alpha``, work too."""
+        for part, make in (
+            ("vectorizer", _default_vectorizer),
+            ("classifier", _default_classifier),
+        ):
+            is_addressed = any(name.startswith(f"{part}__") for name in params)
+            if is_addressed and params.get(part, getattr(self, part)) is None:
+                params[part] = make()
+        return super().set_params(**params)
+
+    @_sklearn.checks_parameters
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from texts and their labels."""
+        targets = read_targets(y)
+        if isinstance(X, Sized) and not isinstance(X, str | bytes):
+            require_one_each(len(X), len(targets.values))
+        vectorizer = _default_vectorizer() if self.vectorizer is None else clone(self.vectorizer)
+        classifier = _default_classifier() if self.classifier is None else clone(self.classifier)
+        if targets.is_multilabel:
+            if sample_weight is not None:
+                raise ValueError("sample_weight is not supported with multilabel targets.")
+            classifier = OneVsRestClassifier(classifier)
+            classes = np.arange(targets.values.shape[1]) if targets.names is None else targets.names
+        else:
+            classes = find_classes(targets.values)[0]
+            require_two_classes(classes)
+
+        with _sklearn.all_or_nothing(self):
+            self.classes_, self.multilabel_ = classes, targets.is_multilabel
+            self._gives_label_lists = targets.names is not None
+            self._check_decisions()
+            rows = vectorizer.fit_transform(X, targets.values)
+            require_one_each(rows.shape[0], len(targets.values))
+            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+            classifier.fit(rows, targets.values, **weights)
+            linear.arrange_by_term(classifier)
+            stacked = linear.one_against_rest(classifier) if self.multilabel_ else None
+            self._label_models: Any = stacked and tuple(stacked)
+            self.vectorizer_, self.classifier_ = vectorizer, classifier
+            self.__dict__.pop("tuning_", None)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The label of each text; for multilabel targets, its labels."""
+        model = self._linear_model()
+        if self.threshold is None and self.min_confidence is None and not self.multilabel_:
+            if model is None:
+                return self.classifier_.predict(self.vectorizer_.transform(X))
+            return self.classes_[self._scores(X, model)[0].argmax(axis=1)]
+        self._check_decisions()
+        confidences, known = self._confidences(X, model)
+        if self.multilabel_:
+            chosen = self._reaches_threshold(confidences)
+            if self._gives_label_lists:
+                return [self.classes_[row].tolist() for row in chosen]
+            return chosen.astype(np.int64)
+        winners, abstains = self._decide(confidences, known)
+        if self.min_confidence is None:
+            return self.classes_[winners]
+        return np.where(
+            abstains, np.array(self.abstain_label, object), self.classes_.astype(object)[winners]
+        )
+
+    def confidences(self, X: Any) -> Floats:
+        """For each text and class, a number from 0 to 1, which the thresholds apply to.
+
+        It is the probability if the classifier has one, and otherwise the softmax of its scores.
+        """
+        return self._confidences(X, self._linear_model())[0]
+
+    @available_if(lambda self: self.classifier is None or hasattr(self.classifier, "predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class."""
+        return self.confidences(X)
+
+    @available_if(lambda self: self.classifier is None or linear.has_scores(self.classifier))
+    def decision_function(self, X: Any) -> Floats:
+        """Each class's score; with two classes, the margin of the second."""
+        if (model := self._linear_model()) is None:
+            return self.classifier_.decision_function(self.vectorizer_.transform(X))
+        scores = self._scores(X, model)[0]
+        return scores[:, 1] - scores[:, 0] if self._is_binary() else np.ascontiguousarray(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of texts whose label, or whole set of labels, is right. Abstaining is wrong."""
+        truth, predicted = label_list(y), label_list(self.predict(X))
+        require_one_each(len(predicted), len(truth))
+        same = set if self._gives_label_lists else list if self.multilabel_ else lambda label: label
+        hits = [same(a) == same(b) for a, b in zip(truth, predicted, strict=True)]
+        return float(np.average(hits, weights=sample_weight))
+
+    def explain(self, text: Any, label: Any = None) -> Explanation:
+        """Give each term's part in the margin of the predicted class over the runner-up.
+
+        With ``label``, explain that class against the best of the others.
+        """
+        model = self._explained_model()
+        confidences, known = self._confidences([text], model)
+        scores = self._scores([text], model)[0][0]
+        winners, abstains = self._decide(confidences, known)
+        winner = int(scores.argmax() if self.threshold is None else winners[0])
+        if label is not None:
+            if label not in self.classes_.tolist():
+                raise ValueError(f"{label!r} is not among the classes: {self.classes_.tolist()}.")
+            winner = self.classes_.tolist().index(label)
+
+        row = binarized(sp.csr_array(self.vectorizer_.transform([text])), model.binarize)
+        names = explanation.column_names(self.vectorizer_, row.indices.tolist(), text)
+        table = np.column_stack([model.weights[:, row.indices], model.intercepts])
+        table = np.vstack([np.zeros_like(table), table]) if len(table) < len(scores) else table
+        rival = None
+        if not self.multilabel_:
+            rival = next(int(at) for at in np.argsort(-scores, kind="stable") if at != winner)
+        *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
+        parts = [(n, w * v) for n, w, v in zip(names, weights, row.data.tolist(), strict=True) if v]
+        return Explanation(
+            label=self.classes_.tolist()[winner],
+            runner_up=None if rival is None else self.classes_.tolist()[rival],
+            margin=float(scores[winner] - (0 if rival is None else scores[rival])),
+            prior=prior,
+            contributions=dict(sorted(parts, key=lambda part: -part[1])),
+            unknown=explanation.unknown_terms(self.vectorizer_, text, names),
+            abstains=bool(abstains[0]),
+        )
+
+    def top_features(self, n: int = 10) -> TopFeatures:
+        """Give each class's ``n`` terms that weigh most for it over its closest rival."""
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
+        weights = self._explained_model().weights
+        if len(weights) < len(self.classes_):
+            weights = np.vstack([np.zeros_like(weights), weights])
+        top = TopFeatures()
+        by_class = weights if self.multilabel_ else explanation.advantages(weights)
+        for label, advantages in zip(self.classes_.tolist(), by_class, strict=True):
+            columns = np.flatnonzero(advantages > 0)
+            columns = columns[np.argsort(-advantages[columns], kind="stable")[:n]].tolist()
+            names = explanation.column_names(self.vectorizer_, columns)
+            top[label] = list(zip(names, advantages[columns].tolist(), strict=True))
+        return top
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2 and not self.multilabel_
+
+    def _check_decisions(self) -> None:
+        """They are read on every call, so they can be changed without fitting again."""
+        for name in ("threshold", "min_confidence"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise ValueError(f"{name} must be from 0 to 1, or None, not {value!r}.")
+        if self.threshold is not None and not (self.multilabel_ or self._is_binary()):
+            raise ValueError(
+                f"threshold needs two classes or multilabel targets, but there are "
+                f"{len(self.classes_)} classes. To abstain when unsure, set min_confidence."
+            )
+        if self.min_confidence is not None and self.multilabel_:
+            raise ValueError("A multilabel model may already give no label: set threshold instead.")
+
+    def _linear_model(self) -> LinearModel | None:
+        if "classifier_" not in self.__dict__:
+            raise NotFittedError("This TextClassifier is not fitted yet. Call fit(texts, labels).")
+        if self.multilabel_:
+            return LinearModel(*self._label_models) if self._label_models else None
+        return linear.linear_model(self.classifier_)
+
+    def _explained_model(self) -> LinearModel:
+        if (model := self._linear_model()) is None:
+            raise ValueError(
+                f"Only Naive Bayes and linear models can be explained, not {self.classifier_!r}."
+            )
+        return model
+
+    def _scores(self, X: Any, model: LinearModel) -> tuple[Floats, NDArray[Any]]:
+        """A score for each class, and each text's number of known terms."""
+        recipe = self.vectorizer_._recipe() if hasattr(self.vectorizer_, "_recipe") else None
+        if recipe is not None:
+            scores, known = recipe.scores(X, model)
+        else:
+            rows = sp.csr_array(self.vectorizer_.transform(X))
+            present, known = binarized(rows, model.binarize), np.diff(rows.indptr)
+            scores = linear_scores(present, model.weights, model.intercepts, thread_count(None))
+        if scores.shape[1] < len(self.classes_):
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        return scores, known
+
+    def _confidences(self, X: Any, model: LinearModel | None) -> tuple[Floats, NDArray[Any]]:
+        classifier = self.classifier_
+        has_probabilities = hasattr(classifier, "predict_proba")
+        if model is not None and (not has_probabilities or linear.scores_are_log_odds(classifier)):
+            scores, known = self._scores(X, model)
+        else:
+            rows = self.vectorizer_.transform(X)
+            known = np.diff(sp.csr_array(rows).indptr)
+            if has_probabilities:
+                return classifier.predict_proba(rows), known
+            scores = classifier.decision_function(rows)
+            scores = (
+                np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+            )
+        return expit(scores) if self.multilabel_ else softmax(scores), known
+
+    def _reaches_threshold(self, confidences: Floats) -> NDArray[np.bool_]:
+        return confidences > 0.5 if self.threshold is None else confidences >= self.threshold
+
+    def _decide(
+        self, confidences: Floats, known: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each text's class number, and whether to abstain."""
+        winners = confidences.argmax(axis=1)
+        if self._is_binary():
+            winners = self._reaches_threshold(confidences[:, 1]).astype(np.intp)
+        if self.min_confidence is None:
+            return winners, np.zeros(len(winners), bool)
+        is_unsure = confidences[np.arange(len(winners)), winners] < self.min_confidence
+        return winners, is_unsure | (known == 0)

@@ -1,0 +1,106 @@
+"""The candidates of a search, and the table of how they did."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sklearn.svm import LinearSVC
+
+from fastbow.classifiers.naive_bayes import ComplementNB, MultinomialNB
+from fastbow.classifiers.nbsvm import NBSVM
+from fastbow.classifiers.neighbors import KNeighborsClassifier
+from fastbow.display import Displayed, Table
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
+
+FEATURES: dict[str, dict[str, Any]] = {
+    "words": {},
+    "words 1-2": {"ngram_range": (1, 2)},
+    "words and symbols 1-2": {"ngram_range": (1, 2), "token_pattern": WORDS_AND_SYMBOLS},
+    "characters 1-4": {"analyzer": "char_wb", "ngram_range": (1, 4)},
+    "characters 2-5": {"analyzer": "char_wb", "ngram_range": (2, 5)},
+}
+WEIGHTINGS: dict[str, dict[str, Any]] = {
+    "counts": {"use_idf": False, "norm": None},
+    "binary": {"tf_scheme": "binary", "use_idf": False, "norm": None},
+    "tf-idf": {"sublinear_tf": True},
+    "bm25": {"tf_scheme": "bm25", "idf_scheme": "bm25"},
+}
+SETTINGS = {
+    "MultinomialNB": "alpha",
+    "ComplementNB": "alpha",
+    "LinearSVC": "C",
+    "NBSVM": "C",
+    "kNN": "k",
+}
+
+# liblinear's own default. scikit-learn's 1e-4 takes several times as long, for the same labels.
+_TOLERANCE = 0.1
+
+
+class Candidate(NamedTuple):
+    features: str
+    weighting: str
+    model: str
+    value: float  # of the model's entry in SETTINGS
+    min_df: int = 1
+    max_df: float = 1.0
+
+    def classifier(self, seed: int, n_jobs: int | None) -> Any:
+        if self.model == "LinearSVC":
+            return LinearSVC(C=self.value, tol=_TOLERANCE, dual=True, random_state=seed)
+        if self.model == "NBSVM":
+            return NBSVM(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
+        if self.model == "kNN":
+            return KNeighborsClassifier(
+                int(self.value), metric="cosine", weights="distance", n_jobs=n_jobs
+            )
+        naive_bayes = MultinomialNB if self.model == "MultinomialNB" else ComplementNB
+        return naive_bayes(alpha=self.value, n_jobs=n_jobs)
+
+    def row(self, score: float, seconds: float) -> dict[str, Any]:
+        described = {name: value for name, value in self._asdict().items() if name != "value"}
+        return {"score": score, **described, SETTINGS[self.model]: self.value, "seconds": seconds}
+
+
+class Trials(Displayed, list[dict[str, Any]]):
+    """What :func:`tune` tried, best first: a dict for each, so ``pandas.DataFrame`` takes it."""
+
+    scoring = "accuracy"
+    validation = ""
+
+    def plot(self, setting: str | None = None, ax: Any = None) -> Any:
+        """Draw the validation score against a column; by default, the best model's setting."""
+        from fastbow import plots
+
+        setting = setting or SETTINGS[self[0]["model"]]
+        series: dict[str, dict[Any, float]] = defaultdict(dict)
+        for row in reversed(self):
+            if setting in row:
+                name = ", ".join(row[key] for key in ("model", "features") if key != setting)
+                series[name][row[setting]] = row["score"]
+        if not series:
+            raise ValueError(f"No trial has the setting {setting!r}.")
+        return plots.validation_curve(series, setting, self.scoring, ax)
+
+    def _blocks(self) -> Iterator[str | Table]:
+        yield f"{len(self)} candidates, by {self.scoring} on {self.validation}"
+        rows = [
+            (
+                f"{row['score']:.4f}",
+                *(row[name] for name in ("features", "min_df", "max_df", "weighting", "model")),
+                f"{SETTINGS[row['model']]}={row[SETTINGS[row['model']]]:g}",
+                f"{row['seconds']:.2f}",
+            )
+            for row in self
+        ]
+        header = (
+            "score",
+            "features",
+            "min_df",
+            "max_df",
+            "weighting",
+            "model",
+            "setting",
+            "seconds",
+        )
+        yield Table(header, rows, "rlrrlllr")

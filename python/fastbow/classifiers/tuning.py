@@ -1,0 +1,200 @@
+"""Choosing features and a model on validation data.
+
+Naive Bayes is cheap, so it tries every set of features. The SVMs then try the sets in the order
+that it ranked them, and the leader's settings are varied last. The SVMs have a budget, counted in
+work and not in seconds, so that the choice does not depend on the machine.
+"""
+
+import sys
+import time
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
+from fastbow.classifiers.text import TextClassifier
+from fastbow.classifiers.trials import FEATURES, WEIGHTINGS, Candidate, Trials
+from fastbow.classifiers.validation import Validator, held_out_masks
+from fastbow.engine.containers import one_column, python_objects
+from fastbow.engine.progress import progress_bar
+from fastbow.targets import label_list, read_targets
+from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+# Below this many texts one split is too noisy, and cross-validation is cheap.
+_FEW_TEXTS = 2000
+_FOLDS = 5
+
+# Character n-grams of long texts are many, and seldom add to what their words say.
+_SHORT_TEXT = 500
+_SMALL_CORPUS = 2_000_000
+
+# An SVM's work is its stored values times its binary problems. It may spend the work of
+# this many fits on word 1-2-grams, and enough more to match the time of vectorizing them.
+_BUDGET_IN_FITS = 4
+_BUDGET_PER_VALUE = 20
+_LEAST_BUDGET = 400_000_000
+
+_NAIVE_BAYES = (
+    ("counts", "MultinomialNB", 0.1),
+    ("tf-idf", "MultinomialNB", 0.003),
+    ("tf-idf", "MultinomialNB", 0.02),
+    ("tf-idf", "MultinomialNB", 0.1),
+    ("tf-idf", "ComplementNB", 0.3),
+)
+
+
+class _Search:
+    def __init__(self, validator: Validator, features: list[str], problems: int) -> None:
+        self.validator, self.features, self.problems = validator, features, problems
+        self.scores: dict[Candidate, float] = {}
+
+    def leader(self) -> Candidate:
+        """Of equals, the first tried, which is the simplest."""
+        return max(self.scores, key=self.scores.__getitem__)
+
+    def candidates(self) -> Iterator[Candidate]:
+        """Each is scored before the next is chosen."""
+        counts = self.validator.counts
+        for features in self.features:
+            if counts(features) is not None:
+                yield from (Candidate(features, *rest) for rest in _NAIVE_BAYES)
+        if not self.scores:
+            return
+        ranking = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
+        ranked = list(dict.fromkeys(candidate.features for candidate in ranking))
+        smallest = min(ranked, key=lambda features: counts(features).nnz)
+        yield from (Candidate(smallest, "tf-idf", "kNN", k) for k in (5, 15))
+
+        values = counts("words 1-2" if "words 1-2" in ranked else smallest).nnz
+        budget = max(values * (_BUDGET_IN_FITS * self.problems + _BUDGET_PER_VALUE), _LEAST_BUDGET)
+        for candidate in self._costly(ranked, smallest):
+            is_svm = candidate.model in ("LinearSVC", "NBSVM")
+            work = (
+                is_svm * counts(candidate.features).nnz * self.problems * len(self.validator.masks)
+            )
+            if work <= budget and candidate not in self.scores:
+                budget -= work
+                yield candidate
+
+    def _costly(self, ranked: list[str], smallest: str) -> Iterator[Candidate]:
+        yield Candidate(smallest, "binary", "NBSVM", 1)
+        for features in ranked:
+            yield Candidate(features, "tf-idf", "LinearSVC", 1)
+            # NBSVM is made for two classes. With more, it goes on only if it leads.
+            if self.problems == 1 or self.leader().model == "NBSVM":
+                yield Candidate(features, "binary", "NBSVM", 1)
+        best = self.leader()
+        values = (1, 31) if best.model == "kNN" else (best.value * 3, best.value / 3)
+        yield from (best._replace(value=float(f"{value:.2g}")) for value in values)
+        if best.model != "NBSVM":
+            yield self.leader()._replace(weighting="bm25")
+        yield self.leader()._replace(min_df=2)
+        yield self.leader()._replace(max_df=0.5)
+
+
+def tune(
+    texts: Any,
+    labels: Any,
+    *,
+    cv: int | None = None,
+    validation_size: float | None = None,
+    scoring: str = "accuracy",
+    random_state: int = 0,
+    missing: str = "error",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> TextClassifier:
+    """Choose features, weighting and a classifier, and return them fitted on all the texts.
+
+    Parameters
+    ----------
+    texts, labels
+        As for :meth:`TextClassifier.fit`.
+    cv : int, default=None
+        The number of stratified folds to cross-validate on.
+    validation_size : float, default=None
+        The share of each class to hold out in one split. If neither is given, it is 0.2,
+        or for under 2,000 texts there are five folds.
+    scoring : {"accuracy", "f1_macro"}, default="accuracy"
+    random_state : int, default=0
+        Seeds the splits and the solvers.
+    missing, n_jobs
+        As in :class:`CountVectorizer`.
+    progress : bool, default=None
+        Whether to show a progress bar. ``None`` shows one in a terminal or a notebook.
+
+    Returns
+    -------
+    TextClassifier
+        Its ``tuning_`` is the table of what was tried, best first.
+
+    Examples
+    --------
+    >>> model = tune(["good film", "good plot", "bad film", "bad plot"] * 3, list("++--" * 3))
+    >>> model.predict(["a bad cast"]).tolist(), model.tuning_[0]["score"]
+    (['-'], 1.0)
+    """
+    _check_arguments(cv, validation_size, scoring)
+    texts = list(python_objects(one_column(texts, rows_may_be_documents=False)))
+    labels = label_list(labels)
+    targets = read_targets(labels).values
+    require_one_each(len(texts), len(targets))
+    if targets.ndim == 1:
+        classes, targets = find_classes(targets)
+        require_two_classes(classes)
+    problems = targets.shape[1] if targets.ndim == 2 else len(classes) if len(classes) > 2 else 1
+    if cv is None and validation_size is None and len(texts) < _FEW_TEXTS:
+        cv = _FOLDS
+    masks = held_out_masks(targets, cv, validation_size or 1 / _FOLDS, random_state)
+
+    size = sum(len(text) for text in texts if isinstance(text, str | bytes))
+    is_short = size <= max(_SHORT_TEXT * len(texts), _SMALL_CORPUS)
+    features = [name for name in FEATURES if is_short or not name.startswith("characters")]
+    options: dict[str, Any] = {"missing": missing, "n_jobs": n_jobs}
+    search = _Search(
+        Validator(texts, targets, masks, scoring, random_state, options), features, problems
+    )
+    if progress is None:
+        progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+    trials = Trials()
+    with progress_bar(progress, None, " candidates") as report:
+        for candidate in search.candidates():
+            start = time.perf_counter()
+            if (score := search.validator.score(candidate)) is not None:
+                search.scores[candidate] = score
+                trials.append(candidate.row(score, time.perf_counter() - start))
+            if report:
+                report(1)
+        if not trials:
+            raise search.validator.failure or ValueError("The training parts have no terms.")
+        best = search.leader()
+        del search
+        cut_offs: dict[str, Any] = {"min_df": best.min_df, "max_df": best.max_df}
+        vectorizer = TfidfVectorizer(
+            **FEATURES[best.features], **WEIGHTINGS[best.weighting], **cut_offs, **options
+        )
+        model = TextClassifier(vectorizer, best.classifier(random_state, n_jobs)).fit(texts, labels)
+
+    trials.sort(key=lambda row: -row["score"])
+    trials.scoring, held_out = scoring, int(np.sum(masks))
+    trials.validation = f"{len(masks)} folds" if cv else f"{held_out:,} held-out texts"
+    model.tuning_ = trials
+    return model
+
+
+def _check_arguments(cv: Any, validation_size: Any, scoring: str) -> None:
+    if cv is not None and (
+        not isinstance(cv, Integral) or int(cv) < 2 or validation_size is not None
+    ):
+        raise ValueError(f"cv must be 2 or more folds, without validation_size, not {cv!r}.")
+    if validation_size is not None and not (
+        isinstance(validation_size, Real) and 0 < float(validation_size) < 1
+    ):
+        raise ValueError(
+            f"validation_size must be a share between 0 and 1, not {validation_size!r}."
+        )
+    if scoring not in ("accuracy", "f1_macro"):
+        raise ValueError(f'scoring must be "accuracy" or "f1_macro", not {scoring!r}.')

@@ -1,0 +1,112 @@
+"""Scoring candidates on held-out texts, with each set of features vectorized once."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.multiclass import OneVsRestClassifier
+
+from fastbow import metrics
+from fastbow.classifiers.trials import FEATURES, WEIGHTINGS, Candidate
+from fastbow.engine.matrices import document_frequencies
+from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.tfidf import TfidfTransformer
+
+Mask = NDArray[np.bool_]
+
+
+def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: int) -> list[Mask]:
+    """For each fold, the texts that it holds out. Every class stays in every training part."""
+    # Multilabel texts are stratified by their whole set of labels.
+    _, strata, sizes = np.unique(targets, axis=0, return_inverse=True, return_counts=True)
+    strata = strata.ravel()
+    order = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
+    can_leave = sizes[strata] > 1 if targets.ndim == 1 else np.ones(len(strata), bool)
+    places = np.empty(len(strata), np.intp)
+    places[order] = np.arange(len(strata))
+    if cv is not None:
+        masks = [can_leave & (places % cv == fold) for fold in range(cv)]
+    else:
+        mask = can_leave & (np.floor((places + 1) * share) > np.floor(places * share))
+        if targets.ndim == 1:
+            mask[order[np.cumsum(sizes) - sizes]] &= np.bincount(strata, mask) < sizes
+        masks = [mask]
+    masks = [mask for mask in masks if mask.any() and not mask.all()]
+    if not masks:
+        raise ValueError("There are too few texts to hold any out: some class needs two or more.")
+    return masks
+
+
+class Validator:
+    def __init__(
+        self,
+        texts: Any,
+        targets: NDArray[Any],
+        masks: list[Mask],
+        scoring: str,
+        seed: int,
+        options: dict[str, Any],
+    ) -> None:
+        self.texts, self.targets, self.masks = texts, targets, masks
+        self.scoring, self.seed, self.options = scoring, seed, options
+        self.failure: ValueError | None = None
+        self._counts: dict[str, Any] = {}
+        self._last: tuple[Any, list[Any]] = (None, [])
+
+    def counts(self, features: str) -> Any:
+        """The counts of all the texts, or None if they have no such features."""
+        if features not in self._counts:
+            vectorizer = CountVectorizer(dtype=np.float64, **FEATURES[features], **self.options)
+            try:
+                self._counts[features] = vectorizer.fit_transform(self.texts)
+            except ValueError as error:
+                if not str(error).startswith("empty vocabulary"):
+                    raise
+                self._counts[features], self.failure = None, error
+        return self._counts[features]
+
+    def score(self, candidate: Candidate) -> float | None:
+        """None if some fold has too few terms or texts for it."""
+        truths, predictions = [], []
+        for mask, parts in zip(self.masks, self._folds(candidate), strict=True):
+            if parts is None or (candidate.model == "kNN" and candidate.value > parts[0].shape[0]):
+                return None
+            model = candidate.classifier(self.seed, self.options.get("n_jobs"))
+            model = OneVsRestClassifier(model) if self.targets.ndim == 2 else model
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                warnings.filterwarnings(
+                    "ignore", "Label .* is present in all|The number of unique classes"
+                )
+                predictions.append(model.fit(parts[0], self.targets[~mask]).predict(parts[1]))
+            truths.append(self.targets[mask])
+        truth, prediction = np.concatenate(truths), np.concatenate(predictions)
+        if self.scoring == "accuracy":
+            return metrics.accuracy_score(truth, prediction)
+        return metrics.f1_score(truth, prediction, average="macro", zero_division=0)
+
+    def _folds(self, candidate: Candidate) -> list[Any]:
+        key = (candidate.features, candidate.min_df, candidate.max_df, candidate.weighting)
+        if self._last[0] != key:
+            self._last = (None, [])
+            self._last = (key, [self._fold(candidate, mask) for mask in self.masks])
+        return self._last[1]
+
+    def _fold(self, candidate: Candidate, mask: Mask) -> tuple[Any, Any] | None:
+        """The rows that a vectorizer fitted on the training part alone would give."""
+        counts = self.counts(candidate.features)
+        train, held_out = counts[~mask], counts[mask]
+        frequencies = document_frequencies(train)
+        is_kept = (frequencies >= candidate.min_df) & (
+            frequencies <= candidate.max_df * train.shape[0]
+        )
+        if not is_kept.any():
+            return None
+        transformer = TfidfTransformer(
+            n_jobs=self.options.get("n_jobs"), **WEIGHTINGS[candidate.weighting]
+        )
+        train, held_out = train[:, is_kept], held_out[:, is_kept]
+        transformer.fit(train)
+        return transformer.transform(train, copy=False), transformer.transform(held_out, copy=False)

@@ -1,0 +1,90 @@
+"""Tables for terminals and notebooks, in which users' text stays text."""
+
+import html
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+_DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(value: Any, longest: int = 80) -> str:
+    """One line, with control characters spelled out so that no terminal acts on them."""
+    text = str(value)
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return "".join(
+        ascii(c)[1:-1]
+        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in _DIRECTION_CONTROLS
+        else c
+        for c in text
+    )
+
+
+def term_text(term: Any) -> str:
+    """A term, quoted if it starts or ends with a space that would not show."""
+    text = str(term)
+    return text if text and text == text.strip() else f'"{text}"'
+
+
+def _width(text: str) -> int:
+    return sum(
+        0
+        if unicodedata.category(c) in ("Mn", "Me", "Cf")
+        else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+class Table(NamedTuple):
+    """``align`` has an "l" or an "r" for each column."""
+
+    header: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+    align: str
+
+    def text(self) -> str:
+        cells = [[printable(cell, 200) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+        def padded(cell: str, width: int, side: str) -> str:
+            gap = " " * (width - _width(cell))
+            return gap + cell if side == "r" else cell + gap
+
+        return "\n".join("  ".join(map(padded, row, widths, self.align)).rstrip() for row in cells)
+
+    def html(self) -> str:
+        def line(tag: str, row: Sequence[Any]) -> str:
+            sides = ({"l": "left", "r": "right"}[side] for side in self.align)
+            cells = (
+                f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>'
+                for cell, side in zip(row, sides, strict=True)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        body = "".join(line("td", row) for row in self.rows)
+        return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
+
+
+def _escaped(value: Any) -> str:
+    return html.escape(printable(value, 400))
+
+
+class Displayed:
+    """Something that shows itself as sentences and tables."""
+
+    def _blocks(self) -> Iterable[str | Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        blocks = self._blocks()
+        return "\n\n".join(b.text() if isinstance(b, Table) else printable(b, 400) for b in blocks)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        blocks = (
+            b.html() if isinstance(b, Table) else f"<p>{_escaped(b)}</p>" for b in self._blocks()
+        )
+        # These classes keep a notebook from typesetting text between dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'

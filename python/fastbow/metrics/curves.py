@@ -1,0 +1,63 @@
+"""Precision and recall at every threshold."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import metrics
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+from fastbow import _sklearn
+
+
+@_sklearn.checks_arguments_like(metrics.precision_recall_curve)
+def precision_recall_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = False,
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Give precision and recall for each distinct score taken as the threshold, and those scores.
+
+    The thresholds rise. One more point, of precision 1 and recall 0, ends the curve.
+
+    >>> [part.tolist() for part in precision_recall_curve([0, 1], [0.2, 0.9])]
+    [[0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.9]]
+    """
+    kind = type_of_target(y_true, input_name="y_true")
+    if kind != "binary" and (kind != "multiclass" or pos_label is None):
+        raise ValueError(f"{kind} format is not supported")
+    check_consistent_length(y_true, y_score, sample_weight)
+    y_true, y_score = column_or_1d(y_true), column_or_1d(y_score)
+    assert_all_finite(y_score, input_name="y_score")
+    if not len(y_true):
+        raise ValueError("Found empty input array, while a minimum of 1 sample is required.")
+    weights = np.ones(len(y_true))
+    if sample_weight is not None:
+        weights = _sklearn.check_sample_weight(column_or_1d(sample_weight), y_true).astype(
+            np.float64
+        )
+        y_true, y_score, weights = (part[weights != 0] for part in (y_true, y_score, weights))
+    is_positive = y_true == _sklearn.check_pos_label(pos_label, y_true)
+
+    thresholds, steps = np.unique(y_score, return_inverse=True)
+    # From the lowest threshold up: the weight of all samples at or above it, and of the positives.
+    chosen, found = (
+        np.bincount(steps, w)[::-1].cumsum()[::-1] for w in (weights, weights * is_positive)
+    )
+    if drop_intermediate and len(found) > 2:
+        is_level = (found[:-2] == found[1:-1]) & (found[1:-1] == found[2:])
+        kept = ~np.concatenate([[False], is_level, [False]])
+        thresholds, chosen, found = thresholds[kept], chosen[kept], found[kept]
+    precision = np.divide(found, chosen, out=np.zeros(len(found)), where=chosen != 0)
+    if not found[0]:
+        warnings.warn(
+            "No positive class found in y_true, recall is set to one for all thresholds.",
+            stacklevel=3,
+        )
+    recall = found / found[0] if found[0] else np.ones(len(found))
+    return np.append(precision, 1.0), np.append(recall, 0.0), thresholds

@@ -1,0 +1,115 @@
+"""Pictures, drawn with Matplotlib. Each function returns its axes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.display import printable
+
+try:
+    from matplotlib import pyplot
+    from matplotlib.colors import PowerNorm
+    from matplotlib.ticker import PercentFormatter
+except ImportError as error:
+    raise ImportError(
+        'Plots need the "plot" extra: pip install ".[plot]" in a clone of fastbow, '
+        "or pip install matplotlib."
+    ) from error
+
+_MOST_NUMBERED = 25
+_MOST_NAMED = 120
+_MOST_CURVES = 8
+
+
+def _axes(ax: Any, width: float, height: float) -> Any:
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+
+
+def _name(label: Any) -> str:
+    """Matplotlib would typeset text between dollar signs."""
+    return printable(label, 32).replace("$", r"\$")
+
+
+def confusion_matrix(counts: NDArray[np.int64], labels: Sequence[Any], ax: Any) -> Any:
+    size, names = len(labels), [_name(label) for label in labels]
+    side = float(np.clip(2.5 + 0.4 * size, 4, 13))
+    ax = _axes(ax, side + 1, side)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    # The square root lets rare mistakes show beside a full diagonal.
+    image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
+    ax.figure.colorbar(
+        image, ax=ax, shrink=0.6, label="Share of the true class", format=PercentFormatter(1)
+    )
+    ax.set(xlabel="Predicted", ylabel="True", title="Confusion matrix")
+    if size <= _MOST_NAMED:
+        points = float(np.clip(550 / size, 4, 10))
+        is_crowded = size * max(map(len, names)) > 30
+        ax.set_xticks(range(size), names, fontsize=points, rotation=90 if is_crowded else 0)
+        ax.set_yticks(range(size), names, fontsize=points)
+    if size <= _MOST_NUMBERED:
+        for (row, column), count in np.ndenumerate(counts):
+            if count or size <= 5:
+                colour = "white" if shares[row, column] > 0.4 else "black"
+                ax.text(
+                    column,
+                    row,
+                    f"{count:,}",
+                    ha="center",
+                    va="center",
+                    color=colour,
+                    fontsize=10 if size < 10 else 8,
+                )
+    return ax
+
+
+def precision_recall(curves: Mapping[Any, tuple[NDArray[Any], NDArray[Any]]], ax: Any) -> Any:
+    """With many classes, only the weakest are named."""
+    ax = _axes(ax, 8.5, 5)
+    areas = {
+        label: -np.diff(recall) @ precision[:-1] for label, (precision, recall) in curves.items()
+    }
+    named = sorted(areas, key=areas.__getitem__)[:_MOST_CURVES]
+    for label in curves.keys() - named:
+        ax.plot(*curves[label][::-1], drawstyle="steps-post", color="0.8", linewidth=0.6)
+    lines = [ax.plot(*curves[label][::-1], drawstyle="steps-post")[0] for label in named]
+    title = (
+        "Average precision"
+        if len(named) == len(curves)
+        else f"Weakest {len(named)} of {len(curves)}, by\naverage precision"
+    )
+    names = [f"{areas[label]:.3f}  {_name(label)}" for label in named]
+    ax.legend(
+        lines,
+        names,
+        title=title,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=8,
+    )
+    ax.set(
+        xlabel="Recall",
+        ylabel="Precision",
+        xlim=(0, 1.01),
+        ylim=(0, 1.02),
+        title="Precision and recall",
+    )
+    return ax
+
+
+def validation_curve(
+    series: Mapping[str, Mapping[Any, float]], setting: str, score: str, ax: Any
+) -> Any:
+    """``series`` gives, for each line, the score at each value of the setting."""
+    ax = _axes(ax, 8.5, 4.5)
+    values = sorted({value for points in series.values() for value in points})
+    for name, points in series.items():
+        places = sorted(values.index(value) for value in points)
+        ax.plot(places, [points[values[place]] for place in places], marker="o", label=_name(name))
+    ax.set_xticks(range(len(values)), map(_name, values))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
+    ax.set(xlabel=setting, ylabel=f"Best validation {score}", title="Validation curve")
+    ax.grid(axis="y", color="0.9")
+    return ax

@@ -1,0 +1,185 @@
+"""Rules, NBSVM, and a language model for each class."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+from fastbow.reference.analysis import Analyzer
+from fastbow.reference.naive_bayes import softmax
+from fastbow.reference.weights import Row
+
+WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
+
+
+def occurrences(phrase: list[str], words: list[str]) -> int:
+    return sum(words[at : at + len(phrase)] == phrase for at in range(len(words)))
+
+
+@dataclass
+class RuleClassifier:
+    """The first rule with a trigger in the text wins.
+
+    >>> RuleClassifier([("spam", ["free money"])], "ham").predict(["FREE money", "free"])
+    ['spam', 'ham']
+    """
+
+    rules: Sequence[tuple[Any, Sequence[str]]]
+    default: Any = None
+
+    def predict(self, texts: Iterable[str]) -> list[Any]:
+        return [self._first_match(text)[0] for text in texts]
+
+    def triggers(self, texts: Iterable[str]) -> list[str | None]:
+        return [self._first_match(text)[1] for text in texts]
+
+    def _first_match(self, text: str) -> tuple[Any, str | None]:
+        analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
+        words = analyze(text)
+        for label, triggers in self.rules:
+            for trigger in triggers:
+                if occurrences(analyze(trigger), words):
+                    return label, trigger
+        return self.default, None
+
+
+@dataclass(kw_only=True)
+class NBSVM:
+    """A linear SVM on the presence of terms, scaled by their log-count ratios.
+
+    >>> NBSVM().fit([{0: 2}, {1: 1}], ["ham", "spam"]).predict([{1: 7}])
+    ['spam']
+    """
+
+    alpha: float = 1.0
+    beta: float = 0.25
+    C: float = 1.0
+    tol: float = 1e-2
+
+    def fit(self, rows: Sequence[Row], labels: Sequence[Any], width: int | None = None) -> Self:
+        width = max(max(row, default=0) for row in rows) + 1 if width is None else width
+        present = [[column for column, value in row.items() if value > 0] for row in rows]
+        self.classes_ = sorted(set(labels))
+        self.coef_, self.intercept_ = [], []
+        for positive in self.classes_ if len(self.classes_) > 2 else self.classes_[1:]:
+            signs = [1 if label == positive else -1 for label in labels]
+            counts = {sign: [self.alpha] * width for sign in (1, -1)}
+            for columns, sign in zip(present, signs, strict=True):
+                for column in columns:
+                    counts[sign][column] += 1
+            shift = math.log(sum(counts[-1]) / sum(counts[1]))
+            ratios = [math.log(p / q) + shift for p, q in zip(counts[1], counts[-1], strict=True)]
+            # The intercept is the weight of one more column, which is always 1.
+            scaled = [{c: ratios[c] for c in columns} | {width: 1.0} for columns in present]
+            *weights, intercept = self._solve(scaled, signs, width + 1)
+            mean = sum(map(abs, weights)) / width
+            mixed = ((1 - self.beta) * mean + self.beta * weight for weight in weights)
+            self.coef_.append([r * weight for r, weight in zip(ratios, mixed, strict=True)])
+            self.intercept_.append(self.beta * intercept)
+        return self
+
+    def predict(self, rows: Sequence[Row]) -> list[Any]:
+        labels = []
+        for row in rows:
+            scores = [
+                intercept + sum(weights[column] for column, value in row.items() if value > 0)
+                for weights, intercept in zip(self.coef_, self.intercept_, strict=True)
+            ]
+            scores = scores if len(scores) > 1 else [0.0, *scores]
+            labels.append(self.classes_[scores.index(max(scores))])
+        return labels
+
+    def _solve(self, rows: list[Row], signs: list[int], width: int) -> list[float]:
+        """The squared-hinge SVM, by coordinate descent on its dual."""
+        weights, duals, ridge = [0.0] * width, [0.0] * len(rows), 1 / (2 * self.C)
+        curvatures = [sum(value * value for value in row.values()) + ridge for row in rows]
+        order, shuffler, steepest = list(range(len(rows))), random.Random(0), math.inf
+        while steepest > self.tol:
+            shuffler.shuffle(order)
+            steepest = 0.0
+            for at in order:
+                margin = signs[at] * sum(weights[c] * value for c, value in rows[at].items())
+                slope = margin - 1 + ridge * duals[at]
+                step = max(-slope / curvatures[at], -duals[at])
+                steepest = max(steepest, abs(step) * curvatures[at])
+                duals[at] += step
+                for column, value in rows[at].items():
+                    weights[column] += step * signs[at] * value
+        return weights
+
+
+@dataclass
+class LanguageModelClassifier:
+    """Interpolated Kneser-Ney models. ``None`` pads the start of a text.
+
+    >>> model = LanguageModelClassifier(analyzer="char").fit(["the thin", "der die"], ["en", "de"])
+    >>> model.predict(["then"])
+    ['en']
+    """
+
+    order: int = 3
+    _: KW_ONLY
+    analyzer: str = "word"
+    discount: float = 0.75
+    fit_prior: bool = True
+
+    def fit(self, texts: Sequence[Any], labels: Sequence[Any]) -> Self:
+        self._analyze = Analyzer(analyzer=self.analyzer, token_pattern=WORDS_AND_SYMBOLS).analyze
+        self.classes_ = sorted(set(labels))
+        self._priors = [
+            labels.count(c) / len(labels) if self.fit_prior else 1 for c in self.classes_
+        ]
+        # By class and context: the count of each word that follows.
+        self._counts: dict[Any, dict[Any, Counter[str]]] = {
+            c: defaultdict(Counter) for c in self.classes_
+        }
+        words = set()
+        for text, label in zip(texts, labels, strict=True):
+            for context, word in self._events(text):
+                words.add(word)
+                for start in range(self.order):
+                    followers = self._counts[label][context[start:]]
+                    followers[word] += 1
+                    # A shorter context counts only the distinct longer ones.
+                    if followers[word] > 1:
+                        break
+        self._symbols = len(words) + 1
+        return self
+
+    def probability(self, label: Any, context: tuple[Any, ...], word: str) -> float:
+        shorter = self.probability(label, context[1:], word) if context else 1 / self._symbols
+        followers = self._counts[label].get(context)
+        if not followers:
+            return shorter
+        kept = max(followers[word] - self.discount, 0)
+        return (kept + self.discount * len(followers) * shorter) / followers.total()
+
+    def perplexity(self, texts: Iterable[Any]) -> list[list[float]]:
+        return [
+            [math.exp(-total / max(len(self._analyze(text)), 1)) for total in self._totals(text)]
+            for text in texts
+        ]
+
+    def predict_proba(self, texts: Iterable[Any]) -> list[list[float]]:
+        return [
+            softmax(
+                [t + math.log(p) for t, p in zip(self._totals(text), self._priors, strict=True)]
+            )
+            for text in texts
+        ]
+
+    def predict(self, texts: Iterable[Any]) -> list[Any]:
+        return [self.classes_[row.index(max(row))] for row in self.predict_proba(texts)]
+
+    def _totals(self, text: Any) -> list[float]:
+        events = self._events(text)
+        return [
+            sum(math.log(self.probability(c, *event)) for event in events) for c in self.classes_
+        ]
+
+    def _events(self, text: Any) -> list[tuple[tuple[Any, ...], str]]:
+        words = self._analyze(text)
+        padded = (*[None] * (self.order - 1), *words)
+        return [(padded[at : at + self.order - 1], word) for at, word in enumerate(words)]

@@ -1,0 +1,65 @@
+"""Words in any script, and the reach of negation."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
+
+NEGATORS = ("not", "no", "never", "cannot", "n't")
+SCOPE_ENDS = ("but", "and", "or", *'.,;:!?()[]{}"…—–“”«»¡¿。、，；：！？।،؛؟')
+
+_CHINESE_OR_JAPANESE = re.compile(
+    "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+
+
+def is_word_character(character: str) -> bool:
+    return character.isalnum() or character == "_"
+
+
+def unicode_words(text: str) -> Iterator[tuple[int, str]]:
+    """Each word, or Chinese or Japanese bigram, with where it starts."""
+    letters: list[tuple[str, int, int]] = []  # script, start and end, marks included
+    for at, character in enumerate(text):
+        if is_word_character(character):
+            letters.append(("cjk" if _CHINESE_OR_JAPANESE.match(character) else "word", at, at + 1))
+        elif letters and (unicodedata.category(character)[0] == "M" or character in "\u200c\u200d"):
+            letters[-1] = (*letters[-1][:2], at + 1)
+        else:
+            letters.append(("gap", at, at + 1))
+    for script, group in groupby(letters, key=lambda letter: letter[0]):
+        run = list(group)
+        start, end = run[0][1], run[-1][2]
+        if script == "cjk" and len(run) > 1:
+            yield from ((a[1], text[a[1] : b[2]]) for a, b in pairwise(run))
+        elif script == "cjk" or (script == "word" and end - start > 1):
+            yield start, text[start:end]
+
+
+def cue_pattern(negators: Iterable[str], scope_ends: Iterable[str]) -> re.Pattern[str]:
+    """Its first group matches a negator, and its second the end of a scope."""
+
+    def any_of(cues: Iterable[str]) -> str:
+        options = []
+        for cue in sorted(cues, key=len, reverse=True):
+            before = r"\b" if is_word_character(cue[0]) and cue != "n't" else ""
+            after = r"\b" if is_word_character(cue[-1]) else ""
+            for spelling in (cue, cue.lower(), cue.capitalize(), cue.upper()):
+                options.append(before + re.escape(spelling).replace("'", "['’]") + after)
+        return "|".join(options) or "(?!)"
+
+    return re.compile(f"({any_of(negators)})|({any_of(scope_ends)})")
+
+
+def negated_places(text: str, cues: re.Pattern[str]) -> set[int]:
+    """The positions in ``text`` that follow a negator, up to the end of its scope."""
+    places: set[int] = set()
+    opened = None
+    for cue in cues.finditer(text):
+        if cue[1] and opened is None:
+            opened = cue.end()
+        elif cue[2] and opened is not None:
+            places.update(range(opened, cue.start()))
+            opened = None
+    return places if opened is None else places.union(range(opened, len(text)))

@@ -1,0 +1,106 @@
+"""Handcrafted features of a text."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from fastbow import _sklearn
+from fastbow.engine.containers import one_column, python_objects
+from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.hashing import HashingVectorizer
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter
+
+_NAMES = ("characters", "tokens", "positive_emoticons", "negative_emoticons")
+_POSITIVE = re.compile(r"[:;=]-?(?:[)\]]|[DPp](?!\w))|<3(?!\w)|[😀-😊😍😎😘🙂🥰👍❤]")
+_NEGATIVE = re.compile(r"[:=]['-]?(?:[(\[]|/(?![\w/]))|</3(?!\w)|[😞-😢😩😫😭🙁☹👎💔]")
+_BATCH = 16_384
+
+
+class TextStats(TransformerMixin, BaseEstimator):
+    """Count a text's characters, tokens, emoticons, and hits in word lists.
+
+    Tokens are runs of word characters. Emoticons include the common emoji faces.
+
+    Parameters
+    ----------
+    word_lists : mapping from name to words, default=None
+        Each adds a column: how often its words and phrases occur, in any letter case.
+    missing : {"error", "empty"}, default="error"
+        Whether a null document is refused or counts as empty.
+    n_jobs : int, default=None
+        The most threads to use.
+
+    Examples
+    --------
+    >>> stats = TextStats({"praise": ["great", "well done"]})
+    >>> stats.fit_transform(["Great, well done :)"]).tolist()
+    [[19.0, 3.0, 1.0, 0.0, 2.0]]
+    >>> stats.get_feature_names_out().tolist()
+    ['characters', 'tokens', 'positive_emoticons', 'negative_emoticons', 'praise']
+    """
+
+    def __init__(
+        self,
+        word_lists: Mapping[str, Any] | None = None,
+        *,
+        missing: str = "error",
+        n_jobs: int | None = None,
+    ) -> None:
+        _sklearn.store_parameters(locals())
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the word lists. There is nothing to learn, and ``X`` is not read."""
+        self._list_counter()
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Return a row of counts for each text."""
+        counter, membership = self._list_counter()
+        tokens = HashingVectorizer(
+            token_pattern=r"\w+",
+            lowercase=False,
+            n_features=1,
+            alternate_sign=False,
+            norm=None,
+            n_jobs=self.n_jobs,
+        )
+        documents = iter(python_objects(one_column(X, rows_may_be_documents=False)))
+        numbered, blocks = enumerate(documents), [np.empty((0, len(_NAMES) + membership.shape[1]))]
+        plan = counter._reading_plan()
+        while texts := [plan.text_of(document, row) for row, document in islice(numbered, _BATCH)]:
+            columns = [
+                list(map(len, texts)),
+                tokens.transform(texts).toarray(),
+                *([len(face.findall(text)) for text in texts] for face in (_POSITIVE, _NEGATIVE)),
+                counter.transform(texts) @ membership,
+            ]
+            blocks.append(np.column_stack(columns))
+        return np.concatenate(blocks)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return the names of the columns."""
+        return np.array([*_NAMES, *map(str, self.word_lists or ())], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
+        return tags
+
+    def _list_counter(self) -> tuple[Any, NDArray[np.float64]]:
+        """A counter of all the phrases, and by phrase, the lists that hold it."""
+        lists = {} if self.word_lists is None else self.word_lists
+        if not isinstance(lists, Mapping) or any(isinstance(v, str) for v in lists.values()):
+            raise ValueError('word_lists must map names to lists, as in {"praise": ["great"]}.')
+        owned = [(at, phrase) for at, phrases in enumerate(lists.values()) for phrase in phrases]
+        analysis = CountVectorizer(
+            token_pattern=WORDS_AND_SYMBOLS, missing=self.missing, n_jobs=self.n_jobs
+        )
+        counter, columns = phrase_counter(analysis, (phrase for _, phrase in owned))
+        membership = np.zeros((max(columns, default=0) + 1, len(lists)))
+        membership[columns, [at for at, _ in owned]] = 1
+        return counter, membership

@@ -1,0 +1,125 @@
+//! The stretches of a document that a negator governs.
+//!
+//! They are found in the text itself, since most token patterns drop the very
+//! apostrophes and punctuation that open and close them.
+
+use std::ops::Range;
+
+use super::characters::is_word;
+use super::normalize::Normalized;
+use super::pattern::Scan;
+use super::{Span, TokenPattern};
+use crate::Result;
+use crate::memory::Scratch;
+use crate::parallel::Pulse;
+use crate::simd::Simd;
+use crate::vocab::{NONE, Strings, WordTable};
+
+/// Text that opens or closes a scope.
+pub struct Cue {
+    pub text: Vec<u8>,
+    pub opens: bool,
+    /// Whether it may start inside a word, as "n't" does.
+    pub is_suffix: bool,
+}
+
+pub struct Negation {
+    /// Cuts text into pieces: words, and other characters one by one.
+    pieces: TokenPattern,
+    last_pieces: WordTable,
+    /// By the id of a last piece: the cues that end with it, of which the first to match counts.
+    cues: Vec<Vec<Cue>>,
+}
+
+/// One document's scopes.
+#[derive(Default)]
+pub(super) struct Scopes {
+    ranges: Scratch<Span>,
+    /// The first that a later token can still fall in.
+    next: usize,
+    pieces: Scratch<Span>,
+    ids: Scratch<u32>,
+}
+
+impl Negation {
+    pub fn new(pieces: TokenPattern, last_pieces: &Strings, cues: Vec<Vec<Cue>>) -> Result<Self> {
+        Ok(Self { pieces, last_pieces: WordTable::from_words(last_pieces, |at| at as u32)?, cues })
+    }
+
+    pub(super) fn find(
+        &self,
+        document: &mut Normalized,
+        scan: &mut Scan,
+        simd: Simd,
+        pulse: &Pulse,
+        scopes: &mut Scopes,
+    ) -> Result<()> {
+        let Scopes { ranges, next, pieces, ids } = scopes;
+        ranges.clear();
+        *next = 0;
+        self.pieces.start(document, scan);
+        let (text, mut opened, mut has_ended) = (document.text(), None, false);
+        while !has_ended {
+            pieces.clear();
+            has_ended = self.pieces.advance(document, scan, simd, pieces)?;
+            let ids = ids.reset(pieces.len())?;
+            self.last_pieces.find_all(text, pieces, ids);
+            let mut count = 0;
+            for at in 0..ids.len() {
+                (pieces[count], ids[count]) = (pieces[at], ids[at]);
+                count += usize::from(ids[at] != NONE);
+            }
+            for (piece, &id) in pieces.iter().zip(&ids[..count]) {
+                let cues = self.cues.get(id as usize).map_or(&[][..], Vec::as_slice);
+                // Outside a scope, only a cue that opens one matters.
+                if opened.is_none() && cues.first().is_none_or(|cue| !cue.opens) {
+                    continue;
+                }
+                match (
+                    cues.iter()
+                        .find_map(|cue| Some((cue.opens, cue.ending_at(document, piece.end())?))),
+                    opened,
+                ) {
+                    (Some((true, cue)), None) => opened = Some(cue.end),
+                    (Some((false, cue)), Some(start)) => {
+                        ranges.push(Span::new(start, cue.start.max(start)))?;
+                        opened = None;
+                    }
+                    _ => {}
+                }
+            }
+            pulse.beat(8 * ids.len())?;
+        }
+        opened.map_or(Ok(()), |start| ranges.push(Span::new(start, document.len())))
+    }
+}
+
+impl Cue {
+    fn ending_at(&self, document: &Normalized, end: usize) -> Option<Range<usize>> {
+        let (start, symbols) = (end.checked_sub(self.text.len())?, document.symbols());
+        let splits_word = start > 0 && is_word(symbols[start - 1]) && is_word(symbols[start]);
+        (document.text()[start..end] == self.text && (self.is_suffix || !splits_word))
+            .then_some(start..end)
+    }
+}
+
+impl Scopes {
+    /// Calls `mark` with the place of each word among the next `tokens` that starts in a scope.
+    pub fn mark(&mut self, document: &Normalized, tokens: &[Span], mut mark: impl FnMut(usize)) {
+        while let Some(scope) = self.ranges.get(self.next) {
+            let first = tokens.partition_point(|token| token.start < scope.start);
+            for (at, token) in tokens.iter().enumerate().skip(first) {
+                if token.start as usize >= scope.end() {
+                    break;
+                }
+                if token.of(document.symbols()).iter().any(|&symbol| is_word(symbol)) {
+                    mark(at);
+                }
+            }
+            if tokens.last().is_none_or(|last| (last.start as usize) < scope.end()) {
+                return;
+            }
+            self.next += 1;
+        }
+    }
+}

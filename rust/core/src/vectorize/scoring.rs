@@ -1,0 +1,87 @@
+//! From text straight to class scores, with no matrix between.
+
+use super::counter::RowCounter;
+use super::counts::unzip;
+use super::{Counting, Features, Pass, Weighting};
+use crate::Result;
+use crate::memory::Scratch;
+use crate::parallel::Pulse;
+use crate::score::LinearModel;
+use crate::simd::Simd;
+use crate::sparse::{Entry, Float, RowWriter, Rows};
+use crate::text::Window;
+
+/// The steps from a row of counts to its scores.
+#[derive(Clone, Copy)]
+pub struct Scorer<'a, T> {
+    pub binary: bool,
+    pub weighting: &'a Weighting<'a, T>,
+    /// The model sees only whether a weight is above this.
+    pub binarize: Option<f64>,
+    pub model: LinearModel<'a>,
+    pub simd: Simd,
+}
+
+pub struct Scoring<'a, F, T> {
+    features: F,
+    scorer: Scorer<'a, T>,
+    columns: Scratch<u32>,
+    values: Scratch<T>,
+    scores: Scratch<f64>,
+    rows: RowWriter<f64>,
+}
+
+impl<'a, F, T: Float> Scoring<'a, F, T> {
+    /// Every column of `features` must be one of the model's.
+    pub fn new(features: F, scorer: Scorer<'a, T>) -> Self {
+        let (columns, values, scores, rows) = Default::default();
+        Self { features, scorer, columns, values, scores, rows }
+    }
+}
+
+impl<F: Features, T: Float> Features for Scoring<'_, F, T> {
+    fn sibling(&self) -> Result<Self> {
+        Ok(Self::new(self.features.sibling()?, self.scorer))
+    }
+
+    fn counter(&self, simd: Simd) -> RowCounter {
+        self.features.counter(simd)
+    }
+
+    fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()> {
+        self.features.add(window, row, pulse)
+    }
+
+    fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool> {
+        self.features.finish_row(number, row)?;
+        let Scorer { binary, weighting, binarize, model, simd } = self.scorer;
+        let (columns, values) = (self.columns.reset(row.len())?, self.values.reset(row.len())?);
+        let (known, scores) =
+            self.scores.reset(model.classes() + 1)?.split_last_mut().expect("not empty");
+        *known = row.len() as f64;
+        simd.run(
+            #[inline(always)]
+            || {
+                unzip(row, binary, columns, values);
+                model.prefetch(columns);
+                weighting.apply(columns, values)?;
+                if let Some(limit) = binarize.map(T::from_f64) {
+                    values
+                        .iter_mut()
+                        .for_each(|value| *value = T::from_count((*value > limit).into()));
+                }
+                model.score_row(columns, values, scores);
+                Result::Ok(())
+            },
+        )?;
+        self.rows.push(number, &self.scores).map(|()| false)
+    }
+}
+
+impl<F: Features, T: Float> Pass<'_, Counting<Scoring<'_, F, T>>> {
+    /// For each document: its scores, and then the number of its known terms.
+    pub fn finish(self) -> Result<Vec<f64>> {
+        Rows::new(self.into_parts().0.into_iter().flat_map(|thread| thread.rows.blocks))
+            .into_dense()
+    }
+}

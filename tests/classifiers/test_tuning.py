@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+from fastbow import CountVectorizer, tune
+from fastbow.classifiers.validation import held_out_masks
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import clone
+
+
+@pytest.fixture(scope="module")
+def examples(passages):
+    kept = [p for p in passages[::4] if p.package in ("email", "http", "urllib")]
+    return [p.text[:150] for p in kept], [p.package for p in kept]
+
+
+def without_times(trials):
+    return [row | {"seconds": 0} for row in trials]
+
+
+def test_the_search_is_seeded_wide_and_vectorizes_once(examples, monkeypatch, capsys):
+    vectorized, original = [], CountVectorizer.fit_transform
+    monkeypatch.setattr(
+        CountVectorizer, "fit_transform", lambda v, X: vectorized.append(repr(v)) or original(v, X)
+    )
+    model = tune(*examples, validation_size=0.3, progress=True)
+    assert "candidates" in capsys.readouterr().err
+    table = pd.DataFrame(model.tuning_)
+    assert len(vectorized) == len(set(vectorized)) == table.features.nunique() == 5
+    assert set(table.model) == {"MultinomialNB", "ComplementNB", "kNN", "NBSVM", "LinearSVC"}
+    assert set(table.min_df) == {1, 2}
+    assert table.score.is_monotonic_decreasing
+    assert str(model.tuning_).count("\n") == len(table) + 2
+    again = tune(*map(iter, examples), validation_size=0.3, n_jobs=1)
+    assert without_times(again.tuning_) == without_times(model.tuning_)
+    assert np.array_equal(
+        clone(model).fit(*examples).confidences(examples[0]), model.confidences(examples[0])
+    )
+
+
+def test_the_score_is_that_of_a_model_that_never_saw_the_held_out_texts(examples):
+    texts, labels = map(np.array, examples)
+    model = tune(texts, labels, cv=3, random_state=5)
+    masks = held_out_masks(np.unique(labels, return_inverse=True)[1], 3, 0, 5)
+    hits = [clone(model).fit(texts[~m], labels[~m]).predict(texts[m]) == labels[m] for m in masks]
+    assert model.tuning_[0]["score"] == np.concatenate(hits).mean()
+
+
+@given(
+    st.lists(st.integers(1, 30), min_size=1, max_size=6),
+    st.sampled_from([None, 2, 5]),
+    st.sampled_from([0.2, 0.9]),
+)
+def test_splits_are_stratified_and_keep_every_class_in_training(sizes, cv, share):
+    sizes = np.array([*sizes, 10])
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    for mask in held_out_masks(labels, cv, share, 0):
+        held_out = np.bincount(labels, mask)
+        assert (held_out < sizes).all()
+        assert (abs(held_out - sizes * (1 / cv if cv else share)) <= 1).all()
+
+
+@pytest.mark.filterwarnings("ignore:Label")
+def test_small_odd_and_multilabel_data():
+    model = tune(["x y", "x z", "q r", "q s", "lone"], list("aabbc"), scoring="f1_macro")
+    assert model.predict(["x", "q", "lone"]).tolist() == list("abc")
+    texts = ["red fox", "red kite", "grey fox", "grey kite"] * 4
+    assert tune(texts, [text.split() for text in texts]).predict(["red fox"]) == [["fox", "red"]]
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "options", "message"),
+    [
+        (["aa", "bb"], ["x", "y"], {}, "too few texts"),
+        (["aa", "bb"], ["x", "x"], {}, "more than one class"),
+        (["aa", "bb"], ["x", None], {}, "row 1 is missing"),
+        (["aa", "bb"], ["x"], {}, "2 texts but 1 labels"),
+        (["aa", None] * 2, list("xyxy"), {}, "row 1 is missing"),
+        ([""] * 4, list("xyxy"), {}, "empty vocabulary"),
+        (["aa"] * 4, list("xyxy"), {"cv": 1}, "cv must be"),
+        (["aa"] * 4, list("xyxy"), {"validation_size": 20}, "validation_size must be"),
+    ],
+)
+def test_bad_input(texts, labels, options, message):
+    with pytest.raises(ValueError, match=message):
+        tune(texts, labels, **options)
