@@ -125,9 +125,7 @@ def test_the_default_model(note):
         scores.append(
             [100 * model.fit(texts, labels).score(held_out, truth) for model in rivals.values()]
         )
-    note(
-        f"validation accuracy: mean, and its worst gap to the best rival, over {len(scores)} corpora"
-    )
+    note(f"validation accuracy on {len(scores)} corpora: mean, and worst gap to the best rival")
     gaps = np.max(scores, axis=1, keepdims=True) - scores
     for name, mean, gap in zip(rivals, np.mean(scores, axis=0), gaps.max(axis=0), strict=True):
         note(f"  {name:44}{mean:6.2f}% {gap:6.1f}")

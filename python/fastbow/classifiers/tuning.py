@@ -36,6 +36,10 @@ _BUDGET_IN_FITS = 4
 _BUDGET_PER_VALUE = 20
 _LEAST_BUDGET = 400_000_000
 
+# An SVM tries features on which Naive Bayes made at most this many times its fewest errors.
+_WORTH_TRYING = 1.3
+_NOISE = 0.003
+
 _NAIVE_BAYES = (
     ("counts", "MultinomialNB", 0.1),
     ("tf-idf", "MultinomialNB", 0.003),
@@ -63,11 +67,13 @@ class _Search:
         if not self.scores:
             return
         ranking = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
-        ranked = list(dict.fromkeys(candidate.features for candidate in ranking))
-        smallest = min(ranked, key=lambda features: counts(features).nnz)
+        found = list(dict.fromkeys(candidate.features for candidate in ranking))
+        smallest = min(found, key=lambda features: counts(features).nnz)
+        lowest = 1 - (1 - self.scores[ranking[0]]) * _WORTH_TRYING - _NOISE
+        ranked = list(dict.fromkeys(c.features for c in ranking if self.scores[c] >= lowest))
         yield from (Candidate(smallest, "tf-idf", "kNN", k) for k in (5, 15))
 
-        values = counts("words 1-2" if "words 1-2" in ranked else smallest).nnz
+        values = counts("words 1-2" if "words 1-2" in found else smallest).nnz
         budget = max(values * (_BUDGET_IN_FITS * self.problems + _BUDGET_PER_VALUE), _LEAST_BUDGET)
         for candidate in self._costly(ranked, smallest):
             is_svm = candidate.model in ("LinearSVC", "NBSVM")

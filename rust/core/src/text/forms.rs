@@ -6,6 +6,7 @@
 
 use super::{PADDING, Span, check_length, first_surrogate};
 use crate::memory::Scratch;
+use crate::simd::prefetch;
 use crate::vocab::{NONE, Strings, WordTable};
 use crate::{Error, Result};
 
@@ -117,10 +118,13 @@ impl Forms {
     /// Appends the forms of waiting words, without the stop words.
     pub fn append(&self, waiting: &[u32], units: &mut Scratch<Span>) -> Result<()> {
         let (spare, mut count) = (units.spare(waiting.len())?, 0);
-        for &entry in waiting {
+        let text = self.text();
+        for (at, &entry) in waiting.iter().enumerate() {
+            waiting.get(at + 16).inspect(|&&later| prefetch(&self.forms[later as usize >> 1]));
             let (form, prefix) =
                 (self.forms[entry as usize >> 1], (entry & 1) * PREFIX.len() as u32);
             spare[count] = Span { start: form.start.wrapping_sub(prefix), len: form.len + prefix };
+            prefetch(&text[form.start as usize]);
             count += usize::from(form.start != DROPPED.start);
         }
         units.advance(count);

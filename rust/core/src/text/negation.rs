@@ -13,7 +13,7 @@ use crate::Result;
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;
-use crate::vocab::{NONE, Strings, WordTable};
+use crate::vocab::{Strings, WordTable};
 
 /// Text that opens or closes a scope.
 pub struct Cue {
@@ -27,8 +27,12 @@ pub struct Negation {
     /// Cuts text into pieces: words, and other characters one by one.
     pieces: TokenPattern,
     last_pieces: WordTable,
+    /// By first byte: a bit for the length of each last piece that starts with it.
+    lengths: [u32; 256],
     /// By the id of a last piece: the cues that end with it, of which the first to match counts.
     cues: Vec<Vec<Cue>>,
+    /// No id from here on has a cue that opens a scope.
+    opening: usize,
 }
 
 /// One document's scopes.
@@ -43,7 +47,21 @@ pub(super) struct Scopes {
 
 impl Negation {
     pub fn new(pieces: TokenPattern, last_pieces: &Strings, cues: Vec<Vec<Cue>>) -> Result<Self> {
-        Ok(Self { pieces, last_pieces: WordTable::from_words(last_pieces, |at| at as u32)?, cues })
+        let opening = cues
+            .iter()
+            .rposition(|cues| cues.iter().any(|cue| cue.opens))
+            .map_or(0, |last| last + 1);
+        let mut lengths = [0; 256];
+        for piece in (0..last_pieces.len()).map(|at| last_pieces.get(at)) {
+            piece.first().inspect(|&&first| lengths[usize::from(first)] |= 1 << (piece.len() % 32));
+        }
+        Ok(Self {
+            pieces,
+            last_pieces: WordTable::from_words(last_pieces, |at| at as u32)?,
+            lengths,
+            cues,
+            opening,
+        })
     }
 
     pub(super) fn find(
@@ -62,19 +80,21 @@ impl Negation {
         while !has_ended {
             pieces.clear();
             has_ended = self.pieces.advance(document, scan, simd, pieces)?;
-            let ids = ids.reset(pieces.len())?;
-            self.last_pieces.find_all(text, pieces, ids);
-            let mut count = 0;
-            for at in 0..ids.len() {
-                (pieces[count], ids[count]) = (pieces[at], ids[at]);
-                count += usize::from(ids[at] != NONE);
+            let (all, mut count) = (&mut pieces[..], 0);
+            for at in 0..all.len() {
+                let Span { start, len } = all[at];
+                all[count] = all[at];
+                count +=
+                    (self.lengths[usize::from(text[start as usize])] >> (len % 32) & 1) as usize;
             }
-            for (piece, &id) in pieces.iter().zip(&ids[..count]) {
-                let cues = self.cues.get(id as usize).map_or(&[][..], Vec::as_slice);
+            let ids = ids.reset(count)?;
+            self.last_pieces.find_all(text, &pieces[..count], ids);
+            for (piece, &id) in pieces.iter().zip(&*ids) {
                 // Outside a scope, only a cue that opens one matters.
-                if opened.is_none() && cues.first().is_none_or(|cue| !cue.opens) {
+                if opened.is_none() && id as usize >= self.opening {
                     continue;
                 }
+                let cues = self.cues.get(id as usize).map_or(&[][..], Vec::as_slice);
                 match (
                     cues.iter()
                         .find_map(|cue| Some((cue.opens, cue.ending_at(document, piece.end())?))),
@@ -88,7 +108,7 @@ impl Negation {
                     _ => {}
                 }
             }
-            pulse.beat(8 * ids.len())?;
+            pulse.beat(8 * pieces.len())?;
         }
         opened.map_or(Ok(()), |start| ranges.push(Span::new(start, document.len())))
     }
