@@ -80,7 +80,8 @@ def test_tune(name, note, tmp_path):
         make_pipeline(text.TfidfVectorizer(ngram_range=(1, 2)), LinearSVC()).fit, corpus
     )
     limit = max(3 * plain[1], 30)
-    note(f"tune: {title(name)}, which chose {str(model.tuning_).splitlines()[3]}")
+    choice = " ".join(str(model.tuning_).splitlines()[3].split()[1:-1])
+    note(f"tune: {title(name)}, which chose {choice}")
     target = f", target {TUNE_TARGETS[name]}% in {limit:.0f} s"
     note(
         line("tune", accuracy, seconds) + target, accuracy >= TUNE_TARGETS[name] and seconds < limit

@@ -95,6 +95,10 @@ def test_pickles_of_the_first_release_load():
     for vectorizer, classifier, probabilities in stored["models"]:
         rows = vectorizer.transform(stored["documents"])
         np.testing.assert_allclose(classifier.predict_proba(rows), probabilities)
+    for model, probabilities in stored["text models"]:
+        np.testing.assert_allclose(model.predict_proba(stored["documents"]), probabilities)
+    assert stored["index"].search("fox")[0].tolist() == [3, 1]
+    assert (stored["report"] + stored["report"]).accuracy == 0.75
 
 
 class OwnState:

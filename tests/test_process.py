@@ -84,6 +84,8 @@ def slow_calls():
 def test_ctrl_c_stops_a_call_and_leaves_the_estimator(name):
     estimator, call = slow_calls()[name]
     before = dict(vars(estimator))
+    # A process started in the background ignores SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):

@@ -21,9 +21,9 @@ def printable(value: Any, longest: int = 80) -> str:
 
 
 def term_text(term: Any) -> str:
-    """A term, quoted if it starts or ends with a space that would not show."""
+    """A term, quoted unless it plainly shows where it starts and ends."""
     text = str(term)
-    return text if text and text == text.strip() else f'"{text}"'
+    return text if text[:1].isalnum() and text[-1].isalnum() and "," not in text else f'"{text}"'
 
 
 def _width(text: str) -> int:

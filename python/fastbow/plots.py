@@ -27,9 +27,9 @@ def _axes(ax: Any, width: float, height: float) -> Any:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
 
 
-def _name(label: Any) -> str:
+def _name(label: Any, longest: int = 32) -> str:
     """Matplotlib would typeset text between dollar signs."""
-    return printable(label, 32).replace("$", r"\$")
+    return printable(label, longest).replace("$", r"\$")
 
 
 def confusion_matrix(counts: NDArray[np.int64], labels: Sequence[Any], ax: Any) -> Any:
@@ -107,7 +107,9 @@ def validation_curve(
     values = sorted({value for points in series.values() for value in points})
     for name, points in series.items():
         places = sorted(values.index(value) for value in points)
-        ax.plot(places, [points[values[place]] for place in places], marker="o", label=_name(name))
+        ax.plot(
+            places, [points[values[place]] for place in places], marker="o", label=_name(name, 50)
+        )
     ax.set_xticks(range(len(values)), map(_name, values))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
     ax.set(xlabel=setting, ylabel=f"Best validation {score}", title="Validation curve")

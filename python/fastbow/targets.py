@@ -1,5 +1,8 @@
 """Reading labels as users hold them: one for each text, or a set for each."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +17,9 @@ class Targets(NamedTuple):
     """``values`` is 1-D or, for multilabel targets, a 0/1 matrix with a column for each name."""
 
     values: NDArray[Any]
-    # The labels of the columns, if they were given as a set for each text.
+    # The labels of the columns, if they were given as a set for each text or by a table's header.
     names: NDArray[Any] | None = None
+    were_lists: bool = False
 
     @property
     def is_multilabel(self) -> bool:
@@ -30,6 +34,11 @@ def label_list(labels: Any) -> list[Any]:
         labels = labels.toarray()
     if len(getattr(labels, "shape", ())) == 2:
         table = np.asarray(labels)
+        if table.shape[1] > 1 and table.dtype.kind in "iuf" and not np.isin(table, (0, 1)).all():
+            row = np.isin(table, (0, 1)).all(axis=1).argmin()
+            raise ValueError(
+                f"A matrix of labels may hold only 0 and 1, but row {row} is {table[row]}."
+            )
         return (table[:, 0] if table.shape[1] == 1 else table).tolist()
     for method in ("tolist", "to_list"):
         if hasattr(labels, method):
@@ -37,13 +46,33 @@ def label_list(labels: Any) -> list[Any]:
     return list(python_objects(labels))
 
 
+def label_array(labels: list[Any]) -> NDArray[Any]:
+    """NumPy would store the name of a string enum, cut short, in place of its value."""
+    if any(issubclass(kind, str) and kind is not str for kind in set(map(type, labels))):
+        labels = list(map(str.__str__, labels))
+    return np.array(labels)
+
+
+def check_kinds(labels: Iterable[Any]) -> None:
+    """Refuse what cannot be a set of classes."""
+    examples = {}
+    for label in labels:
+        examples[isinstance(label, str)] = label
+        if isinstance(label, float) and not label.is_integer():
+            raise ValueError(f"{label!r} is not a class label. Scores cannot stand in for labels.")
+    if len(examples) > 1:
+        string, number = examples[True], examples[False]
+        raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")
+
+
 def numbered(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct labels as they come, and each label's place among them.
 
     Strings are hashed several times faster than they are sorted.
     """
-    places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
-    return list(places), np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    places: dict[Any, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    return list(places), numbers
 
 
 def is_label_set(label: Any) -> bool:
@@ -85,11 +114,70 @@ def read_targets(labels: Any) -> Targets:
         if len({issubclass(kind, str) for kind in set(map(type, values))}) > 1:
             row = next(row for row, label in enumerate(values) if not isinstance(label, str))
             raise ValueError(f"The labels mix strings with {values[row]!r}, in row {row}.")
-        return Targets(np.array(values))
+        return Targets(label_array(values))
     if is_indicator(values):
-        return Targets(np.array(values, dtype=np.int64))
+        header = label_array(list(labels.columns)) if hasattr(labels, "columns") else None
+        return Targets(np.array(values, dtype=np.int64), header)
+    check_kinds(label for row in values for label in row)
     binarizer = MultiLabelBinarizer()
     matrix = binarizer.fit_transform(values)
     if matrix.shape[1] < 2:
         raise ValueError("Multilabel targets need at least two distinct labels.")
-    return Targets(matrix, np.array(binarizer.classes_.tolist()))
+    return Targets(matrix, label_array(binarizer.classes_.tolist()), were_lists=True)
+
+
+class Answers(NamedTuple):
+    """Truth and predictions that can be compared row by row.
+
+    A multilabel text's labels are a sorted tuple, and an abstention is None.
+    """
+
+    truth: list[Any]
+    prediction: list[Any]
+    # The labels of the columns, if either side was a 0/1 matrix.
+    columns: list[Any] | None
+
+
+def read_answers(
+    y_true: Any, y_pred: Any, classes: list[Any] | None, abstain_label: Any
+) -> Answers:
+    truth, prediction = label_list(y_true), label_list(y_pred)
+    if not truth:
+        raise ValueError("There is nothing to evaluate: y_true is empty.")
+    if len(truth) != len(prediction):
+        raise ValueError(f"y_true has {len(truth):,} rows, but y_pred has {len(prediction):,}.")
+    refuse_missing(truth, "true label")
+    if has_label_sets(truth) != has_label_sets(prediction):
+        raise ValueError("y_true and y_pred must both be multilabel, or neither.")
+    if not has_label_sets(truth):
+        if unsure := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
+            prediction = [None if label in unsure else label for label in prediction]
+        check_kinds({*truth, *prediction} - {None})
+        return Answers(truth, prediction, None)
+
+    sides, columns = [truth, prediction], None
+    look_like_rows = list(map(is_indicator, sides))
+    for at, (given, rows) in enumerate(zip((y_true, y_pred), sides, strict=True)):
+        # Plain lists of 0 and 1 could be lists of labels, so they need more evidence.
+        fits = all(look_like_rows) if classes is None else len(rows[0]) == len(classes)
+        if look_like_rows[at] and (fits or len(getattr(given, "shape", ())) == 2):
+            columns = columns or classes or list(range(len(rows[0])))
+            if len(rows[0]) != len(columns):
+                raise ValueError(
+                    f"A matrix has {len(rows[0])} columns, but there are {len(columns)} classes."
+                )
+            rows = [list(compress(columns, row)) for row in rows]
+        sides[at] = [set(label_list(row)) for row in rows]
+    check_kinds(set().union(*sides[0], *sides[1]))
+    truth, prediction = ([tuple(sorted(row)) for row in rows] for rows in sides)
+    return Answers(truth, prediction, columns)
+
+
+def share_right(
+    y_true: Any, y_pred: Any, classes: NDArray[Any], abstain_label: Any, weights: Any
+) -> float:
+    """Accuracy for a classifier's ``score``, in which abstaining is wrong."""
+    truth, prediction, _ = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
+    return float(
+        np.average([a == b for a, b in zip(truth, prediction, strict=True)], weights=weights)
+    )

@@ -112,3 +112,21 @@ def test_rules_match_whole_words_in_order_of_priority():
         stemmed.set_params(rules=[(1, ["a"])]).fit()
     with pytest.raises(ValueError, match="Rule 0 must be"):
         RuleClassifier(["spam"]).fit()
+
+
+def test_rules_never_silently_mean_something_else():
+    with pytest.raises(ValueError, match="only once"):
+        RuleClassifier({"x": iter(["dull"])}).predict(["fun"])
+    with pytest.raises(ValueError, match="only once"):
+        fastbow.TextStats({"x": iter(["dull"])}).fit([])
+    with pytest.warns(UserWarning, match="keeps only"):
+        RuleClassifier({"x": ["vitamin c"]}, vectorizer=CountVectorizer()).fit()
+    model = RuleClassifier({"x": ["don't like"], "y": ["like"]})
+    assert model.score(["I don’t like it", "like", "hm"], ["x", "y", "y"]) == 2 / 3
+
+
+def test_nbsvm_takes_wide_indices():
+    X = random_matrix(0, 20, 5, whole=True)
+    expected = NBSVM().fit(X, np.arange(20) % 2).coef_
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    assert_close(NBSVM().fit(X, np.arange(20) % 2).coef_, expected)

@@ -1,3 +1,4 @@
+import enum
 import pickle
 import tracemalloc
 
@@ -12,10 +13,12 @@ from fastbow import (
     CountVectorizer,
     HashingVectorizer,
     KNeighborsClassifier,
+    LanguageModelClassifier,
     MultinomialNB,
     TextClassifier,
     TextStats,
     TfidfVectorizer,
+    metrics,
 )
 from sklearn import naive_bayes
 from sklearn.base import clone, is_classifier
@@ -133,7 +136,10 @@ def test_a_text_with_no_known_word_shows_it_is_a_guess_and_may_abstain():
     assert model.predict(["xyz qq"]) == ["bad"]
     assert model.explain("xyz qq").unknown == ["xyz", "qq"]
     assert "No word was known" in str(model.explain("xyz qq"))
-    assert model.set_params(min_confidence=0).predict(["xyz", "film"])[0] is None
+    assert model.set_params(min_confidence=0).predict(iter(["xyz, qq", "film"])).tolist() == [
+        None,
+        "bad",
+    ]
     model.set_params(min_confidence=0.9, abstain_label="?")
     assert model.predict(["dull", "film"]).tolist() == ["bad", "?"]
     assert model.explain("film").abstains
@@ -196,6 +202,9 @@ def test_it_is_a_scikit_learn_estimator():
         (REVIEWS, [1, 2, np.nan, 1], {}, "label in row 2 is missing"),
         (REVIEWS, ["a", 1, "b", "b"], {}, "mix strings with 1, in row 1"),
         (REVIEWS, [["a"], "b", ["a"], ["b"]], {}, "row 1 has 'b'"),
+        (REVIEWS, np.array([[1, 1], [1, -1]] * 2), {}, "only 0 and 1, but row 1"),
+        (REVIEWS, [[0.9, 0.1]] * 4, {}, "not a class label"),
+        (REVIEWS, MOODS, {"classifier": LanguageModelClassifier()}, "takes raw text itself"),
         (REVIEWS, ["a"] * 4, {}, "Every label is 'a'"),
         (REVIEWS, MOODS[:3], {}, "4 texts but 3 labels"),
         (iter(REVIEWS), MOODS[:3], {}, "4 texts but 3 labels"),
@@ -217,3 +226,28 @@ def test_what_cannot_be_explained():
         TextClassifier(None, KNeighborsClassifier(1)).fit(REVIEWS, MOODS).explain("dull")
     with pytest.raises(ValueError, match="no names"):
         TextClassifier(HashingVectorizer(), LinearSVC()).fit(REVIEWS, MOODS).top_features()
+
+
+def test_string_enums_are_their_values():
+    Mood = enum.Enum("Mood", {"GOOD": "good", "BAD": "bad"}, type=str)
+    labels = pd.Series(map(Mood, MOODS), dtype=object)
+    assert TextClassifier().fit(REVIEWS, labels).predict(REVIEWS).tolist() == MOODS
+    assert metrics.accuracy_score(labels, labels[::-1]) == 0
+
+
+def test_scoring_takes_either_multilabel_form_and_refuses_other_labels():
+    lists = [["fun", "warm"], ["fun"], [], ["plot"]]
+    table = pd.DataFrame({"fun": [1, 1, 0, 0], "plot": [0, 0, 0, 1], "warm": [1, 0, 0, 0]})
+    for form in (lists, table):
+        model = TextClassifier().fit(REVIEWS, form)
+        assert model.classes_.tolist() == ["fun", "plot", "warm"]
+        assert model.score(REVIEWS, lists) == model.score(REVIEWS, table) == 1
+    with pytest.raises(ValueError, match="mix strings and numbers"):
+        model.fit(REVIEWS, MOODS).score(REVIEWS, [1, 1, 0, 0])
+
+
+def test_an_abstain_label_of_the_classes_type_keeps_the_dtype():
+    model = TextClassifier(min_confidence=0, abstain_label=-1).fit(REVIEWS, [1, 1, 0, 0])
+    predictions = model.predict(["dull", "zebra"])
+    assert metrics.accuracy_score([0, 0], predictions) == 0.5
+    assert metrics.evaluate([0, 0], predictions, abstain_label=-1).abstained == 1

@@ -120,6 +120,9 @@ def test_users_text_stays_text_when_shown():
         (([], []), "empty"),
         ((["a", None], ["a", "a"]), "true label in row 1 is missing"),
         ((["a"], ["a", "b"]), "y_true has 1 rows, but y_pred has 2"),
+        (([0, 1], [0.2, 0.9]), "not a class label"),
+        (([0, 1], [0, 1], np.eye(2)), "pass them as scores"),
+        (([[0, 0, 1]], [[0, 1]]), "has 2 columns, but there are 3"),
         ((["1"], [1]), "mix strings and numbers"),
         (([["a"]], ["a"]), "both be multilabel"),
         ((["a"], ["a"], None, [[0.9, 0.1]]), "classes=model.classes_"),
@@ -152,3 +155,12 @@ def test_the_validation_curve():
     }
     with pytest.raises(ValueError, match="gamma"):
         trials.plot("gamma")
+
+
+def test_classes_settle_what_lists_of_zeros_and_ones_are():
+    assert evaluate([[0, 1]], [[0, 1]], classes=[0, 1, 2]).per_class[0]["support"] == 1
+    assert evaluate(np.array([[0, 1, 1]]), [[1, 2]], classes=[0, 1, 2]).accuracy == 1
+    with pytest.raises(ValueError, match="not among classes"):
+        evaluate(["a"], ["b"], scores=[[0.1, 0.9]], classes=[0, 1])
+    with pytest.raises(ValueError, match="takes abstentions"):
+        metrics.accuracy_score(["a", "b"], ["a", None])

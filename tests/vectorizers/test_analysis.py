@@ -87,10 +87,15 @@ def python_calls(work):
 )
 def test_native_analysis_calls_no_python_for_each_document(name, parameters):
     vectorizer = getattr(fastbow, name)(n_jobs=1, **parameters)
-    documents = ["Red kite 42 ΟΔΟΣ, 中文!"] * 3000
-    vectorizer.fit_transform(documents[:1])
+
+    def calls_for(count):
+        documents = ["Red kite 42 ΟΔΟΣ, 中文!"] * count
+        return python_calls(lambda: vectorizer.fit(documents).transform(documents))
+
+    calls_for(2)
     assert vectorizer.analysis_path().native
-    assert python_calls(lambda: vectorizer.fit(documents).transform(documents)) < len(documents)
+    # The margin is for finalizers that the garbage collector may run meanwhile.
+    assert calls_for(5000) < calls_for(2) + 1000
 
 
 @pytest.mark.parametrize("name", VECTORIZERS)

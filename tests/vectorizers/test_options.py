@@ -88,11 +88,12 @@ def test_arbitrary_text(documents, strip_accents):
     assert_same_rows(CountVectorizer(**options).fit_transform(documents), plain)
 
 
-def test_long_documents_and_threads(texts, simd_level):
+@pytest.mark.parametrize("stemmer", [None, "english"])
+def test_long_documents_and_threads(texts, stemmer, simd_level):
     documents = [*texts[:900], " ".join(texts[:200]), "not " + "word " * 9000]
     options = {
         "negation": True,
-        "stemmer": "english",
+        "stemmer": stemmer,
         "stop_words": "english",
         "ngram_range": (1, 2),
     }

@@ -1,5 +1,6 @@
 """Why a linear model decides as it does."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,16 @@ from fastbow.vectorizers.hashing import HashingVectorizer
 
 _SHOWN = 20
 _BAR = 20
+_WORD_CHARACTER = re.compile(r"\w")
+
+
+def _has_word(term: Any) -> bool:
+    return _WORD_CHARACTER.search(str(term)) is not None
+
+
+def word_terms(vectorizer: Any) -> NDArray[np.float64]:
+    """A row with a 1 for each term that is more than punctuation and spaces."""
+    return np.array([list(map(_has_word, vectorizer.get_feature_names_out()))], np.float64)
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,14 +45,16 @@ class Explanation(Displayed):
     #: The terms of the shortest order that the model has never seen.
     unknown: list[str]
     abstains: bool = False
+    #: If set, it and not the sign of the margin decides the label.
+    threshold: float | None = None
 
     def _blocks(self) -> Iterator[str | Table]:
         rival = "its absence" if self.runner_up is None else self.runner_up
-        yield f"{self.label} over {rival} by {self.margin:.3f}" + (
-            ", but the model abstains" if self.abstains else ""
-        )
-        if not self.contributions:
-            yield "No word was known, so this is a guess from the prior alone."
+        moved = "" if self.threshold is None else f", with the threshold at {self.threshold:g}"
+        unsure = ", but the model abstains" if self.abstains else ""
+        yield f"{self.label} over {rival} by {self.margin:.3f}{moved}{unsure}"
+        if not any(map(_has_word, self.contributions)):
+            yield "No word was known, so this is a guess."
         largest = sorted(self.contributions, key=lambda term: -abs(self.contributions[term]))
         shown, rest = set(largest[:_SHOWN]), largest[_SHOWN:]
         rows = [

@@ -74,7 +74,7 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         """Learn from rows of counts and their labels."""
         with _sklearn.all_or_nothing(self):
             check_structure(X)
-            X, y = validate_data(self, X, y, accept_sparse="csr", accept_large_sparse=False)
+            X, y = validate_data(self, X, y, accept_sparse="csr")
             self.classes_, numbers = find_classes(y)
             require_two_classes(self.classes_)
             weights = (

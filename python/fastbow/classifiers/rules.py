@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastbow import _sklearn
+from fastbow.targets import share_right
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):
@@ -18,7 +19,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     rules : list of (label, triggers), or a mapping from label to triggers
-        In order of priority. A trigger is a word or a phrase, and matches whole words.
+        In order of priority. A trigger is a word or a phrase, and matches whole tokens.
     default : label, default=None
         For a text that no rule matches.
     vectorizer : CountVectorizer, default=None
@@ -59,6 +60,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         phrases = [*(phrase for _, phrase in self._ordered_triggers()), None]
         return [phrases[at] for at in self._first_triggers(X).tolist()]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of texts whose label is right."""
+        return share_right(y, self.predict(X), self.classes_, None, sample_weight)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
@@ -66,11 +71,13 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def _ordered_triggers(self) -> list[tuple[Any, str]]:
         triggers = []
+        refuse_iterator(self.rules)
         rules = self.rules.items() if isinstance(self.rules, Mapping) else self.rules
         for number, rule in enumerate(rules):
             if not isinstance(rule, tuple | list) or len(rule) != 2:
                 raise ValueError(f"Rule {number} must be a label and its triggers, not {rule!r}.")
             label, phrases = rule
+            refuse_iterator(phrases)
             phrases = sorted(phrases) if isinstance(phrases, set | frozenset) else phrases
             triggers += [(label, p) for p in ([phrases] if isinstance(phrases, str) else phrases)]
         return triggers
@@ -80,8 +87,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         analysis = self.vectorizer or CountVectorizer(token_pattern=WORDS_AND_SYMBOLS)
         counter, columns = phrase_counter(analysis, (p for _, p in self._ordered_triggers()))
         # Columns are in order of priority, and so is each row.
-        first_of_column = np.unique(columns, return_index=True)[1]
+        used, firsts = np.unique(columns, return_index=True)
         hits = counter.transform(X)
         places, has_hit = np.full(hits.shape[0], len(columns)), np.diff(hits.indptr) > 0
-        places[has_hit] = first_of_column[hits.indices[hits.indptr[:-1][has_hit]]]
+        places[has_hit] = firsts[used.searchsorted(hits.indices[hits.indptr[:-1][has_hit]])]
         return places

@@ -1,6 +1,6 @@
 """From raw text to labels, with reasons."""
 
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import text as sklearn_text
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.metaestimators import available_if
 
@@ -17,10 +18,12 @@ from fastbow import _sklearn
 from fastbow.classifiers import explanation, linear
 from fastbow.classifiers.explanation import Explanation, TopFeatures
 from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
+from fastbow.classifiers.language import LanguageModelClassifier
 from fastbow.classifiers.naive_bayes import MultinomialNB
+from fastbow.classifiers.rules import RuleClassifier
 from fastbow.engine.scoring import LinearModel, binarized, linear_scores, softmax
 from fastbow.engine.threads import thread_count
-from fastbow.targets import label_list, read_targets
+from fastbow.targets import read_targets, share_right
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 Floats = NDArray[np.float64]
@@ -58,7 +61,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         With two classes, the confidence from which the second is predicted. With multilabel
         targets, the same for each label. ``None`` is just above 0.5.
     min_confidence : float, default=None
-        Abstain when the predicted class's confidence is below this, or no term is known.
+        Abstain when the predicted class's confidence is below this, or no word is known.
     abstain_label : default=None
         What ``predict`` gives when it abstains.
 
@@ -113,6 +116,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             require_one_each(len(X), len(targets.values))
         vectorizer = _default_vectorizer() if self.vectorizer is None else clone(self.vectorizer)
         classifier = _default_classifier() if self.classifier is None else clone(self.classifier)
+        if isinstance(classifier, TextClassifier | LanguageModelClassifier | RuleClassifier):
+            raise ValueError(
+                f"{type(classifier).__name__} takes raw text itself, so use it on its own."
+            )
         if targets.is_multilabel:
             if sample_weight is not None:
                 raise ValueError("sample_weight is not supported with multilabel targets.")
@@ -124,7 +131,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         with _sklearn.all_or_nothing(self):
             self.classes_, self.multilabel_ = classes, targets.is_multilabel
-            self._gives_label_lists = targets.names is not None
+            self._gives_label_lists = targets.were_lists
+            self._word_terms: list[Floats] = []
             self._check_decisions()
             rows = vectorizer.fit_transform(X, targets.values)
             require_one_each(rows.shape[0], len(targets.values))
@@ -143,27 +151,29 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self.threshold is None and self.min_confidence is None and not self.multilabel_:
             if model is None:
                 return self.classifier_.predict(self.vectorizer_.transform(X))
-            return self.classes_[self._scores(X, model)[0].argmax(axis=1)]
+            return self.classes_[self._class_scores(X, model).argmax(axis=1)]
         self._check_decisions()
-        confidences, known = self._confidences(X, model)
+        # Abstaining reads the texts a second time.
+        X = list(X) if isinstance(X, Iterator) and self.min_confidence is not None else X
+        confidences = self._confidences(X, model)
         if self.multilabel_:
             chosen = self._reaches_threshold(confidences)
             if self._gives_label_lists:
                 return [self.classes_[row].tolist() for row in chosen]
             return chosen.astype(np.int64)
-        winners, abstains = self._decide(confidences, known)
+        winners, abstains = self._decide(X, confidences)
         if self.min_confidence is None:
             return self.classes_[winners]
-        return np.where(
-            abstains, np.array(self.abstain_label, object), self.classes_.astype(object)[winners]
-        )
+        labels = [*self.classes_.tolist(), self.abstain_label]
+        is_uniform = type(labels[0]) is type(labels[-1])
+        return np.array(labels, None if is_uniform else object)[np.where(abstains, -1, winners)]
 
     def confidences(self, X: Any) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.
 
         It is the probability if the classifier has one, and otherwise the softmax of its scores.
         """
-        return self._confidences(X, self._linear_model())[0]
+        return self._confidences(X, self._linear_model())
 
     @available_if(lambda self: self.classifier is None or hasattr(self.classifier, "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
@@ -175,16 +185,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Each class's score; with two classes, the margin of the second."""
         if (model := self._linear_model()) is None:
             return self.classifier_.decision_function(self.vectorizer_.transform(X))
-        scores = self._scores(X, model)[0]
-        return scores[:, 1] - scores[:, 0] if self._is_binary() else np.ascontiguousarray(scores)
+        scores = self._class_scores(X, model)
+        return scores[:, 1] - scores[:, 0] if self._is_binary() else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of texts whose label, or whole set of labels, is right. Abstaining is wrong."""
-        truth, predicted = label_list(y), label_list(self.predict(X))
-        require_one_each(len(predicted), len(truth))
-        same = set if self._gives_label_lists else list if self.multilabel_ else lambda label: label
-        hits = [same(a) == same(b) for a, b in zip(truth, predicted, strict=True)]
-        return float(np.average(hits, weights=sample_weight))
+        return share_right(y, self.predict(X), self.classes_, self.abstain_label, sample_weight)
 
     def explain(self, text: Any, label: Any = None) -> Explanation:
         """Give each term's part in the margin of the predicted class over the runner-up.
@@ -192,9 +198,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         With ``label``, explain that class against the best of the others.
         """
         model = self._explained_model()
-        confidences, known = self._confidences([text], model)
-        scores = self._scores([text], model)[0][0]
-        winners, abstains = self._decide(confidences, known)
+        if isinstance(text, list) and getattr(self.vectorizer_, "analyzer", "word") in (
+            "word",
+            "char",
+            "char_wb",
+        ):
+            raise ValueError("explain takes one text, not a list of them.")
+        scores = self._class_scores([text], model)[0]
+        winners, abstains = self._decide([text], self._confidences([text], model))
         winner = int(scores.argmax() if self.threshold is None else winners[0])
         if label is not None:
             if label not in self.classes_.tolist():
@@ -218,6 +229,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             contributions=dict(sorted(parts, key=lambda part: -part[1])),
             unknown=explanation.unknown_terms(self.vectorizer_, text, names),
             abstains=bool(abstains[0]),
+            threshold=self.threshold,
         )
 
     def top_features(self, n: int = 10) -> TopFeatures:
@@ -269,45 +281,43 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def _explained_model(self) -> LinearModel:
         if (model := self._linear_model()) is None:
             raise ValueError(
-                f"Only Naive Bayes and linear models can be explained, not {self.classifier_!r}."
+                "Only Naive Bayes and linear models with a weight for each class and term, such as "
+                f"LinearSVC or LogisticRegression, can be explained; not {self.classifier_!r}."
             )
         return model
 
-    def _scores(self, X: Any, model: LinearModel) -> tuple[Floats, NDArray[Any]]:
-        """A score for each class, and each text's number of known terms."""
+    def _scores(self, X: Any, model: LinearModel) -> Floats:
         recipe = self.vectorizer_._recipe() if hasattr(self.vectorizer_, "_recipe") else None
         if recipe is not None:
-            scores, known = recipe.scores(X, model)
-        else:
-            rows = sp.csr_array(self.vectorizer_.transform(X))
-            present, known = binarized(rows, model.binarize), np.diff(rows.indptr)
-            scores = linear_scores(present, model.weights, model.intercepts, thread_count(None))
-        if scores.shape[1] < len(self.classes_):
-            scores = np.column_stack([np.zeros(len(scores)), scores])
-        return scores, known
+            return recipe.scores(X, model)
+        rows = binarized(sp.csr_array(self.vectorizer_.transform(X)), model.binarize)
+        return linear_scores(rows, model.weights, model.intercepts, thread_count(None))
 
-    def _confidences(self, X: Any, model: LinearModel | None) -> tuple[Floats, NDArray[Any]]:
+    def _class_scores(self, X: Any, model: LinearModel) -> Floats:
+        return self._for_each_class(self._scores(X, model))
+
+    def _for_each_class(self, scores: Floats) -> Floats:
+        """A two-class model may score only the second class against the first."""
+        has_all = scores.shape[1:] == self.classes_.shape
+        return scores if has_all else np.column_stack([np.zeros(len(scores)), scores])
+
+    def _confidences(self, X: Any, model: LinearModel | None) -> Floats:
         classifier = self.classifier_
         has_probabilities = hasattr(classifier, "predict_proba")
         if model is not None and (not has_probabilities or linear.scores_are_log_odds(classifier)):
-            scores, known = self._scores(X, model)
+            scores = self._class_scores(X, model)
+        elif has_probabilities:
+            return classifier.predict_proba(self.vectorizer_.transform(X))
         else:
-            rows = self.vectorizer_.transform(X)
-            known = np.diff(sp.csr_array(rows).indptr)
-            if has_probabilities:
-                return classifier.predict_proba(rows), known
-            scores = classifier.decision_function(rows)
-            scores = (
-                np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+            scores = self._for_each_class(
+                classifier.decision_function(self.vectorizer_.transform(X))
             )
-        return expit(scores) if self.multilabel_ else softmax(scores), known
+        return expit(scores) if self.multilabel_ else softmax(scores)
 
     def _reaches_threshold(self, confidences: Floats) -> NDArray[np.bool_]:
         return confidences > 0.5 if self.threshold is None else confidences >= self.threshold
 
-    def _decide(
-        self, confidences: Floats, known: NDArray[Any]
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _decide(self, X: Any, confidences: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each text's class number, and whether to abstain."""
         winners = confidences.argmax(axis=1)
         if self._is_binary():
@@ -315,4 +325,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self.min_confidence is None:
             return winners, np.zeros(len(winners), bool)
         is_unsure = confidences[np.arange(len(winners)), winners] < self.min_confidence
-        return winners, is_unsure | (known == 0)
+        if not isinstance(self.vectorizer_, sklearn_text.CountVectorizer):
+            return winners, is_unsure
+        if not self._word_terms:
+            self._word_terms[:] = [explanation.word_terms(self.vectorizer_)]
+        known_words = self._scores(X, LinearModel(self._word_terms[0], np.zeros(1)))[:, 0]
+        return winners, is_unsure | (known_words == 0)

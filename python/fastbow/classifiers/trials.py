@@ -74,10 +74,10 @@ class Trials(Displayed, list[dict[str, Any]]):
 
         setting = setting or SETTINGS[self[0]["model"]]
         series: dict[str, dict[Any, float]] = defaultdict(dict)
-        for row in reversed(self):
+        for row in self:
             if setting in row:
                 name = ", ".join(row[key] for key in ("model", "features") if key != setting)
-                series[name][row[setting]] = row["score"]
+                series[name].setdefault(row[setting], row["score"])
         if not series:
             raise ValueError(f"No trial has the setting {setting!r}.")
         return plots.validation_curve(series, setting, self.scoring, ax)

@@ -35,7 +35,10 @@ def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: in
         masks = [mask]
     masks = [mask for mask in masks if mask.any() and not mask.all()]
     if not masks:
-        raise ValueError("There are too few texts to hold any out: some class needs two or more.")
+        raise ValueError(
+            "There are too few texts to hold any out. Some class needs two or more, and "
+            "validation_size must come to at least one text."
+        )
     return masks
 
 

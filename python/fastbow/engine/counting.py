@@ -182,14 +182,13 @@ class Recipe(NamedTuple):
     columns: Columns
     encode_other: Callable[[Any], bytes] | None = None
 
-    def scores(self, documents: Any, model: LinearModel) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each document's scores and its number of known terms, with no matrix between."""
+    def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
+        """Each document's scores, with no matrix between."""
         intercepts = plain(model.intercepts, np.float64)
         linear = (plain(model.weights.T, np.float64).reshape(-1), intercepts, model.binarize)
         with self.plan.open(documents, self.encode_other or _only_bytes) as source:
             table = _native.score_texts(self.plan.analyzer, source, self.columns, linear)
-        table = table.reshape(-1, len(intercepts) + 1)
-        return table[:, :-1], table[:, -1]
+        return table.reshape(-1, len(intercepts))
 
 
 def _only_bytes(feature: Any) -> bytes:

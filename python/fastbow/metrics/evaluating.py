@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.engine.containers import is_missing, one_column, python_objects
-from fastbow.metrics.evaluation import Evaluation, Mistake, check_comparable, members
-from fastbow.targets import has_label_sets, is_indicator, label_list, refuse_missing
+from fastbow.engine.containers import one_column, python_objects
+from fastbow.metrics.evaluation import Evaluation, Mistake, members
+from fastbow.targets import label_list, read_answers
 
 
 def evaluate(
@@ -18,6 +18,7 @@ def evaluate(
     scores: Any = None,
     *,
     classes: Any = None,
+    abstain_label: Any = None,
     n_mistakes: int = 20,
 ) -> Evaluation:
     """Compare predictions with the truth.
@@ -34,6 +35,8 @@ def evaluate(
         confidence in each prediction. Mistakes are ranked by it, and curves need the former.
     classes : labels, default=None
         Those of the columns of ``scores`` and of 0/1 rows. By default, all labels in order.
+    abstain_label : default=None
+        Another prediction that means an abstention.
     n_mistakes : int, default=20
         How many of the most confident mistakes to keep.
 
@@ -46,36 +49,21 @@ def evaluate(
     6
     """
     classes = None if classes is None else label_list(classes)
-    truth, prediction = label_list(y_true), label_list(y_pred)
-    texts = (
-        None
-        if texts is None
-        else list(python_objects(one_column(texts, rows_may_be_documents=True)))
-    )
+    truth, prediction, matrix_columns = read_answers(y_true, y_pred, classes, abstain_label)
+    classes, declared = matrix_columns or classes, frozenset(matrix_columns or ())
+    if texts is not None:
+        if isinstance(texts, list | np.ndarray) and _are_scores(texts):
+            raise ValueError("texts holds numbers. If they are scores, pass them as scores=.")
+        texts = list(python_objects(one_column(texts, rows_may_be_documents=True)))
     scores = None if scores is None else np.asarray(scores, np.float64)
-    if not truth:
-        raise ValueError("There is nothing to evaluate: y_true is empty.")
-    for name, values in (("y_pred", prediction), ("texts", texts), ("scores", scores)):
+    for name, values in (("texts", texts), ("scores", scores)):
         if values is not None and len(values) != len(truth):
             raise ValueError(f"y_true has {len(truth):,} rows, but {name} has {len(values):,}.")
-    refuse_missing(truth, "true label")
-    if has_label_sets(truth) != has_label_sets(prediction):
-        raise ValueError("y_true and y_pred must both be multilabel, or neither.")
-    declared: frozenset[Any] = frozenset()
-    if has_label_sets(truth):
-        both = truth + prediction
-        if is_indicator(both):
-            classes = list(range(len(truth[0]))) if classes is None else classes
-            both = [[c for c, has in zip(classes, row, strict=True) if has] for row in both]
-            declared = frozenset(classes)
-        both = [tuple(sorted(set(label_list(row)))) for row in both]
-        truth, prediction = both[: len(truth)], both[len(truth) :]
-    elif any(map(is_missing, set(prediction))):
-        prediction = [None if is_missing(label) else label for label in prediction]
+    if n_mistakes < 0:
+        raise ValueError(f"n_mistakes must be 0 or more, not {n_mistakes}.")
 
     pairs = Counter(zip(truth, prediction, strict=True))
     pairs = Counter({tuple(map(_plain, pair)): count for pair, count in pairs.items()})
-    check_comparable([member for pair in pairs for label in pair for member in members(label)])
     if scores is None:
         return Evaluation(pairs, _declared=declared)
 
@@ -93,6 +81,8 @@ def evaluate(
                 "Pass the labels of its columns, as in classes=model.classes_."
             )
         columns = {label: column for column, label in enumerate(classes)}
+        if strangers := {c for _, label in pairs for c in members(label)} - columns.keys():
+            raise ValueError(f"{min(strangers)!r} was predicted, but is not among classes.")
         has = np.zeros(scores.shape, bool)
         for row, label in enumerate(truth):
             has[row, [columns[member] for member in members(label) if member in columns]] = True
@@ -106,6 +96,11 @@ def evaluate(
         for sure, row in worst
     ]
     return Evaluation(pairs, mistakes, n_mistakes, declared, by_label)
+
+
+def _are_scores(values: Any) -> bool:
+    first = np.asarray(values[:1])
+    return first.size > 0 and first.dtype.kind == "f" and not np.isnan(first).any()
 
 
 def _plain(label: Any) -> Any:

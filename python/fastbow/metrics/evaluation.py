@@ -13,6 +13,7 @@ from fastbow.display import Displayed, Table, printable
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.scores import scores_of
 from fastbow.metrics.tally import Counts
+from fastbow.targets import check_kinds
 
 _LARGEST_PRINTED_MATRIX = 12
 
@@ -53,7 +54,7 @@ class Evaluation(Displayed):
         """The report on these texts followed by ``other``'s."""
         if self.is_multilabel != other.is_multilabel:
             raise ValueError("A multilabel report cannot be merged with a single-label one.")
-        check_comparable([*self.labels, *other.labels])
+        check_kinds([*self.labels, *other.labels])
         most = max(self._most_mistakes, other._most_mistakes)
         later = [mistake._replace(row=mistake.row + self.documents) for mistake in other.mistakes]
         mistakes = sorted(self.mistakes + later, key=lambda mistake: -mistake.confidence)[:most]
@@ -218,7 +219,11 @@ class Evaluation(Displayed):
         yield Table(("label", "precision", "recall", "f1", "support"), cells, "lrrrr")
         if not self.is_multilabel and len(self.labels) <= _LARGEST_PRINTED_MATRIX:
             counts = zip(self.labels, *self.confusion_matrix.T.tolist(), strict=True)
-            header = ("true \\ predicted", *(printable(label, 12) for label in self.labels))
+            short = [printable(label, 12) for label in self.labels]
+            header = (
+                "true \\ predicted",
+                *(short if len(set(short)) == len(short) else self.labels),
+            )
             yield Table(header, list(counts), "l" + "r" * len(self.labels))
         if (self.is_multilabel or len(self.labels) > 2) and (confused := self.most_confused(5)):
             yield Table(
@@ -242,10 +247,3 @@ class Evaluation(Displayed):
 
 def _shown(label: Any) -> str:
     return ", ".join(map(str, members(label))) or "(none)"
-
-
-def check_comparable(labels: list[Any]) -> None:
-    examples = {isinstance(label, str): label for label in labels}
-    if len(examples) > 1:
-        string, number = examples[True], examples[False]
-        raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from fastbow import _sklearn
 from fastbow.engine.matrices import check_structure
-from fastbow.targets import numbered
+from fastbow.targets import label_array, numbered
 
 MULTILABEL = "multilabel-indicator"
 
@@ -127,12 +127,17 @@ class _Column:
                 "is required."
             )
         if strings := _numbered_strings(y):
-            self.distinct: Any = np.array(strings[0])
+            self.distinct: Any = label_array(strings[0])
             self._numbers, self.kind = (
                 strings[1],
                 type_of_target(self.distinct[:3], input_name=name),
             )
             return
+        holds_objects = isinstance(y, list) or getattr(getattr(y, "dtype", 0), "kind", 0) == "O"
+        if holds_objects and any(label is None for label in y):
+            raise ValueError(
+                f"{name} has None among its labels. metrics.evaluate takes abstentions."
+            )
         self.kind, self.distinct = type_of_target(y, input_name=name), y
         if self.kind in ("binary", "multiclass"):
             if sp.issparse(y):

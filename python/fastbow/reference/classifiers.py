@@ -37,10 +37,10 @@ class RuleClassifier:
 
     def _first_match(self, text: str) -> tuple[Any, str | None]:
         analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
-        words = analyze(text)
+        words = analyze(text.replace("’", "'"))
         for label, triggers in self.rules:
             for trigger in triggers:
-                if occurrences(analyze(trigger), words):
+                if occurrences(analyze(trigger.replace("’", "'")), words):
                     return label, trigger
         return self.default, None
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from fastbow.reference.analysis import Analyzer
 from fastbow.reference.classifiers import WORDS_AND_SYMBOLS, occurrences
 
-_SMILES = (r"[:;=]-?[)\]]", r"[:;=]-?[DPp]\b", r"<3\b", "[😀-😊😍😎😘🙂🥰👍❤]")
-_FROWNS = (r"[:=]['-]?[(\[]", r"[:=]['-]?/(?![\w/])", r"</3\b", "[😞-😢😩😫😭🙁☹👎💔]")
+_SMILES = (r"[:;=]-?[)\]]", r"[:;=]-?[DPp]\b", r"<3\b", "[😀-😊😍😎😘🙂🥰🤣👍❤]")
+_FROWNS = (r"[:;=]['-]?[(\[]", r"[:=]['-]?/(?![\w/])", r"</3\b", "[😞-😢😩😫😭🙁☹👎💔]")
 
 
 @dataclass
@@ -24,11 +24,12 @@ class TextStats:
     def transform(self, texts: Iterable[str]) -> list[list[int]]:
         analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
         lists = [
-            {tuple(analyze(phrase)) for phrase in phrases} for phrases in self.word_lists.values()
+            {tuple(analyze(phrase.replace("’", "'"))) for phrase in phrases}
+            for phrases in self.word_lists.values()
         ]
         rows = []
         for text in texts:
-            words = analyze(text)
+            words = analyze(text.replace("’", "'"))
             faces = [
                 sum(len(re.findall(face, text)) for face in kind) for kind in (_SMILES, _FROWNS)
             ]

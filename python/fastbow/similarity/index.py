@@ -1,5 +1,6 @@
 """Searching raw text."""
 
+from collections.abc import Sized
 from itertools import pairwise
 from typing import Any, Self
 
@@ -82,7 +83,7 @@ class SimilarityIndex(BaseEstimator):
         if isinstance(queries, str):
             indices, scores = self.search([queries], k, threshold)
             return indices[0], scores[0]
-        if isinstance(queries, list) and not queries:
+        if isinstance(queries, Sized) and not len(queries):
             return [], []
         lowest = lowest_score(threshold)
         if index.metric.name == "dot":

@@ -1,5 +1,6 @@
 """The best matches of each row, without the matrix of all pairs."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ def top_k(
     """
     if metric not in ("cosine", "dot"):
         raise ValueError(f'metric must be "cosine" or "dot", not {metric!r}.')
+    if isinstance(B, Integral):
+        raise ValueError(
+            f"The second argument is the matrix B. For a number of matches, pass k={B}."
+        )
     most, threads = most_matches(k, threshold), thread_count(n_jobs)
     left = float_rows(A, "A")
     right = left if B is None or B is A else float_rows(B, "B")

@@ -1,6 +1,7 @@
 """Counting given words and phrases."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sklearn.base import clone
@@ -8,6 +9,11 @@ from sklearn.base import clone
 from fastbow.vectorizers.count import CountVectorizer
 
 WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
+
+
+def refuse_iterator(phrases: Any) -> None:
+    if isinstance(phrases, Iterator):
+        raise ValueError(f"{phrases!r} can be read only once. Pass a list.")
 
 
 def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int]]:
@@ -20,7 +26,11 @@ def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int
         words = analyze(phrase) if isinstance(phrase, str) else []
         if not words:
             raise ValueError(f"{phrase!r} has no word that the analysis keeps, so it cannot match.")
-        found.append(columns.setdefault(" ".join(words), len(columns)))
+        if len(words) < len(phrase.split()):
+            warnings.warn(f"The analysis keeps only {words} of {phrase!r}.", stacklevel=2)
+        term = " ".join(words).replace("’", "'")
+        found.append(columns.setdefault(term, len(columns)))
+        columns[term.replace("'", "’")] = columns[term]
         longest = max(longest, len(words))
     parameters = {name: getattr(counter, name) for name in CountVectorizer().get_params()}
     parameters |= {"ngram_range": (1, longest), "input": analysis.input, "dtype": "int64"}

@@ -13,11 +13,11 @@ from fastbow import _sklearn
 from fastbow.engine.containers import one_column, python_objects
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
 
 _NAMES = ("characters", "tokens", "positive_emoticons", "negative_emoticons")
-_POSITIVE = re.compile(r"[:;=]-?(?:[)\]]|[DPp](?!\w))|<3(?!\w)|[😀-😊😍😎😘🙂🥰👍❤]")
-_NEGATIVE = re.compile(r"[:=]['-]?(?:[(\[]|/(?![\w/]))|</3(?!\w)|[😞-😢😩😫😭🙁☹👎💔]")
+_POSITIVE = re.compile(r"[:;=]-?(?:[)\]]|[DPp](?!\w))|<3(?!\w)|[😀-😊😍😎😘🙂🥰🤣👍❤]")
+_NEGATIVE = re.compile(r"[:;=]['-]?[(\[]|[:=]['-]?/(?![\w/])|</3(?!\w)|[😞-😢😩😫😭🙁☹👎💔]")
 _BATCH = 16_384
 
 
@@ -96,11 +96,13 @@ class TextStats(TransformerMixin, BaseEstimator):
         lists = {} if self.word_lists is None else self.word_lists
         if not isinstance(lists, Mapping) or any(isinstance(v, str) for v in lists.values()):
             raise ValueError('word_lists must map names to lists, as in {"praise": ["great"]}.')
+        for phrases in lists.values():
+            refuse_iterator(phrases)
         owned = [(at, phrase) for at, phrases in enumerate(lists.values()) for phrase in phrases]
         analysis = CountVectorizer(
             token_pattern=WORDS_AND_SYMBOLS, missing=self.missing, n_jobs=self.n_jobs
         )
         counter, columns = phrase_counter(analysis, (phrase for _, phrase in owned))
-        membership = np.zeros((max(columns, default=0) + 1, len(lists)))
+        membership = np.zeros((len(counter.vocabulary_), len(lists)))
         membership[columns, [at for at, _ in owned]] = 1
         return counter, membership

@@ -1,7 +1,5 @@
 //! `fastbow.engine._native`: documents in, arrays out, errors and signals.
 
-#[cfg(target_os = "linux")]
-mod allocator;
 mod analysis;
 mod arrow;
 mod call;
@@ -12,6 +10,10 @@ mod search;
 mod strings;
 mod vectorize;
 mod vocabulary;
+
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: fastbow_core::huge_pages::HugePages = fastbow_core::huge_pages::HugePages;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _native {

@@ -5,6 +5,8 @@
 //! the rows.
 
 mod error;
+#[cfg(target_os = "linux")]
+pub mod huge_pages;
 pub mod memory;
 pub mod parallel;
 pub mod score;

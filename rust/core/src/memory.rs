@@ -127,6 +127,11 @@ impl<T: Copy + Default> Scratch<T> {
     pub fn with_spare(&self) -> &[T] {
         &self.room
     }
+
+    #[inline]
+    pub fn with_spare_mut(&mut self) -> &mut [T] {
+        &mut self.room
+    }
 }
 
 impl<T> Deref for Scratch<T> {

@@ -33,7 +33,7 @@ impl<'a> LinearModel<'a> {
     pub fn prefetch(&self, columns: &[u32]) {
         for &column in columns.iter().take(512) {
             let weights = &self.weights[column as usize * self.classes()..][..self.classes()];
-            weights.iter().step_by(8).take(4).for_each(prefetch);
+            weights.iter().step_by(8).take(4).chain(weights.last()).for_each(prefetch);
         }
     }
 

@@ -4,13 +4,12 @@
 //! which is slow to ask, so documents wait here as ids until a whole group of
 //! them has been read.
 
+use super::negation::PREFIX;
 use super::{PADDING, Span, check_length, first_surrogate};
 use crate::memory::Scratch;
 use crate::simd::prefetch;
 use crate::vocab::{NONE, Strings, WordTable};
 use crate::{Error, Result};
-
-const PREFIX: &[u8] = b"NOT_";
 
 /// Past this many words all are forgotten, so that hashing needs bounded memory.
 const MOST_WORDS: usize = 1 << 22;
@@ -88,12 +87,9 @@ impl Forms {
         Ok(&mut self.waiting[first..])
     }
 
-    pub fn decide(&mut self, rewrite: Option<Rewrite>) -> Result<()> {
+    pub fn decide(&mut self, rewrite: Rewrite) -> Result<()> {
         let words = std::mem::take(&mut self.undecided);
-        let forms = match rewrite {
-            Some(rewrite) if !words.is_empty() => rewrite(&words)?,
-            _ => words,
-        };
+        let forms = if words.is_empty() { words } else { rewrite(&words)? };
         if forms.len() != self.undecided_ids.len() {
             return Err(Error::invalid(
                 "A stemmer or lemmatizer must give one form for each word.",

@@ -15,6 +15,8 @@ use crate::parallel::Pulse;
 use crate::simd::Simd;
 use crate::vocab::{Strings, WordTable};
 
+pub(super) const PREFIX: &[u8] = b"NOT_";
+
 /// Text that opens or closes a scope.
 pub struct Cue {
     pub text: Vec<u8>,
@@ -124,8 +126,9 @@ impl Cue {
 }
 
 impl Scopes {
-    /// Calls `mark` with the place of each word among the next `tokens` that starts in a scope.
-    pub fn mark(&mut self, document: &Normalized, tokens: &[Span], mut mark: impl FnMut(usize)) {
+    /// The places of the words among the next `tokens` that start in a scope.
+    pub fn negated(&mut self, document: &Normalized, tokens: &[Span]) -> Result<&[u32]> {
+        self.ids.clear();
         while let Some(scope) = self.ranges.get(self.next) {
             let first = tokens.partition_point(|token| token.start < scope.start);
             for (at, token) in tokens.iter().enumerate().skip(first) {
@@ -133,13 +136,14 @@ impl Scopes {
                     break;
                 }
                 if token.of(document.symbols()).iter().any(|&symbol| is_word(symbol)) {
-                    mark(at);
+                    self.ids.push(at as u32)?;
                 }
             }
             if tokens.last().is_none_or(|last| (last.start as usize) < scope.end()) {
-                return;
+                break;
             }
             self.next += 1;
         }
+        Ok(&self.ids)
     }
 }

@@ -1,7 +1,7 @@
 //! Lowercasing and accent stripping, which also notes each character's symbol.
 
 use super::characters::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
-use super::{PADDING, check_length, utf8};
+use super::{PADDING, Span, check_length, utf8};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;
@@ -19,6 +19,8 @@ pub(super) struct Normalized {
     text: Scratch<u8>,
     /// Unused when the document was ASCII, and so is its own symbols.
     symbols: Scratch<u8>,
+    /// Bytes in use after the end of the text: its padding, and then prefixed words.
+    beyond: usize,
     pub was_ascii: bool,
     pub has_surrogates: bool,
 }
@@ -80,6 +82,19 @@ impl Normalized {
             }
             at += len;
         }
+    }
+
+    /// Copies `word` with a prefix to after the text, and returns where.
+    pub fn prefixed(&mut self, prefix: &[u8], word: Span) -> Result<Span> {
+        let start = self.len() + self.beyond;
+        let end = start + prefix.len() + word.len as usize;
+        check_length(end)?;
+        self.beyond = end - self.len();
+        self.text.spare(self.beyond + PADDING)?;
+        let text = self.text.with_spare_mut();
+        text[start..start + prefix.len()].copy_from_slice(prefix);
+        text.copy_within(word.start as usize..word.end(), start + prefix.len());
+        Ok(Span::new(start, end))
     }
 
     pub fn read_utf8(
@@ -147,7 +162,8 @@ impl Normalized {
     }
 
     fn pad(&mut self) -> Result<()> {
-        self.text.spare(PADDING + 1)?[0] = b' ';
+        self.beyond = PADDING + 1;
+        self.text.spare(self.beyond)?[0] = b' ';
         Ok(())
     }
 

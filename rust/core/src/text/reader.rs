@@ -2,7 +2,7 @@
 
 use super::forms::{Forms, Rewrite};
 use super::letters::Letters;
-use super::negation::Scopes;
+use super::negation::{PREFIX, Scopes};
 use super::normalize::Normalized;
 use super::pattern::Scan;
 use super::{Analyzer, Document, Span, Unit, Window, scripts};
@@ -35,8 +35,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(analyzer: &'a Analyzer, rewrite: Option<Rewrite<'a>>) -> Result<Self> {
-        let forms =
-            (rewrite.is_some() || analyzer.negation.is_some()).then(Forms::new).transpose()?;
+        let forms = rewrite.is_some().then(Forms::new).transpose()?;
         let (cutter, units, stop_ids) = Default::default();
         Ok(Self { analyzer, rewrite, cutter, forms, units, stop_ids, found: 0, kept: 0 })
     }
@@ -66,9 +65,9 @@ impl<'a> Reader<'a> {
             self.cut(row, document, simd, pulse, listener).map_err(|error| error.in_row(row))?;
             self.forms.iter().try_for_each(|forms| memory::push(&mut ends, forms.waiting.len()))?;
         }
-        let Some(forms) = &mut self.forms else { return Ok(()) };
+        let (Some(forms), Some(rewrite)) = (&mut self.forms, self.rewrite) else { return Ok(()) };
 
-        forms.decide(self.rewrite)?;
+        forms.decide(rewrite)?;
         let mut start = 0;
         for (row, end) in (first_row..).zip(ends) {
             self.units.clear();
@@ -107,19 +106,23 @@ impl<'a> Reader<'a> {
             is_last = cutter.advance(analyzer, &mut document, simd, units)?;
             self.found += units.len() - seen;
             pulse.beat(WINDOW)?;
-            let text = match document {
-                Document::Tokens { text, has_surrogates, .. } => (text, has_surrogates),
-                _ => (cutter.document.text(), cutter.document.has_surrogates),
-            };
+            let (text, stop_words) = (cutter.text(document).0, analyzer.stop_words.as_ref());
             if let Some(forms) = &mut self.forms {
-                let waiting = forms.add(text.0, units, analyzer.stop_words.as_ref())?;
-                cutter.scopes.mark(&cutter.document, units, |at| waiting[at] |= 1);
+                let waiting = forms.add(text, units, stop_words)?;
+                for &at in cutter.scopes.negated(&cutter.document, units)? {
+                    waiting[at as usize] |= 1;
+                }
                 units.clear();
                 continue;
             }
-            if let Some(stop_words) = &analyzer.stop_words {
-                drop_stop_words(stop_words, text.0, units, seen, &mut self.stop_ids)?;
+            if let Some(stop_words) = stop_words {
+                drop_stop_words(stop_words, text, units, seen, &mut self.stop_ids)?;
             }
+            let fresh = &mut units[seen..];
+            for &at in cutter.scopes.negated(&cutter.document, fresh)? {
+                fresh[at as usize] = cutter.document.prefixed(PREFIX, fresh[at as usize])?;
+            }
+            let text = cutter.text(document);
             self.kept += units.len() - seen;
             pass_on(analyzer, text, units, is_last, |window| {
                 listener.take(row, window, is_last, pulse)
@@ -182,6 +185,14 @@ struct Cutter {
 }
 
 impl Cutter {
+    /// The text that units are spans of, and whether it has surrogates.
+    fn text<'a>(&'a self, document: Document<'a>) -> (&'a [u8], bool) {
+        match document {
+            Document::Tokens { text, has_surrogates, .. } => (text, has_surrogates),
+            _ => (self.document.text(), self.document.has_surrogates),
+        }
+    }
+
     fn start(
         &mut self,
         analyzer: &Analyzer,

@@ -56,9 +56,7 @@ impl<F: Features, T: Float> Features for Scoring<'_, F, T> {
         self.features.finish_row(number, row)?;
         let Scorer { binary, weighting, binarize, model, simd } = self.scorer;
         let (columns, values) = (self.columns.reset(row.len())?, self.values.reset(row.len())?);
-        let (known, scores) =
-            self.scores.reset(model.classes() + 1)?.split_last_mut().expect("not empty");
-        *known = row.len() as f64;
+        let scores = self.scores.reset(model.classes())?;
         simd.run(
             #[inline(always)]
             || {
@@ -79,7 +77,7 @@ impl<F: Features, T: Float> Features for Scoring<'_, F, T> {
 }
 
 impl<F: Features, T: Float> Pass<'_, Counting<Scoring<'_, F, T>>> {
-    /// For each document: its scores, and then the number of its known terms.
+    /// The scores of every document, one after another.
     pub fn finish(self) -> Result<Vec<f64>> {
         Rows::new(self.into_parts().0.into_iter().flat_map(|thread| thread.rows.blocks))
             .into_dense()

@@ -10,10 +10,8 @@ use std::ptr::null_mut;
 const HUGE_PAGE: usize = 2 << 20;
 const SMALL_PAGE: usize = 4096;
 
-struct HugePages;
-
-#[global_allocator]
-static ALLOCATOR: HugePages = HugePages;
+/// A global allocator, for the embedding library to install.
+pub struct HugePages;
 
 /// The length of the mapping for a block that gets one.
 fn mapped_len(size: usize, align: usize) -> Option<usize> {
@@ -85,6 +83,9 @@ unsafe impl GlobalAlloc for HugePages {
 
 #[cfg(test)]
 mod tests {
+    #[global_allocator]
+    static ALLOCATOR: super::HugePages = super::HugePages;
+
     #[test]
     fn contents_survive_growing_and_shrinking_across_the_threshold() {
         let mut numbers = Vec::new();
