@@ -56,9 +56,12 @@ fn every_kernel_equals_brute_force() {
         let brute_force = |(query, terms): (u32, &[f32; WIDTH])| {
             let dot =
                 |row: &[f32; WIDTH]| terms.iter().zip(row).fold(0.0, |sum, (a, b)| sum + a * b);
+            let stored = terms.iter().filter(|&&value| value != 0.0).count();
+            let tolerance = (stored as f64 * f64::from(f32::EPSILON)).max(1e-6);
+            let lowest = (threshold - threshold.abs() * tolerance) as f32;
             let mut matches: Vec<(u32, f32)> = (0..).zip(dense.iter().map(dot)).collect();
             matches.retain(|&(row, score)| {
-                score != 0.0 && f64::from(score) >= threshold && !(is_self_join && row == query)
+                score != 0.0 && score >= lowest && !(is_self_join && row == query)
             });
             matches.sort_by(|a, b| b.1.total_cmp(&a.1));
             matches.truncate(count);
