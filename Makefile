@@ -46,7 +46,7 @@ $(BIN)/python:
 
 # An extra's packages, without building the project again.
 .venv/with-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb")); \
+	@$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb")); \
 	  groups = project["project"]["optional-dependencies"] | project["dependency-groups"]; \
 	  print(*groups["$*"], sep="\n")' > $@.txt
 	$(INSTALL) --requirement $@.txt

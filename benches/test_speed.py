@@ -7,8 +7,9 @@ import pytest
 from benches.case import FASTBOW, REFERENCE
 from benches.cases import CASES
 from benches.memory import added_megabytes
+from tests import corpora
 
-SECONDS_EACH = 6
+SECONDS_EACH = 6 if corpora.FOLDER else 1
 MOST_ROUNDS = 25
 # A call that takes this many seconds is made only once.
 LONG_CALL = 30

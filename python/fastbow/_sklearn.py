@@ -71,8 +71,10 @@ def store_parameters(arguments: dict[str, Any]) -> None:
             setattr(arguments["self"], name, value)
 
 
-def sparse_container() -> Any:
-    is_array = get_config().get("sparse_interface") == "sparray"
+def sparse_container(given: Any = None) -> Any:
+    """The class of a sparse result. Before there was a setting, it was that of the input."""
+    interface = get_config().get("sparse_interface")
+    is_array = interface == "sparray" if interface else isinstance(given, sp.sparray)
     return sp.csr_array if is_array else sp.csr_matrix
 
 

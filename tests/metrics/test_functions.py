@@ -14,6 +14,9 @@ from tests.strategies import seeds
 from tests.support import assert_close
 
 NAMES = [name for name in metrics.__all__ if name != "evaluate"]
+on_recent = pytest.mark.skipif(
+    not hasattr(theirs, "confusion_matrix_at_thresholds"), reason="an older scikit-learn"
+)
 OPTIONS = {
     "average": [None, "binary", "micro", "macro", "weighted", "samples"],
     "zero_division": ["warn", 0, 1, np.nan],
@@ -58,6 +61,7 @@ def compare(name, *arguments, **options):
     return ours[0]
 
 
+@on_recent
 @pytest.mark.parametrize("name", NAMES)
 def test_signatures(name):
     def described(library):
@@ -67,9 +71,7 @@ def test_signatures(name):
     assert described(metrics) == described(theirs)
 
 
-@pytest.mark.skipif(
-    not hasattr(theirs, "confusion_matrix_at_thresholds"), reason="older edge cases"
-)
+@on_recent
 @settings(max_examples=settings().max_examples * 5)
 @given(
     st.sampled_from([name for name in NAMES if "curve" not in name]),
@@ -121,6 +123,7 @@ def test_curves_agree(seed, is_weighted, drop_intermediate):
         assert_close(ours, expected)
 
 
+@on_recent
 @pytest.mark.parametrize(
     ("name", "truth", "prediction", "options", "expected"),
     [

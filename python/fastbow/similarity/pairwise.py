@@ -40,7 +40,7 @@ def cosine_similarity(
     pair = search.pair(X, Y, "cosine", thread_count(n_jobs))._replace(metric=search.Metric("dot"))
     if dense_output:
         return pair.compare_all()
-    return from_parts(pair.best_matches(), Y.shape[0], _sklearn.sparse_container())
+    return from_parts(pair.best_matches(), Y.shape[0], _sklearn.sparse_container(X))
 
 
 @_sklearn.checks_arguments_like(pairwise.cosine_distances)

@@ -115,7 +115,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
             raise ValueError(
                 f"tf_scheme={self.tf_scheme!r} needs counts, but X has negative values."
             )
-        container = _sklearn.sparse_container()
+        container = _sklearn.sparse_container(X)
         X = X if isinstance(X, container) else container(X)
         return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
 
