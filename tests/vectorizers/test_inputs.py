@@ -224,3 +224,9 @@ def test_a_pattern_left_to_python_reads_input_alike():
     assert vectorizer.fit_transform(np.array([["aa"], ["bb"]])).shape == (2, 2)
     with pytest.raises(ValueError, match='analyzer="tokens"'):
         vectorizer.fit([["aa"]])
+
+
+def test_a_string_longer_than_one_copy_is_read_whole():
+    vectorizer = CountVectorizer()
+    assert vectorizer.fit_transform(["naïve 中文😀 " * 900_000]).data.tolist() == [900_000] * 2
+    assert list(vectorizer.vocabulary_) == ["naïve", "中文"]

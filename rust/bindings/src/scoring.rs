@@ -113,8 +113,8 @@ impl LanguageModel {
     #[new]
     fn new(py: Python, keys: PyReadonlyArray1<u64>, weights: Rows, order: usize) -> PyResult<Self> {
         let keys = keys.as_slice()?;
-        with_csr!(weights, [f64], |csr| detached(py, 1, |_| score::LanguageModel::new(
-            keys, &csr, order
+        with_csr!(weights, [f64], |csr| detached(py, 1, |crew| score::LanguageModel::new(
+            crew, keys, &csr, order
         ))
         .map(Self))
     }

@@ -9,10 +9,13 @@ use fastbow_core::memory::Scratch;
 use fastbow_core::text;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBytes, PySlice, PyString};
 use pyo3::{ffi, intern};
 
 use crate::call::OrRaise;
+
+/// Characters copied between two looks for Ctrl-C.
+const LONGEST_COPY: usize = 1 << 22;
 
 /// The string's own bytes, if it is ASCII.
 #[inline]
@@ -42,6 +45,18 @@ pub fn append_code_points(
     code_points: &mut Scratch<u32>,
 ) -> PyResult<()> {
     let len = string.code_point_len()?;
+    if len > LONGEST_COPY {
+        let py = string.py();
+        for start in (0..len as isize).step_by(LONGEST_COPY) {
+            let slice = PySlice::new(py, start, start + LONGEST_COPY as isize, 1);
+            let piece = py
+                .get_type::<PyString>()
+                .call_method1(intern!(py, "__getitem__"), (string, slice))?;
+            append_code_points(piece.cast()?, code_points)?;
+            py.check_signals()?;
+        }
+        return Ok(());
+    }
     let room = code_points.spare(len).or_raise()?;
     // SAFETY: `room` has the `len` places that the call is told of, and no terminator is asked for.
     if unsafe { ffi::PyUnicode_AsUCS4(string.as_ptr(), room.as_mut_ptr(), len as isize, 0) }

@@ -135,7 +135,7 @@ pub struct LanguageModel {
 }
 
 impl LanguageModel {
-    pub fn new(keys: &[u64], weights: &Csr<f64>, order: usize) -> Result<Self> {
+    pub fn new(crew: &Crew, keys: &[u64], weights: &Csr<f64>, order: usize) -> Result<Self> {
         if keys.is_empty() || keys.len() != weights.height() || weights.width() == 0 {
             return Err(Error::invalid(
                 "The language model is damaged: its keys do not fit its weights.",
@@ -143,7 +143,11 @@ impl LanguageModel {
         }
         let mut nodes = HashMap::default();
         nodes.try_reserve(keys.len())?;
-        nodes.extend(keys.iter().copied().zip(0..));
+        let pulse = crew.pulse();
+        for (&key, node) in keys.iter().zip(0..) {
+            nodes.insert(key, node);
+            pulse.beat(30)?;
+        }
         Ok(Self { nodes, weights: OwnedCsr::new(weights)?, order })
     }
 

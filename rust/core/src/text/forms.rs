@@ -7,7 +7,6 @@
 use super::negation::PREFIX;
 use super::{PADDING, Span, check_length, first_surrogate};
 use crate::memory::Scratch;
-use crate::simd::prefetch;
 use crate::vocab::{NONE, Strings, WordTable};
 use crate::{Error, Result};
 
@@ -27,6 +26,8 @@ pub(super) struct Forms {
     forms: Scratch<Span>,
     text: Scratch<u8>,
     pub has_surrogates: bool,
+    /// How many times all words have been forgotten.
+    pub era: usize,
     /// The words that still need a form, and their ids.
     undecided: Strings,
     undecided_ids: Scratch<u32>,
@@ -43,6 +44,7 @@ impl Forms {
             forms,
             text,
             has_surrogates: false,
+            era: 0,
             undecided,
             undecided_ids,
             waiting,
@@ -52,7 +54,7 @@ impl Forms {
 
     pub fn start_group(&mut self) -> Result<()> {
         if self.forms.len() > MOST_WORDS || self.text.len() > MOST_TEXT {
-            *self = Self::new()?;
+            *self = Self { era: self.era + 1, ..Self::new()? };
         }
         self.waiting.clear();
         Ok(())
@@ -111,19 +113,24 @@ impl Forms {
         self.text.with_spare()
     }
 
-    /// Appends the forms of waiting words, without the stop words.
-    pub fn append(&self, waiting: &[u32], units: &mut Scratch<Span>) -> Result<()> {
-        let (spare, mut count) = (units.spare(waiting.len())?, 0);
-        let text = self.text();
-        for (at, &entry) in waiting.iter().enumerate() {
-            waiting.get(at + 16).inspect(|&&later| prefetch(&self.forms[later as usize >> 1]));
+    /// Appends the forms of waiting words, and their entries, without the stop words.
+    pub fn append(
+        &self,
+        waiting: &[u32],
+        units: &mut Scratch<Span>,
+        keys: &mut Scratch<u32>,
+    ) -> Result<()> {
+        let (spans, entries, mut count) =
+            (units.spare(waiting.len())?, keys.spare(waiting.len())?, 0);
+        for &entry in waiting {
             let (form, prefix) =
                 (self.forms[entry as usize >> 1], (entry & 1) * PREFIX.len() as u32);
-            spare[count] = Span { start: form.start.wrapping_sub(prefix), len: form.len + prefix };
-            prefetch(&text[form.start as usize]);
+            spans[count] = Span { start: form.start.wrapping_sub(prefix), len: form.len + prefix };
+            entries[count] = entry;
             count += usize::from(form.start != DROPPED.start);
         }
         units.advance(count);
+        keys.advance(count);
         Ok(())
     }
 }

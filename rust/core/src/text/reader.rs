@@ -68,19 +68,25 @@ impl<'a> Reader<'a> {
         let (Some(forms), Some(rewrite)) = (&mut self.forms, self.rewrite) else { return Ok(()) };
 
         forms.decide(rewrite)?;
-        let mut start = 0;
+        let (mut start, mut keys) = (0, Scratch::default());
         for (row, end) in (first_row..).zip(ends) {
             self.units.clear();
             let mut is_last = false;
             while !is_last {
                 let (stop, seen) = (end.min(start + WINDOW), self.units.len());
-                forms.append(&forms.waiting[start..stop], &mut self.units)?;
+                keys.drop_front(keys.len() - seen);
+                forms.append(&forms.waiting[start..stop], &mut self.units, &mut keys)?;
                 self.kept += self.units.len() - seen;
                 (start, is_last) = (stop, stop == end);
                 pulse.beat(WINDOW)?;
                 let text = (forms.text(), forms.has_surrogates);
                 pass_on(self.analyzer, text, &mut self.units, is_last, |window| {
-                    listener.take(row, window, is_last, pulse)
+                    listener.take(
+                        row,
+                        &Window { keys: &keys, era: forms.era, ..window.clone() },
+                        is_last,
+                        pulse,
+                    )
                 })
                 .map_err(|error| error.in_row(row))?;
             }
@@ -163,6 +169,8 @@ fn pass_on(
         take(&Window {
             text,
             units,
+            keys: &[],
+            era: 0,
             owned,
             has_gaps: matches!(analyzer.unit, Unit::CharacterInWord),
             has_surrogates,

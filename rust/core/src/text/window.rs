@@ -8,9 +8,14 @@ use crate::memory::Scratch;
 
 /// Consecutive units of a document. A long document comes as several windows,
 /// which overlap so that each n-gram lies whole in the one that owns its start.
+#[derive(Clone)]
 pub struct Window<'a> {
     pub text: &'a [u8],
     pub units: &'a [Span],
+    /// If not empty: a small number for each unit, which stands for the same text
+    /// in all windows of one thread with the same `era`.
+    pub keys: &'a [u32],
+    pub era: usize,
     /// N-grams start at the first this many units; the rest only finish them.
     pub owned: usize,
     /// Whether empty units are gaps between words, which no n-gram crosses.

@@ -15,10 +15,47 @@ pub trait Dictionary {
     fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32]) -> Result<()>;
 }
 
+/// The ids of units that come with keys, so that each is looked up only once.
+#[derive(Default)]
+struct Memo {
+    era: usize,
+    /// By key: the id plus two, which leaves zero for a key not yet met.
+    ids: Vec<u32>,
+}
+
+impl Memo {
+    fn unit_ids(
+        &mut self,
+        window: &Window,
+        dictionary: &mut impl Dictionary,
+        ids: &mut [u32],
+    ) -> Result<()> {
+        let Some(&highest) = window.keys.iter().max() else {
+            return dictionary.word_ids(window.text, window.units, ids);
+        };
+        if std::mem::replace(&mut self.era, window.era) != window.era {
+            self.ids.clear();
+        }
+        let more = (highest as usize + 1).saturating_sub(self.ids.len());
+        self.ids.try_reserve(more)?;
+        self.ids.resize(self.ids.len() + more, 0);
+        for ((&key, unit), id) in window.keys.iter().zip(window.units).zip(ids) {
+            let known = &mut self.ids[key as usize];
+            if *known == 0 {
+                dictionary.word_ids(window.text, &[*unit], std::slice::from_mut(known))?;
+                *known = known.wrapping_add(2);
+            }
+            *id = known.wrapping_sub(2);
+        }
+        Ok(())
+    }
+}
+
 /// One thread's buffers.
 #[derive(Default)]
 pub struct TermIds {
     speller: Speller,
+    memo: Memo,
     units: Scratch<u32>,
     /// The n-grams of the current order, and the unit that follows each.
     ids: Scratch<u32>,
@@ -36,6 +73,11 @@ impl TermIds {
         pulse: &Pulse,
         mut take: impl FnMut(&[u32]) -> Result<()>,
     ) -> Result<()> {
+        if *window.orders.end() == 1 && !window.keys.is_empty() {
+            let ids = self.ids.reset(window.units.len())?;
+            self.memo.unit_ids(window, dictionary, ids)?;
+            return take(&ids[..window.owned]);
+        }
         if !dictionary.is_chained() {
             return self.speller.spell(window, |text, terms| {
                 let ids = self.ids.reset(terms.len())?;
@@ -46,7 +88,7 @@ impl TermIds {
         }
 
         let units = self.units.reset(window.units.len() + 1)?;
-        dictionary.word_ids(window.text, window.units, units)?;
+        self.memo.unit_ids(window, dictionary, units)?;
         units[window.units.len()] = NONE;
         if window.has_gaps {
             for (id, unit) in units.iter_mut().zip(window.units) {
