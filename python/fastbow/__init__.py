@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastbow import metrics, reference
+    from fastbow import corpus, metrics, reference
     from fastbow.classifiers.language import LanguageModelClassifier
     from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
     from fastbow.classifiers.nbsvm import NBSVM
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         linear_kernel,
     )
     from fastbow.similarity.top_k import top_k
+    from fastbow.storage import load, save
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
     from fastbow.vectorizers.stats import TextStats
@@ -45,12 +46,15 @@ __all__ = [
     "TextStats",
     "TfidfTransformer",
     "TfidfVectorizer",
+    "corpus",
     "cosine_distances",
     "cosine_similarity",
     "euclidean_distances",
     "linear_kernel",
+    "load",
     "metrics",
     "reference",
+    "save",
     "top_k",
     "tune",
 ]
@@ -75,6 +79,8 @@ _HOMES = {
     "cosine_similarity": "similarity.pairwise",
     "euclidean_distances": "similarity.pairwise",
     "linear_kernel": "similarity.pairwise",
+    "load": "storage",
+    "save": "storage",
     "top_k": "similarity.top_k",
     "tune": "classifiers.tuning",
 }

@@ -26,6 +26,16 @@ check_pos_label = _check_pos_label_consistency
 neighbor_weights = _get_weights
 start_partial_fit = _check_partial_fit_first_call
 
+CONSTANT_PREDICTOR = "_ConstantPredictor"
+# The private attributes that a model file holds, by their names there.
+STORED_ATTRIBUTES = {
+    "transformer": "_tfidf",
+    "rows": "_fit_X",
+    "class_numbers": "_y",
+    "label_binarizer": "_label_binarizer",
+    "output": "_sklearn_output_config",
+}
+
 N_JOBS = [
     None,
     Interval(Integral, 1, None, closed="left"),

@@ -21,7 +21,9 @@ from fastbow.classifiers.labels import find_classes, require_one_each, require_t
 from fastbow.classifiers.language import LanguageModelClassifier
 from fastbow.classifiers.naive_bayes import MultinomialNB
 from fastbow.classifiers.rules import RuleClassifier
-from fastbow.engine.scoring import LinearModel, binarized, linear_scores, softmax
+from fastbow.engine.counting import Recipe
+from fastbow.engine.scorer import scorer_state
+from fastbow.engine.scoring import LinearModel, binarized, for_each_class, linear_scores, softmax
 from fastbow.engine.threads import thread_count
 from fastbow.targets import read_targets, share_right
 from fastbow.vectorizers.tfidf import TfidfVectorizer
@@ -148,25 +150,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """The label of each text; for multilabel targets, its labels."""
         model = self._linear_model()
-        if self.threshold is None and self.min_confidence is None and not self.multilabel_:
+        if self._takes_the_best():
             if model is None:
                 return self.classifier_.predict(self.vectorizer_.transform(X))
             return self.classes_[self._class_scores(X, model).argmax(axis=1)]
-        self._check_decisions()
         # Abstaining reads the texts a second time.
         X = list(X) if isinstance(X, Iterator) and self.min_confidence is not None else X
-        confidences = self._confidences(X, model)
-        if self.multilabel_:
-            chosen = self._reaches_threshold(confidences)
-            if self._gives_label_lists:
-                return [self.classes_[row].tolist() for row in chosen]
-            return chosen.astype(np.int64)
-        winners, abstains = self._decide(X, confidences)
-        if self.min_confidence is None:
-            return self.classes_[winners]
-        labels = [*self.classes_.tolist(), self.abstain_label]
-        is_uniform = type(labels[0]) is type(labels[-1])
-        return np.array(labels, None if is_uniform else object)[np.where(abstains, -1, winners)]
+        return self._labels(X, self._confidences(X, model))
 
     def confidences(self, X: Any) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.
@@ -254,6 +244,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"_word_terms": []} | state)
+
+    def _takes_the_best(self) -> bool:
+        return self.threshold is None and self.min_confidence is None and not self.multilabel_
+
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and not self.multilabel_
 
@@ -286,33 +282,70 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             )
         return model
 
+    def _recipe(self) -> Recipe | None:
+        return self.vectorizer_._recipe() if hasattr(self.vectorizer_, "_recipe") else None
+
     def _scores(self, X: Any, model: LinearModel) -> Floats:
-        recipe = self.vectorizer_._recipe() if hasattr(self.vectorizer_, "_recipe") else None
-        if recipe is not None:
+        if (recipe := self._recipe()) is not None:
             return recipe.scores(X, model)
         rows = binarized(sp.csr_array(self.vectorizer_.transform(X)), model.binarize)
         return linear_scores(rows, model.weights, model.intercepts, thread_count(None))
 
     def _class_scores(self, X: Any, model: LinearModel) -> Floats:
-        return self._for_each_class(self._scores(X, model))
+        return for_each_class(self._scores(X, model), len(self.classes_))
 
-    def _for_each_class(self, scores: Floats) -> Floats:
-        """A two-class model may score only the second class against the first."""
-        has_all = scores.shape[1:] == self.classes_.shape
-        return scores if has_all else np.column_stack([np.zeros(len(scores)), scores])
+    def _is_softmax(self, model: LinearModel | None) -> bool:
+        """Whether the confidences follow from the linear model's scores."""
+        has_probabilities = hasattr(self.classifier_, "predict_proba")
+        return model is not None and (
+            not has_probabilities or linear.scores_are_log_odds(self.classifier_)
+        )
+
+    def _scorer(self) -> dict[str, Any] | None:
+        """The state of a `Scorer` that gives the same answers, if there is one."""
+        model, vectorizer = self._linear_model(), self.vectorizer_
+        if model is None or not self._takes_the_best() or not self._is_softmax(model):
+            return None
+        if (recipe := self._recipe()) is None:
+            return None
+        has_terms = recipe.columns.known_terms is not None
+        vocabulary = vectorizer._ready_vocabulary() if has_terms else None
+        return scorer_state(recipe, vocabulary, model, self.classes_)
+
+    def _answers(self, X: Any) -> tuple[Any, Floats]:
+        """What ``predict`` and ``confidences`` give, in one pass over the texts where it can be."""
+        model = self._linear_model()
+        if model is None or not self._is_softmax(model):
+            return self.predict(X), self.confidences(X)
+        if not self._takes_the_best():
+            confidences = self._confidences(X, model)
+            return self._labels(X, confidences), confidences
+        scores = self._class_scores(X, model)
+        return self.classes_[scores.argmax(axis=1)], softmax(scores)
 
     def _confidences(self, X: Any, model: LinearModel | None) -> Floats:
-        classifier = self.classifier_
-        has_probabilities = hasattr(classifier, "predict_proba")
-        if model is not None and (not has_probabilities or linear.scores_are_log_odds(classifier)):
+        if model is not None and self._is_softmax(model):
             scores = self._class_scores(X, model)
-        elif has_probabilities:
-            return classifier.predict_proba(self.vectorizer_.transform(X))
+        elif hasattr(self.classifier_, "predict_proba"):
+            return self.classifier_.predict_proba(self.vectorizer_.transform(X))
         else:
-            scores = self._for_each_class(
-                classifier.decision_function(self.vectorizer_.transform(X))
-            )
+            margins = self.classifier_.decision_function(self.vectorizer_.transform(X))
+            scores = for_each_class(margins, len(self.classes_))
         return expit(scores) if self.multilabel_ else softmax(scores)
+
+    def _labels(self, X: Any, confidences: Floats) -> Any:
+        self._check_decisions()
+        if self.multilabel_:
+            chosen = self._reaches_threshold(confidences)
+            if self._gives_label_lists:
+                return [self.classes_[row].tolist() for row in chosen]
+            return chosen.astype(np.int64)
+        winners, abstains = self._decide(X, confidences)
+        if self.min_confidence is None:
+            return self.classes_[winners]
+        labels = [*self.classes_.tolist(), self.abstain_label]
+        is_uniform = type(labels[0]) is type(labels[-1])
+        return np.array(labels, None if is_uniform else object)[np.where(abstains, -1, winners)]
 
     def _reaches_threshold(self, confidences: Floats) -> NDArray[np.bool_]:
         return confidences > 0.5 if self.threshold is None else confidences >= self.threshold

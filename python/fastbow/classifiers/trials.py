@@ -68,6 +68,17 @@ class Trials(Displayed, list[dict[str, Any]]):
     scoring = "accuracy"
     validation = ""
 
+    def state(self) -> dict[str, Any]:
+        """Plain data, without the times, which differ from run to run."""
+        rows = [{key: value for key, value in row.items() if key != "seconds"} for row in self]
+        return {"rows": rows, "scoring": self.scoring, "validation": self.validation}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Trials":
+        trials = cls(state["rows"])
+        trials.scoring, trials.validation = state["scoring"], state["validation"]
+        return trials
+
     def plot(self, setting: str | None = None, ax: Any = None) -> Any:
         """Draw the validation score against a column; by default, the best model's setting."""
         from fastbow import plots
@@ -89,7 +100,7 @@ class Trials(Displayed, list[dict[str, Any]]):
                 f"{row['score']:.4f}",
                 *(row[name] for name in ("features", "min_df", "max_df", "weighting", "model")),
                 f"{SETTINGS[row['model']]}={row[SETTINGS[row['model']]]:g}",
-                f"{row['seconds']:.2f}",
+                f"{row['seconds']:.2f}" if "seconds" in row else "",
             )
             for row in self
         ]

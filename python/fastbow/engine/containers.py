@@ -63,10 +63,17 @@ def _require_one(columns: list[Any]) -> None:
         )
 
 
-def arrow_text(column: Any) -> object | None:
-    """A capsule with an Arrow stream of the column, if Arrow strings are what it holds."""
+def arrow_streams(column: Any) -> Iterable[object] | None:
+    """Capsules with Arrow streams of the column, if Arrow strings are what it holds."""
     if isinstance(column, list):
         return None
+    if hasattr(type(column), "_arrow_columns"):
+        return map(_arrow_stream, column._arrow_columns())
+    capsule = _arrow_stream(column)
+    return None if capsule is None else [capsule]
+
+
+def _arrow_stream(column: Any) -> object | None:
     if _is(column, "pandas", "Series", "Index"):
         column = column.array
     if _is(column, "pandas.arrays", "ArrowExtensionArray"):

@@ -18,7 +18,8 @@ class DocumentError(ValueError, TypeError):
 class Source(NamedTuple):
     """Documents as `documents.rs` reads them."""
 
-    items: Any  # an iterable, or a capsule with an Arrow stream
+    items: Iterable[Any]
+    are_streams: bool  # whether the items are capsules with Arrow streams, and not documents
     convert: Callable[[Any, int], Any]  # for an item that is not ready; None is an empty row
     encode_other: Callable[[Any], bytes]  # for a token that is not a string
     report: Report | None
@@ -42,6 +43,8 @@ class Plan:
     rewrite: Rewrite | None = None
     progress: bool = False
     threads: int = 1
+    # The arguments that make ``analyzer`` and ``rewrite``, if they alone read plain text.
+    settings: tuple[tuple[Any, ...], tuple[Any, ...] | None] | None = None
 
     def open(
         self, documents: Any, encode_other: Callable[[Any], bytes]
@@ -49,13 +52,14 @@ class Plan:
         takes_rows = self.reads_objects or (self.prepare is None and self.reads_tokens)
         column = containers.one_column(documents, rows_may_be_documents=takes_rows)
         is_plain = self.prepare is None and not self.reads_tokens
-        items = containers.arrow_text(column) if is_plain else None
-        if items is None:
-            items = containers.python_objects(column)
+        streams = containers.arrow_streams(column) if is_plain else None
+        items = containers.python_objects(column) if streams is None else streams
         if self.prepare is not None:
-            items = map(self._prepared, items, count())  # type: ignore[call-overload]
+            items = map(self._prepared, items, count())
         encode = encode_other if self.allows_objects else _refuse_token
-        source = Source(items, self._converted, encode, None, self.rewrite, self.threads)
+        source = Source(
+            items, streams is not None, self._converted, encode, None, self.rewrite, self.threads
+        )
         return _with_bar(source, column) if self.progress else nullcontext(source)
 
     def text_of(self, document: Any, row: int) -> str:

@@ -66,6 +66,12 @@ def linear_scores(matrix: Any, weights: Any, intercepts: Any, threads: int) -> N
     return scores.reshape(matrix.shape[0], -1)
 
 
+def for_each_class(scores: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
+    """A two-class model may score only the second class against the first."""
+    has_all = scores.shape[1:] == (classes,)
+    return scores if has_all else np.column_stack([np.zeros(len(scores)), scores])
+
+
 def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Probabilities from log-likelihoods, rounded at the steps where scikit-learn's are."""
     best = scores.max(axis=1, keepdims=True)

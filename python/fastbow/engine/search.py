@@ -124,6 +124,8 @@ class Index:
         width = state["width"] if used is None else len(used) + 1
         offsets, columns = plain(state["offsets"], np.int64), plain(state["columns"], np.int32)
         rows = Rows(offsets, columns, plain(state["values"], state["values"].dtype), width)
+        if used is None and _used_columns(rows) is not None:
+            raise ValueError("The index is damaged: it is far wider than its rows.")
         index.metric, index.shape = Metric(state["metric"]), (rows.height, state["width"])
         index.dtype, index._used, index._native = rows.values.dtype, used, _native.SearchIndex(rows)
         return index

@@ -80,6 +80,10 @@ class Vocabulary(Mapping[Any, int]):
             del self._watched[1:]
         return self._watched[0].lend()
 
+    def is_native(self) -> bool:
+        """Whether it is as a fit left it, and not a dict that was given or edited."""
+        return self._current().native is not None
+
     def held_dict(self) -> Mapping[Any, Any] | None:
         """The dict, if a user holds it, so that every use must first check it for edits."""
         return self._watched[0].value if self._watched and self._watched[0].is_held() else None

@@ -35,11 +35,15 @@ def log_tf(scheme: str, base: float | None, dtype: Any) -> Tf:
     """``scheme`` is "log", "log1p", or "sublinear", in which a stored zero becomes -inf."""
     inner, outer = (1, 0) if scheme == "log1p" else (0, 1)
     ln_base = 1.0 if base is None else math.log(base)
-    with np.errstate(divide="ignore"):
-        table = np.log(np.arange(inner, inner + _LOGGED_COUNTS, dtype=dtype)) / ln_base + outer
+    table = log_table(inner, outer, ln_base, dtype)
     if scheme != "sublinear":
         table[0] = 0
     return "log", table, (inner, outer, ln_base)
+
+
+def log_table(inner: int, outer: int, ln_base: float, dtype: Any) -> NDArray[Any]:
+    with np.errstate(divide="ignore"):
+        return np.log(np.arange(inner, inner + _LOGGED_COUNTS, dtype=dtype)) / ln_base + outer
 
 
 def checked_idf(idf: Any) -> NDArray[Any] | None:

@@ -70,7 +70,7 @@ def evaluate(
     wrong = [
         row for row, (a, b) in enumerate(zip(truth, prediction, strict=True)) if b not in (a, None)
     ]
-    by_label = {}
+    by_label: dict[Any, tuple[NDArray[Any], ...]] = {}
     if scores.ndim == 1:
         confidences = scores[wrong].tolist()
     else:
@@ -86,7 +86,8 @@ def evaluate(
         has = np.zeros(scores.shape, bool)
         for row, label in enumerate(truth):
             has[row, [columns[member] for member in members(label) if member in columns]] = True
-        by_label = {label: (has[:, at], scores[:, at].copy()) for label, at in columns.items()}
+        ones = np.ones(len(truth), np.uint8)
+        by_label = {c: (has[:, at], scores[:, at].copy(), ones) for c, at in columns.items()}
         confidences = [
             _confidence(scores[row], columns, truth[row], prediction[row]) for row in wrong
         ]

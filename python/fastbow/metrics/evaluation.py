@@ -47,8 +47,8 @@ class Evaluation(Displayed):
     mistakes: list[Mistake] = field(default_factory=list)
     _most_mistakes: int = 0
     _declared: frozenset[Any] = frozenset()
-    # By label: whether each text has it, and each text's score for it.
-    _scores: dict[Any, tuple[NDArray[Any], NDArray[Any]]] = field(default_factory=dict)
+    # By label, for groups of texts: whether they have it, their score for it, and their number.
+    _scores: dict[Any, tuple[NDArray[Any], ...]] = field(default_factory=dict)
 
     def merge(self, other: "Evaluation") -> "Evaluation":
         """The report on these texts followed by ``other``'s."""
@@ -59,8 +59,8 @@ class Evaluation(Displayed):
         later = [mistake._replace(row=mistake.row + self.documents) for mistake in other.mistakes]
         mistakes = sorted(self.mistakes + later, key=lambda mistake: -mistake.confidence)[:most]
         scores = {
-            label: (np.append(truth, more[0]), np.append(values, more[1]))
-            for label, (truth, values) in self._scores.items()
+            label: tuple(map(np.append, groups, more))
+            for label, groups in self._scores.items()
             if (more := other._scores.get(label))
         }
         declared = self._declared | other._declared
@@ -174,14 +174,17 @@ class Evaluation(Displayed):
         """Draw each label's precision-recall curve, and return the Matplotlib axes."""
         from fastbow import plots
 
-        curves = {
-            label: precision_recall_curve(truth, values)[:2]
-            for label, (truth, values) in self._scores.items()
-            if truth.any()
-        }
-        if not curves:
+        if not (curves := self._curves()):
             raise ValueError("Curves need a score for each class: pass them to evaluate as scores.")
         return plots.precision_recall(curves, ax)
+
+    def _curves(self) -> dict[Any, tuple[NDArray[Any], NDArray[Any]]]:
+        """Precision and recall, for each label that was scored and that some text has."""
+        return {
+            label: precision_recall_curve(truth, values, sample_weight=sizes)[:2]
+            for label, (truth, values, sizes) in self._scores.items()
+            if truth.any()
+        }
 
     @cached_property
     def _counts(self) -> Counts:

@@ -184,17 +184,17 @@ class Analysis(BaseEstimator):
         stage, _ = self._python_share(stop_words)
         prepare = self._python_function(stage)
         unit = "tokens" if stage >= TOKENIZING else self.analyzer
-        cues = rewrite = None
+        cues = forms = None
         if stage == EVERYTHING:
-            analyzer = native_analyzer(unit)
+            arguments: tuple[Any, ...] = (unit,)
         else:
             if self.analyzer == "word":
                 _sklearn.check_stop_words(self, stop_words)
             if self._changes_words():
-                cues, lowercase = cues_of(self.negation), bool(self.lowercase)
-                rewrite = rewriter(self.stemmer, self.lemmatizer, lowercase, self.strip_accents)
+                cues = cues_of(self.negation)
+                forms = self.stemmer, self.lemmatizer, bool(self.lowercase), self.strip_accents
             unit = "unicode" if unit == "word" and self.tokenizer == "unicode" else unit
-            analyzer = native_analyzer(
+            arguments = (
                 unit,
                 self.token_pattern if unit == "word" else None,
                 tuple(self.ngram_range),
@@ -203,8 +203,9 @@ class Analysis(BaseEstimator):
                 cues,
                 self.lemmatizer is not None,
             )
+        rewrite = rewriter(*forms) if forms else None
         return Plan(
-            analyzer,
+            native_analyzer(*arguments),
             reads_tokens=unit == "tokens",
             decode=self.decode,
             prepare=prepare,
@@ -214,6 +215,7 @@ class Analysis(BaseEstimator):
             allows_missing=self.missing == "empty",
             progress=self.progress,
             threads=thread_count(self.n_jobs),
+            settings=(arguments, forms) if stage == NOTHING and unit != "tokens" else None,
         )
 
     def _has_own_reader(self) -> bool:

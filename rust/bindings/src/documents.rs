@@ -25,6 +25,7 @@ const MOST_BATCH_THREADS: usize = 16;
 #[derive(FromPyObject)]
 pub struct Source<'py> {
     items: Bound<'py, PyAny>,
+    are_streams: bool,
     convert: Bound<'py, PyAny>,
     encode_other: Bound<'py, PyAny>,
     report: Option<Bound<'py, PyAny>>,
@@ -140,9 +141,12 @@ impl<'py> Source<'py> {
         let reader =
             Reader::new(&analyzer.0, rewrite.as_ref().map(|rewrite| rewrite as _)).or_raise()?;
         let mut pass = Pass::new(reader, task);
-        match self.items.cast::<PyCapsule>() {
-            Ok(capsule) => self.feed_arrow(&mut pass, ArrowStream::new(capsule)?)?,
-            Err(_) => self.feed_objects(&mut pass, matches!(analyzer.0.unit, Unit::Token))?,
+        if self.are_streams {
+            for capsule in self.items.try_iter()? {
+                self.feed_arrow(&mut pass, ArrowStream::new(capsule?.cast::<PyCapsule>()?)?)?;
+            }
+        } else {
+            self.feed_objects(&mut pass, matches!(analyzer.0.unit, Unit::Token))?;
         }
         finish(pass)
     }

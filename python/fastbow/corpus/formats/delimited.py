@@ -1,0 +1,150 @@
+"""CSV and TSV. pyarrow reads a block that is wholly regular; any other goes record by record."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from fastbow.corpus.formats.blocks import Block, blocks, head
+from fastbow.corpus.formats.layout import Layout, find_layout
+from fastbow.corpus.formats.records import UNCLOSED, Record, records, regular_length
+from fastbow.corpus.formats.source import (
+    LARGEST_RECORD,
+    TOO_LARGE,
+    Chunk,
+    CorpusError,
+    Options,
+    Source,
+)
+
+
+class Delimited(Source):
+    def __init__(self, name: str, path: str, options: Options) -> None:
+        super().__init__(name, path, options)
+        layout = find_layout(self, head(self))
+        self._is_blank, self._layout = layout is None, layout or Layout(b",", 1, [0, None, None])
+
+    def chunks(self) -> Iterator[Chunk]:
+        if not self._is_blank:
+            for block, is_regular in self._whole_records(self._has_quotes):
+                yield (is_regular and self._regular(block)) or self._careful(block)
+
+    @cached_property
+    def _has_quotes(self) -> bool:
+        """Some programs quote the cells of a TSV, and in others' files a quote is only text."""
+        if self.options.quotes is not None or self._layout.delimiter != b"\t":
+            return self.options.quotes is not False
+        doubtful = None
+        for block, _ in self._whole_records(quotes=True):
+            start = 0
+            for record in self._records(block, quotes=True) if b'"' in block.data else ():
+                if record.fault:
+                    return False
+                lines, start = block.data[start : record.end].splitlines(), record.end
+                if len(lines) > 1 and {x.count(b"\t") + 1 for x in lines} == {self._layout.width}:
+                    doubtful = doubtful or record
+        if doubtful:
+            raise CorpusError(
+                f"{self.name}, lines {doubtful.line} to {doubtful.next_line - 1}: these are one "
+                "record if quotes enclose cells, and several if quotes are text. "
+                "Pass --quotes or --no-quotes."
+            )
+        return True
+
+    def _records(self, block: Block, quotes: bool) -> Iterator[Record]:
+        return records(block.data, block.line, self._layout.delimiter, quotes)
+
+    def _whole_records(self, quotes: bool) -> Iterator[tuple[Block, bool]]:
+        """Blocks after the header that end where a record does, and whether each is regular."""
+        data, line, size = b"", 0, 0
+        for block in blocks(self):
+            data, line, size = data + block.data, line if data else block.line, size + block.size
+            if line < self._layout.first_line:
+                *above, data = data.split(b"\n", self._layout.first_line - line)
+                line += len(above)
+            length = regular = regular_length(data, self._layout.delimiter, quotes)
+            if not regular:
+                for record in self._records(Block(data, line, 0), quotes):
+                    if record.fault == UNCLOSED and len(data) - length <= LARGEST_RECORD:
+                        break
+                    length = record.end
+            if length:
+                yield Block(data[:length], line, size), bool(regular)
+                data, size = data[length:], 0
+                line = block.line + block.data.count(b"\n") - data.count(b"\n") if data else 0
+        if data:
+            yield Block(data, line, size), False
+
+    def _regular(self, block: Block) -> Chunk | None:
+        layout = self._layout
+        wanted = {str(at): pa.large_string() for at in layout.columns if at is not None}
+        names = list(map(str, range(layout.width)))
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(block.data),
+                csv.ReadOptions(use_threads=False, block_size=len(block.data), column_names=names),
+                csv.ParseOptions(
+                    layout.delimiter.decode(), self._has_quotes and '"', newlines_in_values=True
+                ),
+                csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
+            )
+        except pa.ArrowException:
+            return None
+        texts, labels, ids = (
+            None if at is None else table[str(at)].combine_chunks() for at in layout.columns
+        )
+        # Such rows may be empty, or a repeated header, which the careful reading leaves out.
+        suspects = _is_blank(texts) if labels is None else _is_blank(labels)
+        if layout.header is not None:
+            name = layout.header[layout.columns[0] or 0].decode(errors="replace")
+            suspects = pc.or_(suspects, pc.equal(texts, name))
+        if pc.any(suspects).as_py() or b"\n\xef\xbb\xbf" in block.data:
+            return None
+        return Chunk(texts, labels, ids, self._later_places(block), block.size)
+
+    def _later_places(self, block: Block) -> Callable[[int], str]:
+        places = cache(lambda: self._careful(block).place)
+        return lambda row: places()(row)
+
+    def _careful(self, block: Block) -> Chunk:
+        rows, lines, faults, start = list[list[bytes]](), [], {}, 0
+        for record in self._records(block, self._has_quotes):
+            cells, length, start = record.cells, record.end - start, record.end
+            cells[0] = cells[0].removeprefix(b"\xef\xbb\xbf")
+            # In a table of one column, an empty text is written as two quotes.
+            is_quoted = self._layout.width == 1 and block.data.startswith(b'"', start - length)
+            if cells == self._layout.header or not (is_quoted or any(map(bytes.strip, cells))):
+                continue
+            if fault := TOO_LARGE if length > LARGEST_RECORD else self._fault(record):
+                faults[len(rows)], cells = fault, []
+            rows.append(cells)
+            lines.append(record.line)
+        texts, labels, ids = (
+            None
+            if at is None
+            else self.decoded([r[at] if at < len(r) else b"" for r in rows], faults)
+            for at in self._layout.columns
+        )
+        return Chunk(texts, labels, ids, lambda row: f"line {lines[row]}", block.size, faults)
+
+    def _fault(self, record: Record) -> str | None:
+        cells, (_, width, columns, *_) = record.cells, self._layout
+        if record.fault:
+            limit = f" within {LARGEST_RECORD >> 20} MiB" if self.size > LARGEST_RECORD else ""
+            return f"{record.fault}{limit}. If quotes are only text in this file, pass --no-quotes"
+        if len(cells) == width:
+            return None
+        counted = f"has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width}"
+        if any(map(bytes.strip, cells[width:])):
+            return f"{counted}. A text with {self._layout.delimiter.decode()!r} in it needs quotes"
+        if len(cells) > max(at or 0 for at in columns):
+            return None
+        is_title = self._layout.header is None and record.line < 10
+        return counted + (". To leave out a title, pass --skip-rows" if is_title else "")
+
+
+def _is_blank(cells: Any) -> Any:
+    return pc.or_(pc.equal(cells, ""), pc.ascii_is_space(cells))

@@ -1,0 +1,135 @@
+"""Finding a table's delimiter and header in its first lines."""
+
+import re
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from fastbow.corpus.formats.blocks import Block
+from fastbow.corpus.formats.records import Record, records
+from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
+
+_DELIMITERS = (b",", b"\t", b";", b"|")
+# For a table of one column, in which a comma can only be text.
+_NO_DELIMITER = b"\x1f"
+_SAMPLE = 50
+_NAME = re.compile(rb" *[\w.\-]{0,30}(?: [\w.\-]{1,15})? *")
+
+
+class Layout(NamedTuple):
+    delimiter: bytes
+    width: int
+    #: The places of the text, the label and the id.
+    columns: list[int | None]
+    #: The header's cells and the first line after it, if there is one.
+    header: list[bytes] | None = None
+    first_line: int = 0
+
+
+def find_layout(source: Source, head: Block) -> Layout | None:
+    """None if the file is blank."""
+    samples = _samples(source, head)
+    if not samples or not head.data.translate(None, b"".join(samples) + b" \r\n"):
+        return None
+    if not source.options.header:
+        return _numbered_layout(source, samples)
+    if not (headers := _headers(source, samples)):
+        delimiter = _steadiest(samples)[0]
+        rows = samples[delimiter]
+        widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
+        names = _names(widest if _is_header_like(widest) or _filled(rows[0]) < 2 else rows[0])
+        if "\ufffd" in "".join(names) and not str(source.options.text).isascii():
+            raise CorpusError(f"The header of {source.name} {source.undecodable()}.")
+        source.choose_columns(names, "; if they are no header, pass --no-header and numbers from 1")
+        raise AssertionError("a header was found after all")
+
+    delimiter, at = min(headers.items(), key=lambda pair: _rank(samples[pair[0]][pair[1]]))
+    *above, header = samples[delimiter][: at + 1]
+    # A title is narrower than the table, or stands apart from it.
+    stands_apart = above and above[-1].next_line < header.line and _filled(header) > 1
+    if not stands_apart and any(_filled(row) >= _filled(header) for row in above):
+        raise CorpusError(
+            f"{source.name} has the columns {listed(_names(above[0]))}, but line {header.line} "
+            f"looks like a header too. If it is the header, pass --skip-rows {header.line - 1}; "
+            "if not, choose a column with --text."
+        )
+    columns = source.choose_columns(_names(header))
+    if len(header.cells) == 1 and source.options.delimiter is None:
+        delimiter = _NO_DELIMITER
+    return Layout(delimiter, len(header.cells), columns, header.cells, header.next_line)
+
+
+def looks_like_a_table(source: Source, head: Block) -> bool:
+    """For a file whose name does not say: whether it seems to have a header."""
+    samples = _samples(source, head)
+    if any(at == 0 or _filled(samples[d][at]) > 1 for d, at in _headers(source, samples).items()):
+        return True
+    return any(
+        len(rows) > 2 and _is_header_like(rows[0]) and _steadiness(rows) == 1
+        for rows in samples.values()
+    )
+
+
+def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
+    """For each possible delimiter, the first rows that are not empty."""
+    given, quotes = source.options.delimiter, source.options.quotes is not False
+    samples = {}
+    for delimiter in _DELIMITERS if given is None else [given.encode()]:
+        rows = records(head.data, head.line, delimiter, quotes)
+        samples[delimiter] = list(islice(filter(_filled, rows), _SAMPLE))
+    return {delimiter: rows for delimiter, rows in samples.items() if rows}
+
+
+def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, int]:
+    """For each delimiter under which some row names the text's column, the first such row."""
+    wanted, found = "text" if source.options.text is None else str(source.options.text), {}
+    for delimiter, rows in samples.items():
+        # A number is more likely a value than a name, unless it is in the first row.
+        for at, row in enumerate(rows[: 1 if wanted.isdigit() else None]):
+            if columns_named(wanted, _names(row)):
+                found[delimiter] = at
+                break
+    return found
+
+
+def _rank(header: Record) -> tuple[int, int]:
+    return header.line, -len(header.cells)
+
+
+def _numbered_layout(source: Source, samples: dict[bytes, list[Record]]) -> Layout:
+    delimiter, *rivals = _steadiest(samples)
+    if rivals and delimiter != b"\t":
+        shown = " and ".join(repr(rival.decode()) for rival in (delimiter, *rivals))
+        raise CorpusError(f"{source.name} can be split at both {shown}. Choose with --delimiter.")
+    width = Counter(len(row.cells) for row in samples[delimiter]).most_common(1)[0][0]
+    if width == 1 and source.options.delimiter is None:
+        delimiter = _NO_DELIMITER
+    if width == 1 and source.options.text is None and source.options.label in (None, False):
+        source.lacks_labels = f"{source.name} has only one column, so it has no labels."
+        return Layout(delimiter, 1, [0, None, None])
+    numbers = [str(number) for number in range(1, width + 1)]
+    return Layout(delimiter, width, source.choose_columns(numbers))
+
+
+def _steadiest(samples: dict[bytes, list[Record]]) -> list[bytes]:
+    """The delimiters that split the most rows alike, with the tab first, as text seldom has one."""
+    scores = {delimiter: _steadiness(rows) for delimiter, rows in samples.items()}
+    best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
+    return sorted(best, key=b"\t".__ne__) if max(scores.values()) else best[:1]
+
+
+def _steadiness(rows: list[Record]) -> float:
+    width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
+    return count / len(rows) if width > 1 else 0
+
+
+def _is_header_like(row: Record) -> bool:
+    return _filled(row) > 1 and all(map(_NAME.fullmatch, row.cells))
+
+
+def _filled(row: Record) -> int:
+    return sum(1 for cell in row.cells if cell.strip())
+
+
+def _names(row: Record) -> list[str]:
+    return [cell[:200].decode(errors="replace") for cell in row.cells]

@@ -1,0 +1,141 @@
+"""What the readers of all formats share."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from fastbow.display import printable
+
+CHUNK_SIZE = 8 << 20
+LARGEST_RECORD = 128 << 20
+TOO_LARGE = f"is longer than the limit of {LARGEST_RECORD >> 20} MiB"
+
+
+class CorpusError(ValueError):
+    """A file cannot be read as it was described, or has a bad record."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        if " --" in message:
+            self.add_note("In Python, --some-flag is the keyword some_flag of corpus.read.")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `read`."""
+
+    text: str | int | None = None
+    label: str | int | Literal[False] | None = None
+    id: str | int | None = None
+    format: str | None = None
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    skip_rows: int = 0
+    header: bool = True
+    quotes: bool | None = None
+    skip_bad: bool = False
+
+
+@dataclass
+class Chunk:
+    """Consecutive records as Arrow arrays. A bad record has a place too, and is in ``faults``."""
+
+    texts: Any
+    labels: Any
+    ids: Any
+    # From a row to where it is in the file, such as "line 7".
+    place: Callable[[int], str]
+    # How many of the source's bytes it stands for.
+    size: int = 0
+    faults: dict[int, str] = field(default_factory=dict)
+
+
+class Source:
+    """A file or a folder, or a piece of one. It pickles, so that a worker can read it."""
+
+    #: The number of its first record within the whole file.
+    first = 0
+
+    def __init__(self, name: str, path: str, options: Options) -> None:
+        self.name, self.path, self.options = name, os.path.abspath(path), options
+        self.size = os.path.getsize(path)
+        #: If it has no labels, what to tell someone who needs them.
+        self.lacks_labels: str | None = None
+
+    def chunks(self) -> Iterator[Chunk]:
+        raise NotImplementedError
+
+    def pieces(self) -> Sequence["Source"]:
+        """The parts of it that can be read apart."""
+        return [self]
+
+    def files(self) -> list[str]:
+        return [self.path]
+
+    def choose_columns(self, names: Sequence[str], hint: str = "") -> list[int | None]:
+        """The places of the text, the label and the id among ``names``."""
+        options, places = self.options, list[int | None]()
+        for role, given in (("text", options.text), ("label", options.label), ("id", options.id)):
+            if given is False or (given is None and role == "id"):
+                places.append(None)
+                continue
+            wanted = role if given is None else str(given)
+            found = columns_named(wanted, names)
+            if len(found) > 1:
+                raise CorpusError(f"{self.name} has {len(found)} columns named {wanted!r}.")
+            places.append(found[0] if found else None)
+            if not found:
+                message = (
+                    f"{self.name} has no column {wanted!r}. Its columns are {listed(names)}. "
+                    f"Choose one with --{role}{hint}."
+                )
+                if role != "label" or given is not None:
+                    raise CorpusError(message)
+                self.lacks_labels = message
+        if places[0] == places[1]:
+            if options.label is not None:
+                raise CorpusError(f"The text and the label of {self.name} are the same column.")
+            places[1] = None
+            self.lacks_labels = f"Choose the column of {self.name} with the labels with --label."
+        return places
+
+    def refuse_columns(self, kind: str, *roles: str) -> None:
+        for role in roles:
+            if getattr(self.options, role) not in (None, False):
+                raise CorpusError(f"{self.name} is read as {kind}, so it has no --{role} column.")
+
+    def decoded(self, cells: list[bytes], faults: dict[int, str]) -> Any:
+        """UTF-8 as Arrow strings. A cell that is not UTF-8 is empty, and its row is bad."""
+        try:
+            return pa.array(cells, pa.large_binary()).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            texts = []
+            for row, cell in enumerate(cells):
+                try:
+                    texts.append(cell.decode())
+                except UnicodeDecodeError:
+                    texts.append("")
+                    faults.setdefault(row, self.undecodable())
+            return pa.array(texts, pa.large_string())
+
+    def undecodable(self) -> str:
+        return (
+            f"is not valid {self.options.encoding}. Name the file's encoding with --encoding, "
+            "such as latin-1, cp1252 or utf-16"
+        )
+
+
+def columns_named(wanted: str, names: Sequence[str]) -> list[int]:
+    """An exact match, or else those that differ only in case or outer spaces."""
+    loose = wanted.strip().casefold()
+    return [at for at, name in enumerate(names) if name == wanted] or [
+        at for at, name in enumerate(names) if name.strip().casefold() == loose
+    ]
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(f"'{printable(name, 30)}'" for name in names[:20])
+    return f"{shown} and {len(names) - 20:,} more" if len(names) > 20 else shown or "none"

@@ -1,0 +1,99 @@
+"""From the paths that a user gives to a reader for each."""
+
+import errno
+import glob
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import PurePath
+
+from fastbow.corpus.formats.blocks import head
+from fastbow.corpus.formats.folders import Folder, files_under
+from fastbow.corpus.formats.layout import looks_like_a_table
+from fastbow.corpus.formats.lines import LABEL_PREFIX
+from fastbow.corpus.formats.source import Options, Source
+
+# Each is imported when it is needed, since pyarrow's parts take a while to load.
+READERS = {
+    "csv": "delimited.Delimited",
+    "tsv": "delimited.Delimited",
+    "jsonl": "json_lines.JsonLines",
+    "parquet": "parquet.Parquet",
+    "lines": "lines.Lines",
+    "fasttext": "lines.FastText",
+}
+_EXTENSIONS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+}
+
+
+def sources(given: str, options: Options, keep: Callable[[str], None]) -> Iterator[Source]:
+    """``keep`` is told of each temporary file, which it must delete in the end."""
+    if given == "-":
+        yield _file("standard input", _spooled(None, keep), options)
+        return
+    path = given if os.path.lexists(given) else os.path.expanduser(given)
+    matches = [path] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True))
+    if not matches:
+        cause = "No file matches" if glob.has_magic(path) else os.strerror(errno.ENOENT)
+        raise FileNotFoundError(errno.ENOENT, cause, given)
+    for match in matches:
+        if not os.path.isdir(match):
+            yield _file(match, match if os.path.isfile(match) else _spooled(match, keep), options)
+        elif "**" not in path:
+            yield from _folder(match, options)
+
+
+def _folder(path: str, options: Options) -> Iterator[Source]:
+    inside = files_under(path)
+    tables = [name for name in inside if _format_by_name(name)]
+    if options.format is None and 2 * len(tables) <= len(inside):
+        yield Folder(path, path, options)
+    else:
+        yield from (_file(file, file, options) for file in (os.path.join(path, n) for n in inside))
+
+
+def _file(name: str, path: str, options: Options) -> Source:
+    kind = (
+        options.format or _format_by_name(name) or _format_by_content(Source(name, path, options))
+    )
+    module, reader = READERS[kind].split(".")
+    return getattr(import_module(f"fastbow.corpus.formats.{module}"), reader)(name, path, options)
+
+
+def _format_by_name(name: str) -> str | None:
+    path = PurePath(name.lower())
+    path = path.with_suffix("") if path.suffix in (".gz", ".gzip", ".zst", ".zstd") else path
+    return _EXTENSIONS.get(path.suffix)
+
+
+def _format_by_content(source: Source) -> str:
+    with open(source.path, "rb") as file:
+        if file.read(5) == b"PAR1\x15":
+            return "parquet"
+    block, options = head(source), source.options
+    first = block.data.lstrip().partition(b"\n")[0].strip()
+    if first.startswith(b'{"') and first.endswith(b"}"):
+        return "jsonl"
+    if any(word.startswith(LABEL_PREFIX.encode()) for word in first.split()):
+        return "fasttext"
+    columns = (options.text, options.label or None, options.id, options.delimiter)
+    is_described = any(option is not None for option in columns) or not options.header
+    return "csv" if is_described or looks_like_a_table(source, block) else "lines"
+
+
+def _spooled(pipe: str | None, keep: Callable[[str], None]) -> str:
+    """A copy of what can be read only once."""
+    with tempfile.NamedTemporaryFile(prefix="fastbow-", delete=False) as copy:
+        keep(copy.name)
+        if pipe is None:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        else:
+            with open(pipe, "rb") as file:
+                shutil.copyfileobj(file, copy)
+    return copy.name

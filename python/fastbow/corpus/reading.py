@@ -1,0 +1,167 @@
+"""A corpus: files that can be read again and again, a batch at a time."""
+
+import codecs
+import os
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from fastbow.atomic import StrPath
+from fastbow.corpus import paths as path_reading
+from fastbow.corpus.batches import LabelWatch, Sifted, ahead, joined_labels, sifted
+from fastbow.corpus.formats.source import CorpusError, Options, Source
+
+
+class Batch(NamedTuple):
+    """Consecutive records, as pyarrow arrays. ``labels`` and ``ids`` are None if there are none."""
+
+    texts: Any
+    labels: Any
+    ids: Any
+
+
+class Corpus:
+    """What :func:`read` returns. Iterating it gives the texts, so any vectorizer takes it.
+
+    >>> corpus = read("examples/reviews.csv")
+    >>> len(list(corpus)), corpus.labels()[0], [len(batch.texts) for batch in corpus.batches()]
+    (120, 'positive', [120])
+    """
+
+    def __init__(self, sources: list[Source]) -> None:
+        self._sources = sources
+        #: How many bad records the last whole reading skipped.
+        self.skipped = 0
+        self._warned: set[str] = set()
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(batch.texts.to_pylist() for batch in self.batches())
+
+    def __repr__(self) -> str:
+        more = f" and {len(self._sources) - 1:,} more" if len(self._sources) > 1 else ""
+        return f"<Corpus of {self._sources[0].name if self._sources else 'nothing'}{more}>"
+
+    def batches(self) -> Iterator[Batch]:
+        """Read the records in order, about 8 MB at a time."""
+        return (
+            Batch(part.texts, part.labels, part.ids) for part in self._read() if len(part.texts)
+        )
+
+    def labels(self) -> list[Any]:
+        """Read each record's label or, if any record has several, each record's list of them."""
+        self._require_labels()
+        return joined_labels(batch.labels for batch in self.batches())
+
+    def _arrow_columns(self) -> Iterator[Any]:
+        """How fastbow's vectorizers read it, with no Python string made."""
+        return (batch.texts for batch in self.batches())
+
+    def _read(self) -> Iterator[Sifted]:
+        watch = LabelWatch()
+        for part in ahead(chain.from_iterable(map(sifted, self._sources))):
+            watch.add(part)
+            yield part
+        self._conclude(watch)
+
+    def _conclude(self, watch: LabelWatch) -> None:
+        self.skipped = watch.skipped
+        for message in watch.warnings():
+            if message not in self._warned:
+                self._warned.add(message)
+                warnings.warn(message, stacklevel=2)
+
+    def _require_labels(self) -> None:
+        for source in self._sources:
+            if source.lacks_labels or source.options.label is False:
+                raise CorpusError(source.lacks_labels or "The corpus was read with label=False.")
+
+
+def read(
+    paths: StrPath | Iterable[StrPath],
+    text: str | int | None = None,
+    label: str | int | Literal[False] | None = None,
+    *,
+    id: str | int | None = None,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    delimiter: str | None = None,
+    skip_rows: int = 0,
+    header: bool = True,
+    quotes: bool | None = None,
+    skip_bad: bool = False,
+) -> Corpus:
+    """Open files of texts. Only their first lines are read until the corpus is iterated.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, globs, folders with a folder for each class, or ``"-"`` for standard input.
+        Files may be compressed with gzip or zstd.
+    text, label, id : str or int, default=None
+        Columns, by name or, without a header, by number from 1. The defaults are those named
+        "text" and "label" in any letter case. With ``label=False``, no labels are read.
+    format : {"csv", "tsv", "jsonl", "parquet", "lines", "fasttext"}, default=None
+        ``None`` goes by each file's extension, or else by its first lines.
+    encoding : str, default="utf-8"
+    delimiter : str, default=None
+        ``None`` finds a comma, tab, semicolon or bar.
+    skip_rows : int, default=0
+        Lines to leave out at the top of each text file.
+    header : bool, default=True
+        Whether a table has a row that names its columns.
+    quotes : bool, default=None
+        Whether quotes enclose cells. ``None`` is True, except in a TSV whose quotes do not pair.
+    skip_bad : bool, default=False
+        Whether to leave out bad records, counting them in ``skipped``, and not to raise.
+
+    Examples
+    --------
+    >>> from fastbow import TextClassifier
+    >>> corpus = read("examples/reviews.csv")
+    >>> TextClassifier().fit(corpus, corpus.labels()).predict(["It broke in a week"]).tolist()
+    ['negative']
+    """
+    options = _checked(
+        Options(text, label, id, format, encoding, delimiter, skip_rows, header, quotes, skip_bad)
+    )
+    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not names or names.count("-") > 1:
+        raise ValueError("Give at least one path, and standard input at most once.")
+    corpus = Corpus([])
+
+    def delete_in_the_end(path: str) -> None:
+        weakref.finalize(corpus, _delete, path, os.getpid())
+
+    for name in names:
+        corpus._sources += path_reading.sources(name, options, delete_in_the_end)
+    return corpus
+
+
+def _delete(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        Path(path).unlink(missing_ok=True)
+
+
+def _checked(options: Options) -> Options:
+    if options.format not in (None, *path_reading.READERS):
+        raise ValueError(
+            f"format must be one of {list(path_reading.READERS)}, not {options.format!r}."
+        )
+    if not isinstance(options.skip_rows, int) or options.skip_rows < 0:
+        raise ValueError(f"skip_rows must be 0 or more, not {options.skip_rows!r}.")
+    try:
+        codecs.lookup(options.encoding)
+        "".encode(options.encoding)
+    except LookupError:
+        raise CorpusError(f"{options.encoding!r} is no text encoding: see --encoding.") from None
+    delimiter = options.delimiter or ("\t" if options.format == "tsv" else None)
+    delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
+        raise CorpusError(
+            f"The --delimiter must be one ASCII character or 'tab', not {delimiter!r}."
+        )
+    return replace(options, delimiter=delimiter)

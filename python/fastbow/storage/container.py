@@ -1,0 +1,81 @@
+"""The outside of a model file: safetensors, with a version and a checksum of every byte."""
+
+import hashlib
+import json
+import os
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import numpy as safetensors
+
+from fastbow.atomic import StrPath, replacing
+
+Tensors = dict[str, NDArray[Any]]
+
+VERSION = 1
+LARGEST_HEADER = 16 << 20
+
+_BLANK = b"0" * 64
+# It is one entry because safetensors writes several in a random order.
+_STAMP = re.compile(rb'"fastbow": ?"version (\d{1,9})(?:, sha256 ([0-9a-f]{64})")?')
+
+
+def write(path: StrPath, description: Any, tensors: Tensors) -> None:
+    text = json.dumps(description, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    described = np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
+    stamp = {"fastbow": f"version {VERSION}, sha256 {_BLANK.decode()}"}
+    data = safetensors.save(tensors | {"description": described}, stamp)
+    if int.from_bytes(data[:8], "little") > LARGEST_HEADER:
+        raise ValueError(f"The model has too many arrays to be saved: {len(tensors):,}.")
+    at, view = data.index(_BLANK), memoryview(data)
+    with replacing(path) as file:
+        file.writelines([view[:at], _checksum(data, at), view[at + len(_BLANK) :]])
+
+
+def read(path: StrPath) -> tuple[Any, Tensors]:
+    """Nothing is parsed until the checksum has matched."""
+    name = os.fspath(path)
+    with open(path, "rb") as file:
+        start = file.read(8)
+        length = int.from_bytes(start, "little")
+        start += file.read(length) if length <= LARGEST_HEADER else b""
+        if not (stamp := _STAMP.search(start)):
+            raise ValueError(_why_foreign(name, start))
+        if int(stamp[1]) > VERSION:
+            raise ValueError(
+                f"{name} has format version {int(stamp[1])}, from a newer fastbow. "
+                f"This one reads up to version {VERSION}: upgrade it."
+            )
+        data = start + file.read()
+    if stamp[2] is None or _checksum(data, stamp.start(2)) != stamp[2]:
+        raise ValueError(f"{name} is damaged: it was cut short or altered, so its checksum fails.")
+    try:
+        tensors = safetensors.load(data)
+        return json.loads(bytes(tensors["description"]).decode("utf-8", "surrogatepass")), tensors
+    except Exception as error:
+        raise damaged(name, error) from error
+
+
+def damaged(name: str, error: Exception) -> ValueError:
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:300]
+    return ValueError(f"{name} is damaged, or fastbow did not write it: {cause}")
+
+
+def _checksum(data: bytes, at: int) -> bytes:
+    """Of the whole file, with zeros where the checksum itself goes."""
+    digest, view = hashlib.sha256(), memoryview(data)
+    for part in (view[:at], _BLANK, view[at + len(_BLANK) :]):
+        digest.update(part)
+    return digest.hexdigest().encode()
+
+
+def _why_foreign(name: str, start: bytes) -> str:
+    length = int.from_bytes(start[:8], "little")
+    if not start:
+        return f"{name} is empty, so it is not a fastbow model file."
+    if length <= LARGEST_HEADER and len(start) < 8 + length:
+        return f"{name} is cut short, or is not a fastbow model file."
+    hint = " It looks like a pickle, which fastbow never opens." if start[0] == 0x80 else ""
+    return f"{name} is not a fastbow model file.{hint if length > LARGEST_HEADER else ''}"

@@ -1,0 +1,141 @@
+"""From a model file's description back to objects, trusting none of it."""
+
+import os
+import re
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastbow.atomic import StrPath
+from fastbow.engine.matrices import check_structure
+from fastbow.engine.scorer import Scorer
+from fastbow.engine.vocabulary import STATE_VERSION, Vocabulary
+from fastbow.storage import arrays, container
+
+DEEPEST = 40
+LITERALS = frozenset([type(None), bool, int, float, str])
+
+# An array is at most 64 times its packed size, so a file that asks for more is false.
+_MOST_GROWTH = 65
+_ALLOWANCE = 64 << 20
+
+
+class ModelFile:
+    """A file whose checksum has matched."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._name = os.fspath(path)
+        self._description, self._tensors = container.read(path)
+        self._room = 0
+        #: Every estimator that has been rebuilt, inner ones first.
+        self.estimators: list[Any] = []
+
+    def model(self) -> Any:
+        try:
+            model = self._section("model")
+            if not self.estimators or model is not self.estimators[-1]:
+                raise ValueError("it holds no estimator")
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:
+            raise container.damaged(self._name, error) from error
+        return model
+
+    def scorer(self) -> Scorer | None:
+        """The model in a form that predicts without scikit-learn, if the file has one."""
+        try:
+            return Scorer.from_state(self._section("scorer"))
+        except Exception:
+            # It only repeats the model, which will either serve or say what is wrong.
+            return None
+
+    def _section(self, name: str) -> Any:
+        self._room = _ALLOWANCE + _MOST_GROWTH * sum(t.nbytes for t in self._tensors.values())
+        return self._decode(self._description[name], 0)
+
+    def _spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise ValueError("it describes far more data than it holds")
+
+    def _items(self, nodes: list[Any], depth: int) -> list[Any]:
+        if set(map(type, nodes)) <= LITERALS:
+            return list(nodes)
+        return [self._decode(node, depth + 1) for node in nodes]
+
+    def _decode(self, node: Any, depth: int) -> Any:
+        if type(node) in LITERALS:
+            return node
+        if depth > 2 * DEEPEST:
+            raise ValueError("its values are nested too deep")
+        if isinstance(node, list):
+            return self._items(node, depth)
+        ((kind, body),) = node.items()
+        match kind:
+            case "float":
+                return float(body)
+            case "bytes":
+                self._spend(self._tensors[body].nbytes)
+                return self._tensors[body].tobytes()
+            case "scalar":
+                return self._decode(body, depth + 1)[()]
+            case "dtype" | "type" if body in arrays.DTYPES:
+                return np.dtype(body) if kind == "dtype" else np.dtype(body).type
+            case "tuple":
+                return tuple(self._items(body, depth))
+            case "set":
+                return frozenset(self._items(body, depth))
+            case "dict":
+                return dict(zip(*(self._items(side, depth) for side in body), strict=True))
+            case "array":
+                return arrays.unpack(body, self._tensors, self._spend)
+            case "objects":
+                return self._objects(body, depth)
+            case "csr":
+                return self._matrix(body, depth)
+            case "vocabulary":
+                return _vocabulary(self._decode(body, depth + 1))
+            case "estimator":
+                return self._estimator(body, depth)
+        raise ValueError(f"it holds a value of the unknown kind {kind!r}")
+
+    def _objects(self, body: dict[str, Any], depth: int) -> arrays.Array:
+        if not re.fullmatch(r"O|[US][0-9]{1,8}", body["dtype"]):
+            raise ValueError("an array has an unknown type")
+        items, dtype = self._items(body["items"], depth), np.dtype(body["dtype"])
+        self._spend(len(items) * dtype.itemsize)
+        return np.fromiter(items, dtype, len(items)).reshape(body["shape"])
+
+    def _matrix(self, body: dict[str, Any], depth: int) -> Any:
+        make = sp.csr_array if body["is_array"] else sp.csr_matrix
+        values, columns, offsets = self._items(body["parts"], depth)
+        height, width = body["shape"]
+        matrix = make((values, columns, offsets), shape=(height, width))
+        check_structure(matrix)
+        return matrix
+
+    def _estimator(self, body: dict[str, Any], depth: int) -> Any:
+        from fastbow.storage.estimators import rebuild
+
+        parameters, state = (
+            {name: self._decode(node, depth + 1) for name, node in body[part].items()}
+            for part in ("parameters", "state")
+        )
+        if body["class"].startswith("sklearn.") and "vocabulary_" in state:
+            state["vocabulary_"] = dict(state["vocabulary_"])
+        self.estimators.append(rebuild(body["class"], parameters, state))
+        return self.estimators[-1]
+
+
+def _vocabulary(stored: Any) -> Vocabulary:
+    if isinstance(stored, dict):
+        return Vocabulary(stored)
+    joiner, text, lengths, prefixes, lasts, width = stored
+    if lengths.ndim != 1 or prefixes.ndim != 1 or prefixes.shape != lasts.shape:
+        raise ValueError("the parts of a vocabulary do not fit each other")
+    nodes = (prefixes - np.uint32(1)).astype(np.uint64)
+    nodes <<= np.uint64(32)
+    nodes |= lasts
+    separator = None if joiner is None else joiner.encode()
+    return Vocabulary((STATE_VERSION, separator, text, np.cumsum(lengths), nodes, width))

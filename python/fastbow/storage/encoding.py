@@ -1,0 +1,134 @@
+"""From an estimator to its description, a tree of JSON values, and the tensors that it names."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from fastbow.classifiers.text import TextClassifier
+from fastbow.engine.vocabulary import Vocabulary
+from fastbow.storage import arrays, estimators
+from fastbow.storage.container import Tensors
+from fastbow.storage.decoding import DEEPEST, LITERALS
+
+
+def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
+    if isinstance(model, str | type) or not hasattr(model, "get_params"):
+        raise ValueError(f"save takes a fitted estimator and then a path, not {model!r:.80}.")
+    encoder = _Encoder()
+    description = {"model": encoder.encode(model, ())}
+    check_is_fitted(model)
+    if type(model) is TextClassifier and (scorer := model._scorer()) is not None:
+        encoder.shares_tensors = True
+        description["scorer"] = encoder.encode(scorer, ())
+    return description, encoder.tensors
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.tensors: Tensors = {}
+        self.shares_tensors = False
+        # By id: an object, which this keeps alive, and its description.
+        self._described: dict[int, tuple[Any, Any]] = {}
+
+    def encode(self, value: Any, path: tuple[str, ...]) -> Any:
+        """``path`` has the name of each enclosing parameter, and "" for each container."""
+        if type(value) in LITERALS and (type(value) is not float or math.isfinite(value)):
+            return value
+        if len(path) > DEEPEST:
+            raise _refusal(path[:8], f"is nested more than {DEEPEST} deep")
+        if not (self.shares_tensors and id(value) in self._described):
+            self._described[id(value)] = value, self._node(value, path)
+        return self._described[id(value)][1]
+
+    def _node(self, value: Any, path: tuple[str, ...]) -> Any:
+        inner = (*path, "")
+        if type(value) is float:
+            return {"float": repr(value)}
+        if type(value) is bytes:
+            return {"bytes": self._keep(np.frombuffer(value, np.uint8))}
+        if isinstance(value, np.generic):
+            return {"scalar": self.encode(np.asarray(value), path)}
+        if isinstance(value, np.dtype) and value.name in arrays.DTYPES:
+            return {"dtype": value.name}
+        if isinstance(value, type) and np.dtype(value).name in arrays.DTYPES:
+            return {"type": np.dtype(value).name}
+        if isinstance(value, Vocabulary):
+            return {"vocabulary": self._vocabulary(value, inner)}
+        if sp.issparse(value):
+            return {"csr": self._matrix(value.tocsr(), inner)}
+        if isinstance(value, list | range):
+            return self._items(value, inner)
+        if isinstance(value, tuple):
+            return {"tuple": self._items(value, inner)}
+        if isinstance(value, Set):
+            return {"set": sorted(self._items(value, inner), key=json.dumps)}
+        if isinstance(value, Mapping):
+            return {"dict": [self._items(value, inner), self._items(value.values(), inner)]}
+        if name := estimators.name_of(value):
+            return {"estimator": self._estimator(name, value, path)}
+        if hasattr(value, "__array__") and not isinstance(value, type):
+            return self._array(np.asarray(value), inner)
+        if callable(value):
+            raise _refusal(path, "is a Python callable, and a model file holds no code")
+        kind = f"{type(value).__module__}.{type(value).__qualname__}"
+        raise _refusal(path, f"is a {kind}, which a model file cannot hold")
+
+    def _items(self, items: Iterable[Any], path: tuple[str, ...]) -> list[Any]:
+        items = list(items)
+        if set(map(type, items)) <= LITERALS - {float}:
+            return items
+        return [self.encode(item, path) for item in items]
+
+    def _keep(self, tensor: arrays.Array) -> str:
+        name = str(len(self.tensors))
+        self.tensors[name] = np.ascontiguousarray(tensor)
+        return name
+
+    def _array(self, array: arrays.Array, path: tuple[str, ...]) -> dict[str, Any]:
+        if array.dtype.name in arrays.DTYPES:
+            return {"array": arrays.pack(array, self._keep)}
+        if array.dtype.kind not in "OUS":
+            raise _refusal(path, f"has the dtype {array.dtype}, which a model file cannot hold")
+        items = self._items(array.ravel().tolist(), path)
+        return {"objects": {"dtype": array.dtype.str[1:], "shape": array.shape, "items": items}}
+
+    def _matrix(self, matrix: Any, path: tuple[str, ...]) -> dict[str, Any]:
+        parts = self._items([matrix.data, matrix.indices, matrix.indptr], path)
+        return {"shape": matrix.shape, "is_array": isinstance(matrix, sp.sparray), "parts": parts}
+
+    def _vocabulary(self, vocabulary: Vocabulary, path: tuple[str, ...]) -> Any:
+        state = vocabulary.state()
+        if not isinstance(state, tuple):
+            return self.encode(_with_plain_columns(state), path)
+        _, separator, text, ends, nodes, width = state
+        lengths = np.diff(ends, prepend=np.uint64(0))
+        # One more than each, so that a word's lack of a prefix is a small number too.
+        prefixes = (nodes >> np.uint64(32)).astype(np.uint32) + np.uint32(1)
+        joiner = None if separator is None else separator.decode()
+        return self._items([joiner, text, lengths, prefixes, nodes.astype(np.uint32), width], path)
+
+    def _estimator(self, name: str, estimator: Any, path: tuple[str, ...]) -> dict[str, Any]:
+        parameters = {
+            key: self.encode(value, (*path, key))
+            for key, value in estimators.parameters_of(estimator).items()
+        }
+        try:
+            learned = estimators.state_of(estimator)
+        except ValueError as error:
+            raise _refusal(path, f"cannot be stored: {error}") from None
+        state = {key: self.encode(value, (*path, key)) for key, value in learned.items()}
+        return {"class": name, "parameters": parameters, "state": state}
+
+
+def _with_plain_columns(vocabulary: Mapping[Any, Any]) -> dict[Any, int]:
+    return dict(zip(vocabulary, map(int, vocabulary.values()), strict=True))
+
+
+def _refusal(path: tuple[str, ...], fault: str) -> ValueError:
+    subject = "__".join(filter(None, path)) or "it"
+    return ValueError(f"The model cannot be saved, because {subject} {fault}.")

@@ -1,0 +1,137 @@
+"""Files that are cut, altered, foreign, newer, or crafted with a right checksum."""
+
+import contextlib
+import copy
+import os
+import pickle
+import random
+
+import fastbow
+import numpy as np
+import pytest
+import safetensors.numpy
+from fastbow.storage import container
+from fastbow.storage.decoding import ModelFile
+
+from tests.storage.models import MAKERS, QUERIES, answers, fitted
+
+# For a longer search: FASTBOW_FUZZ_ROUNDS=5000 pytest tests/storage/test_damage.py
+ROUNDS = int(os.environ.get("FASTBOW_FUZZ_ROUNDS", 60))
+ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**40, 2**70, 0.5, "", "0", "object", [], [2**40], {}]
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    fastbow.save(fitted("default"), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_every_cut_and_every_changed_byte_is_noticed(path):
+    whole, chance = path.read_bytes(), random.Random(0)
+    for at in [*range(200), *chance.sample(range(len(whole)), 400), len(whole) - 1]:
+        changed = bytearray(whole)
+        changed[at] ^= 1 << chance.randrange(8)
+        for damaged in (whole[:at], changed, whole + whole[: at + 1]):
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match=r"damaged|not a fastbow model|newer fastbow"):
+                fastbow.load(path)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "is empty"),
+        (b"text,label\n" * 9, "not a fastbow model file"),
+        (pickle.dumps(list(range(99))), "looks like a pickle"),
+        (safetensors.numpy.save({"weights": np.ones(3)}), "not a fastbow model file"),
+        (safetensors.numpy.save({}, {"fastbow": "version 2 of any shape"}), "version 2.*upgrade"),
+        (b"\xff" * 64, "not a fastbow model file"),
+    ],
+)
+def test_foreign_and_newer_files(data, message, path):
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match=message):
+        fastbow.load(path)
+
+
+def estimator(name, parameters=None, **state):
+    return {"estimator": {"class": name, "parameters": parameters or {}, "state": state}}
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else []
+
+
+HUGE = {"dtype": "float64", "shape": [2**20] * 2, "order": "C"} | dict.fromkeys(
+    ("values", "fills", "mask"), "0"
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (estimator("os.system", {"command": "true"}), "does not know"),
+        (estimator("fastbow.save"), "does not know"),
+        (estimator("fastbow.MultinomialNB", predict=1), "lacks 'predict'"),
+        (estimator("fastbow.MultinomialNB", __class__=1), "lacks '__class__'"),
+        (estimator("fastbow.MultinomialNB", coef_={"array": HUGE}), "more data than it holds"),
+        ({"objects": {"dtype": "U99999999", "shape": [9], "items": [""] * 9}}, "more data"),
+        ({"type": "object"}, "unknown kind"),
+        (nested(200), "nested too deep"),
+        ([1, 2], "holds no estimator"),
+    ],
+)
+def test_crafted_files(model, message, path):
+    container.write(path, {"model": model}, {"0": np.zeros(1, np.uint8)})
+    with pytest.raises(ValueError, match=message):
+        fastbow.load(path)
+
+
+def test_a_file_cannot_point_a_pipeline_at_a_cache_of_pickles(path):
+    container.write(
+        path, {"model": estimator("sklearn.Pipeline", {"steps": [], "memory": "x"})}, {}
+    )
+    with pytest.warns(UserWarning, match="memory"):
+        assert fastbow.load(path).memory is None
+
+
+def places(node):
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def mutate(description, tensors, chance):
+    if chance.random() < 0.5:
+        spots = list(places(description))
+        (holder, key), (other, other_key) = chance.choice(spots), chance.choice(spots)
+        holder[key] = copy.deepcopy(chance.choice([chance.choice(ODD_VALUES), other[other_key]]))
+    elif filled := sorted(name for name, tensor in tensors.items() if tensor.size):
+        tensor = tensors[name := chance.choice(filled)].copy()
+        tensor.view(np.uint8)[chance.randrange(tensor.nbytes)] = chance.choice([0, 1, 127, 255])
+        tensors[name] = tensor[: chance.choice([None, None, -1, 0])]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", MAKERS)
+def test_mutations_with_a_right_checksum_never_crash(name, path):
+    """A panic is a BaseException, so it would get past the handlers here."""
+    fastbow.save(fitted(name), path)
+    (description, tensors), chance, refused = container.read(path), random.Random(name), 0
+    del tensors["description"]
+    for _ in range(ROUNDS):
+        changed = copy.deepcopy(description), dict(tensors)
+        mutate(*changed, chance)
+        container.write(path, *changed)
+        with contextlib.suppress(Exception):
+            ModelFile(path).scorer().answers(QUERIES)
+        try:
+            model = fastbow.load(path)
+        except ValueError:
+            refused += 1
+            continue
+        with contextlib.suppress(Exception):
+            answers(model)
+    assert 0 < refused < ROUNDS
