@@ -87,7 +87,9 @@ class Delimited(Source):
                 pa.BufferReader(block.data),
                 csv.ReadOptions(use_threads=False, block_size=len(block.data), column_names=names),
                 csv.ParseOptions(
-                    layout.delimiter.decode(), self._has_quotes and '"', newlines_in_values=True
+                    delimiter=layout.delimiter.decode(),
+                    quote_char=self._has_quotes and '"',
+                    newlines_in_values=True,
                 ),
                 csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
             )
