@@ -1,0 +1,154 @@
+"""An evaluation as one HTML page, with no script and nothing to fetch."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from fastbow.cli.report import charts
+from fastbow.cli.report.markup import STYLE, chip, escaped, isolated, note
+from fastbow.cli.report.mistakes import mistakes, named
+from fastbow.display import Table, printable
+from fastbow.metrics.evaluation import Evaluation
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+_UNFOLDED = 24
+_MOST_CLASSES = 200
+_LARGEST_MATRIX = 80
+_PARTIAL_MATRIX = 30
+
+
+def page(model: Any, evaluation: Evaluation, title: str) -> str:
+    """Scores, confusions, precision-recall curves, top terms and the worst mistakes."""
+    scores, labels = evaluation.per_class, evaluation.labels
+    if len(labels) > _UNFOLDED:
+        labels = sorted(
+            labels, key=lambda label: (not scores[label]["support"], scores[label]["f1"])
+        )
+    sections = {
+        "Scores": _scores(evaluation, labels),
+        "Confusion matrix": _confusions(evaluation, labels),
+        "Precision and recall": _curves(evaluation, labels),
+        "Top terms": _terms(model, labels),
+        "Worst mistakes": mistakes(model, evaluation),
+    }
+    ids = {name: name.lower().replace(" ", "-") for name in sections}
+    links = "".join(f'<a href="#{ids[name]}">{name}</a>' for name in sections)
+    body = "\n".join(
+        f'<section id="{ids[name]}"><h2>{name}</h2>{part}</section>'
+        for name, part in sections.items()
+    )
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escaped(title, 200)}</title><style>{STYLE}</style></head>\n"
+        f"<body><h1>{isolated(title, 200)}</h1><nav>{links}</nav>\n{body}\n</body></html>\n"
+    )
+
+
+def _folded(labels: list[Any], render: Callable[[list[Any]], str]) -> str:
+    """The first classes in view, the next a click away, and the rest left out."""
+    markup = render(labels[:_UNFOLDED])
+    if more := labels[_UNFOLDED:_MOST_CLASSES]:
+        markup += f"<details><summary>{len(more)} more</summary>{render(more)}</details>"
+    if rest := labels[_MOST_CLASSES:]:
+        markup += note(f"Classes left out: {len(rest):,}.")
+    return markup
+
+
+def _table(header: tuple[str, ...], rows: list[tuple[Any, ...]], align: str) -> str:
+    cells = [
+        [printable(label), *(f"{x:,}" if isinstance(x, int) else printable(x) for x in rest)]
+        for label, *rest in rows
+    ]
+    return f'<div class="scroll">{Table(header, cells, align).html()}</div>'
+
+
+def _scores(evaluation: Evaluation, labels: list[Any]) -> str:
+    figures = {
+        "All labels right"
+        if evaluation.is_multilabel
+        else "Accuracy": f"{evaluation.accuracy:.4f}",
+        "Majority baseline": f"{evaluation.baseline:.4f}",
+        "Macro F1": f"{evaluation.macro['f1']:.4f}",
+        "Micro F1": f"{evaluation.micro['f1']:.4f}",
+        "Texts": f"{evaluation.documents:,}",
+        "Classes": f"{len(labels):,}",
+    }
+    if evaluation.abstained:
+        figures["Abstained (counted as wrong)"] = f"{evaluation.abstained:,}"
+    cells = {
+        label: (*(f"{row[name]:.4f}" for name in ("precision", "recall", "f1")), row["support"])
+        for label, row in evaluation.per_class.items()
+    }
+
+    def render(some: list[Any]) -> str:
+        rows = [(label, *cells[label]) for label in some]
+        return _table(("class", "precision", "recall", "F1", "texts"), rows, "lrrrr")
+
+    summary = "".join(f"<div><dt>{name}</dt><dd>{x}</dd></div>" for name, x in figures.items())
+    order = note("Classes are listed from the lowest F1 up.") if len(labels) > _UNFOLDED else ""
+    return f"<dl>{summary}</dl>{order}{_folded(labels, render)}"
+
+
+def _confusions(evaluation: Evaluation, labels: list[Any]) -> str:
+    if evaluation.is_multilabel:
+        cells = dict(zip(evaluation.labels, evaluation.one_vs_rest.tolist(), strict=True))
+
+        def render(some: list[Any]) -> str:
+            rows = [(c, *cells[c][1][::-1], *cells[c][0][::-1]) for c in some]
+            return _table(("class", "found", "missed", "given wrongly", "neither"), rows, "lrrrr")
+
+        markup = note("A text may have several labels, so each is set against the rest.")
+        markup += _folded(labels, render)
+    else:
+        shown = evaluation.labels
+        markup = note("Shades are shares of the true class. Point at a cell for its figures.")
+        if len(shown) > _LARGEST_MATRIX:
+            involved: Counter[Any] = Counter(dict.fromkeys(shown, 0))
+            for true, predicted, count in evaluation.most_confused(_LARGEST_MATRIX):
+                involved.update({true: count, predicted: count})
+            shown = sorted(label for label, _ in involved.most_common(_PARTIAL_MATRIX))
+            markup += note(f"Only {len(shown)} of {len(labels):,} classes: those most confused.")
+        markup += charts.matrix(evaluation.pairs, shown)
+    if (evaluation.is_multilabel or len(labels) > 2) and (worst := evaluation.most_confused()):
+        rows = [(named(true), named(predicted), count) for true, predicted, count in worst]
+        markup += _table(("true", "mistaken for", "texts"), rows, "llr")
+    return markup
+
+
+def _curves(evaluation: Evaluation, labels: list[Any]) -> str:
+    if not (curves := evaluation._curves()):
+        return note("No curves. They need a score for each class, and texts of those classes.")
+
+    def render(some: list[Any]) -> str:
+        figures = "".join(charts.curve(label, *curves[label]) for label in some)
+        return f'<div class="charts{" few" if len(curves) <= 4 else ""}">{figures}</div>'
+
+    about = note(
+        "Each class against the rest, as the threshold moves. "
+        "AP is the average precision, and the dashed line is chance."
+    )
+    return about + _folded([label for label in labels if label in curves], render)
+
+
+def _terms(model: Any, labels: list[Any]) -> str:
+    if not hasattr(model, "top_features"):
+        return note(f"No top terms. A {escaped(type(model).__name__)} does not give any.")
+    try:
+        top = model.top_features(20 if len(labels) <= 4 else 10)
+    except ValueError as error:
+        return note(f"No top terms. {escaped(error, 300)}")
+
+    def render(some: list[Any]) -> str:
+        terms = {label: " ".join(chip(term) for term, _ in top[label]) for label in some}
+        return "".join(
+            f'<p class="terms"><b>{isolated(label)}</b>{terms[label] or "<small>none</small>"}</p>'
+            for label in some
+        )
+
+    # The model may know classes that these texts never bring up.
+    known = [label for label in dict.fromkeys([*labels, *top]) if label in top]
+    return note("The terms that weigh most for each class, strongest first.") + _folded(
+        known, render
+    )

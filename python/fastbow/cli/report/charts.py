@@ -1,0 +1,102 @@
+"""The confusion matrix and the precision-recall curves, as inline SVG."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.cli.report.markup import escaped, isolated
+from fastbow.display import _width, printable
+
+_STEPS = 100
+_LONGEST_NAME = 30
+
+
+def matrix(pairs: Counter[tuple[Any, Any]], labels: list[Any]) -> str:
+    """The rows and columns of ``labels``. Shades are shares of all of a true class's texts."""
+    totals: Counter[Any] = Counter()
+    for (true, _), count in pairs.items():
+        totals[true] += count
+    names = _names(labels)
+    rows = {label: at for at, label in enumerate(labels)}
+    columns = rows | ({None: len(rows)} if any(b is None for _, b in pairs) else {})
+    names[None] = "(abstained)"
+    cells = {(a, b): count for (a, b), count in pairs.items() if a in rows and b in columns}
+
+    has_counts = len(rows) <= 30
+    high = 44 if len(rows) <= 6 else 26 if has_counts else 12
+    wide = max(high, 7 * len(f"{max(cells.values(), default=0):,}") + 8) if has_counts else high
+    # An estimate, since the font is the reader's. Capitals are wider.
+    longest = max(7 * _width(names[c]) + 4 * sum(map(str.isupper, names[c])) for c in columns)
+    is_level = longest <= wide
+    left, top = longest + 26, 40 if is_level else longest + 26
+    width, height = wide * len(columns), high * len(rows)
+
+    rules = [f"M0 {at * high}h{width}" for at in range(len(rows))]
+    rules += [f"M{at * wide} 0v{height}" for at in range(len(columns))]
+    parts, counts = [f'<path class="rule" d="{"".join(rules)}"/>'], []
+    for (true, predicted), count in cells.items():
+        x, y, share = columns[predicted] * wide, rows[true] * high, count / totals[true]
+        # The root keeps rare mistakes visible.
+        depth = 0.08 + 0.92 * share**0.5
+        tip = escaped(f"{names[true]} → {names[predicted]}: {count:,} ({share:.1%})", 200)
+        parts.append(
+            f'<rect class="{"right" if true == predicted else "wrong"}" x="{x}" y="{y}" '
+            f'width="{wide}" height="{high}" opacity="{depth:.2f}"><title>{tip}</title></rect>'
+        )
+        if has_counts:
+            ink = ' fill="#fff"' if depth > 0.75 else ""
+            counts.append(
+                f'<text x="{x + wide // 2}" y="{y + high // 2 + 4}"{ink}>{count:,}</text>'
+            )
+    for label, at in columns.items():
+        x, y = at * wide + wide // 2, at * high + high // 2 + 4
+        name = f"{escaped(names[label], 200)}<title>{escaped(label or names[label], 200)}</title>"
+        level, upright = f'x="{x}" y="-6" text-anchor="middle"', f'x="6" y="{x + 4}"'
+        place = level if is_level else f'{upright} transform="rotate(-90)"'
+        parts.append(f"<text {place}>{name}</text>")
+        if label in rows:
+            parts.append(f'<text x="-6" y="{y}" text-anchor="end">{name}</text>')
+    return (
+        f'<div class="scroll" tabindex="0"><svg role="img" aria-label="Confusion matrix" '
+        f'width="{left + width + 2}" height="{top + height + 2}" '
+        f'viewBox="{-left} {-top} {left + width + 2} {top + height + 2}">'
+        f'{"".join(parts)}<g class="counts">{"".join(counts)}</g>'
+        f'<rect class="frame" width="{width}" height="{height}"/><g font-weight="bold">'
+        f'<text y="{12 - top}">Predicted</text>'
+        f'<text y="{12 - left}" text-anchor="end" transform="rotate(-90)">True</text>'
+        "</g></svg></div>"
+    )
+
+
+def _names(labels: list[Any]) -> dict[Any, str]:
+    """Labels cut short, and numbered if that makes two alike."""
+    names = [printable(printable(label, _LONGEST_NAME), _LONGEST_NAME) for label in labels]
+    if len(set(names)) < len(names):
+        names = [f"{name} #{at}" for at, name in enumerate(names, 1)]
+    return dict(zip(labels, names, strict=True))
+
+
+def curve(label: Any, precision: NDArray[Any], recall: NDArray[Any]) -> str:
+    """Recall falls along the arrays, so the first precision is that of choosing every text."""
+    average = -np.diff(recall) @ precision[:-1]
+    xs, ys = np.rint(recall * _STEPS).astype(int), np.rint((1 - precision) * _STEPS).astype(int)
+    # At each step of recall only the extremes and the last point show.
+    starts = np.flatnonzero(np.diff(xs[:-1], prepend=-1))
+    path = [f"M{xs[0]} {ys[0]}"]
+    for x, run in zip(xs[starts], np.split(ys[:-1], starts[1:]), strict=True):
+        heights = [*dict.fromkeys(y for y in (run.max(), run.min()) if y != run[-1]), run[-1]]
+        path.append(f"H{x}" + "".join(f"V{y}" for y in heights))
+    name = isolated(label, 60).replace("_", "_<wbr>").replace(".", ".<wbr>")
+    return (
+        f"<figure><figcaption><b>{name}</b>"
+        f"<small>AP {average:.3f}</small></figcaption>"
+        '<svg role="img" aria-label="Precision against recall" viewBox="-12 -4 116 116">'
+        '<path class="rule" d="M0 25h100M0 50h100M0 75h100M25 0v100M50 0v100M75 0v100"/>'
+        '<rect class="frame" width="100" height="100"/>'
+        f'<path class="chance" d="M0 {ys[0]}h100"/><path class="curve" d="{"".join(path)}H0"/>'
+        '<g text-anchor="middle"><text x="-5" y="109">0</text><text x="-5" y="4">1</text>'
+        '<text x="99" y="109">1</text><text x="50" y="109">recall</text>'
+        '<text x="-50" y="-4" transform="rotate(-90)">precision</text></g></svg></figure>'
+    )

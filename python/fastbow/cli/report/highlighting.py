@@ -1,0 +1,143 @@
+"""Tracing the terms of a model back to the words of a text."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from fastbow import _sklearn
+from fastbow.cli.report.markup import escaped, note
+from fastbow.vectorizers.words import _text_reader, _token_reader
+
+LONGEST_TEXT = 2000
+# As shares of the strongest word's push: where each depth of highlight begins.
+_DEPTHS = (0.15, 0.35, 0.6)
+# Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no space between words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_SPACE = re.compile(r"[ \t\r\n]+")
+
+Span = tuple[int, int]
+# A term, and the places of the characters that it was made from.
+Found = tuple[Any, Sequence[int]]
+
+
+def quotation(document: Any, vectorizer: Any = None, pushes: dict[str, float] | None = None) -> str:
+    """The start of a text, marked "for" where ``pushes`` are positive and "against" elsewhere."""
+    whole = _as_text(document, vectorizer)
+    text, notes = whole[:LONGEST_TEXT], []
+    if len(text) < len(whole):
+        notes.append(f"Cut to the first {len(text):,} of {len(whole):,} characters.")
+    pieces = [(text, 0.0)]
+    if pushes and hasattr(vectorizer, "build_analyzer") and vectorizer.input == "content":
+        pieces = _weighed(document, text, vectorizer, pushes)
+    strongest = max((abs(push) for _, push in pieces), default=0)
+    marked = []
+    for piece, push in pieces:
+        shown = escaped(_SPACE.sub(" ", piece), LONGEST_TEXT)
+        depth = sum(abs(push) > least * strongest for least in _DEPTHS)
+        attributes = f'class="{"for" if push > 0 else "against"} s{depth}" title="{push:+.3g}"'
+        marked.append(f"<mark {attributes}>{shown}</mark>" if depth else shown)
+    cut = "…" if notes else ""
+    body = "".join(marked) if text.strip() else "<small>(no text)</small>"
+    return f'<blockquote dir="auto">{body}{cut}</blockquote>{"".join(map(note, notes))}'
+
+
+def _as_text(document: Any, vectorizer: Any) -> str:
+    if isinstance(document, bytes):
+        return document.decode(getattr(vectorizer, "encoding", "utf-8"), "replace")
+    if isinstance(document, list | tuple):
+        return " ".join(map(str, document))
+    return "" if document is None else str(document)
+
+
+def _weighed(
+    document: Any, text: str, vectorizer: Any, pushes: dict[str, float]
+) -> list[tuple[str, float]]:
+    """``text`` in pieces. A term's push is shared evenly by its occurrences in all the document."""
+    counts = Counter(vectorizer.build_analyzer()(document))
+    each: dict[str, float] = {}
+    for name, push in pushes.items():
+        is_collision = isinstance(vectorizer, HashingVectorizer) and name not in counts
+        terms = name.split(" | ") if is_collision else [name]
+        each |= dict.fromkeys(terms, push / (sum(counts[term] for term in terms) or 1))
+
+    words, found = _located(document, text, vectorizer)
+    weights = [0.0] * len(text)
+    for term, places in found:
+        if push := each.get(term, 0):
+            inked = [at for at in places if at < len(text) and not text[at].isspace()]
+            for at in inked:
+                weights[at] += push / len(inked)
+    edges, ends = {0, len(text)}, {at for span in words for at in span}
+    is_due = False
+    for at, character in enumerate(text):
+        # An accent or a vowel sign stays with its letter.
+        is_due = is_due or at in ends
+        if is_due and unicodedata.category(character)[0] != "M":
+            edges.add(at)
+            is_due = False
+    return [(text[a:b], sum(weights[a:b])) for a, b in pairwise(sorted(edges))]
+
+
+def _located(document: Any, text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
+    """The words of ``text``, and each occurrence of a term in it."""
+    words = [match.span() for match in _WORD.finditer(text)]
+    if vectorizer.analyzer == "tokens":
+        document = document[:LONGEST_TEXT]
+        origins: Sequence[int] = range(len(_as_text(document, vectorizer)))
+        return _word_grams(document, _token_reader(document)[1], origins, vectorizer)
+    if callable(vectorizer.analyzer) or vectorizer.preprocessor is not None:
+        # The user's code may rewrite anything, so each word is analysed alone.
+        analyze = vectorizer.build_analyzer()
+        words = words if isinstance(document, str | bytes) else []
+        return words, [(term, range(a, b)) for a, b in words for term in analyze(text[a:b])]
+
+    preprocess = cache(vectorizer.build_preprocessor())
+    # Lowercasing and stripping accents change lengths, but one character at a time.
+    origins = [at for at, character in enumerate(text) for _ in preprocess(character)]
+    if vectorizer.analyzer == "word":
+        return _word_grams(text, _text_reader(vectorizer)(text)[1], origins, vectorizer)
+    return words, list(_character_grams(preprocess(text), origins, vectorizer))
+
+
+def _word_grams(
+    document: Any, tokens: list[tuple[int, str]], origins: Sequence[int], vectorizer: Any
+) -> tuple[list[Span], list[Found]]:
+    single = _sklearn.shallow_copy(vectorizer)
+    single.ngram_range = (1, 1)
+    # One for each token that is not a stop word: stemmed, and with its mark of negation.
+    forms = single.build_analyzer()(document)
+    stop_words = vectorizer.get_stop_words() or ()
+    places = [origins[at : at + len(str(t))] for at, t in tokens if t not in stop_words]
+    lowest, highest = vectorizer.ngram_range
+    found: list[Found] = [
+        (" ".join(map(str, forms[at : at + n])), [i for word in places[at : at + n] for i in word])
+        for n in range(lowest, min(highest, len(forms)) + 1)
+        for at in range(len(forms) - n + 1)
+    ]
+    return [(word[0], word[-1] + 1) for word in places if word], found
+
+
+def _character_grams(text: str, origins: Sequence[int], vectorizer: Any) -> Iterator[Found]:
+    runs: list[tuple[str, Sequence[int]]]
+    if vectorizer.analyzer == "char":
+        kept = [match.start() for match in re.finditer(r"\s+|\S", text)]
+        runs = [(re.sub(r"\s\s+", " ", text), [i for at in kept for i in origins[at : at + 1]])]
+    else:
+        # The padding lies beyond the text, and so takes no share.
+        runs = [
+            (f" {word[0]} ", [LONGEST_TEXT, *origins[word.start() : word.end()], LONGEST_TEXT])
+            for word in re.finditer(r"\S+", text)
+        ]
+    lowest, highest = vectorizer.ngram_range
+    for run, places in runs:
+        if len(run) < lowest:
+            yield run, places
+        for n in range(lowest, min(highest, len(run)) + 1):
+            yield from ((run[at : at + n], places[at : at + n]) for at in range(len(run) - n + 1))
