@@ -3,9 +3,11 @@
 import errno
 import glob
 import os
+import re
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import PurePath
@@ -14,7 +16,7 @@ from fastbow.corpus.formats.blocks import head
 from fastbow.corpus.formats.folders import Folder, files_under
 from fastbow.corpus.formats.layout import looks_like_a_table
 from fastbow.corpus.formats.lines import LABEL_PREFIX
-from fastbow.corpus.formats.source import Options, Source
+from fastbow.corpus.formats.source import Options, Source, listed
 
 # Each is imported when it is needed, since pyarrow's parts take a while to load.
 READERS = {
@@ -38,24 +40,37 @@ def sources(given: str, options: Options, keep: Callable[[str], None]) -> Iterat
         yield _file("standard input", _spooled(None, keep), options)
         return
     path = given if os.path.lexists(given) else os.path.expanduser(given)
-    matches = [path] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True))
+    matches = [path] if os.path.lexists(path) else _matches(path)
     if not matches:
         cause = "No file matches" if glob.has_magic(path) else os.strerror(errno.ENOENT)
         raise FileNotFoundError(errno.ENOENT, cause, given)
     for match in matches:
-        if not os.path.isdir(match):
-            yield _file(match, match if os.path.isfile(match) else _spooled(match, keep), options)
-        elif "**" not in path:
+        if os.path.isdir(match):
             yield from _folder(match, options)
+        else:
+            yield _file(match, match if os.path.isfile(match) else _spooled(match, keep), options)
+
+
+def _matches(pattern: str) -> list[str]:
+    # "**" matches a folder as well as its files, which must not be read twice.
+    found = set(glob.glob(pattern, recursive=True))
+    return sorted(path for path in found if "**" not in pattern or not os.path.isdir(path))
 
 
 def _folder(path: str, options: Options) -> Iterator[Source]:
     inside = files_under(path)
     tables = [name for name in inside if _format_by_name(name)]
-    if options.format is None and 2 * len(tables) <= len(inside):
+    others = [name for name in inside if not _format_by_name(name)]
+    # One table and its README, side by side, are not two documents.
+    is_pair = len(tables) == len(others) == 1 and "/" not in tables[0] + others[0]
+    if options.format is None and len(tables) <= len(others) and not is_pair:
         yield Folder(path, path, options)
-    else:
-        yield from (_file(file, file, options) for file in (os.path.join(path, n) for n in inside))
+        return
+    if options.format is None and others:
+        warnings.warn(f"{path}: not tables, and not read: {listed(others)}.", stacklevel=2)
+    for name in inside if options.format else tables:
+        file = os.path.join(path, name)
+        yield _file(file, file, options)
 
 
 def _file(name: str, path: str, options: Options) -> Source:
@@ -78,7 +93,7 @@ def _format_by_content(source: Source) -> str:
             return "parquet"
     block, options = head(source), source.options
     first = block.data.lstrip().partition(b"\n")[0].strip()
-    if first.startswith(b'{"') and first.endswith(b"}"):
+    if re.match(rb'{\s*"', first) and first.endswith(b"}"):
         return "jsonl"
     if any(word.startswith(LABEL_PREFIX.encode()) for word in first.split()):
         return "fasttext"

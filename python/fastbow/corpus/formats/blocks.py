@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
-_LINE_END = re.compile(rb"\n|\r(?=[^\r\n])")
+_QUOTED = re.compile(rb'"[^"]*"')
+# A NUL after a text is padding; between the first letters, it is UTF-16 or no text.
+_BINARY = re.compile(rb".*\0[^\0]\0|\xff\xfe|\xfe\xff")
 _HEAD_SIZE = 1 << 18
 
 
@@ -26,38 +29,52 @@ class Block(NamedTuple):
     size: int
 
 
-def blocks(source: Source, length: int = CHUNK_SIZE) -> Iterator[Block]:
+def blocks(source: Source, length: int | None = None) -> Iterator[Block]:
     """Without the BOM and the lines to skip."""
-    line, pending, position, has_only_returns = 1, list[bytes](), 0, None
+    line, pending, position, length = 1, bytearray(), 0, length or CHUNK_SIZE
+    has_only_returns = _has_only_returns(source)
     with _opened(source) as (file, read):
         data = read(length).removeprefix(codecs.BOM_UTF8)
         while data or pending:
-            if has_only_returns is None and (ending := _LINE_END.search(data)):
-                has_only_returns = ending[0] == b"\r"
             data = data.replace(b"\r", b"\n") if has_only_returns else data
             data = data or b"\n"
             cut = data.rfind(b"\n") + 1
-            if sum(map(len, pending)) + (data.find(b"\n") if cut else len(data)) > LARGEST_RECORD:
+            if len(pending) + (data.find(b"\n") if cut else len(data)) > LARGEST_RECORD:
                 raise CorpusError(f"{source.name}, line {line}: the record {TOO_LARGE}.")
             if cut:
-                whole, pending = b"".join([*pending, memoryview(data)[:cut]]), []
+                whole, pending = b"".join([pending, memoryview(data)[:cut]]), bytearray()
                 if (unwanted := source.options.skip_rows - line + 1) > 0:
                     *skipped, whole = whole.split(b"\n", unwanted)
                     line += len(skipped)
                 if whole:
                     yield Block(whole, line, file.tell() - position)
-                    line, position = line + whole.count(b"\n"), file.tell()
-            pending += [data[cut:]] if cut < len(data) else []
+                    line, position = line + count_lines(whole), file.tell()
+            pending += data[cut:]
             data = read(length)
+
+
+def count_lines(data: bytes) -> int:
+    # Several times as fast as bytes.count.
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _has_only_returns(source: Source) -> bool:
+    """Whether lines end as on old Macs. A return here and there is only text."""
+    with _opened(source) as (_, read):
+        start = _QUOTED.sub(b"", read(_HEAD_SIZE))
+    return start.count(b"\r") - start.count(b"\r\n") > start.count(b"\n")
 
 
 def head(source: Source) -> Block:
     """The first lines, from which a file's layout is judged."""
-    block = next(blocks(source, _HEAD_SIZE), Block(b"", 1, 0))
+    filled = (block for block in blocks(source, _HEAD_SIZE) if block.data.strip(b" \t\r\n,;|"))
+    block = next(filled, Block(b"", 1, 0))
     start = block.data[:64]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise CorpusError(f"{source.name} is a workbook or a zip archive. Save it as CSV.")
-    if b"\0" in start:
+    if re.match(rb"BZh\d1AY&SY|\xfd7zXZ", start):
+        raise CorpusError(f"{source.name} is compressed, but not with gzip or zstd. Unpack it.")
+    if _BINARY.match(start):
         raise CorpusError(f"{source.name} is binary, or {source.undecodable()}.")
     return block
 

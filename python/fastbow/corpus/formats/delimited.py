@@ -1,23 +1,33 @@
 """CSV and TSV. pyarrow reads a block that is wholly regular; any other goes record by record."""
 
+import codecs
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastbow.corpus.formats.blocks import Block, blocks, head
+from fastbow.corpus.formats.blocks import Block, blocks, count_lines, head
 from fastbow.corpus.formats.layout import Layout, find_layout
-from fastbow.corpus.formats.records import UNCLOSED, Record, records, regular_length
+from fastbow.corpus.formats.records import (
+    UNCLOSED,
+    Record,
+    has_enclosed_feed,
+    records,
+    regular_length,
+)
 from fastbow.corpus.formats.source import (
+    CHUNK_SIZE,
     LARGEST_RECORD,
     TOO_LARGE,
     Chunk,
     CorpusError,
     Options,
     Source,
+    strings,
 )
 
 
@@ -30,7 +40,8 @@ class Delimited(Source):
     def chunks(self) -> Iterator[Chunk]:
         if not self._is_blank:
             for block, is_regular in self._whole_records(self._has_quotes):
-                yield (is_regular and self._regular(block)) or self._careful(block)
+                chunk = (is_regular and self._regular(block)) or self._careful(block)
+                yield _trimmed(chunk) if self._layout.is_padded else chunk
 
     @cached_property
     def _has_quotes(self) -> bool:
@@ -38,7 +49,9 @@ class Delimited(Source):
         if self.options.quotes is not None or self._layout.delimiter != b"\t":
             return self.options.quotes is not False
         doubtful = None
-        for block, _ in self._whole_records(quotes=True):
+        for block, is_regular in self._whole_records(quotes=True):
+            if is_regular and not has_enclosed_feed(block.data):
+                continue
             start = 0
             for record in self._records(block, quotes=True) if b'"' in block.data else ():
                 if record.fault:
@@ -60,23 +73,35 @@ class Delimited(Source):
     def _whole_records(self, quotes: bool) -> Iterator[tuple[Block, bool]]:
         """Blocks after the header that end where a record does, and whether each is regular."""
         data, line, size = b"", 0, 0
-        for block in blocks(self):
-            data, line, size = data + block.data, line if data else block.line, size + block.size
+        for block in chain(blocks(self), [None]):
+            if block is not None:
+                line = line if data else block.line
+                data, size = data + block.data, size + block.size
             if line < self._layout.first_line:
                 *above, data = data.split(b"\n", self._layout.first_line - line)
                 line += len(above)
-            length = regular = regular_length(data, self._layout.delimiter, quotes)
-            if not regular:
-                for record in self._records(Block(data, line, 0), quotes):
-                    if record.fault == UNCLOSED and len(data) - length <= LARGEST_RECORD:
-                        break
-                    length = record.end
-            if length:
-                yield Block(data[:length], line, size), bool(regular)
-                data, size = data[length:], 0
-                line = block.line + block.data.count(b"\n") - data.count(b"\n") if data else 0
-        if data:
-            yield Block(data, line, size), False
+            start = 0
+            for end, is_regular in self._cuts(data, quotes, has_more=block is not None):
+                whole = Block(data[start:end], line, size * (end - start) // (len(data) - start))
+                yield whole, is_regular
+                start, line, size = end, line + count_lines(whole.data), size - whole.size
+            data = data[start:]
+
+    def _cuts(self, data: bytes, quotes: bool, has_more: bool) -> Iterator[tuple[int, bool]]:
+        """Where to end blocks. What follows an open quote waits for more, up to the limit."""
+        delimiter, start, end = self._layout.delimiter, 0, 0
+        may_be_regular = has_more and len(data) <= LARGEST_RECORD
+        if may_be_regular and (length := regular_length(data, delimiter, quotes)):
+            yield length, True
+            return
+        for record in records(data, 1, delimiter, quotes, has_more):
+            if has_more and record.fault == UNCLOSED and len(data) - end <= LARGEST_RECORD:
+                break
+            if end - start >= 2 * CHUNK_SIZE:
+                yield (start := end), False
+            end = record.end
+        if end > start:
+            yield end, False
 
     def _regular(self, block: Block) -> Chunk | None:
         layout = self._layout
@@ -102,8 +127,8 @@ class Delimited(Source):
         suspects = _is_blank(texts) if labels is None else _is_blank(labels)
         if layout.header is not None:
             name = layout.header[layout.columns[0] or 0].decode(errors="replace")
-            suspects = pc.or_(suspects, pc.equal(texts, name))
-        if pc.any(suspects).as_py() or b"\n\xef\xbb\xbf" in block.data:
+            suspects = pc.or_(suspects, pc.equal(texts, strings([name.encode()])[0]))
+        if pc.any(suspects).as_py() or _has_inner_bom(block.data):
             return None
         return Chunk(texts, labels, ids, self._later_places(block), block.size)
 
@@ -115,7 +140,6 @@ class Delimited(Source):
         rows, lines, faults, start = list[list[bytes]](), [], {}, 0
         for record in self._records(block, self._has_quotes):
             cells, length, start = record.cells, record.end - start, record.end
-            cells[0] = cells[0].removeprefix(b"\xef\xbb\xbf")
             # In a table of one column, an empty text is written as two quotes.
             is_quoted = self._layout.width == 1 and block.data.startswith(b'"', start - length)
             if cells == self._layout.header or not (is_quoted or any(map(bytes.strip, cells))):
@@ -135,7 +159,8 @@ class Delimited(Source):
     def _fault(self, record: Record) -> str | None:
         cells, (_, width, columns, *_) = record.cells, self._layout
         if record.fault:
-            limit = f" within {LARGEST_RECORD >> 20} MiB" if self.size > LARGEST_RECORD else ""
+            is_far = record.fault == UNCLOSED and self.size > LARGEST_RECORD
+            limit = f" within {LARGEST_RECORD >> 20} MiB" if is_far else ""
             return f"{record.fault}{limit}. If quotes are only text in this file, pass --no-quotes"
         if len(cells) == width:
             return None
@@ -148,5 +173,18 @@ class Delimited(Source):
         return counted + (". To leave out a title, pass --skip-rows" if is_title else "")
 
 
+def _trimmed(chunk: Chunk) -> Chunk:
+    chunk.texts, chunk.labels, chunk.ids = (
+        None if cells is None else pc.ascii_trim(cells, " ")
+        for cells in (chunk.texts, chunk.labels, chunk.ids)
+    )
+    return chunk
+
+
+def _has_inner_bom(data: bytes) -> bool:
+    # The search for one byte is far quicker, and usually settles it.
+    return codecs.BOM_UTF8[0] in data and b"\n" + codecs.BOM_UTF8 in data
+
+
 def _is_blank(cells: Any) -> Any:
-    return pc.or_(pc.equal(cells, ""), pc.ascii_is_space(cells))
+    return pc.or_(pc.equal(cells, strings([b""])[0]), pc.ascii_is_space(cells))

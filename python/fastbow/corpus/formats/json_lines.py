@@ -1,10 +1,12 @@
 """JSON Lines. pyarrow reads a block that is wholly regular, and any other goes line by line."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
@@ -25,10 +27,11 @@ class JsonLines(Source):
     def __init__(self, name: str, path: str, options: Options) -> None:
         super().__init__(name, path, options)
         block = head(self)
-        lines = [line for line in lines_of(block)[:_SAMPLE] if line.strip()]
+        lines = [line for line in lines_of(block) if line.strip()][:_SAMPLE]
         sample = [record for record in map(self._parsed, lines) if isinstance(record, dict)]
         if lines and (not sample or lines[0].strip() in (b"[", b"{")):
-            fault = self._parsed(lines[0])
+            is_array = lines[0].lstrip().startswith(b"[")
+            fault = "starts an array" if is_array else self._parsed(lines[0])
             raise CorpusError(
                 f"{name} is not JSON Lines, which has one object on each line: the first {fault}."
             )
@@ -36,7 +39,9 @@ class JsonLines(Source):
         places = self.choose_columns(keys) if lines else [None] * 3
         self._keys = [None if at is None else keys[at] for at in places]
         # The first label and id say of what kind the others are.
-        self._kinds = [str, *(_first_kind(sample, key) for key in self._keys[1:])]
+        self._kinds = [
+            str if key == self._keys[0] else _first_kind(sample, key) for key in self._keys
+        ]
 
     def chunks(self) -> Iterator[Chunk]:
         if self._keys[0] is not None:
@@ -45,19 +50,23 @@ class JsonLines(Source):
     def _regular(self, block: Block) -> Chunk | None:
         fields = {key: _TYPES[kind] for key, kind in zip(self._keys, self._kinds, strict=True)}
         fields.pop(None, None)
-        lines = block.data.count(b"\n")
-        if block.data.count(b"\n{") != lines - 1 or not block.data.startswith(b"{"):
+        codes = np.frombuffer(block.data, np.uint8)
+        feeds = np.flatnonzero(codes == ord("\n"))
+        # pyarrow lets an object run over several lines, and a line hold several objects.
+        if (codes[np.append(0, feeds[:-1] + 1)] != ord("{")).any():
             return None
         try:
             table = arrow_json.read_json(
                 pa.BufferReader(block.data),
                 arrow_json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
-                arrow_json.ParseOptions(pa.schema(fields), unexpected_field_behavior="ignore"),
+                arrow_json.ParseOptions(
+                    explicit_schema=pa.schema(fields), unexpected_field_behavior="ignore"
+                ),
             )
             table.validate(full=True)
         except pa.ArrowException:
             return None
-        if len(table) != lines or any(column.null_count for column in table.columns):
+        if len(table) != len(feeds) or any(column.null_count for column in table.columns):
             return None
         texts, labels, ids = (None if k is None else table[k].combine_chunks() for k in self._keys)
         first = block.line
@@ -82,7 +91,7 @@ class JsonLines(Source):
     def _parsed(self, line: bytes) -> dict[str, Any] | str:
         """The object on a line, or what is wrong with the line."""
         try:
-            record = _DECODER.decode(line.decode("utf-8-sig"))
+            record = _DECODER.decode(line.removeprefix(codecs.BOM_UTF8).decode())
         except UnicodeDecodeError:
             return self.undecodable()
         except json.JSONDecodeError as error:

@@ -13,6 +13,10 @@ _DELIMITERS = (b",", b"\t", b";", b"|")
 # For a table of one column, in which a comma can only be text.
 _NO_DELIMITER = b"\x1f"
 _SAMPLE = 50
+_NO_HEADER = (
+    "; if they are no header, pass --no-header and numbers from 1, "
+    "or --format lines for one document to a line"
+)
 _NAME = re.compile(rb" *[\w.\-]{0,30}(?: [\w.\-]{1,15})? *")
 
 
@@ -24,6 +28,12 @@ class Layout(NamedTuple):
     #: The header's cells and the first line after it, if there is one.
     header: list[bytes] | None = None
     first_line: int = 0
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether the header shows that spaces around the delimiters are only for the eye."""
+        later = (self.header or [])[1:]
+        return bool(later) and all(name.startswith(b" ") for name in later)
 
 
 def find_layout(source: Source, head: Block) -> Layout | None:
@@ -37,10 +47,11 @@ def find_layout(source: Source, head: Block) -> Layout | None:
         delimiter = _steadiest(samples)[0]
         rows = samples[delimiter]
         widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
-        names = _names(widest if _is_header_like(widest) or _filled(rows[0]) < 2 else rows[0])
+        is_lower = _is_header_like(widest) or _filled(rows[0]) < 2
+        names = _names(widest if is_lower and not str(source.options.text).isdigit() else rows[0])
         if "\ufffd" in "".join(names) and not str(source.options.text).isascii():
             raise CorpusError(f"The header of {source.name} {source.undecodable()}.")
-        source.choose_columns(names, "; if they are no header, pass --no-header and numbers from 1")
+        source.choose_columns(names, _NO_HEADER)
         raise AssertionError("a header was found after all")
 
     delimiter, at = min(headers.items(), key=lambda pair: _rank(samples[pair[0]][pair[1]]))
@@ -62,8 +73,15 @@ def find_layout(source: Source, head: Block) -> Layout | None:
 def looks_like_a_table(source: Source, head: Block) -> bool:
     """For a file whose name does not say: whether it seems to have a header."""
     samples = _samples(source, head)
-    if any(at == 0 or _filled(samples[d][at]) > 1 for d, at in _headers(source, samples).items()):
-        return True
+    for delimiter, at in _headers(source, samples).items():
+        header, *rows = samples[delimiter][at:]
+        if _filled(header) == 1 or not rows:
+            is_header = at == 0
+        else:
+            # Prose can have the word between commas, but the lines below it are not cut alike.
+            is_header = _steadiness(rows) > 0.5 or bool(columns_named("label", _names(header)))
+        if is_header:
+            return True
     return any(
         len(rows) > 2 and _is_header_like(rows[0]) and _steadiness(rows) == 1
         for rows in samples.values()

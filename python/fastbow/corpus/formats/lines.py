@@ -26,7 +26,7 @@ class Lines(Source):
         self.refuse_columns("one document to a line", "text", "label", "id")
         self.lacks_labels = (
             f"{name} is read as one document to a line, so it has no labels. If it is a table, "
-            "choose its columns with --text and --label."
+            "choose its columns with --text and --label, and --no-header if they have no names."
         )
 
     def chunks(self) -> Iterator[Chunk]:

@@ -4,6 +4,7 @@ pyarrow's parser lets a stray quote swallow the rows after it, and cannot name a
 given only blocks whose quotes are all in order, and the others are cut up here.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,51 +27,70 @@ class Record(NamedTuple):
     fault: str | None = None
 
 
-def records(data: bytes, line: int, delimiter: bytes, quotes: bool) -> Iterator[Record]:
-    """``data`` ends with a line feed. After a bad record, the next starts on the next line."""
-    separator = re.escape(delimiter)
-    pad = b"" if delimiter == b" " else b" *"
-    quoted = re.compile(rb'%s"([^"]*(?:""[^"]*)*)("?)%s(%s|\r*\n)?' % (pad, pad, separator))
-    bare = re.compile(rb"([^%s\n]*)(.)" % separator, re.DOTALL)
-    start = 0
+def records(
+    data: bytes, line: int, delimiter: bytes, quotes: bool, has_more: bool = False
+) -> Iterator[Record]:
+    """``data`` ends with a line feed. After a bad record, the next starts on the next line.
+
+    With ``has_more``, any quote that is open at the end may yet be closed, and is reported.
+    """
+    splitter, start = _Splitter(data, delimiter, has_more), 0
     while start < len(data):
+        # Files that were joined have a BOM at the start of each.
+        start += len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8, start)
         end = data.index(b"\n", start) + 1
         text = data[start:end].rstrip(b"\r\n")
         cells, fault, lines = None, None, 1
         if quotes and _QUOTE in text:
-            cells, after, fault = _quoted_cells(data, start, quoted, bare)
-            if not fault:
-                end, lines = after, data.count(b"\n", start, after)
+            cells, after, fault = splitter.cells(start)
+            if not fault and after > end:
+                end, lines = after, 1 + data.count(b"\n", end, after)
         yield Record(cells or text.split(delimiter), end, line, line + lines, fault)
         start, line = end, line + lines
 
 
-def _quoted_cells(
-    data: bytes, at: int, quoted: re.Pattern[bytes], bare: re.Pattern[bytes]
-) -> tuple[list[bytes] | None, int, str | None]:
-    cells = []
-    while True:
-        match = quoted.match(data, at)
-        if match and match[3]:
-            cells.append(match[1].replace(b'""', b'"'))
-        elif match and data[at] == _QUOTE:
-            return None, at, STRAY if match[2] else UNCLOSED
-        else:
-            match = bare.match(data, at)
-            assert match is not None
-            cells.append(match[1].rstrip(b"\r") if match[2] == b"\n" else match[1])
-        at = match.end()
-        if data[at - 1] == _FEED:
-            return cells, at, None
+class _Splitter:
+    """For the records that have quotes."""
+
+    def __init__(self, data: bytes, delimiter: bytes, has_more: bool) -> None:
+        separator, pad = re.escape(delimiter), b"" if delimiter == b" " else b" *+"
+        self._data, self._has_more = data, has_more
+        self._quoted = re.compile(
+            rb'%s"([^"]*+(?:""[^"]*+)*+)("?)%s(%s|\r*\n)?' % (pad, pad, separator)
+        )
+        self._bare = re.compile(rb"([^%s\n]*)(.)" % separator, re.DOTALL)
+        # Where the cells of bad records start, or each of their lines could scan them again.
+        self._faults: dict[int, str] = {}
+
+    def cells(self, at: int) -> tuple[list[bytes] | None, int, str | None]:
+        """The cells of the record that starts there and where it ends, or else its fault."""
+        data, cells, starts = self._data, [], []
+        while not (fault := self._faults.get(at)):
+            starts.append(at)
+            match = self._quoted.match(data, at)
+            if match and match[3]:
+                cells.append(match[1].replace(b'""', b'"'))
+            elif match and (data[at] == _QUOTE or (self._has_more and not match[2])):
+                fault = STRAY if match[2] else UNCLOSED
+                break
+            else:
+                match = self._bare.match(data, at)
+                assert match is not None
+                cells.append(match[1].rstrip(b"\r") if match[2] == b"\n" else match[1])
+            at = match.end()
+            if data[at - 1] == _FEED:
+                return cells, at, None
+        self._faults.update(dict.fromkeys(starts, fault))
+        return None, at, fault
 
 
 def regular_length(data: bytes, delimiter: bytes, quotes: bool) -> int:
     """The length of the whole records at the start of ``data``, or 0 if any of it is irregular."""
-    if _RETURN in data and data.count(b"\r") != data.count(b"\r\n"):
+    codes = np.frombuffer(data, np.uint8)
+    if _RETURN in data and (codes[np.flatnonzero(codes == _RETURN) + 1] != _FEED).any():
         return 0
     if not quotes or _QUOTE not in data:
         return len(data)
-    codes = np.frombuffer(data, np.uint8)
     marks = np.flatnonzero(codes == _QUOTE)
     # Counted in pairs, a doubled quote closes a cell and opens it again at once.
     may_border = np.zeros(256, bool)
@@ -81,3 +101,10 @@ def regular_length(data: bytes, delimiter: bytes, quotes: bool) -> int:
         return len(data)
     feeds = np.flatnonzero(codes == _FEED)
     return int(feeds[marks.searchsorted(feeds) % 2 == 0].max(initial=-1)) + 1
+
+
+def has_enclosed_feed(data: bytes) -> bool:
+    """For regular data: whether a quoted cell runs over several lines."""
+    codes = np.frombuffer(data, np.uint8)
+    marks, feeds = np.flatnonzero(codes == _QUOTE), np.flatnonzero(codes == _FEED)
+    return bool((marks.searchsorted(feeds) % 2).any())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
 from fastbow.display import printable
@@ -105,12 +106,15 @@ class Source:
     def refuse_columns(self, kind: str, *roles: str) -> None:
         for role in roles:
             if getattr(self.options, role) not in (None, False):
-                raise CorpusError(f"{self.name} is read as {kind}, so it has no --{role} column.")
+                raise CorpusError(
+                    f"{self.name} is read as {kind}, so it has no --{role} column. "
+                    "If it is something else, pass --format."
+                )
 
     def decoded(self, cells: list[bytes], faults: dict[int, str]) -> Any:
         """UTF-8 as Arrow strings. A cell that is not UTF-8 is empty, and its row is bad."""
         try:
-            return pa.array(cells, pa.large_binary()).cast(pa.large_string())
+            return strings(cells)
         except pa.ArrowInvalid:
             texts = []
             for row, cell in enumerate(cells):
@@ -126,6 +130,14 @@ class Source:
             f"is not valid {self.options.encoding}. Name the file's encoding with --encoding, "
             "such as latin-1, cp1252 or utf-16"
         )
+
+
+def strings(cells: list[bytes]) -> Any:
+    """``pa.array`` would import pandas, which takes longer than reading a small file."""
+    offsets = np.zeros(len(cells) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, cells), np.int64, len(cells)), out=offsets[1:])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+    return pa.Array.from_buffers(pa.large_binary(), len(cells), buffers).cast(pa.large_string())
 
 
 def columns_named(wanted: str, names: Sequence[str]) -> list[int]:
