@@ -2,8 +2,12 @@
 
 import doctest
 import importlib
+import os
 import pkgutil
 import re
+import shutil
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import fastbow
@@ -22,12 +26,18 @@ MODULES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
     assert not doctest.testmod(importlib.import_module(name)).failed
 
 
-@pytest.mark.parametrize("module", [fastbow, fastbow.metrics, reference])
+@pytest.mark.parametrize("module", [fastbow, fastbow.corpus, fastbow.metrics, reference])
 def test_every_public_name_has_an_example(module):
     assert [name for name in module.__all__ if ">>>" not in getattr(module, name).__doc__] == []
 
@@ -39,6 +49,20 @@ def test_pages(page):
     blocks = re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/command-line.md"])
+def test_commands(name):
+    """In the output shown, ... stands for any text."""
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / name).read_text("utf-8"), re.DOTALL)
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*?)(?=\$|\Z)", "".join(blocks), re.MULTILINE)
+    assert len(steps) == "".join(blocks).count("$ ") >= 3
+    path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
+    for command, expected in steps:
+        found = subprocess.check_output(
+            command, shell=True, text=True, env=os.environ | {"PATH": path}
+        )
+        assert doctest.OutputChecker().check_output(expected, found, doctest.ELLIPSIS), found
 
 
 @pytest.fixture

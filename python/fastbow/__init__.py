@@ -8,6 +8,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastbow.lazy import load_name
+
 if TYPE_CHECKING:
     from fastbow import corpus, metrics, reference
     from fastbow.classifiers.language import LanguageModelClassifier
@@ -59,7 +61,6 @@ __all__ = [
     "tune",
 ]
 
-# Names load on first use, because importing scikit-learn takes about a second.
 _HOMES = {
     "BernoulliNB": "classifiers.naive_bayes",
     "ComplementNB": "classifiers.naive_bayes",
@@ -89,12 +90,9 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("fastbow")
-    if name in _HOMES:
-        globals()[name] = getattr(import_module(f"fastbow.{_HOMES[name]}"), name)
-        return globals()[name]
-    if name in __all__:
+    if name in __all__ and name not in _HOMES:
         return import_module(f"fastbow.{name}")
-    raise AttributeError(f"module 'fastbow' has no attribute {name!r}")
+    return load_name(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -17,6 +17,8 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, va
 from sklearn.utils.multiclass import _check_partial_fit_first_call
 from sklearn.utils.validation import _check_pos_label_consistency, _check_sample_weight
 
+from fastbow.settling import Settled
+
 __all__ = ["HasMethods", "Interval", "LinearClassifierMixin", "StrOptions"]
 
 F = TypeVar("F")
@@ -46,6 +48,11 @@ N_JOBS = [
 def checks_parameters(method: F) -> F:
     """Check the estimator's parameters first, as scikit-learn's ``fit`` methods do."""
     return _fit_context(prefer_skip_nested_validation=True)(method)
+
+
+def check_parameters(*estimators: Any) -> None:
+    for estimator in estimators:
+        estimator._validate_params()
 
 
 def accepts(parent: Any, **more: list[Any]) -> Callable[[F], F]:
@@ -97,6 +104,13 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
     except BaseException:
         estimator.__dict__ = before
         raise
+
+
+def shallow_copy(estimator: F) -> F:
+    """Unlike ``copy``, it does not go through the state that is pickled."""
+    twin = object.__new__(type(estimator))
+    twin.__dict__.update(vars(estimator))
+    return twin
 
 
 class Hooks:
@@ -164,6 +178,16 @@ def transformer_of(vectorizer: Any) -> Any:
 
 def set_transformer(vectorizer: Any, transformer: Any) -> None:
     vectorizer._tfidf = transformer
+
+
+def forget_transformer(vectorizer: Any) -> None:
+    vars(vectorizer).pop("_tfidf", None)
+
+
+class SettledTransformer:
+    """For a ``TfidfVectorizer`` that learns in batches."""
+
+    _tfidf = Settled()
 
 
 def checked_alpha(classifier: Any) -> Any:

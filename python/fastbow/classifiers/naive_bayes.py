@@ -111,6 +111,16 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
             # Into the new arrays, so that a failure leaves the old ones as they were.
             class_count += self.class_count_
             feature_count += self.feature_count_
+        self._use_counts(class_count, feature_count)
+
+    @_sklearn.checks_parameters
+    def _adopt(self, classes: NDArray[Any], class_count: Floats, feature_count: Floats) -> None:
+        """Become what ``fit`` would on rows with these sums."""
+        self.n_features_in_, self.classes_ = feature_count.shape[1], classes
+        self._use_counts(class_count, feature_count)
+        self._smooth_prior()
+
+    def _use_counts(self, class_count: Floats, feature_count: Floats) -> None:
         self.class_count_: Floats = class_count
         self.feature_count_: Floats = feature_count
         self._smooth_counts(_sklearn.checked_alpha(self))

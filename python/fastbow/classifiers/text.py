@@ -1,6 +1,7 @@
 """From raw text to labels, with reasons."""
 
 from collections.abc import Iterator, Sized
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastbow import _sklearn
 from fastbow.classifiers import explanation, linear
+from fastbow.classifiers.batches import Learner
 from fastbow.classifiers.explanation import Explanation, TopFeatures
 from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
 from fastbow.classifiers.language import LanguageModelClassifier
@@ -24,8 +26,10 @@ from fastbow.classifiers.rules import RuleClassifier
 from fastbow.engine.counting import Recipe
 from fastbow.engine.scorer import scorer_state
 from fastbow.engine.scoring import LinearModel, binarized, for_each_class, linear_scores, softmax
+from fastbow.engine.sums import ClassSums, piled
 from fastbow.engine.threads import thread_count
-from fastbow.targets import read_targets, share_right
+from fastbow.settling import Settled, cannot_go_on
+from fastbow.targets import check_kinds, label_list, read_targets, share_right
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 Floats = NDArray[np.float64]
@@ -39,6 +43,12 @@ def _default_vectorizer() -> Any:
 
 def _default_classifier() -> Any:
     return MultinomialNB(alpha=0.02)
+
+
+def _learns_in_batches(model: "TextClassifier") -> bool:
+    if obstacle := Learner(*model._parts()).obstacle():
+        raise AttributeError(f"partial_fit {obstacle}.")
+    return True
 
 
 @_sklearn.accepts(
@@ -87,6 +97,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     """
 
     tuning_: Any
+    vectorizer_: Any = Settled()
+    classifier_: Any = Settled()
+    # What `partial_fit` has counted and the fitted parts do not hold.
+    _sums: tuple[ClassSums, ...] = ()
 
     def __init__(
         self,
@@ -116,8 +130,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         targets = read_targets(y)
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             require_one_each(len(X), len(targets.values))
-        vectorizer = _default_vectorizer() if self.vectorizer is None else clone(self.vectorizer)
-        classifier = _default_classifier() if self.classifier is None else clone(self.classifier)
+        vectorizer, classifier = map(clone, self._parts())
         if isinstance(classifier, TextClassifier | LanguageModelClassifier | RuleClassifier):
             raise ValueError(
                 f"{type(classifier).__name__} takes raw text itself, so use it on its own."
@@ -132,9 +145,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             require_two_classes(classes)
 
         with _sklearn.all_or_nothing(self):
-            self.classes_, self.multilabel_ = classes, targets.is_multilabel
-            self._gives_label_lists = targets.were_lists
-            self._word_terms: list[Floats] = []
+            self._start(classes, targets.is_multilabel, targets.were_lists)
             self._check_decisions()
             rows = vectorizer.fit_transform(X, targets.values)
             require_one_each(rows.shape[0], len(targets.values))
@@ -144,7 +155,37 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             stacked = linear.one_against_rest(classifier) if self.multilabel_ else None
             self._label_models: Any = stacked and tuple(stacked)
             self.vectorizer_, self.classifier_ = vectorizer, classifier
-            self.__dict__.pop("tuning_", None)
+        return self
+
+    @available_if(_learns_in_batches)
+    @_sklearn.checks_parameters
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """With Naive Bayes, learn from one more batch what one ``fit`` on them all would.
+
+        A batch may bring new terms and new classes, so ``classes`` is not needed and not used.
+
+        >>> model = TextClassifier().partial_fit(["red kite"], ["bird"])
+        >>> model.partial_fit(["red fox"], ["mammal"]).predict(["a fox"]).tolist()
+        ['mammal']
+        """
+        if not (labels := label_list(y)) and isinstance(X, Sized) and not len(X):
+            return self
+        targets = read_targets(labels)
+        if targets.is_multilabel or vars(self).get("multilabel_"):
+            raise ValueError("partial_fit takes one label for each text, not multilabel targets.")
+        learner, earlier = Learner(*self._parts()), self._sums
+        if not earlier and "classifier_" in vars(self):
+            if (fitted := Learner(self.vectorizer_, self.classifier_)).obstacle():
+                raise cannot_go_on("it was of another kind of model")
+            earlier = (fitted.sums_so_far(),)
+        classes, numbers = find_classes(targets.values)
+        known = self.classes_ if earlier else classes
+        check_kinds([*known.tolist(), *classes.tolist()])
+        sums = learner.sums_of(X, classes, numbers, sample_weight)
+        pile = piled(earlier, sums, learner.merge)
+        with _sklearn.all_or_nothing(self):
+            self._start(np.union1d(known, classes))
+            self._sums = pile
         return self
 
     def predict(self, X: Any) -> Any:
@@ -244,8 +285,44 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The batches so far may make no model, and still be worth keeping.
+        with suppress(ValueError):
+            self._settle()
+        state = dict(super().__getstate__())
+        if pile := state.pop("_sums", None):
+            state["_sums"] = Learner(*self._parts()).merge(pile).state()
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"_word_terms": []} | state)
+        if "_sums" in state:
+            self._sums = (ClassSums.from_state(state["_sums"]),)
+
+    def _parts(self) -> tuple[Any, Any]:
+        return (
+            _default_vectorizer() if self.vectorizer is None else self.vectorizer,
+            _default_classifier() if self.classifier is None else self.classifier,
+        )
+
+    def _start(
+        self, classes: NDArray[Any], is_multilabel: bool = False, gives_lists: bool = False
+    ) -> None:
+        """Forget the earlier fit."""
+        for name in ("vectorizer_", "classifier_", "tuning_", "_sums"):
+            self.__dict__.pop(name, None)
+        self.classes_, self.multilabel_ = classes, is_multilabel
+        self._gives_label_lists = gives_lists
+        self._label_models = None
+        self._word_terms: list[Floats] = []
+
+    def _settle(self) -> None:
+        if (pile := self._sums) and "classifier_" not in self.__dict__:
+            learner = Learner(*self._parts())
+            self._sums = (sums := learner.merge(pile),)
+            self.vectorizer_, self.classifier_ = learner.fitted(sums)
+            if sums.is_summed and (sums.terms is None or self.vectorizer_._sums):
+                self._sums = ()
 
     def _takes_the_best(self) -> bool:
         return self.threshold is None and self.min_confidence is None and not self.multilabel_
@@ -268,7 +345,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("A multilabel model may already give no label: set threshold instead.")
 
     def _linear_model(self) -> LinearModel | None:
-        if "classifier_" not in self.__dict__:
+        if not hasattr(self, "classifier_"):
             raise NotFittedError("This TextClassifier is not fitted yet. Call fit(texts, labels).")
         if self.multilabel_:
             return LinearModel(*self._label_models) if self._label_models else None

@@ -5,6 +5,34 @@
 120
 """
 
-from fastbow.corpus.reading import Corpus, read
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Corpus", "read"]
+from fastbow.lazy import load_name
+
+if TYPE_CHECKING:
+    from fastbow.corpus.jobs.evaluating import evaluate
+    from fastbow.corpus.jobs.predicting import predict
+    from fastbow.corpus.jobs.shards import Shards
+    from fastbow.corpus.jobs.training import train
+    from fastbow.corpus.jobs.vectorizing import vectorize
+    from fastbow.corpus.reading import Corpus, read
+
+__all__ = ["Corpus", "Shards", "evaluate", "predict", "read", "train", "vectorize"]
+
+_HOMES = {
+    "Corpus": "reading",
+    "Shards": "jobs.shards",
+    "evaluate": "jobs.evaluating",
+    "predict": "jobs.predicting",
+    "read": "reading",
+    "train": "jobs.training",
+    "vectorize": "jobs.vectorizing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    return load_name(__name__, _HOMES, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

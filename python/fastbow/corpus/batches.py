@@ -1,6 +1,6 @@
 """Between the readers and those who use them: bad records, labels, and reading ahead."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,10 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastbow.corpus.formats.source import Chunk, CorpusError, Source, listed
+from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source, listed
 from fastbow.display import printable
 
 T = TypeVar("T")
+
+STRETCH_SIZE = 4 * CHUNK_SIZE
+_DOCUMENT_SIZE = 16
 
 
 @dataclass
@@ -29,14 +32,14 @@ class Sifted:
     first: int
     #: For each of the chunk's records, whether it was kept.
     is_kept: NDArray[np.bool_]
-    chunk: Chunk
+    #: How many of the source's bytes it stands for.
+    size: int
     first_fault: str | None
+    #: The number of its source among those of a job.
+    piece: int
 
-    def place(self, row: int) -> str:
-        return f"{self.source.name}, {self.chunk.place(int(np.flatnonzero(self.is_kept)[row]))}"
 
-
-def sifted(source: Source) -> Iterator[Sifted]:
+def sifted(source: Source, piece: int = 0) -> Iterator[Sifted]:
     first = source.first
     for chunk in source.chunks():
         columns = [_filled(chunk.texts), chunk.labels, chunk.ids]
@@ -51,7 +54,8 @@ def sifted(source: Source) -> Iterator[Sifted]:
             if not source.options.skip_bad:
                 raise CorpusError(f"{fault} To go on without bad records, pass --skip-bad.")
             columns = [None if column is None else column.filter(is_kept) for column in columns]
-        yield Sifted(columns[0], columns[1], columns[2], source, first, is_kept, chunk, fault)
+        texts, labels, ids = columns
+        yield Sifted(texts, labels, ids, source, first, is_kept, chunk.size, fault, piece)
         first += len(is_kept)
 
 
@@ -126,9 +130,30 @@ def joined_labels(columns: Iterable[Any]) -> list[Any]:
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
-    """Make each item on another thread while the one before it is in use."""
-    with ThreadPoolExecutor(1, "fastbow-reader") as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
+    """Make the next few items on another thread while the ones before them are in use."""
+    reader = ThreadPoolExecutor(1, "fastbow-reader")
+    try:
+        coming = deque(reader.submit(next, items, None) for _ in range(STRETCH_SIZE // CHUNK_SIZE))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, items, None))
             yield item
+    finally:
+        reader.shutdown(cancel_futures=True)
+
+
+def stretches(parts: Iterable[Sifted]) -> Iterator[list[Sifted]]:
+    """Runs of chunks that are worth a pass of the core and a merge."""
+    stretch, size = [], 0
+    for part in parts:
+        stretch.append(part)
+        size += part.texts.nbytes + _DOCUMENT_SIZE * len(part.texts)
+        # A chunk is a little under its full size, for the columns that are not text.
+        if size >= STRETCH_SIZE - CHUNK_SIZE // 2:
+            yield stretch
+            stretch, size = [], 0
+    if stretch:
+        yield stretch
+
+
+def texts_of(parts: Iterable[Sifted]) -> Any:
+    return pa.chunked_array([p.texts.cast(pa.large_string()) for p in parts], pa.large_string())

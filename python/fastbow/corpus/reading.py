@@ -37,6 +37,8 @@ class Corpus:
         #: How many bad records the last whole reading skipped.
         self.skipped = 0
         self._warned: set[str] = set()
+        # The copies of what could be read only once.
+        self._spooled: list[str] = []
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(batch.texts.to_pylist() for batch in self.batches())
@@ -134,6 +136,7 @@ def read(
     corpus = Corpus([])
 
     def delete_in_the_end(path: str) -> None:
+        corpus._spooled.append(os.path.abspath(path))
         weakref.finalize(corpus, _delete, path, os.getpid())
 
     for name in names:

@@ -13,6 +13,7 @@ from fastbow.engine import _native
 from fastbow.engine.documents import DocumentError, Plan
 from fastbow.engine.matrices import from_parts, plain
 from fastbow.engine.scoring import LinearModel
+from fastbow.engine.sums import TermSums
 from fastbow.engine.vocabulary import StandIns, Vocabulary, as_columns
 from fastbow.engine.weights import Weights
 
@@ -31,8 +32,8 @@ class Counts:
     width: int
     threads: int
     documents: int
-    frequencies: NDArray[np.int64] | None = None
-    occurrences: int = 0
+    #: Of its columns, if they were asked for.
+    sums: TermSums | None = None
 
     def matrix(
         self, container: Any, dtype: Any, binary: bool, weights: Weights | None = None
@@ -99,10 +100,11 @@ class Census:
             columns = np.full(len(self.frequencies), -1, dtype=np.int32)
             columns[kept] = in_order
         counts = self.counts(columns, len(frequencies))
-        counts.frequencies = frequencies
-        if self.totals is not None:
-            counts.occurrences = int((self.totals if kept is None else self.totals[kept]).sum())
         native = self._native.vocabulary(columns)
+        totals = self.totals if kept is None or self.totals is None else self.totals[kept]
+        occurrences = 0 if totals is None else int(totals.sum())
+        tokens = self.tokens_found, self.tokens_kept
+        counts.sums = TermSums(native, self.documents, frequencies, totals, occurrences, *tokens)
         if not self._stand_ins.codes:
             return Vocabulary(native), counts
         terms = self._stand_ins.restore(native.terms())
@@ -131,7 +133,8 @@ def count(
         read, native, frequencies, occurrences = _native.count(
             plan.analyzer, source, index, with_frequencies, keeps_rows
         )
-    return Counts(native, len(vocabulary), plan.threads, read, frequencies, occurrences)
+    sums = None if frequencies is None else TermSums(None, read, frequencies, None, occurrences)
+    return Counts(native, len(vocabulary), plan.threads, read, sums)
 
 
 def _is_small(documents: Any, characters: int) -> bool:

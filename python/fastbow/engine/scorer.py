@@ -24,7 +24,7 @@ def scorer_state(
     recipe: Recipe, vocabulary: Vocabulary | None, model: LinearModel, classes: NDArray[Any]
 ) -> dict[str, Any] | None:
     """None if some of the analysis runs in Python."""
-    if recipe.plan.settings is None or not (vocabulary is None or vocabulary.is_native()):
+    if recipe.plan.settings is None or (vocabulary is not None and vocabulary.native() is None):
         return None
     _, width, is_signed, binary, (tf, idf, norm), is_single = recipe.columns
     return {

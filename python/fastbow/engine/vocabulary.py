@@ -80,9 +80,9 @@ class Vocabulary(Mapping[Any, int]):
             del self._watched[1:]
         return self._watched[0].lend()
 
-    def is_native(self) -> bool:
-        """Whether it is as a fit left it, and not a dict that was given or edited."""
-        return self._current().native is not None
+    def native(self) -> _native.Vocabulary | None:
+        """None if it is a dict that was given or edited, and so not as a fit left it."""
+        return self._current().native
 
     def held_dict(self) -> Mapping[Any, Any] | None:
         """The dict, if a user holds it, so that every use must first check it for edits."""

@@ -34,7 +34,7 @@ def write(path: StrPath, description: Any, tensors: Tensors) -> None:
         file.writelines([view[:at], _checksum(data, at), view[at + len(_BLANK) :]])
 
 
-def read(path: StrPath) -> tuple[Any, Tensors]:
+def read(path: StrPath) -> tuple[int, Any, Tensors]:
     """Nothing is parsed until the checksum has matched."""
     name = os.fspath(path)
     with open(path, "rb") as file:
@@ -53,7 +53,8 @@ def read(path: StrPath) -> tuple[Any, Tensors]:
         raise ValueError(f"{name} is damaged: it was cut short or altered, so its checksum fails.")
     try:
         tensors = safetensors.load(data)
-        return json.loads(bytes(tensors["description"]).decode("utf-8", "surrogatepass")), tensors
+        text = bytes(tensors["description"]).decode("utf-8", "surrogatepass")
+        return int(stamp[1]), json.loads(text), tensors
     except Exception as error:
         raise damaged(name, error) from error
 

@@ -26,7 +26,7 @@ class ModelFile:
 
     def __init__(self, path: StrPath) -> None:
         self._name = os.fspath(path)
-        self._description, self._tensors = container.read(path)
+        self.version, self._description, self._tensors = container.read(path)
         self._room = 0
         #: Every estimator that has been rebuilt, inner ones first.
         self.estimators: list[Any] = []

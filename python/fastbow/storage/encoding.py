@@ -1,5 +1,6 @@
 """From an estimator to its description, a tree of JSON values, and the tensors that it names."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping, Set
@@ -22,10 +23,20 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
     encoder = _Encoder()
     description = {"model": encoder.encode(model, ())}
     check_is_fitted(model)
-    if type(model) is TextClassifier and (scorer := model._scorer()) is not None:
+    is_ready = type(model) is TextClassifier and "classifier_" in vars(model)
+    if is_ready and (scorer := model._scorer()) is not None:
         encoder.shares_tensors = True
         description["scorer"] = encoder.encode(scorer, ())
     return description, encoder.tensors
+
+
+def fingerprint(estimator: Any) -> str:
+    """A digest of its parameters and of all that it has learned."""
+    encoder = _Encoder()
+    digest = hashlib.sha256(json.dumps(encoder.encode(estimator, ())).encode())
+    for tensor in encoder.tensors.values():
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()
 
 
 class _Encoder:

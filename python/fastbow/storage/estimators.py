@@ -41,6 +41,7 @@ _PRIVATE = {
     "label_models": "_label_models",
     "language_model": "_model",
     "index": "_index",
+    "sums": "_sums",
     **_sklearn.STORED_ATTRIBUTES,
 }
 _STORED_AS = {attribute: stored for stored, attribute in _PRIVATE.items()}

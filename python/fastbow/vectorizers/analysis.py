@@ -1,7 +1,6 @@
 """Deciding how much of a vectorizer's analysis the core can do."""
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -117,7 +116,7 @@ class Analysis(BaseEstimator):
     def _check_analysis(self) -> None:
         _sklearn.check_ngram_range(self)
         if self.analyzer != "tokens":
-            checked = copy(self) if self.tokenizer == "unicode" else self
+            checked = _sklearn.shallow_copy(self) if self.tokenizer == "unicode" else self
             if checked is not self and self.token_pattern == DEFAULT_PATTERN:
                 checked.token_pattern = None
             _sklearn.warn_of_unused_parameters(checked)

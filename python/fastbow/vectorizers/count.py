@@ -1,7 +1,8 @@
 """Term counts over a learned or given vocabulary."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,11 @@ from fastbow import _sklearn
 from fastbow.engine import counting
 from fastbow.engine.containers import refuse_string
 from fastbow.engine.matrices import check_structure
+from fastbow.engine.sums import TermSums, piled
+from fastbow.engine.threads import thread_count
 from fastbow.engine.vocabulary import Vocabulary
 from fastbow.engine.weights import Weights
+from fastbow.settling import cannot_go_on
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
 from fastbow.vectorizers.pruning import kept_terms, needs_totals
 
@@ -59,6 +63,9 @@ class CountVectorizer(Analysis, text.CountVectorizer):
     {'kite': 0, 'red': 1, 'sky': 2}
     """
 
+    # All that was counted, from which learning can go on. `piled` keeps it.
+    _sums: tuple[TermSums, ...] = ()
+
     def __init__(
         self,
         *,
@@ -91,6 +98,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
     @property
     def vocabulary_(self) -> dict[Any, int]:
         """Each term's column. It is built on first use; editing or assigning it takes effect."""
+        self._settle()
         if "vocabulary_" not in self.__dict__:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'vocabulary_'")
         return self._stored_vocabulary().as_dict()
@@ -102,6 +110,8 @@ class CountVectorizer(Analysis, text.CountVectorizer):
 
     @vocabulary_.deleter
     def vocabulary_(self) -> None:
+        self._settle()
+        self.__dict__.pop("_sums", None)
         if self.__dict__.pop("vocabulary_", None) is None:
             raise AttributeError("vocabulary_")
 
@@ -114,10 +124,28 @@ class CountVectorizer(Analysis, text.CountVectorizer):
             self._learn_terms(raw_documents, keeps_rows=False)
         return self
 
+    def partial_fit(self, raw_documents: Any, y: Any = None) -> Self:
+        """Learn from one more batch. The result is that of one ``fit`` on all the batches.
+
+        Terms stay in sorted order, so columns move as the vocabulary grows.
+
+        >>> CountVectorizer().partial_fit(["red kite"]).partial_fit(["a fox"]).vocabulary_
+        {'fox': 0, 'kite': 1, 'red': 2}
+        """
+        with _sklearn.all_or_nothing(self):
+            earlier = self._earlier_sums()
+            sums = self._sums_of(raw_documents, keeps_rows=False).sums
+            assert sums is not None
+            self._sums = piled(earlier, sums, self._merged)
+            self.__dict__.pop("vocabulary_", None)
+            _sklearn.forget_transformer(self)
+        return self
+
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Learn the vocabulary and return the counts, reading the documents once."""
         with _sklearn.all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
+                self._sums = ()
                 return super().fit_transform(raw_documents)
             counts = self._learn_terms(raw_documents, keeps_rows=True)
             return self._count_matrix(counts)
@@ -144,12 +172,25 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return self._ready_vocabulary().terms()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "vocabulary_" in self.__dict__
+        return "vocabulary_" in self.__dict__ or bool(self._sums)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The batches so far may leave no term, and still be worth keeping.
+        with suppress(ValueError):
+            self._settle()
+        state = dict(super().__getstate__())
+        if pile := state.pop("_sums", None):
+            state["_sums"] = self._merged(pile).state(self._native_terms())
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "vocabulary_" in state:
-            self._stored_vocabulary()
+        known = self._native_terms()
+        if "_sums" in state:
+            self._sums = (TermSums.from_state(state["_sums"], known),)
+
+    def _native_terms(self) -> Any:
+        return self._stored_vocabulary().native() if "vocabulary_" in self.__dict__ else None
 
     def _recipe(self) -> counting.Recipe | None:
         return self._recipe_with(Weights())
@@ -178,6 +219,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return stored
 
     def _ready_vocabulary(self) -> Vocabulary:
+        self._settle()
         if "vocabulary_" not in self.__dict__:
             _sklearn.adopt_fixed_vocabulary(self)
             if not self.fixed_vocabulary_:
@@ -192,32 +234,86 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         vocabulary = self._ready_vocabulary()
         return counting.count(self._reading_plan(), documents, vocabulary)
 
+    def _learn_terms(self, documents: Any, *, keeps_rows: bool) -> counting.Counts:
+        """Fit. Without ``keeps_rows``, the result has no rows."""
+        found = self._read_terms(documents, keeps_rows, self._needs_totals())
+        is_whole = True
+        if isinstance(found, counting.Census):
+            kept = kept_terms(self, found)
+            vocabulary, found = found.select(kept)
+            self.vocabulary_, is_whole = (
+                vocabulary,
+                kept is None and vocabulary.native() is not None,
+            )
+        assert found.sums is not None
+        self._learn_weights(found.sums)
+        self._sums = (found.sums,) if is_whole else ()
+        return found
+
     @_sklearn.checks_parameters
-    def _learn_terms(
-        self, documents: Any, *, keeps_rows: bool, with_totals: bool = False
-    ) -> counting.Counts:
-        """Set the vocabulary. Without ``keeps_rows``, only the sums of the result are of use."""
+    def _read_terms(
+        self, documents: Any, keeps_rows: bool, with_totals: bool
+    ) -> counting.Census | counting.Counts:
+        """A census of the terms or, if the vocabulary is fixed, their counts."""
         self._check_analysis()
         counting.check_dtype(self.dtype)
         _sklearn.adopt_fixed_vocabulary(self)
-        if self.fixed_vocabulary_:
-            if self.lowercase and self.analyzer != "tokens" and not self.negation:
-                _warn_of_upper_case(self.vocabulary_)
-            return counting.count(
-                self._reading_plan(),
-                documents,
-                self._stored_vocabulary(),
-                with_frequencies=True,
-                keeps_rows=keeps_rows,
-            )
-        census = counting.Census(
-            self._reading_plan(),
-            documents,
-            with_totals=with_totals or needs_totals(self),
-            keeps_rows=keeps_rows,
+        plan = self._reading_plan()
+        if not self.fixed_vocabulary_:
+            return counting.Census(plan, documents, with_totals=with_totals, keeps_rows=keeps_rows)
+        if self.lowercase and self.analyzer != "tokens" and not self.negation:
+            _warn_of_upper_case(self.vocabulary_)
+        vocabulary = self._stored_vocabulary()
+        return counting.count(
+            plan, documents, vocabulary, with_frequencies=True, keeps_rows=keeps_rows
         )
-        self.vocabulary_, counts = census.select(kept_terms(self, census))
-        return counts
+
+    def _needs_totals(self) -> bool:
+        return needs_totals(self)
+
+    def _learn_weights(self, sums: TermSums) -> None:
+        """Counts have none."""
+
+    def _sums_of(self, documents: Any, *, keeps_rows: bool) -> counting.Counts:
+        """Count every term, with none pruned."""
+        if hook := _sklearn.COUNTING_HOOKS.overridden(self):
+            raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
+        found = self._read_terms(documents, keeps_rows, self._needs_totals())
+        if isinstance(found, counting.Census):
+            vocabulary, found = found.select(None)
+            if vocabulary.native() is None:
+                raise ValueError("To be learned in batches, terms must be strings.")
+        return found
+
+    def _earlier_sums(self) -> tuple[TermSums, ...]:
+        if not self._sums and "vocabulary_" in self.__dict__ and self.vocabulary is None:
+            raise cannot_go_on("it did not keep the terms that min_df, max_df or max_features cut")
+        return self._sums
+
+    def _merged(self, parts: Sequence[TermSums]) -> TermSums:
+        return TermSums.merge(parts, thread_count(self.n_jobs))
+
+    def _settle(self) -> None:
+        if self._sums and "vocabulary_" not in self.__dict__:
+            self._sums = (sums := self._merged(self._sums),)
+            # On a copy, so that other threads see all of the result or none.
+            settled = _sklearn.shallow_copy(self)
+            settled._adopt(sums)
+            self.__dict__.update(vars(settled) | {"_sums": (sums,)})
+
+    def _adopt(self, sums: TermSums) -> NDArray[np.intp] | None:
+        """Become what ``fit`` would on the documents of ``sums``. Gives the kept columns."""
+        _sklearn.adopt_fixed_vocabulary(self)
+        kept = None
+        if sums.terms is not None:
+            if sums.totals is None and self._needs_totals():
+                raise cannot_go_on("max_features or tf_scheme has changed since")
+            if (kept := kept_terms(self, sums)) is not None:
+                sums = sums.select(kept, thread_count(self.n_jobs))
+            self.vocabulary_ = Vocabulary(sums.terms)
+        self._learn_weights(sums)
+        self._sums = (sums,) if kept is None else ()
+        return kept
 
 
 CountVectorizer._transform_hooks = _sklearn.Hooks(CountVectorizer, "transform")

@@ -8,15 +8,17 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.engine.counting import Census
+from fastbow.engine.sums import TermSums
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN
 
 
 def needs_totals(vectorizer: Any) -> bool:
-    is_binary = vectorizer.binary or np.dtype(vectorizer.dtype).kind == "b"
-    return vectorizer.max_features is not None and not is_binary
+    if vectorizer.max_features is None:
+        return False
+    return not (vectorizer.binary or np.dtype(vectorizer.dtype).kind == "b")
 
 
-def kept_terms(vectorizer: Any, census: Census) -> NDArray[np.intp] | None:
+def kept_terms(vectorizer: Any, census: Census | TermSums) -> NDArray[np.intp] | None:
     """The positions of the kept terms in column order, or None if that is all of them."""
     frequencies, documents = census.frequencies, census.documents
     if not len(frequencies):
@@ -32,7 +34,7 @@ def kept_terms(vectorizer: Any, census: Census) -> NDArray[np.intp] | None:
     if most < fewest:
         raise ValueError(f"max_df corresponds to < documents than min_df. {limits}")
 
-    kept = census.python_order()
+    kept = census.python_order() if isinstance(census, Census) else None
     if fewest > 1 or most < documents:
         passes = (frequencies >= fewest) & (frequencies <= most)
         kept = np.flatnonzero(passes) if kept is None else kept[passes[kept]]
@@ -50,10 +52,11 @@ def kept_terms(vectorizer: Any, census: Census) -> NDArray[np.intp] | None:
         # Ties fall as NumPy's unstable sort leaves them, which depends on the dtype.
         totals = totals.astype(sp.csr_array((1, 1), dtype=vectorizer.dtype).sum(axis=0).dtype)
         kept = kept[np.sort((-totals).argsort()[:limit])]
-    return kept
+    is_all = kept is not None and np.array_equal(kept, np.arange(len(frequencies)))
+    return None if is_all else kept
 
 
-def _why_empty(vectorizer: Any, census: Census) -> str:
+def _why_empty(vectorizer: Any, census: Census | TermSums) -> str:
     if not census.documents:
         return "there are no documents (a generator can be read only once)"
     if census.tokens_kept:

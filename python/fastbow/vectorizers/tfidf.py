@@ -1,12 +1,12 @@
 """Tf-idf weights, from counts or straight from text."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,6 +15,7 @@ from fastbow import _sklearn
 from fastbow.engine.containers import refuse_string
 from fastbow.engine.counting import Counts, Recipe, is_float
 from fastbow.engine.matrices import check_structure, document_frequencies
+from fastbow.engine.sums import TermSums
 from fastbow.engine.threads import thread_count
 from fastbow.engine.weights import (
     BINARY_TF,
@@ -26,6 +27,7 @@ from fastbow.engine.weights import (
     log_tf,
     weighted,
 )
+from fastbow.settling import cannot_go_on
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS
 from fastbow.vectorizers.count import CountVectorizer
 
@@ -76,6 +78,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
     """
 
     n_jobs: int | None = None
+    _sums: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -93,17 +96,19 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
     ) -> None:
         _sklearn.store_parameters(locals())
 
-    @_sklearn.checks_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's idf."""
-        with _sklearn.all_or_nothing(self):
-            check_structure(X)
-            X = validate_data(self, X, accept_sparse=("csr", "csc"))
-            frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
-            self._learn_idf(
-                frequencies, X.shape[0], float(X.sum()) if self.tf_scheme == "bm25" else 0, X.dtype
-            )
-        return self
+        return self._learn(X, None)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from one more batch of rows, whose columns must mean what the earlier ones did.
+
+        >>> TfidfTransformer().partial_fit([[3, 0]]).partial_fit([[1, 1]]).idf_.round(3).tolist()
+        [1.0, 1.405]
+        """
+        if self._sums is None and hasattr(self, "idf_"):
+            raise cannot_go_on("its idf_ was not learned from rows")
+        return self._learn(X, self._sums and TermSums.from_state(self._sums))
 
     def transform(self, X: Any, copy: bool = True) -> Any:
         """Return the weighted matrix; with ``copy=False``, in the memory of ``X`` if it can."""
@@ -119,12 +124,24 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         X = X if isinstance(X, container) else container(X)
         return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
 
-    def _learn_idf(
-        self, frequencies: NDArray[np.int64], documents: int, occurrences: float, dtype: Any
-    ) -> None:
+    @_sklearn.checks_parameters
+    def _learn(self, X: Any, earlier: Any) -> Self:
+        with _sklearn.all_or_nothing(self):
+            check_structure(X)
+            X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=not earlier)
+            frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
+            occurrences: Any = float(X.sum()) if self.tf_scheme == "bm25" else 0
+            sums = TermSums(None, X.shape[0], frequencies, None, occurrences)
+            sums = TermSums.merge([earlier, sums], 1) if earlier else sums
+            self._learn_idf(sums, X.dtype)
+            self._sums = sums.state()
+        return self
+
+    def _learn_idf(self, sums: TermSums, dtype: Any) -> None:
+        frequencies, documents = sums.frequencies, sums.documents
         self.n_features_in_ = len(frequencies)
         if self.tf_scheme == "bm25":
-            self.mean_length_ = occurrences / documents
+            self.mean_length_ = sums.occurrences / documents
         if self.idf_scheme == "none":
             self.__dict__.pop("idf_", None)
         elif self.idf_scheme or self.use_idf:
@@ -146,7 +163,7 @@ def _weights(transformer: Any, dtype: Any) -> Weights:
 
 
 @_sklearn.accepts(text.TfidfVectorizer, **EXTRA_PARAMETERS, **_SCHEMES)
-class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
+class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, text.TfidfVectorizer):
     """Turn documents into a sparse matrix of tf-idf weights.
 
     It has every parameter, method and attribute of
@@ -202,16 +219,18 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         """Learn the vocabulary and the idf, without building a matrix."""
         with _sklearn.all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
+                self._sums = ()
                 return text.TfidfVectorizer.fit(self, raw_documents)
-            self._learn_weights(raw_documents, keeps_rows=False)
+            self._learn_terms(raw_documents, keeps_rows=False)
         return self
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Learn the vocabulary and the idf, and return the weights."""
         with _sklearn.all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
+                self._sums = ()
                 return text.TfidfVectorizer.fit_transform(self, raw_documents)
-            return self._weighted_matrix(self._learn_weights(raw_documents, keeps_rows=True))
+            return self._weighted_matrix(self._learn_terms(raw_documents, keeps_rows=True))
 
     def transform(self, raw_documents: Any) -> Any:
         """Weight the known terms of each document."""
@@ -222,19 +241,20 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
             raise NotFittedError("The TF-IDF vectorizer is not fitted")
         return self._weighted_matrix(self._count_known_terms(raw_documents))
 
-    def _learn_weights(self, documents: Any, *, keeps_rows: bool) -> Counts:
-        _sklearn.warn_of_tfidf_dtype(self)
-        counts = self._learn_terms(
-            documents, keeps_rows=keeps_rows, with_totals=self.tf_scheme == "bm25"
-        )
-        _require_documents(counts)
-        assert counts.frequencies is not None
-        occurrences = int(counts.frequencies.sum()) if self.binary else counts.occurrences
+    def _needs_totals(self) -> bool:
+        return self.tf_scheme == "bm25" or super()._needs_totals()
+
+    def _learn_weights(self, sums: TermSums) -> None:
+        _require_documents(sums.documents)
+        if self.binary:
+            sums = replace(sums, occurrences=int(sums.frequencies.sum()))
         transformer = TfidfTransformer(**{name: getattr(self, name) for name in _FROZEN_AT_FIT})
-        transformer._learn_idf(counts.frequencies, counts.documents, occurrences, self.dtype)
-        counts.frequencies = None
+        transformer._learn_idf(sums, self.dtype)
         _sklearn.set_transformer(self, transformer)
-        return counts
+
+    def _check_analysis(self) -> None:
+        _sklearn.warn_of_tfidf_dtype(self)
+        super()._check_analysis()
 
     def _recipe(self) -> Recipe | None:
         transformer = _sklearn.transformer_of(self)
@@ -243,7 +263,7 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         return self._recipe_with(_weights(transformer, self.dtype))
 
     def _weighted_matrix(self, counts: Counts) -> Any:
-        _require_documents(counts)
+        _require_documents(counts.documents)
         transformer = _sklearn.transformer_of(self)
         if type(transformer) not in (TfidfTransformer, text.TfidfTransformer):
             return transformer.transform(self._count_matrix(counts), copy=False)
@@ -262,6 +282,6 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
 TfidfVectorizer._transform_hooks = _sklearn.Hooks(TfidfVectorizer, "transform")
 
 
-def _require_documents(counts: Counts) -> None:
-    if not counts.documents:
+def _require_documents(documents: int) -> None:
+    if not documents:
         raise ValueError("Found 0 documents, while a minimum of 1 is required by TfidfVectorizer.")

@@ -34,5 +34,5 @@ mod _native {
     #[pymodule_export]
     use crate::vectorize::{Counts, Learned, count, hash, learn, sequences};
     #[pymodule_export]
-    use crate::vocabulary::{Index, Vocabulary};
+    use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
 }

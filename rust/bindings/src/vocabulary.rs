@@ -2,7 +2,7 @@
 
 use fastbow_core::memory;
 use fastbow_core::vocab::{self, Strings};
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
@@ -106,6 +106,21 @@ impl Vocabulary {
         detached(py, 1, |crew| vocab::Index::new(&self.0, chain_separator, &crew.pulse()))
             .map(Index)
     }
+}
+
+type Columns<'py> = Bound<'py, PyArray1<i32>>;
+
+#[pyfunction]
+pub fn merge_vocabularies<'py>(
+    py: Python<'py>,
+    parts: Vec<(PyRef<Vocabulary>, PyReadonlyArray1<bool>)>,
+    threads: usize,
+) -> PyResult<(Vocabulary, Vec<Columns<'py>>)> {
+    let parts = parts.iter().map(|(part, is_kept)| Ok((&part.0, is_kept.as_slice()?)));
+    let parts = parts.collect::<PyResult<Vec<_>>>()?;
+    let (merged, columns) = detached(py, threads, |crew| vocab::Vocabulary::merge(crew, &parts))?;
+    let columns = columns.into_iter().map(|part| bytemuck::cast_vec(part).into_pyarray(py));
+    Ok((Vocabulary(merged), columns.collect()))
 }
 
 #[pyclass(frozen, module = "fastbow.engine._native")]

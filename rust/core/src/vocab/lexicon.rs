@@ -1,8 +1,9 @@
-use super::table::{Gram, Table};
-use super::{Dictionary, WordTable, check_term_count};
+use super::table::{Gram, RUN, Table, gram_parts};
+use super::{Dictionary, Strings, Vocabulary, WordTable, check_term_count};
+use crate::parallel::Pulse;
 use crate::sparse::Entry;
 use crate::text::Span;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// The terms that one thread has met, numbered as they came, and their sums.
 pub struct Lexicon {
@@ -29,6 +30,38 @@ impl Lexicon {
             totals: with_totals.then(Vec::new),
             documents: 0,
         })
+    }
+
+    /// A vocabulary's terms under the same ids, so that it can be merged with others.
+    /// Each column that `is_kept` counts as held by one document.
+    pub fn of(vocabulary: &Vocabulary, is_kept: &[bool], pulse: &Pulse) -> Result<Self> {
+        if is_kept.len() != vocabulary.width {
+            return Err(Error::invalid("the sums do not fit the terms"));
+        }
+        let (nodes, mut lexicon) = (&vocabulary.nodes, Self::new(vocabulary.separator, false)?);
+        let mut by_order = vocabulary.ids_by_order()?.into_iter();
+        let (word_ids, mut words) = (by_order.next().unwrap_or_default(), Strings::default());
+        for &id in &word_ids {
+            words.push(vocabulary.words.get(gram_parts(nodes[id as usize]).1 as usize))?;
+        }
+        lexicon.words = WordTable::from_words(&words, |word| word_ids[word])?;
+        lexicon.len = lexicon.words.len();
+        for ids in by_order {
+            let mut grams = Table::with_slots(2 * (ids.len() + RUN))?;
+            for ids in ids.chunks(RUN) {
+                let keys: [Gram; RUN] =
+                    std::array::from_fn(|at| ids.get(at).map_or(0, |&id| nodes[id as usize]));
+                grams.intern_all(&keys[..ids.len()], &mut [0; RUN], |at| ids[at])?;
+                pulse.beat(8 * RUN)?;
+            }
+            lexicon.len += grams.len();
+            lexicon.grams.push(grams);
+        }
+        if lexicon.len != nodes.len() {
+            return Err(Error::invalid("the vocabulary is damaged: it repeats a term"));
+        }
+        lexicon.frequencies = memory::collect(is_kept.iter().map(|&is_kept| is_kept.into()))?;
+        Ok(lexicon)
     }
 
     /// An empty lexicon that can be merged with this one.

@@ -1,5 +1,6 @@
 use super::table::{Gram, gram_parts};
-use super::{MOST_TERMS, NONE, Strings};
+use super::{Census, Lexicon, MOST_TERMS, NONE, Strings, Sums};
+use crate::parallel::Crew;
 use crate::{Error, Result, memory};
 
 /// The terms that a fit kept, by column. An n-gram's text is made on request.
@@ -56,6 +57,40 @@ impl Vocabulary {
 
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    /// The ids of the words, then of the grams of order 2, 3 and so on.
+    pub(super) fn ids_by_order(&self) -> Result<Vec<Vec<u32>>> {
+        let mut orders: Vec<u32> = memory::zeroed(self.nodes.len())?;
+        let (mut lists, mut chain) = (Vec::new(), Vec::new());
+        for mut id in 0..self.nodes.len() as u32 {
+            while id != NONE && orders[id as usize] == 0 {
+                memory::push(&mut chain, id)?;
+                id = gram_parts(self.nodes[id as usize]).0;
+            }
+            let known = orders.get(id as usize).copied().unwrap_or(0);
+            for (id, order) in chain.drain(..).rev().zip(known + 1..) {
+                orders[id as usize] = order;
+                if lists.len() < order as usize {
+                    memory::push(&mut lists, Vec::new())?;
+                }
+                memory::push(&mut lists[order as usize - 1], id)?;
+            }
+        }
+        Ok(lists)
+    }
+
+    /// The kept terms of all `parts` in order and, for each part, where its columns went.
+    pub fn merge(crew: &Crew, parts: &[(&Self, &[bool])]) -> Result<(Self, Vec<Vec<u32>>)> {
+        if parts.iter().any(|(part, _)| part.separator != parts[0].0.separator) {
+            return Err(Error::invalid("the analysis has changed since the earlier batches"));
+        }
+        let threads = crew.threads_for(parts.iter().map(|(part, _)| 16 * part.width).sum());
+        let lexicons =
+            crew.map(threads, parts, |(part, is_kept), pulse| Lexicon::of(part, is_kept, pulse))?;
+        let (census, Sums { mut positions, .. }) = Census::merge(crew, lexicons)?;
+        positions.iter_mut().zip(parts).for_each(|(ids, (part, _))| ids.truncate(part.width));
+        Ok((census.vocabulary(&memory::collect(0..census.len() as u32)?)?, positions))
     }
 
     /// The text of a column's term, which may be built in `buffer`.

@@ -1,0 +1,37 @@
+"""Timing whole processes."""
+
+import json
+import statistics
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import NamedTuple
+
+COMMAND = str(Path(sysconfig.get_path("scripts"), "fastbow"))
+
+# A child's peak memory starts from its parent's, so a small process starts it.
+_LAUNCHER = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+output = subprocess.check_output(sys.argv[1:], text=True)
+seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, output]))
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def timed(*command, rounds=1, before=lambda: None):
+    """The median time and the highest memory."""
+    runs = []
+    for _ in range(rounds):
+        before()
+        launcher = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+        runs.append(Run(*json.loads(subprocess.check_output(launcher))))
+    seconds, megabytes, outputs = zip(*runs, strict=True)
+    return Run(statistics.median(seconds), max(megabytes), outputs[0])

@@ -1,0 +1,84 @@
+"""The command line as whole processes, and the model file."""
+
+import csv
+import io
+import pickle
+import statistics
+import sys
+import timeit
+
+import fastbow
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction import text
+
+from benches.case import NEWS, load
+from benches.processes import COMMAND, timed
+from tests.support import assert_same_matrix
+
+SCRIPT = r"""
+import pickle, sys, pandas
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+table = pandas.read_csv(sys.argv[1], keep_default_na=False, dtype=str)
+vectorizer = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
+model = make_pipeline(vectorizer, MultinomialNB(alpha=0.02)).fit(table["text"], table["label"])
+with open(sys.argv[2], "wb") as file:
+    pickle.dump(model, file)
+"""
+
+
+def test_the_command_line(tmp_path, note):
+    corpus, data, model = load("imdb"), tmp_path / "imdb.csv", tmp_path / "model"
+    table = pd.DataFrame({"text": corpus.texts(), "label": corpus.labels()})
+    table.to_csv(data, index=False)
+    table[:10].to_csv(tmp_path / "ten.csv", index=False)
+
+    theirs = timed(sys.executable, "-c", SCRIPT, data, tmp_path / "pickle")
+    note(
+        f"pandas and scikit-learn on imdb as CSV: {theirs.seconds:.1f} s, {theirs.megabytes:.0f} MB"
+    )
+    for flags in ([], ["--holdout", "0"]):
+        ours = timed(COMMAND, "train", data, "-o", model, *flags, rounds=3)
+        ratio, name = theirs.seconds / ours.seconds, " ".join(["train", *flags])
+        note(
+            f"  {name}: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB, {ratio:.1f}x, target 4x",
+            ratio >= 4,
+        )
+
+    limit = timed(sys.executable, "-c", "import sklearn.base", rounds=9).seconds
+    note(f"import sklearn.base: {limit:.2f} s")
+    for name, arguments in (("--help", []), ("predict", [model, tmp_path / "ten.csv"])):
+        ours = timed(COMMAND, name, *arguments, rounds=9)
+        note(f"  {name}: {ours.seconds:.2f} s, target less", ours.seconds < limit)
+    expected = pickle.loads((tmp_path / "pickle").read_bytes()).predict_proba(table["text"][:10])
+    scores = [float(row["score"]) for row in csv.DictReader(io.StringIO(ours.output))]
+    np.testing.assert_allclose(scores, expected.max(axis=1), rtol=1e-9)
+
+
+@pytest.mark.parametrize("is_used", [False, True], ids=["load", "load and transform"])
+def test_loading(is_used, tmp_path, note):
+    texts, ours, theirs = load(NEWS).texts(), tmp_path / "ours", tmp_path / "theirs"
+    fastbow.save(fastbow.TfidfVectorizer(ngram_range=(1, 2)).fit(texts), ours)
+    theirs.write_bytes(pickle.dumps(text.TfidfVectorizer(ngram_range=(1, 2)).fit(texts)))
+    loads, kept = (lambda: fastbow.load(ours), lambda: pickle.loads(theirs.read_bytes())), []
+    assert_same_matrix(*(load().transform(texts[:100]) for load in loads))
+
+    def seconds(load):
+        def call():
+            kept.append(load())
+            return is_used and kept[-1].transform(texts[:1])
+
+        return statistics.median(timeit.repeat(call, kept.clear, number=1, repeat=5))
+
+    fast, slow = map(seconds, loads)
+    sizes = [path.stat().st_size / 1e6 for path in (ours, theirs)]
+    line = f"{fast * 1000:.0f} ms, {slow / fast:.1f}x pickle"
+    if is_used:
+        note(f"  and its first transform: {line}")
+    else:
+        line += f", {sizes[0]:.0f} MB against {sizes[1]:.0f}, target 10x and smaller"
+        note(f"loading a 1-2-gram vectorizer: {line}", slow >= 10 * fast and sizes[0] < sizes[1])

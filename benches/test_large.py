@@ -1,0 +1,118 @@
+"""Jobs on 200 MB and 2 GB of text, as whole processes. They need 5 GB of disk."""
+
+import math
+import shutil
+import sys
+import time
+
+import fastbow
+import numpy as np
+import pyarrow as pa
+import pytest
+from fastbow import corpus
+from pyarrow import parquet
+
+from benches.case import NEWS, load
+from benches.processes import COMMAND, timed
+from tests import corpora
+from tests.clusters import cluster
+
+SIZES = (200, 2000) if corpora.FOLDER else (4, 40)
+WORDS = ("--ngrams", "1", "--token-pattern", r"(?u)\b\w\w+\b")
+HASHED = ("--hash", 2**20, "--alpha", 1)
+
+RECIPE = """
+import sys, numpy
+from pyarrow import dataset
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.naive_bayes import MultinomialNB
+
+data = dataset.dataset(sys.argv[1])
+classes = data.to_table(["label"])["label"].unique().to_pylist()
+vectorizer, model = HashingVectorizer(alternate_sign=False), MultinomialNB()
+for batch in data.to_batches(batch_readahead=1, fragment_readahead=1):
+    rows = vectorizer.transform(batch["text"].to_pylist())
+    model.partial_fit(rows, batch["label"].to_pylist(), classes)
+numpy.save(sys.argv[2], model.feature_count_)
+"""
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """Real text over and over, with new words mixed in at the rate that Heaps's law gives for it."""
+    records = load("imdb").records + load(NEWS).records
+    random, root = np.random.default_rng(0), tmp_path_factory.mktemp("large")
+    random.shuffle(records)
+    texts, labels = ([record[key] for record in records] for key in ("text", "label"))
+    quarter, words = (
+        fastbow.CountVectorizer().fit(part).get_feature_names_out() for part in (texts[::4], texts)
+    )
+    growth, size = math.log(len(words) / len(quarter), 4), sum(map(len, texts)) / 1e6
+    for megabytes in SIZES:
+        (root / str(megabytes)).mkdir()
+        for copy in range(max(round(megabytes / size), 1)):
+            count = copy and round(len(words) * ((copy + 1) ** growth - copy**growth))
+            edited = list(texts)
+            new = random.choice(words, count, replace=False)
+            for at, word in zip(random.integers(len(texts), size=count), new, strict=True):
+                edited[at] += f" {word}x{copy}"
+            path = root / str(megabytes) / f"{copy:02}.parquet"
+            parquet.write_table(pa.table({"text": edited, "label": labels}), path, 20_000)
+    yield [root / str(megabytes) for megabytes in SIZES]
+    shutil.rmtree(root)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("vectorize",), ("train", *WORDS), ("train", *WORDS, "--weighting", "counts")],
+    ids=["vectorize", "train", "train on counts"],
+)
+def test_scaling(arguments, inputs, tmp_path, note, request):
+    def clear():
+        shutil.rmtree(tmp_path)
+        tmp_path.mkdir()
+
+    small, large = (
+        timed(COMMAND, *arguments, data, "-o", tmp_path / "out", before=clear) for data in inputs
+    )
+    clear()
+    ratio = large.seconds / small.seconds
+    note(f"{request.node.callspec.id}: {large.output.splitlines()[-1]}")
+    runs = [
+        f"{size} MB in {run.seconds:.1f} s and {run.megabytes:.0f} MB"
+        for size, run in zip(SIZES, (small, large), strict=True)
+    ]
+    is_met = ratio <= 11 and large.megabytes < 1000
+    note(f"  {', '.join(runs)}; {ratio:.1f} times as long, target 11 and 1 GB", is_met)
+
+
+def test_against_scikit_learns_recipe(inputs, tmp_path, note):
+    data, model = inputs[1], tmp_path / "model"
+    theirs = timed(sys.executable, "-c", RECIPE, data, tmp_path / "counts.npy")
+    note(f"scikit-learn's out-of-core recipe: {theirs.seconds:.0f} s, {theirs.megabytes:.0f} MB")
+    for name, flags in (
+        ("tf-idf, with held-out scores", ()),
+        ("tf-idf", ("--holdout", 0)),
+        ("counts", ("--holdout", 0, "--weighting", "counts")),
+        ("the same hashed model", ("--holdout", 0, *HASHED)),
+    ):
+        ours = timed(COMMAND, "train", data, "-o", model, *WORDS, *flags, rounds=3)
+        ratio = theirs.seconds / ours.seconds
+        line = f"  train, {name}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {ratio:.1f}x"
+        note(f"{line}, target 20x", ratio >= 20)
+    counts = fastbow.load(model).classifier_.feature_count_
+    np.testing.assert_allclose(counts, np.load(tmp_path / "counts.npy"), rtol=1e-9)
+
+
+def test_two_dask_workers(inputs, tmp_path, note):
+    data, model = corpus.read(inputs[1]), fastbow.TextClassifier(fastbow.TfidfVectorizer())
+    seconds, counts = [], []
+    with cluster(tmp_path) as client:
+        for place in (None, client):
+            start = time.perf_counter()
+            counts.append(corpus.train(data, model, client=place).classifier_.feature_count_)
+            seconds.append(time.perf_counter() - start)
+    np.testing.assert_allclose(*counts, rtol=1e-9)
+    share = seconds[0] / seconds[1]
+    line = f"two Dask workers: {seconds[1]:.1f} s, {share:.0%} of the speed of two threads"
+    note(f"{line}, target 60%", share >= 0.6)

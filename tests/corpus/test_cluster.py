@@ -1,0 +1,152 @@
+"""Jobs on a real scheduler and two worker processes give what they give on one machine."""
+
+from contextlib import contextmanager
+from pathlib import Path
+
+import dask.bag
+import dask.dataframe
+import fastbow
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
+from fastbow.corpus.jobs import job
+
+from tests.clusters import cluster
+from tests.support import assert_same_matrix
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with cluster(tmp_path_factory.mktemp("cluster")) as client:
+        yield client
+
+
+@pytest.fixture
+def no_reading_here(monkeypatch):
+    """For the block, text that came to this process would fail the test."""
+
+    @contextmanager
+    def block():
+        with monkeypatch.context() as patch:
+            patch.setattr(job, "sifted", None)
+            yield
+
+    return block
+
+
+def outputs(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def assert_same_model(ours, theirs):
+    assert ours.vectorizer_.vocabulary_ == theirs.vectorizer_.vocabulary_
+    assert ours.classes_.tolist() == theirs.classes_.tolist()
+    counts = ours.classifier_.feature_count_, theirs.classifier_.feature_count_
+    np.testing.assert_allclose(*counts, rtol=1e-12)
+
+
+@pytest.mark.parametrize("model", [TextClassifier(), TextClassifier(CountVectorizer(min_df=3))])
+def test_every_job(model, client, files, tmp_path, no_reading_here):
+    data, vectorizer = corpus.read(files, id="id"), TfidfVectorizer(max_features=2000)
+    local = corpus.train(data, model)
+    corpus.vectorize(data, tmp_path / "here", vectorizer)
+    predictions, report = corpus.predict(local, data), corpus.evaluate(local, data)
+    with no_reading_here():
+        assert_same_model(corpus.train(data, model, client=client), local)
+        corpus.vectorize(data, tmp_path / "there", vectorizer, client=client)
+        assert corpus.predict(local, data, client=client) == predictions
+        assert corpus.evaluate(local, data, client=client).to_dict() == report.to_dict()
+    assert outputs(tmp_path / "there") == outputs(tmp_path / "here")
+
+
+@pytest.mark.parametrize("kind", ["bag", "dataframe"])
+@pytest.mark.parametrize("is_local", [False, True])
+def test_collections(kind, is_local, client, records, tmp_path):
+    if kind == "bag":
+        bag = dask.bag.from_sequence(records, npartitions=5)
+        texts, labels = bag.pluck("text"), bag.pluck("label")
+    else:
+        frame = dask.dataframe.from_pandas(pd.DataFrame(records), npartitions=5)
+        texts, labels = frame["text"], frame["label"].astype("category")
+    plain = [r["text"] for r in records]
+    whole, on = (
+        TextClassifier().fit(plain, [r["label"] for r in records]),
+        None if is_local else client,
+    )
+    with dask.config.set(scheduler="sync"):
+        assert_same_model(corpus.train(texts, labels=labels, client=on), whole)
+        table = corpus.predict(whole, texts, client=on)
+        report = corpus.evaluate(whole, texts, labels=labels, client=on)
+        shards = corpus.vectorize(texts, tmp_path, client=on)
+    assert table["label"].to_pylist() == whole.predict(plain).tolist()
+    assert report.documents == len(records)
+    assert_same_matrix(shards.matrix(), TfidfVectorizer().fit_transform(plain))
+
+
+def test_the_command_line(client, files, tmp_path, no_reading_here):
+    def run(place, *more):
+        (tmp_path / place).mkdir()
+        model, vectors = str(tmp_path / place / "model"), str(tmp_path / place / "vectors")
+        verbs = (
+            ["train", files, "-o", model, "--weighting", "counts"],
+            ["predict", model, files],
+            ["evaluate", model, files, "--json"],
+            ["vectorize", files, "-o", vectors],
+        )
+        results = [CliRunner().invoke(cli.main, [*verb, *more]) for verb in verbs]
+        assert [result.exit_code for result in results] == [0] * 4, results[0].output
+        return [r.stdout for r in results], Path(model).read_bytes(), outputs(Path(vectors))
+
+    expected = run("here")
+    with no_reading_here():
+        assert run("there", "--scheduler", client.scheduler.address) == expected
+
+
+def test_errors_come_back_as_they_are(client, files, tmp_path):
+    (bad := tmp_path / "bad.csv").write_text("text,label\nred,a\nfox,\n")
+    with pytest.raises(ValueError, match=r"bad\.csv, line 3"):
+        corpus.train(corpus.read([files, bad]), client=client)
+    with pytest.raises(ValueError, match="cap of 50 terms"):
+        corpus.train(corpus.read(files), client=client, max_terms=50)
+    with pytest.raises(ValueError, match="only Naive Bayes"):
+        corpus.train(corpus.read(files), TextClassifier(None, fastbow.NBSVM()), client=client)
+    with pytest.raises(ValueError, match="partition 0 holds int64, not text"):
+        corpus.vectorize(dask.bag.from_sequence([1], 1), tmp_path / "out", client=client)
+
+
+# The first worker to start a second piece dies, with the result of its first in memory.
+ARM = """
+import itertools, os, signal
+from fastbow.corpus import batches
+from fastbow.corpus.jobs import job
+
+def sifted(*given, pieces=itertools.count()):
+    if next(pieces) == 1 and not os.path.exists({marker!r}):
+        os.makedirs({marker!r}, exist_ok=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+    return batches.sifted(*given)
+
+job.sifted = sifted
+"""
+
+
+def test_a_worker_is_killed_in_the_middle_of_each_job(files, tmp_path):
+    data = corpus.read(files)
+    model = corpus.train(data)
+    corpus.vectorize(data, tmp_path / "here", model.vectorizer_)
+    corpus.predict(model, data, tmp_path / "here.csv")
+    jobs = [
+        lambda on: assert_same_model(corpus.train(data, client=on), model),
+        lambda on: corpus.vectorize(data, tmp_path / "there", model.vectorizer_, client=on),
+        lambda on: corpus.predict(model, data, tmp_path / "there.csv", client=on),
+    ]
+    with cluster(tmp_path) as client:
+        for number, run in enumerate(jobs):
+            client.wait_for_workers(2, 60)
+            workers = client.run(exec, ARM.format(marker=str(tmp_path / f"killed-{number}")), {})
+            run(client)
+            assert workers.keys() - client.nthreads().keys()
+    assert outputs(tmp_path / "there") == outputs(tmp_path / "here")
+    assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()

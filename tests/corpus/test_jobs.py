@@ -1,0 +1,216 @@
+"""Jobs on one machine give what the same estimators give in memory."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import fastbow
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from fastbow import (
+    BernoulliNB,
+    CountVectorizer,
+    HashingVectorizer,
+    TextClassifier,
+    TfidfVectorizer,
+    corpus,
+    metrics,
+)
+from fastbow.corpus import batches
+from fastbow.corpus.jobs import answers, training
+from fastbow.corpus.jobs.job import Job
+from sklearn.base import clone
+from sklearn.feature_extraction import text
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from tests.support import assert_close, assert_same_matrix
+
+
+@pytest.fixture
+def columns(records):
+    return [r["text"] for r in records], [r["label"] for r in records]
+
+
+@pytest.fixture
+def short_stretches(monkeypatch):
+    monkeypatch.setattr(batches, "_DOCUMENT_SIZE", 10**7)
+    monkeypatch.setattr(answers, "_MOST_ROWS", 50)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TextClassifier(),
+        TextClassifier(CountVectorizer(min_df=2, max_features=800), BernoulliNB()),
+        TextClassifier(HashingVectorizer(alternate_sign=False, n_features=4096)),
+        TextClassifier(TfidfVectorizer(), LinearSVC(random_state=0)),
+        make_pipeline(text.CountVectorizer(), LinearSVC(random_state=0, C=0.01)),
+    ],
+    ids=["default", "pruned", "hashed", "svm", "pipeline"],
+)
+def test_train_predict_and_evaluate(model, files, columns, short_stretches):
+    (texts, labels), data = columns, corpus.read(files, id="id")
+    ours, whole = corpus.train(data, model), clone(model).fit(texts, labels)
+    np.testing.assert_allclose(ours.decision_function(texts), whole.decision_function(texts), 1e-12)
+    table = corpus.predict(ours, data, top=2)
+    assert table.column_names == ["id", "label", "score", "label_2", "score_2"]
+    assert table["id"].to_pylist() == list(map(str, range(len(texts))))
+    assert table["label"].to_pylist() == whole.predict(texts).tolist()
+    assert corpus.evaluate(ours, data).pairs == metrics.evaluate(labels, whole.predict(texts)).pairs
+
+
+def test_scores_mistakes_and_curves(files, columns, short_stretches):
+    texts, labels = columns
+    model = TextClassifier(TfidfVectorizer()).fit(texts[::3], labels[::3])
+    scores, data = model.confidences(texts), corpus.read(files)
+    table, best = corpus.predict(model, data, top=2), np.sort(scores)
+    assert_close(np.c_[table["score_2"], table["score"]], best[:, -2:])
+    ours = corpus.evaluate(model, data)
+    whole = metrics.evaluate(labels, model.predict(texts), texts, scores, classes=model.classes_)
+    assert ours.to_dict() == whole.to_dict()
+    for label, curve in whole._curves().items():
+        areas = [-np.diff(r) @ p[:-1] for p, r in (curve, ours._curves()[label])]
+        assert areas[0] == pytest.approx(areas[1], abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"])
+def test_shards_hold_scikit_learns_matrix(name, files, records, columns, tmp_path, short_stretches):
+    settings = {"ngram_range": (1, 2)} | ({} if "Hash" in name else {"max_features": 3000})
+    vectorizer = getattr(fastbow, name)(**settings)
+    shards = corpus.vectorize(corpus.read(files, id="id"), tmp_path, vectorizer)
+    expected = getattr(text, name)(**settings).fit_transform(columns[0])
+    parts = [sp.load_npz(path) for path in sorted(tmp_path.glob("part-*.npz"))]
+    assert len(parts) == len(shards) == 9
+    for matrix in (sp.vstack(parts), shards.matrix(), shards.vectorizer().transform(columns[0])):
+        assert_same_matrix(matrix, expected)
+    assert shards.records()["label"].to_pylist() == columns[1]
+    assert shards.records()["id"].to_pylist() == [str(r["id"]) for r in records]
+
+
+def test_a_fitted_vectorizer_is_applied_as_it_is(files, columns, tmp_path):
+    fitted = TfidfVectorizer().fit(["import self"])
+    shards = corpus.vectorize(corpus.read(files), tmp_path, fitted)
+    assert_same_matrix(shards.matrix(), fitted.transform(columns[0]))
+    with pytest.raises(ValueError, match="other settings"):
+        corpus.vectorize(corpus.read(files), tmp_path, TfidfVectorizer().fit(["import os"]))
+
+
+def test_skipped_records_keep_rows_tied_to_their_records(tmp_path, short_stretches):
+    (path := tmp_path / "in.jsonl").write_text('{"text": "red"}\n{oops\n{"text": "fox"}\n' * 40)
+    data = corpus.read(path, skip_bad=True)
+    with pytest.warns(UserWarning, match="Skipped 40 bad records"):
+        shards = corpus.vectorize(data, tmp_path / "out")
+    assert shards.records()["record"].to_pylist()[:4] == [1, 3, 4, 6]
+    model = TextClassifier().fit(["red", "fox"], [7, 8])
+    assert corpus.predict(model, data)["label"].to_pylist() == [7, None, 8] * 40
+
+
+KILLED = """
+import os, signal, sys
+from fastbow import corpus
+left, fsync = iter(range(int(sys.argv[3]), -1, -1)), os.fsync
+os.fsync = lambda file: fsync(file) if next(left) else os.kill(os.getpid(), signal.SIGKILL)
+corpus.vectorize(corpus.read(sys.argv[1]), sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("writes", [1, 7, 20], ids=["vectorizer", "shard", "manifest"])
+def test_a_killed_job_resumes(writes, files, tmp_path):
+    stopped, clean = tmp_path / "stopped", tmp_path / "clean"
+    process = subprocess.run([sys.executable, "-c", KILLED, files, stopped, str(writes)])
+    assert process.returncode == -signal.SIGKILL
+    with pytest.raises(ValueError, match="has not finished"):
+        corpus.Shards(stopped)
+    (stopped / "notes.txt").write_bytes(b"mine")
+    finished = {path: path.stat().st_ino for path in stopped.glob("part-*")}
+    assert len(finished) == {1: 0, 7: 2, 20: 9}[writes]
+
+    for folder in (stopped, clean):
+        corpus.vectorize(corpus.read(files), folder)
+    assert contents(stopped) == contents(clean) | {"notes.txt": b"mine"}
+    assert finished == {path: path.stat().st_ino for path in finished}
+
+
+def test_a_full_disk_leaves_no_part_of_a_shard(files, tmp_path, monkeypatch):
+    def fill(file, *_, **__):
+        file.write(b"PK")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sp, "save_npz", fill)
+        with pytest.raises(OSError, match=r"No space.*part-"):
+            corpus.vectorize(corpus.read(files, label=False), tmp_path)
+    assert sorted(contents(tmp_path)) == ["manifest.json", "vectorizer.fastbow"]
+    assert len(corpus.vectorize(corpus.read(files, label=False), tmp_path)) == 9
+
+
+def test_outputs_are_never_mixed(tmp_path):
+    (path := tmp_path / "in.txt").write_text("red kite\n")
+    corpus.vectorize(corpus.read(path), out := tmp_path / "out")
+    before = contents(out)
+    corpus.vectorize(corpus.read(path), out, TfidfVectorizer(n_jobs=1))
+    with pytest.raises(ValueError, match="other settings"):
+        corpus.vectorize(corpus.read(path), out, TfidfVectorizer(binary=True))
+    path.write_text("red kits\n")
+    os.utime(path, (1, 1))
+    with pytest.raises(ValueError, match="changed input"):
+        corpus.vectorize(corpus.read(path), out)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("name", ["part-1.npz", "manifest.json", "vectorizer.fastbow"])
+def test_the_files_of_others_are_left_alone(name, files, tmp_path):
+    (tmp_path / name).write_text("[]")
+    with pytest.raises(ValueError, match=name):
+        corpus.vectorize(corpus.read(files), tmp_path)
+    assert contents(tmp_path) == {name: b"[]"}
+
+
+def test_damaged_output_is_named(files, tmp_path):
+    shards = corpus.vectorize(corpus.read(files), tmp_path)
+    (path := min(tmp_path.glob("part-*"))).write_bytes(path.read_bytes()[:500])
+    with pytest.raises(ValueError, match=f"{path.name} is damaged"):
+        shards.matrix()
+    assert corpus.vectorize(corpus.read(files), tmp_path).matrix().shape == shards.shape
+    (tmp_path / "manifest.json").write_text(json.dumps({"fastbow_shards": 2}))
+    with pytest.raises(ValueError, match="newer fastbow"):
+        corpus.Shards(tmp_path)
+
+
+def test_the_cap_on_the_vocabulary(files, columns, tmp_path, short_stretches):
+    data, terms = corpus.read(files), len(CountVectorizer().fit(columns[0]).vocabulary_)
+    with pytest.raises(ValueError, match=r"cap of .* Hash"):
+        corpus.vectorize(data, tmp_path, TfidfVectorizer(min_df=5), max_terms=terms - 1)
+    with pytest.raises(ValueError, match="cap of"):
+        corpus.train(data, TextClassifier(CountVectorizer()), max_terms=terms - 1)
+    assert corpus.vectorize(data, tmp_path, max_terms=terms).shape[1] == terms
+
+
+def test_a_share_of_each_class_is_held_out(tmp_path):
+    labels = np.random.default_rng(0).choice(["a", "b", "c"], 500, p=[0.8, 0.19, 0.01]).tolist()
+    rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
+    (path := tmp_path / "in.csv").write_text(f"text,label\n{rows}")
+    sides = training.split(Job(corpus.read(path), None, None, False), 0.25)
+    (rest, _), (held, held_labels) = map(training.in_memory, sides)
+    assert sorted(map(int, rest.to_pylist() + held.to_pylist())) == list(range(500))
+    assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]
+
+
+def test_progress(files, records, capsys):
+    corpus.train(corpus.read(files), progress=True)
+    last = capsys.readouterr().err.split("\r")[-1]
+    assert all(part in last for part in ("100%", "left", f"{len(records):,} documents", "MB/s"))
+
+
+def test_a_list_of_texts_is_not_taken_for_paths():
+    with pytest.raises(ValueError, match=r"corpus\.read"):
+        corpus.train(["red kite"])
