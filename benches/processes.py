@@ -16,7 +16,8 @@ import json, resource, subprocess, sys, time
 start = time.perf_counter()
 output = subprocess.check_output(sys.argv[1:], text=True)
 seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-print(json.dumps([seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, output]))
+unit = 1 if sys.platform == "darwin" else 1024
+print(json.dumps([seconds, usage.ru_maxrss * unit / 1e6, output]))
 """
 
 

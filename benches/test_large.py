@@ -39,7 +39,7 @@ numpy.save(sys.argv[2], model.feature_count_)
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
-    """Real text over and over, with new words mixed in at the rate that Heaps's law gives for it."""
+    """Real text over and over, with new words mixed in at its own rate, by Heaps's law."""
     records = load("imdb").records + load(NEWS).records
     random, root = np.random.default_rng(0), tmp_path_factory.mktemp("large")
     random.shuffle(records)

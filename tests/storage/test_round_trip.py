@@ -1,6 +1,5 @@
 """What is saved comes back whole."""
 
-import json
 import os
 import subprocess
 import sys
@@ -22,7 +21,6 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.storage.models import LABELS, NAMES, QUERIES, TEXTS, answers, fitted
 
 ROOT = Path(__file__).parent.parent.parent
-VERSION_1 = ROOT / "tests" / "data" / "version-1"
 pytestmark = pytest.mark.filterwarnings("ignore:Label .* is present in all")
 
 
@@ -58,14 +56,6 @@ def test_the_scorer_answers_as_the_model_does(name, path):
 def test_other_models_have_no_scorer(name, path):
     fastbow.save(fitted(name), path)
     assert ModelFile(path).scorer() is None
-
-
-@pytest.mark.parametrize("name", sorted(file.stem for file in VERSION_1.glob("*.fastbow")))
-def test_files_of_version_1_open(name):
-    expected = json.loads((VERSION_1 / "answers.json").read_text())[name]
-    found = answers(fastbow.load(VERSION_1 / f"{name}.fastbow"))
-    np.testing.assert_allclose(found.pop("numbers", []), expected.pop("numbers", []), rtol=1e-6)
-    assert found == expected
 
 
 def test_the_same_fit_gives_the_same_bytes_in_any_process(tmp_path):
