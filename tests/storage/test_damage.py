@@ -119,7 +119,7 @@ def mutate(description, tensors, chance):
 def test_mutations_with_a_right_checksum_never_crash(name, path):
     """A panic is a BaseException, so it would get past the handlers here."""
     fastbow.save(fitted(name), path)
-    (description, tensors, _), chance, refused = container.read(path), random.Random(name), 0
+    (_, description, tensors), chance, refused = container.read(path), random.Random(name), 0
     del tensors["description"]
     for _ in range(ROUNDS):
         changed = copy.deepcopy(description), dict(tensors)
