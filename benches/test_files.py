@@ -1,5 +1,6 @@
 """The command line as whole processes, and the model file."""
 
+import compileall
 import csv
 import io
 import pickle
@@ -32,6 +33,8 @@ with open(sys.argv[2], "wb") as file:
 
 
 def test_the_command_line(tmp_path, note):
+    # As pip does for an installed package, and has done for the peers.
+    compileall.compile_dir(fastbow.__path__[0], quiet=1)
     corpus, data, model = load("imdb"), tmp_path / "imdb.csv", tmp_path / "model"
     table = pd.DataFrame({"text": corpus.texts(), "label": corpus.labels()})
     table.to_csv(data, index=False)

@@ -1,3 +1,24 @@
+"""The command as a whole process."""
+
+import sys
+
 from fastbow.cli import main
 
-main(prog_name="fastbow")
+
+class _WithoutPandas:
+    """pyarrow and scikit-learn import pandas if they can, which outlasts a small job."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The fastbow command does not use pandas.", name=name)
+
+
+def run() -> None:
+    # Dask warns if the client and the workers have different packages.
+    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
+    main(prog_name="fastbow")
+
+
+if __name__ == "__main__":
+    run()

@@ -18,7 +18,7 @@ from sklearn.utils.validation import validate_data
 from fastbow import _sklearn
 from fastbow.classifiers.labels import class_numbers, find_classes
 from fastbow.engine.matrices import check_structure
-from fastbow.engine.scoring import LinearModel, add_class_counts, binarized, linear_scores
+from fastbow.engine.scoring import LinearModel, binarized, class_sums, linear_scores
 from fastbow.engine.threads import thread_count
 from fastbow.engine.watched import Watched
 
@@ -105,8 +105,7 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
         if weights is not None:
             weights = _sklearn.check_sample_weight(weights, X).astype(np.float64)
         class_count = np.bincount(numbers, weights, len(self.classes_)).astype(np.float64)
-        feature_count = np.zeros((len(self.classes_), X.shape[1]))
-        add_class_counts(feature_count, X, numbers, weights, thread_count(self.n_jobs))
+        feature_count = class_sums(X, numbers, len(class_count), weights, thread_count(self.n_jobs))
         if not is_first:
             # Into the new arrays, so that a failure leaves the old ones as they were.
             class_count += self.class_count_

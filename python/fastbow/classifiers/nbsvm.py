@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastbow import _sklearn
 from fastbow.classifiers.labels import find_classes, require_two_classes
 from fastbow.engine.matrices import check_structure
-from fastbow.engine.scoring import add_class_counts, binarized, linear_scores
+from fastbow.engine.scoring import binarized, class_sums, linear_scores
 from fastbow.engine.threads import thread_count
 
 _POSITIVE = [_sklearn.Interval(Real, 0, None, closed="neither")]
@@ -81,8 +81,9 @@ class NBSVM(ClassifierMixin, BaseEstimator):
                 None if sample_weight is None else _sklearn.check_sample_weight(sample_weight, X)
             )
             present = sp.csr_matrix(binarized(X, 0), dtype=np.float64)
-            counts = np.zeros((len(self.classes_), X.shape[1]))
-            add_class_counts(counts, present, numbers, weights, thread_count(self.n_jobs))
+            counts = class_sums(
+                present, numbers, len(self.classes_), weights, thread_count(self.n_jobs)
+            )
 
             positives = range(len(counts)) if len(counts) > 2 else [1]
             self.coef_ = np.empty((len(positives), X.shape[1]), order="F")

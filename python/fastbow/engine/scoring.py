@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.engine import _native
-from fastbow.engine.matrices import as_rows, plain
+from fastbow.engine.matrices import as_rows, from_parts, plain
 
 
 class LinearModel(NamedTuple):
@@ -29,22 +29,19 @@ def binarized(matrix: Any, threshold: float | None) -> Any:
     return sp.csr_array((present, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def add_class_counts(
-    counts: NDArray[np.float64],
-    matrix: Any,
-    classes: NDArray[np.intp],
-    weights: NDArray[np.float64] | None,
-    threads: int,
-) -> None:
-    """Add each row, times its weight, to the row of C-ordered ``counts`` for its class."""
-    if sp.issparse(matrix):
-        weights = None if weights is None else plain(weights, np.float64)
-        cells = counts.reshape(-1)
-        _native.add_class_counts(as_rows(matrix), plain(classes, np.int64), weights, cells, threads)
-        return
-    membership = np.zeros((len(classes), len(counts)))
-    membership[np.arange(len(classes)), classes] = 1.0 if weights is None else weights
-    counts += membership.T @ matrix
+def class_sums(
+    matrix: Any, classes: Any, count: int, weights: Any, threads: int, *, is_sparse: bool = False
+) -> Any:
+    """A row for each of ``count`` classes: the sum of its rows, each times its weight, if any."""
+    if not sp.issparse(matrix):
+        membership = np.zeros((len(classes), count))
+        membership[np.arange(len(classes)), classes] = 1.0 if weights is None else weights
+        return (membership.T @ matrix).astype(np.float64, copy=False)
+    rows, weights = as_rows(matrix), None if weights is None else plain(weights, np.float64)
+    sums = _native.class_sums(rows, plain(classes, np.int64), count, weights, is_sparse, threads)
+    if is_sparse:
+        return from_parts(sums, rows.width, sp.csr_array)
+    return sums.reshape(count, rows.width)
 
 
 def linear_scores(matrix: Any, weights: Any, intercepts: Any, threads: int) -> NDArray[np.float64]:

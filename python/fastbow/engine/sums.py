@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastbow.engine import _native
 from fastbow.engine.matrices import check_structure
-from fastbow.engine.scoring import add_class_counts
+from fastbow.engine.scoring import class_sums
 from fastbow.engine.vocabulary import Vocabulary
 
 
@@ -132,15 +132,8 @@ class ClassSums:
 
     def summed(self, threads: int) -> "ClassSums":
         """One row for each class, whose weight is that of its documents."""
-        count, (height, width) = len(self.classes), self.rows.shape
-        factors = np.ones(height) if self.is_summed else self.weights
-        if 0 < count * width <= 4 * self.rows.nnz:
-            cells = np.zeros((count, width))
-            add_class_counts(cells, self.rows, self.numbers, factors, threads)
-            rows = sp.csr_array(cells)
-        else:
-            members = sp.csr_array((factors, (self.numbers, np.arange(height))), (count, height))
-            rows = members @ self.rows
+        count, factors = len(self.classes), None if self.is_summed else self.weights
+        rows = class_sums(self.rows, self.numbers, count, factors, threads, is_sparse=True)
         weights = np.bincount(self.numbers, self.weights, count).astype(np.float64)
         return replace(self, rows=rows, numbers=np.arange(count), weights=weights, is_summed=True)
 

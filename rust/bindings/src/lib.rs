@@ -26,9 +26,7 @@ mod _native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, weight};
     #[pymodule_export]
-    use crate::scoring::{
-        LanguageModel, add_class_counts, count_ngrams, linear_scores, score_texts,
-    };
+    use crate::scoring::{LanguageModel, class_sums, count_ngrams, linear_scores, score_texts};
     #[pymodule_export]
     use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
     #[pymodule_export]

@@ -1,9 +1,9 @@
 //! Class counts, linear scores and language models.
 
-use fastbow_core::score::{self, LinearModel};
+use fastbow_core::score::{self, Labelled, LinearModel};
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{Counting, Hashing, Lookup, Scorer, Scoring};
-use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -13,19 +13,25 @@ use crate::documents::Source;
 use crate::matrices::{Rows, Weights, csr_to_python, with_csr};
 use crate::vocabulary::Index;
 
+/// A flat array with each class's sums in turn or, if `is_sparse`, the parts of a CSR matrix.
 #[pyfunction]
-pub fn add_class_counts(
-    py: Python,
+pub fn class_sums<'py>(
+    py: Python<'py>,
     rows: Rows,
     classes: PyReadonlyArray1<i64>,
+    class_count: usize,
     weights: Option<PyReadonlyArray1<f64>>,
-    mut counts: PyReadwriteArray1<f64>,
+    is_sparse: bool,
     threads: usize,
-) -> PyResult<()> {
-    let (classes, counts) = (classes.as_slice()?, counts.as_slice_mut()?);
+) -> PyResult<Bound<'py, PyAny>> {
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     with_csr!(rows, [f64, i64, f32], |csr| {
-        detached(py, threads, |crew| score::add_class_counts(crew, &csr, classes, weights, counts))
+        let rows = Labelled::new(csr, classes.as_slice()?, class_count, weights).or_raise()?;
+        Ok(if is_sparse {
+            csr_to_python(py, detached(py, threads, |crew| rows.sparse_sums(crew))?)?.into_any()
+        } else {
+            detached(py, threads, |crew| rows.dense_sums(crew))?.into_pyarray(py).into_any()
+        })
     })
 }
 

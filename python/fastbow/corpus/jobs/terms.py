@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -10,9 +11,12 @@ from sklearn.base import clone
 from fastbow import _sklearn
 from fastbow.corpus.batches import stretches, texts_of
 from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.engine.containers import python_objects
 from fastbow.engine.sums import TermSums
 
 MOST_TERMS = 25_000_000
+# Each pass ends in a sort and a merge, and only then is the cap checked.
+_STRETCHES_PER_PASS = 8
 NO_RECORDS = "There are no records in the data."
 
 
@@ -34,9 +38,24 @@ def capped(merge: Callable[[Sequence[Any]], Any], max_terms: int) -> Callable[[S
 
 
 def _term_sums(vectorizer: Any, parts: Parts) -> Iterator[TermSums]:
-    reader = _sklearn.shallow_copy(vectorizer)
-    for stretch in stretches(parts):
-        yield reader._sums_of(texts_of(stretch), keeps_rows=False).sums
+    reader, columns = _sklearn.shallow_copy(vectorizer), map(texts_of, stretches(parts))
+    for first in columns:
+        texts = _Streamed(chain(iter([first]), islice(columns, _STRETCHES_PER_PASS - 1)))
+        del first
+        yield reader._sums_of(texts, keeps_rows=False).sums
+
+
+class _Streamed:
+    """Arrow columns that a vectorizer reads one by one, as it does those of a corpus."""
+
+    def __init__(self, columns: Iterator[Any]) -> None:
+        self._columns = columns
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(map(python_objects, self._columns))
+
+    def _arrow_columns(self) -> Iterator[Any]:
+        return self._columns
 
 
 def _merged_under_cap(merge: Any, max_terms: int, parts: Sequence[Any]) -> Any:

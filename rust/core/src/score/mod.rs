@@ -7,6 +7,6 @@ mod class_counts;
 mod language;
 mod linear;
 
-pub use class_counts::add_class_counts;
+pub use class_counts::Labelled;
 pub use language::{LanguageModel, count_ngrams};
 pub use linear::LinearModel;

@@ -35,9 +35,6 @@ impl Lexicon {
     /// A vocabulary's terms under the same ids, so that it can be merged with others.
     /// Each column that `is_kept` counts as held by one document.
     pub fn of(vocabulary: &Vocabulary, is_kept: &[bool], pulse: &Pulse) -> Result<Self> {
-        if is_kept.len() != vocabulary.width {
-            return Err(Error::invalid("the sums do not fit the terms"));
-        }
         let (nodes, mut lexicon) = (&vocabulary.nodes, Self::new(vocabulary.separator, false)?);
         let mut by_order = vocabulary.ids_by_order()?.into_iter();
         let (word_ids, mut words) = (by_order.next().unwrap_or_default(), Strings::default());

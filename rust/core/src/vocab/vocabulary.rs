@@ -1,6 +1,9 @@
-use super::table::{Gram, gram_parts};
-use super::{Census, Lexicon, MOST_TERMS, NONE, Strings, Sums};
-use crate::parallel::Crew;
+use std::cmp::{Ordering, Reverse};
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
+
+use super::table::{Gram, gram, gram_parts};
+use super::{Census, Lexicon, MOST_TERMS, NONE, Strings, Sums, check_term_count};
+use crate::parallel::{Crew, Pulse};
 use crate::{Error, Result, memory};
 
 /// The terms that a fit kept, by column. An n-gram's text is made on request.
@@ -85,12 +88,49 @@ impl Vocabulary {
         if parts.iter().any(|(part, _)| part.separator != parts[0].0.separator) {
             return Err(Error::invalid("the analysis has changed since the earlier batches"));
         }
+        if parts.iter().any(|(part, is_kept)| part.width != is_kept.len()) {
+            return Err(Error::invalid("the sums do not fit the terms"));
+        }
+        if parts.iter().all(|(part, _)| part.separator.is_none()) {
+            return Self::merge_words(&crew.pulse(), parts);
+        }
         let threads = crew.threads_for(parts.iter().map(|(part, _)| 16 * part.width).sum());
         let lexicons =
             crew.map(threads, parts, |(part, is_kept), pulse| Lexicon::of(part, is_kept, pulse))?;
         let (census, Sums { mut positions, .. }) = Census::merge(crew, lexicons)?;
         positions.iter_mut().zip(parts).for_each(|(ids, (part, _))| ids.truncate(part.width));
         Ok((census.vocabulary(&memory::collect(0..census.len() as u32)?)?, positions))
+    }
+
+    /// Without grams, the parts are sorted lists, and need neither tables nor a sort.
+    fn merge_words(pulse: &Pulse, parts: &[(&Self, &[bool])]) -> Result<(Self, Vec<Vec<u32>>)> {
+        let head = |list: usize, from: usize| {
+            let (part, is_kept) = parts[list];
+            let column = from + is_kept[from..].iter().position(|&is_kept| is_kept)?;
+            Some(Reverse((part.words.get(gram_parts(part.nodes[column]).1 as usize), list, column)))
+        };
+        let mut heads: BinaryHeap<_> = (0..parts.len()).filter_map(|list| head(list, 0)).collect();
+        let positions = parts.iter().map(|(part, _)| memory::filled(part.width, NONE));
+        let mut positions = positions.collect::<Result<Vec<_>>>()?;
+        let (mut words, mut last) = (Strings::default(), None);
+        while let Some(mut first) = heads.peek_mut() {
+            let Reverse((word, list, column)) = *first;
+            match last.cmp(&Some(word)) {
+                Ordering::Less => words.push(word)?,
+                Ordering::Equal
+                    if !positions[list][..column].ends_with(&[words.len() as u32 - 1]) => {}
+                _ => return Err(Error::invalid("the vocabulary is damaged: it is not in order")),
+            }
+            (positions[list][column], last) = (words.len() as u32 - 1, Some(word));
+            match head(list, column + 1) {
+                Some(next) => *first = next,
+                None => _ = PeekMut::pop(first),
+            }
+            pulse.beat(20)?;
+        }
+        check_term_count(words.len())?;
+        let nodes = memory::collect((0..words.len() as u32).map(|word| gram(NONE, word)))?;
+        Ok((Self { separator: None, width: words.len(), words, nodes }, positions))
     }
 
     /// The text of a column's term, which may be built in `buffer`.
@@ -126,7 +166,6 @@ impl Vocabulary {
 
 #[cfg(test)]
 mod tests {
-    use super::super::table::gram;
     use super::*;
 
     fn rebuild(nodes: &[(u32, u32)]) -> Result<Vocabulary> {
