@@ -104,8 +104,9 @@ pub fn learn(
     with_totals: bool,
     keeps_rows: bool,
 ) -> PyResult<Learned> {
-    let learning = Learning::new(&analyzer.0, with_totals, keeps_rows).or_raise()?;
-    source.run(analyzer, Counting::new(learning, simd()), |pass| {
+    let learning =
+        Learning::new(analyzer.0.chain_separator(), with_totals, keeps_rows).or_raise()?;
+    source.run(analyzer, learning, |pass| {
         let (documents, units) = (pass.documents(), pass.units());
         let learned = detached(py, source.threads, |crew| pass.finish(crew))?;
         Ok(Learned {

@@ -4,6 +4,7 @@
 //! ids) and [`vectorize`] (ids to weighted rows). [`score`] and [`search`] work on
 //! the rows.
 
+mod bits;
 mod error;
 #[cfg(target_os = "linux")]
 pub mod huge_pages;

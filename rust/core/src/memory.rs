@@ -117,6 +117,11 @@ impl<T: Copy + Default> Scratch<T> {
         self.len = 0;
     }
 
+    pub fn into_vec(mut self) -> Vec<T> {
+        self.room.truncate(self.len);
+        self.room
+    }
+
     pub fn drop_front(&mut self, count: usize) {
         self.room.copy_within(count..self.len, 0);
         self.len -= count;

@@ -111,11 +111,18 @@ impl Simd {
 /// Starts loading `item` into the cache.
 #[inline(always)]
 pub fn prefetch<T>(item: &T) {
+    prefetch_at(std::slice::from_ref(item), 0);
+}
+
+/// Starts loading `items[at]`. Past the end, it does no harm.
+#[inline(always)]
+pub fn prefetch_at<T>(items: &[T], at: usize) {
+    let item = items.as_ptr().wrapping_add(at);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast());
+        _mm_prefetch::<_MM_HINT_T0>(item.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = item;

@@ -1,6 +1,7 @@
 //! Kernels in plain Rust, for any processor.
 
 use super::ByteSet;
+use crate::bits;
 
 #[inline(always)]
 pub fn run<R>(code: impl FnOnce() -> R) -> R {
@@ -8,14 +9,8 @@ pub fn run<R>(code: impl FnOnce() -> R) -> R {
 }
 
 pub fn classify(blocks: &[[u8; 64]], set: &ByteSet, masks: &mut [u64]) {
-    // Multiplying by this gathers the low bits of eight bytes in the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
     for (block, mask) in blocks.iter().zip(masks) {
-        let flags = block.map(|byte| u8::from(set.contains(byte)));
-        let words = flags.as_chunks::<8>().0;
-        *mask = u64::from_le_bytes(std::array::from_fn(|word| {
-            (u64::from_le_bytes(words[word]).wrapping_mul(GATHER) >> 56) as u8
-        }));
+        *mask = bits::mask(&block.map(|byte| u8::from(set.contains(byte))));
     }
 }
 

@@ -7,6 +7,7 @@
 use super::negation::PREFIX;
 use super::{PADDING, Span, check_length, first_surrogate};
 use crate::memory::Scratch;
+use crate::simd::Simd;
 use crate::vocab::{NONE, Strings, WordTable};
 use crate::{Error, Result};
 
@@ -66,19 +67,21 @@ impl Forms {
         text: &[u8],
         words: &[Span],
         stop_words: Option<&WordTable>,
+        simd: Simd,
     ) -> Result<&mut [u32]> {
         let (first, known) = (self.waiting.len(), self.forms.len());
         let (ids, fresh) = (self.waiting.spare(words.len())?, &mut self.fresh);
         fresh.clear();
-        self.words.intern_all(text, words, ids, |at| {
+        self.words.intern_all(text, words, ids, simd, |at| {
             fresh.push(at);
             (known + fresh.len() - 1) as u32
         })?;
         ids.iter_mut().for_each(|id| *id <<= 1);
         for &at in &self.fresh {
             let mut stop_id = [NONE];
-            stop_words
-                .inspect(|stop_words| stop_words.find_all(text, &words[at..=at], &mut stop_id));
+            stop_words.inspect(|stop_words| {
+                stop_words.find_all(text, &words[at..=at], &mut stop_id, simd)
+            });
             if stop_id == [NONE] {
                 self.undecided.push(words[at].of(text))?;
                 self.undecided_ids.push(self.forms.len() as u32)?;

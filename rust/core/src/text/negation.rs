@@ -90,7 +90,7 @@ impl Negation {
                     (self.lengths[usize::from(text[start as usize])] >> (len % 32) & 1) as usize;
             }
             let ids = ids.reset(count)?;
-            self.last_pieces.find_all(text, &pieces[..count], ids);
+            self.last_pieces.find_all(text, &pieces[..count], ids, simd);
             for (piece, &id) in pieces.iter().zip(&*ids) {
                 // Outside a scope, only a cue that opens one matters.
                 if opened.is_none() && id as usize >= self.opening {

@@ -19,6 +19,7 @@ pub(super) struct Normalized {
     text: Scratch<u8>,
     /// Unused when the document was ASCII, and so is its own symbols.
     symbols: Scratch<u8>,
+    narrow: Scratch<u8>,
     /// Bytes in use after the end of the text: its padding, and then prefixed words.
     beyond: usize,
     pub was_ascii: bool,
@@ -136,20 +137,33 @@ impl Normalized {
     ) -> Result<()> {
         self.start(false);
         let mut at = 0;
-        while at < units.len() {
-            let end = units.len().min(at + STRETCH);
-            let room = 4 * (end - at) + RUN;
-            let (text, symbols) = (self.text.spare(room)?, self.symbols.spare(room)?);
-            let (stop, written) = simd.run(
+        for (first, stretch) in (0..).step_by(STRETCH).zip(units.chunks(STRETCH)) {
+            let (narrow, lowercase) = (self.narrow.reset(stretch.len() + RUN)?, alphabet.lowercase);
+            narrow[stretch.len()..].fill(0);
+            simd.run(
                 #[inline(always)]
-                || replace_plain(units, at, end, alphabet, text, symbols),
+                move || {
+                    for (byte, &unit) in narrow.iter_mut().zip(stretch) {
+                        *byte = fold_case(unit.into().min(0xFF) as u8, lowercase);
+                    }
+                },
             );
-            self.text.advance(written);
-            self.symbols.advance(written);
-            pulse.beat(stop - at + RUN)?;
-            at =
-                if stop < end { stop + self.replace_special(units, stop, alphabet)? } else { stop };
-            check_length(self.len())?;
+            let end = first + stretch.len();
+            while at < end {
+                let room = 4 * (end - at) + RUN;
+                let (text, symbols) = (self.text.spare(room)?, self.symbols.spare(room)?);
+                let (stop, written) =
+                    replace_plain(units, (first, &self.narrow), at, alphabet, text, symbols);
+                self.text.advance(written);
+                self.symbols.advance(written);
+                pulse.beat(stop - at + RUN)?;
+                at = if stop < end {
+                    stop + self.replace_special(units, stop, alphabet)?
+                } else {
+                    stop
+                };
+                check_length(self.len())?;
+            }
         }
         self.symbols.spare(PADDING)?;
         self.pad()
@@ -197,31 +211,33 @@ impl Normalized {
     }
 }
 
-/// Replaces characters from `at`, until `end` or one that needs more than a
+/// `narrow` has a byte for each unit from `first`, which is final if it is ASCII, and then zeros.
+/// Replaces characters from `at`, until the end of that or one that needs more than a
 /// loaded table. Returns where it stopped and how many bytes it wrote.
 #[inline(always)]
 fn replace_plain<U: CodeUnit>(
     units: &[U],
+    (first, narrow): (usize, &[u8]),
     mut at: usize,
-    end: usize,
     alphabet: &Alphabet,
     text: &mut [u8],
     symbols: &mut [u8],
 ) -> (usize, usize) {
-    let mut written = 0;
+    let (end, mut written) = (first + narrow.len() - RUN, 0);
     while at < end {
-        if let Some(run) = units[at..end].first_chunk::<RUN>()
-            && run.iter().fold(0, |all_bits, &unit| all_bits | unit.into()) < 0x80
-        {
-            let bytes: [u8; RUN] =
-                std::array::from_fn(|i| fold_case(run[i].into() as u8, alphabet.lowercase));
-            text[written..written + RUN].copy_from_slice(&bytes);
-            symbols[written..written + RUN].copy_from_slice(&bytes);
-            at += RUN;
-            written += RUN;
+        let run: [u8; RUN] = *narrow[at - first..].first_chunk().expect("padded");
+        text[written..written + RUN].copy_from_slice(&run);
+        symbols[written..written + RUN].copy_from_slice(&run);
+        let others = u128::from_le_bytes(run) & u128::from_le_bytes([0x80; RUN]);
+        if others == 0 {
+            let len = RUN.min(end - at);
+            (at, written) = (at + len, written + len);
             continue;
         }
-        let run_end = end.min(at + RUN);
+        // From the first character that is not ASCII to the last, they go one by one.
+        let (ascii, run_end) =
+            (others.trailing_zeros() as usize / 8, at + RUN - others.leading_zeros() as usize / 8);
+        (at, written) = (at + ascii, written + ascii);
         while at < run_end {
             let (code_point, len) = U::decode(&units[at..]);
             let Some(page) = alphabet.loaded_page(code_point) else { return (at, written) };

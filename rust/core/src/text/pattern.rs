@@ -44,6 +44,8 @@ pub(super) struct Scan {
     block: usize,
     /// Whether the last byte was in a run, and whether it was in a single.
     carry: (u64, u64),
+    masks: Scratch<u64>,
+    more_masks: Scratch<u64>,
     starts: Scratch<u32>,
     ends: Scratch<u32>,
 }
@@ -93,19 +95,19 @@ impl TokenPattern {
                 masks[count - 1] &= (1 << (document.len() % 64)) - 1;
             }
         };
-        let (mut starts, mut ends) = ([0; BLOCKS], [0; BLOCKS]);
-        let (starts, ends) = (&mut starts[..count], &mut ends[..count]);
+        let (starts, ends) = scan.masks.reset(2 * count)?.split_at_mut(count);
         classify(symbols, &self.body, starts);
+        if *self.length.start() > 1 {
+            drop_lone_bits(starts, scan.carry.0);
+        }
         for (start, end) in starts.iter_mut().zip(&mut *ends) {
             let (inside, after) = (*start, *start << 1 | scan.carry.0);
             (*start, *end, scan.carry.0) = (inside & !after, after & !inside, inside >> 63);
         }
         if let Some(single) = &self.single {
-            let (mut singles, mut tails) = ([0; BLOCKS], [0; BLOCKS]);
-            classify(symbols, single, &mut singles);
-            if !document.was_ascii {
-                classify(&document.text().as_chunks().0[blocks], continuations(), &mut tails);
-            }
+            let (singles, tails) = scan.more_masks.reset(2 * count)?.split_at_mut(count);
+            classify(symbols, single, singles);
+            classify(&document.text().as_chunks().0[blocks], continuations(), tails);
             for block in 0..count {
                 starts[block] |= singles[block] & !tails[block];
                 ends[block] |= (singles[block] << 1 | scan.carry.1) & !tails[block];
@@ -144,13 +146,19 @@ impl TokenPattern {
             && self.head.is_none()
             && (self.single.is_none() || shortest == 1)
             && longest == usize::MAX;
-        let mut kept = 0;
-        if runs_are_tokens && (document.was_ascii || shortest == 1) {
-            for run in runs {
-                tokens[kept] = run;
-                kept += usize::from(run.len as usize >= shortest);
+        if runs_are_tokens {
+            // Most often every run is a token, and this loop has no step that waits on another.
+            let mut least = u32::MAX;
+            for (token, run) in tokens.iter_mut().zip(runs.clone()) {
+                (*token, least) = (run, least.min(run.len));
             }
-        } else if runs_are_tokens && shortest == 2 {
+            let widest = if document.was_ascii { 1 } else { 4 };
+            if least as usize > shortest.saturating_sub(1).saturating_mul(widest) {
+                return ends.len();
+            }
+        }
+        let mut kept = 0;
+        if runs_are_tokens && shortest == 2 {
             for run in runs {
                 tokens[kept] = run;
                 kept += usize::from(run.len as usize > utf8::width(text[run.start as usize]));
@@ -158,7 +166,8 @@ impl TokenPattern {
         } else {
             for run in runs {
                 let is_single = self.is_single(symbols[run.start as usize]);
-                let token = if is_single { run } else { self.narrow(run, symbols) };
+                let token =
+                    if is_single | runs_are_tokens { run } else { self.narrow(run, symbols) };
                 tokens[kept] = token;
                 kept += usize::from(is_single | self.length.contains(&characters(token, text)));
             }
@@ -188,6 +197,16 @@ impl TokenPattern {
                 Span::new(start, last.map_or(start, |last| last + 1))
             }
         }
+    }
+}
+
+/// Clears the runs of one byte. One at the very end stays, as it may go on in the next step.
+#[inline(always)]
+fn drop_lone_bits(masks: &mut [u64], mut before: u64) {
+    for at in 0..masks.len() {
+        let (mask, after) = (masks[at], masks.get(at + 1).map_or(1, |next| next & 1));
+        masks[at] &= mask << 1 | before | mask >> 1 | after << 63;
+        before = mask >> 63;
     }
 }
 

@@ -80,7 +80,7 @@ impl<'a> Reader<'a> {
                 (start, is_last) = (stop, stop == end);
                 pulse.beat(WINDOW)?;
                 let text = (forms.text(), forms.has_surrogates);
-                pass_on(self.analyzer, text, &mut self.units, is_last, |window| {
+                pass_on(self.analyzer, text, &mut self.units, is_last, simd, |window| {
                     listener.take(
                         row,
                         &Window { keys: &keys, era: forms.era, ..window.clone() },
@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
             pulse.beat(WINDOW)?;
             let (text, stop_words) = (cutter.text(document).0, analyzer.stop_words.as_ref());
             if let Some(forms) = &mut self.forms {
-                let waiting = forms.add(text, units, stop_words)?;
+                let waiting = forms.add(text, units, stop_words, simd)?;
                 for &at in cutter.scopes.negated(&cutter.document, units)? {
                     waiting[at as usize] |= 1;
                 }
@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
                 continue;
             }
             if let Some(stop_words) = stop_words {
-                drop_stop_words(stop_words, text, units, seen, &mut self.stop_ids)?;
+                drop_stop_words(stop_words, text, units, seen, &mut self.stop_ids, simd)?;
             }
             let fresh = &mut units[seen..];
             for &at in cutter.scopes.negated(&cutter.document, fresh)? {
@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
             }
             let text = cutter.text(document);
             self.kept += units.len() - seen;
-            pass_on(analyzer, text, units, is_last, |window| {
+            pass_on(analyzer, text, units, is_last, simd, |window| {
                 listener.take(row, window, is_last, pulse)
             })?;
         }
@@ -144,10 +144,11 @@ fn drop_stop_words(
     units: &mut Scratch<Span>,
     from: usize,
     ids: &mut Scratch<u32>,
+    simd: Simd,
 ) -> Result<()> {
     let (fresh, mut count) = (&mut units[from..], 0);
     let ids = ids.reset(fresh.len())?;
-    stop_words.find_all(text, fresh, ids);
+    stop_words.find_all(text, fresh, ids, simd);
     for (at, &id) in ids.iter().enumerate() {
         fresh[count] = fresh[at];
         count += usize::from(id == NONE);
@@ -162,6 +163,7 @@ fn pass_on(
     (text, has_surrogates): (&[u8], bool),
     units: &mut Scratch<Span>,
     is_last: bool,
+    simd: Simd,
     take: impl FnOnce(&Window) -> Result<()>,
 ) -> Result<()> {
     let owned = units.len().saturating_sub(if is_last { 0 } else { *analyzer.orders.end() });
@@ -176,6 +178,7 @@ fn pass_on(
             has_surrogates,
             orders: analyzer.orders.clone(),
             separator: analyzer.separator(),
+            simd,
         })?;
         units.drop_front(owned);
     }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::{PADDING, Span, check_length};
 use crate::Result;
 use crate::memory::Scratch;
+use crate::simd::Simd;
 
 /// Consecutive units of a document. A long document comes as several windows,
 /// which overlap so that each n-gram lies whole in the one that owns its start.
@@ -24,6 +25,7 @@ pub struct Window<'a> {
     pub orders: RangeInclusive<usize>,
     /// What stands between the units of an n-gram.
     pub separator: &'static [u8],
+    pub simd: Simd,
 }
 
 /// Writes n-grams out, for those who need their text and not just an id.

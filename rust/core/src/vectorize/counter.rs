@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 use crate::memory::Scratch;
 use crate::simd::{SORT_GROUP, Simd};
 use crate::sparse::Entry;
-use crate::{Error, Result};
+use crate::{Error, Result, bits};
 
 /// Keys held before they are folded into the row, so that memory follows the
 /// row and not the document.
@@ -54,7 +54,10 @@ impl RowCounter {
         let count = if self.is_signed {
             add_up_runs(keys, entries, |key| (key >> 1, 1 - 2 * (key & 1) as i32))
         } else {
-            add_up_runs(keys, entries, |key| (key, 1))
+            self.simd.run(
+                #[inline(always)]
+                || measure_runs(keys, entries),
+            )
         };
         self.row.advance(count);
         self.keys.clear();
@@ -83,8 +86,11 @@ impl RowCounter {
 }
 
 pub fn add_counts(a: i32, b: i32) -> Result<i32> {
-    a.checked_add(b)
-        .ok_or_else(|| Error::invalid("counts one column more than 2,147,483,647 times"))
+    a.checked_add(b).ok_or_else(count_overflow)
+}
+
+pub fn count_overflow() -> Error {
+    Error::invalid("counts one column more than 2,147,483,647 times")
 }
 
 #[inline]
@@ -92,6 +98,28 @@ pub fn sorted(keys: &mut Scratch<u32>, simd: Simd) -> Result<&[u32]> {
     let len = keys.len();
     simd.sort(keys.reset(len.next_multiple_of(SORT_GROUP))?, len);
     Ok(&keys[..len])
+}
+
+/// Like [`add_up_runs`] for keys that are columns, and each count as 1.
+#[inline(always)]
+fn measure_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
+    let Some((&last, rest)) = keys.split_last() else { return 0 };
+    let (mut count, mut start) = (0, 0);
+    for (group, (keys, next)) in
+        rest.chunks(bits::GROUP).zip(keys[1..].chunks(bits::GROUP)).enumerate()
+    {
+        let mut ends_run = [0; bits::GROUP];
+        for (flag, (key, next)) in ends_run.iter_mut().zip(keys.iter().zip(next)) {
+            *flag = (key != next).into();
+        }
+        for at in bits::ones(bits::mask(&ends_run)) {
+            let end = group * bits::GROUP + at + 1;
+            entries[count] = Entry { column: keys[at], count: (end - start) as i32 };
+            (count, start) = (count + 1, end);
+        }
+    }
+    entries[count] = Entry { column: last, count: (keys.len() - start) as i32 };
+    count + 1
 }
 
 /// Writes one entry for each run of keys in the same column, and returns how

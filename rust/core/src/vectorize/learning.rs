@@ -1,19 +1,21 @@
 //! Counting while the vocabulary is being learned.
 
-use super::counter::{RowCounter, add_counts, add_up_runs, sorted};
-use super::{Counting, Counts, Features, Pass};
+use super::counter::{add_counts, add_up_runs, sorted};
+use super::tally::Tally;
+use super::{Counts, Pass, Task};
 use crate::memory::Scratch;
 use crate::parallel::{Crew, Pulse};
 use crate::simd::Simd;
 use crate::sparse::{Block, Entry, RowWriter, Rows};
-use crate::text::{Analyzer, Window};
+use crate::text::{Listener, Window};
 use crate::vocab::{Census, Lexicon, NONE, TermIds};
 use crate::{Error, Result};
 
 pub struct Learning {
     lexicon: Lexicon,
     ids: TermIds,
-    keeps_rows: bool,
+    tally: Tally,
+    rows: Option<RowWriter<Entry>>,
 }
 
 /// All that a pass learned.
@@ -25,40 +27,48 @@ pub struct Learned {
 }
 
 impl Learning {
-    /// Without `keeps_rows`, memory follows the vocabulary alone.
-    pub fn new(analyzer: &Analyzer, with_totals: bool, keeps_rows: bool) -> Result<Self> {
-        let lexicon = Lexicon::new(analyzer.chain_separator(), with_totals)?;
-        Ok(Self { lexicon, ids: TermIds::default(), keeps_rows })
-    }
-}
-
-impl Features for Learning {
-    fn sibling(&self) -> Result<Self> {
+    /// `separator` is the analyzer's for chains. Without `keeps_rows`, memory follows the
+    /// vocabulary alone.
+    pub fn new(
+        separator: Option<&'static [u8]>,
+        with_totals: bool,
+        keeps_rows: bool,
+    ) -> Result<Self> {
         Ok(Self {
-            lexicon: self.lexicon.sibling()?,
+            lexicon: Lexicon::new(separator)?,
             ids: TermIds::default(),
-            keeps_rows: self.keeps_rows,
+            tally: Tally::new(with_totals),
+            rows: keeps_rows.then(RowWriter::default),
         })
     }
+}
 
-    fn counter(&self, simd: Simd) -> RowCounter {
-        RowCounter::new(simd, false, NONE)
-    }
-
-    fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()> {
-        self.ids.find(window, &mut self.lexicon, pulse, |ids| row.add(ids))
-    }
-
-    fn finish_row(&mut self, _number: usize, row: &[Entry]) -> Result<bool> {
-        self.lexicon.add(row).map(|()| self.keeps_rows)
+impl Task for Learning {
+    fn sibling(&self) -> Result<Self> {
+        Self::new(self.lexicon.separator(), self.tally.has_totals(), self.rows.is_some())
     }
 }
 
-impl Pass<'_, Counting<Learning>> {
+impl Listener for Learning {
+    fn take(&mut self, number: usize, window: &Window, is_last: bool, pulse: &Pulse) -> Result<()> {
+        self.ids.find(window, &mut self.lexicon, pulse, |ids| self.tally.add(ids, window.simd))?;
+        if is_last {
+            let row = self.tally.finish_row()?;
+            self.rows.iter_mut().try_for_each(|rows| rows.push(number, row))?;
+        }
+        Ok(())
+    }
+}
+
+impl Pass<'_, Learning> {
     pub fn finish(self, crew: &Crew) -> Result<Learned> {
-        let (threads, writers) = self.into_parts();
-        let (census, sums) =
-            Census::merge(crew, threads.into_iter().map(|thread| thread.lexicon).collect())?;
+        let threads = crew.threads_for(self.units().1);
+        let parts = crew.map(threads, Vec::from_iter(self.into_tasks()), |task, _| {
+            let (frequencies, totals) = task.tally.into_sums()?;
+            Ok((task.lexicon.with_sums(frequencies, totals), task.rows.unwrap_or_default()))
+        })?;
+        let (lexicons, writers) = parts.into_iter().unzip();
+        let (census, sums) = Census::merge(crew, lexicons)?;
         let rows = UnsortedRows { writers, positions: sums.positions, terms: census.len() };
         Ok(Learned { census, frequencies: sums.frequencies, totals: sums.totals, rows })
     }
@@ -78,7 +88,13 @@ impl UnsortedRows {
         if columns.len() != self.terms {
             return Err(Error::invalid("the columns do not fit the terms"));
         }
-        if !columns.iter().zip(0..).all(|(&column, position)| column == position) {
+        let (mut width, mut may_share, mut moves) = (0, false, false);
+        for (&column, position) in columns.iter().zip(0..) {
+            moves |= column != position;
+            may_share |= column < width;
+            width = width.max(column.wrapping_add(1));
+        }
+        if moves {
             crew.map(crew.threads_for(2 * self.terms), &mut self.positions, |positions, _| {
                 positions
                     .iter_mut()
@@ -86,7 +102,6 @@ impl UnsortedRows {
                 Ok(())
             })?;
         }
-        let width = columns.iter().map(|column| column.wrapping_add(1)).max().unwrap_or(0);
 
         let blocks: Vec<_> = (self.writers.iter_mut().zip(&self.positions))
             .flat_map(|(writer, columns)| {
@@ -98,7 +113,7 @@ impl UnsortedRows {
         crew.map(threads, blocks, |(block, columns), _| {
             simd.run(
                 #[inline(always)]
-                || relabel(block, columns, width, simd),
+                || relabel(block, columns, width, may_share, simd),
             )
         })?;
         Ok(Counts(Rows::new(self.writers.into_iter().flat_map(|writer| writer.blocks))))
@@ -107,28 +122,42 @@ impl UnsortedRows {
 
 /// Replaces ids by columns below `width`, and sorts each row, in place.
 #[inline(always)]
-fn relabel(block: &mut Block<Entry>, columns: &[u32], width: u32, simd: Simd) -> Result<()> {
+fn relabel(
+    block: &mut Block<Entry>,
+    columns: &[u32],
+    width: u32,
+    may_share: bool,
+    simd: Simd,
+) -> Result<()> {
     // One pass over the whole block lets the cache misses overlap.
     block.cells.iter_mut().for_each(|entry| entry.column = columns[entry.column as usize]);
 
     // A count rides through the sort in the bits that the column leaves free.
     let count_bits = width.leading_zeros().min(20);
+    let unpack = |key: u32| (key >> count_bits, (key & ((1 << count_bits) - 1)) as i32);
     let (mut keys, mut read, mut written) = (Scratch::default(), 0, 0);
     for len in &mut block.lengths {
         let row = read..read + *len as usize;
         read = row.end;
-        let (mut kept, mut all_counts) = (0, 0);
-        let packed = keys.reset(row.len())?;
-        for entry in &block.cells[row.clone()] {
-            packed[kept] = entry.column << count_bits | entry.count as u32;
-            kept += usize::from(entry.column != NONE);
+        let (mut kept, mut all_counts) = (0_u32, 0);
+        for (key, entry) in keys.reset(row.len())?.iter_mut().zip(&block.cells[row.clone()]) {
+            let is_kept = entry.column != NONE;
+            *key = if is_kept { entry.column << count_bits | entry.count as u32 } else { NONE };
+            kept += u32::from(is_kept);
             all_counts |= entry.count as u32;
         }
-        keys.truncate(kept);
 
         let new_len = if all_counts >> count_bits == 0 && kept < 1 << (31 - count_bits) {
-            let unpack = |key: u32| (key >> count_bits, (key & ((1 << count_bits) - 1)) as i32);
-            add_up_runs(sorted(&mut keys, simd)?, &mut block.cells[written..], unpack)
+            let (keys, cells) =
+                (&sorted(&mut keys, simd)?[..kept as usize], &mut block.cells[written..]);
+            if may_share {
+                add_up_runs(keys, cells, unpack)
+            } else {
+                for (cell, &key) in cells.iter_mut().zip(keys) {
+                    (cell.column, cell.count) = unpack(key);
+                }
+                keys.len()
+            }
         } else {
             block.cells.copy_within(row.clone(), written);
             sort_unpacked(&mut block.cells[written..written + row.len()])?

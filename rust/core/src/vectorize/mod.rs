@@ -1,7 +1,7 @@
 //! From documents to rows of counts, and from counts to weights.
 //!
 //! A [`Pass`] reads documents batch by batch. Its [`Features`] decide what a
-//! column is: a term being learned, a known term, or a hash.
+//! column is: a known term or a hash. [`Learning`] finds the terms as it goes.
 
 mod counter;
 mod counts;
@@ -12,6 +12,7 @@ mod murmur;
 mod pass;
 mod scoring;
 mod sequences;
+mod tally;
 mod weighting;
 
 pub use counts::Counts;

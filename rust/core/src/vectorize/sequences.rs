@@ -29,7 +29,7 @@ impl Task for Sequences<'_> {
 impl Listener for Sequences<'_> {
     fn take(&mut self, row: usize, window: &Window, is_last: bool, _: &Pulse) -> Result<()> {
         let (ids, unknown) = (self.ids.spare(window.owned)?, self.index.width() as u32);
-        self.index.word_ids(window.text, &window.units[..window.owned], ids)?;
+        self.index.word_ids(window.text, &window.units[..window.owned], ids, window.simd)?;
         ids.iter_mut().for_each(|id| *id = unknown.min(*id));
         self.ids.advance(window.owned);
         if is_last {

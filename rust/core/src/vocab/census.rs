@@ -4,12 +4,11 @@
 //! each sorted. A node is a term if some document counted it. Terms sort as the
 //! tree of prefixes is walked, so no n-gram is ever spelled out to be compared.
 
-use std::cmp::Ordering;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::ranking::{Keyed, rank};
+use super::ranking::{Keyed, Rising, rank};
 use super::table::{Gram, Slot, Table, gram, gram_parts};
-use super::words::{SHORT, WordKey, WordTable};
+use super::word_order::rank_words;
 use super::{Lexicon, NONE, Strings, Vocabulary, check_term_count};
 use crate::parallel::{Crew, Pulse};
 use crate::{Error, Result, memory};
@@ -64,8 +63,7 @@ impl Census {
                 let (prefix, last) = gram_parts(slot.key);
                 Keyed { key: gram(node(prefix), node(last)), origin: firsts[list] + slot.id() }
             };
-            let order =
-                rank(crew, lists, keyed, |a, b| a.cmp(&b), &nodes, words.len() + grams.len())?;
+            let order = rank(crew, lists, keyed, &Rising, &nodes, words.len() + grams.len())?;
             if grams.is_empty() { grams = order } else { memory::extend(&mut grams, &order)? }
         }
         let nodes: Vec<u32> = nodes.into_iter().map(AtomicU32::into_inner).collect();
@@ -128,9 +126,13 @@ impl Census {
 
         let (mut words, mut nodes) = (Strings::default(), memory::zeroed(id_count)?);
         let (word_ids, gram_ids) = ids.split_at(self.words.len());
-        for (word, &id) in word_ids.iter().enumerate().filter(|(_, id)| **id != NONE) {
-            nodes[id as usize] = gram(NONE, words.len() as u32);
-            words.push(self.words.get(word))?;
+        let mut first = 0;
+        for run in word_ids.split(|&id| id == NONE) {
+            for (word, &id) in (words.len() as u32..).zip(run) {
+                nodes[id as usize] = gram(NONE, word);
+            }
+            words.append_range(&self.words, first..first + run.len())?;
+            first += run.len() + 1;
         }
         for (&parts, &id) in self.grams.iter().zip(gram_ids).filter(|(_, id)| **id != NONE) {
             let (prefix, last) = gram_parts(parts);
@@ -138,58 +140,6 @@ impl Census {
         }
         Ok(Vocabulary { separator: self.separator, words, nodes, width })
     }
-}
-
-/// Orders words: the first [`SHORT`] bytes, then four bytes that hold a short
-/// word's length or, above any such length, the number of a long word.
-type WordOrder = [u64; 2];
-
-fn rank_words(
-    crew: &Crew,
-    tables: Vec<WordTable>,
-    firsts: &[u32],
-    nodes: &[AtomicU32],
-) -> Result<Strings> {
-    let threads = crew.threads_for(tables.iter().map(|table| table.len() * 8).sum());
-    let (mut lists, mut first_long, mut long_words) = (vec![], vec![], Strings::default());
-    for (slots, long) in crew.map(threads, tables, |table, _| Ok(table.into_parts()))? {
-        lists.push(slots);
-        first_long.push(long_words.len());
-        long_words.append(&long)?;
-    }
-    let keyed = |list: usize, slot: Slot<WordKey>| {
-        let (mut bytes, tail) = match slot.key.long_number().map(|number| first_long[list] + number)
-        {
-            Some(number) => {
-                let mut bytes = [0; 16];
-                bytes[..SHORT].copy_from_slice(&long_words.get(number)[..SHORT]);
-                (bytes, SHORT + 1 + number)
-            }
-            None => slot.key.short_word(),
-        };
-        bytes[SHORT..].copy_from_slice(&(tail as u32).to_be_bytes());
-        let key = u128::from_be_bytes(bytes);
-        Keyed { key: [(key >> 64) as u64, key as u64], origin: firsts[list] + slot.id() }
-    };
-    let number = |key: WordOrder| u128::from(key[0]) << 64 | u128::from(key[1]);
-    let long_word = |key: WordOrder| {
-        (key[1] as u32 as usize).checked_sub(SHORT + 1).map(|at| long_words.get(at))
-    };
-    let compare = |a: WordOrder, b: WordOrder| -> Ordering {
-        if (number(a) ^ number(b)) >> 32 == 0
-            && let (Some(a), Some(b)) = (long_word(a), long_word(b))
-        {
-            return a.cmp(b);
-        }
-        number(a).cmp(&number(b))
-    };
-
-    let mut words = Strings::default();
-    for key in rank(crew, lists, keyed, compare, nodes, 0)? {
-        let bytes = number(key).to_be_bytes();
-        words.push(long_word(key).unwrap_or_else(|| &bytes[..key[1] as u32 as usize]))?;
-    }
-    Ok(words)
 }
 
 /// Each term's position when every node comes just before its extensions, and

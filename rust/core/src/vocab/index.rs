@@ -1,6 +1,7 @@
 use super::table::{Gram, RUN, Table, gram_parts};
 use super::{Dictionary, NONE, Strings, Vocabulary, WordTable};
 use crate::parallel::Pulse;
+use crate::simd::Simd;
 use crate::text::Span;
 use crate::{Error, Result, memory};
 
@@ -35,7 +36,7 @@ impl Index {
                     _ => (keys[count], ids[count], count) = (node, id, count + 1),
                 }
             }
-            grams.intern_all(&keys[..count], &mut [0; RUN], |at| ids[at])?;
+            grams.intern_all(&keys[..count], &mut [0; RUN], Simd::best(), |at| ids[at])?;
             pulse.beat(8 * RUN)?;
         }
         let words = WordTable::from_words(&vocabulary.words, |word| word_ids[word])?;
@@ -70,13 +71,19 @@ impl Dictionary for &Index {
         self.grams.is_some()
     }
 
-    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32]) -> Result<()> {
-        self.words.find_all(text, words, ids);
+    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) -> Result<()> {
+        self.words.find_all(text, words, ids, simd);
         Ok(())
     }
 
-    fn gram_ids(&mut self, _order: usize, grams: &[Gram], ids: &mut [u32]) -> Result<()> {
-        self.grams.iter().for_each(|table| table.find_all(grams, ids));
+    fn gram_ids(
+        &mut self,
+        _order: usize,
+        grams: &[Gram],
+        ids: &mut [u32],
+        simd: Simd,
+    ) -> Result<()> {
+        self.grams.iter().for_each(|table| table.find_all(grams, ids, simd));
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 use super::table::{Gram, RUN, Table, gram_parts};
 use super::{Dictionary, Strings, Vocabulary, WordTable, check_term_count};
 use crate::parallel::Pulse;
-use crate::sparse::Entry;
+use crate::simd::Simd;
 use crate::text::Span;
 use crate::{Error, Result, memory};
 
@@ -15,27 +15,25 @@ pub struct Lexicon {
     /// By id: how many documents hold the term, and how often it occurs in all.
     pub(super) frequencies: Vec<u32>,
     pub(super) totals: Option<Vec<u64>>,
-    documents: u32,
 }
 
 impl Lexicon {
     /// With a `separator`, n-grams are held as grams.
-    pub fn new(separator: Option<&'static [u8]>, with_totals: bool) -> Result<Self> {
+    pub fn new(separator: Option<&'static [u8]>) -> Result<Self> {
         Ok(Self {
             separator,
             words: WordTable::new()?,
             grams: Vec::new(),
             len: 0,
             frequencies: Vec::new(),
-            totals: with_totals.then(Vec::new),
-            documents: 0,
+            totals: None,
         })
     }
 
     /// A vocabulary's terms under the same ids, so that it can be merged with others.
     /// Each column that `is_kept` counts as held by one document.
     pub fn of(vocabulary: &Vocabulary, is_kept: &[bool], pulse: &Pulse) -> Result<Self> {
-        let (nodes, mut lexicon) = (&vocabulary.nodes, Self::new(vocabulary.separator, false)?);
+        let (nodes, mut lexicon) = (&vocabulary.nodes, Self::new(vocabulary.separator)?);
         let mut by_order = vocabulary.ids_by_order()?.into_iter();
         let (word_ids, mut words) = (by_order.next().unwrap_or_default(), Strings::default());
         for &id in &word_ids {
@@ -48,7 +46,7 @@ impl Lexicon {
             for ids in ids.chunks(RUN) {
                 let keys: [Gram; RUN] =
                     std::array::from_fn(|at| ids.get(at).map_or(0, |&id| nodes[id as usize]));
-                grams.intern_all(&keys[..ids.len()], &mut [0; RUN], |at| ids[at])?;
+                grams.intern_all(&keys[..ids.len()], &mut [0; RUN], Simd::best(), |at| ids[at])?;
                 pulse.beat(8 * RUN)?;
             }
             lexicon.len += grams.len();
@@ -61,30 +59,14 @@ impl Lexicon {
         Ok(lexicon)
     }
 
-    /// An empty lexicon that can be merged with this one.
-    pub fn sibling(&self) -> Result<Self> {
-        Self::new(self.separator, self.totals.is_some())
+    /// Takes what was counted of its terms.
+    pub fn with_sums(self, frequencies: Vec<u32>, totals: Option<Vec<u64>>) -> Self {
+        Self { frequencies, totals, ..self }
     }
 
-    /// Adds a document's counts to the sums.
-    pub fn add(&mut self, row: &[Entry]) -> Result<()> {
-        let too_many =
-            || Error::invalid("is past the limit of 4,294,967,295 documents to a thread");
-        self.documents = self.documents.checked_add(1).ok_or_else(too_many)?;
-        let frequencies = lengthen(&mut self.frequencies, self.len)?;
-        row.iter().for_each(|entry| frequencies[entry.column as usize] += 1);
-        if let Some(totals) = &mut self.totals {
-            let totals = lengthen(totals, self.len)?;
-            row.iter().for_each(|entry| totals[entry.column as usize] += entry.count as u64);
-        }
-        Ok(())
+    pub fn separator(&self) -> Option<&'static [u8]> {
+        self.separator
     }
-}
-
-fn lengthen<T: Copy + Default>(sums: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
-    sums.try_reserve(len - sums.len())?;
-    sums.resize(len, T::default());
-    Ok(sums)
 }
 
 fn counter(len: &mut usize) -> impl FnMut(usize) -> u32 {
@@ -99,16 +81,22 @@ impl Dictionary for Lexicon {
         self.separator.is_some()
     }
 
-    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32]) -> Result<()> {
+    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) -> Result<()> {
         check_term_count(self.len + words.len())?;
-        self.words.intern_all(text, words, ids, counter(&mut self.len))
+        self.words.intern_all(text, words, ids, simd, counter(&mut self.len))
     }
 
-    fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32]) -> Result<()> {
+    fn gram_ids(
+        &mut self,
+        order: usize,
+        grams: &[Gram],
+        ids: &mut [u32],
+        simd: Simd,
+    ) -> Result<()> {
         check_term_count(self.len + grams.len())?;
         if self.grams.len() < order - 1 {
             self.grams.push(Table::with_slots(0)?);
         }
-        self.grams[order - 2].intern_all(grams, ids, counter(&mut self.len))
+        self.grams[order - 2].intern_all(grams, ids, simd, counter(&mut self.len))
     }
 }

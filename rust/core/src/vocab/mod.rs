@@ -14,6 +14,7 @@ mod strings;
 mod table;
 mod term_ids;
 mod vocabulary;
+mod word_order;
 mod words;
 
 pub use census::{Census, Sums};

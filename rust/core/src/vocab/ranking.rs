@@ -1,6 +1,7 @@
 //! Merging threads' keys into one sorted list, by a parallel sample sort.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
@@ -17,57 +18,111 @@ const WORK_PER_KEY: usize = 30;
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, packed(4))]
 pub(super) struct Keyed<K> {
-    pub key: K,
     pub origin: u32,
+    pub key: K,
+}
+
+/// How keys are ordered: by a number and, where that is only a prefix, by what follows it.
+pub(super) trait Order<K>: Sync {
+    type Number: Ord + Copy;
+    type Output: Copy + Zeroable + Send;
+
+    fn number(key: K) -> Self::Number;
+
+    /// What stands for a distinct key in the result.
+    fn output(item: Keyed<K>) -> Self::Output;
+
+    fn is_prefix(_key: K) -> bool {
+        false
+    }
+
+    /// Orders two items that have the same prefix.
+    fn break_tie(&self, _a: u32, _b: u32) -> Ordering {
+        Ordering::Equal
+    }
+
+    /// The place in `ranks` of an origin.
+    fn place(&self, origin: u32) -> u32 {
+        origin
+    }
+}
+
+/// For keys that are numbers themselves.
+pub(super) struct Rising;
+
+impl Order<u64> for Rising {
+    type Number = u64;
+    type Output = u64;
+
+    #[inline(always)]
+    fn number(key: u64) -> u64 {
+        key
+    }
+
+    #[inline(always)]
+    fn output(item: Keyed<u64>) -> u64 {
+        item.key
+    }
 }
 
 /// Sorts the distinct keys of `lists`, which it reads through `keyed`, and
-/// sets `ranks[origin]` to the position of each plus `first_rank`.
-pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync>(
+/// sets the rank of each origin to the position of its key plus `first_rank`.
+pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: Order<K>>(
     crew: &Crew,
     lists: Vec<Vec<T>>,
     keyed: impl Fn(usize, T) -> Keyed<K> + Sync,
-    compare: impl Fn(K, K) -> Ordering + Sync,
+    order: &O,
     ranks: &[AtomicU32],
     first_rank: usize,
-) -> Result<Vec<K>> {
+) -> Result<Vec<O::Output>> {
+    let number = |item: &Keyed<K>| O::number(item.key);
+    let compare = |a: &Keyed<K>, b: &Keyed<K>| match number(a).cmp(&number(b)) {
+        Ordering::Equal if O::is_prefix(a.key) => order.break_tie(a.origin, b.origin),
+        unequal => unequal,
+    };
     let len: usize = lists.iter().map(Vec::len).sum();
     let threads = crew.threads_for(len * WORK_PER_KEY);
     let bucket_count = len.div_ceil(BUCKET).next_power_of_two().min(1 << 14);
 
-    // Lists come in hash order, so evenly spaced keys are a random sample.
+    // Lists are in no useful order, so evenly spaced keys are a fair sample.
     let step = (len / (bucket_count * SAMPLES_PER_BUCKET)).max(1);
     let mut sample = Vec::new();
-    for (number, list) in lists.iter().enumerate() {
-        sample.extend(list.iter().step_by(step).map(|&item| keyed(number, item).key));
+    for (list, items) in lists.iter().enumerate() {
+        sample.extend(items.iter().step_by(step).map(|&item| keyed(list, item)));
     }
-    sample.sort_unstable_by(|&a, &b| compare(a, b));
-    let splitters: Vec<K> =
+    sample.sort_unstable_by(compare);
+    let splitters: Vec<Keyed<K>> =
         (1..bucket_count).map(|at| sample[at * sample.len() / bucket_count]).collect();
 
     let pieces: Vec<(usize, &[T])> = (lists.iter().enumerate())
-        .flat_map(|(number, list)| {
-            list.chunks(BUCKET.max(64 * bucket_count)).map(move |piece| (number, piece))
+        .flat_map(|(list, items)| {
+            items.chunks(BUCKET.max(64 * bucket_count)).map(move |piece| (list, piece))
         })
         .collect();
     let mut buckets: Vec<u16> = memory::zeroed(len)?;
     let lengths = || pieces.iter().map(|(_, piece)| piece.len());
     let tasks = pieces.iter().zip(memory::split(&mut buckets, lengths()));
-    let sizes = crew.map(threads, tasks, |(&(number, piece), buckets), _| {
-        let mut sizes = vec![0; bucket_count];
+    let sizes = crew.map(threads, tasks, |(&(list, piece), buckets), _| {
+        let (mut sizes, numbers) =
+            (vec![0; bucket_count], Vec::from_iter(splitters.iter().map(number)));
         for (items, buckets) in piece.chunks(8).zip(buckets.chunks_mut(8)) {
             // Eight searches go down together, to hide each other's latency.
-            let keys: [K; 8] =
-                std::array::from_fn(|at| keyed(number, items[at.min(items.len() - 1)]).key);
+            let mut keys: [Keyed<K>; 8] = Zeroable::zeroed();
+            keys.iter_mut().zip(items).for_each(|(key, &item)| *key = keyed(list, item));
             let (mut found, mut half) = ([0; 8], bucket_count / 2);
             while half > 0 {
-                for (bucket, key) in found.iter_mut().zip(keys) {
-                    *bucket +=
-                        half * usize::from(compare(splitters[*bucket + half - 1], key).is_le());
+                for (bucket, key) in found.iter_mut().zip(&keys) {
+                    let is_past = numbers[*bucket + half - 1] <= number(key);
+                    *bucket = select_unpredictable(is_past, *bucket + half, *bucket);
                 }
                 half /= 2;
             }
-            for (place, bucket) in buckets.iter_mut().zip(found) {
+            for ((place, mut bucket), key) in buckets.iter_mut().zip(found).zip(&keys) {
+                if numbers.get(bucket.wrapping_sub(1)) == Some(&number(key))
+                    && O::is_prefix(key.key)
+                {
+                    bucket = splitters.partition_point(|splitter| compare(splitter, key).is_le());
+                }
                 *place = bucket as u16;
                 sizes[bucket] += 1;
             }
@@ -83,38 +138,59 @@ pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync>(
         shares[at % pieces.len()].push(share.iter_mut());
     }
     let tasks = pieces.iter().zip(memory::split(&mut buckets, lengths())).zip(shares);
-    crew.map(threads, tasks, |((&(number, piece), buckets), mut shares), _| {
+    crew.map(threads, tasks, |((&(list, piece), buckets), mut shares), _| {
         for (&item, &bucket) in piece.iter().zip(&*buckets) {
-            *shares[usize::from(bucket)].next().expect("counted above") = keyed(number, item);
+            *shares[usize::from(bucket)].next().expect("counted above") = keyed(list, item);
         }
         Ok(())
     })?;
-    drop((lists, buckets));
+    drop(lists);
 
-    let bucket_sizes =
-        || (0..bucket_count).map(|bucket| sizes.iter().map(|sizes| sizes[bucket]).sum());
-    let differ = |pair: &[Keyed<K>]| usize::from(compare(pair[0].key, pair[1].key).is_ne());
-    let distinct = crew.map(threads, memory::split(&mut sorted, bucket_sizes()), |bucket, _| {
-        bucket.sort_unstable_by(|a, b| compare(a.key, b.key));
-        Ok(bucket.len().min(1) + bucket.windows(2).map(differ).sum::<usize>())
+    // From here on, it holds a 1 for each sorted item that differs from the one before.
+    let mut is_new = buckets;
+    let bucket_sizes: Vec<usize> =
+        (0..bucket_count).map(|bucket| sizes.iter().map(|sizes| sizes[bucket]).sum()).collect();
+    let lengths = || bucket_sizes.iter().copied();
+    let tasks = memory::split(&mut sorted, lengths()).zip(memory::split(&mut is_new, lengths()));
+    let distinct = crew.map(threads, tasks, |(bucket, is_new), _| {
+        bucket.sort_unstable_by_key(number);
+        is_new.fill(1);
+        for (is_new, pair) in is_new.iter_mut().skip(1).zip(bucket.windows(2)) {
+            *is_new = (number(&pair[0]) != number(&pair[1])).into();
+        }
+        let mut at = 1;
+        while at < bucket.len() {
+            if select_unpredictable(O::is_prefix(bucket[at].key), is_new[at], 1) == 0 {
+                let end = at + is_new[at..].iter().take_while(|&&is_new| is_new == 0).count();
+                let tied = &mut bucket[at - 1..end];
+                tied.sort_unstable_by(|a, b| order.break_tie(a.origin, b.origin));
+                for (is_new, pair) in is_new[at..].iter_mut().zip(tied.windows(2)) {
+                    *is_new = order.break_tie(pair[0].origin, pair[1].origin).is_ne().into();
+                }
+                at = end;
+            }
+            at += 1;
+        }
+        Ok(is_new.iter().map(|&is_new| usize::from(is_new)).sum::<usize>())
     })?;
 
-    let mut keys: Vec<K> = memory::zeroed(distinct.iter().sum())?;
+    let mut outputs: Vec<O::Output> = memory::zeroed(distinct.iter().sum())?;
     let firsts = distinct
         .iter()
         .scan(first_rank, |next, count| Some(std::mem::replace(next, *next + count)));
-    let tasks = memory::split(&mut sorted, bucket_sizes())
-        .zip(memory::split(&mut keys, distinct.iter().copied()));
-    crew.map(threads, tasks.zip(firsts), |((bucket, keys), first), _| {
-        let mut position = 0;
-        for (at, item) in bucket.iter().enumerate() {
-            position += if at == 0 { 0 } else { differ(&bucket[at - 1..=at]) };
-            keys[position] = item.key;
-            ranks[item.origin as usize].store((first + position) as u32, Relaxed);
+    let tasks = memory::split(&mut sorted, lengths())
+        .zip(memory::split(&mut is_new, lengths()))
+        .zip(memory::split(&mut outputs, distinct.iter().copied()));
+    crew.map(threads, tasks.zip(firsts), |(((bucket, is_new), outputs), first), _| {
+        let mut count = 0;
+        for (&item, &is_new) in bucket.iter().zip(&*is_new) {
+            count += usize::from(is_new);
+            outputs[count - 1] = O::output(item);
+            ranks[order.place(item.origin) as usize].store((first + count - 1) as u32, Relaxed);
         }
         Ok(())
     })?;
-    Ok(keys)
+    Ok(outputs)
 }
 
 #[cfg(test)]
@@ -130,8 +206,7 @@ mod tests {
             let lists = all.chunks(30_000).map(<[_]>::to_vec).collect();
             let ranks: Vec<AtomicU32> = memory::zeroed(all.len()).unwrap();
             let keyed = |_, (origin, key)| Keyed { key, origin };
-            let keys =
-                rank(&Crew::for_tests(3), lists, keyed, |a, b| a.cmp(&b), &ranks, 10).unwrap();
+            let keys = rank(&Crew::for_tests(3), lists, keyed, &Rising, &ranks, 10).unwrap();
 
             let expected: std::collections::BTreeSet<u64> = all.iter().map(|item| item.1).collect();
             assert!(keys.iter().eq(&expected));

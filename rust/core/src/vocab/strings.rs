@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use crate::{Error, Result, memory};
 
 /// A list of byte strings in one allocation.
@@ -31,8 +33,7 @@ impl Strings {
 
     #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
-        &self.bytes[start as usize..self.ends[index] as usize]
+        &self.bytes[self.start(index) as usize..self.ends[index] as usize]
     }
 
     #[inline]
@@ -41,11 +42,40 @@ impl Strings {
         memory::push(&mut self.ends, self.bytes.len() as u64)
     }
 
+    /// Pushes the first `len` of `bytes`, which is quicker than a copy of that length.
+    #[inline]
+    pub fn push_short(&mut self, bytes: &[u8; 16], len: usize) -> Result<()> {
+        let end = self.bytes.len() + len;
+        memory::extend(&mut self.bytes, bytes)?;
+        self.bytes.truncate(end);
+        memory::push(&mut self.ends, end as u64)
+    }
+
+    pub fn concatenate(pieces: &[Self]) -> Result<Self> {
+        let bytes = memory::with_capacity(pieces.iter().map(|piece| piece.bytes.len()).sum())?;
+        let ends = memory::with_capacity(pieces.iter().map(Self::len).sum())?;
+        let mut all = Self { bytes, ends };
+        pieces.iter().try_for_each(|piece| all.append(piece)).map(|()| all)
+    }
+
     pub fn append(&mut self, other: &Self) -> Result<()> {
-        let base = self.bytes.len() as u64;
-        memory::extend(&mut self.bytes, &other.bytes)?;
-        self.ends.try_reserve(other.len())?;
-        self.ends.extend(other.ends.iter().map(|end| base + end));
+        self.append_range(other, 0..other.len())
+    }
+
+    #[inline]
+    pub fn append_range(&mut self, other: &Self, range: Range<usize>) -> Result<()> {
+        let (start, base) = (other.start(range.start), self.bytes.len() as u64);
+        memory::extend(
+            &mut self.bytes,
+            &other.bytes[start as usize..other.start(range.end) as usize],
+        )?;
+        self.ends.try_reserve(range.len())?;
+        self.ends.extend(other.ends[range].iter().map(|end| base + (end - start)));
         Ok(())
+    }
+
+    #[inline]
+    fn start(&self, index: usize) -> u64 {
+        index.checked_sub(1).map_or(0, |previous| self.ends[previous])
     }
 }

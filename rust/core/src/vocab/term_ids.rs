@@ -5,14 +5,16 @@ use super::table::{Gram, gram};
 use crate::Result;
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
+use crate::simd::Simd;
 use crate::text::{Span, Speller, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
 pub trait Dictionary {
     /// Whether it holds n-grams as grams, and not as spelled-out words.
     fn is_chained(&self) -> bool;
-    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32]) -> Result<()>;
-    fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32]) -> Result<()>;
+    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) -> Result<()>;
+    fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32], simd: Simd)
+    -> Result<()>;
 }
 
 /// The ids of units that come with keys, so that each is looked up only once.
@@ -31,7 +33,7 @@ impl Memo {
         ids: &mut [u32],
     ) -> Result<()> {
         let Some(&highest) = window.keys.iter().max() else {
-            return dictionary.word_ids(window.text, window.units, ids);
+            return dictionary.word_ids(window.text, window.units, ids, window.simd);
         };
         if std::mem::replace(&mut self.era, window.era) != window.era {
             self.ids.clear();
@@ -42,7 +44,12 @@ impl Memo {
         for ((&key, unit), id) in window.keys.iter().zip(window.units).zip(ids) {
             let known = &mut self.ids[key as usize];
             if *known == 0 {
-                dictionary.word_ids(window.text, &[*unit], std::slice::from_mut(known))?;
+                dictionary.word_ids(
+                    window.text,
+                    &[*unit],
+                    std::slice::from_mut(known),
+                    window.simd,
+                )?;
                 *known = known.wrapping_add(2);
             }
             *id = known.wrapping_sub(2);
@@ -65,6 +72,7 @@ pub struct TermIds {
 
 impl TermIds {
     /// Calls `take` until it has had the id of every term that `window` owns.
+    /// An id is [`NONE`] only if the dictionary does not know the term.
     #[inline]
     pub fn find(
         &mut self,
@@ -81,7 +89,7 @@ impl TermIds {
         if !dictionary.is_chained() {
             return self.speller.spell(window, |text, terms| {
                 let ids = self.ids.reset(terms.len())?;
-                dictionary.word_ids(text, terms, ids)?;
+                dictionary.word_ids(text, terms, ids, window.simd)?;
                 pulse.beat(8 * terms.len() * window.orders.start())?;
                 take(ids)
             });
@@ -90,16 +98,22 @@ impl TermIds {
         let units = self.units.reset(window.units.len() + 1)?;
         self.memo.unit_ids(window, dictionary, units)?;
         units[window.units.len()] = NONE;
+        let mut count = window.owned;
+        let (ids, grams) = (self.ids.reset(count)?, self.grams.reset(count)?);
+        let next_units = self.next_units.reset(count)?;
         if window.has_gaps {
             for (id, unit) in units.iter_mut().zip(window.units) {
                 *id |= if unit.len == 0 { NONE } else { 0 };
             }
+            count = 0;
+            for (&id, next) in units[..window.owned].iter().zip(1..) {
+                (ids[count], next_units[count]) = (id, next);
+                count += usize::from(id != NONE);
+            }
+        } else {
+            ids.copy_from_slice(&units[..count]);
+            next_units.iter_mut().zip(1..).for_each(|(next, at)| *next = at);
         }
-        let mut count = window.owned;
-        let (ids, grams) = (self.ids.reset(count)?, self.grams.reset(count)?);
-        let next_units = self.next_units.reset(count)?;
-        ids.copy_from_slice(&units[..count]);
-        next_units.iter_mut().zip(1..).for_each(|(next, at)| *next = at);
 
         // All n-grams grow by one unit at a time, so their lookups overlap.
         for order in 1..=*window.orders.end() {
@@ -115,7 +129,7 @@ impl TermIds {
                 if count == 0 {
                     break;
                 }
-                dictionary.gram_ids(order, &grams[..count], &mut ids[..count])?;
+                dictionary.gram_ids(order, &grams[..count], &mut ids[..count], window.simd)?;
                 pulse.beat(8 * count)?;
             }
             if order >= *window.orders.start() {

@@ -4,46 +4,51 @@
 
 use std::hash::BuildHasher;
 
-use bytemuck::Zeroable;
+use bytemuck::{Zeroable, cast};
 use foldhash::quality::RandomState;
 
-use super::table::{Key, RUN, Slot, Table};
+use super::table::{Key, Lookups, RUN, Slot, Table};
 use super::{NONE, Strings};
-use crate::Result;
-use crate::memory::Scratch;
+use crate::memory::{self, Scratch};
+use crate::simd::Simd;
 use crate::text::{LOW_BYTES, PADDING, Span, check_length};
+use crate::{Result, bits};
 
 /// The longest word that fits in a slot.
 pub(super) const SHORT: usize = 12;
 
 /// A short word has its bytes inverted, so none is zero, and zeros after them.
-/// A long word has a zero byte and a hash in `front`, and its number in `back`.
+/// A long word has a zero byte and a hash, and in the last four bytes its number.
 #[derive(Clone, Copy, Zeroable)]
-#[repr(C, packed(4))]
-pub(super) struct WordKey {
-    front: u64,
-    back: u32,
-}
+#[repr(transparent)]
+pub(super) struct WordKey([u32; 3]);
 
 impl WordKey {
     /// Which of the table's long words this is.
     #[inline(always)]
     pub fn long_number(self) -> Option<usize> {
-        (self.front as u8 == 0 && self.front != 0).then_some(self.back as usize)
+        (self.0[0] as u8 == 0 && self.0[0] != 0).then_some(self.0[2] as usize)
     }
 
-    /// A short word's bytes followed by zeros, and its length.
-    pub fn short_word(self) -> ([u8; 16], usize) {
-        let inverted = u128::from(self.back) << 64 | u128::from(self.front);
-        let len = 16 - inverted.leading_zeros() as usize / 8;
-        ((!inverted & LOW_BYTES[len]).to_le_bytes(), len)
+    /// A short word's bytes, each plus one, followed by zeros.
+    #[inline(always)]
+    pub fn raised_bytes(self) -> [u8; 16] {
+        let inverted: [u8; 16] = cast([self.0[0], self.0[1], self.0[2], 0]);
+        inverted.map(u8::wrapping_neg)
     }
 }
 
 impl Key for WordKey {
     #[inline(always)]
-    fn hashed_bits(self) -> (u64, u64) {
-        (self.front, if self.front as u8 == 0 { 0 } else { self.back.into() })
+    fn hashed_bits(self) -> [u32; 3] {
+        let [first, second, back] = self.0;
+        [first, second, if first as u8 == 0 { 0 } else { back }]
+    }
+
+    #[inline(always)]
+    fn differs(self, other: Self) -> bool {
+        let ([a, b, c], [x, y, z]) = (self.0, other.0);
+        (a ^ x) | (b ^ y) | (c ^ z) != 0
     }
 }
 
@@ -68,16 +73,25 @@ impl WordTable {
         // A sparse table settles most lookups at the first slot, hit or miss.
         let mut table = Self::with_slots((words.len() * 16).min(words.len() * 3 + 8192))?;
         let (mut text, mut spans) = (Scratch::default(), Scratch::default());
-        for first in (0..words.len()).step_by(RUN) {
+        // Short words are the common ones in any language, so they get the first slots.
+        let mut order: Vec<u32> = memory::with_capacity(words.len())?;
+        for lengths in [0..=4, 5..=7, 8..=usize::MAX] {
+            order.extend(
+                (0..words.len() as u32)
+                    .filter(|&at| lengths.contains(&words.get(at as usize).len())),
+            );
+        }
+        for run in order.chunks(RUN) {
             text.clear();
             spans.clear();
-            for word in (first..words.len().min(first + RUN)).map(|index| words.get(index)) {
+            for word in run.iter().map(|&at| words.get(at as usize)) {
                 check_length(text.len() + word.len())?;
                 spans.push(Span::new(text.len(), text.len() + word.len()))?;
                 text.extend(word)?;
             }
             text.spare(PADDING)?;
-            table.intern_all(text.with_spare(), &spans, &mut [0; RUN], |at| id_of(first + at))?;
+            let new_id = |at: usize| id_of(run[at] as usize);
+            table.intern_all(text.with_spare(), &spans, &mut [0; RUN], Simd::best(), new_id)?;
         }
         Ok(table)
     }
@@ -86,54 +100,72 @@ impl WordTable {
         self.table.len()
     }
 
+    pub(super) fn long_len(&self) -> usize {
+        self.long_words.len()
+    }
+
     pub(super) fn into_parts(self) -> (Vec<Slot<WordKey>>, Strings) {
         (self.table.into_slots(), self.long_words)
     }
 
-    /// Makes the keys of a run of words, and starts loading their slots.
+    /// [`Table::try_homes`] for a run of words.
     #[inline(always)]
-    fn approach(&self, text: &[u8], words: &[Span], keys: &mut [(WordKey, u32); RUN]) {
-        for (&word, place) in words.iter().zip(keys) {
-            let key = if word.len as usize <= SHORT {
-                let inverted =
-                    !u128::from_le_bytes(word.front(text)) & LOW_BYTES[word.len as usize];
-                WordKey { front: inverted as u64, back: (inverted >> 64) as u32 }
-            } else {
-                self.long_key(word.of(text))
-            };
-            *place = (key, self.table.approach(key) as u32);
-        }
-    }
-
-    #[inline(never)]
-    fn long_key(&self, word: &[u8]) -> WordKey {
-        WordKey { front: (self.long_hasher.hash_one(word) | 1) << 8, back: 0 }
+    fn try_run(
+        &self,
+        text: &[u8],
+        words: &[Span],
+        lookups: &mut Lookups<WordKey>,
+        ids: &mut [u32],
+        will_fill: bool,
+        simd: Simd,
+    ) -> u64 {
+        simd.run(
+            #[inline(always)]
+            || {
+                let mut are_long = [0; RUN];
+                for (is_long, word) in are_long.iter_mut().zip(words) {
+                    *is_long = (word.len as usize > SHORT).into();
+                }
+                for (at, &word) in words.iter().take(RUN).enumerate() {
+                    // A long word's key is replaced below, so any mask will do.
+                    let mask: [u32; 4] = cast(LOW_BYTES[word.len as usize % 16].to_le_bytes());
+                    let front: [u32; 4] = cast(word.front(text));
+                    let [first, second, third, zero] =
+                        std::array::from_fn(|at| !front[at] & mask[at]);
+                    lookups.set(at, WordKey([first, second, third]), zero);
+                }
+                for at in bits::ones(bits::mask(&are_long)) {
+                    let hash = self.long_hasher.hash_one(words[at].of(text));
+                    // No long word has this number, so its home alone never finds it.
+                    lookups.set(
+                        at,
+                        WordKey([(hash as u32 | 1) << 8, (hash >> 32) as u32, NONE]),
+                        0,
+                    );
+                }
+                self.table.try_homes(lookups, ids, will_fill)
+            },
+        )
     }
 
     #[inline(always)]
-    fn probe(&self, text: &[u8], word: Span, (key, home): (WordKey, u32)) -> (usize, u32) {
-        if word.len as usize > SHORT {
-            return self.probe_long(word.of(text), key, home as usize);
+    fn probe(&self, text: &[u8], word: Span, key: WordKey, home: usize) -> (usize, u32) {
+        if word.len as usize <= SHORT {
+            return self.table.probe(home, |slot| !slot.key.differs(key));
         }
-        self.table.probe(home as usize, |slot| {
-            (slot.key.front ^ key.front) | u64::from(slot.key.back ^ key.back) == 0
-        })
-    }
-
-    #[inline(never)]
-    fn probe_long(&self, word: &[u8], key: WordKey, home: usize) -> (usize, u32) {
         self.table.probe(home, |slot| {
-            slot.key.front == key.front && self.long_words.get(slot.key.back as usize) == word
+            let [first, second, number] = slot.key.0;
+            [first, second] == key.0[..2] && self.long_words.get(number as usize) == word.of(text)
         })
     }
 
     /// Writes each word's id, or [`NONE`].
-    pub fn find_all(&self, text: &[u8], words: &[Span], ids: &mut [u32]) {
-        let mut keys = Zeroable::zeroed();
-        for (words, ids) in words.chunks(RUN).zip(ids.chunks_mut(RUN)) {
-            self.approach(text, words, &mut keys);
-            for ((&word, id), &key) in words.iter().zip(ids).zip(&keys) {
-                *id = self.probe(text, word, key).1;
+    pub fn find_all(&self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) {
+        let mut lookups = Lookups::zeroed();
+        for (words, ids) in words.chunks(RUN).zip(ids[..words.len()].chunks_mut(RUN)) {
+            let open = self.try_run(text, words, &mut lookups, ids, false, simd);
+            for (at, key, home) in lookups.open(open) {
+                ids[at] = self.probe(text, words[at], key, home).1;
             }
         }
     }
@@ -145,18 +177,20 @@ impl WordTable {
         text: &[u8],
         words: &[Span],
         ids: &mut [u32],
+        simd: Simd,
         mut new_id: impl FnMut(usize) -> u32,
     ) -> Result<()> {
-        let mut keys = Zeroable::zeroed();
-        for (run, (words, ids)) in words.chunks(RUN).zip(ids.chunks_mut(RUN)).enumerate() {
+        let mut lookups = Lookups::zeroed();
+        let runs = words.chunks(RUN).zip(ids[..words.len()].chunks_mut(RUN));
+        for (run, (words, ids)) in runs.enumerate() {
             self.table.reserve(words.len())?;
-            self.approach(text, words, &mut keys);
-            for (offset, ((&word, id), &key)) in words.iter().zip(ids).zip(&keys).enumerate() {
-                let at;
-                (at, *id) = self.probe(text, word, key);
-                if *id == NONE {
-                    *id = new_id(run * RUN + offset);
-                    self.insert(at, key.0, word.of(text), *id)?;
+            let open = self.try_run(text, words, &mut lookups, ids, true, simd);
+            for (at, key, home) in lookups.open(open) {
+                let place;
+                (place, ids[at]) = self.probe(text, words[at], key, home);
+                if ids[at] == NONE {
+                    ids[at] = new_id(run * RUN + at);
+                    self.insert(place, key, words[at].of(text), ids[at])?;
                 }
             }
         }
@@ -165,7 +199,7 @@ impl WordTable {
 
     fn insert(&mut self, at: usize, mut key: WordKey, word: &[u8], id: u32) -> Result<()> {
         if word.len() > SHORT {
-            key.back = self.long_words.len() as u32;
+            key.0[2] = self.long_words.len() as u32;
             self.long_words.push(word)?;
         }
         self.table.fill(at, key, id);
@@ -196,13 +230,15 @@ mod tests {
             .map(|(at, word)| *first_seen.entry(word.of(&text)).or_insert(at))
             .collect();
 
-        let (mut table, mut ids) = (WordTable::new().unwrap(), vec![0; words.len()]);
-        table.find_all(&text, &words, &mut ids);
-        assert!(ids.iter().all(|&id| id == NONE));
-        table.intern_all(&text, &words, &mut ids, |at| at as u32).unwrap();
-        assert_eq!(ids, expected);
-        ids.fill(0);
-        table.find_all(&text, &words, &mut ids);
-        assert_eq!(ids, expected);
+        for simd in Simd::available() {
+            let (mut table, mut ids) = (WordTable::new().unwrap(), vec![0; words.len()]);
+            table.find_all(&text, &words, &mut ids, simd);
+            assert!(ids.iter().all(|&id| id == NONE));
+            table.intern_all(&text, &words, &mut ids, simd, |at| at as u32).unwrap();
+            assert_eq!(ids, expected);
+            ids.fill(0);
+            table.find_all(&text, &words, &mut ids, Simd::best());
+            assert_eq!(ids, expected);
+        }
     }
 }
