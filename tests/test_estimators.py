@@ -126,3 +126,17 @@ def test_subclasses_with_their_own_constructor_and_state():
     stored = pickle.dumps(pipeline)
     assert b"engine" not in stored
     assert pickle.loads(stored).predict(["bb", "aa"]).tolist() == [1, 0]
+
+
+class OwnTextClassifier(OwnState, fastbow.TextClassifier):
+    pass
+
+
+def test_subclasses_with_their_own_state_go_on_learning():
+    vectorizer = OwnVectorizer().partial_fit(["aa"])
+    model = OwnTextClassifier().partial_fit(["aa"], [0])
+    stored = pickle.dumps((vectorizer, model))
+    assert b"engine" not in stored
+    vectorizer, model = pickle.loads(stored)
+    assert vectorizer.partial_fit(["bb"]).vocabulary_ == {"aa": 0, "bb": 1}
+    assert model.partial_fit(["bb"], [1]).predict(["bb", "aa"]).tolist() == [1, 0]

@@ -3,7 +3,10 @@
 Working them out costs a whole vocabulary, and may not be possible before more batches come.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic
+
+from fastbow.engine.sums import S
 
 
 class Settled:
@@ -20,6 +23,28 @@ class Settled:
             kind = type(estimator).__name__
             raise AttributeError(f"{kind!r} object has no attribute {self._name!r}")
         return vars(estimator)[self._name]
+
+
+class _Pile(tuple[Any, ...]):
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        return list, ([sums.state() for sums in self],)
+
+
+class Piled(Generic[S]):
+    """The ``_sums`` that wait. They pickle as plain data, whatever a subclass's state is."""
+
+    def __init__(self, from_state: Callable[[dict[str, Any]], S]) -> None:
+        self._from_state = from_state
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> tuple[S, ...]:
+        if estimator is None or "_sums" not in vars(estimator):
+            return ()
+        if not isinstance(pile := vars(estimator)["_sums"], _Pile):
+            pile = vars(estimator)["_sums"] = _Pile(map(self._from_state, pile))
+        return pile
+
+    def __set__(self, estimator: Any, pile: tuple[S, ...]) -> None:
+        vars(estimator)["_sums"] = _Pile(pile)
 
 
 def cannot_go_on(cause: str) -> ValueError:

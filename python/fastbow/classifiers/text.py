@@ -28,7 +28,7 @@ from fastbow.engine.scorer import scorer_state
 from fastbow.engine.scoring import LinearModel, binarized, for_each_class, linear_scores, softmax
 from fastbow.engine.sums import ClassSums, piled
 from fastbow.engine.threads import thread_count
-from fastbow.settling import Settled, cannot_go_on
+from fastbow.settling import Piled, Settled, cannot_go_on
 from fastbow.targets import check_kinds, label_list, read_targets, share_right
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
@@ -100,7 +100,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     vectorizer_: Any = Settled()
     classifier_: Any = Settled()
     # What `partial_fit` has counted and the fitted parts do not hold.
-    _sums: tuple[ClassSums, ...] = ()
+    _sums = Piled(ClassSums.from_state)
 
     def __init__(
         self,
@@ -290,14 +290,15 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         with suppress(ValueError):
             self._settle()
         state = dict(super().__getstate__())
-        if pile := state.pop("_sums", None):
-            state["_sums"] = Learner(*self._parts()).merge(pile).state()
+        if state.pop("_sums", None):
+            state["_sums"] = Learner(*self._parts()).merge(self._sums).state()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"_word_terms": []} | state)
         if "_sums" in state:
-            self._sums = (ClassSums.from_state(state["_sums"]),)
+            is_merged = isinstance(stored := state["_sums"], dict)
+            self._sums = (ClassSums.from_state(stored),) if is_merged else self._sums
 
     def _parts(self) -> tuple[Any, Any]:
         return (

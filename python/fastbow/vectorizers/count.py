@@ -20,7 +20,7 @@ from fastbow.engine.sums import TermSums, piled
 from fastbow.engine.threads import thread_count
 from fastbow.engine.vocabulary import Vocabulary
 from fastbow.engine.weights import Weights
-from fastbow.settling import cannot_go_on
+from fastbow.settling import Piled, cannot_go_on
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
 from fastbow.vectorizers.pruning import kept_terms, needs_totals
 
@@ -64,7 +64,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
     """
 
     # All that was counted, from which learning can go on. `piled` keeps it.
-    _sums: tuple[TermSums, ...] = ()
+    _sums = Piled(TermSums.from_state)
 
     def __init__(
         self,
@@ -179,15 +179,16 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         with suppress(ValueError):
             self._settle()
         state = dict(super().__getstate__())
-        if pile := state.pop("_sums", None):
-            state["_sums"] = self._merged(pile).state(self._native_terms())
+        if state.pop("_sums", None):
+            state["_sums"] = self._merged(self._sums).state(self._native_terms())
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         known = self._native_terms()
         if "_sums" in state:
-            self._sums = (TermSums.from_state(state["_sums"], known),)
+            is_merged = isinstance(stored := state["_sums"], dict)
+            self._sums = (TermSums.from_state(stored, known),) if is_merged else self._sums
 
     def _native_terms(self) -> Any:
         return self._stored_vocabulary().native() if "vocabulary_" in self.__dict__ else None
@@ -299,7 +300,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
             # On a copy, so that other threads see all of the result or none.
             settled = _sklearn.shallow_copy(self)
             settled._adopt(sums)
-            self.__dict__.update(vars(settled) | {"_sums": (sums,)})
+            self.__dict__.update(vars(settled) | {"_sums": self._sums})
 
     def _adopt(self, sums: TermSums) -> NDArray[np.intp] | None:
         """Become what ``fit`` would on the documents of ``sums``. Gives the kept columns."""
