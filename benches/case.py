@@ -1,14 +1,17 @@
 """A case gives each contender the same input, and says how outputs compare."""
 
+import os
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import fastbow
 import numpy as np
 import scipy.sparse as sp
-from fastbow import reference
+from fastbow import engine, reference
 from fastbow.cli.demo import as_matrix
 from fastbow.cli.passages import standard_library_passages
 from sklearn import metrics, naive_bayes, neighbors
@@ -21,6 +24,8 @@ from tests.support import assert_close, assert_same_matrix
 THREADS = 2
 NEWS = "20newsgroups"
 FASTBOW, SCIKIT_LEARN, REFERENCE = "fastbow", "scikit-learn", "reference"
+# fastbow itself, under other conditions.
+VARIANTS = ONE_THREAD, PORTABLE, TENFOLD = "on one thread", "without SIMD", "on 10x the text"
 LIBRARIES = {
     FASTBOW: fastbow,
     SCIKIT_LEARN: SimpleNamespace(
@@ -50,6 +55,8 @@ class Case:
     target: float | None = None
     # The most memory that it should add, as a share of what scikit-learn adds.
     memory_target: float | None = None
+    variants: tuple[str, ...] = ()
+    one_thread_target: float | None = None
     check: Callable[[Any, Any], None] = field(default=same_output)
 
     @property
@@ -57,7 +64,34 @@ class Case:
         return f"{self.work}: {self.corpus if corpora.FOLDER else 'demo text'}"
 
     def call(self, contender):
-        return self.prepare(contender, load(self.corpus))
+        corpus = load(self.corpus)
+        if contender == TENFOLD:
+            corpus = corpora.Corpus(corpus.records * 10)
+        call = self.prepare(FASTBOW if contender in VARIANTS else contender, corpus)
+        conditions = {ONE_THREAD: _one_thread, PORTABLE: _portable}.get(contender)
+        return call if conditions is None else conditions()(call)
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    # Of the first call in a new process.
+    first_seconds: float | None = None
+    megabytes: float | None = None
+    serial_share: float | None = None
+
+
+@contextmanager
+def _one_thread():
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        yield
+
+
+@contextmanager
+def _portable():
+    best = engine.simd_level()
+    engine.use_simd("portable")
+    yield
+    engine.use_simd(best)
 
 
 def load(name):

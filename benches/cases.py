@@ -1,5 +1,5 @@
 """All that is measured, in the order of the report."""
 
-from benches import classifying, similarity, vectorizing
+from benches import classifying, similarity, small, vectorizing
 
-CASES = [*vectorizing.CASES, *similarity.CASES, *classifying.CASES]
+CASES = [*vectorizing.CASES, *small.CASES, *similarity.CASES, *classifying.CASES]

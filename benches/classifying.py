@@ -51,8 +51,8 @@ def report(contender, corpus):
 
 ALONE = (SCIKIT_LEARN,)
 CASES = [
-    Case("TextClassifier.predict", NEWS, all_at_once, ALONE, 30),
-    Case("500 predict calls of 200 characters", NEWS, one_by_one, ALONE, 100),
+    Case("TextClassifier.predict", NEWS, all_at_once, ALONE, 60),
+    Case("500 predict calls of 200 characters", NEWS, one_by_one, ALONE, 200),
     Case(
         "tf-idf with stemming",
         "imdb",

@@ -6,7 +6,8 @@ from collections import defaultdict
 import pytest
 from fastbow import engine
 
-from benches.case import FASTBOW, REFERENCE, SCIKIT_LEARN, THREADS
+from benches import chart
+from benches.case import FASTBOW, ONE_THREAD, REFERENCE, SCIKIT_LEARN, THREADS
 from tests import corpora
 
 # fastbow, and the peers that have threads, all take their default from this.
@@ -18,7 +19,7 @@ _NOTES = []
 
 @pytest.fixture
 def measurements():
-    """By case and contender: the seconds and the megabytes."""
+    """A `Measurement` by case and contender."""
     return _MEASUREMENTS
 
 
@@ -39,20 +40,30 @@ def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
     terminalreporter.section(f"medians, {THREADS} threads, {engine.simd_level()}")
     for case, results in _MEASUREMENTS.items():
-        if FASTBOW not in results:
-            continue
-        ours, our_memory = results[FASTBOW]
-        write(case.name)
-        for contender, (seconds, megabytes) in results.items():
-            ratio = "" if contender == FASTBOW else f"{seconds / ours:.2f}x"
-            memory = "" if megabytes is None else f"{megabytes:+7.0f} MB"
-            write(f"  {contender:16}{seconds * 1000:12.3f} ms{ratio:>9}  {memory}")
-        peers = [time for name, (time, _) in results.items() if name not in (FASTBOW, REFERENCE)]
-        if case.target and peers:
-            write(f"  target {case.target}x: {_verdict(min(peers) / ours >= case.target)}")
-        if case.memory_target and our_memory and SCIKIT_LEARN in results:
-            share = our_memory / results[SCIKIT_LEARN][1]
-            verdict = _verdict(share <= case.memory_target)
-            write(f"  memory share {share:.0%}, target {case.memory_target:.0%}: {verdict}")
+        if FASTBOW in results:
+            write("\n  ".join([case.name, *_figures(results), *_verdicts(case, results)]))
     for line in _NOTES:
         write(line)
+    if corpora.FOLDER and (path := chart.draw(_MEASUREMENTS)):
+        write(f"Drew {path}.")
+
+
+def _figures(results):
+    for contender, found in results.items():
+        ratio = "" if contender == FASTBOW else f"{found.seconds / results[FASTBOW].seconds:.2f}x"
+        line = f"{contender:16}{found.seconds * 1000:12.3f} ms{ratio:>9}"
+        if found.megabytes is not None:
+            line += f"  first call {found.first_seconds * 1000:9.1f} ms {found.megabytes:+6.0f} MB"
+        yield line if found.serial_share is None else f"{line}  {found.serial_share:.0%} serial"
+
+
+def _verdicts(case, results):
+    peers = [results[name].seconds for name in case.peers if name in results and name != REFERENCE]
+    for contender, target in ((FASTBOW, case.target), (ONE_THREAD, case.one_thread_target)):
+        if target and peers and contender in results:
+            ratio = min(peers) / results[contender].seconds
+            yield f"{contender} {ratio:.2f}x, target {target}x: {_verdict(ratio >= target)}"
+    if case.memory_target and SCIKIT_LEARN in results and results[SCIKIT_LEARN].megabytes:
+        share = results[FASTBOW].megabytes / results[SCIKIT_LEARN].megabytes
+        verdict = _verdict(share <= case.memory_target)
+        yield f"memory share {share:.0%}, target {case.memory_target:.0%}: {verdict}"

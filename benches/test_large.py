@@ -96,7 +96,7 @@ def test_against_scikit_learns_recipe(inputs, tmp_path, note):
         ("counts", ("--holdout", 0, "--weighting", "counts")),
         ("the same hashed model", ("--holdout", 0, *HASHED)),
     ):
-        ours = timed(COMMAND, "train", data, "-o", model, *WORDS, *flags, rounds=3)
+        ours = timed(COMMAND, "train", data, "-o", model, *WORDS, *flags)
         ratio = theirs.seconds / ours.seconds
         line = f"  train, {name}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {ratio:.1f}x"
         note(f"{line}, target 20x", ratio >= 20)

@@ -1,6 +1,15 @@
 """From text to matrices, and Naive Bayes on them."""
 
-from benches.case import LIBRARIES, NEWS, REFERENCE, Case, matrices
+from benches.case import (
+    LIBRARIES,
+    NEWS,
+    ONE_THREAD,
+    REFERENCE,
+    SCIKIT_LEARN,
+    VARIANTS,
+    Case,
+    matrices,
+)
 from tests.support import as_rows
 
 
@@ -21,28 +30,48 @@ def naive_bayes_from_a_matrix(contender, corpus):
     return lambda: LIBRARIES[contender].MultinomialNB().fit(train, labels).predict(test)
 
 
-BIGRAMS = {"ngram_range": (1, 2)}
-CASES = [
-    Case("tf-idf fit_transform", NEWS, vectorizing("TfidfVectorizer", "fit_transform"), target=15),
-    Case("tf-idf transform", NEWS, vectorizing("TfidfVectorizer", "transform"), target=15),
-    Case(
-        "tf-idf 1-2-grams fit_transform",
-        NEWS,
-        vectorizing("TfidfVectorizer", "fit_transform", **BIGRAMS),
-        target=15,
-        memory_target=0.5,
-    ),
+def with_terms(contender, corpus):
+    vectorizer, texts = LIBRARIES[contender].TfidfVectorizer(), corpus.texts()
+
+    def call():
+        rows = vectorizer.fit_transform(texts)
+        assert len(vectorizer.get_feature_names_out()) == len(vectorizer.vocabulary_)
+        return rows
+
+    return call
+
+
+def tfidf(method="fit_transform", **parameters):
+    return vectorizing("TfidfVectorizer", method, **parameters)
+
+
+ALONE, LANGUAGES, BIGRAMS = (SCIKIT_LEARN,), "langid_sentences", {"ngram_range": (1, 2)}
+WORDS = {"target": 40, "one_thread_target": 22}
+PRUNED = {"stop_words": "english", "strip_accents": "unicode", "min_df": 2, "max_features": 50_000}
+CHARTED = [
+    Case("tf-idf fit_transform", NEWS, tfidf(), variants=VARIANTS, **WORDS),
+    Case("tf-idf transform", NEWS, tfidf("transform"), variants=VARIANTS, **WORDS),
+    Case("tf-idf fit_transform", "imdb", tfidf(), ALONE, variants=(ONE_THREAD,), **WORDS),
+    Case("tf-idf transform", "imdb", tfidf("transform"), ALONE, variants=(ONE_THREAD,), **WORDS),
+    Case("tf-idf 1-2-grams", NEWS, tfidf(**BIGRAMS), target=35, memory_target=0.4),
     Case(
         "hashing 1-2-grams",
         NEWS,
         vectorizing("HashingVectorizer", "transform", **BIGRAMS),
-        target=15,
+        target=30,
     ),
     Case(
-        "tf-idf char_wb 2-4-grams fit_transform",
-        "langid_sentences",
-        vectorizing("TfidfVectorizer", "fit_transform", analyzer="char_wb", ngram_range=(2, 4)),
-        target=15,
+        "tf-idf char_wb 2-4-grams",
+        LANGUAGES,
+        tfidf(analyzer="char_wb", ngram_range=(2, 4)),
+        target=40,
     ),
-    Case("MultinomialNB fit and predict", NEWS, naive_bayes_from_a_matrix),
+    Case("tf-idf fit_transform", "tweets_emoji", tfidf(), ALONE, 25),
+    Case("tf-idf fit_transform", LANGUAGES, tfidf(), ALONE, 25),
+    Case("tf-idf with stop words and pruning", "imdb", tfidf(**PRUNED), ALONE, 35),
+]
+CASES = [
+    *CHARTED,
+    Case("fit_transform, feature names and vocabulary_", NEWS, with_terms, ALONE),
+    Case("MultinomialNB fit and predict", NEWS, naive_bayes_from_a_matrix, target=4),
 ]

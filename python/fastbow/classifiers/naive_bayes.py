@@ -24,6 +24,7 @@ from fastbow.engine.watched import Watched
 
 Floats = NDArray[np.float64]
 
+_BLOCK_CELLS = 1 << 15
 _EXTRA_PARAMETERS = {
     "n_jobs": _sklearn.N_JOBS,
     "prior_alpha": [_sklearn.Interval(Real, 0, None, closed="left")],
@@ -136,6 +137,12 @@ def _by_term(like: Floats) -> Floats:
     return np.empty(like.shape, order="F")
 
 
+def _blocks(lines: int, length: int) -> list[slice]:
+    """Runs of rows or columns that fit the cache, so that no whole copy of a model is made."""
+    step = _BLOCK_CELLS // length + 1
+    return [slice(start, start + step) for start in range(0, lines, step)]
+
+
 @_sklearn.accepts(naive_bayes.MultinomialNB, **_EXTRA_PARAMETERS)
 class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
     """Naive Bayes in which each class is a distribution over terms.
@@ -172,11 +179,16 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
         _sklearn.store_parameters(locals())
 
     def _smooth_counts(self, alpha: Any) -> None:
-        smoothed = self.feature_count_ + alpha
-        log_totals = np.log(smoothed.sum(axis=1, keepdims=True))
+        counts, logs = self.feature_count_, _by_term(self.feature_count_)
+        (classes, terms), alpha = counts.shape, np.broadcast_to(alpha, counts.shape)
+        totals = [(counts[at] + alpha[at]).sum(axis=1) for at in _blocks(classes, terms)]
+        log_totals = np.log(np.concatenate(totals))
         with np.errstate(divide="ignore"):
-            np.log(smoothed, out=smoothed)
-        self.feature_log_prob_ = np.subtract(smoothed, log_totals, out=_by_term(smoothed))
+            for at in _blocks(terms, classes):
+                block = np.add(counts[:, at], alpha[:, at], order="C")
+                logs[:, at] = np.log(block, out=block)
+                logs[:, at] -= log_totals[:, np.newaxis]
+        self.feature_log_prob_ = logs
 
     def _log_likelihoods(self, X: Any) -> Floats:
         threads = thread_count(self.n_jobs)

@@ -75,17 +75,22 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
             model.tuning_ = trial.tuning_
             best = "\n".join(repr(trial.tuning_).splitlines()[:8])
             click.echo(f"{best}\n(inspect shows them all)\n")
-            report = _scores(held_out, lambda: trial)
+            summary, report = _saved(model, output), _scores(held_out, lambda: trial)
         else:
             vectorizer = estimators.vectorizer_of(given, classifies=True)
-            model = fastbow.TextClassifier(vectorizer, estimators.classifier_of(given), **decisions)
-            blank, model = model, training.trained(job, model, cap)
+            blank = fastbow.TextClassifier(vectorizer, estimators.classifier_of(given), **decisions)
+            # Saved first, it need not be in memory beside the trial's model.
+            summary = _saved(training.trained(job, blank, cap), output)
             report = _scores(held_out, lambda: training.trained(rest, blank, cap))
-    fastbow.save(model, output)
     if report is not None:
         click.echo(f"Scores on held-out records:\n\n{report!r}\n")
+    click.echo(summary)
+
+
+def _saved(model: Any, output: str) -> str:
+    fastbow.save(model, output)
     sizes = counted(len(model.classes_), "class"), counted(model.classifier_.n_features_in_, "term")
-    click.echo(f"Saved a model of {sizes[0]} and {sizes[1]}, trained on all the records.")
+    return f"Saved a model of {sizes[0]} and {sizes[1]}, trained on all the records."
 
 
 def _scores(held_out: Any, trial: Any) -> Any:
