@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: demo test bench lint format wheel clean
+.PHONY: demo test bench fuzz valgrind lint format wheel clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/built
@@ -17,6 +17,27 @@ test: .venv/built .venv/with-test
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/pytest -q benches --benchmark-quiet $(ARGS)
+
+# Each target of tests/fuzz in turn, on a build with coverage counters and overflow checks.
+FUZZ_TARGETS ?= terms matrices arrow models
+FUZZ_SECONDS ?= 120
+HOST = $(shell rustc --print host-tuple)
+COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table)
+fuzz: .venv/built .venv/with-test .venv/with-fuzz
+	RUSTFLAGS="$(COVERAGE)" PYO3_BUILD_EXTENSION_MODULE=1 cargo build --quiet --locked \
+	  --profile test --target $(HOST) --target-dir target/fuzz -p fastbow-bindings
+	rm -rf target/fuzz/python && cp -r python target/fuzz/python
+	cp target/fuzz/$(HOST)/debug/lib_native.so target/fuzz/python/fastbow/engine/_native.abi3.so
+	for name in $(FUZZ_TARGETS); do mkdir -p target/fuzz/cases/$$name && \
+	  LD_PRELOAD=$$(ls .venv/lib/*/site-packages/ubsan_with_fuzzer.so) \
+	  PYTHONPATH=target/fuzz/python $(BIN)/python -m tests.fuzz $$name target/fuzz/cases/$$name \
+	  -max_total_time=$(FUZZ_SECONDS) -max_len=512 -len_control=0 -timeout=60 \
+	  -artifact_prefix=target/fuzz/$$name- || exit 1; done
+
+VALGRIND := valgrind --quiet --error-exitcode=1 --suppressions=$(CURDIR)/tests/fuzz/valgrind.supp
+valgrind: .venv/built .venv/with-test
+	cargo test --quiet --locked -p fastbow-core --lib --config 'target.$(HOST).runner="$(VALGRIND)"'
+	PYTHONMALLOC=malloc $(VALGRIND) $(BIN)/python -m pytest -q tests/fuzz -k "not models"
 
 lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """The command as a whole process."""
 
+import signal
 import sys
 
 from fastbow.cli import main
@@ -17,6 +18,8 @@ def run() -> None:
     # Dask warns if the client and the workers have different packages.
     if not any(argument.startswith("--scheduler") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
+    # So that drafts and temporary files are deleted, as on Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     main(prog_name="fastbow")
 
 

@@ -8,7 +8,6 @@ import os
 import pty
 import subprocess
 import sys
-import sysconfig
 import termios
 from pathlib import Path
 
@@ -23,8 +22,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-COMMAND = str(Path(sysconfig.get_path("scripts"), "fastbow"))
-REVIEWS = str(Path(__file__).parent.parent.parent / "examples" / "reviews.csv")
+from tests.cli.support import COMMAND, REVIEWS, installed, run
+
 ROWS = list(csv.DictReader(Path(REVIEWS).read_text().splitlines()))
 TEXTS, LABELS = ([row[name] for row in ROWS] for name in ("text", "label"))
 ORACLE = make_pipeline(
@@ -33,32 +32,8 @@ ORACLE = make_pipeline(
 ).fit(TEXTS, LABELS)
 
 
-def installed(*arguments, given=None):
-    result = subprocess.run([COMMAND, *map(str, arguments)], input=given, capture_output=True)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.decode()
-
-
-def run(*arguments, given=None, status=0):
-    result = CliRunner().invoke(cli.main, list(map(str, arguments)), given, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
 def table(output):
     return list(csv.DictReader(io.StringIO(output)))
-
-
-@pytest.fixture(autouse=True)
-def _in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    path = tmp_path_factory.mktemp("model") / "reviews.fastbow"
-    assert "on 24 texts" in installed("train", REVIEWS, "-o", path)
-    return path
 
 
 def write(name):

@@ -150,3 +150,13 @@ def test_a_worker_is_killed_in_the_middle_of_each_job(files, tmp_path):
             assert workers.keys() - client.nthreads().keys()
     assert outputs(tmp_path / "there") == outputs(tmp_path / "here")
     assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+def test_changed_text_behind_a_bag_is_refused(client, tmp_path):
+    def vectorize(text):
+        (tmp_path / "lines").write_text(text)
+        return corpus.vectorize(dask.bag.read_text(tmp_path / "lines"), tmp_path / "out")
+
+    assert vectorize("aa bb\ncc\n").shape == vectorize("aa bb\ncc\n").shape == (2, 3)
+    with pytest.raises(ValueError, match="changed input"):
+        vectorize("xx yy\nzz\n")

@@ -163,7 +163,7 @@ def test_parquet_texts(from_parquet, texts):
         (pa.array(["007", "NA"]).dictionary_encode(), ["007", "NA"]),
         (pa.array([1, 2], pa.uint8()), [1, 2]),
         ([True, False], [True, False]),
-        ([1.5, 2.0], ["1.5", "2"]),
+        ([1.5, 2.0], ["1.5", "2.0"]),
         ([["a", "b"], []], [["a", "b"], []]),
         (pa.array([[1], [2, 3]], pa.large_list(pa.int8())), [[1], [2, 3]]),
     ],

@@ -59,6 +59,7 @@ SAVED = {
     "Excel's hint": "sep=;\n" + table(delimiter=";"),
     "letter case": table([("TEXT ", "Label"), *ROWS]),
     "joined": table([HEADER, *ROWS[:2]]) + table([HEADER, *ROWS[2:]]),
+    "joined in another case": table([HEADER, *ROWS[:2], ("Text", "LABEL"), *ROWS[2:]]),
     "joined with BOMs": "".join(
         "\ufeff" + table([HEADER, *rows], quoting=csv.QUOTE_ALL) for rows in (ROWS[:2], ROWS[2:])
     ),
@@ -81,9 +82,10 @@ def test_ways_of_saving(opened, form, name):
         (table([("text", "y"), *ROWS]), "are 'text', 'y'.*--label", {"label": "y"}),
         (table(ROWS), "--no-header", {"header": False, "text": 1, "label": 2}),
         ("Exported,today\n" + table(), "--skip-rows 1", {"skip_rows": 1}),
+        ("Text\n" + table(), "--skip-rows 1", {"skip_rows": 1}),
         (table(delimiter=":"), "no column 'text'", {"delimiter": ":"}),
         (table().encode("latin-1"), "line 2: .*--encoding", {"encoding": "latin-1"}),
-        (table().encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
+        (table().encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
         (table().encode("utf-16-be"), "--encoding", {"encoding": "utf-16-be"}),
     ],
 )
@@ -144,6 +146,7 @@ def test_many_empty_rows_do_not_hide_the_table(opened, monkeypatch):
     assert pairs(opened(",\n" * 100 + table())) == ROWS
 
 
+@pytest.mark.filterwarnings("ignore:.*has one column")
 def test_one_column(opened):
     assert list(opened('text\nwell, yes\n""\n\n"a\nb"\n')) == ["well, yes", "", "a\nb"]
     assert list(opened("one\nwell, yes\nthree\n", header=False)) == ["one", "well, yes", "three"]
@@ -225,3 +228,23 @@ def test_what_the_csv_module_writes_is_read_back(opened, monkeypatch, seed):
     line = content.count("\n") + 1
     with pytest.raises(CorpusError, match=f"line {line}: the record has no label"):
         list(opened((content + table([("1", "a", "", "")], **dialect)).encode(encoding), **options))
+
+
+@pytest.mark.usefixtures("block_size")
+def test_a_later_header_in_another_order_is_refused(opened):
+    with pytest.raises(CorpusError, match=r"line 3: .*another order"):
+        list(opened("text,label\ngood,a\nlabel,text\nb,bad\n", skip_bad=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "texts", "message"),
+    [
+        ("text\r\ngood\r\n\r\nbad\r\n", ["good", "bad"], "empty rows, from line 3"),
+        ("text\ngood\ntext\nbad\n", ["good", "text", "bad"], "line 3: .*same as the header"),
+    ],
+)
+def test_one_column_warns_of_a_row_that_may_or_may_not_be_a_document(
+    opened, content, texts, message
+):
+    with pytest.warns(UserWarning, match=message):
+        assert list(opened(content)) == texts

@@ -1,5 +1,7 @@
 """One small fit of everything that a model file can hold, and what each one answers."""
 
+from pathlib import Path
+
 import fastbow
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +22,7 @@ from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
+VERSION_1 = Path(__file__).parent.parent / "data" / "version-1"
 TEXTS = [
     "A red kite isn't a hawk",
     "red fox running, and not a dog",

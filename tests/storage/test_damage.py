@@ -14,10 +14,9 @@ from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
 
 from tests.storage.models import MAKERS, QUERIES, answers, fitted
+from tests.storage.mutations import mutate
 
-# For a longer search: FASTBOW_FUZZ_ROUNDS=5000 pytest tests/storage/test_damage.py
-ROUNDS = int(os.environ.get("FASTBOW_FUZZ_ROUNDS", 60))
-ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**40, 2**70, 0.5, "", "0", "object", [], [2**40], {}]
+ROUNDS = 60
 
 
 @pytest.fixture
@@ -94,24 +93,6 @@ def test_a_file_cannot_point_a_pipeline_at_a_cache_of_pickles(path):
     )
     with pytest.warns(UserWarning, match="memory"):
         assert fastbow.load(path).memory is None
-
-
-def places(node):
-    for key in node if isinstance(node, dict) else range(len(node)):
-        yield node, key
-        if isinstance(node[key], dict | list):
-            yield from places(node[key])
-
-
-def mutate(description, tensors, chance):
-    if chance.random() < 0.5:
-        spots = list(places(description))
-        (holder, key), (other, other_key) = chance.choice(spots), chance.choice(spots)
-        holder[key] = copy.deepcopy(chance.choice([chance.choice(ODD_VALUES), other[other_key]]))
-    elif filled := sorted(name for name, tensor in tensors.items() if tensor.size):
-        tensor = tensors[name := chance.choice(filled)].copy()
-        tensor.view(np.uint8)[chance.randrange(tensor.nbytes)] = chance.choice([0, 1, 127, 255])
-        tensors[name] = tensor[: chance.choice([None, None, -1, 0])]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,7 +1,6 @@
 """What earlier releases stored still opens. Never write the files in tests/data again."""
 
 import json
-from pathlib import Path
 
 import fastbow
 import numpy as np
@@ -10,10 +9,9 @@ from sklearn.feature_extraction import text
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from tests.storage.models import LABELS, QUERIES, TEXTS, answers
+from tests.storage.models import LABELS, QUERIES, TEXTS, VERSION_1, answers
 from tests.support import assert_close, assert_same_matrix
 
-VERSION_1 = Path(__file__).parent.parent / "data" / "version-1"
 ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
 
 

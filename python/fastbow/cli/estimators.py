@@ -75,6 +75,10 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
     if options["ngrams"]:
         settings["ngram_range"] = options["ngrams"]
     if options["stop_words"] not in (None, "english"):
+        if not Path(options["stop_words"]).exists():
+            raise click.UsageError(
+                f"--stop-words takes 'english' or a file, and there is no {options['stop_words']}."
+            )
         words = Path(options["stop_words"]).read_text("utf-8-sig")
         settings["stop_words"] = sorted(
             set((words if options["keep_case"] else words.lower()).split())
@@ -100,6 +104,8 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
 def classifier_of(options: Options) -> Any:
     name = options["model"] or "nb"
     refuse(options, set(MODEL_SETTINGS) - set(MODELS[name]), f"--model {name}")
+    if MODELS[name] != ("alpha",):
+        refuse(options, ["max_terms"], f"--model {name}, which trains in memory")
     settings = _given(options, MODELS[name])
     if name == "nb" and options["weighting"] not in ("counts", "binary"):
         return fastbow.TextClassifier()._parts()[1].set_params(**settings)

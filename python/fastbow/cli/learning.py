@@ -52,7 +52,13 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
       fastbow train 'mail/*.parquet' --text body --label folder --tune -o mail.fastbow
     """
     if given["tune"]:
-        names = (*estimators.ANALYSIS, "model", *estimators.MODEL_SETTINGS, "scheduler")
+        names = (
+            *estimators.ANALYSIS,
+            "model",
+            *estimators.MODEL_SETTINGS,
+            "scheduler",
+            "max_terms",
+        )
         estimators.refuse(given, names, "--tune")
     if output == "-":
         raise click.UsageError("-o needs the name of a file, as the scores are printed.")
@@ -136,7 +142,9 @@ def vectorize(data: tuple[str, ...], output: str, **given: Any) -> None:
     Example:
       fastbow vectorize 'pages/*.jsonl.gz' --min-df 5 -o vectors
     """
-    corpus = options.corpus_of(given, data, given["label"] or False)
+    corpus = options.corpus_of(given, data, given["label"])
+    for source in corpus._sources:
+        source.passes_labels = given["label"] is None
     if (path := given["vectorizer"]) is None:
         vectorizer = estimators.vectorizer_of(given)
     else:

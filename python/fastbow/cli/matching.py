@@ -32,6 +32,10 @@ class _Records:
         self._numbers = np.flatnonzero(np.concatenate([p.is_kept for p in self._parts])) + 1
         self.index = fastbow.SimilarityIndex(vectorizer, progress=shows_progress()).fit(self._texts)
 
+    def count_without_terms(self) -> int:
+        offsets = self.index.vectorizer_.transform(self._texts).indptr
+        return int((offsets[1:] == offsets[:-1]).sum())
+
     def write(self, columns: dict[str, Any], rows: Sequence[int]) -> None:
         """The columns, and then which record each of ``rows`` is."""
         import pyarrow as pa
@@ -103,10 +107,16 @@ def _queries(path: str, given: Options) -> list[str]:
 
     try:
         corpus = fastbow.corpus.read(path, label=False, encoding=given["encoding"])
-    except ValueError:
-        if path == "-":
-            raise
-        corpus = options.corpus_of(given | {"id": None, "skip_bad": False}, path)
+    except ValueError as error:
+        try:
+            if path == "-":
+                raise
+            corpus = options.corpus_of(given | {"id": None, "skip_bad": False}, path)
+        except ValueError:
+            # Its advice is about flags, which would apply to the data too.
+            cause, has_advice, _ = str(error).partition(" Choose one with --text")
+            advice = " Name the column of the queries 'text'." if has_advice else ""
+            raise ValueError(cause + advice) from error
     check_output(given["output"], corpus)
     return list(corpus)
 
@@ -141,6 +151,11 @@ def dedupe(threshold: float, **given: Any) -> None:
     numbers = np.arange(1, len(groups) + 1).repeat([len(group) for group in groups])
     records.write({"group": numbers}, rows)
     tell(f"Found {counted(len(rows), 'record')} in {counted(len(groups), 'group')} of duplicates.")
+    if count := records.count_without_terms():
+        tell(
+            f"Warning: {counted(count, 'record')} had no terms, and so matched nothing. "
+            "For short texts or symbols, pass --analyzer char_wb."
+        )
 
 
 VERBS = (search, dedupe)

@@ -43,7 +43,8 @@ def _plain_errors() -> Iterator[None]:
         # Click ends quietly on a closed pipe.
         if error.errno == errno.EPIPE:
             raise
-        cause = f"{error.filename}: {error.strerror}." if error.filename else error
+        place = f"{error.filename}: " if error.filename else ""
+        cause = f"{place}{error.strerror}." if error.strerror else error
         raise click.ClickException(_one_line(cause)) from error
     except MemoryError as error:
         hint = "Try shorter --ngrams, or --hash."

@@ -37,6 +37,7 @@ class Sifted:
     first_fault: str | None
     #: The number of its source among those of a job.
     piece: int
+    doubt: str | None
 
 
 def sifted(source: Source, piece: int = 0) -> Iterator[Sifted]:
@@ -44,7 +45,7 @@ def sifted(source: Source, piece: int = 0) -> Iterator[Sifted]:
     for chunk in source.chunks():
         columns = [_filled(chunk.texts), chunk.labels, chunk.ids]
         is_kept, fault = np.ones(len(chunk.texts), bool), None
-        if chunk.labels is not None:
+        if chunk.labels is not None and not source.passes_labels:
             is_kept &= ~_is_missing(chunk.labels)
         is_kept[list(chunk.faults)] = False
         if not is_kept.all():
@@ -55,7 +56,9 @@ def sifted(source: Source, piece: int = 0) -> Iterator[Sifted]:
                 raise CorpusError(f"{fault} To go on without bad records, pass --skip-bad.")
             columns = [None if column is None else column.filter(is_kept) for column in columns]
         texts, labels, ids = columns
-        yield Sifted(texts, labels, ids, source, first, is_kept, chunk.size, fault, piece)
+        yield Sifted(
+            texts, labels, ids, source, first, is_kept, chunk.size, fault, piece, chunk.doubt
+        )
         first += len(is_kept)
 
 
@@ -80,13 +83,14 @@ class LabelWatch:
 
     skipped: int = 0
     first_fault: str | None = None
+    first_doubt: str | None = None
     #: Each label, with the file in which it was first met.
     labels: dict[Any, str] = field(default_factory=dict)
     is_multilabel: bool = False
 
     def add(self, part: Sifted) -> None:
-        met = LabelWatch(len(part.is_kept) - len(part.texts), part.first_fault)
-        if part.labels is not None:
+        met = LabelWatch(len(part.is_kept) - len(part.texts), part.first_fault, part.doubt)
+        if part.labels is not None and not part.source.passes_labels:
             met.is_multilabel = pa.types.is_list(part.labels.type)
             distinct = (part.labels.flatten() if met.is_multilabel else part.labels).unique()
             met.labels = dict.fromkeys(distinct.to_pylist(), part.source.name)
@@ -95,6 +99,7 @@ class LabelWatch:
     def merge(self, other: "LabelWatch") -> Self:
         self.skipped += other.skipped
         self.first_fault = self.first_fault or other.first_fault
+        self.first_doubt = self.first_doubt or other.first_doubt
         self.is_multilabel |= other.is_multilabel
         if self.labels and other.labels:
             (ours, here), (theirs, there) = (next(iter(w.labels.items())) for w in (self, other))
@@ -111,6 +116,8 @@ class LabelWatch:
         if self.skipped:
             records = f"{self.skipped:,} bad record{'s' * (self.skipped > 1)}"
             yield f"Skipped {records}. The first: {self.first_fault}"
+        if self.first_doubt:
+            yield self.first_doubt
         spellings = defaultdict(list)
         for label in self.labels:
             spellings[str(label).strip().casefold()].append(label)

@@ -39,6 +39,7 @@ class Corpus:
         self._warned: set[str] = set()
         # The copies of what could be read only once.
         self._spooled: list[str] = []
+        self._folders: list[str] = []
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(batch.texts.to_pylist() for batch in self.batches())
@@ -134,6 +135,7 @@ def read(
     if not names or names.count("-") > 1:
         raise ValueError("Give at least one path, and standard input at most once.")
     corpus = Corpus([])
+    corpus._folders = [name for name in map(os.path.expanduser, names) if os.path.isdir(name)]
 
     def delete_in_the_end(path: str) -> None:
         corpus._spooled.append(os.path.abspath(path))

@@ -44,11 +44,22 @@ def check_output(path: StrPath, corpus: Corpus) -> None:
         raise ValueError(f"{os.fspath(path)} is part of the input. Choose another output.")
 
 
+def check_outside(path: StrPath, corpus: Corpus) -> None:
+    """Refuse to write what the next reading of the corpus would take for data."""
+    for folder in corpus._folders:
+        if PurePath(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+            raise ValueError(
+                f"{os.fspath(path)} is within {folder}, and would be read as input the next time. "
+                "Choose another output, or name the input's files."
+            )
+
+
 def check_table_output(path: StrPath, corpus: Corpus) -> tuple[str, str]:
     """Gives the format, and the extension of the compression if there is one."""
     if path != "-":
         check_writable(path)
         check_output(path, corpus)
+        check_outside(path, corpus)
     name = PurePath(os.fspath(path).lower())
     compression = name.suffix if name.suffix in (".gz", ".zst") else ""
     extension = (name.with_suffix("") if compression else name).suffix

@@ -74,6 +74,8 @@ def head(source: Source) -> Block:
         raise CorpusError(f"{source.name} is a workbook or a zip archive. Save it as CSV.")
     if re.match(rb"BZh\d1AY&SY|\xfd7zXZ", start):
         raise CorpusError(f"{source.name} is compressed, but not with gzip or zstd. Unpack it.")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CorpusError(f"{source.name} starts as UTF-16 does. Pass --encoding utf-16.")
     if _BINARY.match(start):
         raise CorpusError(f"{source.name} is binary, or {source.undecodable()}.")
     return block

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -29,6 +30,13 @@ from fastbow.corpus.formats.source import (
     Source,
     strings,
 )
+
+_LONGEST_NAME = 1000
+_EMPTY_ROW = (
+    "{} has one column, and its empty rows, from line {}, are left out. "
+    'If they are documents, write each as "".'
+)
+_LIKE_THE_HEADER = "{}, line {}: this is read as a document, though it is the same as the header."
 
 
 class Delimited(Source):
@@ -115,6 +123,7 @@ class Delimited(Source):
                     delimiter=layout.delimiter.decode(),
                     quote_char=self._has_quotes and '"',
                     newlines_in_values=True,
+                    ignore_empty_lines=layout.width > 1,
                 ),
                 csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
             )
@@ -125,12 +134,18 @@ class Delimited(Source):
         )
         # Such rows may be empty, or a repeated header, which the careful reading leaves out.
         suspects = _is_blank(texts) if labels is None else _is_blank(labels)
-        if layout.header is not None:
-            name = layout.header[layout.columns[0] or 0].decode(errors="replace")
-            suspects = pc.or_(suspects, pc.equal(texts, strings([name.encode()])[0]))
-        if pc.any(suspects).as_py() or _has_inner_bom(block.data):
+        if pc.any(suspects).as_py() or self._has_a_name(texts) or _has_inner_bom(block.data):
             return None
         return Chunk(texts, labels, ids, self._later_places(block), block.size)
+
+    @cached_property
+    def _names(self) -> list[bytes]:
+        return _loose(self._layout.header or [])
+
+    def _has_a_name(self, texts: Any) -> bool:
+        longest = max(map(len, self._layout.header or [b""])) + 2
+        short = texts.filter(np.asarray(pc.binary_length(texts)) <= longest).unique()
+        return any(_loose([text.encode()])[0] in self._names for text in short.to_pylist() if text)
 
     def _later_places(self, block: Block) -> Callable[[int], str]:
         places = cache(lambda: self._careful(block).place)
@@ -138,12 +153,20 @@ class Delimited(Source):
 
     def _careful(self, block: Block) -> Chunk:
         rows, lines, faults, start = list[list[bytes]](), [], {}, 0
+        is_one_column, empty_line, doubt = self._layout.width == 1, None, None
         for record in self._records(block, self._has_quotes):
             cells, length, start = record.cells, record.end - start, record.end
             # In a table of one column, an empty text is written as two quotes.
-            is_quoted = self._layout.width == 1 and block.data.startswith(b'"', start - length)
-            if cells == self._layout.header or not (is_quoted or any(map(bytes.strip, cells))):
+            is_quoted = is_one_column and block.data.startswith(b'"', start - length)
+            if not (is_quoted or any(map(bytes.strip, cells))):
+                empty_line = empty_line or record.line
                 continue
+            if is_one_column and empty_line:
+                doubt = doubt or _EMPTY_ROW.format(self.name, empty_line)
+            if self._is_header(record):
+                if not is_one_column:
+                    continue
+                doubt = doubt or _LIKE_THE_HEADER.format(self.name, record.line)
             if fault := TOO_LARGE if length > LARGEST_RECORD else self._fault(record):
                 faults[len(rows)], cells = fault, []
             rows.append(cells)
@@ -154,7 +177,21 @@ class Delimited(Source):
             else self.decoded([r[at] if at < len(r) else b"" for r in rows], faults)
             for at in self._layout.columns
         )
-        return Chunk(texts, labels, ids, lambda row: f"line {lines[row]}", block.size, faults)
+        return Chunk(
+            texts, labels, ids, lambda row: f"line {lines[row]}", block.size, faults, doubt
+        )
+
+    def _is_header(self, record: Record) -> bool:
+        """Files that were joined have one each."""
+        if len(record.cells) != len(self._names) or len(record.cells[0]) > _LONGEST_NAME:
+            return False
+        names = _loose(record.cells)
+        if names != self._names and sorted(names) == sorted(self._names):
+            raise CorpusError(
+                f"{self.name}, line {record.line}: this header has the columns in another order "
+                "than the first. Pass the tables as separate files."
+            )
+        return names == self._names
 
     def _fault(self, record: Record) -> str | None:
         cells, (_, width, columns, *_) = record.cells, self._layout
@@ -171,6 +208,10 @@ class Delimited(Source):
             return None
         is_title = self._layout.header is None and record.line < 10
         return counted + (". To leave out a title, pass --skip-rows" if is_title else "")
+
+
+def _loose(cells: list[bytes]) -> list[bytes]:
+    return [cell.strip().lower() for cell in cells]
 
 
 def _trimmed(chunk: Chunk) -> Chunk:

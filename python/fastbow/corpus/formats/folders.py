@@ -49,6 +49,13 @@ class Folder(Source):
                 f"{name}: in no class's folder, and not read: {listed(loose)}.", stacklevel=2
             )
             self._paths = [inside for inside in self._paths if "/" in inside]
+        is_nested = self._paths and all(inside.count("/") > 1 for inside in self._paths)
+        if is_nested and options.label is not False:
+            labels = listed(sorted({inside.partition("/")[0] for inside in self._paths}))
+            warnings.warn(
+                f"{name}: the labels are the outer folders, {labels}, not those within them.",
+                stacklevel=2,
+            )
         self.size = sum(map(os.path.getsize, self.files()))
 
     def files(self) -> list[str]:

@@ -64,6 +64,12 @@ def find_layout(source: Source, head: Block) -> Layout | None:
             f"looks like a header too. If it is the header, pass --skip-rows {header.line - 1}; "
             "if not, choose a column with --text."
         )
+    if _filled(header) == 1 and (lower := _wider_header(source, samples, header)):
+        raise CorpusError(
+            f"{source.name}: line {header.line} names the text's column, and so does line "
+            f"{lower.line}. If that is the header, pass --skip-rows {lower.line - 1}; "
+            "if the table has one column, pass --delimiter tab."
+        )
     columns = source.choose_columns(_names(header))
     if len(header.cells) == 1 and source.options.delimiter is None:
         delimiter = _NO_DELIMITER
@@ -108,6 +114,18 @@ def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, 
                 found[delimiter] = at
                 break
     return found
+
+
+def _wider_header(
+    source: Source, samples: dict[bytes, list[Record]], title: Record
+) -> Record | None:
+    """The header of an even table just below, if what seems a header may be only its title."""
+    below = {d: [row for row in rows if row.line > title.line] for d, rows in samples.items()}
+    for delimiter, at in _headers(source, below).items():
+        rows = below[delimiter]
+        if at == 0 and len(rows) > 1 and _is_header_like(rows[0]) and _steadiness(rows) > 0.9:
+            return rows[0]
+    return None
 
 
 def _rank(header: Record) -> tuple[int, int]:

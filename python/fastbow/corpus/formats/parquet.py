@@ -88,7 +88,9 @@ class Parquet(Source):
         if pa.types.is_nested(kind):
             raise CorpusError(f"{self.name}: {self._columns[1]!r} holds {labels.type}, not labels.")
         if pa.types.is_floating(labels.type):
-            labels = pc.if_else(pc.is_nan(labels), None, labels)
+            labels = pc.if_else(pc.is_nan(labels), None, labels).cast(pa.string())
+            # As Python spells a whole float, and so as it stands in a CSV of the same table.
+            labels = pc.replace_substring_regex(labels, r"^(-?\d+)$", r"\1.0")
         if not pa.types.is_boolean(kind):
             kind = pa.int64() if pa.types.is_integer(kind) else pa.string()
         return labels.cast(pa.list_(kind) if is_list else kind)

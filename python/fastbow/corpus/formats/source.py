@@ -52,6 +52,8 @@ class Chunk:
     # How many of the source's bytes it stands for.
     size: int = 0
     faults: dict[int, str] = field(default_factory=dict)
+    # A warning, where the chunk could be read in two ways.
+    doubt: str | None = None
 
 
 class Source:
@@ -59,6 +61,8 @@ class Source:
 
     #: The number of its first record within the whole file.
     first = 0
+    #: Whether labels are only passed along, so that a record may lack one.
+    passes_labels = False
 
     def __init__(self, name: str, path: str, options: Options) -> None:
         self.name, self.path, self.options = name, os.path.abspath(path), options

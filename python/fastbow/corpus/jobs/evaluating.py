@@ -1,5 +1,6 @@
 """A report on a model, added up over a corpus."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from fastbow import metrics
+from fastbow.corpus.formats.source import listed
 from fastbow.corpus.jobs.answers import answers, classes_of, in_slices
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.corpus.jobs.terms import NO_RECORDS
@@ -44,6 +46,9 @@ def evaluate(
     """
     if (report := evaluated(Job(data, labels, client, progress), model)) is None:
         raise ValueError(NO_RECORDS)
+    truths = {label for truth, _ in report.pairs for label in members(truth)}
+    if unknown := sorted(map(str, truths.difference(classes_of(model).tolist()))):
+        warnings.warn(f"The model has no class for the labels {listed(unknown)}.", stacklevel=2)
     return report
 
 
@@ -110,7 +115,8 @@ def _as_classes(labels: list[Any], classes: list[Any], name: str) -> list[Any]:
         if are_text or not isinstance(label, str):
             return by_text.get(str(label), str(label) if are_text else label)
         try:
-            return by_text[label.lower()] if label.lower() in by_text else int(label)
+            is_known = label.lower() in by_text
+            return by_text[label.lower()] if is_known else int(label.removesuffix(".0"))
         except ValueError:
             raise ValueError(
                 f"{name} has the label {label!r:.40}, but the model's are such as {classes[0]!r}."

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from fastbow import storage
@@ -79,7 +80,11 @@ class Shards:
 
     def records(self) -> Any:
         """Load a pyarrow table of each row's source, record number from 1, and any id or label."""
-        return pa.concat_tables(map(self._records, self._shards), promote_options="permissive")
+        tables = list(map(self._records, self._shards))
+        for name in ("id", "label"):
+            if len({table[name].type for table in tables if name in table.column_names}) > 1:
+                tables = [_with_text(table, name) for table in tables]
+        return pa.concat_tables(tables, promote_options="permissive")
 
     def _path(self, name: str) -> Path:
         return self._folder / Path(name).name
@@ -110,3 +115,13 @@ class Shards:
                 table = parquet.ParquetFile(file).read(use_threads=False)
             columns |= zip(table.column_names, table.columns, strict=True)
         return pa.table(columns)
+
+
+def _with_text(table: Any, name: str) -> Any:
+    """For a column whose type differs between the files."""
+    if name not in table.column_names:
+        return table
+    column = table[name]
+    if pa.types.is_list(column.type):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
+    return table.set_column(table.column_names.index(name), name, column.cast(pa.string()))

@@ -29,6 +29,7 @@ from fastbow.corpus.jobs.shards import (
     records_file,
 )
 from fastbow.corpus.jobs.terms import MOST_TERMS, NO_RECORDS, fitted_vectorizer
+from fastbow.corpus.writing import check_outside
 from fastbow.storage.encoding import fingerprint
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
@@ -62,9 +63,11 @@ def vectorize(
     job, folder = Job(data, None, client, progress), Path(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
     if not isinstance(vectorizer, CountVectorizer | HashingVectorizer):
-        raise ValueError(f"vectorize needs one of fastbow's vectorizers, not {vectorizer!r:.80}.")
+        kind = type(vectorizer).__name__
+        raise ValueError(f"vectorize needs one of fastbow's vectorizers, not a {kind}.")
     _sklearn.check_parameters(vectorizer)
     stamp = {"settings": _settings(vectorizer), "input": _input(job)}
+    check_outside(folder, job.corpus)
     _claim(folder, stamp)
 
     if (folder / VECTORIZER).exists():
@@ -82,7 +85,7 @@ def vectorize(
     shards = list(job.results("Vectorizing", _shards, (fitted, folder.absolute())))
     if not shards:
         raise ValueError(NO_RECORDS)
-    if _input(job) != stamp["input"]:
+    if not job.collections and _input(job) != stamp["input"]:
         raise ValueError(f"The input changed while it was read, so {folder} is not to be used.")
     rows = 0
     for shard in shards:
@@ -110,8 +113,9 @@ def _settings(vectorizer: Any) -> str:
 def _input(job: Job) -> str:
     """It changes with the files, how they are read, and where shards would start."""
     digest = hashlib.sha256(b"%d" % batches.STRETCH_SIZE)
-    for collection in job.collections:
-        digest.update(repr(collection.__dask_keys__()).encode())
+    # A collection's keys may stay the same when the files behind it change.
+    for part in job.results("Checking", _digests, None) if job.collections else ():
+        digest.update(part)
     for source in job.corpus._sources:
         digest.update(repr((source.options, len(source.pieces()))).encode())
         for path in source.files():
@@ -122,6 +126,16 @@ def _input(job: Job) -> str:
                 status = os.stat(path)
                 digest.update(ascii((path, status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()
+
+
+def _digests(_: None, parts: Parts) -> Iterator[bytes]:
+    for part in parts:
+        texts = part.texts.cast(pa.large_string())
+        _, offsets, text = texts.buffers()
+        offsets = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
+        digest = hashlib.sha256(b"%d," % part.piece + np.diff(offsets).tobytes())
+        digest.update(text[offsets[0] : offsets[-1]] if text else b"")
+        yield digest.digest()
 
 
 def _claim(folder: Path, stamp: dict[str, Any]) -> None:
