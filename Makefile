@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: demo test bench fuzz valgrind lint format wheel clean
+.PHONY: demo test test-oldest bench fuzz valgrind lint format wheel clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/built
@@ -14,6 +14,17 @@ demo: .venv/built
 test: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core
 	$(BIN)/pytest -q
+
+# The wheel, beside the oldest release of each package that pyproject.toml allows.
+OLDEST := .venv/oldest
+test-oldest: wheel
+	$(PYTHON) -m venv $(OLDEST)
+	@$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	  names = project["dependencies"] + project["optional-dependencies"]["test"]; \
+	  print(*(name.replace(">=", "==") + ".*" for name in names), sep="\n")' > $(OLDEST).txt
+	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --requirement $(OLDEST).txt
+	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --no-deps --force-reinstall dist/*.whl
+	$(OLDEST)/bin/pytest -q
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/pytest -q benches --benchmark-quiet $(ARGS)
@@ -52,6 +63,7 @@ format: .venv/with-lint
 	cargo fmt
 
 wheel: $(BIN)/python
+	rm -f dist/*.whl
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 clean:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from fastbow.storage import container
-from fastbow.storage.decoding import ModelFile
+from fastbow.storage.decoding import ModelFile, _vocabulary
 
 from tests.storage.models import MAKERS, QUERIES, answers, fitted
 from tests.storage.mutations import mutate
@@ -116,3 +116,30 @@ def test_mutations_with_a_right_checksum_never_crash(name, path):
         with contextlib.suppress(Exception):
             answers(model)
     assert 0 < refused < ROUNDS
+
+
+@pytest.mark.parametrize(
+    ("prefixes", "lasts", "terms"),
+    [
+        ([0, 1], [0, 0], ["aa", "aa aa"]),
+        ([2, 0], [1, 0], ["aa aa", "aa"]),
+        ([0, 2], [0, 0], None),
+        ([0, 3, 2], [0, 0, 0], None),
+        ([0, 9], [0, 0], None),
+        ([0, 1], [0, 1], None),
+        ([0, 1], [0, 64], None),
+        ([0], [1], None),
+    ],
+)
+def test_each_term_must_be_a_chain_of_words(prefixes, lasts, terms):
+    stored = (
+        " ",
+        b"aa",
+        *(np.array(part, np.uint8) for part in ([2], prefixes, lasts)),
+        len(lasts),
+    )
+    if terms:
+        assert _vocabulary(stored).terms().tolist() == terms
+    else:
+        with pytest.raises(ValueError, match="a part that it cannot have"):
+            _vocabulary(stored)

@@ -211,3 +211,21 @@ def test_saving_keeps_a_link_and_the_permissions(path):
         0o640,
         fastbow.CountVectorizer,
     )
+
+
+@pytest.mark.parametrize(
+    ("values", "part"),
+    [
+        (np.arange(400.0).repeat(np.arange(400) % 50) / 7, "repeats"),
+        (np.tile([0.1, -0.0, 0.0, np.nan, 1e300], 400), "places"),
+        (np.tile([0.1, 0.1, 0.1, 0.2, 0.3], 400), "places"),
+    ],
+)
+def test_arrays_with_few_values_are_stored_short_and_come_back_whole(values, part, tmp_path):
+    transformer = fastbow.TfidfTransformer()
+    transformer.idf_ = values
+    fastbow.save(transformer, tmp_path / "model")
+    stored = (tmp_path / "model").read_bytes()
+    assert f'"{part}"'.encode() in stored
+    assert len(stored) < values.nbytes / 3
+    assert fastbow.load(tmp_path / "model").idf_.tobytes() == values.tobytes()

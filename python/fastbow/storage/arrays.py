@@ -19,6 +19,8 @@ DTYPES = frozenset(
 
 _SMALL = 256
 _SAMPLE = 1024
+# So that no array outgrows its file by more than a mask lets it, which loading checks.
+_LONGEST_RUN = 16
 
 
 def pack(array: Array, keep: Callable[[Array], str]) -> dict[str, Any]:
@@ -35,7 +37,24 @@ def pack(array: Array, keep: Callable[[Array], str]) -> dict[str, Any]:
         if np.count_nonzero(differs) + len(fills) < 0.75 * array.size:
             node |= {"fills": keep(fills.view(array.dtype)), "mask": keep(np.packbits(differs))}
             values = values[differs]
+    if array.ndim == 1 and len(values) >= _SMALL:
+        name, numbers, values = _shortened(values, is_whole="mask" not in node)
+        node |= {name: keep(_narrowed(numbers))} if name else {}
     return node | {"values": keep(_narrowed(values) if len(values) >= _SMALL else values)}
+
+
+def _shortened(values: Array, *, is_whole: bool) -> tuple[str | None, Array, Array]:
+    """Fewer values, and the numbers that restore them. Terms in order share prefixes and idfs."""
+    bits, starts_run = _bits(values), np.ones(len(values), bool)
+    starts_run[1:] = bits[1:] != bits[:-1]
+    starts_run[::_LONGEST_RUN] = True
+    if is_whole and len(starts := np.flatnonzero(starts_run)) < len(values) / 3:
+        return "repeats", np.diff(starts, append=len(values)), values[starts]
+    sample = bits[:: len(bits) // _SAMPLE + 1]
+    if _narrowed(values).itemsize == 8 and len(np.unique(sample)) < len(sample) / 2:
+        distinct, places = np.unique(bits, return_inverse=True)
+        return "places", places, distinct.view(values.dtype)
+    return None, values, values
 
 
 def unpack(node: dict[str, Any], tensors: dict[str, Array], spend: Callable[[int], None]) -> Array:
@@ -45,6 +64,13 @@ def unpack(node: dict[str, Any], tensors: dict[str, Array], spend: Callable[[int
         raise ValueError("an array has an unknown type")
     dtype, size = np.dtype(node["dtype"]), checked_size(shape)
     spend(size * dtype.itemsize)
+    if "repeats" in node:
+        repeats = tensors[node["repeats"]]
+        if repeats.max() > _LONGEST_RUN or repeats.sum() != size:
+            raise ValueError("an array does not fit its shape")
+        values = values.repeat(repeats)
+    elif "places" in node:
+        values = values.take(tensors[node["places"]])
     if "mask" not in node:
         return values.astype(dtype, copy=False).reshape(shape, order=order)
     array = np.empty(shape, dtype, order)

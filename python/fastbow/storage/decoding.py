@@ -134,8 +134,9 @@ def _vocabulary(stored: Any) -> Vocabulary:
     joiner, text, lengths, prefixes, lasts, width = stored
     if lengths.ndim != 1 or prefixes.ndim != 1 or prefixes.shape != lasts.shape:
         raise ValueError("the parts of a vocabulary do not fit each other")
-    nodes = (prefixes - np.uint32(1)).astype(np.uint64)
-    nodes <<= np.uint64(32)
-    nodes |= lasts
+    halves = np.empty((len(lasts), 2), "<u4")
+    halves[:, 0] = lasts
+    np.subtract(prefixes, np.uint32(1), out=halves[:, 1])
+    nodes = halves.view("<u8").ravel()
     separator = None if joiner is None else joiner.encode()
     return Vocabulary((STATE_VERSION, separator, text, np.cumsum(lengths), nodes, width))

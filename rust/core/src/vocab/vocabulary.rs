@@ -17,6 +17,22 @@ pub struct Vocabulary {
     pub(super) width: usize,
 }
 
+/// Whether some chain of prefixes never ends at a word.
+fn has_cycle(nodes: &[Gram]) -> Result<bool> {
+    // By id: the first chain to reach it.
+    let mut reached_by = memory::filled(nodes.len(), NONE)?;
+    for start in 0..nodes.len() as u32 {
+        let mut id = start;
+        while id != NONE && reached_by[id as usize] >= start {
+            if std::mem::replace(&mut reached_by[id as usize], start) == start {
+                return Ok(true);
+            }
+            id = gram_parts(nodes[id as usize]).0;
+        }
+    }
+    Ok(false)
+}
+
 impl Vocabulary {
     /// Rebuilds a stored vocabulary, trusting none of it.
     pub fn from_parts(
@@ -33,23 +49,24 @@ impl Vocabulary {
         if width > nodes.len() || nodes.len() > MOST_TERMS || words.parts().0.contains(&0xFF) {
             return Err(damaged("its size or its text is impossible"));
         }
-        let is_word =
-            |id: u32| nodes.get(id as usize).is_some_and(|&node| gram_parts(node).0 == NONE);
-        // Each chain of prefixes must end at a word: by id, the first chain to reach it.
-        let mut reached_by = memory::filled(nodes.len(), NONE)?;
-        for start in 0..nodes.len() as u32 {
-            let mut id = start;
-            while id != NONE && reached_by.get(id as usize).is_none_or(|&chain| chain >= start) {
-                let fits = nodes.get(id as usize).is_some_and(|&node| match gram_parts(node) {
-                    (NONE, word) => (word as usize) < words.len(),
-                    (_, last) => separator.is_some() && is_word(last),
-                });
-                if !fits || reached_by[id as usize] == start {
-                    return Err(damaged("a term refers to a part that it cannot have"));
-                }
-                reached_by[id as usize] = start;
-                id = gram_parts(nodes[id as usize]).0;
-            }
+        let bits_of = |nodes: &[Gram]| {
+            nodes.iter().rfold(0, |bits, &node| bits << 1 | u64::from(gram_parts(node).0 == NONE))
+        };
+        let are_words = memory::collect(nodes.chunks(64).map(bits_of))?;
+        let is_word = |id: u32| {
+            are_words.get(id as usize / 64).is_some_and(|bits| bits >> (id % 64) & 1 == 1)
+        };
+        let (mut all_fit, mut all_point_back) = (true, true);
+        for (id, &node) in (0..).zip(&nodes) {
+            let (prefix, last) = gram_parts(node);
+            all_fit &= match prefix {
+                NONE => (last as usize) < words.len(),
+                _ => separator.is_some() && (prefix as usize) < nodes.len() && is_word(last),
+            };
+            all_point_back &= prefix.wrapping_add(1) <= id;
+        }
+        if !all_fit || (!all_point_back && has_cycle(&nodes)?) {
+            return Err(damaged("a term refers to a part that it cannot have"));
         }
         Ok(Self { separator, words, nodes, width })
     }
