@@ -26,6 +26,9 @@ from tests.support import assert_close, assert_identical, assert_same_rows
 
 # What each byte of a document stands for.
 _SPELLINGS = [*map(chr, range(128)), *([*TROUBLESOME, *PIECES, " ", " not ", ". ", "n't "] * 3)]
+# Older releases of pyarrow cannot build views from buffers.
+_STRING_TYPES = [pa.string(), pa.large_string()]
+_STRING_TYPES += [pa.string_view()] * hasattr(pa.DataType, "has_variadic_buffers")
 
 
 class Choices:
@@ -159,7 +162,7 @@ def _arrow_strings(choices):
     cells = [choices.text().encode(errors="surrogatepass")[: choices.choice([None] * 9 + [3])]]
     cells += [choices.text().encode(errors="ignore") for _ in range(choices.randrange(4))]
     text, ends = b"".join(cells), np.cumsum([0, *map(len, cells)]).tolist()
-    kind = choices.choice([pa.string(), pa.large_string(), pa.string_view()])
+    kind = choices.choice(_STRING_TYPES)
     if kind == pa.string_view():
         places = b"".join(
             struct.pack("<i12s", len(cell), cell)

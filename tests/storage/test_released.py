@@ -18,7 +18,12 @@ ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
 @pytest.mark.parametrize("name", ANSWERS)
 def test_models_answer_as_they_did(name):
     expected, found = dict(ANSWERS[name]), answers(fastbow.load(VERSION_1 / f"{name}.fastbow"))
-    np.testing.assert_allclose(found.pop("numbers", []), expected.pop("numbers", []), rtol=1e-6)
+    numbers = expected.pop("numbers", [])
+    np.testing.assert_allclose(found.pop("numbers", []), numbers, rtol=1e-6)
+    if name == "bernoulli":
+        # Its last two answers are ties, which the last bit of NumPy's logarithm decides.
+        assert all(np.isclose(*np.sort(row)[-2:]) for row in np.reshape(numbers, (5, 3))[3:])
+        found["labels"][3:] = expected["labels"][3:]
     assert found == expected
 
 

@@ -32,7 +32,7 @@ def _use_threads(context: click.Context, _: object, threads: int | None) -> None
         os.environ["OMP_NUM_THREADS"] = str(threads)
 
 
-class _Orders(click.ParamType[tuple[int, int]]):
+class _Orders(click.ParamType):  # type: ignore[type-arg]
     name = "M-N"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> tuple[int, int]:
@@ -42,7 +42,7 @@ class _Orders(click.ParamType[tuple[int, int]]):
         return int(match[1]), int(match[2] or match[1])
 
 
-class _Frequency(click.ParamType[float]):
+class _Frequency(click.ParamType):  # type: ignore[type-arg]
     name = "N"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> float:

@@ -80,11 +80,11 @@ def _arrow_stream(column: Any) -> object | None:
         column = column.__arrow_array__()
     if _is(column, "pyarrow", "Array"):
         column = sys.modules["pyarrow"].chunked_array([column])
-    if _is(column, "polars", "Series") and column.dtype.is_object():
+    if _is(column, "polars", "Series") and str(column.dtype) == "Object":
         return None
     if not hasattr(type(column), "__arrow_c_stream__"):
         return None
-    capsule = column.__arrow_c_stream__()
+    capsule = column.__arrow_c_stream__(None)
     return capsule if _native.arrow_holds_text(capsule) else None
 
 

@@ -136,7 +136,7 @@ def _vocabulary(stored: Any) -> Vocabulary:
         raise ValueError("the parts of a vocabulary do not fit each other")
     halves = np.empty((len(lasts), 2), "<u4")
     halves[:, 0] = lasts
-    np.subtract(prefixes, np.uint32(1), out=halves[:, 1])
+    np.subtract(prefixes, 1, out=halves[:, 1], dtype=np.uint32)
     nodes = halves.view("<u8").ravel()
     separator = None if joiner is None else joiner.encode()
     return Vocabulary((STATE_VERSION, separator, text, np.cumsum(lengths), nodes, width))

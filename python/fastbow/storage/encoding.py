@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.classifiers.text import TextClassifier
@@ -22,7 +23,9 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
         raise ValueError(f"save takes a fitted estimator and then a path, not {model!r:.80}.")
     encoder = _Encoder()
     description = {"model": encoder.encode(model, ())}
-    check_is_fitted(model)
+    # It needs no fit, but scikit-learn 1.6 reports it as unfitted.
+    if not isinstance(model, HashingVectorizer):
+        check_is_fitted(model)
     is_ready = type(model) is TextClassifier and "classifier_" in vars(model)
     if is_ready and (scorer := model._scorer()) is not None:
         encoder.shares_tensors = True
