@@ -48,7 +48,9 @@ fuzz: .venv/built .venv/with-test .venv/with-fuzz
 VALGRIND := valgrind --quiet --error-exitcode=1 --suppressions=$(CURDIR)/tests/fuzz/valgrind.supp
 valgrind: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core --lib --config 'target.$(HOST).runner="$(VALGRIND)"'
-	PYTHONMALLOC=malloc $(VALGRIND) $(BIN)/python -m pytest -q tests/fuzz -k "not models"
+	@# CPython itself branches on unset bytes, so only addresses are checked.
+	PYTHONMALLOC=malloc $(VALGRIND) --undef-value-errors=no $(BIN)/python -m pytest -q tests/fuzz \
+	  -k "not models"
 
 lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

@@ -82,6 +82,9 @@ def _arrow_stream(column: Any) -> object | None:
         column = sys.modules["pyarrow"].chunked_array([column])
     if _is(column, "polars", "Series") and str(column.dtype) == "Object":
         return None
+    if _is(column, "polars", "Series") and str(column.dtype).startswith(("Categorical", "Enum")):
+        # Older releases of polars cannot stream these.
+        column = column.cast(str)
     if not hasattr(type(column), "__arrow_c_stream__"):
         return None
     capsule = column.__arrow_c_stream__(None)
