@@ -40,6 +40,7 @@ MODELS = {
     "logistic": ("C",),
     "knn": ("neighbors",),
 }
+_NAIVE_BAYES = {"nb": "MultinomialNB", "complement": "ComplementNB", "bernoulli": "BernoulliNB"}
 MODEL_SETTINGS = ("alpha", "C", "neighbors")
 
 
@@ -104,7 +105,7 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
 def classifier_of(options: Options) -> Any:
     name = options["model"] or "nb"
     refuse(options, set(MODEL_SETTINGS) - set(MODELS[name]), f"--model {name}")
-    if MODELS[name] != ("alpha",):
+    if name not in _NAIVE_BAYES:
         refuse(options, ["max_terms"], f"--model {name}, which trains in memory")
     settings = _given(options, MODELS[name])
     if name == "nb" and options["weighting"] not in ("counts", "binary"):
@@ -121,5 +122,4 @@ def classifier_of(options: Options) -> Any:
         from sklearn.linear_model import LogisticRegression
 
         return LogisticRegression(**settings, max_iter=1000)
-    kind = {"nb": "Multinomial", "complement": "Complement", "bernoulli": "Bernoulli"}[name]
-    return getattr(fastbow, f"{kind}NB")(**settings)
+    return getattr(fastbow, _NAIVE_BAYES[name])(**settings)
