@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use fastbow_core::intern::WordTable;
 use fastbow_core::simd::ByteSet;
 use fastbow_core::text::{
     self, CharacterSource, Cue, Edges, Mapping, Negation, TokenPattern, Unit,
 };
-use fastbow_core::vocab::WordTable;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

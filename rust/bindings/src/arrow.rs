@@ -59,8 +59,8 @@ enum Strings {
 #[derive(Clone, Copy)]
 struct Layout {
     strings: Strings,
-    /// For a dictionary array: the bytes in each key.
-    key_width: Option<usize>,
+    /// For a dictionary array: the format letter of its keys.
+    key_format: Option<u8>,
 }
 
 impl Schema {
@@ -77,18 +77,16 @@ impl Schema {
                 b"vu" => Strings::Views,
                 _ => return None,
             };
-            return Some(Layout { strings, key_width: None });
+            return Some(Layout { strings, key_format: None });
         };
-        let key_width = match format.to_bytes() {
-            b"c" | b"C" => 1,
-            b"s" | b"S" => 2,
-            b"i" | b"I" => 4,
-            b"l" | b"L" => 8,
-            _ => return None,
+        let &[key_format @ (b'c' | b'C' | b's' | b'S' | b'i' | b'I' | b'l' | b'L')] =
+            format.to_bytes()
+        else {
+            return None;
         };
         // SAFETY: the producer filled in the dictionary too.
-        let values = unsafe { dictionary.layout() }.filter(|values| values.key_width.is_none())?;
-        Some(Layout { strings: values.strings, key_width: Some(key_width) })
+        let values = unsafe { dictionary.layout() }.filter(|values| values.key_format.is_none())?;
+        Some(Layout { strings: values.strings, key_format: Some(key_format) })
     }
 }
 
@@ -131,15 +129,19 @@ impl Array {
             {
                 return Ok(None);
             }
-            if let Some(key_width) = layout.key_width {
-                let key = match key_width {
-                    1 => self.item::<u8>(1, at)? as usize,
-                    2 => self.item::<u16>(1, at)? as usize,
-                    4 => self.item::<u32>(1, at)? as usize,
+            if let Some(key_format) = layout.key_format {
+                // A negative key becomes a huge one, and is refused as that.
+                let key = match key_format {
+                    b'c' => self.item::<i8>(1, at)? as usize,
+                    b'C' => self.item::<u8>(1, at)? as usize,
+                    b's' => self.item::<i16>(1, at)? as usize,
+                    b'S' => self.item::<u16>(1, at)? as usize,
+                    b'i' => self.item::<i32>(1, at)? as usize,
+                    b'I' => self.item::<u32>(1, at)? as usize,
                     _ => self.item::<u64>(1, at)? as usize,
                 };
                 let values = self.dictionary.as_ref().ok_or(Malformed)?;
-                return values.text(Layout { key_width: None, ..layout }, key);
+                return values.text(Layout { key_format: None, ..layout }, key);
             }
             let (buffer, start, stop, size) = match layout.strings {
                 Strings::Offsets32 => {

@@ -1,5 +1,6 @@
 //! Running the core with the GIL released, and turning its errors into Python's.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastbow_core::parallel::Crew;
@@ -44,6 +45,15 @@ pub fn available_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Calls `function` with each number below `count`. Threads help if it lets go of the GIL.
+#[pyfunction]
+pub fn share_out(py: Python, function: Py<PyAny>, count: usize, threads: usize) -> PyResult<()> {
+    let call = |number| Python::attach(|py| function.call1(py, (number,)).map(drop));
+    detached(py, threads, |crew| {
+        crew.map(threads, 0..count, |number, _| call(number).map_err(from_python)).map(drop)
+    })
+}
+
 /// Runs `work` without the GIL, taking it back now and then to look for Ctrl-C.
 pub fn detached<R: Send>(
     py: Python,
@@ -68,7 +78,14 @@ pub fn detached_with_progress<R: Send>(
     };
     py.check_signals()?;
     let poll = || Python::attach(attend).map_err(from_python);
-    let result = py.detach(|| work(&Crew::new(threads, simd(), &poll), &steps)).or_raise()?;
+    let work = AssertUnwindSafe(|| work(&Crew::new(threads, simd(), &poll), &steps));
+    // Nothing stops Python from writing to an array that the core has checked and still reads.
+    let outcome = py.detach(|| catch_unwind(work)).map_err(|_| {
+        PyRuntimeError::new_err(
+            "An input was changed by another thread during the call, or else fastbow has a fault.",
+        )
+    })?;
+    let result = outcome.or_raise()?;
     attend(py).map(|()| result)
 }
 

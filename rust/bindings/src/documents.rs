@@ -1,25 +1,25 @@
 //! Gathering documents into batches of a few megabytes.
 
-use std::ops::Range;
-
-use fastbow_core::memory::{self, Scratch};
-use fastbow_core::text::{Document, LONGEST_DOCUMENT, PADDING, Reader, Span, Unit};
+use fastbow_core::intern::Strings;
+use fastbow_core::text::{Document, Reader, Unit};
 use fastbow_core::vectorize::{Pass, Task};
-use fastbow_core::vocab::Strings;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyList, PyString, PyTuple};
+use pyo3::types::{PyCapsule, PyIterator, PyList, PyString, PyTuple};
 
 use crate::analysis::Analyzer;
 use crate::arrow::ArrowStream;
+use crate::batch::Batch;
 use crate::call::{OrRaise, detached, from_python};
-use crate::strings::{self, TermWriter};
+use crate::strings;
 use crate::vocabulary::gather_strings;
 
 /// Per thread, a batch ends at this much text or this many documents.
-const BATCH_SIZE: usize = 4 << 20;
-const BATCH_DOCUMENTS: usize = 16_384;
+const BATCH_SIZE: usize = 2 << 20;
+const BATCH_DOCUMENTS: usize = 8192;
 const MOST_BATCH_THREADS: usize = 16;
+/// No thread has work until the first batch is gathered, so it is this many times smaller.
+const FIRST_BATCH_DIVISOR: usize = 4;
 
 /// Mirrors `fastbow.engine.documents.Source`.
 #[derive(FromPyObject)]
@@ -33,95 +33,56 @@ pub struct Source<'py> {
     pub threads: usize,
 }
 
-/// A document that has been gathered, with its text in the batch's buffers.
-enum Gathered<'py> {
-    Ascii(Bound<'py, PyString>),
-    CodePoints(Range<usize>),
-    Tokens { start: usize, tokens: Range<usize>, has_surrogates: bool },
-    Missing,
-}
-
-#[derive(Default)]
-struct Batch<'py> {
-    documents: Vec<Gathered<'py>>,
+#[derive(Clone, Copy)]
+struct Limit {
+    documents: usize,
     size: usize,
-    code_points: Scratch<u32>,
-    terms: TermWriter,
-    tokens: Scratch<Span>,
 }
 
-impl<'py> Batch<'py> {
-    fn add_text(&mut self, string: Bound<'py, PyString>) -> PyResult<Gathered<'py>> {
-        if let Some(bytes) = strings::ascii(&string)? {
-            self.size += bytes.len();
-            return Ok(Gathered::Ascii(string));
-        }
-        let start = self.code_points.len();
-        strings::append_code_points(&string, &mut self.code_points)?;
-        self.size += 4 * (self.code_points.len() - start);
-        Ok(Gathered::CodePoints(start..self.code_points.len()))
+impl Limit {
+    fn divided(self, divisor: usize) -> Self {
+        Self { documents: self.documents / divisor, size: self.size / divisor }
     }
 
-    fn add_tokens(
-        &mut self,
-        tokens: &Bound<PyAny>,
-        encode_other: &Bound<PyAny>,
-        row: usize,
-    ) -> PyResult<Gathered<'py>> {
-        let (start, first) = (self.terms.text.len(), self.tokens.len());
-        self.terms.met_surrogate = false;
-        for token in tokens.try_iter()? {
-            let token_start = self.terms.text.len() - start;
-            self.terms.append(&token?, encode_other).inspect_err(|error| {
-                let _ = error
-                    .add_note(tokens.py(), format!("This happened in the document in row {row}."));
-            })?;
-            let token_end = self.terms.text.len() - start;
-            if token_end > LONGEST_DOCUMENT {
-                return Err(PyValueError::new_err(format!(
-                    "the document in row {row} is longer than the limit of 2 GiB"
-                )));
+    fn is_reached(self, documents: usize, size: usize) -> bool {
+        documents >= self.documents || size >= self.size
+    }
+}
+
+/// Where the reading of Python's objects has got to.
+struct Gatherer {
+    items: Py<PyIterator>,
+    convert: Py<PyAny>,
+    encode_other: Py<PyAny>,
+    as_tokens: bool,
+    row: usize,
+}
+
+impl Gatherer {
+    /// Replaces the batch with the next, and returns whether more may follow.
+    fn fill(&mut self, py: Python, batch: &mut Batch, limit: Limit) -> PyResult<bool> {
+        batch.clear();
+        for item in self.items.bind(py).clone() {
+            let mut item = item?;
+            let is_ready = if self.as_tokens {
+                item.is_instance_of::<PyList>() || item.is_instance_of::<PyTuple>()
+            } else {
+                item.is_instance_of::<PyString>()
+            };
+            if !is_ready {
+                item = self.convert.bind(py).call1((item, self.row))?;
             }
-            self.tokens.push(Span::new(token_start, token_end)).or_raise()?;
-            if self.tokens.len().is_multiple_of(1 << 16) {
-                tokens.py().check_signals()?;
+            match self.as_tokens {
+                _ if item.is_none() => batch.add_missing(),
+                true => batch.add_tokens(&item, self.encode_other.bind(py), self.row)?,
+                false => batch.add_text(item.cast_into()?)?,
+            }
+            self.row += 1;
+            if limit.is_reached(batch.len(), batch.size) {
+                return Ok(true);
             }
         }
-        self.size +=
-            self.terms.text.len() - start + size_of::<Span>() * (self.tokens.len() - first);
-        Ok(Gathered::Tokens {
-            start,
-            tokens: first..self.tokens.len(),
-            has_surrogates: self.terms.met_surrogate,
-        })
-    }
-
-    fn borrow(&mut self) -> PyResult<Vec<Document<'_>>> {
-        self.terms.text.spare(PADDING).or_raise()?;
-        let mut documents = memory::with_capacity(self.documents.len()).or_raise()?;
-        for document in &self.documents {
-            documents.push(match document {
-                Gathered::Ascii(string) => Document::Utf8(string.to_str()?.as_bytes()),
-                Gathered::CodePoints(range) => {
-                    Document::CodePoints(&self.code_points[range.clone()])
-                }
-                Gathered::Tokens { start, tokens, has_surrogates } => Document::Tokens {
-                    text: &self.terms.text.with_spare()[*start..],
-                    tokens: &self.tokens[tokens.clone()],
-                    has_surrogates: *has_surrogates,
-                },
-                Gathered::Missing => Document::Missing,
-            });
-        }
-        Ok(documents)
-    }
-
-    fn clear(&mut self) {
-        self.documents.clear();
-        self.code_points.clear();
-        self.terms.text.clear();
-        self.tokens.clear();
-        self.size = 0;
+        Ok(false)
     }
 }
 
@@ -151,40 +112,51 @@ impl<'py> Source<'py> {
         finish(pass)
     }
 
-    fn is_full(&self, documents: usize, size: usize) -> bool {
+    fn limit(&self) -> Limit {
         let threads = self.threads.min(MOST_BATCH_THREADS);
-        documents >= BATCH_DOCUMENTS * threads || size >= BATCH_SIZE * threads
+        Limit { documents: BATCH_DOCUMENTS * threads, size: BATCH_SIZE * threads }
     }
 
-    fn read<T: Task>(&self, pass: &mut Pass<T>, batch: &[Document]) -> PyResult<()> {
-        detached(self.items.py(), self.threads, |crew| pass.read(crew, batch))?;
+    fn read<T: Task>(
+        &self,
+        pass: &mut Pass<T>,
+        batch: &[Document],
+        errand: impl FnOnce() -> fastbow_core::Result<()> + Send,
+    ) -> PyResult<()> {
+        detached(self.items.py(), self.threads, |crew| pass.read(crew, batch, errand))?;
         self.report.as_ref().map_or(Ok(()), |report| report.call1((batch.len(),)).map(drop))
     }
 
+    /// Each batch is gathered while the other threads start on the one before.
     fn feed_objects<T: Task>(&self, pass: &mut Pass<T>, as_tokens: bool) -> PyResult<()> {
-        let mut batch = Batch::default();
-        for (row, item) in self.items.try_iter()?.enumerate() {
-            let mut item = item?;
-            let is_ready = if as_tokens {
-                item.is_instance_of::<PyList>() || item.is_instance_of::<PyTuple>()
-            } else {
-                item.is_instance_of::<PyString>()
-            };
-            if !is_ready {
-                item = self.convert.call1((item, row))?;
-            }
-            let document = match as_tokens {
-                _ if item.is_none() => Gathered::Missing,
-                true => batch.add_tokens(&item, &self.encode_other, row)?,
-                false => batch.add_text(item.cast_into()?)?,
-            };
-            batch.documents.push(document);
-            if self.is_full(batch.documents.len(), batch.size) {
-                self.read(pass, &batch.borrow()?)?;
-                batch.clear();
-            }
+        let mut gatherer = Gatherer {
+            items: self.items.try_iter()?.unbind(),
+            convert: self.convert.clone().unbind(),
+            encode_other: self.encode_other.clone().unbind(),
+            as_tokens,
+            row: 0,
+        };
+        let (limit, mut batch, mut next) = (self.limit(), Batch::default(), Batch::default());
+        let mut has_more =
+            gatherer.fill(self.items.py(), &mut batch, limit.divided(FIRST_BATCH_DIVISOR))?;
+        while has_more {
+            // A bad document waits its turn, so that the earliest is the one reported.
+            let mut outcome = Ok(false);
+            self.read(pass, &batch.borrow()?, || {
+                Python::attach(|py| match gatherer.fill(py, &mut next, limit) {
+                    Err(error) if !error.is_instance_of::<PyException>(py) => {
+                        Err(from_python(error))
+                    }
+                    other => {
+                        outcome = other;
+                        Ok(())
+                    }
+                })
+            })?;
+            has_more = outcome?;
+            std::mem::swap(&mut batch, &mut next);
         }
-        self.read(pass, &batch.borrow()?)
+        self.read(pass, &batch.borrow()?, || Ok(()))
     }
 
     fn feed_arrow<T: Task>(&self, pass: &mut Pass<T>, mut stream: ArrowStream) -> PyResult<()> {
@@ -204,13 +176,13 @@ impl<'py> Source<'py> {
                 }
                 size += document.size();
                 batch.push(document);
-                if self.is_full(batch.len(), size) {
-                    self.read(pass, &batch)?;
+                if self.limit().is_reached(batch.len(), size) {
+                    self.read(pass, &batch, || Ok(()))?;
                     batch.clear();
                     size = 0;
                 }
             }
-            self.read(pass, &batch)?;
+            self.read(pass, &batch, || Ok(()))?;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod arrow;
+mod batch;
 mod call;
 mod documents;
 mod matrices;
@@ -22,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]
-    use crate::call::{available_cores, simd_level, simd_levels, use_simd};
+    use crate::call::{available_cores, share_out, simd_level, simd_levels, use_simd};
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, weight};
     #[pymodule_export]

@@ -9,7 +9,7 @@ use fastbow_core::memory::Scratch;
 use fastbow_core::text;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PySlice, PyString};
+use pyo3::types::{PyBool, PyBytes, PySlice, PyString};
 use pyo3::{ffi, intern};
 
 use crate::call::OrRaise;
@@ -17,9 +17,8 @@ use crate::call::OrRaise;
 /// Characters copied between two looks for Ctrl-C.
 const LONGEST_COPY: usize = 1 << 22;
 
-/// The string's own bytes, if it is ASCII.
 #[inline]
-pub fn ascii<'a>(string: &'a Bound<PyString>) -> PyResult<Option<&'a [u8]>> {
+pub fn is_ascii(string: &Bound<PyString>) -> PyResult<bool> {
     static IS_ASCII: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let py = string.py();
     let is_ascii = IS_ASCII.get_or_try_init(py, || {
@@ -34,10 +33,7 @@ pub fn ascii<'a>(string: &'a Bound<PyString>) -> PyResult<Option<&'a [u8]>> {
             ffi::PyObject_CallFunctionObjArgs(is_ascii.as_ptr(), string.as_ptr(), end),
         )
     }?;
-    answer
-        .is(pyo3::types::PyBool::new(py, true))
-        .then(|| string.to_str().map(str::as_bytes))
-        .transpose()
+    Ok(answer.is(PyBool::new(py, true)))
 }
 
 pub fn append_code_points(
@@ -86,8 +82,8 @@ impl TermWriter {
                 .extend(encode_other.call1((term,))?.cast::<PyBytes>()?.as_bytes())
                 .or_raise();
         };
-        if let Some(bytes) = ascii(string)? {
-            return self.text.extend(bytes).or_raise();
+        if is_ascii(string)? {
+            return self.text.extend(string.to_str()?.as_bytes()).or_raise();
         }
         self.code_points.clear();
         append_code_points(string, &mut self.code_points)?;

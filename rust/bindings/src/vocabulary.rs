@@ -1,7 +1,8 @@
 //! Vocabularies, their terms as Python strings, and their indexes.
 
+use fastbow_core::intern::Strings;
 use fastbow_core::memory;
-use fastbow_core::vocab::{self, Strings};
+use fastbow_core::vocab::{self};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;

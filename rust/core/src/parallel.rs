@@ -58,14 +58,17 @@ impl Pulse<'_> {
         self.check()
     }
 
+    fn interrupt(&self) {
+        self.interrupted.inspect(|flag| flag.store(true, Relaxed));
+    }
+
     fn check(&self) -> Result<()> {
         self.work.set(0);
         match self.caller {
             Some(crew) if crew.last_poll.get().elapsed() >= POLL_INTERVAL => {
                 let outcome = (crew.poll)();
                 crew.last_poll.set(Instant::now());
-                outcome
-                    .inspect_err(|_| self.interrupted.iter().for_each(|f| f.store(true, Relaxed)))
+                outcome.inspect_err(|_| self.interrupt())
             }
             None if self.interrupted.is_some_and(|flag| flag.load(Relaxed)) => Err(Error::Stopped),
             _ => Ok(()),
@@ -133,14 +136,25 @@ impl<'a> Crew<'a> {
         tasks: impl IntoIterator<Item = T, IntoIter: Send>,
         work: impl Fn(&mut S, T, &Pulse) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
+        self.run_beside(|| Ok(()), states, tasks, work)
+    }
+
+    /// Like [`Self::run`], but the calling thread does an `errand` while the others begin.
+    /// Its error is an interrupt.
+    pub fn run_beside<S: Send, T: Send, R: Send>(
+        &self,
+        errand: impl FnOnce() -> Result<()>,
+        states: &mut [S],
+        tasks: impl IntoIterator<Item = T, IntoIter: Send>,
+        work: impl Fn(&mut S, T, &Pulse) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
         let tasks = tasks.into_iter();
         let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
         let (own, others) = states.split_first_mut().expect("at least one state");
         if others.is_empty() || most_tasks < 2 {
             let pulse = self.pulse();
-            return tasks
-                .map(|task| pulse.check().and_then(|()| work(own, task, &pulse)))
-                .collect();
+            let results = tasks.map(|task| pulse.check().and_then(|()| work(own, task, &pulse)));
+            return results.collect::<Result<_>>().and_then(|results| errand().map(|()| results));
         }
 
         let queue = Mutex::new(tasks.enumerate());
@@ -174,7 +188,13 @@ impl<'a> Crew<'a> {
             drop(alive);
 
             let pulse = Pulse { interrupted, ..self.pulse() };
-            let mut done = drain(own, &pulse);
+            let mut done = match errand() {
+                Ok(()) => drain(own, &pulse),
+                Err(error) => {
+                    pulse.interrupt();
+                    vec![(0, Err(error))]
+                }
+            };
             while all_gone.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
                 done.extend(pulse.check().err().map(|error| (0, Err(error))));
             }
@@ -224,6 +244,18 @@ mod tests {
             }
         };
         assert_eq!(crew.map(3, 0..3, endless).unwrap_err().to_string(), "interrupt");
+    }
+
+    #[test]
+    fn a_failed_errand_stops_the_others() {
+        let endless = |_: &mut (), _, pulse: &Pulse| -> Result<()> {
+            loop {
+                pulse.beat(1000)?;
+            }
+        };
+        let errand = || Err(Error::Host("errand".into()));
+        let outcome = Crew::for_tests(3).run_beside(errand, &mut [(); 3], 0..3, endless);
+        assert_eq!(outcome.unwrap_err().to_string(), "errand");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use crate::memory::{self, Scratch};
 use crate::parallel::{Crew, Padded, Pulse, per_thread};
+use crate::simd::prefetch;
 use crate::sparse::{Csr, CsrBuffers, Number, RowWriter, Rows};
 use crate::{Error, Result};
 
@@ -79,7 +80,13 @@ impl<'a, T: Number> Labelled<'a, T> {
         pulse: &Pulse,
         mut add: impl FnMut(usize, f64),
     ) -> Result<()> {
-        for &row in &self.members[class] {
+        let rows = &self.members[class];
+        for (at, &row) in rows.iter().enumerate() {
+            // A class's rows are scattered, so the processor cannot see the next one coming.
+            if let Some((columns, values)) = rows.get(at + 1).map(|&next| self.matrix.row(next)) {
+                columns.iter().step_by(16).take(16).for_each(prefetch);
+                values.iter().step_by(8).take(32).for_each(prefetch);
+            }
             let (columns, values) = self.matrix.row(row);
             let weight = self.weights.map_or(1.0, |weights| weights[row]);
             for (&column, value) in columns.iter().zip(values) {

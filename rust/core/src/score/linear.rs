@@ -1,9 +1,13 @@
 //! Class scores that are linear in a row, as log-likelihoods are.
 
 use crate::parallel::Crew;
-use crate::simd::prefetch;
+use crate::simd::prefetch_at;
 use crate::sparse::{Csr, Number};
 use crate::{Error, Result, memory};
+
+/// How many terms before their use weights are loaded.
+const AHEAD: usize = 16;
+const MOST_IN_REGISTERS: usize = 24;
 
 /// Weights by column and then by class, so that a term costs one stretch of memory.
 #[derive(Clone, Copy)]
@@ -28,13 +32,21 @@ impl<'a> LinearModel<'a> {
         self.intercepts.len()
     }
 
-    /// Starts loading the weights of a row's terms.
+    /// Starts loading the weights of a row's first terms. Scoring loads the rest as it goes.
     #[inline(always)]
     pub fn prefetch(&self, columns: &[u32]) {
-        for &column in columns.iter().take(512) {
-            let weights = &self.weights[column as usize * self.classes()..][..self.classes()];
-            weights.iter().step_by(8).take(4).chain(weights.last()).for_each(prefetch);
+        for &column in columns.iter().take(AHEAD) {
+            self.prefetch_classes(column, 0, self.classes().min(MOST_IN_REGISTERS));
         }
+    }
+
+    #[inline(always)]
+    fn prefetch_classes(&self, column: u32, first: usize, count: usize) {
+        let start = column as usize * self.classes() + first;
+        for line in 0..count.div_ceil(8) {
+            prefetch_at(self.weights, start + 8 * line);
+        }
+        prefetch_at(self.weights, start + count - 1);
     }
 
     /// The scores of every row, one after another.
@@ -65,7 +77,10 @@ impl<'a> LinearModel<'a> {
         let mut done = 0;
         while done < scores.len() {
             done += match scores.len() - done {
+                24.. => self.score_classes::<T, MOST_IN_REGISTERS>(columns, values, done, scores),
+                20.. => self.score_classes::<T, 20>(columns, values, done, scores),
                 16.. => self.score_classes::<T, 16>(columns, values, done, scores),
+                12.. => self.score_classes::<T, 12>(columns, values, done, scores),
                 8.. => self.score_classes::<T, 8>(columns, values, done, scores),
                 4.. => self.score_classes::<T, 4>(columns, values, done, scores),
                 2.. => self.score_classes::<T, 2>(columns, values, done, scores),
@@ -85,7 +100,8 @@ impl<'a> LinearModel<'a> {
     ) -> usize {
         let classes = self.intercepts.len();
         let mut sums = [0.0; N];
-        for (&column, value) in columns.iter().zip(values) {
+        for (at, (&column, value)) in columns.iter().zip(values).enumerate() {
+            columns.get(at + AHEAD).inspect(|&&later| self.prefetch_classes(later, first, N));
             let (start, value) = (column as usize * classes + first, value.to_f64());
             // A stored zero must not meet the -inf of an unsmoothed model.
             if value == 0.0 {

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::network::{self, Register};
-use super::{ByteSet, portable};
+use super::{ByteSet, Key, KeyHasher, RUN, Run, Tried, portable, prefetch_at};
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -43,6 +43,86 @@ pub fn classify(blocks: &[[u8; 64]], set: &ByteSet, masks: &mut [u64]) {
 #[target_feature(enable = "bmi1,popcnt")]
 pub fn positions(masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
     portable::positions(masks, first, positions)
+}
+
+/// Eight keys lie two to a register, and working within halves leaves them evens first.
+#[target_feature(enable = "avx2")]
+fn interleave_halves(lanes: __m256i) -> __m256i {
+    _mm256_permutevar8x32_epi32(lanes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+}
+
+/// [`KeyHasher::home`], eight keys at a time.
+#[target_feature(enable = "avx2")]
+pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
+    let seeds = _mm256_broadcastsi128_si256(cast(hasher.seeds));
+    let (mix, size) =
+        (_mm256_set1_epi32(KeyHasher::MIX as i32), _mm256_set1_epi32(hasher.homes as i32));
+    let products = |keys: __m256i| {
+        let words = _mm256_add_epi32(keys, seeds);
+        _mm256_mul_epu32(words, _mm256_srli_epi64::<32>(words))
+    };
+    let scaled = |front: __m256i, back: __m256i| {
+        let (front, back) = (products(front), products(back));
+        let sums = _mm256_add_epi64(
+            _mm256_unpacklo_epi64(front, back),
+            _mm256_unpackhi_epi64(front, back),
+        );
+        let folded = _mm256_xor_si256(sums, _mm256_srli_epi64::<32>(sums));
+        _mm256_castsi256_ps(_mm256_mul_epu32(_mm256_mul_epu32(folded, mix), size))
+    };
+    let groups = run.keys.as_chunks::<8>().0.iter().zip(run.homes.as_chunks_mut::<8>().0);
+    for (&keys, homes) in groups.take(len.div_ceil(8)) {
+        let [a, b, c, d]: [__m256i; 4] = cast(keys);
+        let high_words = _mm256_shuffle_ps::<0b11_01_11_01>(scaled(a, b), scaled(c, d));
+        *homes = cast(interleave_halves(_mm256_castps_si256(high_words)));
+    }
+    for homes in run.homes.as_chunks::<8>().0.iter().take(len.div_ceil(8)) {
+        homes.iter().for_each(|&home| prefetch_at(slots, home as usize * W));
+    }
+}
+
+#[target_feature(enable = "avx2")]
+pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
+    let slot = |home: u32| -> __m128i {
+        let start = home as usize * W;
+        cast::<Key, _>(slots[start..start + 4].try_into().expect("four words"))
+    };
+    let zeros = |words| _mm256_cmpeq_epi32(words, _mm256_setzero_si256());
+    let bits = |lanes| _mm256_movemask_ps(_mm256_castsi256_ps(lanes)) as u8;
+    let (mut all_ids, mut are_same, mut are_empty) = ([[0; 8]; RUN / 8], [0; 8], [0; 8]);
+    let groups = run.keys.as_chunks::<8>().0.iter().zip(run.homes.as_chunks::<8>().0);
+    for (group, (&keys, homes)) in groups.take(ids.len().div_ceil(8)).enumerate() {
+        let keys: [__m256i; 4] = cast(keys);
+        let pair = |at: usize| {
+            _mm256_xor_si256(
+                keys[at],
+                _mm256_set_m128i(slot(homes[2 * at + 1]), slot(homes[2 * at])),
+            )
+        };
+        let (a, b, c, d) = (pair(0), pair(1), pair(2), pair(3));
+        // Transposed, a register has the same word of all eight slots.
+        let (low_ab, low_cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+        let (high_ab, high_cd) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+        let front = _mm256_or_si256(
+            _mm256_unpacklo_epi64(low_ab, low_cd),
+            _mm256_unpackhi_epi64(low_ab, low_cd),
+        );
+        let third = _mm256_unpacklo_epi64(high_ab, high_cd);
+        let (differing, tags) = match W {
+            3 => (front, third),
+            _ => (_mm256_or_si256(front, third), _mm256_unpackhi_epi64(high_ab, high_cd)),
+        };
+        let tags = interleave_halves(tags);
+        all_ids[group] = cast::<_, [u32; 8]>(_mm256_sub_epi32(tags, _mm256_set1_epi32(1)));
+        are_same[group] = bits(zeros(interleave_halves(differing)));
+        are_empty[group] = bits(zeros(tags));
+    }
+    ids.copy_from_slice(&all_ids.as_flattened()[..ids.len()]);
+    let in_run = u64::MAX >> (RUN - ids.len());
+    Tried {
+        differ: !u64::from_le_bytes(are_same) & in_run,
+        are_empty: u64::from_le_bytes(are_empty) & in_run,
+    }
 }
 
 #[target_feature(enable = "avx2")]

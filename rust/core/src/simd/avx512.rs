@@ -6,6 +6,8 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::ByteSet;
+// Wider registers would not help these, which wait on one load for each key.
+pub use super::avx2::{aim, try_homes};
 use super::network::{self, Register};
 
 pub fn detected() -> bool {

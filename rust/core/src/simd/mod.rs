@@ -9,14 +9,19 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod byte_set;
+mod lookups;
 #[cfg(target_arch = "x86_64")]
 mod network;
 mod portable;
 
 pub use byte_set::ByteSet;
+pub use lookups::{Key, KeyHasher, RUN, Run, Tried};
 
 /// [`Simd::sort`] takes keys in groups of this many.
 pub const SORT_GROUP: usize = 16;
+
+/// How many items before its use a scattered load is started.
+pub const FETCH_AHEAD: usize = 48;
 
 /// A network does more comparisons than quicksort, and loses past this length.
 const LONGEST_NETWORK: usize = 1 << 15;
@@ -36,15 +41,15 @@ enum Level {
 
 /// Calls the kernel of the given name in the module for `$simd`'s level.
 macro_rules! dispatch {
-    ($simd:expr, $kernel:ident($($argument:expr),*)) => {
+    ($simd:expr, $kernel:ident$(::<$width:ident>)?($($argument:expr),*)) => {
         match $simd.0 {
-            Level::Portable => portable::$kernel($($argument),*),
+            Level::Portable => portable::$kernel$(::<$width>)?($($argument),*),
             // SAFETY: only `Simd::available` makes this level, once `avx2::detected`.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            Level::Avx2 => unsafe { avx2::$kernel$(::<$width>)?($($argument),*) },
             // SAFETY: only `Simd::available` makes this level, once `avx512::detected`.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { avx512::$kernel($($argument),*) },
+            Level::Avx512 => unsafe { avx512::$kernel$(::<$width>)?($($argument),*) },
         }
     };
 }
@@ -96,6 +101,19 @@ impl Simd {
         dispatch!(self, positions(masks, first, positions))
     }
 
+    /// Sets the homes of the run's first `len` keys, and starts loading those slots of `W` words.
+    #[inline]
+    pub fn aim<const W: usize>(self, slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
+        dispatch!(self, aim::<W>(slots, hasher, run, len))
+    }
+
+    /// Compares each key with its home, whose last word less one it writes in `ids`. A slot is
+    /// empty if that word is zero. There must be another slot after every home.
+    #[inline]
+    pub fn try_homes<const W: usize>(self, slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
+        dispatch!(self, try_homes::<W>(slots, run, ids))
+    }
+
     /// Sorts the first `len` keys. The rest pad them to whole groups, and come
     /// out as `u32::MAX`.
     #[inline]
@@ -128,6 +146,16 @@ pub fn prefetch_at<T>(items: &[T], at: usize) {
     let _ = item;
 }
 
+/// Each item, with `fetch` called on it some turns before. A processor keeps several times as
+/// many prefetches under way as it does loads that miss the cache.
+#[inline(always)]
+pub fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl ExactSizeIterator<Item = &T> {
+    items.iter().enumerate().map(move |(at, item)| {
+        items.get(at + FETCH_AHEAD).inspect(|item| fetch(item));
+        item
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -151,6 +179,35 @@ mod tests {
                 let found = simd.positions(&masks, 7, &mut positions);
                 assert_eq!(positions[..found], expected, "{simd:?}");
             }
+        }
+    }
+
+    fn check_lookups<const W: usize>(random: &mut fastrand::Rng, len: usize) {
+        let slots: Vec<u32> = (0..40 * W).map(|_| random.u32(..2) << 31).collect();
+        let hasher = KeyHasher { seeds: [(); 4].map(|()| random.u32(..)), homes: 39 };
+        let mut word = |at| if at < W - 1 { random.u32(..2) << 31 } else { 0 };
+        let keys: [Key; RUN] = std::array::from_fn(|_| std::array::from_fn(&mut word));
+        let (mut expected, mut expected_ids) = (Tried::default(), Vec::new());
+        for (at, &key) in keys[..len].iter().enumerate() {
+            let slot = &slots[hasher.home(key) as usize * W..][..W];
+            expected.differ |= u64::from(slot[..W - 1] != key[..W - 1]) << at;
+            expected.are_empty |= u64::from(slot[W - 1] == 0) << at;
+            expected_ids.push(slot[W - 1].wrapping_sub(1));
+        }
+        for simd in Simd::available() {
+            let (mut run, mut ids) = (Run { keys, homes: [u32::MAX; RUN] }, vec![0; len]);
+            simd.aim::<W>(&slots, &hasher, &mut run, len);
+            assert_eq!(simd.try_homes::<W>(&slots, &run, &mut ids), expected, "{simd:?}");
+            assert_eq!(ids, expected_ids, "{simd:?}");
+        }
+    }
+
+    #[test]
+    fn lookups_match_one_at_a_time_at_every_length() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for len in 1..=RUN {
+            check_lookups::<3>(&mut random, len);
+            check_lookups::<4>(&mut random, len);
         }
     }
 

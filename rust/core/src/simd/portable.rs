@@ -1,6 +1,6 @@
 //! Kernels in plain Rust, for any processor.
 
-use super::ByteSet;
+use super::{ByteSet, KeyHasher, Run, Tried, prefetch_at};
 use crate::bits;
 
 #[inline(always)]
@@ -33,6 +33,25 @@ pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize 
         first += 64;
     }
     found
+}
+
+pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
+    for (home, &key) in run.homes.iter_mut().zip(&run.keys[..len]) {
+        *home = hasher.home(key);
+        prefetch_at(slots, *home as usize * W);
+    }
+}
+
+pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
+    let (slots, mut tried) = (slots.as_chunks::<W>().0, Tried::default());
+    for ((id, key), &home) in ids.iter_mut().zip(&run.keys).zip(&run.homes).rev() {
+        let slot = slots[home as usize];
+        let differing = (0..W - 1).fold(0, |bits, at| bits | (slot[at] ^ key[at]));
+        tried.differ = 2 * tried.differ + u64::from(differing != 0);
+        tried.are_empty = 2 * tried.are_empty + u64::from(slot[W - 1] == 0);
+        *id = slot[W - 1].wrapping_sub(1);
+    }
+    tried
 }
 
 pub fn sort(keys: &mut [u32], len: usize) {

@@ -96,7 +96,8 @@ impl<E: Send> Rows<E> {
         Ok(dense)
     }
 
-    /// Lays the rows out in order. `write` fills in one row's columns and values.
+    /// Lays the rows out in order. `write` fills in one row's columns and values, from
+    /// cells that start with that row's and go on to later ones, which it may look ahead to.
     pub fn into_csr<T: Zeroable + Send>(
         mut self,
         crew: &Crew,
@@ -144,10 +145,9 @@ impl<E: Send> Rows<E> {
             {
                 let mut start = 0;
                 for &len in lengths.by_ref().take(numbers.len()) {
-                    let (row, end);
-                    ((row, cells), end) = (cells.split_at(len as usize), start + len as usize);
-                    write(row, &mut columns[start..end], &mut values[start..end])?;
-                    start = end;
+                    let end = start + len as usize;
+                    write(cells, &mut columns[start..end], &mut values[start..end])?;
+                    (cells, start) = (&cells[len as usize..], end);
                 }
             }
             Ok(())

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Alphabet, Negation, TokenPattern};
-use crate::vocab::WordTable;
+use crate::intern::WordTable;
 
 /// What n-grams are made of.
 pub enum Unit {

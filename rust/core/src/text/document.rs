@@ -1,4 +1,4 @@
-use super::Span;
+use crate::intern::Span;
 use crate::simd::prefetch;
 
 /// A document as the host holds it.
@@ -7,7 +7,7 @@ pub enum Document<'a> {
     /// Checked when read, and refused if it is not UTF-8.
     Utf8(&'a [u8]),
     CodePoints(&'a [u32]),
-    /// Already cut up by the host. `text` ends with [`super::PADDING`].
+    /// Already cut up by the host. `text` ends with [`crate::intern::PADDING`].
     Tokens {
         text: &'a [u8],
         tokens: &'a [Span],

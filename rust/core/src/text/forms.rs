@@ -4,11 +4,11 @@
 //! which is slow to ask, so documents wait here as ids until a whole group of
 //! them has been read.
 
+use super::first_surrogate;
 use super::negation::PREFIX;
-use super::{PADDING, Span, check_length, first_surrogate};
+use crate::intern::{NONE, PADDING, Span, Strings, WordTable, check_length};
 use crate::memory::Scratch;
 use crate::simd::Simd;
-use crate::vocab::{NONE, Strings, WordTable};
 use crate::{Error, Result};
 
 /// Past this many words all are forgotten, so that hashing needs bounded memory.

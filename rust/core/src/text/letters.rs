@@ -2,8 +2,9 @@
 
 use super::characters::SPACE_SYMBOL;
 use super::normalize::Normalized;
-use super::{Span, utf8};
+use super::utf8;
 use crate::Result;
+use crate::intern::Span;
 use crate::memory::Scratch;
 
 /// Bytes cut in one step.

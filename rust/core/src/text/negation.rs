@@ -5,15 +5,15 @@
 
 use std::ops::Range;
 
+use super::TokenPattern;
 use super::characters::is_word;
 use super::normalize::Normalized;
 use super::pattern::Scan;
-use super::{Span, TokenPattern};
 use crate::Result;
+use crate::intern::{Span, Strings, WordTable};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;
-use crate::vocab::{Strings, WordTable};
 
 pub(super) const PREFIX: &[u8] = b"NOT_";
 

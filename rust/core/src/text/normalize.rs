@@ -1,7 +1,8 @@
 //! Lowercasing and accent stripping, which also notes each character's symbol.
 
 use super::characters::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
-use super::{PADDING, Span, check_length, utf8};
+use super::utf8;
+use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;

@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::normalize::Normalized;
-use super::{LOW_BYTES, Span, utf8};
+use super::utf8;
 use crate::Result;
+use crate::intern::{LOW_BYTES, Span};
 use crate::memory::Scratch;
 use crate::simd::{ByteSet, Simd};
 

@@ -5,11 +5,11 @@ use super::letters::Letters;
 use super::negation::{PREFIX, Scopes};
 use super::normalize::Normalized;
 use super::pattern::Scan;
-use super::{Analyzer, Document, Span, Unit, Window, scripts};
+use super::{Analyzer, Document, Unit, Window, scripts};
+use crate::intern::{NONE, Span, WordTable};
 use crate::memory::{self, Scratch};
 use crate::parallel::Pulse;
 use crate::simd::Simd;
-use crate::vocab::{NONE, WordTable};
 use crate::{Error, Result};
 
 /// Units in a window, beyond its overlap: few enough to stay in the cache.

@@ -3,8 +3,9 @@
 
 use super::characters::{IDEOGRAPH, MARK, is_word};
 use super::normalize::Normalized;
-use super::{Span, utf8};
+use super::utf8;
 use crate::Result;
+use crate::intern::Span;
 use crate::memory::Scratch;
 
 /// Appends the tokens in `runs` of word characters and marks.

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{PADDING, Span, check_length};
 use crate::Result;
+use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
 use crate::simd::Simd;
 

@@ -1,6 +1,7 @@
 use super::Weighting;
 use crate::Result;
 use crate::parallel::Crew;
+use crate::simd::FETCH_AHEAD;
 use crate::sparse::{CsrBuffers, Entry, Float, Number, RowWriter, Rows};
 
 /// The counts of a corpus, each row sorted by column, ready to become a matrix.
@@ -31,6 +32,8 @@ impl Counts {
             simd.run(
                 #[inline(always)]
                 || {
+                    let upcoming = row.get(FETCH_AHEAD..).unwrap_or_default();
+                    weighting.prefetch(&upcoming[..upcoming.len().min(columns.len())]);
                     unzip(row, binary, columns, values);
                     weighting.apply(columns, values)
                 },

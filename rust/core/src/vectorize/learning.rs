@@ -3,12 +3,13 @@
 use super::counter::{add_counts, add_up_runs, sorted};
 use super::tally::Tally;
 use super::{Counts, Pass, Task};
+use crate::intern::NONE;
 use crate::memory::Scratch;
 use crate::parallel::{Crew, Pulse};
-use crate::simd::Simd;
+use crate::simd::{FETCH_AHEAD, Simd, prefetch_at};
 use crate::sparse::{Block, Entry, RowWriter, Rows};
 use crate::text::{Listener, Window};
-use crate::vocab::{Census, Lexicon, NONE, TermIds};
+use crate::vocab::{Census, Lexicon, TermIds};
 use crate::{Error, Result};
 
 pub struct Learning {
@@ -129,9 +130,6 @@ fn relabel(
     may_share: bool,
     simd: Simd,
 ) -> Result<()> {
-    // One pass over the whole block lets the cache misses overlap.
-    block.cells.iter_mut().for_each(|entry| entry.column = columns[entry.column as usize]);
-
     // A count rides through the sort in the bits that the column leaves free.
     let count_bits = width.leading_zeros().min(20);
     let unpack = |key: u32| (key >> count_bits, (key & ((1 << count_bits) - 1)) as i32);
@@ -139,6 +137,15 @@ fn relabel(
     for len in &mut block.lengths {
         let row = read..read + *len as usize;
         read = row.end;
+        let cells = &mut block.cells[row.start..];
+        let fetched = row.len().min(cells.len().saturating_sub(FETCH_AHEAD));
+        for at in 0..fetched {
+            prefetch_at(columns, cells[at + FETCH_AHEAD].column as usize);
+            cells[at].column = columns[cells[at].column as usize];
+        }
+        for entry in &mut cells[fetched..row.len()] {
+            entry.column = columns[entry.column as usize];
+        }
         let (mut kept, mut all_counts) = (0_u32, 0);
         for (key, entry) in keys.reset(row.len())?.iter_mut().zip(&block.cells[row.clone()]) {
             let is_kept = entry.column != NONE;

@@ -1,6 +1,6 @@
 //! MurmurHash3, the 32-bit x86 form with seed 0, by Austin Appleby's definition.
 
-use crate::text::Span;
+use crate::intern::Span;
 
 #[inline(always)]
 fn scramble(block: u32) -> u32 {
@@ -65,7 +65,7 @@ pub fn hash_all(text: &[u8], terms: &[Span], hashes: &mut [u32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::PADDING;
+    use crate::intern::PADDING;
 
     #[test]
     fn known_hashes() {

@@ -36,8 +36,13 @@ impl<'a, T: Task> Pass<'a, T> {
         readers.fold((0, 0), |(found, kept), next| (found + next.found, kept + next.kept))
     }
 
-    /// Reads the next batch.
-    pub fn read(&mut self, crew: &Crew, batch: &[Document]) -> Result<()> {
+    /// Reads the next batch. The calling thread can spend an `errand` on gathering the one after.
+    pub fn read(
+        &mut self,
+        crew: &Crew,
+        batch: &[Document],
+        errand: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let (first, simd) = (self.documents, crew.simd);
         let mut bytes_before = memory::with_capacity(batch.len() + 1)?;
         bytes_before.push(0);
@@ -50,7 +55,8 @@ impl<'a, T: Task> Pass<'a, T> {
             let Padded((reader, task)) = &self.workers[0];
             self.workers.push(Padded((reader.sibling()?, task.sibling()?)));
         }
-        crew.run(&mut self.workers[..threads], ranges, |Padded((reader, task)), range, pulse| {
+        let workers = &mut self.workers[..threads];
+        crew.run_beside(errand, workers, ranges, |Padded((reader, task)), range, pulse| {
             reader.read(&batch[range.clone()], first + range.start, simd, pulse, task)
         })?;
         self.documents += batch.len();

@@ -46,7 +46,7 @@ impl Pass<'_, Sequences<'_>> {
         Rows::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
             crew,
             |ids, columns, _| {
-                columns.copy_from_slice(ids);
+                columns.copy_from_slice(&ids[..columns.len()]);
                 Ok(())
             },
         )

@@ -2,7 +2,8 @@
 //! row in the same order comes out the same to the last bit.
 
 use crate::parallel::Crew;
-use crate::sparse::{Csr, Float, Structure};
+use crate::simd::prefetch_at;
+use crate::sparse::{Csr, Entry, Float, Structure};
 use crate::{Error, Result, memory};
 
 #[derive(Clone, Copy)]
@@ -95,6 +96,17 @@ impl<T: Float> Weighting<'_, T> {
             )
         })?;
         Ok(())
+    }
+
+    /// Starts loading the idf of these terms.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, entries: &[Entry]) {
+        let columns = entries.iter().map(|entry| entry.column as usize);
+        match self.idf {
+            Some(Idf::Single(idf)) => columns.for_each(|column| prefetch_at(idf, column)),
+            Some(Idf::Double(idf)) => columns.for_each(|column| prefetch_at(idf, column)),
+            None => {}
+        }
     }
 
     #[inline(always)]

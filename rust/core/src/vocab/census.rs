@@ -4,14 +4,17 @@
 //! each sorted. A node is a term if some document counted it. Terms sort as the
 //! tree of prefixes is walked, so no n-gram is ever spelled out to be compared.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::ranking::{Keyed, Rising, rank};
-use super::table::{Gram, Slot, Table, gram, gram_parts};
 use super::word_order::rank_words;
-use super::{Lexicon, NONE, Strings, Vocabulary, check_term_count};
+use super::{Lexicon, Vocabulary, check_term_count};
+use crate::intern::{Gram, GramTable, NONE, Slot, Strings, gram, gram_parts};
 use crate::parallel::{Crew, Pulse};
+use crate::simd::{fetching, prefetch_at};
 use crate::{Error, Result, memory};
+
+const IDS_PER_TASK: usize = 1 << 15;
 
 pub struct Census {
     separator: Option<&'static [u8]>,
@@ -47,8 +50,8 @@ impl Census {
             gram_tables.push(lexicon.grams);
             sums.push((lexicon.frequencies, lexicon.totals));
         }
-        let shrink = |tables: Vec<Table<Gram>>, _: &Pulse| {
-            Ok(Vec::from_iter(tables.into_iter().map(Table::into_slots)).into_iter())
+        let shrink = |tables: Vec<GramTable>, _: &Pulse| {
+            Ok(Vec::from_iter(tables.into_iter().map(GramTable::into_slots)).into_iter())
         };
         let mut gram_lists = crew.map(threads, gram_tables, shrink)?;
 
@@ -58,9 +61,9 @@ impl Census {
         while gram_lists.iter().any(|orders| orders.len() > 0) {
             let lists =
                 gram_lists.iter_mut().map(|orders| orders.next().unwrap_or_default()).collect();
-            let keyed = |list: usize, slot: Slot<Gram>| {
+            let keyed = |list: usize, slot: Slot<3>| {
                 let node = |id: u32| nodes[(firsts[list] + id) as usize].load(Relaxed);
-                let (prefix, last) = gram_parts(slot.key);
+                let (prefix, last) = slot.gram_parts();
                 Keyed { key: gram(node(prefix), node(last)), origin: firsts[list] + slot.id() }
             };
             let order = rank(crew, lists, keyed, &Rising, &nodes, words.len() + grams.len())?;
@@ -69,15 +72,22 @@ impl Census {
         let nodes: Vec<u32> = nodes.into_iter().map(AtomicU32::into_inner).collect();
         let nodes_of = |list: usize| &nodes[firsts[list] as usize..firsts[list + 1] as usize];
 
-        let mut is_term: Vec<u8> = memory::zeroed(words.len() + grams.len())?;
-        for (list, (frequencies, _)) in sums.iter().enumerate() {
-            for (&node, &frequency) in nodes_of(list).iter().zip(frequencies) {
-                is_term[node as usize] |= u8::from(frequency > 0);
+        let is_term: Vec<AtomicBool> = memory::zeroed(words.len() + grams.len())?;
+        let tasks = sums.iter().enumerate().flat_map(|(list, (frequencies, _))| {
+            nodes_of(list).chunks(IDS_PER_TASK).zip(frequencies.chunks(IDS_PER_TASK))
+        });
+        crew.map(threads, Vec::from_iter(tasks), |(nodes, frequencies), _| {
+            let nodes = fetching(nodes, |&node| prefetch_at(&is_term, node as usize));
+            for (&node, _) in nodes.zip(frequencies).filter(|(_, frequency)| **frequency > 0) {
+                is_term[node as usize].store(true, Relaxed);
             }
-        }
+            Ok(())
+        })?;
+        let is_term: Vec<bool> = is_term.into_iter().map(AtomicBool::into_inner).collect();
         let (positions, len) = walk_order(words.len(), &grams, &is_term)?;
         let by_id = crew.map(threads, 0..sums.len(), |list, _| {
-            memory::collect(nodes_of(list).iter().map(|&node| positions[node as usize]))
+            let nodes = fetching(nodes_of(list), |&node| prefetch_at(&positions, node as usize));
+            memory::collect(nodes.map(|&node| positions[node as usize]))
         })?;
         drop(nodes);
 
@@ -144,7 +154,7 @@ impl Census {
 
 /// Each term's position when every node comes just before its extensions, and
 /// the number of terms.
-fn walk_order(word_count: usize, grams: &[Gram], is_term: &[u8]) -> Result<(Vec<u32>, usize)> {
+fn walk_order(word_count: usize, grams: &[Gram], is_term: &[bool]) -> Result<(Vec<u32>, usize)> {
     let prefix = |at: usize| gram_parts(grams[at]).0 as usize;
     // Holds the number of terms under each node, then where the first of them goes.
     let mut places = memory::collect(is_term.iter().map(|&is_term| u32::from(is_term)))?;
@@ -163,31 +173,30 @@ fn walk_order(word_count: usize, grams: &[Gram], is_term: &[u8]) -> Result<(Vec<
         next += std::mem::replace(&mut places[word_count + at], next);
     }
     for (place, &is_term) in places.iter_mut().zip(is_term) {
-        *place |= if is_term == 0 { NONE } else { 0 };
+        *place |= if is_term { 0 } else { NONE };
     }
     Ok((places, len))
 }
 
-/// Adds lexicons' sums by term. Each thread takes a range of the terms.
+/// Adds lexicons' sums by term.
 fn add_up<T: Copy + Into<u64> + Sync>(
     crew: &Crew,
     len: usize,
     parts: Vec<(&Vec<u32>, &Vec<T>)>,
 ) -> Result<Vec<u64>> {
-    let mut sums: Vec<u64> = memory::zeroed(len)?;
-    let threads = crew.threads_for(len * 2);
-    let share = len.div_ceil(threads).max(1);
-    crew.map(threads, sums.chunks_mut(share).enumerate(), |(number, sums), pulse| {
-        for (positions, values) in &parts {
-            for (&position, &value) in positions.iter().zip(*values) {
-                let at = (position as usize).wrapping_sub(number * share);
-                let (at, value) =
-                    std::hint::select_unpredictable(at < sums.len(), (at, value.into()), (0, 0));
-                sums[at] += value;
+    let sums: Vec<AtomicU64> = memory::zeroed(len)?;
+    // Within one lexicon no two ids share a term, so no addition needs a lock.
+    for (positions, values) in parts {
+        let tasks = positions.chunks(IDS_PER_TASK).zip(values.chunks(IDS_PER_TASK));
+        crew.map(crew.threads_for(4 * values.len()), tasks, |(positions, values), _| {
+            let positions = fetching(positions, |&position| prefetch_at(&sums, position as usize));
+            for (&position, &value) in positions.zip(values) {
+                if let Some(sum) = sums.get(position as usize) {
+                    sum.store(sum.load(Relaxed) + value.into(), Relaxed);
+                }
             }
-            pulse.beat(positions.len())?;
-        }
-        Ok(())
-    })?;
-    Ok(sums)
+            Ok(())
+        })?;
+    }
+    Ok(sums.into_iter().map(AtomicU64::into_inner).collect())
 }

@@ -1,14 +1,13 @@
-use super::table::{Gram, RUN, Table, gram_parts};
-use super::{Dictionary, NONE, Strings, Vocabulary, WordTable};
+use super::{Dictionary, Vocabulary};
+use crate::intern::{Gram, GramTable, NONE, Span, Strings, WordTable, gram_parts};
 use crate::parallel::Pulse;
-use crate::simd::Simd;
-use crate::text::Span;
+use crate::simd::{RUN, Simd};
 use crate::{Error, Result, memory};
 
 /// Finds the columns of terms. It never changes, so threads share it.
 pub struct Index {
     words: WordTable,
-    grams: Option<Table<Gram>>,
+    grams: Option<GramTable>,
     width: usize,
     /// Ids from here on are only parts of grams.
     first_part: u32,
@@ -26,7 +25,7 @@ impl Index {
 
         let gram_count =
             vocabulary.nodes.iter().filter(|&&node| gram_parts(node).0 != NONE).count();
-        let mut grams = Table::with_slots(2 * (gram_count + RUN))?;
+        let mut grams = GramTable::with_slots(2 * (gram_count + RUN))?;
         let mut word_ids = memory::filled(vocabulary.words.len(), NONE - 1)?;
         for (run, nodes) in vocabulary.nodes.chunks(RUN).enumerate() {
             let (mut keys, mut ids, mut count) = ([0; RUN], [0; RUN], 0);

@@ -1,8 +1,7 @@
-use super::table::{Gram, RUN, Table, gram_parts};
-use super::{Dictionary, Strings, Vocabulary, WordTable, check_term_count};
+use super::{Dictionary, Vocabulary, check_term_count};
+use crate::intern::{Gram, GramTable, Span, Strings, WordTable, gram_parts};
 use crate::parallel::Pulse;
-use crate::simd::Simd;
-use crate::text::Span;
+use crate::simd::{RUN, Simd};
 use crate::{Error, Result, memory};
 
 /// The terms that one thread has met, numbered as they came, and their sums.
@@ -10,7 +9,7 @@ pub struct Lexicon {
     pub(super) separator: Option<&'static [u8]>,
     pub(super) words: WordTable,
     /// The grams of order 2, 3 and so on.
-    pub(super) grams: Vec<Table<Gram>>,
+    pub(super) grams: Vec<GramTable>,
     pub(super) len: usize,
     /// By id: how many documents hold the term, and how often it occurs in all.
     pub(super) frequencies: Vec<u32>,
@@ -42,7 +41,7 @@ impl Lexicon {
         lexicon.words = WordTable::from_words(&words, |word| word_ids[word])?;
         lexicon.len = lexicon.words.len();
         for ids in by_order {
-            let mut grams = Table::with_slots(2 * (ids.len() + RUN))?;
+            let mut grams = GramTable::with_slots(2 * (ids.len() + RUN))?;
             for ids in ids.chunks(RUN) {
                 let keys: [Gram; RUN] =
                     std::array::from_fn(|at| ids.get(at).map_or(0, |&id| nodes[id as usize]));
@@ -95,7 +94,7 @@ impl Dictionary for Lexicon {
     ) -> Result<()> {
         check_term_count(self.len + grams.len())?;
         if self.grams.len() < order - 1 {
-            self.grams.push(Table::with_slots(0)?);
+            self.grams.push(GramTable::with_slots(0)?);
         }
         self.grams[order - 2].intern_all(grams, ids, simd, counter(&mut self.len))
     }

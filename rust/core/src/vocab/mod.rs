@@ -10,23 +10,15 @@ mod census;
 mod index;
 mod lexicon;
 mod ranking;
-mod strings;
-mod table;
 mod term_ids;
 mod vocabulary;
 mod word_order;
-mod words;
 
 pub use census::{Census, Sums};
 pub use index::Index;
 pub use lexicon::Lexicon;
-pub use strings::Strings;
 pub use term_ids::{Dictionary, TermIds};
 pub use vocabulary::Vocabulary;
-pub use words::WordTable;
-
-/// The id of what is not there. It sorts after every other.
-pub const NONE: u32 = u32::MAX;
 
 /// The most terms that one fit can hold, so that columns fit an `i32`.
 pub const MOST_TERMS: usize = i32::MAX as usize;

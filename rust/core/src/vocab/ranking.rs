@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use bytemuck::Zeroable;
 
 use crate::parallel::Crew;
+use crate::simd::{fetching, prefetch_at};
 use crate::{Result, memory};
 
 /// Keys in a bucket: enough to repay a task, few enough to sort in the cache.
@@ -183,7 +184,8 @@ pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: O
         .zip(memory::split(&mut outputs, distinct.iter().copied()));
     crew.map(threads, tasks.zip(firsts), |(((bucket, is_new), outputs), first), _| {
         let mut count = 0;
-        for (&item, &is_new) in bucket.iter().zip(&*is_new) {
+        let items = fetching(bucket, |item| prefetch_at(ranks, order.place(item.origin) as usize));
+        for (&item, &is_new) in items.zip(&*is_new) {
             count += usize::from(is_new);
             outputs[count - 1] = O::output(item);
             ranks[order.place(item.origin) as usize].store((first + count - 1) as u32, Relaxed);

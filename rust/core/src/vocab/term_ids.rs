@@ -1,12 +1,11 @@
 //! From a window of units to the ids of its terms.
 
-use super::NONE;
-use super::table::{Gram, gram};
 use crate::Result;
+use crate::intern::{Gram, NONE, Span, gram};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;
-use crate::text::{Span, Speller, Window};
+use crate::text::{Speller, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
 pub trait Dictionary {
@@ -118,14 +117,8 @@ impl TermIds {
         // All n-grams grow by one unit at a time, so their lookups overlap.
         for order in 1..=*window.orders.end() {
             if order > 1 {
-                let mut longer = 0;
-                for at in 0..count {
-                    let (prefix, next) = (ids[at], next_units[at]);
-                    let last = units[next as usize];
-                    (grams[longer], next_units[longer]) = (gram(prefix, last), next + 1);
-                    longer += usize::from((prefix != NONE) & (last != NONE));
-                }
-                count = longer;
+                count =
+                    lengthen(&ids[..count], &mut next_units[..count], units, &mut grams[..count]);
                 if count == 0 {
                     break;
                 }
@@ -138,4 +131,17 @@ impl TermIds {
         }
         Ok(())
     }
+}
+
+/// Writes the gram of each n-gram and the unit after it, if both are known. Returns how many.
+#[inline(never)]
+fn lengthen(ids: &[u32], next_units: &mut [u32], units: &[u32], grams: &mut [Gram]) -> usize {
+    let (next_units, grams, mut count) = (&mut next_units[..ids.len()], &mut grams[..ids.len()], 0);
+    for (at, &prefix) in ids.iter().enumerate() {
+        let next = next_units[at];
+        let last = units[next as usize];
+        (grams[count], next_units[count]) = (gram(prefix, last), next + 1);
+        count += usize::from(prefix.max(last) != NONE);
+    }
+    count
 }

@@ -1,8 +1,8 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 
-use super::table::{Gram, gram, gram_parts};
-use super::{Census, Lexicon, MOST_TERMS, NONE, Strings, Sums, check_term_count};
+use super::{Census, Lexicon, MOST_TERMS, Sums, check_term_count};
+use crate::intern::{Gram, NONE, Strings, gram, gram_parts};
 use crate::parallel::{Crew, Pulse};
 use crate::{Error, Result, memory};
 

@@ -5,9 +5,8 @@ use std::sync::atomic::AtomicU32;
 
 use bytemuck::Zeroable;
 
-use super::Strings;
 use super::ranking::{Keyed, Order, rank};
-use super::words::{SHORT, WordTable};
+use crate::intern::{SHORT, Strings, WordTable};
 use crate::parallel::Crew;
 use crate::{Result, memory};
 
@@ -128,8 +127,8 @@ fn list_words(
     let mut ids: Vec<u32> = memory::zeroed(words.len() + 1)?;
     let (mut list, mut count) = (memory::zeroed::<Keyed<Front>>(slots.len() + 1)?, 0);
     for slot in &slots {
-        let (origin, long_number) = (first + slot.id(), slot.key.long_number());
-        list[count] = Keyed { origin, key: Front::new(slot.key.raised_bytes()) };
+        let (origin, long_number) = (first + slot.id(), slot.long_number());
+        list[count] = Keyed { origin, key: Front::new(slot.raised_bytes()) };
         count += usize::from(long_number.is_none());
         ids[long_number.unwrap_or(words.len())] = origin;
     }

@@ -1,0 +1,119 @@
+//! Python's documents, gathered so that the core can read them without the GIL.
+
+use std::ops::Range;
+
+use fastbow_core::intern::{LONGEST_DOCUMENT, PADDING, Span};
+use fastbow_core::memory::{self, Scratch};
+use fastbow_core::text::Document;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyString;
+
+use crate::call::OrRaise;
+use crate::strings::{self, TermWriter};
+
+/// A document that has been gathered, with its text in the batch's buffers.
+enum Gathered {
+    Ascii(PyBackedStr),
+    CodePoints(Range<usize>),
+    Tokens { start: usize, tokens: Range<usize>, has_surrogates: bool },
+    Missing,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    documents: Vec<Gathered>,
+    pub size: usize,
+    code_points: Scratch<u32>,
+    terms: TermWriter,
+    tokens: Scratch<Span>,
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.documents.len()
+    }
+
+    pub fn add_missing(&mut self) {
+        self.documents.push(Gathered::Missing);
+    }
+
+    pub fn add_text(&mut self, string: Bound<PyString>) -> PyResult<()> {
+        let document = if strings::is_ascii(&string)? {
+            let text = PyBackedStr::try_from(string)?;
+            self.size += text.len();
+            Gathered::Ascii(text)
+        } else {
+            let start = self.code_points.len();
+            strings::append_code_points(&string, &mut self.code_points)?;
+            self.size += 4 * (self.code_points.len() - start);
+            Gathered::CodePoints(start..self.code_points.len())
+        };
+        self.documents.push(document);
+        Ok(())
+    }
+
+    pub fn add_tokens(
+        &mut self,
+        tokens: &Bound<PyAny>,
+        encode_other: &Bound<PyAny>,
+        row: usize,
+    ) -> PyResult<()> {
+        let (start, first) = (self.terms.text.len(), self.tokens.len());
+        self.terms.met_surrogate = false;
+        for token in tokens.try_iter()? {
+            let token_start = self.terms.text.len() - start;
+            self.terms.append(&token?, encode_other).inspect_err(|error| {
+                let _ = error
+                    .add_note(tokens.py(), format!("This happened in the document in row {row}."));
+            })?;
+            let token_end = self.terms.text.len() - start;
+            if token_end > LONGEST_DOCUMENT {
+                return Err(PyValueError::new_err(format!(
+                    "the document in row {row} is longer than the limit of 2 GiB"
+                )));
+            }
+            self.tokens.push(Span::new(token_start, token_end)).or_raise()?;
+            if self.tokens.len().is_multiple_of(1 << 16) {
+                tokens.py().check_signals()?;
+            }
+        }
+        self.size +=
+            self.terms.text.len() - start + size_of::<Span>() * (self.tokens.len() - first);
+        self.documents.push(Gathered::Tokens {
+            start,
+            tokens: first..self.tokens.len(),
+            has_surrogates: self.terms.met_surrogate,
+        });
+        Ok(())
+    }
+
+    pub fn borrow(&mut self) -> PyResult<Vec<Document<'_>>> {
+        self.terms.text.spare(PADDING).or_raise()?;
+        let mut documents = memory::with_capacity(self.documents.len()).or_raise()?;
+        for document in &self.documents {
+            documents.push(match document {
+                Gathered::Ascii(string) => Document::Utf8(string.as_bytes()),
+                Gathered::CodePoints(range) => {
+                    Document::CodePoints(&self.code_points[range.clone()])
+                }
+                Gathered::Tokens { start, tokens, has_surrogates } => Document::Tokens {
+                    text: &self.terms.text.with_spare()[*start..],
+                    tokens: &self.tokens[tokens.clone()],
+                    has_surrogates: *has_surrogates,
+                },
+                Gathered::Missing => Document::Missing,
+            });
+        }
+        Ok(documents)
+    }
+
+    pub fn clear(&mut self) {
+        self.documents.clear();
+        self.code_points.clear();
+        self.terms.text.clear();
+        self.tokens.clear();
+        self.size = 0;
+    }
+}

@@ -1,0 +1,46 @@
+//! What the kernels for a hash table work on.
+
+use bytemuck::Zeroable;
+
+/// Lookups made together, one for each bit of a mask.
+pub const RUN: usize = 64;
+
+/// A key, padded with zeros. The last word always is one.
+pub type Key = [u32; 4];
+
+#[derive(Zeroable)]
+#[repr(C, align(32))]
+pub struct Run {
+    /// Those past the end of a short run are leftovers, which kernels may work on.
+    pub keys: [Key; RUN],
+    pub homes: [u32; RUN],
+}
+
+/// A bit for each lookup of a run, about the slot that is its home.
+#[derive(Debug, Default, PartialEq)]
+pub struct Tried {
+    pub differ: u64,
+    pub are_empty: u64,
+}
+
+pub struct KeyHasher {
+    pub seeds: [u32; 4],
+    /// How many slots a probe can start at.
+    pub homes: u32,
+}
+
+impl KeyHasher {
+    pub(super) const MIX: u32 = 0x9E37_79B9;
+
+    /// Where a probe for `key` starts. The order of homes is the same at any size, so growing
+    /// copies a table front to back.
+    #[inline(always)]
+    pub fn home(&self, key: Key) -> u32 {
+        // Every product is of 32-bit numbers, which any vector unit can multiply.
+        let times = |a: u32, b: u32| u64::from(a) * u64::from(b);
+        let [a, b, c, d] = std::array::from_fn(|at| key[at].wrapping_add(self.seeds[at]));
+        let sum = times(a, b).wrapping_add(times(c, d));
+        let hash = ((sum >> 32) as u32 ^ sum as u32).wrapping_mul(Self::MIX);
+        (times(hash, self.homes) >> 32) as u32
+    }
+}
