@@ -1,5 +1,6 @@
 """NBSVM, language models and rules."""
 
+import enum
 import pickle
 
 import fastbow
@@ -123,6 +124,26 @@ def test_rules_never_silently_mean_something_else():
         RuleClassifier({"x": ["vitamin c"]}, vectorizer=CountVectorizer()).fit()
     model = RuleClassifier({"x": ["don't like"], "y": ["like"]})
     assert model.score(["I don’t like it", "like", "hm"], ["x", "y", "y"]) == 2 / 3
+
+
+@pytest.mark.parametrize(("second", "default"), [(2, "other"), ("two", None), ("two", 0)])
+def test_rules_refuse_labels_of_two_kinds(second, default):
+    model = RuleClassifier([(1, ["refund"]), (second, ["broke"])], default)
+    for use in (model.fit, lambda: model.predict(["refund"]), lambda: model.classes_):
+        with pytest.raises(ValueError, match="mix strings and numbers"):
+            use()
+
+
+def test_rules_predict_their_classes():
+    topic = enum.Enum("Topic", {"MONEY": "money"}, type=str)
+    for labels, classes in [
+        ([2, 1, None], [1, 2]),
+        ([None, 1, 0], [0, 1]),
+        ([topic.MONEY, "fault", "other"], ["fault", "money", "other"]),
+    ]:
+        model = RuleClassifier([(labels[0], "refund"), (labels[1], "broke")], labels[2])
+        assert model.classes_.tolist() == classes
+        assert model.predict(["refund", "broke", "hello"]).tolist() == labels
 
 
 def test_nbsvm_takes_wide_indices():

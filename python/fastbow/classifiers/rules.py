@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastbow import _sklearn
-from fastbow.targets import share_right
+from fastbow.targets import check_kinds, label_array, share_right
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
 
@@ -19,7 +19,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     rules : list of (label, triggers), or a mapping from label to triggers
-        In order of priority. A trigger is a word or a phrase, and matches whole tokens.
+        In order of priority. A trigger is a word or a phrase, and matches whole tokens. The
+        labels, with ``default``, are all strings or all whole numbers.
     default : label, default=None
         For a text that no rule matches.
     vectorizer : CountVectorizer, default=None
@@ -41,19 +42,18 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels that it can give."""
-        labels = {label for label, _ in self._ordered_triggers()} | {self.default} - {None}
-        return np.array(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+        return label_array(sorted(set(self._labels()) - {None}))
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Check the rules. There is nothing to learn."""
-        self._first_triggers([])
+        self.predict([])
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each text."""
-        labels = [*(label for label, _ in self._ordered_triggers()), self.default]
-        is_uniform = len(set(map(type, labels))) == 1
-        return np.array(labels, dtype=None if is_uniform else object)[self._first_triggers(X)]
+        labels = self._labels()
+        choices = np.array(labels, object) if None in labels else label_array(labels)
+        return choices[self._first_triggers(X)]
 
     def triggers(self, X: Any) -> list[str | None]:
         """The trigger that decided each text's label, or None where the default did."""
@@ -68,6 +68,12 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
         return tags
+
+    def _labels(self) -> list[Any]:
+        """The label of each trigger, and then the default."""
+        labels = [*(label for label, _ in self._ordered_triggers()), self.default]
+        check_kinds(label for label in labels if label is not None)
+        return labels
 
     def _ordered_triggers(self) -> list[tuple[Any, str]]:
         triggers = []
