@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import compress, count
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,60 +124,3 @@ def read_targets(labels: Any) -> Targets:
     if matrix.shape[1] < 2:
         raise ValueError("Multilabel targets need at least two distinct labels.")
     return Targets(matrix, label_array(binarizer.classes_.tolist()), were_lists=True)
-
-
-class Answers(NamedTuple):
-    """Truth and predictions that can be compared row by row.
-
-    A multilabel text's labels are a sorted tuple, and an abstention is None.
-    """
-
-    truth: list[Any]
-    prediction: list[Any]
-    # The labels of the columns, if either side was a 0/1 matrix.
-    columns: list[Any] | None
-
-
-def read_answers(
-    y_true: Any, y_pred: Any, classes: list[Any] | None, abstain_label: Any
-) -> Answers:
-    truth, prediction = label_list(y_true), label_list(y_pred)
-    if not truth:
-        raise ValueError("There is nothing to evaluate: y_true is empty.")
-    if len(truth) != len(prediction):
-        raise ValueError(f"y_true has {len(truth):,} rows, but y_pred has {len(prediction):,}.")
-    refuse_missing(truth, "true label")
-    if has_label_sets(truth) != has_label_sets(prediction):
-        raise ValueError("y_true and y_pred must both be multilabel, or neither.")
-    if not has_label_sets(truth):
-        if unsure := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
-            prediction = [None if label in unsure else label for label in prediction]
-        check_kinds({*truth, *prediction} - {None})
-        return Answers(truth, prediction, None)
-
-    sides, columns = [truth, prediction], None
-    look_like_rows = list(map(is_indicator, sides))
-    for at, (given, rows) in enumerate(zip((y_true, y_pred), sides, strict=True)):
-        # Plain lists of 0 and 1 could be lists of labels, so they need more evidence.
-        fits = all(look_like_rows) if classes is None else len(rows[0]) == len(classes)
-        if look_like_rows[at] and (fits or len(getattr(given, "shape", ())) == 2):
-            columns = columns or classes or list(range(len(rows[0])))
-            if len(rows[0]) != len(columns):
-                raise ValueError(
-                    f"A matrix has {len(rows[0])} columns, but there are {len(columns)} classes."
-                )
-            rows = [list(compress(columns, row)) for row in rows]
-        sides[at] = [set(label_list(row)) for row in rows]
-    check_kinds(set().union(*sides[0], *sides[1]))
-    truth, prediction = ([tuple(sorted(row)) for row in rows] for rows in sides)
-    return Answers(truth, prediction, columns)
-
-
-def share_right(
-    y_true: Any, y_pred: Any, classes: NDArray[Any], abstain_label: Any, weights: Any
-) -> float:
-    """Accuracy for a classifier's ``score``, in which abstaining is wrong."""
-    truth, prediction, _ = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
-    return float(
-        np.average([a == b for a, b in zip(truth, prediction, strict=True)], weights=weights)
-    )
