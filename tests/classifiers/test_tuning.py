@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
-from fastbow import CountVectorizer, tune
+from fastbow import CountVectorizer, TextClassifier, tune
 from fastbow.classifiers.validation import held_out_masks
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,6 +68,18 @@ def test_small_odd_and_multilabel_data():
     assert model.predict(["x", "q", "lone"]).tolist() == list("abc")
     texts = ["red fox", "red kite", "grey fox", "grey kite"] * 4
     assert tune(texts, [text.split() for text in texts]).predict(["red fox"]) == [["fox", "red"]]
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_table_of_labels_keeps_its_names(table):
+    texts = ["red fox", "red kite", "grey fox", "grey kite"] * 2
+    red, fox = [1, 1, 0, 0] * 2, [1, 0, 1, 0] * 2
+    labels = table({"red": red, "fox": fox})
+    for model in (tune(texts, labels, cv=2), TextClassifier().fit(texts, labels)):
+        assert model.classes_.tolist() == ["red", "fox"]
+        assert model.score(texts, table({"fox": fox, "red": red})) == 1
+        with pytest.raises(ValueError, match="has the columns"):
+            model.score(texts, table({"fox": fox, "grey": red}))
 
 
 @pytest.mark.parametrize(

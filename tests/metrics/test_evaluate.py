@@ -164,3 +164,23 @@ def test_classes_settle_what_lists_of_zeros_and_ones_are():
         evaluate(["a"], ["b"], scores=[[0.1, 0.9]], classes=[0, 1])
     with pytest.raises(ValueError, match="takes abstentions"):
         metrics.accuracy_score(["a", "b"], ["a", None])
+
+
+def test_tables_are_matched_by_their_column_names():
+    truth = pd.DataFrame({"red": [1, 1, 0, 1], "fox": [1, 0, 1, 0]})
+    turned, lists = truth[["fox", "red"]], [["red", "fox"], ["red"], ["fox"], ["red"]]
+    for prediction in (turned, lists, truth.to_numpy(), pd.DataFrame(truth.to_numpy())):
+        report = evaluate(truth, prediction)
+        assert (report.accuracy, report.per_class["red"]["support"]) == (1, 3)
+    assert evaluate(truth, turned.to_numpy(), classes=["fox", "red"]).accuracy == 1
+    for prediction in (turned, truth.to_numpy()):
+        report = evaluate(truth, prediction, classes=[0, 1])
+        assert (report.accuracy, report.labels) == (1, [0, 1])
+    with pytest.raises(ValueError, match="has the columns"):
+        evaluate(truth, truth.rename(columns={"red": "grey"}))
+
+
+def test_a_table_of_scores_is_matched_by_its_column_names():
+    scores = pd.DataFrame({"spam": [0.9, 0.8], "ham": [0.1, 0.2]})
+    report = evaluate(["ham", "spam"], ["spam", "spam"], scores=scores)
+    assert report.mistakes[0].confidence == 0.9

@@ -19,7 +19,7 @@ from fastbow.classifiers.trials import FEATURES, WEIGHTINGS, Candidate, Trials
 from fastbow.classifiers.validation import Validator, held_out_masks
 from fastbow.engine.containers import one_column, python_objects
 from fastbow.engine.progress import progress_bar
-from fastbow.targets import label_list, read_targets
+from fastbow.targets import read_targets
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 # Below this many texts one split is too noisy, and cross-validation is cheap.
@@ -144,7 +144,7 @@ def tune(
     """
     _check_arguments(cv, validation_size, scoring)
     texts = list(python_objects(one_column(texts, rows_may_be_documents=False)))
-    labels = label_list(labels)
+    labels = list(labels) if isinstance(labels, Iterator) else labels
     targets = read_targets(labels).values
     require_one_each(len(texts), len(targets))
     if targets.ndim == 1:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastbow.engine.containers import one_column, python_objects
 from fastbow.metrics.evaluation import Evaluation, Mistake, members
-from fastbow.targets import label_list, read_answers
+from fastbow.targets import header_of, label_list, read_answers
 
 
 def evaluate(
@@ -35,6 +35,7 @@ def evaluate(
         confidence in each prediction. Mistakes are ranked by it, and curves need the former.
     classes : labels, default=None
         Those of the columns of ``scores`` and of 0/1 rows. By default, all labels in order.
+        A table whose columns are named for the labels may have them in any order.
     abstain_label : default=None
         Another prediction that means an abstention.
     n_mistakes : int, default=20
@@ -55,6 +56,7 @@ def evaluate(
         if isinstance(texts, list | np.ndarray) and _are_scores(texts):
             raise ValueError("texts holds numbers. If they are scores, pass them as scores=.")
         texts = list(python_objects(one_column(texts, rows_may_be_documents=True)))
+    header = header_of(scores)
     scores = None if scores is None else np.asarray(scores, np.float64)
     for name, values in (("texts", texts), ("scores", scores)):
         if values is not None and len(values) != len(truth):
@@ -80,6 +82,8 @@ def evaluate(
                 f"scores has shape {scores.shape}, but there are {len(classes)} classes. "
                 "Pass the labels of its columns, as in classes=model.classes_."
             )
+        if header is not None and set(header) == set(classes):
+            classes = header
         columns = {label: column for column, label in enumerate(classes)}
         if strangers := {c for _, label in pairs for c in members(label)} - columns.keys():
             raise ValueError(f"{min(strangers)!r} was predicted, but is not among classes.")

@@ -10,6 +10,7 @@ from fastbow.engine.containers import is_missing
 from fastbow.targets.reading import (
     check_kinds,
     has_label_sets,
+    header_of,
     is_indicator,
     label_list,
     refuse_missing,
@@ -47,20 +48,43 @@ def read_answers(
 
     sides, columns = [truth, prediction], None
     look_like_rows = list(map(is_indicator, sides))
+    # Scores come with the predictions, so their header goes before that of the truth.
+    orders = (classes, header_of(y_pred), header_of(y_true))
+    names = next((order for order in orders if order and not _are_places(order)), None)
     for at, (given, rows) in enumerate(zip((y_true, y_pred), sides, strict=True)):
         # Plain lists of 0 and 1 could be lists of labels, so they need more evidence.
         fits = all(look_like_rows) if classes is None else len(rows[0]) == len(classes)
         if look_like_rows[at] and (fits or len(getattr(given, "shape", ())) == 2):
-            columns = columns or classes or list(range(len(rows[0])))
+            columns = columns or classes or names or list(range(len(rows[0])))
             if len(rows[0]) != len(columns):
                 raise ValueError(
                     f"A matrix has {len(rows[0])} columns, but there are {len(columns)} classes."
                 )
-            rows = [list(compress(columns, row)) for row in rows]
+            own = _own_columns(header_of(given), columns, names)
+            rows = [list(compress(own, row)) for row in rows]
         sides[at] = [set(label_list(row)) for row in rows]
     check_kinds(set().union(*sides[0], *sides[1]))
     truth, prediction = ([tuple(sorted(row)) for row in rows] for rows in sides)
     return Answers(truth, prediction, columns)
+
+
+def _are_places(names: list[Any]) -> bool:
+    """The columns of a matrix without names are numbered from 0."""
+    return names == list(range(len(names)))
+
+
+def _own_columns(
+    header: list[Any] | None, columns: list[Any], names: list[Any] | None
+) -> list[Any]:
+    """``columns`` in the order of a table's header. ``names`` is what tables may call them."""
+    if header is None:
+        return columns
+    for order in (columns, names or []):
+        if set(header) == set(order):
+            return list(map(dict(zip(order, columns, strict=True)).__getitem__, header))
+    if not _are_places(header):
+        raise ValueError(f"A table has the columns {header}, but the labels are {names}.")
+    return columns
 
 
 def share_right(

@@ -53,6 +53,17 @@ def label_array(labels: list[Any]) -> NDArray[Any]:
     return np.array(labels)
 
 
+def header_of(table: Any) -> list[Any] | None:
+    """A table's column names, if they can serve as labels."""
+    # Arrow's ``columns`` are the data. The type is asked, as pandas makes attributes of its labels.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(table), attribute):
+            names = list(getattr(table, attribute))
+            are_labels = len(set(names)) == len(names) and not any(map(is_label_set, names))
+            return label_array(names).tolist() if are_labels else None
+    return None
+
+
 def check_kinds(labels: Iterable[Any]) -> None:
     """Refuse what cannot be a set of classes."""
     examples = {}
@@ -116,8 +127,8 @@ def read_targets(labels: Any) -> Targets:
             raise ValueError(f"The labels mix strings with {values[row]!r}, in row {row}.")
         return Targets(label_array(values))
     if is_indicator(values):
-        header = label_array(list(labels.columns)) if hasattr(labels, "columns") else None
-        return Targets(np.array(values, dtype=np.int64), header)
+        header = header_of(labels)
+        return Targets(np.array(values, np.int64), None if header is None else np.array(header))
     check_kinds(label for row in values for label in row)
     binarizer = MultiLabelBinarizer()
     matrix = binarizer.fit_transform(values)
