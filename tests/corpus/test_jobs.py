@@ -205,6 +205,34 @@ def test_a_share_of_each_class_is_held_out(tmp_path):
     assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("blank.csv", "text,label\nred,a\ngrey,\n"),
+        ("short.csv", "text,label\nred,a\ngrey\n"),
+        ("null.jsonl", '{"text": "red", "label": 1}\n{"text": "grey", "label": null}\n'),
+        ("odd.jsonl", '{"text": "red", "label": 1}\n{"text": "grey", "label": {}}\n'),
+        ("some.txt", "__label__a red\ngrey\n"),
+    ],
+)
+def test_predict_reads_no_labels(name, content, tmp_path):
+    (tmp_path / name).write_text(content)
+    model, data = TextClassifier().fit(["red", "grey"], ["r", "g"]), corpus.read(tmp_path / name)
+    assert corpus.predict(model, data)["label"].to_pylist() == ["r", "g"]
+    with pytest.raises(ValueError, match=r"line [23]"):
+        data.labels()
+
+
+def test_vectorize_needs_labels_only_if_their_column_is_named(tmp_path):
+    (path := tmp_path / "in.csv").write_text("text,label\nred,a\ngrey,\n")
+    shards = corpus.vectorize(data := corpus.read(path), tmp_path / "out")
+    assert (shards.shape, shards.records()["label"].to_pylist()) == ((2, 2), ["a", ""])
+    with pytest.raises(ValueError, match="has no label"):
+        corpus.train(data)
+    with pytest.raises(ValueError, match="has no label"):
+        corpus.vectorize(corpus.read(path, label="label"), tmp_path / "named")
+
+
 def test_progress(files, records, capsys):
     corpus.train(corpus.read(files), progress=True)
     last = capsys.readouterr().err.split("\r")[-1]

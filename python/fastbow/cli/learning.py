@@ -143,8 +143,6 @@ def vectorize(data: tuple[str, ...], output: str, **given: Any) -> None:
       fastbow vectorize 'pages/*.jsonl.gz' --min-df 5 -o vectors
     """
     corpus = options.corpus_of(given, data, given["label"])
-    for source in corpus._sources:
-        source.passes_labels = given["label"] is None
     if (path := given["vectorizer"]) is None:
         vectorizer = estimators.vectorizer_of(given)
     else:

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
 from typing import Any, TypeVar
 
 from fastbow.corpus.batches import LabelWatch, Sifted, ahead, sifted
+from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.reading import Corpus
 from fastbow.engine.sums import S, piled
@@ -30,8 +31,30 @@ class Receipt:
     size: int = 0
 
 
+def without_labels(source: Source) -> Source:
+    """For a job with no use for labels, so that no fault in them can stop it."""
+    # A folder's labels have no faults, and without them it would have more records.
+    if source.lacks_labels or source.options.label is False or isinstance(source, Folder):
+        return source
+    return type(source)(source.name, source.path, replace(source.options, label=False))
+
+
+def passing_labels(source: Source) -> Source:
+    """For a job that only copies labels: a record may lack one, unless their column was named."""
+    source = copy(source)
+    source.passes_labels = source.options.label is None
+    return source
+
+
 class Job:
-    def __init__(self, data: Any, labels: Any, client: Any, progress: bool) -> None:
+    def __init__(
+        self,
+        data: Any,
+        labels: Any,
+        client: Any,
+        progress: bool,
+        view: Callable[[Source], Source] = lambda source: source,
+    ) -> None:
         self.client, self.progress = client, progress
         #: If set, it chooses among the records.
         self.choice: Callable[[Parts], Parts] | None = None
@@ -42,7 +65,7 @@ class Job:
             if client is not None and data._spooled:
                 raise ValueError("Workers cannot read standard input or a pipe. Save it to a file.")
             self.corpus = data
-            self.pieces: list[Any] = [p for source in data._sources for p in source.pieces()]
+            self.pieces: list[Any] = [p for source in data._sources for p in view(source).pieces()]
         elif hasattr(data, "__dask_graph__"):
             from fastbow.corpus.jobs import cluster
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from fastbow.atomic import StrPath
 from fastbow.corpus.batches import Sifted
 from fastbow.corpus.jobs.answers import answers, classes_of, in_slices
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.job import Job, Parts, without_labels
 from fastbow.corpus.writing import id_name, write_tables
 
 
@@ -34,7 +34,7 @@ def predict(
     >>> corpus.predict(model, corpus.read("examples/new-reviews.csv"))["label"].to_pylist()[:2]
     ['positive', 'negative']
     """
-    job = Job(data, None, client, progress)
+    job = Job(data, None, client, progress, without_labels)
     if not isinstance(top, Integral) or top < 1:
         raise ValueError(f"top must be an integer of at least 1, not {top!r}.")
     top = min(top, len(classes_of(model)))

@@ -19,7 +19,7 @@ from sklearn.base import clone
 from fastbow import _sklearn, storage
 from fastbow.atomic import DRAFT_SUFFIX, StrPath, replacing
 from fastbow.corpus import batches
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.job import Job, Parts, passing_labels
 from fastbow.corpus.jobs.shards import (
     MANIFEST,
     VECTORIZER,
@@ -60,7 +60,7 @@ def vectorize(
     ...     [shard.shape for shard in corpus.vectorize(reviews, folder, hashing)]
     [(120, 64)]
     """
-    job, folder = Job(data, None, client, progress), Path(folder)
+    job, folder = Job(data, None, client, progress, passing_labels), Path(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
     if not isinstance(vectorizer, CountVectorizer | HashingVectorizer):
         kind = type(vectorizer).__name__
