@@ -4,12 +4,20 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from fastbow import HashingVectorizer, SimilarityIndex, TfidfVectorizer, reference, top_k
+from fastbow import (
+    HashingVectorizer,
+    SimilarityIndex,
+    TfidfTransformer,
+    TfidfVectorizer,
+    reference,
+    top_k,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
+from sklearn.pipeline import make_pipeline, make_union
 
 from tests.support import as_rows
 
@@ -79,6 +87,17 @@ def test_unknown_words_do_not_lower_a_score():
     assert index.search("heron zzzz")[1].tolist() == [1]
     assert index.search("zzzz")[0].tolist() == []
     assert index.search([]) == ([], [])
+
+
+def test_n_jobs_reaches_a_vectorizer_that_has_none():
+    def fitted(vectorizer):
+        return SimilarityIndex(vectorizer, n_jobs=1).fit(["red kite"]).vectorizer_
+
+    given = TfidfVectorizer()
+    assert (fitted(given).n_jobs, given.n_jobs) == (1, None)
+    assert fitted(TfidfVectorizer(n_jobs=2)).n_jobs == 2
+    union, weights = fitted(make_pipeline(make_union(HashingVectorizer()), TfidfTransformer()))
+    assert (union.n_jobs, union.transformer_list[0][1].n_jobs, weights.n_jobs) == (None, 1, 1)
 
 
 def test_mistakes():

@@ -13,8 +13,9 @@ from fastbow import _sklearn
 from fastbow.engine.search import Index
 from fastbow.engine.threads import thread_count
 from fastbow.similarity.checks import float_rows, lowest_score, most_matches
+from fastbow.vectorizers.analysis import Analysis
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.tfidf import TfidfVectorizer
+from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
 
 class SimilarityIndex(BaseEstimator):
@@ -29,7 +30,8 @@ class SimilarityIndex(BaseEstimator):
     vectorizer : vectorizer, default=None
         Turns text into rows. A copy of it is fitted. ``None`` is ``TfidfVectorizer()``.
     n_jobs : int, default=None
-        The most threads to use. ``None`` is every core that the process may use.
+        The most threads to use. ``None`` is every core that the process may use. It holds for
+        the vectorizer too, unless that has an ``n_jobs`` of its own.
     progress : bool, default=False
         Whether to show progress bars.
 
@@ -62,6 +64,10 @@ class SimilarityIndex(BaseEstimator):
             vectorizer = TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
         else:
             vectorizer = clone(self.vectorizer)
+            # Only fastbow's: in scikit-learn's estimators, n_jobs starts processes.
+            for part in (vectorizer, *vectorizer.get_params().values()):
+                if isinstance(part, Analysis | TfidfTransformer) and part.n_jobs is None:
+                    part.n_jobs = self.n_jobs
         is_bm25 = getattr(vectorizer, "tf_scheme", None) == "bm25"
         if is_bm25:
             vectorizer.set_params(norm=None)
