@@ -7,6 +7,7 @@ import pickle
 import random
 import tempfile
 import threading
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -130,3 +131,25 @@ def test_labels_of_two_types(tmp_path):
 def test_bad_options(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         corpus.read(write(tmp_path / "a.csv", FILES["a.csv"]), **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "meanings"),
+    [
+        ("red,a\nfox,b\n", ["--text is text=...", "--no-header is header=False"]),
+        ('text,label\n"red,a\n', ["--no-quotes is quotes=False", "--skip-bad is skip_bad=True"]),
+    ],
+)
+def test_a_note_gives_the_keyword_for_each_flag(tmp_path, content, meanings):
+    (path := tmp_path / "a.csv").write_text(content)
+    with pytest.raises(ValueError, match=" --") as caught:
+        list(corpus.read(path))
+    (note,) = pickle.loads(pickle.dumps(caught.value)).__notes__
+    assert [meaning for meaning in meanings if meaning not in note] == []
+
+
+@pytest.mark.parametrize("given", ["a.csv", ["a.csv"], Path("a.csv")])
+@pytest.mark.parametrize("options", [{}, {"text": "body"}])
+def test_the_class_points_to_read(given, options):
+    with pytest.raises(TypeError, match=r"use corpus\.read"):
+        corpus.Corpus(given, **options)

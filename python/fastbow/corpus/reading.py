@@ -32,7 +32,10 @@ class Corpus:
     (120, 'positive', [120])
     """
 
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[Source], *_: Any, **__: Any) -> None:
+        # It takes any arguments, so that a call meant for `read` gets this far.
+        if not isinstance(sources, list) or not all(isinstance(s, Source) for s in sources):
+            raise TypeError('To open files, use corpus.read, as in corpus.read("reviews.csv").')
         self._sources = sources
         #: How many bad records the last whole reading skipped.
         self.skipped = 0

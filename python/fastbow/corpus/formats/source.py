@@ -1,8 +1,9 @@
 """What the readers of all formats share."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -20,8 +21,9 @@ class CorpusError(ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
-        if " --" in message:
-            self.add_note("In Python, --some-flag is the keyword some_flag of corpus.read.")
+        flags = dict.fromkeys(re.findall(r" (--[a-z-]+)", message))
+        if meanings := [f"{flag} is {_KEYWORDS[flag]}" for flag in flags if flag in _KEYWORDS]:
+            self.add_note(f"In corpus.read, {' and '.join(meanings)}")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Options:
     header: bool = True
     quotes: bool | None = None
     skip_bad: bool = False
+
+
+_KEYWORDS = {
+    f"--{option.name.replace('_', '-')}": f"{option.name}=..." for option in fields(Options)
+} | {
+    "--no-header": "header=False",
+    "--quotes": "quotes=True",
+    "--no-quotes": "quotes=False",
+    "--skip-bad": "skip_bad=True",
+}
 
 
 @dataclass
