@@ -30,6 +30,7 @@ def test_the_search_is_seeded_wide_and_vectorizes_once(examples, monkeypatch, ca
     table = pd.DataFrame(model.tuning_)
     assert len(vectorized) == len(set(vectorized)) == table.features.nunique() == 5
     assert set(table.model) == {"MultinomialNB", "ComplementNB", "kNN", "NBSVM", "LinearSVC"}
+    assert {"counts", "binary", "log-tfidf"} == set(table.weighting) - {"bm25"}
     assert set(table.min_df) == {1, 2}
     assert table.score.is_monotonic_decreasing
     assert str(model.tuning_).count("\n") == len(table) + 2

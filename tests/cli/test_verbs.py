@@ -16,6 +16,8 @@ import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from fastbow import cli
+from fastbow.classifiers.presets import WEIGHTINGS
+from fastbow.classifiers.trials import FEATURES, Candidate
 from pyarrow import parquet
 from sklearn.feature_extraction import text
 from sklearn.metrics.pairwise import cosine_similarity
@@ -153,6 +155,18 @@ def test_options(flags, shown):
     assert shown in run("inspect", "model").stdout
     rows = table(run("predict", "model", REVIEWS).stdout)
     assert [row["label"] for row in rows] == fastbow.load("model").predict(TEXTS).tolist()
+
+
+@pytest.mark.parametrize("weighting", WEIGHTINGS)
+def test_names_mean_what_they_do_in_tune(weighting):
+    run("train", REVIEWS, "-o", "model", "--holdout", 0, "--model", "knn", "--weighting", weighting)
+    model, candidate = (
+        fastbow.load("model"),
+        Candidate("words and symbols 1-2", weighting, "kNN", 5),
+    )
+    vectorizer = fastbow.TfidfVectorizer(**FEATURES[candidate.features], **WEIGHTINGS[weighting])
+    assert (model.vectorizer_.transform(TEXTS) != vectorizer.fit(TEXTS).transform(TEXTS)).nnz == 0
+    assert model.classifier_.get_params() == candidate.classifier(0, None).get_params()
 
 
 def test_held_out_scores_do_not_leak():

@@ -35,6 +35,11 @@ def test_learning_goes_on(kind):
     assert_close(model.predict_proba(QUERIES), expected.predict_proba(QUERIES))
 
 
+def test_trials_load_with_the_names_that_tune_gives():
+    weightings = {row["weighting"] for row in fastbow.load(VERSION_1 / "tuned.fastbow").tuning_}
+    assert weightings == {"counts", "binary", "log-tfidf", "bm25"}
+
+
 def test_shards_open():
     """Their input had the first five texts, and a bad record after the second."""
     shards, expected = fastbow.corpus.Shards(VERSION_1 / "shards"), text.TfidfVectorizer()

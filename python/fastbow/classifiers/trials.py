@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 from fastbow.classifiers.naive_bayes import ComplementNB, MultinomialNB
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.neighbors import KNeighborsClassifier
+from fastbow.classifiers.presets import KNN
 from fastbow.display import Displayed, Table
 from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
 
@@ -18,12 +19,6 @@ FEATURES: dict[str, dict[str, Any]] = {
     "words and symbols 1-2": {"ngram_range": (1, 2), "token_pattern": WORDS_AND_SYMBOLS},
     "characters 1-4": {"analyzer": "char_wb", "ngram_range": (1, 4)},
     "characters 2-5": {"analyzer": "char_wb", "ngram_range": (2, 5)},
-}
-WEIGHTINGS: dict[str, dict[str, Any]] = {
-    "counts": {"use_idf": False, "norm": None},
-    "binary": {"tf_scheme": "binary", "use_idf": False, "norm": None},
-    "tf-idf": {"sublinear_tf": True},
-    "bm25": {"tf_scheme": "bm25", "idf_scheme": "bm25"},
 }
 SETTINGS = {
     "MultinomialNB": "alpha",
@@ -51,9 +46,7 @@ class Candidate(NamedTuple):
         if self.model == "NBSVM":
             return NBSVM(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
         if self.model == "kNN":
-            return KNeighborsClassifier(
-                int(self.value), metric="cosine", weights="distance", n_jobs=n_jobs
-            )
+            return KNeighborsClassifier(int(self.value), **KNN, n_jobs=n_jobs)
         naive_bayes = MultinomialNB if self.model == "MultinomialNB" else ComplementNB
         return naive_bayes(alpha=self.value, n_jobs=n_jobs)
 
@@ -75,7 +68,11 @@ class Trials(Displayed, list[dict[str, Any]]):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Trials":
-        trials = cls(state["rows"])
+        # Some files of version 1 have this other name for log-tfidf.
+        trials = cls(
+            row | {"weighting": "log-tfidf"} if row["weighting"] == "tf-idf" else row
+            for row in state["rows"]
+        )
         trials.scoring, trials.validation = state["scoring"], state["validation"]
         return trials
 

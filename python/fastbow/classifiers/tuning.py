@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
+from fastbow.classifiers.presets import WEIGHTINGS
 from fastbow.classifiers.text import TextClassifier
-from fastbow.classifiers.trials import FEATURES, WEIGHTINGS, Candidate, Trials
+from fastbow.classifiers.trials import FEATURES, Candidate, Trials
 from fastbow.classifiers.validation import Validator, held_out_masks
 from fastbow.engine.containers import one_column, python_objects
 from fastbow.engine.progress import progress_bar
@@ -42,10 +43,10 @@ _NOISE = 0.003
 
 _NAIVE_BAYES = (
     ("counts", "MultinomialNB", 0.1),
-    ("tf-idf", "MultinomialNB", 0.003),
-    ("tf-idf", "MultinomialNB", 0.02),
-    ("tf-idf", "MultinomialNB", 0.1),
-    ("tf-idf", "ComplementNB", 0.3),
+    ("log-tfidf", "MultinomialNB", 0.003),
+    ("log-tfidf", "MultinomialNB", 0.02),
+    ("log-tfidf", "MultinomialNB", 0.1),
+    ("log-tfidf", "ComplementNB", 0.3),
 )
 
 
@@ -71,7 +72,7 @@ class _Search:
         smallest = min(found, key=lambda features: counts(features).nnz)
         lowest = 1 - (1 - self.scores[ranking[0]]) * _WORTH_TRYING - _NOISE
         ranked = list(dict.fromkeys(c.features for c in ranking if self.scores[c] >= lowest))
-        yield from (Candidate(smallest, "tf-idf", "kNN", k) for k in (5, 15))
+        yield from (Candidate(smallest, "log-tfidf", "kNN", k) for k in (5, 15))
 
         values = counts("words 1-2" if "words 1-2" in found else smallest).nnz
         budget = max(values * (_BUDGET_IN_FITS * self.problems + _BUDGET_PER_VALUE), _LEAST_BUDGET)
@@ -87,7 +88,7 @@ class _Search:
     def _costly(self, ranked: list[str], smallest: str) -> Iterator[Candidate]:
         yield Candidate(smallest, "binary", "NBSVM", 1)
         for features in ranked:
-            yield Candidate(features, "tf-idf", "LinearSVC", 1)
+            yield Candidate(features, "log-tfidf", "LinearSVC", 1)
             # NBSVM is made for two classes. With more, it goes on only if it leads.
             if self.problems == 1 or self.leader().model == "NBSVM":
                 yield Candidate(features, "binary", "NBSVM", 1)

@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.multiclass import OneVsRestClassifier
 
 from fastbow import metrics
-from fastbow.classifiers.trials import FEATURES, WEIGHTINGS, Candidate
+from fastbow.classifiers.presets import WEIGHTINGS
+from fastbow.classifiers.trials import FEATURES, Candidate
 from fastbow.engine.matrices import document_frequencies
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.tfidf import TfidfTransformer

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import fastbow
+from fastbow.classifiers.presets import KNN, WEIGHTINGS
 from fastbow.cli.options import Options
 
 _WORDS = ("token_pattern", "tokenizer", "stop_words", "stemmer", "lemmatizer", "negation")
@@ -23,13 +24,6 @@ ANALYSIS = (
     *_PRUNING,
 )
 
-_WEIGHTINGS: dict[str, Options] = {
-    "counts": {},
-    "binary": {"binary": True},
-    "tfidf": {},
-    "log-tfidf": {"sublinear_tf": True},
-    "bm25": {"tf_scheme": "bm25", "idf_scheme": "bm25"},
-}
 # Each model's own options.
 MODELS = {
     "nb": ("alpha",),
@@ -89,12 +83,16 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
 
     weighting = options["weighting"] or ("log-tfidf" if classifies else "tfidf")
     is_counted = weighting in ("counts", "binary")
+    if is_counted:
+        # The same values as the table's, but whole, and Naive Bayes learns them in one pass.
+        settings["binary"] = weighting == "binary"
     if options["hash"] is None:
-        make = fastbow.CountVectorizer if is_counted else fastbow.TfidfVectorizer
-        return make(**settings, **_WEIGHTINGS[weighting])
+        if is_counted:
+            return fastbow.CountVectorizer(**settings)
+        return fastbow.TfidfVectorizer(**settings, **WEIGHTINGS[weighting])
     refuse(options, _PRUNING, "--hash, which keeps no vocabulary")
     if is_counted:
-        settings |= {"norm": None, **_WEIGHTINGS[weighting]}
+        settings["norm"] = None
     else:
         refuse(options, ["weighting"], "--hash, unless it is counts or binary")
     return fastbow.HashingVectorizer(
@@ -111,7 +109,7 @@ def classifier_of(options: Options) -> Any:
     if name == "nb" and options["weighting"] not in ("counts", "binary"):
         return fastbow.TextClassifier()._parts()[1].set_params(**settings)
     if name == "knn":
-        return fastbow.KNeighborsClassifier(settings.get("neighbors", 5), metric="cosine")
+        return fastbow.KNeighborsClassifier(settings.get("neighbors", 5), **KNN)
     if name == "nbsvm":
         return fastbow.NBSVM(**settings, random_state=0)
     if name == "svm":

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from fastbow.classifiers.presets import WEIGHTINGS
+
 Options = dict[str, Any]
 Decorator = Callable[[Any], Any]
 
@@ -119,7 +121,7 @@ analysis = together(
     click.option("--max-features", metavar="N", type=POSITIVE, help="Keep the commonest terms."),
     click.option(
         "--weighting",
-        type=click.Choice(["counts", "binary", "tfidf", "log-tfidf", "bm25"]),
+        type=click.Choice(list(WEIGHTINGS)),
         help="What a term's count becomes.",
     ),
     click.option(
