@@ -56,18 +56,35 @@ class Candidate(NamedTuple):
 
 
 class Trials(Displayed, list[dict[str, Any]]):
-    """What :func:`tune` tried, best first: a dict for each, so ``pandas.DataFrame`` takes it."""
+    """What :func:`tune` tried, best first: a dict for each, so ``pandas.DataFrame`` takes it.
+
+    Attributes
+    ----------
+    scoring : str
+        What each ``score`` is: "accuracy" or "f1_macro".
+    validation : str
+        What it was measured on, in words.
+
+    Examples
+    --------
+    >>> from fastbow import tune
+    >>> trials = tune(["good film", "bad film"] * 4, ["+", "-"] * 4, cv=2).tuning_
+    >>> trials.scoring, trials.validation
+    ('accuracy', '2 folds')
+    >>> [trials[0][column] for column in ("score", "features", "weighting", "model", "alpha")]
+    [1.0, 'words', 'counts', 'MultinomialNB', 0.1]
+    """
 
     scoring = "accuracy"
     validation = ""
 
-    def state(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         """Plain data, without the times, which differ from run to run."""
         rows = [{key: value for key, value in row.items() if key != "seconds"} for row in self]
         return {"rows": rows, "scoring": self.scoring, "validation": self.validation}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Trials":
+    def _from_state(cls, state: dict[str, Any]) -> "Trials":
         # Some files of version 1 have this other name for log-tfidf.
         trials = cls(
             row | {"weighting": "log-tfidf"} if row["weighting"] == "tf-idf" else row

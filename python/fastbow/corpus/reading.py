@@ -17,7 +17,12 @@ from fastbow.corpus.formats.source import CorpusError, Options, Source
 
 
 class Batch(NamedTuple):
-    """Consecutive records, as pyarrow arrays. ``labels`` and ``ids`` are None if there are none."""
+    """Consecutive records, as pyarrow arrays. ``labels`` and ``ids`` are None if there are none.
+
+    >>> batch = next(read("examples/reviews.csv").batches())
+    >>> len(batch.texts), batch.labels[0].as_py(), batch.ids
+    (120, 'positive', None)
+    """
 
     texts: Any
     labels: Any

@@ -39,7 +39,13 @@ def members(label: Any) -> tuple[Any, ...]:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Displayed):
-    """What :func:`evaluate` returns. ``a + b`` is the report on both sets of texts, in turn."""
+    """What :func:`evaluate` returns. ``a + b`` is the report on both sets of texts, in turn.
+
+    >>> from fastbow.metrics import evaluate
+    >>> report = evaluate(["a", "b"], ["a", "a"]) + evaluate(["b", "b"], ["b", "b"])
+    >>> report.accuracy, report.per_class["a"]["precision"], report.pairs["b", "a"]
+    (0.75, 0.5, 1)
+    """
 
     #: The number of texts with each (truth, prediction).
     pairs: Counter[tuple[Any, Any]]
@@ -50,10 +56,11 @@ class Evaluation(Displayed):
     # By label, for groups of texts: whether they have it, their score for it, and their number.
     _scores: dict[Any, tuple[NDArray[Any], ...]] = field(default_factory=dict)
 
-    def merge(self, other: "Evaluation") -> "Evaluation":
-        """The report on these texts followed by ``other``'s."""
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        if not isinstance(other, Evaluation):
+            return NotImplemented
         if self.is_multilabel != other.is_multilabel:
-            raise ValueError("A multilabel report cannot be merged with a single-label one.")
+            raise ValueError("A multilabel report cannot be added to a single-label one.")
         check_kinds([*self.labels, *other.labels])
         most = max(self._most_mistakes, other._most_mistakes)
         later = [mistake._replace(row=mistake.row + self.documents) for mistake in other.mistakes]
@@ -66,8 +73,6 @@ class Evaluation(Displayed):
         declared = self._declared | other._declared
         return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores)
 
-    __add__ = merge
-
     def __radd__(self, zero: Any) -> Any:
         return self if zero == 0 else NotImplemented
 
@@ -79,6 +84,7 @@ class Evaluation(Displayed):
 
     @property
     def is_multilabel(self) -> bool:
+        """Whether each text has a set of labels, which is then given as a sorted tuple."""
         return isinstance(next(iter(self.pairs))[0], tuple)
 
     @property

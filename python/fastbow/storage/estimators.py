@@ -102,7 +102,7 @@ def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> An
             raise ValueError("a language model does not fit its classes")
         state["_model"] = LanguageModel(stored["language_model"])
     if "tuning_" in state:
-        state["tuning_"] = Trials.from_state(state["tuning_"])
+        state["tuning_"] = Trials._from_state(state["tuning_"])
     if name == "fastbow.BernoulliNB" and state:
         # It can be watched for edits only if it owns its memory.
         state["feature_log_prob_"] = np.array(state["feature_log_prob_"])
@@ -126,5 +126,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, LanguageModel):
         return value.state
     if isinstance(value, Trials):
-        return value.state()
+        return value._state()
     return np.asarray(value) if hasattr(value, "lend") else value

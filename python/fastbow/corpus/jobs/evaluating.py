@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def evaluated(job: Job, model: Any) -> Evaluation | None:
 
 
 def _merged(tallies: Sequence[_Tally]) -> _Tally:
-    report = reduce(Evaluation.merge, (tally.report for tally in tallies))
+    report = reduce(add, (tally.report for tally in tallies))
     steps: Any = [tally.steps for tally in tallies]
     return _Tally(report, None if steps[0] is None else reduce(np.add, steps))
 
