@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from fastbow.reference import words as wording
+from fastbow.reference.checks import check_choice, not_a_string
 
 
 @dataclass(kw_only=True)
@@ -23,28 +25,35 @@ class Analyzer:
     token_pattern: str = r"(?u)\b\w\w+\b"
     stop_words: Collection[str] | None = None
     ngram_range: tuple[int, int] = (1, 1)
-    tokenizer: str | None = None
-    negation: bool | Mapping[str, Sequence[str]] = False
+    tokenizer: str | Callable[[str], list[str]] | None = None
+    negation: bool | Sequence[str] | Mapping[str, Sequence[str]] = False
     stemmer: Callable[[str], str] | None = None
     lemmatizer: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.stop_words, str):
-            raise ValueError("The reference has no built-in stop list: pass the words themselves.")
-        if self.analyzer not in ("word", "char", "char_wb", "tokens"):
-            raise ValueError(f"Unknown analyzer {self.analyzer!r}.")
+        for name in ("stop_words", "stemmer", "lemmatizer"):
+            if isinstance(getattr(self, name), str):
+                raise ValueError(f"The reference has no built-in {name}: pass your own.")
+        check_choice("analyzer", self.analyzer, "word", "char", "char_wb", "tokens")
+        check_choice("strip_accents", self.strip_accents, None, "ascii", "unicode")
+        if not callable(self.tokenizer) or self.negation:
+            check_choice("tokenizer", self.tokenizer, None, "unicode")
+        if self.ngram_range[0] > self.ngram_range[1]:
+            raise ValueError(f"ngram_range must not fall, as {self.ngram_range} does.")
         self._stop_set = frozenset(self.stop_words or ())
         self._orders = range(self.ngram_range[0], self.ngram_range[1] + 1)
-        cues = self.negation if isinstance(self.negation, Mapping) else {}
-        self._cues = self.negation is not False and wording.cue_pattern(
-            cues.get("negators", wording.NEGATORS), cues.get("scope_ends", wording.SCOPE_ENDS)
-        )
-        self._is_plain = not (self.tokenizer or self._cues or self.stemmer or self.lemmatizer)
+        self._cues = self._cue_pattern()
+        changes_words = self._cues or self.stemmer or self.lemmatizer
+        if changes_words and self.analyzer not in ("word", "tokens"):
+            raise ValueError(
+                "negation, stemmer and lemmatizer need an analyzer of words or tokens."
+            )
+        self._is_plain = not (self.tokenizer or changes_words)
 
     def analyze(self, document: Any) -> list[str]:
         """Every term of the document, as often as it occurs."""
         if self.analyzer == "tokens":
-            return self._word_ngrams([self._form(word) for word in self._kept(document)])
+            return self._word_ngrams(self._given_words(list(not_a_string(document, "tokens"))))
         text = self._normalize(document)
         if self.analyzer == "word":
             return self._word_ngrams(self._words(text))
@@ -54,6 +63,25 @@ class Analyzer:
         return [
             term for word in text.split() for term in self._slices(f" {word} ") or [f" {word} "]
         ]
+
+    def _cue_pattern(self) -> re.Pattern[str] | None:
+        given: Any = self.negation
+        if isinstance(given, list | tuple):
+            given = {"negators": given}
+        elif not isinstance(given, Mapping):
+            check_choice("negation, if no list or mapping,", given, True, False)
+            if not given:
+                return None
+            given = {}
+        cues: dict[str, Any] = {"negators": wording.NEGATORS, "scope_ends": wording.SCOPE_ENDS}
+        for key, words in given.items():
+            check_choice("key of negation", key, *cues)
+            cues[key] = not_a_string(words, key)
+        # Tokens are taken as they are, so their cues are too.
+        normalize = str if self.analyzer == "tokens" else self._normalize
+        if self.strip_accents == "ascii" and "n't" in cues["negators"]:
+            cues["negators"] = [*cues["negators"], *wording.BARE_CONTRACTIONS.split()]
+        return wording.cue_pattern(cues["negators"], cues["scope_ends"], normalize)
 
     def _normalize(self, text: str) -> str:
         if self.lowercase:
@@ -68,10 +96,22 @@ class Analyzer:
     def _words(self, text: str) -> list[str]:
         if self._is_plain:
             return self._kept(re.findall(self.token_pattern, text))
+        if callable(self.tokenizer):
+            return self._given_words(self.tokenizer(text))
         if self.tokenizer == "unicode":
-            tokens = wording.unicode_words(text)
-        else:
-            tokens = ((match.start(), match[0]) for match in re.finditer(self.token_pattern, text))
+            return self._marked(text, wording.unicode_words(text))
+        pattern = re.compile(self.token_pattern)
+        # As in findall, a pattern's group is the token.
+        group, matches = pattern.groups, pattern.finditer(text)
+        return self._marked(text, ((m.start(group), m[group] or "") for m in matches))
+
+    def _given_words(self, tokens: list[str]) -> list[str]:
+        if not self._cues:
+            return [self._form(word) for word in self._kept(tokens)]
+        starts = accumulate((len(token) + 1 for token in tokens), initial=0)
+        return self._marked(" ".join(tokens), zip(starts, tokens, strict=False))
+
+    def _marked(self, text: str, tokens: Iterable[tuple[int, str]]) -> list[str]:
         negated = wording.negated_places(text, self._cues) if self._cues else set()
         return [
             "NOT_" * (start in negated and any(map(wording.is_word_character, word)))

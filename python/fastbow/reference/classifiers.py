@@ -3,11 +3,12 @@
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from fastbow.reference.analysis import Analyzer
+from fastbow.reference.checks import not_a_string
 from fastbow.reference.naive_bayes import softmax
 from fastbow.reference.weights import Row
 
@@ -26,20 +27,21 @@ class RuleClassifier:
     ['spam', 'ham']
     """
 
-    rules: Sequence[tuple[Any, Sequence[str]]]
+    rules: Sequence[tuple[Any, Iterable[str]]] | Mapping[Any, Iterable[str]]
     default: Any = None
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
-        return [self._first_match(text)[0] for text in texts]
+        return [self._first_match(text)[0] for text in not_a_string(texts)]
 
     def triggers(self, texts: Iterable[str]) -> list[str | None]:
-        return [self._first_match(text)[1] for text in texts]
+        return [self._first_match(text)[1] for text in not_a_string(texts)]
 
     def _first_match(self, text: str) -> tuple[Any, str | None]:
         analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
         words = analyze(text.replace("’", "'"))
-        for label, triggers in self.rules:
-            for trigger in triggers:
+        for label, given in self.rules.items() if isinstance(self.rules, Mapping) else self.rules:
+            triggers = sorted(given) if isinstance(given, set | frozenset) else given
+            for trigger in [triggers] if isinstance(triggers, str) else triggers:
                 if occurrences(analyze(trigger.replace("’", "'")), words):
                     return label, trigger
         return self.default, None
@@ -136,7 +138,7 @@ class LanguageModelClassifier:
             c: defaultdict(Counter) for c in self.classes_
         }
         words = set()
-        for text, label in zip(texts, labels, strict=True):
+        for text, label in zip(not_a_string(texts), labels, strict=True):
             for context, word in self._events(text):
                 words.add(word)
                 for start in range(self.order):
@@ -159,7 +161,7 @@ class LanguageModelClassifier:
     def perplexity(self, texts: Iterable[Any]) -> list[list[float]]:
         return [
             [math.exp(-total / max(len(self._analyze(text)), 1)) for total in self._totals(text)]
-            for text in texts
+            for text in not_a_string(texts)
         ]
 
     def predict_proba(self, texts: Iterable[Any]) -> list[list[float]]:
@@ -167,7 +169,7 @@ class LanguageModelClassifier:
             softmax(
                 [t + math.log(p) for t, p in zip(self._totals(text), self._priors, strict=True)]
             )
-            for text in texts
+            for text in not_a_string(texts)
         ]
 
     def predict(self, texts: Iterable[Any]) -> list[Any]:

@@ -36,6 +36,7 @@ class _NaiveBayes(ABC):
         sample_weight: Sequence[float] | None = None,
         width: int | None = None,
     ) -> Self:
+        vars(self).pop("classes_", None)
         return self.partial_fit(rows, labels, labels, sample_weight, width)
 
     def partial_fit(
@@ -46,12 +47,16 @@ class _NaiveBayes(ABC):
         sample_weight: Sequence[float] | None = None,
         width: int | None = None,
     ) -> Self:
-        """Giving ``classes`` starts afresh; leave it out to go on learning."""
-        if classes is not None:
+        """Learn from one more batch. The first call must be given all the ``classes``."""
+        if not hasattr(self, "classes_"):
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
             width = max(max(row, default=0) for row in rows) + 1 if width is None else width
             self.classes_ = sorted(set(classes))
             self.class_count_ = [0.0] * len(self.classes_)
             self.feature_count_ = [[0.0] * width for _ in self.classes_]
+        elif classes is not None and set(classes) != set(self.classes_):
+            raise ValueError(f"classes is not the same as on last call, {self.classes_}.")
         numbers = {label: number for number, label in enumerate(self.classes_)}
         weights = [1.0] * len(rows) if sample_weight is None else sample_weight
         for row, label, weight in zip(rows, labels, weights, strict=True):

@@ -3,9 +3,11 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from fastbow.reference.checks import check_choice
 from fastbow.reference.pairwise import cosine_distances, euclidean_distances, products, unit_rows
 from fastbow.reference.vectorizers import CountVectorizer, TfidfVectorizer
 from fastbow.reference.weights import Row
@@ -26,6 +28,7 @@ def top_k(
     >>> top_k([{0: 3, 1: 4}, {1: 2}, {0: 1}], k=1)
     [{1: 0.8}, {0: 0.8}, {0: 0.6}]
     """
+    check_choice("metric", metric, "cosine", "dot")
     others = A if B is None else B
     if metric == "cosine":
         A, others = unit_rows(A), unit_rows(others)
@@ -53,23 +56,30 @@ class SimilarityIndex:
     vectorizer: Any = field(default_factory=TfidfVectorizer)
 
     def fit(self, texts: Iterable[Any]) -> Self:
+        self.vectorizer_ = copy(self.vectorizer)
         self._is_bm25 = getattr(self.vectorizer, "tf_scheme", None) == "bm25"
         if self._is_bm25:
-            self.vectorizer.norm = None
-        self._rows = self.vectorizer.fit_transform(texts)
+            self.vectorizer_.norm = None
+        self._rows = self.vectorizer_.fit_transform(texts)
         return self
 
     def search(
         self, queries: Iterable[Any], k: int | None = 10, threshold: float | None = None
-    ) -> tuple[list[list[int]], list[list[float]]]:
+    ) -> tuple[list[Any], list[Any]]:
+        """Indices and scores: a list of each for each query, or for one string the two lists."""
+        if isinstance(queries, str):
+            indices, scores = self.search([queries], k, threshold)
+            return indices[0], scores[0]
         if self._is_bm25:
-            rows, metric = CountVectorizer.transform(self.vectorizer, queries), "dot"
+            rows, metric = CountVectorizer.transform(self.vectorizer_, queries), "dot"
         else:
-            rows, metric = self.vectorizer.transform(queries), "cosine"
+            rows, metric = self.vectorizer_.transform(queries), "cosine"
         found = top_k(rows, self._rows, k, threshold=threshold, metric=metric)
         return [list(row) for row in found], [list(row.values()) for row in found]
 
     def duplicates(self, threshold: float) -> list[list[int]]:
+        if not 0 < threshold <= 1:
+            raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
         links = top_k(self._rows, k=None, threshold=threshold)
         groups, seen = [], set()
         for first, linked in enumerate(links):
@@ -97,6 +107,8 @@ class KNeighborsClassifier:
     metric: str = field(default="euclidean", kw_only=True)
 
     def fit(self, rows: Sequence[Row], labels: Sequence[Any]) -> Self:
+        check_choice("weights", self.weights, "uniform", "distance")
+        check_choice("metric", self.metric, "cosine", "euclidean", "l2", "minkowski")
         self._rows = rows
         self._has_outputs = isinstance(labels[0], list | tuple)
         self._outputs = list(zip(*labels, strict=True)) if self._has_outputs else [tuple(labels)]
@@ -105,6 +117,8 @@ class KNeighborsClassifier:
     def kneighbors(
         self, rows: Sequence[Row] | None = None
     ) -> tuple[list[list[float]], list[list[int]]]:
+        if not 0 < self.n_neighbors <= len(self._rows) - (rows is None):
+            raise ValueError(f"n_neighbors is {self.n_neighbors}, with {len(self._rows)} rows.")
         measure = cosine_distances if self.metric == "cosine" else euclidean_distances
         distances, indices = [], []
         for own, row in enumerate(measure(self._rows if rows is None else rows, self._rows)):

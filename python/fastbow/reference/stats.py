@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fastbow.reference.analysis import Analyzer
+from fastbow.reference.checks import not_a_string
 from fastbow.reference.classifiers import WORDS_AND_SYMBOLS, occurrences
 
 _SMILES = (r"[:;=]-?[)\]]", r"[:;=]-?[DPp]\b", r"<3\b", "[😀-😊😍😎😘🙂🥰🤣👍❤]")
@@ -24,11 +25,14 @@ class TextStats:
     def transform(self, texts: Iterable[str]) -> list[list[int]]:
         analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
         lists = [
-            {tuple(analyze(phrase.replace("’", "'"))) for phrase in phrases}
+            {
+                tuple(analyze(phrase.replace("’", "'")))
+                for phrase in not_a_string(phrases, "phrases")
+            }
             for phrases in self.word_lists.values()
         ]
         rows = []
-        for text in texts:
+        for text in not_a_string(texts):
             words = analyze(text.replace("’", "'"))
             faces = [
                 sum(len(re.findall(face, text)) for face in kind) for kind in (_SMILES, _FROWNS)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from fastbow.reference.analysis import Analyzer
+from fastbow.reference.checks import not_a_string
 from fastbow.reference.weights import Row, TfidfTransformer, normalized
 
 
@@ -30,17 +31,17 @@ class CountVectorizer(Analyzer):
         return self
 
     def fit_transform(self, documents: Iterable[Any]) -> list[Row]:
-        bags = [self._bag(document) for document in documents]
+        bags = [self._bag(document) for document in not_a_string(documents)]
         if isinstance(self.vocabulary, Mapping):
             self.vocabulary_: dict[str, int] = dict(self.vocabulary)
         else:
             terms = self._kept_terms(bags) if self.vocabulary is None else self.vocabulary
-            terms = sorted(terms) if isinstance(terms, set) else terms
+            terms = sorted(terms) if isinstance(terms, set) else not_a_string(terms, "terms")
             self.vocabulary_ = {term: column for column, term in enumerate(terms)}
         return [self._row(bag) for bag in bags]
 
     def transform(self, documents: Iterable[Any]) -> list[Row]:
-        return [self._row(self._bag(document)) for document in documents]
+        return [self._row(self._bag(document)) for document in not_a_string(documents)]
 
     def get_feature_names_out(self) -> list[str]:
         return sorted(self.vocabulary_, key=self.vocabulary_.__getitem__)
@@ -121,7 +122,7 @@ class HashingVectorizer(Analyzer):
         # Hashing is slow in Python, and most terms come again.
         hash_of = lru_cache(maxsize=1 << 20)(murmur3)
         rows = []
-        for document in documents:
+        for document in not_a_string(documents):
             row: Row = {}
             for term, count in Counter(self.analyze(document)).items():
                 value = hash_of(term)

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from fastbow.reference.checks import check_choice
+
 Row = dict[int, float]
 
 
 def normalized(row: Row, norm: str | None) -> Row:
     if norm is None:
         return row
+    check_choice("norm", norm, None, "l1", "l2")
     size = sum(map(abs, row.values())) if norm == "l1" else math.hypot(*row.values())
     return {column: value / size for column, value in row.items()} if size else row
 
@@ -36,6 +39,8 @@ class TfidfTransformer:
 
     def fit(self, rows: Sequence[Row], width: int | None = None) -> Self:
         """``width`` defaults to the columns up to the last that the rows use."""
+        check_choice("tf_scheme", self.tf_scheme, None, "raw", "binary", "log", "log1p", "bm25")
+        check_choice("idf_scheme", self.idf_scheme, None, "none", "textbook", "smooth", "bm25")
         frequencies = Counter(column for row in rows for column in row)
         width = max(frequencies, default=-1) + 1 if width is None else width
         self.mean_length_ = sum(sum(row.values()) for row in rows) / len(rows)

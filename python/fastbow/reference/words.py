@@ -2,11 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, pairwise
 
 NEGATORS = ("not", "no", "never", "cannot", "n't")
 SCOPE_ENDS = ("but", "and", "or", *'.,;:!?()[]{}"…—–“”«»¡¿。、，；：！？।،؛؟')
+# What stripping to ASCII leaves of a contraction with a curly apostrophe.
+BARE_CONTRACTIONS = (
+    "aint arent cant couldnt didnt doesnt dont hadnt hasnt havent isnt mustnt neednt shant "
+    "shouldnt wasnt werent wont wouldnt"
+)
 
 _CHINESE_OR_JAPANESE = re.compile(
     "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
@@ -37,15 +42,19 @@ def unicode_words(text: str) -> Iterator[tuple[int, str]]:
             yield start, text[start:end]
 
 
-def cue_pattern(negators: Iterable[str], scope_ends: Iterable[str]) -> re.Pattern[str]:
+def cue_pattern(
+    negators: Iterable[str], scope_ends: Iterable[str], normalize: Callable[[str], str]
+) -> re.Pattern[str]:
     """Its first group matches a negator, and its second the end of a scope."""
 
     def any_of(cues: Iterable[str]) -> str:
         options = []
-        for cue in sorted(cues, key=len, reverse=True):
-            before = r"\b" if is_word_character(cue[0]) and cue != "n't" else ""
-            after = r"\b" if is_word_character(cue[-1]) else ""
-            for spelling in (cue, cue.lower(), cue.capitalize(), cue.upper()):
+        plain = (cue.strip().replace("’", "'") for cue in cues)
+        for cue in sorted(plain, key=len, reverse=True):
+            cased = (cue, cue.lower(), cue.capitalize(), cue.upper())
+            for spelling in filter(None, dict.fromkeys(normalize(c).strip() for c in cased)):
+                before = r"\b" if is_word_character(spelling[0]) and cue != "n't" else ""
+                after = r"\b" if is_word_character(spelling[-1]) else ""
                 options.append(before + re.escape(spelling).replace("'", "['’]") + after)
         return "|".join(options) or "(?!)"
 

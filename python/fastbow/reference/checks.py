@@ -1,0 +1,16 @@
+"""Refusing what would otherwise be taken, silently, for something else."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+def check_choice(name: str, value: Any, *choices: Any) -> None:
+    if value not in choices:
+        raise ValueError(f"The reference's {name} must be one of {list(choices)}, not {value!r}.")
+
+
+def not_a_string(items: Iterable[Any], name: str = "documents") -> Iterable[Any]:
+    """``items``, unless iterating them would give characters."""
+    if isinstance(items, str | bytes):
+        raise ValueError(f"Expected a list of {name}, not one string.")
+    return items
