@@ -37,7 +37,9 @@ def test_docstrings(name):
     assert not doctest.testmod(importlib.import_module(name)).failed
 
 
-@pytest.mark.parametrize("module", [fastbow, fastbow.corpus, fastbow.metrics, reference])
+@pytest.mark.parametrize(
+    "module", [fastbow, fastbow.corpus, fastbow.metrics, reference, reference.metrics]
+)
 def test_every_public_name_has_an_example(module):
     assert [name for name in module.__all__ if ">>>" not in getattr(module, name).__doc__] == []
 

@@ -39,10 +39,13 @@ def test_the_textbook_example():
             == ONE_VS_REST
         )
         assert library.accuracy_score(TRUTH, PREDICTION) == 0.68
-    assert (
-        round(reference.metrics.precision_recall_fscore(TRUTH, PREDICTION, average="macro")[2], 4)
-        == 0.6728
-    )
+        scores = library.precision_recall_fscore_support
+        assert list(scores(TRUTH, PREDICTION)[3]) == [15, 20, 15]
+        assert round(scores(TRUTH, PREDICTION, average="macro")[2], 4) == 0.6728
+        with pytest.raises(ValueError, match="average"):
+            scores(TRUTH, PREDICTION, average="mean")
+        with pytest.raises(ValueError, match="y_true"):
+            library.precision_recall_curve([1, 2], [0.1, 0.9])
 
 
 def test_the_baseline_stands_beside_accuracy():
@@ -82,7 +85,10 @@ def test_merged_reports_equal_one_and_agree_with_the_oracles(seed, cut):
             )[:3],
         )
         assert_close(
-            ours, reference.metrics.precision_recall_fscore(truth, prediction, average=average)
+            ours,
+            reference.metrics.precision_recall_fscore_support(truth, prediction, average=average)[
+                :3
+            ],
         )
     worst = np.argsort(-scores.max(axis=1) * (truth != prediction))[:5]
     assert [(m.row, m.text) for m in whole.mistakes] == [(row, str(row)) for row in worst]
