@@ -84,7 +84,9 @@ def test_evaluate(model):
 
 
 def test_explain_and_inspect(model):
-    assert installed("explain", model, "It broke").startswith("negative over positive")
+    assert installed("explain", model, "It broke", "--threads", 1).startswith(
+        "negative over positive"
+    )
     assert run("explain", model, "-", "--label", "positive", given="It broke").stdout.startswith(
         "positive over negative by -"
     )

@@ -87,6 +87,7 @@ def _keep_the_model(model_path: str, output: str) -> None:
 @options.model_file
 @click.argument("text")
 @click.option("--label", help="Explain this class, and not the predicted one.")
+@options.threads
 def explain(model_path: str, text: str, label: str | None) -> None:
     """Show which terms decide the label of one text.
 

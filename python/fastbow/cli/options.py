@@ -62,6 +62,14 @@ output = click.option(
     default="-",
     help="A .csv, .tsv, .jsonl or .parquet file to write. By default, CSV is printed.",
 )
+threads = click.option(
+    "--threads",
+    metavar="N",
+    type=POSITIVE,
+    callback=_use_threads,
+    expose_value=False,
+    help="The most threads to use. By default, all cores.",
+)
 reading = together(
     click.option("--text", metavar="COL", help="The column of texts, if it is not named text."),
     click.option(
@@ -81,14 +89,7 @@ reading = together(
     click.option("--no-header", is_flag=True, help="Columns go by number, from 1."),
     click.option("--quotes/--no-quotes", default=None, help="Whether quotes enclose cells."),
     click.option("--skip-bad", is_flag=True, help="Count bad records and go on without them."),
-    click.option(
-        "--threads",
-        metavar="N",
-        type=POSITIVE,
-        callback=_use_threads,
-        expose_value=False,
-        help="The most threads to use. By default, all cores.",
-    ),
+    threads,
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 max_terms = click.option(
