@@ -141,10 +141,6 @@ def test_text_stays_text(hostile):
         ({"analyzer": "char_wb", "ngram_range": (3, 4)}, TEXTS, "Warm  dux", ["Warm"], ["dux"]),
         ({"analyzer": "char"}, ["好棒", "坏差"], "很好棒坏", ["好", "棒"], ["坏"]),
         ({"tokenizer": "unicode"}, ["नदी 海边", "घर 山上"], "नदी घर 海边", ["नदी", "海边"], ["घर"]),
-        ({"analyzer": str.split}, TEXTS, "warm funny dull", ["warm", "funny"], ["dull"]),
-        ({"preprocessor": str.upper}, TEXTS, "warm funny dull", ["warm", "funny"], ["dull"]),
-        ({"analyzer": "tokens"}, [["a b"], ["c"]], ["a b", "c", "a b"], ["a b"] * 2, ["c"]),
-        ({}, TEXTS, "é warm".encode(), ["warm"], []),
     ],
 )
 def test_terms_are_traced_to_their_words(options, training, text, towards, away):

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow import _sklearn
 from fastbow.cli.report.markup import escaped, note
-from fastbow.vectorizers.words import _text_reader, _token_reader
+from fastbow.vectorizers.words import _text_reader
 
 LONGEST_TEXT = 2000
 # As shares of the strongest word's push: where each depth of highlight begins.
@@ -24,18 +24,17 @@ _SPACE = re.compile(r"[ \t\r\n]+")
 
 Span = tuple[int, int]
 # A term, and the places of the characters that it was made from.
-Found = tuple[Any, Sequence[int]]
+Found = tuple[str, Sequence[int]]
 
 
-def quotation(document: Any, vectorizer: Any = None, pushes: dict[str, float] | None = None) -> str:
+def quotation(whole: str, vectorizer: Any = None, pushes: dict[str, float] | None = None) -> str:
     """The start of a text, marked "for" where ``pushes`` are positive and "against" elsewhere."""
-    whole = _as_text(document, vectorizer)
     text, notes = whole[:LONGEST_TEXT], []
     if len(text) < len(whole):
         notes.append(f"Cut to the first {len(text):,} of {len(whole):,} characters.")
     pieces = [(text, 0.0)]
-    if pushes and hasattr(vectorizer, "build_analyzer") and vectorizer.input == "content":
-        pieces = _weighed(document, text, vectorizer, pushes)
+    if pushes and hasattr(vectorizer, "build_analyzer"):
+        pieces = _weighed(whole, text, vectorizer, pushes)
     strongest = max((abs(push) for _, push in pieces), default=0)
     marked = []
     for piece, push in pieces:
@@ -48,26 +47,18 @@ def quotation(document: Any, vectorizer: Any = None, pushes: dict[str, float] | 
     return f'<blockquote dir="auto">{body}{cut}</blockquote>{"".join(map(note, notes))}'
 
 
-def _as_text(document: Any, vectorizer: Any) -> str:
-    if isinstance(document, bytes):
-        return document.decode(getattr(vectorizer, "encoding", "utf-8"), "replace")
-    if isinstance(document, list | tuple):
-        return " ".join(map(str, document))
-    return "" if document is None else str(document)
-
-
 def _weighed(
-    document: Any, text: str, vectorizer: Any, pushes: dict[str, float]
+    whole: str, text: str, vectorizer: Any, pushes: dict[str, float]
 ) -> list[tuple[str, float]]:
-    """``text`` in pieces. A term's push is shared evenly by its occurrences in all the document."""
-    counts = Counter(vectorizer.build_analyzer()(document))
+    """``text`` in pieces. A term's push is shared evenly by its occurrences in the whole text."""
+    counts = Counter(vectorizer.build_analyzer()(whole))
     each: dict[str, float] = {}
     for name, push in pushes.items():
         is_collision = isinstance(vectorizer, HashingVectorizer) and name not in counts
         terms = name.split(" | ") if is_collision else [name]
         each |= dict.fromkeys(terms, push / (sum(counts[term] for term in terms) or 1))
 
-    words, found = _located(document, text, vectorizer)
+    words, found = _located(text, vectorizer)
     weights = [0.0] * len(text)
     for term, places in found:
         if push := each.get(term, 0):
@@ -85,39 +76,30 @@ def _weighed(
     return [(text[a:b], sum(weights[a:b])) for a, b in pairwise(sorted(edges))]
 
 
-def _located(document: Any, text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
+def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
     """The words of ``text``, and each occurrence of a term in it."""
-    words = [match.span() for match in _WORD.finditer(text)]
-    if vectorizer.analyzer == "tokens":
-        document = document[:LONGEST_TEXT]
-        origins: Sequence[int] = range(len(_as_text(document, vectorizer)))
-        return _word_grams(document, _token_reader(document)[1], origins, vectorizer)
-    if callable(vectorizer.analyzer) or vectorizer.preprocessor is not None:
-        # The user's code may rewrite anything, so each word is analysed alone.
-        analyze = vectorizer.build_analyzer()
-        words = words if isinstance(document, str | bytes) else []
-        return words, [(term, range(a, b)) for a, b in words for term in analyze(text[a:b])]
-
     preprocess = cache(vectorizer.build_preprocessor())
     # Lowercasing and stripping accents change lengths, but one character at a time.
     origins = [at for at, character in enumerate(text) for _ in preprocess(character)]
     if vectorizer.analyzer == "word":
-        return _word_grams(text, _text_reader(vectorizer)(text)[1], origins, vectorizer)
+        return _word_grams(text, origins, vectorizer)
+    words = [match.span() for match in _WORD.finditer(text)]
     return words, list(_character_grams(preprocess(text), origins, vectorizer))
 
 
 def _word_grams(
-    document: Any, tokens: list[tuple[int, str]], origins: Sequence[int], vectorizer: Any
+    text: str, origins: Sequence[int], vectorizer: Any
 ) -> tuple[list[Span], list[Found]]:
     single = _sklearn.shallow_copy(vectorizer)
     single.ngram_range = (1, 1)
     # One for each token that is not a stop word: stemmed, and with its mark of negation.
-    forms = single.build_analyzer()(document)
+    forms = single.build_analyzer()(text)
+    _, tokens = _text_reader(vectorizer)(text)
     stop_words = vectorizer.get_stop_words() or ()
-    places = [origins[at : at + len(str(t))] for at, t in tokens if t not in stop_words]
+    places = [origins[at : at + len(t)] for at, t in tokens if t not in stop_words]
     lowest, highest = vectorizer.ngram_range
     found: list[Found] = [
-        (" ".join(map(str, forms[at : at + n])), [i for word in places[at : at + n] for i in word])
+        (" ".join(forms[at : at + n]), [i for word in places[at : at + n] for i in word])
         for n in range(lowest, min(highest, len(forms)) + 1)
         for at in range(len(forms) - n + 1)
     ]

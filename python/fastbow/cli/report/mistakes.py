@@ -42,8 +42,6 @@ def mistakes(model: Any, evaluation: Evaluation) -> str:
 def _explained(model: Any, mistake: Mistake) -> str:
     if not hasattr(model, "explain"):
         raise ValueError(f"A {type(model).__name__} does not explain its decisions.")
-    if mistake.text is None:
-        raise ValueError("A text is missing.")
     classes = model.classes_.tolist()
     if isinstance(mistake.true, tuple):
         wrong = set(mistake.true) ^ set(mistake.predicted)
