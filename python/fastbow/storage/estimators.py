@@ -13,12 +13,21 @@ from fastbow import _sklearn
 from fastbow.classifiers.trials import Trials
 from fastbow.engine.language import LanguageModel
 
-_VECTORIZERS = "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer"
 _NAIVE_BAYES = "BernoulliNB ComplementNB MultinomialNB"
 _LISTED = {
-    "fastbow": f"{_VECTORIZERS} {_NAIVE_BAYES} KNeighborsClassifier LanguageModelClassifier "
-    "NBSVM RuleClassifier SimilarityIndex TextClassifier TextStats",
-    "sklearn.feature_extraction.text": _VECTORIZERS,
+    "fastbow.classifiers.language": "LanguageModelClassifier",
+    "fastbow.classifiers.naive_bayes": _NAIVE_BAYES,
+    "fastbow.classifiers.nbsvm": "NBSVM",
+    "fastbow.classifiers.neighbors": "KNeighborsClassifier",
+    "fastbow.classifiers.rules": "RuleClassifier",
+    "fastbow.classifiers.text": "TextClassifier",
+    "fastbow.similarity.index": "SimilarityIndex",
+    "fastbow.vectorizers.count": "CountVectorizer",
+    "fastbow.vectorizers.hashing": "HashingVectorizer",
+    "fastbow.vectorizers.stats": "TextStats",
+    "fastbow.vectorizers.tfidf": "TfidfTransformer TfidfVectorizer",
+    "sklearn.feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer "
+    "TfidfVectorizer",
     "sklearn.linear_model": "LogisticRegression LogisticRegressionCV PassiveAggressiveClassifier "
     "Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier",
     "sklearn.multiclass": f"OneVsRestClassifier {_sklearn.CONSTANT_PREDICTOR}",
