@@ -26,7 +26,8 @@ def term_text(term: Any) -> str:
     return text if text[:1].isalnum() and text[-1].isalnum() and "," not in text else f'"{text}"'
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
+    """In the cells of a terminal."""
     return sum(
         0
         if unicodedata.category(c) in ("Mn", "Me", "Cf")
@@ -44,10 +45,10 @@ class Table(NamedTuple):
 
     def text(self) -> str:
         cells = [[printable(cell, 200) for cell in row] for row in (self.header, *self.rows)]
-        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+        widths = [max(map(text_width, column)) for column in zip(*cells, strict=True)]
 
         def padded(cell: str, width: int, side: str) -> str:
-            gap = " " * (width - _width(cell))
+            gap = " " * (width - text_width(cell))
             return gap + cell if side == "r" else cell + gap
 
         return "\n".join("  ".join(map(padded, row, widths, self.align)).rstrip() for row in cells)

@@ -64,7 +64,11 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
         raise click.UsageError("-o needs the name of a file, as the scores are printed.")
     check_writable(output)
     corpus = options.corpus_of(given, data, given["label"])
-    corpus._require_labels()
+
+    from fastbow.corpus.reading import require_labels
+
+    # Before scikit-learn is imported, so that a wrong column is told at once.
+    require_labels(corpus)
 
     from fastbow.corpus.jobs import training
     from fastbow.corpus.jobs.job import Job

@@ -20,12 +20,12 @@ class _Records:
     def __init__(self, given: Options) -> None:
         import numpy as np
 
-        from fastbow.corpus import batches, writing
+        from fastbow.corpus import batches, reading, writing
 
         self._output, self._corpus = given["output"], options.corpus_of(given, given["data"])
         writing.check_table_output(self._output, self._corpus)
         vectorizer = estimators.vectorizer_of(given)
-        self._parts = list(self._corpus._read())
+        self._parts = list(reading.parts_of(self._corpus))
         self._texts = batches.texts_of(self._parts)
         if not len(self._texts):
             raise ValueError("There are no records in the data.")

@@ -59,24 +59,17 @@ class Corpus:
     def batches(self) -> Iterator[Batch]:
         """Read the records in order, about 8 MB at a time."""
         return (
-            Batch(part.texts, part.labels, part.ids) for part in self._read() if len(part.texts)
+            Batch(part.texts, part.labels, part.ids) for part in parts_of(self) if len(part.texts)
         )
 
     def labels(self) -> list[Any]:
         """Read each record's label or, if any record has several, each record's list of them."""
-        self._require_labels()
+        require_labels(self)
         return joined_labels(batch.labels for batch in self.batches())
 
     def _arrow_columns(self) -> Iterator[Any]:
         """How fastbow's vectorizers read it, with no Python string made."""
         return (batch.texts for batch in self.batches())
-
-    def _read(self) -> Iterator[Sifted]:
-        watch = LabelWatch()
-        for part in ahead(chain.from_iterable(map(sifted, self._sources))):
-            watch.add(part)
-            yield part
-        self._conclude(watch)
 
     def _conclude(self, watch: LabelWatch) -> None:
         self.skipped = watch.skipped
@@ -85,10 +78,20 @@ class Corpus:
                 self._warned.add(message)
                 warnings.warn(message, stacklevel=2)
 
-    def _require_labels(self) -> None:
-        for source in self._sources:
-            if source.lacks_labels or source.options.label is False:
-                raise CorpusError(source.lacks_labels or "The corpus was read with label=False.")
+
+def parts_of(corpus: Corpus) -> Iterator[Sifted]:
+    """One whole reading, which unlike its batches tells where each record came from."""
+    watch = LabelWatch()
+    for part in ahead(chain.from_iterable(map(sifted, corpus._sources))):
+        watch.add(part)
+        yield part
+    corpus._conclude(watch)
+
+
+def require_labels(corpus: Corpus) -> None:
+    for source in corpus._sources:
+        if source.lacks_labels or source.options.label is False:
+            raise CorpusError(source.lacks_labels or "The corpus was read with label=False.")
 
 
 def read(

@@ -18,7 +18,7 @@ def word_analyzer(vectorizer: Any) -> Callable[[Any], list[Any]]:
     cues, ngrams = negation.cues_of(vectorizer.negation), _sklearn.word_ngrams(vectorizer)
     lowercase, accents = bool(vectorizer.lowercase), vectorizer.strip_accents
     rewrite = rewriter(vectorizer.stemmer, vectorizer.lemmatizer, lowercase, accents) or list
-    read = _token_reader if vectorizer.analyzer == "tokens" else _text_reader(vectorizer)
+    read = _token_reader if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
     normalization = vectorizer._normalization()
 
     def analyze(document: Any) -> list[Any]:
@@ -41,7 +41,8 @@ def _token_reader(tokens: Any) -> tuple[str, Located]:
     return " ".join(map(str, tokens)), list(zip(starts, tokens, strict=False))
 
 
-def _text_reader(vectorizer: Any) -> Callable[[Any], tuple[str, Located]]:
+def text_reader(vectorizer: Any) -> Callable[[Any], tuple[str, Located]]:
+    """A function from a document to its preprocessed text, and its tokens with their starts."""
     preprocess, tokenize = vectorizer.build_preprocessor(), vectorizer.build_tokenizer()
     pattern = getattr(tokenize, "__self__", None)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.cli.report.markup import escaped, isolated
-from fastbow.display import _width, printable
+from fastbow.display import printable, text_width
 
 _STEPS = 100
 _LONGEST_NAME = 30
@@ -28,7 +28,7 @@ def matrix(pairs: Counter[tuple[Any, Any]], labels: list[Any]) -> str:
     high = 44 if len(rows) <= 6 else 26 if has_counts else 12
     wide = max(high, 7 * len(f"{max(cells.values(), default=0):,}") + 8) if has_counts else high
     # An estimate, since the font is the reader's. Capitals are wider.
-    longest = max(7 * _width(names[c]) + 4 * sum(map(str.isupper, names[c])) for c in columns)
+    longest = max(7 * text_width(names[c]) + 4 * sum(map(str.isupper, names[c])) for c in columns)
     is_level = longest <= wide
     left, top = longest + 26, 40 if is_level else longest + 26
     width, height = wide * len(columns), high * len(rows)

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow import _sklearn
 from fastbow.cli.report.markup import escaped, note
-from fastbow.vectorizers.words import _text_reader
+from fastbow.vectorizers.words import text_reader
 
 LONGEST_TEXT = 2000
 # As shares of the strongest word's push: where each depth of highlight begins.
@@ -94,7 +94,7 @@ def _word_grams(
     single.ngram_range = (1, 1)
     # One for each token that is not a stop word: stemmed, and with its mark of negation.
     forms = single.build_analyzer()(text)
-    _, tokens = _text_reader(vectorizer)(text)
+    _, tokens = text_reader(vectorizer)(text)
     stop_words = vectorizer.get_stop_words() or ()
     places = [origins[at : at + len(t)] for at, t in tokens if t not in stop_words]
     lowest, highest = vectorizer.ngram_range

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from fastbow.corpus.batches import LabelWatch, Sifted, ahead, sifted
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.reading import Corpus
+from fastbow.corpus.reading import Corpus, require_labels
 from fastbow.engine.sums import S, piled
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ class Job:
     def require_labels(self) -> None:
         if len(self.collections) == 1:
             raise ValueError("Pass the labels of a Dask collection as labels=.")
-        self.corpus._require_labels()
+        require_labels(self.corpus)
 
     def only(self, choice: Callable[[Parts], Parts]) -> "Job":
         job = copy(self)
