@@ -21,7 +21,7 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import batches
-from fastbow.corpus.jobs import answers, training
+from fastbow.corpus.jobs import answers, holdout, training
 from fastbow.corpus.jobs.job import Job
 from sklearn.base import clone
 from sklearn.feature_extraction import text
@@ -199,7 +199,7 @@ def test_a_share_of_each_class_is_held_out(tmp_path):
     labels = np.random.default_rng(0).choice(["a", "b", "c"], 500, p=[0.8, 0.19, 0.01]).tolist()
     rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
     (path := tmp_path / "in.csv").write_text(f"text,label\n{rows}")
-    sides = training.split(Job(corpus.read(path), None, None, False), 0.25)
+    sides = holdout.split(Job(corpus.read(path), None, None, False), 0.25)
     (rest, _), (held, held_labels) = map(training.in_memory, sides)
     assert sorted(map(int, rest.to_pylist() + held.to_pylist())) == list(range(500))
     assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]

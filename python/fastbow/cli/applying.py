@@ -10,6 +10,8 @@ import click
 import fastbow
 from fastbow.atomic import check_writable, replacing
 from fastbow.cli import options
+from fastbow.cli.cluster import client_of
+from fastbow.cli.models import takes_text, text_model
 from fastbow.cli.terminal import shows_progress
 from fastbow.display import Table, printable
 
@@ -34,12 +36,12 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
 
     file = ModelFile(model_path)
     _keep_the_model(model_path, output)
-    model = (None if given["scheduler"] else file.scorer()) or options.takes_text(model_path, file)
+    model = (None if given["scheduler"] else file.scorer()) or takes_text(model_path, file)
     del file
     corpus = options.corpus_of(given, data)
     # A bar would break into rows that are printed on the same terminal.
     progress = shows_progress() and not (output == "-" and sys.stdout.isatty())
-    with options.client_of(given) as client:
+    with client_of(given["scheduler"]) as client:
         fastbow.corpus.predict(model, corpus, output, top=top, client=client, progress=progress)
 
 
@@ -65,8 +67,8 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
         check_writable(html)
         check_output(html, corpus)
         _keep_the_model(model_path, html)
-    model = options.text_model(model_path)
-    with options.client_of(given) as client:
+    model = text_model(model_path)
+    with client_of(given["scheduler"]) as client:
         report = fastbow.corpus.evaluate(model, corpus, client=client, progress=shows_progress())
     if html is not None:
         from fastbow.cli.report import page
@@ -96,7 +98,7 @@ def explain(model_path: str, text: str, label: str | None) -> None:
       fastbow explain reviews.fastbow 'It broke in a week'
       fastbow explain reviews.fastbow - < letter.txt
     """
-    model = options.text_model(model_path)
+    model = text_model(model_path)
     if not isinstance(model, fastbow.TextClassifier):
         raise ValueError(f"{model_path} holds a {type(model).__name__}, which cannot explain.")
     text = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text

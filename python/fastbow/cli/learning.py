@@ -7,6 +7,8 @@ import click
 import fastbow
 from fastbow.atomic import check_writable
 from fastbow.cli import estimators, options
+from fastbow.cli.cluster import client_of
+from fastbow.cli.models import text_model
 from fastbow.cli.options import Options
 from fastbow.cli.terminal import counted, shows_progress, tell
 
@@ -71,14 +73,15 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     require_labels(corpus)
 
     from fastbow.corpus.jobs import training
+    from fastbow.corpus.jobs.holdout import split
     from fastbow.corpus.jobs.job import Job
     from fastbow.corpus.writing import check_output
 
     check_output(output, corpus)
     decisions = {name: given[name] for name in ("threshold", "min_confidence")}
-    with options.client_of(given) as client:
+    with client_of(given["scheduler"]) as client:
         job, cap = Job(corpus, None, client, shows_progress()), _cap(given)
-        rest, held_out = training.split(job, holdout) if holdout else (job, None)
+        rest, held_out = split(job, holdout) if holdout else (job, None)
         if given["tune"]:
             trial = fastbow.tune(*training.in_memory(rest)).set_params(**decisions)
             model = trial if held_out is None else training.trained(job, trial, cap)
@@ -151,9 +154,9 @@ def vectorize(data: tuple[str, ...], output: str, **given: Any) -> None:
         vectorizer = estimators.vectorizer_of(given)
     else:
         estimators.refuse(given, estimators.ANALYSIS, "--vectorizer")
-        vectorizer = options.text_model(path)
+        vectorizer = text_model(path)
         vectorizer = getattr(vectorizer, "vectorizer_", vectorizer)
-    with options.client_of(given) as client:
+    with client_of(given["scheduler"]) as client:
         shards = fastbow.corpus.vectorize(
             corpus,
             output,

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -139,43 +138,3 @@ def corpus_of(options: Options, paths: Any, label: Any = False) -> Any:
 
     keywords = {name: options.get(name) for name in _READING}
     return read(paths, options["text"], label, header=not options["no_header"], **keywords)  # type: ignore[arg-type]
-
-
-def text_model(path: str) -> Any:
-    from fastbow.storage.decoding import ModelFile
-
-    return takes_text(path, ModelFile(path))
-
-
-def takes_text(path: str, file: Any) -> Any:
-    """The file's model. One that took the data for names of files would open them."""
-    model = file.model()
-    if any(getattr(part, "input", "content") != "content" for part in file.estimators):
-        raise ValueError(f"{path} reads files or file names, and not text, so use it from Python.")
-    if any(getattr(part, "analyzer", None) == "tokens" for part in file.estimators):
-        raise ValueError(f"{path} reads lists of tokens, and not text, so use it from Python.")
-    readers = ("analyzer", "word_lists", "rules")
-    if not any(hasattr(part, name) for part in file.estimators for name in readers):
-        raise ValueError(f"{path} holds a {type(model).__name__}, which does not read text.")
-    return model
-
-
-@contextmanager
-def client_of(options: Options) -> Iterator[Any]:
-    if options["scheduler"] is None:
-        yield None
-        return
-    try:
-        import distributed
-    except ImportError as error:
-        raise ImportError(
-            '--scheduler needs the "dask" extra: pip install ".[dask]" in a clone of fastbow.'
-        ) from error
-    dask: Any = distributed
-    with dask.Client(options["scheduler"], timeout=10) as client:
-        if not client.nthreads():
-            click.echo("Waiting for a worker to join the cluster.", err=True)
-        try:
-            yield client
-        except dask.KilledWorker as error:
-            raise ValueError(f"Workers kept dying, perhaps for lack of memory. {error}") from error

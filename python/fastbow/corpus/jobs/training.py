@@ -1,9 +1,7 @@
 """Training a classifier on a corpus."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,28 +93,6 @@ def in_memory(job: Job) -> tuple[Any, list[Any]]:
     if not (labels := joined_labels(part.labels for part in parts)):
         raise ValueError(NO_RECORDS)
     return texts_of(parts), labels
-
-
-def split(job: Job, share: float) -> tuple[Job, Job]:
-    """The records to train on, and the ``share`` of each class that is held out."""
-    return job.only(partial(_side, share, False)), job.only(partial(_side, share, True))
-
-
-def _side(share: float, is_held: bool, parts: Parts) -> Parts:
-    """Records are held out at even steps within each piece, so any worker makes the same choice."""
-    piece, seen = -1, Counter[Any]()
-    for part in parts:
-        piece, seen = part.piece, seen if part.piece == piece else Counter()
-        is_list = pa.types.is_list(part.labels.type)
-        labels, numbers = ([None], np.zeros(len(part.texts), int)) if is_list else _encoded([part])
-        counts, order = np.bincount(numbers, minlength=len(labels)), numbers.argsort(kind="stable")
-        firsts = np.array([seen[label] for label in labels], int) - (counts.cumsum() - counts)
-        ranks = np.empty(len(numbers))
-        ranks[order] = np.arange(len(numbers)) + firsts[numbers[order]]
-        seen.update(dict(zip(labels, counts.tolist(), strict=True)))
-        kept = (np.floor((ranks + 1) * share) > np.floor(ranks * share)) == is_held
-        texts, labels = part.texts.filter(kept), part.labels.filter(kept)
-        yield replace(part, texts=texts, labels=labels, ids=None, is_kept=kept[kept])
 
 
 def _encoded(parts: list[Sifted]) -> tuple[list[Any], NDArray[np.intp]]:
