@@ -20,6 +20,10 @@ def printable(value: Any, longest: int = 80) -> str:
     )
 
 
+def escaped(value: Any, longest: int = 80) -> str:
+    return html.escape(printable(value, longest))
+
+
 def term_text(term: Any) -> str:
     """A term, quoted unless it plainly shows where it starts and ends."""
     text = str(term)
@@ -57,17 +61,13 @@ class Table(NamedTuple):
         def line(tag: str, row: Sequence[Any]) -> str:
             sides = ({"l": "left", "r": "right"}[side] for side in self.align)
             cells = (
-                f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>'
+                f'<{tag} style="text-align:{side}">{escaped(cell, 400)}</{tag}>'
                 for cell, side in zip(row, sides, strict=True)
             )
             return f"<tr>{''.join(cells)}</tr>"
 
         body = "".join(line("td", row) for row in self.rows)
         return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
-
-
-def _escaped(value: Any) -> str:
-    return html.escape(printable(value, 400))
 
 
 class Displayed:
@@ -85,7 +85,8 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         blocks = (
-            b.html() if isinstance(b, Table) else f"<p>{_escaped(b)}</p>" for b in self._blocks()
+            b.html() if isinstance(b, Table) else f"<p>{escaped(b, 400)}</p>"
+            for b in self._blocks()
         )
         # These classes keep a notebook from typesetting text between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'

@@ -64,16 +64,17 @@ def confusion_matrix(counts: NDArray[np.int64], labels: Sequence[Any], ax: Any) 
     return ax
 
 
-def precision_recall(curves: Mapping[Any, tuple[NDArray[Any], NDArray[Any]]], ax: Any) -> Any:
-    """With many classes, only the weakest are named."""
+def precision_recall(
+    curves: Mapping[Any, tuple[NDArray[Any], NDArray[Any], float]], ax: Any
+) -> Any:
+    """Each curve is precision, recall and their area. Of many, only the weakest are named."""
     ax = _axes(ax, 8.5, 5)
-    areas = {
-        label: -np.diff(recall) @ precision[:-1] for label, (precision, recall) in curves.items()
-    }
+    areas = {label: area for label, (_, _, area) in curves.items()}
+    points = {label: (recall, precision) for label, (precision, recall, _) in curves.items()}
     named = sorted(areas, key=areas.__getitem__)[:_MOST_CURVES]
     for label in curves.keys() - named:
-        ax.plot(*curves[label][::-1], drawstyle="steps-post", color="0.8", linewidth=0.6)
-    lines = [ax.plot(*curves[label][::-1], drawstyle="steps-post")[0] for label in named]
+        ax.plot(*points[label], drawstyle="steps-post", color="0.8", linewidth=0.6)
+    lines = [ax.plot(*points[label], drawstyle="steps-post")[0] for label in named]
     title = (
         "Average precision"
         if len(named) == len(curves)

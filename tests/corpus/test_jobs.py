@@ -23,6 +23,7 @@ from fastbow import (
 from fastbow.corpus import batches
 from fastbow.corpus.jobs import answers, holdout, training
 from fastbow.corpus.jobs.job import Job
+from fastbow.metrics.evaluation import curves_of
 from sklearn.base import clone
 from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline
@@ -77,9 +78,8 @@ def test_scores_mistakes_and_curves(files, columns, short_stretches):
     ours = corpus.evaluate(model, data)
     whole = metrics.evaluate(labels, model.predict(texts), texts, scores, classes=model.classes_)
     assert ours.to_dict() == whole.to_dict()
-    for label, curve in whole._curves().items():
-        areas = [-np.diff(r) @ p[:-1] for p, r in (curve, ours._curves()[label])]
-        assert areas[0] == pytest.approx(areas[1], abs=0.03)
+    for label, (*_, area) in curves_of(whole).items():
+        assert curves_of(ours)[label][2] == pytest.approx(area, abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"])

@@ -28,7 +28,7 @@ class _Records:
         self._parts = list(reading.parts_of(self._corpus))
         self._texts = batches.texts_of(self._parts)
         if not len(self._texts):
-            raise ValueError("There are no records in the data.")
+            raise ValueError(batches.NO_RECORDS)
         self._numbers = np.flatnonzero(np.concatenate([p.is_kept for p in self._parts])) + 1
         self.index = fastbow.SimilarityIndex(vectorizer, progress=shows_progress()).fit(self._texts)
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fastbow.classifiers.presets import WEIGHTINGS
+from fastbow.corpus.formats import READERS
 
 Options = dict[str, Any]
 Decorator = Callable[[Any], Any]
@@ -73,7 +74,7 @@ reading = together(
     click.option("--text", metavar="COL", help="The column of texts, if it is not named text."),
     click.option(
         "--format",
-        type=click.Choice(["csv", "tsv", "jsonl", "parquet", "lines", "fasttext"], False),
+        type=click.Choice(list(READERS), False),
         help="By default, it is told from the extension or the first lines.",
     ),
     click.option("--encoding", metavar="NAME", default="utf-8", help="Such as latin-1 or utf-16."),

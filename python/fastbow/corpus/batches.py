@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 STRETCH_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16
+NO_RECORDS = "There are no records in the data."
 
 
 @dataclass

@@ -12,21 +12,13 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import PurePath
 
+from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.blocks import head
 from fastbow.corpus.formats.folders import Folder, files_under
 from fastbow.corpus.formats.layout import looks_like_a_table
 from fastbow.corpus.formats.lines import LABEL_PREFIX
 from fastbow.corpus.formats.source import Options, Source, listed
 
-# Each is imported when it is needed, since pyarrow's parts take a while to load.
-READERS = {
-    "csv": "delimited.Delimited",
-    "tsv": "delimited.Delimited",
-    "jsonl": "json_lines.JsonLines",
-    "parquet": "parquet.Parquet",
-    "lines": "lines.Lines",
-    "fasttext": "lines.FastText",
-}
 _EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),

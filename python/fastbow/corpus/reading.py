@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from fastbow.atomic import StrPath
 from fastbow.corpus import paths as path_reading
 from fastbow.corpus.batches import LabelWatch, Sifted, ahead, joined_labels, sifted
+from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.source import CorpusError, Options, Source
 
 
@@ -163,10 +164,8 @@ def _delete(path: str, owner: int) -> None:
 
 
 def _checked(options: Options) -> Options:
-    if options.format not in (None, *path_reading.READERS):
-        raise ValueError(
-            f"format must be one of {list(path_reading.READERS)}, not {options.format!r}."
-        )
+    if options.format not in (None, *READERS):
+        raise ValueError(f"format must be one of {list(READERS)}, not {options.format!r}.")
     if not isinstance(options.skip_rows, int) or options.skip_rows < 0:
         raise ValueError(f"skip_rows must be 0 or more, not {options.skip_rows!r}.")
     try:

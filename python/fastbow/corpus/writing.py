@@ -120,12 +120,16 @@ def _lines(columns: list[Any], delimiter: str, is_terminal: bool) -> str:
     return "\n".join([*lines, ""])
 
 
-def _cells(column: Any, is_terminal: bool) -> Any:
+def as_strings(column: Any) -> Any:
+    """Several labels are joined by bars."""
     if pa.types.is_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    cells = column.cast(pa.string())
-    if is_number:
+    return column.cast(pa.string())
+
+
+def _cells(column: Any, is_terminal: bool) -> Any:
+    cells = as_strings(column)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return cells
     if is_terminal:
         cells = pa.array([c and printable(c, 400) for c in cells.to_pylist()], pa.string())

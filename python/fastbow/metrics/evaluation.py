@@ -37,6 +37,10 @@ def members(label: Any) -> tuple[Any, ...]:
     return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
+def named(label: Any) -> str:
+    return ", ".join(map(str, members(label))) if members(label) else "(none)"
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Displayed):
     """What :func:`evaluate` returns. ``a + b`` is the report on both sets of texts, in turn.
@@ -180,17 +184,9 @@ class Evaluation(Displayed):
         """Draw each label's precision-recall curve, and return the Matplotlib axes."""
         from fastbow import plots
 
-        if not (curves := self._curves()):
+        if not (curves := curves_of(self)):
             raise ValueError("Curves need a score for each class: pass them to evaluate as scores.")
         return plots.precision_recall(curves, ax)
-
-    def _curves(self) -> dict[Any, tuple[NDArray[Any], NDArray[Any]]]:
-        """Precision and recall, for each label that was scored and that some text has."""
-        return {
-            label: precision_recall_curve(truth, values, sample_weight=sizes)[:2]
-            for label, (truth, values, sizes) in self._scores.items()
-            if truth.any()
-        }
 
     @cached_property
     def _counts(self) -> Counts:
@@ -237,7 +233,7 @@ class Evaluation(Displayed):
         if (self.is_multilabel or len(self.labels) > 2) and (confused := self.most_confused(5)):
             yield Table(
                 ("true", "mistaken for", "texts"),
-                [(_shown(a), _shown(b), n) for a, b, n in confused],
+                [(named(a), named(b), n) for a, b, n in confused],
                 "llr",
             )
         if self.mistakes:
@@ -245,8 +241,8 @@ class Evaluation(Displayed):
                 (
                     f"{m.confidence:.3f}",
                     m.row,
-                    _shown(m.true),
-                    _shown(m.predicted),
+                    named(m.true),
+                    named(m.predicted),
                     printable(m.text or "", 50),
                 )
                 for m in self.mistakes[:5]
@@ -254,5 +250,11 @@ class Evaluation(Displayed):
             yield Table(("confidence", "row", "true", "predicted", "text"), worst, "rrlll")
 
 
-def _shown(label: Any) -> str:
-    return ", ".join(map(str, members(label))) or "(none)"
+def curves_of(report: Evaluation) -> dict[Any, tuple[NDArray[Any], NDArray[Any], float]]:
+    """Precision, recall and average precision, for each scored label that some text has."""
+    curves = {}
+    for label, (truth, values, sizes) in report._scores.items():
+        if truth.any():
+            precision, recall, _ = precision_recall_curve(truth, values, sample_weight=sizes)
+            curves[label] = precision, recall, float(-np.diff(recall) @ precision[:-1])
+    return curves

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from fastbow.cli.report import charts
-from fastbow.cli.report.markup import STYLE, chip, escaped, isolated, note
-from fastbow.cli.report.mistakes import mistakes, named
-from fastbow.display import Table, printable
-from fastbow.metrics.evaluation import Evaluation
+from fastbow.cli.report.markup import STYLE, chip, isolated, note
+from fastbow.cli.report.mistakes import mistakes
+from fastbow.display import Table, escaped, printable
+from fastbow.metrics.evaluation import Evaluation, curves_of, named
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _UNFOLDED = 24
@@ -118,7 +118,7 @@ def _confusions(evaluation: Evaluation, labels: list[Any]) -> str:
 
 
 def _curves(evaluation: Evaluation, labels: list[Any]) -> str:
-    if not (curves := evaluation._curves()):
+    if not (curves := curves_of(evaluation)):
         return note("No curves. They need a score for each class, and texts of those classes.")
 
     def render(some: list[Any]) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.cli.report.markup import escaped, isolated
-from fastbow.display import printable, text_width
+from fastbow.cli.report.markup import isolated
+from fastbow.display import escaped, printable, text_width
 
 _STEPS = 100
 _LONGEST_NAME = 30
@@ -78,9 +78,8 @@ def _names(labels: list[Any]) -> dict[Any, str]:
     return dict(zip(labels, names, strict=True))
 
 
-def curve(label: Any, precision: NDArray[Any], recall: NDArray[Any]) -> str:
+def curve(label: Any, precision: NDArray[Any], recall: NDArray[Any], average: float) -> str:
     """Recall falls along the arrays, so the first precision is that of choosing every text."""
-    average = -np.diff(recall) @ precision[:-1]
     xs, ys = np.rint(recall * _STEPS).astype(int), np.rint((1 - precision) * _STEPS).astype(int)
     # At each step of recall only the extremes and the last point show.
     starts = np.flatnonzero(np.diff(xs[:-1], prepend=-1))

@@ -11,7 +11,8 @@ from typing import Any
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow import _sklearn
-from fastbow.cli.report.markup import escaped, note
+from fastbow.cli.report.markup import note
+from fastbow.display import escaped
 from fastbow.vectorizers.words import text_reader
 
 LONGEST_TEXT = 2000

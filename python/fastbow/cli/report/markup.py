@@ -1,9 +1,8 @@
-"""The style sheet, and the escaping that all of the user's text goes through."""
+"""The style sheet, and the small elements that hold the user's text."""
 
-import html
 from typing import Any
 
-from fastbow.display import printable
+from fastbow.display import escaped
 
 STYLE = """
 :root { color-scheme: light; --right: #1763b0; --wrong: #b84a00; --faint: #565d66 }
@@ -57,10 +56,6 @@ mark { color: inherit; background: rgb(var(--hue) / var(--depth, .2)) }
 @media (max-width: 30rem) { th, td { padding: .2rem .25rem; font-size: .75rem } }
 @media print { .scroll svg { max-width: 100%; height: auto } figure { break-inside: avoid } }
 """
-
-
-def escaped(value: Any, longest: int = 80) -> str:
-    return html.escape(printable(value, longest))
 
 
 def isolated(value: Any, longest: int = 80) -> str:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from fastbow.cli.report.highlighting import quotation
-from fastbow.cli.report.markup import chip, escaped, isolated, note
-from fastbow.metrics.evaluation import Evaluation, Mistake, members
+from fastbow.cli.report.markup import chip, isolated, note
+from fastbow.display import escaped
+from fastbow.metrics.evaluation import Evaluation, Mistake, members, named
 
 _STRONGEST = 5
 _LEGEND = (
@@ -12,10 +13,6 @@ _LEGEND = (
     '<mark class="against">dotted italics</mark> words that pushed away from it. The deeper the '
     "shade, the stronger the push within that text. An n-gram's push is shared among its words."
 )
-
-
-def named(label: Any) -> str:
-    return ", ".join(map(str, members(label))) if members(label) else "(none)"
 
 
 def mistakes(model: Any, evaluation: Evaluation) -> str:

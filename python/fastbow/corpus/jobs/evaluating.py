@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from fastbow import metrics
+from fastbow.corpus.batches import NO_RECORDS
 from fastbow.corpus.formats.source import listed
 from fastbow.corpus.jobs.answers import answers, classes_of, in_slices
 from fastbow.corpus.jobs.job import Job, Parts
-from fastbow.corpus.jobs.terms import NO_RECORDS
 from fastbow.metrics.evaluation import Evaluation, members
 
 # Curves count confidences in even steps of log-odds, which float64 tells apart up to about 37.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from fastbow import storage
 from fastbow.atomic import StrPath
+from fastbow.corpus.writing import as_strings
 from fastbow.engine.matrices import check_structure
 
 VERSION = 1
@@ -121,7 +121,4 @@ def _with_text(table: Any, name: str) -> Any:
     """For a column whose type differs between the files."""
     if name not in table.column_names:
         return table
-    column = table[name]
-    if pa.types.is_list(column.type):
-        column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-    return table.set_column(table.column_names.index(name), name, column.cast(pa.string()))
+    return table.set_column(table.column_names.index(name), name, as_strings(table[name]))

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 from fastbow import _sklearn
-from fastbow.corpus.batches import stretches, texts_of
+from fastbow.corpus.batches import NO_RECORDS, stretches, texts_of
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.engine.containers import python_objects
 from fastbow.engine.sums import TermSums
@@ -17,7 +17,6 @@ from fastbow.engine.sums import TermSums
 MOST_TERMS = 25_000_000
 # Each pass ends in a sort and a merge, and only then is the cap checked.
 _STRETCHES_PER_PASS = 8
-NO_RECORDS = "There are no records in the data."
 
 
 def fitted_vectorizer(job: Job, vectorizer: Any, max_terms: int) -> Any:

@@ -13,10 +13,10 @@ from fastbow import _sklearn
 from fastbow.classifiers.batches import Learner
 from fastbow.classifiers.labels import find_classes
 from fastbow.classifiers.text import TextClassifier
-from fastbow.corpus.batches import Sifted, joined_labels, stretches, texts_of
+from fastbow.corpus.batches import NO_RECORDS, Sifted, joined_labels, stretches, texts_of
 from fastbow.corpus.jobs.answers import readable_by
 from fastbow.corpus.jobs.job import Job, Parts
-from fastbow.corpus.jobs.terms import MOST_TERMS, NO_RECORDS, capped, fitted_vectorizer
+from fastbow.corpus.jobs.terms import MOST_TERMS, capped, fitted_vectorizer
 from fastbow.engine.sums import ClassSums
 from fastbow.targets import check_kinds, label_array
 

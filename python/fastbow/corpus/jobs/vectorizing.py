@@ -28,7 +28,7 @@ from fastbow.corpus.jobs.shards import (
     read_manifest,
     records_file,
 )
-from fastbow.corpus.jobs.terms import MOST_TERMS, NO_RECORDS, fitted_vectorizer
+from fastbow.corpus.jobs.terms import MOST_TERMS, fitted_vectorizer
 from fastbow.corpus.writing import check_outside
 from fastbow.storage.encoding import fingerprint
 from fastbow.vectorizers.count import CountVectorizer
@@ -84,7 +84,7 @@ def vectorize(
             raise
     shards = list(job.results("Vectorizing", _shards, (fitted, folder.absolute())))
     if not shards:
-        raise ValueError(NO_RECORDS)
+        raise ValueError(batches.NO_RECORDS)
     if not job.collections and _input(job) != stamp["input"]:
         raise ValueError(f"The input changed while it was read, so {folder} is not to be used.")
     rows = 0
