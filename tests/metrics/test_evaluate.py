@@ -190,3 +190,10 @@ def test_a_table_of_scores_is_matched_by_its_column_names():
     scores = pd.DataFrame({"spam": [0.9, 0.8], "ham": [0.1, 0.2]})
     report = evaluate(["ham", "spam"], ["spam", "spam"], scores=scores)
     assert report.mistakes[0].confidence == 0.9
+
+
+def test_a_pickled_report_names_no_inner_module():
+    report = evaluate(TRUTH, PREDICTION)
+    scores, stored = report.per_class, pickle.dumps(report)
+    assert b"tally" not in stored
+    assert pickle.loads(stored).per_class == scores

@@ -8,7 +8,6 @@
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.evaluating import evaluate
 from fastbow.metrics.matrices import confusion_matrix, multilabel_confusion_matrix
-from fastbow.metrics.report import classification_report
 from fastbow.metrics.scores import (
     accuracy_score,
     f1_score,
@@ -17,6 +16,7 @@ from fastbow.metrics.scores import (
     precision_score,
     recall_score,
 )
+from fastbow.metrics.text_report import classification_report
 
 __all__ = [
     "accuracy_score",

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastbow.display import Displayed, Table, printable
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.scores import scores_of
-from fastbow.metrics.tally import Counts
+from fastbow.metrics.tally import Outcomes
 from fastbow.targets import check_kinds
 
 _LARGEST_PRINTED_MATRIX = 12
@@ -79,6 +79,10 @@ class Evaluation(Displayed):
 
     def __radd__(self, zero: Any) -> Any:
         return self if zero == 0 else NotImplemented
+
+    def __getstate__(self) -> dict[str, Any]:
+        # With the cached counts, a pickle would name a class that users do not hold.
+        return {name: value for name, value in vars(self).items() if name != "_counts"}
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -189,7 +193,7 @@ class Evaluation(Displayed):
         return plots.precision_recall(curves, ax)
 
     @cached_property
-    def _counts(self) -> Counts:
+    def _counts(self) -> Outcomes:
         right, predicted, true = tallies = [dict.fromkeys(self.labels, 0) for _ in range(3)]
         for (truth, prediction), count in self.pairs.items():
             for label in members(truth):
@@ -198,7 +202,7 @@ class Evaluation(Displayed):
             for label in members(prediction):
                 predicted[label] += count
         a, b, c = (np.array(list(tally.values()), np.int64) for tally in tallies)
-        return Counts(a, b, c, self.documents)
+        return Outcomes(a, b, c, self.documents)
 
     def _averaged(self, average: str) -> dict[str, float]:
         return dict(

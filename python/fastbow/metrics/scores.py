@@ -11,14 +11,14 @@ from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastbow import _sklearn
-from fastbow.metrics.tally import Counts, Tally
+from fastbow.metrics.tally import Outcomes, Tally
 
 SCORES = ("precision", "recall", "f-score")
 _LACKING = dict(zip(SCORES, ("predicted", "true", "true nor predicted"), strict=True))
 
 
 def scores_of(
-    counts: Counts,
+    counts: Outcomes,
     average: str | None = None,
     zero_division: Any = 0,
     *,

@@ -15,7 +15,7 @@ from fastbow.targets import label_array, numbered
 MULTILABEL = "multilabel-indicator"
 
 
-class Counts(NamedTuple):
+class Outcomes(NamedTuple):
     """For each label, or for each sample: the weight that is right, predicted, true, and in all."""
 
     right: NDArray[Any]
@@ -73,7 +73,7 @@ class Tally:
         known = {label: place for place, label in enumerate(self.labels.tolist())}
         return np.array([known.get(label, len(known)) for label in labels.tolist()], np.intp)
 
-    def counts(self, labels: Any = None, *, by_sample: bool = False) -> Counts:
+    def counts(self, labels: Any = None, *, by_sample: bool = False) -> Outcomes:
         labels = self.labels if labels is None else np.asarray(labels)
         if self.kind == MULTILABEL:
             return self._indicator_counts(labels, by_sample)
@@ -93,9 +93,9 @@ class Tally:
         predicted, true = (
             add_up(side, self.pair_weights) for side in (self.prediction, self.truth)
         )
-        return Counts(right, predicted.astype(right.dtype), true.astype(right.dtype), self.total)
+        return Outcomes(right, predicted.astype(right.dtype), true.astype(right.dtype), self.total)
 
-    def _indicator_counts(self, labels: NDArray[Any], by_sample: bool) -> Counts:
+    def _indicator_counts(self, labels: NDArray[Any], by_sample: bool) -> Outcomes:
         last = len(self.labels) - 1
         if labels.max() > last or labels.min() < 0:
             fault = f"{labels.max()} > {last}" if labels.max() > last else f"{labels.min()} < 0"
@@ -107,12 +107,12 @@ class Tally:
         weights = np.ones(truth.shape[0], np.int64) if self.weights is None else self.weights
         if by_sample:
             right, predicted, true = (table.sum(axis=1) * weights for table in tables)
-            return Counts(right, predicted, true, weights * len(labels))
+            return Outcomes(right, predicted, true, weights * len(labels))
         right, predicted, true = (
             (weights @ table).astype(np.int64 if self.weights is None else np.float64)
             for table in tables
         )
-        return Counts(right, predicted, true, self.total)
+        return Outcomes(right, predicted, true, self.total)
 
 
 class _Column:
