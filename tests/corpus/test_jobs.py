@@ -21,8 +21,9 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import batches
-from fastbow.corpus.jobs import answers, training
+from fastbow.corpus.jobs import answers, holdout, training
 from fastbow.corpus.jobs.job import Job
+from fastbow.metrics.evaluation import curves_of
 from sklearn.base import clone
 from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline
@@ -77,9 +78,8 @@ def test_scores_mistakes_and_curves(files, columns, short_stretches):
     ours = corpus.evaluate(model, data)
     whole = metrics.evaluate(labels, model.predict(texts), texts, scores, classes=model.classes_)
     assert ours.to_dict() == whole.to_dict()
-    for label, curve in whole._curves().items():
-        areas = [-np.diff(r) @ p[:-1] for p, r in (curve, ours._curves()[label])]
-        assert areas[0] == pytest.approx(areas[1], abs=0.03)
+    for label, (*_, area) in curves_of(whole).items():
+        assert curves_of(ours)[label][2] == pytest.approx(area, abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"])
@@ -199,10 +199,38 @@ def test_a_share_of_each_class_is_held_out(tmp_path):
     labels = np.random.default_rng(0).choice(["a", "b", "c"], 500, p=[0.8, 0.19, 0.01]).tolist()
     rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
     (path := tmp_path / "in.csv").write_text(f"text,label\n{rows}")
-    sides = training.split(Job(corpus.read(path), None, None, False), 0.25)
+    sides = holdout.split(Job(corpus.read(path), None, None, False), 0.25)
     (rest, _), (held, held_labels) = map(training.in_memory, sides)
     assert sorted(map(int, rest.to_pylist() + held.to_pylist())) == list(range(500))
     assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("blank.csv", "text,label\nred,a\ngrey,\n"),
+        ("short.csv", "text,label\nred,a\ngrey\n"),
+        ("null.jsonl", '{"text": "red", "label": 1}\n{"text": "grey", "label": null}\n'),
+        ("odd.jsonl", '{"text": "red", "label": 1}\n{"text": "grey", "label": {}}\n'),
+        ("some.txt", "__label__a red\ngrey\n"),
+    ],
+)
+def test_predict_reads_no_labels(name, content, tmp_path):
+    (tmp_path / name).write_text(content)
+    model, data = TextClassifier().fit(["red", "grey"], ["r", "g"]), corpus.read(tmp_path / name)
+    assert corpus.predict(model, data)["label"].to_pylist() == ["r", "g"]
+    with pytest.raises(ValueError, match=r"line [23]"):
+        data.labels()
+
+
+def test_vectorize_needs_labels_only_if_their_column_is_named(tmp_path):
+    (path := tmp_path / "in.csv").write_text("text,label\nred,a\ngrey,\n")
+    shards = corpus.vectorize(data := corpus.read(path), tmp_path / "out")
+    assert (shards.shape, shards.records()["label"].to_pylist()) == ((2, 2), ["a", ""])
+    with pytest.raises(ValueError, match="has no label"):
+        corpus.train(data)
+    with pytest.raises(ValueError, match="has no label"):
+        corpus.vectorize(corpus.read(path, label="label"), tmp_path / "named")
 
 
 def test_progress(files, records, capsys):

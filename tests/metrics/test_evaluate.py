@@ -39,10 +39,13 @@ def test_the_textbook_example():
             == ONE_VS_REST
         )
         assert library.accuracy_score(TRUTH, PREDICTION) == 0.68
-    assert (
-        round(reference.metrics.precision_recall_fscore(TRUTH, PREDICTION, average="macro")[2], 4)
-        == 0.6728
-    )
+        scores = library.precision_recall_fscore_support
+        assert list(scores(TRUTH, PREDICTION)[3]) == [15, 20, 15]
+        assert round(scores(TRUTH, PREDICTION, average="macro")[2], 4) == 0.6728
+        with pytest.raises(ValueError, match="average"):
+            scores(TRUTH, PREDICTION, average="mean")
+        with pytest.raises(ValueError, match="y_true"):
+            library.precision_recall_curve([1, 2], [0.1, 0.9])
 
 
 def test_the_baseline_stands_beside_accuracy():
@@ -82,7 +85,10 @@ def test_merged_reports_equal_one_and_agree_with_the_oracles(seed, cut):
             )[:3],
         )
         assert_close(
-            ours, reference.metrics.precision_recall_fscore(truth, prediction, average=average)
+            ours,
+            reference.metrics.precision_recall_fscore_support(truth, prediction, average=average)[
+                :3
+            ],
         )
     worst = np.argsort(-scores.max(axis=1) * (truth != prediction))[:5]
     assert [(m.row, m.text) for m in whole.mistakes] == [(row, str(row)) for row in worst]
@@ -164,3 +170,30 @@ def test_classes_settle_what_lists_of_zeros_and_ones_are():
         evaluate(["a"], ["b"], scores=[[0.1, 0.9]], classes=[0, 1])
     with pytest.raises(ValueError, match="takes abstentions"):
         metrics.accuracy_score(["a", "b"], ["a", None])
+
+
+def test_tables_are_matched_by_their_column_names():
+    truth = pd.DataFrame({"red": [1, 1, 0, 1], "fox": [1, 0, 1, 0]})
+    turned, lists = truth[["fox", "red"]], [["red", "fox"], ["red"], ["fox"], ["red"]]
+    for prediction in (turned, lists, truth.to_numpy(), pd.DataFrame(truth.to_numpy())):
+        report = evaluate(truth, prediction)
+        assert (report.accuracy, report.per_class["red"]["support"]) == (1, 3)
+    assert evaluate(truth, turned.to_numpy(), classes=["fox", "red"]).accuracy == 1
+    for prediction in (turned, truth.to_numpy()):
+        report = evaluate(truth, prediction, classes=[0, 1])
+        assert (report.accuracy, report.labels) == (1, [0, 1])
+    with pytest.raises(ValueError, match="has the columns"):
+        evaluate(truth, truth.rename(columns={"red": "grey"}))
+
+
+def test_a_table_of_scores_is_matched_by_its_column_names():
+    scores = pd.DataFrame({"spam": [0.9, 0.8], "ham": [0.1, 0.2]})
+    report = evaluate(["ham", "spam"], ["spam", "spam"], scores=scores)
+    assert report.mistakes[0].confidence == 0.9
+
+
+def test_a_pickled_report_names_no_inner_module():
+    report = evaluate(TRUTH, PREDICTION)
+    scores, stored = report.per_class, pickle.dumps(report)
+    assert b"tally" not in stored
+    assert pickle.loads(stored).per_class == scores

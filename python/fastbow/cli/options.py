@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import click
+
+from fastbow.classifiers.presets import WEIGHTINGS
+from fastbow.corpus.formats import READERS
 
 Options = dict[str, Any]
 Decorator = Callable[[Any], Any]
@@ -60,11 +62,19 @@ output = click.option(
     default="-",
     help="A .csv, .tsv, .jsonl or .parquet file to write. By default, CSV is printed.",
 )
+threads = click.option(
+    "--threads",
+    metavar="N",
+    type=POSITIVE,
+    callback=_use_threads,
+    expose_value=False,
+    help="The most threads to use. By default, all cores.",
+)
 reading = together(
     click.option("--text", metavar="COL", help="The column of texts, if it is not named text."),
     click.option(
         "--format",
-        type=click.Choice(["csv", "tsv", "jsonl", "parquet", "lines", "fasttext"], False),
+        type=click.Choice(list(READERS), False),
         help="By default, it is told from the extension or the first lines.",
     ),
     click.option("--encoding", metavar="NAME", default="utf-8", help="Such as latin-1 or utf-16."),
@@ -79,14 +89,7 @@ reading = together(
     click.option("--no-header", is_flag=True, help="Columns go by number, from 1."),
     click.option("--quotes/--no-quotes", default=None, help="Whether quotes enclose cells."),
     click.option("--skip-bad", is_flag=True, help="Count bad records and go on without them."),
-    click.option(
-        "--threads",
-        metavar="N",
-        type=POSITIVE,
-        callback=_use_threads,
-        expose_value=False,
-        help="The most threads to use. By default, all cores.",
-    ),
+    threads,
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 max_terms = click.option(
@@ -119,7 +122,7 @@ analysis = together(
     click.option("--max-features", metavar="N", type=POSITIVE, help="Keep the commonest terms."),
     click.option(
         "--weighting",
-        type=click.Choice(["counts", "binary", "tfidf", "log-tfidf", "bm25"]),
+        type=click.Choice(list(WEIGHTINGS)),
         help="What a term's count becomes.",
     ),
     click.option(
@@ -136,43 +139,3 @@ def corpus_of(options: Options, paths: Any, label: Any = False) -> Any:
 
     keywords = {name: options.get(name) for name in _READING}
     return read(paths, options["text"], label, header=not options["no_header"], **keywords)  # type: ignore[arg-type]
-
-
-def text_model(path: str) -> Any:
-    from fastbow.storage.decoding import ModelFile
-
-    return takes_text(path, ModelFile(path))
-
-
-def takes_text(path: str, file: Any) -> Any:
-    """The file's model. One that took the data for names of files would open them."""
-    model = file.model()
-    if any(getattr(part, "input", "content") != "content" for part in file.estimators):
-        raise ValueError(f"{path} reads files or file names, and not text, so use it from Python.")
-    if any(getattr(part, "analyzer", None) == "tokens" for part in file.estimators):
-        raise ValueError(f"{path} reads lists of tokens, and not text, so use it from Python.")
-    readers = ("analyzer", "word_lists", "rules")
-    if not any(hasattr(part, name) for part in file.estimators for name in readers):
-        raise ValueError(f"{path} holds a {type(model).__name__}, which does not read text.")
-    return model
-
-
-@contextmanager
-def client_of(options: Options) -> Iterator[Any]:
-    if options["scheduler"] is None:
-        yield None
-        return
-    try:
-        import distributed
-    except ImportError as error:
-        raise ImportError(
-            '--scheduler needs the "dask" extra: pip install ".[dask]" in a clone of fastbow.'
-        ) from error
-    dask: Any = distributed
-    with dask.Client(options["scheduler"], timeout=10) as client:
-        if not client.nthreads():
-            click.echo("Waiting for a worker to join the cluster.", err=True)
-        try:
-            yield client
-        except dask.KilledWorker as error:
-            raise ValueError(f"Workers kept dying, perhaps for lack of memory. {error}") from error

@@ -13,11 +13,17 @@ from typing import Any, Literal, NamedTuple
 from fastbow.atomic import StrPath
 from fastbow.corpus import paths as path_reading
 from fastbow.corpus.batches import LabelWatch, Sifted, ahead, joined_labels, sifted
+from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.source import CorpusError, Options, Source
 
 
 class Batch(NamedTuple):
-    """Consecutive records, as pyarrow arrays. ``labels`` and ``ids`` are None if there are none."""
+    """Consecutive records, as pyarrow arrays. ``labels`` and ``ids`` are None if there are none.
+
+    >>> batch = next(read("examples/reviews.csv").batches())
+    >>> len(batch.texts), batch.labels[0].as_py(), batch.ids
+    (120, 'positive', None)
+    """
 
     texts: Any
     labels: Any
@@ -32,7 +38,10 @@ class Corpus:
     (120, 'positive', [120])
     """
 
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[Source], *_: Any, **__: Any) -> None:
+        # It takes any arguments, so that a call meant for `read` gets this far.
+        if not isinstance(sources, list) or not all(isinstance(s, Source) for s in sources):
+            raise TypeError('To open files, use corpus.read, as in corpus.read("reviews.csv").')
         self._sources = sources
         #: How many bad records the last whole reading skipped.
         self.skipped = 0
@@ -51,24 +60,17 @@ class Corpus:
     def batches(self) -> Iterator[Batch]:
         """Read the records in order, about 8 MB at a time."""
         return (
-            Batch(part.texts, part.labels, part.ids) for part in self._read() if len(part.texts)
+            Batch(part.texts, part.labels, part.ids) for part in parts_of(self) if len(part.texts)
         )
 
     def labels(self) -> list[Any]:
         """Read each record's label or, if any record has several, each record's list of them."""
-        self._require_labels()
+        require_labels(self)
         return joined_labels(batch.labels for batch in self.batches())
 
     def _arrow_columns(self) -> Iterator[Any]:
         """How fastbow's vectorizers read it, with no Python string made."""
         return (batch.texts for batch in self.batches())
-
-    def _read(self) -> Iterator[Sifted]:
-        watch = LabelWatch()
-        for part in ahead(chain.from_iterable(map(sifted, self._sources))):
-            watch.add(part)
-            yield part
-        self._conclude(watch)
 
     def _conclude(self, watch: LabelWatch) -> None:
         self.skipped = watch.skipped
@@ -77,10 +79,20 @@ class Corpus:
                 self._warned.add(message)
                 warnings.warn(message, stacklevel=2)
 
-    def _require_labels(self) -> None:
-        for source in self._sources:
-            if source.lacks_labels or source.options.label is False:
-                raise CorpusError(source.lacks_labels or "The corpus was read with label=False.")
+
+def parts_of(corpus: Corpus) -> Iterator[Sifted]:
+    """One whole reading, which unlike its batches tells where each record came from."""
+    watch = LabelWatch()
+    for part in ahead(chain.from_iterable(map(sifted, corpus._sources))):
+        watch.add(part)
+        yield part
+    corpus._conclude(watch)
+
+
+def require_labels(corpus: Corpus) -> None:
+    for source in corpus._sources:
+        if source.lacks_labels or source.options.label is False:
+            raise CorpusError(source.lacks_labels or "The corpus was read with label=False.")
 
 
 def read(
@@ -152,10 +164,8 @@ def _delete(path: str, owner: int) -> None:
 
 
 def _checked(options: Options) -> Options:
-    if options.format not in (None, *path_reading.READERS):
-        raise ValueError(
-            f"format must be one of {list(path_reading.READERS)}, not {options.format!r}."
-        )
+    if options.format not in (None, *READERS):
+        raise ValueError(f"format must be one of {list(READERS)}, not {options.format!r}.")
     if not isinstance(options.skip_rows, int) or options.skip_rows < 0:
         raise ValueError(f"skip_rows must be 0 or more, not {options.skip_rows!r}.")
     try:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastbow.display import Displayed, Table, printable
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.scores import scores_of
-from fastbow.metrics.tally import Counts
+from fastbow.metrics.tally import Outcomes
 from fastbow.targets import check_kinds
 
 _LARGEST_PRINTED_MATRIX = 12
@@ -37,9 +37,19 @@ def members(label: Any) -> tuple[Any, ...]:
     return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
+def named(label: Any) -> str:
+    return ", ".join(map(str, members(label))) if members(label) else "(none)"
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Displayed):
-    """What :func:`evaluate` returns. ``a + b`` is the report on both sets of texts, in turn."""
+    """What :func:`evaluate` returns. ``a + b`` is the report on both sets of texts, in turn.
+
+    >>> from fastbow.metrics import evaluate
+    >>> report = evaluate(["a", "b"], ["a", "a"]) + evaluate(["b", "b"], ["b", "b"])
+    >>> report.accuracy, report.per_class["a"]["precision"], report.pairs["b", "a"]
+    (0.75, 0.5, 1)
+    """
 
     #: The number of texts with each (truth, prediction).
     pairs: Counter[tuple[Any, Any]]
@@ -50,10 +60,11 @@ class Evaluation(Displayed):
     # By label, for groups of texts: whether they have it, their score for it, and their number.
     _scores: dict[Any, tuple[NDArray[Any], ...]] = field(default_factory=dict)
 
-    def merge(self, other: "Evaluation") -> "Evaluation":
-        """The report on these texts followed by ``other``'s."""
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        if not isinstance(other, Evaluation):
+            return NotImplemented
         if self.is_multilabel != other.is_multilabel:
-            raise ValueError("A multilabel report cannot be merged with a single-label one.")
+            raise ValueError("A multilabel report cannot be added to a single-label one.")
         check_kinds([*self.labels, *other.labels])
         most = max(self._most_mistakes, other._most_mistakes)
         later = [mistake._replace(row=mistake.row + self.documents) for mistake in other.mistakes]
@@ -66,10 +77,12 @@ class Evaluation(Displayed):
         declared = self._declared | other._declared
         return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores)
 
-    __add__ = merge
-
     def __radd__(self, zero: Any) -> Any:
         return self if zero == 0 else NotImplemented
+
+    def __getstate__(self) -> dict[str, Any]:
+        # With the cached counts, a pickle would name a class that users do not hold.
+        return {name: value for name, value in vars(self).items() if name != "_counts"}
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -79,6 +92,7 @@ class Evaluation(Displayed):
 
     @property
     def is_multilabel(self) -> bool:
+        """Whether each text has a set of labels, which is then given as a sorted tuple."""
         return isinstance(next(iter(self.pairs))[0], tuple)
 
     @property
@@ -174,20 +188,12 @@ class Evaluation(Displayed):
         """Draw each label's precision-recall curve, and return the Matplotlib axes."""
         from fastbow import plots
 
-        if not (curves := self._curves()):
+        if not (curves := curves_of(self)):
             raise ValueError("Curves need a score for each class: pass them to evaluate as scores.")
         return plots.precision_recall(curves, ax)
 
-    def _curves(self) -> dict[Any, tuple[NDArray[Any], NDArray[Any]]]:
-        """Precision and recall, for each label that was scored and that some text has."""
-        return {
-            label: precision_recall_curve(truth, values, sample_weight=sizes)[:2]
-            for label, (truth, values, sizes) in self._scores.items()
-            if truth.any()
-        }
-
     @cached_property
-    def _counts(self) -> Counts:
+    def _counts(self) -> Outcomes:
         right, predicted, true = tallies = [dict.fromkeys(self.labels, 0) for _ in range(3)]
         for (truth, prediction), count in self.pairs.items():
             for label in members(truth):
@@ -196,7 +202,7 @@ class Evaluation(Displayed):
             for label in members(prediction):
                 predicted[label] += count
         a, b, c = (np.array(list(tally.values()), np.int64) for tally in tallies)
-        return Counts(a, b, c, self.documents)
+        return Outcomes(a, b, c, self.documents)
 
     def _averaged(self, average: str) -> dict[str, float]:
         return dict(
@@ -231,7 +237,7 @@ class Evaluation(Displayed):
         if (self.is_multilabel or len(self.labels) > 2) and (confused := self.most_confused(5)):
             yield Table(
                 ("true", "mistaken for", "texts"),
-                [(_shown(a), _shown(b), n) for a, b, n in confused],
+                [(named(a), named(b), n) for a, b, n in confused],
                 "llr",
             )
         if self.mistakes:
@@ -239,8 +245,8 @@ class Evaluation(Displayed):
                 (
                     f"{m.confidence:.3f}",
                     m.row,
-                    _shown(m.true),
-                    _shown(m.predicted),
+                    named(m.true),
+                    named(m.predicted),
                     printable(m.text or "", 50),
                 )
                 for m in self.mistakes[:5]
@@ -248,5 +254,11 @@ class Evaluation(Displayed):
             yield Table(("confidence", "row", "true", "predicted", "text"), worst, "rrlll")
 
 
-def _shown(label: Any) -> str:
-    return ", ".join(map(str, members(label))) or "(none)"
+def curves_of(report: Evaluation) -> dict[Any, tuple[NDArray[Any], NDArray[Any], float]]:
+    """Precision, recall and average precision, for each scored label that some text has."""
+    curves = {}
+    for label, (truth, values, sizes) in report._scores.items():
+        if truth.any():
+            precision, recall, _ = precision_recall_curve(truth, values, sample_weight=sizes)
+            curves[label] = precision, recall, float(-np.diff(recall) @ precision[:-1])
+    return curves

@@ -13,12 +13,21 @@ from fastbow import _sklearn
 from fastbow.classifiers.trials import Trials
 from fastbow.engine.language import LanguageModel
 
-_VECTORIZERS = "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer"
 _NAIVE_BAYES = "BernoulliNB ComplementNB MultinomialNB"
 _LISTED = {
-    "fastbow": f"{_VECTORIZERS} {_NAIVE_BAYES} KNeighborsClassifier LanguageModelClassifier "
-    "NBSVM RuleClassifier SimilarityIndex TextClassifier TextStats",
-    "sklearn.feature_extraction.text": _VECTORIZERS,
+    "fastbow.classifiers.language": "LanguageModelClassifier",
+    "fastbow.classifiers.naive_bayes": _NAIVE_BAYES,
+    "fastbow.classifiers.nbsvm": "NBSVM",
+    "fastbow.classifiers.neighbors": "KNeighborsClassifier",
+    "fastbow.classifiers.rules": "RuleClassifier",
+    "fastbow.classifiers.text": "TextClassifier",
+    "fastbow.similarity.index": "SimilarityIndex",
+    "fastbow.vectorizers.count": "CountVectorizer",
+    "fastbow.vectorizers.hashing": "HashingVectorizer",
+    "fastbow.vectorizers.stats": "TextStats",
+    "fastbow.vectorizers.tfidf": "TfidfTransformer TfidfVectorizer",
+    "sklearn.feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer "
+    "TfidfVectorizer",
     "sklearn.linear_model": "LogisticRegression LogisticRegressionCV PassiveAggressiveClassifier "
     "Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier",
     "sklearn.multiclass": f"OneVsRestClassifier {_sklearn.CONSTANT_PREDICTOR}",
@@ -102,7 +111,7 @@ def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> An
             raise ValueError("a language model does not fit its classes")
         state["_model"] = LanguageModel(stored["language_model"])
     if "tuning_" in state:
-        state["tuning_"] = Trials.from_state(state["tuning_"])
+        state["tuning_"] = Trials._from_state(state["tuning_"])
     if name == "fastbow.BernoulliNB" and state:
         # It can be watched for edits only if it owns its memory.
         state["feature_log_prob_"] = np.array(state["feature_log_prob_"])
@@ -126,5 +135,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, LanguageModel):
         return value.state
     if isinstance(value, Trials):
-        return value.state()
+        return value._state()
     return np.asarray(value) if hasattr(value, "lend") else value

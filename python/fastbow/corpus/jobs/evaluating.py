@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from fastbow import metrics
+from fastbow.corpus.batches import NO_RECORDS
 from fastbow.corpus.formats.source import listed
 from fastbow.corpus.jobs.answers import answers, classes_of, in_slices
 from fastbow.corpus.jobs.job import Job, Parts
-from fastbow.corpus.jobs.terms import NO_RECORDS
 from fastbow.metrics.evaluation import Evaluation, members
 
 # Curves count confidences in even steps of log-odds, which float64 tells apart up to about 37.
@@ -66,7 +67,7 @@ def evaluated(job: Job, model: Any) -> Evaluation | None:
 
 
 def _merged(tallies: Sequence[_Tally]) -> _Tally:
-    report = reduce(Evaluation.merge, (tally.report for tally in tallies))
+    report = reduce(add, (tally.report for tally in tallies))
     steps: Any = [tally.steps for tally in tallies]
     return _Tally(report, None if steps[0] is None else reduce(np.add, steps))
 

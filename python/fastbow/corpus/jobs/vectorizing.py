@@ -19,7 +19,7 @@ from sklearn.base import clone
 from fastbow import _sklearn, storage
 from fastbow.atomic import DRAFT_SUFFIX, StrPath, replacing
 from fastbow.corpus import batches
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.job import Job, Parts, passing_labels
 from fastbow.corpus.jobs.shards import (
     MANIFEST,
     VECTORIZER,
@@ -28,7 +28,7 @@ from fastbow.corpus.jobs.shards import (
     read_manifest,
     records_file,
 )
-from fastbow.corpus.jobs.terms import MOST_TERMS, NO_RECORDS, fitted_vectorizer
+from fastbow.corpus.jobs.terms import MOST_TERMS, fitted_vectorizer
 from fastbow.corpus.writing import check_outside
 from fastbow.storage.encoding import fingerprint
 from fastbow.vectorizers.count import CountVectorizer
@@ -60,7 +60,7 @@ def vectorize(
     ...     [shard.shape for shard in corpus.vectorize(reviews, folder, hashing)]
     [(120, 64)]
     """
-    job, folder = Job(data, None, client, progress), Path(folder)
+    job, folder = Job(data, None, client, progress, passing_labels), Path(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
     if not isinstance(vectorizer, CountVectorizer | HashingVectorizer):
         kind = type(vectorizer).__name__
@@ -84,7 +84,7 @@ def vectorize(
             raise
     shards = list(job.results("Vectorizing", _shards, (fitted, folder.absolute())))
     if not shards:
-        raise ValueError(NO_RECORDS)
+        raise ValueError(batches.NO_RECORDS)
     if not job.collections and _input(job) != stamp["input"]:
         raise ValueError(f"The input changed while it was read, so {folder} is not to be used.")
     rows = 0
