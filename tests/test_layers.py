@@ -11,7 +11,7 @@ ROOT = Path(fastbow.__file__).parent
 # Each part may import those on the lines above its own.
 LAYERS = [
     {"engine", "reference", "atomic", "display", "lazy"},
-    {"settling", "targets", "plots"},
+    {"estimators", "settling", "targets", "plots"},
     {"_sklearn"},
     {"vectorizers", "metrics"},
     {"classifiers", "similarity"},

@@ -1,14 +1,10 @@
 """Every use of scikit-learn's private names, so that a change in them is mended here alone."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from numbers import Integral
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn import get_config
 from sklearn.base import _fit_context
 from sklearn.feature_extraction import text
 from sklearn.linear_model._base import LinearClassifierMixin
@@ -17,6 +13,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, va
 from sklearn.utils.multiclass import _check_partial_fit_first_call
 from sklearn.utils.validation import _check_pos_label_consistency, _check_sample_weight
 
+from fastbow.estimators import Hooks
 from fastbow.settling import Settled
 
 __all__ = ["HasMethods", "Interval", "LinearClassifierMixin", "StrOptions"]
@@ -79,57 +76,6 @@ def check_metric_weights(weights: Any, samples: Any) -> Any:
     given = np.asarray(weights)
     is_whole = given.dtype.kind in "iub" and given.shape == checked.shape
     return given.astype(np.int64) if is_whole else checked.astype(np.float64)
-
-
-def store_parameters(arguments: dict[str, Any]) -> None:
-    """A constructor only stores its arguments, so it may just pass its ``locals()`` here."""
-    for name, value in arguments.items():
-        if name != "self":
-            setattr(arguments["self"], name, value)
-
-
-def sparse_container(given: Any = None) -> Any:
-    """The class of a sparse result. Before there was a setting, it was that of the input."""
-    interface = get_config().get("sparse_interface")
-    is_array = interface == "sparray" if interface else isinstance(given, sp.sparray)
-    return sp.csr_array if is_array else sp.csr_matrix
-
-
-@contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[None]:
-    """Put the estimator's attributes back if the block fails or is interrupted."""
-    before = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        estimator.__dict__ = before
-        raise
-
-
-def shallow_copy(estimator: F) -> F:
-    """Unlike ``copy``, it does not go through the state that is pickled."""
-    twin = object.__new__(type(estimator))
-    twin.__dict__.update(vars(estimator))
-    return twin
-
-
-class Hooks:
-    """Methods that users may override, in a subclass or on an instance."""
-
-    def __init__(self, owner: type, *names: str) -> None:
-        self._originals = [(name, getattr(owner, name)) for name in names]
-        self._names, self._fetch = frozenset(names), attrgetter(*names)
-        self._all_originals = self._fetch(owner)
-
-    def overridden(self, estimator: object) -> str | None:
-        """The first of them that ``estimator`` does not have as ``owner`` had it."""
-        cls, own = type(estimator), vars(estimator)
-        if self._fetch(cls) == self._all_originals and own.keys().isdisjoint(self._names):
-            return None
-        for name, original in self._originals:
-            if name in own or getattr(cls, name, original) is not original:
-                return name
-        return None
 
 
 NGRAM_HOOKS = Hooks(

@@ -9,6 +9,18 @@ from typing import Any, Generic
 from fastbow.engine.sums import S
 
 
+class _NotSettledError(ValueError, AttributeError):
+    """The batches so far make no model. To ``hasattr``, its attributes are not there."""
+
+
+def settle(estimator: Any) -> None:
+    """For an attribute's getter."""
+    try:
+        estimator._settle()
+    except ValueError as error:
+        raise _NotSettledError(*error.args) from None
+
+
 class Settled:
     """An attribute that the estimator's ``_settle`` puts in its ``__dict__``, which then wins."""
 
@@ -18,7 +30,7 @@ class Settled:
     def __get__(self, estimator: Any, owner: type | None = None) -> Any:
         if estimator is None:
             return self
-        estimator._settle()
+        settle(estimator)
         if self._name not in vars(estimator):
             kind = type(estimator).__name__
             raise AttributeError(f"{kind!r} object has no attribute {self._name!r}")

@@ -14,6 +14,7 @@ from fastbow.classifiers.labels import require_one_each, require_two_classes
 from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from fastbow.engine.sums import ClassSums
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import shallow_copy
 from fastbow.settling import cannot_go_on
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
@@ -53,7 +54,7 @@ class Learner:
         if self.has_final_rows:
             rows = self.vectorizer.transform(texts)
         else:
-            reader = _sklearn.shallow_copy(self.vectorizer)
+            reader = shallow_copy(self.vectorizer)
             counts = reader._sums_of(texts, keeps_rows=True)
             terms = counts.sums
             dtype = reader.dtype if self.is_additive else np.int32

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.feature_extraction import text as sklearn_text
 
 from fastbow.display import Displayed, Table, term_text
+from fastbow.engine.scoring import LinearModel, binarized
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 
@@ -32,6 +34,11 @@ class Explanation(Displayed):
     """How the terms of one text add up to the margin of ``label`` over ``runner_up``.
 
     ``sum(contributions.values()) + prior`` is ``margin``.
+
+    >>> from fastbow import TextClassifier
+    >>> reasons = TextClassifier().fit(["warm", "dull"], ["good", "bad"]).explain("so dull")
+    >>> reasons.label, reasons.runner_up, list(reasons.contributions)
+    ('bad', 'good', ['dull'])
     """
 
     label: Any
@@ -77,7 +84,13 @@ class Explanation(Displayed):
 
 
 class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
-    """For each class, its most telling terms with their weights over its closest rival's."""
+    """For each class, its most telling terms with their weights over its closest rival's.
+
+    >>> from fastbow import TextClassifier
+    >>> top = TextClassifier().fit(["warm", "dull"], ["good", "bad"]).top_features()
+    >>> [term for term, weight in top["bad"]]
+    ['dull']
+    """
 
     def _blocks(self) -> Iterator[str | Table]:
         rows = [
@@ -87,7 +100,38 @@ class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
         yield Table(("class", "most telling terms"), rows, "ll")
 
 
-def column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[str]:
+def shares(
+    vectorizer: Any, model: LinearModel, text: Any, classes: int, winner: int, rival: int | None
+) -> tuple[float, dict[str, float], list[str]]:
+    """The prior's and each term's share in the margin of ``winner``, and the unknown terms."""
+    row = binarized(sp.csr_array(vectorizer.transform([text])), model.binarize)
+    names = _column_names(vectorizer, row.indices.tolist(), text)
+    table = _for_all(np.column_stack([model.weights[:, row.indices], model.intercepts]), classes)
+    *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
+    parts = [(n, w * v) for n, w, v in zip(names, weights, row.data.tolist(), strict=True) if v]
+    parts.sort(key=lambda part: -part[1])
+    return prior, dict(parts), _unknown_terms(vectorizer, text, names)
+
+
+def top_features(
+    vectorizer: Any, weights: NDArray[np.float64], labels: list[Any], is_multilabel: bool, n: int
+) -> TopFeatures:
+    weights, top = _for_all(weights, len(labels)), TopFeatures()
+    by_class = weights if is_multilabel else _advantages(weights)
+    for label, advantages in zip(labels, by_class, strict=True):
+        columns = np.flatnonzero(advantages > 0)
+        columns = columns[np.argsort(-advantages[columns], kind="stable")[:n]].tolist()
+        names = _column_names(vectorizer, columns)
+        top[label] = list(zip(names, advantages[columns].tolist(), strict=True))
+    return top
+
+
+def _for_all(weights: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
+    """A two-class model may have weights only for the second class."""
+    return np.vstack([np.zeros_like(weights), weights]) if len(weights) < classes else weights
+
+
+def _column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[str]:
     """A hashed column is named after the terms of ``text`` that fall in it."""
     if isinstance(vectorizer, CountVectorizer):
         return vectorizer._ready_vocabulary().terms_at(columns)
@@ -103,7 +147,7 @@ def column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[
     return [" | ".join(map(str, names[column])) for column in columns]
 
 
-def unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:
+def _unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:
     if not isinstance(vectorizer, sklearn_text.CountVectorizer):
         return []
     terms = dict.fromkeys(vectorizer.build_analyzer()(text))
@@ -114,7 +158,7 @@ def unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:
     return [t for t in terms if t in missing and (is_only_order or t.count(" ") < lowest)]
 
 
-def advantages(weights: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:
+def _advantages(weights: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:
     """For each class: by term, its weight over the highest of the other classes'."""
     best, second = np.full((2, weights.shape[1]), -np.inf)
     for row in weights:

@@ -15,8 +15,10 @@ from fastbow.engine import language
 from fastbow.engine.matrices import Rows
 from fastbow.engine.scoring import softmax
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import all_or_nothing, store_parameters
 from fastbow.targets import read_targets
 from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
 
 Floats = NDArray[np.float64]
 
@@ -69,11 +71,11 @@ class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
         fit_prior: bool = True,
         lowercase: bool = True,
         strip_accents: str | None = None,
-        token_pattern: str = r"\w+|[^\w\s]",
+        token_pattern: str = WORDS_AND_SYMBOLS,
         missing: str = "error",
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     @property
     def vocabulary_(self) -> dict[str, int]:
@@ -91,7 +93,7 @@ class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
             del analysis["token_pattern"]
         # The texts are read twice: for the vocabulary, and then for the n-grams.
         X = list(X) if isinstance(X, Iterator) else X
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             self.classes_, numbers = find_classes(targets.values)
             self.vectorizer_ = CountVectorizer(**analysis).fit(X)
             documents = self._sequences(X)

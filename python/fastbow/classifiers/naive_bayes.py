@@ -17,10 +17,11 @@ from sklearn.utils.validation import validate_data
 
 from fastbow import _sklearn
 from fastbow.classifiers.labels import class_numbers, find_classes
-from fastbow.engine.matrices import check_structure
+from fastbow.engine.matrices import check_structure, stored_values
 from fastbow.engine.scoring import LinearModel, binarized, class_sums, linear_scores
-from fastbow.engine.threads import thread_count
+from fastbow.engine.threads import for_each, thread_count
 from fastbow.engine.watched import Watched
+from fastbow.estimators import Hooks, all_or_nothing, store_parameters
 
 Floats = NDArray[np.float64]
 
@@ -34,7 +35,7 @@ _EXTRA_PARAMETERS = {
 class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
     """What the three share. Each has its own `_smooth_counts` and `_log_likelihoods`."""
 
-    _parent_hooks: _sklearn.Hooks
+    _parent_hooks: Hooks
     # For subclasses whose constructors set only scikit-learn's parameters.
     n_jobs: int | None = None
     prior_alpha = 0.0
@@ -42,7 +43,7 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
     @_sklearn.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from rows of counts and their labels."""
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             if self._parent_hooks.overridden(self):
                 check_structure(X)
                 super().fit(X, y, sample_weight)
@@ -56,7 +57,7 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
     @_sklearn.checks_parameters
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch. The first call must be given all the ``classes``."""
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             if self._parent_hooks.overridden(self):
                 check_structure(X)
                 super().partial_fit(X, y, classes, sample_weight)
@@ -92,7 +93,7 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
         return X
 
     def _check_counts(self, X: Any) -> None:
-        values = X.data if sp.issparse(X) else X
+        values = stored_values(X) if sp.issparse(X) else X
         if values.size and values.min() < 0:
             raise ValueError(
                 f"Negative values in data passed to {type(self).__name__} (input X). The first is "
@@ -176,18 +177,25 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
         prior_alpha: float = 0.0,
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def _smooth_counts(self, alpha: Any) -> None:
         counts, logs = self.feature_count_, _by_term(self.feature_count_)
         (classes, terms), alpha = counts.shape, np.broadcast_to(alpha, counts.shape)
-        totals = [(counts[at] + alpha[at]).sum(axis=1) for at in _blocks(classes, terms)]
-        log_totals = np.log(np.concatenate(totals))
-        with np.errstate(divide="ignore"):
-            for at in _blocks(terms, classes):
-                block = np.add(counts[:, at], alpha[:, at], order="C")
-                logs[:, at] = np.log(block, out=block)
-                logs[:, at] -= log_totals[:, np.newaxis]
+        totals, threads = np.empty((classes, 1)), thread_count(self.n_jobs)
+
+        def add_up(at: slice) -> None:
+            totals[at, 0] = (counts[at] + alpha[at]).sum(axis=1)
+
+        def take_logs(at: slice) -> None:
+            block = np.add(counts[:, at], alpha[:, at], order="C")
+            with np.errstate(divide="ignore"):
+                np.log(block, out=block)
+            logs[:, at] = np.subtract(block, log_totals, out=block)
+
+        for_each(add_up, _blocks(classes, terms), threads)
+        log_totals = np.log(totals)
+        for_each(take_logs, _blocks(terms, classes), threads)
         self.feature_log_prob_ = logs
 
     def _log_likelihoods(self, X: Any) -> Floats:
@@ -222,7 +230,7 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
         prior_alpha: float = 0.0,
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def _smooth_counts(self, alpha: Any) -> None:
         self.feature_all_ = self.feature_count_.sum(axis=0)
@@ -304,7 +312,7 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
         prior_alpha: float = 0.0,
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     @property
     def feature_log_prob_(self) -> Floats:

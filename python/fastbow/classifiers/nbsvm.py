@@ -15,6 +15,7 @@ from fastbow.classifiers.labels import find_classes, require_two_classes
 from fastbow.engine.matrices import check_structure
 from fastbow.engine.scoring import binarized, class_sums, linear_scores
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import all_or_nothing, store_parameters
 
 _POSITIVE = [_sklearn.Interval(Real, 0, None, closed="neither")]
 
@@ -67,12 +68,12 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     @_sklearn.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from rows of counts and their labels."""
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             check_structure(X)
             X, y = validate_data(self, X, y, accept_sparse="csr")
             self.classes_, numbers = find_classes(y)

@@ -14,6 +14,7 @@ from fastbow import _sklearn
 from fastbow.engine import search
 from fastbow.engine.matrices import check_structure
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import all_or_nothing, store_parameters
 
 _METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": "squared_distance"}
 
@@ -50,13 +51,13 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
         self.radius = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the training rows and their labels."""
         check_structure(X)
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             return super().fit(X, y)
 
     def kneighbors(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fastbow import _sklearn
+from fastbow.estimators import store_parameters
 from fastbow.targets import check_kinds, label_array, share_right
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
@@ -37,7 +37,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(self, rules: Any, default: Any = None, *, vectorizer: Any = None) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     @property
     def classes_(self) -> NDArray[Any]:

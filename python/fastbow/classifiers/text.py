@@ -28,8 +28,10 @@ from fastbow.engine.scorer import scorer_state
 from fastbow.engine.scoring import LinearModel, binarized, for_each_class, linear_scores, softmax
 from fastbow.engine.sums import ClassSums, piled
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import all_or_nothing, store_parameters
 from fastbow.settling import Piled, Settled, cannot_go_on
 from fastbow.targets import check_kinds, label_list, read_targets, share_right
+from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 Floats = NDArray[np.float64]
@@ -38,7 +40,7 @@ _SHARE = [_sklearn.Interval(Real, 0, 1, closed="both"), None]
 
 
 def _default_vectorizer() -> Any:
-    return TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
+    return TfidfVectorizer(token_pattern=WORDS_AND_SYMBOLS, ngram_range=(1, 2), sublinear_tf=True)
 
 
 def _default_classifier() -> Any:
@@ -83,6 +85,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         The fitted copies.
     classes_ : array
         The labels, in the order of the columns of scores.
+    multilabel_ : bool
+        Whether the targets were multilabel.
     tuning_ : list of dicts
         What :func:`tune` tried, if it made this model.
 
@@ -111,7 +115,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         min_confidence: float | None = None,
         abstain_label: Any = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of a default part, such as ``classifier__alpha``, work too."""
@@ -144,7 +148,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             classes = find_classes(targets.values)[0]
             require_two_classes(classes)
 
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             self._start(classes, targets.is_multilabel, targets.were_lists)
             self._check_decisions()
             rows = vectorizer.fit_transform(X, targets.values)
@@ -183,7 +187,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         check_kinds([*known.tolist(), *classes.tolist()])
         sums = learner.sums_of(X, classes, numbers, sample_weight)
         pile = piled(earlier, sums, learner.merge)
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             self._start(np.union1d(known, classes))
             self._sums = pile
         return self
@@ -242,23 +246,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             if label not in self.classes_.tolist():
                 raise ValueError(f"{label!r} is not among the classes: {self.classes_.tolist()}.")
             winner = self.classes_.tolist().index(label)
-
-        row = binarized(sp.csr_array(self.vectorizer_.transform([text])), model.binarize)
-        names = explanation.column_names(self.vectorizer_, row.indices.tolist(), text)
-        table = np.column_stack([model.weights[:, row.indices], model.intercepts])
-        table = np.vstack([np.zeros_like(table), table]) if len(table) < len(scores) else table
         rival = None
         if not self.multilabel_:
             rival = next(int(at) for at in np.argsort(-scores, kind="stable") if at != winner)
-        *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
-        parts = [(n, w * v) for n, w, v in zip(names, weights, row.data.tolist(), strict=True) if v]
+        prior, contributions, unknown = explanation.shares(
+            self.vectorizer_, model, text, len(scores), winner, rival
+        )
         return Explanation(
             label=self.classes_.tolist()[winner],
             runner_up=None if rival is None else self.classes_.tolist()[rival],
             margin=float(scores[winner] - (0 if rival is None else scores[rival])),
             prior=prior,
-            contributions=dict(sorted(parts, key=lambda part: -part[1])),
-            unknown=explanation.unknown_terms(self.vectorizer_, text, names),
+            contributions=contributions,
+            unknown=unknown,
             abstains=bool(abstains[0]),
             threshold=self.threshold,
         )
@@ -267,17 +267,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Give each class's ``n`` terms that weigh most for it over its closest rival."""
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
-        weights = self._explained_model().weights
-        if len(weights) < len(self.classes_):
-            weights = np.vstack([np.zeros_like(weights), weights])
-        top = TopFeatures()
-        by_class = weights if self.multilabel_ else explanation.advantages(weights)
-        for label, advantages in zip(self.classes_.tolist(), by_class, strict=True):
-            columns = np.flatnonzero(advantages > 0)
-            columns = columns[np.argsort(-advantages[columns], kind="stable")[:n]].tolist()
-            names = explanation.column_names(self.vectorizer_, columns)
-            top[label] = list(zip(names, advantages[columns].tolist(), strict=True))
-        return top
+        weights, labels = self._explained_model().weights, self.classes_.tolist()
+        return explanation.top_features(self.vectorizer_, weights, labels, self.multilabel_, n)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -318,7 +309,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self._word_terms: list[Floats] = []
 
     def _settle(self) -> None:
-        if (pile := self._sums) and "classifier_" not in self.__dict__:
+        if "classifier_" not in self.__dict__ and (pile := self._sums):
             learner = Learner(*self._parts())
             self._sums = (sums := learner.merge(pile),)
             self.vectorizer_, self.classifier_ = learner.fitted(sums)
@@ -346,7 +337,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("A multilabel model may already give no label: set threshold instead.")
 
     def _linear_model(self) -> LinearModel | None:
-        if not hasattr(self, "classifier_"):
+        self._settle()
+        if "classifier_" not in self.__dict__:
             raise NotFittedError("This TextClassifier is not fitted yet. Call fit(texts, labels).")
         if self.multilabel_:
             return LinearModel(*self._label_models) if self._label_models else None
@@ -367,7 +359,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if (recipe := self._recipe()) is not None:
             return recipe.scores(X, model)
         rows = binarized(sp.csr_array(self.vectorizer_.transform(X)), model.binarize)
-        return linear_scores(rows, model.weights, model.intercepts, thread_count(None))
+        parts = self.vectorizer_, self.classifier_
+        threads = min(thread_count(getattr(part, "n_jobs", None) or None) for part in parts)
+        return linear_scores(rows, model.weights, model.intercepts, threads)
 
     def _class_scores(self, X: Any, model: LinearModel) -> Floats:
         return for_each_class(self._scores(X, model), len(self.classes_))

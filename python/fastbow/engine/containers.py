@@ -87,7 +87,13 @@ def _arrow_stream(column: Any) -> object | None:
         column = column.cast(str)
     if not hasattr(type(column), "__arrow_c_stream__"):
         return None
-    capsule = column.__arrow_c_stream__(None)
+    try:
+        capsule = column.__arrow_c_stream__(None)
+    except (ValueError, TypeError):
+        # A wrapper converts Python's objects only now, and Arrow cannot hold all of them.
+        if not isinstance(column, Iterable):
+            raise
+        return None
     return capsule if _native.arrow_holds_text(capsule) else None
 
 

@@ -67,6 +67,9 @@ def check_structure(matrix: Any) -> None:
         _native.check_structure(_rows(matrix, matrix.data))
     elif matrix.format == "bsr":
         matrix.check_format(full_check=True)
+        # SciPy skips this if the last offset is 0.
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("The sparse matrix is malformed: its offsets decrease.")
     elif matrix.format == "coo":
         sp.coo_array((matrix.data, matrix.coords), shape=matrix.shape)
 
@@ -81,6 +84,11 @@ def from_parts(parts: CsrParts, width: int, container: Any) -> Any:
     matrix.indices, matrix.indptr = indices, indptr
     matrix.has_canonical_format = True
     return matrix
+
+
+def stored_values(matrix: Any) -> NDArray[Any]:
+    """Those of a CSR or CSC matrix. SciPy's own ``sum`` and ``min`` would sort it in place."""
+    return matrix.data[: matrix.indptr[-1]]
 
 
 def document_frequencies(matrix: Any) -> NDArray[np.int64]:

@@ -1,11 +1,14 @@
-"""How many threads a call may use."""
+"""How many threads a call may use, and lending them to NumPy."""
 
 import os
+from collections.abc import Callable, Sequence
 from functools import cache
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 from fastbow.engine import _native
+
+T = TypeVar("T")
 
 MOST_THREADS = 256
 
@@ -20,6 +23,11 @@ def thread_count(n_jobs: Any) -> int:
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
     count = int(n_jobs)
     return min(count, MOST_THREADS) if count > 0 else max(_cores() + 1 + count, 1)
+
+
+def for_each(work: Callable[[T], object], items: Sequence[T], threads: int) -> None:
+    """Call ``work`` on every item. The calls overlap wherever NumPy lets go of the GIL."""
+    _native.share_out(lambda at: work(items[at]), len(items), threads)
 
 
 def _cores() -> int:

@@ -11,7 +11,7 @@ from fastbow.engine.matrices import plain
 from fastbow.engine.watched import Watched
 
 STATE_VERSION = 1
-MOST_COLUMNS = 2**31 - 1
+_MOST_TERMS = 2**31 - 1
 _SLICE = 1 << 16
 
 
@@ -144,7 +144,7 @@ def as_columns(values: Any) -> NDArray[np.uint32]:
     columns = np.asarray(values)
     if columns.size and (
         columns.dtype.kind not in "biuf"
-        or not np.all((columns >= 0) & (columns < MOST_COLUMNS) & (columns % 1 == 0))
+        or not np.all((columns >= 0) & (columns < _MOST_TERMS) & (columns % 1 == 0))
     ):
         raise ValueError("The values of vocabulary_ must be column numbers, from 0 up.")
     return columns.astype(np.uint32)

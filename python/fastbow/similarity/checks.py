@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastbow.engine.matrices import check_structure
+from fastbow.engine.matrices import check_structure, stored_values
 
 
 def most_matches(k: Any, threshold: Any) -> int | None:
@@ -44,7 +44,7 @@ def float_rows(matrix: Any, name: str, dtype: Any = None) -> Any:
     elif matrix.format != "csr" or matrix.dtype != dtype or not matrix.has_canonical_format:
         matrix = matrix.copy().astype(dtype, copy=False).tocsr()
         matrix.sum_duplicates()
-    if not (is_finite := np.isfinite(matrix.data)).all():
+    if not (is_finite := np.isfinite(stored_values(matrix))).all():
         at = is_finite.argmin()
         row = matrix.indptr.searchsorted(at, side="right") - 1
         fault = "NaN" if np.isnan(matrix.data[at]) else "infinity"

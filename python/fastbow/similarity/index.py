@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from fastbow import _sklearn
 from fastbow.engine.search import Index
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import store_parameters
 from fastbow.similarity.checks import float_rows, lowest_score, most_matches
 from fastbow.vectorizers.analysis import Analysis
 from fastbow.vectorizers.count import CountVectorizer
@@ -55,7 +55,7 @@ class SimilarityIndex(BaseEstimator):
     def __init__(
         self, vectorizer: Any = None, *, n_jobs: int | None = None, progress: bool = False
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def fit(self, texts: Any, y: Any = None) -> Self:
         """Fit the vectorizer, and index the texts by their position."""

@@ -15,6 +15,7 @@ from fastbow import _sklearn
 from fastbow.engine import search
 from fastbow.engine.matrices import check_structure, from_parts, plain
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import sparse_container
 
 
 def _are_sparse(X: Any, Y: Any) -> bool:
@@ -40,7 +41,7 @@ def cosine_similarity(
     pair = search.pair(X, Y, "cosine", thread_count(n_jobs))._replace(metric=search.Metric("dot"))
     if dense_output:
         return pair.compare_all()
-    return from_parts(pair.best_matches(), Y.shape[0], _sklearn.sparse_container(X))
+    return from_parts(pair.best_matches(), Y.shape[0], sparse_container(X))
 
 
 @_sklearn.checks_arguments_like(pairwise.cosine_distances)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastbow import _sklearn
 from fastbow.engine import search
 from fastbow.engine.matrices import from_parts
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import sparse_container
 from fastbow.similarity.checks import float_rows, lowest_score, most_matches
 
 
@@ -72,4 +72,4 @@ def top_k(
     parts = search.pair(left, right, metric, threads).best_matches(
         most=most, threshold=lowest, is_self_join=B is None, progress=progress
     )
-    return from_parts(parts, right.shape[0], _sklearn.sparse_container())
+    return from_parts(parts, right.shape[0], sparse_container())

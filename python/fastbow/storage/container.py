@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,9 @@ def read(path: StrPath) -> tuple[int, Any, Tensors]:
                 f"This one reads up to version {VERSION}: upgrade it."
             )
         # Read in one piece, a file need not be copied again. A pipe cannot go back.
-        data = Path(path).read_bytes() if file.seekable() else start + file.read()
+        if file.seekable():
+            file.raw.seek(0)
+        data = file.raw.readall() if file.seekable() else start + file.read()
     if stamp[2] is None or _checksum(data, stamp.start(2)) != stamp[2]:
         raise ValueError(f"{name} is damaged: it was cut short or altered, so its checksum fails.")
     try:

@@ -15,6 +15,7 @@ from fastbow.engine.forms import rewriter
 from fastbow.engine.negation import cues_of
 from fastbow.engine.patterns import recognize
 from fastbow.engine.threads import thread_count
+from fastbow.estimators import Hooks, shallow_copy
 from fastbow.vectorizers.words import word_analyzer
 
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
@@ -42,7 +43,12 @@ _STAGES = (
 
 
 class AnalysisPath(NamedTuple):
-    """Whether documents are analysed wholly in Rust, and if not, why."""
+    """Whether documents are analysed wholly in Rust, and if not, why.
+
+    >>> from fastbow import CountVectorizer
+    >>> CountVectorizer().analysis_path()
+    AnalysisPath(native=True, reason='all of the analysis runs in Rust')
+    """
 
     native: bool
     reason: str
@@ -116,7 +122,7 @@ class Analysis(BaseEstimator):
     def _check_analysis(self) -> None:
         _sklearn.check_ngram_range(self)
         if self.analyzer != "tokens":
-            checked = _sklearn.shallow_copy(self) if self.tokenizer == "unicode" else self
+            checked = shallow_copy(self) if self.tokenizer == "unicode" else self
             if checked is not self and self.token_pattern == DEFAULT_PATTERN:
                 checked.token_pattern = None
             _sklearn.warn_of_unused_parameters(checked)
@@ -254,8 +260,8 @@ def _is_set_of_strings(words: Any) -> bool:
     )
 
 
-_ANALYZER_HOOKS = _sklearn.Hooks(Analysis, "build_analyzer")
-_TOKENIZER_HOOKS = _sklearn.Hooks(Analysis, "build_tokenizer")
-_PREPROCESSOR_HOOKS = _sklearn.Hooks(text.CountVectorizer, "build_preprocessor")
-_DECODER_HOOKS = _sklearn.Hooks(text.CountVectorizer, "decode")
+_ANALYZER_HOOKS = Hooks(Analysis, "build_analyzer")
+_TOKENIZER_HOOKS = Hooks(Analysis, "build_tokenizer")
+_PREPROCESSOR_HOOKS = Hooks(text.CountVectorizer, "build_preprocessor")
+_DECODER_HOOKS = Hooks(text.CountVectorizer, "decode")
 _READING_HOOKS = (_ANALYZER_HOOKS, _TOKENIZER_HOOKS, _PREPROCESSOR_HOOKS, _DECODER_HOOKS)

@@ -20,7 +20,14 @@ from fastbow.engine.sums import TermSums, piled
 from fastbow.engine.threads import thread_count
 from fastbow.engine.vocabulary import Vocabulary
 from fastbow.engine.weights import Weights
-from fastbow.settling import Piled, cannot_go_on
+from fastbow.estimators import (
+    Hooks,
+    all_or_nothing,
+    shallow_copy,
+    sparse_container,
+    store_parameters,
+)
+from fastbow.settling import Piled, cannot_go_on, settle
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
 from fastbow.vectorizers.pruning import kept_terms, needs_totals
 
@@ -93,12 +100,12 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         progress: bool = False,
         missing: str = "error",
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     @property
     def vocabulary_(self) -> dict[Any, int]:
         """Each term's column. It is built on first use; editing or assigning it takes effect."""
-        self._settle()
+        settle(self)
         if "vocabulary_" not in self.__dict__:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'vocabulary_'")
         return self._stored_vocabulary().as_dict()
@@ -120,7 +127,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         if _sklearn.COUNTING_HOOKS.overridden(self) or _FIT_TRANSFORM.overridden(self):
             self.fit_transform(raw_documents)
             return self
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             self._learn_terms(raw_documents, keeps_rows=False)
         return self
 
@@ -132,7 +139,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         >>> CountVectorizer().partial_fit(["red kite"]).partial_fit(["a fox"]).vocabulary_
         {'fox': 0, 'kite': 1, 'red': 2}
         """
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             earlier = self._earlier_sums()
             sums = self._sums_of(raw_documents, keeps_rows=False).sums
             assert sums is not None
@@ -143,7 +150,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Learn the vocabulary and return the counts, reading the documents once."""
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
                 self._sums = ()
                 return super().fit_transform(raw_documents)
@@ -210,7 +217,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
 
     def _count_matrix(self, counts: counting.Counts) -> Any:
         dtype = np.intc if self.dtype is None else self.dtype
-        return counts.matrix(_sklearn.sparse_container(), dtype, bool(self.binary))
+        return counts.matrix(sparse_container(), dtype, bool(self.binary))
 
     def _stored_vocabulary(self) -> Vocabulary:
         """The attribute keeps its usual key in ``__dict__``, where others may put a plain dict."""
@@ -287,8 +294,13 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return found
 
     def _earlier_sums(self) -> tuple[TermSums, ...]:
-        if not self._sums and "vocabulary_" in self.__dict__ and self.vocabulary is None:
-            raise cannot_go_on("it did not keep the terms that min_df, max_df or max_features cut")
+        if "vocabulary_" in self.__dict__ and self.vocabulary is None:
+            if self._native_terms() is None:
+                raise cannot_go_on("its vocabulary_ was edited, assigned, or is not of strings")
+            if not self._sums:
+                raise cannot_go_on(
+                    "it did not keep the terms that min_df, max_df or max_features cut"
+                )
         return self._sums
 
     def _merged(self, parts: Sequence[TermSums]) -> TermSums:
@@ -298,7 +310,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         if self._sums and "vocabulary_" not in self.__dict__:
             self._sums = (sums := self._merged(self._sums),)
             # On a copy, so that other threads see all of the result or none.
-            settled = _sklearn.shallow_copy(self)
+            settled = shallow_copy(self)
             settled._adopt(sums)
             self.__dict__.update(vars(settled) | {"_sums": self._sums})
 
@@ -317,8 +329,8 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return kept
 
 
-CountVectorizer._transform_hooks = _sklearn.Hooks(CountVectorizer, "transform")
-_FIT_TRANSFORM = _sklearn.Hooks(CountVectorizer, "fit_transform")
+CountVectorizer._transform_hooks = Hooks(CountVectorizer, "transform")
+_FIT_TRANSFORM = Hooks(CountVectorizer, "fit_transform")
 
 
 def _warn_of_upper_case(terms: Iterable[Any]) -> None:

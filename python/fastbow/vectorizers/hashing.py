@@ -11,6 +11,7 @@ from fastbow import _sklearn
 from fastbow.engine import counting
 from fastbow.engine.containers import refuse_string
 from fastbow.engine.weights import Weights, weighted
+from fastbow.estimators import Hooks, sparse_container, store_parameters
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
 
 _WIDEST = _sklearn.Interval(Integral, 1, 2**31 - 1, closed="both")
@@ -56,7 +57,7 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         progress: bool = False,
         missing: str = "error",
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     @_sklearn.checks_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -80,7 +81,7 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         if not counts.documents:
             raise ValueError("Cannot vectorize empty sequence: there are no documents.")
 
-        container, is_binary = _sklearn.sparse_container(), bool(self.binary)
+        container, is_binary = sparse_container(), bool(self.binary)
         if counting.is_float(self.dtype):
             return counts.matrix(container, self.dtype, is_binary, Weights(norm=self.norm))
         matrix = counts.matrix(container, self.dtype, is_binary)
@@ -102,7 +103,7 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         return counting.Recipe(self._reading_plan(), columns)
 
 
-_TRANSFORM = _sklearn.Hooks(HashingVectorizer, "transform")
+_TRANSFORM = Hooks(HashingVectorizer, "transform")
 
 
 def _refusing_strings(analyze: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fastbow import _sklearn
 from fastbow.engine.containers import one_column, python_objects
+from fastbow.estimators import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
@@ -51,7 +51,7 @@ class TextStats(TransformerMixin, BaseEstimator):
         missing: str = "error",
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the word lists. There is nothing to learn, and ``X`` is not read."""

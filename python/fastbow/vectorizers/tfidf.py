@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastbow import _sklearn
 from fastbow.engine.containers import refuse_string
 from fastbow.engine.counting import Counts, Recipe, is_float
-from fastbow.engine.matrices import check_structure, document_frequencies
+from fastbow.engine.matrices import check_structure, document_frequencies, stored_values
 from fastbow.engine.sums import TermSums
 from fastbow.engine.threads import thread_count
 from fastbow.engine.weights import (
@@ -27,6 +27,7 @@ from fastbow.engine.weights import (
     log_tf,
     weighted,
 )
+from fastbow.estimators import Hooks, all_or_nothing, sparse_container, store_parameters
 from fastbow.settling import cannot_go_on
 from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS
 from fastbow.vectorizers.count import CountVectorizer
@@ -71,6 +72,11 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
     n_jobs : int, default=None
         The most threads to use.
 
+    Attributes
+    ----------
+    mean_length_ : float
+        With ``tf_scheme="bm25"``, the mean of the rows' sums.
+
     Examples
     --------
     >>> TfidfTransformer().fit_transform([[3, 0], [1, 1]]).toarray().round(3).tolist()
@@ -94,7 +100,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         b: float = 0.75,
         n_jobs: int | None = None,
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's idf."""
@@ -116,21 +122,21 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         check_structure(X)
         floats = [np.float64, np.float32]
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
-        if self.tf_scheme not in (None, "raw") and X.min() < 0:
+        if self.tf_scheme not in (None, "raw") and _values(X).min(initial=0) < 0:
             raise ValueError(
                 f"tf_scheme={self.tf_scheme!r} needs counts, but X has negative values."
             )
-        container = _sklearn.sparse_container(X)
+        container = sparse_container(X)
         X = X if isinstance(X, container) else container(X)
         return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
 
     @_sklearn.checks_parameters
     def _learn(self, X: Any, earlier: Any) -> Self:
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             check_structure(X)
             X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=not earlier)
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
-            occurrences: Any = float(X.sum()) if self.tf_scheme == "bm25" else 0
+            occurrences: Any = float(_values(X).sum()) if self.tf_scheme == "bm25" else 0
             sums = TermSums(None, X.shape[0], frequencies, None, occurrences)
             sums = TermSums.merge([earlier, sums], 1) if earlier else sums
             self._learn_idf(sums, X.dtype)
@@ -148,6 +154,10 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
             scheme = self.idf_scheme or ("smooth" if self.smooth_idf else "unsmoothed")
             dtype = dtype if is_float(dtype) else np.float64
             self.idf_ = inverse_frequencies(frequencies, documents, scheme, self.log_base, dtype)
+
+
+def _values(matrix: Any) -> Any:
+    return stored_values(matrix) if sp.issparse(matrix) else matrix
 
 
 def _weights(transformer: Any, dtype: Any) -> Weights:
@@ -213,11 +223,11 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
         progress: bool = False,
         missing: str = "error",
     ) -> None:
-        _sklearn.store_parameters(locals())
+        store_parameters(locals())
 
     def fit(self, raw_documents: Any, y: Any = None) -> Self:
         """Learn the vocabulary and the idf, without building a matrix."""
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
                 self._sums = ()
                 return text.TfidfVectorizer.fit(self, raw_documents)
@@ -226,7 +236,7 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Learn the vocabulary and the idf, and return the weights."""
-        with _sklearn.all_or_nothing(self):
+        with all_or_nothing(self):
             if _sklearn.COUNTING_HOOKS.overridden(self):
                 self._sums = ()
                 return text.TfidfVectorizer.fit_transform(self, raw_documents)
@@ -276,10 +286,10 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
         dtype = self.dtype if is_float(self.dtype) else np.float64
         is_binary = bool(self.binary) or np.dtype(self.dtype).kind == "b"
         weights = _weights(transformer, dtype)
-        return counts.matrix(_sklearn.sparse_container(), dtype, is_binary, weights)
+        return counts.matrix(sparse_container(), dtype, is_binary, weights)
 
 
-TfidfVectorizer._transform_hooks = _sklearn.Hooks(TfidfVectorizer, "transform")
+TfidfVectorizer._transform_hooks = Hooks(TfidfVectorizer, "transform")
 
 
 def _require_documents(documents: int) -> None:

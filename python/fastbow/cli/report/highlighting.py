@@ -10,9 +10,9 @@ from typing import Any
 
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from fastbow import _sklearn
 from fastbow.cli.report.markup import note
 from fastbow.display import escaped
+from fastbow.estimators import shallow_copy
 from fastbow.vectorizers.words import text_reader
 
 LONGEST_TEXT = 2000
@@ -91,7 +91,7 @@ def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
 def _word_grams(
     text: str, origins: Sequence[int], vectorizer: Any
 ) -> tuple[list[Span], list[Found]]:
-    single = _sklearn.shallow_copy(vectorizer)
+    single = shallow_copy(vectorizer)
     single.ngram_range = (1, 1)
     # One for each token that is not a stop word: stemmed, and with its mark of negation.
     forms = single.build_analyzer()(text)

@@ -35,7 +35,11 @@ def partitions(collections: list[Any]) -> list[Any]:
             raise ValueError(f"Expected a Dask bag or one column of a dataframe, not a {kind}.")
     if len({collection.npartitions for collection in collections}) > 1:
         raise ValueError("The texts and the labels must have the same partitions.")
-    parts = zip(*(collection.to_delayed() for collection in collections), strict=True)
+    # Optimized apart, each column would get a shuffle of its own, or be cut in other places.
+    is_alone = len(collections) == 1
+    parts = zip(
+        *(column.to_delayed(optimize_graph=is_alone) for column in collections), strict=True
+    )
     return [delayed(Partition)(number, *columns) for number, columns in enumerate(parts)]
 
 
@@ -45,12 +49,17 @@ def in_order(
     """Only a few pieces are under way at once, so that results do not pile up."""
     with _tasks(client, work, shared, pieces) as tasks:
         waiting, running = deque(tasks), deque[Any]()
-        while waiting or running:
-            room = _PIECES_PER_THREAD * max(sum(client.nthreads().values()), 1) - len(running)
-            running += client.compute([waiting.popleft() for _ in range(min(room, len(waiting)))])
-            result, receipt = running.popleft().result()
-            note(receipt)
-            yield result
+        try:
+            while waiting or running:
+                room = _PIECES_PER_THREAD * max(sum(client.nthreads().values()), 1) - len(running)
+                started = [waiting.popleft() for _ in range(min(room, len(waiting)))]
+                running += client.compute(started)
+                result, receipt = running[0].result()
+                running.popleft()
+                note(receipt)
+                yield result
+        finally:
+            client.cancel(list(running))
 
 
 def in_a_tree(
@@ -82,4 +91,5 @@ def _tasks(client: Any, work: Any, shared: Any, pieces: list[Any]) -> Iterator[l
     try:
         yield [delayed(work)(sent, piece, number) for number, piece in enumerate(pieces)]
     finally:
-        client.cancel(sent)
+        # Cancelling it would reach the tasks between, which the scheduler does not allow.
+        sent.release()

@@ -35,7 +35,10 @@ class Partition(Source):
             column = pa.array(values, from_pandas=True)
         except (pa.ArrowException, UnicodeError) as error:
             raise CorpusError(f"The {role} of {self.name} cannot be read: {error}") from error
-        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        if isinstance(column, pa.ChunkedArray):
+            # Over 2 GiB of text comes in chunks, which fit together only with wide offsets.
+            column = column.cast(pa.large_string()) if column.type == pa.string() else column
+            column = column.combine_chunks()
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 

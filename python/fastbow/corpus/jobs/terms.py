@@ -8,11 +8,11 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fastbow import _sklearn
 from fastbow.corpus.batches import NO_RECORDS, stretches, texts_of
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.engine.containers import python_objects
 from fastbow.engine.sums import TermSums
+from fastbow.estimators import shallow_copy
 
 MOST_TERMS = 25_000_000
 # Each pass ends in a sort and a merge, and only then is the cap checked.
@@ -37,7 +37,7 @@ def capped(merge: Callable[[Sequence[Any]], Any], max_terms: int) -> Callable[[S
 
 
 def _term_sums(vectorizer: Any, parts: Parts) -> Iterator[TermSums]:
-    reader, columns = _sklearn.shallow_copy(vectorizer), map(texts_of, stretches(parts))
+    reader, columns = shallow_copy(vectorizer), map(texts_of, stretches(parts))
     for first in columns:
         texts = _Streamed(chain(iter([first]), islice(columns, _STRETCHES_PER_PASS - 1)))
         del first

@@ -30,6 +30,7 @@ from fastbow.corpus.jobs.shards import (
 )
 from fastbow.corpus.jobs.terms import MOST_TERMS, fitted_vectorizer
 from fastbow.corpus.writing import check_outside
+from fastbow.estimators import shallow_copy
 from fastbow.storage.encoding import fingerprint
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
@@ -105,7 +106,7 @@ def _fitted(job: Job, vectorizer: Any, max_terms: int) -> Any:
 
 
 def _settings(vectorizer: Any) -> str:
-    vectorizer = _sklearn.shallow_copy(vectorizer)
+    vectorizer = shallow_copy(vectorizer)
     vectorizer.n_jobs, vectorizer.progress = None, False
     return fingerprint(vectorizer)
 

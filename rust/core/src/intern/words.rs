@@ -19,10 +19,11 @@ use crate::{Result, bits};
 /// A long word's has a zero byte and a hash, and in the last four bytes its number.
 pub const SHORT: usize = 12;
 
-/// By a word's length: the bits of its key that it fills.
+/// By a word's length: the bits that it fills. As the last word is not always zero, the compiler
+/// applies a mask in one vector step.
 static KEY_MASKS: [Key; 16] = {
     let (mut masks, mut len) = ([[0; 4]; 16], 0);
-    while len < SHORT {
+    while len < 15 {
         masks[len + 1] = masks[len];
         masks[len + 1][len / 4] |= 0xFF << (8 * (len % 4));
         len += 1;

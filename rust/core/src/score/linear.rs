@@ -1,5 +1,7 @@
 //! Class scores that are linear in a row, as log-likelihoods are.
 
+use std::hint::select_unpredictable;
+
 use crate::parallel::Crew;
 use crate::simd::prefetch_at;
 use crate::sparse::{Csr, Number};
@@ -98,24 +100,23 @@ impl<'a> LinearModel<'a> {
         first: usize,
         scores: &mut [f64],
     ) -> usize {
-        let classes = self.intercepts.len();
+        let (classes, weights) = (self.classes(), self.weights);
         let mut sums = [0.0; N];
         for (at, (&column, value)) in columns.iter().zip(values).enumerate() {
             columns.get(at + AHEAD).inspect(|&&later| self.prefetch_classes(later, first, N));
             let (start, value) = (column as usize * classes + first, value.to_f64());
+            let weights = weights[start..].first_chunk::<N>().expect("a weight for each class");
             // A stored zero must not meet the -inf of an unsmoothed model.
-            if value == 0.0 {
-                continue;
-            }
-            for (sum, weight) in sums.iter_mut().zip(&self.weights[start..start + N]) {
-                *sum += value * weight;
-            }
+            let weights = *select_unpredictable(value == 0.0, &[0.0; N], weights);
+            sums = std::array::from_fn(|class| sums[class] + value * weights[class]);
         }
-        for ((score, sum), intercept) in
-            scores[first..].iter_mut().zip(sums).zip(&self.intercepts[first..])
-        {
-            *score = sum + intercept;
-        }
+        let intercepts = &self.intercepts[first..][..N];
+        // Whole arrays, as otherwise the compiler moves the sums out of their vectors at each term.
+        *scores[first..].first_chunk_mut().expect("a score for each class") = sums;
+        scores[first..]
+            .iter_mut()
+            .zip(intercepts)
+            .for_each(|(score, intercept)| *score += intercept);
         N
     }
 }

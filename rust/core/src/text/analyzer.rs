@@ -44,6 +44,14 @@ impl Analyzer {
         chains.then_some(self.separator())
     }
 
+    /// Whether documents joined by spaces have the units that they have apart.
+    pub(super) fn splits_at_spaces(&self) -> bool {
+        let (Unit::Word(pattern) | Unit::WordOfAnyScript(pattern)) = &self.unit else {
+            return false;
+        };
+        self.negation.is_none() && pattern.joins_unambiguously()
+    }
+
     pub(super) fn separator(&self) -> &'static [u8] {
         if matches!(self.unit, Unit::Character | Unit::CharacterInWord) { b"" } else { b" " }
     }

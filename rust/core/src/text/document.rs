@@ -1,3 +1,4 @@
+use crate::Error;
 use crate::intern::Span;
 use crate::simd::prefetch;
 
@@ -33,4 +34,8 @@ impl Document<'_> {
             bytes.iter().step_by(64).take(16).for_each(prefetch);
         }
     }
+}
+
+pub(super) fn wrong_kind() -> Error {
+    Error::invalid("is not of the kind that the analyzer reads")
 }

@@ -5,6 +5,7 @@
 
 mod analyzer;
 mod characters;
+mod cutter;
 mod document;
 mod forms;
 mod letters;

@@ -1,7 +1,8 @@
 //! Lowercasing and accent stripping, which also notes each character's symbol.
 
 use super::characters::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
-use super::utf8;
+use super::document::wrong_kind;
+use super::{Document, utf8};
 use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
@@ -14,7 +15,7 @@ const STRETCH: usize = 4096;
 /// ASCII is copied this much at a time, also between other characters.
 const RUN: usize = 16;
 
-/// A normalised document.
+/// A normalised document, or several short ones with spaces between.
 #[derive(Default)]
 pub(super) struct Normalized {
     text: Scratch<u8>,
@@ -99,7 +100,53 @@ impl Normalized {
         Ok(Span::new(start, end))
     }
 
-    pub fn read_utf8(
+    /// Replaces the text by that of a document.
+    pub fn read(
+        &mut self,
+        document: Document,
+        alphabet: &Alphabet,
+        simd: Simd,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        self.clear();
+        self.append(document, alphabet, simd, pulse)?;
+        self.pad()
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.symbols.clear();
+        (self.was_ascii, self.has_surrogates) = (true, false);
+    }
+
+    pub fn append(
+        &mut self,
+        document: Document,
+        alphabet: &Alphabet,
+        simd: Simd,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        match document {
+            Document::Utf8(bytes) => self.append_utf8(bytes, alphabet, simd, pulse),
+            Document::CodePoints(all) => self.append_units(all, alphabet, simd, pulse),
+            Document::Missing => Ok(()),
+            Document::Tokens { .. } => Err(wrong_kind()),
+        }
+    }
+
+    pub fn append_space(&mut self) -> Result<()> {
+        self.text.push(b' ')?;
+        if self.was_ascii { Ok(()) } else { self.symbols.push(b' ') }
+    }
+
+    /// Ends the text, so that it can be read.
+    pub fn pad(&mut self) -> Result<()> {
+        self.beyond = PADDING + 1;
+        self.text.spare(self.beyond)?[0] = b' ';
+        self.symbols.spare(PADDING).map(drop)
+    }
+
+    fn append_utf8(
         &mut self,
         bytes: &[u8],
         alphabet: &Alphabet,
@@ -107,7 +154,7 @@ impl Normalized {
         pulse: &Pulse,
     ) -> Result<()> {
         check_length(bytes.len())?;
-        self.start(true);
+        let start = self.len();
         for stretch in bytes.chunks(STRETCH) {
             let (copy, lowercase) = (self.text.spare(stretch.len())?, alphabet.lowercase);
             let all_bits = simd.run(
@@ -121,22 +168,25 @@ impl Normalized {
             );
             if !all_bits.is_ascii() {
                 str::from_utf8(bytes).map_err(|e| Error::invalid(format!("is not UTF-8: {e}")))?;
-                return self.read(bytes, alphabet, simd, pulse);
+                self.text.truncate(start);
+                return self.append_units(bytes, alphabet, simd, pulse);
             }
             self.text.advance(stretch.len());
             pulse.beat(stretch.len())?;
         }
-        self.pad()
+        if self.was_ascii { Ok(()) } else { self.symbols.extend(&self.text[start..]) }
     }
 
-    pub fn read<U: CodeUnit>(
+    fn append_units<U: CodeUnit>(
         &mut self,
         units: &[U],
         alphabet: &Alphabet,
         simd: Simd,
         pulse: &Pulse,
     ) -> Result<()> {
-        self.start(false);
+        if std::mem::take(&mut self.was_ascii) {
+            self.symbols.extend(&self.text)?;
+        }
         let mut at = 0;
         for (first, stretch) in (0..).step_by(STRETCH).zip(units.chunks(STRETCH)) {
             let (narrow, lowercase) = (self.narrow.reset(stretch.len() + RUN)?, alphabet.lowercase);
@@ -166,19 +216,6 @@ impl Normalized {
                 check_length(self.len())?;
             }
         }
-        self.symbols.spare(PADDING)?;
-        self.pad()
-    }
-
-    fn start(&mut self, is_ascii: bool) {
-        self.text.clear();
-        self.symbols.clear();
-        (self.was_ascii, self.has_surrogates) = (is_ascii, false);
-    }
-
-    fn pad(&mut self) -> Result<()> {
-        self.beyond = PADDING + 1;
-        self.text.spare(self.beyond)?[0] = b' ';
         Ok(())
     }
 

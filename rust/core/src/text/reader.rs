@@ -1,24 +1,30 @@
 //! One thread's way from documents to windows of their units.
 
+use super::cutter::Cutter;
 use super::forms::{Forms, Rewrite};
-use super::letters::Letters;
-use super::negation::{PREFIX, Scopes};
-use super::normalize::Normalized;
-use super::pattern::Scan;
-use super::{Analyzer, Document, Unit, Window, scripts};
+use super::negation::PREFIX;
+use super::window::WINDOW;
+use super::{Analyzer, Document, Window};
+use crate::Result;
 use crate::intern::{NONE, Span, WordTable};
 use crate::memory::{self, Scratch};
 use crate::parallel::Pulse;
 use crate::simd::Simd;
-use crate::{Error, Result};
 
-/// Units in a window, beyond its overlap: few enough to stay in the cache.
-const WINDOW: usize = 2048;
+/// Short documents are cut and looked up together, in bundles of up to this size.
+const BUNDLE_SIZE: usize = 4096;
+const BUNDLE_DOCUMENTS: usize = 64;
 
 /// Takes the windows of documents, in order.
 pub trait Listener {
     /// `is_last` ends the document in `row`. Every document has a last window.
     fn take(&mut self, row: usize, window: &Window, is_last: bool, pulse: &Pulse) -> Result<()>;
+
+    /// Sees the units of several documents before they are taken. If it gives each unit an id,
+    /// their windows will have those ids.
+    fn foresee(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Reader<'a> {
@@ -27,7 +33,7 @@ pub struct Reader<'a> {
     cutter: Cutter,
     forms: Option<Forms>,
     units: Scratch<Span>,
-    stop_ids: Scratch<u32>,
+    ids: Scratch<u32>,
     /// The units met so far, and how many of them were not stop words.
     pub found: usize,
     pub kept: usize,
@@ -36,8 +42,8 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(analyzer: &'a Analyzer, rewrite: Option<Rewrite<'a>>) -> Result<Self> {
         let forms = rewrite.is_some().then(Forms::new).transpose()?;
-        let (cutter, units, stop_ids) = Default::default();
-        Ok(Self { analyzer, rewrite, cutter, forms, units, stop_ids, found: 0, kept: 0 })
+        let (cutter, units, ids) = Default::default();
+        Ok(Self { analyzer, rewrite, cutter, forms, units, ids, found: 0, kept: 0 })
     }
 
     pub fn sibling(&self) -> Result<Self> {
@@ -59,11 +65,18 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         let mut ends = Vec::new();
         self.forms.iter_mut().try_for_each(Forms::start_group)?;
-        for (at, &document) in documents.iter().enumerate() {
-            documents.get(at + 1).inspect(|next| next.prefetch());
-            let row = first_row + at;
-            self.cut(row, document, simd, pulse, listener).map_err(|error| error.in_row(row))?;
+        let (may_bundle, mut at) = (self.forms.is_none() && self.analyzer.splits_at_spaces(), 0);
+        while at < documents.len() {
+            let (row, rest) = (first_row + at, &documents[at..]);
+            let count = if may_bundle { bundle_len(rest) } else { 1 };
+            rest[count..].iter().take(count).for_each(Document::prefetch);
+            if count > 1 {
+                self.cut_bundle(row, &rest[..count], simd, pulse, listener)?;
+            } else {
+                self.cut(row, rest[0], simd, pulse, listener).map_err(|error| error.in_row(row))?;
+            }
             self.forms.iter().try_for_each(|forms| memory::push(&mut ends, forms.waiting.len()))?;
+            at += count;
         }
         let (Some(forms), Some(rewrite)) = (&mut self.forms, self.rewrite) else { return Ok(()) };
 
@@ -94,6 +107,48 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Cuts documents as one text, and passes each on as a window of its own.
+    fn cut_bundle(
+        &mut self,
+        first_row: usize,
+        documents: &[Document],
+        simd: Simd,
+        pulse: &Pulse,
+        listener: &mut impl Listener,
+    ) -> Result<()> {
+        let Self { analyzer, cutter, units, ids, .. } = self;
+        let (joined, mut ends) = (&mut cutter.document, [0; BUNDLE_DOCUMENTS]);
+        joined.clear();
+        for ((row, &document), end) in (first_row..).zip(documents).zip(&mut ends) {
+            joined.append(document, &analyzer.alphabet, simd, pulse).map_err(|e| e.in_row(row))?;
+            *end = joined.len() as u32;
+            joined.append_space()?;
+        }
+        joined.pad()?;
+        cutter.rewind(analyzer, simd, pulse)?;
+        units.clear();
+        while !cutter.advance(analyzer, &mut Document::Missing, simd, units)? {}
+        self.found += units.len();
+        let text = cutter.text(Document::Missing);
+        if let Some(stop_words) = &analyzer.stop_words {
+            drop_stop_words(stop_words, text.0, units, 0, ids, simd)?;
+        }
+        self.kept += units.len();
+
+        let bundle = Window::new(analyzer, text, units, simd);
+        ids.clear();
+        listener.foresee(&bundle, ids).map_err(|error| error.in_row(first_row))?;
+        let mut first = 0;
+        for (row, &end) in (first_row..).zip(&ends[..documents.len()]) {
+            let owned = units[first..].iter().take_while(|unit| unit.start < end).count();
+            let (units, ids) = (&units[first..][..owned], ids.get(first..first + owned));
+            let window = Window { units, ids: ids.unwrap_or_default(), owned, ..bundle.clone() };
+            listener.take(row, &window, true, pulse).map_err(|error| error.in_row(row))?;
+            first += owned;
+        }
+        pulse.beat(BUNDLE_SIZE)
+    }
+
     /// Passes the document's units on, or makes them wait for their forms.
     fn cut(
         &mut self,
@@ -122,7 +177,7 @@ impl<'a> Reader<'a> {
                 continue;
             }
             if let Some(stop_words) = stop_words {
-                drop_stop_words(stop_words, text, units, seen, &mut self.stop_ids, simd)?;
+                drop_stop_words(stop_words, text, units, seen, &mut self.ids, simd)?;
             }
             let fresh = &mut units[seen..];
             for &at in cutter.scopes.negated(&cutter.document, fresh)? {
@@ -136,6 +191,16 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+/// How many of the first documents to read together: at least one.
+fn bundle_len(documents: &[Document]) -> usize {
+    let mut size = 0;
+    let fitting = documents.iter().take(BUNDLE_DOCUMENTS).take_while(|document| {
+        size += document.size();
+        size <= BUNDLE_SIZE
+    });
+    fitting.count().max(1)
 }
 
 fn drop_stop_words(
@@ -160,7 +225,7 @@ fn drop_stop_words(
 /// Gives `take` a window, if there are units enough, and keeps its overlap.
 fn pass_on(
     analyzer: &Analyzer,
-    (text, has_surrogates): (&[u8], bool),
+    text: (&[u8], bool),
     units: &mut Scratch<Span>,
     is_last: bool,
     simd: Simd,
@@ -168,92 +233,8 @@ fn pass_on(
 ) -> Result<()> {
     let owned = units.len().saturating_sub(if is_last { 0 } else { *analyzer.orders.end() });
     if is_last || owned >= WINDOW {
-        take(&Window {
-            text,
-            units,
-            keys: &[],
-            era: 0,
-            owned,
-            has_gaps: matches!(analyzer.unit, Unit::CharacterInWord),
-            has_surrogates,
-            orders: analyzer.orders.clone(),
-            separator: analyzer.separator(),
-            simd,
-        })?;
+        take(&Window { owned, ..Window::new(analyzer, text, units, simd) })?;
         units.drop_front(owned);
     }
     Ok(())
-}
-
-/// Cuts one document into units, a step at a time.
-#[derive(Default)]
-struct Cutter {
-    document: Normalized,
-    scan: Scan,
-    letters: Letters,
-    scopes: Scopes,
-    runs: Scratch<Span>,
-}
-
-impl Cutter {
-    /// The text that units are spans of, and whether it has surrogates.
-    fn text<'a>(&'a self, document: Document<'a>) -> (&'a [u8], bool) {
-        match document {
-            Document::Tokens { text, has_surrogates, .. } => (text, has_surrogates),
-            _ => (self.document.text(), self.document.has_surrogates),
-        }
-    }
-
-    fn start(
-        &mut self,
-        analyzer: &Analyzer,
-        document: Document,
-        simd: Simd,
-        pulse: &Pulse,
-    ) -> Result<()> {
-        let (normalized, alphabet) = (&mut self.document, &analyzer.alphabet);
-        match (document, matches!(analyzer.unit, Unit::Token)) {
-            (Document::Tokens { .. }, true) => return Ok(()),
-            (Document::Missing, _) => normalized.read_utf8(&[], alphabet, simd, pulse)?,
-            (Document::Utf8(bytes), false) => normalized.read_utf8(bytes, alphabet, simd, pulse)?,
-            (Document::CodePoints(all), false) => normalized.read(all, alphabet, simd, pulse)?,
-            _ => return Err(Error::invalid("is not of the kind that the analyzer reads")),
-        }
-        if let Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) = &analyzer.unit {
-            if let Some(negation) = &analyzer.negation {
-                negation.find(normalized, &mut self.scan, simd, pulse, &mut self.scopes)?;
-            }
-            pattern.start(normalized, &mut self.scan);
-        }
-        self.letters = Letters::default();
-        Ok(())
-    }
-
-    /// Appends the next units, and returns whether the document has ended.
-    fn advance(
-        &mut self,
-        analyzer: &Analyzer,
-        given: &mut Document,
-        simd: Simd,
-        units: &mut Scratch<Span>,
-    ) -> Result<bool> {
-        match (&analyzer.unit, given) {
-            (Unit::Word(pattern), _) => {
-                pattern.advance(&self.document, &mut self.scan, simd, units)
-            }
-            (Unit::WordOfAnyScript(pattern), _) => {
-                self.runs.clear();
-                let has_ended =
-                    pattern.advance(&self.document, &mut self.scan, simd, &mut self.runs)?;
-                scripts::split(&self.document, &self.runs, units).map(|()| has_ended)
-            }
-            (Unit::Character, _) => self.letters.advance(&self.document, units),
-            (Unit::CharacterInWord, _) => self.letters.advance_in_words(&self.document, units),
-            (Unit::Token, Document::Tokens { tokens, .. }) => {
-                units.extend(tokens.split_off(..tokens.len().min(WINDOW)).unwrap_or_default())?;
-                Ok(tokens.is_empty())
-            }
-            (Unit::Token, _) => Ok(true),
-        }
-    }
 }

@@ -2,10 +2,14 @@
 
 use std::ops::RangeInclusive;
 
+use super::{Analyzer, Unit};
 use crate::Result;
 use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
 use crate::simd::Simd;
+
+/// Units in a window, beyond its overlap: few enough to stay in the cache.
+pub(super) const WINDOW: usize = 2048;
 
 /// Consecutive units of a document. A long document comes as several windows,
 /// which overlap so that each n-gram lies whole in the one that owns its start.
@@ -17,6 +21,8 @@ pub struct Window<'a> {
     /// in all windows of one thread with the same `era`.
     pub keys: &'a [u32],
     pub era: usize,
+    /// If not empty: the id that the listener has already given each unit.
+    pub ids: &'a [u32],
     /// N-grams start at the first this many units; the rest only finish them.
     pub owned: usize,
     /// Whether empty units are gaps between words, which no n-gram crosses.
@@ -26,6 +32,30 @@ pub struct Window<'a> {
     /// What stands between the units of an n-gram.
     pub separator: &'static [u8],
     pub simd: Simd,
+}
+
+impl<'a> Window<'a> {
+    /// A window that owns all of its units.
+    pub(super) fn new(
+        analyzer: &Analyzer,
+        (text, has_surrogates): (&'a [u8], bool),
+        units: &'a [Span],
+        simd: Simd,
+    ) -> Self {
+        Self {
+            text,
+            units,
+            keys: &[],
+            era: 0,
+            ids: &[],
+            owned: units.len(),
+            has_gaps: matches!(analyzer.unit, Unit::CharacterInWord),
+            has_surrogates,
+            orders: analyzer.orders.clone(),
+            separator: analyzer.separator(),
+            simd,
+        }
+    }
 }
 
 /// Writes n-grams out, for those who need their text and not just an id.

@@ -44,7 +44,11 @@ impl Counts {
 
 #[inline(always)]
 pub(super) fn unzip<T: Number>(row: &[Entry], binary: bool, columns: &mut [u32], values: &mut [T]) {
-    for ((entry, column), value) in row.iter().zip(columns).zip(values) {
-        (*column, *value) = (entry.column, T::from_count(if binary { 1 } else { entry.count }));
+    let (row, values) = (&row[..columns.len()], &mut values[..columns.len()]);
+    for at in 0..columns.len() {
+        (columns[at], values[at]) = (row[at].column, T::from_count(row[at].count));
+    }
+    if binary {
+        values.fill(T::from_count(1));
     }
 }

@@ -9,7 +9,7 @@ use crate::parallel::{Crew, Pulse};
 use crate::simd::{FETCH_AHEAD, Simd, prefetch_at};
 use crate::sparse::{Block, Entry, RowWriter, Rows};
 use crate::text::{Listener, Window};
-use crate::vocab::{Census, Lexicon, TermIds};
+use crate::vocab::{Census, Dictionary, Lexicon, TermIds};
 use crate::{Error, Result};
 
 pub struct Learning {
@@ -52,12 +52,21 @@ impl Task for Learning {
 
 impl Listener for Learning {
     fn take(&mut self, number: usize, window: &Window, is_last: bool, pulse: &Pulse) -> Result<()> {
-        self.ids.find(window, &mut self.lexicon, pulse, |ids| self.tally.add(ids, window.simd))?;
+        self.ids.find(window, &mut self.lexicon, pulse, |ids, lexicon| {
+            if window.ids.is_empty() || *window.orders.end() > 1 {
+                self.tally.prefetch(ids);
+            }
+            self.tally.add(ids, lexicon.id_count())
+        })?;
         if is_last {
             let row = self.tally.finish_row()?;
             self.rows.iter_mut().try_for_each(|rows| rows.push(number, row))?;
         }
         Ok(())
+    }
+
+    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        self.lexicon.foresee(bundle, ids).map(|()| self.tally.prefetch(ids))
     }
 }
 

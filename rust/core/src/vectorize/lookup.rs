@@ -2,11 +2,12 @@
 
 use super::counter::RowCounter;
 use super::{Counting, Counts, Features, Pass};
+use crate::memory::Scratch;
 use crate::parallel::Pulse;
 use crate::simd::Simd;
 use crate::sparse::Entry;
 use crate::text::Window;
-use crate::vocab::{Index, TermIds};
+use crate::vocab::{Dictionary, Index, TermIds};
 use crate::{Error, Result, memory};
 
 pub struct Lookup<'a> {
@@ -35,7 +36,11 @@ impl Features for Lookup<'_> {
     }
 
     fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()> {
-        self.ids.find(window, &mut self.index, pulse, |ids| row.add(ids))
+        self.ids.find(window, &mut self.index, pulse, |ids, _| row.add(ids))
+    }
+
+    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        self.index.foresee(bundle, ids)
     }
 
     fn finish_row(&mut self, _number: usize, row: &[Entry]) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! One reading of a corpus, shared among threads.
 
 use super::counter::RowCounter;
+use crate::memory::Scratch;
 use crate::parallel::{Crew, Padded, Pulse};
 use crate::simd::Simd;
 use crate::sparse::{Entry, RowWriter};
@@ -78,6 +79,11 @@ pub trait Features: Send + Sized {
     /// Adds the key of every term in `window` to the row.
     fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()>;
 
+    /// As in [`Listener::foresee`].
+    fn foresee(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
+        Ok(())
+    }
+
     /// Sees each finished row, and says whether it should be kept.
     fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool>;
 }
@@ -113,6 +119,10 @@ impl<F: Features> Listener for Counting<F> {
             self.counter.start();
         }
         Ok(())
+    }
+
+    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        self.features.foresee(bundle, ids)
     }
 }
 

@@ -52,6 +52,10 @@ impl<F: Features, T: Float> Features for Scoring<'_, F, T> {
         self.features.add(window, row, pulse)
     }
 
+    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        self.features.foresee(bundle, ids)
+    }
+
     fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool> {
         self.features.finish_row(number, row)?;
         let Scorer { binary, weighting, binarize, model, simd } = self.scorer;

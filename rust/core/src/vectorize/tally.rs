@@ -3,7 +3,7 @@
 
 use super::counter::count_overflow;
 use crate::memory::{self, Scratch};
-use crate::simd::{Simd, prefetch_at};
+use crate::simd::prefetch_at;
 use crate::sparse::Entry;
 use crate::{Error, Result};
 
@@ -33,14 +33,15 @@ impl Tally {
     }
 
     #[inline]
-    pub fn add(&mut self, ids: &[u32], simd: Simd) -> Result<()> {
+    pub fn prefetch(&self, ids: &[u32]) {
         let cells = &self.cells[..];
-        let len = simd.run(
-            #[inline(always)]
-            || ids.iter().fold(0, |len, &id| len.max(id + 1)) as usize,
-        );
         ids.iter().for_each(|&id| prefetch_at(cells, id as usize));
-        let cells = self.cells.reset(len.max(self.cells.len()))?;
+    }
+
+    /// Counts `ids`, which are all below `id_count`.
+    #[inline]
+    pub fn add(&mut self, ids: &[u32], id_count: usize) -> Result<()> {
+        let cells = self.cells.reset(id_count)?;
         let (met, mut count) = (self.met.spare(ids.len())?, 0);
         for &id in ids {
             let cell = &mut cells[id as usize];
@@ -73,7 +74,7 @@ impl Tally {
         if all_bits < 0 { Err(count_overflow()) } else { Ok(row) }
     }
 
-    /// By id, up to the highest counted: the rows that hold it, and its total if kept.
+    /// By id, at least up to the highest counted: the rows that hold it, and its total if kept.
     pub fn into_sums(self) -> Result<(Vec<u32>, Option<Vec<u64>>)> {
         let frequencies = memory::collect(self.cells.iter().map(|cell| cell.rows))?;
         Ok((frequencies, self.totals.map(Scratch::into_vec)))

@@ -63,6 +63,11 @@ impl Lexicon {
         Self { frequencies, totals, ..self }
     }
 
+    /// Every id so far is below this.
+    pub fn id_count(&self) -> usize {
+        self.len
+    }
+
     pub fn separator(&self) -> Option<&'static [u8]> {
         self.separator
     }

@@ -110,13 +110,12 @@ pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: O
             // Eight searches go down together, to hide each other's latency.
             let mut keys: [Keyed<K>; 8] = Zeroable::zeroed();
             keys.iter_mut().zip(items).for_each(|(key, &item)| *key = keyed(list, item));
-            let (mut found, mut half) = ([0; 8], bucket_count / 2);
-            while half > 0 {
+            let mut found = [0; 8];
+            for shift in (0..bucket_count.ilog2()).rev() {
                 for (bucket, key) in found.iter_mut().zip(&keys) {
-                    let is_past = numbers[*bucket + half - 1] <= number(key);
-                    *bucket = select_unpredictable(is_past, *bucket + half, *bucket);
+                    let is_past = numbers[((2 * *bucket + 1) << shift) - 1] <= number(key);
+                    *bucket = 2 * *bucket + usize::from(is_past);
                 }
-                half /= 2;
             }
             for ((place, mut bucket), key) in buckets.iter_mut().zip(found).zip(&keys) {
                 if numbers.get(bucket.wrapping_sub(1)) == Some(&number(key))

@@ -14,6 +14,14 @@ pub trait Dictionary {
     fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) -> Result<()>;
     fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32], simd: Simd)
     -> Result<()>;
+
+    /// For [`crate::text::Listener::foresee`]: the ids of the units, if terms are made from those.
+    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        if *bundle.orders.end() > 1 && !self.is_chained() {
+            return Ok(());
+        }
+        self.word_ids(bundle.text, bundle.units, ids.reset(bundle.units.len())?, bundle.simd)
+    }
 }
 
 /// The ids of units that come with keys, so that each is looked up only once.
@@ -31,6 +39,10 @@ impl Memo {
         dictionary: &mut impl Dictionary,
         ids: &mut [u32],
     ) -> Result<()> {
+        if !window.ids.is_empty() {
+            ids[..window.ids.len()].copy_from_slice(window.ids);
+            return Ok(());
+        }
         let Some(&highest) = window.keys.iter().max() else {
             return dictionary.word_ids(window.text, window.units, ids, window.simd);
         };
@@ -73,24 +85,27 @@ impl TermIds {
     /// Calls `take` until it has had the id of every term that `window` owns.
     /// An id is [`NONE`] only if the dictionary does not know the term.
     #[inline]
-    pub fn find(
+    pub fn find<D: Dictionary>(
         &mut self,
         window: &Window,
-        dictionary: &mut impl Dictionary,
+        dictionary: &mut D,
         pulse: &Pulse,
-        mut take: impl FnMut(&[u32]) -> Result<()>,
+        mut take: impl FnMut(&[u32], &D) -> Result<()>,
     ) -> Result<()> {
+        if *window.orders.end() == 1 && !window.ids.is_empty() {
+            return take(window.ids, dictionary);
+        }
         if *window.orders.end() == 1 && !window.keys.is_empty() {
             let ids = self.ids.reset(window.units.len())?;
             self.memo.unit_ids(window, dictionary, ids)?;
-            return take(&ids[..window.owned]);
+            return take(&ids[..window.owned], dictionary);
         }
         if !dictionary.is_chained() {
             return self.speller.spell(window, |text, terms| {
                 let ids = self.ids.reset(terms.len())?;
                 dictionary.word_ids(text, terms, ids, window.simd)?;
                 pulse.beat(8 * terms.len() * window.orders.start())?;
-                take(ids)
+                take(ids, dictionary)
             });
         }
 
@@ -126,7 +141,7 @@ impl TermIds {
                 pulse.beat(8 * count)?;
             }
             if order >= *window.orders.start() {
-                take(&ids[..count])?;
+                take(&ids[..count], dictionary)?;
             }
         }
         Ok(())
