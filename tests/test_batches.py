@@ -229,3 +229,23 @@ def test_a_classifier_of_counts_keeps_no_documents():
             len(pickle.dumps(model.partial_fit(["red kite", "red fox"] * 50, [0, 1] * 50)))
         )
     assert sizes[-1] < sizes[0] + 50
+
+
+def test_batches_that_make_no_model_yet_can_be_looked_at():
+    vectorizer = CountVectorizer(min_df=2).partial_fit(["red kite"])
+    model = TextClassifier().partial_fit(["red kite"], ["bird"])
+    assert not hasattr(vectorizer, "vocabulary_")
+    assert not hasattr(model, "classifier_")
+    assert "TextClassifier" in model._repr_html_()
+    with pytest.raises(ValueError, match="more than one class"):
+        model.predict(["red"])
+
+
+def test_partial_fit_does_not_discard_an_edited_vocabulary():
+    assigned, edited, read = (CountVectorizer().fit(["red kite"]) for _ in range(3))
+    assigned.vocabulary_ = {"blue": 0, "kite": 1}
+    edited.vocabulary_["blue"] = 2
+    for vectorizer in (assigned, edited):
+        with pytest.raises(ValueError, match="edited, assigned"):
+            vectorizer.partial_fit(["fox"])
+    assert len(read.vocabulary_) + 1 == len(read.partial_fit(["fox"]).vocabulary_)

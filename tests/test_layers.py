@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -20,6 +21,12 @@ LAYERS = [
     {"__init__"},
     {"cli"},
     {"__main__"},
+]
+CORE = Path(__file__).parents[1] / "rust/core/src"
+# Each module of the core may use those before it.
+CORE_ORDER = [
+    *("error", "bits", "huge_pages", "memory", "simd", "parallel", "intern", "sparse"),
+    *("text", "vocab", "score", "search", "vectorize", "lib"),
 ]
 HEIGHTS = {part: height for height, layer in enumerate(LAYERS) for part in layer}
 
@@ -57,6 +64,20 @@ def test_imports_run_one_way():
         if not is_allowed(file.relative_to(ROOT).parts[0].removesuffix(".py"), path)
     ]
     assert faults == []
+
+
+def test_the_cores_modules_use_each_other_one_way():
+    uses = {
+        (file.relative_to(CORE).parts[0].removesuffix(".rs"), used)
+        for file in CORE.rglob("*.rs")
+        for names in re.findall(
+            r"(?<!`)crate::(\{.*?\}|\w+)", file.read_text(encoding="utf-8"), re.S
+        )
+        for used in re.findall(r"\w+", names)
+        if used in CORE_ORDER
+    }
+    assert ("vocab", "text") in uses
+    assert [use for use in uses if CORE_ORDER.index(use[0]) < CORE_ORDER.index(use[1])] == []
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import fastbow
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from fastbow.engine import _native
 from fastbow.engine.threads import thread_count
 
 from tests.support import assert_identical
@@ -184,3 +185,24 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
             print(error)
     """
     assert run_python(code) == "not enough memory for this input"
+
+
+def test_a_block_matrix_whose_offsets_end_at_zero_is_checked_too():
+    offsets = np.array([0, 50_000_000, 0], np.int32)
+    matrix = sp.bsr_matrix((np.ones((0, 1, 1)), np.zeros(0, np.int32), offsets), shape=(2, 2))
+    with pytest.raises(ValueError, match="malformed"):
+        fastbow.TfidfTransformer().fit(matrix)
+
+
+def test_values_past_the_last_offset_are_no_part_of_a_matrix():
+    matrix = sp.csr_array(np.eye(2))
+    matrix.data, matrix.indices = np.array([1, 1, np.nan]), np.array([0, 1, 0], np.int32)
+    assert fastbow.top_k(matrix, matrix, k=1).toarray().tolist() == [[1, 0], [0, 1]]
+
+
+def test_scoring_in_two_steps_keeps_to_the_threads_of_the_parts(monkeypatch):
+    vectorizer = fastbow.CountVectorizer(dtype=np.int16, n_jobs=1)
+    model = fastbow.TextClassifier(vectorizer).fit(["red kite", "red fox"], [0, 1])
+    asked, score = [], _native.linear_scores
+    monkeypatch.setattr(_native, "linear_scores", lambda *a: asked.append(a[-1]) or score(*a))
+    assert (model.predict(["fox"]).tolist(), asked) == ([1], [1])

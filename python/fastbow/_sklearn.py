@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import _fit_context
@@ -119,6 +119,9 @@ def warn_of_tfidf_dtype(vectorizer: Any) -> None:
 
 def transformer_of(vectorizer: Any) -> Any:
     """The transformer that holds a ``TfidfVectorizer``'s fitted weighting, or None."""
+    if isinstance(vectorizer, SettledTransformer) and "_tfidf" not in vars(vectorizer):
+        # Here, and not within ``getattr``, batches that make no model can say why.
+        cast(Any, vectorizer)._settle()
     return getattr(vectorizer, "_tfidf", None)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import scipy.sparse as sp
@@ -47,16 +48,26 @@ class Hooks:
     """Methods that users may override, in a subclass or on an instance."""
 
     def __init__(self, owner: type, *names: str) -> None:
-        self._originals = [(name, getattr(owner, name)) for name in names]
-        self._names, self._fetch = frozenset(names), attrgetter(*names)
-        self._all_originals = self._fetch(owner)
+        self._watch({name: getattr(owner, name) for name in names})
+
+    @classmethod
+    def of_all(cls, *parts: "Hooks") -> "Hooks":
+        hooks = object.__new__(cls)
+        hooks._watch(
+            {name: original for part in parts for name, original in part._originals.items()}
+        )
+        return hooks
+
+    def _watch(self, originals: dict[str, Any]) -> None:
+        self._originals, self._fetch = originals, attrgetter(*originals)
+        self._all_originals = self._fetch(SimpleNamespace(**originals))
 
     def overridden(self, estimator: object) -> str | None:
         """The first of them that ``estimator`` does not have as ``owner`` had it."""
         cls, own = type(estimator), vars(estimator)
-        if self._fetch(cls) == self._all_originals and own.keys().isdisjoint(self._names):
+        if self._fetch(cls) == self._all_originals and own.keys().isdisjoint(self._originals):
             return None
-        for name, original in self._originals:
+        for name, original in self._originals.items():
             if name in own or getattr(cls, name, original) is not original:
                 return name
         return None

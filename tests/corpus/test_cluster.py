@@ -160,3 +160,25 @@ def test_changed_text_behind_a_bag_is_refused(client, tmp_path):
     assert vectorize("aa bb\ncc\n").shape == vectorize("aa bb\ncc\n").shape == (2, 3)
     with pytest.raises(ValueError, match="changed input"):
         vectorize("xx yy\nzz\n")
+
+
+@pytest.mark.parametrize(
+    "reorder", [lambda f: f.shuffle("k"), lambda f: f.sort_values("k"), lambda f: f.set_index("k")]
+)
+def test_texts_keep_their_labels_when_dask_reorders_rows(reorder):
+    words = np.random.default_rng(0).choice(["aa", "bb"], 400)
+    table = pd.DataFrame({"text": words, "label": words, "k": np.arange(400) % 50})
+    frame = reorder(dask.dataframe.from_pandas(table, npartitions=4))
+    model = corpus.train(frame["text"], TextClassifier(CountVectorizer()), labels=frame["label"])
+    expected = np.diag([(words == "aa").sum(), (words == "bb").sum()])
+    assert model.classifier_.feature_count_.tolist() == expected.tolist()
+
+
+def test_texts_and_labels_from_unlike_shares_of_parquet_files(tmp_path):
+    for number in range(8):
+        row = {"text": "aa", "body": "bb", "label": number % 2, "x": 0, "y": 0, "z": 0}
+        pd.DataFrame([row]).to_parquet(tmp_path / f"{number}.parquet")
+    frame = dask.dataframe.read_parquet(tmp_path)
+    texts, model = frame["text"] + " " + frame["body"], TextClassifier(CountVectorizer())
+    model = corpus.train(texts, model, labels=frame["label"])
+    assert model.classifier_.feature_count_.tolist() == [[4, 4], [4, 4]]

@@ -143,3 +143,17 @@ def test_each_term_must_be_a_chain_of_words(prefixes, lasts, terms):
     else:
         with pytest.raises(ValueError, match="a part that it cannot have"):
             _vocabulary(stored)
+
+
+def test_a_file_replaced_while_it_is_read_is_not_taken_for_damaged(tmp_path, monkeypatch):
+    path, stamp = tmp_path / "model.fastbow", container._STAMP
+    fastbow.save(fastbow.CountVectorizer().fit(["old"]), path)
+
+    class Replacing:
+        def search(self, start):
+            monkeypatch.undo()
+            fastbow.save(fastbow.CountVectorizer().fit(["new words"]), path)
+            return stamp.search(start)
+
+    monkeypatch.setattr(container, "_STAMP", Replacing())
+    assert fastbow.load(path).vocabulary_ == {"old": 0}

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,32 @@ def test_a_replaced_transformer_is_honoured():
     vectorizer = TfidfVectorizer().fit(["aa"])
     vectorizer._tfidf = Doubling().fit([[1]])
     assert counts(vectorizer, "aa") == [2]
+
+
+def test_every_change_of_a_parameter_or_hook_is_seen_after_a_call(monkeypatch):
+    ours, theirs = pair("CountVectorizer", vocabulary=["a", "AA", "aa", "aa ee", "ee", "the", "ée"])
+    documents = ["a AA aa ée the", "aa ée".encode()]
+    changes = [
+        *({}, {"lowercase": False}, {"token_pattern": r"\w+"}, {"stop_words": "english"}),
+        *({"ngram_range": (1, 2)}, {"strip_accents": "ascii"}, {"encoding": "ascii"}),
+        *({"decode_error": "ignore"}, {"preprocessor": str.lower}, {"tokenizer": list}),
+        *({"tokenizer": None, "preprocessor": None}, {"analyzer": "char"}),
+    ]
+    for change in changes:
+        for vectorizer in (ours, theirs):
+            vars(vectorizer).update(change)
+        for _ in range(2):
+            if change == {"encoding": "ascii"}:
+                with pytest.raises(UnicodeDecodeError, match="row 1"):
+                    ours.transform(documents)
+            else:
+                assert_same_matrix(ours.transform(documents), theirs.transform(documents))
+    monkeypatch.setattr(CountVectorizer, "decode", lambda self, document: "aaaaa")
+    assert counts(ours, "")[0] == 5
+
+
+def test_a_call_does_not_keep_its_vectorizer_alive():
+    vectorizer = CountVectorizer(token_pattern=r"[a-k]+").fit(["aa bb"])
+    reference = weakref.ref(vectorizer)
+    del vectorizer
+    assert reference() is None

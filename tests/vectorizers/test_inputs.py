@@ -2,7 +2,9 @@
 
 import io
 import sys
+import threading
 import tracemalloc
+from collections import UserDict
 
 import fastbow
 import numpy as np
@@ -230,3 +232,44 @@ def test_a_string_longer_than_one_copy_is_read_whole():
     vectorizer = CountVectorizer()
     assert vectorizer.fit_transform(["naïve 中文😀 " * 900_000]).data.tolist() == [900_000] * 2
     assert list(vectorizer.vocabulary_) == ["naïve", "中文"]
+
+
+def test_a_negative_dictionary_key_is_refused():
+    keys, values = pa.array([0, -1], pa.int8()), pa.array([f"w{n}" for n in range(300)])
+    with pytest.raises(ValueError, match="malformed at row 1"):
+        CountVectorizer().fit(pa.DictionaryArray.from_arrays(keys, values, safe=False))
+
+
+def test_a_column_that_arrow_cannot_hold_is_iterated():
+    class Wrapper(tuple):
+        def __arrow_c_stream__(self, schema):
+            return pa.chunked_array([self]).__arrow_c_stream__(schema)
+
+    assert CountVectorizer().fit(Wrapper(["aa \ud800 bb"])).vocabulary_ == {"aa": 0, "bb": 1}
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_earliest_bad_document_is_named_though_later_ones_are_gathered_meanwhile(n_jobs):
+    documents = ["red kite"] * 40_000
+    documents[3000], documents[5000] = "\ud800", None
+    with pytest.raises(UnicodeEncodeError, match="row 3000"):
+        HashingVectorizer(token_pattern=r"\S+", n_jobs=n_jobs).transform(documents)
+    with pytest.raises(ValueError, match="row 5000"):
+        CountVectorizer(n_jobs=n_jobs).fit(documents)
+
+
+def test_the_users_code_runs_on_the_calling_thread():
+    met = set()
+
+    def note(value):
+        met.add(threading.get_ident())
+        return value
+
+    class Lemmas(UserDict):
+        def get(self, word):
+            return note(word)
+
+    documents = (note(f"word{number} and some more") for number in range(60_000))
+    CountVectorizer(preprocessor=note, n_jobs=3).fit(documents)
+    CountVectorizer(lemmatizer=Lemmas(), n_jobs=3).fit([f"word{n} " * 20 for n in range(20_000)])
+    assert met == {threading.get_ident()}

@@ -214,3 +214,21 @@ def test_parameters_that_only_transform_would_meet():
     ours, theirs = pair("HashingVectorizer", norm="max")
     assert_same_matrix(ours.transform(["aa aa bb"]), theirs.transform(["aa aa bb"]))
     assert compare(*pair("CountVectorizer", dtype=None), ["aa"]).dtype == np.intc
+
+
+def test_bm25_leaves_its_input_as_it_was():
+    matrix = sp.csr_array(([1.0, 2, 3, 4], [1, 0, 1, 0], [0, 3, 4]), shape=(2, 2))
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        array.flags.writeable = False
+    assert TfidfTransformer(tf_scheme="bm25").fit(matrix).mean_length_ == 5
+    assert matrix.indices.tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("ngram_range", [(1, 1), (1, 2), (2, 3)])
+@pytest.mark.parametrize("name", ["TfidfVectorizer", "HashingVectorizer"])
+@pytest.mark.parametrize("pattern", [r"(?u)\b\w\w+\b", r"\w+|[^\w\s]", r"[^,]+"])
+def test_nothing_crosses_from_one_short_document_to_the_next(pattern, name, ngram_range):
+    pieces = ["", "a", "red", "ΟΔΟΣ", "Σ the kite", "é!", " ", "sky, red ", "long " * 900]
+    documents = [piece for before in pieces for after in pieces for piece in (before, after)]
+    options = {"token_pattern": pattern, "ngram_range": ngram_range, "stop_words": ["the"]}
+    assert compare(*pair(name, **options), documents).nnz

@@ -36,8 +36,6 @@ def refuse_string(documents: object) -> None:
 
 def one_column(documents: Any, *, rows_may_be_documents: bool) -> Any:
     """The documents themselves, or the only column of a table of them."""
-    if isinstance(documents, list):
-        return documents
     refuse_string(documents)
     if _is(documents, "pandas", "DataFrame"):
         _require_one(list(documents.columns))
@@ -65,8 +63,6 @@ def _require_one(columns: list[Any]) -> None:
 
 def arrow_streams(column: Any) -> Iterable[object] | None:
     """Capsules with Arrow streams of the column, if Arrow strings are what it holds."""
-    if isinstance(column, list):
-        return None
     if hasattr(type(column), "_arrow_columns"):
         return map(_arrow_stream, column._arrow_columns())
     capsule = _arrow_stream(column)
@@ -99,8 +95,6 @@ def _arrow_stream(column: Any) -> object | None:
 
 def python_objects(column: Any) -> Iterable[Any]:
     """The column's items as plain Python values, made a slice at a time."""
-    if isinstance(column, list):
-        return column
     if _is(column, "pyarrow", "Array", "ChunkedArray"):
         starts = range(0, len(column), _SLICE)
         return chain.from_iterable(column.slice(at, _SLICE).to_pylist() for at in starts)

@@ -74,9 +74,10 @@ class Census:
     """Every term of a corpus, in sorted order, with its sums."""
 
     def __init__(self, plan: Plan, documents: Any, *, with_totals: bool, keeps_rows: bool) -> None:
-        self._stand_ins, self._threads = StandIns(), plan.threads
-        with plan.open(documents, self._stand_ins.add) as source:
-            self._native = _native.learn(plan.analyzer, source, with_totals, keeps_rows)
+        self._stand_ins, self._threads = StandIns(), plan.threads_for(documents)
+        self._native = plan.run(
+            _native.learn, documents, self._stand_ins.add, with_totals, keeps_rows
+        )
         self.documents = self._native.documents
         self.tokens_found, self.tokens_kept = self._native.units
         self.frequencies, self.totals = self._native.frequencies, self._native.totals
@@ -99,8 +100,8 @@ class Census:
         if kept is not None:
             columns = np.full(len(self.frequencies), -1, dtype=np.int32)
             columns[kept] = in_order
-        counts = self.counts(columns, len(frequencies))
-        native = self._native.vocabulary(columns)
+        native, rows = self._native.select(columns, self._threads)
+        counts = Counts(rows, len(frequencies), self._threads, self.documents)
         totals = self.totals if kept is None or self.totals is None else self.totals[kept]
         occurrences = 0 if totals is None else int(totals.sum())
         tokens = self.tokens_found, self.tokens_kept
@@ -129,12 +130,11 @@ def count(
         return _count_through(held, plan, documents)
     del held
     index, stand_ins = vocabulary.index(plan.analyzer)
-    with plan.open(documents, stand_ins.find) as source:
-        read, native, frequencies, occurrences = _native.count(
-            plan.analyzer, source, index, with_frequencies, keeps_rows
-        )
+    read, native, frequencies, occurrences = plan.run(
+        _native.count, documents, stand_ins.find, index, with_frequencies, keeps_rows
+    )
     sums = None if frequencies is None else TermSums(None, read, frequencies, None, occurrences)
-    return Counts(native, len(vocabulary), plan.threads, read, sums)
+    return Counts(native, len(vocabulary), plan.threads_for(documents), read, sums)
 
 
 def _is_small(documents: Any, characters: int) -> bool:
@@ -162,9 +162,8 @@ def _count_through(mapping: Mapping[Any, Any], plan: Plan, documents: Any) -> Co
 
 
 def hash_terms(plan: Plan, documents: Any, width: int, is_signed: bool) -> Counts:
-    with plan.open(documents, _only_bytes) as source:
-        read, native = _native.hash(plan.analyzer, source, width, is_signed)
-    return Counts(native, width, plan.threads, read)
+    read, native = plan.run(_native.hash, documents, _only_bytes, width, is_signed)
+    return Counts(native, width, plan.threads_for(documents), read)
 
 
 class Columns(NamedTuple):
@@ -187,11 +186,13 @@ class Recipe(NamedTuple):
 
     def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
         """Each document's scores, with no matrix between."""
-        intercepts = plain(model.intercepts, np.float64)
-        linear = (plain(model.weights.T, np.float64).reshape(-1), intercepts, model.binarize)
-        with self.plan.open(documents, self.encode_other or _only_bytes) as source:
-            table = _native.score_texts(self.plan.analyzer, source, self.columns, linear)
-        return table.reshape(-1, len(intercepts))
+        linear = (
+            plain(model.weights.T, np.float64),
+            plain(model.intercepts, np.float64),
+            model.binarize,
+        )
+        encode = self.encode_other or _only_bytes
+        return self.plan.run(_native.score_texts, documents, encode, self.columns, linear)
 
 
 def _only_bytes(feature: Any) -> bytes:

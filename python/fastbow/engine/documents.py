@@ -1,33 +1,35 @@
 """Getting documents to the core: what Python must do first, and what to say when one is bad."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sized
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from fastbow.engine import _native, containers
 from fastbow.engine.forms import Rewrite
 from fastbow.engine.progress import Report, progress_bar
+from fastbow.engine.threads import thread_count
 
 
 class DocumentError(ValueError, TypeError):
     """A document is missing, or is not of the kind that the analyzer reads."""
 
 
-class Source(NamedTuple):
-    """Documents as `documents.rs` reads them."""
+T = TypeVar("T")
 
-    items: Iterable[Any]
-    are_streams: bool  # whether the items are capsules with Arrow streams, and not documents
-    convert: Callable[[Any, int], Any]  # for an item that is not ready; None is an empty row
-    encode_other: Callable[[Any], bytes]  # for a token that is not a string
-    report: Report | None
-    rewrite: Rewrite | None
-    threads: int
+#: Documents as `documents.rs` reads them.
+Feed = tuple[
+    Iterable[Any],
+    bool,  # whether those items are capsules with Arrow streams, and not documents
+    Callable[[Any, int], Any],  # converts an item that is not ready; None is an empty row
+    Callable[[Any], bytes],  # encodes a token that is not a string
+    Rewrite | None,
+    int,  # threads
+    Report | None,
+]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Plan:
     """How to read documents: an optional step in Python, and then the native analyzer."""
 
@@ -42,25 +44,40 @@ class Plan:
     allows_missing: bool = False
     rewrite: Rewrite | None = None
     progress: bool = False
-    threads: int = 1
+    n_jobs: Any = None
     # The arguments that make ``analyzer`` and ``rewrite``, if they alone read plain text.
     settings: tuple[tuple[Any, ...], tuple[Any, ...] | None] | None = None
 
-    def open(
-        self, documents: Any, encode_other: Callable[[Any], bytes]
-    ) -> AbstractContextManager[Source]:
-        takes_rows = self.reads_objects or (self.prepare is None and self.reads_tokens)
-        column = containers.one_column(documents, rows_may_be_documents=takes_rows)
-        is_plain = self.prepare is None and not self.reads_tokens
-        streams = containers.arrow_streams(column) if is_plain else None
-        items = containers.python_objects(column) if streams is None else streams
+    def run(
+        self,
+        native_pass: Callable[..., T],
+        documents: Any,
+        encode_other: Callable[[Any], bytes],
+        *arguments: Any,
+    ) -> T:
+        """Call ``native_pass`` with the analyzer, the `Feed` of documents, and ``arguments``."""
+        column = items = documents
+        streams = None
+        if not isinstance(documents, list):
+            takes_rows = self.reads_objects or (self.prepare is None and self.reads_tokens)
+            column = containers.one_column(documents, rows_may_be_documents=takes_rows)
+            is_plain = self.prepare is None and not self.reads_tokens
+            streams = containers.arrow_streams(column) if is_plain else None
+            items = containers.python_objects(column) if streams is None else streams
         if self.prepare is not None:
             items = map(self._prepared, items, count())
         encode = encode_other if self.allows_objects else _refuse_token
-        source = Source(
-            items, streams is not None, self._converted, encode, None, self.rewrite, self.threads
-        )
-        return _with_bar(source, column) if self.progress else nullcontext(source)
+        threads = self.threads_for(documents)
+        feed = (items, streams is not None, self._converted, encode, self.rewrite, threads)
+        if not self.progress:
+            return native_pass(self.analyzer, (*feed, None), *arguments)
+        with progress_bar(True, len(column) if isinstance(column, Sized) else None, "doc") as bar:
+            return native_pass(self.analyzer, (*feed, bar), *arguments)
+
+    def threads_for(self, documents: Any) -> int:
+        """One document is never shared out, so it need not wait for the cores to be counted."""
+        is_single = self.n_jobs is None and isinstance(documents, list) and len(documents) == 1
+        return 1 if is_single else thread_count(self.n_jobs)
 
     def text_of(self, document: Any, row: int) -> str:
         """One plain document as a string, for a step that runs in Python."""
@@ -109,12 +126,6 @@ class Plan:
         except UnicodeError as error:
             _name_row(error, row)
             raise
-
-
-@contextmanager
-def _with_bar(source: Source, column: Any) -> Iterator[Source]:
-    with progress_bar(True, len(column) if isinstance(column, Sized) else None, "doc") as report:
-        yield source._replace(report=report)
 
 
 def _not_text(document: Any, row: int) -> DocumentError:

@@ -16,8 +16,7 @@ _NO_VALUES = np.empty(0)
 def sequences(plan: Plan, documents: Any, vocabulary: Vocabulary) -> Rows:
     """Each document's units as columns, with one more column for all unknown units."""
     index, stand_ins = vocabulary.index(plan.analyzer)
-    with plan.open(documents, stand_ins.find) as source:
-        offsets, columns = _native.sequences(plan.analyzer, source, index)
+    offsets, columns = plan.run(_native.sequences, documents, stand_ins.find, index)
     return Rows(offsets, columns, _NO_VALUES, len(vocabulary) + 1)
 
 

@@ -12,7 +12,6 @@ from fastbow.engine.documents import Plan
 from fastbow.engine.forms import rewriter
 from fastbow.engine.negation import Cues
 from fastbow.engine.scoring import LinearModel, for_each_class, softmax
-from fastbow.engine.threads import thread_count
 from fastbow.engine.vocabulary import Vocabulary
 from fastbow.engine.weights import Weights, log_table
 
@@ -51,7 +50,6 @@ class Scorer:
         (*analysis, cues, has_lemmas), forms = state["settings"]
         analyzer = native_analyzer(*analysis, cues and Cues(*cues), has_lemmas)
         plan = Plan(analyzer, False, bytes.decode, rewrite=forms and rewriter(*forms))
-        plan.threads = thread_count(None)
         width, is_signed, binary, is_single = state["columns"]
         tf, idf, norm = state["weights"]
         if tf:

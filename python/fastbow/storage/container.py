@@ -50,8 +50,11 @@ def read(path: StrPath) -> tuple[int, Any, Tensors]:
             )
         # Read in one piece, a file need not be copied again. A pipe cannot go back.
         if file.seekable():
-            file.raw.seek(0)
-        data = file.raw.readall() if file.seekable() else start + file.read()
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            data = file.read(size)
+        else:
+            data = start + file.read()
     if stamp[2] is None or _checksum(data, stamp.start(2)) != stamp[2]:
         raise ValueError(f"{name} is damaged: it was cut short or altered, so its checksum fails.")
     try:

@@ -1,7 +1,10 @@
 """Deciding how much of a vectorizer's analysis the core can do."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
@@ -14,7 +17,6 @@ from fastbow.engine.documents import Plan
 from fastbow.engine.forms import rewriter
 from fastbow.engine.negation import cues_of
 from fastbow.engine.patterns import recognize
-from fastbow.engine.threads import thread_count
 from fastbow.estimators import Hooks, shallow_copy
 from fastbow.vectorizers.words import word_analyzer
 
@@ -183,6 +185,32 @@ class Analysis(BaseEstimator):
 
     def _reading_plan(self) -> Plan:
         """Parameters are read on every call, as scikit-learn reads them."""
+        key = self._plain_parameters()
+        if (plan := _PLAIN_PLANS.get(key)) is None:
+            plan = self._new_plan()
+            if key is not None and plan.settings is not None:
+                if len(_PLAIN_PLANS) >= _MOST_PLANS:
+                    _PLAIN_PLANS.clear()
+                # With a decoder of its own, the plan does not keep this vectorizer alive.
+                decode = partial(bytes.decode, encoding=self.encoding, errors=self.decode_error)
+                _PLAIN_PLANS[key] = replace(plan, decode=decode)
+        elif self.stop_words is not None and self.analyzer == "word":
+            _sklearn.check_stop_words(self, self.get_stop_words())
+        return plan
+
+    def _plain_parameters(self) -> tuple[Any, ...] | None:
+        """All that a plan depends on, if none of it can change unseen or hold state."""
+        values = _PLAN_PARAMETERS(self)
+        is_plain = (
+            _SCALARS.issuperset(map(type, values))
+            and type(orders := self.ngram_range) is tuple
+            and tuple(map(type, orders)) == (int, int)
+            and self.stemmer is self.lemmatizer is None
+            and not _PLAN_HOOKS.overridden(self)
+        )
+        return (values, orders) if is_plain else None
+
+    def _new_plan(self) -> Plan:
         if self.missing not in ("error", "empty"):
             raise ValueError(f'missing must be "error" or "empty", not {self.missing!r}.')
         stop_words = self._active_stop_words()
@@ -219,7 +247,8 @@ class Analysis(BaseEstimator):
             rewrite=rewrite,
             allows_missing=self.missing == "empty",
             progress=self.progress,
-            threads=thread_count(self.n_jobs),
+            # A mapping that is no dict, such as a database, may belong to the calling thread.
+            n_jobs=self.n_jobs if isinstance(self.lemmatizer, str | dict | None) else 1,
             settings=(arguments, forms) if stage == NOTHING and unit != "tokens" else None,
         )
 
@@ -265,3 +294,16 @@ _TOKENIZER_HOOKS = Hooks(Analysis, "build_tokenizer")
 _PREPROCESSOR_HOOKS = Hooks(text.CountVectorizer, "build_preprocessor")
 _DECODER_HOOKS = Hooks(text.CountVectorizer, "decode")
 _READING_HOOKS = (_ANALYZER_HOOKS, _TOKENIZER_HOOKS, _PREPROCESSOR_HOOKS, _DECODER_HOOKS)
+_PLAN_HOOKS = Hooks.of_all(
+    *_READING_HOOKS, _sklearn.NGRAM_HOOKS, Hooks(text.CountVectorizer, "get_stop_words")
+)
+
+# A short text takes less time to score than its plan does to make, so the usual plans are kept.
+_PLAIN_PLANS: dict[Any, Plan] = {}
+_MOST_PLANS = 64
+_SCALARS = frozenset([str, bool, int, type(None)])
+_PLAN_PARAMETERS = attrgetter(
+    *("input", "encoding", "decode_error", "strip_accents", "lowercase", "preprocessor"),
+    *("tokenizer", "token_pattern", "stop_words", "analyzer", "negation"),
+    *("missing", "progress", "n_jobs"),
+)

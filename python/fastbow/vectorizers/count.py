@@ -201,11 +201,11 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return self._stored_vocabulary().native() if "vocabulary_" in self.__dict__ else None
 
     def _recipe(self) -> counting.Recipe | None:
-        return self._recipe_with(Weights())
+        return self._recipe_with(_UNWEIGHTED)
 
     def _recipe_with(self, weights: Weights) -> counting.Recipe | None:
         """How the core alone can make what ``transform`` does, if it can."""
-        if self._transform_hooks.overridden(self) or _sklearn.COUNTING_HOOKS.overridden(self):
+        if self._transform_hooks.overridden(self):
             return None
         vocabulary, dtype = self._ready_vocabulary(), np.dtype(self.dtype)
         if vocabulary.held_dict() is not None or dtype.itemsize < 4:
@@ -307,7 +307,7 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return TermSums.merge(parts, thread_count(self.n_jobs))
 
     def _settle(self) -> None:
-        if self._sums and "vocabulary_" not in self.__dict__:
+        if "vocabulary_" not in self.__dict__ and self._sums:
             self._sums = (sums := self._merged(self._sums),)
             # On a copy, so that other threads see all of the result or none.
             settled = shallow_copy(self)
@@ -329,7 +329,10 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return kept
 
 
-CountVectorizer._transform_hooks = Hooks(CountVectorizer, "transform")
+CountVectorizer._transform_hooks = Hooks.of_all(
+    Hooks(CountVectorizer, "transform"), _sklearn.COUNTING_HOOKS
+)
+_UNWEIGHTED = Weights()
 _FIT_TRANSFORM = Hooks(CountVectorizer, "fit_transform")
 
 

@@ -1,6 +1,7 @@
 """Term counts in hashed columns, with no vocabulary."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -76,7 +77,7 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
             raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {self.n_features}.")
         plan = self._reading_plan()
         if callable(self.analyzer):
-            plan.prepare = _refusing_strings(self.build_analyzer())
+            plan = replace(plan, prepare=_refusing_strings(self.build_analyzer()))
         counts = counting.hash_terms(plan, X, self.n_features, bool(self.alternate_sign))
         if not counts.documents:
             raise ValueError("Cannot vectorize empty sequence: there are no documents.")
@@ -88,7 +89,7 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
         if self.norm is None:
             return matrix
         matrix.data = matrix.data.astype(np.float64)
-        return weighted(matrix, Weights(norm=self.norm), plan.threads)
+        return weighted(matrix, Weights(norm=self.norm), counts.threads)
 
     def _recipe(self) -> counting.Recipe | None:
         """How the core alone can make what ``transform`` does, if it can."""

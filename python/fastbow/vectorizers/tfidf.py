@@ -289,7 +289,9 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
         return counts.matrix(sparse_container(), dtype, is_binary, weights)
 
 
-TfidfVectorizer._transform_hooks = Hooks(TfidfVectorizer, "transform")
+TfidfVectorizer._transform_hooks = Hooks.of_all(
+    Hooks(TfidfVectorizer, "transform"), _sklearn.COUNTING_HOOKS
+)
 
 
 def _require_documents(documents: int) -> None:

@@ -21,16 +21,25 @@ const MOST_BATCH_THREADS: usize = 16;
 /// No thread has work until the first batch is gathered, so it is this many times smaller.
 const FIRST_BATCH_DIVISOR: usize = 4;
 
-/// Mirrors `fastbow.engine.documents.Source`.
-#[derive(FromPyObject)]
-pub struct Source<'py> {
+/// Mirrors `fastbow.engine.documents.Feed`.
+pub struct Feed<'py> {
     items: Bound<'py, PyAny>,
     are_streams: bool,
     convert: Bound<'py, PyAny>,
     encode_other: Bound<'py, PyAny>,
-    report: Option<Bound<'py, PyAny>>,
     rewrite: Option<Py<PyAny>>,
     pub threads: usize,
+    report: Option<Bound<'py, PyAny>>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Feed<'py> {
+    type Error = PyErr;
+
+    fn extract(tuple: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (items, are_streams, convert, encode_other, rewrite, threads, report) =
+            tuple.extract()?;
+        Ok(Self { items, are_streams, convert, encode_other, rewrite, threads, report })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +95,7 @@ impl Gatherer {
     }
 }
 
-impl<'py> Source<'py> {
+impl<'py> Feed<'py> {
     /// Has `task` read every document, and then calls `finish` with the pass.
     pub fn run<T: Task, R>(
         &self,
@@ -137,26 +146,19 @@ impl<'py> Source<'py> {
             row: 0,
         };
         let (limit, mut batch, mut next) = (self.limit(), Batch::default(), Batch::default());
-        let mut has_more =
-            gatherer.fill(self.items.py(), &mut batch, limit.divided(FIRST_BATCH_DIVISOR))?;
-        while has_more {
-            // A bad document waits its turn, so that the earliest is the one reported.
-            let mut outcome = Ok(false);
+        let first_limit = limit.divided(FIRST_BATCH_DIVISOR);
+        let mut outcome =
+            unless_interrupted(gatherer.fill(self.items.py(), &mut batch, first_limit))?;
+        while let Ok(true) = outcome {
             self.read(pass, &batch.borrow()?, || {
-                Python::attach(|py| match gatherer.fill(py, &mut next, limit) {
-                    Err(error) if !error.is_instance_of::<PyException>(py) => {
-                        Err(from_python(error))
-                    }
-                    other => {
-                        outcome = other;
-                        Ok(())
-                    }
-                })
+                let gather = |py: Python| unless_interrupted(gatherer.fill(py, &mut next, limit));
+                outcome = Python::attach(gather).map_err(from_python)?;
+                Ok(())
             })?;
-            has_more = outcome?;
             std::mem::swap(&mut batch, &mut next);
         }
-        self.read(pass, &batch.borrow()?, || Ok(()))
+        self.read(pass, &batch.borrow()?, || Ok(()))?;
+        outcome.map(drop)
     }
 
     fn feed_arrow<T: Task>(&self, pass: &mut Pass<T>, mut stream: ArrowStream) -> PyResult<()> {
@@ -184,6 +186,14 @@ impl<'py> Source<'py> {
             }
             self.read(pass, &batch, || Ok(()))?;
         }
+    }
+}
+
+/// A bad document waits for those before it to be read, so that the earliest is the one reported.
+fn unless_interrupted<T>(outcome: PyResult<T>) -> PyResult<PyResult<T>> {
+    match outcome {
+        Err(error) if Python::attach(|py| !error.is_instance_of::<PyException>(py)) => Err(error),
+        other => Ok(other),
     }
 }
 

@@ -3,13 +3,17 @@
 use fastbow_core::score::{self, Labelled, LinearModel};
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{Counting, Hashing, Lookup, Scorer, Scoring};
-use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::ndarray::Array2;
+use numpy::{
+    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::analysis::Analyzer;
 use crate::call::{OrRaise, detached, simd};
-use crate::documents::Source;
+use crate::documents::Feed;
 use crate::matrices::{Rows, Weights, csr_to_python, with_csr};
 use crate::vocabulary::Index;
 
@@ -55,19 +59,19 @@ pub fn linear_scores<'py>(
 pub struct Columns<'py>(Option<Bound<'py, Index>>, u32, bool, bool, Weights<'py>, bool);
 
 /// Weights by term, intercepts, and the threshold of a model that sees only presence.
-type Linear<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>, Option<f64>);
+type Linear<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>, Option<f64>);
 
 #[pyfunction]
 pub fn score_texts<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
-    source: Source,
+    feed: Feed,
     columns: Columns,
     linear: Linear,
-) -> PyResult<Bound<'py, PyArray1<f64>>> {
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
     fn score<T: Element + Float>(
         analyzer: &Analyzer,
-        source: &Source,
+        feed: &Feed,
         columns: &Columns,
         linear: &Linear,
     ) -> PyResult<Vec<f64>> {
@@ -80,13 +84,13 @@ pub fn score_texts<'py>(
             let scorer = Scorer { binary, weighting, binarize: linear.2, model, simd: simd() };
             if let Some(index) = index {
                 let scoring = Scoring::new(Lookup::new(index, false, false).or_raise()?, scorer);
-                source.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
+                feed.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
                     pass.finish().or_raise()
                 })
             } else {
                 let scoring =
                     Scoring::new(Hashing::new(width, is_signed, scorer.simd).or_raise()?, scorer);
-                source.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
+                feed.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
                     pass.finish().or_raise()
                 })
             }
@@ -94,7 +98,9 @@ pub fn score_texts<'py>(
     }
     let Columns(.., is_single) = columns;
     let score = if is_single { score::<f32> } else { score::<f64> };
-    Ok(score(analyzer, &source, &columns, &linear)?.into_pyarray(py))
+    let (scores, classes) = (score(analyzer, &feed, &columns, &linear)?, linear.1.len());
+    let table = Array2::from_shape_vec((scores.len() / classes, classes), scores);
+    Ok(table.expect("a row of scores for each document").into_pyarray(py))
 }
 
 #[pyfunction]

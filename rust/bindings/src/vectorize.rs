@@ -10,7 +10,7 @@ use pyo3::types::PyTuple;
 
 use crate::analysis::Analyzer;
 use crate::call::{OrRaise, detached, simd};
-use crate::documents::Source;
+use crate::documents::Feed;
 use crate::matrices::{Weights, csr_to_python};
 use crate::vocabulary::{Index, Vocabulary};
 
@@ -55,7 +55,23 @@ impl Learned {
             self.rows.take().ok_or_else(already_taken)?,
             bytemuck::cast_slice(columns.as_slice()?),
         );
-        detached(py, threads, |crew| rows.into_counts(crew, columns)).map(Some).map(Counts)
+        detached(py, threads, |crew| rows.into_counts(crew, columns, || Ok(())))
+            .map(Some)
+            .map(Counts)
+    }
+
+    /// Both `vocabulary` and `take_counts`, side by side.
+    fn select(
+        &mut self,
+        py: Python,
+        columns: PyReadonlyArray1<i32>,
+        threads: usize,
+    ) -> PyResult<(Vocabulary, Counts)> {
+        let rows = self.rows.take().ok_or_else(already_taken)?;
+        let (columns, mut vocabulary) = (bytemuck::cast_slice(columns.as_slice()?), None);
+        let errand = || self.census.vocabulary(columns).map(|made| vocabulary = Some(made));
+        let counts = detached(py, threads, |crew| rows.into_counts(crew, columns, errand))?;
+        Ok((Vocabulary(vocabulary.expect("the errand is done")), Counts(Some(counts))))
     }
 }
 
@@ -100,15 +116,15 @@ impl Counts {
 pub fn learn(
     py: Python,
     analyzer: &Analyzer,
-    source: Source,
+    feed: Feed,
     with_totals: bool,
     keeps_rows: bool,
 ) -> PyResult<Learned> {
     let learning =
         Learning::new(analyzer.0.chain_separator(), with_totals, keeps_rows).or_raise()?;
-    source.run(analyzer, learning, |pass| {
+    feed.run(analyzer, learning, |pass| {
         let (documents, units) = (pass.documents(), pass.units());
-        let learned = detached(py, source.threads, |crew| pass.finish(crew))?;
+        let learned = detached(py, feed.threads, |crew| pass.finish(crew))?;
         Ok(Learned {
             documents,
             units,
@@ -124,13 +140,13 @@ pub fn learn(
 pub fn count(
     py: Python,
     analyzer: &Analyzer,
-    source: Source,
+    feed: Feed,
     index: &Index,
     with_frequencies: bool,
     keeps_rows: bool,
 ) -> PyResult<(usize, Counts, Option<Sums>, u64)> {
     let lookup = Lookup::new(&index.0, with_frequencies, keeps_rows).or_raise()?;
-    source.run(analyzer, Counting::new(lookup, simd()), |pass| {
+    feed.run(analyzer, Counting::new(lookup, simd()), |pass| {
         let (documents, (counts, frequencies, occurrences)) = (pass.documents(), pass.finish());
         Ok((
             documents,
@@ -144,12 +160,12 @@ pub fn count(
 #[pyfunction]
 pub fn hash(
     analyzer: &Analyzer,
-    source: Source,
+    feed: Feed,
     width: u32,
     is_signed: bool,
 ) -> PyResult<(usize, Counts)> {
     let hashing = Hashing::new(width, is_signed, simd()).or_raise()?;
-    source.run(analyzer, Counting::new(hashing, simd()), |pass| {
+    feed.run(analyzer, Counting::new(hashing, simd()), |pass| {
         Ok((pass.documents(), Counts(Some(pass.finish()))))
     })
 }
@@ -158,11 +174,11 @@ pub fn hash(
 pub fn sequences<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
-    source: Source,
+    feed: Feed,
     index: &Index,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    source.run(analyzer, Sequences::new(&index.0), |pass| {
-        let rows = detached(py, source.threads, |crew| pass.finish(crew))?;
+    feed.run(analyzer, Sequences::new(&index.0), |pass| {
+        let rows = detached(py, feed.threads, |crew| pass.finish(crew))?;
         (rows.offsets.into_pyarray(py), rows.columns.into_pyarray(py)).into_pyobject(py)
     })
 }

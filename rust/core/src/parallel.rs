@@ -140,7 +140,7 @@ impl<'a> Crew<'a> {
     }
 
     /// Like [`Self::run`], but the calling thread does an `errand` while the others begin.
-    /// Its error is an interrupt.
+    /// If that fails, they stop.
     pub fn run_beside<S: Send, T: Send, R: Send>(
         &self,
         errand: impl FnOnce() -> Result<()>,

@@ -20,8 +20,8 @@ pub fn gram_parts(gram: Gram) -> (u32, u32) {
 
 impl Slot<3> {
     #[inline(always)]
-    pub fn gram_parts(self) -> (u32, u32) {
-        (self.key()[1], self.key()[0])
+    pub fn gram(self) -> Gram {
+        gram(self.key()[1], self.key()[0])
     }
 }
 

@@ -11,11 +11,13 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::NONE;
-use crate::simd::{Key, KeyHasher, RUN, Run, Simd, Tried};
-use crate::{Result, memory};
+use crate::simd::{Key, KeyHasher, RUN, Run, Simd, Tried, prefetch_at};
+use crate::{Result, bits, memory};
 
 /// Homes fit a `u32`. The most terms that there can be fill half of this.
 const MOST_SLOTS: usize = u32::MAX as usize;
+
+const SLOTS_IN_CACHE: usize = 1 << 16;
 
 /// `W - 1` words of a key, and then its id plus one, so that zeroed memory is an empty table.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -98,7 +100,14 @@ impl<const W: usize> Table<W> {
     /// Writes the id in each key's home.
     #[inline(always)]
     pub fn try_homes(&self, run: &Run, ids: &mut [u32], simd: Simd) -> Tried {
-        simd.try_homes::<W>(bytemuck::cast_slice(&self.slots), run, ids)
+        let tried = simd.try_homes::<W>(bytemuck::cast_slice(&self.slots), run, ids);
+        // Probes will go on from the homes that hold other keys.
+        if self.slots.len() > SLOTS_IN_CACHE {
+            for at in bits::ones(tried.differ & !tried.are_empty) {
+                prefetch_at(&self.slots, run.homes[at] as usize + 3);
+            }
+        }
+        tried
     }
 
     /// The place of the key that `matches`, or else of the empty slot where it

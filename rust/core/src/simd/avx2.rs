@@ -4,8 +4,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
+use super::lookups::prefetch_slot;
 use super::network::{self, Register};
-use super::{ByteSet, Key, KeyHasher, RUN, Run, Tried, portable, prefetch_at};
+use super::{ByteSet, Key, KeyHasher, RUN, Run, Tried};
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -40,9 +41,35 @@ pub fn classify(blocks: &[[u8; 64]], set: &ByteSet, masks: &mut [u64]) {
     }
 }
 
-#[target_feature(enable = "bmi1,popcnt")]
+/// By byte: the positions of its set bits, packed to the front.
+static POSITIONS: [[u8; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 0);
+    while byte < 256 {
+        let (mut bits, mut found) = (byte as u8, 0);
+        while bits != 0 {
+            table[byte][found] = bits.trailing_zeros() as u8;
+            (bits, found) = (bits & (bits - 1), found + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
+#[target_feature(enable = "avx2,popcnt")]
 pub fn positions(masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
-    portable::positions(masks, first, positions)
+    let (mut found, mut first) = (0, _mm256_set1_epi32(first as i32));
+    for &mask in masks {
+        let (places, mut count) = (&mut positions[found..found + 64], 0);
+        for byte in mask.to_le_bytes() {
+            let offsets = _mm_cvtsi64_si128(i64::from_le_bytes(POSITIONS[usize::from(byte)]));
+            let group: [u32; 8] = cast(_mm256_add_epi32(_mm256_cvtepu8_epi32(offsets), first));
+            places[count..count + 8].copy_from_slice(&group);
+            count += byte.count_ones() as usize;
+            first = _mm256_add_epi32(first, _mm256_set1_epi32(8));
+        }
+        found += count;
+    }
+    found
 }
 
 /// Eight keys lie two to a register, and working within halves leaves them evens first.
@@ -77,7 +104,7 @@ pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len
         *homes = cast(interleave_halves(_mm256_castps_si256(high_words)));
     }
     for homes in run.homes.as_chunks::<8>().0.iter().take(len.div_ceil(8)) {
-        homes.iter().for_each(|&home| prefetch_at(slots, home as usize * W));
+        homes.iter().for_each(|&home| prefetch_slot::<W>(slots, home));
     }
 }
 

@@ -2,6 +2,8 @@
 
 use bytemuck::Zeroable;
 
+use super::prefetch_at;
+
 /// Lookups made together, one for each bit of a mask.
 pub const RUN: usize = 64;
 
@@ -42,5 +44,14 @@ impl KeyHasher {
         let sum = times(a, b).wrapping_add(times(c, d));
         let hash = ((sum >> 32) as u32 ^ sum as u32).wrapping_mul(Self::MIX);
         (times(hash, self.homes) >> 32) as u32
+    }
+}
+
+#[inline(always)]
+pub(super) fn prefetch_slot<const W: usize>(slots: &[u32], home: u32) {
+    prefetch_at(slots, home as usize * W);
+    if !W.is_power_of_two() {
+        // It, or the next, may lie across two cache lines.
+        prefetch_at(slots, home as usize * W + 2 * W - 1);
     }
 }

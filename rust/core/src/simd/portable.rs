@@ -1,6 +1,7 @@
 //! Kernels in plain Rust, for any processor.
 
-use super::{ByteSet, KeyHasher, Run, Tried, prefetch_at};
+use super::lookups::prefetch_slot;
+use super::{ByteSet, KeyHasher, Run, Tried};
 use crate::bits;
 
 #[inline(always)]
@@ -14,7 +15,6 @@ pub fn classify(blocks: &[[u8; 64]], set: &ByteSet, masks: &mut [u64]) {
     }
 }
 
-#[inline(always)]
 pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize {
     let mut found = 0;
     for &(mut mask) in masks {
@@ -38,7 +38,7 @@ pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize 
 pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
     for (home, &key) in run.homes.iter_mut().zip(&run.keys[..len]) {
         *home = hasher.home(key);
-        prefetch_at(slots, *home as usize * W);
+        prefetch_slot::<W>(slots, *home);
     }
 }
 

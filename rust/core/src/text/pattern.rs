@@ -47,6 +47,9 @@ pub(super) struct Scan {
     carry: (u64, u64),
     masks: Scratch<u64>,
     more_masks: Scratch<u64>,
+    /// Where runs start and end, in turn.
+    edges: Scratch<u32>,
+    /// The same apart, for a pattern with singles, where one may start as another ends.
     starts: Scratch<u32>,
     ends: Scratch<u32>,
 }
@@ -65,6 +68,7 @@ impl TokenPattern {
 
     pub(super) fn start(&self, document: &mut Normalized, scan: &mut Scan) {
         (scan.block, scan.carry) = (0, (0, 0));
+        scan.edges.clear();
         scan.starts.clear();
         if !self.listed.is_empty() {
             document.mark(LISTED, |code_point| {
@@ -105,6 +109,11 @@ impl TokenPattern {
             let (inside, after) = (*start, *start << 1 | scan.carry.0);
             (*start, *end, scan.carry.0) = (inside & !after, after & !inside, inside >> 63);
         }
+        let append_positions = |masks: &[u64], positions: &mut Scratch<u32>| {
+            let found = simd.positions(masks, first, positions.spare(count * 64)?);
+            positions.advance(found);
+            Result::Ok(())
+        };
         if let Some(single) = &self.single {
             let (singles, tails) = scan.more_masks.reset(2 * count)?.split_at_mut(count);
             classify(symbols, single, singles);
@@ -114,33 +123,34 @@ impl TokenPattern {
                 ends[block] |= (singles[block] << 1 | scan.carry.1) & !tails[block];
                 scan.carry.1 = singles[block] >> 63;
             }
+            scan.ends.clear();
+            append_positions(starts, &mut scan.starts)?;
+            append_positions(ends, &mut scan.ends)?;
+            let runs = scan.edges.reset(2 * scan.ends.len())?.as_chunks_mut().0;
+            for (run, (&start, &end)) in runs.iter_mut().zip(scan.starts.iter().zip(&*scan.ends)) {
+                *run = [start, end];
+            }
+            scan.starts.drop_front(scan.ends.len());
+        } else {
+            starts.iter_mut().zip(ends).for_each(|(starts, ends)| *starts |= *ends);
+            append_positions(starts, &mut scan.edges)?;
         }
 
-        scan.ends.clear();
-        for (masks, positions) in [(starts, &mut scan.starts), (ends, &mut scan.ends)] {
-            let found = simd.positions(masks, first, positions.spare(count * 64)?);
-            positions.advance(found);
-        }
-        let kept = tokens.spare(scan.ends.len())?;
+        let runs = scan.edges.as_chunks().0;
+        let kept = tokens.spare(runs.len())?;
         let kept = simd.run(
             #[inline(always)]
-            || self.select(document, &scan.starts, &scan.ends, kept),
+            || self.select(document, runs, kept),
         );
         tokens.advance(kept);
-        scan.starts.drop_front(scan.ends.len());
+        scan.edges.drop_front(2 * runs.len());
         Ok(is_last)
     }
 
     /// Writes the tokens among the runs, and returns how many there are.
     #[inline(always)]
-    fn select(
-        &self,
-        document: &Normalized,
-        starts: &[u32],
-        ends: &[u32],
-        tokens: &mut [Span],
-    ) -> usize {
-        let runs = starts.iter().zip(ends).map(|(&start, &end)| Span { start, len: end - start });
+    fn select(&self, document: &Normalized, edges: &[[u32; 2]], tokens: &mut [Span]) -> usize {
+        let runs = edges.iter().map(|&[start, end]| Span { start, len: end - start });
         let (text, symbols) = (document.text(), &document.symbols()[..document.len()]);
         let (shortest, longest) = (*self.length.start(), *self.length.end());
         let runs_are_tokens = matches!(self.edges, Edges::Free)
@@ -155,7 +165,7 @@ impl TokenPattern {
             }
             let widest = if document.was_ascii { 1 } else { 4 };
             if least as usize > shortest.saturating_sub(1).saturating_mul(widest) {
-                return ends.len();
+                return edges.len();
             }
         }
         let mut kept = 0;

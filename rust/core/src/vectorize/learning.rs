@@ -93,8 +93,14 @@ pub struct UnsortedRows {
 }
 
 impl UnsortedRows {
-    /// Moves each term to its column, which terms may share; [`NONE`] drops it.
-    pub fn into_counts(mut self, crew: &Crew, columns: &[u32]) -> Result<Counts> {
+    /// Moves each term to its column, which terms may share; [`NONE`] drops it. The calling
+    /// thread does an `errand` meanwhile.
+    pub fn into_counts(
+        mut self,
+        crew: &Crew,
+        columns: &[u32],
+        errand: impl FnOnce() -> Result<()>,
+    ) -> Result<Counts> {
         if columns.len() != self.terms {
             return Err(Error::invalid("the columns do not fit the terms"));
         }
@@ -120,7 +126,7 @@ impl UnsortedRows {
             .collect();
         let threads = crew.threads_for(blocks.iter().map(|(block, _)| 3 * block.cells.len()).sum());
         let simd = crew.simd;
-        crew.map(threads, blocks, |(block, columns), _| {
+        crew.run_beside(errand, &mut vec![(); threads], blocks, |(), (block, columns), _| {
             simd.run(
                 #[inline(always)]
                 || relabel(block, columns, width, may_share, simd),

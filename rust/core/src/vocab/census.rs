@@ -11,7 +11,7 @@ use super::word_order::rank_words;
 use super::{Lexicon, Vocabulary, check_term_count};
 use crate::intern::{Gram, GramTable, NONE, Slot, Strings, gram, gram_parts};
 use crate::parallel::{Crew, Pulse};
-use crate::simd::{fetching, prefetch_at};
+use crate::simd::{FETCH_AHEAD, fetching, prefetch_at};
 use crate::{Error, Result, memory};
 
 const IDS_PER_TASK: usize = 1 << 15;
@@ -59,14 +59,12 @@ impl Census {
         let words = rank_words(crew, word_tables, &firsts, &nodes)?;
         let mut grams = Vec::new();
         while gram_lists.iter().any(|orders| orders.len() > 0) {
+            let lists = gram_lists.iter_mut().map(|orders| orders.next().unwrap_or_default());
             let lists =
-                gram_lists.iter_mut().map(|orders| orders.next().unwrap_or_default()).collect();
-            let keyed = |list: usize, slot: Slot<3>| {
-                let node = |id: u32| nodes[(firsts[list] + id) as usize].load(Relaxed);
-                let (prefix, last) = slot.gram_parts();
-                Keyed { key: gram(node(prefix), node(last)), origin: firsts[list] + slot.id() }
-            };
-            let order = rank(crew, lists, keyed, &Rising, &nodes, words.len() + grams.len())?;
+                crew.map(threads, Vec::from_iter(lists.zip(&firsts)), |(slots, &first), _| {
+                    Ok(keyed_by_nodes(slots, first, &nodes[first as usize..]))
+                })?;
+            let order = rank(crew, lists, &Rising, &nodes, words.len() + grams.len())?;
             if grams.is_empty() { grams = order } else { memory::extend(&mut grams, &order)? }
         }
         let nodes: Vec<u32> = nodes.into_iter().map(AtomicU32::into_inner).collect();
@@ -150,6 +148,24 @@ impl Census {
         }
         Ok(Vocabulary { separator: self.separator, words, nodes, width })
     }
+}
+
+/// One lexicon's grams, with `nodes` in place of its own ids.
+fn keyed_by_nodes(slots: Vec<Slot<3>>, first: u32, nodes: &[AtomicU32]) -> Vec<Keyed<Gram>> {
+    let keyed = |slot: Slot<3>| Keyed { key: slot.gram(), origin: first + slot.id() };
+    // The two types are of one size, so the memory is used again.
+    let mut items: Vec<_> = slots.into_iter().map(keyed).collect();
+    for at in 0..items.len() {
+        if let Some(later) = items.get(at + FETCH_AHEAD) {
+            <[u32; 2]>::from(gram_parts(later.key))
+                .into_iter()
+                .for_each(|id| prefetch_at(nodes, id as usize));
+        }
+        let [prefix, last] =
+            <[u32; 2]>::from(gram_parts(items[at].key)).map(|id| nodes[id as usize].load(Relaxed));
+        items[at].key = gram(prefix, last);
+    }
+    items
 }
 
 /// Each term's position when every node comes just before its extensions, and

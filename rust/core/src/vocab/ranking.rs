@@ -13,6 +13,7 @@ use crate::{Result, memory};
 /// Keys in a bucket: enough to repay a task, few enough to sort in the cache.
 const BUCKET: usize = 8192;
 const SAMPLES_PER_BUCKET: usize = 8;
+const DIGIT_BITS: usize = 11;
 const WORK_PER_KEY: usize = 30;
 
 /// A key, and where it came from: an id among those of all the threads.
@@ -32,6 +33,15 @@ pub(super) trait Order<K>: Sync {
 
     /// What stands for a distinct key in the result.
     fn output(item: Keyed<K>) -> Self::Output;
+
+    /// Sorts by number alone.
+    fn sort(items: &mut [Keyed<K>]) -> Result<()>
+    where
+        K: Copy,
+    {
+        items.sort_unstable_by_key(|item| Self::number(item.key));
+        Ok(())
+    }
 
     fn is_prefix(_key: K) -> bool {
         false
@@ -64,14 +74,45 @@ impl Order<u64> for Rising {
     fn output(item: Keyed<u64>) -> u64 {
         item.key
     }
+
+    /// By radix. A key is two ids, and in a bucket each of them spans few bits.
+    fn sort(items: &mut [Keyed<u64>]) -> Result<()> {
+        if items.len() < 1 << DIGIT_BITS {
+            items.sort_unstable_by_key(|item| item.key);
+            return Ok(());
+        }
+        let mut other: Vec<Keyed<u64>> = memory::zeroed(items.len())?;
+        let (mut from, mut to, mut is_in_place) = (items, &mut other[..], true);
+        for half in [0, 32] {
+            let id = |item: &Keyed<u64>| (item.key >> half) as u32;
+            let (least, most) =
+                from.iter().map(id).fold((u32::MAX, 0), |(a, b), id| (a.min(id), b.max(id)));
+            for shift in (0..u32::BITS - (most - least).leading_zeros()).step_by(DIGIT_BITS) {
+                let digit =
+                    |item: &Keyed<u64>| ((id(item) - least) >> shift) as usize % (1 << DIGIT_BITS);
+                let (mut places, mut next) = ([0_u32; 1 << DIGIT_BITS], 0);
+                from.iter().for_each(|item| places[digit(item)] += 1);
+                places.iter_mut().for_each(|place| next += std::mem::replace(place, next));
+                for item in &*from {
+                    let place = &mut places[digit(item)];
+                    to[*place as usize] = *item;
+                    *place += 1;
+                }
+                (from, to, is_in_place) = (to, from, !is_in_place);
+            }
+        }
+        if !is_in_place {
+            to.copy_from_slice(from);
+        }
+        Ok(())
+    }
 }
 
-/// Sorts the distinct keys of `lists`, which it reads through `keyed`, and
-/// sets the rank of each origin to the position of its key plus `first_rank`.
-pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: Order<K>>(
+/// Sorts the distinct keys of `lists`, and sets the rank of each origin to the position of its key
+/// plus `first_rank`.
+pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
     crew: &Crew,
-    lists: Vec<Vec<T>>,
-    keyed: impl Fn(usize, T) -> Keyed<K> + Sync,
+    lists: Vec<Vec<Keyed<K>>>,
     order: &O,
     ranks: &[AtomicU32],
     first_rank: usize,
@@ -87,29 +128,24 @@ pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: O
 
     // Lists are in no useful order, so evenly spaced keys are a fair sample.
     let step = (len / (bucket_count * SAMPLES_PER_BUCKET)).max(1);
-    let mut sample = Vec::new();
-    for (list, items) in lists.iter().enumerate() {
-        sample.extend(items.iter().step_by(step).map(|&item| keyed(list, item)));
-    }
+    let mut sample =
+        Vec::from_iter(lists.iter().flat_map(|items| items.iter().step_by(step)).copied());
     sample.sort_unstable_by(compare);
     let splitters: Vec<Keyed<K>> =
         (1..bucket_count).map(|at| sample[at * sample.len() / bucket_count]).collect();
 
-    let pieces: Vec<(usize, &[T])> = (lists.iter().enumerate())
-        .flat_map(|(list, items)| {
-            items.chunks(BUCKET.max(64 * bucket_count)).map(move |piece| (list, piece))
-        })
-        .collect();
+    let pieces =
+        Vec::from_iter(lists.iter().flat_map(|items| items.chunks(BUCKET.max(64 * bucket_count))));
     let mut buckets: Vec<u16> = memory::zeroed(len)?;
-    let lengths = || pieces.iter().map(|(_, piece)| piece.len());
+    let lengths = || pieces.iter().map(|piece| piece.len());
     let tasks = pieces.iter().zip(memory::split(&mut buckets, lengths()));
-    let sizes = crew.map(threads, tasks, |(&(list, piece), buckets), _| {
+    let sizes = crew.map(threads, tasks, |(piece, buckets), _| {
         let (mut sizes, numbers) =
             (vec![0; bucket_count], Vec::from_iter(splitters.iter().map(number)));
         for (items, buckets) in piece.chunks(8).zip(buckets.chunks_mut(8)) {
             // Eight searches go down together, to hide each other's latency.
             let mut keys: [Keyed<K>; 8] = Zeroable::zeroed();
-            keys.iter_mut().zip(items).for_each(|(key, &item)| *key = keyed(list, item));
+            keys.iter_mut().zip(items).for_each(|(key, item)| *key = *item);
             let mut found = [0; 8];
             for shift in (0..bucket_count.ilog2()).rev() {
                 for (bucket, key) in found.iter_mut().zip(&keys) {
@@ -138,9 +174,9 @@ pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: O
         shares[at % pieces.len()].push(share.iter_mut());
     }
     let tasks = pieces.iter().zip(memory::split(&mut buckets, lengths())).zip(shares);
-    crew.map(threads, tasks, |((&(list, piece), buckets), mut shares), _| {
+    crew.map(threads, tasks, |((piece, buckets), mut shares), _| {
         for (&item, &bucket) in piece.iter().zip(&*buckets) {
-            *shares[usize::from(bucket)].next().expect("counted above") = keyed(list, item);
+            *shares[usize::from(bucket)].next().expect("counted above") = item;
         }
         Ok(())
     })?;
@@ -153,7 +189,7 @@ pub(super) fn rank<T: Copy + Send + Sync, K: Copy + Zeroable + Send + Sync, O: O
     let lengths = || bucket_sizes.iter().copied();
     let tasks = memory::split(&mut sorted, lengths()).zip(memory::split(&mut is_new, lengths()));
     let distinct = crew.map(threads, tasks, |(bucket, is_new), _| {
-        bucket.sort_unstable_by_key(number);
+        O::sort(bucket)?;
         is_new.fill(1);
         for (is_new, pair) in is_new.iter_mut().skip(1).zip(bucket.windows(2)) {
             *is_new = (number(&pair[0]) != number(&pair[1])).into();
@@ -201,13 +237,14 @@ mod tests {
     #[test]
     fn ranks_agree_with_a_plain_sort() {
         let mut random = fastrand::Rng::with_seed(4);
-        for (len, largest) in [(0, 1), (5, 3), (100_000, 2), (100_000, 60_000)] {
+        for (len, largest) in [(0, 1), (5, 3), (100_000, 2), (100_000, 60_000), (50_000, u64::MAX)]
+        {
             let all: Vec<(u32, u64)> =
                 (0..len).map(|origin| (origin, random.u64(..largest))).collect();
-            let lists = all.chunks(30_000).map(<[_]>::to_vec).collect();
+            let keyed = |&(origin, key): &_| Keyed { key, origin };
+            let lists = all.chunks(30_000).map(|list| list.iter().map(keyed).collect()).collect();
             let ranks: Vec<AtomicU32> = memory::zeroed(all.len()).unwrap();
-            let keyed = |_, (origin, key)| Keyed { key, origin };
-            let keys = rank(&Crew::for_tests(3), lists, keyed, &Rising, &ranks, 10).unwrap();
+            let keys = rank(&Crew::for_tests(3), lists, &Rising, &ranks, 10).unwrap();
 
             let expected: std::collections::BTreeSet<u64> = all.iter().map(|item| item.1).collect();
             assert!(keys.iter().eq(&expected));

@@ -101,7 +101,7 @@ pub(super) fn rank_words(
         memory::extend(&mut long.ids, &its_long.ids)?;
     }
 
-    let sorted = rank(crew, lists, |_, item| item, &long, ranks, 0)?;
+    let sorted = rank(crew, lists, &long, ranks, 0)?;
     let pieces = crew.map(threads, sorted.chunks(WORDS_PER_TASK), |items, _| {
         let mut words = Strings::default();
         for item in items {
