@@ -178,7 +178,7 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
         from fastbow import CountVectorizer
         document = random.Random(0).randbytes(200_000).hex()
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20, -1))
+        resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20, resource.RLIM_INFINITY))
         try:
             CountVectorizer(analyzer="char", ngram_range=(1, 1000)).fit([document])
         except MemoryError as error:

@@ -68,7 +68,11 @@ def test_signatures(name):
         parameters = inspect.signature(getattr(library, name)).parameters.values()
         return [(parameter.name, parameter.kind, parameter.default) for parameter in parameters]
 
-    assert described(metrics) == described(theirs)
+    # From 1.10, one default is "warn": None, with a warning that it will change.
+    expected = [
+        (n, kind, None if (n, d) == ("average", "warn") else d) for n, kind, d in described(theirs)
+    ]
+    assert described(metrics) == expected
 
 
 @on_recent

@@ -1,7 +1,7 @@
 //! A block of queries laid out by term, with one query to each SIMD lane.
 //!
 //! A row's products with the whole block build up in registers. Nothing is
-//! stored per posting, and a term that no query has adds a line of zeros.
+//! stored per posting, and terms that no query has are sifted out first.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -10,6 +10,9 @@ use super::measure::{Measure, Pairs};
 use crate::parallel::Pulse;
 use crate::sparse::{Csr, Float};
 use crate::{Result, memory};
+
+/// Terms of a row that are sifted at a time.
+const SIFTED: usize = 128;
 
 /// One value for each query of a panel.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -33,7 +36,7 @@ impl Line {
 }
 
 pub(super) struct Panel {
-    /// By column: its line, or 0 for the line of zeros.
+    /// By column: its line, or 0, which no term has.
     line_of: Vec<u32>,
     lines: Vec<Line>,
     columns: Vec<u32>,
@@ -78,10 +81,19 @@ impl Panel {
     ) -> Line {
         let (columns, values) = rows.row(row);
         let mut sums = Line::zeroed();
-        for (&column, &value) in columns.iter().zip(values) {
-            let line = &self.lines[self.line_of[column as usize] as usize];
-            for (sum, &weight) in sums.values_mut::<T>().iter_mut().zip(line.values::<T>()) {
-                *sum += weight * value;
+        let mut shared = [(0, T::zeroed()); SIFTED];
+        for (columns, values) in columns.chunks(SIFTED).zip(values.chunks(SIFTED)) {
+            let mut count = 0;
+            for (&column, &value) in columns.iter().zip(values) {
+                let line = self.line_of[column as usize];
+                shared[count % SIFTED] = (line, value);
+                count += usize::from(line != 0);
+            }
+            for &(line, value) in &shared[..count] {
+                let weights = self.lines[line as usize].values::<T>();
+                for (sum, &weight) in sums.values_mut::<T>().iter_mut().zip(weights) {
+                    *sum += weight * value;
+                }
             }
         }
         let mut scores = sums;
