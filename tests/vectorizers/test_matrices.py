@@ -232,3 +232,12 @@ def test_nothing_crosses_from_one_short_document_to_the_next(pattern, name, ngra
     documents = [piece for before in pieces for after in pieces for piece in (before, after)]
     options = {"token_pattern": pattern, "ngram_range": ngram_range, "stop_words": ["the"]}
     assert compare(*pair(name, **options), documents).nnz
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [([[np.nan, 1]], "NaN"), ([[1j, 1]], "Complex"), (np.ones((0, 2)), "0 sample")],
+)
+def test_the_transformer_refuses_sparse_rows_that_scikit_learn_does(rows, cause):
+    with pytest.raises(ValueError, match=cause):
+        TfidfTransformer().fit(sp.csr_array(np.array(rows)))

@@ -134,7 +134,9 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
     def _learn(self, X: Any, earlier: Any) -> Self:
         with all_or_nothing(self):
             check_structure(X)
-            X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=not earlier)
+            # On a few rows, scikit-learn's checks take longer than the fit.
+            if earlier or hasattr(self, "feature_names_in_") or not _is_finite_csr(X):
+                X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=not earlier)
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
             occurrences: Any = float(_values(X).sum()) if self.tf_scheme == "bm25" else 0
             sums = TermSums(None, X.shape[0], frequencies, None, occurrences)
@@ -154,6 +156,16 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
             scheme = self.idf_scheme or ("smooth" if self.smooth_idf else "unsmoothed")
             dtype = dtype if is_float(dtype) else np.float64
             self.idf_ = inverse_frequencies(frequencies, documents, scheme, self.log_base, dtype)
+
+
+def _is_finite_csr(matrix: Any) -> bool:
+    return (
+        type(matrix) in (sp.csr_matrix, sp.csr_array)
+        and matrix.ndim == 2
+        and 0 not in matrix.shape
+        and matrix.dtype.kind in "if"
+        and bool(np.isfinite(matrix.data).all())
+    )
 
 
 def _values(matrix: Any) -> Any:
