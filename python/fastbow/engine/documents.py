@@ -75,7 +75,7 @@ class Plan:
             return native_pass(self.analyzer, (*feed, bar), *arguments)
 
     def threads_for(self, documents: Any) -> int:
-        """One document is never shared out, so it need not wait for the cores to be counted."""
+        """One thread reads a whole document, so a lone one is spared the counting of the cores."""
         is_single = self.n_jobs is None and isinstance(documents, list) and len(documents) == 1
         return 1 if is_single else thread_count(self.n_jobs)
 
