@@ -1,6 +1,7 @@
 """A case gives each contender the same input, and says how outputs compare."""
 
 import os
+import statistics
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -74,10 +75,16 @@ class Case:
 
 class Measurement(NamedTuple):
     seconds: float
+    # Of each call's time to fastbow's, just before and after it.
+    ratios: list[float]
     # Of the first call in a new process.
     first_seconds: float | None = None
     megabytes: float | None = None
     serial_share: float | None = None
+
+    @property
+    def ratio(self):
+        return statistics.median(self.ratios)
 
 
 @contextmanager

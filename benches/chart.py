@@ -16,7 +16,7 @@ def draw(measurements):
     results = [measurements.get(case, {}) for case in CHARTED]
     if not all(found.keys() >= {FASTBOW, SCIKIT_LEARN} for found in results):
         return None
-    ratios = [found[SCIKIT_LEARN].seconds / found[FASTBOW].seconds for found in results]
+    ratios = [found[SCIKIT_LEARN].ratio for found in results]
     figure = Figure(figsize=(8, 3.4), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh([case.name for case in CHARTED], ratios, color="#2b6cb0")

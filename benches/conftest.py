@@ -50,18 +50,18 @@ def pytest_terminal_summary(terminalreporter):
 
 def _figures(results):
     for contender, found in results.items():
-        ratio = "" if contender == FASTBOW else f"{found.seconds / results[FASTBOW].seconds:.2f}x"
-        line = f"{contender:16}{found.seconds * 1000:12.3f} ms{ratio:>9}"
+        ratio = f"{found.ratio:6.2f}x ({min(found.ratios):.2f} to {max(found.ratios):.2f})"
+        line = f"{contender:16}{found.seconds * 1000:12.3f} ms  {ratio:27}"
         if found.megabytes is not None:
             line += f"  first call {found.first_seconds * 1000:9.1f} ms {found.megabytes:+6.0f} MB"
         yield line if found.serial_share is None else f"{line}  {found.serial_share:.0%} serial"
 
 
 def _verdicts(case, results):
-    peers = [results[name].seconds for name in case.peers if name in results and name != REFERENCE]
+    peers = [results[name].ratio for name in case.peers if name in results and name != REFERENCE]
     for contender, target in ((FASTBOW, case.target), (ONE_THREAD, case.one_thread_target)):
         if target and peers and contender in results:
-            ratio = min(peers) / results[contender].seconds
+            ratio = min(peers) / (1 if contender == FASTBOW else results[contender].ratio)
             yield f"{contender} {ratio:.2f}x, target {target}x: {_verdict(ratio >= target)}"
     if case.memory_target and SCIKIT_LEARN in results and results[SCIKIT_LEARN].megabytes:
         share = results[FASTBOW].megabytes / results[SCIKIT_LEARN].megabytes
