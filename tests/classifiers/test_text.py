@@ -102,6 +102,37 @@ def test_one_text_costs_no_copy_of_the_model(passages):
     assert peak < model.classifier_.coef_.nbytes / 20
 
 
+def swap_two_columns(vectorizer, monkeypatch):
+    terms = vectorizer.vocabulary_
+    terms["dull"], terms["funny"] = terms["funny"], terms["dull"]
+
+
+def setting(**values):
+    return lambda vectorizer, monkeypatch: vectorizer.set_params(**values)
+
+
+CHANGES = [
+    *(setting(lowercase=False), setting(binary=True), setting(token_pattern=r"\w{5,}")),
+    *(setting(stop_words=["dull"]), setting(stemmer="english"), setting(ngram_range=(2, 2))),
+    *(setting(negation=True), setting(strip_accents="ascii"), setting(preprocessor=str.upper)),
+    swap_two_columns,
+    lambda vectorizer, patch: patch.setattr(vectorizer, "build_tokenizer", lambda: str.split),
+    lambda vectorizer, patch: patch.setattr(type(vectorizer), "decode", lambda _, text: text[:9]),
+]
+
+
+@pytest.mark.parametrize("kind", [CountVectorizer, TfidfVectorizer])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_between_two_predictions_takes_effect(kind, change, monkeypatch):
+    model = TextClassifier(kind(), MultinomialNB()).fit(REVIEWS, MOODS)
+    texts = ["DULL cast, not funny, dull dull plots of a wärm film"]
+    before = [model.predict_proba(texts) for _ in range(2)][-1]
+    change(model.vectorizer_, monkeypatch)
+    after = model.predict_proba(texts)
+    assert not np.allclose(after, before)
+    assert_close(after, model.classifier_.predict_proba(model.vectorizer_.transform(texts)))
+
+
 def test_the_textbook_explanation():
     positive = ["good funny movie", "funny cast", "funny movie", "good cast good movie"]
     negative = ["boring movie boring cast", "boring cast", "boring boring movie"]

@@ -10,7 +10,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 from fastbow import _sklearn
-from fastbow.classifiers.naive_bayes import linear_model_of
+from fastbow.classifiers.naive_bayes import MultinomialNB, linear_model_of
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.engine.scoring import LinearModel
 
@@ -25,6 +25,9 @@ def _is_stock(classifier: Any) -> bool:
 
 def linear_model(classifier: Any) -> LinearModel | None:
     """Its rows score the classes or, if there is only one, the second class against the first."""
+    if type(classifier) is MultinomialNB:
+        # The usual case is spared the checks below, which are slow for abstract classes.
+        return LinearModel(classifier.feature_log_prob_, classifier.class_log_prior_)
     if not _is_stock(classifier):
         return None
     if isinstance(classifier, _NAIVE_BAYES):

@@ -184,6 +184,10 @@ class Recipe(NamedTuple):
     columns: Columns
     encode_other: Callable[[Any], bytes] | None = None
 
+    def weighted(self, weights: Weights) -> "Recipe":
+        plan, (*first, _, is_single), encode_other = self
+        return Recipe(plan, Columns._make((*first, weights, is_single)), encode_other)
+
     def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
         """Each document's scores, with no matrix between."""
         linear = (

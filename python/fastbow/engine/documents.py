@@ -47,6 +47,8 @@ class Plan:
     n_jobs: Any = None
     # The arguments that make ``analyzer`` and ``rewrite``, if they alone read plain text.
     settings: tuple[tuple[Any, ...], tuple[Any, ...] | None] | None = None
+    # Whether it follows from immutable parameters alone, and holds no vectorizer.
+    is_shared: bool = False
 
     def run(
         self,

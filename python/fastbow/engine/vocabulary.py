@@ -50,6 +50,8 @@ class Vocabulary(Mapping[Any, int]):
         self._contents = _Contents(native, None, None, {})
         # A list of at most one, so that of two threads that build the dict, one wins.
         self._watched: list[Watched[Any]] = [] if native is not None else [Watched(source)]
+        #: For its vectorizer to keep something in, as that may not change when it is used.
+        self.kept: tuple[tuple[Any, ...], Any] | None = None
 
     def __len__(self) -> int:
         return len(self._watched[0].value if self._watched else self._contents.native or ())
@@ -87,6 +89,12 @@ class Vocabulary(Mapping[Any, int]):
     def held_dict(self) -> Mapping[Any, Any] | None:
         """The dict, if a user holds it, so that every use must first check it for edits."""
         return self._watched[0].value if self._watched and self._watched[0].is_held() else None
+
+    def unheld_contents(self) -> object | None:
+        """An object that stays the same until the terms change, or None if the dict is held."""
+        if not self._watched:
+            return self._contents
+        return None if self._watched[0].is_held() else self._current()
 
     def terms(self) -> NDArray[np.object_]:
         """The terms in column order."""

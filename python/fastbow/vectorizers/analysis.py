@@ -193,20 +193,20 @@ class Analysis(BaseEstimator):
                     _PLAIN_PLANS.clear()
                 # With a decoder of its own, the plan does not keep this vectorizer alive.
                 decode = partial(bytes.decode, encoding=self.encoding, errors=self.decode_error)
-                _PLAIN_PLANS[key] = replace(plan, decode=decode)
+                plan = _PLAIN_PLANS[key] = replace(plan, decode=decode, is_shared=True)
         elif self.stop_words is not None and self.analyzer == "word":
             _sklearn.check_stop_words(self, self.get_stop_words())
         return plan
 
     def _plain_parameters(self) -> tuple[Any, ...] | None:
         """All that a plan depends on, if none of it can change unseen or hold state."""
-        values = _PLAN_PARAMETERS(self)
+        values = _plan_values(self)
         is_plain = (
             _SCALARS.issuperset(map(type, values))
             and type(orders := self.ngram_range) is tuple
             and tuple(map(type, orders)) == (int, int)
             and self.stemmer is self.lemmatizer is None
-            and not _PLAN_HOOKS.overridden(self)
+            and not PLAN_HOOKS.overridden(self)
         )
         return (values, orders) if is_plain else None
 
@@ -294,7 +294,7 @@ _TOKENIZER_HOOKS = Hooks(Analysis, "build_tokenizer")
 _PREPROCESSOR_HOOKS = Hooks(text.CountVectorizer, "build_preprocessor")
 _DECODER_HOOKS = Hooks(text.CountVectorizer, "decode")
 _READING_HOOKS = (_ANALYZER_HOOKS, _TOKENIZER_HOOKS, _PREPROCESSOR_HOOKS, _DECODER_HOOKS)
-_PLAN_HOOKS = Hooks.of_all(
+PLAN_HOOKS = Hooks.of_all(
     *_READING_HOOKS, _sklearn.NGRAM_HOOKS, Hooks(text.CountVectorizer, "get_stop_words")
 )
 
@@ -302,8 +302,9 @@ _PLAN_HOOKS = Hooks.of_all(
 _PLAIN_PLANS: dict[Any, Plan] = {}
 _MOST_PLANS = 64
 _SCALARS = frozenset([str, bool, int, type(None)])
-_PLAN_PARAMETERS = attrgetter(
+PLAN_PARAMETERS = (
     *("input", "encoding", "decode_error", "strip_accents", "lowercase", "preprocessor"),
     *("tokenizer", "token_pattern", "stop_words", "analyzer", "negation"),
     *("missing", "progress", "n_jobs"),
 )
+_plan_values = attrgetter(*PLAN_PARAMETERS)

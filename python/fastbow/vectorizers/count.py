@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from operator import attrgetter, is_
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +29,13 @@ from fastbow.estimators import (
     store_parameters,
 )
 from fastbow.settling import Piled, cannot_go_on, settle
-from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
+from fastbow.vectorizers.analysis import (
+    DEFAULT_PATTERN,
+    EXTRA_PARAMETERS,
+    PLAN_HOOKS,
+    PLAN_PARAMETERS,
+    Analysis,
+)
 from fastbow.vectorizers.pruning import kept_terms, needs_totals
 
 
@@ -201,19 +208,30 @@ class CountVectorizer(Analysis, text.CountVectorizer):
         return self._stored_vocabulary().native() if "vocabulary_" in self.__dict__ else None
 
     def _recipe(self) -> counting.Recipe | None:
-        return self._recipe_with(_UNWEIGHTED)
+        """How the core alone can make what ``transform`` does, if it can.
 
-    def _recipe_with(self, weights: Weights) -> counting.Recipe | None:
-        """How the core alone can make what ``transform`` does, if it can."""
+        A short text takes less time to score than this does to make, so the last one is kept.
+        """
+        stored = self.__dict__.get("vocabulary_")
+        if (
+            type(stored) is Vocabulary
+            and (kept := stored.kept)
+            and all(map(is_, kept[0], (stored.unheld_contents(), *_RECIPE_PARAMETERS(self))))
+            and not self._recipe_hooks.overridden(self)
+        ):
+            return kept[1]
         if self._transform_hooks.overridden(self):
             return None
         vocabulary, dtype = self._ready_vocabulary(), np.dtype(self.dtype)
-        if vocabulary.held_dict() is not None or dtype.itemsize < 4:
+        sources = (vocabulary.unheld_contents(), *_RECIPE_PARAMETERS(self))
+        if sources[0] is None or dtype.itemsize < 4:
             return None
-        plan = self._reading_plan()
+        plan, is_single = self._reading_plan(), dtype == np.float32
         index, stand_ins = vocabulary.index(plan.analyzer)
-        columns = counting.Columns(index, 0, False, bool(self.binary), weights, dtype == np.float32)
-        return counting.Recipe(plan, columns, stand_ins.find)
+        columns = counting.Columns(index, 0, False, bool(self.binary), Weights(), is_single)
+        recipe = counting.Recipe(plan, columns, stand_ins.find)
+        vocabulary.kept = (sources, recipe) if plan.is_shared else None
+        return recipe
 
     def _count_matrix(self, counts: counting.Counts) -> Any:
         dtype = np.intc if self.dtype is None else self.dtype
@@ -332,7 +350,10 @@ class CountVectorizer(Analysis, text.CountVectorizer):
 CountVectorizer._transform_hooks = Hooks.of_all(
     Hooks(CountVectorizer, "transform"), _sklearn.COUNTING_HOOKS
 )
-_UNWEIGHTED = Weights()
+CountVectorizer._recipe_hooks = Hooks.of_all(CountVectorizer._transform_hooks, PLAN_HOOKS)
+_RECIPE_PARAMETERS = attrgetter(
+    *PLAN_PARAMETERS, "ngram_range", "stemmer", "lemmatizer", "dtype", "binary"
+)
 _FIT_TRANSFORM = Hooks(CountVectorizer, "fit_transform")
 
 

@@ -29,7 +29,7 @@ from fastbow.engine.weights import (
 )
 from fastbow.estimators import Hooks, all_or_nothing, sparse_container, store_parameters
 from fastbow.settling import cannot_go_on
-from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS
+from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, PLAN_HOOKS
 from fastbow.vectorizers.count import CountVectorizer
 
 _SCHEMES = {
@@ -282,7 +282,8 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
         transformer = _sklearn.transformer_of(self)
         if type(transformer) is not TfidfTransformer or not is_float(self.dtype):
             return None
-        return self._recipe_with(_weights(transformer, self.dtype))
+        recipe = super()._recipe()
+        return recipe and recipe.weighted(_weights(transformer, self.dtype))
 
     def _weighted_matrix(self, counts: Counts) -> Any:
         _require_documents(counts.documents)
@@ -304,6 +305,7 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
 TfidfVectorizer._transform_hooks = Hooks.of_all(
     Hooks(TfidfVectorizer, "transform"), _sklearn.COUNTING_HOOKS
 )
+TfidfVectorizer._recipe_hooks = Hooks.of_all(TfidfVectorizer._transform_hooks, PLAN_HOOKS)
 
 
 def _require_documents(documents: int) -> None:

@@ -1,14 +1,31 @@
 //! Large blocks come from Linux in huge pages, as NumPy's arrays do. Faulting
 //! in a matrix 4 KiB at a time would take longer than computing it, and such a
-//! block goes back to the system as soon as it is freed.
+//! block goes back to the system as soon as it is freed, but for a few spare pages.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::AcqRel};
 
 const HUGE_PAGE: usize = 2 << 20;
 const SMALL_PAGE: usize = 4096;
+
+/// Freed blocks of one page. Most blocks fill only part of theirs, and Linux would zero all of it.
+static SPARES: [AtomicPtr<u8>; 4] = [const { AtomicPtr::new(null_mut()) }; 4];
+
+fn take_spare(len: usize) -> Option<*mut u8> {
+    let spares = SPARES.iter().filter(|_| len == HUGE_PAGE);
+    spares.map(|spare| spare.swap(null_mut(), AcqRel)).find(|block| !block.is_null())
+}
+
+/// Puts `block` first among the spares, as it is the likeliest to be in the cache.
+/// Returns the one that is left over, if any.
+fn keep_spare(block: *mut u8) -> Option<*mut u8> {
+    SPARES.iter().try_fold(block, |block, spare| {
+        Some(spare.swap(block, AcqRel)).filter(|older| !older.is_null())
+    })
+}
 
 /// A global allocator, for the embedding library to install.
 pub struct HugePages;
@@ -36,24 +53,37 @@ fn map(len: usize) -> *mut u8 {
 }
 
 // SAFETY: `mapped_len` depends on the layout alone, so a block always goes back to
-// where it came from. A mapping is page-aligned and at least as long as was asked.
+// where it came from. A mapping is page-aligned and at least as long as was asked,
+// and a spare one is swapped out atomically, so it has one owner.
 unsafe impl GlobalAlloc for HugePages {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are those that `System` asks for.
-        mapped_len(layout.size(), layout.align())
-            .map_or_else(|| unsafe { System.alloc(layout) }, map)
+        match mapped_len(layout.size(), layout.align()) {
+            Some(len) => take_spare(len).unwrap_or_else(|| map(len)),
+            // SAFETY: the caller's promises are those that `System` asks for.
+            None => unsafe { System.alloc(layout) },
+        }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are those that `System` asks for.
-        mapped_len(layout.size(), layout.align())
-            .map_or_else(|| unsafe { System.alloc_zeroed(layout) }, map)
+        match mapped_len(layout.size(), layout.align()) {
+            Some(len) => take_spare(len)
+                // SAFETY: the spare is now ours, and `len` bytes long.
+                .inspect(|block| unsafe { block.write_bytes(0, layout.size()) })
+                .unwrap_or_else(|| map(len)),
+            // SAFETY: the caller's promises are those that `System` asks for.
+            None => unsafe { System.alloc_zeroed(layout) },
+        }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match mapped_len(layout.size(), layout.align()) {
-            // SAFETY: with this layout, `block` is a mapping of this length.
-            Some(len) => _ = unsafe { libc::munmap(block.cast(), len) },
+            Some(len) => {
+                if let Some(block) = if len == HUGE_PAGE { keep_spare(block) } else { Some(block) }
+                {
+                    // SAFETY: `block` is a mapping of this length, which no one else holds.
+                    unsafe { libc::munmap(block.cast(), len) };
+                }
+            }
             // SAFETY: with this layout, `block` came from `System`.
             None => unsafe { System.dealloc(block, layout) },
         }
@@ -63,6 +93,7 @@ unsafe impl GlobalAlloc for HugePages {
         match (mapped_len(layout.size(), layout.align()), mapped_len(size, layout.align())) {
             // SAFETY: `block` came from `System`, and still belongs there.
             (None, None) => unsafe { System.realloc(block, layout, size) },
+            (Some(old), Some(new)) if old == new => block,
             (Some(old), Some(new)) => {
                 // SAFETY: `block` is a mapping of length `old`, which a failure leaves as it was.
                 checked(unsafe { libc::mremap(block.cast(), old, new, libc::MREMAP_MAYMOVE) })
@@ -96,5 +127,24 @@ mod tests {
             assert!(numbers.iter().copied().eq(0..len as u32));
         }
         assert!(vec![0_u8; 5 << 20].iter().all(|&byte| byte == 0));
+    }
+
+    #[test]
+    fn a_page_that_is_used_again_is_zeroed_and_has_one_owner() {
+        std::thread::scope(|scope| {
+            for mark in 1..=6 {
+                scope.spawn(move || {
+                    for len in [600_000, 2 << 20, 1 << 20] {
+                        let mut blocks = [(); 2].map(|()| vec![0_u8; len]);
+                        assert!(blocks.iter().flatten().all(|&byte| byte == 0));
+                        blocks.iter_mut().for_each(|block| block.fill(mark));
+                        std::thread::yield_now();
+                        assert!(
+                            std::hint::black_box(blocks).iter().flatten().all(|&byte| byte == mark)
+                        );
+                    }
+                });
+            }
+        });
     }
 }

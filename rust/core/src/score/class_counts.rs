@@ -61,8 +61,8 @@ impl<'a, T: Number> Labelled<'a, T> {
             tally.finish_row(class)
         })?;
         let rows = Rows::new(states.into_iter().flat_map(|Padded(tally)| tally.rows.blocks));
-        rows.into_csr(crew, |row, columns, values| {
-            for ((&cell, column), value) in row.iter().zip(columns).zip(values) {
+        rows.into_csr(crew, |cells, _, columns, values| {
+            for ((&cell, column), value) in cells.iter().zip(columns).zip(values) {
                 (*column, *value) = cell;
             }
             Ok(())

@@ -61,7 +61,7 @@ impl<T: Float> Search<'_, T> {
             self.answer(crew, memory::collect(0..self.queries.height() as u32)?)?;
         Rows::new(sinks.into_iter().flat_map(|sink| sink.0.blocks)).into_csr(
             crew,
-            |matches, rows, values| {
+            |matches, _, rows, values| {
                 for (found, (row, value)) in matches.iter().zip(rows.iter_mut().zip(values)) {
                     (*row, *value) = (found.row, self.measure.value(found.score));
                 }

@@ -152,6 +152,28 @@ pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> T
     }
 }
 
+#[target_feature(enable = "avx2,popcnt")]
+pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64]) -> usize {
+    let mut count = 0;
+    let groups = highs.as_chunks::<8>().0.iter().zip(lows.as_chunks::<8>().0);
+    for (group, (&highs, &lows)) in groups.enumerate() {
+        let (highs, lows): (__m256i, __m256i) = (cast(highs), cast(lows));
+        let are_void = _mm256_cmpeq_epi32(_mm256_max_epu32(highs, lows), _mm256_set1_epi32(-1));
+        let kept = !_mm256_movemask_ps(_mm256_castsi256_ps(are_void)) as u8;
+        let sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(POSITIONS[usize::from(kept)])));
+        let packed = |lanes| _mm256_permutevar8x32_epi32(lanes, sources);
+        let (highs, lows) = (packed(highs), packed(lows));
+        let (a, b) = (_mm256_unpacklo_epi32(lows, highs), _mm256_unpackhi_epi32(lows, highs));
+        let joined =
+            [_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)];
+        pairs[count..count + 8].copy_from_slice(&cast::<_, [u64; 8]>(joined));
+        let moved: [u32; 8] = cast(packed(cast(tags.as_chunks::<8>().0[group])));
+        tags[count..count + 8].copy_from_slice(&moved);
+        count += kept.count_ones() as usize;
+    }
+    count
+}
+
 #[target_feature(enable = "avx2")]
 pub fn sort(keys: &mut [u32], len: usize) {
     // SAFETY: this function runs only with AVX2.

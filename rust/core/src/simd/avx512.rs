@@ -7,7 +7,7 @@ use bytemuck::cast;
 
 use super::ByteSet;
 // Wider registers would not help these, which wait on one load for each key.
-pub use super::avx2::{aim, try_homes};
+pub use super::avx2::{aim, pair_up, try_homes};
 use super::network::{self, Register};
 
 pub fn detected() -> bool {

@@ -20,6 +20,9 @@ pub use lookups::{Key, KeyHasher, RUN, Run, Tried};
 /// [`Simd::sort`] takes keys in groups of this many.
 pub const SORT_GROUP: usize = 16;
 
+/// [`Simd::pair_up`] takes numbers in groups of this many.
+pub const PAIR_GROUP: usize = 8;
+
 /// How many items before its use a scattered load is started.
 pub const FETCH_AHEAD: usize = 48;
 
@@ -112,6 +115,19 @@ impl Simd {
     #[inline]
     pub fn try_homes<const W: usize>(self, slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
         dispatch!(self, try_homes::<W>(slots, run, ids))
+    }
+
+    /// Joins each high half to its low half, unless either is `u32::MAX`, and returns how many
+    /// pairs there are. Their `tags` move to the front with them. All are in whole groups.
+    #[inline]
+    pub fn pair_up(
+        self,
+        highs: &[u32],
+        lows: &[u32],
+        tags: &mut [u32],
+        pairs: &mut [u64],
+    ) -> usize {
+        dispatch!(self, pair_up(highs, lows, tags, pairs))
     }
 
     /// Sorts the first `len` keys. The rest pad them to whole groups, and come
@@ -208,6 +224,24 @@ mod tests {
         for len in 1..=RUN {
             check_lookups::<3>(&mut random, len);
             check_lookups::<4>(&mut random, len);
+        }
+    }
+
+    #[test]
+    fn pairs_match_a_plain_filter() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for len in (0..300).map(|groups| groups * PAIR_GROUP) {
+            let share = random.u8(..);
+            let mut half = |_| if random.u8(..) < share { random.u32(..) } else { u32::MAX };
+            let [highs, lows] = [(); 2].map(|()| Vec::from_iter((0..len).map(&mut half)));
+            let expected = (0..len)
+                .filter(|&at| highs[at] != u32::MAX && lows[at] != u32::MAX)
+                .map(|at| (at as u32, u64::from(highs[at]) << 32 | u64::from(lows[at])));
+            for simd in Simd::available() {
+                let (mut tags, mut pairs) = (Vec::from_iter(0..len as u32), vec![0; len]);
+                let count = simd.pair_up(&highs, &lows, &mut tags, &mut pairs);
+                assert!(tags.into_iter().zip(pairs).take(count).eq(expected.clone()), "{simd:?}");
+            }
         }
     }
 

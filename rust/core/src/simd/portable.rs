@@ -54,6 +54,15 @@ pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> T
     tried
 }
 
+pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64]) -> usize {
+    let mut count = 0;
+    for (at, (&high, &low)) in highs.iter().zip(lows).enumerate() {
+        (pairs[count], tags[count]) = (u64::from(high) << 32 | u64::from(low), tags[at]);
+        count += usize::from(high.max(low) != u32::MAX);
+    }
+    count
+}
+
 pub fn sort(keys: &mut [u32], len: usize) {
     keys[..len].sort_unstable();
 }

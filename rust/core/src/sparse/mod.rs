@@ -8,4 +8,4 @@ mod rows;
 pub use csr::{Csr, CsrBuffers, OwnedCsr, Structure};
 pub use number::{Float, Number};
 pub use postings::{Postings, filling_offsets};
-pub use rows::{Block, Entry, RowWriter, Rows};
+pub use rows::{Block, Entry, RowWriter, Rows, first_group};

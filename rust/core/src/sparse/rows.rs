@@ -11,6 +11,19 @@ use crate::{Result, memory};
 /// A block fills one huge page, and goes back to the system once it is copied.
 const BLOCK_BYTES: usize = 2 << 20;
 
+/// Short rows are worked on in groups of about this many cells, as every loop costs a
+/// mispredicted branch at its end.
+const GROUP_CELLS: usize = 1024;
+
+/// How many of the first rows make a group, and how many cells they have.
+pub fn first_group(lengths: &[u32]) -> (usize, usize) {
+    let (mut rows, mut cells) = (0, 0);
+    while rows < lengths.len() && cells < GROUP_CELLS {
+        (rows, cells) = (rows + 1, cells + lengths[rows] as usize);
+    }
+    (rows, cells)
+}
+
 /// A term's count in one document. Hashing can make it zero or negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Entry {
@@ -96,12 +109,12 @@ impl<E: Send> Rows<E> {
         Ok(dense)
     }
 
-    /// Lays the rows out in order. `write` fills in one row's columns and values, from
-    /// cells that start with that row's and go on to later ones, which it may look ahead to.
+    /// Lays the rows out in order. `write` takes the cells and the lengths of a few rows,
+    /// and fills in their columns and values.
     pub fn into_csr<T: Zeroable + Send>(
         mut self,
         crew: &Crew,
-        write: impl Fn(&[E], &mut [u32], &mut [T]) -> Result<()> + Sync,
+        write: impl Fn(&[E], &[u32], &mut [u32], &mut [T]) -> Result<()> + Sync,
     ) -> Result<CsrBuffers<T>> {
         let mut offsets: Vec<i64> = memory::zeroed(self.height() + 1)?;
         // In row order, the result grows only as fast as the blocks are freed.
@@ -139,15 +152,18 @@ impl<E: Send> Rows<E> {
 
         let threads = crew.threads_for(stored as usize * 3);
         crew.map(threads, self.blocks.into_iter().zip(targets), |(block, targets), _| {
-            let (mut cells, mut lengths) = (&block.cells[..], block.lengths.iter());
+            let (mut cells, mut later) = (&block.cells[..], &block.lengths[..]);
             for (numbers, (columns, values)) in
                 block.numbers.iter().zip(targets.into_iter().flatten())
             {
-                let mut start = 0;
-                for &len in lengths.by_ref().take(numbers.len()) {
-                    let end = start + len as usize;
-                    write(cells, &mut columns[start..end], &mut values[start..end])?;
-                    (cells, start) = (&cells[len as usize..], end);
+                let (mut lengths, mut start);
+                ((lengths, later), start) = (later.split_at(numbers.len()), 0);
+                while !lengths.is_empty() {
+                    let (rows, len) = first_group(lengths);
+                    let (columns, values) =
+                        (&mut columns[start..][..len], &mut values[start..][..len]);
+                    write(&cells[..len], &lengths[..rows], columns, values)?;
+                    (cells, lengths, start) = (&cells[len..], &lengths[rows..], start + len);
                 }
             }
             Ok(())

@@ -55,7 +55,7 @@ impl Cutter {
             }
             pattern.start(normalized, &mut self.scan);
         }
-        self.letters = Letters::default();
+        self.letters.rewind();
         Ok(())
     }
 
@@ -77,8 +77,14 @@ impl Cutter {
                     pattern.advance(&self.document, &mut self.scan, simd, &mut self.runs)?;
                 scripts::split(&self.document, &self.runs, units).map(|()| has_ended)
             }
-            (Unit::Character, _) => self.letters.advance(&self.document, units),
-            (Unit::CharacterInWord, _) => self.letters.advance_in_words(&self.document, units),
+            (Unit::Character, _) => simd.run(
+                #[inline(always)]
+                || self.letters.advance(&self.document, simd, units),
+            ),
+            (Unit::CharacterInWord, _) => simd.run(
+                #[inline(always)]
+                || self.letters.advance_in_words(&self.document, simd, units),
+            ),
             (Unit::Token, Document::Tokens { tokens, .. }) => {
                 units.extend(tokens.split_off(..tokens.len().min(WINDOW)).unwrap_or_default())?;
                 Ok(tokens.is_empty())

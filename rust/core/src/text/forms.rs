@@ -27,6 +27,7 @@ pub(super) struct Forms {
     forms: Scratch<Span>,
     text: Scratch<u8>,
     pub has_surrogates: bool,
+    has_stop_words: bool,
     /// How many times all words have been forgotten.
     pub era: usize,
     /// The words that still need a form, and their ids.
@@ -45,6 +46,7 @@ impl Forms {
             forms,
             text,
             has_surrogates: false,
+            has_stop_words: false,
             era: 0,
             undecided,
             undecided_ids,
@@ -82,6 +84,7 @@ impl Forms {
             stop_words.inspect(|stop_words| {
                 stop_words.find_all(text, &words[at..=at], &mut stop_id, simd)
             });
+            self.has_stop_words |= stop_id != [NONE];
             if stop_id == [NONE] {
                 self.undecided.push(words[at].of(text))?;
                 self.undecided_ids.push(self.forms.len() as u32)?;
@@ -112,6 +115,11 @@ impl Forms {
         self.text.spare(PADDING).map(drop)
     }
 
+    /// Every entry so far is below this.
+    pub fn entry_count(&self) -> usize {
+        2 * self.forms.len()
+    }
+
     pub fn text(&self) -> &[u8] {
         self.text.with_spare()
     }
@@ -123,14 +131,28 @@ impl Forms {
         units: &mut Scratch<Span>,
         keys: &mut Scratch<u32>,
     ) -> Result<()> {
-        let (spans, entries, mut count) =
-            (units.spare(waiting.len())?, keys.spare(waiting.len())?, 0);
-        for &entry in waiting {
-            let (form, prefix) =
-                (self.forms[entry as usize >> 1], (entry & 1) * PREFIX.len() as u32);
-            spans[count] = Span { start: form.start.wrapping_sub(prefix), len: form.len + prefix };
-            entries[count] = entry;
-            count += usize::from(form.start != DROPPED.start);
+        let (spans, forms) = (units.spare(waiting.len())?, &self.forms[..]);
+        let (mut count, mut all_entries) = (waiting.len(), 0);
+        for (span, &entry) in spans.iter_mut().zip(waiting) {
+            *span = forms[entry as usize >> 1];
+        }
+        let entries = keys.spare(waiting.len())?;
+        for (kept, &entry) in entries.iter_mut().zip(waiting) {
+            (*kept, all_entries) = (entry, all_entries | entry);
+        }
+        if self.has_stop_words {
+            count = 0;
+            for (at, &entry) in waiting.iter().enumerate() {
+                let span = spans[at];
+                (spans[count], entries[count]) = (span, entry);
+                count += usize::from(span.start != DROPPED.start);
+            }
+        }
+        if all_entries & 1 != 0 {
+            for (span, entry) in spans[..count].iter_mut().zip(entries) {
+                let prefix = (*entry & 1) * PREFIX.len() as u32;
+                *span = Span { start: span.start - prefix, len: span.len + prefix };
+            }
         }
         units.advance(count);
         keys.advance(count);

@@ -201,7 +201,7 @@ impl Normalized {
             );
             let end = first + stretch.len();
             while at < end {
-                let room = 4 * (end - at) + RUN;
+                let room = 4 * (end - at) + 5 * RUN;
                 let (text, symbols) = (self.text.spare(room)?, self.symbols.spare(room)?);
                 let (stop, written) =
                     replace_plain(units, (first, &self.narrow), at, alphabet, text, symbols);
@@ -276,18 +276,24 @@ fn replace_plain<U: CodeUnit>(
         let (ascii, run_end) =
             (others.trailing_zeros() as usize / 8, at + RUN - others.leading_zeros() as usize / 8);
         (at, written) = (at + ascii, written + ascii);
-        while at < run_end {
-            let (code_point, len) = U::decode(&units[at..]);
-            let Some(page) = alphabet.loaded_page(code_point) else { return (at, written) };
-            let replacement = &page.replacements[code_point as usize % PAGE_LEN];
-            if replacement.is_special {
-                return (at, written);
-            }
-            text[written..written + 4].copy_from_slice(&replacement.bytes);
-            symbols[written..written + 4].fill(replacement.symbol);
-            written += usize::from(replacement.len);
-            at += len;
+        let room = written..written + 5 * RUN;
+        let (text, symbols) = (&mut text[room.clone()], &mut symbols[room]);
+        let (mut rest, after, mut offset) = (&units[at..], units.len().saturating_sub(run_end), 0);
+        while rest.len() > after {
+            let (code_point, len) = U::decode(rest);
+            let page = alphabet.loaded_page(code_point);
+            let replacement = page.map(|page| &page.replacements[code_point as usize % PAGE_LEN]);
+            let Some(replacement) = replacement.filter(|replacement| !replacement.is_special)
+            else {
+                return (units.len() - rest.len(), written + offset);
+            };
+            // The offset is always below this, and saying so spares the bounds checks.
+            let place = offset % (4 * RUN);
+            text[place..place + 4].copy_from_slice(&replacement.bytes);
+            symbols[place..place + 4].fill(replacement.symbol);
+            (rest, offset) = (&rest[len..], offset + usize::from(replacement.len));
         }
+        (at, written) = (units.len() - rest.len(), written + offset);
     }
     (at, written)
 }

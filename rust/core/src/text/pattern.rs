@@ -117,7 +117,7 @@ impl TokenPattern {
         if let Some(single) = &self.single {
             let (singles, tails) = scan.more_masks.reset(2 * count)?.split_at_mut(count);
             classify(symbols, single, singles);
-            classify(&document.text().as_chunks().0[blocks], continuations(), tails);
+            classify(&document.text().as_chunks().0[blocks], utf8::continuations(), tails);
             for block in 0..count {
                 starts[block] |= singles[block] & !tails[block];
                 ends[block] |= (singles[block] << 1 | scan.carry.1) & !tails[block];
@@ -231,11 +231,4 @@ fn characters(token: Span, text: &[u8]) -> usize {
         None => token.of(text).iter().filter(|&&byte| utf8::is_continuation(byte)).count(),
     };
     token.len as usize - tails
-}
-
-fn continuations() -> &'static ByteSet {
-    static SET: once_cell::race::OnceBox<ByteSet> = once_cell::race::OnceBox::new();
-    SET.get_or_init(|| {
-        Box::new(ByteSet::new(std::array::from_fn(|byte| utf8::is_continuation(byte as u8))))
-    })
 }

@@ -96,7 +96,12 @@ impl<'a> Reader<'a> {
                 pass_on(self.analyzer, text, &mut self.units, is_last, simd, |window| {
                     listener.take(
                         row,
-                        &Window { keys: &keys, era: forms.era, ..window.clone() },
+                        &Window {
+                            keys: &keys,
+                            key_count: forms.entry_count(),
+                            era: forms.era,
+                            ..window.clone()
+                        },
                         is_last,
                         pulse,
                     )

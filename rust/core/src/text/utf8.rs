@@ -1,8 +1,17 @@
 //! UTF-8 that lets surrogates through, which the standard library's does not.
 
+use once_cell::race::OnceBox;
+
+use crate::simd::ByteSet;
+
 #[inline(always)]
 pub fn is_continuation(byte: u8) -> bool {
     byte & 0xC0 == 0x80
+}
+
+pub fn continuations() -> &'static ByteSet {
+    static SET: OnceBox<ByteSet> = OnceBox::new();
+    SET.get_or_init(|| Box::new(ByteSet::new(std::array::from_fn(|at| is_continuation(at as u8)))))
 }
 
 /// The length of the character that starts with `lead`.

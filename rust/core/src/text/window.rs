@@ -17,9 +17,10 @@ pub(super) const WINDOW: usize = 2048;
 pub struct Window<'a> {
     pub text: &'a [u8],
     pub units: &'a [Span],
-    /// If not empty: a small number for each unit, which stands for the same text
+    /// If not empty: a number below `key_count` for each unit, which stands for the same text
     /// in all windows of one thread with the same `era`.
     pub keys: &'a [u32],
+    pub key_count: usize,
     pub era: usize,
     /// If not empty: the id that the listener has already given each unit.
     pub ids: &'a [u32],
@@ -46,6 +47,7 @@ impl<'a> Window<'a> {
             text,
             units,
             keys: &[],
+            key_count: 0,
             era: 0,
             ids: &[],
             owned: units.len(),

@@ -52,7 +52,7 @@ impl RowCounter {
         let earlier = self.row.len();
         let entries = self.row.spare(keys.len())?;
         let count = if self.is_signed {
-            add_up_runs(keys, entries, |key| (key >> 1, 1 - 2 * (key & 1) as i32))
+            add_up_runs(keys, entries)
         } else {
             self.simd.run(
                 #[inline(always)]
@@ -94,7 +94,7 @@ pub fn count_overflow() -> Error {
 }
 
 #[inline]
-pub fn sorted(keys: &mut Scratch<u32>, simd: Simd) -> Result<&[u32]> {
+fn sorted(keys: &mut Scratch<u32>, simd: Simd) -> Result<&[u32]> {
     let len = keys.len();
     simd.sort(keys.reset(len.next_multiple_of(SORT_GROUP))?, len);
     Ok(&keys[..len])
@@ -122,17 +122,12 @@ fn measure_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
     count + 1
 }
 
-/// Writes one entry for each run of keys in the same column, and returns how
-/// many there are. `unpack` gives a key's column and count.
+/// Writes one entry for each run of signed keys in the same column, and returns how many there are.
 #[inline(always)]
-pub fn add_up_runs(
-    keys: &[u32],
-    entries: &mut [Entry],
-    unpack: impl Fn(u32) -> (u32, i32),
-) -> usize {
+fn add_up_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
     let (mut at, mut entry) = (usize::MAX, Entry { column: u32::MAX, count: 0 });
     for &key in keys {
-        let (column, count) = unpack(key);
+        let (column, count) = (key >> 1, 1 - 2 * (key & 1) as i32);
         let starts_run = column != entry.column;
         at = at.wrapping_add(usize::from(starts_run));
         entry = Entry { column, count: select_unpredictable(starts_run, 0, entry.count) + count };

@@ -1,7 +1,6 @@
 use super::Weighting;
 use crate::Result;
 use crate::parallel::Crew;
-use crate::simd::FETCH_AHEAD;
 use crate::sparse::{CsrBuffers, Entry, Float, Number, RowWriter, Rows};
 
 /// The counts of a corpus, each row sorted by column, ready to become a matrix.
@@ -14,8 +13,8 @@ impl Counts {
 
     /// With `binary`, every stored value is 1.
     pub fn into_csr<T: Number>(self, crew: &Crew, binary: bool) -> Result<CsrBuffers<T>> {
-        self.0.into_csr(crew, |row, columns, values| {
-            unzip(row, binary, columns, values);
+        self.0.into_csr(crew, |cells, _, columns, values| {
+            unzip(cells, binary, columns, values);
             Ok(())
         })
     }
@@ -28,14 +27,12 @@ impl Counts {
         weighting: &Weighting<T>,
     ) -> Result<CsrBuffers<T>> {
         let simd = crew.simd;
-        self.0.into_csr(crew, |row, columns, values| {
+        self.0.into_csr(crew, |cells, lengths, columns, values| {
             simd.run(
                 #[inline(always)]
                 || {
-                    let upcoming = row.get(FETCH_AHEAD..).unwrap_or_default();
-                    weighting.prefetch(&upcoming[..upcoming.len().min(columns.len())]);
-                    unzip(row, binary, columns, values);
-                    weighting.apply(columns, values)
+                    unzip(cells, binary, columns, values);
+                    weighting.apply(lengths, columns, values)
                 },
             )
         })

@@ -1,13 +1,13 @@
 //! Counting while the vocabulary is being learned.
 
-use super::counter::{add_counts, add_up_runs, sorted};
+use super::counter::add_counts;
 use super::tally::Tally;
 use super::{Counts, Pass, Task};
 use crate::intern::NONE;
 use crate::memory::Scratch;
 use crate::parallel::{Crew, Pulse};
-use crate::simd::{FETCH_AHEAD, Simd, prefetch_at};
-use crate::sparse::{Block, Entry, RowWriter, Rows};
+use crate::simd::{FETCH_AHEAD, SORT_GROUP, Simd, prefetch_at};
+use crate::sparse::{Block, Entry, RowWriter, Rows, first_group};
 use crate::text::{Listener, Window};
 use crate::vocab::{Census, Dictionary, Lexicon, TermIds};
 use crate::{Error, Result};
@@ -147,52 +147,64 @@ fn relabel(
 ) -> Result<()> {
     // A count rides through the sort in the bits that the column leaves free.
     let count_bits = width.leading_zeros().min(20);
-    let unpack = |key: u32| (key >> count_bits, (key & ((1 << count_bits) - 1)) as i32);
-    let (mut keys, mut read, mut written) = (Scratch::default(), 0, 0);
-    for len in &mut block.lengths {
-        let row = read..read + *len as usize;
-        read = row.end;
-        let cells = &mut block.cells[row.start..];
-        let fetched = row.len().min(cells.len().saturating_sub(FETCH_AHEAD));
-        for at in 0..fetched {
-            prefetch_at(columns, cells[at + FETCH_AHEAD].column as usize);
-            cells[at].column = columns[cells[at].column as usize];
-        }
-        for entry in &mut cells[fetched..row.len()] {
-            entry.column = columns[entry.column as usize];
-        }
-        let (mut kept, mut all_counts) = (0_u32, 0);
-        for (key, entry) in keys.reset(row.len())?.iter_mut().zip(&block.cells[row.clone()]) {
-            let is_kept = entry.column != NONE;
-            *key = if is_kept { entry.column << count_bits | entry.count as u32 } else { NONE };
-            kept += u32::from(is_kept);
-            all_counts |= entry.count as u32;
-        }
-
-        let new_len = if all_counts >> count_bits == 0 && kept < 1 << (31 - count_bits) {
-            let (keys, cells) =
-                (&sorted(&mut keys, simd)?[..kept as usize], &mut block.cells[written..]);
-            if may_share {
-                add_up_runs(keys, cells, unpack)
-            } else {
-                for (cell, &key) in cells.iter_mut().zip(keys) {
-                    (cell.column, cell.count) = unpack(key);
-                }
-                keys.len()
-            }
-        } else {
-            block.cells.copy_within(row.clone(), written);
-            sort_unpacked(&mut block.cells[written..written + row.len()])?
+    let (first_dropped, count_mask) = (NONE << count_bits, (1 << count_bits) - 1);
+    let (mut keys, mut sorted) = (Scratch::default(), Scratch::default());
+    let (mut later_lengths, mut read, mut written) = (&mut block.lengths[..], 0, 0);
+    while !later_lengths.is_empty() {
+        let (rows, len) = first_group(later_lengths);
+        let lengths = later_lengths.split_off_mut(..rows).expect("a group of these rows");
+        let (keys, cells) = (keys.reset(len + SORT_GROUP)?, &mut block.cells[..]);
+        let (mut all_counts, mut highest) = (0, 0);
+        let mut pack = |key: &mut u32, cell: &Entry| {
+            *key = columns[cell.column as usize] << count_bits | cell.count as u32;
+            all_counts |= cell.count as u32;
         };
-        *len = new_len as u32;
-        written += new_len;
+        let (group, later) =
+            (&cells[read..read + len], cells.get(read + FETCH_AHEAD..).unwrap_or_default());
+        for ((key, cell), later) in keys.iter_mut().zip(group).zip(later) {
+            prefetch_at(columns, later.column as usize);
+            pack(key, cell);
+        }
+        keys.iter_mut().zip(group).skip(later.len()).for_each(|(key, cell)| pack(key, cell));
+
+        if may_share || all_counts > count_mask {
+            for len in lengths {
+                let row = written..written + *len as usize;
+                cells.copy_within(read..read + row.len(), written);
+                read += row.len();
+                *len = relabel_unpacked(&mut cells[row], columns)? as u32;
+                written += *len as usize;
+            }
+            continue;
+        }
+        keys[..len].iter().for_each(|&key| highest = key.max(highest));
+        let (sorted, mut start, mut kept) = (sorted.reset(len + SORT_GROUP)?, 0, 0);
+        for len in lengths {
+            let row = &mut sorted[kept..][..(*len as usize).next_multiple_of(SORT_GROUP)];
+            for (to, from) in
+                row.as_chunks_mut::<SORT_GROUP>().0.iter_mut().zip(keys[start..].as_chunks().0)
+            {
+                *to = *from;
+            }
+            simd.sort(row, *len as usize);
+            start += *len as usize;
+            if highest >= first_dropped {
+                *len = row.partition_point(|&key| key < first_dropped) as u32;
+            }
+            kept += *len as usize;
+        }
+        for (cell, &key) in cells[written..].iter_mut().zip(&sorted[..kept]) {
+            *cell = Entry { column: key >> count_bits, count: (key & count_mask) as i32 };
+        }
+        (read, written) = (read + len, written + kept);
     }
     block.cells.truncate(written);
     Ok(())
 }
 
-/// For the rare row whose counts are too large to pack. Returns its new length.
-fn sort_unpacked(row: &mut [Entry]) -> Result<usize> {
+/// For the rare row whose counts must be added or are too large to pack. Returns its new length.
+fn relabel_unpacked(row: &mut [Entry], columns: &[u32]) -> Result<usize> {
+    row.iter_mut().for_each(|entry| entry.column = columns[entry.column as usize]);
     row.sort_unstable_by_key(|entry| entry.column);
     let mut len = 0;
     for at in 0..row.partition_point(|entry| entry.column != NONE) {

@@ -66,7 +66,7 @@ impl<F: Features, T: Float> Features for Scoring<'_, F, T> {
             || {
                 unzip(row, binary, columns, values);
                 model.prefetch(columns);
-                weighting.apply(columns, values)?;
+                weighting.apply(&[row.len() as u32], columns, values)?;
                 if let Some(limit) = binarize.map(T::from_f64) {
                     values
                         .iter_mut()

@@ -45,8 +45,8 @@ impl Pass<'_, Sequences<'_>> {
     pub fn finish(self, crew: &Crew) -> Result<CsrBuffers<()>> {
         Rows::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
             crew,
-            |ids, columns, _| {
-                columns.copy_from_slice(&ids[..columns.len()]);
+            |ids, _, columns, _| {
+                columns.copy_from_slice(ids);
                 Ok(())
             },
         )

@@ -2,8 +2,8 @@
 //! row in the same order comes out the same to the last bit.
 
 use crate::parallel::Crew;
-use crate::simd::prefetch_at;
-use crate::sparse::{Csr, Entry, Float, Structure};
+use crate::simd::{FETCH_AHEAD, prefetch_at};
+use crate::sparse::{Csr, Float, Structure};
 use crate::{Error, Result, memory};
 
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ pub enum Tf<'a, T> {
 
 impl<T: Float> Tf<'_, T> {
     #[inline(always)]
-    fn apply(self, values: &mut [T]) {
+    fn apply(self, lengths: &[u32], values: &mut [T]) {
         match self {
             Self::Raw => {}
             Self::Binary => values
@@ -57,11 +57,14 @@ impl<T: Float> Tf<'_, T> {
                 }
             }
             Self::Bm25 { k1, b, mean_length } => {
-                let length: f64 = values.iter().map(|value| value.to_f64()).sum();
-                let saturation = k1 * (1.0 - b + b * length / mean_length);
-                for value in values.iter_mut().filter(|value| value.to_f64() > 0.0) {
-                    *value =
-                        T::from_f64(value.to_f64() * (k1 + 1.0) / (value.to_f64() + saturation));
+                for values in memory::split(values, lengths.iter().map(|&len| len as usize)) {
+                    let length: f64 = values.iter().map(|value| value.to_f64()).sum();
+                    let saturation = k1 * (1.0 - b + b * length / mean_length);
+                    for value in values.iter_mut().filter(|value| value.to_f64() > 0.0) {
+                        *value = T::from_f64(
+                            value.to_f64() * (k1 + 1.0) / (value.to_f64() + saturation),
+                        );
+                    }
                 }
             }
         }
@@ -89,7 +92,7 @@ impl<T: Float> Weighting<'_, T> {
                     for (cells, values) in
                         cells.clone().zip(memory::split(values, cells.map(|cells| cells.len())))
                     {
-                        self.apply(&structure.columns()[cells], values)?;
+                        self.apply(&[cells.len() as u32], &structure.columns()[cells], values)?;
                     }
                     Ok(())
                 },
@@ -98,60 +101,66 @@ impl<T: Float> Weighting<'_, T> {
         Ok(())
     }
 
-    /// Starts loading the idf of these terms.
+    /// Weights consecutive rows of these lengths.
     #[inline(always)]
-    pub(super) fn prefetch(&self, entries: &[Entry]) {
-        let columns = entries.iter().map(|entry| entry.column as usize);
-        match self.idf {
-            Some(Idf::Single(idf)) => columns.for_each(|column| prefetch_at(idf, column)),
-            Some(Idf::Double(idf)) => columns.for_each(|column| prefetch_at(idf, column)),
-            None => {}
-        }
-    }
-
-    #[inline(always)]
-    pub fn apply(&self, columns: &[u32], values: &mut [T]) -> Result<()> {
-        self.tf.apply(values);
+    pub fn apply(&self, lengths: &[u32], columns: &[u32], values: &mut [T]) -> Result<()> {
+        self.tf.apply(lengths, values);
         match self.idf {
             Some(Idf::Single(idf)) => scale(columns, values, idf)?,
             Some(Idf::Double(idf)) => scale(columns, values, idf)?,
             None => {}
         }
-        let size = match self.norm {
-            Some(Norm::L1) => values.iter().fold(0.0, |sum, value| sum + value.to_f64().abs()),
-            Some(Norm::L2) => {
-                values.iter().fold(0.0, |sum, &value| sum + (value * value).to_f64()).sqrt()
-            }
-            None => return Ok(()),
-        };
-        if !size.is_finite()
-            && let Some(at) = values.iter().position(|value| !value.to_f64().is_finite())
-        {
-            let fault = if values[at].to_f64().is_nan() { "NaN" } else { "infinity" };
-            return Err(Error::invalid(format!(
-                "Input contains {fault} once weighted, in column {}, and cannot be normalised. A term \
-                 never seen in fit has an infinite idf unless smooth_idf=True, and sublinear_tf needs \
-                 positive counts.",
-                columns[at]
-            )));
-        }
-        if size != 0.0 {
-            values.iter_mut().for_each(|value| *value = T::from_f64(value.to_f64() / size));
+        let (Some(norm), mut start) = (self.norm, 0) else { return Ok(()) };
+        for &len in lengths {
+            let row = start..start + len as usize;
+            start = row.end;
+            normalize(norm, &columns[row.clone()], &mut values[row])?;
         }
         Ok(())
     }
 }
 
 #[inline(always)]
+fn normalize<T: Float>(norm: Norm, columns: &[u32], values: &mut [T]) -> Result<()> {
+    let size = match norm {
+        Norm::L1 => values.iter().fold(0.0, |sum, value| sum + value.to_f64().abs()),
+        Norm::L2 => values.iter().fold(0.0, |sum, &value| sum + (value * value).to_f64()).sqrt(),
+    };
+    if !size.is_finite()
+        && let Some(at) = values.iter().position(|value| !value.to_f64().is_finite())
+    {
+        let fault = if values[at].to_f64().is_nan() { "NaN" } else { "infinity" };
+        return Err(Error::invalid(format!(
+            "Input contains {fault} once weighted, in column {}, and cannot be normalised. A term \
+                 never seen in fit has an infinite idf unless smooth_idf=True, and sublinear_tf needs \
+                 positive counts.",
+            columns[at]
+        )));
+    }
+    if size != 0.0 {
+        values.iter_mut().for_each(|value| *value = T::from_f64(value.to_f64() / size));
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn scale<T: Float, W: Float>(columns: &[u32], values: &mut [T], weights: &[W]) -> Result<()> {
-    for (&column, value) in columns.iter().zip(values) {
-        let Some(weight) = weights.get(column as usize) else {
-            return Err(Error::invalid(format!(
-                "idf_ has {} values, too few for column {column}.",
-                weights.len()
-            )));
-        };
+    let scale_one = |value: &mut T, column: u32| {
+        let weight = weights.get(column as usize).ok_or(column)?;
         *value = T::from_f64(value.to_f64() * weight.to_f64());
+        Ok(())
+    };
+    let (first, later) = columns.split_at(FETCH_AHEAD.min(columns.len()));
+    first.iter().for_each(|&column| prefetch_at(weights, column as usize));
+    let too_few = |column: u32| {
+        Error::invalid(format!("idf_ has {} values, too few for column {column}.", weights.len()))
+    };
+    for ((value, &column), &later) in values.iter_mut().zip(columns).zip(later) {
+        prefetch_at(weights, later as usize);
+        scale_one(value, column).map_err(too_few)?;
+    }
+    for (value, &column) in values[later.len()..].iter_mut().zip(&columns[later.len()..]) {
+        scale_one(value, column).map_err(too_few)?;
     }
     Ok(())
 }

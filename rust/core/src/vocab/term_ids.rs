@@ -1,10 +1,10 @@
 //! From a window of units to the ids of its terms.
 
 use crate::Result;
-use crate::intern::{Gram, NONE, Span, gram};
+use crate::intern::{Gram, NONE, Span};
 use crate::memory::Scratch;
 use crate::parallel::Pulse;
-use crate::simd::Simd;
+use crate::simd::{PAIR_GROUP, Simd, prefetch_at};
 use crate::text::{Speller, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
@@ -43,24 +43,21 @@ impl Memo {
             ids[..window.ids.len()].copy_from_slice(window.ids);
             return Ok(());
         }
-        let Some(&highest) = window.keys.iter().max() else {
+        if window.keys.is_empty() {
             return dictionary.word_ids(window.text, window.units, ids, window.simd);
-        };
+        }
         if std::mem::replace(&mut self.era, window.era) != window.era {
             self.ids.clear();
         }
-        let more = (highest as usize + 1).saturating_sub(self.ids.len());
-        self.ids.try_reserve(more)?;
-        self.ids.resize(self.ids.len() + more, 0);
-        for ((&key, unit), id) in window.keys.iter().zip(window.units).zip(ids) {
-            let known = &mut self.ids[key as usize];
+        self.ids.try_reserve(window.key_count - self.ids.len())?;
+        self.ids.resize(window.key_count, 0);
+        let known = &mut self.ids[..];
+        window.keys.iter().for_each(|&key| prefetch_at(known, key as usize));
+        for (at, (&key, id)) in window.keys.iter().zip(ids).enumerate() {
+            let known = &mut known[key as usize];
             if *known == 0 {
-                dictionary.word_ids(
-                    window.text,
-                    &[*unit],
-                    std::slice::from_mut(known),
-                    window.simd,
-                )?;
+                let unit = &window.units[at..=at];
+                dictionary.word_ids(window.text, unit, std::slice::from_mut(known), window.simd)?;
                 *known = known.wrapping_add(2);
             }
             *id = known.wrapping_sub(2);
@@ -75,8 +72,9 @@ pub struct TermIds {
     speller: Speller,
     memo: Memo,
     units: Scratch<u32>,
-    /// The n-grams of the current order, and the unit that follows each.
+    /// The n-grams of the current order, where each starts, and the unit that follows it.
     ids: Scratch<u32>,
+    starts: Scratch<u32>,
     next_units: Scratch<u32>,
     grams: Scratch<Gram>,
 }
@@ -112,28 +110,32 @@ impl TermIds {
         let units = self.units.reset(window.units.len() + 1)?;
         self.memo.unit_ids(window, dictionary, units)?;
         units[window.units.len()] = NONE;
-        let mut count = window.owned;
-        let (ids, grams) = (self.ids.reset(count)?, self.grams.reset(count)?);
-        let next_units = self.next_units.reset(count)?;
         if window.has_gaps {
             for (id, unit) in units.iter_mut().zip(window.units) {
                 *id |= if unit.len == 0 { NONE } else { 0 };
             }
+        }
+        let (mut count, room) = (window.owned, window.owned + PAIR_GROUP);
+        let (ids, grams) = (self.ids.reset(room)?, self.grams.reset(room)?);
+        let (starts, next_units) = (self.starts.reset(room)?, self.next_units.reset(room)?);
+        if window.has_gaps && *window.orders.start() == 1 {
             count = 0;
-            for (&id, next) in units[..window.owned].iter().zip(1..) {
-                (ids[count], next_units[count]) = (id, next);
+            for (&id, start) in units[..window.owned].iter().zip(0..) {
+                (ids[count], starts[count]) = (id, start);
                 count += usize::from(id != NONE);
             }
         } else {
-            ids.copy_from_slice(&units[..count]);
-            next_units.iter_mut().zip(1..).for_each(|(next, at)| *next = at);
+            ids[..count].copy_from_slice(&units[..count]);
+            starts.iter_mut().zip(0..).for_each(|(start, at)| *start = at);
         }
 
         // All n-grams grow by one unit at a time, so their lookups overlap.
         for order in 1..=*window.orders.end() {
             if order > 1 {
-                count =
-                    lengthen(&ids[..count], &mut next_units[..count], units, &mut grams[..count]);
+                pick(units.get(order - 1..).unwrap_or_default(), &starts[..count], next_units);
+                next_units[count..count + PAIR_GROUP].fill(NONE);
+                let padded = count.next_multiple_of(PAIR_GROUP);
+                count = window.simd.pair_up(&ids[..padded], next_units, starts, grams);
                 if count == 0 {
                     break;
                 }
@@ -148,15 +150,12 @@ impl TermIds {
     }
 }
 
-/// Writes the gram of each n-gram and the unit after it, if both are known. Returns how many.
+/// Copies the units in these places, which rise.
 #[inline(never)]
-fn lengthen(ids: &[u32], next_units: &mut [u32], units: &[u32], grams: &mut [Gram]) -> usize {
-    let (next_units, grams, mut count) = (&mut next_units[..ids.len()], &mut grams[..ids.len()], 0);
-    for (at, &prefix) in ids.iter().enumerate() {
-        let next = next_units[at];
-        let last = units[next as usize];
-        (grams[count], next_units[count]) = (gram(prefix, last), next + 1);
-        count += usize::from(prefix.max(last) != NONE);
+fn pick(units: &[u32], places: &[u32], picked: &mut [u32]) {
+    let len = places.len();
+    if places.last().is_some_and(|&last| last as usize + 1 == len) {
+        return picked[..len].copy_from_slice(&units[..len]);
     }
-    count
+    picked.iter_mut().zip(places).for_each(|(picked, &place)| *picked = units[place as usize]);
 }
