@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from fastbow.corpus.jobs.partition import Partition
 
 from benches.processes import timed
 from tests import corpora
@@ -65,3 +66,8 @@ def test_extreme_input(name, note):
     run = timed(sys.executable, "-c", SCRIPT, TRIALS[name])
     assert run.output
     note(f"{name}: {run.seconds:.1f} s, {run.megabytes:.0f} MB, {run.output.strip()}")
+
+
+def test_a_partition_of_more_text_than_arrows_narrow_offsets_reach():
+    texts = ["a" * (SIZE // 1000)] * 2200
+    assert sum(len(chunk.texts) for chunk in Partition(0, texts).chunks()) == len(texts)

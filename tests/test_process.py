@@ -7,6 +7,7 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import fastbow
 import numpy as np
@@ -185,6 +186,29 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
             print(error)
     """
     assert run_python(code) == "not enough memory for this input"
+
+
+def test_a_matrix_that_another_thread_spoils_is_an_error_and_not_a_panic():
+    rows = sp.csr_matrix(np.ones((20_000, 50)))
+    model, is_over = fastbow.MultinomialNB(n_jobs=1).fit(rows[:2], [0, 1]), threading.Event()
+
+    def spoil_and_mend():
+        while not is_over.wait(0.001):
+            rows.indices[-1] ^= 1 << 30
+
+    def predict_until_caught():
+        for _ in range(2000):
+            # Spoiled before the check, it is refused as malformed.
+            with suppress(ValueError):
+                model.predict(rows)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(spoil_and_mend)
+        try:
+            with pytest.raises(RuntimeError, match="changed by another thread"):
+                predict_until_caught()
+        finally:
+            is_over.set()
 
 
 def test_a_block_matrix_whose_offsets_end_at_zero_is_checked_too():

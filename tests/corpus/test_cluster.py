@@ -1,5 +1,6 @@
 """Jobs on a real scheduler and two worker processes give what they give on one machine."""
 
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -114,6 +115,25 @@ def test_errors_come_back_as_they_are(client, files, tmp_path):
         corpus.train(corpus.read(files), TextClassifier(None, fastbow.NBSVM()), client=client)
     with pytest.raises(ValueError, match="partition 0 holds int64, not text"):
         corpus.vectorize(dask.bag.from_sequence([1], 1), tmp_path / "out", client=client)
+
+
+@pytest.mark.parametrize("verb", ["train", "vectorize"])
+def test_a_failed_job_leaves_no_task_behind_though_its_error_is_kept(verb, client, tmp_path):
+    texts = dask.bag.from_sequence([1, *["aa"] * 11], npartitions=12)
+    labels = dask.bag.from_sequence(range(12), npartitions=12)
+    start = {
+        "train": lambda: corpus.train(texts, labels=labels, client=client),
+        "vectorize": lambda: corpus.vectorize(
+            texts, tmp_path / "out", fastbow.HashingVectorizer(), client=client
+        ),
+    }[verb]
+    with pytest.raises(ValueError, match="not text") as kept:
+        start()
+    for _ in range(300):
+        if not (tasks := client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.tasks])):
+            break
+        time.sleep(0.1)
+    assert not tasks, kept
 
 
 # The first worker to start a second piece dies, with the result of its first in memory.

@@ -206,6 +206,14 @@ def test_tokens_at_every_offset_of_a_block(simd_level):
     compare(*pair("CountVectorizer", token_pattern=r"\w+|[^\w\s]"), documents)
 
 
+@pytest.mark.parametrize("analyzer", ["char", "char_wb"])
+@pytest.mark.parametrize("orders", [(1, 2), (3, 4)])
+def test_characters_and_spaces_around_the_end_of_a_step(analyzer, orders, simd_level):
+    ends = ["", " ", "\u3000", "語", "\u3000\u3000b", "  é ", "\n😀 c", "語語 語"]
+    documents = ["a" * length + end for length in range(2042, 2050) for end in ends]
+    compare(*pair("CountVectorizer", analyzer=analyzer, ngram_range=orders), documents)
+
+
 def test_many_batches_equal_one():
     documents = [f"w{number % 5003} é{number % 11} x{number % 7}" for number in range(70_000)]
     ours, theirs = pair("TfidfVectorizer", ngram_range=(1, 2))

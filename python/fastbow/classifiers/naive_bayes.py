@@ -22,6 +22,7 @@ from fastbow.engine.scoring import LinearModel, binarized, class_sums, linear_sc
 from fastbow.engine.threads import for_each, thread_count
 from fastbow.engine.watched import Watched
 from fastbow.estimators import Hooks, all_or_nothing, store_parameters
+from fastbow.targets import numbered
 
 Floats = NDArray[np.float64]
 
@@ -48,8 +49,11 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
                 check_structure(X)
                 super().fit(X, y, sample_weight)
             else:
+                # Strings cost more to copy into an array than their rows do to add up.
+                names, y = numbered(y) if _is_list_of_strings(y) else (None, y)
                 X, y = self._checked_pair(X, y, reset=True)
-                self.classes_, numbers = find_classes(y)
+                self.classes_, numbers = find_classes(y if names is None else np.array(names))
+                numbers = numbers if names is None else numbers[y]
                 self._add_batch(X, numbers, sample_weight, is_first=True)
             self._smooth_prior()
         return self
@@ -131,6 +135,10 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
         if self.prior_alpha and self.fit_prior and self.class_prior is None:
             counts = self.class_count_ + self.prior_alpha
             self.class_log_prior_ = np.log(counts) - np.log(counts.sum())
+
+
+def _is_list_of_strings(labels: Any) -> bool:
+    return type(labels) is list and set(map(type, labels)) == {str}
 
 
 def _by_term(like: Floats) -> Floats:
