@@ -123,6 +123,20 @@ def test_alpha_forms():
     assert_close(np.exp(model.feature_log_prob_), [[2 / 3, 1], [1 / 7, 4 / 7]])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity"), (-1e-40, "Negative")],
+)
+def test_a_stored_value_that_is_no_count(value, message, dtype):
+    rows = sp.csr_matrix(EYE, dtype=dtype)
+    rows.data[:] = -0.0, np.finfo(dtype).max
+    assert MultinomialNB().fit(rows, [0, 1]).feature_count_.max() == np.finfo(dtype).max
+    rows.data[1] = value
+    with pytest.raises(ValueError, match=message):
+        MultinomialNB().fit(rows, [0, 1])
+
+
 def test_negative_values():
     hashed = fastbow.HashingVectorizer(n_features=8).transform(["", "foo"])
     for cls in (MultinomialNB, ComplementNB):

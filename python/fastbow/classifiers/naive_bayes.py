@@ -17,7 +17,7 @@ from sklearn.utils.validation import validate_data
 
 from fastbow import _sklearn
 from fastbow.classifiers.labels import class_numbers, find_classes
-from fastbow.engine.matrices import check_structure, stored_values
+from fastbow.engine.matrices import check_structure, holds_counts, stored_values
 from fastbow.engine.scoring import LinearModel, binarized, class_sums, linear_scores
 from fastbow.engine.threads import for_each, thread_count
 from fastbow.engine.watched import Watched
@@ -26,7 +26,7 @@ from fastbow.targets import numbered
 
 Floats = NDArray[np.float64]
 
-_BLOCK_CELLS = 1 << 15
+_BLOCK_CELLS = 1 << 16
 _EXTRA_PARAMETERS = {
     "n_jobs": _sklearn.N_JOBS,
     "prior_alpha": [_sklearn.Interval(Real, 0, None, closed="left")],
@@ -85,8 +85,12 @@ class _NaiveBayes(_sklearn.NaiveBayesScoring, BaseEstimator):
 
     def _checked_pair(self, X: Any, y: Any, *, reset: bool) -> tuple[Any, Any]:
         check_structure(X)
-        X, y = validate_data(self, X, y, accept_sparse="csr", reset=reset)
-        self._check_counts(X)
+        needs_look = not holds_counts(X)
+        X, y = validate_data(
+            self, X, y, accept_sparse="csr", reset=reset, ensure_all_finite=needs_look
+        )
+        if needs_look:
+            self._check_counts(X)
         return self._binarized(X), y
 
     def _checked_rows(self, X: Any) -> Any:
@@ -189,21 +193,26 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
 
     def _smooth_counts(self, alpha: Any) -> None:
         counts, logs = self.feature_count_, _by_term(self.feature_count_)
-        (classes, terms), alpha = counts.shape, np.broadcast_to(alpha, counts.shape)
-        totals, threads = np.empty((classes, 1)), thread_count(self.n_jobs)
+        (classes, terms), threads = counts.shape, thread_count(self.n_jobs)
+        totals, runs = np.empty((classes, 1)), _blocks(terms, classes)
+        alphas = np.broadcast_to(alpha, counts.shape)
 
         def add_up(at: slice) -> None:
-            totals[at, 0] = (counts[at] + alpha[at]).sum(axis=1)
+            totals[at, 0] = (counts[at] + alphas[at]).sum(axis=1)
 
         def take_logs(at: slice) -> None:
-            block = np.add(counts[:, at], alpha[:, at], order="C")
+            block = logs[:, at]
+            block[...] = counts[:, at]
+            block += alphas[:, at] if np.ndim(alpha) else alpha
             with np.errstate(divide="ignore"):
                 np.log(block, out=block)
-            logs[:, at] = np.subtract(block, log_totals, out=block)
+            block -= log_totals[:, : block.shape[1]]
 
         for_each(add_up, _blocks(classes, terms), threads)
-        log_totals = np.log(totals)
-        for_each(take_logs, _blocks(terms, classes), threads)
+        # NumPy is quickest on arrays of one shape and order.
+        log_totals = _by_term(logs[:, runs[0]])
+        log_totals[...] = np.log(totals)
+        for_each(take_logs, runs, threads)
         self.feature_log_prob_ = logs
 
     def _log_likelihoods(self, X: Any) -> Floats:

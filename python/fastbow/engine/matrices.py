@@ -91,6 +91,15 @@ def stored_values(matrix: Any) -> NDArray[Any]:
     return matrix.data[: matrix.indptr[-1]]
 
 
+def holds_counts(matrix: Any) -> bool:
+    """True, in one pass, for a CSR matrix of floats that are all finite and have no minus sign."""
+    if not sp.issparse(matrix) or matrix.format != "csr" or matrix.dtype not in ("=f4", "=f8"):
+        return False
+    # Read as unsigned integers, exactly those floats are below infinity.
+    bits = f"u{matrix.dtype.itemsize}"
+    return bool(matrix.data.view(bits).max(initial=0) < matrix.dtype.type(np.inf).view(bits))
+
+
 def document_frequencies(matrix: Any) -> NDArray[np.int64]:
     """The number of stored values in each column of a CSR or CSC matrix."""
     if matrix.format == "csc":
