@@ -129,7 +129,7 @@ def test_alpha_forms():
     [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity"), (-1e-40, "Negative")],
 )
 def test_a_stored_value_that_is_no_count(value, message, dtype):
-    rows = sp.csr_matrix(EYE, dtype=dtype)
+    rows = sp.csr_matrix(EYE, dtype=dtype, copy=True)
     rows.data[:] = -0.0, np.finfo(dtype).max
     assert MultinomialNB().fit(rows, [0, 1]).feature_count_.max() == np.finfo(dtype).max
     rows.data[1] = value
