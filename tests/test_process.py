@@ -1,5 +1,7 @@
 """Living inside someone else's process."""
 
+import _thread
+import operator
 import os
 import signal
 import subprocess
@@ -7,7 +9,7 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 
 import fastbow
 import numpy as np
@@ -188,27 +190,23 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
     assert run_python(code) == "not enough memory for this input"
 
 
-def test_a_matrix_that_another_thread_spoils_is_an_error_and_not_a_panic():
-    rows = sp.csr_matrix(np.ones((20_000, 50)))
-    model, is_over = fastbow.MultinomialNB(n_jobs=1).fit(rows[:2], [0, 1]), threading.Event()
+def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(monkeypatch):
+    rows = sp.csr_matrix(np.ones((2, 50)))
+    model, score = fastbow.MultinomialNB().fit(rows, [0, 1]), _native.linear_scores
 
-    def spoil_and_mend():
-        while not is_over.wait(0.001):
-            rows.indices[-1] ^= 1 << 30
+    # A signal's handler stands in for another thread, since it runs at a known moment: no
+    # bytecode comes between the two steps, so the first to see the signal is the native call.
+    def signal_and_score(*arguments):
+        steps = partial(_thread.interrupt_main, signal.SIGUSR1), partial(score, *arguments)
+        return list(map(operator.call, steps))[1]
 
-    def predict_until_caught():
-        for _ in range(2000):
-            # Spoiled before the check, it is refused as malformed.
-            with suppress(ValueError):
-                model.predict(rows)
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(spoil_and_mend)
-        try:
-            with pytest.raises(RuntimeError, match="changed by another thread"):
-                predict_until_caught()
-        finally:
-            is_over.set()
+    monkeypatch.setattr(_native, "linear_scores", signal_and_score)
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: rows.indices.fill(1 << 30))
+    try:
+        with pytest.raises(RuntimeError, match="changed by another thread"):
+            model.predict(rows)
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
 
 
 def test_a_block_matrix_whose_offsets_end_at_zero_is_checked_too():
