@@ -1,7 +1,7 @@
 //! Reading text in place from a stream of Arrow's C data interface.
 //!
-//! The interface gives no buffer sizes, so the producer is trusted to follow it.
-//! What can be checked is: offsets, views, dictionary keys and (in the core) UTF-8.
+//! The interface gives no buffer sizes, so the producer is trusted to follow it. Offsets, views and
+//! dictionary keys are checked here, and the core checks that the text is UTF-8.
 
 #![allow(unsafe_code)]
 
@@ -50,7 +50,7 @@ struct Stream {
 
 /// How an array stores its strings.
 #[derive(Clone, Copy)]
-enum Strings {
+enum StringLayout {
     Offsets32,
     Offsets64,
     Views,
@@ -58,8 +58,8 @@ enum Strings {
 
 #[derive(Clone, Copy)]
 struct Layout {
-    strings: Strings,
-    /// For a dictionary array: the format letter of its keys.
+    strings: StringLayout,
+    /// The format letter of the keys, if the array is dictionary-encoded.
     key_format: Option<u8>,
 }
 
@@ -72,9 +72,9 @@ impl Schema {
             unsafe { (CStr::from_ptr(self.format), self.dictionary.as_ref()) };
         let Some(dictionary) = dictionary else {
             let strings = match format.to_bytes() {
-                b"u" => Strings::Offsets32,
-                b"U" => Strings::Offsets64,
-                b"vu" => Strings::Views,
+                b"u" => StringLayout::Offsets32,
+                b"U" => StringLayout::Offsets64,
+                b"vu" => StringLayout::Views,
                 _ => return None,
             };
             return Some(Layout { strings, key_format: None });
@@ -130,7 +130,7 @@ impl Array {
                 return Ok(None);
             }
             if let Some(key_format) = layout.key_format {
-                // A negative key becomes a huge one, and is refused as that.
+                // The cast turns a negative key into a huge one, which is then out of range.
                 let key = match key_format {
                     b'c' => self.item::<i8>(1, at)? as usize,
                     b'C' => self.item::<u8>(1, at)? as usize,
@@ -144,14 +144,14 @@ impl Array {
                 return values.text(Layout { key_format: None, ..layout }, key);
             }
             let (buffer, start, stop, size) = match layout.strings {
-                Strings::Offsets32 => {
+                StringLayout::Offsets32 => {
                     let offset = |at| self.item::<i32>(1, at).map(i64::from);
                     (2, offset(at)?, offset(at + 1)?, offset(end)?)
                 }
-                Strings::Offsets64 => {
+                StringLayout::Offsets64 => {
                     (2, self.item(1, at)?, self.item(1, at + 1)?, self.item(1, end)?)
                 }
-                Strings::Views => match self.item::<[i32; 4]>(1, at)?.map(i64::from) {
+                StringLayout::Views => match self.item::<[i32; 4]>(1, at)?.map(i64::from) {
                     [len @ 0..=12, ..] => {
                         (1, 16 * at as i64 + 4, 16 * at as i64 + 4 + len, 16 * end as i64)
                     }
@@ -174,14 +174,14 @@ impl Array {
     }
 }
 
-/// One array of a stream, released when dropped.
+/// One array of a stream. It is released when this value is dropped.
 pub struct Chunk {
     array: Array,
     layout: Layout,
 }
 
 impl Chunk {
-    /// Each row's bytes, or `None` for a null.
+    /// Yields each row's bytes, or `None` for a null.
     pub fn texts(&self) -> impl Iterator<Item = Result<Option<&[u8]>, Malformed>> {
         // SAFETY: the stream filled in the array, and its schema gave the layout.
         (0..self.array.length as usize).map(|index| unsafe { self.array.text(self.layout, index) })
@@ -195,7 +195,7 @@ impl Drop for Chunk {
     }
 }
 
-/// A stream that stays in its capsule, which releases it.
+/// An Arrow stream. The Python capsule keeps ownership of it, and releases it.
 pub struct ArrowStream<'py> {
     _capsule: Bound<'py, PyCapsule>,
     stream: NonNull<Stream>,
@@ -208,18 +208,18 @@ impl<'py> ArrowStream<'py> {
         let mut opened = Self { _capsule: capsule.clone(), stream, layout: None };
         // SAFETY: `Schema` is integers and pointers; once filled in, it is read and then released.
         unsafe {
-            let mut schema: Schema = opened.ask(|stream| stream.get_schema)?;
+            let mut schema: Schema = opened.fetch(|stream| stream.get_schema)?;
             opened.layout = schema.release.and_then(|_| schema.layout());
             schema.release.into_iter().for_each(|release| release(&mut schema));
         }
         Ok(opened)
     }
 
-    /// Has one of the stream's callbacks fill in a `T`.
+    /// Calls one of the stream's callbacks, and returns the `T` that it filled in.
     ///
     /// # Safety
     /// All zeros must be a valid `T`.
-    unsafe fn ask<T>(
+    unsafe fn fetch<T>(
         &mut self,
         pick: fn(&Stream) -> Option<unsafe extern "C" fn(*mut Stream, *mut T) -> c_int>,
     ) -> PyResult<T> {
@@ -248,7 +248,8 @@ impl<'py> ArrowStream<'py> {
         }
     }
 
-    /// The next chunks, enough to hold `rows` rows; none at the end.
+    /// Reads chunks until they hold at least `rows` rows. The result is empty once the stream has
+    /// ended.
     pub fn next_chunks(&mut self, rows: usize) -> PyResult<Vec<Chunk>> {
         let layout = self
             .layout
@@ -256,7 +257,7 @@ impl<'py> ArrowStream<'py> {
         let (mut chunks, mut held) = (Vec::new(), 0);
         while held < rows {
             // SAFETY: `Array` is integers and pointers.
-            let array: Array = unsafe { self.ask(|stream| stream.get_next) }?;
+            let array: Array = unsafe { self.fetch(|stream| stream.get_next) }?;
             if array.release.is_none() {
                 break;
             }

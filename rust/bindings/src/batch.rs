@@ -1,4 +1,4 @@
-//! Python's documents, gathered so that the core can read them without the GIL.
+//! A batch of Python documents, held in a form that the core can read without the GIL.
 
 use std::ops::Range;
 
@@ -10,11 +10,12 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyString;
 
-use crate::call::OrRaise;
-use crate::strings::{self, TermWriter};
+use crate::encode::{self, TermWriter};
+use crate::errors::OrRaise;
 
-/// A document that has been gathered, with its text in the batch's buffers.
-enum Gathered {
+/// One document of a batch. ASCII text is borrowed from its Python string, and anything else is
+/// copied into the batch's buffers.
+enum StoredDocument {
     Ascii(PyBackedStr),
     CodePoints(Range<usize>),
     Tokens { start: usize, tokens: Range<usize>, has_surrogates: bool },
@@ -23,7 +24,8 @@ enum Gathered {
 
 #[derive(Default)]
 pub struct Batch {
-    documents: Vec<Gathered>,
+    documents: Vec<StoredDocument>,
+    /// The approximate number of bytes that the documents take up.
     pub size: usize,
     code_points: Scratch<u32>,
     terms: TermWriter,
@@ -36,19 +38,19 @@ impl Batch {
     }
 
     pub fn add_missing(&mut self) {
-        self.documents.push(Gathered::Missing);
+        self.documents.push(StoredDocument::Missing);
     }
 
     pub fn add_text(&mut self, string: Bound<PyString>) -> PyResult<()> {
-        let document = if strings::is_ascii(&string)? {
+        let document = if encode::is_ascii(&string)? {
             let text = PyBackedStr::try_from(string)?;
             self.size += text.len();
-            Gathered::Ascii(text)
+            StoredDocument::Ascii(text)
         } else {
             let start = self.code_points.len();
-            strings::append_code_points(&string, &mut self.code_points)?;
+            encode::append_code_points(&string, &mut self.code_points)?;
             self.size += 4 * (self.code_points.len() - start);
-            Gathered::CodePoints(start..self.code_points.len())
+            StoredDocument::CodePoints(start..self.code_points.len())
         };
         self.documents.push(document);
         Ok(())
@@ -61,7 +63,7 @@ impl Batch {
         row: usize,
     ) -> PyResult<()> {
         let (start, first) = (self.terms.text.len(), self.tokens.len());
-        self.terms.met_surrogate = false;
+        self.terms.has_surrogates = false;
         for token in tokens.try_iter()? {
             let token_start = self.terms.text.len() - start;
             self.terms.append(&token?, encode_other).inspect_err(|error| {
@@ -81,10 +83,10 @@ impl Batch {
         }
         self.size +=
             self.terms.text.len() - start + size_of::<Span>() * (self.tokens.len() - first);
-        self.documents.push(Gathered::Tokens {
+        self.documents.push(StoredDocument::Tokens {
             start,
             tokens: first..self.tokens.len(),
-            has_surrogates: self.terms.met_surrogate,
+            has_surrogates: self.terms.has_surrogates,
         });
         Ok(())
     }
@@ -94,16 +96,16 @@ impl Batch {
         let mut documents = memory::with_capacity(self.documents.len()).or_raise()?;
         for document in &self.documents {
             documents.push(match document {
-                Gathered::Ascii(string) => Document::Utf8(string.as_bytes()),
-                Gathered::CodePoints(range) => {
+                StoredDocument::Ascii(string) => Document::Utf8(string.as_bytes()),
+                StoredDocument::CodePoints(range) => {
                     Document::CodePoints(&self.code_points[range.clone()])
                 }
-                Gathered::Tokens { start, tokens, has_surrogates } => Document::Tokens {
+                StoredDocument::Tokens { start, tokens, has_surrogates } => Document::Tokens {
                     text: &self.terms.text.with_spare()[*start..],
                     tokens: &self.tokens[tokens.clone()],
                     has_surrogates: *has_surrogates,
                 },
-                Gathered::Missing => Document::Missing,
+                StoredDocument::Missing => Document::Missing,
             });
         }
         Ok(documents)

@@ -1,16 +1,22 @@
-//! `fastbow.engine._native`: documents in, arrays out, errors and signals.
+//! The Python extension module. It converts arguments, results and errors between Python and the
+//! core, and holds no algorithms.
 
-mod analysis;
+mod analyzer;
 mod arrow;
 mod batch;
-mod call;
-mod documents;
+mod decode;
+mod document_source;
+mod encode;
+mod errors;
+mod language_model;
+mod linear_model;
 mod matrices;
-mod scoring;
 mod search;
-mod strings;
+mod simd_level;
+mod threads;
 mod vectorize;
 mod vocabulary;
+mod weights;
 
 #[cfg(target_os = "linux")]
 #[global_allocator]
@@ -19,19 +25,25 @@ static ALLOCATOR: fastbow_core::huge_pages::HugePages = fastbow_core::huge_pages
 #[pyo3::pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use crate::analysis::{Alphabet, Analyzer};
+    use crate::analyzer::{Alphabet, Analyzer};
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]
-    use crate::call::{available_cores, share_out, simd_level, simd_levels, use_simd};
+    use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]
-    use crate::matrices::{check_structure, column_counts, weight};
+    use crate::linear_model::{class_sums, linear_scores, score_texts};
     #[pymodule_export]
-    use crate::scoring::{LanguageModel, class_sums, count_ngrams, linear_scores, score_texts};
+    use crate::matrices::{check_structure, column_counts};
     #[pymodule_export]
     use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
+    #[pymodule_export]
+    use crate::simd_level::{simd_level, simd_levels, use_simd};
+    #[pymodule_export]
+    use crate::threads::{available_cores, share_out};
     #[pymodule_export]
     use crate::vectorize::{Counts, Learned, count, hash, learn, sequences};
     #[pymodule_export]
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
+    #[pymodule_export]
+    use crate::weights::weight;
 }

@@ -1,4 +1,5 @@
-//! Comparing rows: all pairs, the best pairs, and an index that is kept.
+//! Similarity search: comparing all pairs of rows, finding the best matches, and the reusable
+//! `SearchIndex` class.
 
 use fastbow_core::search::{self, Collection, Indexes, Measure, Search};
 use fastbow_core::sparse::{Csr, Float, OwnedCsr};
@@ -7,8 +8,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::call::{detached, detached_with_progress};
 use crate::matrices::{Rows, csr_to_python, with_csr};
+use crate::threads::{detached, detached_with_progress};
 
 /// Mirrors `fastbow.engine.search.Metric`.
 #[derive(FromPyObject)]
@@ -52,14 +53,15 @@ impl Request<'_> {
         py: Python,
         queries: Csr<T>,
         collection: Collection<T>,
-        work: impl FnOnce(&Search<T>, &fastbow_core::parallel::Crew) -> fastbow_core::Result<R> + Send,
+        work: impl FnOnce(&Search<T>, &fastbow_core::parallel::ThreadPool) -> fastbow_core::Result<R>
+        + Send,
     ) -> PyResult<R> {
         let (measure, count) = (self.metric.measure()?, self.most.unwrap_or(usize::MAX));
         let (threshold, is_self_join) = (self.threshold, self.is_self_join);
-        detached_with_progress(py, self.threads, self.report.as_ref(), |crew, answered| {
+        detached_with_progress(py, self.threads, self.report.as_ref(), |pool, answered| {
             work(
                 &Search { collection, queries, measure, count, threshold, is_self_join, answered },
-                crew,
+                pool,
             )
         })
     }
@@ -71,8 +73,8 @@ impl Request<'_> {
     ) -> PyResult<Bound<'py, PyTuple>> {
         let (py, values, best_first) =
             (queries.values.py(), queries.values.extract()?, self.best_first);
-        let matches = self.run(py, queries.csr(&values)?, collection, |search, crew| {
-            if best_first { search.matches::<true>(crew) } else { search.matches::<false>(crew) }
+        let matches = self.run(py, queries.csr(&values)?, collection, |search, pool| {
+            if best_first { search.matches::<true>(pool) } else { search.matches::<false>(pool) }
         })?;
         csr_to_python(py, matches)
     }
@@ -101,8 +103,8 @@ pub fn compare_all(
                 (queries.values.extract()?, results.extract::<PyReadwriteArray1<$out>>()?);
             let (queries, results) = (queries.csr(&values)?, results.as_slice_mut()?);
             let collection = Collection { rows: $rows, indexes: &Indexes::default() };
-            detached(py, threads, |crew| {
-                collection.compare_all(crew, &queries, measure, takes_root, results)
+            detached(py, threads, |pool| {
+                collection.compare_all(pool, &queries, measure, takes_root, results)
             })
         }};
     }
@@ -123,16 +125,17 @@ pub fn best_matches<'py>(
         .matches(&queries, Collection { rows, indexes: &Indexes::default() }))
 }
 
-struct Kept<T> {
+/// A private copy of the rows, with the indexes that searches have built over them.
+struct OwnedIndex<T> {
     rows: OwnedCsr<T>,
     indexes: Indexes<T>,
 }
 
-impl<T: Float> Kept<T> {
+impl<T: Float> OwnedIndex<T> {
     fn new(py: Python, rows: Csr<T>) -> PyResult<Self> {
-        detached(py, 1, |crew| {
-            let kept = Self { rows: OwnedCsr::new(&rows)?, indexes: Indexes::default() };
-            kept.collection().prepare(crew).map(|()| kept)
+        detached(py, 1, |pool| {
+            let owned = Self { rows: OwnedCsr::new(&rows)?, indexes: Indexes::default() };
+            owned.collection().prepare(pool).map(|()| owned)
         })
     }
 
@@ -141,21 +144,21 @@ impl<T: Float> Kept<T> {
     }
 }
 
-enum AnyKept {
-    Single(Kept<f32>),
-    Double(Kept<f64>),
+enum AnyIndex {
+    Single(OwnedIndex<f32>),
+    Double(OwnedIndex<f64>),
 }
 
 /// Evaluates `$body` with `$collection` in the precision of the index.
 macro_rules! with_collection {
     ($index:expr, |$collection:ident| $body:expr) => {
         match &$index.0 {
-            AnyKept::Single(kept) => {
-                let $collection = kept.collection();
+            AnyIndex::Single(owned) => {
+                let $collection = owned.collection();
                 $body
             }
-            AnyKept::Double(kept) => {
-                let $collection = kept.collection();
+            AnyIndex::Double(owned) => {
+                let $collection = owned.collection();
                 $body
             }
         }
@@ -163,16 +166,16 @@ macro_rules! with_collection {
 }
 
 #[pyclass(frozen, module = "fastbow.engine._native")]
-pub struct SearchIndex(AnyKept);
+pub struct SearchIndex(AnyIndex);
 
 #[pymethods]
 impl SearchIndex {
     #[new]
     fn new(py: Python, rows: Rows) -> PyResult<Self> {
         Ok(Self(if rows.values.is_instance_of::<PyArray1<f32>>() {
-            AnyKept::Single(with_csr!(rows, [f32], |csr| Kept::new(py, csr))?)
+            AnyIndex::Single(with_csr!(rows, [f32], |csr| OwnedIndex::new(py, csr))?)
         } else {
-            AnyKept::Double(with_csr!(rows, [f64], |csr| Kept::new(py, csr))?)
+            AnyIndex::Double(with_csr!(rows, [f64], |csr| OwnedIndex::new(py, csr))?)
         }))
     }
 
@@ -184,18 +187,21 @@ impl SearchIndex {
         with_collection!(self, |collection| request.matches(&queries, collection))
     }
 
+    /// Groups the rows that matches connect, and returns the lowest row of each row's group.
     fn leaders<'py>(
         &self,
         py: Python<'py>,
         request: Request,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
         let leaders = with_collection!(self, |collection| {
-            request.run(py, collection.rows, collection, |search, crew| search.leaders(crew))
+            request.run(py, collection.rows, collection, |search, pool| {
+                search.connected_components(pool)
+            })
         });
         Ok(leaders?.into_pyarray(py))
     }
 
-    /// A copy of SciPy's `(data, indices, indptr)`.
+    /// Returns a copy of the rows as SciPy's `(data, indices, indptr)`.
     fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         with_collection!(self, |collection| csr_to_python(
             py,

@@ -1,18 +1,24 @@
-//! Passes over documents, and what they return.
+//! The functions that count or hash a corpus, and the `Learned` and `Counts` classes that hold
+//! their results.
 
 use fastbow_core::sparse::Float;
-use fastbow_core::vectorize::{self, Counting, Hashing, Learning, Lookup, Sequences, UnsortedRows};
-use fastbow_core::vocab::Census;
+use fastbow_core::vectorize::{
+    self, Counting, HashedFeatures, Learning, Sequences, UnsortedRows, VocabularyFeatures,
+};
+use fastbow_core::vocab::SortedTerms;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::analysis::Analyzer;
-use crate::call::{OrRaise, detached, simd};
-use crate::documents::Feed;
-use crate::matrices::{Weights, csr_to_python};
+use crate::analyzer::Analyzer;
+use crate::document_source::DocumentSource;
+use crate::errors::OrRaise;
+use crate::matrices::csr_to_python;
+use crate::simd_level::simd;
+use crate::threads::detached;
 use crate::vocabulary::{Index, Vocabulary};
+use crate::weights::Weights;
 
 type Sums = Py<PyArray1<i64>>;
 
@@ -34,7 +40,7 @@ pub struct Learned {
     frequencies: Sums,
     #[pyo3(get)]
     totals: Option<Sums>,
-    census: Census,
+    sorted_terms: SortedTerms,
     rows: Option<UnsortedRows>,
 }
 
@@ -42,7 +48,7 @@ pub struct Learned {
 impl Learned {
     fn vocabulary(&self, py: Python, columns: PyReadonlyArray1<i32>) -> PyResult<Vocabulary> {
         let columns = bytemuck::cast_slice(columns.as_slice()?);
-        detached(py, 1, |_| self.census.vocabulary(columns)).map(Vocabulary)
+        detached(py, 1, |_| self.sorted_terms.vocabulary(columns)).map(Vocabulary)
     }
 
     fn take_counts(
@@ -55,12 +61,12 @@ impl Learned {
             self.rows.take().ok_or_else(already_taken)?,
             bytemuck::cast_slice(columns.as_slice()?),
         );
-        detached(py, threads, |crew| rows.into_counts(crew, columns, || Ok(())))
+        detached(py, threads, |pool| rows.into_counts(pool, columns, || Ok(())))
             .map(Some)
             .map(Counts)
     }
 
-    /// Both `vocabulary` and `take_counts`, side by side.
+    /// Does the work of `vocabulary` and `take_counts` at the same time, on different threads.
     fn select(
         &mut self,
         py: Python,
@@ -69,14 +75,15 @@ impl Learned {
     ) -> PyResult<(Vocabulary, Counts)> {
         let rows = self.rows.take().ok_or_else(already_taken)?;
         let (columns, mut vocabulary) = (bytemuck::cast_slice(columns.as_slice()?), None);
-        let errand = || self.census.vocabulary(columns).map(|made| vocabulary = Some(made));
-        let counts = detached(py, threads, |crew| rows.into_counts(crew, columns, errand))?;
-        Ok((Vocabulary(vocabulary.expect("the errand is done")), Counts(Some(counts))))
+        let side_task =
+            || self.sorted_terms.vocabulary(columns).map(|made| vocabulary = Some(made));
+        let counts = detached(py, threads, |pool| rows.into_counts(pool, columns, side_task))?;
+        Ok((Vocabulary(vocabulary.expect("the side task has run")), Counts(Some(counts))))
     }
 }
 
 #[pyclass(module = "fastbow.engine._native")]
-pub struct Counts(Option<vectorize::Counts>);
+pub struct Counts(Option<vectorize::CountMatrix>);
 
 #[pymethods]
 impl Counts {
@@ -91,13 +98,13 @@ impl Counts {
         let counts = self.0.take().ok_or_else(already_taken)?;
         fn weighted<'py, T: Element + Float>(
             py: Python<'py>,
-            counts: vectorize::Counts,
+            counts: vectorize::CountMatrix,
             binary: bool,
             weights: &Weights,
             threads: usize,
         ) -> PyResult<Bound<'py, PyTuple>> {
             let csr = weights.with(|weighting| {
-                detached(py, threads, |crew| counts.into_weighted_csr::<T>(crew, binary, weighting))
+                detached(py, threads, |pool| counts.into_weighted_csr::<T>(pool, binary, weighting))
             })?;
             csr_to_python(py, csr)
         }
@@ -106,7 +113,7 @@ impl Counts {
             ("float32", weights) => weighted::<f32>(py, counts, binary, &weights, threads),
             _ => csr_to_python(
                 py,
-                detached(py, threads, |crew| counts.into_csr::<i64>(crew, binary))?,
+                detached(py, threads, |pool| counts.into_csr::<i64>(pool, binary))?,
             ),
         }
     }
@@ -116,7 +123,7 @@ impl Counts {
 pub fn learn(
     py: Python,
     analyzer: &Analyzer,
-    feed: Feed,
+    feed: DocumentSource,
     with_totals: bool,
     keeps_rows: bool,
 ) -> PyResult<Learned> {
@@ -124,13 +131,13 @@ pub fn learn(
         Learning::new(analyzer.0.chain_separator(), with_totals, keeps_rows).or_raise()?;
     feed.run(analyzer, learning, |pass| {
         let (documents, units) = (pass.documents(), pass.units());
-        let learned = detached(py, feed.threads, |crew| pass.finish(crew))?;
+        let learned = detached(py, feed.threads, |pool| pass.finish(pool))?;
         Ok(Learned {
             documents,
             units,
             frequencies: sums_to_python(py, learned.frequencies),
             totals: learned.totals.map(|totals| sums_to_python(py, totals)),
-            census: learned.census,
+            sorted_terms: learned.sorted_terms,
             rows: Some(learned.rows),
         })
     })
@@ -140,12 +147,12 @@ pub fn learn(
 pub fn count(
     py: Python,
     analyzer: &Analyzer,
-    feed: Feed,
+    feed: DocumentSource,
     index: &Index,
     with_frequencies: bool,
     keeps_rows: bool,
 ) -> PyResult<(usize, Counts, Option<Sums>, u64)> {
-    let lookup = Lookup::new(&index.0, with_frequencies, keeps_rows).or_raise()?;
+    let lookup = VocabularyFeatures::new(&index.0, with_frequencies, keeps_rows).or_raise()?;
     feed.run(analyzer, Counting::new(lookup, simd()), |pass| {
         let (documents, (counts, frequencies, occurrences)) = (pass.documents(), pass.finish());
         Ok((
@@ -160,11 +167,11 @@ pub fn count(
 #[pyfunction]
 pub fn hash(
     analyzer: &Analyzer,
-    feed: Feed,
+    feed: DocumentSource,
     width: u32,
     is_signed: bool,
 ) -> PyResult<(usize, Counts)> {
-    let hashing = Hashing::new(width, is_signed, simd()).or_raise()?;
+    let hashing = HashedFeatures::new(width, is_signed, simd()).or_raise()?;
     feed.run(analyzer, Counting::new(hashing, simd()), |pass| {
         Ok((pass.documents(), Counts(Some(pass.finish()))))
     })
@@ -174,11 +181,11 @@ pub fn hash(
 pub fn sequences<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
-    feed: Feed,
+    feed: DocumentSource,
     index: &Index,
 ) -> PyResult<Bound<'py, PyTuple>> {
     feed.run(analyzer, Sequences::new(&index.0), |pass| {
-        let rows = detached(py, feed.threads, |crew| pass.finish(crew))?;
+        let rows = detached(py, feed.threads, |pool| pass.finish(pool))?;
         (rows.offsets.into_pyarray(py), rows.columns.into_pyarray(py)).into_pyobject(py)
     })
 }

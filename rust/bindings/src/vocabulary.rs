@@ -1,38 +1,22 @@
-//! Vocabularies, their terms as Python strings, and their indexes.
+//! The `Vocabulary` class, which holds the fitted terms, and the `Index` class, which finds their
+//! columns.
 
-use fastbow_core::intern::Strings;
+use fastbow_core::intern::StringList;
 use fastbow_core::memory;
-use fastbow_core::vocab::{self};
+use fastbow_core::vocab;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 
-use crate::call::{OrRaise, detached};
-use crate::strings::{self, TermWriter};
+use crate::decode::decode;
+use crate::encode::{SIGNAL_INTERVAL, encode_terms};
+use crate::errors::OrRaise;
+use crate::threads::detached;
 
-/// Starts the stand-in for a feature that is not a string. No UTF-8 has it.
-const STAND_IN: u8 = 0xFE;
-
-/// Terms handled between two looks for Ctrl-C.
-const SIGNAL_INTERVAL: usize = 1 << 16;
-
-pub fn gather_strings(strings: &Bound<PyAny>) -> PyResult<Strings> {
-    gather_terms(strings, strings.py().None().bind(strings.py()))
-}
-
-fn gather_terms(terms: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<Strings> {
-    let (mut gathered, mut writer) = (Strings::default(), TermWriter::default());
-    for term in terms.try_iter()? {
-        writer.text.clear();
-        writer.append(&term?, encode_other)?;
-        gathered.push(&writer.text).or_raise()?;
-        if gathered.len().is_multiple_of(SIGNAL_INTERVAL) {
-            terms.py().check_signals()?;
-        }
-    }
-    Ok(gathered)
-}
+/// The first byte of the placeholder for a feature that is not a string. This byte never occurs in
+/// UTF-8.
+const PLACEHOLDER: u8 = 0xFE;
 
 type Parts<'py> = (
     Option<&'static [u8]>,
@@ -58,12 +42,13 @@ impl Vocabulary {
         let copy = |numbers: &[u64]| memory::collect(numbers.iter().copied());
         let (py, ends, nodes) = (ends.py(), ends.as_slice()?, nodes.as_slice()?);
         detached(py, 1, |_| {
-            let words = Strings::from_parts(memory::collect(text.iter().copied())?, copy(ends)?)?;
+            let words =
+                StringList::from_parts(memory::collect(text.iter().copied())?, copy(ends)?)?;
             vocab::Vocabulary::from_parts(separator, words, copy(nodes)?, width).map(Self)
         })
     }
 
-    /// The arguments that rebuild it.
+    /// Returns the constructor arguments that would rebuild this vocabulary.
     fn parts<'py>(&self, py: Python<'py>) -> Parts<'py> {
         let (separator, words, nodes) = self.0.parts();
         let (text, ends) = words.parts();
@@ -92,9 +77,9 @@ impl Vocabulary {
             if column >= self.0.width() {
                 return Err(PyIndexError::new_err(format!("There is no column {column}.")));
             }
-            match self.0.spell(column, &mut buffer).or_raise()? {
-                term @ [STAND_IN, ..] => terms.append(PyBytes::new(py, term))?,
-                term => terms.append(strings::decode(py, term)?)?,
+            match self.0.term_text(column, &mut buffer).or_raise()? {
+                term @ [PLACEHOLDER, ..] => terms.append(PyBytes::new(py, term))?,
+                term => terms.append(decode(py, term)?)?,
             }
             if column.is_multiple_of(SIGNAL_INTERVAL) {
                 py.check_signals()?;
@@ -104,8 +89,10 @@ impl Vocabulary {
     }
 
     fn index(&self, py: Python, chain_separator: Option<&[u8]>) -> PyResult<Index> {
-        detached(py, 1, |crew| vocab::Index::new(&self.0, chain_separator, &crew.pulse()))
-            .map(Index)
+        detached(py, 1, |pool| {
+            vocab::TermIndex::new(&self.0, chain_separator, &pool.cancellation_check())
+        })
+        .map(Index)
     }
 }
 
@@ -119,13 +106,13 @@ pub fn merge_vocabularies<'py>(
 ) -> PyResult<(Vocabulary, Vec<Columns<'py>>)> {
     let parts = parts.iter().map(|(part, is_kept)| Ok((&part.0, is_kept.as_slice()?)));
     let parts = parts.collect::<PyResult<Vec<_>>>()?;
-    let (merged, columns) = detached(py, threads, |crew| vocab::Vocabulary::merge(crew, &parts))?;
+    let (merged, columns) = detached(py, threads, |pool| vocab::Vocabulary::merge(pool, &parts))?;
     let columns = columns.into_iter().map(|part| bytemuck::cast_vec(part).into_pyarray(py));
     Ok((Vocabulary(merged), columns.collect()))
 }
 
 #[pyclass(frozen, module = "fastbow.engine._native")]
-pub struct Index(pub vocab::Index);
+pub struct Index(pub vocab::TermIndex);
 
 #[pymethods]
 impl Index {
@@ -136,7 +123,8 @@ impl Index {
         width: usize,
         encode_other: &Bound<PyAny>,
     ) -> PyResult<Self> {
-        let (gathered, columns) = (gather_terms(terms, encode_other)?, columns.as_slice()?);
-        detached(terms.py(), 1, |_| vocab::Index::from_terms(&gathered, columns, width)).map(Self)
+        let (encoded, columns) = (encode_terms(terms, encode_other)?, columns.as_slice()?);
+        detached(terms.py(), 1, |_| vocab::TermIndex::from_terms(&encoded, columns, width))
+            .map(Self)
     }
 }

@@ -1,6 +1,6 @@
 //! The only place that starts threads.
 //!
-//! Threads live for one [`Crew::run`], so none is left to hang a forked child.
+//! Threads live for one [`ThreadPool::run`], so none is left to hang a forked child.
 //! The calling thread works too, and it alone asks the host whether to stop.
 
 use std::cell::Cell;
@@ -33,7 +33,7 @@ pub fn per_thread<S>(threads: usize, make: impl Fn() -> Result<S>) -> Result<Vec
 }
 
 /// The processor's resources that one call may use.
-pub struct Crew<'a> {
+pub struct ThreadPool<'a> {
     pub simd: Simd,
     threads: usize,
     poll: Poll<'a>,
@@ -41,33 +41,33 @@ pub struct Crew<'a> {
 }
 
 /// Lets a long task notice that the call was interrupted.
-pub struct Pulse<'a> {
+pub struct CancellationCheck<'a> {
     interrupted: Option<&'a AtomicBool>,
-    caller: Option<&'a Crew<'a>>,
+    caller: Option<&'a ThreadPool<'a>>,
     work: Cell<usize>,
 }
 
-impl Pulse<'_> {
+impl CancellationCheck<'_> {
     /// Records `work` steps done. Cheap enough to call for every row.
     #[inline]
-    pub fn beat(&self, work: usize) -> Result<()> {
+    pub fn check(&self, work: usize) -> Result<()> {
         self.work.set(self.work.get().saturating_add(work));
         if self.work.get() < WORK_PER_TASK {
             return Ok(());
         }
-        self.check()
+        self.check_now()
     }
 
     fn interrupt(&self) {
         self.interrupted.inspect(|flag| flag.store(true, Relaxed));
     }
 
-    fn check(&self) -> Result<()> {
+    fn check_now(&self) -> Result<()> {
         self.work.set(0);
         match self.caller {
-            Some(crew) if crew.last_poll.get().elapsed() >= POLL_INTERVAL => {
-                let outcome = (crew.poll)();
-                crew.last_poll.set(Instant::now());
+            Some(pool) if pool.last_poll.get().elapsed() >= POLL_INTERVAL => {
+                let outcome = (pool.poll)();
+                pool.last_poll.set(Instant::now());
                 outcome.inspect_err(|_| self.interrupt())
             }
             None if self.interrupted.is_some_and(|flag| flag.load(Relaxed)) => Err(Error::Stopped),
@@ -76,7 +76,7 @@ impl Pulse<'_> {
     }
 }
 
-impl<'a> Crew<'a> {
+impl<'a> ThreadPool<'a> {
     pub fn new(threads: usize, simd: Simd, poll: Poll<'a>) -> Self {
         Self { simd, threads: threads.max(1), poll, last_poll: Cell::new(Instant::now()) }
     }
@@ -87,8 +87,8 @@ impl<'a> Crew<'a> {
     }
 
     /// For serial work on the calling thread.
-    pub fn pulse(&self) -> Pulse<'_> {
-        Pulse { interrupted: None, caller: Some(self), work: Cell::new(0) }
+    pub fn cancellation_check(&self) -> CancellationCheck<'_> {
+        CancellationCheck { interrupted: None, caller: Some(self), work: Cell::new(0) }
     }
 
     /// Cuts `0..len` into ranges that balance the load, given the work up to
@@ -122,9 +122,9 @@ impl<'a> Crew<'a> {
         &self,
         threads: usize,
         tasks: impl IntoIterator<Item = T, IntoIter: Send>,
-        work: impl Fn(T, &Pulse) -> Result<R> + Sync,
+        work: impl Fn(T, &CancellationCheck) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.run(&mut vec![(); threads], tasks, |(), task, pulse| work(task, pulse))
+        self.run(&mut vec![(); threads], tasks, |(), task, cancel| work(task, cancel))
     }
 
     /// Does the tasks on one thread per state, and returns their results in
@@ -134,37 +134,40 @@ impl<'a> Crew<'a> {
         &self,
         states: &mut [S],
         tasks: impl IntoIterator<Item = T, IntoIter: Send>,
-        work: impl Fn(&mut S, T, &Pulse) -> Result<R> + Sync,
+        work: impl Fn(&mut S, T, &CancellationCheck) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.run_beside(|| Ok(()), states, tasks, work)
+        self.run_with_side_task(|| Ok(()), states, tasks, work)
     }
 
-    /// Like [`Self::run`], but the calling thread does an `errand` while the others begin.
+    /// Like [`Self::run`], but the calling thread does an `side_task` while the others begin.
     /// If that fails, they stop.
-    pub fn run_beside<S: Send, T: Send, R: Send>(
+    pub fn run_with_side_task<S: Send, T: Send, R: Send>(
         &self,
-        errand: impl FnOnce() -> Result<()>,
+        side_task: impl FnOnce() -> Result<()>,
         states: &mut [S],
         tasks: impl IntoIterator<Item = T, IntoIter: Send>,
-        work: impl Fn(&mut S, T, &Pulse) -> Result<R> + Sync,
+        work: impl Fn(&mut S, T, &CancellationCheck) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let tasks = tasks.into_iter();
         let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
         let (own, others) = states.split_first_mut().expect("at least one state");
         if others.is_empty() || most_tasks < 2 {
-            let pulse = self.pulse();
-            let results = tasks.map(|task| pulse.check().and_then(|()| work(own, task, &pulse)));
-            return results.collect::<Result<_>>().and_then(|results| errand().map(|()| results));
+            let cancel = self.cancellation_check();
+            let results =
+                tasks.map(|task| cancel.check_now().and_then(|()| work(own, task, &cancel)));
+            return results
+                .collect::<Result<_>>()
+                .and_then(|results| side_task().map(|()| results));
         }
 
         let queue = Mutex::new(tasks.enumerate());
         let (failed, interrupted) = (AtomicBool::new(false), AtomicBool::new(false));
-        let drain = |state: &mut S, pulse: &Pulse| {
+        let drain = |state: &mut S, cancel: &CancellationCheck| {
             let mut done = Vec::new();
             while !failed.load(Relaxed) {
                 let next = queue.lock().unwrap_or_else(PoisonError::into_inner).next();
                 let Some((number, task)) = next else { break };
-                let outcome = pulse.check().and_then(|()| work(state, task, pulse));
+                let outcome = cancel.check_now().and_then(|()| work(state, task, cancel));
                 failed.fetch_or(outcome.is_err(), Relaxed);
                 done.push((number, outcome));
             }
@@ -180,23 +183,26 @@ impl<'a> Crew<'a> {
                     let alive = alive.clone();
                     let helper = move || {
                         let _alive = alive;
-                        drain(state, &Pulse { interrupted, caller: None, work: Cell::new(0) })
+                        drain(
+                            state,
+                            &CancellationCheck { interrupted, caller: None, work: Cell::new(0) },
+                        )
                     };
                     thread::Builder::new().spawn_scoped(scope, helper).ok()
                 })
                 .collect();
             drop(alive);
 
-            let pulse = Pulse { interrupted, ..self.pulse() };
-            let mut done = match errand() {
-                Ok(()) => drain(own, &pulse),
+            let cancel = CancellationCheck { interrupted, ..self.cancellation_check() };
+            let mut done = match side_task() {
+                Ok(()) => drain(own, &cancel),
                 Err(error) => {
-                    pulse.interrupt();
+                    cancel.interrupt();
                     vec![(0, Err(error))]
                 }
             };
             while all_gone.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
-                done.extend(pulse.check().err().map(|error| (0, Err(error))));
+                done.extend(cancel.check_now().err().map(|error| (0, Err(error))));
             }
             for helper in helpers {
                 done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -212,7 +218,7 @@ impl<'a> Crew<'a> {
 }
 
 #[cfg(test)]
-impl Crew<'static> {
+impl ThreadPool<'static> {
     pub(crate) fn for_tests(threads: usize) -> Self {
         Self::new(threads, Simd::best(), &|| Ok(()))
     }
@@ -224,51 +230,53 @@ mod tests {
 
     #[test]
     fn results_come_in_task_order() {
-        let squares = Crew::for_tests(4).map(4, 0..1000, |n, _| Ok(n * n)).unwrap();
+        let squares = ThreadPool::for_tests(4).map(4, 0..1000, |n, _| Ok(n * n)).unwrap();
         assert_eq!(squares, (0..1000).map(|n| n * n).collect::<Vec<_>>());
     }
 
     #[test]
     fn the_earliest_error_wins() {
-        let fail =
-            |n: usize, _: &Pulse| if n < 70 { Ok(()) } else { Err(Error::invalid(n.to_string())) };
-        assert_eq!(Crew::for_tests(4).map(4, 0..1000, fail).unwrap_err().to_string(), "70");
+        let fail = |n: usize, _: &CancellationCheck| {
+            if n < 70 { Ok(()) } else { Err(Error::invalid(n.to_string())) }
+        };
+        assert_eq!(ThreadPool::for_tests(4).map(4, 0..1000, fail).unwrap_err().to_string(), "70");
     }
 
     #[test]
     fn an_interrupt_reaches_every_thread() {
-        let crew = Crew::new(3, Simd::best(), &|| Err(Error::Host("interrupt".into())));
-        let endless = |_, pulse: &Pulse| -> Result<()> {
+        let pool = ThreadPool::new(3, Simd::best(), &|| Err(Error::Host("interrupt".into())));
+        let endless = |_, cancel: &CancellationCheck| -> Result<()> {
             loop {
-                pulse.beat(1000)?;
+                cancel.check(1000)?;
             }
         };
-        assert_eq!(crew.map(3, 0..3, endless).unwrap_err().to_string(), "interrupt");
+        assert_eq!(pool.map(3, 0..3, endless).unwrap_err().to_string(), "interrupt");
     }
 
     #[test]
-    fn a_failed_errand_stops_the_others() {
-        let endless = |_: &mut (), _, pulse: &Pulse| -> Result<()> {
+    fn a_failed_side_task_stops_the_others() {
+        let endless = |_: &mut (), _, cancel: &CancellationCheck| -> Result<()> {
             loop {
-                pulse.beat(1000)?;
+                cancel.check(1000)?;
             }
         };
-        let errand = || Err(Error::Host("errand".into()));
-        let outcome = Crew::for_tests(3).run_beside(errand, &mut [(); 3], 0..3, endless);
-        assert_eq!(outcome.unwrap_err().to_string(), "errand");
+        let side_task = || Err(Error::Host("side task".into()));
+        let outcome =
+            ThreadPool::for_tests(3).run_with_side_task(side_task, &mut [(); 3], 0..3, endless);
+        assert_eq!(outcome.unwrap_err().to_string(), "side task");
     }
 
     #[test]
     fn small_work_stays_on_the_calling_thread() {
-        let crew = Crew::for_tests(8);
-        let (ranges, threads) = crew.ranges(100, |row| row * 10);
-        let ran_on = crew.map(threads, ranges, |_, _| Ok(thread::current().id())).unwrap();
+        let pool = ThreadPool::for_tests(8);
+        let (ranges, threads) = pool.ranges(100, |row| row * 10);
+        let ran_on = pool.map(threads, ranges, |_, _| Ok(thread::current().id())).unwrap();
         assert_eq!(ran_on, [thread::current().id()]);
     }
 
     #[test]
     fn ranges_cover_every_position_once() {
-        let (ranges, threads) = Crew::for_tests(3).ranges(5000, |row| row * row);
+        let (ranges, threads) = ThreadPool::for_tests(3).ranges(5000, |row| row * row);
         assert_eq!(threads, 3);
         assert!(ranges.into_iter().flatten().eq(0..5000));
     }

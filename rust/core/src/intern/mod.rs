@@ -1,18 +1,18 @@
 //! Tables that give ids to words and to pairs of ids, many lookups at a time.
 
-mod grams;
+mod gram_table;
+mod hash_table;
 mod span;
-mod strings;
-mod table;
-mod words;
+mod string_list;
+mod word_table;
 
-pub(crate) use grams::{Gram, GramTable, gram, gram_parts};
+pub(crate) use gram_table::{Gram, GramTable, gram, gram_parts};
+pub(crate) use hash_table::Slot;
 pub use span::{LONGEST_DOCUMENT, PADDING, Span};
 pub(crate) use span::{LOW_BYTES, check_length};
-pub use strings::Strings;
-pub(crate) use table::Slot;
-pub(crate) use words::SHORT;
-pub use words::WordTable;
+pub use string_list::StringList;
+pub(crate) use word_table::SHORT;
+pub use word_table::WordTable;
 
 /// The id of what is not there. It sorts after every other.
 pub const NONE: u32 = u32::MAX;

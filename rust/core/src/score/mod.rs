@@ -3,10 +3,10 @@
 //! Every sum runs in the order in which SciPy's does, with no fused multiply,
 //! so results are the same for any number of threads and any SIMD level.
 
-mod class_counts;
-mod language;
-mod linear;
+mod class_sums;
+mod language_model;
+mod linear_model;
 
-pub use class_counts::Labelled;
-pub use language::{LanguageModel, count_ngrams};
-pub use linear::LinearModel;
+pub use class_sums::LabelledRows;
+pub use language_model::{LanguageModel, count_ngrams};
+pub use linear_model::LinearModel;

@@ -4,23 +4,23 @@ use std::sync::Mutex;
 
 use once_cell::race::OnceBox;
 
-use super::panel;
-use super::prefixes::Prefixes;
-use crate::parallel::Crew;
+use super::prefix_filter::PrefixIndex;
+use super::query_block;
+use crate::parallel::ThreadPool;
 use crate::sparse::{Csr, Float, Postings};
 use crate::{Result, memory};
 
 /// Rough costs, in nanoseconds, from which a kernel is chosen.
 const POSTING_BUILT: usize = 8;
-const PANEL_STEP: usize = 2;
-const PANEL_ROW: usize = 10;
+const BLOCK_STEP: usize = 2;
+const BLOCK_ROW: usize = 10;
 
 /// Kept between searches of the same rows, and shared by threads.
 #[derive(Default)]
 pub struct Indexes<T> {
     frequencies: OnceBox<Vec<u64>>,
     postings: OnceBox<Postings<T>>,
-    pub(super) prefixes: OnceBox<Prefixes>,
+    pub(super) prefix_index: OnceBox<PrefixIndex>,
     is_canonical: OnceBox<bool>,
     /// Zeroed sums, one for each row, so that a query does not pay to make them.
     spare_sums: Mutex<Vec<Vec<T>>>,
@@ -34,21 +34,21 @@ pub struct Collection<'a, T> {
 
 impl<'a, T: Float> Collection<'a, T> {
     /// Builds all that a search for one query uses.
-    pub fn prepare(&self, crew: &Crew) -> Result<()> {
+    pub fn prepare(&self, pool: &ThreadPool) -> Result<()> {
         self.is_canonical();
-        self.postings(crew).map(drop)
+        self.postings(pool).map(drop)
     }
 
-    pub(super) fn frequencies(&self, crew: &Crew) -> Result<&'a [u64]> {
+    pub(super) fn frequencies(&self, pool: &ThreadPool) -> Result<&'a [u64]> {
         Ok(self
             .indexes
             .frequencies
-            .get_or_try_init(|| self.rows.column_counts(crew).map(Box::new))?)
+            .get_or_try_init(|| self.rows.column_counts(pool).map(Box::new))?)
     }
 
-    pub(super) fn postings(&self, crew: &Crew) -> Result<&'a Postings<T>> {
+    pub(super) fn postings(&self, pool: &ThreadPool) -> Result<&'a Postings<T>> {
         self.indexes.postings.get_or_try_init(|| {
-            Postings::new(crew, &self.rows, self.frequencies(crew)?).map(Box::new)
+            Postings::new(pool, &self.rows, self.frequencies(pool)?).map(Box::new)
         })
     }
 
@@ -72,12 +72,12 @@ impl<'a, T: Float> Collection<'a, T> {
     /// before it, plus `per_query` each.
     pub(super) fn work_before(
         &self,
-        crew: &Crew,
+        pool: &ThreadPool,
         queries: &Csr<T>,
         chosen: &[u32],
         per_query: usize,
     ) -> Result<Vec<usize>> {
-        let frequencies = self.frequencies(crew)?;
+        let frequencies = self.frequencies(pool)?;
         let mut work = memory::with_capacity(chosen.len() + 1)?;
         work.push(0);
         for (at, &query) in chosen.iter().enumerate() {
@@ -94,10 +94,10 @@ impl<'a, T: Float> Collection<'a, T> {
 
     /// The cost of `count` queries by panels, if that is below scattering's
     /// `work` and gives the same sums.
-    pub(super) fn panel_cost(&self, queries: &Csr<T>, count: usize, work: usize) -> Option<usize> {
+    pub(super) fn block_cost(&self, queries: &Csr<T>, count: usize, work: usize) -> Option<usize> {
         let stored = self.rows.columns().len();
-        let per_panel = PANEL_STEP * stored + PANEL_ROW * self.rows.height();
-        let cost = per_panel.saturating_mul(count.div_ceil(panel::lanes::<T>()));
+        let per_block = BLOCK_STEP * stored + BLOCK_ROW * self.rows.height();
+        let cost = per_block.saturating_mul(count.div_ceil(query_block::lanes::<T>()));
         let building =
             if self.indexes.postings.get().is_some() { 0 } else { POSTING_BUILT * stored };
         (cost < work.saturating_add(building) && self.is_canonical() && queries.is_canonical())

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::best::{Best, Match};
-use super::panel::{self, Panel};
-use super::prefixes::{self, Prefixes, Probe};
-use super::scatter::{SCANS_PER_POSTING, Scatter};
+use super::prefix_filter::{self, PrefixFilter, PrefixIndex};
+use super::query_block::{self, QueryBlock};
+use super::term_at_a_time::{SCANS_PER_POSTING, TermAtATime};
+use super::top_k::{Match, TopK};
 use super::{Collection, Measure};
-use crate::parallel::{Crew, Padded, per_thread};
-use crate::sparse::{Csr, CsrBuffers, Float, RowWriter, Rows};
+use crate::parallel::{Padded, ThreadPool, per_thread};
+use crate::sparse::{Csr, CsrBuffers, Float, RowBlocks, RowWriter};
 use crate::{Result, memory};
 
 /// The cost of a query beyond that of its postings, in nanoseconds.
@@ -55,12 +55,12 @@ impl<T: Float, const BEST_FIRST: bool> Sink<T> for Sorted<T, BEST_FIRST> {
 
 impl<T: Float> Search<'_, T> {
     /// For each query, its matches' rows and their similarities or distances.
-    pub fn matches<const BEST_FIRST: bool>(&self, crew: &Crew) -> Result<CsrBuffers<T>> {
+    pub fn matches<const BEST_FIRST: bool>(&self, pool: &ThreadPool) -> Result<CsrBuffers<T>> {
         self.measure.check(&self.queries, &self.collection.rows)?;
         let sinks: Vec<Sorted<T, BEST_FIRST>> =
-            self.answer(crew, memory::collect(0..self.queries.height() as u32)?)?;
-        Rows::new(sinks.into_iter().flat_map(|sink| sink.0.blocks)).into_csr(
-            crew,
+            self.answer(pool, memory::collect(0..self.queries.height() as u32)?)?;
+        RowBlocks::new(sinks.into_iter().flat_map(|sink| sink.0.blocks)).into_csr(
+            pool,
             |matches, _, rows, values| {
                 for (found, (row, value)) in matches.iter().zip(rows.iter_mut().zip(values)) {
                     (*row, *value) = (found.row, self.measure.value(found.score));
@@ -70,11 +70,15 @@ impl<T: Float> Search<'_, T> {
         )
     }
 
-    pub(super) fn answer<S: Sink<T>>(&self, crew: &Crew, mut chosen: Vec<u32>) -> Result<Vec<S>> {
+    pub(super) fn answer<S: Sink<T>>(
+        &self,
+        pool: &ThreadPool,
+        mut chosen: Vec<u32>,
+    ) -> Result<Vec<S>> {
         let mut sinks = Vec::new();
-        let (mut work, mut panel_cost) = self.costs(crew, &chosen)?;
-        if self.is_worth_pruning(panel_cost.unwrap_or(work[chosen.len()])) {
-            let most = panel_cost.map_or(usize::MAX, |cost| cost / chosen.len());
+        let (mut work, mut block_cost) = self.costs(pool, &chosen)?;
+        if self.is_worth_pruning(block_cost.unwrap_or(work[chosen.len()])) {
+            let most = block_cost.map_or(usize::MAX, |cost| cost / chosen.len());
             let step = chosen.len().div_ceil(TRIAL);
             let share = |is_trial: bool| {
                 let mut share = memory::with_capacity(chosen.len())?;
@@ -83,43 +87,46 @@ impl<T: Float> Search<'_, T> {
                 Result::Ok(share)
             };
             let (trial, rest) = (share(true)?, share(false)?);
-            chosen = self.by_pruning(crew, &trial, &mut sinks)?;
+            chosen = self.by_prefix_filter(pool, &trial, &mut sinks)?;
             let rest = if 2 * chosen.len() < trial.len() {
-                self.by_pruning(crew, &rest, &mut sinks)?
+                self.by_prefix_filter(pool, &rest, &mut sinks)?
             } else {
                 memory::collect(rest.iter().map(|&(query, _)| query))?
             };
             memory::extend(&mut chosen, &rest)?;
             chosen.sort_unstable();
-            (work, panel_cost) = self.costs(crew, &chosen)?;
+            (work, block_cost) = self.costs(pool, &chosen)?;
         }
-        sinks.extend(match panel_cost {
+        sinks.extend(match block_cost {
             _ if chosen.is_empty() => Vec::new(),
-            Some(cost) => self.by_panels(crew, &chosen, cost)?,
-            None => self.by_scattering(crew, &chosen, &work)?,
+            Some(cost) => self.by_query_blocks(pool, &chosen, cost)?,
+            None => self.by_term_at_a_time(pool, &chosen, &work)?,
         });
         Ok(sinks)
     }
 
     /// The work before each query when scattering, and the cost by panels if lower.
-    fn costs(&self, crew: &Crew, chosen: &[u32]) -> Result<(Vec<usize>, Option<usize>)> {
+    fn costs(&self, pool: &ThreadPool, chosen: &[u32]) -> Result<(Vec<usize>, Option<usize>)> {
         let scan = if self.measure.is_distance() {
             self.collection.rows.height() / SCANS_PER_POSTING
         } else {
             0
         };
         let work =
-            self.collection.work_before(crew, &self.queries, chosen, QUERY_OVERHEAD + scan)?;
-        let panel_cost =
-            self.collection.panel_cost(&self.queries, chosen.len(), work[chosen.len()]);
-        Ok((work, panel_cost))
+            self.collection.work_before(pool, &self.queries, chosen, QUERY_OVERHEAD + scan)?;
+        let block_cost =
+            self.collection.block_cost(&self.queries, chosen.len(), work[chosen.len()]);
+        Ok((work, block_cost))
     }
 
     fn is_worth_pruning(&self, cost: usize) -> bool {
         let Collection { rows, indexes } = self.collection;
         let stored = rows.columns().len();
-        let building =
-            if indexes.prefixes.get().is_some() { 0 } else { prefixes::POSTING_BUILT * stored };
+        let building = if indexes.prefix_index.get().is_some() {
+            0
+        } else {
+            prefix_filter::POSTING_BUILT * stored
+        };
         let has_high_floor = self.threshold > 0.0
             || (self.count <= rows.height() / 100 && stored <= SHORT_ROW * rows.height());
         // Each thread first makes arrays as long as the rows and the columns.
@@ -130,12 +137,12 @@ impl<T: Float> Search<'_, T> {
             && self.queries.is_canonical()
     }
 
-    fn best(&self) -> Best<T> {
-        Best::new(self.count, self.measure.is_distance())
+    fn best(&self) -> TopK<T> {
+        TopK::new(self.count, self.measure.is_distance())
     }
 
     /// A score may fall short of the threshold by what rounding could explain.
-    fn start(&self, query: u32, best: &mut Best<T>) {
+    fn start(&self, query: u32, best: &mut TopK<T>) {
         let terms = self.queries.row(query as usize).0.len();
         let epsilon = T::from_count(1).next_up().to_f64() - 1.0;
         let least = if size_of::<T>() == size_of::<f32>() { 1e-6 } else { 1e-12 };
@@ -144,36 +151,37 @@ impl<T: Float> Search<'_, T> {
         best.start(self.is_self_join.then_some(query), T::from_f64(lowest));
     }
 
-    fn deliver(&self, query: u32, best: &mut Best<T>, sink: &mut impl Sink<T>) -> Result<()> {
+    fn deliver(&self, query: u32, best: &mut TopK<T>, sink: &mut impl Sink<T>) -> Result<()> {
         best.finish(|matches| sink.take(query, matches))
     }
 
     /// Answers the queries that stay within their budgets, and returns the others.
-    fn by_pruning<S: Sink<T>>(
+    fn by_prefix_filter<S: Sink<T>>(
         &self,
-        crew: &Crew,
+        pool: &ThreadPool,
         budgets: &[(u32, usize)],
         sinks: &mut Vec<S>,
     ) -> Result<Vec<u32>> {
         let (rows, frequencies, simd) =
-            (self.collection.rows, self.collection.frequencies(crew)?, crew.simd);
-        let prefixes = self
+            (self.collection.rows, self.collection.frequencies(pool)?, pool.simd);
+        let prefix_index = self
             .collection
             .indexes
-            .prefixes
-            .get_or_try_init(|| Prefixes::new(crew, &rows, frequencies).map(Box::new))?;
-        let probe = Probe { prefixes, rows, frequencies, measure: self.measure };
-        let (ranges, threads) = crew.ranges(budgets.len(), |at| at * 10 * QUERY_OVERHEAD);
-        let mut states = per_thread(threads, || Ok((probe.prober()?, self.best(), S::default())))?;
+            .prefix_index
+            .get_or_try_init(|| PrefixIndex::new(pool, &rows, frequencies).map(Box::new))?;
+        let filter = PrefixFilter { prefix_index, rows, frequencies, measure: self.measure };
+        let (ranges, threads) = pool.ranges(budgets.len(), |at| at * 10 * QUERY_OVERHEAD);
+        let mut states =
+            per_thread(threads, || Ok((filter.buffers()?, self.best(), S::default())))?;
         let given_up =
-            crew.run(&mut states, ranges, |Padded((prober, best, sink)), range, pulse| {
+            pool.run(&mut states, ranges, |Padded((buffers, best, sink)), range, cancel| {
                 let mut given_up = Vec::new();
                 for &(query, budget) in &budgets[range.clone()] {
                     self.start(query, best);
                     let terms = self.queries.row(query as usize);
                     let is_complete = simd.run(
                         #[inline(always)]
-                        || probe.search(query as usize, terms, budget, prober, best, pulse),
+                        || filter.search(query as usize, terms, budget, buffers, best, cancel),
                     )?;
                     if is_complete {
                         self.deliver(query, best, sink)?
@@ -188,22 +196,27 @@ impl<T: Float> Search<'_, T> {
         Ok(given_up.concat())
     }
 
-    fn by_panels<S: Sink<T>>(&self, crew: &Crew, chosen: &[u32], cost: usize) -> Result<Vec<S>> {
-        let (rows, lanes, simd) = (self.collection.rows, panel::lanes::<T>(), crew.simd);
-        let threads = crew.threads_for(cost).min(chosen.len().div_ceil(lanes));
+    fn by_query_blocks<S: Sink<T>>(
+        &self,
+        pool: &ThreadPool,
+        chosen: &[u32],
+        cost: usize,
+    ) -> Result<Vec<S>> {
+        let (rows, lanes, simd) = (self.collection.rows, query_block::lanes::<T>(), pool.simd);
+        let threads = pool.threads_for(cost).min(chosen.len().div_ceil(lanes));
         let bests = || Vec::from_iter((0..lanes).map(|_| self.best()));
         let mut states =
-            per_thread(threads, || Ok((Panel::new(rows.width())?, bests(), S::default())))?;
-        crew.run(
+            per_thread(threads, || Ok((QueryBlock::new(rows.width())?, bests(), S::default())))?;
+        pool.run(
             &mut states,
             chosen.chunks(lanes),
-            |Padded((panel, bests, sink)), chosen, pulse| {
+            |Padded((block, bests, sink)), chosen, cancel| {
                 let bests = &mut bests[..chosen.len()];
                 bests.iter_mut().zip(chosen).for_each(|(best, &query)| self.start(query, best));
-                panel.load(&self.queries, chosen)?;
+                block.load(&self.queries, chosen)?;
                 simd.run(
                     #[inline(always)]
-                    || panel.search(self.measure, chosen, &rows, bests, pulse),
+                    || block.search(self.measure, chosen, &rows, bests, cancel),
                 )?;
                 self.answered.fetch_add(chosen.len(), Relaxed);
                 bests
@@ -215,30 +228,30 @@ impl<T: Float> Search<'_, T> {
         Ok(states.into_iter().map(|Padded((.., sink))| sink).collect())
     }
 
-    fn by_scattering<S: Sink<T>>(
+    fn by_term_at_a_time<S: Sink<T>>(
         &self,
-        crew: &Crew,
+        pool: &ThreadPool,
         chosen: &[u32],
         work: &[usize],
     ) -> Result<Vec<S>> {
-        let scatter = Scatter {
-            postings: self.collection.postings(crew)?,
+        let kernel = TermAtATime {
+            postings: self.collection.postings(pool)?,
             measure: self.measure,
-            simd: crew.simd,
+            simd: pool.simd,
         };
-        let (ranges, threads) = crew.ranges(chosen.len(), |at| work[at]);
+        let (ranges, threads) = pool.ranges(chosen.len(), |at| work[at]);
         let mut states = per_thread(threads.min(chosen.len()), || {
             Ok((self.collection.borrow_sums()?, self.best(), S::default()))
         })?;
-        crew.run(&mut states, ranges, |Padded((sums, best, sink)), range, pulse| {
+        pool.run(&mut states, ranges, |Padded((sums, best, sink)), range, cancel| {
             for &query in &chosen[range.clone()] {
                 self.start(query, best);
-                scatter.search(
+                kernel.search(
                     query as usize,
                     self.queries.row(query as usize),
                     sums,
                     best,
-                    pulse,
+                    cancel,
                 )?;
                 self.deliver(query, best, sink)?;
             }

@@ -4,9 +4,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::lookups::prefetch_slot;
-use super::network::{self, Register};
-use super::{ByteSet, Key, KeyHasher, RUN, Run, Tried};
+use super::hash_probe::prefetch_slot;
+use super::sorting_network::{self, Register};
+use super::{ByteSet, FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher};
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -78,12 +78,17 @@ fn interleave_halves(lanes: __m256i) -> __m256i {
     _mm256_permutevar8x32_epi32(lanes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
 }
 
-/// [`KeyHasher::home`], eight keys at a time.
+/// [`KeyHasher::bucket`], eight keys at a time.
 #[target_feature(enable = "avx2")]
-pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
+pub fn hash_keys<const W: usize>(
+    slots: &[u32],
+    hasher: &KeyHasher,
+    batch: &mut KeyBatch,
+    len: usize,
+) {
     let seeds = _mm256_broadcastsi128_si256(cast(hasher.seeds));
     let (mix, size) =
-        (_mm256_set1_epi32(KeyHasher::MIX as i32), _mm256_set1_epi32(hasher.homes as i32));
+        (_mm256_set1_epi32(KeyHasher::MIX as i32), _mm256_set1_epi32(hasher.buckets as i32));
     let products = |keys: __m256i| {
         let words = _mm256_add_epi32(keys, seeds);
         _mm256_mul_epu32(words, _mm256_srli_epi64::<32>(words))
@@ -97,33 +102,33 @@ pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len
         let folded = _mm256_xor_si256(sums, _mm256_srli_epi64::<32>(sums));
         _mm256_castsi256_ps(_mm256_mul_epu32(_mm256_mul_epu32(folded, mix), size))
     };
-    let groups = run.keys.as_chunks::<8>().0.iter().zip(run.homes.as_chunks_mut::<8>().0);
-    for (&keys, homes) in groups.take(len.div_ceil(8)) {
+    let groups = batch.keys.as_chunks::<8>().0.iter().zip(batch.buckets.as_chunks_mut::<8>().0);
+    for (&keys, buckets) in groups.take(len.div_ceil(8)) {
         let [a, b, c, d]: [__m256i; 4] = cast(keys);
         let high_words = _mm256_shuffle_ps::<0b11_01_11_01>(scaled(a, b), scaled(c, d));
-        *homes = cast(interleave_halves(_mm256_castps_si256(high_words)));
+        *buckets = cast(interleave_halves(_mm256_castps_si256(high_words)));
     }
-    for homes in run.homes.as_chunks::<8>().0.iter().take(len.div_ceil(8)) {
-        homes.iter().for_each(|&home| prefetch_slot::<W>(slots, home));
+    for buckets in batch.buckets.as_chunks::<8>().0.iter().take(len.div_ceil(8)) {
+        buckets.iter().for_each(|&bucket| prefetch_slot::<W>(slots, bucket));
     }
 }
 
 #[target_feature(enable = "avx2")]
-pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
-    let slot = |home: u32| -> __m128i {
-        let start = home as usize * W;
+pub fn probe_first<const W: usize>(slots: &[u32], batch: &KeyBatch, ids: &mut [u32]) -> FirstProbe {
+    let slot = |bucket: u32| -> __m128i {
+        let start = bucket as usize * W;
         cast::<Key, _>(slots[start..start + 4].try_into().expect("four words"))
     };
     let zeros = |words| _mm256_cmpeq_epi32(words, _mm256_setzero_si256());
     let bits = |lanes| _mm256_movemask_ps(_mm256_castsi256_ps(lanes)) as u8;
-    let (mut all_ids, mut are_same, mut are_empty) = ([[0; 8]; RUN / 8], [0; 8], [0; 8]);
-    let groups = run.keys.as_chunks::<8>().0.iter().zip(run.homes.as_chunks::<8>().0);
-    for (group, (&keys, homes)) in groups.take(ids.len().div_ceil(8)).enumerate() {
+    let (mut all_ids, mut are_same, mut are_empty) = ([[0; 8]; KEY_BATCH / 8], [0; 8], [0; 8]);
+    let groups = batch.keys.as_chunks::<8>().0.iter().zip(batch.buckets.as_chunks::<8>().0);
+    for (group, (&keys, buckets)) in groups.take(ids.len().div_ceil(8)).enumerate() {
         let keys: [__m256i; 4] = cast(keys);
         let pair = |at: usize| {
             _mm256_xor_si256(
                 keys[at],
-                _mm256_set_m128i(slot(homes[2 * at + 1]), slot(homes[2 * at])),
+                _mm256_set_m128i(slot(buckets[2 * at + 1]), slot(buckets[2 * at])),
             )
         };
         let (a, b, c, d) = (pair(0), pair(1), pair(2), pair(3));
@@ -145,10 +150,10 @@ pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> T
         are_empty[group] = bits(zeros(tags));
     }
     ids.copy_from_slice(&all_ids.as_flattened()[..ids.len()]);
-    let in_run = u64::MAX >> (RUN - ids.len());
-    Tried {
-        differ: !u64::from_le_bytes(are_same) & in_run,
-        are_empty: u64::from_le_bytes(are_empty) & in_run,
+    let in_batch = u64::MAX >> (KEY_BATCH - ids.len());
+    FirstProbe {
+        differ: !u64::from_le_bytes(are_same) & in_batch,
+        are_empty: u64::from_le_bytes(are_empty) & in_batch,
     }
 }
 
@@ -177,7 +182,7 @@ pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64])
 #[target_feature(enable = "avx2")]
 pub fn sort(keys: &mut [u32], len: usize) {
     // SAFETY: this function runs only with AVX2.
-    unsafe { network::sort::<8, Keys>(&mut keys.as_chunks_mut().0[..len.div_ceil(8)]) }
+    unsafe { sorting_network::sort::<8, Keys>(&mut keys.as_chunks_mut().0[..len.div_ceil(8)]) }
 }
 
 #[derive(Clone, Copy)]

@@ -7,8 +7,8 @@ use bytemuck::cast;
 
 use super::ByteSet;
 // Wider registers would not help these, which wait on one load for each key.
-pub use super::avx2::{aim, pair_up, try_homes};
-use super::network::{self, Register};
+pub use super::avx2::{hash_keys, pair_up, probe_first};
+use super::sorting_network::{self, Register};
 
 pub fn detected() -> bool {
     super::avx2::detected()
@@ -64,7 +64,7 @@ pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize 
 #[target_feature(enable = "avx512f")]
 pub fn sort(keys: &mut [u32], len: usize) {
     // SAFETY: this function runs only with AVX-512F.
-    unsafe { network::sort::<16, Keys>(&mut keys.as_chunks_mut().0[..len.div_ceil(16)]) }
+    unsafe { sorting_network::sort::<16, Keys>(&mut keys.as_chunks_mut().0[..len.div_ceil(16)]) }
 }
 
 #[derive(Clone, Copy)]

@@ -9,22 +9,21 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod byte_set;
-mod lookups;
-#[cfg(target_arch = "x86_64")]
-mod network;
+mod hash_probe;
 mod portable;
+mod prefetch;
+#[cfg(target_arch = "x86_64")]
+mod sorting_network;
 
 pub use byte_set::ByteSet;
-pub use lookups::{Key, KeyHasher, RUN, Run, Tried};
+pub use hash_probe::{FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher};
+pub use prefetch::{PREFETCH_DISTANCE, prefetch, prefetch_at, prefetching};
 
 /// [`Simd::sort`] takes keys in groups of this many.
 pub const SORT_GROUP: usize = 16;
 
 /// [`Simd::pair_up`] takes numbers in groups of this many.
 pub const PAIR_GROUP: usize = 8;
-
-/// How many items before its use a scattered load is started.
-pub const FETCH_AHEAD: usize = 48;
 
 /// A network does more comparisons than quicksort, and loses past this length.
 const LONGEST_NETWORK: usize = 1 << 15;
@@ -106,15 +105,26 @@ impl Simd {
 
     /// Sets the homes of the run's first `len` keys, and starts loading those slots of `W` words.
     #[inline]
-    pub fn aim<const W: usize>(self, slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
-        dispatch!(self, aim::<W>(slots, hasher, run, len))
+    pub fn hash_keys<const W: usize>(
+        self,
+        slots: &[u32],
+        hasher: &KeyHasher,
+        batch: &mut KeyBatch,
+        len: usize,
+    ) {
+        dispatch!(self, hash_keys::<W>(slots, hasher, batch, len))
     }
 
     /// Compares each key with its home, whose last word less one it writes in `ids`. A slot is
     /// empty if that word is zero. There must be another slot after every home.
     #[inline]
-    pub fn try_homes<const W: usize>(self, slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
-        dispatch!(self, try_homes::<W>(slots, run, ids))
+    pub fn probe_first<const W: usize>(
+        self,
+        slots: &[u32],
+        batch: &KeyBatch,
+        ids: &mut [u32],
+    ) -> FirstProbe {
+        dispatch!(self, probe_first::<W>(slots, batch, ids))
     }
 
     /// Joins each high half to its low half, unless either is `u32::MAX`, and returns how many
@@ -140,36 +150,6 @@ impl Simd {
         }
         dispatch!(self, sort(keys, len))
     }
-}
-
-/// Starts loading `item` into the cache.
-#[inline(always)]
-pub fn prefetch<T>(item: &T) {
-    prefetch_at(std::slice::from_ref(item), 0);
-}
-
-/// Starts loading `items[at]`. Past the end, it does no harm.
-#[inline(always)]
-pub fn prefetch_at<T>(items: &[T], at: usize) {
-    let item = items.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(item.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = item;
-}
-
-/// Each item, with `fetch` called on it some turns before. A processor keeps several times as
-/// many prefetches under way as it does loads that miss the cache.
-#[inline(always)]
-pub fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl ExactSizeIterator<Item = &T> {
-    items.iter().enumerate().map(move |(at, item)| {
-        items.get(at + FETCH_AHEAD).inspect(|item| fetch(item));
-        item
-    })
 }
 
 #[cfg(test)]
@@ -200,20 +180,21 @@ mod tests {
 
     fn check_lookups<const W: usize>(random: &mut fastrand::Rng, len: usize) {
         let slots: Vec<u32> = (0..40 * W).map(|_| random.u32(..2) << 31).collect();
-        let hasher = KeyHasher { seeds: [(); 4].map(|()| random.u32(..)), homes: 39 };
+        let hasher = KeyHasher { seeds: [(); 4].map(|()| random.u32(..)), buckets: 39 };
         let mut word = |at| if at < W - 1 { random.u32(..2) << 31 } else { 0 };
-        let keys: [Key; RUN] = std::array::from_fn(|_| std::array::from_fn(&mut word));
-        let (mut expected, mut expected_ids) = (Tried::default(), Vec::new());
+        let keys: [Key; KEY_BATCH] = std::array::from_fn(|_| std::array::from_fn(&mut word));
+        let (mut expected, mut expected_ids) = (FirstProbe::default(), Vec::new());
         for (at, &key) in keys[..len].iter().enumerate() {
-            let slot = &slots[hasher.home(key) as usize * W..][..W];
+            let slot = &slots[hasher.bucket(key) as usize * W..][..W];
             expected.differ |= u64::from(slot[..W - 1] != key[..W - 1]) << at;
             expected.are_empty |= u64::from(slot[W - 1] == 0) << at;
             expected_ids.push(slot[W - 1].wrapping_sub(1));
         }
         for simd in Simd::available() {
-            let (mut run, mut ids) = (Run { keys, homes: [u32::MAX; RUN] }, vec![0; len]);
-            simd.aim::<W>(&slots, &hasher, &mut run, len);
-            assert_eq!(simd.try_homes::<W>(&slots, &run, &mut ids), expected, "{simd:?}");
+            let (mut batch, mut ids) =
+                (KeyBatch { keys, buckets: [u32::MAX; KEY_BATCH] }, vec![0; len]);
+            simd.hash_keys::<W>(&slots, &hasher, &mut batch, len);
+            assert_eq!(simd.probe_first::<W>(&slots, &batch, &mut ids), expected, "{simd:?}");
             assert_eq!(ids, expected_ids, "{simd:?}");
         }
     }
@@ -221,7 +202,7 @@ mod tests {
     #[test]
     fn lookups_match_one_at_a_time_at_every_length() {
         let mut random = fastrand::Rng::with_seed(7);
-        for len in 1..=RUN {
+        for len in 1..=KEY_BATCH {
             check_lookups::<3>(&mut random, len);
             check_lookups::<4>(&mut random, len);
         }

@@ -1,7 +1,7 @@
 //! Kernels in plain Rust, for any processor.
 
-use super::lookups::prefetch_slot;
-use super::{ByteSet, KeyHasher, Run, Tried};
+use super::hash_probe::prefetch_slot;
+use super::{ByteSet, FirstProbe, KeyBatch, KeyHasher};
 use crate::bits;
 
 #[inline(always)]
@@ -35,23 +35,28 @@ pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize 
     found
 }
 
-pub fn aim<const W: usize>(slots: &[u32], hasher: &KeyHasher, run: &mut Run, len: usize) {
-    for (home, &key) in run.homes.iter_mut().zip(&run.keys[..len]) {
-        *home = hasher.home(key);
-        prefetch_slot::<W>(slots, *home);
+pub fn hash_keys<const W: usize>(
+    slots: &[u32],
+    hasher: &KeyHasher,
+    batch: &mut KeyBatch,
+    len: usize,
+) {
+    for (bucket, &key) in batch.buckets.iter_mut().zip(&batch.keys[..len]) {
+        *bucket = hasher.bucket(key);
+        prefetch_slot::<W>(slots, *bucket);
     }
 }
 
-pub fn try_homes<const W: usize>(slots: &[u32], run: &Run, ids: &mut [u32]) -> Tried {
-    let (slots, mut tried) = (slots.as_chunks::<W>().0, Tried::default());
-    for ((id, key), &home) in ids.iter_mut().zip(&run.keys).zip(&run.homes).rev() {
-        let slot = slots[home as usize];
+pub fn probe_first<const W: usize>(slots: &[u32], batch: &KeyBatch, ids: &mut [u32]) -> FirstProbe {
+    let (slots, mut probed) = (slots.as_chunks::<W>().0, FirstProbe::default());
+    for ((id, key), &bucket) in ids.iter_mut().zip(&batch.keys).zip(&batch.buckets).rev() {
+        let slot = slots[bucket as usize];
         let differing = (0..W - 1).fold(0, |bits, at| bits | (slot[at] ^ key[at]));
-        tried.differ = 2 * tried.differ + u64::from(differing != 0);
-        tried.are_empty = 2 * tried.are_empty + u64::from(slot[W - 1] == 0);
+        probed.differ = 2 * probed.differ + u64::from(differing != 0);
+        probed.are_empty = 2 * probed.are_empty + u64::from(slot[W - 1] == 0);
         *id = slot[W - 1].wrapping_sub(1);
     }
-    tried
+    probed
 }
 
 pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64]) -> usize {

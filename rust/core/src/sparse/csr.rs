@@ -3,7 +3,7 @@
 
 use std::ops::{Deref, Range};
 
-use crate::parallel::Crew;
+use crate::parallel::ThreadPool;
 use crate::simd::{Simd, prefetch};
 use crate::{Error, Result, memory};
 
@@ -84,11 +84,11 @@ impl<'a> Structure<'a> {
     /// Shares out the rows, given the work for each cell and for each row.
     pub fn ranges(
         &self,
-        crew: &Crew,
+        pool: &ThreadPool,
         per_cell: usize,
         per_row: usize,
     ) -> (Vec<Range<usize>>, usize) {
-        crew.ranges(self.height(), |row| {
+        pool.ranges(self.height(), |row| {
             (self.offsets[row] as usize)
                 .saturating_mul(per_cell)
                 .saturating_add(row.saturating_mul(per_row))
@@ -96,11 +96,11 @@ impl<'a> Structure<'a> {
     }
 
     /// The number of stored cells in each column.
-    pub fn column_counts(&self, crew: &Crew) -> Result<Vec<u64>> {
-        let (mut counts, pulse) = (memory::zeroed::<u64>(self.width)?, crew.pulse());
+    pub fn column_counts(&self, pool: &ThreadPool) -> Result<Vec<u64>> {
+        let (mut counts, cancel) = (memory::zeroed::<u64>(self.width)?, pool.cancellation_check());
         for columns in self.columns.chunks(1 << 16) {
             columns.iter().for_each(|&column| counts[column as usize] += 1);
-            pulse.beat(columns.len())?;
+            cancel.check(columns.len())?;
         }
         Ok(counts)
     }

@@ -3,9 +3,9 @@
 mod csr;
 mod number;
 mod postings;
-mod rows;
+mod row_blocks;
 
 pub use csr::{Csr, CsrBuffers, OwnedCsr, Structure};
 pub use number::{Float, Number};
 pub use postings::{Postings, filling_offsets};
-pub use rows::{Block, Entry, RowWriter, Rows, first_group};
+pub use row_blocks::{Block, Entry, RowBlocks, RowWriter, first_group};

@@ -1,5 +1,5 @@
 use super::{Csr, Number};
-use crate::parallel::Crew;
+use crate::parallel::ThreadPool;
 use crate::{Result, memory};
 
 /// A matrix by column: for each term, the rows that hold it, in order.
@@ -23,10 +23,10 @@ pub fn filling_offsets(lengths: &[u64]) -> Result<Vec<usize>> {
 
 impl<T: Number> Postings<T> {
     /// `frequencies` are the matrix's column counts.
-    pub fn new(crew: &Crew, matrix: &Csr<T>, frequencies: &[u64]) -> Result<Self> {
+    pub fn new(pool: &ThreadPool, matrix: &Csr<T>, frequencies: &[u64]) -> Result<Self> {
         let (mut offsets, stored) = (filling_offsets(frequencies)?, matrix.columns().len());
         let (mut rows, mut values) = (memory::zeroed(stored)?, memory::zeroed(stored)?);
-        let pulse = crew.pulse();
+        let cancel = pool.cancellation_check();
         for row in 0..matrix.height() {
             let (columns, row_values) = matrix.row(row);
             for (&column, &value) in columns.iter().zip(row_values) {
@@ -34,7 +34,7 @@ impl<T: Number> Postings<T> {
                 (rows[*next], values[*next]) = (row as u32, value);
                 *next += 1;
             }
-            pulse.beat(4 * columns.len())?;
+            cancel.check(4 * columns.len())?;
         }
         Ok(Self { offsets, rows, values })
     }

@@ -3,26 +3,28 @@
 //! Text is held as UTF-8 in which lone surrogates take three bytes, so that it
 //! can stand for any Python string and still sorts in code point order.
 
+mod alphabet;
 mod analyzer;
-mod characters;
-mod cutter;
+mod char_tokenizer;
 mod document;
-mod forms;
-mod letters;
+mod form_cache;
 mod negation;
+mod ngram_writer;
 mod normalize;
 mod pattern;
 mod reader;
 mod scripts;
+mod tokenizer;
 mod utf8;
 mod window;
 
+pub use alphabet::{Alphabet, CharacterSource, Mapping, PAGE_LEN};
 pub use analyzer::{Analyzer, Unit};
-pub use characters::{Alphabet, CharacterSource, Mapping, PAGE_LEN};
 pub use document::Document;
-pub use forms::Rewrite;
+pub use form_cache::Rewrite;
 pub use negation::{Cue, Negation};
+pub use ngram_writer::NgramWriter;
 pub use pattern::{Edges, TokenPattern};
-pub use reader::{Listener, Reader};
+pub use reader::{Reader, WindowConsumer};
 pub use utf8::{encode, first_surrogate};
-pub use window::{Speller, Window};
+pub use window::Window;

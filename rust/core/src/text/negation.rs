@@ -6,13 +6,13 @@
 use std::ops::Range;
 
 use super::TokenPattern;
-use super::characters::is_word;
+use super::alphabet::is_word;
 use super::normalize::Normalized;
 use super::pattern::Scan;
 use crate::Result;
-use crate::intern::{Span, Strings, WordTable};
+use crate::intern::{Span, StringList, WordTable};
 use crate::memory::Scratch;
-use crate::parallel::Pulse;
+use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 
 pub(super) const PREFIX: &[u8] = b"NOT_";
@@ -48,7 +48,11 @@ pub(super) struct Scopes {
 }
 
 impl Negation {
-    pub fn new(pieces: TokenPattern, last_pieces: &Strings, cues: Vec<Vec<Cue>>) -> Result<Self> {
+    pub fn new(
+        pieces: TokenPattern,
+        last_pieces: &StringList,
+        cues: Vec<Vec<Cue>>,
+    ) -> Result<Self> {
         let opening = cues
             .iter()
             .rposition(|cues| cues.iter().any(|cue| cue.opens))
@@ -71,7 +75,7 @@ impl Negation {
         document: &mut Normalized,
         scan: &mut Scan,
         simd: Simd,
-        pulse: &Pulse,
+        cancel: &CancellationCheck,
         scopes: &mut Scopes,
     ) -> Result<()> {
         let Scopes { ranges, next, pieces, ids } = scopes;
@@ -110,7 +114,7 @@ impl Negation {
                     _ => {}
                 }
             }
-            pulse.beat(8 * pieces.len())?;
+            cancel.check(8 * pieces.len())?;
         }
         opened.map_or(Ok(()), |start| ranges.push(Span::new(start, document.len())))
     }

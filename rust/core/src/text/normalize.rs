@@ -1,16 +1,16 @@
 //! Lowercasing and accent stripping, which also notes each character's symbol.
 
-use super::characters::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
+use super::alphabet::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
 use super::document::wrong_kind;
 use super::{Document, utf8};
 use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
-use crate::parallel::Pulse;
+use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 use crate::{Error, Result};
 
 /// Input handled between two checks for room and for an interrupt.
-const STRETCH: usize = 4096;
+const CHUNK: usize = 4096;
 
 /// ASCII is copied this much at a time, also between other characters.
 const RUN: usize = 16;
@@ -23,7 +23,7 @@ pub(super) struct Normalized {
     symbols: Scratch<u8>,
     narrow: Scratch<u8>,
     /// Bytes in use after the end of the text: its padding, and then prefixed words.
-    beyond: usize,
+    used_after_end: usize,
     pub was_ascii: bool,
     pub has_surrogates: bool,
 }
@@ -89,11 +89,11 @@ impl Normalized {
 
     /// Copies `word` with a prefix to after the text, and returns where.
     pub fn prefixed(&mut self, prefix: &[u8], word: Span) -> Result<Span> {
-        let start = self.len() + self.beyond;
+        let start = self.len() + self.used_after_end;
         let end = start + prefix.len() + word.len as usize;
         check_length(end)?;
-        self.beyond = end - self.len();
-        self.text.spare(self.beyond + PADDING)?;
+        self.used_after_end = end - self.len();
+        self.text.spare(self.used_after_end + PADDING)?;
         let text = self.text.with_spare_mut();
         text[start..start + prefix.len()].copy_from_slice(prefix);
         text.copy_within(word.start as usize..word.end(), start + prefix.len());
@@ -106,10 +106,10 @@ impl Normalized {
         document: Document,
         alphabet: &Alphabet,
         simd: Simd,
-        pulse: &Pulse,
+        cancel: &CancellationCheck,
     ) -> Result<()> {
         self.clear();
-        self.append(document, alphabet, simd, pulse)?;
+        self.append(document, alphabet, simd, cancel)?;
         self.pad()
     }
 
@@ -124,11 +124,11 @@ impl Normalized {
         document: Document,
         alphabet: &Alphabet,
         simd: Simd,
-        pulse: &Pulse,
+        cancel: &CancellationCheck,
     ) -> Result<()> {
         match document {
-            Document::Utf8(bytes) => self.append_utf8(bytes, alphabet, simd, pulse),
-            Document::CodePoints(all) => self.append_units(all, alphabet, simd, pulse),
+            Document::Utf8(bytes) => self.append_utf8(bytes, alphabet, simd, cancel),
+            Document::CodePoints(all) => self.append_units(all, alphabet, simd, cancel),
             Document::Missing => Ok(()),
             Document::Tokens { .. } => Err(wrong_kind()),
         }
@@ -141,8 +141,8 @@ impl Normalized {
 
     /// Ends the text, so that it can be read.
     pub fn pad(&mut self) -> Result<()> {
-        self.beyond = PADDING + 1;
-        self.text.spare(self.beyond)?[0] = b' ';
+        self.used_after_end = PADDING + 1;
+        self.text.spare(self.used_after_end)?[0] = b' ';
         self.symbols.spare(PADDING).map(drop)
     }
 
@@ -151,16 +151,16 @@ impl Normalized {
         bytes: &[u8],
         alphabet: &Alphabet,
         simd: Simd,
-        pulse: &Pulse,
+        cancel: &CancellationCheck,
     ) -> Result<()> {
         check_length(bytes.len())?;
         let start = self.len();
-        for stretch in bytes.chunks(STRETCH) {
-            let (copy, lowercase) = (self.text.spare(stretch.len())?, alphabet.lowercase);
+        for chunk in bytes.chunks(CHUNK) {
+            let (copy, lowercase) = (self.text.spare(chunk.len())?, alphabet.lowercase);
             let all_bits = simd.run(
                 #[inline(always)]
                 move || {
-                    copy.iter_mut().zip(stretch).fold(0, |all_bits, (place, &byte)| {
+                    copy.iter_mut().zip(chunk).fold(0, |all_bits, (place, &byte)| {
                         *place = fold_case(byte, lowercase);
                         all_bits | byte
                     })
@@ -169,10 +169,10 @@ impl Normalized {
             if !all_bits.is_ascii() {
                 str::from_utf8(bytes).map_err(|e| Error::invalid(format!("is not UTF-8: {e}")))?;
                 self.text.truncate(start);
-                return self.append_units(bytes, alphabet, simd, pulse);
+                return self.append_units(bytes, alphabet, simd, cancel);
             }
-            self.text.advance(stretch.len());
-            pulse.beat(stretch.len())?;
+            self.text.advance(chunk.len());
+            cancel.check(chunk.len())?;
         }
         if self.was_ascii { Ok(()) } else { self.symbols.extend(&self.text[start..]) }
     }
@@ -182,24 +182,24 @@ impl Normalized {
         units: &[U],
         alphabet: &Alphabet,
         simd: Simd,
-        pulse: &Pulse,
+        cancel: &CancellationCheck,
     ) -> Result<()> {
         if std::mem::take(&mut self.was_ascii) {
             self.symbols.extend(&self.text)?;
         }
         let mut at = 0;
-        for (first, stretch) in (0..).step_by(STRETCH).zip(units.chunks(STRETCH)) {
-            let (narrow, lowercase) = (self.narrow.reset(stretch.len() + RUN)?, alphabet.lowercase);
-            narrow[stretch.len()..].fill(0);
+        for (first, chunk) in (0..).step_by(CHUNK).zip(units.chunks(CHUNK)) {
+            let (narrow, lowercase) = (self.narrow.reset(chunk.len() + RUN)?, alphabet.lowercase);
+            narrow[chunk.len()..].fill(0);
             simd.run(
                 #[inline(always)]
                 move || {
-                    for (byte, &unit) in narrow.iter_mut().zip(stretch) {
+                    for (byte, &unit) in narrow.iter_mut().zip(chunk) {
                         *byte = fold_case(unit.into().min(0xFF) as u8, lowercase);
                     }
                 },
             );
-            let end = first + stretch.len();
+            let end = first + chunk.len();
             while at < end {
                 let room = 4 * (end - at) + 5 * RUN;
                 let (text, symbols) = (self.text.spare(room)?, self.symbols.spare(room)?);
@@ -207,7 +207,7 @@ impl Normalized {
                     replace_plain(units, (first, &self.narrow), at, alphabet, text, symbols);
                 self.text.advance(written);
                 self.symbols.advance(written);
-                pulse.beat(stop - at + RUN)?;
+                cancel.check(stop - at + RUN)?;
                 at = if stop < end {
                     stop + self.replace_special(units, stop, alphabet)?
                 } else {
@@ -231,8 +231,8 @@ impl Normalized {
         if code_point == CAPITAL_SIGMA && alphabet.lowercase {
             let character =
                 |at: usize| units[at].starts_character().then(|| U::decode(&units[at..]).0);
-            if alphabet.meets_cased((0..at).rev().filter_map(character))?
-                && !alphabet.meets_cased((at + len..units.len()).filter_map(character))?
+            if alphabet.next_is_cased((0..at).rev().filter_map(character))?
+                && !alphabet.next_is_cased((at + len..units.len()).filter_map(character))?
             {
                 code_point = 'ς'.into();
             }

@@ -1,14 +1,14 @@
 //! One thread's way from documents to windows of their units.
 
-use super::cutter::Cutter;
-use super::forms::{Forms, Rewrite};
+use super::form_cache::{FormCache, Rewrite};
 use super::negation::PREFIX;
+use super::tokenizer::Tokenizer;
 use super::window::WINDOW;
 use super::{Analyzer, Document, Window};
 use crate::Result;
 use crate::intern::{NONE, Span, WordTable};
 use crate::memory::{self, Scratch};
-use crate::parallel::Pulse;
+use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 
 /// Short documents are cut and looked up together, in bundles of up to this size.
@@ -16,13 +16,19 @@ const BUNDLE_SIZE: usize = 4096;
 const BUNDLE_DOCUMENTS: usize = 64;
 
 /// Takes the windows of documents, in order.
-pub trait Listener {
+pub trait WindowConsumer {
     /// `is_last` ends the document in `row`. Every document has a last window.
-    fn take(&mut self, row: usize, window: &Window, is_last: bool, pulse: &Pulse) -> Result<()>;
+    fn consume(
+        &mut self,
+        row: usize,
+        window: &Window,
+        is_last: bool,
+        cancel: &CancellationCheck,
+    ) -> Result<()>;
 
     /// Sees the units of several documents before they are taken. If it gives each unit an id,
     /// their windows will have those ids.
-    fn foresee(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
+    fn prepare_bundle(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
         Ok(())
     }
 }
@@ -30,8 +36,8 @@ pub trait Listener {
 pub struct Reader<'a> {
     analyzer: &'a Analyzer,
     rewrite: Option<Rewrite<'a>>,
-    cutter: Cutter,
-    forms: Option<Forms>,
+    tokenizer: Tokenizer,
+    forms: Option<FormCache>,
     units: Scratch<Span>,
     ids: Scratch<u32>,
     /// The units met so far, and how many of them were not stop words.
@@ -41,12 +47,12 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(analyzer: &'a Analyzer, rewrite: Option<Rewrite<'a>>) -> Result<Self> {
-        let forms = rewrite.is_some().then(Forms::new).transpose()?;
-        let (cutter, units, ids) = Default::default();
-        Ok(Self { analyzer, rewrite, cutter, forms, units, ids, found: 0, kept: 0 })
+        let forms = rewrite.is_some().then(FormCache::new).transpose()?;
+        let (tokenizer, units, ids) = Default::default();
+        Ok(Self { analyzer, rewrite, tokenizer, forms, units, ids, found: 0, kept: 0 })
     }
 
-    pub fn sibling(&self) -> Result<Self> {
+    pub fn for_new_thread(&self) -> Result<Self> {
         Self::new(self.analyzer, self.rewrite)
     }
 
@@ -60,27 +66,28 @@ impl<'a> Reader<'a> {
         documents: &[Document],
         first_row: usize,
         simd: Simd,
-        pulse: &Pulse,
-        listener: &mut impl Listener,
+        cancel: &CancellationCheck,
+        consumer: &mut impl WindowConsumer,
     ) -> Result<()> {
         let mut ends = Vec::new();
-        self.forms.iter_mut().try_for_each(Forms::start_group)?;
+        self.forms.iter_mut().try_for_each(FormCache::start_group)?;
         let (may_bundle, mut at) = (self.forms.is_none() && self.analyzer.splits_at_spaces(), 0);
         while at < documents.len() {
             let (row, rest) = (first_row + at, &documents[at..]);
             let count = if may_bundle { bundle_len(rest) } else { 1 };
             rest[count..].iter().take(count).for_each(Document::prefetch);
             if count > 1 {
-                self.cut_bundle(row, &rest[..count], simd, pulse, listener)?;
+                self.read_bundle(row, &rest[..count], simd, cancel, consumer)?;
             } else {
-                self.cut(row, rest[0], simd, pulse, listener).map_err(|error| error.in_row(row))?;
+                self.read_document(row, rest[0], simd, cancel, consumer)
+                    .map_err(|error| error.in_row(row))?;
             }
-            self.forms.iter().try_for_each(|forms| memory::push(&mut ends, forms.waiting.len()))?;
+            self.forms.iter().try_for_each(|forms| memory::push(&mut ends, forms.pending.len()))?;
             at += count;
         }
         let (Some(forms), Some(rewrite)) = (&mut self.forms, self.rewrite) else { return Ok(()) };
 
-        forms.decide(rewrite)?;
+        forms.resolve(rewrite)?;
         let (mut start, mut keys) = (0, Scratch::default());
         for (row, end) in (first_row..).zip(ends) {
             self.units.clear();
@@ -88,22 +95,22 @@ impl<'a> Reader<'a> {
             while !is_last {
                 let (stop, seen) = (end.min(start + WINDOW), self.units.len());
                 keys.drop_front(keys.len() - seen);
-                forms.append(&forms.waiting[start..stop], &mut self.units, &mut keys)?;
+                forms.append(&forms.pending[start..stop], &mut self.units, &mut keys)?;
                 self.kept += self.units.len() - seen;
                 (start, is_last) = (stop, stop == end);
-                pulse.beat(WINDOW)?;
+                cancel.check(WINDOW)?;
                 let text = (forms.text(), forms.has_surrogates);
-                pass_on(self.analyzer, text, &mut self.units, is_last, simd, |window| {
-                    listener.take(
+                emit_window(self.analyzer, text, &mut self.units, is_last, simd, |window| {
+                    consumer.consume(
                         row,
                         &Window {
                             keys: &keys,
                             key_count: forms.entry_count(),
-                            era: forms.era,
+                            generation: forms.generation,
                             ..window.clone()
                         },
                         is_last,
-                        pulse,
+                        cancel,
                     )
                 })
                 .map_err(|error| error.in_row(row))?;
@@ -113,28 +120,28 @@ impl<'a> Reader<'a> {
     }
 
     /// Cuts documents as one text, and passes each on as a window of its own.
-    fn cut_bundle(
+    fn read_bundle(
         &mut self,
         first_row: usize,
         documents: &[Document],
         simd: Simd,
-        pulse: &Pulse,
-        listener: &mut impl Listener,
+        cancel: &CancellationCheck,
+        consumer: &mut impl WindowConsumer,
     ) -> Result<()> {
-        let Self { analyzer, cutter, units, ids, .. } = self;
-        let (joined, mut ends) = (&mut cutter.document, [0; BUNDLE_DOCUMENTS]);
+        let Self { analyzer, tokenizer, units, ids, .. } = self;
+        let (joined, mut ends) = (&mut tokenizer.document, [0; BUNDLE_DOCUMENTS]);
         joined.clear();
         for ((row, &document), end) in (first_row..).zip(documents).zip(&mut ends) {
-            joined.append(document, &analyzer.alphabet, simd, pulse).map_err(|e| e.in_row(row))?;
+            joined.append(document, &analyzer.alphabet, simd, cancel).map_err(|e| e.in_row(row))?;
             *end = joined.len() as u32;
             joined.append_space()?;
         }
         joined.pad()?;
-        cutter.rewind(analyzer, simd, pulse)?;
+        tokenizer.rewind(analyzer, simd, cancel)?;
         units.clear();
-        while !cutter.advance(analyzer, &mut Document::Missing, simd, units)? {}
+        while !tokenizer.advance(analyzer, &mut Document::Missing, simd, units)? {}
         self.found += units.len();
-        let text = cutter.text(Document::Missing);
+        let text = tokenizer.text(Document::Missing);
         if let Some(stop_words) = &analyzer.stop_words {
             drop_stop_words(stop_words, text.0, units, 0, ids, simd)?;
         }
@@ -142,41 +149,41 @@ impl<'a> Reader<'a> {
 
         let bundle = Window::new(analyzer, text, units, simd);
         ids.clear();
-        listener.foresee(&bundle, ids).map_err(|error| error.in_row(first_row))?;
+        consumer.prepare_bundle(&bundle, ids).map_err(|error| error.in_row(first_row))?;
         let mut first = 0;
         for (row, &end) in (first_row..).zip(&ends[..documents.len()]) {
             let owned = units[first..].iter().take_while(|unit| unit.start < end).count();
             let (units, ids) = (&units[first..][..owned], ids.get(first..first + owned));
             let window = Window { units, ids: ids.unwrap_or_default(), owned, ..bundle.clone() };
-            listener.take(row, &window, true, pulse).map_err(|error| error.in_row(row))?;
+            consumer.consume(row, &window, true, cancel).map_err(|error| error.in_row(row))?;
             first += owned;
         }
-        pulse.beat(BUNDLE_SIZE)
+        cancel.check(BUNDLE_SIZE)
     }
 
     /// Passes the document's units on, or makes them wait for their forms.
-    fn cut(
+    fn read_document(
         &mut self,
         row: usize,
         mut document: Document,
         simd: Simd,
-        pulse: &Pulse,
-        listener: &mut impl Listener,
+        cancel: &CancellationCheck,
+        consumer: &mut impl WindowConsumer,
     ) -> Result<()> {
-        let Self { analyzer, cutter, units, .. } = self;
-        cutter.start(analyzer, document, simd, pulse)?;
+        let Self { analyzer, tokenizer, units, .. } = self;
+        tokenizer.start(analyzer, document, simd, cancel)?;
         units.clear();
         let mut is_last = false;
         while !is_last {
             let seen = units.len();
-            is_last = cutter.advance(analyzer, &mut document, simd, units)?;
+            is_last = tokenizer.advance(analyzer, &mut document, simd, units)?;
             self.found += units.len() - seen;
-            pulse.beat(WINDOW)?;
-            let (text, stop_words) = (cutter.text(document).0, analyzer.stop_words.as_ref());
+            cancel.check(WINDOW)?;
+            let (text, stop_words) = (tokenizer.text(document).0, analyzer.stop_words.as_ref());
             if let Some(forms) = &mut self.forms {
-                let waiting = forms.add(text, units, stop_words, simd)?;
-                for &at in cutter.scopes.negated(&cutter.document, units)? {
-                    waiting[at as usize] |= 1;
+                let pending = forms.add(text, units, stop_words, simd)?;
+                for &at in tokenizer.scopes.negated(&tokenizer.document, units)? {
+                    pending[at as usize] |= 1;
                 }
                 units.clear();
                 continue;
@@ -185,13 +192,13 @@ impl<'a> Reader<'a> {
                 drop_stop_words(stop_words, text, units, seen, &mut self.ids, simd)?;
             }
             let fresh = &mut units[seen..];
-            for &at in cutter.scopes.negated(&cutter.document, fresh)? {
-                fresh[at as usize] = cutter.document.prefixed(PREFIX, fresh[at as usize])?;
+            for &at in tokenizer.scopes.negated(&tokenizer.document, fresh)? {
+                fresh[at as usize] = tokenizer.document.prefixed(PREFIX, fresh[at as usize])?;
             }
-            let text = cutter.text(document);
+            let text = tokenizer.text(document);
             self.kept += units.len() - seen;
-            pass_on(analyzer, text, units, is_last, simd, |window| {
-                listener.take(row, window, is_last, pulse)
+            emit_window(analyzer, text, units, is_last, simd, |window| {
+                consumer.consume(row, window, is_last, cancel)
             })?;
         }
         Ok(())
@@ -228,7 +235,7 @@ fn drop_stop_words(
 }
 
 /// Gives `take` a window, if there are units enough, and keeps its overlap.
-fn pass_on(
+fn emit_window(
     analyzer: &Analyzer,
     text: (&[u8], bool),
     units: &mut Scratch<Span>,

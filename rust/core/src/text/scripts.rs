@@ -1,7 +1,7 @@
 //! Words in any script: marks stay in their words, and Chinese and Japanese,
 //! which put no spaces between words, become character bigrams.
 
-use super::characters::{IDEOGRAPH, MARK, is_word};
+use super::alphabet::{IDEOGRAPH, MARK, is_word};
 use super::normalize::Normalized;
 use super::utf8;
 use crate::Result;

@@ -3,23 +3,27 @@
 //! A [`Pass`] reads documents batch by batch. Its [`Features`] decide what a
 //! column is: a known term or a hash. [`Learning`] finds the terms as it goes.
 
-mod counter;
-mod counts;
-mod hashing;
+mod count_matrix;
+mod dense_counter;
+mod features;
+mod hashed_features;
 mod learning;
-mod lookup;
 mod murmur;
 mod pass;
-mod scoring;
+mod scored_features;
 mod sequences;
-mod tally;
+mod sorting_counter;
+mod unsorted_rows;
+mod vocabulary_features;
 mod weighting;
 
-pub use counts::Counts;
-pub use hashing::Hashing;
-pub use learning::{Learned, Learning, UnsortedRows};
-pub use lookup::Lookup;
-pub use pass::{Counting, Features, Pass, Task};
-pub use scoring::{Scorer, Scoring};
+pub use count_matrix::CountMatrix;
+pub use features::{Counting, Features};
+pub use hashed_features::HashedFeatures;
+pub use learning::{Learned, Learning};
+pub use pass::{Pass, Task};
+pub use scored_features::{RowScorer, ScoredFeatures};
 pub use sequences::Sequences;
+pub use unsorted_rows::UnsortedRows;
+pub use vocabulary_features::VocabularyFeatures;
 pub use weighting::{Idf, Norm, Tf, Weighting};

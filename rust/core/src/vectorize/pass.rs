@@ -1,20 +1,16 @@
 //! One reading of a corpus, shared among threads.
 
-use super::counter::RowCounter;
-use crate::memory::Scratch;
-use crate::parallel::{Crew, Padded, Pulse};
-use crate::simd::Simd;
-use crate::sparse::{Entry, RowWriter};
-use crate::text::{Document, Listener, Reader, Window};
+use crate::parallel::{Padded, ThreadPool};
+use crate::text::{Document, Reader, WindowConsumer};
 use crate::{Result, memory};
 
 /// The cost of a document beyond that of its text, in bytes of text.
 const DOCUMENT_OVERHEAD: usize = 32;
 
 /// What one thread does with the documents that it reads.
-pub trait Task: Listener + Send + Sized {
+pub trait Task: WindowConsumer + Send + Sized {
     /// The same task, with nothing done yet, for another thread.
-    fn sibling(&self) -> Result<Self>;
+    fn for_new_thread(&self) -> Result<Self>;
 }
 
 pub struct Pass<'a, T> {
@@ -37,98 +33,39 @@ impl<'a, T: Task> Pass<'a, T> {
         readers.fold((0, 0), |(found, kept), next| (found + next.found, kept + next.kept))
     }
 
-    /// Reads the next batch. The calling thread can spend an `errand` on gathering the one after.
+    /// Reads the next batch. The calling thread can spend an `side_task` on gathering the one after.
     pub fn read(
         &mut self,
-        crew: &Crew,
+        pool: &ThreadPool,
         batch: &[Document],
-        errand: impl FnOnce() -> Result<()>,
+        side_task: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let (first, simd) = (self.documents, crew.simd);
+        let (first, simd) = (self.documents, pool.simd);
         let mut bytes_before = memory::with_capacity(batch.len() + 1)?;
         bytes_before.push(0);
         for (at, document) in batch.iter().enumerate() {
             bytes_before.push(bytes_before[at] + document.size() + DOCUMENT_OVERHEAD);
         }
         let work_per_byte = self.workers[0].0.0.analyzer().work_per_byte();
-        let (ranges, threads) = crew.ranges(batch.len(), |at| bytes_before[at] * work_per_byte);
+        let (ranges, threads) = pool.ranges(batch.len(), |at| bytes_before[at] * work_per_byte);
         while self.workers.len() < threads {
             let Padded((reader, task)) = &self.workers[0];
-            self.workers.push(Padded((reader.sibling()?, task.sibling()?)));
+            self.workers.push(Padded((reader.for_new_thread()?, task.for_new_thread()?)));
         }
         let workers = &mut self.workers[..threads];
-        crew.run_beside(errand, workers, ranges, |Padded((reader, task)), range, pulse| {
-            reader.read(&batch[range.clone()], first + range.start, simd, pulse, task)
-        })?;
+        pool.run_with_side_task(
+            side_task,
+            workers,
+            ranges,
+            |Padded((reader, task)), range, cancel| {
+                reader.read(&batch[range.clone()], first + range.start, simd, cancel, task)
+            },
+        )?;
         self.documents += batch.len();
         Ok(())
     }
 
     pub(crate) fn into_tasks(self) -> impl Iterator<Item = T> {
         self.workers.into_iter().map(|Padded((_, task))| task)
-    }
-}
-
-/// One thread's way of turning terms into columns.
-pub trait Features: Send + Sized {
-    /// The same way, with nothing learned, for another thread.
-    fn sibling(&self) -> Result<Self>;
-
-    fn counter(&self, simd: Simd) -> RowCounter;
-
-    /// Adds the key of every term in `window` to the row.
-    fn add(&mut self, window: &Window, row: &mut RowCounter, pulse: &Pulse) -> Result<()>;
-
-    /// As in [`Listener::foresee`].
-    fn foresee(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
-        Ok(())
-    }
-
-    /// Sees each finished row, and says whether it should be kept.
-    fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool>;
-}
-
-/// The task of counting each document's features.
-pub struct Counting<F> {
-    features: F,
-    counter: RowCounter,
-    rows: RowWriter<Entry>,
-    simd: Simd,
-}
-
-impl<F: Features> Counting<F> {
-    pub fn new(features: F, simd: Simd) -> Self {
-        Self { counter: features.counter(simd), features, rows: RowWriter::default(), simd }
-    }
-}
-
-impl<F: Features> Task for Counting<F> {
-    fn sibling(&self) -> Result<Self> {
-        Ok(Self::new(self.features.sibling()?, self.simd))
-    }
-}
-
-impl<F: Features> Listener for Counting<F> {
-    fn take(&mut self, number: usize, window: &Window, is_last: bool, pulse: &Pulse) -> Result<()> {
-        self.features.add(window, &mut self.counter, pulse)?;
-        if is_last {
-            let row = self.counter.finish()?;
-            if self.features.finish_row(number, row)? {
-                self.rows.push(number, row)?;
-            }
-            self.counter.start();
-        }
-        Ok(())
-    }
-
-    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
-        self.features.foresee(bundle, ids)
-    }
-}
-
-impl<F: Features> Pass<'_, Counting<F>> {
-    /// What each thread has learned, and the rows that it kept.
-    pub(super) fn into_parts(self) -> (Vec<F>, Vec<RowWriter<Entry>>) {
-        self.into_tasks().map(|task| (task.features, task.rows)).unzip()
     }
 }

@@ -3,31 +3,37 @@
 use super::{Pass, Task};
 use crate::Result;
 use crate::memory::Scratch;
-use crate::parallel::{Crew, Pulse};
-use crate::sparse::{CsrBuffers, RowWriter, Rows};
-use crate::text::{Listener, Window};
-use crate::vocab::{Dictionary, Index};
+use crate::parallel::{CancellationCheck, ThreadPool};
+use crate::sparse::{CsrBuffers, RowBlocks, RowWriter};
+use crate::text::{Window, WindowConsumer};
+use crate::vocab::{Dictionary, TermIndex};
 
 pub struct Sequences<'a> {
-    index: &'a Index,
+    index: &'a TermIndex,
     ids: Scratch<u32>,
     rows: RowWriter<u32>,
 }
 
 impl<'a> Sequences<'a> {
-    pub fn new(index: &'a Index) -> Self {
+    pub fn new(index: &'a TermIndex) -> Self {
         Self { index, ids: Scratch::default(), rows: RowWriter::default() }
     }
 }
 
 impl Task for Sequences<'_> {
-    fn sibling(&self) -> Result<Self> {
+    fn for_new_thread(&self) -> Result<Self> {
         Ok(Self::new(self.index))
     }
 }
 
-impl Listener for Sequences<'_> {
-    fn take(&mut self, row: usize, window: &Window, is_last: bool, _: &Pulse) -> Result<()> {
+impl WindowConsumer for Sequences<'_> {
+    fn consume(
+        &mut self,
+        row: usize,
+        window: &Window,
+        is_last: bool,
+        _: &CancellationCheck,
+    ) -> Result<()> {
         let (ids, unknown) = (self.ids.spare(window.owned)?, self.index.width() as u32);
         self.index.word_ids(window.text, &window.units[..window.owned], ids, window.simd)?;
         ids.iter_mut().for_each(|id| *id = unknown.min(*id));
@@ -42,9 +48,9 @@ impl Listener for Sequences<'_> {
 
 impl Pass<'_, Sequences<'_>> {
     /// An unknown unit has the column after the last. There are no values.
-    pub fn finish(self, crew: &Crew) -> Result<CsrBuffers<()>> {
-        Rows::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
-            crew,
+    pub fn finish(self, pool: &ThreadPool) -> Result<CsrBuffers<()>> {
+        RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
+            pool,
             |ids, _, columns, _| {
                 columns.copy_from_slice(ids);
                 Ok(())

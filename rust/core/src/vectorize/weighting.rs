@@ -1,8 +1,8 @@
 //! Tf-idf weights and norms. Each step rounds where scikit-learn's does, so a
 //! row in the same order comes out the same to the last bit.
 
-use crate::parallel::Crew;
-use crate::simd::{FETCH_AHEAD, prefetch_at};
+use crate::parallel::ThreadPool;
+use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
 use crate::sparse::{Csr, Float, Structure};
 use crate::{Error, Result, memory};
 
@@ -79,12 +79,17 @@ pub struct Weighting<'a, T> {
 
 impl<T: Float> Weighting<'_, T> {
     /// Weights a whole matrix in place.
-    pub fn apply_to(&self, crew: &Crew, structure: Structure, values: &mut [T]) -> Result<()> {
+    pub fn apply_to(
+        &self,
+        pool: &ThreadPool,
+        structure: Structure,
+        values: &mut [T],
+    ) -> Result<()> {
         Csr::new(structure, values)?;
-        let ((ranges, threads), simd) = (structure.ranges(crew, 3, 10), crew.simd);
+        let ((ranges, threads), simd) = (structure.ranges(pool, 3, 10), pool.simd);
         let pieces =
             memory::split(values, ranges.iter().map(|rows| structure.cells(rows.clone()).len()));
-        crew.map(threads, ranges.iter().cloned().zip(pieces), |(rows, values), _| {
+        pool.map(threads, ranges.iter().cloned().zip(pieces), |(rows, values), _| {
             let cells = rows.map(|row| structure.cells(row..row + 1));
             simd.run(
                 #[inline(always)]
@@ -150,7 +155,7 @@ fn scale<T: Float, W: Float>(columns: &[u32], values: &mut [T], weights: &[W]) -
         *value = T::from_f64(value.to_f64() * weight.to_f64());
         Ok(())
     };
-    let (first, later) = columns.split_at(FETCH_AHEAD.min(columns.len()));
+    let (first, later) = columns.split_at(PREFETCH_DISTANCE.min(columns.len()));
     first.iter().for_each(|&column| prefetch_at(weights, column as usize));
     let too_few = |column: u32| {
         Error::invalid(format!("idf_ has {} values, too few for column {column}.", weights.len()))

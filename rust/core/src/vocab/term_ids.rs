@@ -3,9 +3,9 @@
 use crate::Result;
 use crate::intern::{Gram, NONE, Span};
 use crate::memory::Scratch;
-use crate::parallel::Pulse;
+use crate::parallel::CancellationCheck;
 use crate::simd::{PAIR_GROUP, Simd, prefetch_at};
-use crate::text::{Speller, Window};
+use crate::text::{NgramWriter, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
 pub trait Dictionary {
@@ -15,8 +15,8 @@ pub trait Dictionary {
     fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32], simd: Simd)
     -> Result<()>;
 
-    /// For [`crate::text::Listener::foresee`]: the ids of the units, if terms are made from those.
-    fn foresee(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+    /// For [`crate::text::WindowConsumer::prepare_bundle`]: the ids of the units, if terms are made from those.
+    fn prepare_bundle(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
         if *bundle.orders.end() > 1 && !self.is_chained() {
             return Ok(());
         }
@@ -26,13 +26,13 @@ pub trait Dictionary {
 
 /// The ids of units that come with keys, so that each is looked up only once.
 #[derive(Default)]
-struct Memo {
-    era: usize,
+struct IdCache {
+    generation: usize,
     /// By key: the id plus two, which leaves zero for a key not yet met.
     ids: Vec<u32>,
 }
 
-impl Memo {
+impl IdCache {
     fn unit_ids(
         &mut self,
         window: &Window,
@@ -46,7 +46,7 @@ impl Memo {
         if window.keys.is_empty() {
             return dictionary.word_ids(window.text, window.units, ids, window.simd);
         }
-        if std::mem::replace(&mut self.era, window.era) != window.era {
+        if std::mem::replace(&mut self.generation, window.generation) != window.generation {
             self.ids.clear();
         }
         self.ids.try_reserve(window.key_count - self.ids.len())?;
@@ -69,8 +69,8 @@ impl Memo {
 /// One thread's buffers.
 #[derive(Default)]
 pub struct TermIds {
-    speller: Speller,
-    memo: Memo,
+    ngram_writer: NgramWriter,
+    cache: IdCache,
     units: Scratch<u32>,
     /// The n-grams of the current order, where each starts, and the unit that follows it.
     ids: Scratch<u32>,
@@ -87,7 +87,7 @@ impl TermIds {
         &mut self,
         window: &Window,
         dictionary: &mut D,
-        pulse: &Pulse,
+        cancel: &CancellationCheck,
         mut take: impl FnMut(&[u32], &D) -> Result<()>,
     ) -> Result<()> {
         if *window.orders.end() == 1 && !window.ids.is_empty() {
@@ -95,20 +95,20 @@ impl TermIds {
         }
         if *window.orders.end() == 1 && !window.keys.is_empty() {
             let ids = self.ids.reset(window.units.len())?;
-            self.memo.unit_ids(window, dictionary, ids)?;
+            self.cache.unit_ids(window, dictionary, ids)?;
             return take(&ids[..window.owned], dictionary);
         }
         if !dictionary.is_chained() {
-            return self.speller.spell(window, |text, terms| {
+            return self.ngram_writer.write(window, |text, terms| {
                 let ids = self.ids.reset(terms.len())?;
                 dictionary.word_ids(text, terms, ids, window.simd)?;
-                pulse.beat(8 * terms.len() * window.orders.start())?;
+                cancel.check(8 * terms.len() * window.orders.start())?;
                 take(ids, dictionary)
             });
         }
 
         let units = self.units.reset(window.units.len() + 1)?;
-        self.memo.unit_ids(window, dictionary, units)?;
+        self.cache.unit_ids(window, dictionary, units)?;
         units[window.units.len()] = NONE;
         if window.has_gaps {
             for (id, unit) in units.iter_mut().zip(window.units) {
@@ -140,7 +140,7 @@ impl TermIds {
                     break;
                 }
                 dictionary.gram_ids(order, &grams[..count], &mut ids[..count], window.simd)?;
-                pulse.beat(8 * count)?;
+                cancel.check(8 * count)?;
             }
             if order >= *window.orders.start() {
                 take(&ids[..count], dictionary)?;

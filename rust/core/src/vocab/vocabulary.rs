@@ -1,16 +1,23 @@
-use std::cmp::{Ordering, Reverse};
-use std::collections::binary_heap::{BinaryHeap, PeekMut};
-
-use super::{Census, Lexicon, MOST_TERMS, Sums, check_term_count};
-use crate::intern::{Gram, NONE, Strings, gram, gram_parts};
-use crate::parallel::{Crew, Pulse};
+use crate::intern::{Gram, NONE, StringList, gram_parts};
 use crate::{Error, Result, memory};
+
+/// The most terms that one fit can hold, so that columns fit an `i32`.
+pub const MOST_TERMS: usize = i32::MAX as usize;
+
+pub(super) fn check_term_count(count: usize) -> Result<()> {
+    if count > MOST_TERMS {
+        return Err(Error::invalid(format!(
+            "takes the number of distinct terms past the limit of {MOST_TERMS}; use hashing"
+        )));
+    }
+    Ok(())
+}
 
 /// The terms that a fit kept, by column. An n-gram's text is made on request.
 pub struct Vocabulary {
     /// What joins the words of a gram; `None` if there are only words.
     pub(super) separator: Option<&'static [u8]>,
-    pub(super) words: Strings,
+    pub(super) words: StringList,
     /// By id, which for the first `width` is the column. A word has the prefix
     /// [`NONE`] and its place in `words`. The other ids are parts of grams.
     pub(super) nodes: Vec<Gram>,
@@ -37,7 +44,7 @@ impl Vocabulary {
     /// Rebuilds a stored vocabulary, trusting none of it.
     pub fn from_parts(
         separator: Option<&[u8]>,
-        words: Strings,
+        words: StringList,
         nodes: Vec<Gram>,
         width: usize,
     ) -> Result<Self> {
@@ -71,7 +78,7 @@ impl Vocabulary {
         Ok(Self { separator, words, nodes, width })
     }
 
-    pub fn parts(&self) -> (Option<&'static [u8]>, &Strings, &[Gram]) {
+    pub fn parts(&self) -> (Option<&'static [u8]>, &StringList, &[Gram]) {
         (self.separator, &self.words, &self.nodes)
     }
 
@@ -100,58 +107,8 @@ impl Vocabulary {
         Ok(lists)
     }
 
-    /// The kept terms of all `parts` in order and, for each part, where its columns went.
-    pub fn merge(crew: &Crew, parts: &[(&Self, &[bool])]) -> Result<(Self, Vec<Vec<u32>>)> {
-        if parts.iter().any(|(part, _)| part.separator != parts[0].0.separator) {
-            return Err(Error::invalid("the analysis has changed since the earlier batches"));
-        }
-        if parts.iter().any(|(part, is_kept)| part.width != is_kept.len()) {
-            return Err(Error::invalid("the sums do not fit the terms"));
-        }
-        if parts.iter().all(|(part, _)| part.separator.is_none()) {
-            return Self::merge_words(&crew.pulse(), parts);
-        }
-        let threads = crew.threads_for(parts.iter().map(|(part, _)| 16 * part.width).sum());
-        let lexicons =
-            crew.map(threads, parts, |(part, is_kept), pulse| Lexicon::of(part, is_kept, pulse))?;
-        let (census, Sums { mut positions, .. }) = Census::merge(crew, lexicons)?;
-        positions.iter_mut().zip(parts).for_each(|(ids, (part, _))| ids.truncate(part.width));
-        Ok((census.vocabulary(&memory::collect(0..census.len() as u32)?)?, positions))
-    }
-
-    /// Without grams, the parts are sorted lists, and need neither tables nor a sort.
-    fn merge_words(pulse: &Pulse, parts: &[(&Self, &[bool])]) -> Result<(Self, Vec<Vec<u32>>)> {
-        let head = |list: usize, from: usize| {
-            let (part, is_kept) = parts[list];
-            let column = from + is_kept[from..].iter().position(|&is_kept| is_kept)?;
-            Some(Reverse((part.words.get(gram_parts(part.nodes[column]).1 as usize), list, column)))
-        };
-        let mut heads: BinaryHeap<_> = (0..parts.len()).filter_map(|list| head(list, 0)).collect();
-        let positions = parts.iter().map(|(part, _)| memory::filled(part.width, NONE));
-        let mut positions = positions.collect::<Result<Vec<_>>>()?;
-        let (mut words, mut last) = (Strings::default(), None);
-        while let Some(mut first) = heads.peek_mut() {
-            let Reverse((word, list, column)) = *first;
-            match last.cmp(&Some(word)) {
-                Ordering::Less => words.push(word)?,
-                Ordering::Equal
-                    if !positions[list][..column].ends_with(&[words.len() as u32 - 1]) => {}
-                _ => return Err(Error::invalid("the vocabulary is damaged: it is not in order")),
-            }
-            (positions[list][column], last) = (words.len() as u32 - 1, Some(word));
-            match head(list, column + 1) {
-                Some(next) => *first = next,
-                None => _ = PeekMut::pop(first),
-            }
-            pulse.beat(20)?;
-        }
-        check_term_count(words.len())?;
-        let nodes = memory::collect((0..words.len() as u32).map(|word| gram(NONE, word)))?;
-        Ok((Self { separator: None, width: words.len(), words, nodes }, positions))
-    }
-
     /// The text of a column's term, which may be built in `buffer`.
-    pub fn spell<'a>(&'a self, column: usize, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+    pub fn term_text<'a>(&'a self, column: usize, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         let (mut prefix, mut last) = gram_parts(self.nodes[column]);
         if prefix == NONE {
             return Ok(self.words.get(last as usize));
@@ -172,10 +129,10 @@ impl Vocabulary {
         }
     }
 
-    pub fn spell_all(&self) -> Result<Strings> {
-        let (mut terms, mut buffer) = (Strings::default(), Vec::new());
+    pub fn all_term_texts(&self) -> Result<StringList> {
+        let (mut terms, mut buffer) = (StringList::default(), Vec::new());
         for column in 0..self.width {
-            terms.push(self.spell(column, &mut buffer)?)?;
+            terms.push(self.term_text(column, &mut buffer)?)?;
         }
         Ok(terms)
     }
@@ -184,9 +141,10 @@ impl Vocabulary {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::intern::gram;
 
     fn rebuild(nodes: &[(u32, u32)]) -> Result<Vocabulary> {
-        let words = Strings::from_parts(b"oakelm".to_vec(), vec![3, 6])?;
+        let words = StringList::from_parts(b"oakelm".to_vec(), vec![3, 6])?;
         let nodes: Vec<Gram> = nodes.iter().map(|&(prefix, last)| gram(prefix, last)).collect();
         Vocabulary::from_parts(Some(b" "), words, nodes, 1)
     }
@@ -194,7 +152,7 @@ mod tests {
     #[test]
     fn spells_a_chain_of_prefixes() {
         let vocabulary = rebuild(&[(1, 2), (2, 3), (NONE, 0), (NONE, 1)]).unwrap();
-        assert_eq!(vocabulary.spell(0, &mut Vec::new()).unwrap(), b"oak elm oak");
+        assert_eq!(vocabulary.term_text(0, &mut Vec::new()).unwrap(), b"oak elm oak");
     }
 
     #[test]

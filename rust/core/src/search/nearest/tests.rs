@@ -89,19 +89,19 @@ fn every_kernel_equals_brute_force() {
             assert_eq!(answers, expected, "{kernel} in round {round}");
         };
         for simd in Simd::available() {
-            let crew = Crew::new(2, simd, &|| Ok(()));
-            let work = search.costs(&crew, &all).unwrap().0;
-            check(search.by_scattering(&crew, &all, &work).unwrap(), "scatter");
-            check(search.by_panels(&crew, &all, usize::MAX).unwrap(), "panel");
+            let pool = ThreadPool::new(2, simd, &|| Ok(()));
+            let work = search.costs(&pool, &all).unwrap().0;
+            check(search.by_term_at_a_time(&pool, &all, &work).unwrap(), "term at a time");
+            check(search.by_query_blocks(&pool, &all, usize::MAX).unwrap(), "query block");
             for budget in [usize::MAX, 400] {
                 let (mut sinks, budgets) =
                     (Vec::new(), Vec::from_iter(all.iter().map(|&query| (query, budget))));
-                let given_up = search.by_pruning(&crew, &budgets, &mut sinks).unwrap();
+                let given_up = search.by_prefix_filter(&pool, &budgets, &mut sinks).unwrap();
                 assert!(budget == 400 || given_up.is_empty());
                 if !given_up.is_empty() {
-                    sinks.extend(search.by_panels(&crew, &given_up, 0).unwrap());
+                    sinks.extend(search.by_query_blocks(&pool, &given_up, 0).unwrap());
                 }
-                check(sinks, "prefixes");
+                check(sinks, "prefix filter");
             }
         }
     }

@@ -1,0 +1,143 @@
+//! The `Analyzer` and `Alphabet` classes, which Python builds from plain values to say how text
+//! becomes terms.
+
+use std::sync::Arc;
+
+use fastbow_core::intern::WordTable;
+use fastbow_core::simd::ByteSet;
+use fastbow_core::text::{
+    self, CharacterSource, Cue, Edges, Mapping, Negation, TokenPattern, Unit,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::encode::encode_strings;
+use crate::errors::{OrRaise, from_python};
+
+/// Fetches character tables from the running interpreter. Whichever thread first needs a page of
+/// characters takes the GIL to ask for it.
+struct Interpreter {
+    mapping: Py<PyAny>,
+    casing: Py<PyAny>,
+}
+
+impl CharacterSource for Interpreter {
+    fn mapping(&self, first: u32) -> fastbow_core::Result<Mapping> {
+        let ask = |py: Python| self.mapping.call1(py, (first, text::PAGE_LEN))?.extract(py);
+        let (text, symbols, lengths) = Python::attach(ask).map_err(from_python)?;
+        Ok(Mapping { text, symbols, lengths })
+    }
+
+    fn casing(&self, first: u32) -> fastbow_core::Result<Vec<u8>> {
+        Python::attach(|py| self.casing.call1(py, (first, text::PAGE_LEN))?.extract(py))
+            .map_err(from_python)
+    }
+}
+
+#[pyclass(frozen, module = "fastbow.engine._native")]
+pub struct Alphabet(Arc<text::Alphabet>);
+
+#[pymethods]
+impl Alphabet {
+    #[new]
+    fn new(lowercase: bool, mapping: Py<PyAny>, casing: Py<PyAny>) -> Self {
+        Self(Arc::new(text::Alphabet::new(lowercase, Box::new(Interpreter { mapping, casing }))))
+    }
+}
+
+/// Mirrors `fastbow.engine.patterns.Runs`.
+#[derive(FromPyObject)]
+struct Runs {
+    body: Vec<u8>,
+    head: Option<Vec<u8>>,
+    single: Option<Vec<u8>>,
+    shortest: usize,
+    longest: Option<usize>,
+    edges: String,
+    word: Vec<u8>,
+    listed: Vec<(u32, u32)>,
+}
+
+impl From<Runs> for TokenPattern {
+    fn from(runs: Runs) -> Self {
+        let set = |symbols: Vec<u8>| {
+            ByteSet::new(std::array::from_fn(|symbol| symbols.contains(&(symbol as u8))))
+        };
+        Self {
+            body: set(runs.body),
+            head: runs.head.map(set),
+            single: runs.single.map(set),
+            length: runs.shortest..=runs.longest.unwrap_or(usize::MAX),
+            edges: match runs.edges.as_str() {
+                "whole" => Edges::Whole(set(runs.word)),
+                "trimmed" => Edges::Trimmed(set(runs.word)),
+                _ => Edges::Free,
+            },
+            listed: runs.listed.into_iter().map(|(first, last)| first..=last).collect(),
+        }
+    }
+}
+
+/// Mirrors `fastbow.engine.negation.NativeCues`.
+#[derive(FromPyObject)]
+struct Cues<'py> {
+    pieces: Runs,
+    last_pieces: Bound<'py, PyAny>,
+    groups: Vec<Vec<(Vec<u8>, bool, bool)>>,
+}
+
+impl Cues<'_> {
+    fn into_negation(self) -> PyResult<Negation> {
+        let cue = |(text, opens, is_suffix)| Cue { text, opens, is_suffix };
+        let cues = self.groups.into_iter().map(|group| group.into_iter().map(cue).collect());
+        Negation::new(self.pieces.into(), &encode_strings(&self.last_pieces)?, cues.collect())
+            .or_raise()
+    }
+}
+
+#[pyclass(frozen, module = "fastbow.engine._native")]
+pub struct Analyzer(pub text::Analyzer);
+
+#[pymethods]
+impl Analyzer {
+    #[new]
+    fn new(
+        alphabet: &Alphabet,
+        unit: &str,
+        pattern: Option<Runs>,
+        orders: (usize, usize),
+        stop_words: &Bound<PyAny>,
+        negation: Option<Cues>,
+        has_free_forms: bool,
+    ) -> PyResult<Self> {
+        let orders = orders.0..=orders.1;
+        let unit = match (unit, pattern.map(|runs| Box::new(runs.into()))) {
+            _ if orders.is_empty() || orders.contains(&0) => None,
+            ("word", Some(pattern)) => Some(Unit::Word(pattern)),
+            ("unicode", Some(pattern)) => Some(Unit::WordOfAnyScript(pattern)),
+            ("char", None) => Some(Unit::Character),
+            ("char_wb", None) => Some(Unit::CharacterInWord),
+            ("tokens", None) => Some(Unit::Token),
+            _ => None,
+        };
+        let stop_words = encode_strings(stop_words)?;
+        Ok(Self(text::Analyzer {
+            alphabet: alphabet.0.clone(),
+            unit: unit.ok_or_else(|| {
+                PyValueError::new_err("The unit, pattern and orders do not go together.")
+            })?,
+            orders,
+            stop_words: (!stop_words.is_empty())
+                .then(|| WordTable::from_words(&stop_words, |_| 0))
+                .transpose()
+                .or_raise()?,
+            negation: negation.map(Cues::into_negation).transpose()?,
+            has_free_forms,
+        }))
+    }
+
+    #[getter]
+    fn chain_separator(&self) -> Option<&'static [u8]> {
+        self.0.chain_separator()
+    }
+}

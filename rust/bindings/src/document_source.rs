@@ -1,0 +1,209 @@
+//! Reading documents from a Python iterable or from Arrow streams, and passing them to the core in
+//! batches of a few megabytes.
+
+use fastbow_core::intern::StringList;
+use fastbow_core::text::{Document, Reader, Unit};
+use fastbow_core::vectorize::{Pass, Task};
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyIterator, PyList, PyString, PyTuple};
+
+use crate::analyzer::Analyzer;
+use crate::arrow::ArrowStream;
+use crate::batch::Batch;
+use crate::decode::decode;
+use crate::encode::encode_strings;
+use crate::errors::{OrRaise, from_python};
+use crate::threads::detached;
+
+/// A batch ends when it has this many bytes, or this many documents, for each thread.
+const BATCH_SIZE: usize = 2 << 20;
+const BATCH_DOCUMENTS: usize = 8192;
+const MOST_BATCH_THREADS: usize = 16;
+/// The first batch is this many times smaller, because the threads are idle until it is ready.
+const FIRST_BATCH_DIVISOR: usize = 4;
+
+/// Mirrors `fastbow.engine.documents.Feed`.
+pub struct DocumentSource<'py> {
+    items: Bound<'py, PyAny>,
+    are_streams: bool,
+    convert: Bound<'py, PyAny>,
+    encode_other: Bound<'py, PyAny>,
+    rewrite: Option<Py<PyAny>>,
+    pub threads: usize,
+    report: Option<Bound<'py, PyAny>>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for DocumentSource<'py> {
+    type Error = PyErr;
+
+    fn extract(tuple: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (items, are_streams, convert, encode_other, rewrite, threads, report) =
+            tuple.extract()?;
+        Ok(Self { items, are_streams, convert, encode_other, rewrite, threads, report })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct BatchLimit {
+    documents: usize,
+    size: usize,
+}
+
+impl BatchLimit {
+    fn divided(self, divisor: usize) -> Self {
+        Self { documents: self.documents / divisor, size: self.size / divisor }
+    }
+
+    fn is_reached(self, documents: usize, size: usize) -> bool {
+        documents >= self.documents || size >= self.size
+    }
+}
+
+/// Fills batches from a Python iterator, and remembers which row comes next.
+struct Batcher {
+    items: Py<PyIterator>,
+    convert: Py<PyAny>,
+    encode_other: Py<PyAny>,
+    as_tokens: bool,
+    row: usize,
+}
+
+impl Batcher {
+    /// Refills `batch` with the next documents, and returns whether more may follow.
+    fn fill(&mut self, py: Python, batch: &mut Batch, limit: BatchLimit) -> PyResult<bool> {
+        batch.clear();
+        for item in self.items.bind(py).clone() {
+            let mut item = item?;
+            let is_ready = if self.as_tokens {
+                item.is_instance_of::<PyList>() || item.is_instance_of::<PyTuple>()
+            } else {
+                item.is_instance_of::<PyString>()
+            };
+            if !is_ready {
+                item = self.convert.bind(py).call1((item, self.row))?;
+            }
+            match self.as_tokens {
+                _ if item.is_none() => batch.add_missing(),
+                true => batch.add_tokens(&item, self.encode_other.bind(py), self.row)?,
+                false => batch.add_text(item.cast_into()?)?,
+            }
+            self.row += 1;
+            if limit.is_reached(batch.len(), batch.size) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl<'py> DocumentSource<'py> {
+    /// Has `task` read every document, and then calls `finish` with the pass.
+    pub fn run<T: Task, R>(
+        &self,
+        analyzer: &Analyzer,
+        task: T,
+        finish: impl FnOnce(Pass<T>) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let rewrite = self.rewrite.as_ref().map(|function| {
+            move |words: &StringList| {
+                Python::attach(|py| word_forms(function.bind(py), words)).map_err(from_python)
+            }
+        });
+        let reader =
+            Reader::new(&analyzer.0, rewrite.as_ref().map(|rewrite| rewrite as _)).or_raise()?;
+        let mut pass = Pass::new(reader, task);
+        if self.are_streams {
+            for capsule in self.items.try_iter()? {
+                self.read_arrow(&mut pass, ArrowStream::new(capsule?.cast::<PyCapsule>()?)?)?;
+            }
+        } else {
+            self.read_objects(&mut pass, matches!(analyzer.0.unit, Unit::Token))?;
+        }
+        finish(pass)
+    }
+
+    fn limit(&self) -> BatchLimit {
+        let threads = self.threads.min(MOST_BATCH_THREADS);
+        BatchLimit { documents: BATCH_DOCUMENTS * threads, size: BATCH_SIZE * threads }
+    }
+
+    fn read<T: Task>(
+        &self,
+        pass: &mut Pass<T>,
+        batch: &[Document],
+        side_task: impl FnOnce() -> fastbow_core::Result<()> + Send,
+    ) -> PyResult<()> {
+        detached(self.items.py(), self.threads, |pool| pass.read(pool, batch, side_task))?;
+        self.report.as_ref().map_or(Ok(()), |report| report.call1((batch.len(),)).map(drop))
+    }
+
+    /// The calling thread fills the next batch while the other threads start on the current one.
+    fn read_objects<T: Task>(&self, pass: &mut Pass<T>, as_tokens: bool) -> PyResult<()> {
+        let mut batcher = Batcher {
+            items: self.items.try_iter()?.unbind(),
+            convert: self.convert.clone().unbind(),
+            encode_other: self.encode_other.clone().unbind(),
+            as_tokens,
+            row: 0,
+        };
+        let (limit, mut batch, mut next) = (self.limit(), Batch::default(), Batch::default());
+        let first_limit = limit.divided(FIRST_BATCH_DIVISOR);
+        let mut outcome =
+            unless_interrupted(batcher.fill(self.items.py(), &mut batch, first_limit))?;
+        while let Ok(true) = outcome {
+            self.read(pass, &batch.borrow()?, || {
+                let fill_next = |py: Python| unless_interrupted(batcher.fill(py, &mut next, limit));
+                outcome = Python::attach(fill_next).map_err(from_python)?;
+                Ok(())
+            })?;
+            std::mem::swap(&mut batch, &mut next);
+        }
+        self.read(pass, &batch.borrow()?, || Ok(()))?;
+        outcome.map(drop)
+    }
+
+    fn read_arrow<T: Task>(&self, pass: &mut Pass<T>, mut stream: ArrowStream) -> PyResult<()> {
+        loop {
+            let chunks = stream.next_chunks(BATCH_DOCUMENTS)?;
+            if chunks.is_empty() {
+                return Ok(());
+            }
+            let (mut batch, mut size) = (Vec::new(), 0);
+            for text in chunks.iter().flat_map(|chunk| chunk.texts()) {
+                let row = pass.documents() + batch.len();
+                let document = text
+                    .map_err(|fault| fault.in_row(row))?
+                    .map_or(Document::Missing, Document::Utf8);
+                if matches!(document, Document::Missing) {
+                    self.convert.call1((self.convert.py().None(), row))?;
+                }
+                size += document.size();
+                batch.push(document);
+                if self.limit().is_reached(batch.len(), size) {
+                    self.read(pass, &batch, || Ok(()))?;
+                    batch.clear();
+                    size = 0;
+                }
+            }
+            self.read(pass, &batch, || Ok(()))?;
+        }
+    }
+}
+
+/// Fails at once on an interrupt such as Ctrl-C, but returns any ordinary exception as a value. The
+/// caller first reads the documents before the bad one, so that the earliest error is the one
+/// reported.
+fn unless_interrupted<T>(outcome: PyResult<T>) -> PyResult<PyResult<T>> {
+    match outcome {
+        Err(error) if Python::attach(|py| !error.is_instance_of::<PyException>(py)) => Err(error),
+        other => Ok(other),
+    }
+}
+
+/// Calls the Python stemmer or lemmatizer once for a whole list of words.
+fn word_forms(function: &Bound<PyAny>, words: &StringList) -> PyResult<StringList> {
+    let list = PyList::empty(function.py());
+    (0..words.len()).try_for_each(|at| list.append(decode(function.py(), words.get(at))?))?;
+    encode_strings(&function.call1((list,))?)
+}

@@ -1,0 +1,122 @@
+//! Turning Python strings into the core's text.
+//!
+//! Asking a non-ASCII string for its UTF-8 would cache a copy inside it for the rest of its life,
+//! and would fail on a lone surrogate. So only ASCII strings are read that way, and the others are
+//! copied as code points.
+
+#![allow(unsafe_code)]
+
+use fastbow_core::intern::StringList;
+use fastbow_core::memory::Scratch;
+use fastbow_core::text;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyBytes, PySlice, PyString};
+use pyo3::{ffi, intern};
+
+use crate::errors::OrRaise;
+
+/// The number of characters to copy between two checks for Ctrl-C.
+const LONGEST_COPY: usize = 1 << 22;
+
+/// The number of terms to handle between two checks for Ctrl-C.
+pub const SIGNAL_INTERVAL: usize = 1 << 16;
+
+#[inline]
+pub fn is_ascii(string: &Bound<PyString>) -> PyResult<bool> {
+    static IS_ASCII: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = string.py();
+    let is_ascii = IS_ASCII.get_or_try_init(py, || {
+        py.get_type::<PyString>().getattr(intern!(py, "isascii")).map(Bound::unbind)
+    })?;
+    let end = std::ptr::null_mut::<ffi::PyObject>();
+    // SAFETY: both objects are alive, the list of arguments ends with null, and the call
+    // returns a new reference or null. It is `call1` without the cost of a tuple.
+    let answer = unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyObject_CallFunctionObjArgs(is_ascii.as_ptr(), string.as_ptr(), end),
+        )
+    }?;
+    Ok(answer.is(PyBool::new(py, true)))
+}
+
+pub fn append_code_points(
+    string: &Bound<PyString>,
+    code_points: &mut Scratch<u32>,
+) -> PyResult<()> {
+    let len = string.code_point_len()?;
+    if len > LONGEST_COPY {
+        let py = string.py();
+        for start in (0..len as isize).step_by(LONGEST_COPY) {
+            let slice = PySlice::new(py, start, start + LONGEST_COPY as isize, 1);
+            let piece = py
+                .get_type::<PyString>()
+                .call_method1(intern!(py, "__getitem__"), (string, slice))?;
+            append_code_points(piece.cast()?, code_points)?;
+            py.check_signals()?;
+        }
+        return Ok(());
+    }
+    let room = code_points.spare(len).or_raise()?;
+    // SAFETY: `room` has the `len` places that the call is told of, and no terminator is asked for.
+    if unsafe { ffi::PyUnicode_AsUCS4(string.as_ptr(), room.as_mut_ptr(), len as isize, 0) }
+        .is_null()
+    {
+        return Err(PyErr::fetch(string.py()));
+    }
+    code_points.advance(len);
+    Ok(())
+}
+
+/// A buffer to which Python terms are appended as UTF-8.
+#[derive(Default)]
+pub struct TermWriter {
+    pub text: Scratch<u8>,
+    pub has_surrogates: bool,
+    code_points: Scratch<u32>,
+}
+
+impl TermWriter {
+    /// Appends a string, or the bytes that `encode_other` gives for anything else.
+    #[inline]
+    pub fn append(&mut self, term: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<()> {
+        let Ok(string) = term.cast::<PyString>() else {
+            return self
+                .text
+                .extend(encode_other.call1((term,))?.cast::<PyBytes>()?.as_bytes())
+                .or_raise();
+        };
+        if is_ascii(string)? {
+            return self.text.extend(string.to_str()?.as_bytes()).or_raise();
+        }
+        self.code_points.clear();
+        append_code_points(string, &mut self.code_points)?;
+        let (room, mut written) = (self.text.spare(4 * self.code_points.len()).or_raise()?, 0);
+        for &code_point in self.code_points.iter() {
+            let (bytes, len) = text::encode(code_point);
+            room[written..written + 4].copy_from_slice(&bytes);
+            written += len;
+            self.has_surrogates |= char::from_u32(code_point).is_none();
+        }
+        self.text.advance(written);
+        Ok(())
+    }
+}
+
+pub fn encode_strings(strings: &Bound<PyAny>) -> PyResult<StringList> {
+    encode_terms(strings, strings.py().None().bind(strings.py()))
+}
+
+pub fn encode_terms(terms: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<StringList> {
+    let (mut encoded, mut writer) = (StringList::default(), TermWriter::default());
+    for term in terms.try_iter()? {
+        writer.text.clear();
+        writer.append(&term?, encode_other)?;
+        encoded.push(&writer.text).or_raise()?;
+        if encoded.len().is_multiple_of(SIGNAL_INTERVAL) {
+            terms.py().check_signals()?;
+        }
+    }
+    Ok(encoded)
+}

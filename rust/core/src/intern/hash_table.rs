@@ -1,0 +1,189 @@
+//! An open-addressing table from small keys to ids.
+//!
+//! A general hash map looks one key up at a time. Here a whole run of keys is hashed, fetched
+//! and compared with no branch to mispredict, and one run is fetched while another is compared.
+//! Only the few keys that are not in their first slot are then probed one by one.
+
+use std::hash::{BuildHasher, RandomState};
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::NONE;
+use crate::simd::{FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher, Simd, prefetch_at};
+use crate::{Result, bits, memory};
+
+/// Homes fit a `u32`. The most terms that there can be fill half of this.
+const MOST_SLOTS: usize = u32::MAX as usize;
+
+const SLOTS_IN_CACHE: usize = 1 << 16;
+
+/// `W - 1` words of a key, and then its id plus one, so that zeroed memory is an empty table.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Slot<const W: usize>([u32; W]);
+
+impl<const W: usize> Slot<W> {
+    /// [`NONE`] for an empty slot.
+    #[inline(always)]
+    pub fn id(self) -> u32 {
+        self.0[W - 1].wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    pub fn key(self) -> Key {
+        std::array::from_fn(|at| if at < W - 1 { self.0[at] } else { 0 })
+    }
+
+    #[inline(always)]
+    pub fn has(self, key: Key) -> bool {
+        (0..W - 1).fold(0, |bits, at| bits | (self.0[at] ^ key[at])) == 0
+    }
+}
+
+/// Lookups in runs, each started one turn before it is handed out.
+pub struct KeyBatches {
+    both: [Option<KeyBatch>; 2],
+    next: usize,
+    len: usize,
+}
+
+impl KeyBatches {
+    #[inline(always)]
+    pub fn new(len: usize) -> Self {
+        Self { both: [None, None], next: 0, len }
+    }
+
+    /// The next run and its place among the lookups. `start` fills in the run for a place.
+    #[inline(always)]
+    pub fn next(
+        &mut self,
+        start: impl Fn(Range<usize>, &mut KeyBatch),
+    ) -> Option<(Range<usize>, &KeyBatch)> {
+        let (number, len) = (self.next, self.len);
+        let place = |number: usize| number * KEY_BATCH..len.min((number + 1) * KEY_BATCH);
+        for ahead in number + usize::from(number > 0)..(number + 2).min(len.div_ceil(KEY_BATCH)) {
+            start(place(ahead), self.both[ahead % 2].get_or_insert_with(KeyBatch::zeroed));
+        }
+        self.next += 1;
+        self.both[number % 2]
+            .as_ref()
+            .filter(|_| number * KEY_BATCH < len)
+            .map(|batch| (place(number), batch))
+    }
+}
+
+pub struct Table<const W: usize> {
+    /// The last is no key's home, so that a load may reach past a narrow slot.
+    slots: Vec<Slot<W>>,
+    len: usize,
+    hasher: KeyHasher,
+}
+
+impl<const W: usize> Table<W> {
+    pub fn with_slots(slots: usize) -> Result<Self> {
+        let random = RandomState::new();
+        let (seeds, slots) =
+            (std::array::from_fn(|at| random.hash_one(at) as u32 | 1), slots.clamp(2, MOST_SLOTS));
+        let hasher = KeyHasher { seeds, buckets: slots as u32 - 1 };
+        Ok(Self { slots: memory::zeroed(slots)?, len: 0, hasher })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Finds the homes of the run's first `len` keys, and starts loading them.
+    #[inline(always)]
+    pub fn hash_keys(&self, batch: &mut KeyBatch, len: usize, simd: Simd) {
+        simd.hash_keys::<W>(bytemuck::cast_slice(&self.slots), &self.hasher, batch, len);
+    }
+
+    /// Writes the id in each key's home.
+    #[inline(always)]
+    pub fn probe_first(&self, batch: &KeyBatch, ids: &mut [u32], simd: Simd) -> FirstProbe {
+        let probed = simd.probe_first::<W>(bytemuck::cast_slice(&self.slots), batch, ids);
+        // Probes will go on from the homes that hold other keys.
+        if self.slots.len() > SLOTS_IN_CACHE {
+            for at in bits::ones(probed.differ & !probed.are_empty) {
+                prefetch_at(&self.slots, batch.buckets[at] as usize + 3);
+            }
+        }
+        probed
+    }
+
+    /// The place of the key that `matches`, or else of the empty slot where it
+    /// would go, and the id there.
+    #[inline(always)]
+    pub fn probe(&self, bucket: u32, matches: impl Fn(Slot<W>) -> bool) -> (usize, u32) {
+        let mut at = bucket as usize;
+        loop {
+            let slot = self.slots[at];
+            if matches(slot) | (slot.id() == NONE) {
+                return (at, slot.id());
+            }
+            at = self.next(at);
+        }
+    }
+
+    #[inline(always)]
+    fn next(&self, at: usize) -> usize {
+        if at + 1 == self.slots.len() { 0 } else { at + 1 }
+    }
+
+    /// Fills the empty slot that `probe` found, within what was reserved.
+    #[inline(always)]
+    pub fn fill(&mut self, at: usize, key: Key, id: u32) {
+        self.slots[at] = Slot(std::array::from_fn(|at| if at < W - 1 { key[at] } else { id + 1 }));
+        self.len += 1;
+    }
+
+    /// Makes room for more keys, after which earlier homes are void. `lookup_key` gives a stored
+    /// key in the form by which it is looked up.
+    #[inline(always)]
+    pub fn reserve(&mut self, more: usize, lookup_key: impl Fn(Key) -> Key) -> Result<()> {
+        let has_room = (self.len + more) * 8 < self.slots.len() * 5;
+        if has_room { Ok(()) } else { self.grow(more, lookup_key) }
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize, lookup_key: impl Fn(Key) -> Key) -> Result<()> {
+        // Memory is nothing to a small table, and collisions cost it the most.
+        let factor = if self.slots.len() < 1 << 17 { 4 } else { 2 };
+        let size = (self.slots.len() * factor).max(2 * (self.len + more)).next_power_of_two();
+        let mut old = std::mem::replace(&mut self.slots, memory::zeroed(size.min(MOST_SLOTS))?);
+        self.hasher.buckets = self.slots.len() as u32 - 1;
+        for &(mut slot) in compact(&mut old) {
+            // The lower id gets the nearer slot, as a key met early is likely to be a common one.
+            let mut at = self.hasher.bucket(lookup_key(slot.key())) as usize;
+            while self.slots[at].id() != NONE {
+                let other = self.slots[at];
+                (self.slots[at], slot) =
+                    select_unpredictable(slot.id() < other.id(), (slot, other), (other, slot));
+                at = self.next(at);
+            }
+            self.slots[at] = slot;
+        }
+        Ok(())
+    }
+
+    /// The filled slots, in no particular order.
+    pub fn into_slots(mut self) -> Vec<Slot<W>> {
+        compact(&mut self.slots);
+        self.slots.truncate(self.len);
+        self.slots.shrink_to_fit();
+        self.slots
+    }
+}
+
+/// Moves the filled slots to the front.
+fn compact<const W: usize>(slots: &mut [Slot<W>]) -> &[Slot<W>] {
+    let mut filled = 0;
+    for at in 0..slots.len() {
+        let slot = slots[at];
+        slots[filled] = slot;
+        filled += usize::from(slot.id() != NONE);
+    }
+    &slots[..filled]
+}

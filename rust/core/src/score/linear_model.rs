@@ -1,0 +1,122 @@
+//! Class scores that are linear in a row, as log-likelihoods are.
+
+use std::hint::select_unpredictable;
+
+use crate::parallel::ThreadPool;
+use crate::simd::prefetch_at;
+use crate::sparse::{Csr, Number};
+use crate::{Error, Result, memory};
+
+/// How many terms before their use weights are loaded.
+const AHEAD: usize = 16;
+const MOST_IN_REGISTERS: usize = 24;
+
+/// Weights by column and then by class, so that a term costs one stretch of memory.
+#[derive(Clone, Copy)]
+pub struct LinearModel<'a> {
+    weights: &'a [f64],
+    intercepts: &'a [f64],
+}
+
+impl<'a> LinearModel<'a> {
+    pub fn new(weights: &'a [f64], intercepts: &'a [f64], width: usize) -> Result<Self> {
+        if intercepts.is_empty() || Some(weights.len()) != width.checked_mul(intercepts.len()) {
+            return Err(Error::invalid(format!(
+                "The model has {} weights, which do not fit {width} features and {} classes.",
+                weights.len(),
+                intercepts.len()
+            )));
+        }
+        Ok(Self { weights, intercepts })
+    }
+
+    pub fn classes(&self) -> usize {
+        self.intercepts.len()
+    }
+
+    /// Starts loading the weights of a row's first terms. Scoring loads the rest as it goes.
+    #[inline(always)]
+    pub fn prefetch(&self, columns: &[u32]) {
+        for &column in columns.iter().take(AHEAD) {
+            self.prefetch_classes(column, 0, self.classes().min(MOST_IN_REGISTERS));
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_classes(&self, column: u32, first: usize, count: usize) {
+        let start = column as usize * self.classes() + first;
+        for line in 0..count.div_ceil(8) {
+            prefetch_at(self.weights, start + 8 * line);
+        }
+        prefetch_at(self.weights, start + count - 1);
+    }
+
+    /// The scores of every row, one after another.
+    pub fn score<T: Number>(&self, pool: &ThreadPool, matrix: &Csr<T>) -> Result<Vec<f64>> {
+        let (classes, simd) = (self.intercepts.len(), pool.simd);
+        let mut scores =
+            memory::zeroed(matrix.height().checked_mul(classes).ok_or(Error::OutOfMemory)?)?;
+        let (ranges, threads) = matrix.ranges(pool, 2 + classes / 4, classes);
+        let pieces = memory::split(&mut scores, ranges.iter().map(|rows| rows.len() * classes));
+        pool.map(threads, ranges.iter().cloned().zip(pieces), |(rows, scores), _| {
+            simd.run(
+                #[inline(always)]
+                || {
+                    for (row, scores) in rows.zip(scores.chunks_mut(classes)) {
+                        let (columns, values) = matrix.row(row);
+                        self.prefetch(columns);
+                        self.score_row(columns, values, scores);
+                    }
+                },
+            );
+            Ok(())
+        })?;
+        Ok(scores)
+    }
+
+    #[inline(always)]
+    pub fn score_row<T: Number>(&self, columns: &[u32], values: &[T], scores: &mut [f64]) {
+        let mut done = 0;
+        while done < scores.len() {
+            done += match scores.len() - done {
+                24.. => self.score_classes::<T, MOST_IN_REGISTERS>(columns, values, done, scores),
+                20.. => self.score_classes::<T, 20>(columns, values, done, scores),
+                16.. => self.score_classes::<T, 16>(columns, values, done, scores),
+                12.. => self.score_classes::<T, 12>(columns, values, done, scores),
+                8.. => self.score_classes::<T, 8>(columns, values, done, scores),
+                4.. => self.score_classes::<T, 4>(columns, values, done, scores),
+                2.. => self.score_classes::<T, 2>(columns, values, done, scores),
+                _ => self.score_classes::<T, 1>(columns, values, done, scores),
+            };
+        }
+    }
+
+    /// Scores the `N` classes from `first`, whose sums stay in registers.
+    #[inline(always)]
+    fn score_classes<T: Number, const N: usize>(
+        &self,
+        columns: &[u32],
+        values: &[T],
+        first: usize,
+        scores: &mut [f64],
+    ) -> usize {
+        let (classes, weights) = (self.classes(), self.weights);
+        let mut sums = [0.0; N];
+        for (at, (&column, value)) in columns.iter().zip(values).enumerate() {
+            columns.get(at + AHEAD).inspect(|&&later| self.prefetch_classes(later, first, N));
+            let (start, value) = (column as usize * classes + first, value.to_f64());
+            let weights = weights[start..].first_chunk::<N>().expect("a weight for each class");
+            // A stored zero must not meet the -inf of an unsmoothed model.
+            let weights = *select_unpredictable(value == 0.0, &[0.0; N], weights);
+            sums = std::array::from_fn(|class| sums[class] + value * weights[class]);
+        }
+        let intercepts = &self.intercepts[first..][..N];
+        // Whole arrays, as otherwise the compiler moves the sums out of their vectors at each term.
+        *scores[first..].first_chunk_mut().expect("a score for each class") = sums;
+        scores[first..]
+            .iter_mut()
+            .zip(intercepts)
+            .for_each(|(score, intercept)| *score += intercept);
+        N
+    }
+}

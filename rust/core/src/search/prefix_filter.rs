@@ -1,0 +1,370 @@
+//! Skipping the rows that cannot reach the best scores so far.
+//!
+//! Terms are ranked from rare to common, and a query goes through its own in
+//! that order. If term `t` is the first that it shares with a row, then their
+//! product is at most the product of their norms from `t` on. Postings are
+//! sorted by that norm, their *reach*, so most of a long list is never read.
+//!
+//! Each posting also has a Bloom signature of the row's later terms, and the
+//! largest of their weights. These show which of the query's terms the row cannot
+//! have and how little the others can add, and so tighten the bound without
+//! touching the row. The few rows that pass are scored in full.
+//!
+//! Bounds are single precision, of rows scaled to norms of at most 1. They are
+//! only ever compared with a floor that has been lowered to cover rounding.
+
+use bytemuck::Zeroable;
+
+use super::measure::{Measure, Pairs};
+use super::top_k::TopK;
+use crate::Result;
+use crate::memory::{self, Scratch};
+use crate::parallel::{CancellationCheck, ThreadPool};
+use crate::simd::prefetch;
+use crate::sparse::{Csr, Float};
+
+/// Postings tested together.
+const GROUP: usize = 16;
+
+/// Rough costs, in nanoseconds.
+pub(super) const POSTING_BUILT: usize = 50;
+const ROW_SCORED: usize = 25;
+
+/// Norms within which scaling to single precision is safe.
+const SAFE_NORMS: std::ops::RangeInclusive<f64> = 1e-12..=1e12;
+
+type Signature = u64;
+
+#[inline(always)]
+fn bits_of(column: u32) -> Signature {
+    let hash = u64::from(column).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    1 << (hash >> 58) | 1 << (hash >> 40 & 63)
+}
+
+/// A term of a row, with what comes after it in rank order.
+#[derive(Clone, Copy, Default, Zeroable)]
+struct Term {
+    /// The row in a posting, and the column in a row.
+    owner: u32,
+    weight: f32,
+    /// The norm of the later terms, and the largest of them.
+    rest: f32,
+    peak: f32,
+    signature: Signature,
+}
+
+impl Term {
+    #[inline(always)]
+    fn squared_suffix_norm(&self) -> f32 {
+        self.weight * self.weight + self.rest * self.rest
+    }
+}
+
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C, align(64))]
+struct PostingGroup {
+    weights: [f32; GROUP],
+    rests: [f32; GROUP],
+    peaks: [f32; GROUP],
+    signatures: [Signature; GROUP],
+    rows: [u32; GROUP],
+}
+
+impl PostingGroup {
+    #[inline(always)]
+    fn prefetch(&self) {
+        [&self.weights, &self.rests, &self.peaks].into_iter().for_each(prefetch);
+        self.signatures.iter().step_by(8).for_each(prefetch);
+    }
+}
+
+pub(super) struct PrefixIndex {
+    /// By column: where its postings start. Lists do not start at whole groups.
+    offsets: Vec<usize>,
+    groups: Vec<PostingGroup>,
+    largest_norm: f64,
+}
+
+fn norm<T: Float>(values: &[T]) -> f64 {
+    values.iter().map(|value| value.to_f64().powi(2)).sum::<f64>().sqrt()
+}
+
+/// Writes a row's terms in rank order, scaled by `scale`.
+fn rank_terms<T: Float>(
+    (columns, values): (&[u32], &[T]),
+    scale: f64,
+    frequencies: &[u64],
+    terms: &mut Scratch<Term>,
+) -> Result<()> {
+    let terms = terms.reset(columns.len())?;
+    for ((term, &owner), value) in terms.iter_mut().zip(columns).zip(values) {
+        let weight = (value.to_f64().abs() * scale) as f32;
+        *term = Term {
+            owner,
+            weight,
+            rest: 0.0,
+            peak: 0.0,
+            signature: frequencies[owner as usize] << 32 | u64::from(owner),
+        };
+    }
+    // Until it is sorted, the signature holds the rank.
+    terms.sort_unstable_by_key(|term| term.signature);
+    let (mut later, mut peak, mut signature) = (0.0_f64, 0.0, 0);
+    for term in terms.iter_mut().rev() {
+        (term.rest, term.peak, term.signature) = (later.sqrt() as f32, peak, signature);
+        peak = term.weight.max(peak);
+        later += f64::from(term.weight).powi(2);
+        signature |= bits_of(term.owner);
+    }
+    Ok(())
+}
+
+impl PrefixIndex {
+    pub fn new<T: Float>(pool: &ThreadPool, rows: &Csr<T>, frequencies: &[u64]) -> Result<Self> {
+        let largest_norm = (0..rows.height()).map(|row| norm(rows.row(row).1)).fold(0.0, f64::max);
+        let scale = if SAFE_NORMS.contains(&largest_norm) { largest_norm.recip() } else { 0.0 };
+        let mut offsets = crate::sparse::filling_offsets(frequencies)?;
+        let mut postings: Vec<Term> = memory::zeroed(rows.columns().len())?;
+        let (mut terms, cancel) = (Scratch::default(), pool.cancellation_check());
+        for row in 0..rows.height() {
+            rank_terms(rows.row(row), scale, frequencies, &mut terms)?;
+            for term in terms.iter() {
+                let next = &mut offsets[term.owner as usize + 1];
+                postings[*next] = Term { owner: row as u32, ..*term };
+                *next += 1;
+            }
+            cancel.check(POSTING_BUILT * terms.len())?;
+        }
+
+        let (ranges, threads) =
+            pool.ranges(rows.width(), |column| offsets[column] * POSTING_BUILT / 2 + column);
+        let pieces = memory::split(
+            &mut postings,
+            ranges.iter().map(|range| offsets[range.end] - offsets[range.start]),
+        );
+        pool.map(threads, ranges.iter().cloned().zip(pieces), |(columns, postings), _| {
+            for list in
+                memory::split(postings, frequencies[columns].iter().map(|&len| len as usize))
+            {
+                list.sort_unstable_by_key(|term| !term.squared_suffix_norm().to_bits());
+            }
+            Ok(())
+        })?;
+
+        let mut groups: Vec<PostingGroup> = memory::zeroed(postings.len().div_ceil(GROUP))?;
+        for (group, terms) in groups.iter_mut().zip(postings.chunks(GROUP)) {
+            for (at, term) in terms.iter().enumerate() {
+                (group.rows[at], group.weights[at]) = (term.owner, term.weight);
+                (group.rests[at], group.peaks[at]) = (term.rest, term.peak);
+                group.signatures[at] = term.signature;
+            }
+        }
+        Ok(Self { offsets, groups, largest_norm })
+    }
+}
+
+/// One thread's buffers.
+pub(super) struct FilterBuffers<T> {
+    /// The query by column; zeros between queries.
+    query: Vec<T>,
+    /// By row: one more than the last query that scored it.
+    scored_by: Vec<u32>,
+    terms: Scratch<Term>,
+    later_terms: Vec<QueryTerm>,
+    candidates: Vec<u32>,
+}
+
+pub(super) struct PrefixFilter<'a, T> {
+    pub prefix_index: &'a PrefixIndex,
+    pub rows: Csr<'a, T>,
+    pub frequencies: &'a [u64],
+    pub measure: Measure<'a>,
+}
+
+impl<T: Float> PrefixFilter<'_, T> {
+    pub fn buffers(&self) -> Result<FilterBuffers<T>> {
+        let (query, scored_by) =
+            (memory::zeroed(self.rows.width())?, memory::zeroed(self.rows.height())?);
+        Ok(FilterBuffers {
+            query,
+            scored_by,
+            terms: Scratch::default(),
+            later_terms: Vec::new(),
+            candidates: Vec::new(),
+        })
+    }
+
+    /// Offers `best` every row that could count, and returns true; or gives up,
+    /// once the bounds have proved too loose to stay within `budget`.
+    #[inline(always)]
+    pub fn search(
+        &self,
+        query: usize,
+        terms: (&[u32], &[T]),
+        budget: usize,
+        buffers: &mut FilterBuffers<T>,
+        best: &mut TopK<T>,
+        cancel: &CancellationCheck,
+    ) -> Result<bool> {
+        let query_norm = norm(terms.1);
+        if terms.0.is_empty() {
+            return Ok(true);
+        }
+        if !SAFE_NORMS.contains(&query_norm)
+            || !SAFE_NORMS.contains(&self.prefix_index.largest_norm)
+        {
+            return Ok(false);
+        }
+        rank_terms(terms, query_norm.recip(), self.frequencies, &mut buffers.terms)?;
+        terms
+            .0
+            .iter()
+            .zip(terms.1)
+            .for_each(|(&column, &value)| buffers.query[column as usize] = value);
+        let is_complete = self.walk(query, query_norm, budget, buffers, best, cancel);
+        terms.0.iter().for_each(|&column| buffers.query[column as usize] = T::default());
+        is_complete
+    }
+
+    #[inline(always)]
+    fn walk(
+        &self,
+        query: usize,
+        query_norm: f64,
+        budget: usize,
+        buffers: &mut FilterBuffers<T>,
+        best: &mut TopK<T>,
+        cancel: &CancellationCheck,
+    ) -> Result<bool> {
+        let PrefixIndex { offsets, groups, largest_norm } = self.prefix_index;
+        let scale = (query_norm * largest_norm).recip();
+        let slack = (buffers.terms.len() + 100) as f32 * f32::EPSILON;
+        let floor_of = |best: &TopK<T>| ((best.floor().to_f64() * scale) as f32 - slack).max(0.0);
+        let (mut floor, mut spent) = (floor_of(best), 0);
+
+        for term in buffers.terms.iter().take(GROUP) {
+            groups.get(offsets[term.owner as usize] / GROUP).inspect(|group| group.prefetch());
+        }
+        for at in 0..buffers.terms.len() {
+            let term = buffers.terms[at];
+            if term.squared_suffix_norm() < floor * floor {
+                break;
+            }
+            let list = offsets[term.owner as usize]..offsets[term.owner as usize + 1];
+            if list.is_empty() {
+                continue;
+            }
+            list_later_terms(&buffers.terms[at + 1..], &mut buffers.later_terms);
+            spent += buffers.terms.len() - at;
+            let numbers = list.start / GROUP..list.end.div_ceil(GROUP);
+            for (number, group) in numbers.clone().zip(&groups[numbers]) {
+                groups.get(number + 2).inspect(|group| group.prefetch());
+                let first = list.start.saturating_sub(number * GROUP);
+                let squared_norm = group.weights[first].powi(2) + group.rests[first].powi(2);
+                if squared_norm * term.squared_suffix_norm() < floor * floor {
+                    break;
+                }
+                let in_list =
+                    (u32::MAX << first) & !(u32::MAX << (list.end - number * GROUP).min(GROUP));
+                let mut passed =
+                    in_list & may_reach(group, term.weight, &buffers.later_terms, floor);
+                while passed != 0 {
+                    let row = group.rows[passed.trailing_zeros() as usize];
+                    self.rows.prefetch_offset(row as usize);
+                    prefetch(&buffers.scored_by[row as usize]);
+                    buffers.candidates.push(row);
+                    passed &= passed - 1;
+                }
+                spent += 4 + buffers.later_terms.len() / 2;
+                if buffers.candidates.len() >= GROUP {
+                    spent += self.score_candidates(query, buffers, best, cancel)?;
+                    floor = floor_of(best);
+                }
+                if spent > budget {
+                    buffers.candidates.clear();
+                    return Ok(false);
+                }
+            }
+            spent += self.score_candidates(query, buffers, best, cancel)?;
+            floor = floor_of(best);
+        }
+        cancel.check(spent).map(|()| true)
+    }
+
+    /// Returns what it cost.
+    #[inline(always)]
+    fn score_candidates(
+        &self,
+        query: usize,
+        buffers: &mut FilterBuffers<T>,
+        best: &mut TopK<T>,
+        cancel: &CancellationCheck,
+    ) -> Result<usize> {
+        let FilterBuffers { query: weights, scored_by, candidates, .. } = buffers;
+        let stamp = query as u32 + 1;
+        candidates.retain(|&row| std::mem::replace(&mut scored_by[row as usize], stamp) != stamp);
+        for &row in &*candidates {
+            let (columns, values) = self.rows.row(row as usize);
+            [columns.first(), columns.last()].into_iter().flatten().for_each(prefetch);
+            [values.first(), values.last()].into_iter().flatten().for_each(prefetch);
+        }
+        let mut cost = 0;
+        for row in candidates.drain(..) {
+            let (columns, values) = self.rows.row(row as usize);
+            let mut score = [T::default()];
+            columns
+                .iter()
+                .zip(values)
+                .for_each(|(&column, &value)| score[0] += weights[column as usize] * value);
+            self.measure.score(Pairs::Along { query, first_row: row as usize }, &mut score);
+            best.offer(row, score[0])?;
+            cost += ROW_SCORED + columns.len();
+        }
+        cancel.check(cost).map(|()| cost)
+    }
+}
+
+/// Some of the query's terms, which a row may have if it has all these bits.
+struct QueryTerm {
+    bits: Signature,
+    weight: f32,
+    square: f32,
+}
+
+#[inline(always)]
+fn list_later_terms(terms: &[Term], later_terms: &mut Vec<QueryTerm>) {
+    later_terms.clear();
+    if terms.len() <= Signature::BITS as usize {
+        later_terms.extend(terms.iter().map(|&Term { owner, weight, .. }| QueryTerm {
+            bits: bits_of(owner),
+            weight,
+            square: weight * weight,
+        }));
+    } else {
+        // So many terms are not worth testing one by one.
+        let total =
+            |power| terms.iter().map(|term| f64::from(term.weight).powi(power)).sum::<f64>() as f32;
+        later_terms.push(QueryTerm { bits: 0, weight: total(1), square: total(2) });
+    }
+}
+
+/// A bit for each posting whose row could reach `floor`, if this term is the
+/// first that it shares with the query.
+#[inline(always)]
+fn may_reach(group: &PostingGroup, weight: f32, later_terms: &[QueryTerm], floor: f32) -> u32 {
+    let (mut weights, mut squares) = ([0.0_f32; GROUP], [0.0_f32; GROUP]);
+    for later_term in later_terms {
+        for at in 0..GROUP {
+            // A product, since a choice would be compiled to a slow masked store.
+            let may_have = f32::from(group.signatures[at] & later_term.bits == later_term.bits);
+            weights[at] += may_have * later_term.weight;
+            squares[at] += may_have * later_term.square;
+        }
+    }
+    (0..GROUP).fold(0, |passed, at| {
+        let lacking = (floor - weight * group.weights[at]).max(0.0);
+        let by_norms = squares[at] * group.rests[at] * group.rests[at] >= lacking * lacking;
+        let by_peak = weights[at] * group.peaks[at] >= lacking;
+        passed | u32::from(by_norms & by_peak) << at
+    })
+}

@@ -1,0 +1,106 @@
+//! The best matches of one query.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::Result;
+use crate::sparse::Float;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Match<T> {
+    pub row: u32,
+    pub score: T,
+}
+
+impl<T: Float> Eq for Match<T> {}
+
+/// The better comes first: the higher score, and then the lower row.
+impl<T: Float> Ord for Match<T> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        other
+            .score
+            .partial_cmp(&self.score)
+            .unwrap_or(Ordering::Equal)
+            .then(self.row.cmp(&other.row))
+    }
+}
+
+impl<T: Float> PartialOrd for Match<T> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+pub(super) struct TopK<T> {
+    count: usize,
+    takes_zero: bool,
+    own_row: Option<u32>,
+    /// The worst is on top.
+    kept: BinaryHeap<Match<T>>,
+    floor: T,
+}
+
+impl<T: Float> TopK<T> {
+    pub fn new(count: usize, takes_zero: bool) -> Self {
+        Self { count, takes_zero, own_row: None, kept: BinaryHeap::new(), floor: T::default() }
+    }
+
+    pub fn start(&mut self, own_row: Option<u32>, lowest: T) {
+        self.kept.clear();
+        (self.own_row, self.floor) = (own_row, lowest);
+    }
+
+    /// No score below this can be kept.
+    #[inline(always)]
+    pub fn floor(&self) -> T {
+        self.floor
+    }
+
+    /// The same for rows after all those offered so far, which lose any tie.
+    #[inline(always)]
+    pub fn floor_for_later_rows(&self) -> T {
+        if self.kept.len() == self.count { self.floor.next_up() } else { self.floor }
+    }
+
+    /// A test without branches, to run over many scores before offering any.
+    #[inline(always)]
+    pub fn may_take(takes_zero: bool, floor: T, score: T) -> bool {
+        (score >= floor) & (takes_zero | (score != T::default()))
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, row: u32, score: T) -> Result<()> {
+        if Self::may_take(self.takes_zero, self.floor, score) {
+            self.keep(Match { row, score })
+        } else {
+            Ok(())
+        }
+    }
+
+    fn keep(&mut self, new: Match<T>) -> Result<()> {
+        if Some(new.row) == self.own_row {
+            return Ok(());
+        }
+        if self.kept.len() < self.count {
+            self.kept.try_reserve(1)?;
+            self.kept.push(new);
+        } else if let Some(mut worst) = self.kept.peek_mut().filter(|worst| new < **worst) {
+            *worst = new;
+        }
+        if let Some(worst) = self.kept.peek().filter(|_| self.kept.len() == self.count) {
+            self.floor = worst.score;
+        }
+        Ok(())
+    }
+
+    /// Hands over the matches, in no particular order.
+    pub fn finish(&mut self, take: impl FnOnce(&mut [Match<T>]) -> Result<()>) -> Result<()> {
+        let mut matches = std::mem::take(&mut self.kept).into_vec();
+        take(&mut matches)?;
+        matches.clear();
+        self.kept = matches.into();
+        Ok(())
+    }
+}

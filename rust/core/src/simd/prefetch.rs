@@ -1,0 +1,34 @@
+//! Hints that start loading memory into the cache before it is needed.
+
+/// How many items before its use a scattered load is started.
+pub const PREFETCH_DISTANCE: usize = 48;
+
+/// Starts loading `item` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(item: &T) {
+    prefetch_at(std::slice::from_ref(item), 0);
+}
+
+/// Starts loading `items[at]`. Past the end, it does no harm.
+#[inline(always)]
+pub fn prefetch_at<T>(items: &[T], at: usize) {
+    let item = items.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(item.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = item;
+}
+
+/// Each item, with `fetch` called on it some turns before. A processor keeps several times as
+/// many prefetches under way as it does loads that miss the cache.
+#[inline(always)]
+pub fn prefetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl ExactSizeIterator<Item = &T> {
+    items.iter().enumerate().map(move |(at, item)| {
+        items.get(at + PREFETCH_DISTANCE).inspect(|item| fetch(item));
+        item
+    })
+}

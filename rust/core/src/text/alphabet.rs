@@ -1,0 +1,139 @@
+//! What each character becomes and what kind it is, as the host sees it.
+//!
+//! Unicode tables differ by version, so none is compiled in. They are asked of
+//! the host a page at a time, when text first needs them.
+//!
+//! Patterns never look at characters, only at *symbols*, one for each byte of
+//! text. An ASCII character is its own symbol. Any other has, in all of its
+//! bytes, `0x80` plus its kind: 0 other, 1 space, 2 digit, 3 the rest of `\w`;
+//! and the flags [`MARK`] and [`IDEOGRAPH`].
+
+use once_cell::race::OnceBox;
+
+use super::utf8;
+use crate::{Error, Result};
+
+pub const PAGE_LEN: usize = 128;
+const PAGES: usize = 0x11_0000 / PAGE_LEN;
+pub(super) const SPACE_SYMBOL: u8 = 0x81;
+pub(super) const CAPITAL_SIGMA: u32 = 0x3A3;
+pub(super) const MARK: u8 = 8;
+/// A Chinese or Japanese letter.
+pub(super) const IDEOGRAPH: u8 = 16;
+
+/// Python's `\w`.
+#[inline(always)]
+pub(super) fn is_word(symbol: u8) -> bool {
+    symbol.is_ascii_alphanumeric() || symbol == b'_' || symbol & 0x82 == 0x82
+}
+
+/// A page of characters after lowercasing and accent stripping.
+pub struct Mapping {
+    /// What they become, one after another.
+    pub text: Vec<u8>,
+    /// The symbol of each character of `text`.
+    pub symbols: Vec<u8>,
+    /// How many characters of `text` each character of the page became.
+    pub lengths: Vec<u8>,
+}
+
+pub trait CharacterSource: Send + Sync {
+    fn mapping(&self, first: u32) -> Result<Mapping>;
+    /// For each character of a page: 2 if case ignores it, else 1 if it has case.
+    fn casing(&self, first: u32) -> Result<Vec<u8>>;
+}
+
+/// What one character becomes.
+#[derive(Clone, Copy, Default)]
+#[repr(align(8))]
+pub(super) struct Replacement {
+    pub bytes: [u8; 4],
+    pub len: u8,
+    pub symbol: u8,
+    /// It is several characters, depends on its neighbours, or is a surrogate.
+    pub is_special: bool,
+}
+
+pub(super) struct Page {
+    pub replacements: [Replacement; PAGE_LEN],
+    /// The characters that each special one becomes.
+    expansions: Vec<Vec<Replacement>>,
+}
+
+impl Page {
+    fn new(first: u32, mapping: &Mapping) -> Option<Self> {
+        let (mut text, mut symbols) = (&mapping.text[..], mapping.symbols.iter());
+        let mut page = Self {
+            replacements: [Replacement::default(); PAGE_LEN],
+            expansions: vec![Vec::new(); PAGE_LEN],
+        };
+        for (offset, code_point) in (first..).take(PAGE_LEN).enumerate() {
+            let is_special = *mapping.lengths.get(offset)? > 1
+                || code_point == CAPITAL_SIGMA
+                || char::from_u32(code_point).is_none();
+            for _ in 0..mapping.lengths[offset] {
+                let character = text.split_off(..utf8::width(*text.first()?).min(4))?;
+                let replacement = &mut page.replacements[offset];
+                replacement.bytes[..character.len()].copy_from_slice(character);
+                (replacement.len, replacement.symbol) = (character.len() as u8, *symbols.next()?);
+                if is_special {
+                    page.expansions[offset].push(*replacement);
+                }
+            }
+            page.replacements[offset].is_special = is_special;
+        }
+        Some(page)
+    }
+
+    pub fn expansion(&self, code_point: u32) -> &[Replacement] {
+        &self.expansions[code_point as usize % PAGE_LEN]
+    }
+}
+
+/// One way of normalising text. Pages are published without a lock, because a
+/// lock held during a `fork` would never be released in the child.
+pub struct Alphabet {
+    pub(super) lowercase: bool,
+    source: Box<dyn CharacterSource>,
+    pages: Vec<OnceBox<Page>>,
+    casings: Vec<OnceBox<Vec<u8>>>,
+}
+
+impl Alphabet {
+    pub fn new(lowercase: bool, source: Box<dyn CharacterSource>) -> Self {
+        let (pages, casings) = (0..PAGES).map(|_| (OnceBox::new(), OnceBox::new())).unzip();
+        Self { lowercase, source, pages, casings }
+    }
+
+    #[inline(always)]
+    pub(super) fn loaded_page(&self, code_point: u32) -> Option<&Page> {
+        self.pages.get(code_point as usize / PAGE_LEN)?.get()
+    }
+
+    pub(super) fn page(&self, code_point: u32) -> Result<&Page> {
+        let (slot, first) = slot_of(&self.pages, code_point)?;
+        slot.get_or_try_init(|| {
+            let page = Page::new(first, &self.source.mapping(first)?);
+            page.map(Box::new).ok_or_else(|| Error::invalid("met an incomplete character table"))
+        })
+    }
+
+    /// Whether the first character that case does not ignore has case.
+    pub(super) fn next_is_cased(&self, code_points: impl Iterator<Item = u32>) -> Result<bool> {
+        for code_point in code_points {
+            let (slot, first) = slot_of(&self.casings, code_point)?;
+            let casing = slot.get_or_try_init(|| self.source.casing(first).map(Box::new))?;
+            match casing.get((code_point - first) as usize) {
+                Some(2) => {}
+                other => return Ok(other == Some(&1)),
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn slot_of<T>(slots: &[T], code_point: u32) -> Result<(&T, u32)> {
+    let slot = slots.get(code_point as usize / PAGE_LEN);
+    let slot = slot.ok_or_else(|| Error::invalid("has a character beyond U+10FFFF"))?;
+    Ok((slot, code_point - code_point % PAGE_LEN as u32))
+}

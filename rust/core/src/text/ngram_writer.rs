@@ -1,0 +1,81 @@
+//! Writing out the text of the n-grams in a window.
+
+use super::Window;
+use crate::Result;
+use crate::intern::{PADDING, Span, check_length};
+use crate::memory::Scratch;
+
+/// Writes n-grams out, for those who need their text and not just an id.
+#[derive(Default)]
+pub struct NgramWriter {
+    joined: Scratch<u8>,
+    units: Scratch<Span>,
+    terms: Scratch<Span>,
+}
+
+impl NgramWriter {
+    /// Calls `take` with a text and the spans of terms in it, until it has had all.
+    pub fn write(
+        &mut self,
+        window: &Window,
+        mut take: impl FnMut(&[u8], &[Span]) -> Result<()>,
+    ) -> Result<()> {
+        let (lowest, highest) = (*window.orders.start(), *window.orders.end());
+        if highest == 1 && !window.has_gaps {
+            return take(window.text, &window.units[..window.owned]);
+        }
+        self.join(window)?;
+        let (text, units) = (self.joined.with_spare(), &self.units[..]);
+        let term = |first: Span, last: Span| Span::new(first.start as usize, last.end());
+
+        for order in lowest..=highest.min(units.len()) {
+            let terms = self.terms.reset(window.owned)?;
+            let (mut count, mut unbroken) = (0, 0);
+            for (last, unit) in units.iter().enumerate().take(window.owned + order - 1) {
+                unbroken = if window.has_gaps & (unit.len == 0) { 0 } else { unbroken + 1 };
+                if let Some(first) = (last + 1).checked_sub(order) {
+                    terms[count] = term(units[first], *unit);
+                    count += usize::from(unbroken >= order);
+                }
+            }
+            if count == 0 {
+                break;
+            }
+            take(text, &terms[..count])?;
+        }
+
+        // A word too short for any n-gram counts once, whole.
+        self.terms.clear();
+        if window.has_gaps {
+            for gap in (0..window.owned).filter(|&at| units[at].len == 0) {
+                let len =
+                    units[gap + 1..].iter().take(lowest).take_while(|unit| unit.len > 0).count();
+                if len < lowest {
+                    self.terms.push(term(units[gap + 1], units[gap + len]))?;
+                }
+            }
+        }
+        take(text, &self.terms)
+    }
+
+    /// Copies the units side by side, so that every n-gram is one span.
+    fn join(&mut self, window: &Window) -> Result<()> {
+        let separator = window.separator.len();
+        let len = window.units.iter().map(|unit| unit.len as usize + separator).sum();
+        check_length(len)?;
+        let joined = self.joined.reset(len + PADDING)?;
+        let mut at = 0;
+        for (place, unit) in self.units.reset(window.units.len())?.iter_mut().zip(window.units) {
+            let end = at + unit.len as usize;
+            if unit.len <= 16 {
+                joined[at..at + 16].copy_from_slice(&unit.front(window.text));
+            } else {
+                joined[at..end].copy_from_slice(unit.of(window.text));
+            }
+            joined[end] = window.separator.first().copied().unwrap_or(0);
+            *place = Span::new(at, end);
+            at = end + separator;
+        }
+        Ok(())
+    }
+}

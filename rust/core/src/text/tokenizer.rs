@@ -1,0 +1,100 @@
+//! Cutting one document into units, a step at a time.
+
+use super::char_tokenizer::CharTokenizer;
+use super::document::wrong_kind;
+use super::negation::Scopes;
+use super::normalize::Normalized;
+use super::pattern::Scan;
+use super::window::WINDOW;
+use super::{Analyzer, Document, Unit, scripts};
+use crate::Result;
+use crate::intern::Span;
+use crate::memory::Scratch;
+use crate::parallel::CancellationCheck;
+use crate::simd::Simd;
+
+#[derive(Default)]
+pub struct Tokenizer {
+    pub document: Normalized,
+    scan: Scan,
+    chars: CharTokenizer,
+    pub scopes: Scopes,
+    runs: Scratch<Span>,
+}
+
+impl Tokenizer {
+    /// The text that units are spans of, and whether it has surrogates.
+    pub fn text<'a>(&'a self, document: Document<'a>) -> (&'a [u8], bool) {
+        match document {
+            Document::Tokens { text, has_surrogates, .. } => (text, has_surrogates),
+            _ => (self.document.text(), self.document.has_surrogates),
+        }
+    }
+
+    pub fn start(
+        &mut self,
+        analyzer: &Analyzer,
+        document: Document,
+        simd: Simd,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        match (document, &analyzer.unit) {
+            (Document::Tokens { .. }, Unit::Token) => return Ok(()),
+            (Document::Utf8(_) | Document::CodePoints(_), Unit::Token) => return Err(wrong_kind()),
+            _ => self.document.read(document, &analyzer.alphabet, simd, cancel)?,
+        }
+        self.rewind(analyzer, simd, cancel)
+    }
+
+    /// Starts on the text that has been normalised.
+    pub fn rewind(
+        &mut self,
+        analyzer: &Analyzer,
+        simd: Simd,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let normalized = &mut self.document;
+        if let Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) = &analyzer.unit {
+            if let Some(negation) = &analyzer.negation {
+                negation.find(normalized, &mut self.scan, simd, cancel, &mut self.scopes)?;
+            }
+            pattern.start(normalized, &mut self.scan);
+        }
+        self.chars.rewind();
+        Ok(())
+    }
+
+    /// Appends the next units, and returns whether the document has ended.
+    pub fn advance(
+        &mut self,
+        analyzer: &Analyzer,
+        given: &mut Document,
+        simd: Simd,
+        units: &mut Scratch<Span>,
+    ) -> Result<bool> {
+        match (&analyzer.unit, given) {
+            (Unit::Word(pattern), _) => {
+                pattern.advance(&self.document, &mut self.scan, simd, units)
+            }
+            (Unit::WordOfAnyScript(pattern), _) => {
+                self.runs.clear();
+                let has_ended =
+                    pattern.advance(&self.document, &mut self.scan, simd, &mut self.runs)?;
+                scripts::split(&self.document, &self.runs, units).map(|()| has_ended)
+            }
+            (Unit::Character, _) => simd.run(
+                #[inline(always)]
+                || self.chars.advance(&self.document, simd, units),
+            ),
+            (Unit::CharacterInWord, _) => simd.run(
+                #[inline(always)]
+                || self.chars.advance_in_words(&self.document, simd, units),
+            ),
+            (Unit::Token, Document::Tokens { tokens, .. }) => {
+                units.extend(tokens.split_off(..tokens.len().min(WINDOW)).unwrap_or_default())?;
+                Ok(tokens.is_empty())
+            }
+            (Unit::Token, _) => Ok(true),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+use super::Weighting;
+use crate::Result;
+use crate::parallel::ThreadPool;
+use crate::sparse::{CsrBuffers, Entry, Float, Number, RowBlocks, RowWriter};
+
+/// The counts of a corpus, each row sorted by column, ready to become a matrix.
+pub struct CountMatrix(pub(super) RowBlocks<Entry>);
+
+impl CountMatrix {
+    pub(super) fn new(writers: Vec<RowWriter<Entry>>) -> Self {
+        Self(RowBlocks::new(writers.into_iter().flat_map(|writer| writer.blocks)))
+    }
+
+    /// With `binary`, every stored value is 1.
+    pub fn into_csr<T: Number>(self, pool: &ThreadPool, binary: bool) -> Result<CsrBuffers<T>> {
+        self.0.into_csr(pool, |cells, _, columns, values| {
+            unzip(cells, binary, columns, values);
+            Ok(())
+        })
+    }
+
+    /// Weights each row while it is in the cache.
+    pub fn into_weighted_csr<T: Float>(
+        self,
+        pool: &ThreadPool,
+        binary: bool,
+        weighting: &Weighting<T>,
+    ) -> Result<CsrBuffers<T>> {
+        let simd = pool.simd;
+        self.0.into_csr(pool, |cells, lengths, columns, values| {
+            simd.run(
+                #[inline(always)]
+                || {
+                    unzip(cells, binary, columns, values);
+                    weighting.apply(lengths, columns, values)
+                },
+            )
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn unzip<T: Number>(row: &[Entry], binary: bool, columns: &mut [u32], values: &mut [T]) {
+    let (row, values) = (&row[..columns.len()], &mut values[..columns.len()]);
+    for at in 0..columns.len() {
+        (columns[at], values[at]) = (row[at].column, T::from_count(row[at].count));
+    }
+    if binary {
+        values.fill(T::from_count(1));
+    }
+}

@@ -1,0 +1,85 @@
+//! Counting documents whose columns are fixed in advance, by a vocabulary or by hashing.
+
+use super::sorting_counter::SortingCounter;
+use super::{Pass, Task};
+use crate::Result;
+use crate::memory::Scratch;
+use crate::parallel::CancellationCheck;
+use crate::simd::Simd;
+use crate::sparse::{Entry, RowWriter};
+use crate::text::{Window, WindowConsumer};
+
+/// One thread's way of turning terms into columns.
+pub trait Features: Send + Sized {
+    /// The same way, with nothing learned, for another thread.
+    fn for_new_thread(&self) -> Result<Self>;
+
+    fn counter(&self, simd: Simd) -> SortingCounter;
+
+    /// Adds the key of every term in `window` to the row.
+    fn add(
+        &mut self,
+        window: &Window,
+        row: &mut SortingCounter,
+        cancel: &CancellationCheck,
+    ) -> Result<()>;
+
+    /// As in [`WindowConsumer::prepare_bundle`].
+    fn prepare_bundle(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Sees each finished row, and says whether it should be kept.
+    fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool>;
+}
+
+/// The task of counting each document's features.
+pub struct Counting<F> {
+    features: F,
+    counter: SortingCounter,
+    rows: RowWriter<Entry>,
+    simd: Simd,
+}
+
+impl<F: Features> Counting<F> {
+    pub fn new(features: F, simd: Simd) -> Self {
+        Self { counter: features.counter(simd), features, rows: RowWriter::default(), simd }
+    }
+}
+
+impl<F: Features> Task for Counting<F> {
+    fn for_new_thread(&self) -> Result<Self> {
+        Ok(Self::new(self.features.for_new_thread()?, self.simd))
+    }
+}
+
+impl<F: Features> WindowConsumer for Counting<F> {
+    fn consume(
+        &mut self,
+        number: usize,
+        window: &Window,
+        is_last: bool,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        self.features.add(window, &mut self.counter, cancel)?;
+        if is_last {
+            let row = self.counter.finish()?;
+            if self.features.finish_row(number, row)? {
+                self.rows.push(number, row)?;
+            }
+            self.counter.start();
+        }
+        Ok(())
+    }
+
+    fn prepare_bundle(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        self.features.prepare_bundle(bundle, ids)
+    }
+}
+
+impl<F: Features> Pass<'_, Counting<F>> {
+    /// What each thread has learned, and the rows that it kept.
+    pub(super) fn into_parts(self) -> (Vec<F>, Vec<RowWriter<Entry>>) {
+        self.into_tasks().map(|task| (task.features, task.rows)).unzip()
+    }
+}

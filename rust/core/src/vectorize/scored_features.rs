@@ -1,0 +1,94 @@
+//! From text straight to class scores, with no matrix between.
+
+use super::count_matrix::unzip;
+use super::sorting_counter::SortingCounter;
+use super::{Counting, Features, Pass, Weighting};
+use crate::Result;
+use crate::memory::Scratch;
+use crate::parallel::CancellationCheck;
+use crate::score::LinearModel;
+use crate::simd::Simd;
+use crate::sparse::{Entry, Float, RowBlocks, RowWriter};
+use crate::text::Window;
+
+/// The steps from a row of counts to its scores.
+#[derive(Clone, Copy)]
+pub struct RowScorer<'a, T> {
+    pub binary: bool,
+    pub weighting: &'a Weighting<'a, T>,
+    /// The model sees only whether a weight is above this.
+    pub binarize: Option<f64>,
+    pub model: LinearModel<'a>,
+    pub simd: Simd,
+}
+
+pub struct ScoredFeatures<'a, F, T> {
+    features: F,
+    scorer: RowScorer<'a, T>,
+    columns: Scratch<u32>,
+    values: Scratch<T>,
+    scores: Scratch<f64>,
+    rows: RowWriter<f64>,
+}
+
+impl<'a, F, T: Float> ScoredFeatures<'a, F, T> {
+    /// Every column of `features` must be one of the model's.
+    pub fn new(features: F, scorer: RowScorer<'a, T>) -> Self {
+        let (columns, values, scores, rows) = Default::default();
+        Self { features, scorer, columns, values, scores, rows }
+    }
+}
+
+impl<F: Features, T: Float> Features for ScoredFeatures<'_, F, T> {
+    fn for_new_thread(&self) -> Result<Self> {
+        Ok(Self::new(self.features.for_new_thread()?, self.scorer))
+    }
+
+    fn counter(&self, simd: Simd) -> SortingCounter {
+        self.features.counter(simd)
+    }
+
+    fn add(
+        &mut self,
+        window: &Window,
+        row: &mut SortingCounter,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        self.features.add(window, row, cancel)
+    }
+
+    fn prepare_bundle(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+        self.features.prepare_bundle(bundle, ids)
+    }
+
+    fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool> {
+        self.features.finish_row(number, row)?;
+        let RowScorer { binary, weighting, binarize, model, simd } = self.scorer;
+        let (columns, values) = (self.columns.reset(row.len())?, self.values.reset(row.len())?);
+        let scores = self.scores.reset(model.classes())?;
+        simd.run(
+            #[inline(always)]
+            || {
+                unzip(row, binary, columns, values);
+                model.prefetch(columns);
+                weighting.apply(&[row.len() as u32], columns, values)?;
+                if let Some(limit) = binarize.map(T::from_f64) {
+                    values
+                        .iter_mut()
+                        .for_each(|value| *value = T::from_count((*value > limit).into()));
+                }
+                model.score_row(columns, values, scores);
+                Result::Ok(())
+            },
+        )?;
+        self.rows.push(number, &self.scores).map(|()| false)
+    }
+}
+
+impl<F: Features, T: Float> Pass<'_, Counting<ScoredFeatures<'_, F, T>>> {
+    /// The scores of every document, one after another.
+    pub fn finish(self) -> Result<Vec<f64>> {
+        RowBlocks::new(self.into_parts().0.into_iter().flat_map(|thread| thread.rows.blocks))
+            .into_dense()
+    }
+}

@@ -1,0 +1,159 @@
+//! Counting one row, by sorting its keys and measuring their runs. It needs no
+//! array as wide as the vocabulary, so a short document costs little.
+
+use std::hint::select_unpredictable;
+
+use crate::memory::Scratch;
+use crate::simd::{SORT_GROUP, Simd};
+use crate::sparse::Entry;
+use crate::{Error, Result, bits};
+
+/// Keys held before they are folded into the row, so that memory follows the
+/// row and not the document.
+const MOST_PENDING: usize = 1 << 20;
+
+pub struct SortingCounter {
+    simd: Simd,
+    /// Whether a key is twice its column, plus one if it counts as -1.
+    is_signed: bool,
+    /// Keys from here on are ignored.
+    limit: u32,
+    keys: Scratch<u32>,
+    row: Scratch<Entry>,
+    merged: Scratch<Entry>,
+}
+
+impl SortingCounter {
+    pub fn new(simd: Simd, is_signed: bool, limit: u32) -> Self {
+        let (keys, row, merged) = Default::default();
+        Self { simd, is_signed, limit, keys, row, merged }
+    }
+
+    pub fn start(&mut self) {
+        self.keys.clear();
+        self.row.clear();
+    }
+
+    #[inline]
+    pub fn add(&mut self, keys: &[u32]) -> Result<()> {
+        self.keys.extend(keys)?;
+        if self.keys.len() > MOST_PENDING.max(self.row.len() / 4) { self.fold() } else { Ok(()) }
+    }
+
+    /// The counts, sorted by column.
+    pub fn finish(&mut self) -> Result<&[Entry]> {
+        self.fold()?;
+        Ok(&self.row)
+    }
+
+    fn fold(&mut self) -> Result<()> {
+        let keys = sorted(&mut self.keys, self.simd)?;
+        let keys = &keys[..keys.partition_point(|&key| key < self.limit)];
+        let earlier = self.row.len();
+        let entries = self.row.spare(keys.len())?;
+        let count = if self.is_signed {
+            add_up_runs(keys, entries)
+        } else {
+            self.simd.run(
+                #[inline(always)]
+                || measure_runs(keys, entries),
+            )
+        };
+        self.row.advance(count);
+        self.keys.clear();
+        if earlier > 0 { self.merge(earlier) } else { Ok(()) }
+    }
+
+    /// Merges the two sorted parts of the row, which meet at `middle`.
+    fn merge(&mut self, middle: usize) -> Result<()> {
+        let (mut earlier, later) = self.row.split_at(middle);
+        self.merged.clear();
+        for &(mut entry) in later {
+            while let Some(&next) = earlier.first().filter(|next| next.column <= entry.column) {
+                earlier = &earlier[1..];
+                if next.column < entry.column {
+                    self.merged.push(next)?;
+                } else {
+                    entry.count = add_counts(entry.count, next.count)?;
+                }
+            }
+            self.merged.push(entry)?;
+        }
+        self.merged.extend(earlier)?;
+        std::mem::swap(&mut self.row, &mut self.merged);
+        Ok(())
+    }
+}
+
+pub fn add_counts(a: i32, b: i32) -> Result<i32> {
+    a.checked_add(b).ok_or_else(count_overflow)
+}
+
+pub fn count_overflow() -> Error {
+    Error::invalid("counts one column more than 2,147,483,647 times")
+}
+
+#[inline]
+fn sorted(keys: &mut Scratch<u32>, simd: Simd) -> Result<&[u32]> {
+    let len = keys.len();
+    simd.sort(keys.reset(len.next_multiple_of(SORT_GROUP))?, len);
+    Ok(&keys[..len])
+}
+
+/// Like [`add_up_runs`] for keys that are columns, and each count as 1.
+#[inline(always)]
+fn measure_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
+    let Some((&last, rest)) = keys.split_last() else { return 0 };
+    let (mut count, mut start) = (0, 0);
+    for (group, (keys, next)) in
+        rest.chunks(bits::GROUP).zip(keys[1..].chunks(bits::GROUP)).enumerate()
+    {
+        let mut ends_run = [0; bits::GROUP];
+        for (flag, (key, next)) in ends_run.iter_mut().zip(keys.iter().zip(next)) {
+            *flag = (key != next).into();
+        }
+        for at in bits::ones(bits::mask(&ends_run)) {
+            let end = group * bits::GROUP + at + 1;
+            entries[count] = Entry { column: keys[at], count: (end - start) as i32 };
+            (count, start) = (count + 1, end);
+        }
+    }
+    entries[count] = Entry { column: last, count: (keys.len() - start) as i32 };
+    count + 1
+}
+
+/// Writes one entry for each run of signed keys in the same column, and returns how many there are.
+#[inline(always)]
+fn add_up_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
+    let (mut at, mut entry) = (usize::MAX, Entry { column: u32::MAX, count: 0 });
+    for &key in keys {
+        let (column, count) = (key >> 1, 1 - 2 * (key & 1) as i32);
+        let starts_run = column != entry.column;
+        at = at.wrapping_add(usize::from(starts_run));
+        entry = Entry { column, count: select_unpredictable(starts_run, 0, entry.count) + count };
+        entries[at] = entry;
+    }
+    at.wrapping_add(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn a_row_longer_than_one_fold_agrees_with_a_map() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let keys: Vec<u32> = (0..MOST_PENDING * 5 / 2).map(|_| random.u32(..3_000_000)).collect();
+        let mut expected = BTreeMap::new();
+        for key in keys.iter().filter(|&&key| key < 2_900_000) {
+            *expected.entry(key / 2).or_insert(0) += if key % 2 == 0 { 1 } else { -1 };
+        }
+        let mut counter = SortingCounter::new(Simd::best(), true, 2_900_000);
+        keys.chunks(1000).for_each(|keys| counter.add(keys).unwrap());
+        assert!(
+            counter.finish().unwrap().iter().map(|entry| (entry.column, entry.count)).eq(expected)
+        );
+    }
+}

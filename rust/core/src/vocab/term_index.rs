@@ -1,0 +1,93 @@
+use super::{Dictionary, Vocabulary};
+use crate::intern::{Gram, GramTable, NONE, Span, StringList, WordTable, gram_parts};
+use crate::parallel::CancellationCheck;
+use crate::simd::{KEY_BATCH, Simd};
+use crate::{Error, Result, memory};
+
+/// Finds the columns of terms. It never changes, so threads share it.
+pub struct TermIndex {
+    words: WordTable,
+    grams: Option<GramTable>,
+    width: usize,
+    /// Ids from here on are only parts of grams.
+    first_part: u32,
+}
+
+impl TermIndex {
+    /// An index for the analyzer whose chain separator is `separator`.
+    pub fn new(
+        vocabulary: &Vocabulary,
+        separator: Option<&[u8]>,
+        cancel: &CancellationCheck,
+    ) -> Result<Self> {
+        let width = vocabulary.width;
+        if vocabulary.separator.is_some() && vocabulary.separator != separator {
+            // The analyzer has changed since the fit, so only the text of a term still counts.
+            let words =
+                WordTable::from_words(&vocabulary.all_term_texts()?, |column| column as u32)?;
+            return Ok(Self { words, grams: None, width, first_part: NONE });
+        }
+
+        let gram_count =
+            vocabulary.nodes.iter().filter(|&&node| gram_parts(node).0 != NONE).count();
+        let mut grams = GramTable::with_slots(2 * (gram_count + KEY_BATCH))?;
+        let mut word_ids = memory::filled(vocabulary.words.len(), NONE - 1)?;
+        for (batch, nodes) in vocabulary.nodes.chunks(KEY_BATCH).enumerate() {
+            let (mut keys, mut ids, mut count) = ([0; KEY_BATCH], [0; KEY_BATCH], 0);
+            for (id, &node) in ((batch * KEY_BATCH) as u32..).zip(nodes) {
+                match gram_parts(node) {
+                    (NONE, word) => word_ids[word as usize] = id,
+                    _ => (keys[count], ids[count], count) = (node, id, count + 1),
+                }
+            }
+            grams.intern_all(&keys[..count], &mut [0; KEY_BATCH], Simd::best(), |at| ids[at])?;
+            cancel.check(8 * KEY_BATCH)?;
+        }
+        let words = WordTable::from_words(&vocabulary.words, |word| word_ids[word])?;
+        Ok(Self {
+            words,
+            grams: vocabulary.separator.map(|_| grams),
+            width,
+            first_part: width as u32,
+        })
+    }
+
+    /// An index of spelled-out terms, any number of which may share a column.
+    pub fn from_terms(terms: &StringList, columns: &[u32], width: usize) -> Result<Self> {
+        if terms.len() != columns.len() || columns.contains(&NONE) {
+            return Err(Error::invalid("the columns do not fit the terms"));
+        }
+        let words = WordTable::from_words(terms, |term| columns[term])?;
+        Ok(Self { words, grams: None, width, first_part: NONE })
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn first_part(&self) -> u32 {
+        self.first_part
+    }
+}
+
+impl Dictionary for &TermIndex {
+    fn is_chained(&self) -> bool {
+        self.grams.is_some()
+    }
+
+    fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) -> Result<()> {
+        self.words.find_all(text, words, ids, simd);
+        Ok(())
+    }
+
+    fn gram_ids(
+        &mut self,
+        _order: usize,
+        grams: &[Gram],
+        ids: &mut [u32],
+        simd: Simd,
+    ) -> Result<()> {
+        self.grams.iter().for_each(|table| table.find_all(grams, ids, simd));
+        Ok(())
+    }
+}
