@@ -1,11 +1,13 @@
 # Each verb sets up what it needs in .venv. Only Python 3.11+ and Rust must be there already.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP_INSTALL := python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/$(PIP_INSTALL)
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: demo test test-oldest bench fuzz valgrind lint format wheel clean
+.PHONY: demo test test-quick test-oldest test-sklearn release record-release bench race
+.PHONY: fuzz valgrind lint format docs wheel clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/built
@@ -15,19 +17,59 @@ test: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core
 	$(BIN)/pytest -q
 
+test-quick: .venv/built .venv/with-test
+	$(BIN)/pytest -q -m "not slow"
+
+# The tests that ship with the installed scikit-learn, on fastbow's classes and functions.
+test-sklearn: .venv/built .venv/with-test
+	$(BIN)/python -m tests.sklearn_suite $(ARGS)
+
 # The wheel, beside the oldest release of each package that pyproject.toml allows.
 OLDEST := .venv/oldest
-test-oldest: wheel
+test-oldest: wheel $(OLDEST)/ready
+	$(OLDEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall dist/*.whl
+	$(OLDEST)/bin/pytest -q
+
+$(OLDEST)/ready: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv $(OLDEST)
 	@$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	  names = project["dependencies"] + project["optional-dependencies"]["test"]; \
 	  print(*(name.replace(">=", "==") + ".*" for name in names), sep="\n")' > $(OLDEST).txt
-	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --requirement $(OLDEST).txt
-	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --no-deps --force-reinstall dist/*.whl
-	$(OLDEST)/bin/pytest -q
+	$(OLDEST)/bin/$(PIP_INSTALL) --requirement $(OLDEST).txt
+	@touch $@
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/pytest -q benches --benchmark-quiet $(ARGS)
+
+# The last release, in an environment of its own with the same packages as .venv.
+RELEASE_COMMIT := 0198af6
+RELEASE := .venv/release
+RELEASE_WHEEL := .venv/release-$(RELEASE_COMMIT)
+release: $(RELEASE)/built
+
+# Every benchmark case on the checkout and on the release, in turns.
+race: .venv/built $(RELEASE)/built
+	$(BIN)/python -m benches.race --against $(RELEASE)/bin/python $(ARGS)
+
+# Stores the release's files, answers and public names in FOLDER, for tests/released.
+record-release: $(RELEASE)/built $(OLDEST)/ready
+	$(OLDEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall $(RELEASE_WHEEL)/*.whl
+	$(OLDEST)/bin/python -m tests.released.write $(FOLDER)
+	$(RELEASE)/bin/python -m tests.released.write $(FOLDER)
+
+$(RELEASE)/built: $(RELEASE_WHEEL)/built .venv/with-test .venv/with-bench
+	$(PYTHON) -m venv $(RELEASE)
+	$(BIN)/python -m pip freeze --exclude-editable --exclude fastbow > $(RELEASE).txt
+	$(RELEASE)/bin/$(PIP_INSTALL) --no-deps --requirement $(RELEASE).txt
+	$(RELEASE)/bin/$(PIP_INSTALL) --no-deps --force-reinstall $(RELEASE_WHEEL)/*.whl
+	@touch $@
+
+$(RELEASE_WHEEL)/built: | $(BIN)/python
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive $(RELEASE_COMMIT) | tar -x -C $(@D)/source
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(@D) $(@D)/source
+	rm -rf $(@D)/source
+	@touch $@
 
 # Each target of tests/fuzz in turn, on a build with coverage counters and overflow checks.
 FUZZ_TARGETS ?= terms matrices arrow models
@@ -38,7 +80,7 @@ fuzz: .venv/built .venv/with-test .venv/with-fuzz
 	RUSTFLAGS="$(COVERAGE)" PYO3_BUILD_EXTENSION_MODULE=1 cargo build --quiet --locked \
 	  --profile test --target $(HOST) --target-dir target/fuzz -p fastbow-bindings
 	rm -rf target/fuzz/python && cp -r python target/fuzz/python
-	cp target/fuzz/$(HOST)/debug/lib_native.so target/fuzz/python/fastbow/engine/_native.abi3.so
+	cp target/fuzz/$(HOST)/debug/libnative.so target/fuzz/python/fastbow/engine/native.abi3.so
 	for name in $(FUZZ_TARGETS); do mkdir -p target/fuzz/cases/$$name && \
 	  LD_PRELOAD=$$(ls .venv/lib/*/site-packages/ubsan_with_fuzzer.so) \
 	  PYTHONPATH=target/fuzz/python $(BIN)/python -m tests.fuzz $$name target/fuzz/cases/$$name \
@@ -64,12 +106,15 @@ format: .venv/with-lint
 	$(BIN)/ruff check --fix .
 	cargo fmt
 
+docs: .venv/built .venv/with-docs
+	$(BIN)/mkdocs build --strict
+
 wheel: $(BIN)/python
 	rm -f dist/*.whl
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 clean:
-	rm -rf .venv target dist python/fastbow/engine/_native.*.so
+	rm -rf .venv target dist site python/fastbow/engine/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
