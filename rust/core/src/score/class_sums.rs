@@ -127,3 +127,6 @@ impl SparseAccumulator {
         self.rows.push(class, &self.row)
     }
 }
+
+#[cfg(test)]
+mod tests;

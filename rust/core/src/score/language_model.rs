@@ -204,3 +204,6 @@ impl LanguageModel {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -120,3 +120,6 @@ impl<'a> LinearModel<'a> {
         N
     }
 }
+
+#[cfg(test)]
+mod tests;

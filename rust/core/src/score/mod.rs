@@ -6,6 +6,8 @@
 mod class_sums;
 mod language_model;
 mod linear_model;
+#[cfg(test)]
+mod testing;
 
 pub use class_sums::LabelledRows;
 pub use language_model::{LanguageModel, count_ngrams};

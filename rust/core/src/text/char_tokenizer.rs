@@ -140,3 +140,6 @@ fn copy(chars: &[Span], len: usize, to: &mut [Span]) -> usize {
     }
     len
 }
+
+#[cfg(test)]
+mod tests;

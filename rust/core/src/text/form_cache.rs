@@ -159,3 +159,6 @@ impl FormCache {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -14,6 +14,8 @@ mod normalize;
 mod pattern;
 mod reader;
 mod scripts;
+#[cfg(test)]
+mod testing;
 mod tokenizer;
 mod utf8;
 mod window;

@@ -151,3 +151,6 @@ impl Scopes {
         Ok(&self.ids)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -79,3 +79,6 @@ impl NgramWriter {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

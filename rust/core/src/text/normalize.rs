@@ -297,3 +297,6 @@ fn replace_plain<U: CodeUnit>(
     }
     (at, written)
 }
+
+#[cfg(test)]
+mod tests;

@@ -232,3 +232,6 @@ fn characters(token: Span, text: &[u8]) -> usize {
     };
     token.len as usize - tails
 }
+
+#[cfg(test)]
+mod tests;

@@ -250,3 +250,6 @@ fn emit_window(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

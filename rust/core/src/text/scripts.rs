@@ -51,3 +51,6 @@ pub(super) fn split(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

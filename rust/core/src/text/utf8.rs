@@ -66,4 +66,22 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn the_first_surrogate_is_found_among_its_valid_neighbours() {
+        let text = |code_points: &[u32]| -> Vec<u8> {
+            let encoded = code_points.iter().map(|&code_point| encode(code_point));
+            encoded.flat_map(|(bytes, len)| bytes.into_iter().take(len)).collect()
+        };
+        assert_eq!(first_surrogate(&text(&[0x61, 0xD7FF, 0xE000, 0x1_0000])), None);
+        assert_eq!(first_surrogate(&text(&[0xD7FF, 0xDFFF, 0xD800])), Some(0xDFFF));
+    }
+
+    #[test]
+    fn continuation_bytes_are_those_that_start_no_character() {
+        let text = "aé中𐐨\u{7F}\u{80}\u{10FFFF}";
+        for (at, byte) in text.bytes().enumerate() {
+            assert_eq!(continuations().contains(byte), !text.is_char_boundary(at));
+        }
+    }
 }

@@ -1,0 +1,33 @@
+//! Worked examples of tokenizing text that mixes scripts.
+
+use crate::text::alphabet::{MARK, is_word};
+use crate::text::testing::{analyzer, symbols_where, terms, words};
+use crate::text::{TokenPattern, Unit};
+
+fn tokens(text: &str) -> Vec<String> {
+    let body = symbols_where(|symbol| is_word(symbol) || symbol == 0x80 | MARK);
+    let unit = Unit::WordOfAnyScript(Box::new(TokenPattern { body, ..words(1) }));
+    terms(&analyzer(unit, 1..=1), text)
+}
+
+#[test]
+fn ideographs_become_bigrams_unless_they_stand_alone() {
+    assert_eq!(tokens("東京大学、猫"), ["東京", "京大", "大学", "猫"]);
+}
+
+#[test]
+fn a_word_ends_where_ideographs_begin() {
+    assert_eq!(tokens("Rust言語2024年x"), ["rust", "言語", "2024", "年"]);
+}
+
+#[test]
+fn a_mark_stays_with_the_character_before_it() {
+    assert_eq!(tokens("cafe\u{301}s \u{301}ab"), ["cafe\u{301}s", "ab"]);
+    assert_eq!(tokens("東\u{301}京\u{301}都"), ["東\u{301}京\u{301}", "京\u{301}都"]);
+}
+
+#[test]
+fn other_words_need_two_characters() {
+    assert_eq!(tokens("a to b"), ["to"]);
+    assert_eq!(tokens("é да я"), ["да"]);
+}
