@@ -1,9 +1,10 @@
-//! From flags, which a vector loop can write, to the positions of those that are set.
+//! Helpers for 64-bit masks. A loop that writes one flag for each item can be vectorised, and these
+//! functions then find the positions of the flags that are set.
 
-/// The flags in one mask.
+/// The number of flags in one mask.
 pub const GROUP: usize = 64;
 
-/// Bit `i` is flag `i`, which must be 0 or 1.
+/// Packs flags, which must each be 0 or 1, so that flag `i` becomes bit `i`.
 #[inline(always)]
 pub fn mask(flags: &[u8; GROUP]) -> u64 {
     // Multiplying by this gathers the low bits of eight bytes in the top byte.

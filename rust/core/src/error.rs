@@ -1,3 +1,5 @@
+//! The error type of the whole crate.
+
 use std::collections::TryReserveError;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -15,7 +17,8 @@ pub enum Error {
     /// A callback into the embedding program failed, or asked to stop.
     #[error(transparent)]
     Host(Box<dyn std::error::Error + Send + Sync>),
-    /// Another thread was interrupted. Never leaves [`crate::parallel`].
+    /// This thread stopped because the call was cancelled on another. The thread pool replaces this
+    /// error by its cause, so callers never see it.
     #[error("stopped")]
     Stopped,
 }
@@ -25,7 +28,8 @@ impl Error {
         Self::Invalid(message.into())
     }
 
-    /// Names the document that was being read.
+    /// Adds the row of the document that was being read. Messages from that stage are written to
+    /// follow the words "the document in row N".
     pub(crate) fn in_row(self, row: usize) -> Self {
         match self {
             Self::Invalid(cause) => Self::Invalid(format!("the document in row {row} {cause}")),

@@ -1,6 +1,7 @@
-//! Large blocks come from Linux in huge pages, as NumPy's arrays do. Faulting
-//! in a matrix 4 KiB at a time would take longer than computing it, and such a
-//! block goes back to the system as soon as it is freed, but for a few spare pages.
+//! A Linux allocator that maps large blocks in huge pages, as NumPy does for its arrays.
+//!
+//! Faulting in a matrix 4 KiB at a time would take longer than computing it. A freed block goes
+//! straight back to the system, except that a few single pages are kept for reuse.
 
 #![allow(unsafe_code)]
 
@@ -11,7 +12,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::AcqRel};
 const HUGE_PAGE: usize = 2 << 20;
 const SMALL_PAGE: usize = 4096;
 
-/// Freed blocks of one page. Most blocks fill only part of theirs, and Linux would zero all of it.
+/// Freed one-page blocks, kept for reuse. Most blocks fill only part of their page, but Linux would
+/// zero the whole of a fresh one.
 static SPARES: [AtomicPtr<u8>; 4] = [const { AtomicPtr::new(null_mut()) }; 4];
 
 fn take_spare(len: usize) -> Option<*mut u8> {
@@ -19,8 +21,8 @@ fn take_spare(len: usize) -> Option<*mut u8> {
     spares.map(|spare| spare.swap(null_mut(), AcqRel)).find(|block| !block.is_null())
 }
 
-/// Puts `block` first among the spares, as it is the likeliest to be in the cache.
-/// Returns the one that is left over, if any.
+/// Puts `block` first among the spares, as it is the likeliest to be in the cache. Returns the
+/// oldest spare if there is no longer room for it.
 fn keep_spare(block: *mut u8) -> Option<*mut u8> {
     SPARES.iter().try_fold(block, |block, spare| {
         Some(spare.swap(block, AcqRel)).filter(|older| !older.is_null())
@@ -30,7 +32,7 @@ fn keep_spare(block: *mut u8) -> Option<*mut u8> {
 /// A global allocator, for the embedding library to install.
 pub struct HugePages;
 
-/// The length of the mapping for a block that gets one.
+/// Returns the length to map for a block, or `None` if the system allocator should handle it.
 fn mapped_len(size: usize, align: usize) -> Option<usize> {
     (size >= HUGE_PAGE / 4 && align <= SMALL_PAGE).then(|| size.next_multiple_of(HUGE_PAGE))
 }
@@ -39,7 +41,7 @@ fn checked(address: *mut libc::c_void) -> *mut u8 {
     if address == libc::MAP_FAILED { null_mut() } else { address.cast() }
 }
 
-/// Fresh zeroed pages, or null.
+/// Maps fresh zeroed pages. Returns null on failure.
 fn map(len: usize) -> *mut u8 {
     let (access, kind) =
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);

@@ -1,8 +1,9 @@
-//! The computing behind fastbow. Nothing here knows about Python.
+//! The computing behind fastbow. Nothing here knows about Python: the program that embeds this
+//! crate is called the *host*.
 //!
-//! Text goes through [`text`] (normalise, cut into units), [`vocab`] (units to
-//! ids, in the tables of [`intern`]) and [`vectorize`] (ids to weighted rows). [`score`] and [`search`] work on
-//! the rows.
+//! A document goes through [`text`], which normalises and tokenizes it, then [`vocab`], which gives
+//! its terms ids using the hash tables of [`intern`], and then [`vectorize`], which turns the ids
+//! into a weighted row. [`score`] and [`search`] work on those rows.
 
 mod bits;
 mod error;

@@ -1,5 +1,5 @@
-//! Allocation that reports failure. `Vec` aborts the process when memory runs
-//! out, so whatever grows with the input is allocated through these.
+//! Allocation that reports failure. `Vec` aborts the process when memory runs out, so anything that
+//! grows with the input is allocated through this module.
 
 use std::ops::{Deref, DerefMut};
 
@@ -7,7 +7,8 @@ use bytemuck::Zeroable;
 
 use crate::{Error, Result};
 
-/// Zeros that cost nothing until written, so threads can share the page faults.
+/// Allocates zeros without touching them. The page faults happen on the first write, so threads
+/// that fill the vector share that cost.
 pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)
 }
@@ -54,8 +55,8 @@ pub fn split<T>(
     })
 }
 
-/// A reusable buffer whose spare room is initialised. A loop can write past
-/// the end and decide afterwards how much to keep, without a branch per item.
+/// A reusable buffer whose spare capacity is initialised. A loop can write past the end and decide
+/// afterwards how much to keep, which saves a branch for each item.
 #[derive(Default)]
 pub struct Scratch<T> {
     room: Vec<T>,
@@ -63,7 +64,7 @@ pub struct Scratch<T> {
 }
 
 impl<T: Copy + Default> Scratch<T> {
-    /// The next `count` places after the end, holding leftovers.
+    /// Returns the `count` places after the end, which may hold stale values.
     #[inline]
     pub fn spare(&mut self, count: usize) -> Result<&mut [T]> {
         let end = self.len + count;
@@ -80,13 +81,13 @@ impl<T: Copy + Default> Scratch<T> {
         Ok(())
     }
 
-    /// Keeps the first `count` spare places.
+    /// Makes the first `count` spare places part of the contents.
     #[inline]
     pub fn advance(&mut self, count: usize) {
         self.len += count;
     }
 
-    /// Sets the length. What was there stays, and new places hold leftovers.
+    /// Sets the length. Existing items stay, and any new places may hold stale values.
     #[inline]
     pub fn reset(&mut self, len: usize) -> Result<&mut [T]> {
         self.len = 0;

@@ -1,7 +1,7 @@
-//! The only place that starts threads.
+//! The thread pool and its cancellation checks. No other module starts threads.
 //!
-//! Threads live for one [`ThreadPool::run`], so none is left to hang a forked child.
-//! The calling thread works too, and it alone asks the host whether to stop.
+//! Threads live only for one [`ThreadPool::run`], so none is left to hang a forked child. The
+//! calling thread works too, and it alone asks the host whether to stop.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -15,16 +15,17 @@ use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
-/// Work, in steps of about a nanosecond, that repays starting a thread.
+/// The least work that is worth starting a thread for. Throughout the crate, work is estimated in
+/// steps of about a nanosecond.
 const WORK_PER_THREAD: usize = 200_000;
 
-/// Work between two looks at the clock, and the most in one range of rows.
+/// The work between two looks at the clock, which is also the most that one task is meant to get.
 const WORK_PER_TASK: usize = 1_000_000;
 
-/// Asks the host whether to go on; an error stops the call.
+/// A callback that asks the host whether to go on. An error cancels the call.
 pub type Poll<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
-/// One thread's state, kept off the cache lines of the others'.
+/// One thread's state, aligned so that it shares no cache line with another thread's.
 #[repr(align(128))]
 pub struct Padded<S>(pub S);
 
@@ -32,7 +33,8 @@ pub fn per_thread<S>(threads: usize, make: impl Fn() -> Result<S>) -> Result<Vec
     (0..threads).map(|_| make().map(Padded)).collect()
 }
 
-/// The processor's resources that one call may use.
+/// The threads and the SIMD level that one call may use. Threads are started for each parallel step
+/// and joined at its end.
 pub struct ThreadPool<'a> {
     pub simd: Simd,
     threads: usize,
@@ -40,7 +42,7 @@ pub struct ThreadPool<'a> {
     last_poll: Cell<Instant>,
 }
 
-/// Lets a long task notice that the call was interrupted.
+/// Lets a long task notice that the call was cancelled, for instance by Ctrl-C.
 pub struct CancellationCheck<'a> {
     interrupted: Option<&'a AtomicBool>,
     caller: Option<&'a ThreadPool<'a>>,
@@ -48,7 +50,8 @@ pub struct CancellationCheck<'a> {
 }
 
 impl CancellationCheck<'_> {
-    /// Records `work` steps done. Cheap enough to call for every row.
+    /// Records that `work` more steps are done, and fails if the call was cancelled. It really
+    /// checks only about once a millisecond, so it is cheap enough to call for every row.
     #[inline]
     pub fn check(&self, work: usize) -> Result<()> {
         self.work.set(self.work.get().saturating_add(work));
@@ -81,18 +84,18 @@ impl<'a> ThreadPool<'a> {
         Self { simd, threads: threads.max(1), poll, last_poll: Cell::new(Instant::now()) }
     }
 
-    /// How many threads `work` steps deserve: one, for a small input.
+    /// Returns how many threads are worth using for `work` steps. A small input gets one.
     pub fn threads_for(&self, work: usize) -> usize {
         (work / WORK_PER_THREAD).clamp(1, self.threads)
     }
 
-    /// For serial work on the calling thread.
+    /// Returns a cancellation check for serial work on the calling thread.
     pub fn cancellation_check(&self) -> CancellationCheck<'_> {
         CancellationCheck { interrupted: None, caller: Some(self), work: Cell::new(0) }
     }
 
-    /// Cuts `0..len` into ranges that balance the load, given the work up to
-    /// each position. Returns them with the number of threads they deserve.
+    /// Splits `0..len` into ranges of similar work, given the total work before each position.
+    /// Returns the ranges and the number of threads that are worth using.
     pub fn ranges(
         &self,
         len: usize,
@@ -117,7 +120,7 @@ impl<'a> ThreadPool<'a> {
         (ranges, threads)
     }
 
-    /// [`Self::run`] for tasks that need no state.
+    /// Like [`Self::run`], for tasks that need no state of their thread's own.
     pub fn map<T: Send, R: Send>(
         &self,
         threads: usize,
@@ -127,9 +130,8 @@ impl<'a> ThreadPool<'a> {
         self.run(&mut vec![(); threads], tasks, |(), task, cancel| work(task, cancel))
     }
 
-    /// Does the tasks on one thread per state, and returns their results in
-    /// order. Of several errors the earliest task's is returned, so an error
-    /// does not depend on timing.
+    /// Runs the tasks on one thread for each state, and returns their results in order. If several
+    /// tasks fail, the earliest one's error is returned, so the error does not depend on timing.
     pub fn run<S: Send, T: Send, R: Send>(
         &self,
         states: &mut [S],
@@ -139,8 +141,8 @@ impl<'a> ThreadPool<'a> {
         self.run_with_side_task(|| Ok(()), states, tasks, work)
     }
 
-    /// Like [`Self::run`], but the calling thread does an `side_task` while the others begin.
-    /// If that fails, they stop.
+    /// Like [`Self::run`], but the calling thread first runs `side_task` while the others begin. If
+    /// that fails, they stop. With no other threads, `side_task` runs last.
     pub fn run_with_side_task<S: Send, T: Send, R: Send>(
         &self,
         side_task: impl FnOnce() -> Result<()>,
@@ -177,7 +179,7 @@ impl<'a> ThreadPool<'a> {
         let mut done = thread::scope(|scope| {
             let (alive, all_gone) = mpsc::channel::<()>();
             let (drain, interrupted) = (&drain, Some(&interrupted));
-            // A thread that the system refuses leaves its share to the rest.
+            // If the system refuses to start a thread, the others do its share.
             let helpers: Vec<_> = (others.iter_mut().take(most_tasks - 1))
                 .map_while(|state| {
                     let alive = alive.clone();
@@ -210,7 +212,7 @@ impl<'a> ThreadPool<'a> {
             done
         });
 
-        // The host's own error outranks the rest: an interrupt must not be lost.
+        // An error from the host comes before any other, so that a Ctrl-C is never lost.
         done.retain(|(_, outcome)| !matches!(outcome, Err(Error::Stopped)));
         done.sort_by_key(|(number, outcome)| (!matches!(outcome, Err(Error::Host(_))), *number));
         done.into_iter().map(|(_, outcome)| outcome).collect()

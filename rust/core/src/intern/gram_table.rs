@@ -1,11 +1,11 @@
-//! A table from pairs of ids to ids.
+//! A hash table that gives ids to n-grams, each of which is known by a pair of ids.
 
 use super::NONE;
 use super::hash_table::{KeyBatches, Slot, Table};
 use crate::simd::{KeyBatch, Simd};
 use crate::{Result, bits};
 
-/// A gram's key: the id of all but its last word, then the id of that word.
+/// An n-gram's key: the id of all but its last word, and then the id of that word.
 pub type Gram = u64;
 
 #[inline(always)]

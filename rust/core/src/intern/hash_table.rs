@@ -1,8 +1,8 @@
-//! An open-addressing table from small keys to ids.
+//! An open-addressing hash table from small keys to ids, with linear probing.
 //!
-//! A general hash map looks one key up at a time. Here a whole run of keys is hashed, fetched
-//! and compared with no branch to mispredict, and one run is fetched while another is compared.
-//! Only the few keys that are not in their first slot are then probed one by one.
+//! A general hash map looks up one key at a time. This one hashes, loads and compares a whole batch
+//! of keys with no branch to mispredict, and loads one batch while it compares another. Only the
+//! few keys that are not in their *bucket*, the slot that they hash to, are then probed one by one.
 
 use std::hash::{BuildHasher, RandomState};
 use std::hint::select_unpredictable;
@@ -14,18 +14,19 @@ use super::NONE;
 use crate::simd::{FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher, Simd, prefetch_at};
 use crate::{Result, bits, memory};
 
-/// Homes fit a `u32`. The most terms that there can be fill half of this.
+/// A bucket's number must fit a `u32`. The largest possible vocabulary fills half of this.
 const MOST_SLOTS: usize = u32::MAX as usize;
 
 const SLOTS_IN_CACHE: usize = 1 << 16;
 
-/// `W - 1` words of a key, and then its id plus one, so that zeroed memory is an empty table.
+/// A slot holds `W - 1` words of a key, and then its id plus one, so that zeroed memory is an empty
+/// table.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Slot<const W: usize>([u32; W]);
 
 impl<const W: usize> Slot<W> {
-    /// [`NONE`] for an empty slot.
+    /// Returns [`NONE`] for an empty slot.
     #[inline(always)]
     pub fn id(self) -> u32 {
         self.0[W - 1].wrapping_sub(1)
@@ -42,7 +43,8 @@ impl<const W: usize> Slot<W> {
     }
 }
 
-/// Lookups in runs, each started one turn before it is handed out.
+/// Splits lookups into batches. Each batch is started one turn before it is handed out, so that its
+/// slots have time to reach the cache.
 pub struct KeyBatches {
     both: [Option<KeyBatch>; 2],
     next: usize,
@@ -55,7 +57,8 @@ impl KeyBatches {
         Self { both: [None, None], next: 0, len }
     }
 
-    /// The next run and its place among the lookups. `start` fills in the run for a place.
+    /// Returns the next batch and its range among the lookups. `start` fills in the batch for a
+    /// range.
     #[inline(always)]
     pub fn next(
         &mut self,
@@ -75,7 +78,7 @@ impl KeyBatches {
 }
 
 pub struct Table<const W: usize> {
-    /// The last is no key's home, so that a load may reach past a narrow slot.
+    /// The last slot is no key's bucket, so that a 16-byte load of a 12-byte slot stays in bounds.
     slots: Vec<Slot<W>>,
     len: usize,
     hasher: KeyHasher,
@@ -94,17 +97,17 @@ impl<const W: usize> Table<W> {
         self.len
     }
 
-    /// Finds the homes of the run's first `len` keys, and starts loading them.
+    /// Computes the buckets of the batch's first `len` keys, and starts loading them.
     #[inline(always)]
     pub fn hash_keys(&self, batch: &mut KeyBatch, len: usize, simd: Simd) {
         simd.hash_keys::<W>(bytemuck::cast_slice(&self.slots), &self.hasher, batch, len);
     }
 
-    /// Writes the id in each key's home.
+    /// Compares each key with its bucket, and writes the id that is stored there to `ids`.
     #[inline(always)]
     pub fn probe_first(&self, batch: &KeyBatch, ids: &mut [u32], simd: Simd) -> FirstProbe {
         let probed = simd.probe_first::<W>(bytemuck::cast_slice(&self.slots), batch, ids);
-        // Probes will go on from the homes that hold other keys.
+        // Where a bucket holds another key, probing will go on to the slots after it.
         if self.slots.len() > SLOTS_IN_CACHE {
             for at in bits::ones(probed.differ & !probed.are_empty) {
                 prefetch_at(&self.slots, batch.buckets[at] as usize + 3);
@@ -113,8 +116,8 @@ impl<const W: usize> Table<W> {
         probed
     }
 
-    /// The place of the key that `matches`, or else of the empty slot where it
-    /// would go, and the id there.
+    /// Probes from `bucket` until a slot `matches` or is empty. Returns that slot's index and its
+    /// id.
     #[inline(always)]
     pub fn probe(&self, bucket: u32, matches: impl Fn(Slot<W>) -> bool) -> (usize, u32) {
         let mut at = bucket as usize;
@@ -132,15 +135,15 @@ impl<const W: usize> Table<W> {
         if at + 1 == self.slots.len() { 0 } else { at + 1 }
     }
 
-    /// Fills the empty slot that `probe` found, within what was reserved.
+    /// Fills the empty slot that `probe` found. Room must have been reserved for it.
     #[inline(always)]
     pub fn fill(&mut self, at: usize, key: Key, id: u32) {
         self.slots[at] = Slot(std::array::from_fn(|at| if at < W - 1 { key[at] } else { id + 1 }));
         self.len += 1;
     }
 
-    /// Makes room for more keys, after which earlier homes are void. `lookup_key` gives a stored
-    /// key in the form by which it is looked up.
+    /// Makes room for more keys, which invalidates any buckets computed earlier. `lookup_key`
+    /// converts a stored key to the form that is hashed.
     #[inline(always)]
     pub fn reserve(&mut self, more: usize, lookup_key: impl Fn(Key) -> Key) -> Result<()> {
         let has_room = (self.len + more) * 8 < self.slots.len() * 5;
@@ -149,7 +152,8 @@ impl<const W: usize> Table<W> {
 
     #[cold]
     fn grow(&mut self, more: usize, lookup_key: impl Fn(Key) -> Key) -> Result<()> {
-        // Memory is nothing to a small table, and collisions cost it the most.
+        // A small table grows faster, because its memory hardly matters and collisions are its main
+        // cost.
         let factor = if self.slots.len() < 1 << 17 { 4 } else { 2 };
         let size = (self.slots.len() * factor).max(2 * (self.len + more)).next_power_of_two();
         let mut old = std::mem::replace(&mut self.slots, memory::zeroed(size.min(MOST_SLOTS))?);

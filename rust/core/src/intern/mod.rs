@@ -1,4 +1,4 @@
-//! Tables that give ids to words and to pairs of ids, many lookups at a time.
+//! Hash tables that give ids to words and to pairs of ids, and the text types that they read.
 
 mod gram_table;
 mod hash_table;
@@ -14,5 +14,5 @@ pub use string_list::StringList;
 pub(crate) use word_table::SHORT;
 pub use word_table::WordTable;
 
-/// The id of what is not there. It sorts after every other.
+/// The id of something that is not in a table. It sorts after every real id.
 pub const NONE: u32 = u32::MAX;

@@ -1,13 +1,13 @@
-//! Stretches of a padded text.
+//! Byte ranges in a text, and the padding that such a text must have.
 
-/// Readable bytes that follow any text with [`Span`]s, so that loads of a
-/// fixed width need no special case at its end.
+/// The number of readable bytes that must follow any text that [`Span`]s point into, so that a
+/// fixed-width load needs no special case at the end.
 pub const PADDING: usize = 64;
 
 /// The longest document, in bytes once normalised.
 pub const LONGEST_DOCUMENT: usize = i32::MAX as usize;
 
-/// A stretch of text, in bytes.
+/// A range of bytes in a text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Span {
     pub start: u32,

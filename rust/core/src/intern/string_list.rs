@@ -1,8 +1,10 @@
+//! A compact list of byte strings.
+
 use std::ops::Range;
 
 use crate::{Error, Result, memory};
 
-/// A list of byte strings in one allocation.
+/// Byte strings stored end to end, so that none needs an allocation of its own.
 #[derive(Clone, Default)]
 pub struct StringList {
     bytes: Vec<u8>,
@@ -42,7 +44,8 @@ impl StringList {
         memory::push(&mut self.ends, self.bytes.len() as u64)
     }
 
-    /// Pushes the first `len` of `bytes`, which is quicker than a copy of that length.
+    /// Pushes the first `len` of `bytes`. Copying all 16 and truncating is quicker than a copy of
+    /// variable length.
     #[inline]
     pub fn push_short(&mut self, bytes: &[u8; 16], len: usize) -> Result<()> {
         let end = self.bytes.len() + len;

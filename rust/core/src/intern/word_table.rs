@@ -1,6 +1,7 @@
-//! A table from words to ids, in which a short word is its own key.
+//! A hash table that gives ids to words. A short word is stored in its slot, so finding it takes
+//! one memory access.
 //!
-//! Words never contain the byte `0xFF`, as no UTF-8 does.
+//! Words must not contain the byte `0xFF`, which never occurs in UTF-8.
 
 use std::hash::BuildHasher;
 
@@ -15,12 +16,13 @@ use crate::{Result, bits};
 
 /// The longest word that fits in a slot.
 ///
-/// A short word's key has its bytes inverted, so none is zero, and zeros after them.
-/// A long word's has a zero byte and a hash, and in the last four bytes its number.
+/// A short word's key is its bytes inverted, so that none is zero, followed by zeros. A long word's
+/// key is a zero byte, seven bytes of hash, and its index among the long words.
 pub const SHORT: usize = 12;
 
-/// By a word's length: the bits that it fills. As the last word is not always zero, the compiler
-/// applies a mask in one vector step.
+/// For each word length, a mask of the bytes that the word fills. The table goes past [`SHORT`] on
+/// purpose: if the last `u32` were always zero, the compiler would not apply a mask in one vector
+/// step.
 static KEY_MASKS: [Key; 16] = {
     let (mut masks, mut len) = ([[0; 4]; 16], 0);
     while len < 15 {
@@ -36,14 +38,15 @@ fn is_long(key: Key) -> bool {
     key[0] as u8 == 0 && key[0] != 0
 }
 
-/// No long word has the number in its sought key, so its home alone never finds it.
+/// Converts a stored key to the form that is looked up. A long word's index becomes [`NONE`], so
+/// the first probe never matches it and its full text always gets compared.
 #[inline(always)]
 fn lookup_key(key: Key) -> Key {
     [key[0], key[1], if is_long(key) { NONE } else { key[2] }, 0]
 }
 
 impl Slot<4> {
-    /// Which of the table's long words this is.
+    /// Returns the word's index among the table's long words, or `None` if it is short.
     #[inline(always)]
     pub fn long_number(self) -> Option<usize> {
         is_long(self.key()).then_some(self.key()[2] as usize)
@@ -74,10 +77,11 @@ impl WordTable {
 
     /// A table in which word `i` has the id `id_of(i)`.
     pub fn from_words(words: &StringList, id_of: impl Fn(usize) -> u32) -> Result<Self> {
-        // A sparse table settles most lookups at the first slot, hit or miss.
+        // In a sparse table, most lookups end at the first slot, whether they hit or miss.
         let mut table = Self::with_slots((words.len() * 16).min(words.len() * 3 + 8192))?;
         let (mut text, mut spans) = (Scratch::default(), Scratch::default());
-        // Short words are the common ones in any language, so they get the first slots.
+        // Short words are the common ones in any language, so they go in first and get their own
+        // buckets.
         let mut order: Vec<u32> = memory::with_capacity(words.len())?;
         for lengths in [0..=4, 5..=7, 8..=usize::MAX] {
             order.extend(

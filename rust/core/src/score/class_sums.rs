@@ -1,4 +1,5 @@
-//! Adding rows up by class. A class belongs to one thread, which keeps its sums in row order.
+//! Adding up the rows of each class. One thread sums a whole class in row order, so the result does
+//! not depend on the number of threads.
 
 use crate::memory::{self, Scratch};
 use crate::parallel::{CancellationCheck, Padded, ThreadPool, per_thread};
@@ -34,7 +35,7 @@ impl<'a, T: Number> LabelledRows<'a, T> {
         Ok(Self { matrix, weights, members })
     }
 
-    /// The sums of each class, one after another.
+    /// Returns a row-major matrix of sums, with one row for each class.
     pub fn dense_sums(&self, pool: &ThreadPool) -> Result<Vec<f64>> {
         let width = self.matrix.width();
         let size = width.checked_mul(self.members.len()).ok_or(Error::OutOfMemory)?;
@@ -46,7 +47,8 @@ impl<'a, T: Number> LabelledRows<'a, T> {
         Ok(sums)
     }
 
-    /// A sorted row for each class, with the columns that any of its rows has.
+    /// Returns a sorted sparse row for each class, which stores every column that any of its rows
+    /// stores.
     pub fn sparse_sums(&self, pool: &ThreadPool) -> Result<CsrBuffers<f64>> {
         let width = self.matrix.width();
         let mut states = per_thread(self.threads(pool), || {
@@ -105,10 +107,10 @@ impl<'a, T: Number> LabelledRows<'a, T> {
     }
 }
 
-/// One thread's sums for the class in hand, and its finished rows.
+/// One thread's sums for its current class, and the rows that it has finished.
 struct SparseAccumulator {
     sums: Vec<f64>,
-    /// A bit for each column.
+    /// A bit for each column, set once the current class has a cell there.
     is_present: Vec<u64>,
     row: Scratch<(u32, f64)>,
     rows: RowWriter<(u32, f64)>,

@@ -1,12 +1,12 @@
-//! An n-gram model for each class, with interpolated Kneser-Ney smoothing.
+//! An n-gram language model for each class, with interpolated Kneser-Ney smoothing.
 //!
-//! All classes share one tree. A *context* node is a shorter context with one
-//! more unit before it, and an *event* node is a context with the unit after it.
-//! Each node lists only the classes that have seen it: a context with the share
-//! that it leaves to the shorter one, an event with its discounted probability.
+//! All classes share one tree. A *context* node extends a shorter context by one earlier unit, and
+//! an *event* node is a context followed by a unit. Each node has a weight for only the classes
+//! that have seen it: the back-off weight for a context, and the discounted probability for an
+//! event.
 //!
-//! Documents are rows of unit ids, of which the last stands for any unknown
-//! unit. They are padded in front with a start symbol, the id after that.
+//! A document is a row of unit ids below the matrix's width, of which the highest stands for any
+//! unknown unit. It is padded in front with a start symbol, whose id is the width itself.
 
 use std::collections::HashMap;
 
@@ -27,7 +27,7 @@ fn key(context: u32, unit: u32) -> u64 {
     u64::from(context) << 32 | u64::from(unit)
 }
 
-/// The units before `at`, nearest first, and then start symbols for ever.
+/// Yields the units before `at`, nearest first, and then start symbols without end.
 fn history(units: &[u32], at: usize, start: u32) -> impl Iterator<Item = u32> {
     units[..at].iter().rev().copied().chain(std::iter::repeat(start))
 }
@@ -35,8 +35,8 @@ fn history(units: &[u32], at: usize, start: u32) -> impl Iterator<Item = u32> {
 struct Tree {
     nodes: HashMap<u64, u32, RandomState>,
     keys: Vec<u64>,
-    /// By node, for the class being counted: an event's count, or a context's
-    /// total and its number of distinct events.
+    /// For each node, in the class being counted: an event's count, or a context's total count and
+    /// its number of distinct events.
     counts: Vec<(u64, u32)>,
 }
 
@@ -81,7 +81,8 @@ pub fn count_ngrams(
                 for (len, earlier) in (1..order).zip(history(units, at, start)) {
                     contexts[len] = tree.node(key(contexts[len - 1], earlier))?;
                 }
-                // A shorter event counts the distinct longer ones that it ends.
+                // In Kneser-Ney, a shorter n-gram is counted once for each distinct longer one that
+                // ends with it. So the loop stops at the first event that was seen before.
                 for &context in contexts.iter().rev() {
                     let event = tree.node(key(context, unit | EVENT))?;
                     tree.counts[event as usize].0 += 1;
@@ -184,7 +185,8 @@ impl LanguageModel {
         Ok(scores)
     }
 
-    /// Each class's probability of the unit at `at`, of `symbols` possible ones.
+    /// Writes each class's probability of the unit at `at`. `symbols` is the number of possible
+    /// units.
     #[inline]
     fn predict(&self, units: &[u32], at: usize, symbols: usize, probabilities: &mut [f64]) {
         let weights = self.weights.view();

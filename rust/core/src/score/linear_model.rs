@@ -1,4 +1,4 @@
-//! Class scores that are linear in a row, as log-likelihoods are.
+//! Scoring sparse rows with a linear model, such as Naive Bayes or a linear SVM.
 
 use std::hint::select_unpredictable;
 
@@ -7,11 +7,12 @@ use crate::simd::prefetch_at;
 use crate::sparse::{Csr, Number};
 use crate::{Error, Result, memory};
 
-/// How many terms before their use weights are loaded.
+/// Weights are prefetched this many terms ahead of their use.
 const AHEAD: usize = 16;
 const MOST_IN_REGISTERS: usize = 24;
 
-/// Weights by column and then by class, so that a term costs one stretch of memory.
+/// A linear model. Its weights are laid out terms by classes, so that all the weights of one term
+/// are adjacent in memory.
 #[derive(Clone, Copy)]
 pub struct LinearModel<'a> {
     weights: &'a [f64],
@@ -51,7 +52,7 @@ impl<'a> LinearModel<'a> {
         prefetch_at(self.weights, start + count - 1);
     }
 
-    /// The scores of every row, one after another.
+    /// Returns a row-major matrix of scores, with one column for each class.
     pub fn score<T: Number>(&self, pool: &ThreadPool, matrix: &Csr<T>) -> Result<Vec<f64>> {
         let (classes, simd) = (self.intercepts.len(), pool.simd);
         let mut scores =
@@ -106,12 +107,13 @@ impl<'a> LinearModel<'a> {
             columns.get(at + AHEAD).inspect(|&&later| self.prefetch_classes(later, first, N));
             let (start, value) = (column as usize * classes + first, value.to_f64());
             let weights = weights[start..].first_chunk::<N>().expect("a weight for each class");
-            // A stored zero must not meet the -inf of an unsmoothed model.
+            // An unsmoothed model has weights of -inf, and a stored zero times -inf would give NaN.
             let weights = *select_unpredictable(value == 0.0, &[0.0; N], weights);
             sums = std::array::from_fn(|class| sums[class] + value * weights[class]);
         }
         let intercepts = &self.intercepts[first..][..N];
-        // Whole arrays, as otherwise the compiler moves the sums out of their vectors at each term.
+        // The sums are stored as a whole array before the intercepts are added. Otherwise the
+        // compiler moves them out of their vector registers at each term.
         *scores[first..].first_chunk_mut().expect("a score for each class") = sums;
         scores[first..]
             .iter_mut()

@@ -1,7 +1,7 @@
-//! Class counts and class scores, from sparse rows.
+//! Training and scoring for classifiers: sums by class, linear models and language models.
 //!
-//! Every sum runs in the order in which SciPy's does, with no fused multiply,
-//! so results are the same for any number of threads and any SIMD level.
+//! Every sum runs in the same order as SciPy's, with no fused multiply-add, so results are the same
+//! for any number of threads and any SIMD level.
 
 mod class_sums;
 mod language_model;

@@ -1,4 +1,4 @@
-//! Every query with every row, as a dense matrix.
+//! Comparing every query with every row, which gives a dense matrix.
 
 use bytemuck::Zeroable;
 
@@ -10,7 +10,7 @@ use crate::parallel::{Padded, ThreadPool, per_thread};
 use crate::sparse::{Csr, Float};
 use crate::{Error, Result, memory};
 
-/// Rows whose scores are turned from lanes into the queries' rows together.
+/// The number of rows whose scores are transposed together, from SIMD lanes into the result.
 const TILE: usize = 32;
 
 impl<T: Float> Collection<'_, T> {

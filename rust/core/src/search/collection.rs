@@ -10,19 +10,22 @@ use crate::parallel::ThreadPool;
 use crate::sparse::{Csr, Float, Postings};
 use crate::{Result, memory};
 
-/// Rough costs, in nanoseconds, from which a kernel is chosen.
+/// Rough costs in nanoseconds, by which a kernel is chosen: of building one posting, and of one
+/// stored cell and one row for a query block.
 const POSTING_BUILT: usize = 8;
 const BLOCK_STEP: usize = 2;
 const BLOCK_ROW: usize = 10;
 
-/// Kept between searches of the same rows, and shared by threads.
+/// Indexes that are built on first use. They are kept between searches of the same rows, and
+/// threads share them.
 #[derive(Default)]
 pub struct Indexes<T> {
     frequencies: OnceBox<Vec<u64>>,
     postings: OnceBox<Postings<T>>,
     pub(super) prefix_index: OnceBox<PrefixIndex>,
     is_canonical: OnceBox<bool>,
-    /// Zeroed sums, one for each row, so that a query does not pay to make them.
+    /// Spare arrays that hold a zero for each row, so that a query need not allocate its
+    /// accumulators.
     spare_sums: Mutex<Vec<Vec<T>>>,
 }
 
@@ -33,7 +36,7 @@ pub struct Collection<'a, T> {
 }
 
 impl<'a, T: Float> Collection<'a, T> {
-    /// Builds all that a search for one query uses.
+    /// Builds in advance everything that a search for a single query uses.
     pub fn prepare(&self, pool: &ThreadPool) -> Result<()> {
         self.is_canonical();
         self.postings(pool).map(drop)
@@ -56,7 +59,8 @@ impl<'a, T: Float> Collection<'a, T> {
         *self.indexes.is_canonical.get_or_init(|| Box::new(self.rows.is_canonical()))
     }
 
-    /// A lock that is busy, or was when the process forked, is not waited for.
+    /// Returns a zeroed accumulator for each row. It allocates rather than wait for the lock,
+    /// because a lock that was held during a `fork` is never released.
     pub(super) fn borrow_sums(&self) -> Result<Vec<T>> {
         let spare = self.indexes.spare_sums.try_lock().ok().and_then(|mut spare| spare.pop());
         spare.map_or_else(|| memory::zeroed(self.rows.height()), Ok)
@@ -68,8 +72,8 @@ impl<'a, T: Float> Collection<'a, T> {
         }
     }
 
-    /// For each of the `chosen` queries and one more: the postings of those
-    /// before it, plus `per_query` each.
+    /// Returns the running total of work over the `chosen` queries, starting from 0. A query costs
+    /// the number of its terms' postings, plus `per_query`.
     pub(super) fn work_before(
         &self,
         pool: &ThreadPool,
@@ -92,8 +96,9 @@ impl<'a, T: Float> Collection<'a, T> {
         Ok(work)
     }
 
-    /// The cost of `count` queries by panels, if that is below scattering's
-    /// `work` and gives the same sums.
+    /// Returns the cost of answering `count` queries in blocks, if that is less than the `work` of
+    /// going term at a time. Both matrices must be canonical, or the two kernels would add in
+    /// different orders.
     pub(super) fn block_cost(&self, queries: &Csr<T>, count: usize, work: usize) -> Option<usize> {
         let stored = self.rows.columns().len();
         let per_block = BLOCK_STEP * stored + BLOCK_ROW * self.rows.height();

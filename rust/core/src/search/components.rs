@@ -1,4 +1,4 @@
-//! Groups of rows that are joined by matches, found without listing the pairs.
+//! Grouping the rows that matches connect, without ever storing the matching pairs.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +10,8 @@ use crate::parallel::ThreadPool;
 use crate::sparse::Float;
 use crate::{Result, memory};
 
-/// Disjoint sets, each led by its lowest row. Rows past the end are alone.
+/// Disjoint sets, each of which has its lowest row as its root. A row past the end of `parents` is
+/// in a set of its own.
 #[derive(Default)]
 struct UnionFind {
     parents: Vec<u32>,
@@ -42,10 +43,12 @@ impl<T> Sink<T> for UnionFind {
 }
 
 impl<T: Float> Search<'_, T> {
-    /// For a self-join of unit rows: the lowest row in each row's group.
+    /// Returns, for each row, the lowest row in its group. The search must be a self-join of rows
+    /// with unit norm.
     pub fn connected_components(&self, pool: &ThreadPool) -> Result<Vec<u32>> {
         self.measure.check(&self.queries, &self.collection.rows)?;
-        // Copies of a row would find just what it does, at a cost that grows as their square.
+        // Identical rows are joined first and searched for only once. Otherwise their cost would
+        // grow with the square of their number.
         let (mut all, mut distinct) = (UnionFind::default(), Vec::new());
         let mut first_like = HashMap::with_hasher(foldhash::quality::RandomState::default());
         first_like.try_reserve(self.queries.height())?;

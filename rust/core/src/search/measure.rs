@@ -1,16 +1,18 @@
+//! The similarities and distances that can be computed from a dot product.
+
 use crate::sparse::{Csr, Float};
 use crate::{Error, Result, memory};
 
-/// What to make of the dot product of a query and a row.
+/// How the dot product of a query and a row becomes a similarity or a distance.
 #[derive(Clone, Copy)]
 pub enum Measure<'a> {
     Dot,
-    /// Of unit rows, kept within -1 and 1 against rounding.
+    /// The cosine of rows with unit norm, clamped to -1..=1 in case of rounding.
     Cosine,
-    /// Of unit rows.
+    /// One minus the cosine of rows with unit norm.
     CosineDistance,
-    /// Given the squared norms of the queries and of the rows. With `single`,
-    /// distances are rounded to single precision before they are compared.
+    /// The squared Euclidean distance, given the squared norms of the queries and of the rows. With
+    /// `single`, distances are rounded to single precision before they are compared.
     SquaredDistance {
         queries: &'a [f64],
         rows: &'a [f64],
@@ -18,7 +20,7 @@ pub enum Measure<'a> {
     },
 }
 
-/// Which pairs a run of products belongs to.
+/// Says which query and row each product in a slice belongs to.
 #[derive(Clone, Copy)]
 pub(super) enum Pairs<'a> {
     /// One query, with consecutive rows from the given one.
@@ -34,7 +36,8 @@ pub fn squared_norms<T: Float>(matrix: &Csr<T>) -> Result<Vec<f64>> {
 }
 
 impl Measure<'_> {
-    /// Whether lower is better, and a pair that shares no term still counts.
+    /// Whether this is a distance. If so, lower is better, and a pair that shares no term still
+    /// counts as a match.
     pub(super) fn is_distance(self) -> bool {
         matches!(self, Self::CosineDistance | Self::SquaredDistance { .. })
     }
@@ -62,8 +65,7 @@ impl Measure<'_> {
         }
     }
 
-    /// Turns products into scores, of which the higher is the better: a
-    /// distance is negated.
+    /// Turns dot products into scores. A higher score is always better, so a distance is negated.
     #[inline(always)]
     pub(super) fn score<T: Float>(self, pairs: Pairs, products: &mut [T]) {
         let (zero, one, two) = (T::from_count(0), T::from_count(1), T::from_count(2));

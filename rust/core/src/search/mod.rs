@@ -1,15 +1,16 @@
-//! Comparing queries with rows: all pairs, the best pairs, and groups of pairs.
+//! Similarity search over sparse rows: all pairs, each query's best matches, and groups of matching
+//! rows.
 //!
-//! Three kernels find dot products, and the cheapest for the data is chosen:
+//! Three kernels compute dot products, and the cheapest for the data is chosen:
 //!
-//! - `kernel` adds along the postings of a query's terms. It suits rare terms.
-//! - `block` meets each row with a block of queries, one to a SIMD lane. It
-//!   suits long documents, nearly all of which share a term.
-//! - `prefix_index` skips the rows that cannot reach the best scores so far. It
-//!   suits short texts and high thresholds.
+//! - `term_at_a_time` adds up scores along the postings of a query's terms. It suits rare terms.
+//! - `query_block` multiplies each row by a block of queries, one in each SIMD lane. It suits long
+//!   documents, nearly all pairs of which share a term.
+//! - `prefix_filter` skips rows that cannot beat the best scores so far. It suits short texts and
+//!   high thresholds.
 //!
-//! All three add a pair's products in column order, with no fused multiply, so
-//! the choice, the threads and the SIMD level never change a bit of a score.
+//! All three add a pair's products in column order, with no fused multiply-add, so neither the
+//! kernel, the threads nor the SIMD level changes a bit of any score.
 
 mod all_pairs;
 mod collection;

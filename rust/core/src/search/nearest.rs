@@ -1,4 +1,4 @@
-//! Each query's best rows, by whichever kernel is cheapest.
+//! Finding each query's best matches, with whichever kernel is estimated to be cheapest.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -14,17 +14,17 @@ use crate::{Result, memory};
 /// The cost of a query beyond that of its postings, in nanoseconds.
 const QUERY_OVERHEAD: usize = 300;
 
-/// Queries that try pruning before it is trusted with the rest.
+/// The number of queries on which the prefix filter is tried before it is used for the rest.
 const TRIAL: usize = 256;
 
-/// Rows up to this long, on average, have signatures that rule rows out.
+/// The prefix filter's signatures rule out rows well only up to this average row length.
 const SHORT_ROW: usize = 48;
 
 pub struct Search<'a, T> {
     pub collection: Collection<'a, T>,
     pub queries: Csr<'a, T>,
     pub measure: Measure<'a>,
-    /// The most matches for a query, and the lowest score that counts.
+    /// The most matches to return for a query, and the lowest score that counts as a match.
     pub count: usize,
     pub threshold: f64,
     /// Whether query `i` is row `i`, and is not to match itself.
@@ -38,7 +38,7 @@ pub(super) trait Sink<T>: Default + Send {
     fn take(&mut self, query: u32, matches: &mut [Match<T>]) -> Result<()>;
 }
 
-/// Keeps answers as rows, sorted best first or else by the matched row.
+/// Stores each query's matches as a row, sorted best first or else by row number.
 #[derive(Default)]
 struct Sorted<T, const BEST_FIRST: bool>(RowWriter<Match<T>>);
 
@@ -105,7 +105,8 @@ impl<T: Float> Search<'_, T> {
         Ok(sinks)
     }
 
-    /// The work before each query when scattering, and the cost by panels if lower.
+    /// Returns the running total of work for going term at a time, and the cost of query blocks if
+    /// that is lower.
     fn costs(&self, pool: &ThreadPool, chosen: &[u32]) -> Result<(Vec<usize>, Option<usize>)> {
         let scan = if self.measure.is_distance() {
             self.collection.rows.height() / SCANS_PER_POSTING
@@ -129,7 +130,8 @@ impl<T: Float> Search<'_, T> {
         };
         let has_high_floor = self.threshold > 0.0
             || (self.count <= rows.height() / 100 && stored <= SHORT_ROW * rows.height());
-        // Each thread first makes arrays as long as the rows and the columns.
+        // The filter must also repay the arrays that each thread allocates, with an entry for every
+        // row and column.
         has_high_floor
             && cost > 2 * (building + rows.height() + rows.width())
             && !self.measure.is_distance()
@@ -141,7 +143,8 @@ impl<T: Float> Search<'_, T> {
         TopK::new(self.count, self.measure.is_distance())
     }
 
-    /// A score may fall short of the threshold by what rounding could explain.
+    /// Resets `best` for a query. The threshold is lowered slightly, so that rounding cannot lose a
+    /// match that lies exactly on it.
     fn start(&self, query: u32, best: &mut TopK<T>) {
         let terms = self.queries.row(query as usize).0.len();
         let epsilon = T::from_count(1).next_up().to_f64() - 1.0;

@@ -1,17 +1,17 @@
-//! Skipping the rows that cannot reach the best scores so far.
+//! The kernel that uses upper bounds to skip rows that cannot beat the best scores so far.
 //!
-//! Terms are ranked from rare to common, and a query goes through its own in
-//! that order. If term `t` is the first that it shares with a row, then their
-//! product is at most the product of their norms from `t` on. Postings are
-//! sorted by that norm, their *reach*, so most of a long list is never read.
+//! Terms are ranked from rare to common, and a query goes through its own terms in that order. If
+//! `t` is the first term that it shares with a row, their dot product is at most the product of
+//! their *suffix norms*: the norms of their terms from `t` on. Postings are sorted by falling
+//! suffix norm, so most of a long list is never read.
 //!
-//! Each posting also has a Bloom signature of the row's later terms, and the
-//! largest of their weights. These show which of the query's terms the row cannot
-//! have and how little the others can add, and so tighten the bound without
-//! touching the row. The few rows that pass are scored in full.
+//! Each posting also has a Bloom signature of the row's later terms, and the largest of their
+//! weights. These show which of the query's terms the row cannot have, and how little the others
+//! can add, so they tighten the bound without touching the row. The few rows that pass are scored
+//! in full.
 //!
-//! Bounds are single precision, of rows scaled to norms of at most 1. They are
-//! only ever compared with a floor that has been lowered to cover rounding.
+//! Bounds are in single precision, for rows scaled to a norm of at most 1. They are only ever
+//! compared with a floor that has been lowered to cover rounding.
 
 use bytemuck::Zeroable;
 
@@ -23,14 +23,14 @@ use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::prefetch;
 use crate::sparse::{Csr, Float};
 
-/// Postings tested together.
+/// The number of postings that are tested together.
 const GROUP: usize = 16;
 
-/// Rough costs, in nanoseconds.
+/// Rough costs in nanoseconds, of building one posting and of scoring one row.
 pub(super) const POSTING_BUILT: usize = 50;
 const ROW_SCORED: usize = 25;
 
-/// Norms within which scaling to single precision is safe.
+/// The range of norms for which scaling to single precision is safe.
 const SAFE_NORMS: std::ops::RangeInclusive<f64> = 1e-12..=1e12;
 
 type Signature = u64;
@@ -41,13 +41,13 @@ fn bits_of(column: u32) -> Signature {
     1 << (hash >> 58) | 1 << (hash >> 40 & 63)
 }
 
-/// A term of a row, with what comes after it in rank order.
+/// One term of a row, with a summary of the row's later terms in rank order.
 #[derive(Clone, Copy, Default, Zeroable)]
 struct Term {
-    /// The row in a posting, and the column in a row.
+    /// In a postings list this is the row. In a row's list of terms it is the column.
     owner: u32,
     weight: f32,
-    /// The norm of the later terms, and the largest of them.
+    /// The norm of the later terms' weights, and the largest of those weights.
     rest: f32,
     peak: f32,
     signature: Signature,
@@ -79,7 +79,7 @@ impl PostingGroup {
 }
 
 pub(super) struct PrefixIndex {
-    /// By column: where its postings start. Lists do not start at whole groups.
+    /// For each column, where its postings start. A list may start in the middle of a group.
     offsets: Vec<usize>,
     groups: Vec<PostingGroup>,
     largest_norm: f64,
@@ -107,7 +107,7 @@ fn rank_terms<T: Float>(
             signature: frequencies[owner as usize] << 32 | u64::from(owner),
         };
     }
-    // Until it is sorted, the signature holds the rank.
+    // The signature field holds the term's rank until the terms have been sorted.
     terms.sort_unstable_by_key(|term| term.signature);
     let (mut later, mut peak, mut signature) = (0.0_f64, 0.0, 0);
     for term in terms.iter_mut().rev() {
@@ -165,9 +165,10 @@ impl PrefixIndex {
 
 /// One thread's buffers.
 pub(super) struct FilterBuffers<T> {
-    /// The query by column; zeros between queries.
+    /// The current query as a dense vector. It is all zeros between queries.
     query: Vec<T>,
-    /// By row: one more than the last query that scored it.
+    /// For each row, one plus the number of the last query that scored it, so that no query scores
+    /// a row twice.
     scored_by: Vec<u32>,
     terms: Scratch<Term>,
     later_terms: Vec<QueryTerm>,
@@ -194,8 +195,9 @@ impl<T: Float> PrefixFilter<'_, T> {
         })
     }
 
-    /// Offers `best` every row that could count, and returns true; or gives up,
-    /// once the bounds have proved too loose to stay within `budget`.
+    /// Offers `best` every row that could be a match, and returns true. Returns false if the work
+    /// exceeds `budget` or the norms are too extreme, and another kernel must then answer the
+    /// query.
     #[inline(always)]
     pub fn search(
         &self,
@@ -291,7 +293,7 @@ impl<T: Float> PrefixFilter<'_, T> {
         cancel.check(spent).map(|()| true)
     }
 
-    /// Returns what it cost.
+    /// Scores the candidate rows exactly, offers them to `best`, and returns the work that took.
     #[inline(always)]
     fn score_candidates(
         &self,
@@ -324,7 +326,8 @@ impl<T: Float> PrefixFilter<'_, T> {
     }
 }
 
-/// Some of the query's terms, which a row may have if it has all these bits.
+/// A later term of the query, or all of them lumped together. A row can have it only if the row's
+/// signature has all of `bits`.
 struct QueryTerm {
     bits: Signature,
     weight: f32,
@@ -348,14 +351,14 @@ fn list_later_terms(terms: &[Term], later_terms: &mut Vec<QueryTerm>) {
     }
 }
 
-/// A bit for each posting whose row could reach `floor`, if this term is the
+/// Returns a bit for each posting whose row could reach `floor`, assuming that this term is the
 /// first that it shares with the query.
 #[inline(always)]
 fn may_reach(group: &PostingGroup, weight: f32, later_terms: &[QueryTerm], floor: f32) -> u32 {
     let (mut weights, mut squares) = ([0.0_f32; GROUP], [0.0_f32; GROUP]);
     for later_term in later_terms {
         for at in 0..GROUP {
-            // A product, since a choice would be compiled to a slow masked store.
+            // This multiplies by 0 or 1, because an `if` would compile to a slow masked store.
             let may_have = f32::from(group.signatures[at] & later_term.bits == later_term.bits);
             weights[at] += may_have * later_term.weight;
             squares[at] += may_have * later_term.square;

@@ -1,7 +1,7 @@
-//! A block of queries laid out by term, with one query to each SIMD lane.
+//! The kernel that compares each row with a block of queries at once, one in each SIMD lane.
 //!
-//! A row's products with the whole block build up in registers. Nothing is
-//! stored per posting, and terms that no query has are sifted out first.
+//! The block is stored densely for the terms that its queries have. A row's other terms are
+//! filtered out first, and its dot products with the whole block then build up in registers.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -11,10 +11,10 @@ use crate::parallel::CancellationCheck;
 use crate::sparse::{Csr, Float};
 use crate::{Result, memory};
 
-/// Terms of a row that are sifted at a time.
+/// The number of a row's terms that are filtered at a time.
 const CHUNK: usize = 128;
 
-/// One value for each query of a panel.
+/// One value for each query of a block.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Line([u8; 256]);
@@ -36,7 +36,7 @@ impl Line {
 }
 
 pub(super) struct QueryBlock {
-    /// By column: its line, or 0, which no term has.
+    /// For each column, the index of its weights in `lines`, or 0 if no query has the term.
     line_of: Vec<u32>,
     lines: Vec<Line>,
     columns: Vec<u32>,
@@ -101,7 +101,7 @@ impl QueryBlock {
         scores
     }
 
-    /// Offers each query's `best` every row that could count.
+    /// Offers every row that could be a match to each query's collector in `bests`.
     #[inline(always)]
     pub fn search<T: Float>(
         &self,
@@ -112,7 +112,7 @@ impl QueryBlock {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         let (takes_zero, mut floors) = (measure.is_distance(), Line::zeroed());
-        // No score reaches the floor of an unused lane.
+        // An unused lane gets a floor of NaN, which no score can reach.
         floors.values_mut().fill(T::from_f64(f64::NAN));
         for (floor, best) in floors.values_mut().iter_mut().zip(&*bests) {
             *floor = best.floor();

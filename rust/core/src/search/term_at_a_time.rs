@@ -1,4 +1,5 @@
-//! One query's products with all rows, added up along the postings of its terms.
+//! The kernel that scores one query against all rows by walking the postings of each of its terms
+//! in turn.
 
 use super::measure::{Measure, Pairs};
 use super::top_k::TopK;
@@ -7,13 +8,14 @@ use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 use crate::sparse::{Float, Postings};
 
-/// Sums scored and tested together.
+/// The number of sums that are scored and tested together.
 const CHUNK: usize = 64;
 
 /// Scanning this many sums costs as much as revisiting one posting.
 pub(super) const SCANS_PER_POSTING: usize = 12;
 
-/// Adds to `sums`, and returns the number of postings.
+/// Adds the query's dot product with each row to `sums`, and returns the number of postings that it
+/// read.
 #[inline]
 pub(super) fn add_products<T: Float>(
     (columns, values): (&[u32], &[T]),
@@ -40,7 +42,8 @@ pub(super) struct TermAtATime<'a, T> {
 }
 
 impl<T: Float> TermAtATime<'_, T> {
-    /// Offers `best` every row that could count. `sums` are zeros before and after.
+    /// Offers `best` every row that could be a match. `sums` must be all zeros, and is left that
+    /// way.
     pub fn search(
         &self,
         query: usize,

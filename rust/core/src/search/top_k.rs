@@ -1,4 +1,4 @@
-//! The best matches of one query.
+//! Collecting the best matches of one query.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -14,7 +14,7 @@ pub struct Match<T> {
 
 impl<T: Float> Eq for Match<T> {}
 
-/// The better comes first: the higher score, and then the lower row.
+/// The better match sorts first: the one with the higher score or, in a tie, the lower row.
 impl<T: Float> Ord for Match<T> {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
@@ -37,7 +37,7 @@ pub(super) struct TopK<T> {
     count: usize,
     takes_zero: bool,
     own_row: Option<u32>,
-    /// The worst is on top.
+    /// A heap with the worst kept match on top.
     kept: BinaryHeap<Match<T>>,
     floor: T,
 }
@@ -52,19 +52,21 @@ impl<T: Float> TopK<T> {
         (self.own_row, self.floor) = (own_row, lowest);
     }
 
-    /// No score below this can be kept.
+    /// Returns the *floor*: the lowest score that could still be kept.
     #[inline(always)]
     pub fn floor(&self) -> T {
         self.floor
     }
 
-    /// The same for rows after all those offered so far, which lose any tie.
+    /// Returns the floor for rows after all those offered so far. It can be higher, because such
+    /// rows lose any tie.
     #[inline(always)]
     pub fn floor_for_later_rows(&self) -> T {
         if self.kept.len() == self.count { self.floor.next_up() } else { self.floor }
     }
 
-    /// A test without branches, to run over many scores before offering any.
+    /// Whether `score` could be kept. It has no branches, so it can be vectorised over many scores
+    /// before any is offered.
     #[inline(always)]
     pub fn may_take(takes_zero: bool, floor: T, score: T) -> bool {
         (score >= floor) & (takes_zero | (score != T::default()))

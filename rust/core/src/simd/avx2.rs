@@ -41,7 +41,7 @@ pub fn classify(blocks: &[[u8; 64]], set: &ByteSet, masks: &mut [u64]) {
     }
 }
 
-/// By byte: the positions of its set bits, packed to the front.
+/// For each byte value, the positions of its set bits, packed to the front.
 static POSITIONS: [[u8; 8]; 256] = {
     let (mut table, mut byte) = ([[0; 8]; 256], 0);
     while byte < 256 {
@@ -72,13 +72,14 @@ pub fn positions(masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
     found
 }
 
-/// Eight keys lie two to a register, and working within halves leaves them evens first.
+/// Puts eight lanes back in key order. Keys are loaded two to a register and shuffles work within
+/// each half, which leaves the even keys before the odd ones.
 #[target_feature(enable = "avx2")]
 fn interleave_halves(lanes: __m256i) -> __m256i {
     _mm256_permutevar8x32_epi32(lanes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
 }
 
-/// [`KeyHasher::bucket`], eight keys at a time.
+/// Computes [`KeyHasher::bucket`] for eight keys at a time.
 #[target_feature(enable = "avx2")]
 pub fn hash_keys<const W: usize>(
     slots: &[u32],
@@ -132,7 +133,7 @@ pub fn probe_first<const W: usize>(slots: &[u32], batch: &KeyBatch, ids: &mut [u
             )
         };
         let (a, b, c, d) = (pair(0), pair(1), pair(2), pair(3));
-        // Transposed, a register has the same word of all eight slots.
+        // After this transpose, each register holds the same word of all eight slots.
         let (low_ab, low_cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
         let (high_ab, high_cd) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
         let front = _mm256_or_si256(

@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::ByteSet;
-// Wider registers would not help these, which wait on one load for each key.
+// These kernels wait on one load for each key, so wider registers would not help them.
 pub use super::avx2::{hash_keys, pair_up, probe_first};
 use super::sorting_network::{self, Register};
 

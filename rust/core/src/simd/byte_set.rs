@@ -1,8 +1,10 @@
+//! A set of byte values that the SIMD kernels can test 64 bytes against at once.
+
 /// A set of bytes, laid out for both a plain lookup and a byte shuffle.
 #[derive(Clone, Debug)]
 pub struct ByteSet {
     members: [bool; 256],
-    /// Bit `(byte >> 4) & 7` of `nibbles[byte >> 7][byte & 15]` is the byte's.
+    /// A byte is a member if bit `(byte >> 4) & 7` of `nibbles[byte >> 7][byte & 15]` is set.
     #[cfg(target_arch = "x86_64")]
     pub(super) nibbles: [[u8; 16]; 2],
 }

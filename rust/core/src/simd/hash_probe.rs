@@ -1,24 +1,25 @@
-//! What the kernels for a hash table work on.
+//! The types and the hash function that the hash-table kernels of every level share.
 
 use bytemuck::Zeroable;
 
 use super::prefetch_at;
 
-/// Lookups made together, one for each bit of a mask.
+/// The number of keys that are looked up together: one for each bit of a mask.
 pub const KEY_BATCH: usize = 64;
 
-/// A key, padded with zeros. The last word always is one.
+/// A key, padded with zeros. Its last word is always zero.
 pub type Key = [u32; 4];
 
 #[derive(Zeroable)]
 #[repr(C, align(32))]
 pub struct KeyBatch {
-    /// Those past the end of a short run are leftovers, which kernels may work on.
+    /// A batch that is not full ends with stale keys, which kernels may harmlessly work on.
     pub keys: [Key; KEY_BATCH],
     pub buckets: [u32; KEY_BATCH],
 }
 
-/// A bit for each lookup of a run, about the slot that is its home.
+/// What the first probe found, with one bit for each key of a batch: whether its bucket differs
+/// from the key, and whether it is empty.
 #[derive(Debug, Default, PartialEq)]
 pub struct FirstProbe {
     pub differ: u64,
@@ -27,15 +28,15 @@ pub struct FirstProbe {
 
 pub struct KeyHasher {
     pub seeds: [u32; 4],
-    /// How many slots a probe can start at.
+    /// The number of slots at which a probe can start.
     pub buckets: u32,
 }
 
 impl KeyHasher {
     pub(super) const MIX: u32 = 0x9E37_79B9;
 
-    /// Where a probe for `key` starts. The order of homes is the same at any size, so growing
-    /// copies a table front to back.
+    /// Returns the slot at which a probe for `key` starts. Keys keep their order at any table size,
+    /// so growing a table reads and writes memory front to back.
     #[inline(always)]
     pub fn bucket(&self, key: Key) -> u32 {
         // Every product is of 32-bit numbers, which any vector unit can multiply.
@@ -51,7 +52,7 @@ impl KeyHasher {
 pub(super) fn prefetch_slot<const W: usize>(slots: &[u32], bucket: u32) {
     prefetch_at(slots, bucket as usize * W);
     if !W.is_power_of_two() {
-        // It, or the next, may lie across two cache lines.
+        // This slot, or the next one, may straddle two cache lines.
         prefetch_at(slots, bucket as usize * W + 2 * W - 1);
     }
 }

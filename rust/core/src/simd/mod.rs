@@ -1,6 +1,6 @@
-//! Kernels for the instruction set found at run time.
+//! Kernels for the instruction set that is found at run time.
 //!
-//! Every level gives the same result, bit for bit. Arm runs the portable one.
+//! Every level gives the same result, bit for bit. Arm processors run the portable level.
 
 #![allow(unsafe_code)]
 
@@ -25,7 +25,7 @@ pub const SORT_GROUP: usize = 16;
 /// [`Simd::pair_up`] takes numbers in groups of this many.
 pub const PAIR_GROUP: usize = 8;
 
-/// A network does more comparisons than quicksort, and loses past this length.
+/// A sorting network does more comparisons than quicksort, and is slower beyond this length.
 const LONGEST_NETWORK: usize = 1 << 15;
 
 /// An instruction set. Holding one proves that the processor has it.
@@ -103,7 +103,8 @@ impl Simd {
         dispatch!(self, positions(masks, first, positions))
     }
 
-    /// Sets the homes of the run's first `len` keys, and starts loading those slots of `W` words.
+    /// Computes the buckets of the batch's first `len` keys, and starts loading them. Each slot is
+    /// `W` words long.
     #[inline]
     pub fn hash_keys<const W: usize>(
         self,
@@ -115,8 +116,8 @@ impl Simd {
         dispatch!(self, hash_keys::<W>(slots, hasher, batch, len))
     }
 
-    /// Compares each key with its home, whose last word less one it writes in `ids`. A slot is
-    /// empty if that word is zero. There must be another slot after every home.
+    /// Compares each key with its bucket, and writes the bucket's last word minus one to `ids`. A
+    /// slot is empty if that word is zero. Every bucket must have another slot after it.
     #[inline]
     pub fn probe_first<const W: usize>(
         self,
@@ -127,8 +128,9 @@ impl Simd {
         dispatch!(self, probe_first::<W>(slots, batch, ids))
     }
 
-    /// Joins each high half to its low half, unless either is `u32::MAX`, and returns how many
-    /// pairs there are. Their `tags` move to the front with them. All are in whole groups.
+    /// Joins `highs[i]` and `lows[i]` into one `u64`, skipping pairs in which either is `u32::MAX`,
+    /// and returns how many were kept. The kept pairs' `tags` move to the front with them. The
+    /// slices must hold whole groups of [`PAIR_GROUP`].
     #[inline]
     pub fn pair_up(
         self,
@@ -140,8 +142,8 @@ impl Simd {
         dispatch!(self, pair_up(highs, lows, tags, pairs))
     }
 
-    /// Sorts the first `len` keys. The rest pad them to whole groups, and come
-    /// out as `u32::MAX`.
+    /// Sorts the first `len` keys. The slice must hold whole groups of [`SORT_GROUP`], and the
+    /// places after `len` are overwritten with `u32::MAX`.
     #[inline]
     pub fn sort(self, keys: &mut [u32], len: usize) {
         keys[len..].fill(u32::MAX);

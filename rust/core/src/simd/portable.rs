@@ -19,7 +19,8 @@ pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize 
     let mut found = 0;
     for &(mut mask) in masks {
         let count = mask.count_ones() as usize;
-        // Whole groups are written, since a loop of the exact length mispredicts.
+        // Whole groups are written, because the end of a loop of the exact length would be
+        // mispredicted.
         for group in positions[found..found + 64].as_chunks_mut::<16>().0 {
             for position in group {
                 *position = first + mask.trailing_zeros();

@@ -1,6 +1,6 @@
 //! Hints that start loading memory into the cache before it is needed.
 
-/// How many items before its use a scattered load is started.
+/// How many items ahead of its use a scattered load is started.
 pub const PREFETCH_DISTANCE: usize = 48;
 
 /// Starts loading `item` into the cache.
@@ -9,7 +9,7 @@ pub fn prefetch<T>(item: &T) {
     prefetch_at(std::slice::from_ref(item), 0);
 }
 
-/// Starts loading `items[at]`. Past the end, it does no harm.
+/// Starts loading `items[at]` into the cache. An index past the end is harmless.
 #[inline(always)]
 pub fn prefetch_at<T>(items: &[T], at: usize) {
     let item = items.as_ptr().wrapping_add(at);
@@ -23,8 +23,8 @@ pub fn prefetch_at<T>(items: &[T], at: usize) {
     let _ = item;
 }
 
-/// Each item, with `fetch` called on it some turns before. A processor keeps several times as
-/// many prefetches under way as it does loads that miss the cache.
+/// Iterates over `items`, and calls `fetch` on each [`PREFETCH_DISTANCE`] turns early. A processor
+/// can have several times as many prefetches in flight as loads that miss the cache.
 #[inline(always)]
 pub fn prefetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl ExactSizeIterator<Item = &T> {
     items.iter().enumerate().map(move |(at, item)| {

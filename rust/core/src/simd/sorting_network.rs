@@ -2,7 +2,7 @@
 //! depends on the keys, which makes it several times faster than quicksort on
 //! the few hundred keys of a row.
 
-/// Groups that fit in the registers together.
+/// The number of groups of keys that fit in the registers together.
 const BLOCK: usize = 8;
 
 /// `N` keys in one register.
@@ -19,7 +19,7 @@ pub trait Register<const N: usize>: Copy {
     fn blend(self, other: Self, bit: usize) -> Self;
 }
 
-/// Orders each pair of lanes `i` and `i ^ flip`, for every flip that fits.
+/// Orders each pair of lanes `i` and `i ^ flip`. A flip too large for the register does nothing.
 #[inline(always)]
 fn exchange<const N: usize, R: Register<N>>(keys: R, flip: usize) -> R {
     if flip >= N {
@@ -29,7 +29,7 @@ fn exchange<const N: usize, R: Register<N>>(keys: R, flip: usize) -> R {
     low.blend(high, 1 << flip.ilog2())
 }
 
-/// Spelled out, so that each shuffle is a constant.
+/// Applies `exchange` for each flip. A macro unrolls this, so that each shuffle is a constant.
 macro_rules! exchanges {
     ($keys:expr; $($flip:literal)*) => {{
         let keys = $keys;
@@ -38,7 +38,7 @@ macro_rules! exchanges {
     }};
 }
 
-/// Orders each pair of registers, lane by lane or, with `mirror`, against the other reversed.
+/// Orders each listed pair of registers lane by lane. With `mirror`, the second is reversed first.
 macro_rules! order {
     ($keys:ident, $mirror:expr; $($a:literal $b:literal),*) => {$(
         if $b < $keys.len() {
@@ -65,7 +65,8 @@ fn finish<const N: usize, const RUN: usize, R: Register<N>>(keys: &mut [R]) {
     }
 }
 
-/// Sorts up to [`BLOCK`] groups without leaving the registers, or only `finish`es them.
+/// Sorts up to [`BLOCK`] groups without leaving the registers. If they are already bitonic, only
+/// the last stage is needed.
 ///
 /// # Safety
 /// As for [`Register::load`].

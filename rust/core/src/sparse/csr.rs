@@ -1,5 +1,5 @@
-//! Compressed sparse rows. SciPy accepts arrays that do not fit together, so a
-//! view exists only once they have been checked.
+//! Matrices in compressed sparse row (CSR) form. SciPy accepts arrays that do not fit together, so
+//! a view can be made only by checking them.
 
 use std::ops::{Deref, Range};
 
@@ -7,7 +7,8 @@ use crate::parallel::ThreadPool;
 use crate::simd::{Simd, prefetch};
 use crate::{Error, Result, memory};
 
-/// Which cells are stored. Rows may be unsorted and may repeat a column.
+/// The positions of a matrix's stored cells, without their values. Rows may be unsorted and may
+/// repeat a column.
 #[derive(Clone, Copy)]
 pub struct Structure<'a> {
     offsets: &'a [i64],
@@ -62,7 +63,7 @@ impl<'a> Structure<'a> {
         self.columns
     }
 
-    /// Where the cells of `rows` are among all the stored ones.
+    /// Returns the range that the cells of `rows` take up among all stored cells.
     #[inline(always)]
     pub fn cells(&self, rows: Range<usize>) -> Range<usize> {
         self.offsets[rows.start] as usize..self.offsets[rows.end] as usize
@@ -81,7 +82,8 @@ impl<'a> Structure<'a> {
         })
     }
 
-    /// Shares out the rows, given the work for each cell and for each row.
+    /// Splits the rows into tasks as [`ThreadPool::ranges`] does, given the work for each cell and
+    /// for each row.
     pub fn ranges(
         &self,
         pool: &ThreadPool,
@@ -146,7 +148,7 @@ impl<'a, T> Deref for Csr<'a, T> {
     }
 }
 
-/// A copy that nobody else can change, and so is never checked again.
+/// A private copy of a matrix. Nobody else can change it, so it never needs checking again.
 pub struct OwnedCsr<T> {
     buffers: CsrBuffers<T>,
     width: usize,
@@ -170,7 +172,7 @@ impl<T: Copy> OwnedCsr<T> {
     }
 }
 
-/// A matrix on its way out.
+/// The three arrays of a CSR matrix, in the types that the host takes over without a copy.
 pub struct CsrBuffers<T> {
     pub offsets: Vec<i64>,
     pub columns: Vec<i32>,

@@ -1,4 +1,5 @@
-//! Sparse rows: as callers give them, as they are collected, and by column.
+//! Sparse matrices: checked views of the host's CSR arrays, rows that threads are still collecting,
+//! and postings lists.
 
 mod csr;
 mod number;

@@ -1,8 +1,10 @@
+//! The number types that a matrix can hold.
+
 use std::ops::{Add, AddAssign, Mul, Sub};
 
 use bytemuck::Pod;
 
-/// What a matrix can hold.
+/// A type of matrix value: `i64`, `f32` or `f64`.
 pub trait Number: Pod + Default + Send + Sync + PartialOrd {
     fn from_count(count: i32) -> Self;
     fn to_f64(self) -> f64;

@@ -1,3 +1,5 @@
+//! The inverted index of a matrix.
+
 use super::{Csr, Number};
 use crate::parallel::ThreadPool;
 use crate::{Result, memory};
@@ -9,8 +11,9 @@ pub struct Postings<T> {
     values: Vec<T>,
 }
 
-/// Offsets for lists of these lengths, shifted so that entry `list + 1` is where
-/// the list's next item goes. Once all are filled, entry `list` is its start.
+/// Returns offsets for filling lists of these lengths. Entry `list + 1` is where that list's next
+/// item goes, and the caller increments it. Once all lists are full, these are ordinary CSR
+/// offsets.
 pub fn filling_offsets(lengths: &[u64]) -> Result<Vec<usize>> {
     let mut offsets: Vec<usize> = memory::zeroed(lengths.len() + 1)?;
     let mut stored = 0;

@@ -1,4 +1,4 @@
-//! Rows that threads produce in any order, and their way into one CSR matrix.
+//! Collecting rows that threads produce in any order, and assembling them into one matrix.
 
 use std::ops::Range;
 
@@ -11,11 +11,11 @@ use crate::{Result, memory};
 /// A block fills one huge page, and goes back to the system once it is copied.
 const BLOCK_BYTES: usize = 2 << 20;
 
-/// Short rows are worked on in groups of about this many cells, as every loop costs a
-/// mispredicted branch at its end.
+/// Short rows are processed in groups of about this many cells, because the end of every loop costs
+/// a mispredicted branch.
 const GROUP_CELLS: usize = 1024;
 
-/// How many of the first rows make a group, and how many cells they have.
+/// Returns how many of the first rows make up a group, and how many cells they have.
 pub fn first_group(lengths: &[u32]) -> (usize, usize) {
     let (mut rows, mut cells) = (0, 0);
     while rows < lengths.len() && cells < GROUP_CELLS {
@@ -35,7 +35,7 @@ pub struct Entry {
 pub struct Block<E> {
     pub cells: Vec<E>,
     pub lengths: Vec<u32>,
-    /// The numbers of those rows.
+    /// The row numbers of these rows, as runs of consecutive numbers.
     numbers: Vec<Range<usize>>,
 }
 
@@ -91,7 +91,7 @@ impl<E: Send> RowBlocks<E> {
         self.blocks.iter().map(|block| block.lengths.len()).sum()
     }
 
-    /// Lays rows of one length out in order.
+    /// Assembles a dense row-major matrix. All rows must have the same length.
     pub fn into_dense(self) -> Result<Vec<E>>
     where
         E: Copy + Zeroable,
@@ -109,7 +109,7 @@ impl<E: Send> RowBlocks<E> {
         Ok(dense)
     }
 
-    /// Lays the rows out in order. `write` takes the cells and the lengths of a few rows,
+    /// Assembles a CSR matrix. `write` is given the cells and the lengths of a few rows at a time,
     /// and fills in their columns and values.
     pub fn into_csr<T: Zeroable + Send>(
         mut self,
@@ -117,7 +117,8 @@ impl<E: Send> RowBlocks<E> {
         write: impl Fn(&[E], &[u32], &mut [u32], &mut [T]) -> Result<()> + Sync,
     ) -> Result<CsrBuffers<T>> {
         let mut offsets: Vec<i64> = memory::zeroed(self.height() + 1)?;
-        // In row order, the result grows only as fast as the blocks are freed.
+        // Copying the blocks in row order keeps peak memory low: the result is touched only as fast
+        // as blocks are freed.
         self.blocks.sort_by_key(|block| block.numbers[0].start);
         let mut stretches = Vec::new();
         for (owner, block) in self.blocks.iter().enumerate() {

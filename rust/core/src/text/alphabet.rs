@@ -1,12 +1,12 @@
-//! What each character becomes and what kind it is, as the host sees it.
+//! Character tables, which say how each character is normalised and what kind it is.
 //!
-//! Unicode tables differ by version, so none is compiled in. They are asked of
-//! the host a page at a time, when text first needs them.
+//! Unicode tables differ by version, so none is compiled in. They are fetched from the host a page
+//! at a time, when text first needs them.
 //!
-//! Patterns never look at characters, only at *symbols*, one for each byte of
-//! text. An ASCII character is its own symbol. Any other has, in all of its
-//! bytes, `0x80` plus its kind: 0 other, 1 space, 2 digit, 3 the rest of `\w`;
-//! and the flags [`MARK`] and [`IDEOGRAPH`].
+//! Token patterns never look at characters, only at *symbols*, of which there is one for each byte
+//! of text. An ASCII character is its own symbol. Every byte of any other character has the symbol
+//! `0x80` plus its kind (0 other, 1 space, 2 digit, 3 the rest of `\w`), perhaps with the flag
+//! [`MARK`] or [`IDEOGRAPH`].
 
 use once_cell::race::OnceBox;
 
@@ -17,11 +17,12 @@ pub const PAGE_LEN: usize = 128;
 const PAGES: usize = 0x11_0000 / PAGE_LEN;
 pub(super) const SPACE_SYMBOL: u8 = 0x81;
 pub(super) const CAPITAL_SIGMA: u32 = 0x3A3;
+/// The flag for a combining mark or a joiner.
 pub(super) const MARK: u8 = 8;
-/// A Chinese or Japanese letter.
+/// The flag for a Chinese or Japanese letter.
 pub(super) const IDEOGRAPH: u8 = 16;
 
-/// Python's `\w`.
+/// Whether the symbol matches Python's `\w`.
 #[inline(always)]
 pub(super) fn is_word(symbol: u8) -> bool {
     symbol.is_ascii_alphanumeric() || symbol == b'_' || symbol & 0x82 == 0x82
@@ -29,7 +30,7 @@ pub(super) fn is_word(symbol: u8) -> bool {
 
 /// A page of characters after lowercasing and accent stripping.
 pub struct Mapping {
-    /// What they become, one after another.
+    /// The normalised characters, one after another.
     pub text: Vec<u8>,
     /// The symbol of each character of `text`.
     pub symbols: Vec<u8>,
@@ -37,20 +38,23 @@ pub struct Mapping {
     pub lengths: Vec<u8>,
 }
 
+/// The host's Unicode tables. Each method describes the page that starts at code point `first`.
 pub trait CharacterSource: Send + Sync {
     fn mapping(&self, first: u32) -> Result<Mapping>;
-    /// For each character of a page: 2 if case ignores it, else 1 if it has case.
+    /// Returns, for each character, 2 if it is case-ignorable, 1 if it is otherwise cased, or else
+    /// 0. These decide whether a sigma ends a word.
     fn casing(&self, first: u32) -> Result<Vec<u8>>;
 }
 
-/// What one character becomes.
+/// The normalised form of one character.
 #[derive(Clone, Copy, Default)]
 #[repr(align(8))]
 pub(super) struct Replacement {
     pub bytes: [u8; 4],
     pub len: u8,
     pub symbol: u8,
-    /// It is several characters, depends on its neighbours, or is a surrogate.
+    /// Whether the character needs the slow path: it becomes several characters, depends on its
+    /// neighbours, or is a surrogate.
     pub is_special: bool,
 }
 
@@ -90,8 +94,8 @@ impl Page {
     }
 }
 
-/// One way of normalising text. Pages are published without a lock, because a
-/// lock held during a `fork` would never be released in the child.
+/// The character tables for one choice of lowercasing and accent stripping. Pages are published
+/// without a lock, because a lock held during a `fork` would never be released in the child.
 pub struct Alphabet {
     pub(super) lowercase: bool,
     source: Box<dyn CharacterSource>,
@@ -118,7 +122,7 @@ impl Alphabet {
         })
     }
 
-    /// Whether the first character that case does not ignore has case.
+    /// Whether the first of `code_points` that is not case-ignorable is cased.
     pub(super) fn next_is_cased(&self, code_points: impl Iterator<Item = u32>) -> Result<bool> {
         for code_point in code_points {
             let (slot, first) = slot_of(&self.casings, code_point)?;

@@ -1,4 +1,4 @@
-//! How documents are to be read.
+//! The settings that decide which terms a document has.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use crate::intern::WordTable;
 /// What n-grams are made of.
 pub enum Unit {
     Word(Box<TokenPattern>),
-    /// The words and bigrams within the pattern's runs of word characters and marks.
+    /// Words in any script. The pattern finds runs of word characters and marks, and Chinese and
+    /// Japanese within those runs are split into bigrams.
     WordOfAnyScript(Box<TokenPattern>),
     Character,
     /// Characters, within words padded by a space on each side.
@@ -21,30 +22,33 @@ pub enum Unit {
 pub struct Analyzer {
     pub alphabet: Arc<Alphabet>,
     pub unit: Unit,
-    /// The lengths of n-grams. It starts at 1 or more.
+    /// The lengths of n-grams, of which the lowest is at least 1.
     pub orders: RangeInclusive<usize>,
     pub stop_words: Option<WordTable>,
     pub negation: Option<Negation>,
-    /// Whether words may be rewritten to forms with spaces in them.
+    /// Whether a stemmer or lemmatizer may return forms that contain spaces.
     pub has_free_forms: bool,
 }
 
 impl Analyzer {
-    /// The separator, if an n-gram can be known by the ids of its units.
-    /// Otherwise, only its text tells which term it is and where it sorts.
+    /// Returns the separator between units, if n-grams can be *chained*: identified and sorted by
+    /// the ids of their units alone. Otherwise each n-gram's text must be written out, as when a
+    /// token can contain a space.
     pub fn chain_separator(&self) -> Option<&'static [u8]> {
         let chains = match &self.unit {
             _ if *self.orders.end() == 1 || self.has_free_forms => false,
             Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => pattern.joins_unambiguously(),
             Unit::Character => true,
-            // From order 4, a padded word can be too short for any n-gram.
+            // From order 4 up, a padded word can be too short for any n-gram, and is then a term of
+            // its own.
             Unit::CharacterInWord => *self.orders.start() <= 3,
             Unit::Token => false,
         };
         chains.then_some(self.separator())
     }
 
-    /// Whether documents joined by spaces have the units that they have apart.
+    /// Whether joining documents with spaces leaves their units unchanged, so that they can be
+    /// tokenized together.
     pub(super) fn splits_at_spaces(&self) -> bool {
         let (Unit::Word(pattern) | Unit::WordOfAnyScript(pattern)) = &self.unit else {
             return false;
@@ -56,7 +60,7 @@ impl Analyzer {
         if matches!(self.unit, Unit::Character | Unit::CharacterInWord) { b"" } else { b" " }
     }
 
-    /// Roughly the nanoseconds that a byte of text takes.
+    /// Estimates the nanoseconds that one byte of text takes to process.
     pub fn work_per_byte(&self) -> usize {
         let per_order = if self.separator().is_empty() { 10 } else { 2 };
         per_order * (*self.orders.end()).min(16)

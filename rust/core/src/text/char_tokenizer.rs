@@ -1,4 +1,4 @@
-//! Cutting a document into characters, for `char` and `char_wb` n-grams.
+//! Splitting a document into characters, for `char` and `char_wb` n-grams.
 
 use once_cell::race::OnceBox;
 
@@ -10,28 +10,29 @@ use crate::memory::Scratch;
 use crate::simd::{ByteSet, Simd};
 use crate::{Result, bits};
 
-/// Blocks of 64 bytes cut in one step.
+/// The number of 64-byte blocks that one step handles.
 const BLOCKS: usize = 32;
 
-/// Letters copied at once, which is enough for most words.
+/// The number of characters that are copied at once, which is enough for most words.
 const COPY: usize = 16;
 
-/// Python's `\s`, which has four more controls than Rust's.
+/// The symbols that match Python's `\s`, which has four more control characters than Rust's
+/// whitespace.
 fn spaces() -> &'static ByteSet {
     static SET: OnceBox<ByteSet> = OnceBox::new();
     let is_space = |symbol| matches!(symbol as u8, b'\t'..=b'\r' | 0x1C..=b' ' | SPACE_SYMBOL);
     SET.get_or_init(|| Box::new(ByteSet::new(std::array::from_fn(is_space))))
 }
 
-/// Where the cutting has got to. Both `advance` methods append the next units, and
-/// return whether the document has ended.
+/// The position reached in a document. Both `advance` methods append the next units, and return
+/// whether the document has ended.
 #[derive(Default)]
 pub(super) struct CharTokenizer {
     at: usize,
     after_space: bool,
     in_word: bool,
     starts: Scratch<u32>,
-    /// The characters of this step, and which of them are spaces.
+    /// The characters of the current step, and the indices of those that are whitespace.
     all: Scratch<Span>,
     spaces: Scratch<u32>,
 }
@@ -41,7 +42,8 @@ impl CharTokenizer {
         (self.at, self.after_space, self.in_word) = (0, false, false);
     }
 
-    /// Every character, with one space for each run of two or more.
+    /// Appends every character, but replaces each run of two or more whitespace characters by one
+    /// space.
     #[inline(always)]
     pub fn advance(
         &mut self,
@@ -66,7 +68,8 @@ impl CharTokenizer {
         Ok(has_ended)
     }
 
-    /// The characters of each word between two spaces, after an empty span.
+    /// Appends, for each word, an empty span that marks the gap before it, a space, its characters
+    /// and another space.
     #[inline(always)]
     pub fn advance_in_words(
         &mut self,
@@ -92,7 +95,7 @@ impl CharTokenizer {
         Ok(has_ended)
     }
 
-    /// Finds those that start in the next stretch, and returns whether it is the last.
+    /// Finds the characters that start in the next step, and returns whether it is the last step.
     #[inline(always)]
     fn find_characters(&mut self, document: &Normalized, simd: Simd) -> Result<bool> {
         let (first, text) = (self.at, document.text());
@@ -131,7 +134,8 @@ impl CharTokenizer {
     }
 }
 
-/// Copies `len` letters, and up to [`COPY`] after them. Returns `len`.
+/// Copies `len` characters and returns `len`. It may also overwrite up to [`COPY`] places after
+/// them, since a copy of fixed size is faster.
 #[inline(always)]
 fn copy(chars: &[Span], len: usize, to: &mut [Span]) -> usize {
     to[..COPY].copy_from_slice(&chars[..COPY]);

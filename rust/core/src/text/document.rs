@@ -1,3 +1,5 @@
+//! The forms in which the host can pass a document.
+
 use crate::Error;
 use crate::intern::Span;
 use crate::simd::prefetch;
@@ -5,10 +7,10 @@ use crate::simd::prefetch;
 /// A document as the host holds it.
 #[derive(Clone, Copy)]
 pub enum Document<'a> {
-    /// Checked when read, and refused if it is not UTF-8.
+    /// Bytes that should be UTF-8. They are checked when they are read.
     Utf8(&'a [u8]),
     CodePoints(&'a [u32]),
-    /// Already cut up by the host. `text` ends with [`crate::intern::PADDING`].
+    /// Tokens that the host has already found. `text` must end with [`crate::intern::PADDING`].
     Tokens {
         text: &'a [u8],
         tokens: &'a [Span],
@@ -18,7 +20,7 @@ pub enum Document<'a> {
 }
 
 impl Document<'_> {
-    /// Roughly its bytes, for sharing out work.
+    /// Returns the approximate size in bytes, for dividing work among threads.
     pub fn size(&self) -> usize {
         match self {
             Self::Utf8(bytes) => bytes.len(),

@@ -1,8 +1,8 @@
-//! Replacing words by their forms: stems or lemmas, marked if negated.
+//! Replacing words by their *forms*, which are stems or lemmas.
 //!
-//! A form is decided once for each distinct word. Deciding may need the host,
-//! which is slow to ask, so documents wait here as ids until a whole group of
-//! them has been read.
+//! Forms come from the host, which is slow to call. So each distinct word's form is cached, and
+//! documents are held here as word ids until a whole group has been read. One call then resolves
+//! all the group's new words.
 
 use super::first_surrogate;
 use super::negation::PREFIX;
@@ -11,29 +11,32 @@ use crate::memory::Scratch;
 use crate::simd::Simd;
 use crate::{Error, Result};
 
-/// Past this many words all are forgotten, so that hashing needs bounded memory.
+/// The cache is emptied once it passes this many words or bytes, so that vectorizing by hashing
+/// needs only bounded memory.
 const MOST_WORDS: usize = 1 << 22;
 const MOST_TEXT: usize = 1 << 28;
 
-/// A stop word's form.
+/// The form of a stop word. No real form starts at 0, because a prefix comes before each.
 const DROPPED: Span = Span { start: 0, len: 0 };
 
-/// Gives the form of each word.
+/// The host's stemmer or lemmatizer, which returns one form for each word.
 pub type Rewrite<'a> = &'a (dyn Fn(&StringList) -> Result<StringList> + Sync);
 
 pub(super) struct FormCache {
     words: WordTable,
-    /// By word id: its form in `text`, where the prefix stands before each.
+    /// For each word id, the span of its form in `text`. The negation prefix is stored just before
+    /// every form, so widening the span negates it.
     forms: Scratch<Span>,
     text: Scratch<u8>,
     pub has_surrogates: bool,
     has_stop_words: bool,
-    /// How many times all words have been forgotten.
+    /// The number of times that the cache has been emptied. Ids are valid within one generation.
     pub generation: usize,
     /// The words that still need a form, and their ids.
     unresolved: StringList,
     unresolved_ids: Scratch<u32>,
-    /// The waiting words: twice the id, plus one if negated.
+    /// The words of the current group, in order. Each *entry* is twice the word's id, plus one if
+    /// it is negated.
     pub pending: Scratch<u32>,
     fresh: Vec<usize>,
 }
@@ -63,7 +66,8 @@ impl FormCache {
         Ok(())
     }
 
-    /// Makes `words` wait, and returns their entries so that they can be marked.
+    /// Appends `words` to the pending ones, and returns their entries so that the caller can mark
+    /// the negated ones.
     pub fn add(
         &mut self,
         text: &[u8],
@@ -95,6 +99,7 @@ impl FormCache {
         Ok(&mut self.pending[first..])
     }
 
+    /// Asks the host for the forms of all words that lack one.
     pub fn resolve(&mut self, rewrite: Rewrite) -> Result<()> {
         let words = std::mem::take(&mut self.unresolved);
         let forms = if words.is_empty() { words } else { rewrite(&words)? };
@@ -115,7 +120,7 @@ impl FormCache {
         self.text.spare(PADDING).map(drop)
     }
 
-    /// Every entry so far is below this.
+    /// Returns a number that is greater than every entry so far.
     pub fn entry_count(&self) -> usize {
         2 * self.forms.len()
     }
@@ -124,7 +129,8 @@ impl FormCache {
         self.text.with_spare()
     }
 
-    /// Appends the forms of waiting words, and their entries, without the stop words.
+    /// Appends the forms of `pending` entries to `units`, and the entries themselves to `keys`.
+    /// Stop words are left out.
     pub fn append(
         &self,
         pending: &[u32],

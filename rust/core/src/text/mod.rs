@@ -1,7 +1,7 @@
-//! From a document to its units: the words or characters that n-grams are made of.
+//! Splitting documents into *units*, the words or characters that n-grams are made of.
 //!
-//! Text is held as UTF-8 in which lone surrogates take three bytes, so that it
-//! can stand for any Python string and still sorts in code point order.
+//! Text is held as UTF-8 in which a lone surrogate takes three bytes. It can therefore represent
+//! any Python string, and still sorts in code point order.
 
 mod alphabet;
 mod analyzer;

@@ -1,6 +1,7 @@
-//! The stretches of a document that a negator governs.
+//! Finding negation *scopes*: the stretches of text from a negator, such as "not", to the next
+//! scope end, such as a full stop.
 //!
-//! They are found in the text itself, since most token patterns drop the very
+//! Scopes are found in the text and not among the tokens, because most token patterns drop the
 //! apostrophes and punctuation that open and close them.
 
 use std::ops::Range;
@@ -26,14 +27,16 @@ pub struct Cue {
 }
 
 pub struct Negation {
-    /// Cuts text into pieces: words, and other characters one by one.
+    /// Splits text into *pieces*: whole words, and other characters one by one. A cue is looked up
+    /// by its last piece.
     pieces: TokenPattern,
     last_pieces: WordTable,
-    /// By first byte: a bit for the length of each last piece that starts with it.
+    /// A quick filter before the table. For each first byte, it has a bit for the length (modulo
+    /// 32) of every last piece that starts with that byte.
     lengths: [u32; 256],
-    /// By the id of a last piece: the cues that end with it, of which the first to match counts.
+    /// For each last piece's id, the cues that end with it. The first one that matches counts.
     cues: Vec<Vec<Cue>>,
-    /// No id from here on has a cue that opens a scope.
+    /// No last piece with this id or a higher one has a cue that opens a scope.
     opening: usize,
 }
 
@@ -41,7 +44,7 @@ pub struct Negation {
 #[derive(Default)]
 pub(super) struct Scopes {
     ranges: Scratch<Span>,
-    /// The first that a later token can still fall in.
+    /// The index of the first scope that a later token can still fall in.
     next: usize,
     pieces: Scratch<Span>,
     ids: Scratch<u32>,
@@ -130,7 +133,8 @@ impl Cue {
 }
 
 impl Scopes {
-    /// The places of the words among the next `tokens` that start in a scope.
+    /// Returns the indices of those `tokens` that start in a scope and contain a word character.
+    /// Calls must go through the document in order.
     pub fn negated(&mut self, document: &Normalized, tokens: &[Span]) -> Result<&[u32]> {
         self.ids.clear();
         while let Some(scope) = self.ranges.get(self.next) {

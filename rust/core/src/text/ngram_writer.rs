@@ -5,7 +5,8 @@ use crate::Result;
 use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
 
-/// Writes n-grams out, for those who need their text and not just an id.
+/// Buffers for writing out n-grams, which is needed for hashing and wherever the ids of its units
+/// do not identify an n-gram.
 #[derive(Default)]
 pub struct NgramWriter {
     joined: Scratch<u8>,
@@ -14,7 +15,8 @@ pub struct NgramWriter {
 }
 
 impl NgramWriter {
-    /// Calls `take` with a text and the spans of terms in it, until it has had all.
+    /// Calls `take`, perhaps several times, with a text and the spans of terms in it. Together the
+    /// calls cover every term that the window owns.
     pub fn write(
         &mut self,
         window: &Window,

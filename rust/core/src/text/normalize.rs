@@ -1,4 +1,5 @@
-//! Lowercasing and accent stripping, which also notes each character's symbol.
+//! Lowercasing and accent stripping. The same pass records each character's symbol, which is what
+//! token patterns match.
 
 use super::alphabet::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
 use super::document::wrong_kind;
@@ -9,20 +10,22 @@ use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 use crate::{Error, Result};
 
-/// Input handled between two checks for room and for an interrupt.
+/// The amount of input that is handled between two checks for buffer space and for cancellation.
 const CHUNK: usize = 4096;
 
-/// ASCII is copied this much at a time, also between other characters.
+/// ASCII is copied this many bytes at a time, even in a document that has other characters.
 const RUN: usize = 16;
 
 /// A normalised document, or several short ones with spaces between.
 #[derive(Default)]
 pub(super) struct Normalized {
     text: Scratch<u8>,
-    /// Unused when the document was ASCII, and so is its own symbols.
+    /// The symbol for each byte of `text`. It is unused for an ASCII document, whose bytes are
+    /// their own symbols.
     symbols: Scratch<u8>,
     narrow: Scratch<u8>,
-    /// Bytes in use after the end of the text: its padding, and then prefixed words.
+    /// The number of bytes in use after the end of the text: its padding, and then the copies that
+    /// `prefixed` makes.
     used_after_end: usize,
     pub was_ascii: bool,
     pub has_surrogates: bool,
@@ -87,7 +90,7 @@ impl Normalized {
         }
     }
 
-    /// Copies `word` with a prefix to after the text, and returns where.
+    /// Writes `prefix` and a copy of `word` after the end of the text, and returns their span.
     pub fn prefixed(&mut self, prefix: &[u8], word: Span) -> Result<Span> {
         let start = self.len() + self.used_after_end;
         let end = start + prefix.len() + word.len as usize;
@@ -139,7 +142,7 @@ impl Normalized {
         if self.was_ascii { Ok(()) } else { self.symbols.push(b' ') }
     }
 
-    /// Ends the text, so that it can be read.
+    /// Adds the padding that the text needs before it can be tokenized.
     pub fn pad(&mut self) -> Result<()> {
         self.used_after_end = PADDING + 1;
         self.text.spare(self.used_after_end)?[0] = b' ';
@@ -219,7 +222,8 @@ impl Normalized {
         Ok(())
     }
 
-    /// Handles any one character, and returns its length in `units`.
+    /// The slow path, which can normalise any one character and loads its page if need be. Returns
+    /// the character's length in `units`.
     fn replace_special<U: CodeUnit>(
         &mut self,
         units: &[U],
@@ -249,9 +253,11 @@ impl Normalized {
     }
 }
 
-/// `narrow` has a byte for each unit from `first`, which is final if it is ASCII, and then zeros.
-/// Replaces characters from `at`, until the end of that or one that needs more than a
-/// loaded table. Returns where it stopped and how many bytes it wrote.
+/// The fast path. It normalises characters from `at` until the chunk ends, or until one is special
+/// or has no loaded page. Returns where it stopped and how many bytes it wrote.
+///
+/// `narrow` has one byte for each unit of the chunk, which starts at `first`, followed by [`RUN`]
+/// zeros. Its ASCII bytes are already normalised, and any other byte has its top bit set.
 #[inline(always)]
 fn replace_plain<U: CodeUnit>(
     units: &[U],
@@ -272,7 +278,8 @@ fn replace_plain<U: CodeUnit>(
             (at, written) = (at + len, written + len);
             continue;
         }
-        // From the first character that is not ASCII to the last, they go one by one.
+        // Characters are looked up one by one from the first non-ASCII unit of these 16 to the
+        // last.
         let (ascii, run_end) =
             (others.trailing_zeros() as usize / 8, at + RUN - others.leading_zeros() as usize / 8);
         (at, written) = (at + ascii, written + ascii);
@@ -287,7 +294,8 @@ fn replace_plain<U: CodeUnit>(
             else {
                 return (units.len() - rest.len(), written + offset);
             };
-            // The offset is always below this, and saying so spares the bounds checks.
+            // The offset is always below `4 * RUN`. The remainder tells the compiler so, which
+            // removes the bounds checks.
             let place = offset % (4 * RUN);
             text[place..place + 4].copy_from_slice(&replacement.bytes);
             symbols[place..place + 4].fill(replacement.symbol);

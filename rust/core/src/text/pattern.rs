@@ -1,4 +1,5 @@
-//! Token patterns whose matches are the longest runs of one class of symbols.
+//! Matching token patterns with bitmasks. Only patterns whose matches are *runs*, the longest
+//! stretches of one class of symbols, are supported, and the host runs any other as a regex.
 
 use std::ops::RangeInclusive;
 
@@ -9,19 +10,21 @@ use crate::intern::{LOW_BYTES, Span};
 use crate::memory::Scratch;
 use crate::simd::{ByteSet, Simd};
 
-/// Set in the symbol of a non-ASCII character that the pattern lists.
+/// The flag in the symbol of a non-ASCII character that the pattern lists explicitly.
 const LISTED: u8 = 4;
 
-/// Blocks of 64 bytes scanned in one step.
+/// The number of 64-byte blocks that one step scans.
 const BLOCKS: usize = 64;
 
 /// What `\b` on both sides of a pattern does to a run.
 pub enum Edges {
     /// There is no `\b`: the token goes from the run's first head symbol to its end.
     Free,
-    /// Runs hold only word characters: one that touches another is no token.
+    /// Runs hold only word characters, which are the given set. A run that touches another word
+    /// character is not a token.
     Whole(ByteSet),
-    /// Runs hold all word characters and more: the token is trimmed to these.
+    /// Runs hold all word characters, which are the given set, and some others. Those others are
+    /// trimmed from both ends.
     Trimmed(ByteSet),
 }
 
@@ -30,16 +33,16 @@ pub struct TokenPattern {
     pub body: ByteSet,
     /// The symbols that may start a token, if not all of `body`.
     pub head: Option<ByteSet>,
-    /// Symbols outside `body` that are each a token.
+    /// Symbols outside `body` whose characters are each a token on their own, called *singles*.
     pub single: Option<ByteSet>,
-    /// In characters.
+    /// The lengths that a token may have, in characters.
     pub length: RangeInclusive<usize>,
     pub edges: Edges,
     /// The non-ASCII characters that the pattern names, sorted and disjoint.
     pub listed: Vec<RangeInclusive<u32>>,
 }
 
-/// Where a scan has got to.
+/// The position that a scan has reached in a document, and its buffers.
 #[derive(Default)]
 pub(super) struct Scan {
     block: usize,
@@ -47,15 +50,17 @@ pub(super) struct Scan {
     carry: (u64, u64),
     masks: Scratch<u64>,
     more_masks: Scratch<u64>,
-    /// Where runs start and end, in turn.
+    /// The positions at which runs start and end, alternating.
     edges: Scratch<u32>,
-    /// The same apart, for a pattern with singles, where one may start as another ends.
+    /// A pattern with singles keeps starts and ends apart, because one token may start at the very
+    /// position where another ends.
     starts: Scratch<u32>,
     ends: Scratch<u32>,
 }
 
 impl TokenPattern {
-    /// Whether "a b" sorts as the pair (a, b) does, and can be split only one way.
+    /// Whether no token can contain a space or a lower byte. If so, the text "a b" sorts as the
+    /// pair (a, b) does, and can be split in only one way.
     pub(super) fn joins_unambiguously(&self) -> bool {
         let in_tokens = |byte| self.body.contains(byte) || self.is_single(byte);
         !(0..=b' ').any(in_tokens)
@@ -158,7 +163,8 @@ impl TokenPattern {
             && (self.single.is_none() || shortest == 1)
             && longest == usize::MAX;
         if runs_are_tokens {
-            // Most often every run is a token, and this loop has no step that waits on another.
+            // Usually every run is long enough. This loop assumes so, which lets it vectorise, and
+            // the result is checked afterwards.
             let mut least = u32::MAX;
             for (token, run) in tokens.iter_mut().zip(runs.clone()) {
                 (*token, least) = (run, least.min(run.len));
@@ -211,7 +217,8 @@ impl TokenPattern {
     }
 }
 
-/// Clears the runs of one byte. One at the very end stays, as it may go on in the next step.
+/// Clears runs that are one byte long. A run at the very end stays, because it may continue in the
+/// next step.
 #[inline(always)]
 fn drop_lone_bits(masks: &mut [u64], mut before: u64) {
     for at in 0..masks.len() {
@@ -221,6 +228,7 @@ fn drop_lone_bits(masks: &mut [u64], mut before: u64) {
     }
 }
 
+/// Counts the characters of a token.
 #[inline(always)]
 fn characters(token: Span, text: &[u8]) -> usize {
     let tails = match LOW_BYTES.get(token.len as usize) {

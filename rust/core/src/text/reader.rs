@@ -1,4 +1,5 @@
-//! One thread's way from documents to windows of their units.
+//! The reader, which takes one thread's documents through tokenizing, stop words, negation and
+//! stemming, and passes their units to a consumer in windows.
 
 use super::form_cache::{FormCache, Rewrite};
 use super::negation::PREFIX;
@@ -11,13 +12,15 @@ use crate::memory::{self, Scratch};
 use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 
-/// Short documents are cut and looked up together, in bundles of up to this size.
+/// Consecutive short documents are joined into a *bundle* of up to this many bytes and documents. A
+/// bundle is tokenized and looked up as one text, which saves the fixed cost of each document.
 const BUNDLE_SIZE: usize = 4096;
 const BUNDLE_DOCUMENTS: usize = 64;
 
-/// Takes the windows of documents, in order.
+/// Receives the windows of documents, in order.
 pub trait WindowConsumer {
-    /// `is_last` ends the document in `row`. Every document has a last window.
+    /// Receives a window of the document in `row`. Every document, even an empty one, ends with a
+    /// window for which `is_last` is true.
     fn consume(
         &mut self,
         row: usize,
@@ -26,8 +29,9 @@ pub trait WindowConsumer {
         cancel: &CancellationCheck,
     ) -> Result<()>;
 
-    /// Sees the units of several documents before they are taken. If it gives each unit an id,
-    /// their windows will have those ids.
+    /// Receives all the units of a bundle of short documents before their windows, so that it can
+    /// look them up together. If it writes an id for each unit to `ids`, the windows will carry
+    /// those ids.
     fn prepare_bundle(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
         Ok(())
     }
@@ -40,7 +44,7 @@ pub struct Reader<'a> {
     forms: Option<FormCache>,
     units: Scratch<Span>,
     ids: Scratch<u32>,
-    /// The units met so far, and how many of them were not stop words.
+    /// The number of units found so far, and how many of them were not stop words.
     pub found: usize,
     pub kept: usize,
 }
@@ -119,7 +123,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Cuts documents as one text, and passes each on as a window of its own.
+    /// Tokenizes short documents as one text, and then passes each on as a window of its own.
     fn read_bundle(
         &mut self,
         first_row: usize,
@@ -161,7 +165,8 @@ impl<'a> Reader<'a> {
         cancel.check(BUNDLE_SIZE)
     }
 
-    /// Passes the document's units on, or makes them wait for their forms.
+    /// Passes one document's units to the consumer or, if there is a stemmer, adds them to the
+    /// pending words.
     fn read_document(
         &mut self,
         row: usize,
@@ -205,7 +210,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// How many of the first documents to read together: at least one.
+/// Returns how many of the first documents to read as one bundle, which is at least one.
 fn bundle_len(documents: &[Document]) -> usize {
     let mut size = 0;
     let fitting = documents.iter().take(BUNDLE_DOCUMENTS).take_while(|document| {
@@ -234,7 +239,8 @@ fn drop_stop_words(
     Ok(())
 }
 
-/// Gives `take` a window, if there are units enough, and keeps its overlap.
+/// Gives `take` a window if there are enough units or the document has ended. The units that
+/// overlap with the next window stay in `units`.
 fn emit_window(
     analyzer: &Analyzer,
     text: (&[u8], bool),

@@ -1,4 +1,4 @@
-//! Words in any script: marks stay in their words, and Chinese and Japanese,
+//! Finding words in any script. Combining marks stay in their words, and Chinese and Japanese,
 //! which put no spaces between words, become character bigrams.
 
 use super::alphabet::{IDEOGRAPH, MARK, is_word};
@@ -8,7 +8,7 @@ use crate::Result;
 use crate::intern::Span;
 use crate::memory::Scratch;
 
-/// Appends the tokens in `runs` of word characters and marks.
+/// Splits `runs` of word characters and marks into tokens, and appends those.
 pub(super) fn split(
     document: &Normalized,
     runs: &[Span],

@@ -1,4 +1,5 @@
-//! Cutting one document into units, a step at a time.
+//! Splitting one document into units, whatever their kind. This goes in steps, so that a long
+//! document never has all its units in memory.
 
 use super::char_tokenizer::CharTokenizer;
 use super::document::wrong_kind;
@@ -23,7 +24,7 @@ pub struct Tokenizer {
 }
 
 impl Tokenizer {
-    /// The text that units are spans of, and whether it has surrogates.
+    /// Returns the text that the units' spans point into, and whether it has surrogates.
     pub fn text<'a>(&'a self, document: Document<'a>) -> (&'a [u8], bool) {
         match document {
             Document::Tokens { text, has_surrogates, .. } => (text, has_surrogates),
@@ -46,7 +47,7 @@ impl Tokenizer {
         self.rewind(analyzer, simd, cancel)
     }
 
-    /// Starts on the text that has been normalised.
+    /// Goes to the start of the text that is already in `self.document`.
     pub fn rewind(
         &mut self,
         analyzer: &Analyzer,

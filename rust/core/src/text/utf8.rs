@@ -1,4 +1,5 @@
-//! UTF-8 that lets surrogates through, which the standard library's does not.
+//! Encoding and decoding UTF-8 that may contain lone surrogates, which the standard library
+//! refuses.
 
 use once_cell::race::OnceBox;
 

@@ -1,4 +1,4 @@
-//! A run of a document's units, and the n-grams in it as text.
+//! The window: a slice of a document's units, which is how later stages receive text.
 
 use std::ops::RangeInclusive;
 
@@ -6,29 +6,31 @@ use super::{Analyzer, Unit};
 use crate::intern::Span;
 use crate::simd::Simd;
 
-/// Units in a window, beyond its overlap: few enough to stay in the cache.
+/// The usual number of units in a window, not counting its overlap. It is small enough for a
+/// window's data to stay in the cache.
 pub(super) const WINDOW: usize = 2048;
 
-/// Consecutive units of a document. A long document comes as several windows,
-/// which overlap so that each n-gram lies whole in the one that owns its start.
+/// Consecutive units of a document. A long document comes as several windows. They overlap, so that
+/// each n-gram lies wholly in the window that *owns* its first unit.
 #[derive(Clone)]
 pub struct Window<'a> {
     pub text: &'a [u8],
     pub units: &'a [Span],
-    /// If not empty: a number below `key_count` for each unit, which stands for the same text
-    /// in all windows of one thread with the same `generation`.
+    /// Either empty, or a key below `key_count` for each unit. A key stands for the same text in
+    /// all of a thread's windows with the same `generation`, so a consumer can cache lookups by
+    /// key.
     pub keys: &'a [u32],
     pub key_count: usize,
     pub generation: usize,
-    /// If not empty: the id that the listener has already given each unit.
+    /// Either empty, or the id that the consumer gave each unit in `prepare_bundle`.
     pub ids: &'a [u32],
-    /// N-grams start at the first this many units; the rest only finish them.
+    /// The number of units that this window owns. The later ones only complete its n-grams.
     pub owned: usize,
     /// Whether empty units are gaps between words, which no n-gram crosses.
     pub has_gaps: bool,
     pub has_surrogates: bool,
     pub orders: RangeInclusive<usize>,
-    /// What stands between the units of an n-gram.
+    /// The text between the units of an n-gram.
     pub separator: &'static [u8],
     pub simd: Simd,
 }

@@ -1,9 +1,11 @@
+//! The counts of a corpus, and their conversion to a CSR matrix.
+
 use super::Weighting;
 use crate::Result;
 use crate::parallel::ThreadPool;
 use crate::sparse::{CsrBuffers, Entry, Float, Number, RowBlocks, RowWriter};
 
-/// The counts of a corpus, each row sorted by column, ready to become a matrix.
+/// Rows of counts, each sorted by column, that are still in the blocks that threads wrote them to.
 pub struct CountMatrix(pub(super) RowBlocks<Entry>);
 
 impl CountMatrix {
@@ -19,7 +21,7 @@ impl CountMatrix {
         })
     }
 
-    /// Weights each row while it is in the cache.
+    /// Like [`Self::into_csr`], but also weights each row while it is still in the cache.
     pub fn into_weighted_csr<T: Float>(
         self,
         pool: &ThreadPool,

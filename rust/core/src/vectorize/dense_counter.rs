@@ -1,5 +1,7 @@
-//! Counting rows in an array by id. While terms are being learned, each has its
-//! sums there anyway, and the order of ids means nothing, so no row is sorted.
+//! Counting rows in an array that is indexed by term id.
+//!
+//! This suits a fit, which needs such an array for document frequencies anyway. Rows are left
+//! unsorted, because their ids are not final columns yet.
 
 use super::sorting_counter::count_overflow;
 use crate::memory::{self, Scratch};
@@ -53,7 +55,7 @@ impl DenseCounter {
         Ok(())
     }
 
-    /// Adds the row to the sums, and returns it.
+    /// Adds the current row to the document frequencies and totals, and returns it.
     #[inline]
     pub fn finish_row(&mut self) -> Result<&[Entry]> {
         let too_many =
@@ -75,7 +77,8 @@ impl DenseCounter {
         if all_bits < 0 { Err(count_overflow()) } else { Ok(row) }
     }
 
-    /// By id, at least up to the highest counted: the rows that hold it, and its total if kept.
+    /// Returns each id's document frequency and, if they were kept, its total count. Ids above the
+    /// highest one counted may be missing.
     pub fn into_sums(self) -> Result<(Vec<u32>, Option<Vec<u64>>)> {
         let frequencies = memory::collect(self.cells.iter().map(|cell| cell.rows))?;
         Ok((frequencies, self.totals.map(Scratch::into_vec)))

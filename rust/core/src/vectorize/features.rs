@@ -9,9 +9,9 @@ use crate::simd::Simd;
 use crate::sparse::{Entry, RowWriter};
 use crate::text::{Window, WindowConsumer};
 
-/// One thread's way of turning terms into columns.
+/// Maps terms to columns. Each thread has an instance of its own.
 pub trait Features: Send + Sized {
-    /// The same way, with nothing learned, for another thread.
+    /// Returns an instance with the same settings and no results yet.
     fn for_new_thread(&self) -> Result<Self>;
 
     fn counter(&self, simd: Simd) -> SortingCounter;
@@ -29,7 +29,7 @@ pub trait Features: Send + Sized {
         Ok(())
     }
 
-    /// Sees each finished row, and says whether it should be kept.
+    /// Receives each finished row, and returns whether it should be stored.
     fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool>;
 }
 
@@ -78,7 +78,7 @@ impl<F: Features> WindowConsumer for Counting<F> {
 }
 
 impl<F: Features> Pass<'_, Counting<F>> {
-    /// What each thread has learned, and the rows that it kept.
+    /// Returns each thread's features, and the rows that it stored.
     pub(super) fn into_parts(self) -> (Vec<F>, Vec<RowWriter<Entry>>) {
         self.into_tasks().map(|task| (task.features, task.rows)).unzip()
     }

@@ -1,4 +1,5 @@
-//! Columns by the hashing trick, as scikit-learn's `FeatureHasher` picks them.
+//! Features whose columns come from the hashing trick, exactly as in scikit-learn's
+//! `FeatureHasher`.
 
 use super::sorting_counter::SortingCounter;
 use super::{CountMatrix, Counting, Features, Pass, murmur};

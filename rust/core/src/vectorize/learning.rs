@@ -1,4 +1,4 @@
-//! Counting while the vocabulary is being learned.
+//! The task that counts documents while it builds their vocabulary.
 
 use super::dense_counter::DenseCounter;
 use super::{Pass, Task, UnsortedRows};
@@ -25,8 +25,8 @@ pub struct Learned {
 }
 
 impl Learning {
-    /// `separator` is the analyzer's for chains. Without `keeps_rows`, memory follows the
-    /// vocabulary alone.
+    /// `separator` is the analyzer's `chain_separator`. Without `keeps_rows`, only the statistics
+    /// of terms are kept, so memory use does not grow with the number of documents.
     pub fn new(
         separator: Option<&'static [u8]>,
         with_totals: bool,

@@ -1,7 +1,8 @@
-//! From documents to rows of counts, and from counts to weights.
+//! Turning documents into rows of counts, and counts into weights.
 //!
-//! A [`Pass`] reads documents batch by batch. Its [`Features`] decide what a
-//! column is: a known term or a hash. [`Learning`] finds the terms as it goes.
+//! A [`Pass`] reads documents batch by batch, and gives them to a [`Task`]. [`Learning`] is the
+//! task that builds a vocabulary as it counts. [`Counting`] uses fixed columns, which its
+//! [`Features`] take from a vocabulary or from hashing.
 
 mod count_matrix;
 mod dense_counter;

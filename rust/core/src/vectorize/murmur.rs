@@ -29,7 +29,8 @@ fn hash_one(text: &[u8], term: Span) -> u32 {
     finish(state, u32::from_le_bytes(*tail), term.len)
 }
 
-/// Terms hashed side by side, and the blocks of each that are read that way.
+/// The number of terms that are hashed side by side, and how many four-byte blocks of each. A
+/// longer term is hashed on its own.
 const LANES: usize = 16;
 const BLOCKS: usize = 8;
 

@@ -1,15 +1,15 @@
-//! One reading of a corpus, shared among threads.
+//! One pass over a corpus, with its documents divided among threads.
 
 use crate::parallel::{Padded, ThreadPool};
 use crate::text::{Document, Reader, WindowConsumer};
 use crate::{Result, memory};
 
-/// The cost of a document beyond that of its text, in bytes of text.
+/// The fixed cost of a document, expressed as a number of bytes of text.
 const DOCUMENT_OVERHEAD: usize = 32;
 
 /// What one thread does with the documents that it reads.
 pub trait Task: WindowConsumer + Send + Sized {
-    /// The same task, with nothing done yet, for another thread.
+    /// Returns a task with the same settings and no results yet.
     fn for_new_thread(&self) -> Result<Self>;
 }
 
@@ -27,13 +27,14 @@ impl<'a, T: Task> Pass<'a, T> {
         self.documents
     }
 
-    /// The units met so far, and how many of them were not stop words.
+    /// Returns the number of units found so far, and how many of them were not stop words.
     pub fn units(&self) -> (usize, usize) {
         let readers = self.workers.iter().map(|Padded((reader, _))| reader);
         readers.fold((0, 0), |(found, kept), next| (found + next.found, kept + next.kept))
     }
 
-    /// Reads the next batch. The calling thread can spend an `side_task` on gathering the one after.
+    /// Reads the next batch. The calling thread also runs `side_task`, which the host uses to
+    /// prepare the batch after this one.
     pub fn read(
         &mut self,
         pool: &ThreadPool,

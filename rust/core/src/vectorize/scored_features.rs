@@ -1,4 +1,4 @@
-//! From text straight to class scores, with no matrix between.
+//! Scoring each document with a linear model as soon as it is counted, so that no matrix is built.
 
 use super::count_matrix::unzip;
 use super::sorting_counter::SortingCounter;
@@ -11,17 +11,18 @@ use crate::simd::Simd;
 use crate::sparse::{Entry, Float, RowBlocks, RowWriter};
 use crate::text::Window;
 
-/// The steps from a row of counts to its scores.
+/// The settings that turn a row of counts into class scores.
 #[derive(Clone, Copy)]
 pub struct RowScorer<'a, T> {
     pub binary: bool,
     pub weighting: &'a Weighting<'a, T>,
-    /// The model sees only whether a weight is above this.
+    /// If set, each weighted value becomes 1 if it is above this threshold, and 0 otherwise.
     pub binarize: Option<f64>,
     pub model: LinearModel<'a>,
     pub simd: Simd,
 }
 
+/// Wraps other features, and stores each row's scores in place of its counts.
 pub struct ScoredFeatures<'a, F, T> {
     features: F,
     scorer: RowScorer<'a, T>,

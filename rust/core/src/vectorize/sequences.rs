@@ -1,4 +1,4 @@
-//! Documents as the columns of their units, in order, for language models.
+//! The task that turns each document into the sequence of its units' columns, for language models.
 
 use super::{Pass, Task};
 use crate::Result;
@@ -47,7 +47,8 @@ impl WindowConsumer for Sequences<'_> {
 }
 
 impl Pass<'_, Sequences<'_>> {
-    /// An unknown unit has the column after the last. There are no values.
+    /// Returns the sequences as CSR rows without values. An unknown unit gets the column after the
+    /// vocabulary's last.
     pub fn finish(self, pool: &ThreadPool) -> Result<CsrBuffers<()>> {
         RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
             pool,

@@ -1,5 +1,5 @@
-//! Counting one row, by sorting its keys and measuring their runs. It needs no
-//! array as wide as the vocabulary, so a short document costs little.
+//! Counting one row by sorting its keys and measuring the runs of equal ones. This needs no array
+//! as wide as the vocabulary, so a short document costs little.
 
 use std::hint::select_unpredictable;
 
@@ -8,15 +8,16 @@ use crate::simd::{SORT_GROUP, Simd};
 use crate::sparse::Entry;
 use crate::{Error, Result, bits};
 
-/// Keys held before they are folded into the row, so that memory follows the
-/// row and not the document.
+/// Keys are folded into the row once there are this many, so that memory use depends on the
+/// distinct terms and not on the document's length.
 const MOST_PENDING: usize = 1 << 20;
 
 pub struct SortingCounter {
     simd: Simd,
-    /// Whether a key is twice its column, plus one if it counts as -1.
+    /// If true, a key is twice its column, plus one if it counts as -1. Otherwise a key is just its
+    /// column.
     is_signed: bool,
-    /// Keys from here on are ignored.
+    /// Keys from this value up are ignored.
     limit: u32,
     keys: Scratch<u32>,
     row: Scratch<Entry>,
@@ -40,7 +41,7 @@ impl SortingCounter {
         if self.keys.len() > MOST_PENDING.max(self.row.len() / 4) { self.fold() } else { Ok(()) }
     }
 
-    /// The counts, sorted by column.
+    /// Returns the row's counts, sorted by column.
     pub fn finish(&mut self) -> Result<&[Entry]> {
         self.fold()?;
         Ok(&self.row)
@@ -100,7 +101,7 @@ fn sorted(keys: &mut Scratch<u32>, simd: Simd) -> Result<&[u32]> {
     Ok(&keys[..len])
 }
 
-/// Like [`add_up_runs`] for keys that are columns, and each count as 1.
+/// Writes one entry for each run of equal unsigned keys, and returns how many there are.
 #[inline(always)]
 fn measure_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
     let Some((&last, rest)) = keys.split_last() else { return 0 };

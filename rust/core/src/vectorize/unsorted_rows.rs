@@ -12,14 +12,15 @@ use crate::{Error, Result};
 /// Rows that still have each thread's own ids in place of columns.
 pub struct UnsortedRows {
     pub(super) writers: Vec<RowWriter<Entry>>,
-    /// For each thread, by id: the term's position in the census.
+    /// For each thread and each of its ids, the term's position among the sorted terms.
     pub(super) positions: Vec<Vec<u32>>,
     pub(super) terms: usize,
 }
 
 impl UnsortedRows {
-    /// Moves each term to its column, which terms may share; [`NONE`] drops it. The calling
-    /// thread does an `side_task` meanwhile.
+    /// Gives the term at position `i` the column `columns[i]`. Terms may share a column, and
+    /// [`NONE`] drops a term. The calling thread runs `side_task` while the others start on the
+    /// rows.
     pub fn into_counts(
         mut self,
         pool: &ThreadPool,
@@ -75,7 +76,8 @@ fn relabel(
     may_share: bool,
     simd: Simd,
 ) -> Result<()> {
-    // A count rides through the sort in the bits that the column leaves free.
+    // Each count is packed into the bits below its column, so that sorting plain `u32`s sorts the
+    // row.
     let count_bits = width.leading_zeros().min(20);
     let (first_dropped, count_mask) = (NONE << count_bits, (1 << count_bits) - 1);
     let (mut keys, mut sorted) = (Scratch::default(), Scratch::default());
@@ -132,7 +134,8 @@ fn relabel(
     Ok(())
 }
 
-/// For the rare row whose counts must be added or are too large to pack. Returns its new length.
+/// The slow path, for a row whose terms may share a column or whose counts are too large to pack.
+/// Returns the row's new length.
 fn relabel_unpacked(row: &mut [Entry], columns: &[u32]) -> Result<usize> {
     row.iter_mut().for_each(|entry| entry.column = columns[entry.column as usize]);
     row.sort_unstable_by_key(|entry| entry.column);

@@ -1,4 +1,4 @@
-//! Counting the terms of a fixed vocabulary.
+//! Features whose columns are the terms of a fixed vocabulary.
 
 use super::sorting_counter::SortingCounter;
 use super::{CountMatrix, Counting, Features, Pass};
@@ -13,7 +13,7 @@ use crate::{Error, Result, memory};
 pub struct VocabularyFeatures<'a> {
     index: &'a TermIndex,
     ids: TermIds,
-    /// By column: the documents that hold the term, if they are wanted.
+    /// For each column, the number of documents that contain its term, if that was requested.
     frequencies: Option<Vec<u64>>,
     occurrences: u64,
     keeps_rows: bool,

@@ -1,5 +1,5 @@
-//! Tf-idf weights and norms. Each step rounds where scikit-learn's does, so a
-//! row in the same order comes out the same to the last bit.
+//! Tf-idf weighting and normalising. Each step rounds where scikit-learn's does, so a row whose
+//! cells are in the same order gives the same bits.
 
 use crate::parallel::ThreadPool;
 use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
@@ -19,13 +19,13 @@ pub enum Idf<'a> {
     Double(&'a [f64]),
 }
 
-/// What a count becomes.
+/// The term-frequency scheme, which turns a count into a weight.
 #[derive(Clone, Copy)]
 pub enum Tf<'a, T> {
     Raw,
     Binary,
-    /// `outer + log(inner + count)`. `table` has it for the small counts, by
-    /// the host's logarithm.
+    /// `outer + log(inner + count)`. For small counts the result comes from `table`, which the host
+    /// computes so that it matches the host's logarithm exactly.
     Log {
         table: &'a [T],
         inner: f64,

@@ -1,3 +1,5 @@
+//! The vocabulary that one thread builds during a fit.
+
 use super::vocabulary::check_term_count;
 use super::{Dictionary, Vocabulary};
 use crate::intern::{Gram, GramTable, Span, StringList, WordTable, gram_parts};
@@ -5,20 +7,21 @@ use crate::parallel::CancellationCheck;
 use crate::simd::{KEY_BATCH, Simd};
 use crate::{Error, Result, memory};
 
-/// The terms that one thread has met, numbered as they came, and their sums.
+/// The terms that one thread has seen, numbered in order of first appearance, with their counts.
 pub struct LocalVocabulary {
     pub(super) separator: Option<&'static [u8]>,
     pub(super) words: WordTable,
     /// The grams of order 2, 3 and so on.
     pub(super) grams: Vec<GramTable>,
     pub(super) len: usize,
-    /// By id: how many documents hold the term, and how often it occurs in all.
+    /// For each id, the number of documents that contain the term, and its total count.
     pub(super) frequencies: Vec<u32>,
     pub(super) totals: Option<Vec<u64>>,
 }
 
 impl LocalVocabulary {
-    /// With a `separator`, n-grams are held as grams.
+    /// With a `separator`, n-grams are stored as pairs of ids. Without one, they are stored as
+    /// text.
     pub fn new(separator: Option<&'static [u8]>) -> Result<Self> {
         Ok(Self {
             separator,
@@ -30,8 +33,8 @@ impl LocalVocabulary {
         })
     }
 
-    /// A vocabulary's terms under the same ids, so that it can be merged with others.
-    /// Each column that `is_kept` counts as held by one document.
+    /// Copies a fitted vocabulary's terms, with the same ids, so that it can be merged with others.
+    /// Each column that `is_kept` gets a document frequency of 1, which makes the merge keep it.
     pub fn of(
         vocabulary: &Vocabulary,
         is_kept: &[bool],
@@ -65,12 +68,12 @@ impl LocalVocabulary {
         Ok(local)
     }
 
-    /// Takes what was counted of its terms.
+    /// Attaches the counts of the terms.
     pub fn with_sums(self, frequencies: Vec<u32>, totals: Option<Vec<u64>>) -> Self {
         Self { frequencies, totals, ..self }
     }
 
-    /// Every id so far is below this.
+    /// Returns the number of ids given out so far.
     pub fn id_count(&self) -> usize {
         self.len
     }

@@ -10,7 +10,8 @@ use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::{Error, Result, memory};
 
 impl Vocabulary {
-    /// The kept terms of all `parts` in order and, for each part, where its columns went.
+    /// Merges the kept terms of all `parts` into one sorted vocabulary. Also returns, for each
+    /// part, the new column of each of its columns.
     pub fn merge(pool: &ThreadPool, parts: &[(&Self, &[bool])]) -> Result<(Self, Vec<Vec<u32>>)> {
         if parts.iter().any(|(part, _)| part.separator != parts[0].0.separator) {
             return Err(Error::invalid("the analysis has changed since the earlier batches"));
@@ -31,7 +32,8 @@ impl Vocabulary {
         Ok((sorted_terms.vocabulary(&memory::collect(0..sorted_terms.len() as u32)?)?, positions))
     }
 
-    /// Without grams, the parts are sorted lists, and need neither tables nor a sort.
+    /// Merges parts that have no grams. They are already sorted lists of words, so a k-way merge is
+    /// enough.
     fn merge_words(
         cancel: &CancellationCheck,
         parts: &[(&Self, &[bool])],

@@ -1,10 +1,10 @@
-//! Terms and their ids.
+//! Giving ids to terms, and the fitted vocabulary.
 //!
-//! A *word* is a unit's text: a token, a character, or an n-gram that had to
-//! be spelled out. A *gram* is a pair of ids: a shorter term and one more word.
+//! A *word* here is anything that is stored as text: a token, a character, or an n-gram that had to
+//! be written out. A *gram* is an n-gram stored as a pair of ids: a shorter term and one more word.
 //!
-//! Each thread grows a [`LocalVocabulary`]. These merge into a [`SortedTerms`] of sorted
-//! terms, of which the kept ones make a [`Vocabulary`], read through an [`TermIndex`].
+//! During a fit, each thread grows a [`LocalVocabulary`]. These are merged into [`SortedTerms`].
+//! The terms that the host keeps make a [`Vocabulary`], whose columns a [`TermIndex`] looks up.
 
 mod local_vocabulary;
 mod merge;

@@ -1,4 +1,4 @@
-//! Merging threads' keys into one sorted list, by a parallel sample sort.
+//! A parallel sample sort that merges threads' keys into one sorted list without duplicates.
 
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
@@ -10,13 +10,14 @@ use crate::parallel::ThreadPool;
 use crate::simd::{prefetch_at, prefetching};
 use crate::{Result, memory};
 
-/// Keys in a bucket: enough to repay a task, few enough to sort in the cache.
+/// The number of keys to aim for in a bucket: enough to be worth a task, and few enough to sort in
+/// the cache.
 const BUCKET: usize = 8192;
 const SAMPLES_PER_BUCKET: usize = 8;
 const DIGIT_BITS: usize = 11;
 const WORK_PER_KEY: usize = 30;
 
-/// A key, and where it came from: an id among those of all the threads.
+/// A key and its *origin*, which is its id when all threads' ids are numbered one after another.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, packed(4))]
 pub(super) struct Keyed<K> {
@@ -24,14 +25,15 @@ pub(super) struct Keyed<K> {
     pub key: K,
 }
 
-/// How keys are ordered: by a number and, where that is only a prefix, by what follows it.
+/// How keys are ordered. Each key gives a number to sort by. If that number is only a prefix of the
+/// full value, `break_tie` decides between equal ones.
 pub(super) trait Order<K>: Sync {
     type Number: Ord + Copy;
     type Output: Copy + Zeroable + Send;
 
     fn number(key: K) -> Self::Number;
 
-    /// What stands for a distinct key in the result.
+    /// Returns what the sorted result holds for a distinct key.
     fn output(item: Keyed<K>) -> Self::Output;
 
     /// Sorts by number alone.
@@ -52,13 +54,13 @@ pub(super) trait Order<K>: Sync {
         Ordering::Equal
     }
 
-    /// The place in `ranks` of an origin.
+    /// Returns the index in `ranks` that belongs to an origin.
     fn place(&self, origin: u32) -> u32 {
         origin
     }
 }
 
-/// For keys that are numbers themselves.
+/// The order of keys that are plain numbers.
 pub(super) struct Ascending;
 
 impl Order<u64> for Ascending {
@@ -75,7 +77,8 @@ impl Order<u64> for Ascending {
         item.key
     }
 
-    /// By radix. A key is two ids, and in a bucket each of them spans few bits.
+    /// A radix sort. A key is two ids, and within a bucket each spans few bits, so few passes are
+    /// needed.
     fn sort(items: &mut [Keyed<u64>]) -> Result<()> {
         if items.len() < 1 << DIGIT_BITS {
             items.sort_unstable_by_key(|item| item.key);
@@ -108,8 +111,8 @@ impl Order<u64> for Ascending {
     }
 }
 
-/// Sorts the distinct keys of `lists`, and sets the rank of each origin to the position of its key
-/// plus `first_rank`.
+/// Returns the distinct keys of `lists` in order. Also sets each origin's entry in `ranks` to
+/// `first_rank` plus the position of its key.
 pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
     pool: &ThreadPool,
     lists: Vec<Vec<Keyed<K>>>,
@@ -143,7 +146,7 @@ pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
         let (mut sizes, numbers) =
             (vec![0; bucket_count], Vec::from_iter(splitters.iter().map(number)));
         for (items, buckets) in piece.chunks(8).zip(buckets.chunks_mut(8)) {
-            // Eight searches go down together, to hide each other's latency.
+            // Eight binary searches advance together, to hide each other's latency.
             let mut keys: [Keyed<K>; 8] = Zeroable::zeroed();
             keys.iter_mut().zip(items).for_each(|(key, item)| *key = *item);
             let mut found = [0; 8];
@@ -182,7 +185,7 @@ pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
     })?;
     drop(lists);
 
-    // From here on, it holds a 1 for each sorted item that differs from the one before.
+    // The buffer is reused: it now holds a 1 for each sorted item that differs from the one before.
     let mut is_new = buckets;
     let bucket_sizes: Vec<usize> =
         (0..bucket_count).map(|bucket| sizes.iter().map(|sizes| sizes[bucket]).sum()).collect();

@@ -1,8 +1,9 @@
-//! All the terms of a corpus in code point order, with their sums.
+//! Merging threads' terms into one list in code point order, and adding up their statistics.
 //!
-//! Words and grams are *nodes*, numbered words first and then order by order,
-//! each sorted. A node is a term if some document counted it. Terms sort as the
-//! tree of prefixes is walked, so no n-gram is ever spelled out to be compared.
+//! Words and grams are *nodes* of a prefix tree. The sorted words are numbered first, then the
+//! sorted bigrams, and so on. A node is a term if some document counted it, and otherwise only a
+//! part of longer terms. Walking the tree gives the terms in order, so no n-gram's text is ever
+//! needed.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -21,17 +22,17 @@ pub struct SortedTerms {
     separator: Option<&'static [u8]>,
     words: StringList,
     grams: Vec<Gram>,
-    /// By node: its position among the terms, or [`NONE`].
+    /// For each node, its position among the terms, or [`NONE`] if it is not a term.
     positions: Vec<u32>,
     len: usize,
 }
 
-/// What merging gives besides the [`SortedTerms`].
+/// The counts that merging produces, and where each thread's terms ended up.
 pub struct TermStatistics {
-    /// By term: the documents that hold it, and its occurrences if asked for.
+    /// For each term, the number of documents that contain it and, if requested, its total count.
     pub frequencies: Vec<u64>,
     pub totals: Option<Vec<u64>>,
-    /// For each lexicon, by id: the term's position, or [`NONE`].
+    /// For each local vocabulary and each of its ids, the term's position or [`NONE`].
     pub positions: Vec<Vec<u32>>,
 }
 
@@ -112,7 +113,8 @@ impl SortedTerms {
         self.len == 0
     }
 
-    /// The vocabulary in which each term has its column; [`NONE`] drops a term.
+    /// Builds the vocabulary in which the term at position `i` has the column `columns[i]`. A
+    /// column of [`NONE`] drops the term.
     pub fn vocabulary(&self, columns: &[u32]) -> Result<Vocabulary> {
         let width = columns.iter().filter(|&&column| column != NONE).count();
         if columns.len() != self.len
@@ -123,7 +125,8 @@ impl SortedTerms {
         let column_of = |&position: &u32| columns.get(position as usize).copied().unwrap_or(NONE);
         let mut ids = memory::collect(self.positions.iter().map(column_of))?;
 
-        // The parts of a kept gram stay too, numbered after the columns.
+        // A kept gram needs its parts, even if they were dropped as terms. They get ids after the
+        // last column.
         let mut id_count = width;
         for (at, &gram) in self.grams.iter().enumerate().rev() {
             if ids[self.words.len() + at] != NONE {
@@ -154,10 +157,10 @@ impl SortedTerms {
     }
 }
 
-/// One lexicon's grams, with `nodes` in place of its own ids.
+/// Rewrites one local vocabulary's grams as pairs of node numbers, in place of its own ids.
 fn keyed_by_nodes(slots: Vec<Slot<3>>, first: u32, nodes: &[AtomicU32]) -> Vec<Keyed<Gram>> {
     let keyed = |slot: Slot<3>| Keyed { key: slot.gram(), origin: first + slot.id() };
-    // The two types are of one size, so the memory is used again.
+    // The two types have the same size, so `collect` reuses the allocation.
     let mut items: Vec<_> = slots.into_iter().map(keyed).collect();
     for at in 0..items.len() {
         if let Some(later) = items.get(at + PREFETCH_DISTANCE) {
@@ -172,11 +175,12 @@ fn keyed_by_nodes(slots: Vec<Slot<3>>, first: u32, nodes: &[AtomicU32]) -> Vec<K
     items
 }
 
-/// Each term's position when every node comes just before its extensions, and
+/// Returns each node's position in a preorder walk of the prefix tree that counts only terms, and
 /// the number of terms.
 fn walk_order(word_count: usize, grams: &[Gram], is_term: &[bool]) -> Result<(Vec<u32>, usize)> {
     let prefix = |at: usize| gram_parts(grams[at]).0 as usize;
-    // Holds the number of terms under each node, then where the first of them goes.
+    // `places` first holds the number of terms in each node's subtree, and later the position of
+    // the first of them.
     let mut places = memory::collect(is_term.iter().map(|&is_term| u32::from(is_term)))?;
     for at in (0..grams.len()).rev() {
         places[prefix(at)] += places[word_count + at];
@@ -198,14 +202,14 @@ fn walk_order(word_count: usize, grams: &[Gram], is_term: &[bool]) -> Result<(Ve
     Ok((places, len))
 }
 
-/// Adds lexicons' sums by term.
+/// Adds up the local vocabularies' counts for each term.
 fn add_up<T: Copy + Into<u64> + Sync>(
     pool: &ThreadPool,
     len: usize,
     parts: Vec<(&Vec<u32>, &Vec<T>)>,
 ) -> Result<Vec<u64>> {
     let sums: Vec<AtomicU64> = memory::zeroed(len)?;
-    // Within one lexicon no two ids share a term, so no addition needs a lock.
+    // No two ids of one local vocabulary share a term, so a plain load and store cannot race.
     for (positions, values) in parts {
         let tasks = positions.chunks(IDS_PER_TASK).zip(values.chunks(IDS_PER_TASK));
         pool.map(pool.threads_for(4 * values.len()), tasks, |(positions, values), _| {

@@ -1,4 +1,4 @@
-//! From a window of units to the ids of its terms.
+//! Finding the ids of all the terms in a window of units.
 
 use crate::Result;
 use crate::intern::{Gram, NONE, Span};
@@ -9,13 +9,14 @@ use crate::text::{NgramWriter, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
 pub trait Dictionary {
-    /// Whether it holds n-grams as grams, and not as spelled-out words.
+    /// Whether n-grams are stored as pairs of ids, and not as text.
     fn is_chained(&self) -> bool;
     fn word_ids(&mut self, text: &[u8], words: &[Span], ids: &mut [u32], simd: Simd) -> Result<()>;
     fn gram_ids(&mut self, order: usize, grams: &[Gram], ids: &mut [u32], simd: Simd)
     -> Result<()>;
 
-    /// For [`crate::text::WindowConsumer::prepare_bundle`]: the ids of the units, if terms are made from those.
+    /// Implements [`crate::text::WindowConsumer::prepare_bundle`]. It looks up the bundle's units,
+    /// unless n-grams are stored as text and so have no use for those ids.
     fn prepare_bundle(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
         if *bundle.orders.end() > 1 && !self.is_chained() {
             return Ok(());
@@ -24,11 +25,12 @@ pub trait Dictionary {
     }
 }
 
-/// The ids of units that come with keys, so that each is looked up only once.
+/// Caches the ids of units that come with [`Window::keys`], so that each is looked up only once.
 #[derive(Default)]
 struct IdCache {
     generation: usize,
-    /// By key: the id plus two, which leaves zero for a key not yet met.
+    /// For each key, the id plus two. Zero then means not looked up yet, and [`NONE`] wraps round
+    /// to one.
     ids: Vec<u32>,
 }
 
@@ -66,7 +68,7 @@ impl IdCache {
     }
 }
 
-/// One thread's buffers.
+/// One thread's buffers for finding the ids of terms.
 #[derive(Default)]
 pub struct TermIds {
     ngram_writer: NgramWriter,
@@ -80,8 +82,8 @@ pub struct TermIds {
 }
 
 impl TermIds {
-    /// Calls `take` until it has had the id of every term that `window` owns.
-    /// An id is [`NONE`] only if the dictionary does not know the term.
+    /// Calls `take`, perhaps several times, with the ids of all the terms that `window` owns. An id
+    /// is [`NONE`] only if the dictionary does not know the term.
     #[inline]
     pub fn find<D: Dictionary>(
         &mut self,
@@ -129,7 +131,7 @@ impl TermIds {
             starts.iter_mut().zip(0..).for_each(|(start, at)| *start = at);
         }
 
-        // All n-grams grow by one unit at a time, so their lookups overlap.
+        // All n-grams are extended by one unit at a time, so that their lookups can be batched.
         for order in 1..=*window.orders.end() {
             if order > 1 {
                 pick(units.get(order - 1..).unwrap_or_default(), &starts[..count], next_units);
@@ -150,7 +152,7 @@ impl TermIds {
     }
 }
 
-/// Copies the units in these places, which rise.
+/// Copies `units[places[i]]` to `picked[i]`. The places must be strictly increasing.
 #[inline(never)]
 fn pick(units: &[u32], places: &[u32], picked: &mut [u32]) {
     let len = places.len();

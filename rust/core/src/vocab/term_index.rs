@@ -1,20 +1,22 @@
+//! Looking up terms in a fitted vocabulary.
+
 use super::{Dictionary, Vocabulary};
 use crate::intern::{Gram, GramTable, NONE, Span, StringList, WordTable, gram_parts};
 use crate::parallel::CancellationCheck;
 use crate::simd::{KEY_BATCH, Simd};
 use crate::{Error, Result, memory};
 
-/// Finds the columns of terms. It never changes, so threads share it.
+/// Hash tables from terms to columns. An index never changes, so threads can share it.
 pub struct TermIndex {
     words: WordTable,
     grams: Option<GramTable>,
     width: usize,
-    /// Ids from here on are only parts of grams.
+    /// Ids from this one up are parts of grams, and have no column.
     first_part: u32,
 }
 
 impl TermIndex {
-    /// An index for the analyzer whose chain separator is `separator`.
+    /// Builds an index for use with an analyzer whose `chain_separator` is `separator`.
     pub fn new(
         vocabulary: &Vocabulary,
         separator: Option<&[u8]>,
@@ -22,7 +24,7 @@ impl TermIndex {
     ) -> Result<Self> {
         let width = vocabulary.width;
         if vocabulary.separator.is_some() && vocabulary.separator != separator {
-            // The analyzer has changed since the fit, so only the text of a term still counts.
+            // The analyzer has changed since the fit, so terms can be matched only by their text.
             let words =
                 WordTable::from_words(&vocabulary.all_term_texts()?, |column| column as u32)?;
             return Ok(Self { words, grams: None, width, first_part: NONE });
@@ -52,7 +54,7 @@ impl TermIndex {
         })
     }
 
-    /// An index of spelled-out terms, any number of which may share a column.
+    /// Builds an index from the text of terms. Several terms may share a column.
     pub fn from_terms(terms: &StringList, columns: &[u32], width: usize) -> Result<Self> {
         if terms.len() != columns.len() || columns.contains(&NONE) {
             return Err(Error::invalid("the columns do not fit the terms"));

@@ -1,3 +1,5 @@
+//! The fitted vocabulary, and the checks on one that is loaded from a file.
+
 use crate::intern::{Gram, NONE, StringList, gram_parts};
 use crate::{Error, Result, memory};
 
@@ -15,18 +17,18 @@ pub(super) fn check_term_count(count: usize) -> Result<()> {
 
 /// The terms that a fit kept, by column. An n-gram's text is made on request.
 pub struct Vocabulary {
-    /// What joins the words of a gram; `None` if there are only words.
+    /// The text between the words of a gram, or `None` if there are no grams.
     pub(super) separator: Option<&'static [u8]>,
     pub(super) words: StringList,
-    /// By id, which for the first `width` is the column. A word has the prefix
-    /// [`NONE`] and its place in `words`. The other ids are parts of grams.
+    /// The node of each id. The first `width` ids are the columns, and the rest are only parts of
+    /// grams. A word's node is the pair of [`NONE`] and its index in `words`.
     pub(super) nodes: Vec<Gram>,
     pub(super) width: usize,
 }
 
 /// Whether some chain of prefixes never ends at a word.
 fn has_cycle(nodes: &[Gram]) -> Result<bool> {
-    // By id: the first chain to reach it.
+    // For each id, the start of the first chain that reached it.
     let mut reached_by = memory::filled(nodes.len(), NONE)?;
     for start in 0..nodes.len() as u32 {
         let mut id = start;
@@ -41,7 +43,7 @@ fn has_cycle(nodes: &[Gram]) -> Result<bool> {
 }
 
 impl Vocabulary {
-    /// Rebuilds a stored vocabulary, trusting none of it.
+    /// Rebuilds a stored vocabulary. Every part is checked, because the file may be damaged.
     pub fn from_parts(
         separator: Option<&[u8]>,
         words: StringList,

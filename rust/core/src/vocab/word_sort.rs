@@ -1,4 +1,5 @@
-//! Sorting the words of several tables by their first bytes, and by the rest only in a tie.
+//! Sorting the words of several tables. Their first bytes are compared as one number, and the rest
+//! only to break a tie.
 
 use std::cmp::Ordering;
 use std::sync::atomic::AtomicU32;
@@ -10,12 +11,13 @@ use crate::intern::{SHORT, StringList, WordTable};
 use crate::parallel::ThreadPool;
 use crate::{Result, memory};
 
-/// Set in the origin of a long word, whose other bits are its number. No id has it.
+/// The flag in the origin of a long word, whose other bits are then its index among the long words.
+/// No id is large enough to have this bit.
 const LONG: u32 = 1 << 31;
 const WORDS_PER_TASK: usize = 1 << 14;
 
-/// A word's first [`SHORT`] bytes, as a number. Each is raised by one, so that the zeros
-/// which follow a shorter word sort before any of them.
+/// A word's first [`SHORT`] bytes, as a number. One is added to each byte, so that the zeros after
+/// a shorter word sort before any real byte.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, packed(4))]
 struct WordPrefix {
@@ -78,8 +80,8 @@ impl Order<WordPrefix> for LongWords {
     }
 }
 
-/// The distinct words in order. Each table's ids start at its entry of `firsts` in `ranks`,
-/// where they get the positions of their words.
+/// Returns the distinct words of all tables in order. The position of the word with id `i` in table
+/// `t` is written to `ranks[firsts[t] + i]`.
 pub(super) fn rank_words(
     pool: &ThreadPool,
     tables: Vec<WordTable>,
