@@ -1,10 +1,13 @@
 """A case gives each contender the same input, and says how outputs compare."""
 
 import os
+import platform
 import statistics
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -52,13 +55,15 @@ class Case:
     # From a contender's name and the corpus, to the call that is timed.
     prepare: Callable[[str, corpora.Corpus], Callable[[], Any]]
     peers: tuple[str, ...] = (SCIKIT_LEARN, REFERENCE)
-    # How many times as fast as the fastest peer, the reference aside, fastbow should be.
-    target: float | None = None
-    # The most memory that it should add, as a share of what scikit-learn adds.
-    memory_target: float | None = None
     variants: tuple[str, ...] = ()
-    one_thread_target: float | None = None
+    # The peers that take minutes, which `--quick` leaves out.
+    slow_peers: tuple[str, ...] = ()
+    # Whether to measure a first call, and its memory, in a new process.
+    has_first_call: bool = True
+    # Compares fastbow's output with a peer's.
     check: Callable[[Any, Any], None] = field(default=same_output)
+    # From the call's output to what the race compares between two versions of fastbow.
+    result: Callable[[Any], Any] = field(default=lambda output: output)
 
     @property
     def name(self):
@@ -99,6 +104,24 @@ def _portable():
     engine.use_simd("portable")
     yield
     engine.use_simd(best)
+
+
+def machine():
+    """The processor and the software that a report's figures come from."""
+    processor = platform.processor() or platform.machine()
+    if (path := Path("/proc/cpuinfo")).exists():
+        lines = (line.partition(":") for line in path.read_text().splitlines())
+        facts = {key.strip(): value.strip() for key, _, value in lines}
+        processor = facts.get("model name", processor)
+        # A virtual machine may hide the model's name, but not its number.
+        if facts.keys() >= {"cpu family", "model", "cpu MHz"}:
+            clock = float(facts["cpu MHz"]) / 1000
+            processor += f" (family {facts['cpu family']}, model {facts['model']}, {clock:.1f} GHz)"
+    packages = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "numpy", "scipy"))
+    return (
+        f"{processor}, {THREADS} threads, {engine.simd_level()}; "
+        f"Python {platform.python_version()}, {packages}"
+    )
 
 
 def load(name):

@@ -1,5 +1,5 @@
 """All that is measured, in the order of the report."""
 
-from benches import classifying, similarity, small, vectorizing
+from benches import classifying, similarity, small, vectorizing, workflows
 
-CASES = [*vectorizing.CASES, *small.CASES, *similarity.CASES, *classifying.CASES]
+CASES = [*vectorizing.CASES, *small.CASES, *similarity.CASES, *classifying.CASES, *workflows.CASES]

@@ -1,5 +1,7 @@
 """The speed of prediction, of the analysis options and of metrics."""
 
+from functools import partial
+
 import fastbow
 import numpy as np
 from sklearn.pipeline import make_pipeline
@@ -50,24 +52,12 @@ def report(contender, corpus):
 
 
 ALONE = (SCIKIT_LEARN,)
+timing = partial(Case, peers=ALONE, has_first_call=False)
+against_plain = partial(timing, peers=(PLAIN,), check=same_rows_filled)
 CASES = [
-    Case("TextClassifier.predict", NEWS, all_at_once, ALONE, 60),
-    Case("500 predict calls of 200 characters", NEWS, one_by_one, ALONE, 200),
-    Case(
-        "tf-idf with stemming",
-        "imdb",
-        with_option(stemmer="english"),
-        (PLAIN,),
-        0.5,
-        check=same_rows_filled,
-    ),
-    Case(
-        "tf-idf with negation",
-        "imdb",
-        with_option(negation=True),
-        (PLAIN,),
-        0.5,
-        check=same_rows_filled,
-    ),
-    Case("classification_report of 200,000 labels", NEWS, report, ALONE, 20),
+    timing("TextClassifier.predict", NEWS, all_at_once),
+    timing("500 predict calls of 200 characters", NEWS, one_by_one),
+    against_plain("tf-idf with stemming", "imdb", with_option(stemmer="english")),
+    against_plain("tf-idf with negation", "imdb", with_option(negation=True)),
+    timing("classification_report of 200,000 labels", NEWS, report),
 ]

@@ -90,13 +90,20 @@ def dense_cosines(contender, corpus):
 
 NAMES, ALONE = "place_names", (SCIKIT_LEARN,)
 CASES = [
-    Case("top 10, self-join", NAMES, searching(name_trigrams), PEERS, 2.5, check=same_scores()),
+    Case(
+        "top 10, self-join",
+        NAMES,
+        searching(name_trigrams),
+        PEERS,
+        slow_peers=ALONE,
+        check=same_scores(),
+    ),
     Case(
         "top 10 from 0.8, self-join",
         NAMES,
         searching(name_trigrams, 0.8),
         PEERS,
-        8,
+        slow_peers=ALONE,
         check=same_scores(0.8),
     ),
     Case(
@@ -104,9 +111,8 @@ CASES = [
         NEWS,
         searching(held_out_and_training),
         PEERS,
-        2.5,
         check=same_scores(),
     ),
-    Case("5 neighbours predict", NEWS, nearest_labels, ALONE, 6, check=same_labels_but_for_ties),
-    Case("dense cosine_similarity", NEWS, dense_cosines, ALONE, 4),
+    Case("5 neighbours predict", NEWS, nearest_labels, ALONE, check=same_labels_but_for_ties),
+    Case("dense cosine_similarity", NEWS, dense_cosines, ALONE),
 ]

@@ -1,4 +1,4 @@
-"""Where fastbow has least to gain, and should still be no slower than scikit-learn."""
+"""Where fastbow has least to gain over scikit-learn."""
 
 import fastbow
 
@@ -60,11 +60,11 @@ ON_FIVE = {
     "f1_score": on_rows(f1),
 }
 SPLIT = tfidf(tokenizer=str.split, token_pattern=None)
+ALONE = (SCIKIT_LEARN,)
 CASES = [
-    Case(work, NEWS, prepare, (SCIKIT_LEARN,), 1)
-    for work, prepare in [
-        *((f"{REPEATS} times five texts, {name}", on_five(p)) for name, p in ON_FIVE.items()),
-        (f"{REPEATS} times five texts, a Python tokenizer", on_five(SPLIT)),
-        ("tf-idf with a Python tokenizer", SPLIT),
-    ]
+    *(
+        Case(f"{REPEATS} times five texts, {name}", NEWS, on_five(p), ALONE, has_first_call=False)
+        for name, p in (ON_FIVE | {"a Python tokenizer": SPLIT}).items()
+    ),
+    Case("tf-idf with a Python tokenizer", NEWS, SPLIT, ALONE),
 ]

@@ -3,18 +3,26 @@
 import statistics
 import time
 from itertools import pairwise
+from typing import NamedTuple
 
 import pytest
 
-from benches.case import FASTBOW, REFERENCE, TENFOLD, THREADS, Measurement
+from benches.case import FASTBOW, ONE_THREAD, PORTABLE, REFERENCE, TENFOLD, THREADS, Measurement
 from benches.cases import CASES
 from benches.first_call import first_call
 from tests import corpora
 
-SECONDS_EACH = 6 if corpora.FOLDER else 1
-FEWEST_ROUNDS, MOST_ROUNDS = 2, 24
-# A call that takes this many seconds is made only once, as is the reference's.
-LONG_CALL = 60
+
+class Effort(NamedTuple):
+    seconds_each: float
+    fewest_rounds: int
+    # A call that takes this many seconds is made only once.
+    long_call: float
+
+
+FULL = Effort(6 if corpora.FOLDER else 1, 2, 60)
+QUICK = Effort(1.5 if corpora.FOLDER else 0.25, 1, 2)
+MOST_ROUNDS = 24
 
 
 @pytest.mark.parametrize(
@@ -22,20 +30,24 @@ LONG_CALL = 60
     [
         pytest.param(case, contender, id=f"{case.name}-{contender}")
         for case in CASES
+        if case.peers
         for contender in (FASTBOW, *case.peers, *case.variants)
     ],
 )
 @pytest.mark.filterwarnings("ignore:Benchmark fixture was not used")
-def test_speed(case, contender, benchmark, measurements):
+def test_speed(case, contender, benchmark, measurements, quick):
     """A shared machine changes speed by the minute, so fastbow has a turn around every call."""
+    if quick and contender in (REFERENCE, *case.slow_peers):
+        pytest.skip("--quick leaves out the reference and the peers that take minutes")
+    seconds_each, fewest_rounds, long_call = QUICK if quick else FULL
     ours = case.call(FASTBOW)
     call = ours if contender == FASTBOW else case.call(contender)
     expected, turns = ours(), []
 
     def take_turn(seconds):
-        turns.append(median_seconds(ours, min(seconds, SECONDS_EACH / 4)))
+        turns.append(median_seconds(ours, min(seconds, seconds_each / 4)))
 
-    take_turn(SECONDS_EACH / 8)
+    take_turn(seconds_each / 8)
     start = time.perf_counter()
     output = call()
     times = [time.perf_counter() - start]
@@ -44,17 +56,16 @@ def test_speed(case, contender, benchmark, measurements):
         case.check(expected, output)
     del expected, output
 
-    is_repeated = times[0] < (SECONDS_EACH if contender == REFERENCE else LONG_CALL)
-    if is_repeated:
+    if times[0] < (seconds_each if contender == REFERENCE else long_call):
         benchmark.group = case.name
-        rounds = min(max(int(SECONDS_EACH / times[0]), FEWEST_ROUNDS), MOST_ROUNDS)
+        rounds = min(max(int(seconds_each / times[0]), fewest_rounds), MOST_ROUNDS)
         benchmark.pedantic(call, teardown=lambda: take_turn(times[0]), rounds=rounds)
         times += benchmark.stats.stats.data
-    has_first_call = contender != REFERENCE and (is_repeated or case.memory_target)
+    is_left_out = contender in (REFERENCE, ONE_THREAD, PORTABLE, *case.slow_peers)
     measurements[case][contender] = Measurement(
         statistics.median(times),
         [taken / statistics.mean(pair) for taken, pair in zip(times, pairwise(turns), strict=True)],
-        *first_call(case, contender) if has_first_call else (),
+        *first_call(case, contender) if case.has_first_call and not is_left_out else (),
         serial_share=serial_share(call) if contender == FASTBOW else None,
     )
 

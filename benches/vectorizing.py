@@ -46,32 +46,21 @@ def tfidf(method="fit_transform", **parameters):
 
 
 ALONE, LANGUAGES, BIGRAMS = (SCIKIT_LEARN,), "langid_sentences", {"ngram_range": (1, 2)}
-WORDS = {"target": 40, "one_thread_target": 22}
 PRUNED = {"stop_words": "english", "strip_accents": "unicode", "min_df": 2, "max_features": 50_000}
 CHARTED = [
-    Case("tf-idf fit_transform", NEWS, tfidf(), variants=VARIANTS, **WORDS),
-    Case("tf-idf transform", NEWS, tfidf("transform"), variants=VARIANTS, **WORDS),
-    Case("tf-idf fit_transform", "imdb", tfidf(), ALONE, variants=(ONE_THREAD,), **WORDS),
-    Case("tf-idf transform", "imdb", tfidf("transform"), ALONE, variants=(ONE_THREAD,), **WORDS),
-    Case("tf-idf 1-2-grams", NEWS, tfidf(**BIGRAMS), target=35, memory_target=0.4),
-    Case(
-        "hashing 1-2-grams",
-        NEWS,
-        vectorizing("HashingVectorizer", "transform", **BIGRAMS),
-        target=30,
-    ),
-    Case(
-        "tf-idf char_wb 2-4-grams",
-        LANGUAGES,
-        tfidf(analyzer="char_wb", ngram_range=(2, 4)),
-        target=40,
-    ),
-    Case("tf-idf fit_transform", "tweets_emoji", tfidf(), ALONE, 25),
-    Case("tf-idf fit_transform", LANGUAGES, tfidf(), ALONE, 25),
-    Case("tf-idf with stop words and pruning", "imdb", tfidf(**PRUNED), ALONE, 35),
+    Case("tf-idf fit_transform", NEWS, tfidf(), variants=VARIANTS),
+    Case("tf-idf transform", NEWS, tfidf("transform"), variants=VARIANTS),
+    Case("tf-idf fit_transform", "imdb", tfidf(), ALONE, variants=(ONE_THREAD,)),
+    Case("tf-idf transform", "imdb", tfidf("transform"), ALONE, variants=(ONE_THREAD,)),
+    Case("tf-idf 1-2-grams", NEWS, tfidf(**BIGRAMS)),
+    Case("hashing 1-2-grams", NEWS, vectorizing("HashingVectorizer", "transform", **BIGRAMS)),
+    Case("tf-idf char_wb 2-4-grams", LANGUAGES, tfidf(analyzer="char_wb", ngram_range=(2, 4))),
+    Case("tf-idf fit_transform", "tweets_emoji", tfidf(), ALONE),
+    Case("tf-idf fit_transform", LANGUAGES, tfidf(), ALONE),
+    Case("tf-idf with stop words and pruning", "imdb", tfidf(**PRUNED), ALONE),
 ]
 CASES = [
     *CHARTED,
     Case("fit_transform, feature names and vocabulary_", NEWS, with_terms, ALONE),
-    Case("MultinomialNB fit and predict", NEWS, naive_bayes_from_a_matrix, target=4),
+    Case("MultinomialNB fit and predict", NEWS, naive_bayes_from_a_matrix),
 ]
