@@ -16,7 +16,7 @@ from fastbow import (
     TfidfTransformer,
     TfidfVectorizer,
 )
-from fastbow.engine.sums import TermSums
+from fastbow.features.term_statistics import TermStatistics
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -212,9 +212,9 @@ def test_a_bad_batch_changes_nothing():
 
 
 def test_small_batches_do_not_each_cost_the_whole_vocabulary(monkeypatch):
-    align, merged = TermSums.align, []
+    align, merged = TermStatistics.align, []
     spy = lambda parts, threads: merged.extend(p.size for p in parts) or align(parts, threads)  # noqa: E731
-    monkeypatch.setattr(TermSums, "align", spy)
+    monkeypatch.setattr(TermStatistics, "align", spy)
     vectorizer = CountVectorizer()
     for number in range(1000):
         vectorizer.partial_fit([f"word{number}"])

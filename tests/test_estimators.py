@@ -140,3 +140,8 @@ def test_subclasses_with_their_own_state_go_on_learning():
     vectorizer, model = pickle.loads(stored)
     assert vectorizer.partial_fit(["bb"]).vocabulary_ == {"aa": 0, "bb": 1}
     assert model.partial_fit(["bb"], [1]).predict(["bb", "aa"]).tolist() == [1, 0]
+
+
+def test_a_tokenizer_that_the_first_release_pickled():
+    tokenize = pickle.loads(b"cfastbow.engine.scripts\ntokenize\n.")
+    assert tokenize is fastbow.CountVectorizer(tokenizer="unicode").build_tokenizer()

@@ -1,8 +1,10 @@
-"""Imports run one way."""
+"""Imports run one way, and no package uses another's private names."""
 
 import ast
 import re
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fastbow
@@ -11,9 +13,11 @@ import pytest
 ROOT = Path(fastbow.__file__).parent
 # Each part may import those on the lines above its own.
 LAYERS = [
-    {"engine", "reference", "atomic", "display", "lazy"},
-    {"estimators", "settling", "targets", "plots"},
-    {"_sklearn"},
+    {"engine", "state", "display", "reference"},
+    {"analysis", "sparse"},
+    {"features"},
+    {"models"},
+    {"adapter", "labels"},
     {"vectorizers", "metrics"},
     {"classifiers", "similarity"},
     {"storage"},
@@ -22,13 +26,12 @@ LAYERS = [
     {"cli"},
     {"__main__"},
 ]
-CORE = Path(__file__).parents[1] / "rust/core/src"
-# Each module of the core may use those before it.
-CORE_ORDER = [
-    *("error", "bits", "huge_pages", "memory", "simd", "parallel", "intern", "sparse"),
-    *("text", "vocab", "score", "search", "vectorize", "lib"),
-]
 HEIGHTS = {part: height for height, layer in enumerate(LAYERS) for part in layer}
+SOURCES = {
+    file.relative_to(ROOT): file.read_text(encoding="utf-8") for file in sorted(ROOT.rglob("*.py"))
+}
+RUST = Path(__file__).parents[1] / "rust"
+NAMED_TUPLES = {"_asdict", "_fields", "_make", "_replace"}
 
 
 def imports(source):
@@ -40,6 +43,10 @@ def imports(source):
             yield from (f"{module}.{alias.name}".split(".") for alias in node.names)
 
 
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__") and name not in NAMED_TUPLES
+
+
 def is_allowed(part, path):
     package, *names = path
     if package == "fastbow":
@@ -47,37 +54,90 @@ def is_allowed(part, path):
         if part == other:
             return True
         is_used_by_the_product = other == "reference" and part not in ("cli", "__init__")
-        return (
-            HEIGHTS[other] < HEIGHTS[part] and "_native" not in names and not is_used_by_the_product
-        )
-    if package == "sklearn" and part != "reference":
-        is_private = any(name.startswith("_") for name in names)
-        return part == "_sklearn" if is_private else part != "engine"
+        return HEIGHTS[other] < HEIGHTS[part] and not is_used_by_the_product
+    if package == "sklearn":
+        return HEIGHTS[part] >= HEIGHTS["adapter"] and not any(map(is_private, names))
     return package in sys.stdlib_module_names if part == "reference" else bool(package)
 
 
 def test_imports_run_one_way():
     faults = [
-        f"{file.relative_to(ROOT)} imports {'.'.join(path)}"
-        for file in sorted(ROOT.rglob("*.py"))
-        for path in imports(file.read_text(encoding="utf-8"))
-        if not is_allowed(file.relative_to(ROOT).parts[0].removesuffix(".py"), path)
+        f"{file} imports {'.'.join(path)}"
+        for file, source in SOURCES.items()
+        for path in imports(source)
+        if not is_allowed(file.parts[0].removesuffix(".py"), path)
     ]
-    assert faults == []
+    # Nothing imports this module. It only lets old pickles find a function that has moved.
+    assert faults == ["engine/scripts.py imports fastbow.analysis.unicode_words.tokenize"]
 
 
-def test_the_cores_modules_use_each_other_one_way():
-    uses = {
-        (file.relative_to(CORE).parts[0].removesuffix(".rs"), used)
-        for file in CORE.rglob("*.rs")
-        for names in re.findall(
-            r"(?<!`)crate::(\{.*?\}|\w+)", file.read_text(encoding="utf-8"), re.S
-        )
-        for used in re.findall(r"\w+", names)
-        if used in CORE_ORDER
+def test_no_python_modules_import_each_other():
+    """A package's `__init__` is left out, as it only gathers public names."""
+    modules = {
+        file.with_suffix("").parts: s for file, s in SOURCES.items() if file.stem != "__init__"
     }
-    assert ("vocab", "text") in uses
-    assert [use for use in uses if CORE_ORDER.index(use[0]) < CORE_ORDER.index(use[1])] == []
+    uses = {
+        name: {tuple(p[1:end]) for p in imports(s) if p[0] == "fastbow" for end in (-1, None)}
+        for name, s in modules.items()
+    }
+    assert ("features", "vocabulary") in uses["vectorizers", "count"]
+    TopologicalSorter(uses).prepare()
+
+
+@pytest.mark.parametrize(
+    ("crate", "known"), [("core", ("vocab", "text")), ("bindings", ("threads", "errors"))]
+)
+def test_no_rust_modules_use_each_other(crate, known):
+    root, uses = RUST / crate / "src", defaultdict(set)
+    modules = {path.stem for path in root.iterdir()}
+    for file in root.rglob("*.rs"):
+        module = Path(file.relative_to(root).parts[0]).stem
+        paths = re.findall(r"(?<!`)crate::(\{.*?\}|\w+)", file.read_text(encoding="utf-8"), re.S)
+        uses[module] |= set(re.findall(r"\w+", " ".join(paths))) & modules - {module}
+    assert known[1] in uses[known[0]]
+    TopologicalSorter(uses).prepare()
+
+
+def private_names(source):
+    """Those that the source defines, and those that it uses."""
+    defined, used = set(), set()
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
+                defined.add(name)
+            case ast.Attribute(ast.Name("self"), name, ast.Store()):
+                defined.add(name)
+            case ast.Attribute(_, name) | ast.alias(name):
+                used.add(name)
+            case ast.Call(ast.Name("getattr" | "hasattr" | "setattr"), [_, ast.Constant(name), *_]):
+                used.add(name)
+    return defined, set(filter(is_private, used))
+
+
+def foreign_private_names(sources):
+    """By file, the private names that it uses and that no file of its own folder defines."""
+    names, known = {file: private_names(s) for file, s in sources.items()}, defaultdict(set)
+    for file, (defined, _) in names.items():
+        known[file.parent] |= defined
+    return {
+        str(f): used - known[f.parent] for f, (_, used) in names.items() if used - known[f.parent]
+    }
+
+
+def test_no_package_uses_anothers_private_names():
+    """Only `adapter/compat.py` may use those of scikit-learn."""
+    ours = {file: source for file, source in SOURCES.items() if file.name != "compat.py"}
+    assert foreign_private_names(ours) == {}
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["x._hidden()", "x._hidden = 1", "from fastbow.a.b import _hidden", 'getattr(x, "_hidden")'],
+)
+def test_the_check_of_private_names_refuses(use):
+    owner = {Path("a/b.py"): "def _hidden(): pass"}
+    assert foreign_private_names(owner | {Path("a/c.py"): use}) == {}
+    assert list(foreign_private_names(owner | {Path("d/c.py"): use}).values()) == [{"_hidden"}]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +146,7 @@ def test_the_cores_modules_use_each_other_one_way():
         ("engine", "from fastbow.vectorizers import count"),
         ("engine", "import sklearn.base"),
         ("corpus", "from fastbow import TextClassifier"),
-        ("metrics", "from fastbow.engine import _native"),
+        ("models", "from sklearn.base import clone"),
         ("metrics", "from sklearn.utils._param_validation import Interval"),
         ("metrics", "from ..cli import main"),
         ("metrics", "from fastbow import reference"),
@@ -94,5 +154,5 @@ def test_the_cores_modules_use_each_other_one_way():
         ("reference", "from fastbow import engine"),
     ],
 )
-def test_the_check_refuses(part, source):
+def test_the_check_of_imports_refuses(part, source):
     assert not is_allowed(part, next(imports(source)))

@@ -15,7 +15,7 @@ import fastbow
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from fastbow.engine import _native
+from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 
 from tests.support import assert_identical
@@ -192,7 +192,7 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
 
 def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(monkeypatch):
     rows = sp.csr_matrix(np.ones((2, 50)))
-    model, score = fastbow.MultinomialNB().fit(rows, [0, 1]), _native.linear_scores
+    model, score = fastbow.MultinomialNB().fit(rows, [0, 1]), native.linear_scores
 
     # A signal's handler stands in for another thread, since it runs at a known moment: no
     # bytecode comes between the two steps, so the first to see the signal is the native call.
@@ -200,7 +200,7 @@ def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(monkeypatc
         steps = partial(_thread.interrupt_main, signal.SIGUSR1), partial(score, *arguments)
         return list(map(operator.call, steps))[1]
 
-    monkeypatch.setattr(_native, "linear_scores", signal_and_score)
+    monkeypatch.setattr(native, "linear_scores", signal_and_score)
     earlier = signal.signal(signal.SIGUSR1, lambda *_: rows.indices.fill(1 << 30))
     try:
         with pytest.raises(RuntimeError, match="changed by another thread"):
@@ -225,6 +225,6 @@ def test_values_past_the_last_offset_are_no_part_of_a_matrix():
 def test_scoring_in_two_steps_keeps_to_the_threads_of_the_parts(monkeypatch):
     vectorizer = fastbow.CountVectorizer(dtype=np.int16, n_jobs=1)
     model = fastbow.TextClassifier(vectorizer).fit(["red kite", "red fox"], [0, 1])
-    asked, score = [], _native.linear_scores
-    monkeypatch.setattr(_native, "linear_scores", lambda *a: asked.append(a[-1]) or score(*a))
+    asked, score = [], native.linear_scores
+    monkeypatch.setattr(native, "linear_scores", lambda *a: asked.append(a[-1]) or score(*a))
     assert (model.predict(["fox"]).tolist(), asked) == ([1], [1])

@@ -8,8 +8,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastbow.lazy import load_name
-
+# Each name is imported on first use, because importing scikit-learn takes about a second.
 if TYPE_CHECKING:
     from fastbow import corpus, metrics, reference
     from fastbow.classifiers.language import LanguageModelClassifier
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
         linear_kernel,
     )
     from fastbow.similarity.top_k import top_k
-    from fastbow.storage import load, save
+    from fastbow.storage.model_file import load, save
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
     from fastbow.vectorizers.stats import TextStats
@@ -61,38 +60,39 @@ __all__ = [
     "tune",
 ]
 
-_HOMES = {
-    "BernoulliNB": "classifiers.naive_bayes",
-    "ComplementNB": "classifiers.naive_bayes",
-    "CountVectorizer": "vectorizers.count",
-    "HashingVectorizer": "vectorizers.hashing",
-    "KNeighborsClassifier": "classifiers.neighbors",
-    "LanguageModelClassifier": "classifiers.language",
-    "MultinomialNB": "classifiers.naive_bayes",
-    "NBSVM": "classifiers.nbsvm",
-    "RuleClassifier": "classifiers.rules",
-    "SimilarityIndex": "similarity.index",
-    "TextClassifier": "classifiers.text",
-    "TextStats": "vectorizers.stats",
-    "TfidfTransformer": "vectorizers.tfidf",
-    "TfidfVectorizer": "vectorizers.tfidf",
-    "cosine_distances": "similarity.pairwise",
-    "cosine_similarity": "similarity.pairwise",
-    "euclidean_distances": "similarity.pairwise",
-    "linear_kernel": "similarity.pairwise",
-    "load": "storage",
-    "save": "storage",
-    "top_k": "similarity.top_k",
-    "tune": "classifiers.tuning",
+_MODULES = {
+    "classifiers.language": ["LanguageModelClassifier"],
+    "classifiers.naive_bayes": ["BernoulliNB", "ComplementNB", "MultinomialNB"],
+    "classifiers.nbsvm": ["NBSVM"],
+    "classifiers.neighbors": ["KNeighborsClassifier"],
+    "classifiers.rules": ["RuleClassifier"],
+    "classifiers.text": ["TextClassifier"],
+    "classifiers.tuning": ["tune"],
+    "similarity.index": ["SimilarityIndex"],
+    "similarity.pairwise": [
+        "cosine_distances",
+        "cosine_similarity",
+        "euclidean_distances",
+        "linear_kernel",
+    ],
+    "similarity.top_k": ["top_k"],
+    "storage.model_file": ["load", "save"],
+    "vectorizers.count": ["CountVectorizer"],
+    "vectorizers.hashing": ["HashingVectorizer"],
+    "vectorizers.stats": ["TextStats"],
+    "vectorizers.tfidf": ["TfidfTransformer", "TfidfVectorizer"],
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("fastbow")
-    if name in __all__ and name not in _HOMES:
-        return import_module(f"fastbow.{name}")
-    return load_name(__name__, _HOMES, name)
+    if name not in __all__:
+        raise AttributeError(f"module 'fastbow' has no attribute {name!r}")
+    for module, names in _MODULES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"fastbow.{module}"), name))
+    return import_module(f"fastbow.{name}")
 
 
 def __dir__() -> list[str]:

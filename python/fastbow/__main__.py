@@ -1,13 +1,15 @@
-"""The command as a whole process."""
+"""The process that runs the command: its imports, its signals and its standard output."""
 
+import io
 import signal
 import sys
+from contextlib import suppress
 
 from fastbow.cli import main
 
 
 class _WithoutPandas:
-    """pyarrow and scikit-learn import pandas if they can, which outlasts a small job."""
+    """pyarrow and scikit-learn import pandas if they can, which takes longer than a small job."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
@@ -18,9 +20,19 @@ def run() -> None:
     # Dask warns if the client and the workers have different packages.
     if not any(argument.startswith("--scheduler") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
-    # So that drafts and temporary files are deleted, as on Ctrl-C.
+    # Exiting this way deletes unfinished and temporary files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    main(prog_name="fastbow")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An unbuffered stream drops the rest of a short write. A buffer writes it, or raises.
+        if isinstance(raw := sys.stdout.buffer, io.RawIOBase):
+            sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding)
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        main(prog_name="fastbow")
+    finally:
+        # Verbs flush as they write, so only bytes whose failure was reported can be left here.
+        with suppress(OSError, AttributeError):
+            sys.stdout.close()
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion, make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from tests.support import assert_close
 
@@ -88,7 +88,7 @@ def test_equals_the_pipeline_and_explains_its_margin(vectorizer, classifier, pac
 @pytest.mark.parametrize(("vectorizer", "classifier"), NATIVE)
 def test_prediction_makes_no_matrix(vectorizer, classifier, monkeypatch):
     model = TextClassifier(vectorizer, classifier).fit(REVIEWS, MOODS)
-    monkeypatch.setattr("fastbow.engine.counting.Counts.matrix", None)
+    monkeypatch.setattr("fastbow.features.count_matrix.CountMatrix.take", None)
     assert model.predict(pd.Series(["funny"] * 50_000 + ["dull"])).tolist()[-2:] == ["good", "bad"]
 
 
@@ -282,3 +282,10 @@ def test_an_abstain_label_of_the_classes_type_keeps_the_dtype():
     predictions = model.predict(["dull", "zebra"])
     assert metrics.accuracy_score([0, 0], predictions) == 0.5
     assert metrics.evaluate([0, 0], predictions, abstain_label=-1).abstained == 1
+
+
+@pytest.mark.filterwarnings("ignore:Label")
+@pytest.mark.parametrize("classifier", [LinearSVC(), SVC()], ids=repr)
+def test_a_first_label_that_every_text_has(classifier):
+    model = TextClassifier(None, classifier).fit(["aa", "bb"], [["a", "b"], ["a"]])
+    assert model.predict(["aa", "bb"]) == [["a", "b"], ["a"]]

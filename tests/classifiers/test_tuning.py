@@ -63,6 +63,7 @@ def test_splits_are_stratified_and_keep_every_class_in_training(sizes, cv, share
         assert (abs(held_out - sizes * (1 / cv if cv else share)) <= 1).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Label")
 def test_small_odd_and_multilabel_data():
     model = tune(["x y", "x z", "q r", "q s", "lone"], list("aabbc"), scoring="f1_macro")
@@ -99,3 +100,9 @@ def test_a_table_of_labels_keeps_its_names(table):
 def test_bad_input(texts, labels, options, message):
     with pytest.raises(ValueError, match=message):
         tune(texts, labels, **options)
+
+
+@pytest.mark.parametrize("cv", [5, 10**9])
+def test_more_folds_than_texts_are_refused(cv):
+    with pytest.raises(ValueError, match="more folds than there are texts: 4"):
+        tune(["red kite", "grey fox"] * 2, ["bird", "mammal"] * 2, cv=cv)

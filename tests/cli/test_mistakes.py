@@ -69,6 +69,7 @@ def test_messages(arguments, message, status):
     assert message in run(*arguments, REVIEWS, status=status).stderr
 
 
+@pytest.mark.slow
 def test_termination_leaves_no_file(model, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with subprocess.Popen([COMMAND, "predict", model, "-"], stdin=subprocess.PIPE) as process:

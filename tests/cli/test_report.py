@@ -227,6 +227,7 @@ def test_curves_are_thinned_but_measured_whole():
     assert f"{average_precision_score(truth, scores):.3f}" in parsed.all("figcaption")[1].text
 
 
+@pytest.mark.slow
 def test_a_thousand_classes_make_a_small_page():
     labels = [f"class{number}" for number in range(1000)]
     model = TextClassifier().fit(labels, labels)

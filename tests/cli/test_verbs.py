@@ -59,6 +59,7 @@ def write(name):
     return range(len(pairs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.tsv.zst", "a.jsonl.gz", "a.parquet", "a.fasttext", "folder"])
 def test_each_format_gives_scikit_learns_model(name):
     texts = [TEXTS[at] for at in write(name)]
@@ -70,6 +71,7 @@ def test_each_format_gives_scikit_learns_model(name):
     assert ("file" in rows[0]) == (name == "folder")
 
 
+@pytest.mark.slow
 def test_lines_on_standard_input(model):
     rows = table(installed("predict", model, "-", given=b"It broke\n\nGreat value\n"))
     assert [row["label"] for row in rows] == ORACLE.predict(
@@ -77,12 +79,14 @@ def test_lines_on_standard_input(model):
     ).tolist()
 
 
+@pytest.mark.slow
 def test_evaluate(model):
     report = json.loads(installed("evaluate", model, REVIEWS, "--json", "--html", "report.html"))
     assert (report["accuracy"], report["documents"]) == (ORACLE.score(TEXTS, LABELS), 120)
     assert "<svg" in Path("report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_explain_and_inspect(model):
     assert installed("explain", model, "It broke", "--threads", 1).startswith(
         "negative over positive"
@@ -93,6 +97,7 @@ def test_explain_and_inspect(model):
     assert f"terms       {len(ORACLE[0].vocabulary_)}\n" in installed("inspect", model)
 
 
+@pytest.mark.slow
 def test_search():
     queries = ["handle cracked", "zebra", "great value"]
     Path("queries.txt").write_text("\n".join(queries))
@@ -113,12 +118,14 @@ def test_search():
     assert run("search", REVIEWS, "--query", "zebra").stdout == "query,rank,score,record,text\n"
 
 
+@pytest.mark.slow
 def test_dedupe():
     output = installed("dedupe", "-", given=b"red kite\ngrey heron\n\nKite, red!\nfox\n")
     assert output == 'group,record,text\n1,1,red kite\n1,4,"Kite, red!"\n'
     assert run("dedupe", "-", given="red\nfox\n").stdout == "group,record,text\n"
 
 
+@pytest.mark.slow
 def test_vectorize(model):
     assert "120 rows" in installed("vectorize", REVIEWS, "-o", "tfidf")
     run("vectorize", REVIEWS, "-o", "saved", "--vectorizer", model)
@@ -224,6 +231,7 @@ def test_no_cell_is_a_formula(hostile):
         assert [json.loads(line)["label"] for line in lines] == HOSTILE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["predict model in.jsonl", "evaluate model in.jsonl"])
 def test_a_terminal_gets_no_escape_from_the_data(verb, hostile):
     ours, theirs = pty.openpty()
@@ -239,6 +247,7 @@ def test_a_terminal_gets_no_escape_from_the_data(verb, hostile):
     os.close(ours), os.close(theirs)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet(model):
     Path("in.txt").write_text("It broke\n" * 50_000)
     command = f"'{COMMAND}' predict '{model}' in.txt | head -1"
@@ -291,6 +300,7 @@ def test_each_help_has_an_example(verb):
     assert f"Example:\n    fastbow {verb}" in run(*verb.split(), "--help").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "heavy"), [("--help", "numpy"), (f"predict MODEL {REVIEWS}", "sklearn")]
 )

@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
-from fastbow.corpus.jobs import job
+from fastbow.corpus import reading
 
 from tests.clusters import cluster
 from tests.support import assert_same_matrix
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def no_reading_here(monkeypatch):
     @contextmanager
     def block():
         with monkeypatch.context() as patch:
-            patch.setattr(job, "sifted", None)
+            patch.setattr(reading, "checked_chunks", None)
             yield
 
     return block
@@ -136,19 +138,19 @@ def test_a_failed_job_leaves_no_task_behind_though_its_error_is_kept(verb, clien
     assert not tasks, kept
 
 
-# The first worker to start a second piece dies, with the result of its first in memory.
+# The first worker to start a second partition dies, with the result of its first in memory.
 ARM = """
 import itertools, os, signal
-from fastbow.corpus import batches
-from fastbow.corpus.jobs import job
+from fastbow.corpus import chunks
+from fastbow.corpus import reading
 
-def sifted(*given, pieces=itertools.count()):
-    if next(pieces) == 1 and not os.path.exists({marker!r}):
+def checked_chunks(*given, partitions=itertools.count()):
+    if next(partitions) == 1 and not os.path.exists({marker!r}):
         os.makedirs({marker!r}, exist_ok=True)
         os.kill(os.getpid(), signal.SIGKILL)
-    return batches.sifted(*given)
+    return chunks.checked_chunks(*given)
 
-job.sifted = sifted
+reading.checked_chunks = checked_chunks
 """
 
 

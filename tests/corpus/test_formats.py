@@ -201,12 +201,14 @@ def test_parquet_by_content_and_cut_short(from_parquet, opened, tmp_path):
 
 def pieces_of(path):
     (source,) = paths.sources(str(path), Options(), print)
-    pieces = pickle.loads(pickle.dumps(source.pieces()))
-    return [(p.first, [t for chunk in p.chunks() for t in chunk.texts.to_pylist()]) for p in pieces]
+    partitions = pickle.loads(pickle.dumps(source.partitions()))
+    return [
+        (p.first, [t for chunk in p.chunks() for t in chunk.texts.to_pylist()]) for p in partitions
+    ]
 
 
 def test_parquet_pieces(from_parquet, monkeypatch, tmp_path):
-    monkeypatch.setattr(parquet, "_PIECE_SIZE", 1)
+    monkeypatch.setattr(parquet, "_PARTITION_SIZE", 1)
     from_parquet({"text": [*"abcde"]})
     assert pieces_of(tmp_path / "a.parquet") == [(0, ["a", "b"]), (2, ["c", "d"]), (4, ["e"])]
 
@@ -252,7 +254,7 @@ def test_fasttext(opened):
 
 
 def test_a_folder_for_each_class(folder, monkeypatch):
-    monkeypatch.setattr(folders, "_PIECE_FILES", 2)
+    monkeypatch.setattr(folders, "_PARTITION_FILES", 2)
     root = folder(
         {
             "b/deep/1.txt": b"\xef\xbb\xbftwo\nlines",

@@ -1,6 +1,7 @@
 """Jobs on one machine give what the same estimators give in memory."""
 
 import errno
+import io
 import json
 import os
 import signal
@@ -20,7 +21,7 @@ from fastbow import (
     corpus,
     metrics,
 )
-from fastbow.corpus import batches
+from fastbow.corpus import chunks
 from fastbow.corpus.jobs import answers, holdout, training
 from fastbow.corpus.jobs.job import Job
 from fastbow.metrics.evaluation import curves_of
@@ -38,8 +39,8 @@ def columns(records):
 
 
 @pytest.fixture
-def short_stretches(monkeypatch):
-    monkeypatch.setattr(batches, "_DOCUMENT_SIZE", 10**7)
+def small_groups(monkeypatch):
+    monkeypatch.setattr(chunks, "_DOCUMENT_SIZE", 10**7)
     monkeypatch.setattr(answers, "_MOST_ROWS", 50)
 
 
@@ -47,6 +48,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -58,7 +60,7 @@ def contents(folder):
     ],
     ids=["default", "pruned", "hashed", "svm", "pipeline"],
 )
-def test_train_predict_and_evaluate(model, files, columns, short_stretches):
+def test_train_predict_and_evaluate(model, files, columns, small_groups):
     (texts, labels), data = columns, corpus.read(files, id="id")
     ours, whole = corpus.train(data, model), clone(model).fit(texts, labels)
     np.testing.assert_allclose(ours.decision_function(texts), whole.decision_function(texts), 1e-12)
@@ -69,7 +71,7 @@ def test_train_predict_and_evaluate(model, files, columns, short_stretches):
     assert corpus.evaluate(ours, data).pairs == metrics.evaluate(labels, whole.predict(texts)).pairs
 
 
-def test_scores_mistakes_and_curves(files, columns, short_stretches):
+def test_scores_mistakes_and_curves(files, columns, small_groups):
     texts, labels = columns
     model = TextClassifier(TfidfVectorizer()).fit(texts[::3], labels[::3])
     scores, data = model.confidences(texts), corpus.read(files)
@@ -83,7 +85,7 @@ def test_scores_mistakes_and_curves(files, columns, short_stretches):
 
 
 @pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"])
-def test_shards_hold_scikit_learns_matrix(name, files, records, columns, tmp_path, short_stretches):
+def test_shards_hold_scikit_learns_matrix(name, files, records, columns, tmp_path, small_groups):
     settings = {"ngram_range": (1, 2)} | ({} if "Hash" in name else {"max_features": 3000})
     vectorizer = getattr(fastbow, name)(**settings)
     shards = corpus.vectorize(corpus.read(files, id="id"), tmp_path, vectorizer)
@@ -104,7 +106,7 @@ def test_a_fitted_vectorizer_is_applied_as_it_is(files, columns, tmp_path):
         corpus.vectorize(corpus.read(files), tmp_path, TfidfVectorizer().fit(["import os"]))
 
 
-def test_skipped_records_keep_rows_tied_to_their_records(tmp_path, short_stretches):
+def test_skipped_records_keep_rows_tied_to_their_records(tmp_path, small_groups):
     (path := tmp_path / "in.jsonl").write_text('{"text": "red"}\n{oops\n{"text": "fox"}\n' * 40)
     data = corpus.read(path, skip_bad=True)
     with pytest.warns(UserWarning, match="Skipped 40 bad records"):
@@ -123,6 +125,7 @@ corpus.vectorize(corpus.read(sys.argv[1]), sys.argv[2])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", [1, 7, 20], ids=["vectorizer", "shard", "manifest"])
 def test_a_killed_job_resumes(writes, files, tmp_path):
     stopped, clean = tmp_path / "stopped", tmp_path / "clean"
@@ -186,7 +189,7 @@ def test_damaged_output_is_named(files, tmp_path):
         corpus.Shards(tmp_path)
 
 
-def test_the_cap_on_the_vocabulary(files, columns, tmp_path, short_stretches):
+def test_the_cap_on_the_vocabulary(files, columns, tmp_path, small_groups):
     data, terms = corpus.read(files), len(CountVectorizer().fit(columns[0]).vocabulary_)
     with pytest.raises(ValueError, match=r"cap of .* Hash"):
         corpus.vectorize(data, tmp_path, TfidfVectorizer(min_df=5), max_terms=terms - 1)
@@ -242,3 +245,42 @@ def test_progress(files, records, capsys):
 def test_a_list_of_texts_is_not_taken_for_paths():
     with pytest.raises(ValueError, match=r"corpus\.read"):
         corpus.train(["red kite"])
+
+
+def test_a_second_job_on_the_folder_is_refused(files, tmp_path, monkeypatch):
+    data, save, refusals = corpus.read(files), sp.save_npz, []
+
+    def save_while_another_starts(*given, **named):
+        for vectorizer in (None, HashingVectorizer()):
+            with pytest.raises(ValueError, match="Another job is writing") as refusal:
+                corpus.vectorize(data, tmp_path, vectorizer)
+            refusals.append(refusal)
+        save(*given, **named)
+
+    monkeypatch.setattr(sp, "save_npz", save_while_another_starts)
+    shards = corpus.vectorize(data, tmp_path)
+    assert len(refusals) == 2 * len(shards)
+    assert not list(tmp_path.glob(".*"))
+    assert corpus.vectorize(data, tmp_path).shape == shards.shape
+
+
+def test_a_folder_that_cannot_be_locked_draws_a_warning(files, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.warns(UserWarning, match="cannot be locked"):
+        assert len(corpus.vectorize(corpus.read(files), tmp_path)) == 9
+
+
+def test_short_writes_to_standard_output_are_completed(tmp_path, monkeypatch):
+    class Trickle(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:7])
+
+    (path := tmp_path / "in.txt").write_text("red\ngrey\n" * 20)
+    model, data = TextClassifier().fit(["red", "grey"], ["r", "g"]), corpus.read(path)
+    corpus.predict(model, data, tmp_path / "out.csv")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Trickle()))
+    corpus.predict(model, data, "-")
+    assert sys.stdout.buffer.getvalue() == (tmp_path / "out.csv").read_bytes()

@@ -1,6 +1,6 @@
 """Each target makes a case from any bytes, and raises if fastbow gets it wrong.
 
-A panic is a BaseException, so it gets past every handler here.
+A panic is either a PanicError or a BaseException, and neither is ever caught here.
 """
 
 import copy
@@ -20,7 +20,7 @@ from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
 
 from tests.storage.models import QUERIES, VERSION_1, answers
-from tests.storage.mutations import mutate
+from tests.storage.mutations import mutate, unless_a_panic
 from tests.strategies import NATIVE_PATTERNS, PIECES, TROUBLESOME
 from tests.support import assert_close, assert_identical, assert_same_rows
 
@@ -214,15 +214,15 @@ def models(choices):
         mutate(description, tensors, choices)
     with tempfile.TemporaryDirectory() as folder:
         container.write(path := Path(folder, "model"), description, tensors)
-        with suppress(Exception):
-            ModelFile(path).scorer().answers(QUERIES)
+        with unless_a_panic():
+            ModelFile(path).text_model().answers(QUERIES)
         try:
             model = fastbow.load(path)
         except ValueError:
             return
-    with suppress(Exception):
+    with unless_a_panic():
         answers(model)
-    with suppress(Exception):
+    with unless_a_panic():
         model.partial_fit(QUERIES, ["bird"] * len(QUERIES))
         answers(model)
 

@@ -56,6 +56,7 @@ def test_the_baseline_stands_beside_accuracy():
     assert "Accuracy 0.9804 on 10,200 texts (majority baseline 0.9804)" in str(report)
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(1, 39))
 def test_merged_reports_equal_one_and_agree_with_the_oracles(seed, cut):
     random, classes = np.random.default_rng(seed), np.array(list("abcd"))
@@ -94,6 +95,7 @@ def test_merged_reports_equal_one_and_agree_with_the_oracles(seed, cut):
     assert [(m.row, m.text) for m in whole.mistakes] == [(row, str(row)) for row in worst]
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_multilabel(seed):
     truth, prediction = np.random.default_rng(seed).integers(2, size=(2, 30, 3))
@@ -139,6 +141,7 @@ def test_bad_input(arguments, message):
         evaluate(*arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 77])
 def test_plots(count):
     random = np.random.default_rng(0)

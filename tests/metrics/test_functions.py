@@ -75,6 +75,7 @@ def test_signatures(name):
     assert described(metrics) == expected
 
 
+@pytest.mark.slow
 @on_recent
 @settings(max_examples=settings().max_examples * 5)
 @given(

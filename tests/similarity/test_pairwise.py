@@ -14,6 +14,7 @@ NAMES = ["cosine_similarity", "cosine_distances", "euclidean_distances", "linear
 dtypes = st.sampled_from([np.float64, np.float32, np.int64])
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(NAMES),
     seeds,
@@ -34,6 +35,7 @@ def test_native_reference_and_scikit_learn_agree(name, seed, height, dtype, othe
         np.testing.assert_allclose(ours, plain, atol=1e-6 if "euclid" in name else 1e-12)
 
 
+@pytest.mark.slow
 @given(st.sampled_from(NAMES[::3]), seeds, dtypes, st.sampled_from([sp.csr_array, sp.csr_matrix]))
 def test_sparse_output(name, seed, dtype, container):
     X = container(random_matrix(seed, 60, 40, dtype, signed=True, whole=True))

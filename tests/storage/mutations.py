@@ -1,10 +1,23 @@
 """Changes to what a model file holds."""
 
 import copy
+from contextlib import contextmanager
 
 import numpy as np
+from fastbow.engine.native import PanicError
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**40, 2**70, 0.5, "", "0", "object", [], [2**40], {}]
+
+
+@contextmanager
+def unless_a_panic():
+    """An altered model may fail in any other way."""
+    try:
+        yield
+    except PanicError:
+        raise
+    except Exception:
+        pass
 
 
 def places(node):

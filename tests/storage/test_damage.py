@@ -1,6 +1,5 @@
 """Files that are cut, altered, foreign, newer, or crafted with a right checksum."""
 
-import contextlib
 import copy
 import os
 import pickle
@@ -10,11 +9,12 @@ import fastbow
 import numpy as np
 import pytest
 import safetensors.numpy
+from fastbow.features.vocabulary import Vocabulary
 from fastbow.storage import container
-from fastbow.storage.decoding import ModelFile, _vocabulary
+from fastbow.storage.decoding import ModelFile
 
 from tests.storage.models import MAKERS, QUERIES, answers, fitted
-from tests.storage.mutations import mutate
+from tests.storage.mutations import mutate, unless_a_panic
 
 ROUNDS = 60
 
@@ -44,7 +44,7 @@ def test_every_cut_and_every_changed_byte_is_noticed(path):
         (b"text,label\n" * 9, "not a fastbow model file"),
         (pickle.dumps(list(range(99))), "looks like a pickle"),
         (safetensors.numpy.save({"weights": np.ones(3)}), "not a fastbow model file"),
-        (safetensors.numpy.save({}, {"fastbow": "version 2 of any shape"}), "version 2.*upgrade"),
+        (safetensors.numpy.save({}, {"fastbow": "version 3 of any shape"}), "version 3.*upgrade"),
         (b"\xff" * 64, "not a fastbow model file"),
     ],
 )
@@ -98,7 +98,6 @@ def test_a_file_cannot_point_a_pipeline_at_a_cache_of_pickles(path):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", MAKERS)
 def test_mutations_with_a_right_checksum_never_crash(name, path):
-    """A panic is a BaseException, so it would get past the handlers here."""
     fastbow.save(fitted(name), path)
     (_, description, tensors), chance, refused = container.read(path), random.Random(name), 0
     del tensors["description"]
@@ -106,14 +105,14 @@ def test_mutations_with_a_right_checksum_never_crash(name, path):
         changed = copy.deepcopy(description), dict(tensors)
         mutate(*changed, chance)
         container.write(path, *changed)
-        with contextlib.suppress(Exception):
-            ModelFile(path).scorer().answers(QUERIES)
+        with unless_a_panic():
+            ModelFile(path).text_model().answers(QUERIES)
         try:
             model = fastbow.load(path)
         except ValueError:
             refused += 1
             continue
-        with contextlib.suppress(Exception):
+        with unless_a_panic():
             answers(model)
     assert 0 < refused < ROUNDS
 
@@ -133,16 +132,17 @@ def test_mutations_with_a_right_checksum_never_crash(name, path):
 )
 def test_each_term_must_be_a_chain_of_words(prefixes, lasts, terms):
     stored = (
+        2,
         " ",
         b"aa",
         *(np.array(part, np.uint8) for part in ([2], prefixes, lasts)),
         len(lasts),
     )
     if terms:
-        assert _vocabulary(stored).terms().tolist() == terms
+        assert Vocabulary.from_state(stored).terms().names().tolist() == terms
     else:
         with pytest.raises(ValueError, match="a part that it cannot have"):
-            _vocabulary(stored)
+            Vocabulary.from_state(stored)
 
 
 def test_a_file_replaced_while_it_is_read_is_not_taken_for_damaged(tmp_path, monkeypatch):

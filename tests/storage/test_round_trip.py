@@ -44,18 +44,20 @@ def test_a_loaded_model_answers_exactly_alike(name, path):
     assert path.read_bytes() == first
 
 
-@pytest.mark.parametrize("name", ["default", "forms", "bernoulli", "hashed", "nbsvm", "logistic"])
-def test_the_scorer_answers_as_the_model_does(name, path):
+@pytest.mark.parametrize(
+    "name", ["default", "forms", "bernoulli", "hashed", "nbsvm", "logistic", "abstaining"]
+)
+def test_the_stored_text_model_answers_as_the_estimator_does(name, path):
     model = fitted(name)
     fastbow.save(model, path)
-    labels, confidences = ModelFile(path).scorer().answers(QUERIES)
+    labels, confidences = ModelFile(path).text_model().answers(QUERIES)
     assert {"labels": labels.tolist(), "numbers": confidences.ravel().tolist()} == answers(model)
 
 
-@pytest.mark.parametrize("name", ["abstaining", "sgd", "theirs", "neighbours", "multilabel"])
-def test_other_models_have_no_scorer(name, path):
+@pytest.mark.parametrize("name", ["sgd", "theirs", "neighbours", "multilabel"])
+def test_other_models_store_no_text_model(name, path):
     fastbow.save(fitted(name), path)
-    assert ModelFile(path).scorer() is None
+    assert ModelFile(path).text_model() is None
 
 
 def test_the_same_fit_gives_the_same_bytes_in_any_process(tmp_path):
@@ -229,3 +231,9 @@ def test_arrays_with_few_values_are_stored_short_and_come_back_whole(values, par
     assert f'"{part}"'.encode() in stored
     assert len(stored) < values.nbytes / 3
     assert fastbow.load(tmp_path / "model").idf_.tobytes() == values.tobytes()
+
+
+def test_a_set_as_the_vocabulary_is_sorted_again_by_a_refit(path):
+    terms = {f"term{number}" for number in range(20)}
+    loaded = reloaded(fastbow.CountVectorizer(vocabulary=terms).fit(["aa"]), path)
+    assert list(loaded.fit(["aa"]).vocabulary_) == sorted(terms)

@@ -8,7 +8,7 @@ import fastbow
 import numpy as np
 import pytest
 from fastbow import engine, reference
-from fastbow.engine.patterns import recognize
+from fastbow.analysis.patterns import recognize
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

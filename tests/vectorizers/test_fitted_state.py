@@ -123,8 +123,8 @@ def test_the_same_fit_pickles_to_the_same_vocabulary(texts):
 
 
 def test_a_pickle_from_a_newer_release_is_refused():
-    state = dict(vars(CountVectorizer().fit(["aa"])))
-    state["vocabulary_"] = (2, *state["vocabulary_"].state()[1:])
+    state = CountVectorizer().fit(["aa"]).__getstate__()
+    state["vocabulary_"] = (3, *state["vocabulary_"][1:])
     with pytest.raises(ValueError, match="newer fastbow"):
         CountVectorizer().__setstate__(state)
 
@@ -133,7 +133,7 @@ def test_any_mapping_may_be_assigned():
     vectorizer = CountVectorizer()
     vectorizer.vocabulary_ = pd.Series({"bb": 0, "aa": 1})
     assert counts(vectorizer, "aa aa bb") == [1, 2]
-    assert dict(vars(vectorizer.fit(["cc"]))["vocabulary_"]) == {"cc": 0}
+    assert vectorizer.fit(["cc"]).vocabulary_ == {"cc": 0}
 
 
 def test_a_replaced_transformer_is_honoured():

@@ -1,33 +1,39 @@
 """A vectorizer and Naive Bayes that learn from batches of text what one fit would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from sklearn.base import clone
 
-from fastbow import _sklearn
-from fastbow.classifiers.labels import require_one_each, require_two_classes
-from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
-from fastbow.engine.sums import ClassSums
+from fastbow.adapter.conventions import parameter_snapshot
+from fastbow.adapter.fitted_state import state_of, swap_state
+from fastbow.classifiers.fitted_parts import FittedParts
+from fastbow.classifiers.linear_view import watched
+from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB, from_counts
 from fastbow.engine.threads import thread_count
-from fastbow.estimators import shallow_copy
-from fastbow.settling import cannot_go_on
+from fastbow.features.fitted_features import FittedFeatures
+from fastbow.labels.classes import require_two_classes
+from fastbow.models.class_statistics import ClassCounter, ClassStatistics
+from fastbow.sparse.linear_model import binarized
+from fastbow.state.batches import PendingBatches, add_batch, cannot_go_on, require_same_settings
+from fastbow.vectorizers.any_vectorizer import features_of
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
+from fastbow.vectorizers.learning import finalize, term_counter
+from fastbow.vectorizers.parameters import term_settings
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 
-@dataclass(frozen=True)
-class Learner:
-    """Its parts only hold parameters, and are never changed."""
+class BatchLearner(NamedTuple):
+    """It reads the parameters of its two estimators, and never changes them."""
 
     vectorizer: Any
     classifier: Any
-    #: Whether the vectorizer is fitted already, so that its rows are final.
+    #: Whether the vectorizer is to be used as it has been fitted.
     is_fitted: bool = False
 
     def obstacle(self) -> str | None:
@@ -39,64 +45,106 @@ class Learner:
         return None
 
     @property
-    def has_final_rows(self) -> bool:
-        return self.is_fitted or type(self.vectorizer) is HashingVectorizer
+    def can_sum(self) -> bool:
+        """A tf-idf row's weights wait on every later document, so its counts must be kept."""
+        return self.is_fitted or type(self.vectorizer) is not TfidfVectorizer
 
     @property
-    def is_additive(self) -> bool:
-        """A tf-idf row's weights wait on every later document, so its counts must be kept."""
-        return self.has_final_rows or type(self.vectorizer) is CountVectorizer
+    def merge(self) -> partial[ClassStatistics]:
+        return partial(ClassStatistics.merge, n_jobs=self.vectorizer.n_jobs)
 
-    def sums_of(
-        self, texts: Any, classes: NDArray[Any], numbers: NDArray[np.intp], weights: Any = None
-    ) -> ClassSums:
-        terms = None
-        if self.has_final_rows:
-            rows = self.vectorizer.transform(texts)
-        else:
-            reader = shallow_copy(self.vectorizer)
-            counts = reader._sums_of(texts, keeps_rows=True)
-            terms = counts.sums
-            dtype = reader.dtype if self.is_additive else np.int32
-            rows = counts.matrix(sp.csr_array, dtype, bool(reader.binary))
-        require_one_each(rows.shape[0], len(numbers))
-        weights = _sklearn.check_sample_weight(weights, numbers).astype(np.float64)
-        if not self.is_additive:
-            return ClassSums(terms, rows, classes, numbers, weights)
-        if terms is None and not self.is_fitted:
-            self.classifier._check_counts(rows)
-        sums = ClassSums(terms, self.classifier._binarized(rows), classes, numbers, weights)
-        return sums.summed(self._threads())
+    def settings(self) -> dict[str, Any]:
+        """What batches must share, beyond what their term statistics record."""
+        vectorizer, settings = self.vectorizer, {}
+        if type(vectorizer) is HashingVectorizer:
+            settings = term_settings(vectorizer, "n_features", "alternate_sign", "norm")
+        threshold = getattr(self.classifier, "binarize", None) if self.can_sum else None
+        kind, binary = type(vectorizer).__name__, bool(getattr(vectorizer, "binary", False))
+        return {"vectorizer": kind, "binary": binary, "binarize": threshold, **settings}
 
-    def sums_so_far(self) -> ClassSums:
-        """What its parts, which are fitted, have learned."""
-        if not self.is_additive:
-            raise cannot_go_on("tf-idf needs each document's counts, which fit does not keep")
-        vectorizer, classifier = self.vectorizer, self.classifier
-        terms = None if self.has_final_rows else vectorizer._merged(vectorizer._earlier_sums())
-        rows, classes = sp.csr_array(classifier.feature_count_), classifier.classes_
-        return ClassSums(
-            terms, rows, classes, np.arange(len(classes)), classifier.class_count_, True
-        )
+    def counter(self, earlier: Sequence[ClassStatistics] = ()) -> ClassCounter:
+        """It is refused if its counts could not be added to the ``earlier`` ones."""
+        vectorizer, settings = self.vectorizer, self.settings()
+        for statistics in earlier:
+            require_same_settings(statistics.settings, settings)
+        source: Any
+        if not self.is_fitted and type(vectorizer) is not HashingVectorizer:
+            source = term_counter(vectorizer, [s.terms for s in earlier if s.terms])
+        elif not isinstance(source := features_of(vectorizer), FittedFeatures):
+            raise ValueError(f"{vectorizer!r} cannot learn in batches: check its norm and methods.")
+        values = vectorizer.dtype if self.can_sum else np.int32, bool(vectorizer.binary)
+        needs_counts = type(self.classifier) is not BernoulliNB and not self.is_fitted
+        return ClassCounter(source, settings, values, self.can_sum, needs_counts)
 
-    def merge(self, parts: Sequence[ClassSums]) -> ClassSums:
-        return ClassSums.merge(parts, self._threads())
-
-    def fitted(self, sums: ClassSums) -> tuple[Any, Any]:
-        """The vectorizer and the classifier that one fit would give."""
-        require_two_classes(sums.classes)
+    def finalize(self, statistics: ClassStatistics) -> FittedParts:
+        """Build the parts that one ``fit`` would from merged statistics."""
+        require_two_classes(statistics.classes)
         vectorizer = self.vectorizer if self.is_fitted else clone(self.vectorizer)
-        classifier, rows = clone(self.classifier), sums.rows
-        if sums.terms is not None and (kept := vectorizer._adopt(sums.terms)) is not None:
-            rows = rows[:, kept]
-        if sums.is_summed:
-            classifier._adopt(sums.classes, sums.weights, rows.toarray())
-        else:
-            rows = _sklearn.transformer_of(vectorizer).transform(
-                rows.astype(vectorizer.dtype), False
-            )
-            classifier.fit(rows, sums.classes[sums.numbers], sums.weights)
-        return vectorizer, classifier
+        rows, threads = statistics.rows, thread_count(vectorizer.n_jobs)
+        if statistics.terms is not None:
+            state, kept = finalize(vectorizer, statistics.terms)
+            swap_state(vectorizer, state)
+            rows = rows if kept is None else rows[:, kept]
+        if not statistics.is_summed:
+            features: Any = features_of(vectorizer)
+            rows = features.weighting.apply(rows.astype(features.dtype), threads)
+            rows = binarized(rows, getattr(self.classifier, "binarize", None))
+            statistics = replace(statistics, rows=rows).summed(threads)
+            rows = statistics.rows
+        classifier = from_counts(
+            self.classifier, statistics.classes, statistics.weights, rows.toarray()
+        )
+        return FittedParts(vectorizer, watched(classifier), is_multilabel=False)
 
-    def _threads(self) -> int:
-        return thread_count(self.vectorizer.n_jobs)
+    def pending(
+        self, earlier: Sequence[ClassStatistics], newest: ClassStatistics
+    ) -> PendingBatches:
+        """The state after ``partial_fit``, which no later change of a parameter reaches."""
+        learner = BatchLearner(*map(parameter_snapshot, self[:2]))
+        batches = add_batch(earlier, newest, self.merge)
+        classes = np.unique(np.concatenate([batch.classes for batch in batches]))
+        known = FittedParts(labels=classes, is_multilabel=False)
+        return PendingBatches(batches, self.merge, partial(_resumable, learner), known)
+
+
+def _resumable(learner: BatchLearner, statistics: ClassStatistics) -> FittedParts:
+    parts = learner.finalize(statistics)
+    is_pruned = statistics.terms is not None and state_of(parts.vectorizer).statistics is None
+    kept = statistics if is_pruned or not statistics.is_summed else None
+    return parts.replace(statistics=kept, first_checksum=parts.checksum())
+
+
+def earlier_batches(state: Any) -> tuple[ClassStatistics, ...]:
+    """What ``partial_fit`` goes on from: the batches so far or, failing that, the fitted parts."""
+    if isinstance(state, PendingBatches):
+        if state.known.is_as_learned():
+            return state.batches
+        state = state.finalized
+    if state.statistics is not None and state.is_as_learned():
+        return (state.statistics,)
+    if state.classifier is None:
+        return ()
+    vectorizer, classifier = state.vectorizer, state.classifier.value
+    if (learner := BatchLearner(vectorizer, classifier)).obstacle():
+        raise cannot_go_on("it was of another kind of model")
+    if not learner.can_sum:
+        raise cannot_go_on("tf-idf needs each document's counts, which fit does not keep")
+    terms, rows = None, sp.csr_array(classifier.feature_count_)
+    if type(vectorizer) is CountVectorizer:
+        terms = state_of(vectorizer).finalized.resumable_statistics()
+        if terms is None or terms.size != rows.shape[1]:
+            raise cannot_go_on("its vectorizer_ and classifier_ were not fitted together")
+    by_class = state.classes, np.arange(rows.shape[0]), classifier.class_count_.copy()
+    return (ClassStatistics(terms, rows, *by_class, True, learner.settings()),)
+
+
+def restored_statistics(stored: Any, learner: BatchLearner) -> ClassStatistics:
+    """Version 1 did not store the settings, and sometimes stored a list of batches."""
+    parts = []
+    for batch in [stored] if isinstance(stored, dict) else stored:
+        if "settings" not in batch:
+            settings = {"settings": term_settings(learner.vectorizer, "vocabulary")}
+            batch = batch | {"terms": batch["terms"] and batch["terms"] | settings}
+            batch["settings"] = learner.settings()
+        parts.append(ClassStatistics.from_state(batch))
+    return ClassStatistics.merge(parts)

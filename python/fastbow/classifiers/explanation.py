@@ -1,6 +1,5 @@
 """Why a linear model decides as it does."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,23 +9,16 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.feature_extraction import text as sklearn_text
 
-from fastbow.display import Displayed, Table, term_text
-from fastbow.engine.scoring import LinearModel, binarized
+from fastbow.analysis.characters import has_word
+from fastbow.display.tables import Displayed, Table, term_text
+from fastbow.models.text_model import LinearTextModel
+from fastbow.sparse.linear_model import binarized
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
+from fastbow.vectorizers.learning import vocabulary_of
 
 _SHOWN = 20
 _BAR = 20
-_WORD_CHARACTER = re.compile(r"\w")
-
-
-def _has_word(term: Any) -> bool:
-    return _WORD_CHARACTER.search(str(term)) is not None
-
-
-def word_terms(vectorizer: Any) -> NDArray[np.float64]:
-    """A row with a 1 for each term that is more than punctuation and spaces."""
-    return np.array([list(map(_has_word, vectorizer.get_feature_names_out()))], np.float64)
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +52,7 @@ class Explanation(Displayed):
         moved = "" if self.threshold is None else f", with the threshold at {self.threshold:g}"
         unsure = ", but the model abstains" if self.abstains else ""
         yield f"{self.label} over {rival} by {self.margin:.3f}{moved}{unsure}"
-        if not any(map(_has_word, self.contributions)):
+        if not any(map(has_word, self.contributions)):
             yield "No word was known, so this is a guess."
         largest = sorted(self.contributions, key=lambda term: -abs(self.contributions[term]))
         shown, rest = set(largest[:_SHOWN]), largest[_SHOWN:]
@@ -100,24 +92,50 @@ class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
         yield Table(("class", "most telling terms"), rows, "ll")
 
 
-def shares(
-    vectorizer: Any, model: LinearModel, text: Any, classes: int, winner: int, rival: int | None
-) -> tuple[float, dict[str, float], list[str]]:
-    """The prior's and each term's share in the margin of ``winner``, and the unknown terms."""
-    row = binarized(sp.csr_array(vectorizer.transform([text])), model.binarize)
+def explain(model: LinearTextModel, vectorizer: Any, text: Any, label: Any) -> Explanation:
+    """``vectorizer`` made the model's features, and gives the names of their columns."""
+    reads_text = getattr(vectorizer, "analyzer", "word") in ("word", "char", "char_wb")
+    if isinstance(text, list) and reads_text:
+        raise ValueError("explain takes one text, not a list of them.")
+    classes, rule, linear = model.classes.tolist(), model.rule, model.linear
+    if label is not None and label not in classes:
+        raise ValueError(f"{label!r} is not among the classes: {classes}.")
+    scores = model.scores([text])[0]
+    (winner,), (abstains,) = rule.decide(model.confidences([text]), model.have_words([text]))
+    winner = (
+        classes.index(label)
+        if label is not None
+        else scores.argmax()
+        if rule.threshold is None
+        else winner
+    )
+    rival = None
+    if not rule.is_multilabel:
+        rival = next(at for at in np.argsort(-scores, kind="stable") if at != winner)
+
+    row = binarized(sp.csr_array(model.features.rows([text])), linear.binarize)
     names = _column_names(vectorizer, row.indices.tolist(), text)
-    table = _for_all(np.column_stack([model.weights[:, row.indices], model.intercepts]), classes)
+    table = _for_all(
+        np.column_stack([linear.weights[:, row.indices], linear.intercepts]), len(classes)
+    )
     *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
     parts = [(n, w * v) for n, w, v in zip(names, weights, row.data.tolist(), strict=True) if v]
-    parts.sort(key=lambda part: -part[1])
-    return prior, dict(parts), _unknown_terms(vectorizer, text, names)
+    return Explanation(
+        label=classes[winner],
+        runner_up=None if rival is None else classes[rival],
+        margin=float(scores[winner] - (0 if rival is None else scores[rival])),
+        prior=prior,
+        contributions=dict(sorted(parts, key=lambda part: -part[1])),
+        unknown=_unknown_terms(vectorizer, text, names),
+        abstains=bool(abstains),
+        threshold=rule.threshold,
+    )
 
 
-def top_features(
-    vectorizer: Any, weights: NDArray[np.float64], labels: list[Any], is_multilabel: bool, n: int
-) -> TopFeatures:
-    weights, top = _for_all(weights, len(labels)), TopFeatures()
-    by_class = weights if is_multilabel else _advantages(weights)
+def top_features(model: LinearTextModel, vectorizer: Any, n: int) -> TopFeatures:
+    labels, top = model.classes.tolist(), TopFeatures()
+    weights = _for_all(model.linear.weights, len(labels))
+    by_class = weights if model.rule.is_multilabel else _advantages(weights)
     for label, advantages in zip(labels, by_class, strict=True):
         columns = np.flatnonzero(advantages > 0)
         columns = columns[np.argsort(-advantages[columns], kind="stable")[:n]].tolist()
@@ -134,7 +152,7 @@ def _for_all(weights: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
 def _column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[str]:
     """A hashed column is named after the terms of ``text`` that fall in it."""
     if isinstance(vectorizer, CountVectorizer):
-        return vectorizer._ready_vocabulary().terms_at(columns)
+        return vocabulary_of(vectorizer).terms().names(columns).tolist()
     if not isinstance(vectorizer, sklearn_text.HashingVectorizer):
         return vectorizer.get_feature_names_out()[columns].tolist()
     if text is None:

@@ -1,39 +1,62 @@
 """Classifying by a language model of each class."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow import _sklearn
-from fastbow.classifiers.labels import find_classes, require_one_each
-from fastbow.engine import language
-from fastbow.engine.matrices import Rows
-from fastbow.engine.scoring import softmax
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import shallow_copy, store_parameters
+from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.engine.threads import thread_count
-from fastbow.estimators import all_or_nothing, store_parameters
-from fastbow.targets import read_targets
+from fastbow.labels import read_targets
+from fastbow.labels.classes import find_classes, require_one_each
+from fastbow.models import kneser_ney
+from fastbow.models.decision_rule import Floats, softmax
+from fastbow.sparse.csr import Rows
+from fastbow.state.base import State
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
-
-Floats = NDArray[np.float64]
+from fastbow.vectorizers.learning import vocabulary_of
+from fastbow.vectorizers.parameters import document_reader
 
 HIGHEST_ORDER = 20
 _ANALYSIS = ("analyzer", "lowercase", "strip_accents", "token_pattern", "missing", "n_jobs")
 
 
-@_sklearn.accepts(
+@dataclass(frozen=True)
+class _ClassModels(State):
+    vectorizer: Any = None
+    classes: Any = None
+    log_prior: Any = None
+    model: Any = None
+
+    KEYS = ("vectorizer_", "classes_", "class_log_prior_", "_model")
+
+    def sequences(self, texts: Any) -> Rows:
+        return kneser_ney.sequences(
+            document_reader(self.vectorizer), texts, vocabulary_of(self.vectorizer)
+        )
+
+    def joint_log_likelihoods(self, texts: Any, n_jobs: Any) -> Floats:
+        return (
+            self.model.log_likelihoods(self.sequences(texts), thread_count(n_jobs)) + self.log_prior
+        )
+
+
+@compat.accepts(
     None,
-    order=[_sklearn.Interval(Integral, 1, HIGHEST_ORDER, closed="both")],
-    analyzer=[_sklearn.StrOptions({"word", "char", "tokens"})],
-    discount=[_sklearn.Interval(Real, 0, 1, closed="right")],
+    order=[compat.Interval(Integral, 1, HIGHEST_ORDER, closed="both")],
+    analyzer=[compat.StrOptions({"word", "char", "tokens"})],
+    discount=[compat.Interval(Real, 0, 1, closed="right")],
     fit_prior=["boolean"],
 )
-class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
+class LanguageModelClassifier(ClassifierMixin, StateOwner):
     """Give raw text the class whose n-gram model finds it likeliest.
 
     The models use interpolated Kneser-Ney smoothing over one shared vocabulary, with one more
@@ -62,6 +85,11 @@ class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
     True
     """
 
+    _empty_state = _ClassModels()
+    vectorizer_ = FittedAttribute("vectorizer")
+    classes_ = FittedAttribute("classes")
+    class_log_prior_ = FittedAttribute("log_prior")
+
     def __init__(
         self,
         order: int = 3,
@@ -82,7 +110,7 @@ class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
         """A copy of each word's or character's column. The unknown symbol has the next one."""
         return dict(self.vectorizer_.vocabulary_)
 
-    @_sklearn.checks_parameters
+    @compat.checks_parameters
     def fit(self, X: Any, y: Any) -> Self:
         """Learn a model of each class from texts and their labels."""
         targets = read_targets(y)
@@ -93,20 +121,18 @@ class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
             del analysis["token_pattern"]
         # The texts are read twice: for the vocabulary, and then for the n-grams.
         X = list(X) if isinstance(X, Iterator) else X
-        with all_or_nothing(self):
-            self.classes_, numbers = find_classes(targets.values)
-            self.vectorizer_ = CountVectorizer(**analysis).fit(X)
-            documents = self._sequences(X)
-            require_one_each(documents.height, len(numbers))
-            counts = np.bincount(numbers) if self.fit_prior else np.ones(len(self.classes_))
-            self.class_log_prior_ = np.log(counts / counts.sum())
-            state = language.count_ngrams(documents, numbers, int(self.order), self.discount)
-            self._model: Any = language.LanguageModel(state)
+        classes, numbers = find_classes(targets.values)
+        vectorizer = CountVectorizer(**analysis).fit(X)
+        documents = _ClassModels(vectorizer).sequences(X)
+        require_one_each(documents.height, len(numbers))
+        counts = np.bincount(numbers) if self.fit_prior else np.ones(len(classes))
+        model = kneser_ney.LanguageModel.fit(documents, numbers, int(self.order), self.discount)
+        swap_state(self, _ClassModels(vectorizer, classes, np.log(counts / counts.sum()), model))
         return self
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """The logarithm of each class's prior times its probability of each text."""
-        return self._log_likelihoods(self._sequences(X)) + self.class_log_prior_
+        return self._class_models().joint_log_likelihoods(X, self.n_jobs)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class."""
@@ -114,39 +140,46 @@ class LanguageModelClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each text."""
-        winners = self.predict_joint_log_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        model = shallow_copy(self)
+        winners = model.predict_joint_log_proba(X).argmax(axis=1)
+        return model.classes_[winners]
 
     def perplexity(self, X: Any) -> Floats:
         """Each class's perplexity for each text: lower is likelier. An empty text's is 1."""
-        documents = self._sequences(X)
+        documents = (state := self._class_models()).sequences(X)
         lengths = np.diff(documents.offsets).clip(min=1)[:, np.newaxis]
-        return np.exp(-self._log_likelihoods(documents) / lengths)
+        return np.exp(-state.model.log_likelihoods(documents, thread_count(self.n_jobs)) / lengths)
 
     def next_probabilities(self, context: Any) -> Floats:
         """Each class's probability of every symbol after a text that starts with ``context``.
 
         The columns are those of ``vocabulary_``, and then the unknown symbol.
         """
-        start = self._sequences([context])
+        start = (state := self._class_models()).sequences([context])
         history = start.columns[-HIGHEST_ORDER:]
         table = np.column_stack([np.tile(history, (start.width, 1)), np.arange(start.width)])
-        before = self._log_likelihoods(language.equal_sequences(history[np.newaxis], start.width))
-        return np.exp(
-            self._log_likelihoods(language.equal_sequences(table, start.width)) - before
-        ).T
+        before, after = (
+            state.model.log_likelihoods(
+                kneser_ney.equal_sequences(rows, start.width), thread_count(self.n_jobs)
+            )
+            for rows in (history[np.newaxis], table)
+        )
+        return np.exp(after - before).T
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _sequences(self, X: Any) -> Rows:
-        check_is_fitted(self)
-        vectorizer = self.vectorizer_
-        return language.sequences(vectorizer._reading_plan(), X, vectorizer._ready_vocabulary())
+    def __sklearn_is_fitted__(self) -> bool:
+        return state_of(self).model is not None
 
-    def _log_likelihoods(self, documents: Rows) -> Floats:
-        if isinstance(self._model, dict):
-            self._model = language.LanguageModel(self._model)
-        return self._model.log_likelihoods(documents, thread_count(self.n_jobs))
+    def _class_models(self) -> _ClassModels:
+        check_is_fitted(self)
+        return state_of(self)
+
+    def _restore_state(self, stored: dict[str, Any]) -> State:
+        vectorizer, classes, log_prior, model = (stored[key] for key in _ClassModels.KEYS)
+        if model["classes"] != len(classes):
+            raise ValueError("a language model does not fit its classes")
+        return _ClassModels(vectorizer, classes, log_prior, kneser_ney.LanguageModel(model))

@@ -10,25 +10,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow import _sklearn
-from fastbow.classifiers.labels import find_classes, require_two_classes
-from fastbow.engine.matrices import check_structure
-from fastbow.engine.scoring import binarized, class_sums, linear_scores
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import draft_of, shallow_copy, store_parameters
 from fastbow.engine.threads import thread_count
-from fastbow.estimators import all_or_nothing, store_parameters
+from fastbow.labels.classes import find_classes, require_two_classes
+from fastbow.sparse.csr import check_structure
+from fastbow.sparse.linear_model import LinearModel, binarized, class_sums
 
-_POSITIVE = [_sklearn.Interval(Real, 0, None, closed="neither")]
+_POSITIVE = [compat.Interval(Real, 0, None, closed="neither")]
 
 
-@_sklearn.accepts(
+@compat.accepts(
     None,
     alpha=_POSITIVE,
-    beta=[_sklearn.Interval(Real, 0, 1, closed="both")],
+    beta=[compat.Interval(Real, 0, 1, closed="both")],
     C=_POSITIVE,
     tol=_POSITIVE,
-    max_iter=[_sklearn.Interval(Integral, 1, None, closed="left")],
+    max_iter=[compat.Interval(Integral, 1, None, closed="left")],
     random_state=["random_state"],
-    n_jobs=_sklearn.N_JOBS,
+    n_jobs=compat.N_JOBS,
 )
 class NBSVM(ClassifierMixin, BaseEstimator):
     """A linear SVM on the presence of terms, each scaled by its Naive Bayes log-count ratio.
@@ -70,26 +70,24 @@ class NBSVM(ClassifierMixin, BaseEstimator):
     ) -> None:
         store_parameters(locals())
 
-    @_sklearn.checks_parameters
+    @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from rows of counts and their labels."""
-        with all_or_nothing(self):
+        with draft_of(self) as draft:
             check_structure(X)
-            X, y = validate_data(self, X, y, accept_sparse="csr")
-            self.classes_, numbers = find_classes(y)
-            require_two_classes(self.classes_)
-            weights = (
-                None if sample_weight is None else _sklearn.check_sample_weight(sample_weight, X)
-            )
+            X, y = validate_data(draft, X, y, accept_sparse="csr")
+            draft.classes_, numbers = find_classes(y)
+            require_two_classes(draft.classes_)
+            weights = compat.check_sample_weight(sample_weight, X)
             present = sp.csr_matrix(binarized(X, 0), dtype=np.float64)
             counts = class_sums(
-                present, numbers, len(self.classes_), weights, thread_count(self.n_jobs)
+                present, numbers, len(draft.classes_), weights, thread_count(self.n_jobs)
             )
 
             positives = range(len(counts)) if len(counts) > 2 else [1]
-            self.coef_ = np.empty((len(positives), X.shape[1]), order="F")
-            self.intercept_ = np.empty(len(positives))
-            self.n_iter_ = 0
+            draft.coef_ = np.empty((len(positives), X.shape[1]), order="F")
+            draft.intercept_ = np.empty(len(positives))
+            draft.n_iter_ = 0
             everywhere = counts.sum(axis=0)
             for row, positive in enumerate(positives):
                 p, q = counts[positive] + self.alpha, everywhere - counts[positive] + self.alpha
@@ -102,23 +100,25 @@ class NBSVM(ClassifierMixin, BaseEstimator):
                     C=self.C, tol=self.tol, max_iter=self.max_iter, random_state=self.random_state
                 )
                 (w,) = svm.fit(scaled, numbers == positive, weights).coef_
-                self.coef_[row] = ratios * ((1 - self.beta) * np.abs(w).mean() + self.beta * w)
-                self.intercept_[row] = self.beta * svm.intercept_[0]
-                self.n_iter_ = max(svm.n_iter_, self.n_iter_)
+                draft.coef_[row] = ratios * ((1 - self.beta) * np.abs(w).mean() + self.beta * w)
+                draft.intercept_[row] = self.beta * svm.intercept_[0]
+                draft.n_iter_ = max(svm.n_iter_, draft.n_iter_)
         return self
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Each class's score; with two classes, the score of the second."""
         check_is_fitted(self)
         check_structure(X)
-        present = binarized(validate_data(self, X, accept_sparse="csr", reset=False), 0)
-        scores = linear_scores(present, self.coef_, self.intercept_, thread_count(self.n_jobs))
+        rows, model = validate_data(self, X, accept_sparse="csr", reset=False), shallow_copy(self)
+        scores = LinearModel(model.coef_, model.intercept_, 0).scores(
+            rows, thread_count(self.n_jobs)
+        )
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[
+        scores = (model := shallow_copy(self)).decision_function(X)
+        return model.classes_[
             (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
         ]
 

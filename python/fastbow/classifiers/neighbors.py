@@ -10,16 +10,16 @@ from sklearn import neighbors
 from sklearn.metrics.pairwise import check_pairwise_arrays
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow import _sklearn
-from fastbow.engine import search
-from fastbow.engine.matrices import check_structure
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import draft_of, store_parameters
 from fastbow.engine.threads import thread_count
-from fastbow.estimators import all_or_nothing, store_parameters
+from fastbow.sparse import search
+from fastbow.sparse.csr import check_structure
 
 _METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": "squared_distance"}
 
 
-@_sklearn.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
+@compat.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
 class KNeighborsClassifier(neighbors.KNeighborsClassifier):
     """Give each row the labels that most of its nearest training rows have.
 
@@ -57,8 +57,9 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the training rows and their labels."""
         check_structure(X)
-        with all_or_nothing(self):
-            return super().fit(X, y)
+        with draft_of(self) as draft:
+            super(KNeighborsClassifier, draft).fit(X, y)
+        return self
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -66,7 +67,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         """Find each row's nearest training rows; without ``X``, each training row's others."""
         if not self._is_native(X):
             return super().kneighbors(X, n_neighbors, return_distance)
-        train, _ = _sklearn.training_set(self)
+        train, _ = compat.training_set(self)
         queries = train if X is None else validate_data(self, X, accept_sparse="csr", reset=False)
         count = self._checked_count(n_neighbors, queries.shape[0], leaves_one_out=X is None)
         queries, train = check_pairwise_arrays(queries, train)
@@ -103,7 +104,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         check_is_fitted(self)
         check_structure(X)
         return (
-            sp.issparse(_sklearn.training_set(self)[0])
+            sp.issparse(compat.training_set(self)[0])
             and (X is None or sp.issparse(X))
             and isinstance(self.effective_metric_, str)
             and self.effective_metric_ in _METRICS
@@ -127,12 +128,12 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
     def _tally_votes(self, X: Any) -> list[NDArray[Any]]:
         """For each output, the weight of each class among each row's neighbours."""
         distances, indices = self.kneighbors(X)
-        weights = _sklearn.neighbor_weights(distances, self.weights)
+        weights = compat.neighbor_weights(distances, self.weights)
         weights = np.ones(indices.shape) if weights is None else np.asarray(weights, np.float64)
         if not weights.any(axis=1).all():
             row = weights.any(axis=1).argmin()
             raise ValueError(f"All neighbors of the sample in row {row} are getting zero weights.")
-        labels = _sklearn.training_set(self)[1].reshape(self.n_samples_fit_, -1)
+        labels = compat.training_set(self)[1].reshape(self.n_samples_fit_, -1)
         rows, tallies = np.arange(len(indices))[:, np.newaxis], []
         for output, classes in enumerate(self.classes_ if self.outputs_2d_ else [self.classes_]):
             cells = rows * len(classes) + labels[indices, output]

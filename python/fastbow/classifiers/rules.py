@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fastbow.estimators import store_parameters
-from fastbow.targets import check_kinds, label_array, share_right
+from fastbow.adapter.conventions import store_parameters
+from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.labels import check_kinds, label_array, share_right
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
+from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):

@@ -1,66 +1,87 @@
 """From raw text to labels, with reasons."""
 
-from collections.abc import Iterator, Sized
-from contextlib import suppress
+from collections.abc import Sized
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from numpy.typing import NDArray
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction import text as sklearn_text
+from sklearn.base import ClassifierMixin, clone
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.metaestimators import available_if
 
-from fastbow import _sklearn
-from fastbow.classifiers import explanation, linear
-from fastbow.classifiers.batches import Learner
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import store_parameters
+from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.classifiers import explanation, linear_view
+from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_statistics
 from fastbow.classifiers.explanation import Explanation, TopFeatures
-from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
+from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.language import LanguageModelClassifier
 from fastbow.classifiers.naive_bayes import MultinomialNB
 from fastbow.classifiers.rules import RuleClassifier
-from fastbow.engine.counting import Recipe
-from fastbow.engine.scorer import scorer_state
-from fastbow.engine.scoring import LinearModel, binarized, for_each_class, linear_scores, softmax
-from fastbow.engine.sums import ClassSums, piled
-from fastbow.engine.threads import thread_count
-from fastbow.estimators import all_or_nothing, store_parameters
-from fastbow.settling import Piled, Settled, cannot_go_on
-from fastbow.targets import check_kinds, label_list, read_targets, share_right
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
+from fastbow.labels import check_kinds, label_list, read_targets, share_right
+from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
+from fastbow.models.decision_rule import Floats
+from fastbow.models.text_model import LinearTextModel, TextModel
+from fastbow.state.base import State
+from fastbow.state.batches import PendingBatches
+from fastbow.state.editable import Editable
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
-Floats = NDArray[np.float64]
-
-_SHARE = [_sklearn.Interval(Real, 0, 1, closed="both"), None]
+_SHARE = [compat.Interval(Real, 0, 1, closed="both"), None]
 
 
-def _default_vectorizer() -> Any:
+def default_vectorizer() -> Any:
     return TfidfVectorizer(token_pattern=WORDS_AND_SYMBOLS, ngram_range=(1, 2), sublinear_tf=True)
 
 
-def _default_classifier() -> Any:
+def default_classifier() -> Any:
     return MultinomialNB(alpha=0.02)
 
 
+def batch_learner(model: "TextClassifier") -> BatchLearner:
+    """The model's two parameters, with their defaults filled in."""
+    return BatchLearner(
+        default_vectorizer() if model.vectorizer is None else model.vectorizer,
+        default_classifier() if model.classifier is None else model.classifier,
+    )
+
+
+def text_model(model: "TextClassifier") -> TextModel:
+    return state_of(model).finalized.text_model(model)
+
+
 def _learns_in_batches(model: "TextClassifier") -> bool:
-    if obstacle := Learner(*model._parts()).obstacle():
+    if obstacle := batch_learner(model).obstacle():
         raise AttributeError(f"partial_fit {obstacle}.")
     return True
 
 
-@_sklearn.accepts(
+def _classifier_in_use(model: "TextClassifier") -> Any:
+    """The fitted one if there is one, or None for a Naive Bayes that is yet to be made."""
+    if isinstance(state := state_of(model), PendingBatches):
+        return None
+    classifier = model.classifier if state.classifier is None else state.classifier.value
+    return getattr(classifier, "estimator", classifier) if state.is_multilabel else classifier
+
+
+def _has_probabilities(model: "TextClassifier") -> bool:
+    return (classifier := _classifier_in_use(model)) is None or hasattr(classifier, "predict_proba")
+
+
+def _has_scores(model: "TextClassifier") -> bool:
+    return (classifier := _classifier_in_use(model)) is None or linear_view.has_scores(classifier)
+
+
+@compat.accepts(
     None,
-    vectorizer=[_sklearn.HasMethods(["fit_transform", "transform"]), None],
-    classifier=[_sklearn.HasMethods(["fit", "predict"]), None],
+    vectorizer=[compat.HasMethods(["fit_transform", "transform"]), None],
+    classifier=[compat.HasMethods(["fit", "predict"]), None],
     threshold=_SHARE,
     min_confidence=_SHARE,
 )
-class TextClassifier(ClassifierMixin, BaseEstimator):
+class TextClassifier(ClassifierMixin, StateOwner):
     """A vectorizer and a classifier as one estimator, which takes raw text and explains itself.
 
     With a fastbow vectorizer and Naive Bayes or a linear model, prediction goes from text to
@@ -82,7 +103,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     vectorizer_, classifier_ : estimators
-        The fitted copies.
+        The fitted copies. Editing, refitting or assigning either takes effect.
     classes_ : array
         The labels, in the order of the columns of scores.
     multilabel_ : bool
@@ -100,11 +121,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     (['dull'], ['so'])
     """
 
-    tuning_: Any
-    vectorizer_: Any = Settled()
-    classifier_: Any = Settled()
-    # What `partial_fit` has counted and the fitted parts do not hold.
-    _sums = Piled(ClassSums.from_state)
+    _empty_state = FittedParts()
+    vectorizer_ = FittedAttribute("vectorizer")
+    classifier_ = FittedAttribute("classifier", Editable.lend, linear_view.watched)
+    multilabel_ = FittedAttribute("is_multilabel")
+    tuning_ = FittedAttribute("tuning")
 
     def __init__(
         self,
@@ -117,24 +138,34 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         store_parameters(locals())
 
+    @property
+    def classes_(self) -> Any:
+        """The labels, in the order of the columns of scores."""
+        if (classes := state_of(self).known.classes) is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'classes_'")
+        return classes
+
+    @classes_.setter
+    def classes_(self, classes: Any) -> None:
+        swap_state(self, state_of(self).replace(labels=classes))
+        if self.classes_ is not classes:
+            self.classifier_.classes_ = classes
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of a default part, such as ``classifier__alpha``, work too."""
-        for part, make in (
-            ("vectorizer", _default_vectorizer),
-            ("classifier", _default_classifier),
-        ):
+        for part, make in (("vectorizer", default_vectorizer), ("classifier", default_classifier)):
             is_addressed = any(name.startswith(f"{part}__") for name in params)
             if is_addressed and params.get(part, getattr(self, part)) is None:
                 params[part] = make()
         return super().set_params(**params)
 
-    @_sklearn.checks_parameters
+    @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from texts and their labels."""
         targets = read_targets(y)
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             require_one_each(len(X), len(targets.values))
-        vectorizer, classifier = map(clone, self._parts())
+        vectorizer, classifier = map(clone, batch_learner(self)[:2])
         if isinstance(classifier, TextClassifier | LanguageModelClassifier | RuleClassifier):
             raise ValueError(
                 f"{type(classifier).__name__} takes raw text itself, so use it on its own."
@@ -147,81 +178,69 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         else:
             classes = find_classes(targets.values)[0]
             require_two_classes(classes)
+        parts = FittedParts(vectorizer, None, classes, targets.is_multilabel, targets.were_lists)
+        parts.rule(self).check(len(classes))
 
-        with all_or_nothing(self):
-            self._start(classes, targets.is_multilabel, targets.were_lists)
-            self._check_decisions()
-            rows = vectorizer.fit_transform(X, targets.values)
-            require_one_each(rows.shape[0], len(targets.values))
-            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-            classifier.fit(rows, targets.values, **weights)
-            linear.arrange_by_term(classifier)
-            stacked = linear.one_against_rest(classifier) if self.multilabel_ else None
-            self._label_models: Any = stacked and tuple(stacked)
-            self.vectorizer_, self.classifier_ = vectorizer, classifier
+        rows = vectorizer.fit_transform(X, targets.values)
+        require_one_each(rows.shape[0], len(targets.values))
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        classifier.fit(rows, targets.values, **weights)
+        linear_view.arrange_weights(classifier)
+        swap_state(self, parts.replace(classifier=linear_view.watched(classifier)))
         return self
 
     @available_if(_learns_in_batches)
-    @_sklearn.checks_parameters
+    @compat.checks_parameters
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """With Naive Bayes, learn from one more batch what one ``fit`` on them all would.
 
         A batch may bring new terms and new classes, so ``classes`` is not needed and not used.
+        A batch is refused if a parameter that decides its counts has changed since the last.
 
         >>> model = TextClassifier().partial_fit(["red kite"], ["bird"])
         >>> model.partial_fit(["red fox"], ["mammal"]).predict(["a fox"]).tolist()
         ['mammal']
         """
-        if not (labels := label_list(y)) and isinstance(X, Sized) and not len(X):
+        state, learner, labels = state_of(self), batch_learner(self), label_list(y)
+        if not labels and isinstance(X, Sized) and not len(X):
+            if isinstance(state, PendingBatches) and state.known.is_as_learned():
+                # There is nothing to count, but changed parameters take effect.
+                learner.counter(state.batches)
+                swap_state(self, learner.pending(state.batches[:-1], state.batches[-1]))
             return self
         targets = read_targets(labels)
-        if targets.is_multilabel or vars(self).get("multilabel_"):
+        if targets.is_multilabel or state_of(self).known.is_multilabel:
             raise ValueError("partial_fit takes one label for each text, not multilabel targets.")
-        learner, earlier = Learner(*self._parts()), self._sums
-        if not earlier and "classifier_" in vars(self):
-            if (fitted := Learner(self.vectorizer_, self.classifier_)).obstacle():
-                raise cannot_go_on("it was of another kind of model")
-            earlier = (fitted.sums_so_far(),)
-        classes, numbers = find_classes(targets.values)
-        known = self.classes_ if earlier else classes
-        check_kinds([*known.tolist(), *classes.tolist()])
-        sums = learner.sums_of(X, classes, numbers, sample_weight)
-        pile = piled(earlier, sums, learner.merge)
-        with all_or_nothing(self):
-            self._start(np.union1d(known, classes))
-            self._sums = pile
+        earlier, (found, numbers) = earlier_batches(state), find_classes(targets.values)
+        check_kinds([*(self.classes_.tolist() if earlier else ()), *found.tolist()])
+        weights = compat.check_sample_weight(sample_weight, numbers)
+        newest = learner.counter(earlier).count(X, found, numbers, weights)
+        swap_state(self, learner.pending(earlier, newest))
         return self
 
     def predict(self, X: Any) -> Any:
         """The label of each text; for multilabel targets, its labels."""
-        model = self._linear_model()
-        if self._takes_the_best():
-            if model is None:
-                return self.classifier_.predict(self.vectorizer_.transform(X))
-            return self.classes_[self._class_scores(X, model).argmax(axis=1)]
-        # Abstaining reads the texts a second time.
-        X = list(X) if isinstance(X, Iterator) and self.min_confidence is not None else X
-        return self._labels(X, self._confidences(X, model))
+        return text_model(self).labels(X)
 
     def confidences(self, X: Any) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.
 
         It is the probability if the classifier has one, and otherwise the softmax of its scores.
         """
-        return self._confidences(X, self._linear_model())
+        return text_model(self).confidences(X)
 
-    @available_if(lambda self: self.classifier is None or hasattr(self.classifier, "predict_proba"))
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class."""
         return self.confidences(X)
 
-    @available_if(lambda self: self.classifier is None or linear.has_scores(self.classifier))
+    @available_if(_has_scores)
     def decision_function(self, X: Any) -> Floats:
         """Each class's score; with two classes, the margin of the second."""
-        if (model := self._linear_model()) is None:
-            return self.classifier_.decision_function(self.vectorizer_.transform(X))
-        scores = self._class_scores(X, model)
-        return scores[:, 1] - scores[:, 0] if self._is_binary() else scores
+        if not isinstance(model := text_model(self), LinearTextModel):
+            return self.classifier_.decision_function(model.features.rows(X))
+        scores, is_binary = model.scores(X), len(model.classes) == 2 and not self.multilabel_
+        return scores[:, 1] - scores[:, 0] if is_binary else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of texts whose label, or whole set of labels, is right. Abstaining is wrong."""
@@ -232,43 +251,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         With ``label``, explain that class against the best of the others.
         """
-        model = self._explained_model()
-        if isinstance(text, list) and getattr(self.vectorizer_, "analyzer", "word") in (
-            "word",
-            "char",
-            "char_wb",
-        ):
-            raise ValueError("explain takes one text, not a list of them.")
-        scores = self._class_scores([text], model)[0]
-        winners, abstains = self._decide([text], self._confidences([text], model))
-        winner = int(scores.argmax() if self.threshold is None else winners[0])
-        if label is not None:
-            if label not in self.classes_.tolist():
-                raise ValueError(f"{label!r} is not among the classes: {self.classes_.tolist()}.")
-            winner = self.classes_.tolist().index(label)
-        rival = None
-        if not self.multilabel_:
-            rival = next(int(at) for at in np.argsort(-scores, kind="stable") if at != winner)
-        prior, contributions, unknown = explanation.shares(
-            self.vectorizer_, model, text, len(scores), winner, rival
-        )
-        return Explanation(
-            label=self.classes_.tolist()[winner],
-            runner_up=None if rival is None else self.classes_.tolist()[rival],
-            margin=float(scores[winner] - (0 if rival is None else scores[rival])),
-            prior=prior,
-            contributions=contributions,
-            unknown=unknown,
-            abstains=bool(abstains[0]),
-            threshold=self.threshold,
-        )
+        return explanation.explain(*self._explained_parts(), text, label)
 
     def top_features(self, n: int = 10) -> TopFeatures:
         """Give each class's ``n`` terms that weigh most for it over its closest rival."""
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
-        weights, labels = self._explained_model().weights, self.classes_.tolist()
-        return explanation.top_features(self.vectorizer_, weights, labels, self.multilabel_, n)
+        return explanation.top_features(*self._explained_parts(), n)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -276,163 +265,21 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The batches so far may make no model, and still be worth keeping.
-        with suppress(ValueError):
-            self._settle()
-        state = dict(super().__getstate__())
-        if state.pop("_sums", None):
-            state["_sums"] = Learner(*self._parts()).merge(self._sums).state()
-        return state
+    def __sklearn_is_fitted__(self) -> bool:
+        return state_of(self).known.classes is not None
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"_word_terms": []} | state)
-        if "_sums" in state:
-            is_merged = isinstance(stored := state["_sums"], dict)
-            self._sums = (ClassSums.from_state(stored),) if is_merged else self._sums
-
-    def _parts(self) -> tuple[Any, Any]:
-        return (
-            _default_vectorizer() if self.vectorizer is None else self.vectorizer,
-            _default_classifier() if self.classifier is None else self.classifier,
-        )
-
-    def _start(
-        self, classes: NDArray[Any], is_multilabel: bool = False, gives_lists: bool = False
-    ) -> None:
-        """Forget the earlier fit."""
-        for name in ("vectorizer_", "classifier_", "tuning_", "_sums"):
-            self.__dict__.pop(name, None)
-        self.classes_, self.multilabel_ = classes, is_multilabel
-        self._gives_label_lists = gives_lists
-        self._label_models = None
-        self._word_terms: list[Floats] = []
-
-    def _settle(self) -> None:
-        if "classifier_" not in self.__dict__ and (pile := self._sums):
-            learner = Learner(*self._parts())
-            self._sums = (sums := learner.merge(pile),)
-            self.vectorizer_, self.classifier_ = learner.fitted(sums)
-            if sums.is_summed and (sums.terms is None or self.vectorizer_._sums):
-                self._sums = ()
-
-    def _takes_the_best(self) -> bool:
-        return self.threshold is None and self.min_confidence is None and not self.multilabel_
-
-    def _is_binary(self) -> bool:
-        return len(self.classes_) == 2 and not self.multilabel_
-
-    def _check_decisions(self) -> None:
-        """They are read on every call, so they can be changed without fitting again."""
-        for name in ("threshold", "min_confidence"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
-                raise ValueError(f"{name} must be from 0 to 1, or None, not {value!r}.")
-        if self.threshold is not None and not (self.multilabel_ or self._is_binary()):
-            raise ValueError(
-                f"threshold needs two classes or multilabel targets, but there are "
-                f"{len(self.classes_)} classes. To abstain when unsure, set min_confidence."
-            )
-        if self.min_confidence is not None and self.multilabel_:
-            raise ValueError("A multilabel model may already give no label: set threshold instead.")
-
-    def _linear_model(self) -> LinearModel | None:
-        self._settle()
-        if "classifier_" not in self.__dict__:
-            raise NotFittedError("This TextClassifier is not fitted yet. Call fit(texts, labels).")
-        if self.multilabel_:
-            return LinearModel(*self._label_models) if self._label_models else None
-        return linear.linear_model(self.classifier_)
-
-    def _explained_model(self) -> LinearModel:
-        if (model := self._linear_model()) is None:
+    def _explained_parts(self) -> tuple[LinearTextModel, Any]:
+        parts = state_of(self).finalized
+        if not isinstance(model := parts.text_model(self), LinearTextModel):
             raise ValueError(
                 "Only Naive Bayes and linear models with a weight for each class and term, such as "
                 f"LinearSVC or LogisticRegression, can be explained; not {self.classifier_!r}."
             )
-        return model
+        return model, parts.vectorizer
 
-    def _recipe(self) -> Recipe | None:
-        return self.vectorizer_._recipe() if hasattr(self.vectorizer_, "_recipe") else None
-
-    def _scores(self, X: Any, model: LinearModel) -> Floats:
-        if (recipe := self._recipe()) is not None:
-            return recipe.scores(X, model)
-        rows = binarized(sp.csr_array(self.vectorizer_.transform(X)), model.binarize)
-        parts = self.vectorizer_, self.classifier_
-        threads = min(thread_count(getattr(part, "n_jobs", None) or None) for part in parts)
-        return linear_scores(rows, model.weights, model.intercepts, threads)
-
-    def _class_scores(self, X: Any, model: LinearModel) -> Floats:
-        return for_each_class(self._scores(X, model), len(self.classes_))
-
-    def _is_softmax(self, model: LinearModel | None) -> bool:
-        """Whether the confidences follow from the linear model's scores."""
-        has_probabilities = hasattr(self.classifier_, "predict_proba")
-        return model is not None and (
-            not has_probabilities or linear.scores_are_log_odds(self.classifier_)
-        )
-
-    def _scorer(self) -> dict[str, Any] | None:
-        """The state of a `Scorer` that gives the same answers, if there is one."""
-        model, vectorizer = self._linear_model(), self.vectorizer_
-        if model is None or not self._takes_the_best() or not self._is_softmax(model):
-            return None
-        if (recipe := self._recipe()) is None:
-            return None
-        has_terms = recipe.columns.known_terms is not None
-        vocabulary = vectorizer._ready_vocabulary() if has_terms else None
-        return scorer_state(recipe, vocabulary, model, self.classes_)
-
-    def _answers(self, X: Any) -> tuple[Any, Floats]:
-        """What ``predict`` and ``confidences`` give, in one pass over the texts where it can be."""
-        model = self._linear_model()
-        if model is None or not self._is_softmax(model):
-            return self.predict(X), self.confidences(X)
-        if not self._takes_the_best():
-            confidences = self._confidences(X, model)
-            return self._labels(X, confidences), confidences
-        scores = self._class_scores(X, model)
-        return self.classes_[scores.argmax(axis=1)], softmax(scores)
-
-    def _confidences(self, X: Any, model: LinearModel | None) -> Floats:
-        if model is not None and self._is_softmax(model):
-            scores = self._class_scores(X, model)
-        elif hasattr(self.classifier_, "predict_proba"):
-            return self.classifier_.predict_proba(self.vectorizer_.transform(X))
-        else:
-            margins = self.classifier_.decision_function(self.vectorizer_.transform(X))
-            scores = for_each_class(margins, len(self.classes_))
-        return expit(scores) if self.multilabel_ else softmax(scores)
-
-    def _labels(self, X: Any, confidences: Floats) -> Any:
-        self._check_decisions()
-        if self.multilabel_:
-            chosen = self._reaches_threshold(confidences)
-            if self._gives_label_lists:
-                return [self.classes_[row].tolist() for row in chosen]
-            return chosen.astype(np.int64)
-        winners, abstains = self._decide(X, confidences)
-        if self.min_confidence is None:
-            return self.classes_[winners]
-        labels = [*self.classes_.tolist(), self.abstain_label]
-        is_uniform = type(labels[0]) is type(labels[-1])
-        return np.array(labels, None if is_uniform else object)[np.where(abstains, -1, winners)]
-
-    def _reaches_threshold(self, confidences: Floats) -> NDArray[np.bool_]:
-        return confidences > 0.5 if self.threshold is None else confidences >= self.threshold
-
-    def _decide(self, X: Any, confidences: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each text's class number, and whether to abstain."""
-        winners = confidences.argmax(axis=1)
-        if self._is_binary():
-            winners = self._reaches_threshold(confidences[:, 1]).astype(np.intp)
-        if self.min_confidence is None:
-            return winners, np.zeros(len(winners), bool)
-        is_unsure = confidences[np.arange(len(winners)), winners] < self.min_confidence
-        if not isinstance(self.vectorizer_, sklearn_text.CountVectorizer):
-            return winners, is_unsure
-        if not self._word_terms:
-            self._word_terms[:] = [explanation.word_terms(self.vectorizer_)]
-        known_words = self._scores(X, LinearModel(self._word_terms[0], np.zeros(1)))[:, 0]
-        return winners, is_unsure | (known_words == 0)
+    def _restore_state(self, stored: dict[str, Any]) -> State:
+        learner, batches = batch_learner(self), stored.get("_sums")
+        statistics = restored_statistics(batches, learner) if batches else None
+        if statistics and stored.get("classifier_") is None and not learner.obstacle():
+            return learner.pending((), statistics)
+        return FittedParts.from_state(stored, statistics)

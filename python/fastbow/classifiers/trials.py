@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from sklearn.svm import LinearSVC
 
+from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.classifiers.naive_bayes import ComplementNB, MultinomialNB
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.neighbors import KNeighborsClassifier
 from fastbow.classifiers.presets import KNN
-from fastbow.display import Displayed, Table
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS
+from fastbow.display.tables import Displayed, Table
 
 FEATURES: dict[str, dict[str, Any]] = {
     "words": {},
@@ -78,24 +78,9 @@ class Trials(Displayed, list[dict[str, Any]]):
     scoring = "accuracy"
     validation = ""
 
-    def _state(self) -> dict[str, Any]:
-        """Plain data, without the times, which differ from run to run."""
-        rows = [{key: value for key, value in row.items() if key != "seconds"} for row in self]
-        return {"rows": rows, "scoring": self.scoring, "validation": self.validation}
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> "Trials":
-        # Some files of version 1 have this other name for log-tfidf.
-        trials = cls(
-            row | {"weighting": "log-tfidf"} if row["weighting"] == "tf-idf" else row
-            for row in state["rows"]
-        )
-        trials.scoring, trials.validation = state["scoring"], state["validation"]
-        return trials
-
     def plot(self, setting: str | None = None, ax: Any = None) -> Any:
         """Draw the validation score against a column; by default, the best model's setting."""
-        from fastbow import plots
+        from fastbow.display import plots
 
         setting = setting or SETTINGS[self[0]["model"]]
         series: dict[str, dict[Any, float]] = defaultdict(dict)
@@ -129,3 +114,17 @@ class Trials(Displayed, list[dict[str, Any]]):
             "seconds",
         )
         yield Table(header, rows, "rlrrlllr")
+
+
+def trials_state(trials: Trials) -> dict[str, Any]:
+    return {"rows": list(trials), "scoring": trials.scoring, "validation": trials.validation}
+
+
+def trials_from_state(state: dict[str, Any]) -> Trials:
+    # Some files of version 1 have this other name for log-tfidf.
+    trials = Trials(
+        row | {"weighting": "log-tfidf"} if row["weighting"] == "tf-idf" else row
+        for row in state["rows"]
+    )
+    trials.scoring, trials.validation = state["scoring"], state["validation"]
+    return trials

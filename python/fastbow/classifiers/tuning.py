@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.classifiers.labels import find_classes, require_one_each, require_two_classes
+from fastbow.analysis.containers import one_column, python_objects
 from fastbow.classifiers.presets import WEIGHTINGS
 from fastbow.classifiers.text import TextClassifier
 from fastbow.classifiers.trials import FEATURES, Candidate, Trials
 from fastbow.classifiers.validation import Validator, held_out_masks
-from fastbow.engine.containers import one_column, python_objects
 from fastbow.engine.progress import progress_bar
-from fastbow.targets import read_targets
+from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
+from fastbow.labels.targets import read_targets, require_ordered
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 # Below this many texts one split is too noisy, and cross-validation is cheap.
@@ -31,8 +31,8 @@ _FOLDS = 5
 _SHORT_TEXT = 500
 _SMALL_CORPUS = 2_000_000
 
-# An SVM's work is its stored values times its binary problems. It may spend the work of
-# this many fits on word 1-2-grams, and enough more to match the time of vectorizing them.
+# The work of one SVM fit is the matrix's stored values times the number of binary problems. The
+# budget is this many fits on word 1-2-grams, plus about the time that vectorizing those takes.
 _BUDGET_IN_FITS = 4
 _BUDGET_PER_VALUE = 20
 _LEAST_BUDGET = 400_000_000
@@ -56,11 +56,11 @@ class _Search:
         self.scores: dict[Candidate, float] = {}
 
     def leader(self) -> Candidate:
-        """Of equals, the first tried, which is the simplest."""
+        """Return the best candidate. A tie goes to the first tried, which is the simplest."""
         return max(self.scores, key=self.scores.__getitem__)
 
     def candidates(self) -> Iterator[Candidate]:
-        """Each is scored before the next is chosen."""
+        """Yield candidates. The caller scores each one, and that guides the choice of the next."""
         counts = self.validator.counts
         for features in self.features:
             if counts(features) is not None:
@@ -78,9 +78,8 @@ class _Search:
         budget = max(values * (_BUDGET_IN_FITS * self.problems + _BUDGET_PER_VALUE), _LEAST_BUDGET)
         for candidate in self._costly(ranked, smallest):
             is_svm = candidate.model in ("LinearSVC", "NBSVM")
-            work = (
-                is_svm * counts(candidate.features).nnz * self.problems * len(self.validator.masks)
-            )
+            fits = self.problems * len(self.validator.masks) if is_svm else 0
+            work = fits * counts(candidate.features).nnz
             if work <= budget and candidate not in self.scores:
                 budget -= work
                 yield candidate
@@ -89,7 +88,7 @@ class _Search:
         yield Candidate(smallest, "binary", "NBSVM", 1)
         for features in ranked:
             yield Candidate(features, "log-tfidf", "LinearSVC", 1)
-            # NBSVM is made for two classes. With more, it goes on only if it leads.
+            # NBSVM is made for two classes. With more, it is tried again only if it leads.
             if self.problems == 1 or self.leader().model == "NBSVM":
                 yield Candidate(features, "binary", "NBSVM", 1)
         best = self.leader()
@@ -120,7 +119,7 @@ def tune(
     texts, labels
         As for :meth:`TextClassifier.fit`.
     cv : int, default=None
-        The number of stratified folds to cross-validate on.
+        The number of stratified folds to cross-validate on, at most one for each text.
     validation_size : float, default=None
         The share of each class to hold out in one split. If neither is given, it is 0.2,
         or for under 2,000 texts there are five folds.
@@ -144,10 +143,13 @@ def tune(
     (['-'], 1.0)
     """
     _check_arguments(cv, validation_size, scoring)
+    require_ordered(texts, "texts", allows_set=True)
     texts = list(python_objects(one_column(texts, rows_may_be_documents=False)))
     labels = list(labels) if isinstance(labels, Iterator) else labels
     targets = read_targets(labels).values
     require_one_each(len(texts), len(targets))
+    if cv is not None and cv > len(texts):
+        raise ValueError(f"cv={cv} is more folds than there are texts: {len(texts):,}.")
     if targets.ndim == 1:
         classes, targets = find_classes(targets)
         require_two_classes(classes)
@@ -160,9 +162,8 @@ def tune(
     is_short = size <= max(_SHORT_TEXT * len(texts), _SMALL_CORPUS)
     features = [name for name in FEATURES if is_short or not name.startswith("characters")]
     options: dict[str, Any] = {"missing": missing, "n_jobs": n_jobs}
-    search = _Search(
-        Validator(texts, targets, masks, scoring, random_state, options), features, problems
-    )
+    validator = Validator(texts, targets, masks, scoring, random_state, options)
+    search = _Search(validator, features, problems)
     if progress is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
@@ -170,19 +171,17 @@ def tune(
     with progress_bar(progress, None, " candidates") as report:
         for candidate in search.candidates():
             start = time.perf_counter()
-            if (score := search.validator.score(candidate)) is not None:
+            if (score := validator.score(candidate)) is not None:
                 search.scores[candidate] = score
                 trials.append(candidate.row(score, time.perf_counter() - start))
             if report:
                 report(1)
         if not trials:
-            raise search.validator.failure or ValueError("The training parts have no terms.")
+            raise validator.failure or ValueError("The training parts have no terms.")
         best = search.leader()
-        del search
-        cut_offs: dict[str, Any] = {"min_df": best.min_df, "max_df": best.max_df}
-        vectorizer = TfidfVectorizer(
-            **FEATURES[best.features], **WEIGHTINGS[best.weighting], **cut_offs, **options
-        )
+        del search, validator
+        options |= FEATURES[best.features] | WEIGHTINGS[best.weighting]
+        vectorizer = TfidfVectorizer(min_df=best.min_df, max_df=best.max_df, **options)
         model = TextClassifier(vectorizer, best.classifier(random_state, n_jobs)).fit(texts, labels)
 
     trials.sort(key=lambda row: -row["score"])
@@ -192,16 +191,10 @@ def tune(
     return model
 
 
-def _check_arguments(cv: Any, validation_size: Any, scoring: str) -> None:
-    if cv is not None and (
-        not isinstance(cv, Integral) or int(cv) < 2 or validation_size is not None
-    ):
+def _check_arguments(cv: Any, share: Any, scoring: str) -> None:
+    if cv is not None and not (isinstance(cv, Integral) and int(cv) >= 2 and share is None):
         raise ValueError(f"cv must be 2 or more folds, without validation_size, not {cv!r}.")
-    if validation_size is not None and not (
-        isinstance(validation_size, Real) and 0 < float(validation_size) < 1
-    ):
-        raise ValueError(
-            f"validation_size must be a share between 0 and 1, not {validation_size!r}."
-        )
+    if share is not None and not (isinstance(share, Real) and 0 < float(share) < 1):
+        raise ValueError(f"validation_size must be a share between 0 and 1, not {share!r}.")
     if scoring not in ("accuracy", "f1_macro"):
         raise ValueError(f'scoring must be "accuracy" or "f1_macro", not {scoring!r}.')

@@ -1,6 +1,7 @@
 """Scoring candidates on held-out texts, with each set of features vectorized once."""
 
 import warnings
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,16 @@ from sklearn.multiclass import OneVsRestClassifier
 from fastbow import metrics
 from fastbow.classifiers.presets import WEIGHTINGS
 from fastbow.classifiers.trials import FEATURES, Candidate
-from fastbow.engine.matrices import document_frequencies
+from fastbow.sparse.csr import document_frequencies
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.tfidf import TfidfTransformer
 
 Mask = NDArray[np.bool_]
+_EXPECTED_IN_FOLDS = "Label .* is present in all|The number of unique classes"
 
 
 def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: int) -> list[Mask]:
-    """For each fold, the texts that it holds out. Every class stays in every training part."""
+    """Mark the texts that each fold holds out. Every class stays in every training part."""
     # Multilabel texts are stratified by their whole set of labels.
     _, strata, sizes = np.unique(targets, axis=0, return_inverse=True, return_counts=True)
     strata = strata.ravel()
@@ -43,24 +45,22 @@ def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: in
     return masks
 
 
+@dataclass
 class Validator:
-    def __init__(
-        self,
-        texts: Any,
-        targets: NDArray[Any],
-        masks: list[Mask],
-        scoring: str,
-        seed: int,
-        options: dict[str, Any],
-    ) -> None:
-        self.texts, self.targets, self.masks = texts, targets, masks
-        self.scoring, self.seed, self.options = scoring, seed, options
-        self.failure: ValueError | None = None
-        self._counts: dict[str, Any] = {}
-        self._last: tuple[Any, list[Any]] = (None, [])
+    """Scores candidates on the texts that each of ``masks`` holds out."""
+
+    texts: Any
+    targets: NDArray[Any]
+    masks: list[Mask]
+    scoring: str
+    seed: int
+    options: dict[str, Any]
+    failure: ValueError | None = None
+    _counts: dict[str, Any] = field(default_factory=dict)
+    _last_folds: dict[Any, list[Any]] = field(default_factory=dict)
 
     def counts(self, features: str) -> Any:
-        """The counts of all the texts, or None if they have no such features."""
+        """Return the counts of all the texts, or None if they have no such features."""
         if features not in self._counts:
             vectorizer = CountVectorizer(dtype=np.float64, **FEATURES[features], **self.options)
             try:
@@ -72,7 +72,7 @@ class Validator:
         return self._counts[features]
 
     def score(self, candidate: Candidate) -> float | None:
-        """None if some fold has too few terms or texts for it."""
+        """Score a candidate, or return None if some fold has too few terms or texts for it."""
         truths, predictions = [], []
         for mask, parts in zip(self.masks, self._folds(candidate), strict=True):
             if parts is None or (candidate.model == "kNN" and candidate.value > parts[0].shape[0]):
@@ -81,9 +81,7 @@ class Validator:
             model = OneVsRestClassifier(model) if self.targets.ndim == 2 else model
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.filterwarnings(
-                    "ignore", "Label .* is present in all|The number of unique classes"
-                )
+                warnings.filterwarnings("ignore", _EXPECTED_IN_FOLDS)
                 predictions.append(model.fit(parts[0], self.targets[~mask]).predict(parts[1]))
             truths.append(self.targets[mask])
         truth, prediction = np.concatenate(truths), np.concatenate(predictions)
@@ -93,24 +91,21 @@ class Validator:
 
     def _folds(self, candidate: Candidate) -> list[Any]:
         key = (candidate.features, candidate.min_df, candidate.max_df, candidate.weighting)
-        if self._last[0] != key:
-            self._last = (None, [])
-            self._last = (key, [self._fold(candidate, mask) for mask in self.masks])
-        return self._last[1]
+        if key not in self._last_folds:
+            self._last_folds.clear()
+            self._last_folds[key] = [self._fold(candidate, mask) for mask in self.masks]
+        return self._last_folds[key]
 
     def _fold(self, candidate: Candidate, mask: Mask) -> tuple[Any, Any] | None:
-        """The rows that a vectorizer fitted on the training part alone would give."""
+        """Return the rows that a vectorizer fitted on the training part alone would give."""
         counts = self.counts(candidate.features)
         train, held_out = counts[~mask], counts[mask]
         frequencies = document_frequencies(train)
-        is_kept = (frequencies >= candidate.min_df) & (
-            frequencies <= candidate.max_df * train.shape[0]
-        )
+        most = candidate.max_df * train.shape[0]
+        is_kept = (frequencies >= candidate.min_df) & (frequencies <= most)
         if not is_kept.any():
             return None
-        transformer = TfidfTransformer(
-            n_jobs=self.options.get("n_jobs"), **WEIGHTINGS[candidate.weighting]
-        )
         train, held_out = train[:, is_kept], held_out[:, is_kept]
-        transformer.fit(train)
+        weighting = WEIGHTINGS[candidate.weighting]
+        transformer = TfidfTransformer(n_jobs=self.options["n_jobs"], **weighting).fit(train)
         return transformer.transform(train, copy=False), transformer.transform(held_out, copy=False)

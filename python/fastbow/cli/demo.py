@@ -26,6 +26,7 @@ _LIBRARIES = {"fastbow": fastbow, "scikit-learn": _SCIKIT_LEARN, "pure Python": 
 _ROUNDS = 3
 _QUERIES = 100
 _TOLERANCE = 1e-12
+Passages = list[Passage]
 
 
 def run() -> None:
@@ -34,6 +35,7 @@ def run() -> None:
         raise click.ClickException("This Python comes without its standard library's source.")
     train = [passage for number, passage in enumerate(passages) if number % 5]
     test = passages[::5]
+    queries = test[:: max(len(test) // _QUERIES, 1)]
     megabytes = sum(len(passage.text.encode()) for passage in passages) / 1e6
     click.echo(
         f"{len(passages):,} passages ({megabytes:.1f} MB) of Python's standard library, "
@@ -42,7 +44,7 @@ def run() -> None:
         f"SIMD: {engine.simd_level()}. Best of {_ROUNDS} runs.\n"
     )
 
-    runs = {name: _Run(library, train, test) for name, library in _LIBRARIES.items()}
+    runs = {name: _Run(library, train, test, queries) for name, library in _LIBRARIES.items()}
     ours = runs["fastbow"]
     for name, other in runs.items():
         if step := ours.first_difference(other):
@@ -58,17 +60,13 @@ def run() -> None:
     best = ours.cosines.max(axis=1)
     for query in np.argsort(-best, kind="stable")[:3]:
         match = train[ours.cosines[query].argmax()]
-        click.echo(f"  {best[query]:.2f}  {_queries(test)[query].place}  ~  {match.place}")
-
-
-def _queries(test: list[Passage]) -> list[Passage]:
-    return test[:: max(len(test) // _QUERIES, 1)]
+        click.echo(f"  {best[query]:.2f}  {queries[query].place}  ~  {match.place}")
 
 
 class _Run:
     """The job's results and times with one library."""
 
-    def __init__(self, library: Any, train: list[Passage], test: list[Passage]) -> None:
+    def __init__(self, library: Any, train: Passages, test: Passages, queries: Passages) -> None:
         self.seconds: dict[str, float] = {}
         texts, held_out = [p.text for p in train], [p.text for p in test]
         vectorizer = library.TfidfVectorizer(ngram_range=(1, 2))
@@ -77,8 +75,8 @@ class _Run:
         self.rows = self._time("vectorize", lambda: vectorizer.fit_transform(texts))
         self._time("train", lambda: model.fit(self.rows, packages))
         self.labels = self._time("classify", lambda: model.predict(vectorizer.transform(held_out)))
-        queries = vectorizer.transform([p.text for p in _queries(test)])
-        cosines = self._time("find similar", lambda: library.cosine_similarity(queries, self.rows))
+        asked = vectorizer.transform([p.text for p in queries])
+        cosines = self._time("find similar", lambda: library.cosine_similarity(asked, self.rows))
         self.seconds["in all"] = sum(self.seconds.values())
         self.cosines = np.asarray(cosines)
         self.terms = list(vectorizer.get_feature_names_out())
@@ -103,7 +101,7 @@ class _Run:
 
 
 def as_matrix(rows: Any, width: int) -> Any:
-    """The reference's rows as a SciPy matrix."""
+    """Turn the pure-Python reference's rows into a SciPy matrix."""
     if sp.issparse(rows):
         return rows
     values = [value for row in rows for value in row.values()]
@@ -113,12 +111,9 @@ def as_matrix(rows: Any, width: int) -> Any:
 
 
 def _show_times(runs: dict[str, _Run]) -> None:
-    ours, *others = runs.values()
-    first, *names = runs
+    (first, *names), (ours, *others) = runs, runs.values()
     click.echo(f"{'':14}{first:>10}" + "".join(f"{name:>21}" for name in names))
     for step, seconds in ours.seconds.items():
-        cells = (
-            f"{other.seconds[step] * 1000:10.1f} ms {other.seconds[step] / seconds:6.1f}x"
-            for other in others
-        )
+        theirs = (other.seconds[step] for other in others)
+        cells = (f"{taken * 1000:10.1f} ms {taken / seconds:6.1f}x" for taken in theirs)
         click.echo(f"{step:14}{seconds * 1000:7.1f} ms{''.join(cells)}")

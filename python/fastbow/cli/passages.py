@@ -29,7 +29,7 @@ class Passage(NamedTuple):
 
 
 def standard_library_passages() -> list[Passage]:
-    """Passages of twenty lines that are not blank, each labelled with its package."""
+    """Cut passages of twenty lines that are not blank, each labelled with its package."""
     root = Path(sysconfig.get_path("stdlib"))
     passages = []
     for package in PACKAGES:

@@ -5,24 +5,23 @@
 120
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastbow.lazy import load_name
-
 if TYPE_CHECKING:
-    from fastbow.corpus.jobs.evaluating import evaluate
     from fastbow.corpus.jobs.predicting import predict
     from fastbow.corpus.jobs.shards import Shards
+    from fastbow.corpus.jobs.streamed_evaluation import evaluate
     from fastbow.corpus.jobs.training import train
     from fastbow.corpus.jobs.vectorizing import vectorize
     from fastbow.corpus.reading import Corpus, read
 
 __all__ = ["Corpus", "Shards", "evaluate", "predict", "read", "train", "vectorize"]
 
-_HOMES = {
+_MODULES = {
     "Corpus": "reading",
     "Shards": "jobs.shards",
-    "evaluate": "jobs.evaluating",
+    "evaluate": "jobs.streamed_evaluation",
     "predict": "jobs.predicting",
     "read": "reading",
     "train": "jobs.training",
@@ -31,7 +30,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    return load_name(__name__, _HOMES, name)
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

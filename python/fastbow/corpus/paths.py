@@ -1,4 +1,4 @@
-"""From the paths that a user gives to a reader for each."""
+"""Finding the files behind the paths that a user gives, and choosing a reader for each."""
 
 import errno
 import glob
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import PurePath
 
@@ -19,17 +20,18 @@ from fastbow.corpus.formats.layout import looks_like_a_table
 from fastbow.corpus.formats.lines import LABEL_PREFIX
 from fastbow.corpus.formats.source import Options, Source, listed
 
-_EXTENSIONS = {
+STDIN_NAME = "standard input"
+EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
 }
 
 
 def sources(given: str, options: Options, keep: Callable[[str], None]) -> Iterator[Source]:
-    """``keep`` is told of each temporary file, which it must delete in the end."""
+    """Open one path. ``keep`` is told of each temporary file, and must delete it in the end."""
     if given == "-":
-        yield _file("standard input", _spooled(None, keep), options)
+        yield _file(STDIN_NAME, _spooled(None, keep), options)
         return
     path = given if os.path.lexists(given) else os.path.expanduser(given)
     matches = [path] if os.path.lexists(path) else _matches(path)
@@ -53,7 +55,7 @@ def _folder(path: str, options: Options) -> Iterator[Source]:
     inside = files_under(path)
     tables = [name for name in inside if _format_by_name(name)]
     others = [name for name in inside if not _format_by_name(name)]
-    # One table and its README, side by side, are not two documents.
+    # A table beside its README is read as a table, and not as one of two documents.
     is_pair = len(tables) == len(others) == 1 and "/" not in tables[0] + others[0]
     if options.format is None and len(tables) <= len(others) and not is_pair:
         yield Folder(path, path, options)
@@ -66,9 +68,8 @@ def _folder(path: str, options: Options) -> Iterator[Source]:
 
 
 def _file(name: str, path: str, options: Options) -> Source:
-    kind = (
-        options.format or _format_by_name(name) or _format_by_content(Source(name, path, options))
-    )
+    kind = options.format or _format_by_name(name)
+    kind = kind or _format_by_content(Source(name, path, options))
     module, reader = READERS[kind].split(".")
     return getattr(import_module(f"fastbow.corpus.formats.{module}"), reader)(name, path, options)
 
@@ -76,7 +77,7 @@ def _file(name: str, path: str, options: Options) -> Source:
 def _format_by_name(name: str) -> str | None:
     path = PurePath(name.lower())
     path = path.with_suffix("") if path.suffix in (".gz", ".gzip", ".zst", ".zstd") else path
-    return _EXTENSIONS.get(path.suffix)
+    return "jsonl" if path.suffix == ".json" else EXTENSIONS.get(path.suffix)
 
 
 def _format_by_content(source: Source) -> str:
@@ -95,12 +96,9 @@ def _format_by_content(source: Source) -> str:
 
 
 def _spooled(pipe: str | None, keep: Callable[[str], None]) -> str:
-    """A copy of what can be read only once."""
+    """Copy a pipe, or else standard input, to a temporary file that can be read again."""
     with tempfile.NamedTemporaryFile(prefix="fastbow-", delete=False) as copy:
         keep(copy.name)
-        if pipe is None:
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        else:
-            with open(pipe, "rb") as file:
-                shutil.copyfileobj(file, copy)
+        with nullcontext(sys.stdin.buffer) if pipe is None else open(pipe, "rb") as file:
+            shutil.copyfileobj(file, copy)
     return copy.name

@@ -4,17 +4,22 @@ import codecs
 import os
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from fastbow.atomic import StrPath
 from fastbow.corpus import paths as path_reading
-from fastbow.corpus.batches import LabelWatch, Sifted, ahead, joined_labels, sifted
+from fastbow.corpus.chunks import CheckedChunk, checked_chunks, joined_labels
 from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.source import CorpusError, Options, Source
+from fastbow.corpus.summary import ReadSummary
+from fastbow.storage.atomic import StrPath
+
+_PREFETCHED_CHUNKS = 4
 
 
 class Batch(NamedTuple):
@@ -39,14 +44,14 @@ class Corpus:
     """
 
     def __init__(self, sources: list[Source], *_: Any, **__: Any) -> None:
-        # It takes any arguments, so that a call meant for `read` gets this far.
+        # Any arguments are accepted, so that a call meant for `read` gets this advice.
         if not isinstance(sources, list) or not all(isinstance(s, Source) for s in sources):
             raise TypeError('To open files, use corpus.read, as in corpus.read("reviews.csv").')
         self._sources = sources
         #: How many bad records the last whole reading skipped.
         self.skipped = 0
         self._warned: set[str] = set()
-        # The copies of what could be read only once.
+        # These temporary files hold what came from standard input or a pipe.
         self._spooled: list[str] = []
         self._folders: list[str] = []
 
@@ -59,34 +64,57 @@ class Corpus:
 
     def batches(self) -> Iterator[Batch]:
         """Read the records in order, about 8 MB at a time."""
-        return (
-            Batch(part.texts, part.labels, part.ids) for part in parts_of(self) if len(part.texts)
-        )
+        return (Batch(p.texts, p.labels, p.ids) for p in parts_of(self) if len(p.texts))
 
     def labels(self) -> list[Any]:
         """Read each record's label or, if any record has several, each record's list of them."""
         require_labels(self)
         return joined_labels(batch.labels for batch in self.batches())
 
-    def _arrow_columns(self) -> Iterator[Any]:
-        """How fastbow's vectorizers read it, with no Python string made."""
+    def __arrow_columns__(self) -> Iterator[Any]:
+        """Give fastbow's vectorizers the texts without making Python strings."""
         return (batch.texts for batch in self.batches())
 
-    def _conclude(self, watch: LabelWatch) -> None:
-        self.skipped = watch.skipped
-        for message in watch.warnings():
-            if message not in self._warned:
-                self._warned.add(message)
-                warnings.warn(message, stacklevel=2)
+
+def sources_of(corpus: Corpus) -> list[Source]:
+    return corpus._sources
 
 
-def parts_of(corpus: Corpus) -> Iterator[Sifted]:
-    """One whole reading, which unlike its batches tells where each record came from."""
-    watch = LabelWatch()
-    for part in ahead(chain.from_iterable(map(sifted, corpus._sources))):
-        watch.add(part)
-        yield part
-    corpus._conclude(watch)
+def copies_of(corpus: Corpus) -> list[str]:
+    """Return the temporary files that hold what came from standard input or a pipe."""
+    return corpus._spooled
+
+
+def read_chunks(
+    sources: Iterable[Source], on_read: Callable[[ReadSummary], None], first_partition: int = 0
+) -> Iterator[CheckedChunk]:
+    """Yield the chunks of the sources, while another thread reads the next few."""
+    chunks = chain.from_iterable(map(checked_chunks, sources, count(first_partition)))
+    reader = ThreadPoolExecutor(1, "fastbow-reader")
+    try:
+        coming = deque(reader.submit(next, chunks, None) for _ in range(_PREFETCHED_CHUNKS))
+        while (chunk := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, chunks, None))
+            on_read(ReadSummary.of(chunk))
+            yield chunk
+    finally:
+        reader.shutdown(cancel_futures=True)
+
+
+def finish_reading(corpus: Corpus, summary: ReadSummary) -> None:
+    """Record a whole pass over the corpus, and give the warnings that no earlier pass gave."""
+    corpus.skipped = summary.skipped
+    for message in summary.warnings():
+        if message not in corpus._warned:
+            corpus._warned.add(message)
+            warnings.warn(message, stacklevel=2)
+
+
+def parts_of(corpus: Corpus) -> Iterator[CheckedChunk]:
+    """Read the whole corpus. Unlike a batch, a chunk tells where each record came from."""
+    summary = ReadSummary()
+    yield from read_chunks(corpus._sources, summary.merge)
+    finish_reading(corpus, summary)
 
 
 def require_labels(corpus: Corpus) -> None:

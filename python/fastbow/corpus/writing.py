@@ -1,9 +1,9 @@
-"""Writing tables of results, in which users' text stays text."""
+"""Writing tables of results, in which no text can act as a formula or a terminal command."""
 
 import json
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from gzip import GzipFile
 from itertools import chain
@@ -13,19 +13,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastbow.atomic import StrPath, check_writable, replacing
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.reading import Corpus
-from fastbow.display import printable
+from fastbow.corpus.paths import EXTENSIONS, STDIN_NAME
+from fastbow.corpus.reading import Corpus, sources_of
+from fastbow.display.tables import printable
+from fastbow.storage.atomic import StrPath, check_writable, refuse_overwriting, replacing
 
-_FORMATS = {
-    **dict.fromkeys(["", ".csv", ".txt"], "csv"),
-    **dict.fromkeys([".tsv", ".tab"], "tsv"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-}
-# What a spreadsheet would run: unless it is a number or a bare sign, a cell that starts so.
+_FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"}
+# A spreadsheet would run a cell that starts like this, unless it is a number or a bare sign.
 _FORMULA = r"^[\s\p{Z}]*[-=+@]|^[\t\r]"
 _HARMLESS = r"^[-+][0-9.]*$"
 _NEEDS_QUOTES = '[",;\t\r\n]'
@@ -37,11 +33,10 @@ def id_name(source: Source, taken: Collection[str]) -> str:
     return "id" if name.casefold() in taken or not source.options.header else name
 
 
-def check_output(path: StrPath, corpus: Corpus) -> None:
-    """Refuse to write over the data."""
-    inputs = (file for source in corpus._sources for file in source.files())
-    if os.path.isfile(path) and any(os.path.samefile(path, file) for file in inputs):
-        raise ValueError(f"{os.fspath(path)} is part of the input. Choose another output.")
+def check_output(output: Any, corpus: Corpus) -> None:
+    """Refuse an output, which is a path or a stream, if the corpus is read from it."""
+    inputs = ([sys.stdin] if s.name == STDIN_NAME else s.files() for s in sources_of(corpus))
+    refuse_overwriting(output, chain.from_iterable(inputs))
 
 
 def check_outside(path: StrPath, corpus: Corpus) -> None:
@@ -55,10 +50,10 @@ def check_outside(path: StrPath, corpus: Corpus) -> None:
 
 
 def check_table_output(path: StrPath, corpus: Corpus) -> tuple[str, str]:
-    """Gives the format, and the extension of the compression if there is one."""
+    """Refuse a bad output. Return its format, and its compression's extension or ""."""
+    check_output(sys.stdout if path == "-" else path, corpus)
     if path != "-":
         check_writable(path)
-        check_output(path, corpus)
         check_outside(path, corpus)
     name = PurePath(os.fspath(path).lower())
     compression = name.suffix if name.suffix in (".gz", ".zst") else ""
@@ -72,56 +67,47 @@ def check_table_output(path: StrPath, corpus: Corpus) -> tuple[str, str]:
 
 
 def write_tables(tables: Iterable[Any], path: StrPath, corpus: Corpus) -> None:
-    """There must be at least one table. ``"-"`` is standard output."""
+    """Write one or more tables as one file. The path ``"-"`` is standard output."""
     kind, compression = check_table_output(path, corpus)
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))
-        tables = _alike(iter(tables))
+        first = next(tables := iter(tables))
         if kind == "parquet":
-            _write_parquet(tables, file)
-            return
-        write: Callable[[bytes], object] = file.write
+            from pyarrow import parquet
+
+            writer = stack.enter_context(parquet.ParquetWriter(file, first.schema))
+        is_terminal = file.isatty()
         if compression == ".gz":
-            write = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0)).write
-        for number, table in enumerate(tables):
-            if kind == "jsonl":
-                text = "".join(f"{json.dumps(row)}\n" for row in table.to_pylist())
-            else:
-                header = [pa.array([name]) for name in table.column_names]
-                blocks = [header, table.columns][min(number, 1) :]
-                delimiter = "," if kind == "csv" else "\t"
-                text = "".join(_lines(columns, delimiter, file.isatty()) for columns in blocks)
-            data = text.encode()
-            write(pa.compress(data, "zstd", asbytes=True) if compression == ".zst" else data)
-        file.flush()
+            file = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0))
+        for number, table in enumerate(chain([first], tables)):
+            if table.column_names != first.column_names:
+                raise ValueError("Folders and files cannot share one output, as their ids differ.")
+            if kind == "parquet":
+                writer.write_table(table.cast(first.schema))
+                continue
+            data = _as_text(table, kind, number == 0, is_terminal).encode()
+            data = pa.compress(data, "zstd", asbytes=True) if compression == ".zst" else data
+            # An unbuffered standard output may take only part of a write.
+            while data:
+                data = data[file.write(data) :]
+            if path == "-":
+                file.flush()
 
 
-def _alike(tables: Iterator[Any]) -> Iterator[Any]:
-    first = next(tables)
-    yield first
-    for table in tables:
-        if table.column_names != first.column_names:
-            raise ValueError("Folders and files cannot share one output, as their ids differ.")
-        yield table
-
-
-def _write_parquet(tables: Iterator[Any], file: Any) -> None:
-    from pyarrow import parquet
-
-    first = next(tables)
-    with parquet.ParquetWriter(file, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
-
-
-def _lines(columns: list[Any], delimiter: str, is_terminal: bool) -> str:
-    cells = [_cells(column, is_terminal) for column in columns]
+def _as_text(table: Any, kind: str, has_header: bool, is_terminal: bool) -> str:
+    if kind == "jsonl":
+        return "".join(f"{json.dumps(row)}\n" for row in table.to_pylist())
+    if has_header:
+        header = pa.table({name: [name] for name in table.column_names})
+        return "".join(_as_text(part, kind, False, is_terminal) for part in (header, table))
+    cells = [_cells(column, is_terminal) for column in table.columns]
+    delimiter = "," if kind == "csv" else "\t"
     lines = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace").to_pylist()
     return "\n".join([*lines, ""])
 
 
 def as_strings(column: Any) -> Any:
-    """Several labels are joined by bars."""
+    """Turn a column into strings. A list of labels is joined by bars."""
     if pa.types.is_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
     return column.cast(pa.string())

@@ -1,11 +1,8 @@
-"""The only package that imports the native module. It uses NumPy and SciPy, never scikit-learn.
-
-Nothing here is public.
-"""
+"""The native module, and how a call into it runs: its SIMD level, threads and progress bar."""
 
 import os
 
-from fastbow.engine._native import simd_level, simd_levels, use_simd
+from fastbow.engine.native import simd_level, simd_levels, use_simd
 
 __all__ = ["simd_level", "simd_levels", "use_simd"]
 

@@ -1,29 +1,3 @@
-"""``tokenizer="unicode"``: its runs for the core, and the same tokens cut in Python."""
+"""Pickles of the first release look here for what ``build_tokenizer`` gives for "unicode"."""
 
-import re
-from itertools import pairwise
-
-from fastbow.engine.characters import IDEOGRAPH, MARK, symbols
-from fastbow.engine.patterns import Runs, recognize
-
-_WORD_RUNS = recognize(r"\w+")
-assert _WORD_RUNS is not None
-RUNS: Runs = _WORD_RUNS._replace(body=_WORD_RUNS.body + bytes([MARK]))
-
-_ROLES = bytes(
-    ord("i" if code == IDEOGRAPH else "m" if code == MARK else "w" if code in RUNS.body else " ")
-    for code in range(256)
-)
-
-
-def located_tokens(text: str) -> list[tuple[int, str]]:
-    """Each token with where it starts."""
-    roles, spans = symbols(text).translate(_ROLES), []
-    for run in re.finditer(rb"(?:im*)+|w[wm]+", roles):
-        letters = [letter.span() for letter in re.compile(rb"im*").finditer(roles, *run.span())]
-        spans += [(first[0], second[1]) for first, second in pairwise(letters)] or [run.span()]
-    return [(start, text[start:end]) for start, end in spans]
-
-
-def tokenize(text: str) -> list[str]:
-    return [token for _, token in located_tokens(text)]
+from fastbow.analysis.unicode_words import tokenize as tokenize

@@ -1,24 +1,26 @@
-"""How many threads a call may use, and lending them to NumPy."""
+"""How many threads a call may use, and running NumPy work on them."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
-from fastbow.engine import _native
+from fastbow.engine import native
 
 T = TypeVar("T")
 
 MOST_THREADS = 256
+_threadpoolctl_limit = MOST_THREADS
 
 
 def thread_count(n_jobs: Any) -> int:
-    """Resolve ``n_jobs``; negative values count back from all cores, as in joblib."""
+    """Resolve ``n_jobs``. Negative values count back from all cores, as in joblib."""
     if n_jobs is None:
-        # joblib sets this in its workers, so that they do not fight over the cores.
-        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        return min(_cores(), int(limit)) if limit.isdecimal() and int(limit) else _cores()
+        return min(_cores(), _environment_limit(), _threadpoolctl_limit)
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
     count = int(n_jobs)
@@ -26,8 +28,8 @@ def thread_count(n_jobs: Any) -> int:
 
 
 def for_each(work: Callable[[T], object], items: Sequence[T], threads: int) -> None:
-    """Call ``work`` on every item. The calls overlap wherever NumPy lets go of the GIL."""
-    _native.share_out(lambda at: work(items[at]), len(items), threads)
+    """Call ``work`` on every item. The calls overlap wherever NumPy releases the GIL."""
+    native.parallel_for(lambda at: work(items[at]), len(items), threads)
 
 
 def _cores() -> int:
@@ -37,4 +39,55 @@ def _cores() -> int:
 @cache
 def _cores_given(affinity: int) -> int:
     """Reading the container's quota is slow, so it is done again only if the affinity changes."""
-    return min(_native.available_cores(), MOST_THREADS)
+    return min(native.available_cores(), MOST_THREADS)
+
+
+def _environment_limit() -> int:
+    """Dask and joblib set this variable in their workers, so that those share the cores."""
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    has_dask = limit == "1" and "distributed.nanny" in sys.modules
+    if not limit.isdecimal() or (has_dask and _is_left_by_dask(os.getpid(), len(os.environ))):
+        return MOST_THREADS
+    return int(limit) or MOST_THREADS
+
+
+@lru_cache(1)
+def _is_left_by_dask(process: int, variables: int) -> bool:
+    """Whether a local Dask cluster set the variable here, only for its workers to inherit.
+
+    Dask never replaces a user's value. It adds its own straight after MALLOC_TRIM_THRESHOLD_, and
+    ``os.environ`` keeps that order. The arguments only tell the cache when to look again.
+    """
+    if sys.modules["multiprocessing"].parent_process():
+        return False
+    with suppress(OSError), open("/proc/self/environ", "rb") as at_start:
+        if b"\0OMP_NUM_THREADS=" in b"\0" + at_start.read():
+            return False
+    return ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS") in pairwise(os.environ)
+
+
+@cache
+def register_with_threadpoolctl() -> None:
+    """Make ``threadpoolctl.threadpool_limits`` apply to fastbow, as it does to OpenMP and BLAS."""
+    import threadpoolctl
+
+    class Controller(threadpoolctl.LibController):
+        user_api = internal_api = "fastbow"
+        filename_prefixes = (os.path.basename(native.__file__).lower(),)
+
+        def get_num_threads(self) -> int:
+            return min(_cores(), _threadpoolctl_limit)
+
+        def set_num_threads(self, num_threads: int) -> None:
+            global _threadpoolctl_limit
+            _threadpoolctl_limit = num_threads if 0 < num_threads < _cores() else MOST_THREADS
+
+        def get_version(self) -> None:
+            return None
+
+    threadpoolctl.register(Controller)
+
+
+# scikit-learn imports threadpoolctl. A command that needs neither does not pay for the import.
+if "threadpoolctl" in sys.modules:
+    register_with_threadpoolctl()

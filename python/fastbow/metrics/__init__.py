@@ -5,9 +5,9 @@
 0.75
 """
 
+from fastbow.metrics.comparison import evaluate
+from fastbow.metrics.confusion import confusion_matrix, multilabel_confusion_matrix
 from fastbow.metrics.curves import precision_recall_curve
-from fastbow.metrics.evaluating import evaluate
-from fastbow.metrics.matrices import confusion_matrix, multilabel_confusion_matrix
 from fastbow.metrics.scores import (
     accuracy_score,
     f1_score,

@@ -9,10 +9,10 @@ from sklearn import metrics
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from fastbow import _sklearn
+from fastbow.adapter import compat
 
 
-@_sklearn.checks_arguments_like(metrics.precision_recall_curve)
+@compat.checks_arguments_like(metrics.precision_recall_curve)
 def precision_recall_curve(
     y_true: Any,
     y_score: Any,
@@ -38,14 +38,12 @@ def precision_recall_curve(
         raise ValueError("Found empty input array, while a minimum of 1 sample is required.")
     weights = np.ones(len(y_true))
     if sample_weight is not None:
-        weights = _sklearn.check_sample_weight(column_or_1d(sample_weight), y_true).astype(
-            np.float64
-        )
+        weights = compat.check_sample_weight(column_or_1d(sample_weight), y_true).astype(np.float64)
         y_true, y_score, weights = (part[weights != 0] for part in (y_true, y_score, weights))
-    is_positive = y_true == _sklearn.check_pos_label(pos_label, y_true)
+    is_positive = y_true == compat.check_pos_label(pos_label, y_true)
 
     thresholds, steps = np.unique(y_score, return_inverse=True)
-    # From the lowest threshold up: the weight of all samples at or above it, and of the positives.
+    # For each threshold, add up the weights at or above it: of all samples, and of the positives.
     chosen, found = (
         np.bincount(steps, w)[::-1].cumsum()[::-1] for w in (weights, weights * is_positive)
     )

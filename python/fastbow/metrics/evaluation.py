@@ -2,20 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.display import Displayed, Table, printable
+from fastbow.display.tables import Displayed, Table, printable
+from fastbow.labels import check_kinds
 from fastbow.metrics.curves import precision_recall_curve
+from fastbow.metrics.outcomes import Outcomes
 from fastbow.metrics.scores import scores_of
-from fastbow.metrics.tally import Outcomes
-from fastbow.targets import check_kinds
 
 _LARGEST_PRINTED_MATRIX = 12
+SCORES = ("precision", "recall", "f1")
+
+#: For each label, three arrays on groups of texts: whether a group has the label, its score for
+#: the label, and how many texts it has. Precision-recall curves are drawn from them.
+ScoreGroups = dict[Any, tuple[NDArray[Any], ...]]
 
 
 class Mistake(NamedTuple):
@@ -33,7 +38,7 @@ class Confusion(NamedTuple):
 
 
 def members(label: Any) -> tuple[Any, ...]:
-    """A multilabel text's labels are a tuple, and an abstention is None."""
+    """Return a text's labels. Several are stored as a tuple, and an abstention as None."""
     return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
@@ -57,8 +62,7 @@ class Evaluation(Displayed):
     mistakes: list[Mistake] = field(default_factory=list)
     _most_mistakes: int = 0
     _declared: frozenset[Any] = frozenset()
-    # By label, for groups of texts: whether they have it, their score for it, and their number.
-    _scores: dict[Any, tuple[NDArray[Any], ...]] = field(default_factory=dict)
+    _scores: ScoreGroups = field(default_factory=dict)
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         if not isinstance(other, Evaluation):
@@ -81,12 +85,12 @@ class Evaluation(Displayed):
         return self if zero == 0 else NotImplemented
 
     def __getstate__(self) -> dict[str, Any]:
-        # With the cached counts, a pickle would name a class that users do not hold.
+        # The cached counts are left out, so that a pickle does not depend on an internal class.
         return {name: value for name, value in vars(self).items() if name != "_counts"}
 
     @cached_property
     def labels(self) -> list[Any]:
-        """In sorted order, which is that of every matrix."""
+        """The labels, sorted. Every matrix has them in this order."""
         seen = {member for pair in self.pairs for label in pair for member in members(label)}
         return sorted(seen | self._declared)
 
@@ -101,7 +105,7 @@ class Evaluation(Displayed):
 
     @property
     def abstained(self) -> int:
-        """The texts with no prediction, which count as wrong."""
+        """The number of texts with no prediction. They count as wrong."""
         return sum(count for (_, predicted), count in self.pairs.items() if predicted is None)
 
     @property
@@ -119,7 +123,7 @@ class Evaluation(Displayed):
 
     @property
     def confusion_matrix(self) -> NDArray[np.int64]:
-        """Rows are the truth. Abstentions are in no column."""
+        """The counts by true label (row) and predicted label. Abstentions are in no column."""
         if self.is_multilabel:
             raise ValueError("Multilabel targets have no one confusion matrix: see one_vs_rest.")
         places = {label: place for place, label in enumerate(self.labels)}
@@ -138,40 +142,29 @@ class Evaluation(Displayed):
     def per_class(self) -> dict[Any, dict[str, float]]:
         """Each label's precision, recall, f1 and support. An undefined score is 0."""
         columns = (part.tolist() for part in (*scores_of(self._counts), self._counts.true))
-        names = ("precision", "recall", "f1", "support")
         rows = zip(self.labels, *columns, strict=True)
-        return {label: dict(zip(names, values, strict=True)) for label, *values in rows}
+        return {label: dict(zip((*SCORES, "support"), row, strict=True)) for label, *row in rows}
 
     @property
     def micro(self) -> dict[str, float]:
         """Precision, recall and f1 of the pooled counts."""
-        return self._averaged("micro")
+        return dict(zip(SCORES, scores_of(self._counts, "micro"), strict=True))
 
     @property
     def macro(self) -> dict[str, float]:
         """The means of the labels' precision, recall and f1."""
-        return self._averaged("macro")
+        return dict(zip(SCORES, scores_of(self._counts, "macro"), strict=True))
 
     def most_confused(self, n: int = 10) -> list[Confusion]:
         """The commonest kinds of mistake."""
-        wrong = [
-            Confusion(a, b, count) for (a, b), count in self.pairs.items() if b not in (a, None)
-        ]
+        wrong = [Confusion(a, b, k) for (a, b), k in self.pairs.items() if b not in (a, None)]
         return sorted(wrong, key=lambda pair: (-pair.documents, pair))[:n]
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values, ready for JSON."""
-        names = (
-            "documents",
-            "accuracy",
-            "baseline",
-            "abstained",
-            "labels",
-            "micro",
-            "macro",
-            "per_class",
-        )
-        return {name: getattr(self, name) for name in names} | {
+        totals = ("documents", "accuracy", "baseline", "abstained")
+        by_label = ("labels", "micro", "macro", "per_class")
+        return {name: getattr(self, name) for name in (*totals, *by_label)} | {
             "confusion_matrix": None if self.is_multilabel else self.confusion_matrix.tolist(),
             "one_vs_rest": self.one_vs_rest.tolist(),
             "most_confused": [pair._asdict() for pair in self.most_confused()],
@@ -180,13 +173,13 @@ class Evaluation(Displayed):
 
     def plot_confusion_matrix(self, ax: Any = None) -> Any:
         """Draw the confusion matrix, and return the Matplotlib axes."""
-        from fastbow import plots
+        from fastbow.display import plots
 
         return plots.confusion_matrix(self.confusion_matrix, self.labels, ax)
 
     def plot_precision_recall(self, ax: Any = None) -> Any:
         """Draw each label's precision-recall curve, and return the Matplotlib axes."""
-        from fastbow import plots
+        from fastbow.display import plots
 
         if not (curves := curves_of(self)):
             raise ValueError("Curves need a score for each class: pass them to evaluate as scores.")
@@ -204,58 +197,42 @@ class Evaluation(Displayed):
         a, b, c = (np.array(list(tally.values()), np.int64) for tally in tallies)
         return Outcomes(a, b, c, self.documents)
 
-    def _averaged(self, average: str) -> dict[str, float]:
-        return dict(
-            zip(("precision", "recall", "f1"), scores_of(self._counts, average), strict=True)
-        )
-
     def _blocks(self) -> Iterator[str | Table]:
         abstained = f"; abstained on {self.abstained:,}" if self.abstained else ""
         yield (
             f"Accuracy {self.accuracy:.4f} on {self.documents:,} texts "
             f"(majority baseline {self.baseline:.4f}{abstained})"
         )
-        support = {"support": int(self._counts.true.sum())}
-        rows = [
-            *self.per_class.items(),
-            ("(micro)", self.micro | support),
-            ("(macro)", self.macro | support),
-        ]
-        cells = [
-            (label, *(f"{row[name]:.4f}" for name in self.micro), f"{row['support']:,}")
-            for label, row in rows
-        ]
-        yield Table(("label", "precision", "recall", "f1", "support"), cells, "lrrrr")
+        rows = [(label, row, row["support"]) for label, row in self.per_class.items()]
+        total = int(self._counts.true.sum())
+        rows += [("(micro)", self.micro, total), ("(macro)", self.macro, total)]
+        cells = [(name, *(f"{row[s]:.4f}" for s in SCORES), f"{n:,}") for name, row, n in rows]
+        yield Table(("label", *SCORES, "support"), cells, "lrrrr")
         if not self.is_multilabel and len(self.labels) <= _LARGEST_PRINTED_MATRIX:
             counts = zip(self.labels, *self.confusion_matrix.T.tolist(), strict=True)
             short = [printable(label, 12) for label in self.labels]
-            header = (
-                "true \\ predicted",
-                *(short if len(set(short)) == len(short) else self.labels),
-            )
-            yield Table(header, list(counts), "l" + "r" * len(self.labels))
+            names = short if len(set(short)) == len(short) else self.labels
+            yield Table(("true \\ predicted", *names), list(counts), "l" + "r" * len(names))
         if (self.is_multilabel or len(self.labels) > 2) and (confused := self.most_confused(5)):
-            yield Table(
-                ("true", "mistaken for", "texts"),
-                [(named(a), named(b), n) for a, b, n in confused],
-                "llr",
-            )
-        if self.mistakes:
-            worst = [
-                (
-                    f"{m.confidence:.3f}",
-                    m.row,
-                    named(m.true),
-                    named(m.predicted),
-                    printable(m.text or "", 50),
-                )
-                for m in self.mistakes[:5]
-            ]
+            pairs = [(named(a), named(b), n) for a, b, n in confused]
+            yield Table(("true", "mistaken for", "texts"), pairs, "llr")
+        if worst := [
+            (f"{sure:.3f}", row, named(true), named(predicted), printable(text or "", 50))
+            for sure, row, true, predicted, text in self.mistakes[:5]
+        ]:
             yield Table(("confidence", "row", "true", "predicted", "text"), worst, "rrlll")
 
 
+def score_groups(report: Evaluation) -> ScoreGroups:
+    return report._scores
+
+
+def with_score_groups(report: Evaluation, groups: ScoreGroups) -> Evaluation:
+    return replace(report, _scores=groups)
+
+
 def curves_of(report: Evaluation) -> dict[Any, tuple[NDArray[Any], NDArray[Any], float]]:
-    """Precision, recall and average precision, for each scored label that some text has."""
+    """Give precision, recall and average precision for each scored label that some text has."""
     curves = {}
     for label, (truth, values, sizes) in report._scores.items():
         if truth.any():

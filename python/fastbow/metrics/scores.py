@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastbow import _sklearn
-from fastbow.metrics.tally import Outcomes, Tally
+from fastbow.adapter import compat
+from fastbow.metrics.outcomes import Outcomes, Tally
 
 SCORES = ("precision", "recall", "f-score")
 _LACKING = dict(zip(SCORES, ("predicted", "true", "true nor predicted"), strict=True))
@@ -26,10 +26,9 @@ def scores_of(
     warn_for: Collection[str] = SCORES,
     sample_weight: Any = None,
 ) -> list[Any]:
-    """Precision, recall and the F-score: arrays, or numbers if there is an ``average``."""
-    right, predicted, true = (
-        np.sum(part, keepdims=True) if average == "micro" else part for part in counts[:3]
-    )
+    """Return precision, recall and the F-score as arrays, or as numbers with an ``average``."""
+    is_pooled = average == "micro"
+    right, predicted, true = (np.sum(c, keepdims=True) if is_pooled else c for c in counts[:3])
 
     def divide(name: str, top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[np.float64]:
         fallback = np.full(len(top), 0.0 if zero_division == "warn" else zero_division, np.float64)
@@ -76,9 +75,7 @@ def _averaged_labels(tally: Tally, average: str | None, labels: Any, pos_label: 
             )
         return labels
     if tally.kind != "binary":
-        choices = [None, "micro", "macro", "weighted", "samples"][
-            : 5 - (tally.kind == "multiclass")
-        ]
+        choices = [None, "micro", "macro", "weighted"] + ["samples"] * (tally.kind != "multiclass")
         raise ValueError(
             f"Target is {tally.kind} but average='binary'. "
             f"Please choose another average setting, one of {choices}."
@@ -90,7 +87,7 @@ def _averaged_labels(tally: Tally, average: str | None, labels: Any, pos_label: 
     return [pos_label]
 
 
-@_sklearn.checks_arguments_like(metrics.accuracy_score)
+@compat.checks_arguments_like(metrics.accuracy_score)
 def accuracy_score(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
@@ -103,7 +100,7 @@ def accuracy_score(
     return float(tally.right()) / (float(tally.total) if normalize else 1)
 
 
-@_sklearn.checks_arguments_like(metrics.precision_recall_fscore_support)
+@compat.checks_arguments_like(metrics.precision_recall_fscore_support)
 def precision_recall_fscore_support(
     y_true: Any,
     y_pred: Any,
@@ -134,7 +131,7 @@ def _one_score(name: str, **arguments: Any) -> Any:
     return precision_recall_fscore_support(warn_for=(name,), **arguments)[SCORES.index(name)]
 
 
-@_sklearn.checks_arguments_like(metrics.precision_score)
+@compat.checks_arguments_like(metrics.precision_score)
 def precision_score(
     y_true: Any,
     y_pred: Any,
@@ -153,7 +150,7 @@ def precision_score(
     return _one_score("precision", **locals())
 
 
-@_sklearn.checks_arguments_like(metrics.recall_score)
+@compat.checks_arguments_like(metrics.recall_score)
 def recall_score(
     y_true: Any,
     y_pred: Any,
@@ -172,7 +169,7 @@ def recall_score(
     return _one_score("recall", **locals())
 
 
-@_sklearn.checks_arguments_like(metrics.f1_score)
+@compat.checks_arguments_like(metrics.f1_score)
 def f1_score(
     y_true: Any,
     y_pred: Any,
@@ -191,7 +188,7 @@ def f1_score(
     return _one_score("f-score", **locals())
 
 
-@_sklearn.checks_arguments_like(metrics.fbeta_score)
+@compat.checks_arguments_like(metrics.fbeta_score)
 def fbeta_score(
     y_true: Any,
     y_pred: Any,

@@ -1,1 +1,1 @@
-"""How alike rows or texts are."""
+"""Measuring how alike rows or texts are, and finding the most alike."""

@@ -1,24 +1,37 @@
 """Searching raw text."""
 
 from collections.abc import Sized
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from fastbow.engine.search import Index
+from fastbow.adapter.conventions import store_parameters
+from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.engine.threads import thread_count
-from fastbow.estimators import store_parameters
-from fastbow.similarity.checks import float_rows, lowest_score, most_matches
-from fastbow.vectorizers.analysis import Analysis
+from fastbow.labels.targets import require_ordered
+from fastbow.similarity.top_k import float_rows, lowest_score, most_matches
+from fastbow.sparse.search import Index
+from fastbow.state.base import State
+from fastbow.vectorizers.analysis import AnalysisMixin
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
 
-class SimilarityIndex(BaseEstimator):
+@dataclass(frozen=True)
+class _IndexedTexts(State):
+    vectorizer: Any = None
+    documents: int | None = None
+    index: Index | None = None
+
+    KEYS = ("vectorizer_", "n_documents_", "_index")
+
+
+class SimilarityIndex(StateOwner):
     """An inverted index of texts, for finding similar ones and near-duplicates.
 
     Scores are cosines, found exactly, with the ties and tolerance of :func:`top_k`. If the
@@ -52,6 +65,10 @@ class SimilarityIndex(BaseEstimator):
     [[0, 2]]
     """
 
+    _empty_state = _IndexedTexts()
+    vectorizer_ = FittedAttribute("vectorizer")
+    n_documents_ = FittedAttribute("documents")
+
     def __init__(
         self, vectorizer: Any = None, *, n_jobs: int | None = None, progress: bool = False
     ) -> None:
@@ -59,21 +76,22 @@ class SimilarityIndex(BaseEstimator):
 
     def fit(self, texts: Any, y: Any = None) -> Self:
         """Fit the vectorizer, and index the texts by their position."""
+        require_ordered(texts, "texts", allows_set=True)
         threads = thread_count(self.n_jobs)
         if self.vectorizer is None:
             vectorizer = TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
         else:
             vectorizer = clone(self.vectorizer)
-            # Only fastbow's: in scikit-learn's estimators, n_jobs starts processes.
+            # Only fastbow's parts get n_jobs, because in scikit-learn's it starts processes.
             for part in (vectorizer, *vectorizer.get_params().values()):
-                if isinstance(part, Analysis | TfidfTransformer) and part.n_jobs is None:
+                if isinstance(part, AnalysisMixin | TfidfTransformer) and part.n_jobs is None:
                     part.n_jobs = self.n_jobs
         is_bm25 = getattr(vectorizer, "tf_scheme", None) == "bm25"
         if is_bm25:
             vectorizer.set_params(norm=None)
         rows = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
         index = Index(rows, "dot" if is_bm25 else "cosine", threads)
-        self.vectorizer_, self.n_documents_, self._index = vectorizer, rows.shape[0], index
+        swap_state(self, _IndexedTexts(vectorizer, rows.shape[0], index))
         return self
 
     def search(
@@ -85,17 +103,18 @@ class SimilarityIndex(BaseEstimator):
         array is shorter than ``k`` if fewer texts share a term with the query or reach
         ``threshold``. For a single string, the two arrays themselves are returned.
         """
-        index, most = self._fitted_index(), most_matches(k, threshold)
+        (vectorizer, index), most = self._fitted_parts(), most_matches(k, threshold)
         if isinstance(queries, str):
             indices, scores = self.search([queries], k, threshold)
             return indices[0], scores[0]
+        require_ordered(queries, "queries", allows_set=True)
         if isinstance(queries, Sized) and not len(queries):
             return [], []
         lowest = lowest_score(threshold)
         if index.metric.name == "dot":
-            rows = CountVectorizer.transform(self.vectorizer_, queries)
+            rows = CountVectorizer.transform(vectorizer, queries)
         else:
-            rows = self.vectorizer_.transform(queries)
+            rows = vectorizer.transform(queries)
         rows = float_rows(rows, "The queries' rows", index.dtype)
         if rows.shape[1] != index.shape[1]:
             raise ValueError("The vectorizer has changed since the index was fitted.")
@@ -110,29 +129,27 @@ class SimilarityIndex(BaseEstimator):
         Each group has two or more indices, in order, and groups are in order of their first.
         A text with no terms is in no group.
         """
-        index = self._fitted_index()
+        _, index = self._fitted_parts()
         lowest = lowest_score(threshold)
         if threshold is None or not 0 < threshold <= 1:
             raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
-        leaders = index.leaders(lowest, thread_count(self.n_jobs), self.progress)
+        leaders = index.components(lowest, thread_count(self.n_jobs), self.progress)
         sizes = np.bincount(leaders)
         members = np.flatnonzero(sizes[leaders] > 1)
         members = members[np.argsort(leaders[members], kind="stable")]
         return _split(members.tolist(), np.cumsum([0, *sizes[sizes > 1]]))
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        return state | {"_index": self._index.state()} if "_index" in state else state
+    def __sklearn_is_fitted__(self) -> bool:
+        return state_of(self).index is not None
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_index" in state:
-            state = state | {"_index": Index.from_state(state["_index"])}
-        super().__setstate__(state)
-
-    def _fitted_index(self) -> Index:
-        if not hasattr(self, "_index"):
+    def _fitted_parts(self) -> tuple[Any, Index]:
+        if (state := state_of(self)).index is None:
             raise NotFittedError("This SimilarityIndex is not fitted yet. Call fit(texts) first.")
-        return self._index
+        return state.vectorizer, state.index
+
+    def _restore_state(self, stored: dict[str, Any]) -> State:
+        vectorizer, documents, index = map(stored.get, _IndexedTexts.KEYS)
+        return _IndexedTexts(vectorizer, documents, index and Index.from_state(index))
 
 
 def _split(items: Any, offsets: NDArray[np.int64]) -> list[Any]:

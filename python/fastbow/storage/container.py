@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
-from fastbow.atomic import StrPath, replacing
+from fastbow.storage.atomic import StrPath, replacing
 
 Tensors = dict[str, NDArray[Any]]
 
-VERSION = 1
+VERSION = 2
 LARGEST_HEADER = 16 << 20
 
 _BLANK = b"0" * 64
-# It is one entry because safetensors writes several in a random order.
+# The stamp is a single entry of metadata, because safetensors writes several in a random order.
 _STAMP = re.compile(rb'"fastbow": ?"version (\d{1,9})(?:, sha256 ([0-9a-f]{64})")?')
 
 
@@ -48,7 +48,7 @@ def read(path: StrPath) -> tuple[int, Any, Tensors]:
                 f"{name} has format version {int(stamp[1])}, from a newer fastbow. "
                 f"This one reads up to version {VERSION}: upgrade it."
             )
-        # Read in one piece, a file need not be copied again. A pipe cannot go back.
+        # Reading a file again from its start saves joining two parts. A pipe cannot do that.
         if file.seekable():
             size = file.seek(0, os.SEEK_END)
             file.seek(0)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastbow.atomic import StrPath
-from fastbow.engine.matrices import check_structure
-from fastbow.engine.scorer import Scorer
-from fastbow.engine.vocabulary import STATE_VERSION, Vocabulary
+from fastbow.analysis.word_forms import warn_of_other_versions
+from fastbow.engine.native import PanicError
+from fastbow.models.text_model import LinearTextModel
+from fastbow.sparse.csr import check_structure
 from fastbow.storage import arrays, container
+from fastbow.storage.atomic import StrPath
 
 DEEPEST = 40
 LITERALS = frozenset([type(None), bool, int, float, str])
@@ -19,6 +20,8 @@ LITERALS = frozenset([type(None), bool, int, float, str])
 # An array is at most 64 times its packed size, so a file that asks for more is false.
 _MOST_GROWTH = 65
 _ALLOWANCE = 64 << 20
+# These errors are not the file's fault. A warning is one if the user has made warnings errors.
+_NOT_DAMAGE = (MemoryError, ImportError, PanicError, Warning)
 
 
 class ModelFile:
@@ -36,19 +39,24 @@ class ModelFile:
             model = self._section("model")
             if not self.estimators or model is not self.estimators[-1]:
                 raise ValueError("it holds no estimator")
-        except (MemoryError, ImportError):
+            warn_of_other_versions(self._description.get("libraries", {}))
+        except _NOT_DAMAGE:
             raise
         except Exception as error:
             raise container.damaged(self._name, error) from error
         return model
 
-    def scorer(self) -> Scorer | None:
+    def text_model(self) -> LinearTextModel | None:
         """The model in a form that predicts without scikit-learn, if the file has one."""
         try:
-            return Scorer.from_state(self._section("scorer"))
+            model = LinearTextModel.from_state(self._section("text_model"))
+            warn_of_other_versions(self._description["libraries"])
+        except _NOT_DAMAGE:
+            raise
         except Exception:
-            # It only repeats the model, which will either serve or say what is wrong.
+            # It only repeats the estimator, which will either serve or say what is wrong.
             return None
+        return model
 
     def _section(self, name: str) -> Any:
         self._room = _ALLOWANCE + _MOST_GROWTH * sum(t.nbytes for t in self._tensors.values())
@@ -85,7 +93,7 @@ class ModelFile:
             case "tuple":
                 return tuple(self._items(body, depth))
             case "set":
-                return frozenset(self._items(body, depth))
+                return set(self._items(body, depth))
             case "dict":
                 return dict(zip(*(self._items(side, depth) for side in body), strict=True))
             case "array":
@@ -95,7 +103,9 @@ class ModelFile:
             case "csr":
                 return self._matrix(body, depth)
             case "vocabulary":
-                return _vocabulary(self._decode(body, depth + 1))
+                # Version 1 has this in place of a dict, or of a tuple that starts with a 2.
+                stored = self._decode(body, depth + 1)
+                return stored if isinstance(stored, dict) else (2, *stored)
             case "estimator":
                 return self._estimator(body, depth)
         raise ValueError(f"it holds a value of the unknown kind {kind!r}")
@@ -116,27 +126,11 @@ class ModelFile:
         return matrix
 
     def _estimator(self, body: dict[str, Any], depth: int) -> Any:
-        from fastbow.storage.estimators import rebuild
+        from fastbow.storage.known_classes import rebuild
 
         parameters, state = (
             {name: self._decode(node, depth + 1) for name, node in body[part].items()}
             for part in ("parameters", "state")
         )
-        if body["class"].startswith("sklearn.") and "vocabulary_" in state:
-            state["vocabulary_"] = dict(state["vocabulary_"])
         self.estimators.append(rebuild(body["class"], parameters, state))
         return self.estimators[-1]
-
-
-def _vocabulary(stored: Any) -> Vocabulary:
-    if isinstance(stored, dict):
-        return Vocabulary(stored)
-    joiner, text, lengths, prefixes, lasts, width = stored
-    if lengths.ndim != 1 or prefixes.ndim != 1 or prefixes.shape != lasts.shape:
-        raise ValueError("the parts of a vocabulary do not fit each other")
-    halves = np.empty((len(lasts), 2), "<u4")
-    halves[:, 0] = lasts
-    np.subtract(prefixes, 1, out=halves[:, 1], dtype=np.uint32)
-    nodes = halves.view("<u8").ravel()
-    separator = None if joiner is None else joiner.encode()
-    return Vocabulary((STATE_VERSION, separator, text, np.cumsum(lengths), nodes, width))

@@ -11,9 +11,11 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow.classifiers.text import TextClassifier
-from fastbow.engine.vocabulary import Vocabulary
-from fastbow.storage import arrays, estimators
+from fastbow.analysis.word_forms import library_versions
+from fastbow.classifiers.text import TextClassifier, text_model
+from fastbow.models.text_model import LinearTextModel
+from fastbow.state.base import is_value
+from fastbow.storage import arrays, known_classes
 from fastbow.storage.container import Tensors
 from fastbow.storage.decoding import DEEPEST, LITERALS
 
@@ -22,14 +24,16 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
     if isinstance(model, str | type) or not hasattr(model, "get_params"):
         raise ValueError(f"save takes a fitted estimator and then a path, not {model!r:.80}.")
     encoder = _Encoder()
-    description = {"model": encoder.encode(model, ())}
+    description = {"model": encoder.encode(model, ()), "libraries": encoder.libraries}
     # It needs no fit, but scikit-learn 1.6 reports it as unfitted.
     if not isinstance(model, HashingVectorizer):
         check_is_fitted(model)
-    is_ready = type(model) is TextClassifier and "classifier_" in vars(model)
-    if is_ready and (scorer := model._scorer()) is not None:
-        encoder.shares_tensors = True
-        description["scorer"] = encoder.encode(scorer, ())
+    if type(model) is TextClassifier and hasattr(model, "classifier_") and not model.multilabel_:
+        # A multilabel model's weights are stacked into a new array, which would double the file.
+        value = text_model(model)
+        if isinstance(value, LinearTextModel) and (state := value.to_state()):
+            encoder.shares_tensors = True
+            description["text_model"] = encoder.encode(state, ())
     return description, encoder.tensors
 
 
@@ -45,8 +49,10 @@ def fingerprint(estimator: Any) -> str:
 class _Encoder:
     def __init__(self) -> None:
         self.tensors: Tensors = {}
+        self.libraries: dict[str, str | None] = {}
+        #: Whether an object that was described before is given the same description again.
         self.shares_tensors = False
-        # By id: an object, which this keeps alive, and its description.
+        # Each object and its description, by id. Holding the object keeps its id from being reused.
         self._described: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any, path: tuple[str, ...]) -> Any:
@@ -71,10 +77,10 @@ class _Encoder:
             return {"dtype": value.name}
         if isinstance(value, type) and np.dtype(value).name in arrays.DTYPES:
             return {"type": np.dtype(value).name}
-        if isinstance(value, Vocabulary):
-            return {"vocabulary": self._vocabulary(value, inner)}
         if sp.issparse(value):
             return {"csr": self._matrix(value.tocsr(), inner)}
+        if is_value(value):
+            return self._node(value.to_state(), path)
         if isinstance(value, list | range):
             return self._items(value, inner)
         if isinstance(value, tuple):
@@ -83,7 +89,7 @@ class _Encoder:
             return {"set": sorted(self._items(value, inner), key=json.dumps)}
         if isinstance(value, Mapping):
             return {"dict": [self._items(value, inner), self._items(value.values(), inner)]}
-        if name := estimators.name_of(value):
+        if name := known_classes.name_of(value):
             return {"estimator": self._estimator(name, value, path)}
         if hasattr(value, "__array__") and not isinstance(value, type):
             return self._array(np.asarray(value), inner)
@@ -115,32 +121,18 @@ class _Encoder:
         parts = self._items([matrix.data, matrix.indices, matrix.indptr], path)
         return {"shape": matrix.shape, "is_array": isinstance(matrix, sp.sparray), "parts": parts}
 
-    def _vocabulary(self, vocabulary: Vocabulary, path: tuple[str, ...]) -> Any:
-        state = vocabulary.state()
-        if not isinstance(state, tuple):
-            return self.encode(_with_plain_columns(state), path)
-        _, separator, text, ends, nodes, width = state
-        lengths = np.diff(ends, prepend=np.uint64(0))
-        # One more than each, so that a word's lack of a prefix is a small number too.
-        prefixes = (nodes >> np.uint64(32)).astype(np.uint32) + np.uint32(1)
-        joiner = None if separator is None else separator.decode()
-        return self._items([joiner, text, lengths, prefixes, nodes.astype(np.uint32), width], path)
-
     def _estimator(self, name: str, estimator: Any, path: tuple[str, ...]) -> dict[str, Any]:
         parameters = {
             key: self.encode(value, (*path, key))
-            for key, value in estimators.parameters_of(estimator).items()
+            for key, value in known_classes.parameters_of(estimator).items()
         }
+        self.libraries |= library_versions(*(parameters.get(n) for n in ("stemmer", "lemmatizer")))
         try:
-            learned = estimators.state_of(estimator)
+            learned = known_classes.state_of(estimator)
         except ValueError as error:
             raise _refusal(path, f"cannot be stored: {error}") from None
         state = {key: self.encode(value, (*path, key)) for key, value in learned.items()}
         return {"class": name, "parameters": parameters, "state": state}
-
-
-def _with_plain_columns(vocabulary: Mapping[Any, Any]) -> dict[Any, int]:
-    return dict(zip(vocabulary, map(int, vocabulary.values()), strict=True))
 
 
 def _refusal(path: tuple[str, ...], fault: str) -> ValueError:

@@ -8,18 +8,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn.feature_extraction import text
 
-from fastbow import _sklearn
-from fastbow.engine import counting
-from fastbow.engine.containers import refuse_string
-from fastbow.engine.weights import Weights, weighted
-from fastbow.estimators import Hooks, sparse_container, store_parameters
-from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, Analysis
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import sparse_container, store_parameters
+from fastbow.adapter.hooks import Hooks
+from fastbow.analysis.containers import refuse_string
+from fastbow.analysis.patterns import DEFAULT_PATTERN
+from fastbow.features.count_matrix import check_dtype
+from fastbow.features.fitted_features import FittedFeatures, Hashing
+from fastbow.features.weighting import Weighting
+from fastbow.vectorizers.analysis import ADDED_PARAMETERS, AnalysisMixin, check_analysis
+from fastbow.vectorizers.parameters import document_reader
 
-_WIDEST = _sklearn.Interval(Integral, 1, 2**31 - 1, closed="both")
+_HASHING_HOOKS = Hooks(text.HashingVectorizer, *compat.HASHING_HOOKS)
+_WIDEST = compat.Interval(Integral, 1, 2**31 - 1, closed="both")
 
 
-@_sklearn.accepts(text.HashingVectorizer, n_features=[_WIDEST], **EXTRA_PARAMETERS)
-class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+@compat.accepts(text.HashingVectorizer, n_features=[_WIDEST], **ADDED_PARAMETERS)
+class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn documents into a sparse matrix whose columns are the hashes of terms.
 
     It has every parameter and method of
@@ -60,51 +65,39 @@ class HashingVectorizer(Analysis, text.HashingVectorizer, auto_wrap_output_keys=
     ) -> None:
         store_parameters(locals())
 
-    @_sklearn.checks_parameters
+    @compat.checks_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters. There is nothing to learn, and ``X`` is not read."""
         refuse_string(X)
-        self._check_analysis()
+        check_analysis(self)
         return self
 
     def transform(self, X: Any) -> Any:
         """Hash and count the terms of each document."""
-        if _sklearn.HASHING_HOOKS.overridden(self) or self.norm not in ("l1", "l2", None):
+        if (features := hashed_features(self)) is None:
             return super().transform(X)
-        _sklearn.check_ngram_range(self)
-        counting.check_dtype(self.dtype)
-        if not 1 <= self.n_features < 2**31:
-            raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {self.n_features}.")
-        plan = self._reading_plan()
-        if callable(self.analyzer):
-            plan = replace(plan, prepare=_refusing_strings(self.build_analyzer()))
-        counts = counting.hash_terms(plan, X, self.n_features, bool(self.alternate_sign))
-        if not counts.documents:
+        matrix = features.rows(X, sparse_container())
+        if not matrix.shape[0]:
             raise ValueError("Cannot vectorize empty sequence: there are no documents.")
-
-        container, is_binary = sparse_container(), bool(self.binary)
-        if counting.is_float(self.dtype):
-            return counts.matrix(container, self.dtype, is_binary, Weights(norm=self.norm))
-        matrix = counts.matrix(container, self.dtype, is_binary)
-        if self.norm is None:
-            return matrix
-        matrix.data = matrix.data.astype(np.float64)
-        return weighted(matrix, Weights(norm=self.norm), counts.threads)
-
-    def _recipe(self) -> counting.Recipe | None:
-        """How the core alone can make what ``transform`` does, if it can."""
-        is_overridden = _TRANSFORM.overridden(self) or _sklearn.HASHING_HOOKS.overridden(self)
-        if is_overridden or callable(self.analyzer) or not counting.is_float(self.dtype):
-            return None
-        signed, weights = bool(self.alternate_sign), Weights(norm=self.norm)
-        is_single = np.dtype(self.dtype) == np.float32
-        columns = counting.Columns(
-            None, self.n_features, signed, bool(self.binary), weights, is_single
-        )
-        return counting.Recipe(self._reading_plan(), columns)
+        return matrix
 
 
-_TRANSFORM = Hooks(HashingVectorizer, "transform")
+def hashed_features(vectorizer: HashingVectorizer) -> FittedFeatures | None:
+    """None if only scikit-learn's ``transform`` can follow its parameters."""
+    width, norm = vectorizer.n_features, vectorizer.norm
+    if _HASHING_HOOKS.overridden(vectorizer) or norm not in ("l1", "l2", None):
+        return None
+    compat.run_check(vectorizer, "_validate_ngram_range")
+    check_dtype(dtype := np.dtype(vectorizer.dtype))
+    if not 1 <= width < 2**31:
+        raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {width}.")
+    reader, columns = (
+        document_reader(vectorizer),
+        Hashing(int(width), bool(vectorizer.alternate_sign)),
+    )
+    if callable(vectorizer.analyzer):
+        reader = replace(reader, prepare=_refusing_strings(vectorizer.build_analyzer()))
+    return FittedFeatures(reader, columns, dtype, bool(vectorizer.binary), norm and Weighting(norm))
 
 
 def _refusing_strings(analyze: Callable[[Any], Any]) -> Callable[[Any], Any]:

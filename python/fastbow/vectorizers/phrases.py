@@ -8,8 +8,6 @@ from sklearn.base import clone
 
 from fastbow.vectorizers.count import CountVectorizer
 
-WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
-
 
 def refuse_iterator(phrases: Any) -> None:
     if isinstance(phrases, Iterator):
@@ -35,6 +33,6 @@ def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int
     parameters = {name: getattr(counter, name) for name in CountVectorizer().get_params()}
     parameters |= {"ngram_range": (1, longest), "input": analysis.input, "dtype": "int64"}
     counter = CountVectorizer(**parameters).set_params(binary=False)
-    # No text has the empty term, so it keeps a vocabulary of no phrases from being refused.
+    # No text has the empty term, so it can stand in where an empty vocabulary would be refused.
     counter.vocabulary_ = columns or {"": 0}
     return counter, found

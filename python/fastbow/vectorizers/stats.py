@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fastbow.engine.containers import one_column, python_objects
-from fastbow.estimators import store_parameters
+from fastbow.adapter.conventions import store_parameters
+from fastbow.analysis.containers import one_column, python_objects
+from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.phrases import WORDS_AND_SYMBOLS, phrase_counter, refuse_iterator
+from fastbow.vectorizers.parameters import document_reader
+from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator
 
 _NAMES = ("characters", "tokens", "positive_emoticons", "negative_emoticons")
 _POSITIVE = re.compile(r"[:;=]-?(?:[)\]]|[DPp](?!\w))|<3(?!\w)|[😀-😊😍😎😘🙂🥰🤣👍❤]")
@@ -71,8 +73,10 @@ class TextStats(TransformerMixin, BaseEstimator):
         )
         documents = iter(python_objects(one_column(X, rows_may_be_documents=False)))
         numbered, blocks = enumerate(documents), [np.empty((0, len(_NAMES) + membership.shape[1]))]
-        plan = counter._reading_plan()
-        while texts := [plan.text_of(document, row) for row, document in islice(numbered, _BATCH)]:
+        reader = document_reader(counter)
+        while texts := [
+            reader.text_of(document, row) for row, document in islice(numbered, _BATCH)
+        ]:
             columns = [
                 list(map(len, texts)),
                 tokens.transform(texts).toarray(),
@@ -92,7 +96,7 @@ class TextStats(TransformerMixin, BaseEstimator):
         return tags
 
     def _list_counter(self) -> tuple[Any, NDArray[np.float64]]:
-        """A counter of all the phrases, and by phrase, the lists that hold it."""
+        """A vectorizer that counts all the phrases, and a 0/1 table of which lists have each."""
         lists = {} if self.word_lists is None else self.word_lists
         if not isinstance(lists, Mapping) or any(isinstance(v, str) for v in lists.values()):
             raise ValueError('word_lists must map names to lists, as in {"praise": ["great"]}.')

@@ -11,35 +11,31 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow import _sklearn
-from fastbow.engine.containers import refuse_string
-from fastbow.engine.counting import Counts, Recipe, is_float
-from fastbow.engine.matrices import check_structure, document_frequencies, stored_values
-from fastbow.engine.sums import TermSums
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import draft_of, sparse_container, store_parameters
+from fastbow.adapter.fitted_state import FittedAttribute, state_of, swap_state
+from fastbow.analysis.containers import refuse_string
+from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.engine.threads import thread_count
-from fastbow.engine.weights import (
-    BINARY_TF,
-    Tf,
-    Weights,
-    bm25_tf,
-    checked_idf,
-    inverse_frequencies,
-    log_tf,
-    weighted,
-)
-from fastbow.estimators import Hooks, all_or_nothing, sparse_container, store_parameters
-from fastbow.settling import cannot_go_on
-from fastbow.vectorizers.analysis import DEFAULT_PATTERN, EXTRA_PARAMETERS, PLAN_HOOKS
+from fastbow.features.fitted_features import FittedFeatures
+from fastbow.features.term_statistics import TermStatistics
+from fastbow.features.weighting import Weighting, inverse_frequencies
+from fastbow.sparse.csr import check_structure, document_frequencies, is_float, stored_values
+from fastbow.state.batches import cannot_go_on
+from fastbow.vectorizers import learning
+from fastbow.vectorizers.analysis import ADDED_PARAMETERS
 from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.learned_terms import LearnedTerms
+from fastbow.vectorizers.parameters import document_reader
 
 _SCHEMES = {
-    "tf_scheme": [_sklearn.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
-    "idf_scheme": [_sklearn.StrOptions({"none", "textbook", "smooth", "bm25"}), None],
-    "log_base": [_sklearn.Interval(Real, 1, None, closed="neither"), None],
-    "k1": [_sklearn.Interval(Real, 0, None, closed="left")],
-    "b": [_sklearn.Interval(Real, 0, 1, closed="both")],
+    "tf_scheme": [compat.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
+    "idf_scheme": [compat.StrOptions({"none", "textbook", "smooth", "bm25"}), None],
+    "log_base": [compat.Interval(Real, 1, None, closed="neither"), None],
+    "k1": [compat.Interval(Real, 0, None, closed="left")],
+    "b": [compat.Interval(Real, 0, 1, closed="both")],
 }
-_FROZEN_AT_FIT = ("norm", "use_idf", "smooth_idf", "sublinear_tf", "n_jobs", *_SCHEMES)
+_WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 
 
 class _Schemes:
@@ -52,7 +48,7 @@ class _Schemes:
     b = 0.75
 
 
-@_sklearn.accepts(text.TfidfTransformer, n_jobs=_sklearn.N_JOBS, **_SCHEMES)
+@compat.accepts(text.TfidfTransformer, n_jobs=compat.N_JOBS, **_SCHEMES)
 class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Weight a matrix of counts by tf-idf.
 
@@ -84,6 +80,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
     """
 
     n_jobs: int | None = None
+    # The state of its `TermStatistics`.
     _sums: dict[str, Any] | None = None
 
     def __init__(
@@ -114,7 +111,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         """
         if self._sums is None and hasattr(self, "idf_"):
             raise cannot_go_on("its idf_ was not learned from rows")
-        return self._learn(X, self._sums and TermSums.from_state(self._sums))
+        return self._learn(X, self._sums and TermStatistics.from_state(self._sums))
 
     def transform(self, X: Any, copy: bool = True) -> Any:
         """Return the weighted matrix; with ``copy=False``, in the memory of ``X`` if it can."""
@@ -122,34 +119,34 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         check_structure(X)
         floats = [np.float64, np.float32]
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
-        if self.tf_scheme not in (None, "raw") and _values(X).min(initial=0) < 0:
+        if self.tf_scheme not in (None, "raw") and stored_values(X).min(initial=0) < 0:
             raise ValueError(
                 f"tf_scheme={self.tf_scheme!r} needs counts, but X has negative values."
             )
         container = sparse_container(X)
         X = X if isinstance(X, container) else container(X)
-        return weighted(X, _weights(self, X.dtype), thread_count(self.n_jobs))
+        return weighting_of(self).apply(X, thread_count(self.n_jobs))
 
-    @_sklearn.checks_parameters
+    @compat.checks_parameters
     def _learn(self, X: Any, earlier: Any) -> Self:
-        with all_or_nothing(self):
-            check_structure(X)
+        check_structure(X)
+        with draft_of(self) as draft:
             # On a few rows, scikit-learn's checks take longer than the fit.
             if earlier or hasattr(self, "feature_names_in_") or not _is_finite_csr(X):
-                X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=not earlier)
+                X = validate_data(draft, X, accept_sparse=("csr", "csc"), reset=not earlier)
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
-            occurrences: Any = float(_values(X).sum()) if self.tf_scheme == "bm25" else 0
-            sums = TermSums(None, X.shape[0], frequencies, None, occurrences)
-            sums = TermSums.merge([earlier, sums], 1) if earlier else sums
-            self._learn_idf(sums, X.dtype)
-            self._sums = sums.state()
+            occurrences = float(stored_values(X).sum()) if self.tf_scheme == "bm25" else 0
+            statistics = TermStatistics(None, X.shape[0], frequencies, None, occurrences)
+            statistics = TermStatistics.merge([earlier, statistics]) if earlier else statistics
+            draft._learn_idf(statistics, X.dtype)
+            draft._sums = statistics.to_state()
         return self
 
-    def _learn_idf(self, sums: TermSums, dtype: Any) -> None:
-        frequencies, documents = sums.frequencies, sums.documents
+    def _learn_idf(self, statistics: TermStatistics, dtype: Any) -> None:
+        frequencies, documents = statistics.frequencies, statistics.documents
         self.n_features_in_ = len(frequencies)
         if self.tf_scheme == "bm25":
-            self.mean_length_ = sums.occurrences / documents
+            self.mean_length_ = statistics.occurrences / documents
         if self.idf_scheme == "none":
             self.__dict__.pop("idf_", None)
         elif self.idf_scheme or self.use_idf:
@@ -168,24 +165,19 @@ def _is_finite_csr(matrix: Any) -> bool:
     )
 
 
-def _values(matrix: Any) -> Any:
-    return stored_values(matrix) if sp.issparse(matrix) else matrix
-
-
-def _weights(transformer: Any, dtype: Any) -> Weights:
+def weighting_of(transformer: Any) -> Weighting:
     """``transformer`` may be scikit-learn's, which has no schemes."""
-    scheme = getattr(transformer, "tf_scheme", None) or (transformer.sublinear_tf and "sublinear")
-    if scheme == "bm25":
-        tf: Tf | None = bm25_tf(transformer.k1, transformer.b, transformer.mean_length_)
-    elif scheme in ("log", "log1p", "sublinear"):
-        tf = log_tf(scheme, getattr(transformer, "log_base", None), np.dtype(dtype))
-    else:
-        tf = BINARY_TF if scheme == "binary" else None
-    return Weights(tf, checked_idf(getattr(transformer, "idf_", None)), transformer.norm)
+    scheme = getattr(transformer, "tf_scheme", None)
+    scheme = scheme or ("sublinear" if transformer.sublinear_tf else "raw")
+    idf, base = getattr(transformer, "idf_", None), getattr(transformer, "log_base", None)
+    if scheme != "bm25":
+        return Weighting(transformer.norm, idf, scheme, base)
+    bm25 = transformer.k1, transformer.b, transformer.mean_length_ or 1.0
+    return Weighting(transformer.norm, idf, scheme, base, bm25)
 
 
-@_sklearn.accepts(text.TfidfVectorizer, **EXTRA_PARAMETERS, **_SCHEMES)
-class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, text.TfidfVectorizer):
+@compat.accepts(text.TfidfVectorizer, **ADDED_PARAMETERS, **_SCHEMES)
+class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
     """Turn documents into a sparse matrix of tf-idf weights.
 
     It has every parameter, method and attribute of
@@ -198,6 +190,9 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
     >>> vectorizer.transform(["a red kite"]).toarray().round(3).tolist()
     [[0.0, 0.815, 0.58]]
     """
+
+    # scikit-learn keeps the transformer under this name, where `idf_` and users' code look for it.
+    _tfidf = FittedAttribute("transformer")
 
     def __init__(
         self,
@@ -237,75 +232,76 @@ class TfidfVectorizer(_Schemes, _sklearn.SettledTransformer, CountVectorizer, te
     ) -> None:
         store_parameters(locals())
 
+    @property
+    def idf_(self) -> Any:
+        """Each column's inverse document frequency. Editing or assigning it takes effect."""
+        if (transformer := state_of(self).finalized.transformer) is None:
+            raise NotFittedError(f"{type(self).__name__} is not fitted yet, so it has no idf_.")
+        return transformer.idf_
+
+    @idf_.setter
+    def idf_(self, idf: Any) -> None:
+        if not self.use_idf:
+            raise ValueError("`idf_` cannot be set when `use_idf=False`.")
+        if self.vocabulary is not None or self.__sklearn_is_fitted__():
+            width = len(learning.vocabulary_of(self))
+            if width != len(idf):
+                raise ValueError(
+                    f"idf length = {len(idf)} must be equal to vocabulary size = {width}"
+                )
+        if state_of(self).finalized.transformer is None:
+            self._tfidf = text.TfidfTransformer(**{n: getattr(self, n) for n in _WEIGHTING})
+        self._tfidf.idf_ = idf
+
     def fit(self, raw_documents: Any, y: Any = None) -> Self:
         """Learn the vocabulary and the idf, without building a matrix."""
-        with all_or_nothing(self):
-            if _sklearn.COUNTING_HOOKS.overridden(self):
-                self._sums = ()
-                return text.TfidfVectorizer.fit(self, raw_documents)
-            self._learn_terms(raw_documents, keeps_rows=False)
+        if learning.COUNTING_HOOKS.overridden(self):
+            CountVectorizer.fit_transform(self, raw_documents)
+        else:
+            swap_state(self, learning.fit(self, raw_documents, keeps_rows=False)[0])
         return self
-
-    def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
-        """Learn the vocabulary and the idf, and return the weights."""
-        with all_or_nothing(self):
-            if _sklearn.COUNTING_HOOKS.overridden(self):
-                self._sums = ()
-                return text.TfidfVectorizer.fit_transform(self, raw_documents)
-            return self._weighted_matrix(self._learn_terms(raw_documents, keeps_rows=True))
 
     def transform(self, raw_documents: Any) -> Any:
         """Weight the known terms of each document."""
-        if _sklearn.COUNTING_HOOKS.overridden(self):
+        if learning.COUNTING_HOOKS.overridden(self):
             return text.TfidfVectorizer.transform(self, raw_documents)
         refuse_string(raw_documents)
-        if _sklearn.transformer_of(self) is None:
-            raise NotFittedError("The TF-IDF vectorizer is not fitted")
-        return self._weighted_matrix(self._count_known_terms(raw_documents))
+        if (features := tfidf_features(self)) is None:
+            return self._tfidf.transform(super().transform(raw_documents), copy=False)
+        matrix = features.rows(raw_documents, sparse_container())
+        _require_documents(matrix.shape[0])
+        return matrix
 
-    def _needs_totals(self) -> bool:
-        return self.tf_scheme == "bm25" or super()._needs_totals()
-
-    def _learn_weights(self, sums: TermSums) -> None:
-        _require_documents(sums.documents)
+    def _fit_transformer(self, statistics: TermStatistics) -> TfidfTransformer:
+        _require_documents(statistics.documents)
         if self.binary:
-            sums = replace(sums, occurrences=int(sums.frequencies.sum()))
-        transformer = TfidfTransformer(**{name: getattr(self, name) for name in _FROZEN_AT_FIT})
-        transformer._learn_idf(sums, self.dtype)
-        _sklearn.set_transformer(self, transformer)
+            statistics = replace(statistics, occurrences=int(statistics.frequencies.sum()))
+        parameters = {name: getattr(self, name) for name in (*_WEIGHTING, *_SCHEMES, "n_jobs")}
+        transformer = TfidfTransformer(**parameters)
+        transformer._learn_idf(statistics, self.dtype)
+        return transformer
 
-    def _check_analysis(self) -> None:
-        _sklearn.warn_of_tfidf_dtype(self)
-        super()._check_analysis()
-
-    def _recipe(self) -> Recipe | None:
-        transformer = _sklearn.transformer_of(self)
-        if type(transformer) is not TfidfTransformer or not is_float(self.dtype):
-            return None
-        recipe = super()._recipe()
-        return recipe and recipe.weighted(_weights(transformer, self.dtype))
-
-    def _weighted_matrix(self, counts: Counts) -> Any:
-        _require_documents(counts.documents)
-        transformer = _sklearn.transformer_of(self)
-        if type(transformer) not in (TfidfTransformer, text.TfidfTransformer):
-            return transformer.transform(self._count_matrix(counts), copy=False)
-        fitted_width = getattr(transformer, "n_features_in_", counts.width)
-        if counts.width != fitted_width:
-            raise ValueError(
-                f"vocabulary_ has {counts.width} terms, "
-                f"but the weights were fitted for {fitted_width} features."
-            )
-        dtype = self.dtype if is_float(self.dtype) else np.float64
-        is_binary = bool(self.binary) or np.dtype(self.dtype).kind == "b"
-        weights = _weights(transformer, dtype)
-        return counts.matrix(sparse_container(), dtype, is_binary, weights)
+    def _row_values(self, state: LearnedTerms) -> tuple[np.dtype[Any], bool, Weighting]:
+        dtype, weighting = np.dtype(self.dtype), weighting_of(state.transformer)
+        is_binary = bool(self.binary) or dtype.kind == "b"
+        return dtype if is_float(dtype) else np.dtype(np.float64), is_binary, weighting
 
 
-TfidfVectorizer._transform_hooks = Hooks.of_all(
-    Hooks(TfidfVectorizer, "transform"), _sklearn.COUNTING_HOOKS
-)
-TfidfVectorizer._recipe_hooks = Hooks.of_all(TfidfVectorizer._transform_hooks, PLAN_HOOKS)
+def tfidf_features(vectorizer: TfidfVectorizer) -> FittedFeatures | None:
+    """None if a user has put in a transformer of another class."""
+    if (state := state_of(vectorizer).finalized).transformer is None:
+        raise NotFittedError("The TF-IDF vectorizer is not fitted")
+    if type(state.transformer) not in (TfidfTransformer, text.TfidfTransformer):
+        return None
+    vocabulary = (
+        learning.vocabulary_of(vectorizer) if state.vocabulary is None else state.vocabulary
+    )
+    width = len(vocabulary)
+    if width != (fitted := getattr(state.transformer, "n_features_in_", width)):
+        raise ValueError(
+            f"vocabulary_ has {width} terms, but the weights are for {fitted} features."
+        )
+    return FittedFeatures(document_reader(vectorizer), vocabulary, *vectorizer._row_values(state))
 
 
 def _require_documents(documents: int) -> None:

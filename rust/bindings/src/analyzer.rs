@@ -34,7 +34,7 @@ impl CharacterSource for Interpreter {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.engine._native")]
+#[pyclass(frozen, module = "fastbow.engine.native")]
 pub struct Alphabet(Arc<text::Alphabet>);
 
 #[pymethods]
@@ -45,7 +45,7 @@ impl Alphabet {
     }
 }
 
-/// Mirrors `fastbow.engine.patterns.Runs`.
+/// Mirrors `fastbow.analysis.patterns.Runs`.
 #[derive(FromPyObject)]
 struct Runs {
     body: Vec<u8>,
@@ -78,7 +78,7 @@ impl From<Runs> for TokenPattern {
     }
 }
 
-/// Mirrors `fastbow.engine.negation.NativeCues`.
+/// Mirrors `fastbow.analysis.negation.NativeCues`.
 #[derive(FromPyObject)]
 struct Cues<'py> {
     pieces: Runs,
@@ -95,7 +95,7 @@ impl Cues<'_> {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.engine._native")]
+#[pyclass(frozen, module = "fastbow.engine.native")]
 pub struct Analyzer(pub text::Analyzer);
 
 #[pymethods]

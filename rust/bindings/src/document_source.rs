@@ -23,7 +23,7 @@ const MOST_BATCH_THREADS: usize = 16;
 /// The first batch is this many times smaller, because the threads are idle until it is ready.
 const FIRST_BATCH_DIVISOR: usize = 4;
 
-/// Mirrors `fastbow.engine.documents.Feed`.
+/// Mirrors `fastbow.analysis.reader.DocumentSource`.
 pub struct DocumentSource<'py> {
     items: Bound<'py, PyAny>,
     are_streams: bool,

@@ -23,11 +23,13 @@ mod weights;
 static ALLOCATOR: fastbow_core::huge_pages::HugePages = fastbow_core::huge_pages::HugePages;
 
 #[pyo3::pymodule(gil_used = true)]
-mod _native {
+mod native {
     #[pymodule_export]
     use crate::analyzer::{Alphabet, Analyzer};
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
+    #[pymodule_export]
+    use crate::errors::PanicError;
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]
@@ -39,7 +41,7 @@ mod _native {
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
     #[pymodule_export]
-    use crate::threads::{available_cores, share_out};
+    use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]
     use crate::vectorize::{Counts, Learned, count, hash, learn, sequences};
     #[pymodule_export]

@@ -60,9 +60,28 @@ pub fn linear_scores<'py>(
     })
 }
 
-/// Mirrors `fastbow.engine.counting.Columns`.
-#[derive(FromPyObject)]
-pub struct Columns<'py>(Option<Bound<'py, Index>>, u32, bool, bool, Weights<'py>, bool);
+/// What decides a term's column: a vocabulary's index, or a hash with its width and whether it has
+/// a sign.
+pub enum Columns<'py> {
+    Known(Bound<'py, Index>),
+    Hashed(u32, bool),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Columns<'py> {
+    type Error = PyErr;
+
+    // The derived form would build an exception for each variant that does not match.
+    fn extract(columns: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        match columns.cast::<Index>() {
+            Ok(index) => Ok(Self::Known(index.to_owned())),
+            Err(_) => columns.extract().map(|(width, is_signed)| Self::Hashed(width, is_signed)),
+        }
+    }
+}
+
+/// What a count becomes: whether the result is a float32, whether the count is first capped at one,
+/// and its weights.
+type Values<'py> = (bool, bool, Weights<'py>);
 
 /// A linear model: its weights (terms by classes), its intercepts and, if it only sees whether a
 /// term is present, the threshold for that.
@@ -72,45 +91,50 @@ type Linear<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>, Opti
 pub fn score_texts<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
-    feed: DocumentSource,
+    source: DocumentSource,
     columns: Columns,
+    values: Values,
     linear: Linear,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     fn score<T: Element + Float>(
         analyzer: &Analyzer,
-        feed: &DocumentSource,
+        source: &DocumentSource,
         columns: &Columns,
+        &(_, binary, ref weights): &Values,
         linear: &Linear,
     ) -> PyResult<Vec<f64>> {
-        let &Columns(ref index, width, is_signed, binary, ref weights, _) = columns;
-        let index = index.as_ref().map(|index| &index.get().0);
-        let terms = index.map_or(width as usize, |index| index.width());
+        let terms = match columns {
+            Columns::Known(index) => index.get().0.width(),
+            Columns::Hashed(width, _) => *width as usize,
+        };
         let model =
             LinearModel::new(linear.0.as_slice()?, linear.1.as_slice()?, terms).or_raise()?;
         weights.with::<T, _>(|weighting| {
             let scorer = RowScorer { binary, weighting, binarize: linear.2, model, simd: simd() };
-            if let Some(index) = index {
-                let scoring = ScoredFeatures::new(
-                    VocabularyFeatures::new(index, false, false).or_raise()?,
-                    scorer,
-                );
-                feed.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
-                    pass.finish().or_raise()
-                })
-            } else {
-                let scoring = ScoredFeatures::new(
-                    HashedFeatures::new(width, is_signed, scorer.simd).or_raise()?,
-                    scorer,
-                );
-                feed.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
-                    pass.finish().or_raise()
-                })
+            match *columns {
+                Columns::Known(ref index) => {
+                    let scoring = ScoredFeatures::new(
+                        VocabularyFeatures::new(&index.get().0, false, false).or_raise()?,
+                        scorer,
+                    );
+                    source.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
+                        pass.finish().or_raise()
+                    })
+                }
+                Columns::Hashed(width, is_signed) => {
+                    let scoring = ScoredFeatures::new(
+                        HashedFeatures::new(width, is_signed, scorer.simd).or_raise()?,
+                        scorer,
+                    );
+                    source.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
+                        pass.finish().or_raise()
+                    })
+                }
             }
         })
     }
-    let Columns(.., is_single) = columns;
-    let score = if is_single { score::<f32> } else { score::<f64> };
-    let (scores, classes) = (score(analyzer, &feed, &columns, &linear)?, linear.1.len());
+    let score = if values.0 { score::<f32> } else { score::<f64> };
+    let (scores, classes) = (score(analyzer, &source, &columns, &values, &linear)?, linear.1.len());
     let table = Array2::from_shape_vec((scores.len() / classes, classes), scores);
     Ok(table.expect("a row of scores for each document").into_pyarray(py))
 }

@@ -11,7 +11,7 @@ use pyo3::types::PyTuple;
 use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::threads::{detached, detached_with_progress};
 
-/// Mirrors `fastbow.engine.search.Metric`.
+/// Mirrors `fastbow.sparse.search.Metric`.
 #[derive(FromPyObject)]
 pub struct Metric<'py> {
     name: String,
@@ -35,7 +35,7 @@ impl Metric<'_> {
     }
 }
 
-/// Mirrors `fastbow.engine.search.Request`.
+/// Mirrors `fastbow.sparse.search.Request`.
 #[derive(FromPyObject)]
 pub struct Request<'py> {
     metric: Metric<'py>,
@@ -165,7 +165,7 @@ macro_rules! with_collection {
     };
 }
 
-#[pyclass(frozen, module = "fastbow.engine._native")]
+#[pyclass(frozen, module = "fastbow.engine.native")]
 pub struct SearchIndex(AnyIndex);
 
 #[pymethods]
@@ -188,7 +188,7 @@ impl SearchIndex {
     }
 
     /// Groups the rows that matches connect, and returns the lowest row of each row's group.
-    fn leaders<'py>(
+    fn components<'py>(
         &self,
         py: Python<'py>,
         request: Request,

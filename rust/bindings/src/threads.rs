@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastbow_core::Result;
 use fastbow_core::parallel::ThreadPool;
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::errors::{OrRaise, from_python};
+use crate::errors::{OrRaise, PanicError, from_python};
 use crate::simd_level::simd;
 
 #[pyfunction]
@@ -19,7 +18,7 @@ pub fn available_cores() -> usize {
 /// Calls `function` with each number below `count`, on several threads. This is only faster than a
 /// loop if `function` releases the GIL.
 #[pyfunction]
-pub fn share_out(py: Python, function: Py<PyAny>, count: usize, threads: usize) -> PyResult<()> {
+pub fn parallel_for(py: Python, function: Py<PyAny>, count: usize, threads: usize) -> PyResult<()> {
     let call = |number| Python::attach(|py| function.call1(py, (number,)).map(drop));
     detached(py, threads, |pool| {
         pool.map(threads, 0..count, |number, _| call(number).map_err(from_python)).map(drop)
@@ -54,7 +53,7 @@ pub fn detached_with_progress<R: Send>(
     // Another Python thread can write to an array after the core has checked it, which may make the
     // core panic. That must reach Python as an ordinary exception.
     let outcome = py.detach(|| catch_unwind(work)).map_err(|_| {
-        PyRuntimeError::new_err(
+        PanicError::new_err(
             "An input was changed by another thread during the call, or else fastbow has a fault.",
         )
     })?;

@@ -30,7 +30,7 @@ fn already_taken() -> PyErr {
     PyValueError::new_err("The rows have already been taken.")
 }
 
-#[pyclass(module = "fastbow.engine._native")]
+#[pyclass(module = "fastbow.engine.native")]
 pub struct Learned {
     #[pyo3(get)]
     documents: usize,
@@ -82,7 +82,7 @@ impl Learned {
     }
 }
 
-#[pyclass(module = "fastbow.engine._native")]
+#[pyclass(module = "fastbow.engine.native")]
 pub struct Counts(Option<vectorize::CountMatrix>);
 
 #[pymethods]
@@ -123,15 +123,15 @@ impl Counts {
 pub fn learn(
     py: Python,
     analyzer: &Analyzer,
-    feed: DocumentSource,
+    source: DocumentSource,
     with_totals: bool,
     keeps_rows: bool,
 ) -> PyResult<Learned> {
     let learning =
         Learning::new(analyzer.0.chain_separator(), with_totals, keeps_rows).or_raise()?;
-    feed.run(analyzer, learning, |pass| {
+    source.run(analyzer, learning, |pass| {
         let (documents, units) = (pass.documents(), pass.units());
-        let learned = detached(py, feed.threads, |pool| pass.finish(pool))?;
+        let learned = detached(py, source.threads, |pool| pass.finish(pool))?;
         Ok(Learned {
             documents,
             units,
@@ -147,13 +147,13 @@ pub fn learn(
 pub fn count(
     py: Python,
     analyzer: &Analyzer,
-    feed: DocumentSource,
+    source: DocumentSource,
     index: &Index,
     with_frequencies: bool,
     keeps_rows: bool,
 ) -> PyResult<(usize, Counts, Option<Sums>, u64)> {
     let lookup = VocabularyFeatures::new(&index.0, with_frequencies, keeps_rows).or_raise()?;
-    feed.run(analyzer, Counting::new(lookup, simd()), |pass| {
+    source.run(analyzer, Counting::new(lookup, simd()), |pass| {
         let (documents, (counts, frequencies, occurrences)) = (pass.documents(), pass.finish());
         Ok((
             documents,
@@ -167,12 +167,12 @@ pub fn count(
 #[pyfunction]
 pub fn hash(
     analyzer: &Analyzer,
-    feed: DocumentSource,
+    source: DocumentSource,
     width: u32,
     is_signed: bool,
 ) -> PyResult<(usize, Counts)> {
     let hashing = HashedFeatures::new(width, is_signed, simd()).or_raise()?;
-    feed.run(analyzer, Counting::new(hashing, simd()), |pass| {
+    source.run(analyzer, Counting::new(hashing, simd()), |pass| {
         Ok((pass.documents(), Counts(Some(pass.finish()))))
     })
 }
@@ -181,11 +181,11 @@ pub fn hash(
 pub fn sequences<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
-    feed: DocumentSource,
+    source: DocumentSource,
     index: &Index,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    feed.run(analyzer, Sequences::new(&index.0), |pass| {
-        let rows = detached(py, feed.threads, |pool| pass.finish(pool))?;
+    source.run(analyzer, Sequences::new(&index.0), |pass| {
+        let rows = detached(py, source.threads, |pool| pass.finish(pool))?;
         (rows.offsets.into_pyarray(py), rows.columns.into_pyarray(py)).into_pyobject(py)
     })
 }

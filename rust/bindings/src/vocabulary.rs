@@ -26,7 +26,7 @@ type Parts<'py> = (
     usize,
 );
 
-#[pyclass(frozen, module = "fastbow.engine._native")]
+#[pyclass(frozen, module = "fastbow.engine.native")]
 pub struct Vocabulary(pub vocab::Vocabulary);
 
 #[pymethods]
@@ -111,7 +111,7 @@ pub fn merge_vocabularies<'py>(
     Ok((Vocabulary(merged), columns.collect()))
 }
 
-#[pyclass(frozen, module = "fastbow.engine._native")]
+#[pyclass(frozen, module = "fastbow.engine.native")]
 pub struct Index(pub vocab::TermIndex);
 
 #[pymethods]

@@ -16,7 +16,7 @@ pub enum IdfArray<'py> {
     Single(PyReadonlyArray1<'py, f32>),
 }
 
-/// Mirrors `fastbow.engine.weights.Weights`.
+/// Mirrors `fastbow.features.weighting.NativeWeights`.
 #[derive(Default, FromPyObject)]
 pub struct Weights<'py> {
     #[pyo3(item(0))]

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
+from string import Template
 from typing import Any
 
 from fastbow.cli.report import charts
-from fastbow.cli.report.markup import STYLE, chip, isolated, note
+from fastbow.cli.report.markup import chip, isolated, note
 from fastbow.cli.report.mistakes import mistakes
-from fastbow.display import Table, escaped, printable
-from fastbow.metrics.evaluation import Evaluation, curves_of, named
+from fastbow.display.tables import Table, escaped, printable
+from fastbow.metrics.evaluation import SCORES, Evaluation, curves_of, named
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _UNFOLDED = 24
 _MOST_CLASSES = 200
 _LARGEST_MATRIX = 80
@@ -18,12 +19,10 @@ _PARTIAL_MATRIX = 30
 
 
 def page(model: Any, evaluation: Evaluation, title: str) -> str:
-    """Scores, confusions, precision-recall curves, top terms and the worst mistakes."""
+    """Render the scores, confusions, precision-recall curves, top terms and worst mistakes."""
     scores, labels = evaluation.per_class, evaluation.labels
     if len(labels) > _UNFOLDED:
-        labels = sorted(
-            labels, key=lambda label: (not scores[label]["support"], scores[label]["f1"])
-        )
+        labels = sorted(labels, key=lambda c: (not scores[c]["support"], scores[c]["f1"]))
     sections = {
         "Scores": _scores(evaluation, labels),
         "Confusion matrix": _confusions(evaluation, labels),
@@ -31,23 +30,17 @@ def page(model: Any, evaluation: Evaluation, title: str) -> str:
         "Top terms": _terms(model, labels),
         "Worst mistakes": mistakes(model, evaluation),
     }
-    ids = {name: name.lower().replace(" ", "-") for name in sections}
-    links = "".join(f'<a href="#{ids[name]}">{name}</a>' for name in sections)
-    body = "\n".join(
-        f'<section id="{ids[name]}"><h2>{name}</h2>{part}</section>'
-        for name, part in sections.items()
-    )
-    return (
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escaped(title, 200)}</title><style>{STYLE}</style></head>\n"
-        f"<body><h1>{isolated(title, 200)}</h1><nav>{links}</nav>\n{body}\n</body></html>\n"
-    )
+    links, body = "", []
+    for name, part in sections.items():
+        anchor = name.lower().replace(" ", "-")
+        links += f'<a href="#{anchor}">{name}</a>'
+        body.append(f'<section id="{anchor}"><h2>{name}</h2>{part}</section>')
+    template = Template(Path(__file__).with_name("page.html").read_text("utf-8"))
+    return template.substitute(title=escaped(title, 200), links=links, body="\n".join(body))
 
 
 def _folded(labels: list[Any], render: Callable[[list[Any]], str]) -> str:
-    """The first classes in view, the next a click away, and the rest left out."""
+    """Show the first classes, fold the next behind a click, and leave out the rest."""
     markup = render(labels[:_UNFOLDED])
     if more := labels[_UNFOLDED:_MOST_CLASSES]:
         markup += f"<details><summary>{len(more)} more</summary>{render(more)}</details>"
@@ -65,10 +58,9 @@ def _table(header: tuple[str, ...], rows: list[tuple[Any, ...]], align: str) -> 
 
 
 def _scores(evaluation: Evaluation, labels: list[Any]) -> str:
+    accuracy = "All labels right" if evaluation.is_multilabel else "Accuracy"
     figures = {
-        "All labels right"
-        if evaluation.is_multilabel
-        else "Accuracy": f"{evaluation.accuracy:.4f}",
+        accuracy: f"{evaluation.accuracy:.4f}",
         "Majority baseline": f"{evaluation.baseline:.4f}",
         "Macro F1": f"{evaluation.macro['f1']:.4f}",
         "Micro F1": f"{evaluation.micro['f1']:.4f}",
@@ -77,13 +69,10 @@ def _scores(evaluation: Evaluation, labels: list[Any]) -> str:
     }
     if evaluation.abstained:
         figures["Abstained (counted as wrong)"] = f"{evaluation.abstained:,}"
-    cells = {
-        label: (*(f"{row[name]:.4f}" for name in ("precision", "recall", "f1")), row["support"])
-        for label, row in evaluation.per_class.items()
-    }
+    scores = evaluation.per_class
 
     def render(some: list[Any]) -> str:
-        rows = [(label, *cells[label]) for label in some]
+        rows = [(c, *(f"{scores[c][s]:.4f}" for s in SCORES), scores[c]["support"]) for c in some]
         return _table(("class", "precision", "recall", "F1", "texts"), rows, "lrrrr")
 
     summary = "".join(f"<div><dt>{name}</dt><dd>{x}</dd></div>" for name, x in figures.items())
@@ -149,6 +138,5 @@ def _terms(model: Any, labels: list[Any]) -> str:
 
     # The model may know classes that these texts never bring up.
     known = [label for label in dict.fromkeys([*labels, *top]) if label in top]
-    return note("The terms that weigh most for each class, strongest first.") + _folded(
-        known, render
-    )
+    about = note("The terms that weigh most for each class, strongest first.")
+    return about + _folded(known, render)

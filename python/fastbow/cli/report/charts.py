@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.cli.report.markup import isolated
-from fastbow.display import escaped, printable, text_width
+from fastbow.display.tables import escaped, printable, text_width
 
 _STEPS = 100
 _LONGEST_NAME = 30
 
 
 def matrix(pairs: Counter[tuple[Any, Any]], labels: list[Any]) -> str:
-    """The rows and columns of ``labels``. Shades are shares of all of a true class's texts."""
+    """Draw the rows and columns of ``labels``. A shade is a share of all of a class's texts."""
     totals: Counter[Any] = Counter()
     for (true, _), count in pairs.items():
         totals[true] += count
@@ -27,7 +27,7 @@ def matrix(pairs: Counter[tuple[Any, Any]], labels: list[Any]) -> str:
     has_counts = len(rows) <= 30
     high = 44 if len(rows) <= 6 else 26 if has_counts else 12
     wide = max(high, 7 * len(f"{max(cells.values(), default=0):,}") + 8) if has_counts else high
-    # An estimate, since the font is the reader's. Capitals are wider.
+    # The width is an estimate, since the browser chooses the font. Capitals are wider.
     longest = max(7 * text_width(names[c]) + 4 * sum(map(str.isupper, names[c])) for c in columns)
     is_level = longest <= wide
     left, top = longest + 26, 40 if is_level else longest + 26
@@ -38,7 +38,7 @@ def matrix(pairs: Counter[tuple[Any, Any]], labels: list[Any]) -> str:
     parts, counts = [f'<path class="rule" d="{"".join(rules)}"/>'], []
     for (true, predicted), count in cells.items():
         x, y, share = columns[predicted] * wide, rows[true] * high, count / totals[true]
-        # The root keeps rare mistakes visible.
+        # The square root keeps rare mistakes visible.
         depth = 0.08 + 0.92 * share**0.5
         tip = escaped(f"{names[true]} → {names[predicted]}: {count:,} ({share:.1%})", 200)
         parts.append(
@@ -71,7 +71,7 @@ def matrix(pairs: Counter[tuple[Any, Any]], labels: list[Any]) -> str:
 
 
 def _names(labels: list[Any]) -> dict[Any, str]:
-    """Labels cut short, and numbered if that makes two alike."""
+    """Shorten the labels, and number them if that makes two alike."""
     names = [printable(printable(label, _LONGEST_NAME), _LONGEST_NAME) for label in labels]
     if len(set(names)) < len(names):
         names = [f"{name} #{at}" for at, name in enumerate(names, 1)]
@@ -79,9 +79,9 @@ def _names(labels: list[Any]) -> dict[Any, str]:
 
 
 def curve(label: Any, precision: NDArray[Any], recall: NDArray[Any], average: float) -> str:
-    """Recall falls along the arrays, so the first precision is that of choosing every text."""
+    """Draw one curve. Its first point has a recall of 1, and that precision is chance's."""
     xs, ys = np.rint(recall * _STEPS).astype(int), np.rint((1 - precision) * _STEPS).astype(int)
-    # At each step of recall only the extremes and the last point show.
+    # At each step of recall, only the highest, lowest and last points are drawn.
     starts = np.flatnonzero(np.diff(xs[:-1], prepend=-1))
     path = [f"M{xs[0]} {ys[0]}"]
     for x, run in zip(xs[starts], np.split(ys[:-1], starts[1:]), strict=True):

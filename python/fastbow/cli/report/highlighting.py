@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,75 +11,69 @@ from typing import Any
 
 from sklearn.feature_extraction.text import HashingVectorizer
 
+from fastbow.adapter.conventions import shallow_copy
 from fastbow.cli.report.markup import note
-from fastbow.display import escaped
-from fastbow.estimators import shallow_copy
-from fastbow.vectorizers.words import text_reader
+from fastbow.display.tables import escaped
+from fastbow.vectorizers.python_analyzer import text_reader
 
 LONGEST_TEXT = 2000
-# As shares of the strongest word's push: where each depth of highlight begins.
+# Each depth of highlight begins at this share of the strongest word's contribution.
 _DEPTHS = (0.15, 0.35, 0.6)
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no space between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _SPACE = re.compile(r"[ \t\r\n]+")
 
+Weights = dict[str, float]
 Span = tuple[int, int]
 # A term, and the places of the characters that it was made from.
 Found = tuple[str, Sequence[int]]
 
 
-def quotation(whole: str, vectorizer: Any = None, pushes: dict[str, float] | None = None) -> str:
-    """The start of a text, marked "for" where ``pushes`` are positive and "against" elsewhere."""
+def quotation(whole: str, vectorizer: Any = None, weights: Weights | None = None) -> str:
+    """Quote the start of a text. Mark words "for" or "against" by the sign of their weights."""
     text, notes = whole[:LONGEST_TEXT], []
     if len(text) < len(whole):
         notes.append(f"Cut to the first {len(text):,} of {len(whole):,} characters.")
-    pieces = [(text, 0.0)]
-    if pushes and hasattr(vectorizer, "build_analyzer"):
-        pieces = _weighed(whole, text, vectorizer, pushes)
-    strongest = max((abs(push) for _, push in pieces), default=0)
+    spans = [(text, 0.0)]
+    if weights and hasattr(vectorizer, "build_analyzer"):
+        spans = _weighed(whole, text, vectorizer, weights)
+    strongest = max((abs(weight) for _, weight in spans), default=0)
     marked = []
-    for piece, push in pieces:
-        shown = escaped(_SPACE.sub(" ", piece), LONGEST_TEXT)
-        depth = sum(abs(push) > least * strongest for least in _DEPTHS)
-        attributes = f'class="{"for" if push > 0 else "against"} s{depth}" title="{push:+.3g}"'
+    for span, weight in spans:
+        shown = escaped(_SPACE.sub(" ", span), LONGEST_TEXT)
+        depth = sum(abs(weight) > least * strongest for least in _DEPTHS)
+        attributes = f'class="{"for" if weight > 0 else "against"} s{depth}" title="{weight:+.3g}"'
         marked.append(f"<mark {attributes}>{shown}</mark>" if depth else shown)
     cut = "…" if notes else ""
     body = "".join(marked) if text.strip() else "<small>(no text)</small>"
     return f'<blockquote dir="auto">{body}{cut}</blockquote>{"".join(map(note, notes))}'
 
 
-def _weighed(
-    whole: str, text: str, vectorizer: Any, pushes: dict[str, float]
-) -> list[tuple[str, float]]:
-    """``text`` in pieces. A term's push is shared evenly by its occurrences in the whole text."""
+def _weighed(whole: str, text: str, vectorizer: Any, terms: Weights) -> list[tuple[str, float]]:
+    """Cut ``text`` into weighted spans. A term's occurrences in ``whole`` share its weight."""
     counts = Counter(vectorizer.build_analyzer()(whole))
-    each: dict[str, float] = {}
-    for name, push in pushes.items():
+    each: Weights = {}
+    for name, weight in terms.items():
         is_collision = isinstance(vectorizer, HashingVectorizer) and name not in counts
-        terms = name.split(" | ") if is_collision else [name]
-        each |= dict.fromkeys(terms, push / (sum(counts[term] for term in terms) or 1))
+        sharing = name.split(" | ") if is_collision else [name]
+        each |= dict.fromkeys(sharing, weight / (sum(counts[term] for term in sharing) or 1))
 
     words, found = _located(text, vectorizer)
     weights = [0.0] * len(text)
     for term, places in found:
-        if push := each.get(term, 0):
-            inked = [at for at in places if at < len(text) and not text[at].isspace()]
-            for at in inked:
-                weights[at] += push / len(inked)
-    edges, ends = {0, len(text)}, {at for span in words for at in span}
-    is_due = False
-    for at, character in enumerate(text):
-        # An accent or a vowel sign stays with its letter.
-        is_due = is_due or at in ends
-        if is_due and unicodedata.category(character)[0] != "M":
-            edges.add(at)
-            is_due = False
+        if weight := each.get(term, 0):
+            visible = [at for at in places if at < len(text) and not text[at].isspace()]
+            for at in visible:
+                weights[at] += weight / len(visible)
+    # An accent or a vowel sign stays with its letter, so no span starts at one.
+    starts = [at for at, c in enumerate(text + " ") if unicodedata.category(c)[0] != "M"]
+    edges = {0, len(text), *(starts[bisect_left(starts, at)] for span in words for at in span)}
     return [(text[a:b], sum(weights[a:b])) for a, b in pairwise(sorted(edges))]
 
 
 def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
-    """The words of ``text``, and each occurrence of a term in it."""
+    """Find the words of ``text``, and each occurrence of a term in it."""
     preprocess = cache(vectorizer.build_preprocessor())
     # Lowercasing and stripping accents change lengths, but one character at a time.
     origins = [at for at, character in enumerate(text) for _ in preprocess(character)]
@@ -88,12 +83,10 @@ def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
     return words, list(_character_grams(preprocess(text), origins, vectorizer))
 
 
-def _word_grams(
-    text: str, origins: Sequence[int], vectorizer: Any
-) -> tuple[list[Span], list[Found]]:
+def _word_grams(text: str, origins: list[int], vectorizer: Any) -> tuple[list[Span], list[Found]]:
     single = shallow_copy(vectorizer)
     single.ngram_range = (1, 1)
-    # One for each token that is not a stop word: stemmed, and with its mark of negation.
+    # Each token that is not a stop word has one form, with any stemming and negation applied.
     forms = single.build_analyzer()(text)
     _, tokens = text_reader(vectorizer)(text)
     stop_words = vectorizer.get_stop_words() or ()
@@ -113,7 +106,7 @@ def _character_grams(text: str, origins: Sequence[int], vectorizer: Any) -> Iter
         kept = [match.start() for match in re.finditer(r"\s+|\S", text)]
         runs = [(re.sub(r"\s\s+", " ", text), [i for at in kept for i in origins[at : at + 1]])]
     else:
-        # The padding lies beyond the text, and so takes no share.
+        # The spaces around a word are placed beyond the text, so they get no weight.
         runs = [
             (f" {word[0]} ", [LONGEST_TEXT, *origins[word.start() : word.end()], LONGEST_TEXT])
             for word in re.finditer(r"\S+", text)

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastbow.cli.report.highlighting import quotation
 from fastbow.cli.report.markup import chip, isolated, note
-from fastbow.display import escaped
+from fastbow.display.tables import escaped
 from fastbow.metrics.evaluation import Evaluation, Mistake, members, named
 
 _STRONGEST = 5
@@ -47,16 +47,16 @@ def _explained(model: Any, mistake: Mistake) -> str:
             raise ValueError("The model never saw a label that it missed.")
         label = max(known, key=lambda c: 1 - sure[c] if c in mistake.true else sure[c])
     else:
-        # The true class's closest rival is the predicted one; the reverse need not hold.
+        # Explaining the true class sets it against the predicted one. The reverse may not.
         label = mistake.true if mistake.true in classes else mistake.predicted
     reasons = model.explain(mistake.text, label)
     rival = f"leaving out {label}" if reasons.runner_up is None else reasons.runner_up
     sign = -1 if label in members(mistake.true) else 1
-    pushes = {term: sign * part for term, part in reasons.contributions.items()}
+    weights = {term: sign * part for term, part in reasons.contributions.items()}
 
-    parts = [quotation(mistake.text, getattr(model, "vectorizer_", None), pushes)]
+    parts = [quotation(mistake.text, getattr(model, "vectorizer_", None), weights)]
     for side, way, name in zip(("for", "against"), (1, -1), (label, rival)[::sign], strict=True):
-        terms = sorted((t for t in pushes if way * pushes[t] > 0), key=lambda t: -abs(pushes[t]))
+        terms = sorted((t for t in weights if way * weights[t] > 0), key=lambda t: -abs(weights[t]))
         strongest = " ".join(map(chip, terms[:_STRONGEST])) or "no term"
         parts.append(note(f'<mark class="{side}">Towards {isolated(name)}</mark>: {strongest}'))
     if label not in members(mistake.true) and not isinstance(mistake.true, tuple):

@@ -1,6 +1,6 @@
 """A reader for each format. Each gives every record, the bad ones too, in chunks."""
 
-# Each is imported when it is needed, since pyarrow's parts take a while to load.
+# A reader is imported when it is needed, since pyarrow's parts take a while to load.
 READERS = {
     "csv": "delimited.Delimited",
     "tsv": "delimited.Delimited",

@@ -15,22 +15,22 @@ from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE,
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
 _QUOTED = re.compile(rb'"[^"]*"')
-# A NUL after a text is padding; between the first letters, it is UTF-16 or no text.
+# A NUL after a text is only padding. NULs between the first letters mean UTF-16 or binary data.
 _BINARY = re.compile(rb".*\0[^\0]\0|\xff\xfe|\xfe\xff")
 _HEAD_SIZE = 1 << 18
 
 
 class Block(NamedTuple):
-    #: It ends with a line feed.
+    #: Whole lines, the last of which ends with a line feed too.
     data: bytes
-    #: The number of its first line.
+    #: The number of the block's first line, from 1.
     line: int
-    #: The bytes of the file that were read for it.
+    #: How many bytes of the file were read for the block.
     size: int
 
 
 def blocks(source: Source, length: int | None = None) -> Iterator[Block]:
-    """Without the BOM and the lines to skip."""
+    """Read a file in blocks, without its BOM and the lines that ``skip_rows`` leaves out."""
     line, pending, position, length = 1, bytearray(), 0, length or CHUNK_SIZE
     has_only_returns = _has_only_returns(source)
     with _opened(source) as (file, read):
@@ -54,19 +54,19 @@ def blocks(source: Source, length: int | None = None) -> Iterator[Block]:
 
 
 def count_lines(data: bytes) -> int:
-    # Several times as fast as bytes.count.
+    # This is several times as fast as bytes.count.
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _has_only_returns(source: Source) -> bool:
-    """Whether lines end as on old Macs. A return here and there is only text."""
+    """Whether lines end in a carriage return, as on old Macs. An occasional one is only text."""
     with _opened(source) as (_, read):
         start = _QUOTED.sub(b"", read(_HEAD_SIZE))
     return start.count(b"\r") - start.count(b"\r\n") > start.count(b"\n")
 
 
 def head(source: Source) -> Block:
-    """The first lines, from which a file's layout is judged."""
+    """Read the first lines, from which a file's layout is judged."""
     filled = (block for block in blocks(source, _HEAD_SIZE) if block.data.strip(b" \t\r\n,;|"))
     block = next(filled, Block(b"", 1, 0))
     start = block.data[:64]
@@ -82,7 +82,7 @@ def head(source: Source) -> Block:
 
 
 def read_whole(path: str, encoding: str) -> bytes:
-    """One document's file. A ``ValueError`` says what is wrong with it."""
+    """Read one document's file. A ``ValueError`` says what is wrong with it."""
     if not os.path.isfile(path):
         raise ValueError("is not a plain file")
     parts, length = [], 0
@@ -110,7 +110,7 @@ def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
 
 @contextmanager
 def _reader(path: str, encoding: str) -> Iterator[tuple[Any, Any]]:
-    """The file, and a function that reads about so many bytes of UTF-8 from it."""
+    """Give the file, and a function that reads about a given number of bytes of it as UTF-8."""
     with open(path, "rb") as file:
         compression = _COMPRESSIONS.get(file.peek(3)[:3])
         stream = pa.CompressedInputStream(file, compression) if compression else file

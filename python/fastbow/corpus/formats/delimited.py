@@ -1,8 +1,8 @@
 """CSV and TSV. pyarrow reads a block that is wholly regular; any other goes record by record."""
 
 import codecs
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -13,20 +13,13 @@ from pyarrow import csv
 
 from fastbow.corpus.formats.blocks import Block, blocks, count_lines, head
 from fastbow.corpus.formats.layout import Layout, find_layout
-from fastbow.corpus.formats.records import (
-    UNCLOSED,
-    Record,
-    has_enclosed_feed,
-    records,
-    regular_length,
-)
+from fastbow.corpus.formats.records import UNCLOSED, Record, has_line_break, records, regular_length
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     LARGEST_RECORD,
     TOO_LARGE,
     Chunk,
     CorpusError,
-    Options,
     Source,
     strings,
 )
@@ -40,46 +33,50 @@ _LIKE_THE_HEADER = "{}, line {}: this is read as a document, though it is the sa
 
 
 class Delimited(Source):
-    def __init__(self, name: str, path: str, options: Options) -> None:
-        super().__init__(name, path, options)
+    def _inspect(self) -> None:
         layout = find_layout(self, head(self))
         self._is_blank, self._layout = layout is None, layout or Layout(b",", 1, [0, None, None])
 
     def chunks(self) -> Iterator[Chunk]:
+        # A space after each delimiter of the header shows that the cells are padded.
+        later = (self._layout.header or [])[1:]
+        is_padded = bool(later) and all(name.startswith(b" ") for name in later)
         if not self._is_blank:
             for block, is_regular in self._whole_records(self._has_quotes):
-                chunk = (is_regular and self._regular(block)) or self._careful(block)
-                yield _trimmed(chunk) if self._layout.is_padded else chunk
+                chunk = (is_regular and self._parse_fast(block)) or self._parse_slowly(block)
+                if is_padded:
+                    columns = chunk.texts, chunk.labels, chunk.ids
+                    chunk.texts, chunk.labels, chunk.ids = (
+                        None if cells is None else pc.ascii_trim(cells, " ") for cells in columns
+                    )
+                yield chunk
 
     @cached_property
     def _has_quotes(self) -> bool:
-        """Some programs quote the cells of a TSV, and in others' files a quote is only text."""
+        """Decide if quotes enclose cells. Some programs quote a TSV's cells, and others do not."""
         if self.options.quotes is not None or self._layout.delimiter != b"\t":
             return self.options.quotes is not False
-        doubtful = None
+        ambiguous = None
         for block, is_regular in self._whole_records(quotes=True):
-            if is_regular and not has_enclosed_feed(block.data):
+            if b'"' not in block.data or (is_regular and not has_line_break(block.data)):
                 continue
             start = 0
-            for record in self._records(block, quotes=True) if b'"' in block.data else ():
+            for record in records(block.data, block.line, b"\t", quotes=True):
                 if record.fault:
                     return False
                 lines, start = block.data[start : record.end].splitlines(), record.end
                 if len(lines) > 1 and {x.count(b"\t") + 1 for x in lines} == {self._layout.width}:
-                    doubtful = doubtful or record
-        if doubtful:
+                    ambiguous = ambiguous or record
+        if ambiguous:
             raise CorpusError(
-                f"{self.name}, lines {doubtful.line} to {doubtful.next_line - 1}: these are one "
+                f"{self.name}, lines {ambiguous.line} to {ambiguous.next_line - 1}: these are one "
                 "record if quotes enclose cells, and several if quotes are text. "
                 "Pass --quotes or --no-quotes."
             )
         return True
 
-    def _records(self, block: Block, quotes: bool) -> Iterator[Record]:
-        return records(block.data, block.line, self._layout.delimiter, quotes)
-
     def _whole_records(self, quotes: bool) -> Iterator[tuple[Block, bool]]:
-        """Blocks after the header that end where a record does, and whether each is regular."""
+        """Yield blocks of whole records from after the header, and whether each is regular."""
         data, line, size = b"", 0, 0
         for block in chain(blocks(self), [None]):
             if block is not None:
@@ -96,7 +93,7 @@ class Delimited(Source):
             data = data[start:]
 
     def _cuts(self, data: bytes, quotes: bool, has_more: bool) -> Iterator[tuple[int, bool]]:
-        """Where to end blocks. What follows an open quote waits for more, up to the limit."""
+        """Yield where blocks end. A record with an open quote is held back for more data."""
         delimiter, start, end = self._layout.delimiter, 0, 0
         may_be_regular = has_more and len(data) <= LARGEST_RECORD
         if may_be_regular and (length := regular_length(data, delimiter, quotes)):
@@ -111,7 +108,7 @@ class Delimited(Source):
         if end > start:
             yield end, False
 
-    def _regular(self, block: Block) -> Chunk | None:
+    def _parse_fast(self, block: Block) -> Chunk | None:
         layout = self._layout
         wanted = {str(at): pa.large_string() for at in layout.columns if at is not None}
         names = list(map(str, range(layout.width)))
@@ -132,29 +129,28 @@ class Delimited(Source):
         texts, labels, ids = (
             None if at is None else table[str(at)].combine_chunks() for at in layout.columns
         )
-        # Such rows may be empty, or a repeated header, which the careful reading leaves out.
+        # Such rows may be empty, or a repeated header, which only the other parser leaves out.
         suspects = _is_blank(texts) if labels is None else _is_blank(labels)
         if pc.any(suspects).as_py() or self._has_a_name(texts) or _has_inner_bom(block.data):
             return None
-        return Chunk(texts, labels, ids, self._later_places(block), block.size)
+        # Line numbers are worked out only if a bad record needs one.
+        return Chunk(texts, labels, ids, lambda at: self._parse_slowly(block).place(at), block.size)
 
     @cached_property
     def _names(self) -> list[bytes]:
-        return _loose(self._layout.header or [])
+        return _normalized(self._layout.header or [])
 
     def _has_a_name(self, texts: Any) -> bool:
         longest = max(map(len, self._layout.header or [b""])) + 2
         short = texts.filter(np.asarray(pc.binary_length(texts)) <= longest).unique()
-        return any(_loose([text.encode()])[0] in self._names for text in short.to_pylist() if text)
+        return any(
+            _normalized([text.encode()])[0] in self._names for text in short.to_pylist() if text
+        )
 
-    def _later_places(self, block: Block) -> Callable[[int], str]:
-        places = cache(lambda: self._careful(block).place)
-        return lambda row: places()(row)
-
-    def _careful(self, block: Block) -> Chunk:
+    def _parse_slowly(self, block: Block) -> Chunk:
         rows, lines, faults, start = list[list[bytes]](), [], {}, 0
-        is_one_column, empty_line, doubt = self._layout.width == 1, None, None
-        for record in self._records(block, self._has_quotes):
+        is_one_column, empty_line, warning = self._layout.width == 1, None, None
+        for record in records(block.data, block.line, self._layout.delimiter, self._has_quotes):
             cells, length, start = record.cells, record.end - start, record.end
             # In a table of one column, an empty text is written as two quotes.
             is_quoted = is_one_column and block.data.startswith(b'"', start - length)
@@ -162,11 +158,11 @@ class Delimited(Source):
                 empty_line = empty_line or record.line
                 continue
             if is_one_column and empty_line:
-                doubt = doubt or _EMPTY_ROW.format(self.name, empty_line)
+                warning = warning or _EMPTY_ROW.format(self.name, empty_line)
             if self._is_header(record):
                 if not is_one_column:
                     continue
-                doubt = doubt or _LIKE_THE_HEADER.format(self.name, record.line)
+                warning = warning or _LIKE_THE_HEADER.format(self.name, record.line)
             if fault := TOO_LARGE if length > LARGEST_RECORD else self._fault(record):
                 faults[len(rows)], cells = fault, []
             rows.append(cells)
@@ -178,14 +174,14 @@ class Delimited(Source):
             for at in self._layout.columns
         )
         return Chunk(
-            texts, labels, ids, lambda row: f"line {lines[row]}", block.size, faults, doubt
+            texts, labels, ids, lambda row: f"line {lines[row]}", block.size, faults, warning
         )
 
     def _is_header(self, record: Record) -> bool:
-        """Files that were joined have one each."""
+        """Recognize a repeated header, as is found in files that were joined."""
         if len(record.cells) != len(self._names) or len(record.cells[0]) > _LONGEST_NAME:
             return False
-        names = _loose(record.cells)
+        names = _normalized(record.cells)
         if names != self._names and sorted(names) == sorted(self._names):
             raise CorpusError(
                 f"{self.name}, line {record.line}: this header has the columns in another order "
@@ -210,20 +206,12 @@ class Delimited(Source):
         return counted + (". To leave out a title, pass --skip-rows" if is_title else "")
 
 
-def _loose(cells: list[bytes]) -> list[bytes]:
+def _normalized(cells: list[bytes]) -> list[bytes]:
     return [cell.strip().lower() for cell in cells]
 
 
-def _trimmed(chunk: Chunk) -> Chunk:
-    chunk.texts, chunk.labels, chunk.ids = (
-        None if cells is None else pc.ascii_trim(cells, " ")
-        for cells in (chunk.texts, chunk.labels, chunk.ids)
-    )
-    return chunk
-
-
 def _has_inner_bom(data: bytes) -> bool:
-    # The search for one byte is far quicker, and usually settles it.
+    # Searching for one byte is far quicker, and usually gives the answer.
     return codecs.BOM_UTF8[0] in data and b"\n" + codecs.BOM_UTF8 in data
 
 

@@ -8,21 +8,14 @@ from copy import copy
 import pyarrow as pa
 
 from fastbow.corpus.formats.blocks import read_whole
-from fastbow.corpus.formats.source import (
-    CHUNK_SIZE,
-    Chunk,
-    CorpusError,
-    Options,
-    Source,
-    listed,
-)
+from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source, listed
 
-_LITTER = frozenset(["__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS"])
-_PIECE_FILES = 1 << 16
+_SYSTEM_FILES = frozenset(["__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS"])
+_PARTITION_FILES = 1 << 16
 
 
 def files_under(folder: str) -> list[str]:
-    """Relative paths with ``/``, in order, without what systems leave in folders."""
+    """List relative paths in order, with ``/`` between parts. Hidden files are left out."""
     found, seen = [], set()
     for root, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         if (real := os.path.realpath(root)) in seen:
@@ -61,13 +54,13 @@ class Folder(Source):
     def files(self) -> list[str]:
         return [os.path.join(self.path, inside) for inside in self._paths]
 
-    def pieces(self) -> Sequence[Source]:
-        pieces = []
-        for first in range(0, len(self._paths), _PIECE_FILES):
-            pieces.append(piece := copy(self))
-            piece._paths, piece.first = self._paths[first : first + _PIECE_FILES], first
-            piece.size = sum(map(os.path.getsize, piece.files()))
-        return pieces
+    def partitions(self) -> Sequence[Source]:
+        partitions = []
+        for first in range(0, len(self._paths), _PARTITION_FILES):
+            partitions.append(partition := copy(self))
+            partition._paths, partition.first = self._paths[first : first + _PARTITION_FILES], first
+            partition.size = sum(map(os.path.getsize, partition.files()))
+        return partitions
 
     def chunks(self) -> Iterator[Chunk]:
         first, cells, faults, length, size = 0, list[bytes](), dict[int, str](), 0, 0
@@ -94,7 +87,7 @@ class Folder(Source):
 
 
 def _is_data(name: str) -> bool:
-    return not name.startswith(".") and name not in _LITTER
+    return not name.startswith(".") and name not in _SYSTEM_FILES
 
 
 def _raise(error: OSError) -> None:

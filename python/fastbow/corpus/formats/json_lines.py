@@ -12,7 +12,7 @@ from pyarrow import json as arrow_json
 
 from fastbow.corpus.formats.blocks import Block, blocks, head
 from fastbow.corpus.formats.lines import lines_of
-from fastbow.corpus.formats.source import Chunk, CorpusError, Options, Source, columns_named
+from fastbow.corpus.formats.source import Chunk, CorpusError, Source, columns_named
 
 _TYPES = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_()}
 _KINDS = {str: "a string", int: "a whole number", bool: "true or false"}
@@ -24,8 +24,7 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda name: None, s
 
 
 class JsonLines(Source):
-    def __init__(self, name: str, path: str, options: Options) -> None:
-        super().__init__(name, path, options)
+    def _inspect(self) -> None:
         block = head(self)
         lines = [line for line in lines_of(block) if line.strip()][:_SAMPLE]
         sample = [record for record in map(self._parsed, lines) if isinstance(record, dict)]
@@ -33,21 +32,21 @@ class JsonLines(Source):
             is_array = lines[0].lstrip().startswith(b"[")
             fault = "starts an array" if is_array else self._parsed(lines[0])
             raise CorpusError(
-                f"{name} is not JSON Lines, which has one object on each line: the first {fault}."
+                f"{self.name} is not JSON Lines (one object on each line): the first {fault}."
             )
         keys = list(dict.fromkeys(key for record in sample for key in record))
         places = self.choose_columns(keys) if lines else [None] * 3
         self._keys = [None if at is None else keys[at] for at in places]
-        # The first label and id say of what kind the others are.
+        # The first labels and ids decide the type of the later ones.
         self._kinds = [
             str if key == self._keys[0] else _first_kind(sample, key) for key in self._keys
         ]
 
     def chunks(self) -> Iterator[Chunk]:
         if self._keys[0] is not None:
-            yield from (self._regular(block) or self._careful(block) for block in blocks(self))
+            yield from (self._parse_fast(b) or self._parse_slowly(b) for b in blocks(self))
 
-    def _regular(self, block: Block) -> Chunk | None:
+    def _parse_fast(self, block: Block) -> Chunk | None:
         fields = {key: _TYPES[kind] for key, kind in zip(self._keys, self._kinds, strict=True)}
         fields.pop(None, None)
         codes = np.frombuffer(block.data, np.uint8)
@@ -72,7 +71,7 @@ class JsonLines(Source):
         first = block.line
         return Chunk(texts, labels, ids, lambda row: f"line {first + row}", block.size)
 
-    def _careful(self, block: Block) -> Chunk:
+    def _parse_slowly(self, block: Block) -> Chunk:
         rows, numbers, faults = list[list[Any]](), [], {}
         for number, line in enumerate(lines_of(block), block.line):
             if line.strip():
@@ -89,7 +88,7 @@ class JsonLines(Source):
         return Chunk(texts, labels, ids, lambda row: f"line {numbers[row]}", block.size, faults)
 
     def _parsed(self, line: bytes) -> dict[str, Any] | str:
-        """The object on a line, or what is wrong with the line."""
+        """Return the object on a line, or a phrase that says what is wrong with the line."""
         try:
             record = _DECODER.decode(line.removeprefix(codecs.BOM_UTF8).decode())
         except UnicodeDecodeError:
@@ -136,7 +135,7 @@ def _scalar(value: Any, kind: type, role: str) -> Any:
         raise ValueError(
             f"has the {role} {json.dumps(value):.40}, which is not {_KINDS[kind]}{like}"
         )
-    # UTF-8 has no place for half of a character, such as a cut emoji.
+    # UTF-8 cannot hold a lone surrogate, which is what is left of an emoji cut in half.
     return _SURROGATE.sub("\ufffd", value) if type(value) is str and not value.isascii() else value
 
 

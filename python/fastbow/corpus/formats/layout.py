@@ -10,7 +10,7 @@ from fastbow.corpus.formats.records import Record, records
 from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
 
 _DELIMITERS = (b",", b"\t", b";", b"|")
-# For a table of one column, in which a comma can only be text.
+# A table of one column gets this delimiter, since a comma in it can only be text.
 _NO_DELIMITER = b"\x1f"
 _SAMPLE = 50
 _NO_HEADER = (
@@ -29,22 +29,16 @@ class Layout(NamedTuple):
     header: list[bytes] | None = None
     first_line: int = 0
 
-    @property
-    def is_padded(self) -> bool:
-        """Whether the header shows that spaces around the delimiters are only for the eye."""
-        later = (self.header or [])[1:]
-        return bool(later) and all(name.startswith(b" ") for name in later)
-
 
 def find_layout(source: Source, head: Block) -> Layout | None:
-    """None if the file is blank."""
+    """Find the layout from the first lines, or return None if the file is blank."""
     samples = _samples(source, head)
     if not samples or not head.data.translate(None, b"".join(samples) + b" \r\n"):
         return None
     if not source.options.header:
         return _numbered_layout(source, samples)
     if not (headers := _headers(source, samples)):
-        delimiter = _steadiest(samples)[0]
+        delimiter = _most_even(samples)[0]
         rows = samples[delimiter]
         widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
         is_lower = _is_header_like(widest) or _filled(rows[0]) < 2
@@ -54,8 +48,9 @@ def find_layout(source: Source, head: Block) -> Layout | None:
         source.choose_columns(names, _NO_HEADER)
         raise AssertionError("a header was found after all")
 
-    delimiter, at = min(headers.items(), key=lambda pair: _rank(samples[pair[0]][pair[1]]))
-    *above, header = samples[delimiter][: at + 1]
+    found = {delimiter: samples[delimiter][at] for delimiter, at in headers.items()}
+    delimiter = min(found, key=lambda d: (found[d].line, -len(found[d].cells)))
+    *above, header = samples[delimiter][: headers[delimiter] + 1]
     # A title is narrower than the table, or stands apart from it.
     stands_apart = above and above[-1].next_line < header.line and _filled(header) > 1
     if not stands_apart and any(_filled(row) >= _filled(header) for row in above):
@@ -77,25 +72,25 @@ def find_layout(source: Source, head: Block) -> Layout | None:
 
 
 def looks_like_a_table(source: Source, head: Block) -> bool:
-    """For a file whose name does not say: whether it seems to have a header."""
+    """Whether a file with no known extension seems to have a header."""
     samples = _samples(source, head)
     for delimiter, at in _headers(source, samples).items():
         header, *rows = samples[delimiter][at:]
         if _filled(header) == 1 or not rows:
             is_header = at == 0
         else:
-            # Prose can have the word between commas, but the lines below it are not cut alike.
-            is_header = _steadiness(rows) > 0.5 or bool(columns_named("label", _names(header)))
+            # Prose can have "text" between commas, but then the next lines split unevenly.
+            is_header = _evenness(rows) > 0.5 or bool(columns_named("label", _names(header)))
         if is_header:
             return True
     return any(
-        len(rows) > 2 and _is_header_like(rows[0]) and _steadiness(rows) == 1
+        len(rows) > 2 and _is_header_like(rows[0]) and _evenness(rows) == 1
         for rows in samples.values()
     )
 
 
 def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
-    """For each possible delimiter, the first rows that are not empty."""
+    """Split the first rows that are not empty at each possible delimiter."""
     given, quotes = source.options.delimiter, source.options.quotes is not False
     samples = {}
     for delimiter in _DELIMITERS if given is None else [given.encode()]:
@@ -105,7 +100,7 @@ def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
 
 
 def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, int]:
-    """For each delimiter under which some row names the text's column, the first such row."""
+    """For each delimiter, find the first row that names the text's column, if any does."""
     wanted, found = "text" if source.options.text is None else str(source.options.text), {}
     for delimiter, rows in samples.items():
         # A number is more likely a value than a name, unless it is in the first row.
@@ -119,21 +114,17 @@ def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, 
 def _wider_header(
     source: Source, samples: dict[bytes, list[Record]], title: Record
 ) -> Record | None:
-    """The header of an even table just below, if what seems a header may be only its title."""
+    """Find a wider header just below ``title``, which would then not be the header itself."""
     below = {d: [row for row in rows if row.line > title.line] for d, rows in samples.items()}
     for delimiter, at in _headers(source, below).items():
         rows = below[delimiter]
-        if at == 0 and len(rows) > 1 and _is_header_like(rows[0]) and _steadiness(rows) > 0.9:
+        if at == 0 and len(rows) > 1 and _is_header_like(rows[0]) and _evenness(rows) > 0.9:
             return rows[0]
     return None
 
 
-def _rank(header: Record) -> tuple[int, int]:
-    return header.line, -len(header.cells)
-
-
 def _numbered_layout(source: Source, samples: dict[bytes, list[Record]]) -> Layout:
-    delimiter, *rivals = _steadiest(samples)
+    delimiter, *rivals = _most_even(samples)
     if rivals and delimiter != b"\t":
         shown = " and ".join(repr(rival.decode()) for rival in (delimiter, *rivals))
         raise CorpusError(f"{source.name} can be split at both {shown}. Choose with --delimiter.")
@@ -147,14 +138,14 @@ def _numbered_layout(source: Source, samples: dict[bytes, list[Record]]) -> Layo
     return Layout(delimiter, width, source.choose_columns(numbers))
 
 
-def _steadiest(samples: dict[bytes, list[Record]]) -> list[bytes]:
-    """The delimiters that split the most rows alike, with the tab first, as text seldom has one."""
-    scores = {delimiter: _steadiness(rows) for delimiter, rows in samples.items()}
+def _most_even(samples: dict[bytes, list[Record]]) -> list[bytes]:
+    """Find the delimiters that split rows most evenly. A tab comes first, being rare in text."""
+    scores = {delimiter: _evenness(rows) for delimiter, rows in samples.items()}
     best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
     return sorted(best, key=b"\t".__ne__) if max(scores.values()) else best[:1]
 
 
-def _steadiness(rows: list[Record]) -> float:
+def _evenness(rows: list[Record]) -> float:
     width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
     return count / len(rows) if width > 1 else 0
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastbow.corpus.formats.blocks import Block, blocks
-from fastbow.corpus.formats.source import Chunk, Options, Source
+from fastbow.corpus.formats.source import Chunk, Source
 
 LABEL_PREFIX = "__label__"
 _LABEL = re.compile(rf"{LABEL_PREFIX}(?<!\S{LABEL_PREFIX})(\S+)[ \t]*", re.ASCII)
@@ -21,12 +21,11 @@ def lines_of(block: Block) -> list[bytes]:
 class Lines(Source):
     """A blank line is an empty document, so that results line up with the file."""
 
-    def __init__(self, name: str, path: str, options: Options) -> None:
-        super().__init__(name, path, options)
+    def _inspect(self) -> None:
         self.refuse_columns("one document to a line", "text", "label", "id")
         self.lacks_labels = (
-            f"{name} is read as one document to a line, so it has no labels. If it is a table, "
-            "choose its columns with --text and --label, and --no-header if they have no names."
+            f"{self.name} is read as one document to a line, so it has no labels. If it is a "
+            "table, choose its columns with --text and --label, and --no-header if unnamed."
         )
 
     def chunks(self) -> Iterator[Chunk]:
@@ -38,13 +37,9 @@ class Lines(Source):
         return Chunk(texts, None, None, lambda row: f"line {first + row}", block.size, faults)
 
 
-class FastText(Source):
-    def __init__(self, name: str, path: str, options: Options) -> None:
-        super().__init__(name, path, options)
+class FastText(Lines):
+    def _inspect(self) -> None:
         self.refuse_columns("fastText's lines", "text", "label", "id")
-
-    def chunks(self) -> Iterator[Chunk]:
-        return map(self._chunk, blocks(self))
 
     def _chunk(self, block: Block) -> Chunk:
         lines, faults = lines_of(block), dict[int, str]()
@@ -53,10 +48,8 @@ class FastText(Source):
         parts = list(map(_LABEL.split, decoded))
         texts = pa.array(["".join(part[::2]) for part in parts], pa.large_string())
         labels = None if self.options.label is False else _labels([part[1::2] for part in parts])
-        first = block.line
-        return Chunk(
-            texts, labels, None, lambda row: f"line {first + kept[row]}", block.size, faults
-        )
+        line = block.line
+        return Chunk(texts, labels, None, lambda at: f"line {line + kept[at]}", block.size, faults)
 
 
 def _labels(sets: list[list[str]]) -> Any:

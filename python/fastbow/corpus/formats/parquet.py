@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Parquet files, which are split into partitions between row groups."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,40 +15,34 @@ from fastbow.corpus.formats.source import (
     TOO_LARGE,
     Chunk,
     CorpusError,
-    Options,
     Source,
 )
 
-_PIECE_SIZE = 8 * CHUNK_SIZE
+_PARTITION_SIZE = 8 * CHUNK_SIZE
 # A column that is stored as a dictionary can be far larger once it is read.
 _MOST_ROWS = 1 << 15
 
 
 class Parquet(Source):
-    def __init__(self, name: str, path: str, options: Options) -> None:
-        super().__init__(name, path, options)
+    def _inspect(self) -> None:
         with self._opened() as file:
             names, metadata = file.schema_arrow.names, file.metadata
             self._columns = [None if at is None else names[at] for at in self.choose_columns(names)]
             groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
-        # The number, the rows and the bytes of each row group.
+        # Each row group is described by its number, its rows and its bytes.
         self._groups = [(at, g.num_rows, g.total_byte_size) for at, g in enumerate(groups)]
 
-    def pieces(self) -> Sequence[Source]:
-        runs, filled = list[list[tuple[int, int, int]]](), _PIECE_SIZE
-        for group in self._groups:
-            if filled >= _PIECE_SIZE:
-                runs.append([])
-                filled = 0
-            runs[-1].append(group)
-            filled += group[2]
-        pieces, first = [], 0
-        for run in runs:
-            pieces.append(piece := copy(self))
-            piece._groups, piece.first = run, first
-            piece.size = self.size * piece._rows() // max(self._rows(), 1)
-            first += piece._rows()
-        return pieces
+    def partitions(self) -> Sequence[Source]:
+        partitions, first, filled = [], 0, _PARTITION_SIZE
+        for number, rows, size in self._groups:
+            if filled >= _PARTITION_SIZE:
+                partitions.append(partition := copy(self))
+                partition._groups, partition.first, filled = [], first, 0
+            partition._groups.append((number, rows, size))
+            first, filled = first + rows, filled + size
+        for partition in partitions:
+            partition.size = self.size * partition._rows() // max(self._rows(), 1)
+        return partitions
 
     def chunks(self) -> Iterator[Chunk]:
         if not (rows := self._rows()):
@@ -89,7 +83,7 @@ class Parquet(Source):
             raise CorpusError(f"{self.name}: {self._columns[1]!r} holds {labels.type}, not labels.")
         if pa.types.is_floating(labels.type):
             labels = pc.if_else(pc.is_nan(labels), None, labels).cast(pa.string())
-            # As Python spells a whole float, and so as it stands in a CSV of the same table.
+            # A whole float is spelled as in Python, so that it matches a CSV of the same table.
             labels = pc.replace_substring_regex(labels, r"^(-?\d+)$", r"\1.0")
         if not pa.types.is_boolean(kind):
             kind = pa.int64() if pa.types.is_integer(kind) else pa.string()
@@ -100,7 +94,7 @@ class Parquet(Source):
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        # Opened here, the path is never taken for the address of a remote store.
+        # Given only the path, pyarrow might take it for the address of a remote store.
         with pa.OSFile(self.path) as raw:
             try:
                 yield parquet.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False)

@@ -19,7 +19,7 @@ _QUOTE, _FEED, _RETURN = b'"\n\r'
 
 class Record(NamedTuple):
     cells: list[bytes]
-    #: Where it ends in the data, and the numbers of its first line and of the next record's.
+    #: Where the record ends in the data. `line` is its first, and `next_line` follows its last.
     end: int
     line: int
     next_line: int
@@ -30,7 +30,7 @@ class Record(NamedTuple):
 def records(
     data: bytes, line: int, delimiter: bytes, quotes: bool, has_more: bool = False
 ) -> Iterator[Record]:
-    """``data`` ends with a line feed. After a bad record, the next starts on the next line.
+    """Split ``data``, which ends with a line feed. After a bad record, go on at the next line.
 
     With ``has_more``, any quote that is open at the end may yet be closed, and is reported.
     """
@@ -50,7 +50,7 @@ def records(
 
 
 class _Splitter:
-    """For the records that have quotes."""
+    """Splits the records that have quotes into cells."""
 
     def __init__(self, data: bytes, delimiter: bytes, has_more: bool) -> None:
         separator, pad = re.escape(delimiter), b"" if delimiter == b" " else b" *+"
@@ -59,11 +59,11 @@ class _Splitter:
             rb'%s"([^"]*+(?:""[^"]*+)*+)("?)%s(%s|\r*\n)?' % (pad, pad, separator)
         )
         self._bare = re.compile(rb"([^%s\n]*)(.)" % separator, re.DOTALL)
-        # Where the cells of bad records start, or each of their lines could scan them again.
+        # Faults are remembered by where each cell starts, so that no text is scanned twice.
         self._faults: dict[int, str] = {}
 
     def cells(self, at: int) -> tuple[list[bytes] | None, int, str | None]:
-        """The cells of the record that starts there and where it ends, or else its fault."""
+        """Return the cells of the record that starts at ``at``, its end, and any fault."""
         data, cells, starts = self._data, [], []
         while not (fault := self._faults.get(at)):
             starts.append(at)
@@ -85,14 +85,14 @@ class _Splitter:
 
 
 def regular_length(data: bytes, delimiter: bytes, quotes: bool) -> int:
-    """The length of the whole records at the start of ``data``, or 0 if any of it is irregular."""
+    """Measure the whole records in ``data``. Return 0 if a quote or a return is out of place."""
     codes = np.frombuffer(data, np.uint8)
     if _RETURN in data and (codes[np.flatnonzero(codes == _RETURN) + 1] != _FEED).any():
         return 0
     if not quotes or _QUOTE not in data:
         return len(data)
     marks = np.flatnonzero(codes == _QUOTE)
-    # Counted in pairs, a doubled quote closes a cell and opens it again at once.
+    # Quotes are paired in order, so a doubled quote closes a cell and reopens it at once.
     may_border = np.zeros(256, bool)
     may_border[[_QUOTE, _FEED, _RETURN, *delimiter]] = True
     if not (may_border[codes[marks[::2] - 1]].all() and may_border[codes[marks[1::2] + 1]].all()):
@@ -103,8 +103,8 @@ def regular_length(data: bytes, delimiter: bytes, quotes: bool) -> int:
     return int(feeds[marks.searchsorted(feeds) % 2 == 0].max(initial=-1)) + 1
 
 
-def has_enclosed_feed(data: bytes) -> bool:
-    """For regular data: whether a quoted cell runs over several lines."""
+def has_line_break(data: bytes) -> bool:
+    """Whether a quoted cell runs over several lines. The data must be regular."""
     codes = np.frombuffer(data, np.uint8)
     marks, feeds = np.flatnonzero(codes == _QUOTE), np.flatnonzero(codes == _FEED)
     return bool((marks.searchsorted(feeds) % 2).any())

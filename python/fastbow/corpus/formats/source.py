@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from fastbow.display import printable
+from fastbow.display.tables import printable
 
 CHUNK_SIZE = 8 << 20
 LARGEST_RECORD = 128 << 20
@@ -42,9 +42,7 @@ class Options:
     skip_bad: bool = False
 
 
-_KEYWORDS = {
-    f"--{option.name.replace('_', '-')}": f"{option.name}=..." for option in fields(Options)
-} | {
+_KEYWORDS = {f"--{o.name.replace('_', '-')}": f"{o.name}=..." for o in fields(Options)} | {
     "--no-header": "header=False",
     "--quotes": "quotes=True",
     "--no-quotes": "quotes=False",
@@ -54,24 +52,24 @@ _KEYWORDS = {
 
 @dataclass
 class Chunk:
-    """Consecutive records as Arrow arrays. A bad record has a place too, and is in ``faults``."""
+    """Consecutive records as Arrow arrays. A bad record keeps its row, listed in ``faults``."""
 
     texts: Any
     labels: Any
     ids: Any
-    # From a row to where it is in the file, such as "line 7".
+    # This tells where a row is in the file, such as "line 7".
     place: Callable[[int], str]
-    # How many of the source's bytes it stands for.
+    # How many bytes of the source were read for this chunk.
     size: int = 0
     faults: dict[int, str] = field(default_factory=dict)
-    # A warning, where the chunk could be read in two ways.
-    doubt: str | None = None
+    # This is set if the chunk could be read in two ways.
+    warning: str | None = None
 
 
 class Source:
-    """A file or a folder, or a piece of one. It pickles, so that a worker can read it."""
+    """A file, a folder, or a partition of one. It can be pickled and sent to a worker."""
 
-    #: The number of its first record within the whole file.
+    #: The number of the source's first record within the whole file.
     first = 0
     #: Whether labels are only passed along, so that a record may lack one.
     passes_labels = False
@@ -79,21 +77,25 @@ class Source:
     def __init__(self, name: str, path: str, options: Options) -> None:
         self.name, self.path, self.options = name, os.path.abspath(path), options
         self.size = os.path.getsize(path)
-        #: If it has no labels, what to tell someone who needs them.
+        #: If the source has no labels, this is the error message for those who need them.
         self.lacks_labels: str | None = None
+        self._inspect()
+
+    def _inspect(self) -> None:
+        """Check the options against the start of the file, and find its columns."""
 
     def chunks(self) -> Iterator[Chunk]:
         raise NotImplementedError
 
-    def pieces(self) -> Sequence["Source"]:
-        """The parts of it that can be read apart."""
+    def partitions(self) -> Sequence["Source"]:
+        """Split the source into parts that workers can read separately."""
         return [self]
 
     def files(self) -> list[str]:
         return [self.path]
 
     def choose_columns(self, names: Sequence[str], hint: str = "") -> list[int | None]:
-        """The places of the text, the label and the id among ``names``."""
+        """Find the places of the text, the label and the id among ``names``."""
         options, places = self.options, list[int | None]()
         for role, given in (("text", options.text), ("label", options.label), ("id", options.id)):
             if given is False or (given is None and role == "id"):
@@ -128,7 +130,7 @@ class Source:
                 )
 
     def decoded(self, cells: list[bytes], faults: dict[int, str]) -> Any:
-        """UTF-8 as Arrow strings. A cell that is not UTF-8 is empty, and its row is bad."""
+        """Decode UTF-8 to Arrow strings. An invalid cell is left empty, and added to faults."""
         try:
             return strings(cells)
         except pa.ArrowInvalid:
@@ -149,7 +151,7 @@ class Source:
 
 
 def strings(cells: list[bytes]) -> Any:
-    """``pa.array`` would import pandas, which takes longer than reading a small file."""
+    """Make Arrow strings without ``pa.array``, whose import of pandas outlasts a small job."""
     offsets = np.zeros(len(cells) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, cells), np.int64, len(cells)), out=offsets[1:])
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
@@ -157,7 +159,7 @@ def strings(cells: list[bytes]) -> Any:
 
 
 def columns_named(wanted: str, names: Sequence[str]) -> list[int]:
-    """An exact match, or else those that differ only in case or outer spaces."""
+    """Find the exact matches, or else those that differ only in case or outer spaces."""
     loose = wanted.strip().casefold()
     return [at for at, name in enumerate(names) if name == wanted] or [
         at for at, name in enumerate(names) if name.strip().casefold() == loose

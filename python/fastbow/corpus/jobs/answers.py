@@ -2,59 +2,68 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastbow.analysis.containers import python_objects
 from fastbow.corpus.jobs.job import Parts
-from fastbow.engine.containers import python_objects
-from fastbow.engine.scorer import Scorer
-from fastbow.engine.scoring import for_each_class, softmax
+from fastbow.features.fitted_features import FittedFeatures
+from fastbow.models.decision_rule import DecisionRule, Floats
+from fastbow.models.text_model import TextModel, TwoStepTextModel
 
 _MOST_SCORES = 1 << 21
 _MOST_ROWS = 1 << 16
 
 
-def classes_of(model: Any) -> NDArray[Any]:
-    if isinstance(model, Scorer):
-        return model.classes
+class _RawTexts(NamedTuple):
+    """The features of an estimator that takes the texts themselves."""
+
+    estimator: Any
+
+    def rows(self, texts: Any) -> Any:
+        return readable_by(self.estimator, texts)
+
+
+def as_text_model(model: Any) -> TextModel:
+    if isinstance(model, TextModel):
+        return model
+    # This import loads scikit-learn, which a model that is already a value does not need.
+    from fastbow.classifiers.text import TextClassifier, text_model
+
     if not hasattr(model, "predict"):
         raise ValueError(f"The model is a {type(model).__name__}, which does not predict labels.")
     if not hasattr(model, "classes_"):
         raise ValueError(f"This {type(model).__name__} is not fitted yet.")
-    return np.asarray(model.classes_)
+    if isinstance(model, TextClassifier):
+        return text_model(model)
+    features: Any = _RawTexts(model)
+    rule = DecisionRule(abstain_label=getattr(model, "abstain_label", None))
+    return TwoStepTextModel(features, np.asarray(model.classes_), rule, model)
 
 
-def answers(model: Any, texts: Any) -> tuple[Any, NDArray[np.float64] | None]:
+def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:
     """Each text's label or list of them and, if the model has any, its confidence in each class."""
-    if isinstance(model, Scorer):
-        return model.answers(texts)
-    texts = readable_by(model, texts)
-    if hasattr(model, "_answers"):
-        labels, confidences = model._answers(texts)
-    elif hasattr(model, "predict_proba"):
-        labels, confidences = model.predict(texts), model.predict_proba(texts)
-    elif hasattr(model, "decision_function"):
-        scores = for_each_class(model.decision_function(texts), len(model.classes_))
-        labels, confidences = model.predict(texts), softmax(scores)
-    else:
-        labels, confidences = model.predict(texts), None
+    if not isinstance(model.features, FittedFeatures | _RawTexts):
+        texts = readable_by(model.features, texts)
+    labels, confidences = (
+        model.answers(texts) if model.has_confidences else (model.labels(texts), None)
+    )
     if isinstance(labels, np.ndarray) and labels.ndim == 2:
-        labels = [classes_of(model)[row > 0].tolist() for row in labels]
+        labels = [model.classes[row > 0].tolist() for row in labels]
     return labels, confidences
 
 
 def readable_by(model: Any, texts: Any) -> Any:
     """Only fastbow's own vectorizers read Arrow."""
     reader = getattr(model, "vectorizer_", getattr(model, "vectorizer", model))
-    is_ours = reader is None or hasattr(reader, "_reading_plan")
+    is_ours = reader is None or hasattr(reader, "analysis_path")
     return texts if is_ours else list(python_objects(texts))
 
 
-def in_slices(model: Any, parts: Parts) -> Parts:
+def in_slices(model: TextModel, parts: Parts) -> Parts:
     """Parts short enough that a score for each class takes little memory."""
-    length = min(_MOST_SCORES // len(classes_of(model)) + 1, _MOST_ROWS)
+    length = min(_MOST_SCORES // len(model.classes) + 1, _MOST_ROWS)
     for part in parts:
         yield from _slices(part, length) if len(part.is_kept) > length else [part]
 

@@ -12,15 +12,15 @@ from fastbow.corpus.jobs.job import Job, Parts
 
 
 def split(job: Job, share: float) -> tuple[Job, Job]:
-    """The records to train on, and the ``share`` of each class that is held out."""
+    """Split a job into the records to train on, and the held-out ``share`` of each class."""
     return job.only(partial(_side, share, False)), job.only(partial(_side, share, True))
 
 
 def _side(share: float, is_held: bool, parts: Parts) -> Parts:
-    """Records are held out at even steps within each piece, so any worker makes the same choice."""
-    piece, seen = -1, Counter[Any]()
+    """Hold out records at even steps within each partition, so that all workers agree."""
+    partition, seen = -1, Counter[Any]()
     for part in parts:
-        piece, seen = part.piece, seen if part.piece == piece else Counter()
+        partition, seen = part.partition, seen if part.partition == partition else Counter()
         if pa.types.is_list(part.labels.type):
             labels, numbers = [None], np.zeros(len(part.texts), np.intp)
         else:

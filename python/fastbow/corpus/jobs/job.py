@@ -1,52 +1,26 @@
-"""The data of a job, and the two ways of going through it: in order, and adding up."""
+"""A job: the data to go through, and the executor that runs tasks on it."""
 
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import copy
-from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
-from typing import Any, TypeVar
+from typing import Any
 
-from fastbow.corpus.batches import LabelWatch, Sifted, ahead, sifted
-from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.reading import Corpus, require_labels
-from fastbow.engine.sums import S, piled
+from fastbow.corpus.jobs.executor import Executor, OnRead, Parts, T, Task
+from fastbow.corpus.jobs.local_executor import LocalExecutor
+from fastbow.corpus.reading import Corpus, copies_of, finish_reading, require_labels, sources_of
+from fastbow.corpus.summary import ReadSummary
+from fastbow.state.batches import S, add_batch
 
-T = TypeVar("T")
-Parts = Iterator[Sifted]
-#: From what all pieces share, such as a model, and some records, to results.
-Task = Callable[[Any, Parts], Iterable[T]]
-
-
-@dataclass
-class Receipt:
-    """What was read, beside what came of it."""
-
-    watch: LabelWatch
-    documents: int = 0
-    size: int = 0
-
-
-def without_labels(source: Source) -> Source:
-    """For a job with no use for labels, so that no fault in them can stop it."""
-    # A folder's labels have no faults, and without them it would have more records.
-    if source.lacks_labels or source.options.label is False or isinstance(source, Folder):
-        return source
-    return type(source)(source.name, source.path, replace(source.options, label=False))
-
-
-def passing_labels(source: Source) -> Source:
-    """For a job that only copies labels: a record may lack one, unless their column was named."""
-    source = copy(source)
-    source.passes_labels = source.options.label is None
-    return source
+__all__ = ["Job", "Parts"]
 
 
 class Job:
+    """``view`` may replace each source of a corpus, to change how its labels are read."""
+
     def __init__(
         self,
         data: Any,
@@ -55,121 +29,90 @@ class Job:
         progress: bool,
         view: Callable[[Source], Source] = lambda source: source,
     ) -> None:
-        self.client, self.progress = client, progress
-        #: If set, it chooses among the records.
-        self.choice: Callable[[Parts], Parts] | None = None
         self.collections: list[Any] = []
         if isinstance(data, Corpus):
             if labels is not None:
                 raise ValueError("A corpus has its own labels, so leave labels= out.")
-            if client is not None and data._spooled:
+            if client is not None and copies_of(data):
                 raise ValueError("Workers cannot read standard input or a pipe. Save it to a file.")
             self.corpus = data
-            self.pieces: list[Any] = [p for source in data._sources for p in view(source).pieces()]
+            partitions = [p for source in sources_of(data) for p in view(source).partitions()]
         elif hasattr(data, "__dask_graph__"):
-            from fastbow.corpus.jobs import cluster
+            from fastbow.corpus.jobs.dask_executor import current_client, delayed_partitions
 
             self.corpus, self.collections = Corpus([]), [data, labels][: 1 + (labels is not None)]
-            self.pieces = cluster.partitions(self.collections)
-            self.client = client or cluster.current_client()
+            partitions, client = delayed_partitions(self.collections), client or current_client()
         else:
             raise ValueError(
                 "A job takes what corpus.read returns, a Dask bag or a column of a Dask dataframe, "
                 f"not a {type(data).__name__}."
             )
+        self.client, self._progress = client, progress
+        self._size = None if self.collections else sum(p.size for p in partitions)
+        self._select: Callable[[Parts], Parts] = iter
+        self._executor: Executor = LocalExecutor(partitions)
+        if client is not None:
+            from fastbow.corpus.jobs.dask_executor import DaskExecutor
+
+            self._executor = DaskExecutor(partitions, client)
 
     def require_labels(self) -> None:
         if len(self.collections) == 1:
             raise ValueError("Pass the labels of a Dask collection as labels=.")
         require_labels(self.corpus)
 
-    def only(self, choice: Callable[[Parts], Parts]) -> "Job":
+    def only(self, select: Callable[[Parts], Parts]) -> "Job":
+        """Return a job whose tasks see only the records that ``select`` lets through."""
         job = copy(self)
-        job.choice = choice
+        job._select = select
         return job
 
     def results(self, title: str, task: Task[T], shared: Any) -> Iterator[T]:
-        """The task's results, in the order of the records."""
-        if self.client is None:
-            with self._reading(title) as note:
-                sources = (p.compute() if self.collections else p for p in self.pieces)
-                yield from task(shared, _read(sources, 0, self.choice, note))
-            return
-        from fastbow.corpus.jobs import cluster
-
-        work = partial(_work, task, list, self.choice)
-        with self._reading(title) as note:
-            yield from chain.from_iterable(
-                cluster.in_order(self.client, work, shared, self.pieces, note)
-            )
+        """Yield the task's results in the order of the records."""
+        with self._reading(title) as on_read:
+            yield from self._executor.map(partial(_selected, task, self._select), shared, on_read)
 
     def total(
         self, title: str, task: Task[S], shared: Any, merge: Callable[[Sequence[S]], S]
     ) -> S | None:
-        """The task's results merged, or None if there are none."""
-        add_up = partial(_added_up, merge)
-        if self.client is None:
-            return add_up(self.results(title, task, shared))
-        from fastbow.corpus.jobs import cluster
-
-        work = partial(_work, task, add_up, self.choice)
-        with self._reading(title) as note:
-            return cluster.in_a_tree(self.client, work, shared, self.pieces, note, add_up)
+        """Return the task's results merged into one, or None if there are none."""
+        task = partial(_selected, task, self._select)
+        with self._reading(title) as on_read:
+            return self._executor.reduce(task, shared, on_read, partial(_combined, merge))
 
     @contextmanager
-    def _reading(self, title: str) -> Iterator[Callable[[Receipt], None]]:
-        total, start, bar = Receipt(LabelWatch()), time.monotonic(), None
-        if self.progress:
-            from tqdm.auto import tqdm
+    def _reading(self, title: str) -> Iterator[OnRead]:
+        """Follow one pass over the data: show its progress, and give its warnings at the end."""
+        total, start, bar = ReadSummary(), time.monotonic(), None
 
-            size = None if self.collections else sum(piece.size for piece in self.pieces)
-            layout = "{l_bar}{bar}| {remaining} left{postfix}" if size else "{desc}{postfix}"
-            bar = tqdm(desc=title, total=size, bar_format=layout, file=sys.stderr)
-
-        def note(receipt: Receipt) -> None:
-            _add(total, receipt)
+        def on_read(summary: ReadSummary) -> None:
+            total.merge(summary)
             if bar is not None:
                 speed = total.size / 1e6 / max(time.monotonic() - start, 1e-3)
                 bar.set_postfix_str(f"{total.documents:,} documents, {speed:.0f} MB/s", False)
-                bar.update(min(receipt.size, (bar.total or total.size) - bar.n))
+                bar.update(min(summary.size, (bar.total or total.size) - bar.n))
 
-        try:
-            yield note
+        with ExitStack() as stack:
+            if self._progress:
+                from tqdm.auto import tqdm
+
+                form = (
+                    "{l_bar}{bar}| {remaining} left{postfix}" if self._size else "{desc}{postfix}"
+                )
+                bar = tqdm(desc=title, total=self._size, bar_format=form, file=sys.stderr)
+                stack.enter_context(bar)
+            yield on_read
             if bar is not None and bar.total:
                 bar.update(bar.total - bar.n)
-        finally:
-            if bar is not None:
-                bar.close()
-        self.corpus._conclude(total.watch)
+        finish_reading(self.corpus, total)
 
 
-def _add(total: Receipt, more: Receipt) -> None:
-    total.watch.merge(more.watch)
-    total.documents += more.documents
-    total.size += more.size
+def _selected(task: Task[T], select: Any, shared: Any, parts: Parts) -> Iterable[T]:
+    return task(shared, select(parts))
 
 
-def _read(sources: Iterable[Source], first: int, choice: Any, note: Callable[..., None]) -> Parts:
-    def noted() -> Parts:
-        for part in ahead(chain.from_iterable(map(sifted, sources, count(first)))):
-            receipt = Receipt(LabelWatch(), len(part.texts), part.size)
-            receipt.watch.add(part)
-            note(receipt)
-            yield part
-
-    return noted() if choice is None else choice(noted())
-
-
-def _work(
-    task: Task[Any], finish: Any, choice: Any, shared: Any, source: Source, piece: int
-) -> tuple[Any, Receipt]:
-    """What a worker does with one piece."""
-    receipt = Receipt(LabelWatch())
-    return finish(task(shared, _read([source], piece, choice, partial(_add, receipt)))), receipt
-
-
-def _added_up(merge: Callable[[Sequence[S]], S], results: Iterable[S | None]) -> S | None:
-    pile: tuple[S, ...] = ()
+def _combined(merge: Callable[[Sequence[S]], S], results: Iterable[S | None]) -> S | None:
+    pending: tuple[S, ...] = ()
     for result in results:
-        pile = pile if result is None else piled(pile, result, merge)
-    return merge(pile) if pile else None
+        pending = pending if result is None else add_batch(pending, result, merge)
+    return merge(pending) if pending else None

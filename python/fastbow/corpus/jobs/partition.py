@@ -12,7 +12,7 @@ class Partition(Source):
     def __init__(self, number: int, texts: Any, labels: Any = None) -> None:
         self.name, self.options = f"partition {number}", Options()
         self._texts = self._column(texts, "texts")
-        if not (_is_text(self._texts.type) or pa.types.is_null(self._texts.type)):
+        if self._texts.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
             raise CorpusError(f"{self.name} holds {self._texts.type}, not text.")
         self._texts = self._texts.cast(pa.large_string())
         self._labels = None if labels is None else self._column(labels, "labels")
@@ -40,7 +40,3 @@ class Partition(Source):
             column = column.cast(pa.large_string()) if column.type == pa.string() else column
             column = column.combine_chunks()
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-
-
-def _is_text(kind: Any) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,17 +1,20 @@
 """A row of answers for each record of a corpus."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastbow.atomic import StrPath
-from fastbow.corpus.batches import Sifted
-from fastbow.corpus.jobs.answers import answers, classes_of, in_slices
-from fastbow.corpus.jobs.job import Job, Parts, without_labels
+from fastbow.corpus.chunks import CheckedChunk
+from fastbow.corpus.formats.folders import Folder
+from fastbow.corpus.formats.source import Source
+from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
+from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.corpus.writing import id_name, write_tables
+from fastbow.storage.atomic import StrPath
 
 
 def predict(
@@ -34,20 +37,29 @@ def predict(
     >>> corpus.predict(model, corpus.read("examples/new-reviews.csv"))["label"].to_pylist()[:2]
     ['positive', 'negative']
     """
-    job = Job(data, None, client, progress, without_labels)
+    job = Job(data, None, client, progress, _without_labels)
     if not isinstance(top, Integral) or top < 1:
         raise ValueError(f"top must be an integer of at least 1, not {top!r}.")
-    top = min(top, len(classes_of(model)))
+    model = as_text_model(model)
+    top = min(top, len(model.classes))
     tables = _at_least_one(job.results("Predicting", _tables, (model, top)), model, top)
     if output is None:
         return pa.concat_tables(tables, promote_options="permissive")
     return write_tables(tables, output, job.corpus)
 
 
+def _without_labels(source: Source) -> Source:
+    """Predicting needs no labels, so a fault in them must not stop it."""
+    # A folder's labels have no faults, and without them it would have more records.
+    if source.lacks_labels or source.options.label is False or isinstance(source, Folder):
+        return source
+    return type(source)(source.name, source.path, replace(source.options, label=False))
+
+
 def _at_least_one(tables: Iterator[Any], model: Any, top: int) -> Iterator[Any]:
-    """So that even no records give a header."""
+    """Yield an empty table if there is no other, so that the output still has a header."""
     first = next(tables, None)
-    yield _answered(model, top, pa.nulls(0).cast(pa.string())) if first is None else first
+    yield _answered(model, top, pa.array([], pa.string())) if first is None else first
     yield from tables
 
 
@@ -59,9 +71,9 @@ def _tables(shared: tuple[Any, int], parts: Parts) -> Iterator[Any]:
 
 
 def _answered(model: Any, top: int, texts: Any) -> Any:
-    classes, count = classes_of(model), len(texts)
+    classes, count = model.classes, len(texts)
     names = pa.array(classes.tolist())
-    # Some models refuse to answer no texts, and the types of the columns come from an answer.
+    # Some models refuse an empty input, so one blank text is used to find the columns' types.
     labels, confidences = answers(model, texts if count else pa.array([""]))
     rows = np.arange(len(labels))
     if isinstance(labels, list):
@@ -71,7 +83,7 @@ def _answered(model: Any, top: int, texts: Any) -> Any:
         places = {label: at for at, label in enumerate(classes.tolist())}
         chosen = np.array([places.get(label, -1) for label in labels.tolist()])
         table = {"label": names.take(pa.array(chosen, mask=chosen < 0))}
-        if isinstance(abstention := getattr(model, "abstain_label", None), type(names[0].as_py())):
+        if isinstance(abstention := model.rule.abstain_label, type(names[0].as_py())):
             table["label"] = table["label"].fill_null(abstention)
     if confidences is None:
         return pa.table(table | {"score": pa.nulls(len(labels), pa.float64())}).slice(0, count)
@@ -80,7 +92,7 @@ def _answered(model: Any, top: int, texts: Any) -> Any:
     table["score"] = confidences[rows, chosen]
     if top > 1:
         others = -confidences
-        # A threshold may have chosen another than the most likely.
+        # The chosen class ranks first, even if a threshold chose one that is not the most likely.
         others[rows, chosen] = -np.inf
         ranked = others.argsort(axis=1, kind="stable")
         for rank, columns in enumerate(ranked.T[1:top], 2):
@@ -89,7 +101,8 @@ def _answered(model: Any, top: int, texts: Any) -> Any:
     return pa.table(table).slice(0, count)
 
 
-def _with_gaps(table: Any, part: Sifted) -> Any:
+def _with_gaps(table: Any, part: CheckedChunk) -> Any:
+    """Add the ids, and an empty row for each record that was skipped."""
     if part.ids is not None:
         table = table.add_column(0, id_name(part.source, table.column_names), part.ids)
     if part.is_kept.all():

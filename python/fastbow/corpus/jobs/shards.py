@@ -1,7 +1,8 @@
-"""A folder of vectors, as `vectorize` writes it."""
+"""The folder that `vectorize` writes: its manifest, and reading its shards."""
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,20 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from fastbow import storage
-from fastbow.atomic import StrPath
+from fastbow.adapter.conventions import shallow_copy
 from fastbow.corpus.writing import as_strings
-from fastbow.engine.matrices import check_structure
+from fastbow.sparse.csr import check_structure
+from fastbow.storage import model_file
+from fastbow.storage.atomic import DRAFT_SUFFIX, StrPath, replacing
+from fastbow.storage.encoding import fingerprint
 
 VERSION = 1
 MANIFEST = "manifest.json"
 VECTORIZER = "vectorizer.fastbow"
+_OUTPUTS = ("part-*.npz", "records-*.parquet", VECTORIZER)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_bytes())
@@ -29,6 +33,56 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if is_newer:
         raise ValueError(f"{path} is from a newer fastbow: upgrade it.")
     return manifest
+
+
+def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
+    with replacing(folder / MANIFEST) as file:
+        file.write(json.dumps({"fastbow_shards": VERSION} | contents, indent=1).encode() + b"\n")
+
+
+def settings_fingerprint(vectorizer: Any) -> str:
+    """It covers the parameters that decide the rows, and whatever the vectorizer has learned."""
+    vectorizer = shallow_copy(vectorizer)
+    vectorizer.n_jobs, vectorizer.progress = None, False
+    return fingerprint(vectorizer)
+
+
+@contextmanager
+def claimed(folder: Path, fingerprints: dict[str, str]) -> Iterator[None]:
+    """Start or resume a job in the folder, unless it holds the output of another."""
+    if not (folder / MANIFEST).exists():
+        if others := _outputs(folder):
+            raise ValueError(f"{others[0]} is not from this job. Choose another folder.")
+        write_manifest(folder, fingerprints)
+    manifest, advice = _read_manifest(folder), "Choose another folder, or empty it."
+    # A fitted vectorizer's fingerprint depends on the model file's version, so the vectorizer
+    # in the folder is compared too.
+    if manifest.get("settings") != fingerprints["settings"] and not (
+        (folder / VECTORIZER).exists()
+        and settings_fingerprint(model_file.load(folder / VECTORIZER)) == fingerprints["settings"]
+    ):
+        raise ValueError(f"{folder} holds the output of other settings. {advice}")
+    if manifest.get("input") != fingerprints["input"]:
+        raise ValueError(f"{folder} holds the output of other or changed input. {advice}")
+    _remove_drafts(folder)
+    try:
+        yield
+        _remove_drafts(folder)
+    finally:
+        # If nothing was made, other settings or mended input may use the folder.
+        if not _outputs(folder):
+            (folder / MANIFEST).unlink()
+
+
+def _remove_drafts(folder: Path) -> None:
+    """A process or a worker that is killed leaves the file that it was writing."""
+    for pattern in (*_OUTPUTS, MANIFEST):
+        for draft in folder.glob(f".{pattern}.*{DRAFT_SUFFIX}"):
+            draft.unlink(missing_ok=True)
+
+
+def _outputs(folder: Path) -> list[Path]:
+    return sorted(path for pattern in _OUTPUTS for path in folder.glob(pattern))
 
 
 def records_file(shard: str) -> str:
@@ -41,7 +95,7 @@ class Shards:
     Attributes
     ----------
     shape : tuple
-        Of all the shards together.
+        The rows and columns of all the shards together.
 
     Examples
     --------
@@ -55,7 +109,7 @@ class Shards:
 
     def __init__(self, folder: StrPath) -> None:
         self._folder = Path(folder)
-        manifest = read_manifest(self._folder)
+        manifest = _read_manifest(self._folder)
         if "shards" not in manifest:
             raise ValueError(f"The job that writes {folder} has not finished. Run it again.")
         self._shards = manifest["shards"]
@@ -76,21 +130,21 @@ class Shards:
 
     def vectorizer(self) -> Any:
         """Load the fitted vectorizer."""
-        return storage.load(self._folder / VECTORIZER)
+        return model_file.load(self._folder / VECTORIZER)
 
     def records(self) -> Any:
         """Load a pyarrow table of each row's source, record number from 1, and any id or label."""
         tables = list(map(self._records, self._shards))
-        for name in ("id", "label"):
-            if len({table[name].type for table in tables if name in table.column_names}) > 1:
-                tables = [_with_text(table, name) for table in tables]
+        types = {(field.name, field.type) for table in tables for field in table.schema}
+        mixed = {name for name, kind in types if kind != dict(types)[name]}
+        # A column whose type differs between the files becomes strings.
+        for at, table in enumerate(tables):
+            columns = zip(table.column_names, table.columns, strict=True)
+            tables[at] = pa.table({n: as_strings(c) if n in mixed else c for n, c in columns})
         return pa.concat_tables(tables, promote_options="permissive")
 
-    def _path(self, name: str) -> Path:
-        return self._folder / Path(name).name
-
     def _matrix(self, shard: dict[str, Any]) -> Any:
-        path = self._path(shard["file"])
+        path = self._folder / Path(shard["file"]).name
         with open(path, "rb") as file:
             try:
                 matrix = sp.load_npz(file)
@@ -111,14 +165,7 @@ class Shards:
         numbers = np.setdiff1d(np.arange(first, first + shard["rows"] + len(skipped)), skipped)
         columns = {"source": pa.repeat(shard["source"], len(numbers)), "record": numbers}
         if shard["has_records"]:
-            with open(self._path(records_file(shard["file"])), "rb") as file:
+            with open(self._folder / records_file(Path(shard["file"]).name), "rb") as file:
                 table = parquet.ParquetFile(file).read(use_threads=False)
             columns |= zip(table.column_names, table.columns, strict=True)
         return pa.table(columns)
-
-
-def _with_text(table: Any, name: str) -> Any:
-    """For a column whose type differs between the files."""
-    if name not in table.column_names:
-        return table
-    return table.set_column(table.column_names.index(name), name, as_strings(table[name]))

@@ -8,25 +8,27 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fastbow.corpus.batches import NO_RECORDS, stretches, texts_of
+from fastbow.adapter import compat
+from fastbow.adapter.fitted_state import swap_state
+from fastbow.analysis.containers import python_objects
+from fastbow.corpus.chunks import NO_RECORDS, chunk_groups, texts_of
 from fastbow.corpus.jobs.job import Job, Parts
-from fastbow.engine.containers import python_objects
-from fastbow.engine.sums import TermSums
-from fastbow.estimators import shallow_copy
+from fastbow.features.term_counter import TermCounter
+from fastbow.features.term_statistics import TermStatistics
+from fastbow.vectorizers.learning import finalize, term_counter
 
 MOST_TERMS = 25_000_000
 # Each pass ends in a sort and a merge, and only then is the cap checked.
-_STRETCHES_PER_PASS = 8
+_GROUPS_PER_PASS = 8
 
 
 def fitted_vectorizer(job: Job, vectorizer: Any, max_terms: int) -> Any:
-    vectorizer = clone(vectorizer)
-    sums = job.total(
-        "Counting terms", _term_sums, vectorizer, capped(vectorizer._merged, max_terms)
-    )
-    if sums is None:
+    compat.check_parameters(vectorizer := clone(vectorizer))
+    merge = capped(partial(TermStatistics.merge, n_jobs=vectorizer.n_jobs), max_terms)
+    statistics = job.total("Counting terms", _term_statistics, term_counter(vectorizer), merge)
+    if statistics is None:
         raise ValueError(NO_RECORDS)
-    vectorizer._adopt(sums)
+    swap_state(vectorizer, finalize(vectorizer, statistics)[0])
     return vectorizer
 
 
@@ -36,12 +38,12 @@ def capped(merge: Callable[[Sequence[Any]], Any], max_terms: int) -> Callable[[S
     return partial(_merged_under_cap, merge, max_terms)
 
 
-def _term_sums(vectorizer: Any, parts: Parts) -> Iterator[TermSums]:
-    reader, columns = shallow_copy(vectorizer), map(texts_of, stretches(parts))
+def _term_statistics(counter: TermCounter, parts: Parts) -> Iterator[TermStatistics]:
+    columns = map(texts_of, chunk_groups(parts))
     for first in columns:
-        texts = _Streamed(chain(iter([first]), islice(columns, _STRETCHES_PER_PASS - 1)))
+        texts = _Streamed(chain(iter([first]), islice(columns, _GROUPS_PER_PASS - 1)))
         del first
-        yield reader._sums_of(texts, keeps_rows=False).sums
+        yield counter.count_batch(texts)
 
 
 class _Streamed:
@@ -53,14 +55,14 @@ class _Streamed:
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(map(python_objects, self._columns))
 
-    def _arrow_columns(self) -> Iterator[Any]:
+    def __arrow_columns__(self) -> Iterator[Any]:
         return self._columns
 
 
 def _merged_under_cap(merge: Any, max_terms: int, parts: Sequence[Any]) -> Any:
     merged = merge(parts)
-    sums = merged if isinstance(merged, TermSums) else merged.terms
-    if sums is not None and sums.terms is not None and sums.size > max_terms:
+    terms = merged if isinstance(merged, TermStatistics) else merged.terms
+    if terms is not None and terms.terms is not None and terms.size > max_terms:
         raise ValueError(
             f"The vocabulary has passed the cap of {max_terms:,} terms, and none was pruned. "
             "Hash the terms (--hash, or HashingVectorizer), or raise --max-terms (max_terms)."

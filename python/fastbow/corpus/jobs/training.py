@@ -1,7 +1,6 @@
 """Training a classifier on a corpus."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from fastbow import _sklearn
-from fastbow.classifiers.batches import Learner
-from fastbow.classifiers.labels import find_classes
-from fastbow.classifiers.text import TextClassifier
-from fastbow.corpus.batches import NO_RECORDS, Sifted, joined_labels, stretches, texts_of
+from fastbow.adapter import compat
+from fastbow.adapter.fitted_state import swap_state
+from fastbow.classifiers.text import TextClassifier, batch_learner
+from fastbow.corpus.chunks import NO_RECORDS, CheckedChunk, chunk_groups, joined_labels, texts_of
 from fastbow.corpus.jobs.answers import readable_by
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.corpus.jobs.terms import MOST_TERMS, capped, fitted_vectorizer
-from fastbow.engine.sums import ClassSums
-from fastbow.targets import check_kinds, label_array
+from fastbow.labels import check_kinds, label_array
+from fastbow.labels.classes import find_classes
+from fastbow.models.class_statistics import ClassCounter, ClassStatistics
 
 
 class _Multilabel(ValueError):
-    """A record has several labels, which no sum of classes can take."""
+    """A record has several labels, so it cannot be counted under one class."""
 
 
 def train(
@@ -64,24 +63,24 @@ def train(
 def trained(job: Job, model: Any, max_terms: int) -> Any:
     job.require_labels()
     model = clone(model)
-    if type(model) is not TextClassifier or Learner(*model._parts()).obstacle():
+    if type(model) is not TextClassifier or batch_learner(model).obstacle():
         texts, labels = in_memory(job)
         return model.fit(readable_by(model, texts), labels)
-    _sklearn.check_parameters(model, *model._parts())
-    learner = Learner(*model._parts())
+    learner = batch_learner(model)
+    compat.check_parameters(model, learner.vectorizer, learner.classifier)
     try:
-        if not learner.is_additive:
+        if not learner.can_sum:
             vectorizer = fitted_vectorizer(job, learner.vectorizer, max_terms)
-            learner = replace(learner, vectorizer=vectorizer, is_fitted=True)
-        merge = capped(Learner(*model._parts()).merge, max_terms)
-        sums = job.total("Training", _class_sums, learner, merge)
+            learner = learner._replace(vectorizer=vectorizer, is_fitted=True)
+        merge = capped(learner.merge, max_terms)
+        statistics = job.total("Training", _class_statistics, learner.counter(), merge)
     except _Multilabel:
         return model.fit(*in_memory(job))
-    if sums is None:
+    if statistics is None:
         raise ValueError(NO_RECORDS)
-    model._start(sums.classes)
-    model._check_decisions()
-    model.vectorizer_, model.classifier_ = learner.fitted(sums)
+    parts = learner.finalize(statistics)
+    parts.rule(model).check(len(statistics.classes))
+    swap_state(model, parts)
     return model
 
 
@@ -95,7 +94,7 @@ def in_memory(job: Job) -> tuple[Any, list[Any]]:
     return texts_of(parts), labels
 
 
-def _encoded(parts: list[Sifted]) -> tuple[list[Any], NDArray[np.intp]]:
+def _encoded(parts: list[CheckedChunk]) -> tuple[list[Any], NDArray[np.intp]]:
     """Labels, which may repeat, and each record's place among them."""
     labels, numbers = list[Any](), []
     for part in parts:
@@ -107,9 +106,9 @@ def _encoded(parts: list[Sifted]) -> tuple[list[Any], NDArray[np.intp]]:
     return labels, np.concatenate(numbers)
 
 
-def _class_sums(learner: Learner, parts: Parts) -> Iterator[ClassSums]:
-    for stretch in stretches(part for part in parts if len(part.texts)):
-        labels, numbers = _encoded(stretch)
+def _class_statistics(counter: ClassCounter, parts: Parts) -> Iterator[ClassStatistics]:
+    for group in chunk_groups(part for part in parts if len(part.texts)):
+        labels, numbers = _encoded(group)
         check_kinds(labels)
         classes, places = find_classes(label_array(labels))
-        yield learner.sums_of(texts_of(stretch), classes, places[numbers])
+        yield counter.count(texts_of(group), classes, places[numbers])

@@ -1,10 +1,10 @@
 """Turning a corpus into shards of a matrix, in a way that can be stopped and run again."""
 
 import hashlib
-import json
 import os
 import zipfile
 from collections.abc import Iterator
+from copy import copy
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -16,27 +16,20 @@ import scipy.sparse as sp
 from pyarrow import parquet
 from sklearn.base import clone
 
-from fastbow import _sklearn, storage
-from fastbow.atomic import DRAFT_SUFFIX, StrPath, replacing
-from fastbow.corpus import batches
-from fastbow.corpus.jobs.job import Job, Parts, passing_labels
-from fastbow.corpus.jobs.shards import (
-    MANIFEST,
-    VECTORIZER,
-    VERSION,
-    Shards,
-    read_manifest,
-    records_file,
-)
+from fastbow.adapter import compat
+from fastbow.corpus import chunks
+from fastbow.corpus.formats.source import Source
+from fastbow.corpus.jobs import shards as shard_folder
+from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.shards import VECTORIZER, Shards
 from fastbow.corpus.jobs.terms import MOST_TERMS, fitted_vectorizer
+from fastbow.corpus.reading import copies_of, sources_of
 from fastbow.corpus.writing import check_outside
-from fastbow.estimators import shallow_copy
-from fastbow.storage.encoding import fingerprint
+from fastbow.storage import model_file
+from fastbow.storage.atomic import StrPath, locked, replacing
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
-
-_OUTPUTS = ("part-*.npz", "records-*.parquet", VECTORIZER)
 
 
 def vectorize(
@@ -51,8 +44,8 @@ def vectorize(
     """Write a row for each record into ``folder``, and return the :class:`Shards`.
 
     ``vectorizer`` is ``TfidfVectorizer()`` by default. If it is not fitted, a copy is fitted in a
-    first pass. Run again after a failure, the job keeps the shards that it had finished. The other
-    parameters are as in :func:`train`.
+    first pass. If the job is run again after a failure, it keeps the finished shards. Only one job
+    may write a folder at a time. The other parameters are as in :func:`train`.
 
     >>> import tempfile
     >>> from fastbow import HashingVectorizer, corpus
@@ -61,40 +54,42 @@ def vectorize(
     ...     [shard.shape for shard in corpus.vectorize(reviews, folder, hashing)]
     [(120, 64)]
     """
-    job, folder = Job(data, None, client, progress, passing_labels), Path(folder)
+    job, folder = Job(data, None, client, progress, _passing_labels), Path(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
     if not isinstance(vectorizer, CountVectorizer | HashingVectorizer):
         kind = type(vectorizer).__name__
         raise ValueError(f"vectorize needs one of fastbow's vectorizers, not a {kind}.")
-    _sklearn.check_parameters(vectorizer)
-    stamp = {"settings": _settings(vectorizer), "input": _input(job)}
+    compat.check_parameters(vectorizer)
+    settings = shard_folder.settings_fingerprint(vectorizer)
     check_outside(folder, job.corpus)
-    _claim(folder, stamp)
-
-    if (folder / VECTORIZER).exists():
-        fitted = storage.load(folder / VECTORIZER)
-        fitted.n_jobs = vectorizer.n_jobs
-    else:
-        try:
+    folder.mkdir(parents=True, exist_ok=True)
+    stamp = {"settings": settings, "input": _input(job)}
+    with locked(folder), shard_folder.claimed(folder, stamp):
+        if (folder / VECTORIZER).exists():
+            fitted = model_file.load(folder / VECTORIZER)
+            fitted.n_jobs = vectorizer.n_jobs
+        else:
             fitted = _fitted(job, vectorizer, max_terms)
-            storage.save(fitted, folder / VECTORIZER)
-        except BaseException:
-            # Nothing was made, so other settings or mended input may use the folder.
-            if not _outputs(folder):
-                (folder / MANIFEST).unlink()
-            raise
-    shards = list(job.results("Vectorizing", _shards, (fitted, folder.absolute())))
-    if not shards:
-        raise ValueError(batches.NO_RECORDS)
-    if not job.collections and _input(job) != stamp["input"]:
-        raise ValueError(f"The input changed while it was read, so {folder} is not to be used.")
-    rows = 0
-    for shard in shards:
-        shard["first_row"], rows = rows, rows + shard["rows"]
-    _remove_drafts(folder)
-    width = fitted.transform([""]).shape[1]
-    _write_manifest(folder, stamp | {"rows": rows, "columns": width, "shards": shards})
-    return Shards(folder)
+            model_file.save(fitted, folder / VECTORIZER)
+        shards = list(job.results("Vectorizing", _shards, (fitted, folder.absolute())))
+        if not shards:
+            raise ValueError(chunks.NO_RECORDS)
+        if not job.collections and _input(job) != stamp["input"]:
+            raise ValueError(f"The input changed while it was read, so {folder} is not to be used.")
+        rows = 0
+        for shard in shards:
+            shard["first_row"], rows = rows, rows + shard["rows"]
+        width = fitted.transform([""]).shape[1]
+        contents = stamp | {"rows": rows, "columns": width, "shards": shards}
+        shard_folder.write_manifest(folder, contents)
+        return Shards(folder)
+
+
+def _passing_labels(source: Source) -> Source:
+    """Labels are only copied, so a record may lack one unless the user named their column."""
+    source = copy(source)
+    source.passes_labels = source.options.label is None
+    return source
 
 
 def _fitted(job: Job, vectorizer: Any, max_terms: int) -> Any:
@@ -105,22 +100,16 @@ def _fitted(job: Job, vectorizer: Any, max_terms: int) -> Any:
     return fitted_vectorizer(job, vectorizer, max_terms)
 
 
-def _settings(vectorizer: Any) -> str:
-    vectorizer = shallow_copy(vectorizer)
-    vectorizer.n_jobs, vectorizer.progress = None, False
-    return fingerprint(vectorizer)
-
-
 def _input(job: Job) -> str:
-    """It changes with the files, how they are read, and where shards would start."""
-    digest = hashlib.sha256(b"%d" % batches.STRETCH_SIZE)
-    # A collection's keys may stay the same when the files behind it change.
+    """Fingerprint the files, the options for reading them, and where shards would start."""
+    digest = hashlib.sha256(b"%d" % chunks.GROUP_SIZE)
+    # A Dask collection is read, since its keys may stay the same when its files change.
     for part in job.results("Checking", _digests, None) if job.collections else ():
         digest.update(part)
-    for source in job.corpus._sources:
-        digest.update(repr((source.options, len(source.pieces()))).encode())
+    for source in sources_of(job.corpus):
+        digest.update(repr((source.options, len(source.partitions()))).encode())
         for path in source.files():
-            if path in job.corpus._spooled:
+            if path in copies_of(job.corpus):
                 with open(path, "rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
             else:
@@ -134,76 +123,45 @@ def _digests(_: None, parts: Parts) -> Iterator[bytes]:
         texts = part.texts.cast(pa.large_string())
         _, offsets, text = texts.buffers()
         offsets = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-        digest = hashlib.sha256(b"%d," % part.piece + np.diff(offsets).tobytes())
+        digest = hashlib.sha256(b"%d," % part.partition + np.diff(offsets).tobytes())
         digest.update(text[offsets[0] : offsets[-1]] if text else b"")
         yield digest.digest()
 
 
-def _claim(folder: Path, stamp: dict[str, Any]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    if (folder / MANIFEST).exists():
-        manifest = read_manifest(folder)
-        for key, cause in (("settings", "other settings"), ("input", "other or changed input")):
-            if manifest.get(key) != stamp[key]:
-                raise ValueError(
-                    f"{folder} holds the output of {cause}. Choose another folder, or empty it."
-                )
-        _remove_drafts(folder)
-    elif strangers := _outputs(folder):
-        raise ValueError(f"{strangers[0]} is not from this job. Choose another folder.")
-    else:
-        _write_manifest(folder, stamp)
-
-
-def _outputs(folder: Path) -> list[Path]:
-    return sorted(path for pattern in _OUTPUTS for path in folder.glob(pattern))
-
-
-def _remove_drafts(folder: Path) -> None:
-    """A process that is killed leaves the one it was writing."""
-    for pattern in (*_OUTPUTS, MANIFEST):
-        for draft in folder.glob(f".{pattern}.*{DRAFT_SUFFIX}"):
-            draft.unlink(missing_ok=True)
-
-
-def _write_manifest(folder: Path, contents: dict[str, Any]) -> None:
-    with replacing(folder / MANIFEST) as file:
-        file.write(json.dumps({"fastbow_shards": VERSION} | contents, indent=1).encode() + b"\n")
-
-
 def _shards(shared: tuple[Any, Path], parts: Parts) -> Iterator[dict[str, Any]]:
     vectorizer, folder = shared
-    for piece, its_parts in groupby(parts, attrgetter("piece")):
-        for number, stretch in enumerate(batches.stretches(its_parts)):
-            if not len(texts := batches.texts_of(stretch)):
+    for partition, its_parts in groupby(parts, attrgetter("partition")):
+        for number, group in enumerate(chunks.chunk_groups(its_parts)):
+            if not len(texts := chunks.texts_of(group)):
                 continue
-            name, records = f"part-{piece:07}-{number:05}.npz", _records(stretch)
-            if records is not None and not (folder / records_file(name)).exists():
-                with replacing(folder / records_file(name)) as file:
+            name, records = f"part-{partition:07}-{number:05}.npz", _records(group)
+            records_path = folder / shard_folder.records_file(name)
+            if records is not None and not records_path.exists():
+                with replacing(records_path) as file:
                     parquet.write_table(records, file)
             if not zipfile.is_zipfile(folder / name):
                 matrix = vectorizer.transform(texts)
                 with replacing(folder / name) as file:
                     sp.save_npz(file, matrix, compressed=False)
                 del matrix
-            first = stretch[0].first + 1
-            skipped = np.flatnonzero(~np.concatenate([part.is_kept for part in stretch]))
+            first = group[0].first + 1
+            skipped = np.flatnonzero(~np.concatenate([part.is_kept for part in group]))
             yield {
                 "file": name,
                 "rows": len(texts),
-                "source": stretch[0].source.name,
+                "source": group[0].source.name,
                 "first_record": first,
                 "skipped_records": (first + skipped).tolist(),
                 "has_records": records is not None,
             }
 
 
-def _records(stretch: list[batches.Sifted]) -> Any:
+def _records(group: list[chunks.CheckedChunk]) -> Any:
     columns = {}
-    if stretch[0].ids is not None:
-        columns["id"] = pa.chunked_array([part.ids for part in stretch])
-    if stretch[0].labels is not None:
-        labels = [part.labels for part in stretch]
+    if group[0].ids is not None:
+        columns["id"] = pa.chunked_array([part.ids for part in group])
+    if group[0].labels is not None:
+        labels = [part.labels for part in group]
         is_uniform = len({column.type for column in labels}) == 1
-        columns["label"] = pa.chunked_array(labels) if is_uniform else batches.joined_labels(labels)
+        columns["label"] = pa.chunked_array(labels) if is_uniform else chunks.joined_labels(labels)
     return pa.table(columns) if columns else None

@@ -1,0 +1,1 @@
+"""What fastbow's estimators need in order to behave as scikit-learn's do."""

@@ -1,0 +1,27 @@
+"""Noticing that a user has overridden a method that fastbow would otherwise bypass."""
+
+from operator import attrgetter
+from typing import Any
+
+
+class Hooks:
+    """Methods that users may override, in a subclass or on an instance, as ``owner`` has them."""
+
+    def __init__(self, owner: type, *names: str) -> None:
+        self._originals = {name: getattr(owner, name) for name in names if hasattr(owner, name)}
+        self._moved = [name for name in names if name not in self._originals]
+        self._fetch = attrgetter("__class__", *self._originals)
+        self._unchanged = self._fetch(owner)
+
+    def overridden(self, estimator: Any) -> str | None:
+        """The name of the first that ``estimator`` overrides, if any."""
+        cls, own = type(estimator), vars(estimator)
+        if self._moved and not cls.__module__.startswith("fastbow."):
+            # A subclass may override the method under whatever scikit-learn calls it now.
+            return self._moved[0]
+        if self._fetch(cls) == self._unchanged and own.keys().isdisjoint(self._originals):
+            return None
+        for name, original in self._originals.items():
+            if name in own or getattr(cls, name) is not original:
+                return name
+        return None

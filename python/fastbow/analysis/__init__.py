@@ -1,0 +1,1 @@
+"""From documents to terms: the settings that decide them, and the reader that applies them."""

@@ -1,0 +1,83 @@
+"""The running interpreter's view of Unicode, which the core asks for a page at a time."""
+
+import re
+import unicodedata
+from functools import cache, partial
+
+from fastbow.engine import native
+
+# The symbols of non-ASCII characters, as `text/alphabet.rs` defines them.
+OTHER, SPACE, DIGIT, WORD = range(0x80, 0x84)
+MARK, IDEOGRAPH = OTHER | 8, WORD | 16
+
+_CHINESE_OR_JAPANESE = (
+    "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
+)
+_JOINERS = "\u200c\u200d"
+_KINDS = re.compile(
+    rf"([\x00-\x7f]+)|(\s)|(\d)|([^\W\d\x00-\x7f{_CHINESE_OR_JAPANESE}]+)"
+    rf"|((?:(?=\w)[{_CHINESE_OR_JAPANESE}])+)|."
+)
+_WORD_CHARACTER = re.compile(r"\w")
+_SYMBOL_OF_GROUP = {2: SPACE, 3: DIGIT, 4: WORD, 5: IDEOGRAPH}
+
+
+@cache
+def alphabet(lowercase: bool, strip_accents: str | None) -> native.Alphabet:
+    return native.Alphabet(lowercase, partial(_mapping, lowercase, strip_accents), _casing)
+
+
+def has_word(term: object) -> bool:
+    """Whether a term is more than punctuation and spaces."""
+    return _WORD_CHARACTER.search(str(term)) is not None
+
+
+def symbols(text: str) -> bytes:
+    """Each character's symbol: itself if it is ASCII, or else its kind."""
+    return b"".join(map(_symbols_of_run, _KINDS.finditer(text)))
+
+
+def _symbols_of_run(run: re.Match[str]) -> bytes:
+    if run.lastindex == 1:
+        return run[0].encode()
+    if run.lastindex:
+        return bytes([_SYMBOL_OF_GROUP[run.lastindex]]) * len(run[0])
+    is_mark = unicodedata.category(run[0]).startswith("M") or run[0] in _JOINERS
+    return bytes([MARK if is_mark else OTHER])
+
+
+def normalize(text: str, lowercase: bool, strip_accents: str | None) -> str:
+    if lowercase:
+        text = text.lower()
+    if strip_accents is None:
+        return text
+    parts = unicodedata.normalize("NFKD", text)
+    if strip_accents == "ascii":
+        return "".join(filter(str.isascii, parts))
+    return "".join(part for part in parts if not unicodedata.combining(part))
+
+
+def _mapping(
+    lowercase: bool, strip_accents: str | None, first: int, count: int
+) -> tuple[bytes, bytes, bytes]:
+    page = "".join(map(chr, range(first, first + count)))
+    text, lengths = normalize(page, lowercase, strip_accents), bytes([1]) * count
+    if text != page:
+        # Characters are mapped one by one, or a sigma would depend on its neighbours in the page.
+        pieces = [normalize(character, lowercase, strip_accents) for character in page]
+        text, lengths = "".join(pieces), bytes(map(len, pieces))
+    return text.encode("utf-8", "surrogatepass"), symbols(text), lengths
+
+
+def _casing(first: int, count: int) -> bytes:
+    """Whether each character is cased (1) or case-ignorable (2).
+
+    Python has no function for either, but shows both in how it lowercases a sigma.
+    """
+
+    def ends_word(before: str) -> bool:
+        return (before + "Σ").lower().endswith("ς")
+
+    page = map(chr, range(first, first + count))
+    return bytes(1 if ends_word(c) else 2 if ends_word("A" + c) else 0 for c in page)

@@ -1,0 +1,105 @@
+"""Opening the containers that documents come in, without importing their libraries."""
+
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from fastbow.engine import native
+
+_SLICE = 4096
+
+
+def _is(value: object, module: str, *classes: str) -> bool:
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
+
+
+def is_missing(document: object) -> bool:
+    if isinstance(document, float | np.floating):
+        return bool(document != document)
+    pandas = sys.modules.get("pandas")
+    return document is None or (
+        pandas is not None and (document is pandas.NA or document is pandas.NaT)
+    )
+
+
+def refuse_string(documents: object) -> None:
+    if isinstance(documents, str | bytes):
+        raise ValueError(
+            "Iterable over raw text documents expected, string object received. "
+            "Put a single document in a list."
+        )
+
+
+def one_column(documents: Any, *, rows_may_be_documents: bool) -> Any:
+    """The documents themselves, or the only column of a table of them."""
+    refuse_string(documents)
+    if _is(documents, "pandas", "DataFrame"):
+        _require_one(list(documents.columns))
+        return documents.iloc[:, 0]
+    if _is(documents, "polars", "DataFrame"):
+        _require_one(documents.columns)
+        return documents.to_series()
+    if _is(documents, "pyarrow", "Table", "RecordBatch"):
+        _require_one(documents.column_names)
+        return documents.column(0)
+    if isinstance(documents, np.ndarray) and documents.ndim == 2 and not rows_may_be_documents:
+        _require_one(list(range(documents.shape[1])))
+        return documents[:, 0]
+    return documents
+
+
+def _require_one(columns: list[Any]) -> None:
+    if len(columns) != 1:
+        listed = ", ".join(map(repr, columns[:20])) + (", ..." if len(columns) > 20 else "")
+        raise ValueError(
+            f"Expected one column of documents, but got a table with {len(columns)} columns: "
+            f"{listed}. Pass the column that holds the text."
+        )
+
+
+def arrow_streams(column: Any) -> Iterable[object] | None:
+    """Capsules with Arrow streams of the column, if Arrow strings are what it holds."""
+    if hasattr(type(column), "__arrow_columns__"):
+        # A corpus offers its texts in this way, one batch at a time.
+        return map(_arrow_stream, column.__arrow_columns__())
+    capsule = _arrow_stream(column)
+    return None if capsule is None else [capsule]
+
+
+def _arrow_stream(column: Any) -> object | None:
+    if _is(column, "pandas", "Series", "Index"):
+        column = column.array
+    if _is(column, "pandas.arrays", "ArrowExtensionArray"):
+        column = column.__arrow_array__()
+    if _is(column, "pyarrow", "Array"):
+        column = sys.modules["pyarrow"].chunked_array([column])
+    if _is(column, "polars", "Series") and str(column.dtype) == "Object":
+        return None
+    if _is(column, "polars", "Series") and str(column.dtype).startswith(("Categorical", "Enum")):
+        # Older releases of polars cannot stream these.
+        column = column.cast(str)
+    if not hasattr(type(column), "__arrow_c_stream__"):
+        return None
+    try:
+        capsule = column.__arrow_c_stream__(None)
+    except (ValueError, TypeError):
+        # The column holds Python objects that Arrow cannot convert, so they are read as they are.
+        if not isinstance(column, Iterable):
+            raise
+        return None
+    return capsule if native.arrow_holds_text(capsule) else None
+
+
+def python_objects(column: Any) -> Iterable[Any]:
+    """The column's items as plain Python values, made a slice at a time."""
+    if _is(column, "pyarrow", "Array", "ChunkedArray"):
+        starts = range(0, len(column), _SLICE)
+        return chain.from_iterable(column.slice(at, _SLICE).to_pylist() for at in starts)
+    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "SUT":
+        starts = range(0, len(column), _SLICE)
+        return chain.from_iterable(column[at : at + _SLICE].tolist() for at in starts)
+    return column

@@ -1,0 +1,172 @@
+"""Getting documents to the core: what Python must do first, and what to say when one is bad."""
+
+from collections.abc import Callable, Iterable, Sized
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, TypeVar
+
+from fastbow.analysis import containers
+from fastbow.analysis.settings import AnalysisSettings
+from fastbow.analysis.word_forms import Rewrite
+from fastbow.engine import native
+from fastbow.engine.progress import Report, progress_bar
+from fastbow.engine.threads import thread_count
+from fastbow.state.memoized import memoized, without_memoized
+
+
+class DocumentError(ValueError, TypeError):
+    """A document is missing, or is not of the kind that the analyzer reads."""
+
+
+T = TypeVar("T")
+
+#: Documents as `document_source.rs` reads them.
+DocumentSource = tuple[
+    Iterable[Any],
+    bool,  # whether those items are capsules with Arrow streams, and not documents
+    Callable[[Any, int], Any],  # converts an item that is not ready; None is an empty row
+    Callable[[Any], bytes],  # encodes a token that is not a string
+    Rewrite | None,
+    int,  # threads
+    Report | None,
+]
+
+
+@dataclass(frozen=True)
+class DocumentReader:
+    """Takes documents through an optional step in Python, and then through the native analyzer."""
+
+    settings: AnalysisSettings
+    decode: Callable[[bytes], str] = bytes.decode
+    #: The stages of analysis that come before ``settings`` and must run in Python.
+    prepare: Callable[[Any], Any] | None = None
+    #: Whether documents may be any objects, which ``prepare`` knows how to read.
+    reads_objects: bool = False
+    #: Whether tokens may be any objects, which they may if each is a term by itself.
+    allows_objects: bool = False
+    allows_missing: bool = False
+    progress: bool = False
+    n_jobs: Any = None
+
+    __getstate__ = without_memoized
+
+    @memoized
+    def analyzer(self) -> native.Analyzer:
+        return self.settings.analyzer()
+
+    @property
+    def reads_tokens(self) -> bool:
+        return self.settings.unit == "tokens"
+
+    @property
+    def reads_plain_text(self) -> bool:
+        """Whether the core does all of the analysis, starting from strings."""
+        return self.prepare is None and not self.reads_tokens
+
+    def run(
+        self,
+        native_pass: Callable[..., T],
+        documents: Any,
+        encode_other: Callable[[Any], bytes],
+        *arguments: Any,
+    ) -> T:
+        """Call ``native_pass`` with the analyzer, a `DocumentSource`, and ``arguments``."""
+        column = items = documents
+        streams = None
+        if not isinstance(documents, list):
+            takes_rows = self.reads_objects or (self.prepare is None and self.reads_tokens)
+            column = containers.one_column(documents, rows_may_be_documents=takes_rows)
+            streams = containers.arrow_streams(column) if self.reads_plain_text else None
+            items = containers.python_objects(column) if streams is None else streams
+        if self.prepare is not None:
+            items = map(self._prepared, items, count())
+        encode = encode_other if self.allows_objects else _refuse_token
+        threads, forms = self.threads_for(documents), self.settings.forms
+        rewrite = forms and forms.rewriter()
+        source = (items, streams is not None, self._converted, encode, rewrite, threads)
+        if not self.progress:
+            return native_pass(self.analyzer, (*source, None), *arguments)
+        with progress_bar(True, len(column) if isinstance(column, Sized) else None, "doc") as bar:
+            return native_pass(self.analyzer, (*source, bar), *arguments)
+
+    def threads_for(self, documents: Any) -> int:
+        """One thread reads a whole document, so for a single one the cores need not be counted."""
+        is_single = self.n_jobs is None and isinstance(documents, list) and len(documents) == 1
+        return 1 if is_single else thread_count(self.n_jobs)
+
+    def text_of(self, document: Any, row: int) -> str:
+        """One plain document as a string, for a step that runs in Python."""
+        return document if isinstance(document, str) else self._converted(document, row) or ""
+
+    def _prepared(self, document: Any, row: int) -> Any:
+        assert self.prepare is not None
+        if self.allows_missing and containers.is_missing(document):
+            return None
+        try:
+            prepared = self.prepare(document)
+        except Exception as error:
+            # The user's own function may well accept None or a list, so it is tried first.
+            if containers.is_missing(document):
+                raise _missing(document, row) from error
+            if not self.reads_objects and not isinstance(document, str | bytes):
+                raise _not_text(document, row) from error
+            if isinstance(error, StopIteration):
+                # Left as it is, this error would look like the end of the documents.
+                raise RuntimeError(f"A function raised StopIteration on row {row}.") from error
+            _name_row(error, row)
+            raise
+        if prepared is None:
+            if document is None:
+                raise _missing(document, row)
+            raise DocumentError(
+                f"A preprocessor, tokenizer or analyzer returned None on row {row}."
+            )
+        return prepared
+
+    def _converted(self, document: Any, row: int) -> Any:
+        if containers.is_missing(document):
+            if self.allows_missing:
+                return None
+            raise _missing(document, row)
+        if self.reads_tokens:
+            is_text = isinstance(document, str | bytes)
+            # What a user's function returns is iterated, whatever it is, as in scikit-learn.
+            if self.prepare is not None or (isinstance(document, Iterable) and not is_text):
+                return document
+            raise _wrong_type(document, row, 'analyzer="tokens" expects a list of tokens')
+        if not isinstance(document, bytes):
+            raise _not_text(document, row)
+        try:
+            return self.decode(document)
+        except UnicodeError as error:
+            _name_row(error, row)
+            raise
+
+
+def _not_text(document: Any, row: int) -> DocumentError:
+    hint = '; for lists of tokens, pass analyzer="tokens"' if isinstance(document, Iterable) else ""
+    return _wrong_type(document, row, f"str or bytes was expected{hint}")
+
+
+def _wrong_type(document: Any, row: int, expected: str) -> DocumentError:
+    kind = type(document).__name__
+    return DocumentError(f"The document in row {row} is of type {kind}, but {expected}.")
+
+
+def _missing(document: Any, row: int) -> DocumentError:
+    shown = "np.nan" if isinstance(document, float) else repr(document)
+    return DocumentError(
+        f"{shown} is an invalid document, expected byte or unicode string. "
+        f'The value in row {row} is missing; pass missing="empty" to read it as an empty row.'
+    )
+
+
+def _name_row(error: Exception, row: int) -> None:
+    if isinstance(error, UnicodeDecodeError):
+        error.reason += f", in the document in row {row}; see encoding and decode_error"
+    else:
+        error.add_note(f"This happened in the document in row {row}.")
+
+
+def _refuse_token(token: Any) -> bytes:
+    raise DocumentError(f"Tokens must be strings, not {type(token).__name__}.")

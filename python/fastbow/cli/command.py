@@ -1,0 +1,136 @@
+"""The command that holds the verbs: the checks that they all get, and how it reports."""
+
+import errno
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from fastbow.display.tables import printable
+from fastbow.storage.atomic import refuse_overwriting
+
+# These options name a column or a file, so dropping one of two values would lose data.
+_DATA_OPTIONS = ("text", "label", "id", "queries", "stop_words", "vectorizer", "output", "html")
+
+
+class _Verb(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        """Click keeps only the last value of a repeated option, so a first pass collects all."""
+        options = [p for p in self.params if isinstance(p, click.Option) and not p.is_flag]
+        twins: list[Any] = [click.Option([*p.opts, str(p.name)], multiple=True) for p in options]
+        given = click.Command(None, params=twins, add_help_option=False).make_context(
+            None, list(arguments), ignore_unknown_options=True, resilient_parsing=True
+        )
+        for option in options:
+            if not option.multiple and len(set(values := given.params[option.name] or ())) > 1:
+                fault = f"{option.opts[-1]} takes one value, but got {list(values)}."
+                if option.name in _DATA_OPTIONS:
+                    raise click.UsageError(fault, context)
+                tell(f"Warning: {fault} The last is used.")
+        return super().parse_args(context, arguments)
+
+    def invoke(self, context: click.Context) -> Any:
+        """Protect the inputs that are not a corpus. `options.corpus_of` protects those."""
+        given = context.params
+        stop_words = given.get("stop_words")
+        files = [given.get("vectorizer"), None if stop_words == "english" else stop_words]
+        if self.name == "explain" and given["text"] == "-":
+            files.append(sys.stdin)
+        for output in outputs():
+            refuse_overwriting(output, [given.get("model_path")], "the model")
+            refuse_overwriting(output, files)
+        return super().invoke(context)
+
+
+def outputs() -> list[Any]:
+    """Return standard output, and the paths that the running verb will write."""
+    given = click.get_current_context().params
+    return [sys.stdout, given.get("html"), None if (path := given.get("output")) == "-" else path]
+
+
+class _Verbs(click.Group):
+    command_class = _Verb
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        with _plain_errors():
+            return super().parse_args(context, arguments)
+
+    def invoke(self, context: click.Context) -> Any:
+        with _plain_errors(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            return super().invoke(context)
+
+
+@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fastbow")
+def main() -> None:
+    """Bag-of-words text tools with a Rust core.
+
+    DATA is files, globs or folders of CSV, TSV, JSON Lines, Parquet or plain text, or - for
+    standard input.
+
+    \b
+    Example:
+      fastbow train reviews.csv -o reviews.fastbow
+      fastbow predict reviews.fastbow new-reviews.csv
+    """
+
+
+@main.command()
+def demo() -> None:
+    """Race scikit-learn and pure Python on real text.
+
+    \b
+    Example:
+      fastbow demo
+    """
+    from fastbow.cli.demo import run
+
+    run()
+
+
+class _Misuse(click.ClickException):
+    exit_code = 2
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Turn the errors that a user can cause into one line, with no traceback."""
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        hint = f"\nSee '{error.ctx.command_path} --help'." if error.ctx else ""
+        raise _Misuse(_one_line(error.format_message()) + hint) from error
+    except OSError as error:
+        # Click ends quietly on a closed pipe.
+        if error.errno == errno.EPIPE:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        cause = f"{place}{error.strerror}." if error.strerror else error
+        raise click.ClickException(_one_line(cause)) from error
+    except MemoryError as error:
+        hint = "Try shorter --ngrams, or --hash."
+        raise click.ClickException(f"There is not enough memory. {hint}") from error
+    except (ValueError, ImportError, OverflowError) as error:
+        raise click.ClickException(_one_line(error)) from error
+
+
+def _one_line(message: object) -> str:
+    return printable(str(message).strip().replace("\n", " "), 1200)
+
+
+def tell(message: str) -> None:
+    click.echo(_one_line(message), err=True)
+
+
+def shows_progress() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"

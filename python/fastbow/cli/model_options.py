@@ -1,0 +1,133 @@
+"""Making estimators from the options for analysis and models, or from a model file."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fastbow
+from fastbow.classifiers.presets import KNN, WEIGHTINGS
+from fastbow.cli.options import Options
+
+_WORDS = ("token_pattern", "tokenizer", "stop_words", "stemmer", "lemmatizer", "negation")
+_PRUNING = ("min_df", "max_df", "max_features")
+_GENERAL = ("analyzer", "ngrams", "keep_case", "strip_accents", "weighting", "hash")
+ANALYSIS = (*_GENERAL, *_WORDS, *_PRUNING)
+
+# The options that each model takes.
+MODELS = {
+    "nb": ("alpha",),
+    "complement": ("alpha",),
+    "bernoulli": ("alpha",),
+    "nbsvm": ("alpha", "C"),
+    "svm": ("C",),
+    "logistic": ("C",),
+    "knn": ("neighbors",),
+}
+_NAIVE_BAYES = {"nb": "MultinomialNB", "complement": "ComplementNB", "bernoulli": "BernoulliNB"}
+MODEL_SETTINGS = ("alpha", "C", "neighbors")
+
+
+def refuse(options: Options, names: Iterable[str], reason: str) -> None:
+    for name in _given(options, names):
+        flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+        raise click.UsageError(f"{flag} does not go with {reason}.")
+
+
+def _given(options: Options, names: Iterable[str]) -> Options:
+    return {n: options[n] for n in names if options[n] is not None and options[n] is not False}
+
+
+def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
+    """With no options, this gives ``TfidfVectorizer()``, or TextClassifier's if it classifies."""
+    settings = _given(options, ("analyzer", *_WORDS, *_PRUNING))
+    if settings.get("analyzer", "word") != "word":
+        refuse(options, _WORDS, f"--analyzer {options['analyzer']}")
+        settings["ngram_range"] = (2, 4) if classifies else (3, 3)
+    elif classifies:
+        from fastbow.classifiers.text import default_vectorizer
+
+        default = default_vectorizer()
+        settings["ngram_range"] = default.ngram_range
+        if "tokenizer" not in settings:
+            settings.setdefault("token_pattern", default.token_pattern)
+    if options["tokenizer"]:
+        refuse(options, ["token_pattern"], "--tokenizer")
+    try:
+        re.compile(options["token_pattern"] or "")
+    except re.error as error:
+        raise click.UsageError(f"--token-pattern is not a regular expression: {error}.") from error
+    if options["ngrams"]:
+        settings["ngram_range"] = options["ngrams"]
+    if (path := options["stop_words"]) not in (None, "english"):
+        if not Path(path).exists():
+            raise click.UsageError(f"--stop-words takes 'english' or a file. There is no {path}.")
+        words = Path(path).read_text("utf-8-sig")
+        words = words if options["keep_case"] else words.lower()
+        settings["stop_words"] = sorted(set(words.split()))
+    settings["lowercase"] = not options["keep_case"]
+    settings["strip_accents"] = "unicode" if options["strip_accents"] else None
+
+    weighting = options["weighting"] or ("log-tfidf" if classifies else "tfidf")
+    is_counted = weighting in ("counts", "binary")
+    if is_counted:
+        # CountVectorizer gives these weights as integers, which Naive Bayes learns in one pass.
+        settings["binary"] = weighting == "binary"
+    if options["hash"] is None:
+        if is_counted:
+            return fastbow.CountVectorizer(**settings)
+        return fastbow.TfidfVectorizer(**settings, **WEIGHTINGS[weighting])
+    refuse(options, _PRUNING, "--hash, which keeps no vocabulary")
+    if not is_counted:
+        refuse(options, ["weighting"], "--hash, unless it is counts or binary")
+    settings |= {"norm": None if is_counted else "l2", "n_features": options["hash"]}
+    return fastbow.HashingVectorizer(alternate_sign=not (classifies or is_counted), **settings)
+
+
+def classifier_of(options: Options) -> Any:
+    name = options["model"] or "nb"
+    refuse(options, set(MODEL_SETTINGS) - set(MODELS[name]), f"--model {name}")
+    if name not in _NAIVE_BAYES:
+        refuse(options, ["max_terms"], f"--model {name}, which trains in memory")
+    settings = _given(options, MODELS[name])
+    if name == "nb" and options["weighting"] not in ("counts", "binary"):
+        from fastbow.classifiers.text import default_classifier
+
+        return default_classifier().set_params(**settings)
+    if name == "knn":
+        return fastbow.KNeighborsClassifier(settings.get("neighbors", 5), **KNN)
+    if name == "nbsvm":
+        return fastbow.NBSVM(**settings, random_state=0)
+    if name == "svm":
+        from sklearn.svm import LinearSVC
+
+        return LinearSVC(**settings, random_state=0)
+    if name == "logistic":
+        from sklearn.linear_model import LogisticRegression
+
+        # From 1.10, scikit-learn deprecates C in favour of its inverse.
+        if settings and "alpha" in LogisticRegression().get_params():
+            settings = {"alpha": 1 / settings["C"]}
+        return LogisticRegression(**settings, max_iter=1000)
+    return getattr(fastbow, _NAIVE_BAYES[name])(**settings)
+
+
+def text_model(path: str) -> Any:
+    from fastbow.storage.decoding import ModelFile
+
+    return takes_text(path, ModelFile(path))
+
+
+def takes_text(path: str, file: Any) -> Any:
+    """Return the file's model, unless it would take the texts for file names or anything else."""
+    model = file.model()
+    if any(getattr(part, "input", "content") != "content" for part in file.estimators):
+        raise ValueError(f"{path} reads files or file names, and not text, so use it from Python.")
+    if any(getattr(part, "analyzer", None) == "tokens" for part in file.estimators):
+        raise ValueError(f"{path} reads lists of tokens, and not text, so use it from Python.")
+    readers = ("analyzer", "word_lists", "rules")
+    if not any(hasattr(part, name) for part in file.estimators for name in readers):
+        raise ValueError(f"{path} holds a {type(model).__name__}, which does not read text.")
+    return model

@@ -1,0 +1,141 @@
+"""The verbs that use a saved model: predict, evaluate, explain and inspect."""
+
+import json
+import os
+import sys
+from typing import Any
+
+import click
+
+import fastbow
+from fastbow.cli import options
+from fastbow.cli.command import main, shows_progress
+from fastbow.cli.model_options import takes_text, text_model
+from fastbow.display.tables import Table, printable
+from fastbow.storage.atomic import check_writable, replacing
+
+
+@main.command()
+@options.model_file
+@options.data
+@options.output
+@options.id_column
+@options.count("--top", default=1, help="Labels for each row.")
+@options.reading
+@options.scheduler
+def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **given: Any) -> None:
+    """Write a label and its score for each record, in order.
+
+    \b
+    Example:
+      fastbow predict reviews.fastbow new-reviews.csv --id id -o predictions.csv
+      echo 'It broke in a week' | fastbow predict reviews.fastbow -
+    """
+    from fastbow.storage.decoding import ModelFile
+
+    file = ModelFile(model_path)
+    model = (None if given["scheduler"] else file.text_model()) or takes_text(model_path, file)
+    del file
+    corpus = options.corpus_of(given, data)
+    # A progress bar would garble rows that are printed on the same terminal.
+    progress = shows_progress() and not (output == "-" and sys.stdout.isatty())
+    with options.client_of(given["scheduler"]) as client:
+        fastbow.corpus.predict(model, corpus, output, top=top, client=client, progress=progress)
+
+
+@main.command()
+@options.model_file
+@options.data
+@options.label
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.option("--html", metavar="FILE", help="Also write the report as a page.")
+@options.reading
+@options.scheduler
+def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: Any) -> None:
+    """Score a model on labelled records.
+
+    \b
+    Example:
+      fastbow evaluate reviews.fastbow new-reviews.csv --html report.html
+    """
+    corpus = options.corpus_of(given, data, given["label"])
+    if html is not None:
+        check_writable(html)
+    model = text_model(model_path)
+    with options.client_of(given["scheduler"]) as client:
+        report = fastbow.corpus.evaluate(model, corpus, client=client, progress=shows_progress())
+    if html is not None:
+        from fastbow.cli.report import page
+
+        title = f"{os.path.basename(model_path)} on {', '.join(map(os.path.basename, data))}"
+        with replacing(html) as file:
+            file.write(page(model, report, title).encode())
+    as_dict = report.to_dict() | {"skipped": corpus.skipped}
+    click.echo(json.dumps(as_dict) if given["as_json"] else repr(report))
+
+
+@main.command()
+@options.model_file
+@click.argument("text")
+@click.option("--label", help="Explain this class, and not the predicted one.")
+@options.threads
+def explain(model_path: str, text: str, label: str | None) -> None:
+    """Show which terms decide the label of one text.
+
+    \b
+    Example:
+      fastbow explain reviews.fastbow 'It broke in a week'
+      fastbow explain reviews.fastbow - < letter.txt
+    """
+    model = text_model(model_path)
+    if not isinstance(model, fastbow.TextClassifier):
+        raise ValueError(f"{model_path} holds a {type(model).__name__}, which cannot explain.")
+    text = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text
+    classes = {str(known): known for known in model.classes_.tolist()}
+    click.echo(repr(model.explain(text, label and classes.get(label, label))))
+
+
+@main.command()
+@options.model_file
+@options.count("--top", default=8, help="Terms for each class.")
+def inspect(model_path: str, top: int) -> None:
+    """Show a model file's settings, classes and most telling terms.
+
+    \b
+    Example:
+      fastbow inspect reviews.fastbow
+    """
+    from fastbow.storage.decoding import ModelFile
+
+    file = ModelFile(model_path)
+    model = file.model()
+    click.echo(Table(("file", model_path), list(_facts(model, file.version)), "ll").text())
+    if isinstance(model, fastbow.TextClassifier):
+        try:
+            click.echo(f"\n{model.top_features(top)!r}")
+        except ValueError as error:
+            click.echo(f"\n{printable(error, 400)}")
+    if hasattr(model, "tuning_"):
+        click.echo(f"\n{model.tuning_!r}")
+
+
+def _facts(model: Any, version: int) -> Any:
+    yield "format", f"version {version}"
+    has_parts = hasattr(model, "vectorizer_")
+    yield "kind", type(model).__name__ if has_parts else " ".join(repr(model).split())
+    for name in ("vectorizer_", "classifier_"):
+        if hasattr(model, name):
+            yield name.rstrip("_"), " ".join(repr(getattr(model, name)).split())
+    for name in ("threshold", "min_confidence"):
+        if getattr(model, name, None) is not None:
+            yield name.replace("_", " "), getattr(model, name)
+    if isinstance(vectorizer := getattr(model, "vectorizer_", model), fastbow.CountVectorizer):
+        from fastbow.vectorizers.learning import vocabulary_of
+
+        yield "terms", f"{len(vocabulary_of(vectorizer)):,}"
+    if hasattr(model, "n_documents_"):
+        yield "documents", f"{model.n_documents_:,}"
+    if hasattr(counted := getattr(model, "classifier_", model), "class_count_"):
+        yield "documents", f"{counted.class_count_.sum():,.0f}"
+    if hasattr(model, "classes_"):
+        yield "classes", f"{len(model.classes_):,}: {', '.join(map(str, model.classes_))}"

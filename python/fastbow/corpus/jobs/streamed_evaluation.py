@@ -1,0 +1,128 @@
+"""A report on a model, added up over a corpus."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from fastbow import metrics
+from fastbow.corpus.chunks import NO_RECORDS
+from fastbow.corpus.formats.source import listed
+from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
+from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.metrics.evaluation import Evaluation, members, score_groups, with_score_groups
+
+# Curves count confidences in even steps of log-odds, which float64 tells apart up to about 37.
+_STEPS = 2048
+_WIDEST = 38.0
+_LONGEST_MISTAKE = 20_000
+
+
+@dataclass
+class _Tally:
+    report: Evaluation
+    #: By whether a text has the class, by class, and by step of confidence.
+    steps: NDArray[np.int64] | None
+    size = 1
+
+
+def evaluate(
+    model: Any, data: Any, *, labels: Any = None, client: Any = None, progress: bool = False
+) -> Evaluation:
+    """Return the :func:`fastbow.metrics.evaluate` report on all the records.
+
+    A label that is written as one of the model's classes counts as it, whatever its type. The
+    parameters are as in :func:`train`.
+
+    >>> from fastbow import corpus
+    >>> model = corpus.train(corpus.read("examples/reviews.csv"))
+    >>> corpus.evaluate(model, corpus.read("examples/new-reviews.csv")).documents
+    10
+    """
+    if (report := evaluated(Job(data, labels, client, progress), model)) is None:
+        raise ValueError(NO_RECORDS)
+    truths = {label for truth, _ in report.pairs for label in members(truth)}
+    if unknown := sorted(map(str, truths.difference(np.asarray(model.classes_).tolist()))):
+        warnings.warn(f"The model has no class for the labels {listed(unknown)}.", stacklevel=2)
+    return report
+
+
+def evaluated(job: Job, model: Any) -> Evaluation | None:
+    job.require_labels()
+    classes = (model := as_text_model(model)).classes.tolist()
+    if (tally := job.total("Evaluating", _tallies, model, _merged)) is None or tally.steps is None:
+        return None if tally is None else tally.report
+    scores: dict[Any, tuple[NDArray[Any], ...]] = {}
+    for at, label in enumerate(classes):
+        has, step = np.nonzero(tally.steps[:, at])
+        confidences = expit((step / (_STEPS - 1) * 2 - 1) * _WIDEST)
+        scores[label] = has.astype(bool), confidences, tally.steps[has, at, step]
+    return with_score_groups(tally.report, scores)
+
+
+def _merged(tallies: Sequence[_Tally]) -> _Tally:
+    report = reduce(add, (tally.report for tally in tallies))
+    steps: Any = [tally.steps for tally in tallies]
+    return _Tally(report, None if steps[0] is None else reduce(np.add, steps))
+
+
+def _tallies(model: Any, parts: Parts) -> Iterator[_Tally]:
+    classes = model.classes.tolist()
+    for part in in_slices(model, parts):
+        if not len(part.texts):
+            continue
+        predicted, confidences = answers(model, part.texts)
+        truth = _as_classes(part.labels.to_pylist(), classes, part.source.name)
+        if isinstance(predicted, list) or isinstance(truth[0], tuple):
+            truth = list(map(members, truth))
+            predicted = [p if isinstance(p, list) else [p] * (p in classes) for p in predicted]
+        report = metrics.evaluate(
+            [set(labels) for labels in truth] if isinstance(truth[0], tuple) else truth,
+            [set(labels) for labels in predicted] if isinstance(truth[0], tuple) else predicted,
+            scores=confidences,
+            classes=classes,
+            abstain_label=model.rule.abstain_label,
+        )
+        mistakes = [
+            mistake._replace(text=part.texts[mistake.row].as_py()[:_LONGEST_MISTAKE])
+            for mistake in report.mistakes
+        ]
+        steps = None if confidences is None else _steps(report, classes)
+        yield _Tally(with_score_groups(replace(report, mistakes=mistakes), {}), steps)
+
+
+def _steps(report: Evaluation, classes: list[Any]) -> NDArray[np.int64]:
+    steps = np.empty((2, len(classes), _STEPS), np.int64)
+    for at, label in enumerate(classes):
+        has, confidences, _ = score_groups(report)[label]
+        place = (np.nan_to_num(logit(confidences)).clip(-_WIDEST, _WIDEST) / _WIDEST + 1) / 2
+        cells = np.rint(place * (_STEPS - 1)).astype(np.intp) + _STEPS * has
+        steps[:, at] = np.bincount(cells, minlength=2 * _STEPS).reshape(2, _STEPS)
+    return steps
+
+
+def _as_classes(labels: list[Any], classes: list[Any], name: str) -> list[Any]:
+    """A CSV holds only text, while a model's classes may be numbers; and the other way round."""
+    are_text = isinstance(classes[0], str)
+    by_text = {text: c for c in classes for text in (str(c), str(c).lower())[: 2 - are_text]}
+
+    def as_class(label: Any) -> Any:
+        if are_text or not isinstance(label, str):
+            return by_text.get(str(label), str(label) if are_text else label)
+        try:
+            is_known = label.lower() in by_text
+            return by_text[label.lower()] if is_known else int(label.removesuffix(".0"))
+        except ValueError:
+            raise ValueError(
+                f"{name} has the label {label!r:.40}, but the model's are such as {classes[0]!r}."
+            ) from None
+
+    if isinstance(labels[0], list):
+        return [tuple(map(as_class, row)) for row in labels]
+    return list(map({label: as_class(label) for label in set(labels)}.__getitem__, labels))

@@ -1,0 +1,89 @@
+"""Tables for terminals and notebooks, with users' text escaped."""
+
+import html
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+_SIDES = {"l": "left", "r": "right"}
+_DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(value: Any, longest: int = 80) -> str:
+    """Cut a value to one line, and spell out control characters so no terminal acts on them."""
+    text = str(value)
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return "".join(
+        ascii(c)[1:-1]
+        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in _DIRECTION_CONTROLS
+        else c
+        for c in text
+    )
+
+
+def escaped(value: Any, longest: int = 80) -> str:
+    return html.escape(printable(value, longest))
+
+
+def term_text(term: Any) -> str:
+    """Quote a term, unless it is plain where it starts and ends."""
+    text = str(term)
+    return text if text[:1].isalnum() and text[-1].isalnum() and "," not in text else f'"{text}"'
+
+
+def text_width(text: str) -> int:
+    """Return the number of cells that the text takes in a terminal."""
+    visible = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in visible)
+
+
+class Table(NamedTuple):
+    """``align`` has an "l" or an "r" for each column."""
+
+    header: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+    align: str
+
+    def text(self) -> str:
+        cells = [[printable(cell, 200) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(text_width, column)) for column in zip(*cells, strict=True)]
+
+        def padded(cell: str, width: int, side: str) -> str:
+            gap = " " * (width - text_width(cell))
+            return gap + cell if side == "r" else cell + gap
+
+        return "\n".join("  ".join(map(padded, row, widths, self.align)).rstrip() for row in cells)
+
+    def html(self) -> str:
+        def line(tag: str, row: Sequence[Any]) -> str:
+            return "".join(
+                f'<{tag} style="text-align:{_SIDES[side]}">{escaped(cell, 400)}</{tag}>'
+                for cell, side in zip(row, self.align, strict=True)
+            )
+
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in self.rows)
+        return (
+            f"<table><thead><tr>{line('th', self.header)}</tr></thead><tbody>{body}</tbody></table>"
+        )
+
+
+class Displayed:
+    """A base for results that show themselves as the sentences and tables of ``_blocks``."""
+
+    def _blocks(self) -> Iterable[str | Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        blocks = self._blocks()
+        return "\n\n".join(b.text() if isinstance(b, Table) else printable(b, 400) for b in blocks)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        blocks = (
+            b.html() if isinstance(b, Table) else f"<p>{escaped(b, 400)}</p>"
+            for b in self._blocks()
+        )
+        # These classes keep a notebook from typesetting text between dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'

@@ -1,0 +1,154 @@
+from collections.abc import Callable, Iterable
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.analysis.negation import NativeCues
+from fastbow.analysis.patterns import Runs
+from fastbow.analysis.reader import DocumentSource
+from fastbow.features.weighting import NativeWeights
+from fastbow.sparse.csr import CsrParts, Rows
+from fastbow.sparse.search import Metric, Request
+
+class PanicError(RuntimeError): ...
+
+def available_cores() -> int: ...
+def parallel_for(function: Callable[[int], object], count: int, threads: int) -> None: ...
+def simd_level() -> str: ...
+def simd_levels() -> list[str]: ...
+def use_simd(level: str) -> None: ...
+def arrow_holds_text(capsule: object) -> bool: ...
+
+@final
+class Alphabet:
+    def __new__(
+        cls,
+        lowercase: bool,
+        mapping: Callable[[int, int], tuple[bytes, bytes, bytes]],
+        casing: Callable[[int, int], bytes],
+    ) -> Alphabet: ...
+
+@final
+class Analyzer:
+    def __new__(
+        cls,
+        alphabet: Alphabet,
+        unit: str,
+        pattern: Runs | None,
+        orders: tuple[int, int],
+        stop_words: Iterable[str],
+        negation: NativeCues | None,
+        has_free_forms: bool,
+    ) -> Analyzer: ...
+    @property
+    def chain_separator(self) -> bytes | None: ...
+
+@final
+class Index:
+    def __new__(
+        cls,
+        terms: Iterable[Any],
+        columns: NDArray[np.uint32],
+        width: int,
+        encode_other: Callable[[Any], bytes],
+    ) -> Index: ...
+
+@final
+class Vocabulary:
+    def __new__(
+        cls,
+        separator: bytes | None,
+        text: bytes,
+        ends: NDArray[np.uint64],
+        nodes: NDArray[np.uint64],
+        width: int,
+    ) -> Vocabulary: ...
+    def __len__(self) -> int: ...
+    def parts(
+        self,
+    ) -> tuple[bytes | None, bytes, NDArray[np.uint64], NDArray[np.uint64], int]: ...
+    def terms(self, columns: list[int] | None = None) -> list[Any]: ...
+    def index(self, chain_separator: bytes | None) -> Index: ...
+
+@final
+class Counts:
+    def take_csr(
+        self, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
+    ) -> CsrParts: ...
+
+@final
+class Learned:
+    @property
+    def documents(self) -> int: ...
+    @property
+    def units(self) -> tuple[int, int]: ...
+    @property
+    def frequencies(self) -> NDArray[np.int64]: ...
+    @property
+    def totals(self) -> NDArray[np.int64] | None: ...
+    def vocabulary(self, columns: NDArray[np.int32]) -> Vocabulary: ...
+    def select(self, columns: NDArray[np.int32], threads: int) -> tuple[Vocabulary, Counts]: ...
+    def take_counts(self, columns: NDArray[np.int32], threads: int) -> Counts: ...
+
+def learn(
+    analyzer: Analyzer, source: DocumentSource, with_totals: bool, keeps_rows: bool
+) -> Learned: ...
+def count(
+    analyzer: Analyzer,
+    source: DocumentSource,
+    index: Index,
+    with_frequencies: bool,
+    keeps_rows: bool,
+) -> tuple[int, Counts, NDArray[np.int64] | None, int]: ...
+def hash(
+    analyzer: Analyzer, source: DocumentSource, width: int, is_signed: bool
+) -> tuple[int, Counts]: ...
+def merge_vocabularies(
+    parts: list[tuple[Vocabulary, NDArray[np.bool_]]], threads: int
+) -> tuple[Vocabulary, list[NDArray[np.int32]]]: ...
+def check_structure(rows: Rows) -> None: ...
+def column_counts(rows: Rows) -> NDArray[np.int64]: ...
+def weight(rows: Rows, weights: NativeWeights, threads: int) -> None: ...
+def class_sums(
+    rows: Rows,
+    classes: NDArray[np.int64],
+    class_count: int,
+    weights: NDArray[np.float64] | None,
+    is_sparse: bool,
+    threads: int,
+) -> Any: ...
+def linear_scores(
+    rows: Rows, weights: NDArray[np.float64], intercepts: NDArray[np.float64], threads: int
+) -> NDArray[np.float64]: ...
+def squared_norms(rows: Rows) -> NDArray[np.float64]: ...
+def compare_all(
+    queries: Rows, rows: Rows, metric: Metric, takes_root: bool, results: NDArray[Any], threads: int
+) -> None: ...
+def best_matches(queries: Rows, rows: Rows, request: Request) -> CsrParts: ...
+
+@final
+class SearchIndex:
+    def __new__(cls, rows: Rows) -> SearchIndex: ...
+    def best_matches(self, queries: Rows, request: Request) -> CsrParts: ...
+    def components(self, request: Request) -> NDArray[np.uint32]: ...
+    def parts(self) -> CsrParts: ...
+
+def sequences(
+    analyzer: Analyzer, source: DocumentSource, index: Index
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
+def score_texts(
+    analyzer: Analyzer,
+    source: DocumentSource,
+    columns: Index | tuple[int, bool],
+    values: tuple[bool, bool, NativeWeights],
+    linear: tuple[NDArray[np.float64], NDArray[np.float64], float | None],
+) -> NDArray[np.float64]: ...
+def count_ngrams(
+    documents: Rows, classes: NDArray[np.int64], order: int, discount: float
+) -> tuple[NDArray[np.uint64], CsrParts]: ...
+
+@final
+class LanguageModel:
+    def __new__(cls, keys: NDArray[np.uint64], weights: Rows, order: int) -> LanguageModel: ...
+    def log_likelihoods(self, documents: Rows, threads: int) -> NDArray[np.float64]: ...

@@ -1,0 +1,1 @@
+"""From terms to rows: statistics, vocabularies, weights and fitted features."""

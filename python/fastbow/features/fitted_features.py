@@ -1,0 +1,125 @@
+"""Fitted features: everything that takes texts to rows."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.analysis.reader import DocumentError, DocumentReader
+from fastbow.analysis.settings import AnalysisSettings
+from fastbow.engine import native
+from fastbow.features.count_matrix import CountMatrix
+from fastbow.features.vocabulary import Placeholders, Vocabulary, as_columns
+from fastbow.features.weighting import Weighting
+from fastbow.sparse.csr import is_float
+from fastbow.sparse.linear_model import LinearModel
+
+# Looking up one character of text through Python costs about as much as checking this many
+# terms of a dict for edits.
+_TERMS_PER_CHARACTER = 4
+
+
+class Hashing(NamedTuple):
+    width: int
+    is_signed: bool
+
+
+class FittedFeatures(NamedTuple):
+    reader: DocumentReader
+    columns: Vocabulary | Hashing
+    dtype: np.dtype[Any]
+    binary: bool = False
+    weighting: Weighting | None = None
+
+    def rows(self, documents: Any, container: Any = sp.csr_array) -> Any:
+        reader, columns = self.reader, self.columns
+        if isinstance(columns, Hashing):
+            width, rows = (
+                columns.width,
+                reader.run(native.hash, documents, _only_bytes, *columns)[1],
+            )
+        elif (mapping := _dict_to_search(columns, documents)) is not None:
+            width, rows = len(mapping), _count_through(mapping, reader, documents)
+        else:
+            index, placeholders = columns.terms().index(reader.analyzer)
+            counted = reader.run(native.count, documents, placeholders.find, index, False, True)
+            width, rows = len(columns), counted[1]
+        counts = CountMatrix(rows, width, reader.threads_for(documents))
+        return counts.take(container, self.dtype, self.binary, self.weighting)
+
+    def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
+        """Each document's scores. The core scores each row as it counts it, with no matrix."""
+        reader, columns, dtype, binary, weighting = self
+        # Narrow integers wrap around, which only a matrix of them reproduces.
+        needs_matrix = dtype.itemsize < 4 or (weighting is not None and not is_float(dtype))
+        if needs_matrix or _dict_to_search(columns, documents) is not None:
+            return model.scores(self.rows(documents), reader.threads_for(documents))
+        target: Any = columns
+        encode = _only_bytes
+        if type(columns) is Vocabulary:
+            target, placeholders = columns.terms().index(reader.analyzer)
+            encode = placeholders.find
+        values = dtype.char == "f", binary, (weighting or _UNWEIGHTED).native(dtype)
+        return reader.run(native.score_texts, documents, encode, target, values, model.by_term)
+
+    def have_known_words(self, documents: Any) -> NDArray[np.bool_] | None:
+        """Whether each document has a known term that is a word. Hashing cannot tell."""
+        if isinstance(self.columns, Hashing):
+            return None
+        counter = LinearModel(self.columns.terms().are_words[np.newaxis], np.zeros(1))
+        return self.scores(documents, counter)[:, 0] != 0
+
+    def to_state(self) -> tuple[Any, ...]:
+        """Enough to read strings, if `DocumentReader.reads_plain_text`."""
+        return self.reader.settings, *self[1:]
+
+    @classmethod
+    def from_state(cls, state: tuple[Any, ...]) -> "FittedFeatures":
+        settings, columns, dtype, binary, weighting = state
+        is_hashed = isinstance(columns, tuple) and len(columns) == len(Hashing._fields)
+        columns = Hashing(*columns) if is_hashed else Vocabulary.from_state(columns)
+        reader = DocumentReader(AnalysisSettings.from_state(settings))
+        return cls(reader, columns, dtype, binary, weighting and Weighting(*weighting))
+
+
+_UNWEIGHTED = Weighting()
+
+
+def _dict_to_search(columns: Vocabulary | Hashing, documents: Any) -> Mapping[Any, Any] | None:
+    """A held dict, if looking up the documents' few terms is quicker than checking it for edits."""
+    if type(columns) is not Vocabulary or (mapping := columns.held_dict()) is None:
+        return None
+    characters = len(mapping) // _TERMS_PER_CHARACTER
+    is_short = (
+        isinstance(documents, list | tuple)
+        and len(documents) < characters
+        and all(isinstance(document, str) for document in documents)
+        and sum(map(len, documents)) < characters
+    )
+    return mapping if is_short else None
+
+
+def _count_through(
+    mapping: Mapping[Any, Any], reader: DocumentReader, documents: Any
+) -> native.Counts:
+    placeholders = Placeholders()
+    found = reader.run(native.learn, documents, placeholders.add, False, True)
+    everything = np.arange(len(found.frequencies), dtype=np.int32)
+    terms = placeholders.restore(found.vocabulary(everything).terms())
+    known = [at for at, term in enumerate(terms) if term in mapping]
+    columns = np.full(len(terms), -1, dtype=np.int32)
+    columns[known] = as_columns([mapping[terms[at]] for at in known])
+    if columns.max(initial=-1) >= len(mapping):
+        raise ValueError(
+            f"The column of {terms[columns.argmax()]!r} is {columns.max()}, "
+            f"but the vocabulary has only {len(mapping)} terms."
+        )
+    return found.take_counts(columns, reader.threads_for(documents))
+
+
+def _only_bytes(term: Any) -> bytes:
+    if isinstance(term, bytes):
+        return term
+    raise DocumentError(f"feature names must be strings, not {type(term).__name__}")

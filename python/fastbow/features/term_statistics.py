@@ -1,0 +1,110 @@
+"""How often each term occurs. The statistics of batches, files or workers merge into one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.engine import native
+from fastbow.engine.threads import thread_count
+from fastbow.features.vocabulary import Vocabulary
+from fastbow.state.base import narrowed
+from fastbow.state.batches import require_same_settings
+
+_SUMMED = ("documents", "frequencies", "totals", "occurrences", "tokens_found", "tokens_kept")
+
+
+@dataclass(frozen=True)
+class TermStatistics:
+    #: Every term that was met, in sorted order, or None if the columns are fixed.
+    terms: native.Vocabulary | None
+    documents: int
+    #: By column, the number of documents that have the term.
+    frequencies: NDArray[np.int64]
+    #: By column, how often the term occurs in all. It is counted only if it is needed.
+    totals: NDArray[np.int64] | None = None
+    #: The sum of all counts, from which BM25 takes the mean length of a document.
+    occurrences: float = 0
+    #: The tokens before and after stop words are dropped, to explain an empty vocabulary.
+    tokens_found: int = 0
+    tokens_kept: int = 0
+    #: The parameters that the terms were counted under, as plain values.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.frequencies)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self], n_jobs: Any = None) -> Self:
+        return parts[0] if len(parts) == 1 else cls.align(parts, n_jobs)[0]
+
+    @classmethod
+    def align(cls, parts: Sequence[Self], n_jobs: Any) -> tuple[Self, list[NDArray[Any]]]:
+        """The merged statistics and, for each part, where its columns went."""
+        for part in parts[1:]:
+            require_same_settings(parts[0].settings, part.settings)
+        learned = [(p.terms, np.ones(p.size, bool)) for p in parts if p.terms is not None]
+        places: list[NDArray[Any]]
+        if learned:
+            terms, places = native.merge_vocabularies(learned, thread_count(n_jobs))
+            width = len(terms)
+        else:
+            terms, width = None, parts[0].size
+            places = [np.arange(width, dtype=np.int32)] * len(parts)
+
+        def added(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            if not all(isinstance(value, np.ndarray) for value in values):
+                return None if any(value is None for value in values) else sum(values)
+            sums = np.zeros(width, np.int64)
+            for columns, value in zip(places, values, strict=True):
+                sums[columns] += value
+            return sums
+
+        return cls(terms, **{n: added(n) for n in _SUMMED}, settings=parts[0].settings), places
+
+    def select(self, kept: NDArray[np.intp] | None, terms: native.Vocabulary | None) -> Self:
+        """The statistics of the columns ``kept``, or else of all, whose terms are ``terms``."""
+        at = slice(None) if kept is None else kept
+        totals = None if self.totals is None else self.totals[at]
+        occurrences = 0 if totals is None else int(totals.sum())
+        return replace(
+            self,
+            terms=terms,
+            frequencies=self.frequencies[at],
+            totals=totals,
+            occurrences=occurrences,
+        )
+
+    def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
+        """If the terms are the ``known`` ones, they are stored as True and not a second time."""
+        terms = self.terms is not None and (
+            self.terms is known or Vocabulary(self.terms).to_state()
+        )
+        totals = None if self.totals is None else narrowed(self.totals)
+        return vars(self) | {
+            "terms": terms,
+            "frequencies": narrowed(self.frequencies),
+            "totals": totals,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None = None) -> Self:
+        stored = cls(**state)
+        if isinstance(state["terms"], bool):
+            terms = known if state["terms"] else None
+        else:
+            terms = Vocabulary.from_state(state["terms"]).terms().learned
+        totals = None if stored.totals is None else stored.totals.astype(np.int64)
+        shapes = {np.shape(part) for part in (stored.frequencies, totals) if part is not None}
+        if shapes != {(stored.size if terms is None else len(terms),)}:
+            raise ValueError("The term statistics do not fit the vocabulary.")
+        return replace(
+            stored, terms=terms, frequencies=stored.frequencies.astype(np.int64), totals=totals
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.to_state(),)

@@ -1,0 +1,171 @@
+"""A fitted vocabulary. It stays in the core until a user asks for the dict, then follows it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.analysis.characters import has_word
+from fastbow.engine import native
+from fastbow.sparse.csr import plain
+from fastbow.state.base import narrowed
+from fastbow.state.editable import Editable
+from fastbow.state.memoized import memoized
+
+STATE_VERSION = 2
+_MOST_TERMS = 2**31 - 1
+_SLICE = 1 << 16
+
+
+class Placeholders:
+    """Bytes that the core counts in place of terms that are not strings. No UTF-8 has 0xFE."""
+
+    def __init__(self) -> None:
+        self.codes: dict[Any, bytes] = {}
+
+    def add(self, term: Any) -> bytes:
+        return self.codes.setdefault(term, b"\xfe%d" % len(self.codes))
+
+    def find(self, term: Any) -> bytes:
+        return self.codes.get(term, b"\xfe")
+
+    def restore(self, terms: list[Any]) -> list[Any]:
+        originals = {code: term for term, code in self.codes.items()}
+        return [originals.get(term, term) for term in terms] if originals else terms
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The terms and their columns at one moment: either as a fit learned them, or from a dict."""
+
+    learned: native.Vocabulary | None
+    items: tuple[list[Any], list[Any]] | None = None
+
+    @memoized
+    def listed(self) -> tuple[list[Any], list[Any]]:
+        """The terms, and their columns."""
+        if self.items is not None:
+            return self.items
+        assert self.learned is not None
+        return self.learned.terms(), list(range(len(self.learned)))
+
+    @memoized
+    def _indexes(self) -> dict[bytes | None, tuple[native.Index, Placeholders]]:
+        return {}
+
+    @memoized
+    def are_words(self) -> NDArray[np.float64]:
+        """By column, 1 if the term is more than punctuation and spaces."""
+        return np.fromiter(map(has_word, self.names()), np.float64)
+
+    def names(self, columns: list[int] | None = None) -> NDArray[np.object_]:
+        """The terms at ``columns``, or else all of them in column order."""
+        if self.learned is None:
+            terms, numbers = self.listed
+            order = np.argsort(np.asarray(numbers), kind="stable")
+            names = np.asarray([terms[at] for at in order.tolist()], dtype=object)
+            return names if columns is None else names[columns]
+        is_listed = columns is None and "listed" in vars(self)
+        terms = self.listed[0] if is_listed else self.learned.terms(columns)
+        return np.fromiter(terms, object, len(terms))
+
+    def index(self, analyzer: native.Analyzer) -> tuple[native.Index, Placeholders]:
+        """The hash tables in which the core looks up that analyzer's terms."""
+        separator = None if self.learned is None else analyzer.chain_separator
+        if separator not in self._indexes:
+            placeholders = Placeholders()
+            if self.learned is None:
+                terms, columns = self.listed
+                index = native.Index(terms, as_columns(columns), len(terms), placeholders.add)
+            else:
+                index = self.learned.index(separator)
+            self._indexes[separator] = index, placeholders
+        return self._indexes[separator]
+
+
+class Vocabulary:
+    """The column of each term, from a native vocabulary or from a user's mapping."""
+
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, native.Vocabulary):
+            self._fitted = Terms(source)
+        else:
+            vars(self)["_dict"] = Editable(source, partial(_terms_in, []))
+
+    @memoized
+    def _dict(self) -> Editable[Any, Terms]:
+        (terms, columns), mapping = self._fitted.listed, dict[Any, int]()
+        # The dict is filled in slices, so that Ctrl-C is noticed between them.
+        for part in (slice(at, at + _SLICE) for at in range(0, len(terms), _SLICE)):
+            mapping.update(zip(terms[part], columns[part], strict=True))
+        return Editable(mapping, partial(_terms_in, [self._fitted]))
+
+    def __len__(self) -> int:
+        return len(self._dict.value if "_dict" in self.__dict__ else self._fitted.learned or ())
+
+    def as_dict(self) -> dict[Any, int]:
+        """The live dict: editing it takes effect."""
+        return self._dict.lend()
+
+    def held_dict(self) -> Mapping[Any, Any] | None:
+        """The dict if a user holds it, in which case `terms` must check all of it for edits."""
+        return self._dict.value if "_dict" in self.__dict__ and self._dict.is_held() else None
+
+    def terms(self) -> Terms:
+        return self._dict.derived() if "_dict" in self.__dict__ else self._fitted
+
+    def to_state(self) -> Any:
+        """A dict or, if it is as a fit left it, the tuple that docs/model-file.md describes."""
+        if (terms := self.terms()).learned is None:
+            return dict(zip(terms.listed[0], np.asarray(terms.listed[1]).tolist(), strict=True))
+        joiner, text, ends, nodes, width = terms.learned.parts()
+        lasts, prefixes = nodes.astype("<u8", copy=False).view("<u4").reshape(-1, 2).T
+        # A word's missing prefix is 2**32 - 1, which becomes a small number when 1 is added.
+        arrays = np.diff(ends, prepend=np.uint64(0)), prefixes + np.uint32(1), lasts
+        joiner_text = None if joiner is None else joiner.decode()
+        return STATE_VERSION, joiner_text, text, *map(narrowed, arrays), width
+
+    @classmethod
+    def from_state(cls, state: Any) -> "Vocabulary":
+        if not isinstance(state, tuple):
+            return cls(state)
+        if state[0] > STATE_VERSION:
+            raise ValueError("This vectorizer was saved by a newer fastbow. Upgrade to load it.")
+        if state[0] == 1:
+            _, joiner, text, ends, nodes, width = state
+        else:
+            _, joiner, text, lengths, prefixes, lasts, width = state
+            if lengths.ndim != 1 or prefixes.ndim != 1 or prefixes.shape != lasts.shape:
+                raise ValueError("the parts of a vocabulary do not fit each other")
+            halves = np.empty((len(lasts), 2), "<u4")
+            halves[:, 0] = lasts
+            np.subtract(prefixes, 1, out=halves[:, 1], dtype=np.uint32)
+            joiner = None if joiner is None else joiner.encode()
+            ends, nodes = np.cumsum(lengths), halves.view("<u8").ravel()
+        ends, nodes = plain(ends, np.uint64), plain(nodes, np.uint64)
+        return cls(native.Vocabulary(joiner, text, ends, nodes, width))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.to_state(),)
+
+
+def _terms_in(seen: list[Terms], mapping: Any) -> Terms:
+    """``seen`` has the first terms and the latest, so that unchanged terms keep their indexes."""
+    mapping = mapping if isinstance(mapping, dict) else dict(mapping.items())
+    items = list(mapping), list(mapping.values())
+    if not (terms := next((terms for terms in seen if terms.listed == items), None)):
+        seen[1:] = [terms := Terms(None, items)]
+    return terms
+
+
+def as_columns(values: Any) -> NDArray[np.uint32]:
+    columns = np.asarray(values)
+    if columns.size and (
+        columns.dtype.kind not in "biuf"
+        or not np.all((columns >= 0) & (columns < _MOST_TERMS) & (columns % 1 == 0))
+    ):
+        raise ValueError("The values of vocabulary_ must be column numbers, from 0 up.")
+    return columns.astype(np.uint32)

@@ -1,0 +1,78 @@
+"""Tf-idf weights. Logarithms come from NumPy, whose last bit depends on the processor."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.engine import native
+from fastbow.sparse.csr import as_rows, plain
+
+Tf = tuple[str, NDArray[Any] | None, tuple[float, float, float]]
+#: Term frequency, idf and norm, as `weights.rs` reads them.
+NativeWeights = tuple[Tf | None, NDArray[Any] | None, str | None]
+
+_LOGGED_COUNTS = 4096
+
+
+class Weighting(NamedTuple):
+    """What becomes of a row of counts. docs/formulas.md defines each scheme."""
+
+    norm: str | None = None
+    idf: Any = None
+    #: "raw", "binary", "bm25", "log", "log1p", or "sublinear", in which a stored zero is -inf.
+    tf_scheme: str = "raw"
+    log_base: float | None = None
+    #: For BM25: k1, b, and the mean length of a document.
+    bm25: tuple[float, float, float] = (0, 0, 0)
+
+    def native(self, dtype: np.dtype[Any]) -> NativeWeights:
+        tf: Tf | None = None
+        if self.tf_scheme in ("binary", "bm25"):
+            tf = self.tf_scheme, None, self.bm25
+        elif self.tf_scheme != "raw":
+            tf = _log_tf(self.tf_scheme, self.log_base, dtype)
+        if self.idf is None:
+            return tf, None, self.norm
+        if (idf := np.asarray(self.idf)).ndim != 1:
+            raise ValueError(f"idf_ must have one value for each column, not shape {idf.shape}.")
+        return tf, plain(idf, np.float32 if idf.dtype.char == "f" else np.float64), self.norm
+
+    def apply(self, matrix: Any, threads: int) -> Any:
+        """Weight and sort a CSR matrix of floats, in its own memory if that can be written."""
+        if not matrix.data.flags.carray:
+            matrix = matrix.copy()
+        native.weight(as_rows(matrix), self.native(matrix.dtype), threads)
+        # Another matrix may share the indices, so they are never sorted in place.
+        return matrix if matrix.has_sorted_indices else matrix.sorted_indices()
+
+
+@lru_cache(maxsize=32)
+def _log_tf(scheme: str, base: float | None, dtype: Any) -> Tf:
+    """``log(count + inner) / ln_base + outer``, with a table for the small counts."""
+    inner, outer = (1, 0) if scheme == "log1p" else (0, 1)
+    ln_base = 1.0 if base is None else math.log(base)
+    with np.errstate(divide="ignore"):
+        table = np.log(np.arange(inner, inner + _LOGGED_COUNTS, dtype=dtype)) / ln_base + outer
+    if scheme != "sublinear":
+        table[0] = 0
+    return "log", table, (inner, outer, ln_base)
+
+
+def inverse_frequencies(
+    frequencies: NDArray[np.int64], documents: int, scheme: str, base: float | None, dtype: Any
+) -> NDArray[Any]:
+    """``scheme`` is "smooth", "textbook", "bm25", or "unsmoothed", which is textbook plus 1."""
+    # BM25's 1 + (N - df + 0.5) / (df + 0.5) is (N + 1) / (df + 0.5).
+    more_documents, more_frequency = {"smooth": (1, 1), "bm25": (1, 0.5)}.get(scheme, (0, 0))
+    idf = frequencies.astype(dtype)
+    idf += more_frequency
+    np.divide(idf.dtype.type(documents + more_documents), idf, out=idf)
+    np.log(idf, out=idf)
+    if base is not None:
+        idf /= math.log(base)
+    if scheme in ("smooth", "unsmoothed"):
+        idf += 1
+    return idf

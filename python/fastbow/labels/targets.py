@@ -1,0 +1,145 @@
+"""Reading labels as users hold them: one for each text, or a set for each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from fastbow.analysis.containers import is_missing, python_objects
+
+_LABEL_SETS = (list, tuple, set, frozenset, np.ndarray)
+
+
+class Targets(NamedTuple):
+    """``values`` is 1-D or, for multilabel targets, a 0/1 matrix with a column for each name."""
+
+    values: NDArray[Any]
+    # The labels of the columns, if they were given as a set for each text or by a table's header.
+    names: NDArray[Any] | None = None
+    were_lists: bool = False
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.values.ndim == 2
+
+
+def require_ordered(values: Any, name: str, *, allows_set: bool = False) -> None:
+    """Refuse a mapping, which would give its keys, or a set, whose order is arbitrary."""
+    if isinstance(values, Mapping):
+        advice = f"Pass list({name}.values()), or list({name}) for its keys."
+    elif isinstance(values, set | frozenset) and not allows_set:
+        advice = f"A set has no order, so pass a list, such as sorted({name})."
+    else:
+        return
+    raise ValueError(f"{name} must be a sequence, not a {type(values).__name__}. {advice}")
+
+
+def label_list(labels: Any, name: str = "labels") -> list[Any]:
+    """Return each text's label, or its labels as a list, as plain Python values."""
+    if labels is None or isinstance(labels, str | bytes):
+        raise ValueError(f"Expected a label for each text, not {labels!r}.")
+    require_ordered(labels, name)
+    if sp.issparse(labels):
+        labels = labels.toarray()
+    if len(getattr(labels, "shape", ())) == 2:
+        table = np.asarray(labels)
+        if table.shape[1] > 1 and table.dtype.kind in "iuf" and not np.isin(table, (0, 1)).all():
+            row = np.isin(table, (0, 1)).all(axis=1).argmin()
+            raise ValueError(
+                f"A matrix of labels may hold only 0 and 1, but row {row} is {table[row]}."
+            )
+        return (table[:, 0] if table.shape[1] == 1 else table).tolist()
+    convert = getattr(labels, "tolist", None) or getattr(labels, "to_list", None)
+    return convert() if convert else list(python_objects(labels))
+
+
+def label_array(labels: list[Any]) -> NDArray[Any]:
+    """Make an array of labels. A string enum gives its value, where NumPy would cut its name."""
+    if any(issubclass(kind, str) and kind is not str for kind in set(map(type, labels))):
+        labels = list(map(str.__str__, labels))
+    return np.array(labels)
+
+
+def header_of(table: Any) -> list[Any] | None:
+    """Return a table's column names, if they can serve as labels."""
+    # In Arrow, `columns` is the data. The class is asked, as pandas turns labels into attributes.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(table), attribute):
+            names = list(getattr(table, attribute))
+            are_labels = len(set(names)) == len(names) and not any(map(is_label_set, names))
+            return label_array(names).tolist() if are_labels else None
+    return None
+
+
+def check_kinds(labels: Iterable[Any]) -> None:
+    """Refuse labels that have fractions, or that mix strings and numbers."""
+    examples = {}
+    for label in labels:
+        examples[isinstance(label, str)] = label
+        if isinstance(label, float) and not label.is_integer():
+            raise ValueError(f"{label!r} is not a class label. Scores cannot stand in for labels.")
+    if len(examples) > 1:
+        string, number = examples[True], examples[False]
+        raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")
+
+
+def numbered(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:
+    """Return the distinct labels in order of appearance, and each label's place among them.
+
+    This hashes the labels, which for strings is several times faster than sorting them.
+    """
+    places: dict[Any, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    return list(places), numbers
+
+
+def is_label_set(label: Any) -> bool:
+    return isinstance(label, _LABEL_SETS)
+
+
+def is_indicator(rows: list[Any]) -> bool:
+    """Whether lists of labels are in fact the rows of a 0/1 matrix."""
+    lengths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    return len(lengths) == 1 and min(lengths) > 1 and {v for row in rows for v in row} <= {0, 1}
+
+
+def refuse_missing(labels: list[Any], name: str = "label") -> None:
+    if all(issubclass(kind, str | int) for kind in set(map(type, labels))):
+        return
+    for row, label in enumerate(labels):
+        if is_missing(label) or (is_label_set(label) and any(map(is_missing, label))):
+            raise ValueError(f"The {name} in row {row} is missing. Fill it in, or drop the row.")
+
+
+def has_label_sets(labels: list[Any]) -> bool:
+    kinds = {issubclass(kind, _LABEL_SETS) for kind in set(map(type, labels))}
+    if len(kinds) > 1:
+        row = next(row for row, label in enumerate(labels) if not is_label_set(label))
+        raise ValueError(f"Some texts have a list of labels, but row {row} has {labels[row]!r}.")
+    return kinds == {True}
+
+
+def read_targets(labels: Any) -> Targets:
+    values = label_list(labels)
+    if not values:
+        raise ValueError("There are no labels.")
+    refuse_missing(values)
+    if not has_label_sets(values):
+        if len({issubclass(kind, str) for kind in set(map(type, values))}) > 1:
+            row = next(row for row, label in enumerate(values) if not isinstance(label, str))
+            raise ValueError(f"The labels mix strings with {values[row]!r}, in row {row}.")
+        return Targets(label_array(values))
+    if is_indicator(values):
+        header = header_of(labels)
+        return Targets(np.array(values, np.int64), None if header is None else np.array(header))
+    check_kinds(label for row in values for label in row)
+    binarizer = MultiLabelBinarizer()
+    matrix = binarizer.fit_transform(values)
+    if matrix.shape[1] < 2:
+        raise ValueError("Multilabel targets need at least two distinct labels.")
+    return Targets(matrix, label_array(binarizer.classes_.tolist()), were_lists=True)

@@ -1,0 +1,1 @@
+"""From rows to answers: class statistics, linear models and the fitted text model."""

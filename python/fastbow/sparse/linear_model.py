@@ -1,0 +1,71 @@
+"""Linear algebra on rows. Dense input goes to NumPy, whose BLAS is made for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.engine import native
+from fastbow.sparse.csr import as_rows, from_parts, plain
+from fastbow.state.memoized import memoized, without_memoized
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Scores that are ``row @ weights.T + intercepts``, in which zero times infinity is zero."""
+
+    weights: NDArray[Any]
+    intercepts: Any
+    #: If set, the model sees only whether each value is above this.
+    binarize: float | None = None
+
+    __getstate__ = without_memoized
+
+    @memoized
+    def by_term(self) -> tuple[Floats, Floats, float | None]:
+        """The model as the core reads it. Float64 weights in Fortran order are not copied."""
+        weights, intercepts = np.asarray(self.weights), self.intercepts
+        if np.shape(intercepts) != (len(weights),):
+            intercepts = np.broadcast_to(intercepts, (1, len(weights)))[0]
+        return plain(weights.T, np.float64), plain(intercepts, np.float64), self.binarize
+
+    def scores(self, matrix: Any, threads: int) -> Floats:
+        matrix = binarized(matrix, self.binarize)
+        if not sp.issparse(matrix):
+            with np.errstate(invalid="ignore"):
+                scores = matrix @ np.asarray(self.weights).T + self.intercepts
+            if not np.isnan(scores).any():
+                return scores
+            matrix = sp.csr_array(matrix.astype(np.float64))
+        weights, intercepts, _ = self.by_term
+        scores = native.linear_scores(as_rows(matrix), weights.reshape(-1), intercepts, threads)
+        return scores.reshape(matrix.shape[0], len(intercepts))
+
+
+def binarized(matrix: Any, threshold: float | None) -> Any:
+    """Ones where ``matrix`` is above ``threshold``; with None, the matrix as it is."""
+    if threshold is None:
+        return matrix
+    if not sp.issparse(matrix):
+        return (threshold < matrix).astype(matrix.dtype if matrix.dtype.kind == "f" else np.float64)
+    present = (matrix.data > threshold).astype(np.float32 if matrix.dtype == np.float32 else float)
+    return sp.csr_array((present, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def class_sums(
+    matrix: Any, classes: Any, count: int, weights: Any, threads: int, *, is_sparse: bool = False
+) -> Any:
+    """A row for each of ``count`` classes: the sum of its rows, each times its weight, if any."""
+    if not sp.issparse(matrix):
+        membership = np.zeros((len(classes), count))
+        membership[np.arange(len(classes)), classes] = 1.0 if weights is None else weights
+        return (membership.T @ matrix).astype(np.float64, copy=False)
+    rows, weights = as_rows(matrix), None if weights is None else plain(weights, np.float64)
+    sums = native.class_sums(rows, plain(classes, np.int64), count, weights, is_sparse, threads)
+    if is_sparse:
+        return from_parts(sums, rows.width, sp.csr_array)
+    return sums.reshape(count, rows.width)

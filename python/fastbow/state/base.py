@@ -1,0 +1,52 @@
+"""The base of every estimator's state, and its form as plain data.
+
+A value's ``to_state`` gives dicts, tuples, arrays and other such values, so that no pickle names a
+class that a later release might move.
+"""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class State:
+    """All that one estimator has learned. Subclasses are frozen dataclasses."""
+
+    #: The keys that hold it in a pickled estimator of any release.
+    KEYS: ClassVar[tuple[str, ...]]
+
+    @property
+    def finalized(self) -> Any:
+        """The state with every field filled in. Only `PendingBatches` has work to do for that."""
+        return self
+
+    #: As much of the state as can be had without finalizing.
+    known = finalized
+
+    def replace(self: Any, **fields: Any) -> Any:
+        return dataclasses.replace(self, **fields)
+
+    def to_state(self) -> dict[str, Any]:
+        """Its fields under their `KEYS`. A field that is None is not stored."""
+        return dict(zip(self.KEYS, vars(self).values(), strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # This serves a user's subclass whose own `__getstate__` copies its `__dict__`.
+        return dict, (plain_data(self),)
+
+
+def plain_data(value: Any) -> Any:
+    if isinstance(value, State):
+        return {key: plain_data(part) for key, part in value.to_state().items()}
+    return value.to_state() if is_value(value) else value
+
+
+def is_value(value: Any) -> bool:
+    return type(value).__module__.startswith("fastbow.") and hasattr(value, "to_state")
+
+
+def narrowed(counts: NDArray[Any]) -> NDArray[Any]:
+    """Counts in the smallest type that holds them."""
+    return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))

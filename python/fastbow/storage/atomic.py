@@ -1,0 +1,93 @@
+"""Writing safely: no failure, kill or second writer spoils a file, and no input is replaced."""
+
+import errno
+import os
+import shutil
+import stat
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+DRAFT_SUFFIX = ".fastbow-draft"
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise the error that writing to ``path`` would, before any work is done."""
+    folder = Path(os.path.realpath(path)).parent
+    if os.path.isdir(path):
+        raise IsADirectoryError(errno.EISDIR, "It is a folder", os.fspath(path))
+    if not os.path.exists(path) and not folder.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", os.fspath(path))
+    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+
+
+def refuse_overwriting(output: Any, inputs: Iterable[Any], role: str = "part of the input") -> None:
+    """Raise if ``output`` is one of ``inputs``. Each is a path, an open stream or None."""
+    if (identity := _file_identity(output)) and identity in map(_file_identity, inputs):
+        name = "Standard output" if output is sys.stdout else os.fspath(output)
+        raise ValueError(f"{name} is {role}. Choose another output.")
+
+
+def _file_identity(file: Any) -> tuple[int, int] | None:
+    """Only a regular file has one, since a terminal or a socket may be both read and written."""
+    try:
+        status = os.stat(file.fileno() if hasattr(file, "fileno") else file)
+    except (OSError, TypeError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a draft file that takes the place of ``path`` only once the block has finished."""
+    check_writable(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A pipe or a device cannot be replaced, and has no contents to lose.
+        with open(path, "wb") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}")
+    try:
+        with open(draft, "xb") as file:
+            with suppress(OSError):
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno is not None and error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Refuse other jobs in ``folder``. The system drops the lock if this process is killed."""
+    with ExitStack() as stack:
+        try:
+            if sys.platform == "win32":
+                # Windows cannot lock a folder, but it deletes this file once it is closed.
+                flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
+                stack.callback(os.close, os.open(folder / ".fastbow-lock", flags))
+            else:
+                import fcntl
+
+                stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # Closing is not enough if a forked child has a copy of the handle.
+                stack.callback(fcntl.flock, handle, fcntl.LOCK_UN)
+        except (BlockingIOError, FileExistsError):
+            raise ValueError(f"Another job is writing {folder}. Choose another folder.") from None
+        except OSError as error:
+            warnings.warn(f"{folder} cannot be locked against other jobs: {error}", stacklevel=3)
+        yield

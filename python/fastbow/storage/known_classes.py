@@ -1,0 +1,138 @@
+"""The classes that a model file may hold, and what is stored of each."""
+
+import inspect
+import re
+import warnings
+from importlib import import_module
+from typing import Any
+
+from sklearn import neighbors
+
+from fastbow.adapter import compat
+from fastbow.adapter.fitted_state import stored_attributes
+from fastbow.storage.retired_classes import OlderProbabilities, successor
+
+_NAIVE_BAYES = "BernoulliNB ComplementNB MultinomialNB"
+_LISTED = {
+    "fastbow.classifiers.language": "LanguageModelClassifier",
+    "fastbow.classifiers.naive_bayes": _NAIVE_BAYES,
+    "fastbow.classifiers.nbsvm": "NBSVM",
+    "fastbow.classifiers.neighbors": "KNeighborsClassifier",
+    "fastbow.classifiers.rules": "RuleClassifier",
+    "fastbow.classifiers.text": "TextClassifier",
+    "fastbow.similarity.index": "SimilarityIndex",
+    "fastbow.vectorizers.count": "CountVectorizer",
+    "fastbow.vectorizers.hashing": "HashingVectorizer",
+    "fastbow.vectorizers.stats": "TextStats",
+    "fastbow.vectorizers.tfidf": "TfidfTransformer TfidfVectorizer",
+    "sklearn.feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer "
+    "TfidfVectorizer",
+    "sklearn.linear_model": "LogisticRegression LogisticRegressionCV PassiveAggressiveClassifier "
+    "Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier",
+    "sklearn.multiclass": f"OneVsRestClassifier {compat.CONSTANT_PREDICTOR}",
+    "sklearn.naive_bayes": _NAIVE_BAYES,
+    "sklearn.pipeline": "FeatureUnion Pipeline",
+    "sklearn.preprocessing": "LabelBinarizer MaxAbsScaler Normalizer",
+    "sklearn.svm": "LinearSVC",
+}
+# By the name in the file: the module and the name there. Nothing else is ever imported or called.
+_CLASSES = {
+    f"{module.partition('.')[0]}.{name.lstrip('_')}": (module, name)
+    for module, names in _LISTED.items()
+    for name in names.split()
+}
+
+_FITTED = re.compile(r"[A-Za-z]\w*_")
+# Private attributes have names of their own in the file, so that they may be renamed.
+_PRIVATE = {
+    "label_lists": "_gives_label_lists",
+    "label_models": "_label_models",
+    "language_model": "_model",
+    "index": "_index",
+    "sums": "_sums",
+    **compat.STORED_ATTRIBUTES,
+}
+_STORED_AS = {attribute: stored for stored, attribute in _PRIVATE.items()}
+_NEEDED: dict[str | None, tuple[str, ...]] = {
+    "fastbow.KNeighborsClassifier": ("rows", "class_numbers"),
+    "sklearn.TfidfVectorizer": ("transformer",),
+}
+# A pipeline's cache is a folder of pickles, which fitting it again would open.
+_NEVER_STORED = "memory"
+
+
+def name_of(value: Any) -> str | None:
+    """The name of its class in a file, if it is one that can be stored."""
+    cls = type(value).__bases__[1] if isinstance(value, OlderProbabilities) else type(value)
+    name = f"{cls.__module__.partition('.')[0]}.{cls.__name__.lstrip('_')}"
+    return name if name in _CLASSES and _class_named(name) is cls else None
+
+
+def parameters_of(estimator: Any) -> dict[str, Any]:
+    """scikit-learn's defaults are left out, as it renames and removes parameters."""
+    parameters = estimator.get_params(deep=False)
+    is_older = isinstance(estimator, OlderProbabilities)
+    if type(estimator).__module__.startswith("fastbow.") and not is_older:
+        return parameters
+    defaults = inspect.signature(type(estimator)).parameters
+    return {
+        name: value
+        for name, value in parameters.items()
+        if name != _NEVER_STORED and not _is_same(value, defaults[name].default)
+    } | ({"multi_class": estimator.multi_class} if is_older else {})
+
+
+def state_of(estimator: Any) -> dict[str, Any]:
+    """What it has learned, by the names in the file, in sorted order."""
+    state = {}
+    for name, value in stored_attributes(estimator).items():
+        if callable(value) and callable(getattr(type(estimator), name, None)):
+            raise ValueError(f"its method {name} is replaced by a Python function")
+        if _FITTED.fullmatch(name) or name in _STORED_AS:
+            state[_STORED_AS.get(name, name)] = value
+    for needed in _NEEDED.get(name_of(estimator), ()) if state else ():
+        if needed not in state:
+            raise ValueError(compat.moved(_PRIVATE[needed], "its state is not known").rstrip("."))
+    if "vocabulary_" in state and type(estimator).__module__.startswith("sklearn."):
+        state["vocabulary_"] = {term: int(column) for term, column in state["vocabulary_"].items()}
+    if isinstance(tuning := state.get("tuning_"), dict):
+        # The times differ from run to run, and the same fit must give the same bytes.
+        rows = [{key: row[key] for key in row if key != "seconds"} for row in tuning["rows"]]
+        state["tuning_"] = tuning | {"rows": rows}
+    if "coef_" in state:
+        # Some versions of scikit-learn keep them elsewhere.
+        state["classes_"] = estimator.classes_
+    return dict(sorted(state.items()))
+
+
+def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> Any:
+    if name not in _CLASSES:
+        raise ValueError(f"it holds a {name!r}, which this fastbow does not know")
+    replacement = successor(name, parameters, len(stored.get("classes_", ())))
+    cls, parameters = replacement or (_class_named(name), parameters)
+    accepted = inspect.signature(cls).parameters.keys() - {_NEVER_STORED}
+    if (unknown := sorted(parameters.keys() - accepted)) and name.startswith("sklearn."):
+        warnings.warn(f"{name} no longer takes {unknown}, which are left out.", stacklevel=2)
+        parameters = {key: value for key, value in parameters.items() if key in accepted}
+    estimator = cls(**parameters)
+    state = {k if _FITTED.fullmatch(k) else _PRIVATE[k]: value for k, value in stored.items()}
+
+    if isinstance(estimator, neighbors.KNeighborsClassifier) and state:
+        # Its search tree is not stored.
+        estimator.fit(stored["rows"], stored["class_numbers"])
+    if name.startswith("fastbow."):
+        estimator.__setstate__(state)
+    else:
+        vars(estimator).update(state)
+    return estimator
+
+
+def _class_named(name: str) -> Any:
+    module, attribute = _CLASSES[name]
+    if not hasattr(library := import_module(module), attribute):
+        raise ImportError(compat.moved(attribute, "this model cannot be opened"))
+    return getattr(library, attribute)
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and bool(value == default)

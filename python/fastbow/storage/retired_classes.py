@@ -1,0 +1,52 @@
+"""Models that an older scikit-learn saved, and that the installed one lacks or scores otherwise."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn import linear_model
+
+
+class OlderProbabilities:
+    """A logistic model's probabilities as scikit-learn gave them while it had ``multi_class``."""
+
+    @property
+    def multi_class(self: Any) -> str:
+        return "ovr" if len(self.classes_) > 2 else "multinomial"
+
+    def predict_proba(self: Any, X: Any) -> Any:
+        scores = self.decision_function(X)
+        odds = expit(np.column_stack([-2 * scores, 2 * scores]) if scores.ndim == 1 else scores)
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def fit(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        """A new fit is the installed scikit-learn's, and so are its probabilities."""
+        self.__class__ = type(self).__bases__[1]
+        return self.fit(*arguments, **keywords)
+
+
+class LogisticRegression(OlderProbabilities, linear_model.LogisticRegression):
+    pass
+
+
+class LogisticRegressionCV(OlderProbabilities, linear_model.LogisticRegressionCV):
+    pass
+
+
+def successor(
+    name: str, parameters: dict[str, Any], classes: int
+) -> tuple[Any, dict[str, Any]] | None:
+    """The class and parameters that give the same answers, if the named class does not."""
+    if name == "sklearn.PassiveAggressiveClassifier" and not hasattr(linear_model, name[8:]):
+        kept = {key: value for key, value in parameters.items() if key not in ("C", "loss")}
+        rate = "pa1" if parameters.get("loss", "hinge") == "hinge" else "pa2"
+        steps = {"penalty": None, "learning_rate": rate, "eta0": parameters.get("C", 1.0)}
+        return linear_model.SGDClassifier, kept | steps
+    cls = {f"sklearn.{c.__name__}": c for c in (LogisticRegression, LogisticRegressionCV)}.get(name)
+    if cls is None or "multi_class" in inspect.signature(cls).parameters:
+        return None
+    kept = dict(parameters)
+    given = kept.pop("multi_class", "ovr" if kept.get("solver") == "liblinear" else "auto")
+    is_older = classes > 0 and given == ("ovr" if classes > 2 else "multinomial")
+    return cls if is_older else cls.__bases__[1], kept

@@ -1,0 +1,59 @@
+"""The state of a count or tf-idf vectorizer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fastbow.engine import native
+from fastbow.features.term_statistics import TermStatistics
+from fastbow.features.vocabulary import Vocabulary
+from fastbow.state.base import State
+from fastbow.state.batches import cannot_go_on
+
+
+@dataclass(frozen=True)
+class LearnedTerms(State):
+    vocabulary: Vocabulary | None = None
+    #: Whether the vocabulary came from the parameter of that name.
+    is_fixed: bool | None = None
+    #: For tf-idf, the transformer that owns the weights.
+    transformer: Any = None
+    #: The statistics of all terms, pruned ones too, if they were kept. Learning goes on from them.
+    statistics: TermStatistics | None = None
+
+    KEYS = ("vocabulary_", "fixed_vocabulary_", "_tfidf", "_sums")
+
+    def unedited_terms(self) -> native.Vocabulary | None:
+        """None if the vocabulary was given, assigned or edited."""
+        return None if self.vocabulary is None else self.vocabulary.terms().learned
+
+    def resumable_statistics(self) -> TermStatistics | None:
+        if self.vocabulary is not None and not self.is_fixed:
+            if self.unedited_terms() is None:
+                raise cannot_go_on("its vocabulary_ was edited, assigned, or is not of strings")
+            if self.statistics is None:
+                raise cannot_go_on(
+                    "it did not keep the terms that min_df, max_df or max_features cut"
+                )
+        return self.statistics
+
+    def replace(self, **fields: Any) -> Any:
+        # Deleting `vocabulary_` makes the vectorizer unfitted.
+        is_deleted = fields.get("vocabulary", True) is None
+        return super().replace(**fields | {"statistics": None} if is_deleted else fields)
+
+    def to_state(self) -> dict[str, Any]:
+        statistics = self.statistics and self.statistics.to_state(self.unedited_terms())
+        values = self.vocabulary, self.is_fixed, self.transformer, statistics
+        return dict(zip(self.KEYS, values, strict=True))
+
+    @classmethod
+    def from_state(cls, stored: dict[str, Any], settings: Callable[[], Any]) -> "LearnedTerms":
+        """Version 1 did not store ``settings``, and sometimes stored a list of batches."""
+        vocabulary, is_fixed, transformer, batches = map(stored.get, cls.KEYS)
+        vocabulary = None if vocabulary is None else Vocabulary.from_state(vocabulary)
+        state, parts = cls(vocabulary, is_fixed, transformer), []
+        for batch in [batches] if isinstance(batches, dict) else batches or ():
+            batch = batch if "settings" in batch else batch | {"settings": settings()}
+            parts.append(TermStatistics.from_state(batch, state.unedited_terms()))
+        return state.replace(statistics=TermStatistics.merge(parts)) if parts else state

@@ -1,0 +1,129 @@
+"""Making the state of a count or tf-idf vectorizer, from its parameters and some documents."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import text
+
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import parameter_snapshot
+from fastbow.adapter.fitted_state import state_of, swap_state
+from fastbow.adapter.hooks import Hooks
+from fastbow.features.count_matrix import CountMatrix, check_dtype
+from fastbow.features.pruning import Positions, Pruning
+from fastbow.features.term_counter import TermCounter
+from fastbow.features.term_statistics import TermStatistics
+from fastbow.features.vocabulary import Vocabulary
+from fastbow.state.batches import PendingBatches, add_batch, cannot_go_on, require_same_settings
+from fastbow.vectorizers.analysis import check_analysis
+from fastbow.vectorizers.learned_terms import LearnedTerms
+from fastbow.vectorizers.parameters import document_reader, term_settings
+
+COUNTING_HOOKS = Hooks(text.CountVectorizer, *compat.COUNTING_HOOKS)
+_UPPER_CASE = (
+    "Upper case characters found in vocabulary while 'lowercase' is True. "
+    "These entries will not be matched with any documents"
+)
+
+
+@compat.checks_parameters
+def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTerms, CountMatrix]:
+    counter = term_counter(vectorizer)
+    vocabulary, statistics, counts, is_complete = counter.count(
+        documents, _pruning(vectorizer), keeps_rows
+    )
+    transformer, is_fixed = vectorizer._fit_transformer(statistics), counter.vocabulary is not None
+    return LearnedTerms(
+        vocabulary, is_fixed, transformer, statistics if is_complete else None
+    ), counts
+
+
+@compat.checks_parameters
+def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
+    state = state_of(vectorizer)
+    earlier = state.known.resumable_statistics()
+    batches = state.batches if isinstance(state, PendingBatches) else [earlier] if earlier else []
+    return pending(vectorizer, batches, term_counter(vectorizer, batches).count_batch(documents))
+
+
+def pending(
+    vectorizer: Any, earlier: Sequence[TermStatistics], newest: TermStatistics
+) -> PendingBatches:
+    merge = partial(TermStatistics.merge, n_jobs=vectorizer.n_jobs)
+    swap_state(snapshot := parameter_snapshot(vectorizer), LearnedTerms())
+    return PendingBatches(
+        add_batch(earlier, newest, merge),
+        merge,
+        lambda merged: finalize(snapshot, merged)[0].replace(statistics=merged),
+        LearnedTerms(is_fixed=newest.terms is None),
+    )
+
+
+def term_counter(vectorizer: Any, earlier: Sequence[TermStatistics] = ()) -> TermCounter:
+    """It is refused if its counts could not be added to the ``earlier`` ones."""
+    if hook := COUNTING_HOOKS.overridden(vectorizer):
+        raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
+    if isinstance(vectorizer, text.TfidfVectorizer):
+        compat.run_check(vectorizer, "_check_params")
+    check_analysis(vectorizer)
+    check_dtype(vectorizer.dtype)
+    given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
+    if given and vectorizer.lowercase and vectorizer.analyzer != "tokens":
+        letters = set("".join(term for term in given.as_dict() if isinstance(term, str)))
+        if not vectorizer.negation and any(map(str.isupper, letters)):
+            warnings.warn(_UPPER_CASE, stacklevel=2)
+    settings = term_settings(vectorizer, "vocabulary")
+    for statistics in earlier:
+        require_same_settings(statistics.settings, settings)
+    return TermCounter(reader, settings, _needs_totals(vectorizer, earlier), given)
+
+
+def finalize(vectorizer: Any, merged: TermStatistics) -> tuple[LearnedTerms, Positions | None]:
+    """Build the vocabulary and weights from merged statistics. Also gives the kept columns."""
+    _needs_totals(vectorizer, [merged])
+    statistics, kept = _pruning(vectorizer).apply(merged, vectorizer.n_jobs)
+    is_fixed, transformer = merged.terms is None, vectorizer._fit_transformer(statistics)
+    vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(statistics.terms)
+    return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
+
+
+def usable_state(vectorizer: Any) -> Any:
+    """The finalized state, which has a vocabulary."""
+    state = state_of(vectorizer).finalized
+    if state.vocabulary is None:
+        if (given := _given_vocabulary(vectorizer)) is None:
+            raise NotFittedError("Vocabulary not fitted or provided")
+        # As in scikit-learn, the first use of a given vocabulary counts as fitting it.
+        swap_state(vectorizer, state := state.replace(vocabulary=given, is_fixed=True))
+    if not state.vocabulary:
+        raise ValueError("Vocabulary is empty")
+    return state
+
+
+def vocabulary_of(vectorizer: Any) -> Vocabulary:
+    return usable_state(vectorizer).vocabulary
+
+
+def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
+    """Whether each term's total count is needed. If so, ``earlier`` must have them."""
+    is_bm25 = isinstance(vectorizer, text.TfidfVectorizer) and vectorizer.tf_scheme == "bm25"
+    is_needed = is_bm25 or _pruning(vectorizer).needs_totals
+    if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
+        raise cannot_go_on("max_features or tf_scheme has changed since")
+    return is_needed
+
+
+def _pruning(v: Any) -> Pruning:
+    return Pruning(v.min_df, v.max_df, v.max_features, v.binary, v.dtype)
+
+
+def _given_vocabulary(vectorizer: Any) -> Vocabulary | None:
+    if vectorizer.vocabulary is None:
+        return None
+    # scikit-learn's own vectorizer checks the parameter, and numbers its terms.
+    checker = text.CountVectorizer(vocabulary=vectorizer.vocabulary)
+    checker.transform([])
+    return Vocabulary(vars(checker).pop("vocabulary_"))

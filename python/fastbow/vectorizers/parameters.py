@@ -1,0 +1,143 @@
+"""From a vectorizer's parameters to values. They are read on every call, as in scikit-learn."""
+
+import zlib
+from collections.abc import Callable, Collection, Mapping, Set
+from functools import lru_cache, partial
+from operator import attrgetter
+from typing import Any
+
+from fastbow.adapter import compat
+from fastbow.analysis.negation import cues_of
+from fastbow.analysis.reader import DocumentReader
+from fastbow.analysis.settings import AnalysisSettings
+from fastbow.vectorizers import analysis
+from fastbow.vectorizers.analysis import Stage
+from fastbow.vectorizers.python_analyzer import normalization_of, word_forms_of
+
+#: With ``ngram_range``, the parameters that decide a text's terms.
+_TERM_PARAMETERS = (
+    *("analyzer", "lowercase", "strip_accents", "preprocessor", "tokenizer", "token_pattern"),
+    *("stop_words", "negation", "stemmer", "lemmatizer"),
+)
+_READER_PARAMETERS = (
+    *_TERM_PARAMETERS,
+    *("input", "encoding", "decode_error", "missing", "progress", "n_jobs"),
+)
+_read_parameters = attrgetter(*_READER_PARAMETERS)
+_SCALARS = frozenset([str, bool, int, float, type(None)])
+
+
+def document_reader(vectorizer: Any) -> DocumentReader:
+    values, orders = _read_parameters(vectorizer), vectorizer.ngram_range
+    # A short text takes less time to read than its reader takes to make, so readers are shared
+    # whenever the parameters are immutable and no method is overridden.
+    if (
+        _SCALARS.issuperset(map(type, values))
+        and type(orders) is tuple
+        and _SCALARS.issuperset(map(type, orders))
+        and not analysis.ANALYSIS_HOOKS.overridden(vectorizer)
+    ):
+        reader = _shared_reader(values, *orders)
+    else:
+        reader = _new_reader(vectorizer)
+    if reader.settings.stop_words and vectorizer.analyzer == "word":
+        compat.check_stop_words(vectorizer)
+    return reader
+
+
+@lru_cache(maxsize=64, typed=True)
+def _shared_reader(values: tuple[Any, ...], *orders: int) -> DocumentReader:
+    stock = analysis.StockVectorizer(ngram_range=orders)
+    stock.__dict__.update(zip(_READER_PARAMETERS, values, strict=True))
+    return _new_reader(stock)
+
+
+def _new_reader(vectorizer: Any) -> DocumentReader:
+    if vectorizer.missing not in ("error", "empty"):
+        raise ValueError(f'missing must be "error" or "empty", not {vectorizer.missing!r}.')
+    stop_words = analysis.active_stop_words(vectorizer)
+    stage, _ = analysis.python_stage(vectorizer, stop_words)
+    settings = _native_settings(vectorizer, stage, stop_words)
+    return DocumentReader(
+        settings,
+        decode=partial(bytes.decode, encoding=vectorizer.encoding, errors=vectorizer.decode_error),
+        prepare=_python_function(vectorizer, stage),
+        reads_objects=stage != Stage.NOTHING and _users_code_reads_first(vectorizer),
+        allows_objects=settings.ngram_range[1] == 1 and settings.forms is None,
+        allows_missing=vectorizer.missing == "empty",
+        progress=vectorizer.progress,
+        # A mapping that is no dict, such as a database, may belong to the calling thread.
+        n_jobs=vectorizer.n_jobs if isinstance(vectorizer.lemmatizer, str | dict | None) else 1,
+    )
+
+
+def _native_settings(vectorizer: Any, stage: Stage, stop_words: Any) -> AnalysisSettings:
+    """What is left for the core to do after ``stage``."""
+    if stage == Stage.EVERYTHING:
+        return AnalysisSettings()
+    unit = "tokens" if stage == Stage.TOKENIZING else vectorizer.analyzer
+    unit = "unicode" if unit == "word" and vectorizer.tokenizer == "unicode" else unit
+    return AnalysisSettings(
+        unit,
+        vectorizer.token_pattern if unit == "word" else None,
+        tuple(vectorizer.ngram_range),
+        frozenset(stop_words or ()),
+        *normalization_of(vectorizer) if stage < Stage.PREPROCESSING else (False, None),
+        cues_of(vectorizer.negation) if analysis.changes_words(vectorizer) else None,
+        word_forms_of(vectorizer),
+    )
+
+
+def _python_function(vectorizer: Any, stage: Stage) -> Callable[[Any], Any] | None:
+    if stage == Stage.EVERYTHING:
+        return vectorizer.build_analyzer()
+    if stage <= Stage.DECODING:
+        return vectorizer.decode if stage == Stage.DECODING else None
+    decode, preprocess = vectorizer.decode, vectorizer.build_preprocessor()
+    if stage == Stage.PREPROCESSING:
+        return lambda document: preprocess(decode(document))
+    tokenize = vectorizer.build_tokenizer()
+    return lambda document: tokenize(preprocess(decode(document)))
+
+
+def _users_code_reads_first(vectorizer: Any) -> bool:
+    """If so, a document need not be text."""
+    return bool(
+        callable(vectorizer.analyzer)
+        or vectorizer.analyzer == "tokens"
+        or vectorizer.input != "content"
+        or vectorizer.preprocessor is not None
+        or (callable(vectorizer.tokenizer) and not vectorizer.lowercase)
+        or analysis.BUILDER_HOOKS.overridden(vectorizer)
+    )
+
+
+def term_settings(vectorizer: Any, *more: str) -> dict[str, Any]:
+    """The parameters that batches must share for their counts to add up.
+
+    They are described by scalars, which can be saved, and compared between processes.
+    """
+    settings = {
+        name: getattr(vectorizer, name) for name in (*_TERM_PARAMETERS, "ngram_range", *more)
+    }
+    return {n: v if type(v) in _SCALARS else _described(n, v) for n, v in settings.items()}
+
+
+def _described(name: str, value: Any) -> str:
+    if name == "ngram_range" and isinstance(value, Collection):
+        return f"({', '.join(map(str, value))})"
+    if callable(value):
+        function = getattr(value, "__qualname__", type(value).__qualname__)
+        is_lambda = function.endswith("<lambda>")
+        return f"{function} on line {value.__code__.co_firstlineno}" if is_lambda else function
+    if name == "lemmatizer" and not isinstance(value, str):
+        # It may be far larger than a batch, so its contents are not compared.
+        return "a mapping"
+    if isinstance(value, str) or not isinstance(value, Collection):
+        return "an iterator" if hasattr(value, "__next__") else str(value)
+    items = (
+        [f"{k}:{v}" for k, v in value.items()] if isinstance(value, Mapping) else map(str, value)
+    )
+    is_ordered = name == "vocabulary" and not isinstance(value, Mapping | Set)
+    listed = "\0".join(items if is_ordered else sorted(items)).encode(errors="surrogatepass")
+    return f"{len(value)} items with the checksum {zlib.crc32(listed):08x}"

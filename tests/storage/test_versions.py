@@ -1,0 +1,83 @@
+"""Models that were saved beside other versions of the libraries that they use."""
+
+import pickle
+import warnings
+from importlib import metadata
+
+import fastbow
+import numpy as np
+import pytest
+from fastbow import CountVectorizer, TextClassifier
+from fastbow.engine import native
+from fastbow.storage import container
+from fastbow.storage.decoding import ModelFile
+from sklearn import linear_model
+from sklearn.pipeline import make_pipeline
+
+from tests.storage.models import LABELS, QUERIES, TEXTS
+from tests.support import assert_close
+
+
+@pytest.mark.parametrize(
+    ("parameters", "library"),
+    [({"stemmer": "dutch"}, "PyStemmer"), ({"lemmatizer": "en"}, "simplemma")],
+)
+def test_another_version_of_a_word_library_warns(parameters, library, tmp_path, monkeypatch):
+    model = TextClassifier(CountVectorizer(**parameters)).fit(TEXTS, LABELS)
+    fastbow.save(model, path := tmp_path / "model")
+    fastbow.save(make_pipeline(model.vectorizer_), nested := tmp_path / "nested")
+    stored, version = pickle.dumps(model), metadata.version(library)
+    loads = [
+        *(lambda: fastbow.load(path), lambda: fastbow.load(nested)),
+        *(lambda: ModelFile(path).text_model(), lambda: pickle.loads(stored)),
+    ]
+    with warnings.catch_warnings(action="error"):
+        assert all(load() is not None for load in loads)
+    monkeypatch.setattr(metadata, "version", lambda name: "99.0")
+    for load in loads:
+        with pytest.warns(UserWarning, match=f"saved with {library} {version}, and 99.0 is"):
+            load()
+
+
+def rewritten(path, change):
+    _, description, tensors = container.read(path)
+    del tensors["description"]
+    change(description["model"]["estimator"])
+    container.write(path, description, tensors)
+    return fastbow.load(path)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_class_that_scikit_learn_has_dropped(tmp_path, monkeypatch):
+    rows = CountVectorizer().fit(TEXTS).transform(TEXTS + QUERIES)
+    model = linear_model.SGDClassifier(random_state=0).fit(rows[: len(TEXTS)], LABELS)
+    fastbow.save(model, tmp_path / "model")
+    monkeypatch.delattr(linear_model, "PassiveAggressiveClassifier", raising=False)
+    older = {"class": "sklearn.PassiveAggressiveClassifier", "parameters": {"C": 0.5}}
+    loaded = rewritten(tmp_path / "model", lambda stored: stored.update(older))
+    assert np.array_equal(loaded.decision_function(rows), model.decision_function(rows))
+    assert (loaded.learning_rate, loaded.eta0) == ("pa1", 0.5)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_older_probabilities_last_until_the_next_fit(tmp_path):
+    rows = CountVectorizer().fit_transform(TEXTS)
+    model = linear_model.LogisticRegression().fit(rows, LABELS)
+    fastbow.save(model, path := tmp_path / "model")
+    loaded = rewritten(path, lambda stored: stored["parameters"].update(multi_class="ovr"))
+    odds = 1 / (1 + np.exp(-model.decision_function(rows)))
+    assert_close(loaded.predict_proba(rows), odds / odds.sum(axis=1, keepdims=True))
+    if "multi_class" not in model.get_params():
+        assert_close(loaded.fit(rows, LABELS).predict_proba(rows), model.predict_proba(rows))
+
+
+def test_a_panic_while_loading_is_not_called_damage(tmp_path, monkeypatch):
+    class Panicking:
+        def __init__(self, *parts):
+            raise native.PanicError("The core panicked.")
+
+    fastbow.save(TextClassifier().fit(TEXTS, LABELS), path := tmp_path / "model")
+    monkeypatch.setattr(native, "Vocabulary", Panicking)
+    for load in (ModelFile(path).model, ModelFile(path).text_model):
+        with pytest.raises(native.PanicError):
+            load()

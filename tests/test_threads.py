@@ -1,0 +1,68 @@
+"""The default number of threads follows the user's limits, and not Dask's leftovers."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from fastbow.engine.threads import thread_count
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(thread_count(-1) < 2, reason="One core cannot show a limit."),
+]
+
+WITH_A_CLIENT = """
+import os
+
+def threads():
+    from fastbow.engine.threads import thread_count
+    return thread_count(None)
+
+if __name__ == "__main__":
+    {before}
+    from distributed import Client
+    from joblib import Parallel, delayed
+    with Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client:
+        print(threads(), client.submit(threads).result())
+    print(threads(), max(Parallel(2)(delayed(threads)() for _ in range(2))))
+"""
+
+WITH_LIMITS = """
+from fastbow import TfidfVectorizer
+from fastbow.engine.threads import thread_count
+from threadpoolctl import threadpool_limits
+
+with threadpool_limits(1):
+    print(thread_count(None), thread_count(2))
+print(thread_count(None))
+with threadpool_limits(1, user_api="blas"):
+    print(thread_count(None))
+"""
+
+
+def numbers_from(script, folder, **given):
+    (path := folder / "script.py").write_text(script)
+    environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"} | given
+    return list(map(int, subprocess.check_output([sys.executable, path], env=environment).split()))
+
+
+@pytest.mark.parametrize("before", ["pass", "threads()"])
+def test_a_local_dask_cluster_limits_only_workers(before, tmp_path):
+    found = numbers_from(WITH_A_CLIENT.format(before=before), tmp_path)
+    assert found == [thread_count(-1), 1, thread_count(-1), 1]
+
+
+@pytest.mark.parametrize(
+    ("before", "given"),
+    [
+        ("os.environ['OMP_NUM_THREADS'] = '1'", {}),
+        ("pass", {"MALLOC_TRIM_THRESHOLD_": "65536", "OMP_NUM_THREADS": "1"}),
+    ],
+)
+def test_a_users_limit_outlasts_a_dask_cluster(before, given, tmp_path):
+    assert numbers_from(WITH_A_CLIENT.format(before=before), tmp_path, **given) == [1] * 4
+
+
+def test_threadpool_limits_are_obeyed_and_undone(tmp_path):
+    assert numbers_from(WITH_LIMITS, tmp_path) == [1, 2, thread_count(-1), thread_count(-1)]
