@@ -58,11 +58,10 @@ class Analyzer:
         if self.analyzer == "word":
             return self._word_ngrams(self._words(text))
         if self.analyzer == "char":
-            return self._slices(re.sub(r"\s{2,}", " ", text))
+            return self._char_ngrams(re.sub(r"\s{2,}", " ", text))
+        padded_words = [f" {word} " for word in text.split()]
         # A word too short for any n-gram counts once, whole.
-        return [
-            term for word in text.split() for term in self._slices(f" {word} ") or [f" {word} "]
-        ]
+        return [term for word in padded_words for term in self._char_ngrams(word) or [word]]
 
     def _cue_pattern(self) -> re.Pattern[str] | None:
         given: Any = self.negation
@@ -77,7 +76,7 @@ class Analyzer:
         for key, words in given.items():
             check_choice("key of negation", key, *cues)
             cues[key] = not_a_string(words, key)
-        # Tokens are taken as they are, so their cues are too.
+        # Ready-made tokens are not normalized, so the cues that must match them are not either.
         normalize = str if self.analyzer == "tokens" else self._normalize
         if self.strip_accents == "ascii" and "n't" in cues["negators"]:
             cues["negators"] = [*cues["negators"], *wording.BARE_CONTRACTIONS.split()]
@@ -95,7 +94,7 @@ class Analyzer:
 
     def _words(self, text: str) -> list[str]:
         if self._is_plain:
-            return self._kept(re.findall(self.token_pattern, text))
+            return self._drop_stop_words(re.findall(self.token_pattern, text))
         if callable(self.tokenizer):
             return self._given_words(self.tokenizer(text))
         if self.tokenizer == "unicode":
@@ -107,35 +106,36 @@ class Analyzer:
 
     def _given_words(self, tokens: list[str]) -> list[str]:
         if not self._cues:
-            return [self._form(word) for word in self._kept(tokens)]
+            return [self._word_form(word) for word in self._drop_stop_words(tokens)]
         starts = accumulate((len(token) + 1 for token in tokens), initial=0)
         return self._marked(" ".join(tokens), zip(starts, tokens, strict=False))
 
     def _marked(self, text: str, tokens: Iterable[tuple[int, str]]) -> list[str]:
+        """Drop stop words, take word forms, and mark negation. Each token comes with its start."""
         negated = wording.negated_places(text, self._cues) if self._cues else set()
         return [
             "NOT_" * (start in negated and any(map(wording.is_word_character, word)))
-            + self._form(word)
+            + self._word_form(word)
             for start, word in tokens
             if word not in self._stop_set
         ]
 
-    def _kept(self, words: list[str]) -> list[str]:
+    def _drop_stop_words(self, words: list[str]) -> list[str]:
         return [word for word in words if word not in self._stop_set] if self._stop_set else words
 
-    def _form(self, word: str) -> str:
+    def _word_form(self, word: str) -> str:
         if self.lemmatizer and self.lemmatizer.get(word, word) != word:
             word = self._normalize(self.lemmatizer[word])
         return self.stemmer(word) if self.stemmer else word
 
     def _word_ngrams(self, words: list[str]) -> list[str]:
-        return [term for order in self._orders for term in _joined(words, order)]
+        return [term for order in self._orders for term in _ngrams(words, order)]
 
-    def _slices(self, text: str) -> list[str]:
+    def _char_ngrams(self, text: str) -> list[str]:
         return [text[at : at + n] for n in self._orders for at in range(len(text) - n + 1)]
 
 
-def _joined(words: Sequence[str], order: int) -> Sequence[str]:
+def _ngrams(words: Sequence[str], order: int) -> Sequence[str]:
     if order == 1:
         return words
     return list(map(" ".join, zip(*(words[start:] for start in range(order)), strict=False)))

@@ -1,4 +1,4 @@
-"""Refusing what would otherwise be taken, silently, for something else."""
+"""Checks for arguments that would otherwise give a wrong result without an error."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +10,7 @@ def check_choice(name: str, value: Any, *choices: Any) -> None:
 
 
 def not_a_string(items: Iterable[Any], name: str = "documents") -> Iterable[Any]:
-    """``items``, unless iterating them would give characters."""
+    """Return ``items``, but refuse a single string, which would be read as its characters."""
     if isinstance(items, str | bytes):
         raise ValueError(f"Expected a list of {name}, not one string.")
     return items

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -15,7 +16,12 @@ from fastbow.reference.weights import Row
 WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
 
 
-def occurrences(phrase: list[str], words: list[str]) -> int:
+def words_and_symbols(text: str) -> tuple[str, ...]:
+    """Split a text or a phrase for matching, in which case and the kind of apostrophe are lost."""
+    return tuple(re.findall(WORDS_AND_SYMBOLS, text.replace("’", "'").lower()))
+
+
+def occurrences(phrase: tuple[str, ...], words: tuple[str, ...]) -> int:
     return sum(words[at : at + len(phrase)] == phrase for at in range(len(words)))
 
 
@@ -37,12 +43,11 @@ class RuleClassifier:
         return [self._first_match(text)[1] for text in not_a_string(texts)]
 
     def _first_match(self, text: str) -> tuple[Any, str | None]:
-        analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
-        words = analyze(text.replace("’", "'"))
+        words = words_and_symbols(text)
         for label, given in self.rules.items() if isinstance(self.rules, Mapping) else self.rules:
             triggers = sorted(given) if isinstance(given, set | frozenset) else given
             for trigger in [triggers] if isinstance(triggers, str) else triggers:
-                if occurrences(analyze(trigger.replace("’", "'")), words):
+                if occurrences(words_and_symbols(trigger), words):
                     return label, trigger
         return self.default, None
 
@@ -133,21 +138,21 @@ class LanguageModelClassifier:
         self._priors = [
             labels.count(c) / len(labels) if self.fit_prior else 1 for c in self.classes_
         ]
-        # By class and context: the count of each word that follows.
+        # For each class and context, this counts the words that follow the context.
         self._counts: dict[Any, dict[Any, Counter[str]]] = {
             c: defaultdict(Counter) for c in self.classes_
         }
         words = set()
         for text, label in zip(not_a_string(texts), labels, strict=True):
-            for context, word in self._events(text):
+            for context, word in self._ngrams(text):
                 words.add(word)
                 for start in range(self.order):
                     followers = self._counts[label][context[start:]]
                     followers[word] += 1
-                    # A shorter context counts only the distinct longer ones.
+                    # Shorter contexts get continuation counts: one for each distinct n-gram.
                     if followers[word] > 1:
                         break
-        self._symbols = len(words) + 1
+        self._symbols = len(words) + 1  # One more symbol stands for all unknown words.
         return self
 
     def probability(self, label: Any, context: tuple[Any, ...], word: str) -> float:
@@ -160,28 +165,26 @@ class LanguageModelClassifier:
 
     def perplexity(self, texts: Iterable[Any]) -> list[list[float]]:
         return [
-            [math.exp(-total / max(len(self._analyze(text)), 1)) for total in self._totals(text)]
+            [math.exp(-log / max(len(self._analyze(text)), 1)) for log in self._log_probs(text)]
             for text in not_a_string(texts)
         ]
 
     def predict_proba(self, texts: Iterable[Any]) -> list[list[float]]:
         return [
-            softmax(
-                [t + math.log(p) for t, p in zip(self._totals(text), self._priors, strict=True)]
-            )
-            for text in not_a_string(texts)
+            softmax([log + math.log(prior) for log, prior in zip(logs, self._priors, strict=True)])
+            for logs in map(self._log_probs, not_a_string(texts))
         ]
 
     def predict(self, texts: Iterable[Any]) -> list[Any]:
         return [self.classes_[row.index(max(row))] for row in self.predict_proba(texts)]
 
-    def _totals(self, text: Any) -> list[float]:
-        events = self._events(text)
+    def _log_probs(self, text: Any) -> list[float]:
+        ngrams = self._ngrams(text)
         return [
-            sum(math.log(self.probability(c, *event)) for event in events) for c in self.classes_
+            sum(math.log(self.probability(c, *ngram)) for ngram in ngrams) for c in self.classes_
         ]
 
-    def _events(self, text: Any) -> list[tuple[tuple[Any, ...], str]]:
+    def _ngrams(self, text: Any) -> list[tuple[tuple[Any, ...], str]]:
         words = self._analyze(text)
         padded = (*[None] * (self.order - 1), *words)
         return [(padded[at : at + self.order - 1], word) for at, word in enumerate(words)]

@@ -22,7 +22,7 @@ def softmax(scores: Sequence[float]) -> list[float]:
 
 @dataclass(kw_only=True)
 class _NaiveBayes(ABC):
-    """``width`` is the number of terms. It defaults to those up to the last that the rows use."""
+    """In the methods, ``width`` is the number of terms; by default, up to the last one in use."""
 
     alpha: float = 1.0
     fit_prior: bool = True
@@ -136,8 +136,8 @@ class ComplementNB(_NaiveBayes):
             divisor = math.fsum(logs) if self.norm else -1
             self.feature_log_prob_.append([value / divisor for value in logs])
         self._weights = self.feature_log_prob_
-        is_alone = len(self.classes_) == 1
-        self._intercepts = self.class_log_prior_ if is_alone else [0.0] * len(self.classes_)
+        has_one_class = len(self.classes_) == 1
+        self._intercepts = self.class_log_prior_ if has_one_class else [0.0] * len(self.classes_)
 
 
 @dataclass(kw_only=True)

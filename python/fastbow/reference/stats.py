@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fastbow.reference.analysis import Analyzer
 from fastbow.reference.checks import not_a_string
-from fastbow.reference.classifiers import WORDS_AND_SYMBOLS, occurrences
+from fastbow.reference.classifiers import occurrences, words_and_symbols
 
 _SMILES = (r"[:;=]-?[)\]]", r"[:;=]-?[DPp]\b", r"<3\b", "[😀-😊😍😎😘🙂🥰🤣👍❤]")
 _FROWNS = (r"[:;=]['-]?[(\[]", r"[:=]['-]?/(?![\w/])", r"</3\b", "[😞-😢😩😫😭🙁☹👎💔]")
@@ -23,23 +22,17 @@ class TextStats:
     word_lists: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def transform(self, texts: Iterable[str]) -> list[list[int]]:
-        analyze = Analyzer(token_pattern=WORDS_AND_SYMBOLS).analyze
         lists = [
-            {
-                tuple(analyze(phrase.replace("’", "'")))
-                for phrase in not_a_string(phrases, "phrases")
-            }
+            set(map(words_and_symbols, not_a_string(phrases, "phrases")))
             for phrases in self.word_lists.values()
         ]
         rows = []
         for text in not_a_string(texts):
-            words = analyze(text.replace("’", "'"))
+            words = words_and_symbols(text)
             faces = [
                 sum(len(re.findall(face, text)) for face in kind) for kind in (_SMILES, _FROWNS)
             ]
-            hits = [
-                sum(occurrences(list(phrase), words) for phrase in phrases) for phrases in lists
-            ]
+            hits = [sum(occurrences(phrase, words) for phrase in phrases) for phrases in lists]
             rows.append([len(text), len(re.findall(r"\w+", text)), *faces, *hits])
         return rows
 

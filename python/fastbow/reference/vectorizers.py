@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from fastbow.reference.analysis import Analyzer
 from fastbow.reference.checks import not_a_string
-from fastbow.reference.weights import Row, TfidfTransformer, normalized
+from fastbow.reference.weights import Row, TfidfTransformer, WeightingParameters, normalized
 
 
 @dataclass(kw_only=True)
@@ -74,22 +74,12 @@ class CountVectorizer(Analyzer):
 
 
 @dataclass(kw_only=True)
-class TfidfVectorizer(CountVectorizer):
+class TfidfVectorizer(WeightingParameters, CountVectorizer):
     """Count terms, then weight them.
 
     >>> TfidfVectorizer(norm="l1").fit_transform(["red kite"])
     [{0: 0.5, 1: 0.5}]
     """
-
-    norm: str | None = "l2"
-    use_idf: bool = True
-    smooth_idf: bool = True
-    sublinear_tf: bool = False
-    tf_scheme: str | None = None
-    idf_scheme: str | None = None
-    log_base: float | None = None
-    k1: float = 1.2
-    b: float = 0.75
 
     def fit_transform(self, documents: Iterable[Any]) -> list[Row]:
         counts = super().fit_transform(documents)
@@ -119,7 +109,7 @@ class HashingVectorizer(Analyzer):
         return self
 
     def transform(self, documents: Iterable[Any]) -> list[Row]:
-        # Hashing is slow in Python, and most terms come again.
+        # Hashing is slow in Python, and most terms occur more than once.
         hash_of = lru_cache(maxsize=1 << 20)(murmur3)
         rows = []
         for document in not_a_string(documents):
@@ -144,15 +134,15 @@ def murmur3(term: str) -> int:
     *blocks, tail = struct.unpack_from(f"<{len(data) // 4 + 1}I", data + bytes(4))
     state = 0
     for block in blocks:
-        state ^= _scrambled(block)
+        state ^= _mix_block(block)
         state = ((state << 13 | state >> 19) * 5 + 0xE6546B64) & _MASK
-    state ^= _scrambled(tail) ^ len(data)
+    state ^= _mix_block(tail) ^ len(data)
     state = (state ^ state >> 16) * 0x85EBCA6B & _MASK
     state = (state ^ state >> 13) * 0xC2B2AE35 & _MASK
     state ^= state >> 16
     return state - (state >> 31 << 32)
 
 
-def _scrambled(block: int) -> int:
+def _mix_block(block: int) -> int:
     block = block * 0xCC9E2D51 & _MASK
     return (block << 15 | block >> 17) * 0x1B873593 & _MASK

@@ -20,12 +20,8 @@ def normalized(row: Row, norm: str | None) -> Row:
 
 
 @dataclass(kw_only=True)
-class TfidfTransformer:
-    """Weight rows of counts by tf-idf.
-
-    >>> TfidfTransformer(norm=None, smooth_idf=False).fit_transform([{0: 3}, {0: 1}])
-    [{0: 3.0}, {0: 1.0}]
-    """
+class WeightingParameters:
+    """The parameters that `TfidfTransformer` and `TfidfVectorizer` share."""
 
     norm: str | None = "l2"
     use_idf: bool = True
@@ -37,8 +33,17 @@ class TfidfTransformer:
     k1: float = 1.2
     b: float = 0.75
 
+
+@dataclass(kw_only=True)
+class TfidfTransformer(WeightingParameters):
+    """Weight rows of counts by tf-idf.
+
+    >>> TfidfTransformer(norm=None, smooth_idf=False).fit_transform([{0: 3}, {0: 1}])
+    [{0: 3.0}, {0: 1.0}]
+    """
+
     def fit(self, rows: Sequence[Row], width: int | None = None) -> Self:
-        """``width`` defaults to the columns up to the last that the rows use."""
+        """Learn the idf of ``width`` columns, or by default of all up to the last one in use."""
         check_choice("tf_scheme", self.tf_scheme, None, "raw", "binary", "log", "log1p", "bm25")
         check_choice("idf_scheme", self.idf_scheme, None, "none", "textbook", "smooth", "bm25")
         frequencies = Counter(column for row in rows for column in row)

@@ -1,4 +1,4 @@
-"""Words in any script, and the reach of negation."""
+"""Finding words in any script, and the parts of a text that are negated."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 NEGATORS = ("not", "no", "never", "cannot", "n't")
 SCOPE_ENDS = ("but", "and", "or", *'.,;:!?()[]{}"…—–“”«»¡¿。、，；：！？।،؛؟')
-# What stripping to ASCII leaves of a contraction with a curly apostrophe.
+# Stripping to ASCII drops a curly apostrophe, which turns "don’t" into "dont".
 BARE_CONTRACTIONS = (
     "aint arent cant couldnt didnt doesnt dont hadnt hasnt havent isnt mustnt neednt shant "
     "shouldnt wasnt werent wont wouldnt"
@@ -24,8 +24,9 @@ def is_word_character(character: str) -> bool:
 
 
 def unicode_words(text: str) -> Iterator[tuple[int, str]]:
-    """Each word, or Chinese or Japanese bigram, with where it starts."""
-    letters: list[tuple[str, int, int]] = []  # script, start and end, marks included
+    """Yield the start and the text of each word, or of each Chinese or Japanese bigram."""
+    # Each letter is its script, start and end. It takes in the combining marks that follow it.
+    letters: list[tuple[str, int, int]] = []
     for at, character in enumerate(text):
         if is_word_character(character):
             letters.append(("cjk" if _CHINESE_OR_JAPANESE.match(character) else "word", at, at + 1))
@@ -45,7 +46,7 @@ def unicode_words(text: str) -> Iterator[tuple[int, str]]:
 def cue_pattern(
     negators: Iterable[str], scope_ends: Iterable[str], normalize: Callable[[str], str]
 ) -> re.Pattern[str]:
-    """Its first group matches a negator, and its second the end of a scope."""
+    """Build a pattern whose first group matches a negator, and its second the end of a scope."""
 
     def any_of(cues: Iterable[str]) -> str:
         options = []
