@@ -8,7 +8,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# Each name is imported on first use, because importing scikit-learn takes about a second.
+# Importing scikit-learn takes about a second, so `__getattr__` imports each name on first use.
+# Type checkers and documentation tools run no code, so they read these imports and `__all__`.
 if TYPE_CHECKING:
     from fastbow import corpus, metrics, reference
     from fastbow.classifiers.language import LanguageModelClassifier

@@ -1,4 +1,7 @@
-"""The running interpreter's view of Unicode, which the core asks for a page at a time."""
+"""Unicode tables from the running interpreter, so that the core agrees with ``re`` and ``str``.
+
+The core asks for a page of consecutive code points the first time that it meets one of them.
+"""
 
 import re
 import unicodedata
@@ -6,7 +9,8 @@ from functools import cache, partial
 
 from fastbow.engine import native
 
-# The symbols of non-ASCII characters, as `text/alphabet.rs` defines them.
+# The core matches patterns on symbols: bytes that give the kind of each character. These are the
+# symbols of non-ASCII characters, as `core/src/text/alphabet.rs` defines them.
 OTHER, SPACE, DIGIT, WORD = range(0x80, 0x84)
 MARK, IDEOGRAPH = OTHER | 8, WORD | 16
 
@@ -25,7 +29,7 @@ _SYMBOL_OF_GROUP = {2: SPACE, 3: DIGIT, 4: WORD, 5: IDEOGRAPH}
 
 @cache
 def alphabet(lowercase: bool, strip_accents: str | None) -> native.Alphabet:
-    return native.Alphabet(lowercase, partial(_mapping, lowercase, strip_accents), _casing)
+    return native.Alphabet(lowercase, partial(_normalized_page, lowercase, strip_accents), _casing)
 
 
 def has_word(term: object) -> bool:
@@ -58,9 +62,10 @@ def normalize(text: str, lowercase: bool, strip_accents: str | None) -> str:
     return "".join(part for part in parts if not unicodedata.combining(part))
 
 
-def _mapping(
+def _normalized_page(
     lowercase: bool, strip_accents: str | None, first: int, count: int
 ) -> tuple[bytes, bytes, bytes]:
+    """Return a page's normalized UTF-8, its symbols, and each character's normalized length."""
     page = "".join(map(chr, range(first, first + count)))
     text, lengths = normalize(page, lowercase, strip_accents), bytes([1]) * count
     if text != page:

@@ -1,4 +1,4 @@
-"""Opening the containers that documents come in, without importing their libraries."""
+"""Reading documents from NumPy, pandas, polars and Arrow, without importing the last three."""
 
 import sys
 from collections.abc import Iterable
@@ -9,10 +9,11 @@ import numpy as np
 
 from fastbow.engine import native
 
-_SLICE = 4096
+_SLICE_SIZE = 4096
 
 
-def _is(value: object, module: str, *classes: str) -> bool:
+def _is_instance(value: object, module: str, *classes: str) -> bool:
+    # If a library has not been imported, nothing can be an instance of its classes.
     library = sys.modules.get(module)
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
@@ -37,13 +38,13 @@ def refuse_string(documents: object) -> None:
 def one_column(documents: Any, *, rows_may_be_documents: bool) -> Any:
     """The documents themselves, or the only column of a table of them."""
     refuse_string(documents)
-    if _is(documents, "pandas", "DataFrame"):
+    if _is_instance(documents, "pandas", "DataFrame"):
         _require_one(list(documents.columns))
         return documents.iloc[:, 0]
-    if _is(documents, "polars", "DataFrame"):
+    if _is_instance(documents, "polars", "DataFrame"):
         _require_one(documents.columns)
         return documents.to_series()
-    if _is(documents, "pyarrow", "Table", "RecordBatch"):
+    if _is_instance(documents, "pyarrow", "Table", "RecordBatch"):
         _require_one(documents.column_names)
         return documents.column(0)
     if isinstance(documents, np.ndarray) and documents.ndim == 2 and not rows_may_be_documents:
@@ -62,7 +63,7 @@ def _require_one(columns: list[Any]) -> None:
 
 
 def arrow_streams(column: Any) -> Iterable[object] | None:
-    """Capsules with Arrow streams of the column, if Arrow strings are what it holds."""
+    """Export a column of Arrow strings as Arrow C stream capsules. Any other column gives None."""
     if hasattr(type(column), "__arrow_columns__"):
         # A corpus offers its texts in this way, one batch at a time.
         return map(_arrow_stream, column.__arrow_columns__())
@@ -71,17 +72,18 @@ def arrow_streams(column: Any) -> Iterable[object] | None:
 
 
 def _arrow_stream(column: Any) -> object | None:
-    if _is(column, "pandas", "Series", "Index"):
+    if _is_instance(column, "pandas", "Series", "Index"):
         column = column.array
-    if _is(column, "pandas.arrays", "ArrowExtensionArray"):
+    if _is_instance(column, "pandas.arrays", "ArrowExtensionArray"):
         column = column.__arrow_array__()
-    if _is(column, "pyarrow", "Array"):
+    if _is_instance(column, "pyarrow", "Array"):
         column = sys.modules["pyarrow"].chunked_array([column])
-    if _is(column, "polars", "Series") and str(column.dtype) == "Object":
-        return None
-    if _is(column, "polars", "Series") and str(column.dtype).startswith(("Categorical", "Enum")):
-        # Older releases of polars cannot stream these.
-        column = column.cast(str)
+    if _is_instance(column, "polars", "Series"):
+        if str(column.dtype) == "Object":
+            return None
+        if str(column.dtype).startswith(("Categorical", "Enum")):
+            # Older releases of polars cannot stream these.
+            column = column.cast(str)
     if not hasattr(type(column), "__arrow_c_stream__"):
         return None
     try:
@@ -96,10 +98,10 @@ def _arrow_stream(column: Any) -> object | None:
 
 def python_objects(column: Any) -> Iterable[Any]:
     """The column's items as plain Python values, made a slice at a time."""
-    if _is(column, "pyarrow", "Array", "ChunkedArray"):
-        starts = range(0, len(column), _SLICE)
-        return chain.from_iterable(column.slice(at, _SLICE).to_pylist() for at in starts)
+    if _is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        starts = range(0, len(column), _SLICE_SIZE)
+        return chain.from_iterable(column.slice(at, _SLICE_SIZE).to_pylist() for at in starts)
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "SUT":
-        starts = range(0, len(column), _SLICE)
-        return chain.from_iterable(column[at : at + _SLICE].tolist() for at in starts)
+        starts = range(0, len(column), _SLICE_SIZE)
+        return chain.from_iterable(column[at : at + _SLICE_SIZE].tolist() for at in starts)
     return column

@@ -1,4 +1,8 @@
-"""Negation: the cues that the core looks for, and the same marking for tokens made in Python."""
+"""Marking negated words, both for the core and for tokens that are made in Python.
+
+A cue is a word or a punctuation mark that opens or closes a negated scope. The text is split into
+pieces, which are words and single symbols, and each cue is looked up by its last piece.
+"""
 
 import re
 from bisect import bisect_right
@@ -31,7 +35,7 @@ class _Cue(NamedTuple):
 
 
 class NativeCues(NamedTuple):
-    """Cues as `analyzer.rs` reads them."""
+    """The cues, with the fields that `bindings/src/analyzer.rs` reads."""
 
     pieces: Runs
     last_pieces: list[str]
@@ -53,7 +57,7 @@ def cues_of(negation: Any) -> Cues | None:
 
 @lru_cache(maxsize=32)
 def _by_last_piece(cues: Cues, lowercase: bool, strip_accents: str | None) -> dict[str, list[_Cue]]:
-    """Every spelling of each cue in normalised text: openers first, and then the longest."""
+    """Group the cues' normalized spellings. In a group, negators and longer cues come first."""
     negators = list(cues.negators)
     if strip_accents == "ascii" and "n't" in negators:
         negators += [f"{verb}nt" for verb in _VERBS.split()]
@@ -82,9 +86,9 @@ def native_cues(cues: Cues, lowercase: bool, strip_accents: str | None) -> Nativ
 def prefixes(
     text: str, tokens: Iterable[tuple[int, str]], cues: Cues, lowercase: bool, accents: str | None
 ) -> list[str]:
-    """For each token and where it starts in ``text``: the prefix if it is negated, or nothing."""
+    """Return `PREFIX` or "" for each token, which is given with its start in ``text``."""
     groups = _by_last_piece(cues, lowercase, accents)
-    edges: list[int] = []  # where scopes open and close, in turn
+    edges: list[int] = []  # Scopes open at the even items and close at the odd ones.
     for piece in _PIECES.finditer(text):
         for cue in groups.get(piece[0], ()):
             start = piece.end() - len(cue.text)

@@ -26,7 +26,9 @@ PARSER: Any = sys.modules.get("re._parser")
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
 
+# This bit of a symbol marks a non-ASCII character that the pattern names, as in `[a-zé]`.
 _LISTED = 4
+# One character stands for each symbol, so that `re` can say which symbols a class matches.
 _EXAMPLES = {code: chr(code) for code in range(128)} | {
     OTHER: "¡",
     SPACE: "\N{NO-BREAK SPACE}",
@@ -46,7 +48,7 @@ _ESCAPES = {
 
 
 class Runs(NamedTuple):
-    """A pattern as `text/pattern.rs` runs it."""
+    """A pattern for `core/src/text/pattern.rs`. ``head``, ``body`` and ``single`` are H, C, S."""
 
     body: bytes
     head: bytes | None
@@ -170,7 +172,7 @@ class _Reader:
         for branch in nodes[0][1][1] if is_choice else [nodes]:
             option = self.run(list(branch))
             if option == _Run(option.body, longest=1):
-                # An earlier plain run takes every one of its characters first.
+                # If an earlier branch is a plain `C+`, it leaves this one no character of `C`.
                 singles |= option.body - run.body if run == _Run(run.body) else option.body
             else:
                 _require(not run.body and (option.longest is None or option.edges == "whole"))
@@ -198,12 +200,8 @@ class _Reader:
         shortest = sum(fewest for _, fewest, _ in repeats)
         longest = sum(most for _, _, most in repeats)
         _require(shortest > 0)
-        run = _Run(
-            body,
-            None if head == body else head,
-            shortest,
-            None if longest >= PARSER.MAXREPEAT else longest,
-        )
+        limit = None if longest >= PARSER.MAXREPEAT else longest
+        run = _Run(body, None if head == body else head, shortest, limit)
         if not (opens or closes) or run == _Run(self.word, shortest=shortest):
             return run
         _require(opens and closes)

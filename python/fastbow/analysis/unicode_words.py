@@ -9,6 +9,7 @@ from fastbow.analysis.patterns import COMMON_PATTERNS
 _WORDS = COMMON_PATTERNS[r"\w+"]
 RUNS = _WORDS._replace(body=_WORDS.body + bytes([MARK]))
 
+# This turns symbols into letters that a regex can read: ideograph, mark or word character.
 _ROLES = bytes(
     ord("i" if code == IDEOGRAPH else "m" if code == MARK else "w" if code in RUNS.body else " ")
     for code in range(256)
@@ -16,7 +17,7 @@ _ROLES = bytes(
 
 
 def located_tokens(text: str) -> list[tuple[int, str]]:
-    """Each token with where it starts."""
+    """Return the start and the text of each word, or of each bigram in a run of ideographs."""
     roles, spans = symbols(text).translate(_ROLES), []
     for run in re.finditer(rb"(?:im*)+|w[wm]+", roles):
         letters = [letter.span() for letter in re.compile(rb"im*").finditer(roles, *run.span())]

@@ -1,4 +1,4 @@
-"""Stems and lemmas, which the core asks for a list of distinct words at a time."""
+"""Stemming and lemmatizing. The core calls back into Python with lists of distinct words."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ class WordForms(NamedTuple):
     strip_accents: str | None
 
     def rewriter(self) -> Rewrite:
-        """A function for one call, since it remembers lemmas and a mapping may change."""
+        """Make a function for one pass over texts. It caches lemmas, which users may edit later."""
         stem = list if self.stemmer is None else _stemming(self.stemmer)
         if self.lemmatizer is None:
             return stem

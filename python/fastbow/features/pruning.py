@@ -16,7 +16,7 @@ Positions = NDArray[np.intp]
 
 
 class Pruning(NamedTuple):
-    """The vectorizer's parameters of these names."""
+    """The parameters of a vectorizer that decide which terms it keeps."""
 
     min_df: float
     max_df: float
@@ -26,7 +26,7 @@ class Pruning(NamedTuple):
 
     @property
     def needs_totals(self) -> bool:
-        """Whether terms are ranked by how often they occur, and not by their documents."""
+        """Whether ``max_features`` ranks terms by total count, not by document frequency."""
         is_binary = self.binary or np.dtype(self.dtype).kind == "b"
         return self.max_features is not None and not is_binary
 
@@ -61,7 +61,7 @@ class Pruning(NamedTuple):
         if limit is not None and limit < len(frequencies if kept is None else kept):
             kept = np.arange(len(frequencies)) if kept is None else kept
             totals: Any = statistics.totals if self.needs_totals else frequencies
-            # Ties fall as NumPy's unstable sort leaves them, which depends on the dtype.
+            # The order of ties in NumPy's sort depends on the dtype, so this uses scikit-learn's.
             totals = totals[kept].astype(sp.csr_array((1, 1), dtype=self.dtype).sum(axis=0).dtype)
             kept = kept[np.sort((-totals).argsort()[:limit])]
         is_all = kept is not None and np.array_equal(kept, np.arange(len(frequencies)))

@@ -1,4 +1,4 @@
-"""Labels: reading them as users hold them, and comparing predictions with them."""
+"""Reading and checking labels, and comparing predictions with them."""
 
 from fastbow.labels.predictions import share_right
 from fastbow.labels.targets import check_kinds, label_array, label_list, numbered, read_targets

@@ -27,8 +27,8 @@ def read_answers(
     if has_label_sets(truth) != has_label_sets(prediction):
         raise ValueError("y_true and y_pred must both be multilabel, or neither.")
     if not has_label_sets(truth):
-        if unsure := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
-            prediction = [None if label in unsure else label for label in prediction]
+        if abstentions := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
+            prediction = [None if label in abstentions else label for label in prediction]
         check_kinds({*truth, *prediction} - {None})
         return truth, prediction, None
 
@@ -38,7 +38,8 @@ def read_answers(
     orders = (classes, header_of(y_pred), header_of(y_true))
     names = next((order for order in orders if order and not _are_positions(order)), None)
     for at, (given, rows) in enumerate(zip((y_true, y_pred), sides, strict=True)):
-        # Lists of 0 and 1 could be labels. They are rows only if the classes or both sides agree.
+        # A list such as [0, 1] could be two labels. It is read as a row of a 0/1 matrix only if it
+        # is as long as `classes` or, without those, if the other side looks like a matrix too.
         fits = all(look_like_rows) if classes is None else len(rows[0]) == len(classes)
         if look_like_rows[at] and (fits or len(getattr(given, "shape", ())) == 2):
             columns = columns or classes or names or list(range(len(rows[0])))
@@ -46,7 +47,7 @@ def read_answers(
                 raise ValueError(
                     f"A matrix has {len(rows[0])} columns, but there are {len(columns)} classes."
                 )
-            own = _own_columns(header_of(given), columns, names)
+            own = _in_header_order(header_of(given), columns, names)
             rows = [list(compress(own, row)) for row in rows]
         sides[at] = [set(row.tolist() if isinstance(row, np.ndarray) else row) for row in rows]
     check_kinds(set().union(*sides[0], *sides[1]))
@@ -55,11 +56,11 @@ def read_answers(
 
 
 def _are_positions(names: list[Any]) -> bool:
-    """The columns of a matrix without names are numbered from 0."""
+    """Whether the names are just 0, 1, 2 and so on, as for a table that has no header."""
     return names == list(range(len(names)))
 
 
-def _own_columns(
+def _in_header_order(
     header: list[Any] | None, columns: list[Any], names: list[Any] | None
 ) -> list[Any]:
     """Put ``columns`` in the order of a table's header, which may call them by ``names``."""

@@ -1,4 +1,4 @@
-"""Reading labels as users hold them: one for each text, or a set for each."""
+"""Reading labels from any container: one label for each text, or a set of them for each."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -59,7 +59,7 @@ def label_list(labels: Any, name: str = "labels") -> list[Any]:
 
 
 def label_array(labels: list[Any]) -> NDArray[Any]:
-    """Make an array of labels. A string enum gives its value, where NumPy would cut its name."""
+    """Make an array of labels. String enums become their values, which NumPy would garble."""
     if any(issubclass(kind, str) and kind is not str for kind in set(map(type, labels))):
         labels = list(map(str.__str__, labels))
     return np.array(labels)
@@ -67,7 +67,8 @@ def label_array(labels: list[Any]) -> NDArray[Any]:
 
 def header_of(table: Any) -> list[Any] | None:
     """Return a table's column names, if they can serve as labels."""
-    # In Arrow, `columns` is the data. The class is asked, as pandas turns labels into attributes.
+    # Arrow's `columns` holds the data, so `column_names` is tried first. The lookup is on the class
+    # because a pandas object also has an attribute for each of its labels.
     for attribute in ("column_names", "columns"):
         if hasattr(type(table), attribute):
             names = list(getattr(table, attribute))

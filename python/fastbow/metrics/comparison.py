@@ -34,7 +34,7 @@ def evaluate(
         They are shown beside the mistakes.
     scores : array, default=None
         A column for each class, such as ``TextClassifier.confidences`` gives, or only the
-        confidence in each prediction. Mistakes are ranked by it, and curves need the former.
+        confidence in each prediction. It ranks the mistakes. Curves need a column for each class.
     classes : labels, default=None
         The labels of the columns of ``scores`` and of 0/1 rows. By default, all labels, sorted.
         A table whose columns are named for the labels may have them in any order.
@@ -89,18 +89,18 @@ def evaluate(
         columns = {label: column for column, label in enumerate(classes)}
         if unknown := {c for _, label in pairs for c in members(label)} - columns.keys():
             raise ValueError(f"{min(unknown)!r} was predicted, but is not among classes.")
-        has = np.zeros(scores.shape, bool)
+        is_true = np.zeros(scores.shape, bool)
         for row, label in enumerate(truth):
-            has[row, [columns[member] for member in members(label) if member in columns]] = True
+            is_true[row, [columns[member] for member in members(label) if member in columns]] = True
         ones = np.ones(len(truth), np.uint8)
-        by_label = {c: (has[:, at], scores[:, at].copy(), ones) for c, at in columns.items()}
+        by_label = {c: (is_true[:, at], scores[:, at].copy(), ones) for c, at in columns.items()}
         confidences = [
             _confidence(scores[row], columns, truth[row], prediction[row]) for row in wrong
         ]
     worst = sorted(zip(confidences, wrong, strict=True), key=lambda pair: -pair[0])[:n_mistakes]
     mistakes = [
-        Mistake(sure, row, _plain(truth[row]), _plain(prediction[row]), texts and texts[row])
-        for sure, row in worst
+        Mistake(confidence, row, _plain(truth[row]), _plain(prediction[row]), texts and texts[row])
+        for confidence, row in worst
     ]
     return Evaluation(pairs, mistakes, n_mistakes, declared, by_label)
 

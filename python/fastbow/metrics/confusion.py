@@ -1,4 +1,4 @@
-"""Confusion matrices. Rows are the truth."""
+"""Confusion matrices. Rows are true labels, and columns are predicted ones."""
 
 import warnings
 from typing import Any
@@ -37,8 +37,8 @@ def confusion_matrix(
     rows, columns = row_of[tally.truth], row_of[tally.prediction]
     if rows.max() < 0:
         raise ValueError("At least one label specified must be in y_true")
-    is_whole = tally.weights is None or tally.weights.dtype.kind in "iub"
-    matrix = np.zeros((len(labels), len(labels)), np.int64 if is_whole else np.float64)
+    is_integer = tally.weights is None or tally.weights.dtype.kind in "iub"
+    matrix = np.zeros((len(labels), len(labels)), np.int64 if is_integer else np.float64)
     is_kept = (rows >= 0) & (columns >= 0)
     matrix[rows[is_kept], columns[is_kept]] = tally.pair_weights[is_kept]
     if normalize is not None:

@@ -18,8 +18,8 @@ from fastbow.metrics.scores import scores_of
 _LARGEST_PRINTED_MATRIX = 12
 SCORES = ("precision", "recall", "f1")
 
-#: For each label, three arrays on groups of texts: whether a group has the label, its score for
-#: the label, and how many texts it has. Precision-recall curves are drawn from them.
+#: The data of each label's precision-recall curve. Texts may be grouped by score to save memory, so
+#: three arrays say whether each group has the label, what its score is, and how many texts it has.
 ScoreGroups = dict[Any, tuple[NDArray[Any], ...]]
 
 
@@ -48,7 +48,7 @@ def named(label: Any) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Displayed):
-    """What :func:`evaluate` returns. ``a + b`` is the report on both sets of texts, in turn.
+    """What :func:`evaluate` returns. ``a + b`` is the report on a's texts followed by b's.
 
     >>> from fastbow.metrics import evaluate
     >>> report = evaluate(["a", "b"], ["a", "a"]) + evaluate(["b", "b"], ["b", "b"])
@@ -187,15 +187,15 @@ class Evaluation(Displayed):
 
     @cached_property
     def _counts(self) -> Outcomes:
-        right, predicted, true = tallies = [dict.fromkeys(self.labels, 0) for _ in range(3)]
+        right, predicted, true = (dict.fromkeys(self.labels, 0) for _ in range(3))
         for (truth, prediction), count in self.pairs.items():
             for label in members(truth):
                 true[label] += count
                 right[label] += count * (label in members(prediction))
             for label in members(prediction):
                 predicted[label] += count
-        a, b, c = (np.array(list(tally.values()), np.int64) for tally in tallies)
-        return Outcomes(a, b, c, self.documents)
+        table = np.array([list(counts.values()) for counts in (right, predicted, true)], np.int64)
+        return Outcomes(table[0], table[1], table[2], self.documents)
 
     def _blocks(self) -> Iterator[str | Table]:
         abstained = f"; abstained on {self.abstained:,}" if self.abstained else ""
@@ -217,8 +217,8 @@ class Evaluation(Displayed):
             pairs = [(named(a), named(b), n) for a, b, n in confused]
             yield Table(("true", "mistaken for", "texts"), pairs, "llr")
         if worst := [
-            (f"{sure:.3f}", row, named(true), named(predicted), printable(text or "", 50))
-            for sure, row, true, predicted, text in self.mistakes[:5]
+            (f"{confidence:.3f}", row, named(true), named(predicted), printable(text or "", 50))
+            for confidence, row, true, predicted, text in self.mistakes[:5]
         ]:
             yield Table(("confidence", "row", "true", "predicted", "text"), worst, "rrlll")
 

@@ -1,4 +1,4 @@
-"""The one counting pass from which every label metric derives."""
+"""Counting right and wrong predictions once, so that every label metric can use the counts."""
 
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ MULTILABEL = "multilabel-indicator"
 
 
 class Outcomes(NamedTuple):
-    """The weights of the right, predicted, true and all cases, for each label or each sample."""
+    """Weighted counts for each label or each sample. ``right`` counts the true positives."""
 
     right: NDArray[Any]
     predicted: NDArray[Any]
@@ -31,11 +31,15 @@ class Outcomes(NamedTuple):
 
 
 class Tally:
-    """Checked targets. Single labels are reduced to the weight of each (truth, prediction)."""
+    """True and predicted labels, checked as scikit-learn checks them.
+
+    With multilabel targets, ``truth`` and ``prediction`` are 0/1 matrices. Otherwise they hold the
+    label numbers of each distinct pair, and ``pair_weights`` holds the pairs' total weights.
+    """
 
     def __init__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         check_consistent_length(y_true, y_pred, sample_weight)
-        truth, prediction = _Column(y_true, "y_true"), _Column(y_pred, "y_pred")
+        truth, prediction = _LabelColumn(y_true, "y_true"), _LabelColumn(y_pred, "y_pred")
         self.kind = _common_kind(truth.kind, prediction.kind)
         self.weights = None
         if sample_weight is not None:
@@ -109,8 +113,8 @@ class Tally:
         return Outcomes(right, predicted, true, self.total)
 
 
-class _Column:
-    """The truth or the predictions. Strings are hashed, and only distinct ones are checked."""
+class _LabelColumn:
+    """``y_true`` or ``y_pred``. For speed, only the distinct strings are sorted and checked."""
 
     def __init__(self, y: Any, name: str) -> None:
         check_structure(y)

@@ -14,7 +14,8 @@ from fastbow.adapter import compat
 from fastbow.metrics.outcomes import Outcomes, Tally
 
 SCORES = ("precision", "recall", "f-score")
-_LACKING = dict(zip(SCORES, ("predicted", "true", "true nor predicted"), strict=True))
+# A score is undefined when there are no samples of this kind.
+_LACKING = {"precision": "predicted", "recall": "true", "f-score": "true nor predicted"}
 
 
 def scores_of(
@@ -46,7 +47,8 @@ def scores_of(
 
     scores = [divide("precision", right, predicted), divide("recall", right, true)]
     if beta == 0 or math.isinf(beta):
-        scores.append(scores[beta != 0])
+        # At these limits the F-score is the precision or the recall.
+        scores.append(scores[0] if beta == 0 else scores[1])
     else:
         scores.append(divide("f-score", (1 + beta**2) * right, beta**2 * true + predicted))
     if average is None:

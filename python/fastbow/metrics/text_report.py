@@ -1,4 +1,4 @@
-"""scikit-learn's text report."""
+"""``classification_report``, laid out exactly as scikit-learn's is."""
 
 import warnings
 from typing import Any

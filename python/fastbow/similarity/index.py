@@ -14,7 +14,7 @@ from fastbow.adapter.conventions import store_parameters
 from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.engine.threads import thread_count
 from fastbow.labels.targets import require_ordered
-from fastbow.similarity.top_k import float_rows, lowest_score, most_matches
+from fastbow.similarity.top_k import checked_k, checked_threshold, float_rows
 from fastbow.sparse.search import Index
 from fastbow.state.base import State
 from fastbow.vectorizers.analysis import AnalysisMixin
@@ -103,15 +103,17 @@ class SimilarityIndex(StateOwner):
         array is shorter than ``k`` if fewer texts share a term with the query or reach
         ``threshold``. For a single string, the two arrays themselves are returned.
         """
-        (vectorizer, index), most = self._fitted_parts(), most_matches(k, threshold)
+        vectorizer, index = self._fitted_parts()
+        most = checked_k(k, threshold)
         if isinstance(queries, str):
             indices, scores = self.search([queries], k, threshold)
             return indices[0], scores[0]
         require_ordered(queries, "queries", allows_set=True)
         if isinstance(queries, Sized) and not len(queries):
             return [], []
-        lowest = lowest_score(threshold)
+        lowest = checked_threshold(threshold)
         if index.metric.name == "dot":
+            # The indexed rows hold the BM25 weights, so a query needs only its counts.
             rows = CountVectorizer.transform(vectorizer, queries)
         else:
             rows = vectorizer.transform(queries)
@@ -130,13 +132,13 @@ class SimilarityIndex(StateOwner):
         A text with no terms is in no group.
         """
         _, index = self._fitted_parts()
-        lowest = lowest_score(threshold)
+        lowest = checked_threshold(threshold)
         if threshold is None or not 0 < threshold <= 1:
             raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
-        leaders = index.components(lowest, thread_count(self.n_jobs), self.progress)
-        sizes = np.bincount(leaders)
-        members = np.flatnonzero(sizes[leaders] > 1)
-        members = members[np.argsort(leaders[members], kind="stable")]
+        groups = index.components(lowest, thread_count(self.n_jobs), self.progress)
+        sizes = np.bincount(groups)
+        members = np.flatnonzero(sizes[groups] > 1)
+        members = members[np.argsort(groups[members], kind="stable")]
         return _split(members.tolist(), np.cumsum([0, *sizes[sizes > 1]]))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,6 +1,6 @@
 """Similarities and distances between all pairs of rows.
 
-Two sparse inputs are computed in Rust. A dense one goes to scikit-learn, whose BLAS suits it.
+Two sparse inputs are computed in Rust. Dense input goes to scikit-learn, where BLAS is faster.
 """
 
 from typing import Any
@@ -37,7 +37,7 @@ def cosine_similarity(
     if not _are_sparse(X, Y):
         return pairwise.cosine_similarity(X, Y, dense_output)
     X, Y = pairwise.check_pairwise_arrays(X, Y)
-    # Unlike top_k, scikit-learn lets rounding take a cosine past 1.
+    # The "cosine" metric clips at 1 and scikit-learn does not, so this takes plain dot products.
     pair = search.pair(X, Y, "cosine", thread_count(n_jobs))._replace(metric=search.Metric("dot"))
     if dense_output:
         return pair.compare_all()

@@ -60,7 +60,7 @@ def top_k(
         raise ValueError(
             f"The second argument is the matrix B. For a number of matches, pass k={B}."
         )
-    most, threads = most_matches(k, threshold), thread_count(n_jobs)
+    k, threads = checked_k(k, threshold), thread_count(n_jobs)
     left = float_rows(A, "A")
     right = left if B is None or B is A else float_rows(B, "B")
     if left.shape[1] != right.shape[1]:
@@ -70,14 +70,14 @@ def top_k(
         )
     if left.dtype != right.dtype:
         left, right = (side.astype(np.float64, copy=False) for side in (left, right))
-    lowest = lowest_score(threshold)
+    threshold = checked_threshold(threshold)
     parts = search.pair(left, right, metric, threads).best_matches(
-        most=most, threshold=lowest, is_self_join=B is None, progress=progress
+        most=k, threshold=threshold, is_self_join=B is None, progress=progress
     )
     return from_parts(parts, right.shape[0], sparse_container())
 
 
-def most_matches(k: Any, threshold: Any) -> int | None:
+def checked_k(k: Any, threshold: Any) -> int | None:
     if k is None and threshold is None:
         raise ValueError("k=None keeps every pair that reaches threshold, so it needs a threshold.")
     if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1):
@@ -87,7 +87,7 @@ def most_matches(k: Any, threshold: Any) -> int | None:
     return None if k is None else min(int(k), sys.maxsize)
 
 
-def lowest_score(threshold: Any) -> float:
+def checked_threshold(threshold: Any) -> float:
     if threshold is None:
         return -math.inf
     if not isinstance(threshold, Real) or math.isnan(threshold):

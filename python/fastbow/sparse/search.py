@@ -11,24 +11,24 @@ from fastbow.sparse.csr import CsrParts, Rows, as_rows, plain
 
 Norms = NDArray[np.float64]
 
-# An index takes memory for each column. Past this many, unused columns are left out.
+# An inverted index takes memory for every column, so a very wide one leaves out the unused ones.
 _WIDEST_DENSE_INDEX = 1 << 16
 
 
 class Metric(NamedTuple):
-    """A measure as `search.rs` reads it."""
+    """A similarity or a distance, with the fields that `bindings/src/search.rs` reads."""
 
     name: str  # "dot", "cosine", "cosine_distance" or "squared_distance"
-    norms: tuple[Norms, Norms] | None = None
-    single: bool = False
+    norms: tuple[Norms, Norms] | None = None  # The squared norms of the queries and of the rows.
+    single: bool = False  # Whether distances are computed in float64 but returned as float32.
 
 
 class Request(NamedTuple):
-    """A search as `search.rs` reads it."""
+    """The options of a search, with the fields that `bindings/src/search.rs` reads."""
 
     metric: Metric
     threads: int
-    most: int | None = None
+    most: int | None = None  # The most matches to keep for each query.
     threshold: float = -np.inf
     is_self_join: bool = False
     best_first: bool = False
@@ -36,7 +36,7 @@ class Request(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """Queries and rows, made ready for a metric."""
+    """Two matrices that `pair` has prepared for comparing by a metric."""
 
     queries: Rows
     rows: Rows
@@ -56,28 +56,30 @@ class Pair(NamedTuple):
 
     def best_matches(self, *, progress: bool = False, **request: Any) -> CsrParts:
         with progress_bar(progress, self.queries.height, "row") as report:
-            wanted = Request(self.metric, self.threads, report=report, **request)
-            return native.best_matches(self.queries, self.rows, wanted)
+            options = Request(self.metric, self.threads, report=report, **request)
+            return native.best_matches(self.queries, self.rows, options)
 
 
 def pair(
     left: Any, right: Any, name: str, threads: int, norms: tuple[Norms | None, ...] = (None, None)
 ) -> Pair:
-    """``norms`` are the squared norms of either side's rows, where they are already known."""
-    both = [as_rows(left)] if right is left else [as_rows(left), as_rows(right)]
+    """Prepare two matrices for the metric ``name``. ``norms`` may give their squared row norms."""
+    # A matrix that is compared with itself is prepared only once.
+    sides = [as_rows(left)] if right is left else [as_rows(left), as_rows(right)]
     if name.startswith("cosine"):
-        both = [_unit_rows(rows, threads) for rows in both]
-    if (used := _used_columns(both[-1])) is not None:
-        both = [_renumbered(rows, used) for rows in both]
+        sides = [_unit_rows(rows, threads) for rows in sides]
+    if (used := _used_columns(sides[-1])) is not None:
+        sides = [_renumbered(rows, used) for rows in sides]
     if name != "squared_distance":
-        return Pair(both[0], both[-1], Metric(name), threads)
-    # Expanding the square cancels too many digits for float32.
-    both = [rows._replace(values=rows.values.astype(np.float64, copy=False)) for rows in both]
+        return Pair(sides[0], sides[-1], Metric(name), threads)
+    # The distance is |x|² - 2xy + |y|², which would lose too many digits in float32.
+    sides = [rows._replace(values=rows.values.astype(np.float64, copy=False)) for rows in sides]
     first, second = (
         native.squared_norms(rows) if known is None else known
-        for rows, known in zip((both[0], both[-1]), norms, strict=True)
+        for rows, known in zip((sides[0], sides[-1]), norms, strict=True)
     )
-    return Pair(both[0], both[-1], Metric(name, (first, second), left.dtype == np.float32), threads)
+    metric = Metric(name, (first, second), single=left.dtype == np.float32)
+    return Pair(sides[0], sides[-1], metric, threads)
 
 
 class Index:
@@ -95,21 +97,21 @@ class Index:
 
     def best_matches(self, queries: Any, threads: int, progress: bool, **request: Any) -> CsrParts:
         with progress_bar(progress, queries.shape[0], "query") as report:
-            wanted = Request(self.metric, threads, best_first=True, report=report, **request)
-            return self._native.best_matches(self._prepared(as_rows(queries), threads), wanted)
+            options = Request(self.metric, threads, best_first=True, report=report, **request)
+            return self._native.best_matches(self._prepared(as_rows(queries), threads), options)
 
     def components(self, threshold: float, threads: int, progress: bool) -> NDArray[np.uint32]:
-        """For each row, the lowest row that a chain of cosines joins it to."""
+        """Link the rows whose cosine reaches ``threshold``, and give each its group's first row."""
         index = self._native
         if self.metric.name != "cosine":
             values, columns, offsets = index.parts()
             width = self.shape[1] if self._used is None else len(self._used) + 1
             index = native.SearchIndex(_unit_rows(Rows(offsets, columns, values, width), threads))
         with progress_bar(progress, self.shape[0], "row") as report:
-            wanted = Request(
+            options = Request(
                 Metric("cosine"), threads, threshold=threshold, is_self_join=True, report=report
             )
-            return index.components(wanted)
+            return index.components(options)
 
     def to_state(self) -> dict[str, Any]:
         """Plain data from which `from_state` rebuilds the index, bit for bit."""
@@ -142,7 +144,7 @@ def _used_columns(rows: Rows) -> NDArray[np.int32] | None:
 
 
 def _renumbered(rows: Rows, used: NDArray[np.int32]) -> Rows:
-    """Number the columns as in ``used``. The others, which match nothing, share a last one."""
+    """Number columns by their place in ``used``. All others match nothing, and share one more."""
     places = used.searchsorted(rows.columns).astype(np.int32)
     if len(used):
         places[used.take(places, mode="clip") != rows.columns] = len(used)

@@ -15,11 +15,13 @@ def refuse_iterator(phrases: Any) -> None:
 
 
 def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int]]:
-    """A vectorizer that analyses text as ``analysis`` does, and the column of each phrase in it."""
+    """Return a vectorizer that counts the phrases as ``analysis`` reads them, and their columns."""
     if not isinstance(analysis, CountVectorizer) or analysis.analyzer != "word":
         raise ValueError(f"Phrases need a fastbow CountVectorizer of words, not {analysis!r}.")
     counter = clone(analysis).set_params(ngram_range=(1, 1), input="content", vocabulary=None)
-    analyze, columns, found, longest = counter.build_analyzer(), dict[str, int](), [], 1
+    analyze = counter.build_analyzer()
+    columns: dict[str, int] = {}
+    phrase_columns, longest = [], 1
     for phrase in phrases:
         words = analyze(phrase) if isinstance(phrase, str) else []
         if not words:
@@ -27,12 +29,12 @@ def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int
         if len(words) < len(phrase.split()):
             warnings.warn(f"The analysis keeps only {words} of {phrase!r}.", stacklevel=2)
         term = " ".join(words).replace("’", "'")
-        found.append(columns.setdefault(term, len(columns)))
+        phrase_columns.append(columns.setdefault(term, len(columns)))
         columns[term.replace("'", "’")] = columns[term]
         longest = max(longest, len(words))
     parameters = {name: getattr(counter, name) for name in CountVectorizer().get_params()}
     parameters |= {"ngram_range": (1, longest), "input": analysis.input, "dtype": "int64"}
     counter = CountVectorizer(**parameters).set_params(binary=False)
-    # No text has the empty term, so it can stand in where an empty vocabulary would be refused.
+    # An empty vocabulary would be refused, so without phrases it gets a term that no text has.
     counter.vocabulary_ = columns or {"": 0}
-    return counter, found
+    return counter, phrase_columns

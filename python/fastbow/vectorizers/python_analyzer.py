@@ -16,17 +16,17 @@ def normalization_of(vectorizer: Any) -> tuple[bool, str | None]:
     """The lowercasing and accent stripping that the text is known to go through."""
     if vectorizer.preprocessor is not None or vectorizer.analyzer == "tokens":
         return False, None
-    return bool(vectorizer.lowercase), _named(vectorizer.strip_accents)
+    return bool(vectorizer.lowercase), _builtin_stripping(vectorizer.strip_accents)
 
 
 def word_forms_of(vectorizer: Any) -> WordForms | None:
-    sources = vectorizer.stemmer, vectorizer.lemmatizer
-    if sources[0] is sources[1] is None:
+    if vectorizer.stemmer is None and vectorizer.lemmatizer is None:
         return None
-    return WordForms(*sources, bool(vectorizer.lowercase), _named(vectorizer.strip_accents))
+    lowercase, accents = bool(vectorizer.lowercase), _builtin_stripping(vectorizer.strip_accents)
+    return WordForms(vectorizer.stemmer, vectorizer.lemmatizer, lowercase, accents)
 
 
-def _named(strip_accents: Any) -> str | None:
+def _builtin_stripping(strip_accents: Any) -> str | None:
     return strip_accents if strip_accents in ("ascii", "unicode") else None
 
 
@@ -35,7 +35,7 @@ def word_analyzer(vectorizer: Any) -> Callable[[Any], list[Any]]:
     stop_words = vectorizer.get_stop_words() or ()
     cues, ngrams = negation.cues_of(vectorizer.negation), compat.method(vectorizer, "_word_ngrams")
     rewrite = forms.rewriter() if (forms := word_forms_of(vectorizer)) else list
-    read = _token_reader if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
+    read = _read_tokens if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
     normalization = normalization_of(vectorizer)
 
     def analyze(document: Any) -> list[Any]:
@@ -50,7 +50,7 @@ def word_analyzer(vectorizer: Any) -> Callable[[Any], list[Any]]:
     return analyze
 
 
-def _token_reader(tokens: Any) -> tuple[str, Located]:
+def _read_tokens(tokens: Any) -> tuple[str, Located]:
     if isinstance(tokens, str | bytes):
         raise TypeError('analyzer="tokens" expects a list of tokens, not a string.')
     tokens = list(tokens)
@@ -73,14 +73,14 @@ def text_reader(vectorizer: Any) -> Callable[[Any], tuple[str, Located]]:
                 (max(match.span(group)[0], match.start()), match[group] or "") for match in matches
             ]
         if not isinstance(text, str):
-            return _token_reader(tokenize(text))
+            return _read_tokens(tokenize(text))
         return text, _found_in_order(text, tokenize(text))
 
     return read
 
 
 def _found_in_order(text: str, tokens: Any) -> Located:
-    """A token that the tokenizer has changed is taken to follow the one before it."""
+    """Find each token's start. One that is not in the text starts where the last one ended."""
     located, at = [], 0
     for token in tokens:
         start = text.find(token, at, at + len(token) + 1000)

@@ -63,6 +63,7 @@ class TextStats(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return a row of counts for each text."""
         counter, membership = self._list_counter()
+        # Hashing every token into one column counts the tokens.
         tokens = HashingVectorizer(
             token_pattern=r"\w+",
             lowercase=False,
@@ -71,12 +72,10 @@ class TextStats(TransformerMixin, BaseEstimator):
             norm=None,
             n_jobs=self.n_jobs,
         )
-        documents = iter(python_objects(one_column(X, rows_may_be_documents=False)))
-        numbered, blocks = enumerate(documents), [np.empty((0, len(_NAMES) + membership.shape[1]))]
+        numbered = enumerate(python_objects(one_column(X, rows_may_be_documents=False)))
+        blocks = [np.empty((0, len(_NAMES) + membership.shape[1]))]
         reader = document_reader(counter)
-        while texts := [
-            reader.text_of(document, row) for row, document in islice(numbered, _BATCH)
-        ]:
+        while texts := [reader.text_of(item, row) for row, item in islice(numbered, _BATCH)]:
             columns = [
                 list(map(len, texts)),
                 tokens.transform(texts).toarray(),
@@ -102,11 +101,11 @@ class TextStats(TransformerMixin, BaseEstimator):
             raise ValueError('word_lists must map names to lists, as in {"praise": ["great"]}.')
         for phrases in lists.values():
             refuse_iterator(phrases)
-        owned = [(at, phrase) for at, phrases in enumerate(lists.values()) for phrase in phrases]
+        listed = [(at, phrase) for at, phrases in enumerate(lists.values()) for phrase in phrases]
         analysis = CountVectorizer(
             token_pattern=WORDS_AND_SYMBOLS, missing=self.missing, n_jobs=self.n_jobs
         )
-        counter, columns = phrase_counter(analysis, (phrase for _, phrase in owned))
+        counter, columns = phrase_counter(analysis, (phrase for _, phrase in listed))
         membership = np.zeros((len(counter.vocabulary_), len(lists)))
-        membership[columns, [at for at, _ in owned]] = 1
+        membership[columns, [at for at, _ in listed]] = 1
         return counter, membership
