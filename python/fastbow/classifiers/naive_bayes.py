@@ -32,7 +32,7 @@ _ADDED_PARAMETERS = {
 
 
 class _NaiveBayes(BaseEstimator):
-    """What the three share. Each has its own `_smooth_counts`."""
+    """The fitting and scoring of all three models. Each defines its own `_smooth_counts`."""
 
     _parent_hooks: Hooks
     # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
@@ -47,10 +47,10 @@ class _NaiveBayes(BaseEstimator):
             if self._needs_parent():
                 super(_NaiveBayes, draft).fit(X, y, sample_weight)
             else:
-                # Strings cost more to copy into an array than their rows do to add up.
+                # String labels are numbered first, as copying them to an array would be slow.
                 are_strings = type(y) is list and set(map(type, y)) == {str}
                 names, y = numbered(y) if are_strings else (None, y)
-                X, y = draft._checked_pair(X, y, reset=True)
+                X, y = draft._checked_batch(X, y, reset=True)
                 draft.classes_, numbers = find_classes(y if names is None else np.array(names))
                 numbers = numbers if names is None else numbers[y]
                 draft._add_batch(X, numbers, sample_weight, is_first=True)
@@ -65,7 +65,7 @@ class _NaiveBayes(BaseEstimator):
             if self._needs_parent() or compat.start_partial_fit is None:
                 super(_NaiveBayes, draft).partial_fit(X, y, classes, sample_weight)
             else:
-                X, y = draft._checked_pair(X, y, reset=not hasattr(self, "classes_"))
+                X, y = draft._checked_batch(X, y, reset=not hasattr(self, "classes_"))
                 is_first = compat.start_partial_fit(draft, classes)
                 if not is_first and classes is not None:
                     self._check_repeats(classes)
@@ -79,7 +79,7 @@ class _NaiveBayes(BaseEstimator):
         # The copy keeps the scores and the classes from one fit, while another thread refits.
         return super(_NaiveBayes, shallow_copy(self)).predict(X)
 
-    # scikit-learn's `predict` methods call the next two.
+    # scikit-learn's `predict` methods call the next two methods.
 
     def _check_X(self, X: Any) -> Any:
         check_structure(X)
@@ -87,9 +87,15 @@ class _NaiveBayes(BaseEstimator):
         return binarized(X, getattr(self, "binarize", None))
 
     def _joint_log_likelihood(self, X: Any) -> Floats:
-        return _counts_model(shallow_copy(self)).scores(X, thread_count(self.n_jobs))
+        linear, required = _as_linear(shallow_copy(self))
+        threads = thread_count(self.n_jobs)
+        scores = linear.scores(X, threads)
+        if required is not None:
+            scores[required.scores(X, threads) < 0] = -np.inf
+        return scores
 
     def _needs_parent(self) -> bool:
+        """Whether scikit-learn must fit, because one of its steps is missing or overridden."""
         lacks_step = not all(hasattr(self, name) for name in compat.NAIVE_BAYES_STEPS)
         return lacks_step or bool(self._parent_hooks.overridden(self))
 
@@ -100,7 +106,7 @@ class _NaiveBayes(BaseEstimator):
                 f"class_prior needs each of {self.classes_.tolist()} named once."
             )
 
-    def _checked_pair(self, X: Any, y: Any, *, reset: bool) -> tuple[Any, Any]:
+    def _checked_batch(self, X: Any, y: Any, *, reset: bool) -> tuple[Any, Any]:
         is_unchecked = not holds_counts(X)
         X, y = validate_data(
             self, X, y, accept_sparse="csr", reset=reset, ensure_all_finite=is_unchecked
@@ -244,7 +250,7 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
         """The log-probability of each term in each class. Editing or assigning it takes effect."""
         if "feature_log_prob_" not in self.__dict__:
             raise AttributeError("'BernoulliNB' object has no attribute 'feature_log_prob_'")
-        return _presence(self).lend()
+        return _editable_log_probs(self).lend()
 
     @feature_log_prob_.setter
     def feature_log_prob_(self, values: Floats) -> None:
@@ -256,24 +262,16 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "feature_log_prob_" in state:
-            _presence(self)
+            _editable_log_probs(self)
 
     def _smooth_counts(self, alpha: Any) -> None:
         self.feature_log_prob_ = log_probabilities.bernoulli(
             self.feature_count_, self.class_count_, alpha
         )
 
-    def _joint_log_likelihood(self, X: Any) -> Floats:
-        model, threads = shallow_copy(self), thread_count(self.n_jobs)
-        weights, all_absent, required = _presence(model).derived()
-        scores = LinearModel(weights, model.class_log_prior_ + all_absent).scores(X, threads)
-        if required is not None:
-            scores[required.scores(X, threads) < 0] = -np.inf
-        return scores
 
-
-def _presence(model: Any) -> Editable[Floats, PresenceWeights]:
-    """Unpickling leaves a plain array, and so does scikit-learn's class."""
+def _editable_log_probs(model: Any) -> Editable[Floats, PresenceWeights]:
+    """Wrap ``feature_log_prob_`` if it is a plain array, as in a pickle or in scikit-learn."""
     if not isinstance(stored := vars(model)["feature_log_prob_"], Editable):
         stored = Editable(stored, PresenceWeights.of)
         if isinstance(model, BernoulliNB):
@@ -281,20 +279,21 @@ def _presence(model: Any) -> Editable[Floats, PresenceWeights]:
     return stored
 
 
-def _counts_model(model: Any) -> LinearModel:
+def _as_linear(model: Any, binarize: float | None = None) -> tuple[LinearModel, LinearModel | None]:
+    """Return the joint log-likelihood, and a Bernoulli model's `PresenceWeights.required`."""
+    if isinstance(model, naive_bayes.BernoulliNB):
+        weights, all_absent, required = _editable_log_probs(model).derived()
+        return LinearModel(weights, model.class_log_prior_ + all_absent, binarize), required
     # In ComplementNB, the prior plays a part only if there is no other class to be a complement.
     has_prior = not isinstance(model, naive_bayes.ComplementNB) or len(model.classes_) == 1
     prior = model.class_log_prior_ if has_prior else np.zeros(len(model.classes_))
-    return LinearModel(model.feature_log_prob_, prior)
+    return LinearModel(model.feature_log_prob_, prior), None
 
 
 def naive_bayes_model(model: Any) -> LinearModel | None:
     """The joint log-likelihood of a fitted model, fastbow's or scikit-learn's, if it is linear."""
-    if not isinstance(model, naive_bayes.BernoulliNB):
-        return _counts_model(model)
-    weights, all_absent, required = _presence(model).derived()
-    intercepts = model.class_log_prior_ + all_absent
-    return LinearModel(weights, intercepts, model.binarize) if required is None else None
+    linear, required = _as_linear(model, getattr(model, "binarize", None))
+    return linear if required is None else None
 
 
 def from_counts(

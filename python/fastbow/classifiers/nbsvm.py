@@ -40,7 +40,7 @@ class NBSVM(ClassifierMixin, BaseEstimator):
     alpha : float, default=1.0
         Added to each count.
     beta : float, default=0.25
-        The SVM's share in the weights. The rest is their mean size, which is Naive Bayes's say.
+        Interpolates between the SVM's weights, at 1, and scaled Naive Bayes weights, at 0.
     C, tol, max_iter, random_state
         Passed to :class:`sklearn.svm.LinearSVC`.
     n_jobs : int, default=None
@@ -80,9 +80,8 @@ class NBSVM(ClassifierMixin, BaseEstimator):
             require_two_classes(draft.classes_)
             weights = compat.check_sample_weight(sample_weight, X)
             present = sp.csr_matrix(binarized(X, 0), dtype=np.float64)
-            counts = class_sums(
-                present, numbers, len(draft.classes_), weights, thread_count(self.n_jobs)
-            )
+            threads = thread_count(self.n_jobs)
+            counts = class_sums(present, numbers, len(draft.classes_), weights, threads)
 
             positives = range(len(counts)) if len(counts) > 2 else [1]
             draft.coef_ = np.empty((len(positives), X.shape[1]), order="F")
@@ -92,10 +91,8 @@ class NBSVM(ClassifierMixin, BaseEstimator):
             for row, positive in enumerate(positives):
                 p, q = counts[positive] + self.alpha, everywhere - counts[positive] + self.alpha
                 ratios = np.log(p / p.sum()) - np.log(q / q.sum())
-                scaled = sp.csr_matrix(
-                    (present.data * ratios[present.indices], present.indices, present.indptr),
-                    X.shape,
-                )
+                values = present.data * ratios[present.indices]
+                scaled = sp.csr_matrix((values, present.indices, present.indptr), X.shape)
                 svm = LinearSVC(
                     C=self.C, tol=self.tol, max_iter=self.max_iter, random_state=self.random_state
                 )
@@ -109,18 +106,18 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         """Each class's score; with two classes, the score of the second."""
         check_is_fitted(self)
         check_structure(X)
-        rows, model = validate_data(self, X, accept_sparse="csr", reset=False), shallow_copy(self)
-        scores = LinearModel(model.coef_, model.intercept_, 0).scores(
-            rows, thread_count(self.n_jobs)
-        )
+        rows = validate_data(self, X, accept_sparse="csr", reset=False)
+        model = shallow_copy(self)  # The copy holds one fit, even if another thread refits.
+        linear = LinearModel(model.coef_, model.intercept_, binarize=0)
+        scores = linear.scores(rows, thread_count(self.n_jobs))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score."""
-        scores = (model := shallow_copy(self)).decision_function(X)
-        return model.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        model = shallow_copy(self)
+        scores = model.decision_function(X)
+        winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        return model.classes_[winners]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

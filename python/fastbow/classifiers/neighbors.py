@@ -36,6 +36,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
     ['b']
     """
 
+    # This default serves subclasses whose constructors set only scikit-learn's parameters.
     progress = False
 
     def __init__(
@@ -67,14 +68,20 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         """Find each row's nearest training rows; without ``X``, each training row's others."""
         if not self._is_native(X):
             return super().kneighbors(X, n_neighbors, return_distance)
+        count = self.n_neighbors if n_neighbors is None else n_neighbors
+        if not isinstance(count, Integral):
+            raise TypeError(f"n_neighbors does not take {type(count)} value, enter integer value")
+        if not 0 < (count := int(count)) <= self.n_samples_fit_ - (X is None):
+            # scikit-learn raises its own error for a number that is out of range.
+            return super().kneighbors(X, count, return_distance)
         train, _ = compat.training_set(self)
         queries = train if X is None else validate_data(self, X, accept_sparse="csr", reset=False)
-        count = self._checked_count(n_neighbors, queries.shape[0], leaves_one_out=X is None)
         queries, train = check_pairwise_arrays(queries, train)
         metric = _METRICS[self.effective_metric_]
-        distances, found, _ = search.pair(
-            queries, train, metric, thread_count(self.n_jobs)
-        ).best_matches(most=count, is_self_join=X is None, best_first=True, progress=self.progress)
+        pair = search.pair(queries, train, metric, thread_count(self.n_jobs))
+        distances, found, _ = pair.best_matches(
+            most=count, is_self_join=X is None, best_first=True, progress=self.progress
+        )
         if len(found) != count * queries.shape[0]:
             raise ValueError(f"The values are too large: their distances overflow {train.dtype}.")
         indices = found.astype(np.intp).reshape(-1, count)
@@ -110,20 +117,6 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
             and self.effective_metric_ in _METRICS
             and not self.effective_metric_params_
         )
-
-    def _checked_count(self, n_neighbors: Any, queries: int, *, leaves_one_out: bool) -> int:
-        count = self.n_neighbors if n_neighbors is None else n_neighbors
-        if not isinstance(count, Integral):
-            raise TypeError(f"n_neighbors does not take {type(count)} value, enter integer value")
-        if int(count) < 1:
-            raise ValueError(f"Expected n_neighbors > 0. Got {count}")
-        if int(count) + leaves_one_out > self.n_samples_fit_:
-            raise ValueError(
-                f"Expected n_neighbors {'<' if leaves_one_out else '<='} n_samples_fit, but "
-                f"n_neighbors = {count}, n_samples_fit = {self.n_samples_fit_}, "
-                f"n_samples = {queries}"
-            )
-        return int(count)
 
     def _tally_votes(self, X: Any) -> list[NDArray[Any]]:
         """For each output, the weight of each class among each row's neighbours."""

@@ -1,4 +1,4 @@
-"""What the names that ``tune`` and the command share stand for.
+"""Named sets of parameters that ``tune`` and the command line share.
 
 ``fastbow --help`` reads this module, so it imports nothing heavy.
 """

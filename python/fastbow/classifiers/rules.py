@@ -90,10 +90,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return triggers
 
     def _first_triggers(self, X: Any) -> NDArray[np.intp]:
-        """For each text, the place of its first trigger among all, or the place after them."""
+        """Return the index of each text's first matching trigger, or one past the last if none."""
         analysis = self.vectorizer or CountVectorizer(token_pattern=WORDS_AND_SYMBOLS)
         counter, columns = phrase_counter(analysis, (p for _, p in self._ordered_triggers()))
-        # Columns are in order of priority, and so is each row.
+        # Columns are in order of priority and rows are sorted, so a row's first column wins.
         used, firsts = np.unique(columns, return_index=True)
         hits = counter.transform(X)
         places, has_hit = np.full(hits.shape[0], len(columns)), np.diff(hits.indptr) > 0

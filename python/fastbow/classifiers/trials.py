@@ -28,7 +28,7 @@ SETTINGS = {
     "kNN": "k",
 }
 
-# liblinear's own default. scikit-learn's 1e-4 takes several times as long, for the same labels.
+# This is liblinear's default. scikit-learn's 1e-4 takes several times as long for the same labels.
 _TOLERANCE = 0.1
 
 
@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
     features: str
     weighting: str
     model: str
-    value: float  # of the model's entry in SETTINGS
+    value: float  # The value of the parameter that SETTINGS names for the model.
     min_df: int = 1
     max_df: float = 1.0
 
@@ -94,26 +94,17 @@ class Trials(Displayed, list[dict[str, Any]]):
 
     def _blocks(self) -> Iterator[str | Table]:
         yield f"{len(self)} candidates, by {self.scoring} on {self.validation}"
+        columns = ("features", "min_df", "max_df", "weighting", "model")
         rows = [
             (
                 f"{row['score']:.4f}",
-                *(row[name] for name in ("features", "min_df", "max_df", "weighting", "model")),
+                *(row[name] for name in columns),
                 f"{SETTINGS[row['model']]}={row[SETTINGS[row['model']]]:g}",
                 f"{row['seconds']:.2f}" if "seconds" in row else "",
             )
             for row in self
         ]
-        header = (
-            "score",
-            "features",
-            "min_df",
-            "max_df",
-            "weighting",
-            "model",
-            "setting",
-            "seconds",
-        )
-        yield Table(header, rows, "rlrrlllr")
+        yield Table(("score", *columns, "setting", "seconds"), rows, "rlrrlllr")
 
 
 def trials_state(trials: Trials) -> dict[str, Any]:
@@ -121,7 +112,7 @@ def trials_state(trials: Trials) -> dict[str, Any]:
 
 
 def trials_from_state(state: dict[str, Any]) -> Trials:
-    # Some files of version 1 have this other name for log-tfidf.
+    # Some model files of format version 1 say "tf-idf" where they mean "log-tfidf".
     trials = Trials(
         row | {"weighting": "log-tfidf"} if row["weighting"] == "tf-idf" else row
         for row in state["rows"]

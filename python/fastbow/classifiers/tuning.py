@@ -1,8 +1,8 @@
 """Choosing features and a model on validation data.
 
 Naive Bayes is cheap, so it tries every set of features. The SVMs then try the sets in the order
-that it ranked them, and the leader's settings are varied last. The SVMs have a budget, counted in
-work and not in seconds, so that the choice does not depend on the machine.
+that it ranked them, and the best candidate's settings are varied last. The SVMs have a budget,
+counted in work and not in seconds, so that the choice does not depend on the machine.
 """
 
 import sys
@@ -10,8 +10,6 @@ import time
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from fastbow.analysis.containers import one_column, python_objects
 from fastbow.classifiers.presets import WEIGHTINGS
@@ -27,7 +25,8 @@ from fastbow.vectorizers.tfidf import TfidfVectorizer
 _FEW_TEXTS = 2000
 _FOLDS = 5
 
-# Character n-grams of long texts are many, and seldom add to what their words say.
+# Character n-grams are costly and seldom help on long texts. They are tried only if the mean text
+# or the whole corpus has at most this many characters.
 _SHORT_TEXT = 500
 _SMALL_CORPUS = 2_000_000
 
@@ -37,9 +36,10 @@ _BUDGET_IN_FITS = 4
 _BUDGET_PER_VALUE = 20
 _LEAST_BUDGET = 400_000_000
 
-# An SVM tries features on which Naive Bayes made at most this many times its fewest errors.
-_WORTH_TRYING = 1.3
-_NOISE = 0.003
+# SVMs try the features on which Naive Bayes's error rate is near its lowest: at most this many
+# times as high, plus a margin for noise.
+_ERROR_RATIO = 1.3
+_ERROR_MARGIN = 0.003
 
 _NAIVE_BAYES = (
     ("counts", "MultinomialNB", 0.1),
@@ -55,7 +55,7 @@ class _Search:
         self.validator, self.features, self.problems = validator, features, problems
         self.scores: dict[Candidate, float] = {}
 
-    def leader(self) -> Candidate:
+    def best(self) -> Candidate:
         """Return the best candidate. A tie goes to the first tried, which is the simplest."""
         return max(self.scores, key=self.scores.__getitem__)
 
@@ -70,13 +70,13 @@ class _Search:
         ranking = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
         found = list(dict.fromkeys(candidate.features for candidate in ranking))
         smallest = min(found, key=lambda features: counts(features).nnz)
-        lowest = 1 - (1 - self.scores[ranking[0]]) * _WORTH_TRYING - _NOISE
+        lowest = 1 - (1 - self.scores[ranking[0]]) * _ERROR_RATIO - _ERROR_MARGIN
         ranked = list(dict.fromkeys(c.features for c in ranking if self.scores[c] >= lowest))
         yield from (Candidate(smallest, "log-tfidf", "kNN", k) for k in (5, 15))
 
         values = counts("words 1-2" if "words 1-2" in found else smallest).nnz
         budget = max(values * (_BUDGET_IN_FITS * self.problems + _BUDGET_PER_VALUE), _LEAST_BUDGET)
-        for candidate in self._costly(ranked, smallest):
+        for candidate in self._costly_candidates(ranked, smallest):
             is_svm = candidate.model in ("LinearSVC", "NBSVM")
             fits = self.problems * len(self.validator.masks) if is_svm else 0
             work = fits * counts(candidate.features).nnz
@@ -84,20 +84,20 @@ class _Search:
                 budget -= work
                 yield candidate
 
-    def _costly(self, ranked: list[str], smallest: str) -> Iterator[Candidate]:
+    def _costly_candidates(self, ranked: list[str], smallest: str) -> Iterator[Candidate]:
         yield Candidate(smallest, "binary", "NBSVM", 1)
         for features in ranked:
             yield Candidate(features, "log-tfidf", "LinearSVC", 1)
             # NBSVM is made for two classes. With more, it is tried again only if it leads.
-            if self.problems == 1 or self.leader().model == "NBSVM":
+            if self.problems == 1 or self.best().model == "NBSVM":
                 yield Candidate(features, "binary", "NBSVM", 1)
-        best = self.leader()
+        best = self.best()
         values = (1, 31) if best.model == "kNN" else (best.value * 3, best.value / 3)
         yield from (best._replace(value=float(f"{value:.2g}")) for value in values)
         if best.model != "NBSVM":
-            yield self.leader()._replace(weighting="bm25")
-        yield self.leader()._replace(min_df=2)
-        yield self.leader()._replace(max_df=0.5)
+            yield self.best()._replace(weighting="bm25")
+        yield self.best()._replace(min_df=2)
+        yield self.best()._replace(max_df=0.5)
 
 
 def tune(
@@ -178,15 +178,15 @@ def tune(
                 report(1)
         if not trials:
             raise validator.failure or ValueError("The training parts have no terms.")
-        best = search.leader()
-        del search, validator
+        best = search.best()
+        del search, validator  # This frees the cached matrices before the final fit.
         options |= FEATURES[best.features] | WEIGHTINGS[best.weighting]
         vectorizer = TfidfVectorizer(min_df=best.min_df, max_df=best.max_df, **options)
         model = TextClassifier(vectorizer, best.classifier(random_state, n_jobs)).fit(texts, labels)
 
     trials.sort(key=lambda row: -row["score"])
-    trials.scoring, held_out = scoring, int(np.sum(masks))
-    trials.validation = f"{len(masks)} folds" if cv else f"{held_out:,} held-out texts"
+    trials.scoring = scoring
+    trials.validation = f"{len(masks)} folds" if cv else f"{masks[0].sum():,} held-out texts"
     model.tuning_ = trials
     return model
 

@@ -17,7 +17,7 @@ from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.tfidf import TfidfTransformer
 
 Mask = NDArray[np.bool_]
-_EXPECTED_IN_FOLDS = "Label .* is present in all|The number of unique classes"
+_EXPECTED_WARNINGS = "Label .* is present in all|The number of unique classes"
 
 
 def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: int) -> list[Mask]:
@@ -26,14 +26,15 @@ def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: in
     _, strata, sizes = np.unique(targets, axis=0, return_inverse=True, return_counts=True)
     strata = strata.ravel()
     order = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
-    can_leave = sizes[strata] > 1 if targets.ndim == 1 else np.ones(len(strata), bool)
+    can_hold_out = sizes[strata] > 1 if targets.ndim == 1 else np.ones(len(strata), bool)
     places = np.empty(len(strata), np.intp)
     places[order] = np.arange(len(strata))
     if cv is not None:
-        masks = [can_leave & (places % cv == fold) for fold in range(cv)]
+        masks = [can_hold_out & (places % cv == fold) for fold in range(cv)]
     else:
-        mask = can_leave & (np.floor((places + 1) * share) > np.floor(places * share))
+        mask = can_hold_out & (np.floor((places + 1) * share) > np.floor(places * share))
         if targets.ndim == 1:
+            # If all of a class would be held out, its first text stays for training.
             mask[order[np.cumsum(sizes) - sizes]] &= np.bincount(strata, mask) < sizes
         masks = [mask]
     masks = [mask for mask in masks if mask.any() and not mask.all()]
@@ -81,7 +82,7 @@ class Validator:
             model = OneVsRestClassifier(model) if self.targets.ndim == 2 else model
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.filterwarnings("ignore", _EXPECTED_IN_FOLDS)
+                warnings.filterwarnings("ignore", _EXPECTED_WARNINGS)
                 predictions.append(model.fit(parts[0], self.targets[~mask]).predict(parts[1]))
             truths.append(self.targets[mask])
         truth, prediction = np.concatenate(truths), np.concatenate(predictions)
@@ -90,6 +91,7 @@ class Validator:
         return metrics.f1_score(truth, prediction, average="macro", zero_division=0)
 
     def _folds(self, candidate: Candidate) -> list[Any]:
+        # Consecutive candidates often have the same rows. Only the latest are kept, to save memory.
         key = (candidate.features, candidate.min_df, candidate.max_df, candidate.weighting)
         if key not in self._last_folds:
             self._last_folds.clear()

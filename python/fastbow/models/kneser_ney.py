@@ -14,7 +14,7 @@ _NO_VALUES = np.empty(0)
 
 
 def sequences(reader: DocumentReader, documents: Any, vocabulary: Vocabulary) -> Rows:
-    """Each document's units as columns, with one more column for all unknown units."""
+    """Turn each word or character into its column. All unknown ones share one more column."""
     index, placeholders = vocabulary.terms().index(reader.analyzer)
     offsets, columns = reader.run(native.sequences, documents, placeholders.find, index)
     return Rows(offsets, columns, _NO_VALUES, len(vocabulary) + 1)
@@ -27,20 +27,22 @@ def equal_sequences(table: NDArray[Any], width: int) -> Rows:
 
 
 class LanguageModel:
+    """One model for each class. ``state`` is the plain data that is pickled and saved."""
+
     def __init__(self, state: dict[str, Any]) -> None:
         self._state = state
         offsets, columns = plain(state["offsets"], np.int64), plain(state["columns"], np.int32)
         weights = Rows(offsets, columns, plain(state["values"], np.float64), state["classes"])
-        self._native = native.LanguageModel(
-            plain(state["keys"], np.uint64), weights, state["order"]
-        )
+        keys = plain(state["keys"], np.uint64)
+        self._native = native.LanguageModel(keys, weights, state["order"])
 
     @classmethod
     def fit(
         cls, documents: Rows, classes: NDArray[np.intp], order: int, discount: float
     ) -> "LanguageModel":
-        keys, parts = native.count_ngrams(documents, plain(classes, np.int64), order, discount)
-        arrays = dict(zip(("keys", "values", "columns", "offsets"), (keys, *parts), strict=True))
+        counted = native.count_ngrams(documents, plain(classes, np.int64), order, discount)
+        keys, (values, columns, offsets) = counted
+        arrays = {"keys": keys, "values": values, "columns": columns, "offsets": offsets}
         return cls(arrays | {"order": order, "classes": int(classes.max()) + 1})
 
     def to_state(self) -> dict[str, Any]:

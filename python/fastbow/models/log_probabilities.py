@@ -1,6 +1,6 @@
 """Naive Bayes's weights, from its counts by class and term.
 
-Logarithms and row sums are NumPy's, taken of the same arrays as in scikit-learn. A long
+NumPy takes the logarithms and row sums, of the same arrays as in scikit-learn, because a long
 document's log-likelihood is so large that one differing bit would show in its probabilities.
 """
 
@@ -27,8 +27,9 @@ def require_counts(rows: Any, model: str) -> None:
 
 
 def multinomial(counts: Floats, alpha: Any, threads: int) -> Floats:
-    (classes, terms), logs = counts.shape, _by_term(counts)
-    totals, runs = np.empty((classes, 1)), _blocks(terms, classes)
+    classes, terms = counts.shape
+    logs, totals = _empty_by_term(counts), np.empty((classes, 1))
+    term_blocks = _blocks(terms, classes)
     alphas = np.broadcast_to(alpha, counts.shape)
 
     def add_up(at: slice) -> None:
@@ -43,10 +44,10 @@ def multinomial(counts: Floats, alpha: Any, threads: int) -> Floats:
         block -= log_totals[:, : block.shape[1]]
 
     for_each(add_up, _blocks(classes, terms), threads)
-    # NumPy is quickest on arrays of one shape and order.
-    log_totals = _by_term(logs[:, runs[0]])
+    # The totals are repeated to fill a block, as NumPy is fastest on arrays of the same shape.
+    log_totals = _empty_by_term(logs[:, term_blocks[0]])
     log_totals[...] = np.log(totals)
-    for_each(take_logs, runs, threads)
+    for_each(take_logs, term_blocks, threads)
     return logs
 
 
@@ -55,7 +56,8 @@ def complement(counts: Floats, term_totals: Floats, alpha: Any, norm: bool) -> F
     logs /= logs.sum(axis=1, keepdims=True)
     with np.errstate(divide="ignore"):
         np.log(logs, out=logs)
-    return np.divide(logs, logs.sum(axis=1, keepdims=True) if norm else -1.0, out=_by_term(logs))
+    divisor = logs.sum(axis=1, keepdims=True) if norm else -1.0
+    return np.divide(logs, divisor, out=_empty_by_term(logs))
 
 
 def bernoulli(counts: Floats, class_counts: Floats, alpha: Any) -> Floats:
@@ -84,23 +86,23 @@ class PresenceWeights(NamedTuple):
     def of(cls, log_present: Floats) -> "PresenceWeights":
         log_absent = np.empty(np.shape(log_present))
         with np.errstate(divide="ignore"):
-            # It goes class by class, so that Ctrl-C is noticed between them.
+            # The loop over classes lets Python notice Ctrl-C between them.
             for present, absent in zip(log_present, log_absent, strict=True):
                 np.log(1 - np.exp(present), out=absent)
-        # A certain term's infinities would cancel to NaN, so it is left out of the sum.
+        # For a term of probability 1, infinities would cancel to NaN. `required` handles those.
         certain = np.isneginf(log_absent)
         log_absent[certain] = 0
-        weights = np.subtract(log_present, log_absent, out=_by_term(log_absent))
+        weights = np.subtract(log_present, log_absent, out=_empty_by_term(log_absent))
         required = LinearModel(certain, -certain.sum(axis=1)) if certain.any() else None
         return cls(weights, log_absent.sum(axis=1), required)
 
 
-def _by_term(like: Floats) -> Floats:
-    """Room for a model in which each term's weights lie together, as scoring reads them."""
+def _empty_by_term(like: Floats) -> Floats:
+    """Allocate weights in column-major order, which is the order in which scoring reads them."""
     return np.empty(like.shape, order="F")
 
 
 def _blocks(lines: int, length: int) -> list[slice]:
-    """Runs of rows or columns that fit the cache, so that no whole copy of a model is made."""
+    """Slice ``lines`` rows or columns into cache-sized blocks, to avoid large temporary arrays."""
     step = _BLOCK_CELLS // length + 1
     return [slice(start, start + step) for start in range(0, lines, step)]
