@@ -174,7 +174,7 @@ def test_the_advice_on_batches_that_make_no_model_works():
     vectorizer = CountVectorizer(min_df=5).partial_fit(["red kite"])
     model = TextClassifier(CountVectorizer(min_df=5)).partial_fit(["red", "fox"], [1, 2])
     for read in (vectorizer.transform, model.predict):
-        with pytest.raises(ValueError, match=r"min_df.*call it after changing a parameter"):
+        with pytest.raises(ValueError, match=r"min_df.*change a parameter and give it no texts"):
             read(["red"])
     assert len(vectorizer.set_params(min_df=1).partial_fit([]).vocabulary_) == 2
     assert model.set_params(vectorizer__min_df=1).partial_fit([], []).predict(["fox"]) == [2]
@@ -299,3 +299,29 @@ def test_a_function_that_is_no_longer_a_parameter_is_not_pickled():
     assert pickle.loads(pickle.dumps(vectorizer.set_params(preprocessor=None))).vocabulary_ == {
         "aa": 0
     }
+
+
+def upper_case_terms(text):
+    return text.upper().split()
+
+
+VECTORIZER_CHANGES = {
+    "parameter": lambda v, patch: v.set_params(lowercase=False),
+    "list in place": lambda v, patch: v.stop_words.append("red"),
+    "instance method": lambda v, patch: setattr(v, "build_analyzer", lambda: upper_case_terms),
+    "class method": lambda v, patch: patch(type(v), "build_analyzer", lambda _: upper_case_terms),
+    "transformer": lambda v, patch: patch(v._tfidf, "norm", None),
+    "idf_": lambda v, patch: patch(v, "idf_", np.arange(1.0, len(v.idf_) + 1)),
+}
+
+
+@pytest.mark.parametrize("change", VECTORIZER_CHANGES)
+def test_a_change_to_the_fitted_vectorizer_takes_effect_after_a_prediction(change, monkeypatch):
+    stop_words = ["the"] if change == "list in place" else None
+    model = TextClassifier(TfidfVectorizer(stop_words=stop_words))
+    texts = ["Red kite red", "grey fox"]
+    before = model.fit(texts, [0, 1]).predict_proba(texts)
+    VECTORIZER_CHANGES[change](model.vectorizer_, monkeypatch.setattr)
+    expected = model.classifier_.predict_proba(model.vectorizer_.transform(texts))
+    assert not np.allclose(expected, before)
+    np.testing.assert_allclose(model.predict_proba(texts), expected)

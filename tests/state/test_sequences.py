@@ -73,6 +73,10 @@ def set_params(model, number, held):
     model.set_params(**copy.deepcopy(choices[number % len(choices)]))
 
 
+def set_on_vectorizer(model, number, held):
+    set_params(vectorizer_in(model), number, held)
+
+
 def swap_columns(vocabulary):
     """Doing it twice undoes it."""
     first, *_, last = vocabulary
@@ -94,6 +98,10 @@ def assign_vocabulary(model, number, held):
     vectorizer.vocabulary_ = {term[::-1]: at for term, at in vectorizer.vocabulary_.items()}
 
 
+def refit_vectorizer(model, number, held):
+    vectorizer_in(model).fit([*TEXTS, *TEXTS[: number % 5]])
+
+
 def refit_classifier(model, number, held):
     model.classifier_.fit(model.vectorizer_.transform(TEXTS), LABELS[::-1])
 
@@ -106,6 +114,10 @@ CHANGES = {
     **dict.fromkeys(["partial_fit", "partial_fit again", "partial_fit once more"], partial_fit),
     **dict.fromkeys(["set_params", "set_params again"], set_params),
     "edit vocabulary_": lambda model, *_: swap_columns(vectorizer_in(model).vocabulary_),
+    "set on vectorizer_": set_on_vectorizer,
+    "add a term": lambda model, *_: (v := vectorizer_in(model).vocabulary_).setdefault("+", len(v)),
+    "assign idf_": lambda model, *_: setattr(v := vectorizer_in(model), "idf_", v.idf_[::-1] * 2),
+    "refit vectorizer_": refit_vectorizer,
     "edit idf_": lambda model, *_: vectorizer_in(model).idf_.__setitem__(0, 9),
     "edit weights": lambda model, *_: weights_of(model).__setitem__((0, 0), -3),
     "hold vocabulary_": lambda model, number, held: held.append(vectorizer_in(model).vocabulary_),

@@ -4,7 +4,8 @@ If one is missing, fastbow leaves the work to scikit-learn, or says which featur
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from numbers import Integral
 from pkgutil import resolve_name
@@ -147,6 +148,18 @@ def check_stop_words(vectorizer: Any) -> None:
     if id(vectorizer.stop_words) != getattr(vectorizer, "_stop_words_id", None):
         steps = vectorizer.build_preprocessor(), vectorizer.build_tokenizer()
         run_check(vectorizer, "_check_stop_words_consistency", vectorizer.get_stop_words(), *steps)
+
+
+@contextmanager
+def unmarked_on_failure(vectorizer: Any) -> Iterator[None]:
+    """Keep a failed first fit from leaving the attribute that `check_stop_words` sets."""
+    was_marked = "_stop_words_id" in vars(vectorizer)
+    try:
+        yield
+    except BaseException:
+        if not was_marked:
+            vars(vectorizer).pop("_stop_words_id", None)
+        raise
 
 
 def training_set(classifier: Any) -> tuple[Any, Any]:

@@ -9,17 +9,18 @@ class Hooks:
 
     def __init__(self, owner: type, *names: str) -> None:
         self._originals = {name: getattr(owner, name) for name in names if hasattr(owner, name)}
+        self._names = tuple(self._originals)
         self._moved = [name for name in names if name not in self._originals]
         self._fetch = attrgetter("__class__", *self._originals)
         self._unchanged = self._fetch(owner)
 
     def overridden(self, estimator: Any) -> str | None:
         """The name of the first that ``estimator`` overrides, if any."""
-        cls, own = type(estimator), vars(estimator)
+        cls, own = type(estimator), estimator.__dict__
         if self._moved and not cls.__module__.startswith("fastbow."):
             # A subclass may override the method under whatever scikit-learn calls it now.
             return self._moved[0]
-        if self._fetch(cls) == self._unchanged and own.keys().isdisjoint(self._originals):
+        if self._fetch(cls) == self._unchanged and own.keys().isdisjoint(self._names):
             return None
         for name, original in self._originals.items():
             if name in own or getattr(cls, name) is not original:

@@ -143,8 +143,9 @@ def restored_statistics(stored: Any, learner: BatchLearner) -> ClassStatistics:
     parts = []
     for batch in [stored] if isinstance(stored, dict) else stored:
         if "settings" not in batch:
-            settings = {"settings": term_settings(learner.vectorizer, "vocabulary")}
-            batch = batch | {"terms": batch["terms"] and batch["terms"] | settings}
-            batch["settings"] = learner.settings()
+            batch = batch | {"settings": learner.settings()}
+            if batch["terms"]:
+                settings = term_settings(learner.vectorizer, "vocabulary")
+                batch["terms"] = batch["terms"] | {"settings": settings}
         parts.append(ClassStatistics.from_state(batch))
     return ClassStatistics.merge(parts)

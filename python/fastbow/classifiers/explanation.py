@@ -11,14 +11,14 @@ from sklearn.feature_extraction import text as sklearn_text
 
 from fastbow.analysis.characters import has_word
 from fastbow.display.tables import Displayed, Table, term_text
-from fastbow.models.text_model import LinearTextModel
-from fastbow.sparse.linear_model import binarized
+from fastbow.models.text_model import TextModel
+from fastbow.sparse.linear_model import LinearModel, binarized
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.learning import vocabulary_of
 
-_SHOWN = 20
-_BAR = 20
+_MOST_TERMS = 20
+_BAR_WIDTH = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,14 +34,14 @@ class Explanation(Displayed):
     """
 
     label: Any
-    #: The best other class. For a multilabel model it is None: the label's absence.
+    #: The best other class, or None in a multilabel model, where the label's absence is the rival.
     runner_up: Any
     margin: float
-    #: The share of the prior or the intercept.
+    #: The part of the margin that comes from the prior or the intercept.
     prior: float
-    #: By term, from the most in favour to the most against.
+    #: Each term's part of the margin, from the most in favour to the most against.
     contributions: dict[str, float]
-    #: The terms of the shortest order that the model has never seen.
+    #: The text's shortest n-grams, usually its words, that are not in the vocabulary.
     unknown: list[str]
     abstains: bool = False
     #: If set, it and not the sign of the margin decides the label.
@@ -55,7 +55,7 @@ class Explanation(Displayed):
         if not any(map(has_word, self.contributions)):
             yield "No word was known, so this is a guess."
         largest = sorted(self.contributions, key=lambda term: -abs(self.contributions[term]))
-        shown, rest = set(largest[:_SHOWN]), largest[_SHOWN:]
+        shown, rest = set(largest[:_MOST_TERMS]), largest[_MOST_TERMS:]
         rows = [
             (term_text(term), part) for term, part in self.contributions.items() if term in shown
         ]
@@ -64,15 +64,14 @@ class Explanation(Displayed):
         rows.append(("(prior)", self.prior))
         scale = max((abs(part) for _, part in rows if np.isfinite(part)), default=0) or 1
         cells = [
-            (term, f"{part:+.3f}", "-+"[part > 0] * round(_BAR * min(1, abs(part) / scale)))
+            (term, f"{part:+.3f}", "-+"[part > 0] * round(_BAR_WIDTH * min(1, abs(part) / scale)))
             for term, part in rows
         ]
         yield Table(("term", "share", ""), cells, "lrl")
         if self.unknown:
-            more = (
-                f", and {len(self.unknown) - _SHOWN:,} more" if len(self.unknown) > _SHOWN else ""
-            )
-            yield f"Unknown: {', '.join(map(term_text, self.unknown[:_SHOWN]))}{more}"
+            hidden = len(self.unknown) - _MOST_TERMS
+            more = f", and {hidden:,} more" if hidden > 0 else ""
+            yield f"Unknown: {', '.join(map(term_text, self.unknown[:_MOST_TERMS]))}{more}"
 
 
 class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
@@ -92,32 +91,28 @@ class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
         yield Table(("class", "most telling terms"), rows, "ll")
 
 
-def explain(model: LinearTextModel, vectorizer: Any, text: Any, label: Any) -> Explanation:
-    """``vectorizer`` made the model's features, and gives the names of their columns."""
+def explain(model: TextModel, vectorizer: Any, text: Any, label: Any) -> Explanation:
+    """Explain one text's score. ``vectorizer`` gives the names of the model's columns."""
     reads_text = getattr(vectorizer, "analyzer", "word") in ("word", "char", "char_wb")
     if isinstance(text, list) and reads_text:
         raise ValueError("explain takes one text, not a list of them.")
-    classes, rule, linear = model.classes.tolist(), model.rule, model.linear
+    classes, rule, linear = model.classes.tolist(), model.rule, _linear_part(model)
     if label is not None and label not in classes:
         raise ValueError(f"{label!r} is not among the classes: {classes}.")
     scores = model.scores([text])[0]
     (winner,), (abstains,) = rule.decide(model.confidences([text]), model.have_words([text]))
-    winner = (
-        classes.index(label)
-        if label is not None
-        else scores.argmax()
-        if rule.threshold is None
-        else winner
-    )
+    if label is not None:
+        winner = classes.index(label)
+    elif rule.threshold is None:
+        winner = scores.argmax()
     rival = None
     if not rule.is_multilabel:
         rival = next(at for at in np.argsort(-scores, kind="stable") if at != winner)
 
     row = binarized(sp.csr_array(model.features.rows([text])), linear.binarize)
     names = _column_names(vectorizer, row.indices.tolist(), text)
-    table = _for_all(
-        np.column_stack([linear.weights[:, row.indices], linear.intercepts]), len(classes)
-    )
+    table = np.column_stack([linear.weights[:, row.indices], linear.intercepts])
+    table = _row_for_each_class(table, len(classes))
     *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
     parts = [(n, w * v) for n, w, v in zip(names, weights, row.data.tolist(), strict=True) if v]
     return Explanation(
@@ -132,9 +127,9 @@ def explain(model: LinearTextModel, vectorizer: Any, text: Any, label: Any) -> E
     )
 
 
-def top_features(model: LinearTextModel, vectorizer: Any, n: int) -> TopFeatures:
+def top_features(model: TextModel, vectorizer: Any, n: int) -> TopFeatures:
     labels, top = model.classes.tolist(), TopFeatures()
-    weights = _for_all(model.linear.weights, len(labels))
+    weights = _row_for_each_class(_linear_part(model).weights, len(labels))
     by_class = weights if model.rule.is_multilabel else _advantages(weights)
     for label, advantages in zip(labels, by_class, strict=True):
         columns = np.flatnonzero(advantages > 0)
@@ -144,13 +139,22 @@ def top_features(model: LinearTextModel, vectorizer: Any, n: int) -> TopFeatures
     return top
 
 
-def _for_all(weights: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
-    """A two-class model may have weights only for the second class."""
+def _linear_part(model: TextModel) -> LinearModel:
+    if model.linear is None:
+        raise ValueError(
+            "Only Naive Bayes and linear models with a weight for each class and term, such as "
+            f"LinearSVC or LogisticRegression, can be explained; not {model.classifier!r}."
+        )
+    return model.linear
+
+
+def _row_for_each_class(weights: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
+    """Add a row of zeros for the first class, if a two-class model has only the second's."""
     return np.vstack([np.zeros_like(weights), weights]) if len(weights) < classes else weights
 
 
 def _column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[str]:
-    """A hashed column is named after the terms of ``text`` that fall in it."""
+    """Name the columns. A hashed one is named after the terms of ``text`` that fall in it."""
     if isinstance(vectorizer, CountVectorizer):
         return vocabulary_of(vectorizer).terms().names(columns).tolist()
     if not isinstance(vectorizer, sklearn_text.HashingVectorizer):
@@ -177,7 +181,7 @@ def _unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:
 
 
 def _advantages(weights: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:
-    """For each class: by term, its weight over the highest of the other classes'."""
+    """Yield each class's weights, less the highest weight that another class gives each term."""
     best, second = np.full((2, weights.shape[1]), -np.inf)
     for row in weights:
         second = np.maximum(second, np.minimum(best, row))

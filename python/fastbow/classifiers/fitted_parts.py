@@ -12,10 +12,11 @@ from fastbow.classifiers.linear_view import LinearView, arrange_weights, watched
 from fastbow.classifiers.trials import Trials, trials_from_state, trials_state
 from fastbow.models.class_statistics import ClassStatistics
 from fastbow.models.decision_rule import DecisionRule
-from fastbow.models.text_model import LinearTextModel, TextModel, TwoStepTextModel
+from fastbow.models.text_model import TextModel
 from fastbow.state.base import State
 from fastbow.state.editable import Editable
-from fastbow.vectorizers.any_vectorizer import features_of
+from fastbow.state.memoized import memoized
+from fastbow.vectorizers.any_vectorizer import CurrentFeatures
 from fastbow.vectorizers.count import CountVectorizer
 
 
@@ -46,6 +47,10 @@ class FittedParts(State):
             return self.labels
         return getattr(self.classifier.value, "classes_", self.labels)
 
+    @memoized
+    def _features(self) -> CurrentFeatures:
+        return CurrentFeatures(self.vectorizer)
+
     def rule(self, settings: Any) -> DecisionRule:
         """``settings`` has the `TextClassifier`'s parameters, which are read on every call."""
         limits = settings.threshold, settings.min_confidence, settings.abstain_label
@@ -62,11 +67,8 @@ class FittedParts(State):
                 f"classifier_ has {len(classifier.classes_)} labels, but classes_ has "
                 f"{len(classes)}. Assign their names to classes_."
             )
-        features = features_of(self.vectorizer)
-        if linear is None:
-            return TwoStepTextModel(features, classes, rule, classifier)
-        calibration = classifier if is_calibrated else None
-        return LinearTextModel(features, classes, rule, linear, calibration)
+        needed = classifier if linear is None or is_calibrated else None
+        return TextModel(self._features.get(), classes, rule, linear, needed)
 
     def checksum(self) -> Any:
         """It changes if the vocabulary or Naive Bayes's counts are edited, refitted or replaced."""

@@ -23,7 +23,7 @@ from fastbow.classifiers.rules import RuleClassifier
 from fastbow.labels import check_kinds, label_list, read_targets, share_right
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
 from fastbow.models.decision_rule import Floats
-from fastbow.models.text_model import LinearTextModel, TextModel
+from fastbow.models.text_model import TextModel
 from fastbow.state.base import State
 from fastbow.state.batches import PendingBatches
 from fastbow.state.editable import Editable
@@ -237,7 +237,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
     @available_if(_has_scores)
     def decision_function(self, X: Any) -> Floats:
         """Each class's score; with two classes, the margin of the second."""
-        if not isinstance(model := text_model(self), LinearTextModel):
+        if (model := text_model(self)).linear is None:
             return self.classifier_.decision_function(model.features.rows(X))
         scores, is_binary = model.scores(X), len(model.classes) == 2 and not self.multilabel_
         return scores[:, 1] - scores[:, 0] if is_binary else scores
@@ -251,13 +251,15 @@ class TextClassifier(ClassifierMixin, StateOwner):
 
         With ``label``, explain that class against the best of the others.
         """
-        return explanation.explain(*self._explained_parts(), text, label)
+        parts = state_of(self).finalized
+        return explanation.explain(parts.text_model(self), parts.vectorizer, text, label)
 
     def top_features(self, n: int = 10) -> TopFeatures:
         """Give each class's ``n`` terms that weigh most for it over its closest rival."""
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
-        return explanation.top_features(*self._explained_parts(), n)
+        parts = state_of(self).finalized
+        return explanation.top_features(parts.text_model(self), parts.vectorizer, n)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -267,15 +269,6 @@ class TextClassifier(ClassifierMixin, StateOwner):
 
     def __sklearn_is_fitted__(self) -> bool:
         return state_of(self).known.classes is not None
-
-    def _explained_parts(self) -> tuple[LinearTextModel, Any]:
-        parts = state_of(self).finalized
-        if not isinstance(model := parts.text_model(self), LinearTextModel):
-            raise ValueError(
-                "Only Naive Bayes and linear models with a weight for each class and term, such as "
-                f"LinearSVC or LogisticRegression, can be explained; not {self.classifier_!r}."
-            )
-        return model, parts.vectorizer
 
     def _restore_state(self, stored: dict[str, Any]) -> State:
         learner, batches = batch_learner(self), stored.get("_sums")

@@ -124,6 +124,7 @@ def tune(
         The share of each class to hold out in one split. If neither is given, it is 0.2,
         or for under 2,000 texts there are five folds.
     scoring : {"accuracy", "f1_macro"}, default="accuracy"
+        The score on held-out texts by which candidates are compared.
     random_state : int, default=0
         Seeds the splits and the solvers.
     missing, n_jobs

@@ -150,6 +150,7 @@ def read(
     format : {"csv", "tsv", "jsonl", "parquet", "lines", "fasttext"}, default=None
         ``None`` goes by each file's extension, or else by its first lines.
     encoding : str, default="utf-8"
+        Any text encoding that Python knows.
     delimiter : str, default=None
         ``None`` finds a comma, tab, semicolon or bar.
     skip_rows : int, default=0

@@ -61,7 +61,8 @@ class FittedFeatures(NamedTuple):
         if type(columns) is Vocabulary:
             target, placeholders = columns.terms().index(reader.analyzer)
             encode = placeholders.find
-        values = dtype.char == "f", binary, (weighting or _UNWEIGHTED).native(dtype)
+        weights = (None, None, None) if weighting is None else weighting.native(dtype)
+        values = dtype.char == "f", binary, weights
         return reader.run(native.score_texts, documents, encode, target, values, model.by_term)
 
     def have_known_words(self, documents: Any) -> NDArray[np.bool_] | None:
@@ -82,9 +83,6 @@ class FittedFeatures(NamedTuple):
         columns = Hashing(*columns) if is_hashed else Vocabulary.from_state(columns)
         reader = DocumentReader(AnalysisSettings.from_state(settings))
         return cls(reader, columns, dtype, binary, weighting and Weighting(*weighting))
-
-
-_UNWEIGHTED = Weighting()
 
 
 def _dict_to_search(columns: Vocabulary | Hashing, documents: Any) -> Mapping[Any, Any] | None:

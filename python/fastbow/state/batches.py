@@ -53,7 +53,7 @@ class PendingBatches(State):
         try:
             return self.finalize(self.merge(self.batches))
         except ValueError as error:
-            advice = "Give partial_fit more texts, or call it after changing a parameter."
+            advice = "Give partial_fit more texts, or change a parameter and give it no texts."
             raise NotFinalizedError(f"{str(error).rstrip('.')}. {advice}") from None
 
     @property

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from fastbow.analysis.word_forms import warn_of_other_versions
 from fastbow.engine.native import PanicError
-from fastbow.models.text_model import LinearTextModel
+from fastbow.models.text_model import TextModel
 from fastbow.sparse.csr import check_structure
 from fastbow.storage import arrays, container
 from fastbow.storage.atomic import StrPath
@@ -46,10 +46,10 @@ class ModelFile:
             raise container.damaged(self._name, error) from error
         return model
 
-    def text_model(self) -> LinearTextModel | None:
+    def text_model(self) -> TextModel | None:
         """The model in a form that predicts without scikit-learn, if the file has one."""
         try:
-            model = LinearTextModel.from_state(self._section("text_model"))
+            model = TextModel.from_state(self._section("text_model"))
             warn_of_other_versions(self._description["libraries"])
         except _NOT_DAMAGE:
             raise

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastbow.analysis.word_forms import library_versions
 from fastbow.classifiers.text import TextClassifier, text_model
-from fastbow.models.text_model import LinearTextModel
 from fastbow.state.base import is_value
 from fastbow.storage import arrays, known_classes
 from fastbow.storage.container import Tensors
@@ -28,12 +27,11 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
     # It needs no fit, but scikit-learn 1.6 reports it as unfitted.
     if not isinstance(model, HashingVectorizer):
         check_is_fitted(model)
-    if type(model) is TextClassifier and hasattr(model, "classifier_") and not model.multilabel_:
-        # A multilabel model's weights are stacked into a new array, which would double the file.
-        value = text_model(model)
-        if isinstance(value, LinearTextModel) and (state := value.to_state()):
-            encoder.shares_tensors = True
-            description["text_model"] = encoder.encode(state, ())
+    is_text_model = type(model) is TextClassifier and hasattr(model, "classifier_")
+    # A multilabel model's weights are stacked into a new array, which would double the file.
+    if is_text_model and not model.multilabel_ and (state := text_model(model).to_state()):
+        encoder.shares_tensors = True
+        description["text_model"] = encoder.encode(state, ())
     return description, encoder.tensors
 
 

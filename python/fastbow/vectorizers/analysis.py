@@ -111,7 +111,8 @@ _BUILDERS = ("build_analyzer", "build_tokenizer", "build_preprocessor", "decode"
 _HOOKS = {name: Hooks(StockVectorizer, name) for name in _BUILDERS}
 _NGRAM_HOOKS = Hooks(StockVectorizer, *compat.NGRAM_HOOKS)
 BUILDER_HOOKS = Hooks(StockVectorizer, *_BUILDERS)
-ANALYSIS_HOOKS = Hooks(StockVectorizer, *_BUILDERS, *compat.NGRAM_HOOKS, "get_stop_words")
+ANALYSIS_METHODS = (*_BUILDERS, *compat.NGRAM_HOOKS, "get_stop_words")
+ANALYSIS_HOOKS = Hooks(StockVectorizer, *ANALYSIS_METHODS)
 
 
 def check_analysis(vectorizer: Any) -> None:

@@ -1,5 +1,7 @@
 """The features of any fitted vectorizer, whether or not the core can compute them."""
 
+from collections.abc import Iterable
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,21 +10,29 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction import text
 
 from fastbow.adapter import compat
+from fastbow.adapter.fitted_state import state_of
 from fastbow.adapter.hooks import Hooks
 from fastbow.analysis.characters import has_word
 from fastbow.analysis.containers import is_missing, one_column, python_objects
 from fastbow.engine.threads import thread_count
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.sparse.linear_model import LinearModel
+from fastbow.vectorizers.analysis import ANALYSIS_METHODS
 from fastbow.vectorizers.count import CountVectorizer, count_features
 from fastbow.vectorizers.hashing import HashingVectorizer, hashed_features
+from fastbow.vectorizers.parameters import has_constant_reader
 from fastbow.vectorizers.tfidf import TfidfVectorizer, tfidf_features
 
-_NATIVE: list[tuple[type, Hooks, Any]] = [
-    (TfidfVectorizer, Hooks(TfidfVectorizer, "transform", *compat.COUNTING_HOOKS), tfidf_features),
-    (CountVectorizer, Hooks(CountVectorizer, "transform", *compat.COUNTING_HOOKS), count_features),
-    (HashingVectorizer, Hooks(HashingVectorizer, "transform"), hashed_features),
-]
+# Each of fastbow's vectorizers, with its features and the methods that those stand in for.
+_NATIVE: dict[type, tuple[Any, tuple[str, ...]]] = {
+    TfidfVectorizer: (tfidf_features, ("transform", *compat.COUNTING_HOOKS)),
+    CountVectorizer: (count_features, ("transform", *compat.COUNTING_HOOKS)),
+    HashingVectorizer: (hashed_features, ("transform", *compat.HASHING_HOOKS)),
+}
+_HOOKS = {cls: Hooks(cls, *methods) for cls, (_, methods) in _NATIVE.items()}
+_ALL_HOOKS = {cls: Hooks(cls, *methods, *ANALYSIS_METHODS) for cls, (_, methods) in _NATIVE.items()}
+# It ends every list of attributes, so that lists of different lengths never match.
+_END = object()
 
 
 class ForeignFeatures(NamedTuple):
@@ -47,8 +57,42 @@ class ForeignFeatures(NamedTuple):
 
 
 def features_of(vectorizer: Any) -> FittedFeatures | ForeignFeatures:
-    for cls, hooks, native_features in _NATIVE:
+    for cls, (native_features, _) in _NATIVE.items():
         if isinstance(vectorizer, cls):
-            features = None if hooks.overridden(vectorizer) else native_features(vectorizer)
+            features = None if _HOOKS[cls].overridden(vectorizer) else native_features(vectorizer)
             return features or ForeignFeatures(vectorizer)
     return ForeignFeatures(vectorizer)
+
+
+class CurrentFeatures:
+    """Gives `features_of` one vectorizer, which take longer to make than a short text to score.
+
+    They follow from the attributes of the vectorizer and of its transformer, so they are used
+    again for as long as every one of those attributes is the same object.
+    """
+
+    def __init__(self, vectorizer: Any) -> None:
+        # A subclass may compute its parameters, so its features are never used again.
+        self._vectorizer, self._hooks = vectorizer, _ALL_HOOKS.get(type(vectorizer))
+        self._latest: tuple[tuple[Any, ...], int, FittedFeatures] | None = None
+
+    def get(self) -> FittedFeatures | ForeignFeatures:
+        vectorizer = self._vectorizer
+        if self._hooks is None or self._hooks.overridden(vectorizer):
+            return features_of(vectorizer)
+        attributes = (*vectorizer.__dict__.values(), *_transformer_attributes(vectorizer), _END)
+        if self._latest is not None:
+            earlier, width, latest = self._latest
+            # The width changes if a user adds terms to `vocabulary_`, or removes some.
+            if all(map(is_, earlier, attributes)) and len(latest.columns) == width:
+                return latest
+        features = features_of(vectorizer)
+        if isinstance(features, FittedFeatures) and has_constant_reader(vectorizer):
+            self._latest = attributes, len(features.columns), features
+        return features
+
+
+def _transformer_attributes(vectorizer: Any) -> Iterable[Any]:
+    if type(vectorizer) is not TfidfVectorizer:
+        return ()
+    return getattr(state_of(vectorizer).finalized.transformer, "__dict__", {}).values()

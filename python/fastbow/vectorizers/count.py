@@ -50,7 +50,8 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
     lemmatizer : str or mapping, default=None
         A simplemma language, such as ``"en"``, or a mapping from word to lemma.
     n_jobs : int, default=None
-        The most threads to use. ``None`` is every core that the process may use.
+        The most threads to use. ``None`` is every core that the process may use, unless
+        ``OMP_NUM_THREADS`` or ``threadpoolctl`` sets a lower limit.
     progress : bool, default=False
         Whether to show a progress bar.
     missing : {"error", "empty"}, default="error"

@@ -17,7 +17,7 @@ from fastbow.features.pruning import Positions, Pruning
 from fastbow.features.term_counter import TermCounter
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.features.vocabulary import Vocabulary
-from fastbow.state.batches import PendingBatches, add_batch, cannot_go_on, require_same_settings
+from fastbow.state.batches import PendingBatches, add_batch, require_same_settings
 from fastbow.vectorizers.analysis import check_analysis
 from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.parameters import document_reader, term_settings
@@ -31,14 +31,13 @@ _UPPER_CASE = (
 
 @compat.checks_parameters
 def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTerms, CountMatrix]:
-    counter = term_counter(vectorizer)
-    vocabulary, statistics, counts, is_complete = counter.count(
-        documents, _pruning(vectorizer), keeps_rows
-    )
-    transformer, is_fixed = vectorizer._fit_transformer(statistics), counter.vocabulary is not None
-    return LearnedTerms(
-        vocabulary, is_fixed, transformer, statistics if is_complete else None
-    ), counts
+    with compat.unmarked_on_failure(vectorizer):
+        counter = term_counter(vectorizer)
+        counted = counter.count(documents, _pruning(vectorizer), keeps_rows)
+        transformer = vectorizer._fit_transformer(counted.statistics)
+    is_fixed = counter.vocabulary is not None
+    kept = counted.statistics if counted.is_complete else None
+    return LearnedTerms(counted.vocabulary, is_fixed, transformer, kept), counted.counts
 
 
 @compat.checks_parameters
@@ -112,7 +111,10 @@ def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
     is_bm25 = isinstance(vectorizer, text.TfidfVectorizer) and vectorizer.tf_scheme == "bm25"
     is_needed = is_bm25 or _pruning(vectorizer).needs_totals
     if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
-        raise cannot_go_on("max_features or tf_scheme has changed since")
+        raise ValueError(
+            "max_features or tf_scheme has changed since the earlier batches, which did not count "
+            "each term's total. Set it back to go on, or start again with a new estimator."
+        )
     return is_needed
 
 

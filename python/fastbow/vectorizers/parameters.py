@@ -27,17 +27,20 @@ _read_parameters = attrgetter(*_READER_PARAMETERS)
 _SCALARS = frozenset([str, bool, int, float, type(None)])
 
 
-def document_reader(vectorizer: Any) -> DocumentReader:
-    values, orders = _read_parameters(vectorizer), vectorizer.ngram_range
-    # A short text takes less time to read than its reader takes to make, so readers are shared
-    # whenever the parameters are immutable and no method is overridden.
-    if (
-        _SCALARS.issuperset(map(type, values))
-        and type(orders) is tuple
-        and _SCALARS.issuperset(map(type, orders))
+def has_constant_reader(vectorizer: Any) -> bool:
+    """Whether its reader follows from scalars alone, so that it can be used again."""
+    orders = vectorizer.ngram_range
+    return (
+        type(orders) is tuple
+        and _SCALARS.issuperset(map(type, _read_parameters(vectorizer) + orders))
         and not analysis.ANALYSIS_HOOKS.overridden(vectorizer)
-    ):
-        reader = _shared_reader(values, *orders)
+    )
+
+
+def document_reader(vectorizer: Any) -> DocumentReader:
+    if has_constant_reader(vectorizer):
+        # A short text takes less time to read than its reader takes to make.
+        reader = _shared_reader(_read_parameters(vectorizer), *vectorizer.ngram_range)
     else:
         reader = _new_reader(vectorizer)
     if reader.settings.stop_words and vectorizer.analyzer == "word":

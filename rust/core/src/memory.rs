@@ -7,6 +7,8 @@ use bytemuck::Zeroable;
 
 use crate::{Error, Result};
 
+const PADDING_BYTES: usize = 128;
+
 /// Allocates zeros without touching them. The page faults happen on the first write, so threads
 /// that fill the vector share that cost.
 pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
@@ -76,7 +78,8 @@ impl<T: Copy + Default> Scratch<T> {
 
     #[cold]
     fn grow(&mut self, len: usize) -> Result<()> {
-        self.room.try_reserve(len - self.room.len())?;
+        // Callers often ask for a little padding next, which should not move the buffer again.
+        self.room.try_reserve(len - self.room.len() + PADDING_BYTES / size_of::<T>())?;
         self.room.resize(len, T::default());
         Ok(())
     }

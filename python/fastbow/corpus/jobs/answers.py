@@ -10,7 +10,7 @@ from fastbow.analysis.containers import python_objects
 from fastbow.corpus.jobs.job import Parts
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.models.decision_rule import DecisionRule, Floats
-from fastbow.models.text_model import TextModel, TwoStepTextModel
+from fastbow.models.text_model import TextModel
 
 _MOST_SCORES = 1 << 21
 _MOST_ROWS = 1 << 16
@@ -39,7 +39,7 @@ def as_text_model(model: Any) -> TextModel:
         return text_model(model)
     features: Any = _RawTexts(model)
     rule = DecisionRule(abstain_label=getattr(model, "abstain_label", None))
-    return TwoStepTextModel(features, np.asarray(model.classes_), rule, model)
+    return TextModel(features, np.asarray(model.classes_), rule, None, model)
 
 
 def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:

@@ -79,7 +79,7 @@ impl<F: Features> WindowConsumer for Counting<F> {
 
 impl<F: Features> Pass<'_, Counting<F>> {
     /// Returns each thread's features, and the rows that it stored.
-    pub(super) fn into_parts(self) -> (Vec<F>, Vec<RowWriter<Entry>>) {
-        self.into_tasks().map(|task| (task.features, task.rows)).unzip()
+    pub(super) fn into_parts(self) -> impl Iterator<Item = (F, RowWriter<Entry>)> {
+        self.into_tasks().map(|task| (task.features, task.rows))
     }
 }

@@ -85,6 +85,6 @@ impl Features for HashedFeatures {
 
 impl Pass<'_, Counting<HashedFeatures>> {
     pub fn finish(self) -> CountMatrix {
-        CountMatrix::new(self.into_parts().1)
+        CountMatrix::new(self.into_parts().map(|(_, rows)| rows).collect())
     }
 }

@@ -89,7 +89,6 @@ impl<F: Features, T: Float> Features for ScoredFeatures<'_, F, T> {
 impl<F: Features, T: Float> Pass<'_, Counting<ScoredFeatures<'_, F, T>>> {
     /// The scores of every document, one after another.
     pub fn finish(self) -> Result<Vec<f64>> {
-        RowBlocks::new(self.into_parts().0.into_iter().flat_map(|thread| thread.rows.blocks))
-            .into_dense()
+        RowBlocks::new(self.into_parts().flat_map(|(thread, _)| thread.rows.blocks)).into_dense()
     }
 }

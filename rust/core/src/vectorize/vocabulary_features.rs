@@ -67,7 +67,7 @@ impl Features for VocabularyFeatures<'_> {
 impl Pass<'_, Counting<VocabularyFeatures<'_>>> {
     /// The rows and, if they were asked for, the document frequencies and the sum of all counts.
     pub fn finish(self) -> (CountMatrix, Option<Vec<u64>>, u64) {
-        let (threads, writers) = self.into_parts();
+        let (threads, writers): (Vec<_>, Vec<_>) = self.into_parts().unzip();
         let occurrences = threads.iter().map(|thread| thread.occurrences).sum();
         let add = |mut sums: Vec<u64>, more: Vec<u64>| {
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
