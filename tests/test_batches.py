@@ -64,6 +64,7 @@ def reloaded(model, folder):
     return fastbow.load(folder / "model")
 
 
+@pytest.mark.slow
 @given(
     corpora,
     cuts,
@@ -88,6 +89,7 @@ def test_vectorizers_equal_one_fit_of_scikit_learn(texts, places, settings, name
     assert ours.vocabulary_ == theirs.vocabulary_
 
 
+@pytest.mark.slow
 @given(
     corpora,
     cuts,

@@ -53,6 +53,7 @@ def test_pages(page):
     assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["README.md", "docs/command-line.md"])
 def test_commands(name):
     """In the output shown, ... stands for any text."""
@@ -73,6 +74,7 @@ def short_demo(monkeypatch, passages):
     return lambda: CliRunner().invoke(cli.main, ["demo"])
 
 
+@pytest.mark.slow
 def test_the_demo(short_demo):
     result = short_demo()
     assert result.exit_code == 0

@@ -60,6 +60,7 @@ def test_not_fitted(name):
         getattr(fastbow, name)().transform(["aa"])
 
 
+@pytest.mark.slow
 def test_a_grid_search_in_worker_processes(passages):
     texts, labels = [p.text for p in passages[::8]], [p.package for p in passages[::8]]
     grid = {"countvectorizer__ngram_range": [(1, 1), (1, 2)], "multinomialnb__alpha": [0.1, 1]}

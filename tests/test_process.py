@@ -42,6 +42,7 @@ def test_the_simd_level_can_be_lowered():
     assert run_python(code, FASTBOW_SIMD="portable") == "portable"
 
 
+@pytest.mark.slow
 @on_linux
 def test_no_thread_or_handler_outlives_a_call_so_a_fork_works():
     code = """
@@ -81,6 +82,7 @@ def slow_calls():
     }
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(
     "name", ["fit", "one document", "hashing", "endless input", "pairwise", "top_k"]
@@ -98,6 +100,7 @@ def test_ctrl_c_stops_a_call_and_leaves_the_estimator(name):
     assert vars(estimator) == before
 
 
+@pytest.mark.slow
 def test_threads_share_fitted_objects(texts, passages):
     vectorizer = fastbow.TfidfVectorizer(ngram_range=(1, 2))
     expected = vectorizer.fit_transform(texts)
@@ -174,6 +177,7 @@ def test_a_malformed_matrix_is_refused(use, fault, container):
         USES[use](matrix)
 
 
+@pytest.mark.slow
 @on_linux
 def test_running_out_of_memory_is_an_error_and_not_an_abort():
     code = """

@@ -47,12 +47,14 @@ def numbers_from(script, folder, **given):
     return list(map(int, subprocess.check_output([sys.executable, path], env=environment).split()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["pass", "threads()"])
 def test_a_local_dask_cluster_limits_only_workers(before, tmp_path):
     found = numbers_from(WITH_A_CLIENT.format(before=before), tmp_path)
     assert found == [thread_count(-1), 1, thread_count(-1), 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "given"),
     [
@@ -64,5 +66,6 @@ def test_a_users_limit_outlasts_a_dask_cluster(before, given, tmp_path):
     assert numbers_from(WITH_A_CLIENT.format(before=before), tmp_path, **given) == [1] * 4
 
 
+@pytest.mark.slow
 def test_threadpool_limits_are_obeyed_and_undone(tmp_path):
     assert numbers_from(WITH_LIMITS, tmp_path) == [1, 2, thread_count(-1), thread_count(-1)]

@@ -33,6 +33,7 @@ def test_neighbours_equal_a_stable_sort_of_all_distances(seed, metric, k, dtype,
     assert np.array_equal(distances, np.take_along_axis(everything, expected, axis=1))
 
 
+@pytest.mark.slow
 @given(
     seeds, metrics, st.integers(1, 9), st.sampled_from(["uniform", "distance"]), st.integers(0, 3)
 )

@@ -62,6 +62,7 @@ def split(passages, packages):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "packages", [("email", "xml"), ("email", "xml", "http", "logging", "json")]
 )

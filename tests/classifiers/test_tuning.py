@@ -77,6 +77,7 @@ def test_small_odd_and_multilabel_data():
     assert tune(texts, [text.split() for text in texts]).predict(["red fox"]) == [["fox", "red"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_a_table_of_labels_keeps_its_names(table):
     texts = ["red fox", "red kite", "grey fox", "grey kite"] * 2

@@ -38,6 +38,7 @@ def test_output_within_the_input_is_refused(verb):
     assert [path.name for path in Path("in").iterdir()] == ["a.csv"]
 
 
+@pytest.mark.slow
 def test_evaluate_names_unknown_labels(model):
     Path("a.csv").write_text("text,label\ngood,positive\nbad,Spam\n")
     assert "no class for the labels 'Spam'." in run("evaluate", model, "a.csv").stderr

@@ -198,6 +198,7 @@ def test_bad_lines_are_not_scanned_again_and_again():
     assert (stopped_at, fault) == (9, records.UNCLOSED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_what_the_csv_module_writes_is_read_back(opened, monkeypatch, seed):
     draw = random.Random(seed)

@@ -10,6 +10,7 @@ from tests.fuzz.targets import TARGETS, Choices
 ROUNDS = 200
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", TARGETS)
 def test_seeded_cases(name):

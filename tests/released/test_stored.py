@@ -98,6 +98,7 @@ def test_a_release_is_recorded():
     assert ARCHIVES
 
 
+@pytest.mark.slow
 @stored("fastbow")
 def test_model_files_keep_their_answers(archive, name, tmp_path):
     assert_model_file_as_recorded(archive, name, tmp_path)
@@ -108,6 +109,7 @@ def test_models_keep_their_answers_when_scikit_learn_changes(archive, name, tmp_
     assert_model_file_as_recorded(archive, name, tmp_path)
 
 
+@pytest.mark.slow
 @stored("pickle")
 def test_pickles_keep_their_answers(archive, name):
     contents = files(archive)[f"{name}.pickle"]

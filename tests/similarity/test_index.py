@@ -24,6 +24,7 @@ from tests.support import as_rows
 phrases = st.lists(st.sampled_from(["oak", "elm", "ash", "yew", "fir"]), max_size=5).map(" ".join)
 
 
+@pytest.mark.slow
 @given(
     st.lists(phrases, max_size=25), st.lists(phrases, max_size=4), st.sampled_from([0.31, 0.83, 1])
 )

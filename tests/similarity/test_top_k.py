@@ -70,6 +70,7 @@ def names():
     return ["".join(random.choice(parts, random.integers(1, 6))) for _ in range(3000)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "threshold"), [(10, None), (3, 0.8), (None, 0.7), (None, 1.0)])
 @pytest.mark.parametrize(("dtype", "metric"), [(np.float32, "cosine"), (np.float64, "dot")])
 @pytest.mark.parametrize("kind", ["short", "long"])

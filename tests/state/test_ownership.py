@@ -282,6 +282,7 @@ def test_a_pickle_names_only_public_classes(name):
     assert {s for s in strings if str(s).startswith("fastbow.")} <= public
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "parameters", [{}, {"ngram_range": (1, 2)}, {"stop_words": "english"}], ids=str
 )

@@ -95,6 +95,7 @@ def test_a_file_cannot_point_a_pipeline_at_a_cache_of_pickles(path):
         assert fastbow.load(path).memory is None
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", MAKERS)
 def test_mutations_with_a_right_checksum_never_crash(name, path):

@@ -60,6 +60,7 @@ def test_other_models_store_no_text_model(name, path):
     assert ModelFile(path).text_model() is None
 
 
+@pytest.mark.slow
 def test_the_same_fit_gives_the_same_bytes_in_any_process(tmp_path):
     script = (
         "import sys, fastbow; from tests.storage.models import *\n"
@@ -183,6 +184,7 @@ def test_mistaken_arguments(path):
         fastbow.save(fitted("counts"), path / "deeper")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
 @pytest.mark.parametrize("action", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
 def test_a_failed_write_leaves_the_old_file(action, path):

@@ -40,6 +40,7 @@ def compare_all_three(name, parameters, documents, others):
     assert_same_rows(ours.transform(others), plain.transform(others))
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 4)
 @given(analyses(), prunings, corpora, corpora)
 def test_counts(analysis, pruning, documents, others):
@@ -53,6 +54,7 @@ def test_tfidf(analysis, pruning, weighting, documents, others):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 2)
 @given(
     analyses(),
@@ -66,6 +68,7 @@ def test_hashing(analysis, n_features, alternate_sign, norm, documents):
     compare_all_three("HashingVectorizer", analysis | hashing, documents, documents)
 
 
+@pytest.mark.slow
 @given(
     analyses(),
     weightings,
@@ -79,6 +82,7 @@ def test_max_features_and_dtypes(analysis, weighting, max_features, dtype, docum
     compare(*pair("TfidfVectorizer", **parameters, **weighting), documents)
 
 
+@pytest.mark.slow
 @given(analyses(), weightings, corpora)
 def test_fit_alone_and_a_given_vocabulary(analysis, weighting, documents):
     ours, theirs = pair("TfidfVectorizer", **analysis, **weighting)
@@ -90,6 +94,7 @@ def test_fit_alone_and_a_given_vocabulary(analysis, weighting, documents):
     compare(*pair("TfidfVectorizer", vocabulary=vocabulary, **analysis, **weighting), documents)
 
 
+@pytest.mark.slow
 @given(analyses(), analyses(), corpora)
 def test_analysis_changed_after_fit(first, second, documents):
     ours, theirs = pair("CountVectorizer", **first)
@@ -98,6 +103,7 @@ def test_analysis_changed_after_fit(first, second, documents):
         assert_same_matrix(ours.set_params(**second).transform(documents), expected)
 
 
+@pytest.mark.slow
 @given(weightings, strategies.seeds, st.sampled_from([np.int64, np.float32, np.float64]))
 def test_transformer(weighting, seed, dtype):
     counts = strategies.random_matrix(seed, 9, 6, dtype)
@@ -119,6 +125,7 @@ def test_the_reference_cuts_max_features_alike_where_nothing_ties():
     compare_all_three("CountVectorizer", {"max_features": 2}, documents, documents)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lowercase", [True, False])
 @pytest.mark.parametrize("strip_accents", [None, "ascii", "unicode"])
 def test_every_code_point(lowercase, strip_accents):
@@ -132,6 +139,7 @@ def test_every_code_point(lowercase, strip_accents):
     assert set(ours.get_feature_names_out()) == {t for text in documents for t in analyze(text)}
 
 
+@pytest.mark.slow
 def test_sigma_beside_every_character():
     neighbours = [c for c in map(chr, range(0x1F000)) if c != "|"]
     documents = ["|".join(form.format(c) for c in neighbours) for form in ("{}Σ", "a{}Σ", "aΣ{}a")]
@@ -139,6 +147,7 @@ def test_sigma_beside_every_character():
     assert set(ours.vocabulary_) == {word for text in documents for word in text.lower().split("|")}
 
 
+@pytest.mark.slow
 def test_generated_patterns_match_as_re_does_or_are_left_to_it():
     rng = random.Random(0)
     classes = [r"\w", r"\w", r"\S", "[a-z]", r"[\w']", r"\d", r"[^\w\s]", "[aé]", "a", r"[^\W\d]"]
@@ -171,6 +180,7 @@ CONFIGURATIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "parameters"), CONFIGURATIONS)
 def test_threads_and_simd_levels_change_no_bit(name, parameters, texts):
     texts = texts[:1200]
@@ -187,6 +197,7 @@ def test_threads_and_simd_levels_change_no_bit(name, parameters, texts):
         engine.use_simd(best)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [
@@ -206,6 +217,7 @@ def test_tokens_at_every_offset_of_a_block(simd_level):
     compare(*pair("CountVectorizer", token_pattern=r"\w+|[^\w\s]"), documents)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("analyzer", ["char", "char_wb"])
 @pytest.mark.parametrize("orders", [(1, 2), (3, 4)])
 def test_characters_and_spaces_around_the_end_of_a_step(analyzer, orders, simd_level):
@@ -214,6 +226,7 @@ def test_characters_and_spaces_around_the_end_of_a_step(analyzer, orders, simd_l
     compare(*pair("CountVectorizer", analyzer=analyzer, ngram_range=orders), documents)
 
 
+@pytest.mark.slow
 def test_many_batches_equal_one():
     documents = [f"w{number % 5003} é{number % 11} x{number % 7}" for number in range(70_000)]
     ours, theirs = pair("TfidfVectorizer", ngram_range=(1, 2))
@@ -221,6 +234,7 @@ def test_many_batches_equal_one():
     assert_close(ours.idf_, theirs.idf_)
 
 
+@pytest.mark.slow
 def test_counts_too_large_to_pack_beside_a_column():
     many_terms = " ".join(f"w{number}" for number in range(70_000))
     compare(*pair("CountVectorizer"), ["zz aa " * 40_000 + "mm", many_terms, "mm " * 1_200_000])

@@ -41,6 +41,7 @@ def bag(vectorizer, document):
     return {term: counts[at] for at, term in enumerate(vectorizer.get_feature_names_out())}
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 3)
 @given(
     st.lists(sentences, max_size=5),
@@ -88,6 +89,7 @@ def test_arbitrary_text(documents, strip_accents):
     assert_same_rows(CountVectorizer(**options).fit_transform(documents), plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stemmer", [None, "english"])
 def test_long_documents_and_threads(texts, stemmer, simd_level):
     documents = [*texts[:900], " ".join(texts[:200]), "not " + "word " * 9000]
@@ -196,6 +198,7 @@ def test_bad_options(options, message):
         TfidfVectorizer(**options).fit(["red kite"])
 
 
+@pytest.mark.slow
 @given(
     st.lists(sentences, max_size=6),
     strategies.weightings,
