@@ -106,6 +106,16 @@ def test_a_fitted_vectorizer_is_applied_as_it_is(files, columns, tmp_path):
         corpus.vectorize(corpus.read(files), tmp_path, TfidfVectorizer().fit(["import os"]))
 
 
+def test_a_folder_knows_its_fitted_vectorizer_under_an_older_fingerprint(files, tmp_path):
+    fitted = TfidfVectorizer().fit(["import self"])
+    shape = corpus.vectorize(corpus.read(files), tmp_path, fitted).shape
+    manifest = json.loads((path := tmp_path / "manifest.json").read_text())
+    path.write_text(json.dumps(manifest | {"settings": "0" * 64}))
+    with pytest.raises(ValueError, match="other settings"):
+        corpus.vectorize(corpus.read(files), tmp_path, TfidfVectorizer().fit(["import os"]))
+    assert corpus.vectorize(corpus.read(files), tmp_path, fitted).shape == shape
+
+
 def test_skipped_records_keep_rows_tied_to_their_records(tmp_path, small_groups):
     (path := tmp_path / "in.jsonl").write_text('{"text": "red"}\n{oops\n{"text": "fox"}\n' * 40)
     data = corpus.read(path, skip_bad=True)
