@@ -11,6 +11,7 @@ mod errors;
 mod language_model;
 mod linear_model;
 mod matrices;
+mod packing;
 mod search;
 mod simd_level;
 mod threads;
@@ -36,6 +37,8 @@ mod native {
     use crate::linear_model::{class_sums, linear_scores, score_texts};
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts};
+    #[pymodule_export]
+    use crate::packing::{pack_array, unpack_array};
     #[pymodule_export]
     use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
     #[pymodule_export]

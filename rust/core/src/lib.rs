@@ -11,6 +11,7 @@ mod error;
 pub mod huge_pages;
 pub mod intern;
 pub mod memory;
+pub mod packing;
 pub mod parallel;
 pub mod score;
 pub mod search;
