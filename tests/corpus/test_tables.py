@@ -3,10 +3,11 @@
 import csv
 import io
 import random
+import time
 
 import pytest
 from fastbow import corpus
-from fastbow.corpus.formats import blocks, delimited, records
+from fastbow.corpus.formats import blocks, delimited
 from fastbow.corpus.formats.source import CorpusError
 
 ROWS = [("Café, good", "007"), ('a "cheap" one; so-so', "NA"), ("two\nlines", "1.0"), ("ok", "b")]
@@ -189,13 +190,15 @@ def test_a_record_over_the_limit(opened, monkeypatch):
     assert max(lengths) <= 12
 
 
-def test_bad_lines_are_not_scanned_again_and_again():
-    # Each line closes the quote of the one before it, and opens another.
-    data = b'a","b\n' * 50
-    splitter = records._Splitter(data, b",", has_more=False)
-    assert splitter.cells(0)[2] == records.UNCLOSED
-    _, stopped_at, fault = splitter.cells(6)
-    assert (stopped_at, fault) == (9, records.UNCLOSED)
+def test_bad_lines_are_not_scanned_again_and_again(opened):
+    # Each line closes the quote of the one before it, and opens another. Scanning all the rest for
+    # each would take many minutes.
+    start, count = time.process_time(), 300_000
+    read = opened("text,label\n" + 'a","b\n' * count, skip_bad=True)
+    with pytest.warns(UserWarning, match="line 2: the record opens a quote that is never closed"):
+        assert list(read) == []
+    assert read.skipped == count
+    assert time.process_time() - start < 20
 
 
 @pytest.mark.slow

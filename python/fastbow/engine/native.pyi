@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from fastbow.analysis.negation import NativeCues
 from fastbow.analysis.patterns import Runs
 from fastbow.analysis.reader import DocumentSource
+from fastbow.corpus.formats.blocks import Block
+from fastbow.corpus.formats.layout import Layout
 from fastbow.features.weighting import NativeWeights
 from fastbow.sparse.csr import CsrParts, Rows
 from fastbow.sparse.search import Metric, Request
@@ -154,3 +156,28 @@ def count_ngrams(
 class LanguageModel:
     def __new__(cls, keys: NDArray[np.uint64], weights: Rows, order: int) -> LanguageModel: ...
     def log_likelihoods(self, documents: Rows, threads: int) -> NDArray[np.float64]: ...
+
+@final
+class Columns:
+    texts: Any
+    labels: Any
+    ids: Any
+    lines: NDArray[np.uintp]
+    undecodable: list[int]
+    faults: list[tuple[int, str]]
+    notice: tuple[str, int] | None
+
+def count_lines(data: bytes) -> int: ...
+def decode_cells(cells: list[bytes]) -> Columns: ...
+def read_lines(block: Block) -> Columns: ...
+def read_fasttext(block: Block) -> Columns: ...
+def read_table(
+    block: Block, layout: Layout, quotes: bool, largest_record: int, file_size: int
+) -> Columns: ...
+def quote_evidence(block: Block, width: int) -> tuple[bool, tuple[int, int] | None]: ...
+def first_records(
+    block: Block, delimiter: bytes, quotes: bool, count: int
+) -> list[tuple[list[bytes], int, int]]: ...
+def block_ends(
+    data: bytes, delimiter: bytes, quotes: bool, has_more: bool, limits: tuple[int, int]
+) -> list[int]: ...

@@ -4,6 +4,7 @@
 mod analyzer;
 mod arrow;
 mod batch;
+mod columns;
 mod decode;
 mod document_source;
 mod encode;
@@ -12,6 +13,7 @@ mod language_model;
 mod linear_model;
 mod matrices;
 mod packing;
+mod records;
 mod search;
 mod simd_level;
 mod threads;
@@ -30,6 +32,8 @@ mod native {
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]
+    use crate::columns::Columns;
+    #[pymodule_export]
     use crate::errors::PanicError;
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
@@ -39,6 +43,11 @@ mod native {
     use crate::matrices::{check_structure, column_counts};
     #[pymodule_export]
     use crate::packing::{pack_array, unpack_array};
+    #[pymodule_export]
+    use crate::records::{
+        block_ends, count_lines, decode_cells, first_records, quote_evidence, read_fasttext,
+        read_lines, read_table,
+    };
     #[pymodule_export]
     use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
     #[pymodule_export]

@@ -13,6 +13,7 @@ pub mod intern;
 pub mod memory;
 pub mod packing;
 pub mod parallel;
+pub mod records;
 pub mod score;
 pub mod search;
 pub mod simd;

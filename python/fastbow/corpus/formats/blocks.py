@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
+from fastbow.engine.native import count_lines
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -51,11 +51,6 @@ def blocks(source: Source, length: int | None = None) -> Iterator[Block]:
                     line, position = line + count_lines(whole), file.tell()
             pending += data[cut:]
             data = read(length)
-
-
-def count_lines(data: bytes) -> int:
-    # This is several times as fast as bytes.count.
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _has_only_returns(source: Source) -> bool:

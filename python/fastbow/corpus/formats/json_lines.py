@@ -11,7 +11,6 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from fastbow.corpus.formats.blocks import Block, blocks, head
-from fastbow.corpus.formats.lines import lines_of
 from fastbow.corpus.formats.source import Chunk, CorpusError, Source, columns_named
 
 _TYPES = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_()}
@@ -26,7 +25,7 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda name: None, s
 class JsonLines(Source):
     def _inspect(self) -> None:
         block = head(self)
-        lines = [line for line in lines_of(block) if line.strip()][:_SAMPLE]
+        lines = [line for line in _lines(block) if line.strip()][:_SAMPLE]
         sample = [record for record in map(self._parsed, lines) if isinstance(record, dict)]
         if lines and (not sample or lines[0].strip() in (b"[", b"{")):
             is_array = lines[0].lstrip().startswith(b"[")
@@ -73,7 +72,7 @@ class JsonLines(Source):
 
     def _parse_slowly(self, block: Block) -> Chunk:
         rows, numbers, faults = list[list[Any]](), [], {}
-        for number, line in enumerate(lines_of(block), block.line):
+        for number, line in enumerate(_lines(block), block.line):
             if line.strip():
                 try:
                     rows.append(self._values(self._parsed(line)))
@@ -115,6 +114,10 @@ class JsonLines(Source):
             else:
                 values.append(_scalar(value, kind, role))
         return values
+
+
+def _lines(block: Block) -> list[bytes]:
+    return [line.rstrip(b"\r") for line in block.data.split(b"\n")[:-1]]
 
 
 def _first_kind(sample: list[dict[str, Any]], key: str | None) -> type:

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from itertools import islice
 from typing import NamedTuple
 
 from fastbow.corpus.formats.blocks import Block
-from fastbow.corpus.formats.records import Record, records
 from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
+from fastbow.engine import native
 
 _DELIMITERS = (b",", b"\t", b";", b"|")
 # A table of one column gets this delimiter, since a comma in it can only be text.
@@ -18,6 +17,13 @@ _NO_HEADER = (
     "or --format lines for one document to a line"
 )
 _NAME = re.compile(rb" *[\w.\-]{0,30}(?: [\w.\-]{1,15})? *")
+
+
+class Record(NamedTuple):
+    cells: list[bytes]
+    #: The record's first line, and the line after its last.
+    line: int
+    next_line: int
 
 
 class Layout(NamedTuple):
@@ -94,8 +100,8 @@ def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
     given, quotes = source.options.delimiter, source.options.quotes is not False
     samples = {}
     for delimiter in _DELIMITERS if given is None else [given.encode()]:
-        rows = records(head.data, head.line, delimiter, quotes)
-        samples[delimiter] = list(islice(filter(_filled, rows), _SAMPLE))
+        rows = native.first_records(head, delimiter, quotes, _SAMPLE)
+        samples[delimiter] = list(map(Record._make, rows))
     return {delimiter: rows for delimiter, rows in samples.items() if rows}
 
 

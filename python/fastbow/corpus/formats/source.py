@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-import numpy as np
-import pyarrow as pa
-
 from fastbow.display.tables import printable
+from fastbow.engine import native
 
 CHUNK_SIZE = 8 << 20
 LARGEST_RECORD = 128 << 20
@@ -131,31 +129,22 @@ class Source:
 
     def decoded(self, cells: list[bytes], faults: dict[int, str]) -> Any:
         """Decode UTF-8 to Arrow strings. An invalid cell is left empty, and added to faults."""
-        try:
-            return strings(cells)
-        except pa.ArrowInvalid:
-            texts = []
-            for row, cell in enumerate(cells):
-                try:
-                    texts.append(cell.decode())
-                except UnicodeDecodeError:
-                    texts.append("")
-                    faults.setdefault(row, self.undecodable())
-            return pa.array(texts, pa.large_string())
+        columns = native.decode_cells(cells)
+        for row in columns.undecodable:
+            faults.setdefault(row, self.undecodable())
+        return columns.texts
+
+    def chunk_of(self, columns: native.Columns, size: int) -> Chunk:
+        """Wrap the records that the core found in ``size`` bytes of a text file."""
+        texts, labels, ids, lines = columns.texts, columns.labels, columns.ids, columns.lines
+        faults = dict.fromkeys(columns.undecodable, self.undecodable()) | dict(columns.faults)
+        return Chunk(texts, labels, ids, lambda row: f"line {lines[row]}", size, faults)
 
     def undecodable(self) -> str:
         return (
             f"is not valid {self.options.encoding}. Name the file's encoding with --encoding, "
             "such as latin-1, cp1252 or utf-16"
         )
-
-
-def strings(cells: list[bytes]) -> Any:
-    """Make Arrow strings without ``pa.array``, whose import of pandas outlasts a small job."""
-    offsets = np.zeros(len(cells) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, cells), np.int64, len(cells)), out=offsets[1:])
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
-    return pa.Array.from_buffers(pa.large_binary(), len(cells), buffers).cast(pa.large_string())
 
 
 def columns_named(wanted: str, names: Sequence[str]) -> list[int]:
