@@ -22,14 +22,9 @@ def without_times(trials):
 
 def test_the_search_is_seeded_wide_and_vectorizes_once(examples, monkeypatch, capsys):
     vectorized, original = [], CountVectorizer.fit_transform
-
-    def spy(vectorizer, X, y=None):
-        # The final model's TfidfVectorizer inherits this method, but is no part of the search.
-        if type(vectorizer) is CountVectorizer:
-            vectorized.append(repr(vectorizer))
-        return original(vectorizer, X, y)
-
-    monkeypatch.setattr(CountVectorizer, "fit_transform", spy)
+    monkeypatch.setattr(
+        CountVectorizer, "fit_transform", lambda v, X: vectorized.append(repr(v)) or original(v, X)
+    )
     model = tune(*examples, validation_size=0.3, progress=True)
     assert "candidates" in capsys.readouterr().err
     table = pd.DataFrame(model.tuning_)

@@ -33,21 +33,39 @@ def shallow_copy(estimator: E) -> E:
     return twin
 
 
+def snapshot(estimator: E) -> E:
+    """A shallow copy, which holds one fit even while another thread refits the estimator.
+
+    Users' own methods must see the object that they were called on, so if there are any, the
+    estimator itself is returned.
+    """
+    cls, twin = type(estimator), None
+    if cls.__module__.startswith("fastbow."):
+        twin = shallow_copy(estimator)
+    if twin is None or any(callable(v) and hasattr(cls, name) for name, v in vars(twin).items()):
+        return estimator
+    return twin
+
+
 def parameter_snapshot(estimator: E) -> E:
     """A copy whose parameters stay as they are now. It is many times quicker than ``clone``."""
-    twin = shallow_copy(estimator)
-    for name, value in vars(estimator).items():
-        if isinstance(value, (list, dict, set, np.ndarray)):
-            vars(twin)[name] = copy(value)
+    own = vars(twin := shallow_copy(estimator))
+    for name, value in own.items():
+        # A lemmatizer's mapping may be far larger than a batch.
+        if isinstance(value, (list, dict, set, np.ndarray)) and name != "lemmatizer":
+            own[name] = copy(value)
     return twin
 
 
 @contextmanager
 def draft_of(estimator: E) -> Iterator[E]:
-    """A copy to fit, whose attributes replace the estimator's in one step if the block succeeds.
+    """A `snapshot` to fit. The estimator gets its attributes only if the block succeeds.
 
     It serves fits in which scikit-learn's own code sets fitted attributes one by one.
     """
-    draft = shallow_copy(estimator)
-    yield draft
-    estimator.__dict__ = vars(draft)
+    draft, outcome = snapshot(estimator), vars(estimator).copy()
+    try:
+        yield draft
+        outcome = vars(draft)
+    finally:
+        estimator.__dict__ = outcome

@@ -1,6 +1,7 @@
 """How an estimator holds what it has learned: as one immutable value, which it swaps whole."""
 
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
@@ -14,12 +15,25 @@ class StateOwner(BaseEstimator):
     """An estimator with one `State`, which is pickled as plain data under that state's keys."""
 
     _empty_state: ClassVar[State]
+    #: What fitted attributes read as until a fit, if the user has set a default such as None.
+    _unfitted_values: Any = MappingProxyType({})
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        # A default such as `classes_ = None` in a subclass would hide the fitted attribute.
+        for name, value in list(vars(cls).items()):
+            hides = isinstance(getattr(super(cls, cls), name, None), FittedAttribute)
+            if hides and not hasattr(value, "__get__"):
+                delattr(cls, name)
+                cls._unfitted_values = cls._unfitted_values | {name: value}
+        super().__init_subclass__(**keywords)
 
     def _restore_state(self, stored: dict[str, Any]) -> State:
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: plain_data(value) for key, value in stored_attributes(self).items()}
+        stored = {key: plain_data(value) for key, value in stored_attributes(self).items()}
+        # If this is copied into another estimator's `__dict__`, it must displace that one's state.
+        return stored | {_KEY: None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.pop(_KEY, None)
@@ -33,17 +47,16 @@ def swap_state(estimator: StateOwner, state: State) -> None:
 
 def state_of(estimator: StateOwner) -> Any:
     """The state as the last fit left it. A reader asks once, and so sees one whole fit."""
-    state = estimator.__dict__.get(_KEY)
-    if isinstance(state, State):
+    own, empty = estimator.__dict__, estimator._empty_state
+    state = own.get(_KEY, empty)
+    if isinstance(state, State) and own.keys().isdisjoint(empty.KEYS):
         return state
-    # The estimator is unfitted, or it was just unpickled and its state is still plain data.
-    attributes = vars(estimator) | (state or {})
-    stored = {key: attributes[key] for key in estimator._empty_state.KEYS if key in attributes}
-    if not stored:
-        return estimator._empty_state
+    # Fitted attributes were written straight into `__dict__`, as unpickling does.
+    attributes = (plain_data(state) or {}) | own
+    stored = {key: attributes[key] for key in empty.KEYS if key in attributes}
     swap_state(estimator, state := estimator._restore_state(stored))
-    for key in stored:
-        estimator.__dict__.pop(key, None)
+    if nones := {key: None for key in stored if own.pop(key, True) is None and key.endswith("_")}:
+        estimator._unfitted_values = estimator._unfitted_values | nones
     return state
 
 
@@ -52,8 +65,8 @@ def stored_attributes(estimator: Any) -> dict[str, Any]:
     if not isinstance(estimator, StateOwner):
         return estimator.__getstate__()
     attributes = {_KEY: None} | state_of(estimator).to_state()
-    own = {k: v for k, v in BaseEstimator.__getstate__(estimator).items() if k not in attributes}
-    return own | {key: value for key, value in attributes.items() if value is not None}
+    stored = BaseEstimator.__getstate__(estimator) | attributes
+    return {k: value for k, value in stored.items() if value is not None or k not in attributes}
 
 
 class FittedAttribute:
@@ -78,15 +91,20 @@ class FittedAttribute:
             return self
         value = getattr((state := state_of(estimator)).known, self._field)
         if value is None and (value := getattr(state.finalized, self._field)) is None:
+            if self._name in estimator._unfitted_values:
+                return estimator._unfitted_values[self._name]
             raise AttributeError(
                 f"{type(estimator).__name__!r} object has no attribute {self._name!r}"
             )
         return self._read(value)
 
     def __set__(self, estimator: Any, value: Any) -> None:
+        if value is None:
+            estimator._unfitted_values = estimator._unfitted_values | {self._name: None}
         value = None if value is None else self._write(value)
         swap_state(estimator, state_of(estimator).replace(**{self._field: value}))
 
     def __delete__(self, estimator: Any) -> None:
         self.__get__(estimator)
-        self.__set__(estimator, None)
+        swap_state(estimator, state_of(estimator).replace(**{self._field: None}))
+        vars(estimator).get("_unfitted_values", {}).pop(self._name, None)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Hooks:
-    """Methods that users may override, in a subclass or on an instance, as ``owner`` has them."""
+    """Detects whether a subclass or an instance overrides any of these methods of ``owner``."""
 
     def __init__(self, owner: type, *names: str) -> None:
         self._originals = {name: getattr(owner, name) for name in names if hasattr(owner, name)}

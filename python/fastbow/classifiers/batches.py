@@ -19,7 +19,7 @@ from fastbow.features.fitted_features import FittedFeatures
 from fastbow.labels.classes import require_two_classes
 from fastbow.models.class_statistics import ClassCounter, ClassStatistics
 from fastbow.sparse.linear_model import binarized
-from fastbow.state.batches import PendingBatches, add_batch, cannot_go_on, require_same_settings
+from fastbow.state.batches import PendingBatches, add_batch, cannot_resume, require_same_settings
 from fastbow.vectorizers.any_vectorizer import features_of
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
@@ -29,7 +29,7 @@ from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 
 class BatchLearner(NamedTuple):
-    """It reads the parameters of its two estimators, and never changes them."""
+    """Counts and finalizes batches by the parameters of two estimators, which it never changes."""
 
     vectorizer: Any
     classifier: Any
@@ -46,7 +46,7 @@ class BatchLearner(NamedTuple):
 
     @property
     def can_sum(self) -> bool:
-        """A tf-idf row's weights wait on every later document, so its counts must be kept."""
+        """Whether rows can be summed by class now. Tf-idf rows cannot, as the idf is not final."""
         return self.is_fitted or type(self.vectorizer) is not TfidfVectorizer
 
     @property
@@ -63,7 +63,7 @@ class BatchLearner(NamedTuple):
         return {"vectorizer": kind, "binary": binary, "binarize": threshold, **settings}
 
     def counter(self, earlier: Sequence[ClassStatistics] = ()) -> ClassCounter:
-        """It is refused if its counts could not be added to the ``earlier`` ones."""
+        """Build the counter. Raise if its settings differ from those of the earlier batches."""
         vectorizer, settings = self.vectorizer, self.settings()
         for statistics in earlier:
             require_same_settings(statistics.settings, settings)
@@ -111,7 +111,7 @@ def _resumable(learner: BatchLearner, statistics: ClassStatistics) -> FittedPart
     parts = learner.finalize(statistics)
     is_pruned = statistics.terms is not None and state_of(parts.vectorizer).statistics is None
     kept = statistics if is_pruned or not statistics.is_summed else None
-    return parts.replace(statistics=kept, first_checksum=parts.checksum())
+    return parts.replace(statistics=kept, first_checksums=parts.checksums())
 
 
 def earlier_batches(state: Any) -> tuple[ClassStatistics, ...]:
@@ -126,14 +126,14 @@ def earlier_batches(state: Any) -> tuple[ClassStatistics, ...]:
         return ()
     vectorizer, classifier = state.vectorizer, state.classifier.value
     if (learner := BatchLearner(vectorizer, classifier)).obstacle():
-        raise cannot_go_on("it was of another kind of model")
+        raise cannot_resume("it was of another kind of model")
     if not learner.can_sum:
-        raise cannot_go_on("tf-idf needs each document's counts, which fit does not keep")
+        raise cannot_resume("tf-idf needs each document's counts, which a fit or an edit discards")
     terms, rows = None, sp.csr_array(classifier.feature_count_)
     if type(vectorizer) is CountVectorizer:
         terms = state_of(vectorizer).finalized.resumable_statistics()
         if terms is None or terms.size != rows.shape[1]:
-            raise cannot_go_on("its vectorizer_ and classifier_ were not fitted together")
+            raise cannot_resume("its vectorizer_ and classifier_ were not fitted together")
     by_class = state.classes, np.arange(rows.shape[0]), classifier.class_count_.copy()
     return (ClassStatistics(terms, rows, *by_class, True, learner.settings()),)
 

@@ -129,7 +129,7 @@ def explain(model: TextModel, vectorizer: Any, text: Any, label: Any) -> Explana
 
 def top_features(model: TextModel, vectorizer: Any, n: int) -> TopFeatures:
     labels, top = model.classes.tolist(), TopFeatures()
-    weights = _row_for_each_class(_linear_part(model).weights, len(labels))
+    weights = _row_for_each_class(np.asarray(_linear_part(model).weights), len(labels))
     by_class = weights if model.rule.is_multilabel else _advantages(weights)
     for label, advantages in zip(labels, by_class, strict=True):
         columns = np.flatnonzero(advantages > 0)

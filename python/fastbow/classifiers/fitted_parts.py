@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,15 +25,15 @@ from fastbow.vectorizers.count import CountVectorizer
 class FittedParts(State):
     vectorizer: Any = None
     classifier: Editable[Any, LinearView] | None = None
-    #: The labels, for when the classifier does not know them. See `classes`.
+    #: The labels, if they are not the classifier's own: it lacks them, or the user renamed them.
     labels: NDArray[Any] | None = None
     is_multilabel: bool | None = None
     gives_lists: bool = False
     tuning: Any = None
     #: What ``partial_fit`` counted, if the parts do not hold all of it.
     statistics: ClassStatistics | None = None
-    #: The `checksum` of the parts as ``partial_fit`` made them.
-    first_checksum: Any = None
+    #: The `checksums` of the parts as ``partial_fit`` made them.
+    first_checksums: Any = None
 
     KEYS = (
         *("vectorizer_", "classifier_", "classes_", "multilabel_", "_gives_label_lists", "tuning_"),
@@ -43,45 +44,57 @@ class FittedParts(State):
     @property
     def classes(self) -> Any:
         """A multilabel model's classifier knows its labels only by number."""
-        if self.is_multilabel or self.classifier is None:
-            return self.labels
-        return getattr(self.classifier.value, "classes_", self.labels)
+        own = None if self.classifier is None else getattr(self.classifier.value, "classes_", None)
+        if self.labels is None or own is None:
+            return own if self.labels is None else self.labels
+        return self.labels if self.is_multilabel or len(self.labels) == len(own) else own
+
+    def replace(self, **fields: Any) -> Any:
+        """``classes`` is kept only if it differs from the classifier's, which may be refitted."""
+        if "classes" not in fields:
+            return super().replace(**fields)
+        names = fields.pop("classes")
+        parts = super().replace(**fields, labels=None)
+        is_own = not parts.is_multilabel and np.array_equal(parts.classes, names)
+        return parts if is_own else parts.replace(labels=names)
 
     @memoized
     def _features(self) -> CurrentFeatures:
         return CurrentFeatures(self.vectorizer)
 
-    def rule(self, settings: Any) -> DecisionRule:
-        """``settings`` has the `TextClassifier`'s parameters, which are read on every call."""
-        limits = settings.threshold, settings.min_confidence, settings.abstain_label
+    def rule(self, owner: Any) -> DecisionRule:
+        """``owner`` is the `TextClassifier`, whose parameters are read on every call."""
+        limits = owner.threshold, owner.min_confidence, owner.abstain_label
         return DecisionRule(*limits, bool(self.is_multilabel), self.gives_lists)
 
-    def text_model(self, settings: Any) -> TextModel:
+    def text_model(self, owner: Any) -> TextModel:
         """The model that the parts make at this moment."""
         if self.classifier is None or self.vectorizer is None:
             raise NotFittedError("This TextClassifier is not fitted yet. Call fit(texts, labels).")
-        (linear, is_calibrated), classes = self.classifier.derived(), self.classes
-        classifier, rule = self.classifier.value, self.rule(settings)
+        (linear, has_own_probabilities), classes = self.classifier.derived(), self.classes
+        classifier, rule = self.classifier.value, self.rule(owner)
         if rule.is_multilabel and len(getattr(classifier, "classes_", classes)) != len(classes):
             raise ValueError(
                 f"classifier_ has {len(classifier.classes_)} labels, but classes_ has "
                 f"{len(classes)}. Assign their names to classes_."
             )
-        needed = classifier if linear is None or is_calibrated else None
+        needed = classifier if linear is None or has_own_probabilities else None
         return TextModel(self._features.get(), classes, rule, linear, needed)
 
-    def checksum(self) -> Any:
-        """It changes if the vocabulary or Naive Bayes's counts are edited, refitted or replaced."""
-        counts = getattr(self.classifier and self.classifier.value, "feature_count_", None)
-        if counts is None:
+    def checksums(self) -> tuple[int | None, ...] | None:
+        """They change if the vocabulary or Naive Bayes's counts are edited or refitted."""
+        classifier: Any = self.classifier and self.classifier.value
+        if (counts := getattr(classifier, "feature_count_", None)) is None:
             return None
         has_terms = isinstance(self.vectorizer, CountVectorizer)
-        terms = state_of(self.vectorizer).finalized.unedited_terms() if has_terms else None
-        return terms, id(counts), counts.sum(axis=1).tolist(), self.classes.tolist()
+        vocabulary = state_of(self.vectorizer).finalized.vocabulary if has_terms else None
+        sums = counts.sum(axis=0), counts.sum(axis=1), classifier.class_count_
+        labels = hash(tuple(classifier.classes_.tolist()))
+        return vocabulary and vocabulary.terms().checksum, labels, crc32(np.hstack(sums).data)
 
     def is_as_learned(self) -> bool:
         """Whether the batches that made the parts still describe them."""
-        return self.classifier is None or self.first_checksum == self.checksum() is not None
+        return self.classifier is None or self.first_checksums == self.checksums() is not None
 
     def to_state(self) -> dict[str, Any]:
         classifier = self.classifier and self.classifier.lend()
@@ -100,13 +113,10 @@ class FittedParts(State):
         )
         if classifier is not None:
             arrange_weights(classifier)
-            own: Any = getattr(classifier, "classes_", classes)
-            if classes is not None and not is_multilabel and not np.array_equal(own, classes):
-                # Version 1 let users rename the model's classes without renaming the classifier's.
-                classifier.classes_ = classes
             classifier = watched(classifier)
         tuning = (
             trials_from_state(tuning) if isinstance(tuning, dict) and "rows" in tuning else tuning
         )
-        parts = cls(vectorizer, classifier, classes, is_multilabel, bool(gives_lists), tuning)
-        return parts.replace(statistics=statistics, first_checksum=statistics and parts.checksum())
+        parts = cls(vectorizer, classifier, None, is_multilabel, bool(gives_lists), tuning)
+        checksums = statistics and parts.checksums()
+        return parts.replace(classes=classes, statistics=statistics, first_checksums=checksums)

@@ -11,12 +11,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import shallow_copy, store_parameters
+from fastbow.adapter.conventions import snapshot, store_parameters
 from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.engine.threads import thread_count
 from fastbow.labels import read_targets
 from fastbow.labels.classes import find_classes, require_one_each
+from fastbow.labels.targets import warn_of_mapping
 from fastbow.models import kneser_ney
 from fastbow.models.decision_rule import Floats, softmax
 from fastbow.sparse.csr import Rows
@@ -114,6 +115,7 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn a model of each class from texts and their labels."""
         targets = read_targets(y)
+        warn_of_mapping(X)
         if targets.is_multilabel:
             raise ValueError("LanguageModelClassifier takes one label for each text.")
         analysis = {name: getattr(self, name) for name in _ANALYSIS}
@@ -140,7 +142,7 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each text."""
-        model = shallow_copy(self)
+        model = snapshot(self)
         winners = model.predict_joint_log_proba(X).argmax(axis=1)
         return model.classes_[winners]
 

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from fastbow.classifiers.naive_bayes import NAIVE_BAYES, naive_bayes_model
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.models.text_model import has_probabilities
-from fastbow.sparse.linear_model import LinearModel
+from fastbow.sparse.linear_model import Floats, LinearModel
 from fastbow.state.editable import Editable
 
 _LINEAR = (LinearSVC, NBSVM, LinearDiscriminantAnalysis, LogisticRegression)
@@ -24,12 +24,12 @@ class LinearView(NamedTuple):
     #: None if the classifier is not linear.
     linear: LinearModel | None
     #: Whether it has probabilities that are not just its normalized scores.
-    is_calibrated: bool
+    has_own_probabilities: bool
 
 
 def watched(classifier: Any) -> Editable[Any, LinearView]:
-    """The classifier with a view that follows any refit or edit."""
-    return Editable(classifier, _view, _parts_with_weights)
+    """Wrap the classifier, so that its linear weights are read again after a refit or an edit."""
+    return Editable(classifier, _view, _parts_with_weights, lambda v: v.linear and v.linear.by_term)
 
 
 def _view(classifier: Any) -> LinearView:
@@ -41,6 +41,7 @@ def _view(classifier: Any) -> LinearView:
 
 def _parts_with_weights(classifier: Any) -> Iterator[Any]:
     own = getattr(classifier, "__dict__", {})
+    yield from [own] if own else ()
     yield from (own[name] for name in _WEIGHTS if isinstance(own.get(name), np.ndarray | Editable))
     if isinstance(classifier, OneVsRestClassifier) and "estimators_" in own:
         yield own["estimators_"]
@@ -68,21 +69,51 @@ def _linear_model(classifier: Any) -> LinearModel | None:
     return LinearModel(weights, intercepts, 0.0 if isinstance(classifier, NBSVM) else None)
 
 
+class _StackedWeights:
+    """For each label, the weights of its presence less those of its absence.
+
+    They are computed on request, so that a few texts cost only the columns that they have.
+    """
+
+    def __init__(self, models: list[LinearModel | None], width: int) -> None:
+        self._models, self.shape = models, (len(models), width)
+
+    def __getitem__(self, index: tuple[slice, Any]) -> Floats:
+        """The index is ``[:, columns]`` or ``[:, :]``."""
+        columns = index[1]
+        width = self.shape[1] if isinstance(columns, slice) else len(columns)
+        weights = np.zeros((self.shape[0], width), order="F")
+        for row, model in zip(weights, self._models, strict=True):
+            if model is not None:
+                row[:] = _difference(model.weights[:, columns])
+        return weights
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return self[:, :]
+
+
+def _difference(by_class: Any) -> Any:
+    return by_class[0] if len(by_class) == 1 else by_class[1] - by_class[0]
+
+
 def _one_against_rest(classifier: OneVsRestClassifier) -> LinearModel | None:
     """A row for each label, which scores its presence against its absence."""
-    weights = np.zeros((len(classifier.estimators_), classifier.n_features_in_), order="F")
-    intercepts, binarize = np.empty(len(weights)), None
-    for row, estimator in enumerate(classifier.estimators_):
+    models, intercepts, binarize = list[LinearModel | None](), [], None
+    for estimator in classifier.estimators_:
         if not hasattr(estimator, "classes_"):
             # The label was on every text or on none.
-            intercepts[row] = np.inf if np.ravel(estimator.y_)[0] else -np.inf
+            models.append(None)
+            intercepts.append(np.inf if np.ravel(estimator.y_)[0] else -np.inf)
             continue
-        if (model := _linear_model(estimator)) is None:
+        # Without smoothing, Naive Bayes has infinite weights, which cannot be subtracted.
+        is_unsmoothed = isinstance(estimator, NAIVE_BAYES) and not np.all(estimator.alpha)
+        if is_unsmoothed or (model := _linear_model(estimator)) is None:
             return None
-        signs = [-1, 1][-len(model.weights) :]
-        weights[row], intercepts[row] = signs @ model.weights, signs @ model.intercepts
+        models.append(model)
+        intercepts.append(_difference(model.intercepts))
         binarize = model.binarize
-    return LinearModel(weights, intercepts, binarize) if np.isfinite(weights).all() else None
+    weights = _StackedWeights(models, classifier.n_features_in_)
+    return LinearModel(weights, np.array(intercepts, np.float64), binarize)
 
 
 def _scores_are_log_odds(classifier: Any) -> bool:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, shallow_copy, store_parameters
+from fastbow.adapter.conventions import draft_of, snapshot, store_parameters
 from fastbow.adapter.hooks import Hooks
 from fastbow.engine.threads import thread_count
 from fastbow.labels import numbered
@@ -77,7 +77,7 @@ class _NaiveBayes(BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
         # The copy keeps the scores and the classes from one fit, while another thread refits.
-        return super(_NaiveBayes, shallow_copy(self)).predict(X)
+        return super(_NaiveBayes, snapshot(self)).predict(X)
 
     # scikit-learn's `predict` methods call the next two methods.
 
@@ -87,7 +87,7 @@ class _NaiveBayes(BaseEstimator):
         return binarized(X, getattr(self, "binarize", None))
 
     def _joint_log_likelihood(self, X: Any) -> Floats:
-        linear, required = _as_linear(shallow_copy(self))
+        linear, required = _as_linear(snapshot(self))
         threads = thread_count(self.n_jobs)
         scores = linear.scores(X, threads)
         if required is not None:

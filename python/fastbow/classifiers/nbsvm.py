@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, shallow_copy, store_parameters
+from fastbow.adapter.conventions import draft_of, snapshot, store_parameters
 from fastbow.engine.threads import thread_count
 from fastbow.labels.classes import find_classes, require_two_classes
 from fastbow.sparse.csr import check_structure
@@ -107,14 +107,14 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         check_structure(X)
         rows = validate_data(self, X, accept_sparse="csr", reset=False)
-        model = shallow_copy(self)  # The copy holds one fit, even if another thread refits.
+        model = snapshot(self)  # The copy holds one fit, even if another thread refits.
         linear = LinearModel(model.coef_, model.intercept_, binarize=0)
         scores = linear.scores(rows, thread_count(self.n_jobs))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score."""
-        model = shallow_copy(self)
+        model = snapshot(self)
         scores = model.decision_function(X)
         winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
         return model.classes_[winners]

@@ -22,6 +22,8 @@ from fastbow.classifiers.naive_bayes import MultinomialNB
 from fastbow.classifiers.rules import RuleClassifier
 from fastbow.labels import check_kinds, label_list, read_targets, share_right
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
+from fastbow.labels.targets import warn_of_mapping
+from fastbow.models.class_statistics import ClassStatistics
 from fastbow.models.decision_rule import Floats
 from fastbow.models.text_model import TextModel
 from fastbow.state.base import State
@@ -50,6 +52,13 @@ def batch_learner(model: "TextClassifier") -> BatchLearner:
 
 def text_model(model: "TextClassifier") -> TextModel:
     return state_of(model).finalized.text_model(model)
+
+
+def _resumable_batches(state: State) -> tuple[ClassStatistics, ...]:
+    try:
+        return earlier_batches(state)
+    except ValueError:
+        return ()
 
 
 def _learns_in_batches(model: "TextClassifier") -> bool:
@@ -124,6 +133,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
     _empty_state = FittedParts()
     vectorizer_ = FittedAttribute("vectorizer")
     classifier_ = FittedAttribute("classifier", Editable.lend, linear_view.watched)
+    classes_ = FittedAttribute("classes")
     multilabel_ = FittedAttribute("is_multilabel")
     tuning_ = FittedAttribute("tuning")
 
@@ -138,19 +148,6 @@ class TextClassifier(ClassifierMixin, StateOwner):
     ) -> None:
         store_parameters(locals())
 
-    @property
-    def classes_(self) -> Any:
-        """The labels, in the order of the columns of scores."""
-        if (classes := state_of(self).known.classes) is None:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'classes_'")
-        return classes
-
-    @classes_.setter
-    def classes_(self, classes: Any) -> None:
-        swap_state(self, state_of(self).replace(labels=classes))
-        if self.classes_ is not classes:
-            self.classifier_.classes_ = classes
-
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of a default part, such as ``classifier__alpha``, work too."""
         for part, make in (("vectorizer", default_vectorizer), ("classifier", default_classifier)):
@@ -163,6 +160,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from texts and their labels."""
         targets = read_targets(y)
+        warn_of_mapping(X)
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             require_one_each(len(X), len(targets.values))
         vectorizer, classifier = map(clone, batch_learner(self)[:2])
@@ -186,13 +184,13 @@ class TextClassifier(ClassifierMixin, StateOwner):
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         classifier.fit(rows, targets.values, **weights)
         linear_view.arrange_weights(classifier)
-        swap_state(self, parts.replace(classifier=linear_view.watched(classifier)))
+        swap_state(self, parts.replace(classifier=linear_view.watched(classifier), classes=classes))
         return self
 
     @available_if(_learns_in_batches)
     @compat.checks_parameters
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """With Naive Bayes, learn from one more batch what one ``fit`` on them all would.
+        """Add one batch. The result is that of one ``fit`` on all of them. It needs Naive Bayes.
 
         A batch may bring new terms and new classes, so ``classes`` is not needed and not used.
         A batch is refused if a parameter that decides its counts has changed since the last.
@@ -203,12 +201,13 @@ class TextClassifier(ClassifierMixin, StateOwner):
         """
         state, learner, labels = state_of(self), batch_learner(self), label_list(y)
         if not labels and isinstance(X, Sized) and not len(X):
-            if isinstance(state, PendingBatches) and state.known.is_as_learned():
-                # There is nothing to count, but changed parameters take effect.
-                learner.counter(state.batches)
-                swap_state(self, learner.pending(state.batches[:-1], state.batches[-1]))
+            # There is nothing to count, but changed parameters take effect if they can.
+            if earlier := _resumable_batches(state):
+                learner.counter(earlier)
+                swap_state(self, learner.pending(earlier[:-1], earlier[-1]))
             return self
         targets = read_targets(labels)
+        warn_of_mapping(X)
         if targets.is_multilabel or state_of(self).known.is_multilabel:
             raise ValueError("partial_fit takes one label for each text, not multilabel targets.")
         earlier, (found, numbers) = earlier_batches(state), find_classes(targets.values)
@@ -238,8 +237,9 @@ class TextClassifier(ClassifierMixin, StateOwner):
     def decision_function(self, X: Any) -> Floats:
         """Each class's score; with two classes, the margin of the second."""
         if (model := text_model(self)).linear is None:
-            return self.classifier_.decision_function(model.features.rows(X))
-        scores, is_binary = model.scores(X), len(model.classes) == 2 and not self.multilabel_
+            return model.classifier.decision_function(model.features.rows(X))
+        scores = model.scores(X)
+        is_binary = len(model.classes) == 2 and not model.rule.is_multilabel
         return scores[:, 1] - scores[:, 0] if is_binary else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

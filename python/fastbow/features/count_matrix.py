@@ -20,7 +20,7 @@ class CountMatrix(NamedTuple):
     threads: int
 
     def take(self, container: Any, dtype: Any, binary: bool, weighting: Weighting | None) -> Any:
-        """Weighted integers become float64, after they have wrapped as scikit-learn's do."""
+        """Build the matrix. Integers may overflow ``dtype`` before they are weighted as float64."""
         if is_float(dtype := np.dtype(dtype)):
             weights = weighting and weighting.native(dtype)
             name = "float32" if dtype.itemsize == 4 else "float64"

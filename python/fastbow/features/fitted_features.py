@@ -1,12 +1,13 @@
 """Fitted features: everything that takes texts to rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from fastbow.analysis.characters import has_word
 from fastbow.analysis.reader import DocumentError, DocumentReader
 from fastbow.analysis.settings import AnalysisSettings
 from fastbow.engine import native
@@ -54,7 +55,8 @@ class FittedFeatures(NamedTuple):
         reader, columns, dtype, binary, weighting = self
         # Narrow integers wrap around, which only a matrix of them reproduces.
         needs_matrix = dtype.itemsize < 4 or (weighting is not None and not is_float(dtype))
-        if needs_matrix or _dict_to_search(columns, documents) is not None:
+        # With a matrix, a few texts also avoid the cost of weights or a dict that a user holds.
+        if needs_matrix or model.needs_copy or _dict_to_search(columns, documents) is not None:
             return model.scores(self.rows(documents), reader.threads_for(documents))
         target: Any = columns
         encode = _only_bytes
@@ -69,11 +71,14 @@ class FittedFeatures(NamedTuple):
         """Whether each document has a known term that is a word. Hashing cannot tell."""
         if isinstance(self.columns, Hashing):
             return None
+        if (mapping := _dict_to_search(self.columns, documents)) is not None:
+            rows = _count_through(mapping, self.reader, documents, has_word)
+            return np.diff(rows.take_csr("int64", True, None, 1)[2]) > 0
         counter = LinearModel(self.columns.terms().are_words[np.newaxis], np.zeros(1))
         return self.scores(documents, counter)[:, 0] != 0
 
     def to_state(self) -> tuple[Any, ...]:
-        """Enough to read strings, if `DocumentReader.reads_plain_text`."""
+        """Plain data for the model file. It is valid only if the reader needs no Python code."""
         return self.reader.settings, *self[1:]
 
     @classmethod
@@ -86,7 +91,7 @@ class FittedFeatures(NamedTuple):
 
 
 def _dict_to_search(columns: Vocabulary | Hashing, documents: Any) -> Mapping[Any, Any] | None:
-    """A held dict, if looking up the documents' few terms is quicker than checking it for edits."""
+    """Return a user's dict if a few lookups in it cost less than checking all of it for edits."""
     if type(columns) is not Vocabulary or (mapping := columns.held_dict()) is None:
         return None
     characters = len(mapping) // _TERMS_PER_CHARACTER
@@ -100,13 +105,16 @@ def _dict_to_search(columns: Vocabulary | Hashing, documents: Any) -> Mapping[An
 
 
 def _count_through(
-    mapping: Mapping[Any, Any], reader: DocumentReader, documents: Any
+    mapping: Mapping[Any, Any],
+    reader: DocumentReader,
+    documents: Any,
+    is_wanted: Callable[[Any], bool] = lambda _: True,
 ) -> native.Counts:
     placeholders = Placeholders()
     found = reader.run(native.learn, documents, placeholders.add, False, True)
     everything = np.arange(len(found.frequencies), dtype=np.int32)
     terms = placeholders.restore(found.vocabulary(everything).terms())
-    known = [at for at, term in enumerate(terms) if term in mapping]
+    known = [at for at, term in enumerate(terms) if term in mapping and is_wanted(term)]
     columns = np.full(len(terms), -1, dtype=np.int32)
     columns[known] = as_columns([mapping[terms[at]] for at in known])
     if columns.max(initial=-1) >= len(mapping):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 from fastbow.features.vocabulary import Vocabulary
-from fastbow.state.base import narrowed
+from fastbow.state.base import downcast
 from fastbow.state.batches import require_same_settings
 
 _SUMMED = ("documents", "frequencies", "totals", "occurrences", "tokens_found", "tokens_kept")
@@ -84,10 +84,10 @@ class TermStatistics:
         terms = self.terms is not None and (
             self.terms is known or Vocabulary(self.terms).to_state()
         )
-        totals = None if self.totals is None else narrowed(self.totals)
+        totals = None if self.totals is None else downcast(self.totals)
         return vars(self) | {
             "terms": terms,
-            "frequencies": narrowed(self.frequencies),
+            "frequencies": downcast(self.frequencies),
             "totals": totals,
         }
 

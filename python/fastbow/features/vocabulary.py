@@ -1,9 +1,10 @@
-"""A fitted vocabulary. It stays in the core until a user asks for the dict, then follows it."""
+"""A fitted vocabulary. Its terms stay in Rust until a user asks for the dict, which then rules."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from fastbow.analysis.characters import has_word
 from fastbow.engine import native
 from fastbow.sparse.csr import plain
-from fastbow.state.base import narrowed
+from fastbow.state.base import downcast
 from fastbow.state.editable import Editable
 from fastbow.state.memoized import memoized
 
@@ -57,6 +58,14 @@ class Terms:
         return {}
 
     @memoized
+    def checksum(self) -> int | None:
+        """None unless the terms are as a fit left them."""
+        if self.learned is None:
+            return None
+        _, text, ends, nodes, _ = self.learned.parts()
+        return crc32(nodes.data, crc32(ends.data, crc32(text)))
+
+    @memoized
     def are_words(self) -> NDArray[np.float64]:
         """By column, 1 if the term is more than punctuation and spaces."""
         return np.fromiter(map(has_word, self.names()), np.float64)
@@ -91,7 +100,7 @@ class Vocabulary:
 
     def __init__(self, source: Any) -> None:
         if isinstance(source, native.Vocabulary):
-            self._fitted = Terms(source)
+            self._fitted, self._fitted_size = Terms(source), len(source)
         else:
             vars(self)["_dict"] = Editable(source, partial(_terms_in, []))
 
@@ -104,7 +113,7 @@ class Vocabulary:
         return Editable(mapping, partial(_terms_in, [self._fitted]))
 
     def __len__(self) -> int:
-        return len(self._dict.value if "_dict" in self.__dict__ else self._fitted.learned or ())
+        return len(self._dict.value) if "_dict" in self.__dict__ else self._fitted_size
 
     def as_dict(self) -> dict[Any, int]:
         """The live dict: editing it takes effect."""
@@ -126,7 +135,7 @@ class Vocabulary:
         # A word's missing prefix is 2**32 - 1, which becomes a small number when 1 is added.
         arrays = np.diff(ends, prepend=np.uint64(0)), prefixes + np.uint32(1), lasts
         joiner_text = None if joiner is None else joiner.decode()
-        return STATE_VERSION, joiner_text, text, *map(narrowed, arrays), width
+        return STATE_VERSION, joiner_text, text, *map(downcast, arrays), width
 
     @classmethod
     def from_state(cls, state: Any) -> "Vocabulary":
@@ -153,7 +162,7 @@ class Vocabulary:
 
 
 def _terms_in(seen: list[Terms], mapping: Any) -> Terms:
-    """``seen`` has the first terms and the latest, so that unchanged terms keep their indexes."""
+    """Reuse the first or the latest terms in ``seen`` if they match, to keep their hash tables."""
     mapping = mapping if isinstance(mapping, dict) else dict(mapping.items())
     items = list(mapping), list(mapping.values())
     if not (terms := next((terms for terms in seen if terms.listed == items), None)):

@@ -1,5 +1,6 @@
 """Reading labels from any container: one label for each text, or a set of them for each."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import count
@@ -37,6 +38,13 @@ def require_ordered(values: Any, name: str, *, allows_set: bool = False) -> None
     else:
         return
     raise ValueError(f"{name} must be a sequence, not a {type(values).__name__}. {advice}")
+
+
+def warn_of_mapping(texts: Any) -> None:
+    """A mapping from text to label is fair to train on, but one from id to text is a mistake."""
+    if isinstance(texts, Mapping):
+        advice = "Pass list(X.values()) if those are the texts, or else list(X)."
+        warnings.warn(f"X is a mapping, so its keys are read as the texts. {advice}", stacklevel=4)
 
 
 def label_list(labels: Any, name: str = "labels") -> list[Any]:

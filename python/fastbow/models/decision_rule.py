@@ -21,7 +21,7 @@ class DecisionRule(NamedTuple):
     gives_lists: bool = False
 
     @property
-    def takes_the_best(self) -> bool:
+    def is_argmax(self) -> bool:
         """Whether the class with the highest score always wins, so no confidence is needed."""
         return self.threshold is None and self.min_confidence is None and not self.is_multilabel
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbow.engine import native
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.models.decision_rule import DecisionRule, Flags, Floats
 from fastbow.sparse.linear_model import LinearModel
@@ -52,15 +53,16 @@ class TextModel(NamedTuple):
         return self.rule.normalized(self.scores(texts))
 
     def labels(self, texts: Any) -> Any:
-        if not self.rule.takes_the_best:
+        if not self.rule.is_argmax:
             return self.answers(list(texts) if isinstance(texts, Iterator) else texts)[0]
         if self.linear is None:
             return self.classifier.predict(self.features.rows(texts))
-        return self.classes[self.scores(texts).argmax(1)]
+        scores, classes = self.features.scores(texts, self.linear), self.classes
+        return classes[native.best_classes(scores, len(classes))]
 
     def answers(self, texts: Any) -> tuple[Any, Floats]:
         """Labels and confidences. The texts may be read more than once."""
-        if not self.rule.takes_the_best:
+        if not self.rule.is_argmax:
             confidences = self.confidences(texts)
             return self.rule.labels(self.classes, confidences, self.have_words(texts)), confidences
         if self.classifier is not None:

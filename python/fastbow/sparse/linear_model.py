@@ -13,12 +13,16 @@ from fastbow.state.memoized import memoized, without_memoized
 
 Floats = NDArray[np.float64]
 
+# Gathering one column's weights costs about as much as copying this many.
+_GATHER_COST = 16
+
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
     """Scores that are ``row @ weights.T + intercepts``, in which zero times infinity is zero."""
 
-    weights: NDArray[Any]
+    #: Classes by terms: an array, or an object that gives its columns as arrays.
+    weights: Any
     intercepts: Any
     #: If set, the model sees only whether each value is above this.
     binarize: float | None = None
@@ -33,6 +37,14 @@ class LinearModel:
             intercepts = np.broadcast_to(intercepts, (1, len(weights)))[0]
         return plain(weights.T, np.float64), plain(intercepts, np.float64), self.binarize
 
+    @property
+    def needs_copy(self) -> bool:
+        """Whether `by_term` would have to copy all the weights first."""
+        if "by_term" in self.__dict__:
+            return False
+        is_by_term = isinstance(self.weights, np.ndarray) and self.weights.flags.fortran
+        return not is_by_term or self.weights.dtype != np.float64
+
     def scores(self, matrix: Any, threads: int) -> Floats:
         matrix = binarized(matrix, self.binarize)
         if not sp.issparse(matrix):
@@ -41,7 +53,15 @@ class LinearModel:
             if not np.isnan(scores).any():
                 return scores
             matrix = sp.csr_array(matrix.astype(np.float64))
-        weights, intercepts, _ = self.by_term
+        model = self
+        terms = matrix.shape[1]
+        if self.needs_copy and matrix.nnz * _GATHER_COST < terms == np.shape(self.weights)[1]:
+            # A few rows need only the weights of their own columns.
+            used, columns = np.unique(matrix.indices, return_inverse=True)
+            shape = matrix.shape[0], len(used)
+            matrix = sp.csr_array((matrix.data, columns, matrix.indptr), shape=shape)
+            model = LinearModel(self.weights[:, used], self.intercepts)
+        weights, intercepts, _ = model.by_term
         scores = native.linear_scores(as_rows(matrix), weights.reshape(-1), intercepts, threads)
         return scores.reshape(matrix.shape[0], len(intercepts))
 

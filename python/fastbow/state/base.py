@@ -33,7 +33,7 @@ class State:
         return dict(zip(self.KEYS, vars(self).values(), strict=True))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # This serves a user's subclass whose own `__getstate__` copies its `__dict__`.
+        # If a user's subclass pickles its `__dict__` directly, the state goes in as a plain dict.
         return dict, (plain_data(self),)
 
 
@@ -47,6 +47,6 @@ def is_value(value: Any) -> bool:
     return type(value).__module__.startswith("fastbow.") and hasattr(value, "to_state")
 
 
-def narrowed(counts: NDArray[Any]) -> NDArray[Any]:
+def downcast(counts: NDArray[Any]) -> NDArray[Any]:
     """Counts in the smallest type that holds them."""
     return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))

@@ -31,7 +31,7 @@ def add_batch(batches: Sequence[S], newest: S, merge: Merge[S]) -> tuple[S, ...]
 
 
 class NotFinalizedError(ValueError, AttributeError):
-    """The batches so far make no model, so to ``hasattr`` its attributes are not there."""
+    """The batches make no model yet. As an ``AttributeError``, it makes ``hasattr`` false."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class PendingBatches(State):
 
     batches: tuple[Any, ...]
     merge: Merge[Any]
-    #: It applies the parameters that the last ``partial_fit`` saw, whatever they are by now.
+    #: Builds the fitted state, with the parameters as they were at the last ``partial_fit``.
     finalize: Callable[[Any], State]
     #: A state with only those fields that need no finalizing.
     outline: State
@@ -81,7 +81,7 @@ def require_same_settings(earlier: Mapping[str, Any], now: Mapping[str, Any]) ->
             )
 
 
-def cannot_go_on(cause: str) -> ValueError:
+def cannot_resume(cause: str) -> ValueError:
     return ValueError(
         f"partial_fit cannot go on from this fit, because {cause}. "
         "To learn in batches, use partial_fit from the first one."

@@ -54,7 +54,7 @@ class ModelFile:
         except _NOT_DAMAGE:
             raise
         except Exception:
-            # It only repeats the estimator, which will either serve or say what is wrong.
+            # The caller falls back on the full estimator, which reports any real damage.
             return None
         return model
 

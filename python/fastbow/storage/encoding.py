@@ -24,7 +24,7 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
         raise ValueError(f"save takes a fitted estimator and then a path, not {model!r:.80}.")
     encoder = _Encoder()
     description = {"model": encoder.encode(model, ()), "libraries": encoder.libraries}
-    # It needs no fit, but scikit-learn 1.6 reports it as unfitted.
+    # A HashingVectorizer needs no fit, but scikit-learn 1.6 reports it as unfitted.
     if not isinstance(model, HashingVectorizer):
         check_is_fitted(model)
     is_text_model = type(model) is TextClassifier and hasattr(model, "classifier_")
@@ -126,7 +126,7 @@ class _Encoder:
         }
         self.libraries |= library_versions(*(parameters.get(n) for n in ("stemmer", "lemmatizer")))
         try:
-            learned = known_classes.state_of(estimator)
+            learned = known_classes.learned_attributes(estimator)
         except ValueError as error:
             raise _refusal(path, f"cannot be stored: {error}") from None
         state = {key: self.encode(value, (*path, key)) for key, value in learned.items()}

@@ -82,7 +82,7 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
     } | ({"multi_class": estimator.multi_class} if is_older else {})
 
 
-def state_of(estimator: Any) -> dict[str, Any]:
+def learned_attributes(estimator: Any) -> dict[str, Any]:
     """What it has learned, by the names in the file, in sorted order."""
     state = {}
     for name, value in stored_attributes(estimator).items():

@@ -65,10 +65,10 @@ def features_of(vectorizer: Any) -> FittedFeatures | ForeignFeatures:
 
 
 class CurrentFeatures:
-    """Gives `features_of` one vectorizer, which take longer to make than a short text to score.
+    """Caches `features_of` one vectorizer, which takes longer than scoring a short text.
 
-    They follow from the attributes of the vectorizer and of its transformer, so they are used
-    again for as long as every one of those attributes is the same object.
+    The features follow from the attributes of the vectorizer and of its transformer, so they are
+    reused for as long as every one of those attributes is the same object.
     """
 
     def __init__(self, vectorizer: Any) -> None:

@@ -118,10 +118,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
             with draft_of(self) as draft:
                 swap_state(draft, LearnedTerms())
                 return super(StateOwner, draft).fit_transform(raw_documents)
-        state, counts = learning.fit(self, raw_documents, keeps_rows=True)
-        matrix = counts.take(sparse_container(), *self._row_values(state))
-        swap_state(self, state)
-        return matrix
+        return learning.fit_transform(self, raw_documents, CountVectorizer._row_values)
 
     def partial_fit(self, raw_documents: Any, y: Any = None) -> Self:
         """Learn from one more batch. The result is that of one ``fit`` on all the batches.

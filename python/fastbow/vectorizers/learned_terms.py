@@ -8,7 +8,7 @@ from fastbow.engine import native
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.features.vocabulary import Vocabulary
 from fastbow.state.base import State
-from fastbow.state.batches import cannot_go_on
+from fastbow.state.batches import cannot_resume
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class LearnedTerms(State):
     def resumable_statistics(self) -> TermStatistics | None:
         if self.vocabulary is not None and not self.is_fixed:
             if self.unedited_terms() is None:
-                raise cannot_go_on("its vocabulary_ was edited, assigned, or is not of strings")
+                raise cannot_resume("its vocabulary_ was edited, assigned, or is not of strings")
             if self.statistics is None:
-                raise cannot_go_on(
+                raise cannot_resume(
                     "it did not keep the terms that min_df, max_df or max_features cut"
                 )
         return self.statistics

@@ -1,7 +1,7 @@
 """Making the state of a count or tf-idf vectorizer, from its parameters and some documents."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import parameter_snapshot
+from fastbow.adapter.conventions import parameter_snapshot, sparse_container
 from fastbow.adapter.fitted_state import state_of, swap_state
 from fastbow.adapter.hooks import Hooks
 from fastbow.features.count_matrix import CountMatrix, check_dtype
@@ -40,6 +40,13 @@ def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTe
     return LearnedTerms(counted.vocabulary, is_fixed, transformer, kept), counted.counts
 
 
+def fit_transform(vectorizer: Any, documents: Any, row_values: Callable[..., Any]) -> Any:
+    state, counts = fit(vectorizer, documents, keeps_rows=True)
+    matrix = counts.take(sparse_container(), *row_values(vectorizer, state))
+    swap_state(vectorizer, state)
+    return matrix
+
+
 @compat.checks_parameters
 def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
     state = state_of(vectorizer)
@@ -62,7 +69,7 @@ def pending(
 
 
 def term_counter(vectorizer: Any, earlier: Sequence[TermStatistics] = ()) -> TermCounter:
-    """It is refused if its counts could not be added to the ``earlier`` ones."""
+    """Build the counter. Raise if its settings differ from those of the earlier batches."""
     if hook := COUNTING_HOOKS.overridden(vectorizer):
         raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
     if isinstance(vectorizer, text.TfidfVectorizer):

@@ -1,7 +1,8 @@
 """From a vectorizer's parameters to values. They are read on every call, as in scikit-learn."""
 
+import re
 import zlib
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any
@@ -130,17 +131,24 @@ def _described(name: str, value: Any) -> str:
     if name == "ngram_range" and isinstance(value, Collection):
         return f"({', '.join(map(str, value))})"
     if callable(value):
-        function = getattr(value, "__qualname__", type(value).__qualname__)
-        is_lambda = function.endswith("<lambda>")
-        return f"{function} on line {value.__code__.co_firstlineno}" if is_lambda else function
+        return _function_name(value)
     if name == "lemmatizer" and not isinstance(value, str):
         # It may be far larger than a batch, so its contents are not compared.
         return "a mapping"
     if isinstance(value, str) or not isinstance(value, Collection):
         return "an iterator" if hasattr(value, "__next__") else str(value)
-    items = (
-        [f"{k}:{v}" for k, v in value.items()] if isinstance(value, Mapping) else map(str, value)
-    )
+    items: Iterable[str] = map(str, value)
+    if isinstance(value, Mapping):
+        items = (f"{k}:{sorted(v) if name == 'negation' else v}" for k, v in value.items())
     is_ordered = name == "vocabulary" and not isinstance(value, Mapping | Set)
     listed = "\0".join(items if is_ordered else sorted(items)).encode(errors="surrogatepass")
     return f"{len(value)} items with the checksum {zlib.crc32(listed):08x}"
+
+
+def _function_name(function: Any) -> str:
+    """Lambdas and a pattern's methods share their names, so what they use is added."""
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    if name.endswith("<lambda>") and (code := getattr(function, "__code__", None)):
+        return f"a lambda of {[*code.co_names, *(c for c in code.co_consts if type(c) is str)]}"
+    pattern = getattr(function, "__self__", None)
+    return f"{name} of {pattern.pattern!r}" if isinstance(pattern, re.Pattern) else name

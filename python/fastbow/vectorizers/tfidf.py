@@ -21,7 +21,7 @@ from fastbow.features.fitted_features import FittedFeatures
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.features.weighting import Weighting, inverse_frequencies
 from fastbow.sparse.csr import check_structure, document_frequencies, is_float, stored_values
-from fastbow.state.batches import cannot_go_on
+from fastbow.state.batches import cannot_resume
 from fastbow.vectorizers import learning
 from fastbow.vectorizers.analysis import ADDED_PARAMETERS
 from fastbow.vectorizers.count import CountVectorizer
@@ -110,7 +110,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         [1.0, 1.405]
         """
         if self._sums is None and hasattr(self, "idf_"):
-            raise cannot_go_on("its idf_ was not learned from rows")
+            raise cannot_resume("its idf_ was not learned from rows")
         return self._learn(X, self._sums and TermStatistics.from_state(self._sums))
 
     def transform(self, X: Any, copy: bool = True) -> Any:
@@ -260,6 +260,12 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         else:
             swap_state(self, learning.fit(self, raw_documents, keeps_rows=False)[0])
         return self
+
+    def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
+        """Learn from the documents and return their weighted rows, reading them once."""
+        if learning.COUNTING_HOOKS.overridden(self):
+            return CountVectorizer.fit_transform(self, raw_documents)
+        return learning.fit_transform(self, raw_documents, TfidfVectorizer._row_values)
 
     def transform(self, raw_documents: Any) -> Any:
         """Weight the known terms of each document."""

@@ -38,7 +38,7 @@ mod native {
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]
-    use crate::linear_model::{class_sums, linear_scores, score_texts};
+    use crate::linear_model::{best_classes, class_sums, linear_scores, score_texts};
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts};
     #[pymodule_export]

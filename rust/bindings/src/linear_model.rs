@@ -1,7 +1,8 @@
 //! What linear classifiers need from the core: sums by class for training, and scores for matrices
 //! or for raw text.
 
-use fastbow_core::score::{LabelledRows, LinearModel};
+use fastbow_core::memory;
+use fastbow_core::score::{LabelledRows, LinearModel, best_class};
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{
     Counting, HashedFeatures, RowScorer, ScoredFeatures, VocabularyFeatures,
@@ -58,6 +59,17 @@ pub fn linear_scores<'py>(
             .or_raise()?;
         Ok(detached(py, threads, |pool| model.score(pool, &csr))?.into_pyarray(py))
     })
+}
+
+/// The number of the best class for each row of `scores`.
+#[pyfunction]
+pub fn best_classes<'py>(
+    scores: PyReadonlyArray2<'py, f64>,
+    classes: usize,
+) -> PyResult<Bound<'py, PyArray1<isize>>> {
+    let rows = scores.as_slice()?.chunks_exact(scores.shape()[1].max(1));
+    let best = memory::collect(rows.map(|row| best_class(row, classes) as isize)).or_raise()?;
+    Ok(PyArray1::from_slice(scores.py(), &best))
 }
 
 /// What decides a term's column: a vocabulary's index, or a hash with its width and whether it has

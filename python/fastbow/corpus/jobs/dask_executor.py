@@ -100,7 +100,7 @@ class DaskExecutor:
             run = partial(_run_on_worker, task, collect)
             yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
         finally:
-            # The scheduler does not allow cancelling it, as that would reach the tasks that use it.
+            # The shared value is released, since cancelling it would cancel the tasks that use it.
             sent.release()
 
 

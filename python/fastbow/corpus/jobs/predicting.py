@@ -50,7 +50,7 @@ def predict(
 
 def _without_labels(source: Source) -> Source:
     """Predicting needs no labels, so a fault in them must not stop it."""
-    # A folder's labels have no faults, and without them it would have more records.
+    # A folder keeps its labels, because without them the files outside class folders would be read.
     if source.lacks_labels or source.options.label is False or isinstance(source, Folder):
         return source
     return type(source)(source.name, source.path, replace(source.options, label=False))

@@ -314,3 +314,23 @@ pub fn block_ends(
     }
     Ok(ends)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::parallel::ThreadPool;
+    use crate::simd::Simd;
+
+    #[test]
+    fn bad_lines_are_not_scanned_again_and_again() {
+        // Each line closes the quote of the one before it, and opens another.
+        let (data, pool) = (b"a\",\"b\n".repeat(50), ThreadPool::new(1, Simd::best(), &|| Ok(())));
+        let (dialect, cancel) =
+            (Dialect { delimiter: b',', quotes: true }, pool.cancellation_check());
+        let mut splitter = Splitter::new(Block { data: &data, line: 1 }, dialect, &cancel).unwrap();
+        assert!(splitter.read_cell(9).is_ok());
+        splitter.next_record().unwrap();
+        // The second line's quoted cell is now known to lead to the fault.
+        assert!(matches!(splitter.read_cell(9), Err(QuoteFault::Unclosed)));
+    }
+}

@@ -3,12 +3,14 @@
 //! Every sum runs in the same order as SciPy's, with no fused multiply-add, so results are the same
 //! for any number of threads and any SIMD level.
 
+mod argmax;
 mod class_sums;
 mod language_model;
 mod linear_model;
 #[cfg(test)]
 mod testing;
 
+pub use argmax::best_class;
 pub use class_sums::LabelledRows;
 pub use language_model::{LanguageModel, count_ngrams};
 pub use linear_model::LinearModel;
