@@ -32,7 +32,7 @@ INSTALLED = version(sklearn.__version__)
 # Nothing promises that an older scikit-learn reads what a newer one stored.
 ARCHIVES = {
     f"{path.parent.name}-{written_under}": path
-    for path in sorted(Path(__file__).parents[1].glob("data/release-*/scikit-learn-*.tar.gz"))
+    for path in sorted(Path(__file__).parents[1].glob("data/*/scikit-learn-*.tar.gz"))
     if version(written_under := path.name.removeprefix("scikit-learn-").removesuffix(".tar.gz"))
     <= INSTALLED
 }

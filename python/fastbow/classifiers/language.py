@@ -181,7 +181,8 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         return state_of(self)
 
     def _restore_state(self, stored: dict[str, Any]) -> State:
-        vectorizer, classes, log_prior, model = (stored[key] for key in _ClassModels.KEYS)
-        if model["classes"] != len(classes):
+        vectorizer, classes, log_prior, model = map(stored.get, _ClassModels.KEYS)
+        if model and classes is not None and model["classes"] != len(classes):
             raise ValueError("a language model does not fit its classes")
-        return _ClassModels(vectorizer, classes, log_prior, kneser_ney.LanguageModel(model))
+        model = model and kneser_ney.LanguageModel(model)
+        return _ClassModels(vectorizer, classes, log_prior, model)

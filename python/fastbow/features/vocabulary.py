@@ -62,8 +62,8 @@ class Terms:
         """None unless the terms are as a fit left them."""
         if self.learned is None:
             return None
-        _, text, ends, nodes, _ = self.learned.parts()
-        return crc32(nodes.data, crc32(ends.data, crc32(text)))
+        _, text, *arrays, _ = self.learned.parts()
+        return crc32(b"".join([text, *(array.data for array in arrays)]))
 
     @memoized
     def are_words(self) -> NDArray[np.float64]:
@@ -84,15 +84,15 @@ class Terms:
     def index(self, analyzer: native.Analyzer) -> tuple[native.Index, Placeholders]:
         """The hash tables in which the core looks up that analyzer's terms."""
         separator = None if self.learned is None else analyzer.chain_separator
-        if separator not in self._indexes:
-            placeholders = Placeholders()
-            if self.learned is None:
-                terms, columns = self.listed
-                index = native.Index(terms, as_columns(columns), len(terms), placeholders.add)
-            else:
-                index = self.learned.index(separator)
-            self._indexes[separator] = index, placeholders
-        return self._indexes[separator]
+        if found := self._indexes.get(separator):
+            return found
+        placeholders = Placeholders()
+        if self.learned is None:
+            terms, columns = self.listed
+            index = native.Index(terms, as_columns(columns), len(terms), placeholders.add)
+        else:
+            index = self.learned.index(separator)
+        return self._indexes.setdefault(separator, (index, placeholders))
 
 
 class Vocabulary:
@@ -130,10 +130,7 @@ class Vocabulary:
         """A dict or, if it is as a fit left it, the tuple that docs/model-file.md describes."""
         if (terms := self.terms()).learned is None:
             return dict(zip(terms.listed[0], np.asarray(terms.listed[1]).tolist(), strict=True))
-        joiner, text, ends, nodes, width = terms.learned.parts()
-        lasts, prefixes = nodes.astype("<u8", copy=False).view("<u4").reshape(-1, 2).T
-        # A word's missing prefix is 2**32 - 1, which becomes a small number when 1 is added.
-        arrays = np.diff(ends, prepend=np.uint64(0)), prefixes + np.uint32(1), lasts
+        joiner, text, *arrays, width = terms.learned.parts()
         joiner_text = None if joiner is None else joiner.decode()
         return STATE_VERSION, joiner_text, text, *map(downcast, arrays), width
 
@@ -143,19 +140,15 @@ class Vocabulary:
             return cls(state)
         if state[0] > STATE_VERSION:
             raise ValueError("This vectorizer was saved by a newer fastbow. Upgrade to load it.")
-        if state[0] == 1:
-            _, joiner, text, ends, nodes, width = state
-        else:
-            _, joiner, text, lengths, prefixes, lasts, width = state
-            if lengths.ndim != 1 or prefixes.ndim != 1 or prefixes.shape != lasts.shape:
-                raise ValueError("the parts of a vocabulary do not fit each other")
-            halves = np.empty((len(lasts), 2), "<u4")
-            halves[:, 0] = lasts
-            np.subtract(prefixes, 1, out=halves[:, 1], dtype=np.uint32)
-            joiner = None if joiner is None else joiner.encode()
-            ends, nodes = np.cumsum(lengths), halves.view("<u8").ravel()
-        ends, nodes = plain(ends, np.uint64), plain(nodes, np.uint64)
-        return cls(native.Vocabulary(joiner, text, ends, nodes, width))
+        version, joiner, text, *arrays, width = state
+        if version == 1:
+            # It has each word's end, and a term's prefix and last part in one 64-bit number.
+            ends, nodes = arrays
+            arrays = [np.diff(ends, prepend=np.uint64(0)), (nodes >> 32) + 1, nodes]
+        elif joiner is not None:
+            joiner = joiner.encode()
+        lengths, prefixes, lasts = (plain(array, np.uint32) for array in arrays)
+        return cls(native.Vocabulary(joiner, text, lengths, prefixes, lasts, width))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.to_state(),)

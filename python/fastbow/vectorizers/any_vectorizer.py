@@ -78,7 +78,7 @@ class CurrentFeatures:
 
     def get(self) -> FittedFeatures | ForeignFeatures:
         vectorizer = self._vectorizer
-        if self._hooks is None or self._hooks.overridden(vectorizer):
+        if self._hooks is None or not self._hooks.are_on_class(type(vectorizer)):
             return features_of(vectorizer)
         attributes = (*vectorizer.__dict__.values(), *_transformer_attributes(vectorizer), _END)
         if self._latest is not None:

@@ -2,8 +2,7 @@
 //! columns.
 
 use fastbow_core::intern::StringList;
-use fastbow_core::memory;
-use fastbow_core::vocab;
+use fastbow_core::{Error, memory, vocab};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
@@ -18,13 +17,9 @@ use crate::threads::detached;
 /// UTF-8.
 const PLACEHOLDER: u8 = 0xFE;
 
-type Parts<'py> = (
-    Option<&'static [u8]>,
-    Bound<'py, PyBytes>,
-    Bound<'py, PyArray1<u64>>,
-    Bound<'py, PyArray1<u64>>,
-    usize,
-);
+type Numbers<'py> = Bound<'py, PyArray1<u32>>;
+type Parts<'py> =
+    (Option<&'static [u8]>, Bound<'py, PyBytes>, Numbers<'py>, Numbers<'py>, Numbers<'py>, usize);
 
 #[pyclass(frozen, module = "fastbow.engine.native")]
 pub struct Vocabulary(pub vocab::Vocabulary);
@@ -35,30 +30,47 @@ impl Vocabulary {
     fn new(
         separator: Option<&[u8]>,
         text: &[u8],
-        ends: PyReadonlyArray1<u64>,
-        nodes: PyReadonlyArray1<u64>,
+        lengths: PyReadonlyArray1<u32>,
+        prefixes: PyReadonlyArray1<u32>,
+        lasts: PyReadonlyArray1<u32>,
         width: usize,
     ) -> PyResult<Self> {
-        let copy = |numbers: &[u64]| memory::collect(numbers.iter().copied());
-        let (py, ends, nodes) = (ends.py(), ends.as_slice()?, nodes.as_slice()?);
+        let (py, lengths) = (lengths.py(), lengths.as_slice()?);
+        let (prefixes, lasts) = (prefixes.as_slice()?, lasts.as_slice()?);
         detached(py, 1, |_| {
-            let words =
-                StringList::from_parts(memory::collect(text.iter().copied())?, copy(ends)?)?;
-            vocab::Vocabulary::from_parts(separator, words, copy(nodes)?, width).map(Self)
+            if prefixes.len() != lasts.len() {
+                return Err(Error::invalid("the parts of a vocabulary do not fit each other"));
+            }
+            let mut end = 0;
+            let ends = memory::collect(lengths.iter().map(|&length| {
+                end += u64::from(length);
+                end
+            }))?;
+            let words = StringList::from_parts(memory::collect(text.iter().copied())?, ends)?;
+            let nodes = prefixes
+                .iter()
+                .zip(lasts)
+                .map(|(&prefix, &last)| u64::from(prefix.wrapping_sub(1)) << 32 | u64::from(last));
+            vocab::Vocabulary::from_parts(separator, words, memory::collect(nodes)?, width)
+                .map(Self)
         })
     }
 
-    /// Returns the constructor arguments that would rebuild this vocabulary.
-    fn parts<'py>(&self, py: Python<'py>) -> Parts<'py> {
+    /// Returns the constructor's arguments, which docs/model-file.md describes.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Parts<'py>> {
         let (separator, words, nodes) = self.0.parts();
-        let (text, ends) = words.parts();
-        (
+        let lengths = (0..words.len()).map(|at| words.get(at).len() as u32);
+        // A word has the prefix `u32::MAX`, which becomes a small number when 1 is added.
+        let prefixes = nodes.iter().map(|node| ((node >> 32) as u32).wrapping_add(1));
+        let lasts = nodes.iter().map(|&node| node as u32);
+        Ok((
             separator,
-            PyBytes::new(py, text),
-            PyArray1::from_slice(py, ends),
-            PyArray1::from_slice(py, nodes),
+            PyBytes::new(py, words.parts().0),
+            memory::collect(lengths).or_raise()?.into_pyarray(py),
+            memory::collect(prefixes).or_raise()?.into_pyarray(py),
+            memory::collect(lasts).or_raise()?.into_pyarray(py),
             self.0.width(),
-        )
+        ))
     }
 
     fn __len__(&self) -> usize {
