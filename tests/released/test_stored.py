@@ -79,7 +79,8 @@ def unpack(archive, prefix, folder):
 
 def assert_as_recorded(archive, name, load):
     sample = recorded(archive)["samples"][name]
-    if expected := sample["parameters"]:
+    # A class that scikit-learn has dropped is replaced, so only its answers stay the same.
+    if (expected := sample["parameters"]) and not name.startswith("changed-"):
         parameters = plain(load().get_params(deep=False))
         assert_same({key: parameters[key] for key in expected}, expected, 1e-12, "parameters")
     for stage, answers in sample["stages"].items():
