@@ -6,13 +6,15 @@ If one is missing, fastbow leaves the work to scikit-learn, or says which featur
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import lru_cache, wraps
+from inspect import ismethod
 from numbers import Integral
 from pkgutil import resolve_name
 from typing import Any, TypeVar, cast
 
 import numpy as np
 import sklearn
+from sklearn.base import BaseEstimator
 
 from fastbow.engine.threads import register_with_threadpoolctl
 
@@ -102,6 +104,16 @@ def check_parameters(*estimators: Any) -> None:
         run_check(estimator, "_validate_params")
 
 
+@lru_cache(maxsize=64)
+def _parameter_names(cls: Any, constructor: Any) -> list[str]:
+    """scikit-learn reads the signature again in every fit, which is most of a small fit's time."""
+    return BaseEstimator._get_param_names.__func__(cls)
+
+
+def _get_param_names(cls: Any) -> list[str]:
+    return list(_parameter_names(cls, cls.__init__))
+
+
 def accepts(parent: Any, **more: list[Any]) -> Callable[[C], C]:
     """Give a class the parameter constraints of ``parent``, if any, with ``more`` added to them."""
 
@@ -110,6 +122,8 @@ def accepts(parent: Any, **more: list[Any]) -> Callable[[C], C]:
         added = {name: [*inherited.get(name, []), *rules] for name, rules in more.items()}
         is_known = _can_check and (parent is None or inherited)
         cls._parameter_constraints = inherited | added if is_known else {}
+        if ismethod(getattr(BaseEstimator, "_get_param_names", None)):
+            cls._get_param_names = classmethod(_get_param_names)
         return cls
 
     return decorate

@@ -219,7 +219,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
 
     def predict(self, X: Any) -> Any:
         """The label of each text; for multilabel targets, its labels."""
-        return text_model(self).labels(X)
+        return state_of(self).finalized.text_model(self).labels(X)
 
     def confidences(self, X: Any) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.

@@ -55,11 +55,11 @@ class FittedFeatures(NamedTuple):
         reader, columns, dtype, binary, weighting = self
         # Narrow integers wrap around, which only a matrix of them reproduces.
         needs_matrix = dtype.itemsize < 4 or (weighting is not None and not is_float(dtype))
-        # With a matrix, a few texts also avoid the cost of weights or a dict that a user holds.
-        if needs_matrix or model.needs_copy or _dict_to_search(columns, documents) is not None:
-            return model.scores(self.rows(documents), reader.threads_for(documents))
         target: Any = columns
-        encode = _only_bytes
+        encode, has_dict = _only_bytes, type(columns) is Vocabulary and columns.has_dict
+        # With a matrix, a few texts also avoid the cost of weights or a dict that a user holds.
+        if needs_matrix or model.needs_copy or (has_dict and _dict_to_search(columns, documents)):
+            return model.scores(self.rows(documents), reader.threads_for(documents))
         if type(columns) is Vocabulary:
             target, placeholders = columns.terms().index(reader.analyzer)
             encode = placeholders.find

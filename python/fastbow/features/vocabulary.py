@@ -99,6 +99,8 @@ class Vocabulary:
     """The column of each term, from a native vocabulary or from a user's mapping."""
 
     def __init__(self, source: Any) -> None:
+        #: Whether there is a dict that users may edit.
+        self.has_dict = not isinstance(source, native.Vocabulary)
         if isinstance(source, native.Vocabulary):
             self._fitted, self._fitted_size = Terms(source), len(source)
         else:
@@ -113,18 +115,19 @@ class Vocabulary:
         return Editable(mapping, partial(_terms_in, [self._fitted]))
 
     def __len__(self) -> int:
-        return len(self._dict.value) if "_dict" in self.__dict__ else self._fitted_size
+        return len(self._dict.value) if self.has_dict else self._fitted_size
 
     def as_dict(self) -> dict[Any, int]:
         """The live dict: editing it takes effect."""
-        return self._dict.lend()
+        mapping, self.has_dict = self._dict.lend(), True
+        return mapping
 
     def held_dict(self) -> Mapping[Any, Any] | None:
         """The dict if a user holds it, in which case `terms` must check all of it for edits."""
-        return self._dict.value if "_dict" in self.__dict__ and self._dict.is_held() else None
+        return self._dict.value if self.has_dict and self._dict.is_held() else None
 
     def terms(self) -> Terms:
-        return self._dict.derived() if "_dict" in self.__dict__ else self._fitted
+        return self._dict.derived() if self.has_dict else self._fitted
 
     def to_state(self) -> Any:
         """A dict or, if it is as a fit left it, the tuple that docs/model-file.md describes."""

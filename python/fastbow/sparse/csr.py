@@ -1,5 +1,6 @@
 """SciPy's sparse matrices to and from the arrays that the core reads."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,11 +86,21 @@ def from_parts(parts: CsrParts, width: int, container: Any) -> Any:
     values, columns, offsets = parts
     index_dtype = np.int32 if len(values) <= LARGEST_INT32_SIZE else np.int64
     indices, indptr = columns.astype(index_dtype, copy=False), offsets.astype(index_dtype)
-    matrix = container((values, indices, indptr), shape=(len(offsets) - 1, width))
-    # The constructor may have picked another index type.
+    shape, blank = (len(offsets) - 1, int(width)), _blank_attributes(container)
+    if values.dtype in _NATIVE_DTYPES and "_shape" in blank:
+        # The constructor's checks take longer than vectorizing a few texts does.
+        matrix = object.__new__(container)
+        matrix.__dict__ = blank | {"_shape": shape, "data": values}
+    else:
+        matrix = container((values, indices, indptr), shape=shape)
     matrix.indices, matrix.indptr = indices, indptr
     matrix.has_canonical_format = True
     return matrix
+
+
+@lru_cache(maxsize=8)
+def _blank_attributes(container: Any) -> dict[str, Any]:
+    return vars(container((1, 1)))
 
 
 def stored_values(matrix: Any) -> NDArray[Any]:
