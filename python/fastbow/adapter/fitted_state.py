@@ -45,6 +45,11 @@ def swap_state(estimator: StateOwner, state: State) -> None:
     estimator.__dict__[_KEY] = state
 
 
+def set_until_fitted(estimator: StateOwner, values: dict[str, Any]) -> None:
+    """Give fitted attributes values to show for as long as the state has none."""
+    estimator._unfitted_values = estimator._unfitted_values | values
+
+
 def state_of(estimator: StateOwner) -> Any:
     """The state as the last fit left it. A reader asks once, and so sees one whole fit."""
     own, empty = estimator.__dict__, estimator._empty_state
@@ -56,7 +61,7 @@ def state_of(estimator: StateOwner) -> Any:
     stored = {key: attributes[key] for key in empty.KEYS if key in attributes}
     swap_state(estimator, state := estimator._restore_state(stored))
     if nones := {key: None for key in stored if own.pop(key, True) is None and key.endswith("_")}:
-        estimator._unfitted_values = estimator._unfitted_values | nones
+        set_until_fitted(estimator, nones)
     return state
 
 
@@ -100,7 +105,7 @@ class FittedAttribute:
 
     def __set__(self, estimator: Any, value: Any) -> None:
         if value is None:
-            estimator._unfitted_values = estimator._unfitted_values | {self._name: None}
+            set_until_fitted(estimator, {self._name: None})
         value = None if value is None else self._write(value)
         swap_state(estimator, state_of(estimator).replace(**{self._field: value}))
 

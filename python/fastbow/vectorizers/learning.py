@@ -10,7 +10,7 @@ from sklearn.feature_extraction import text
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import parameter_snapshot, sparse_container
-from fastbow.adapter.fitted_state import state_of, swap_state
+from fastbow.adapter.fitted_state import set_until_fitted, state_of, swap_state
 from fastbow.adapter.hooks import Hooks
 from fastbow.features.count_matrix import CountMatrix, check_dtype
 from fastbow.features.pruning import Positions, Pruning
@@ -101,6 +101,8 @@ def usable_state(vectorizer: Any) -> Any:
     state = state_of(vectorizer).finalized
     if state.vocabulary is None:
         if (given := _given_vocabulary(vectorizer)) is None:
+            # scikit-learn shows this attribute from the first use on, even if that use fails.
+            set_until_fitted(vectorizer, {"fixed_vocabulary_": False})
             raise NotFittedError("Vocabulary not fitted or provided")
         # As in scikit-learn, the first use of a given vocabulary counts as fitting it.
         swap_state(vectorizer, state := state.replace(vocabulary=given, is_fixed=True))

@@ -242,7 +242,8 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
     @idf_.setter
     def idf_(self, idf: Any) -> None:
         if not self.use_idf:
-            raise ValueError("`idf_` cannot be set when `use_idf=False`.")
+            # scikit-learn's setter refuses this, in the words that its users' code expects.
+            text.TfidfVectorizer.idf_.fset(self, idf)
         if self.vocabulary is not None or self.__sklearn_is_fitted__():
             width = len(learning.vocabulary_of(self))
             if width != len(idf):
