@@ -16,6 +16,7 @@ mod packing;
 mod records;
 mod search;
 mod simd_level;
+mod solvers;
 mod threads;
 mod vectorize;
 mod vocabulary;
@@ -52,6 +53,8 @@ mod native {
     use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
+    #[pymodule_export]
+    use crate::solvers::{solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

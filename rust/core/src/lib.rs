@@ -3,7 +3,7 @@
 //!
 //! A document goes through [`text`], which normalises and tokenizes it, then [`vocab`], which gives
 //! its terms ids using the hash tables of [`intern`], and then [`vectorize`], which turns the ids
-//! into a weighted row. [`score`] and [`search`] work on those rows.
+//! into a weighted row. [`solve`], [`score`] and [`search`] work on those rows.
 
 mod bits;
 mod error;
@@ -17,7 +17,10 @@ pub mod records;
 pub mod score;
 pub mod search;
 pub mod simd;
+pub mod solve;
 pub mod sparse;
+#[cfg(test)]
+mod testing;
 pub mod text;
 pub mod vectorize;
 pub mod vocab;

@@ -23,7 +23,7 @@ const WORK_PER_THREAD: usize = 200_000;
 const WORK_PER_TASK: usize = 1_000_000;
 
 /// A callback that asks the host whether to go on. An error cancels the call.
-pub type Poll<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+pub type Poll<'a> = &'a dyn Fn() -> Result<()>;
 
 /// One thread's state, aligned so that it shares no cache line with another thread's.
 #[repr(align(128))]
@@ -128,6 +128,23 @@ impl<'a> ThreadPool<'a> {
         work: impl Fn(T, &CancellationCheck) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         self.run(&mut vec![(); threads], tasks, |(), task, cancel| work(task, cancel))
+    }
+
+    /// Like [`Self::map`], for tasks that have parallel steps of their own. A lone task gets this
+    /// pool. Otherwise each gets a pool of just the thread that it runs on.
+    pub fn map_nested<T: Send, R: Send>(
+        &self,
+        threads: usize,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(T, &ThreadPool) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if tasks.len() == 1 {
+            return tasks.map(|task| work(task, self)).collect();
+        }
+        let simd = self.simd;
+        self.map(threads, tasks, |task, cancel| {
+            work(task, &ThreadPool::new(1, simd, &|| cancel.check_now()))
+        })
     }
 
     /// Runs the tasks on one thread for each state, and returns their results in order. If several
@@ -253,6 +270,19 @@ mod tests {
             }
         };
         assert_eq!(pool.map(3, 0..3, endless).unwrap_err().to_string(), "interrupt");
+    }
+
+    #[test]
+    fn an_interrupt_reaches_nested_steps() {
+        let pool = ThreadPool::new(3, Simd::best(), &|| Err(Error::Host("interrupt".into())));
+        let endless = |_, pool: &ThreadPool| -> Result<()> {
+            loop {
+                pool.map(1, 0..2, |_, _| Ok(()))?;
+            }
+        };
+        for tasks in [1, 3] {
+            assert_eq!(pool.map_nested(3, 0..tasks, endless).unwrap_err().to_string(), "interrupt");
+        }
     }
 
     #[test]

@@ -7,8 +7,6 @@ mod argmax;
 mod class_sums;
 mod language_model;
 mod linear_model;
-#[cfg(test)]
-mod testing;
 
 pub use argmax::best_class;
 pub use class_sums::LabelledRows;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::score::testing::{matrix, pools, random_rows, reviews, view};
+use crate::testing::{matrix, pools, random_rows, reviews, view};
 
 #[test]
 fn the_worked_example_gives_its_word_counts() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::score::testing::{Row, matrix, pools, review, reviews, view};
+use crate::testing::{Row, matrix, pools, review, reviews, view};
 
 const DISCOUNT: f64 = 0.75;
 /// Five known units, and one that stands for any other.

@@ -1,7 +1,7 @@
 //! Linear scores are compared, bit for bit, with a plain loop over each row and class.
 
 use super::*;
-use crate::score::testing::{matrix, pools, random_rows, review};
+use crate::testing::{matrix, pools, random_rows, review};
 
 #[test]
 fn the_worked_example_gives_its_joint_probabilities() {

@@ -1,4 +1,4 @@
-//! What the tests of this folder share: small matrices, and thread pools of every kind.
+//! What the tests of models share: small matrices, and thread pools of every kind.
 
 use fastrand::Rng;
 
@@ -32,6 +32,15 @@ pub fn random_rows(random: &mut Rng, height: usize, width: usize) -> Vec<Row> {
         let cell =
             |_| (random.usize(..width), (random.f64() - 0.5) * 10_f64.powi(random.i32(0..6)));
         (0..len).map(cell).collect()
+    };
+    (0..height).map(row).collect()
+}
+
+/// Like [`random_rows`], with values below one. About half of the columns in use are in one row only.
+pub fn text_like_rows(random: &mut Rng, height: usize, width: usize) -> Vec<Row> {
+    let row = |_| {
+        let len = random.usize(..24);
+        (0..len).map(|_| ((random.f64().powi(4) * width as f64) as usize, random.f64())).collect()
     };
     (0..height).map(row).collect()
 }

@@ -1,0 +1,177 @@
+//! Short arrays of numbers that the compiler keeps in SIMD registers, and long arrays of those.
+
+use std::ops::{Add, AddAssign, Deref, DerefMut, Div, Mul, Sub};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::simd::prefetch_at;
+use crate::{Error, Result, memory};
+
+pub const CACHE_LINE: usize = 64;
+
+/// One number for each of `L` classes or problems. No operation mixes two lanes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Lanes<const L: usize>(pub [f64; L]);
+
+impl<const L: usize> Lanes<L> {
+    pub const ZERO: Self = Self([0.0; L]);
+    pub const ONE: Self = Self([1.0; L]);
+
+    #[inline(always)]
+    pub fn from_fn(value: impl Fn(usize) -> f64) -> Self {
+        let mut lanes = Self::ZERO;
+        for lane in 0..L {
+            lanes.0[lane] = value(lane);
+        }
+        lanes
+    }
+
+    /// Takes up to `L` values. Any other lanes are zero.
+    #[inline(always)]
+    pub fn padded(values: &[f64]) -> Self {
+        match values.first_chunk() {
+            Some(&whole) => Self(whole),
+            None => Self::from_fn(|lane| values.get(lane).copied().unwrap_or(0.0)),
+        }
+    }
+
+    /// Starts loading one row of a panel.
+    #[inline(always)]
+    pub fn prefetch(panel: &[Self], row: usize) {
+        prefetch_at(panel, row);
+        if size_of::<Self>() > CACHE_LINE {
+            prefetch_at::<f64>(bytemuck::cast_slice(panel), row * L + L - 1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        Self::from_fn(|lane| function(self.0[lane]))
+    }
+
+    #[inline(always)]
+    pub fn zip(self, other: Self, function: impl Fn(f64, f64) -> f64) -> Self {
+        Self::from_fn(|lane| function(self.0[lane], other.0[lane]))
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        self.map(f64::abs)
+    }
+
+    /// Where either is NaN, the result is `other`.
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a > b { a } else { b })
+    }
+
+    /// Where either is NaN, the result is `other`.
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a < b { a } else { b })
+    }
+
+    /// Divides, but gives zero where the divisor is not positive.
+    #[inline(always)]
+    pub fn div_or_zero(self, divisor: Self) -> Self {
+        (self / divisor)
+            .zip(divisor, |quotient, divisor| if divisor > 0.0 { quotient } else { 0.0 })
+    }
+
+    #[inline(always)]
+    pub fn all(self, holds: impl Fn(f64) -> bool) -> bool {
+        self.0.iter().fold(true, |all, &value| all & holds(value))
+    }
+
+    #[inline(always)]
+    pub fn is_zero(self) -> bool {
+        self.all(|value| value == 0.0)
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident $operator:tt),*) => {$(
+        impl<const L: usize> $name for Lanes<L> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.zip(other, |a, b| a $operator b)
+            }
+        }
+
+        impl<const L: usize> $name<f64> for Lanes<L> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: f64) -> Self {
+                self.map(|a| a $operator other)
+            }
+        }
+    )*};
+}
+
+operators!(Add add +, Sub sub -, Mul mul *, Div div /);
+
+impl<const L: usize> AddAssign for Lanes<L> {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+/// A dense matrix of `L` columns. It starts on a cache line, so that a row spans as few as it can.
+pub struct Panel<const L: usize> {
+    store: Vec<f64>,
+    start: usize,
+    len: usize,
+}
+
+impl<const L: usize> Panel<L> {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let per_line = CACHE_LINE / size_of::<f64>();
+        let values = len.checked_mul(L).and_then(|values| values.checked_add(per_line));
+        let store: Vec<f64> = memory::zeroed(values.ok_or(Error::OutOfMemory)?)?;
+        let start = store.as_ptr().align_offset(CACHE_LINE) % per_line;
+        Ok(Self { store, start, len })
+    }
+
+    #[inline(always)]
+    pub fn from_fn(len: usize, row: impl Fn(usize) -> Lanes<L>) -> Result<Self> {
+        let mut panel = Self::zeroed(len)?;
+        for (at, lanes) in panel.iter_mut().enumerate() {
+            *lanes = row(at);
+        }
+        Ok(panel)
+    }
+}
+
+impl<const L: usize> Deref for Panel<L> {
+    type Target = [Lanes<L>];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Lanes<L>] {
+        bytemuck::cast_slice(&self.store[self.start..][..self.len * L])
+    }
+}
+
+impl<const L: usize> DerefMut for Panel<L> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Lanes<L>] {
+        bytemuck::cast_slice_mut(&mut self.store[self.start..][..self.len * L])
+    }
+}
+
+/// Evaluates `$body` with the constant `$lanes` as the first of the widths that holds `$count`.
+macro_rules! with_lanes {
+    ($count:expr, [$($width:literal),*], |$lanes:ident| $body:expr) => {
+        $(if $count <= $width {
+            const $lanes: usize = $width;
+            $body
+        } else)* {
+            unreachable!("callers split their columns into groups that fit")
+        }
+    };
+}
+pub(super) use with_lanes;
