@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastbow import corpus, metrics, reference
     from fastbow.classifiers.language import LanguageModelClassifier
+    from fastbow.classifiers.logistic import LogisticRegression
     from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
     from fastbow.classifiers.nbsvm import NBSVM
     from fastbow.classifiers.neighbors import KNeighborsClassifier
     from fastbow.classifiers.rules import RuleClassifier
+    from fastbow.classifiers.svm import LinearSVC
     from fastbow.classifiers.text import TextClassifier
     from fastbow.classifiers.tuning import tune
     from fastbow.similarity.index import SimilarityIndex
@@ -41,6 +43,8 @@ __all__ = [
     "HashingVectorizer",
     "KNeighborsClassifier",
     "LanguageModelClassifier",
+    "LinearSVC",
+    "LogisticRegression",
     "MultinomialNB",
     "RuleClassifier",
     "SimilarityIndex",
@@ -63,10 +67,12 @@ __all__ = [
 
 _MODULES = {
     "classifiers.language": ["LanguageModelClassifier"],
+    "classifiers.logistic": ["LogisticRegression"],
     "classifiers.naive_bayes": ["BernoulliNB", "ComplementNB", "MultinomialNB"],
     "classifiers.nbsvm": ["NBSVM"],
     "classifiers.neighbors": ["KNeighborsClassifier"],
     "classifiers.rules": ["RuleClassifier"],
+    "classifiers.svm": ["LinearSVC"],
     "classifiers.text": ["TextClassifier"],
     "classifiers.tuning": ["tune"],
     "similarity.index": ["SimilarityIndex"],

@@ -27,6 +27,18 @@ GROUPS = {
         ["MultinomialNB", "ComplementNB", "BernoulliNB"],
         modules=("sklearn.tests.test_naive_bayes",),
     ),
+    "logistic": Group(
+        "sklearn.linear_model",
+        "fastbow",
+        ["LogisticRegression"],
+        modules=("sklearn.linear_model.tests.test_logistic",),
+    ),
+    "svm": Group(
+        "sklearn.svm",
+        "fastbow",
+        ["LinearSVC"],
+        searched_modules=("sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"),
+    ),
     "metrics": Group(
         "sklearn.metrics",
         "fastbow.metrics",

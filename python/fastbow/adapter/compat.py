@@ -180,3 +180,8 @@ def training_set(classifier: Any) -> tuple[Any, Any]:
     """A neighbours classifier's rows, and their labels as class numbers. Both may be None."""
     is_known = neighbor_weights and hasattr(classifier, "_fit_X") and hasattr(classifier, "_y")
     return (classifier._fit_X, classifier._y) if is_known else (None, None)
+
+
+def has_callbacks(estimator: Any) -> bool:
+    """Whether ``set_callbacks``, which came in scikit-learn 1.9, has given it any."""
+    return bool(getattr(estimator, "_skl_callbacks", None))

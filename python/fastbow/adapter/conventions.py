@@ -1,6 +1,7 @@
 """The habits of scikit-learn's estimators, in terms of its public names."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
+from sklearn.utils import compute_class_weight
 
 E = TypeVar("E")
 
@@ -17,6 +19,32 @@ def store_parameters(arguments: dict[str, Any]) -> None:
     for name, value in arguments.items():
         if name != "self":
             setattr(arguments["self"], name, value)
+
+
+def extends_constructor(parent: type) -> Callable[[E], E]:
+    """Declare that a constructor takes ``parent``'s parameters, and its own keyword-only ones.
+
+    scikit-learn finds an estimator's parameters in this signature, and changes its own over time.
+    """
+
+    def decorate(constructor: Any) -> Any:
+        parameters = dict(inspect.signature(vars(parent)["__init__"]).parameters)
+        for own in inspect.signature(constructor).parameters.values():
+            if own.kind is own.KEYWORD_ONLY:
+                parameters.setdefault(own.name, own)
+        constructor.__signature__ = inspect.Signature(list(parameters.values()))
+        return constructor
+
+    return decorate
+
+
+def class_weights(class_weight: Any, classes: Any, labels: Any, sample_weight: Any) -> Any:
+    """Each class's weight. From scikit-learn 1.7, "balanced" counts the sample weights."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    is_counted = "sample_weight" in inspect.signature(compute_class_weight).parameters
+    weights = {"sample_weight": sample_weight} if is_counted else {}
+    return compute_class_weight(class_weight, classes=classes, y=labels, **weights)
 
 
 def sparse_container(given: Any = None) -> Any:

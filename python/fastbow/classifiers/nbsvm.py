@@ -1,5 +1,6 @@
 """A linear SVM on Naive Bayes features (Wang and Manning, 2012)."""
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -7,15 +8,17 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import draft_of, snapshot, store_parameters
+from fastbow.classifiers.svm import svm_settings, warn_of_failures
 from fastbow.engine.threads import thread_count
 from fastbow.labels.classes import find_classes, require_two_classes
-from fastbow.sparse.csr import check_structure
-from fastbow.sparse.linear_model import LinearModel, binarized, class_sums
+from fastbow.models.linear_fits import Target
+from fastbow.models.svm import Svm, fit_nbsvms
+from fastbow.sparse.csr import check_structure, plain
+from fastbow.sparse.linear_model import LinearModel, binarized
 
 _POSITIVE = [compat.Interval(Real, 0, None, closed="neither")]
 
@@ -42,9 +45,9 @@ class NBSVM(ClassifierMixin, BaseEstimator):
     beta : float, default=0.25
         Interpolates between the SVM's weights, at 1, and scaled Naive Bayes weights, at 0.
     C, tol, max_iter, random_state
-        Passed to :class:`sklearn.svm.LinearSVC`.
+        As in :class:`LinearSVC`.
     n_jobs : int, default=None
-        The most threads for counting and scoring. The solver uses one.
+        The most threads to use. ``None`` is every core that the process may use.
 
     Attributes
     ----------
@@ -70,37 +73,35 @@ class NBSVM(ClassifierMixin, BaseEstimator):
     ) -> None:
         store_parameters(locals())
 
-    @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from rows of counts and their labels."""
         with draft_of(self) as draft:
-            check_structure(X)
-            X, y = validate_data(draft, X, y, accept_sparse="csr")
-            draft.classes_, numbers = find_classes(y)
-            require_two_classes(draft.classes_)
-            weights = compat.check_sample_weight(sample_weight, X)
-            present = sp.csr_matrix(binarized(X, 0), dtype=np.float64)
-            threads = thread_count(self.n_jobs)
-            counts = class_sums(present, numbers, len(draft.classes_), weights, threads)
-
-            positives = range(len(counts)) if len(counts) > 2 else [1]
-            draft.coef_ = np.empty((len(positives), X.shape[1]), order="F")
-            draft.intercept_ = np.empty(len(positives))
-            draft.n_iter_ = 0
-            everywhere = counts.sum(axis=0)
-            for row, positive in enumerate(positives):
-                p, q = counts[positive] + self.alpha, everywhere - counts[positive] + self.alpha
-                ratios = np.log(p / p.sum()) - np.log(q / q.sum())
-                values = present.data * ratios[present.indices]
-                scaled = sp.csr_matrix((values, present.indices, present.indptr), X.shape)
-                svm = LinearSVC(
-                    C=self.C, tol=self.tol, max_iter=self.max_iter, random_state=self.random_state
-                )
-                (w,) = svm.fit(scaled, numbers == positive, weights).coef_
-                draft.coef_[row] = ratios * ((1 - self.beta) * np.abs(w).mean() + self.beta * w)
-                draft.intercept_[row] = self.beta * svm.intercept_[0]
-                draft.n_iter_ = max(svm.n_iter_, draft.n_iter_)
+            draft._fit_each([draft], X, [y], sample_weight)
         return self
+
+    @compat.checks_parameters
+    def _fit_each(
+        self, models: Sequence[Self], X: Any, labels: Sequence[Any], sample_weight: Any = None
+    ) -> None:
+        """Fit each of the models, which have this one's parameters, to its own labels."""
+        check_structure(X)
+        svms: list[Svm] = []
+        for model, y in zip(models, labels, strict=True):
+            # The values need checking only once.
+            rows, y = validate_data(model, X, y, accept_sparse="csr", ensure_all_finite=not svms)
+            model.classes_, numbers = find_classes(y)
+            require_two_classes(model.classes_)
+            weights = compat.check_sample_weight(sample_weight, rows)
+            if weights is not None and (lowest := weights.min()) < 0:
+                raise ValueError(f"Row {weights.argmin()} has a negative sample weight: {lowest}.")
+            target = Target(plain(numbers, np.int32), np.ones(len(model.classes_)), weights)
+            svms.append(Svm(target, self.C))
+        presence = sp.csr_array(binarized(rows, 0))
+        settings, threads = svm_settings(self, rows.shape), thread_count(self.n_jobs)
+        fits = fit_nbsvms(presence, svms, settings, threads, alpha=self.alpha, beta=self.beta)
+        for model, fit in zip(models, fits, strict=True):
+            model.coef_, model.intercept_, model.n_iter_, _ = fit
+        warn_of_failures(fits)
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Each class's score; with two classes, the score of the second."""

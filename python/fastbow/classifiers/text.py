@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.metaestimators import available_if
 
 from fastbow.adapter import compat
@@ -18,6 +17,7 @@ from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_
 from fastbow.classifiers.explanation import Explanation, TopFeatures
 from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.language import LanguageModelClassifier
+from fastbow.classifiers.multilabel import one_against_rest
 from fastbow.classifiers.naive_bayes import MultinomialNB
 from fastbow.classifiers.rules import RuleClassifier
 from fastbow.labels import check_kinds, label_list, read_targets, share_right
@@ -171,7 +171,6 @@ class TextClassifier(ClassifierMixin, StateOwner):
         if targets.is_multilabel:
             if sample_weight is not None:
                 raise ValueError("sample_weight is not supported with multilabel targets.")
-            classifier = OneVsRestClassifier(classifier)
             classes = np.arange(targets.values.shape[1]) if targets.names is None else targets.names
         else:
             classes = find_classes(targets.values)[0]
@@ -181,8 +180,11 @@ class TextClassifier(ClassifierMixin, StateOwner):
 
         rows = vectorizer.fit_transform(X, targets.values)
         require_one_each(rows.shape[0], len(targets.values))
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        classifier.fit(rows, targets.values, **weights)
+        if targets.is_multilabel:
+            classifier = one_against_rest(classifier, rows, targets.values)
+        else:
+            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+            classifier.fit(rows, targets.values, **weights)
         linear_view.arrange_weights(classifier)
         swap_state(self, parts.replace(classifier=linear_view.watched(classifier), classes=classes))
         return self

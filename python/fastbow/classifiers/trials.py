@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sklearn.svm import LinearSVC
-
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.classifiers.naive_bayes import ComplementNB, MultinomialNB
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.neighbors import KNeighborsClassifier
 from fastbow.classifiers.presets import KNN
+from fastbow.classifiers.svm import LinearSVC
 from fastbow.display.tables import Displayed, Table
 
 FEATURES: dict[str, dict[str, Any]] = {
@@ -40,9 +39,13 @@ class Candidate(NamedTuple):
     min_df: int = 1
     max_df: float = 1.0
 
+    @property
+    def is_svm(self) -> bool:
+        return self.model in ("LinearSVC", "NBSVM")
+
     def classifier(self, seed: int, n_jobs: int | None) -> Any:
         if self.model == "LinearSVC":
-            return LinearSVC(C=self.value, tol=_TOLERANCE, dual=True, random_state=seed)
+            return LinearSVC(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
         if self.model == "NBSVM":
             return NBSVM(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
         if self.model == "kNN":

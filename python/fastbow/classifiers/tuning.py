@@ -59,12 +59,15 @@ class _Search:
         """Return the best candidate. A tie goes to the first tried, which is the simplest."""
         return max(self.scores, key=self.scores.__getitem__)
 
-    def candidates(self) -> Iterator[Candidate]:
-        """Yield candidates. The caller scores each one, and that guides the choice of the next."""
+    def candidates(self) -> Iterator[list[Candidate]]:
+        """Yield candidates that differ only in their model's setting, to be scored together.
+
+        The caller scores each group, and that guides the choice of the next.
+        """
         counts = self.validator.counts
         for features in self.features:
             if counts(features) is not None:
-                yield from (Candidate(features, *rest) for rest in _NAIVE_BAYES)
+                yield from ([Candidate(features, *rest)] for rest in _NAIVE_BAYES)
         if not self.scores:
             return
         ranking = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
@@ -72,32 +75,35 @@ class _Search:
         smallest = min(found, key=lambda features: counts(features).nnz)
         lowest = 1 - (1 - self.scores[ranking[0]]) * _ERROR_RATIO - _ERROR_MARGIN
         ranked = list(dict.fromkeys(c.features for c in ranking if self.scores[c] >= lowest))
-        yield from (Candidate(smallest, "log-tfidf", "kNN", k) for k in (5, 15))
+        yield from ([Candidate(smallest, "log-tfidf", "kNN", k)] for k in (5, 15))
 
         values = counts("words 1-2" if "words 1-2" in found else smallest).nnz
         budget = max(values * (_BUDGET_IN_FITS * self.problems + _BUDGET_PER_VALUE), _LEAST_BUDGET)
-        for candidate in self._costly_candidates(ranked, smallest):
-            is_svm = candidate.model in ("LinearSVC", "NBSVM")
-            fits = self.problems * len(self.validator.masks) if is_svm else 0
-            work = fits * counts(candidate.features).nnz
-            if work <= budget and candidate not in self.scores:
-                budget -= work
-                yield candidate
+        for group in self._costly_candidates(ranked, smallest):
+            affordable = []
+            for candidate in group:
+                fits = self.problems * len(self.validator.masks) if candidate.is_svm else 0
+                work = fits * counts(candidate.features).nnz
+                if work <= budget and candidate not in self.scores:
+                    budget -= work
+                    affordable.append(candidate)
+            if affordable:
+                yield affordable
 
-    def _costly_candidates(self, ranked: list[str], smallest: str) -> Iterator[Candidate]:
-        yield Candidate(smallest, "binary", "NBSVM", 1)
+    def _costly_candidates(self, ranked: list[str], smallest: str) -> Iterator[list[Candidate]]:
+        yield [Candidate(smallest, "binary", "NBSVM", 1)]
         for features in ranked:
-            yield Candidate(features, "log-tfidf", "LinearSVC", 1)
+            yield [Candidate(features, "log-tfidf", "LinearSVC", 1)]
             # NBSVM is made for two classes. With more, it is tried again only if it leads.
             if self.problems == 1 or self.best().model == "NBSVM":
-                yield Candidate(features, "binary", "NBSVM", 1)
+                yield [Candidate(features, "binary", "NBSVM", 1)]
         best = self.best()
         values = (1, 31) if best.model == "kNN" else (best.value * 3, best.value / 3)
-        yield from (best._replace(value=float(f"{value:.2g}")) for value in values)
+        yield [best._replace(value=float(f"{value:.2g}")) for value in values]
         if best.model != "NBSVM":
-            yield self.best()._replace(weighting="bm25")
-        yield self.best()._replace(min_df=2)
-        yield self.best()._replace(max_df=0.5)
+            yield [self.best()._replace(weighting="bm25")]
+        yield [self.best()._replace(min_df=2)]
+        yield [self.best()._replace(max_df=0.5)]
 
 
 def tune(
@@ -170,13 +176,16 @@ def tune(
 
     trials = Trials()
     with progress_bar(progress, None, " candidates") as report:
-        for candidate in search.candidates():
+        for group in search.candidates():
             start = time.perf_counter()
-            if (score := validator.score(candidate)) is not None:
-                search.scores[candidate] = score
-                trials.append(candidate.row(score, time.perf_counter() - start))
+            scores = validator.scores(group)
+            seconds_each = (time.perf_counter() - start) / len(group)
+            for candidate, score in zip(group, scores, strict=True):
+                if score is not None:
+                    search.scores[candidate] = score
+                    trials.append(candidate.row(score, seconds_each))
             if report:
-                report(1)
+                report(len(group))
         if not trials:
             raise validator.failure or ValueError("The training parts have no terms.")
         best = search.best()

@@ -101,16 +101,12 @@ def classifier_of(options: Options) -> Any:
     if name == "nbsvm":
         return fastbow.NBSVM(**settings, random_state=0)
     if name == "svm":
-        from sklearn.svm import LinearSVC
-
-        return LinearSVC(**settings, random_state=0)
+        return fastbow.LinearSVC(**settings, random_state=0)
     if name == "logistic":
-        from sklearn.linear_model import LogisticRegression
+        from fastbow.classifiers.logistic import with_inverse_penalty
 
-        # From 1.10, scikit-learn deprecates C in favour of its inverse.
-        if settings and "alpha" in LogisticRegression().get_params():
-            settings = {"alpha": 1 / settings["C"]}
-        return LogisticRegression(**settings, max_iter=1000)
+        settings = with_inverse_penalty(settings["C"]) if settings else {}
+        return fastbow.LogisticRegression(**settings, max_iter=1000)
     return getattr(fastbow, _NAIVE_BAYES[name])(**settings)
 
 

@@ -10,6 +10,8 @@ from fastbow.analysis.reader import DocumentSource
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.layout import Layout
 from fastbow.features.weighting import NativeWeights
+from fastbow.models.logistic import LogisticProblem, LogisticSettings
+from fastbow.models.svm import SvmProblem, SvmSettings
 from fastbow.sparse.csr import CsrParts, Rows
 from fastbow.sparse.search import Metric, Request
 
@@ -124,6 +126,20 @@ def class_sums(
 def linear_scores(
     rows: Rows, weights: NDArray[np.float64], intercepts: NDArray[np.float64], threads: int
 ) -> NDArray[np.float64]: ...
+def solve_svm(
+    rows: Rows,
+    problems: list[SvmProblem],
+    settings: SvmSettings,
+    threads: int,
+    report: Callable[[int], object] | None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], list[int]]: ...
+def solve_logistic(
+    rows: Rows,
+    problems: list[LogisticProblem],
+    settings: LogisticSettings,
+    threads: int,
+    report: Callable[[int], object] | None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], list[tuple[int, str | None]]]: ...
 def best_classes(scores: NDArray[np.float64], classes: int) -> NDArray[np.intp]: ...
 def squared_norms(rows: Rows) -> NDArray[np.float64]: ...
 def compare_all(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from fastbow.labels.targets import numbered
 
@@ -14,6 +14,19 @@ def find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     distinct, numbers = _distinct(labels)
     classes = unique_labels(distinct)
     return classes, np.searchsorted(classes, distinct)[numbers]
+
+
+def sorted_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Like `find_classes`, with the checks and the dtype of scikit-learn's linear models."""
+    is_text = isinstance(labels[0], str)
+    if not is_text:
+        check_classification_targets(labels)
+    distinct, numbers = _distinct(labels)
+    if is_text:
+        # This warns as it would for the strings, and need not sort them.
+        check_classification_targets(numbers)
+    classes, places = np.unique(distinct, return_inverse=True)
+    return classes, places[numbers]
 
 
 def class_numbers(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:

@@ -10,15 +10,17 @@ from sklearn import neighbors
 
 from fastbow.adapter import compat
 from fastbow.adapter.fitted_state import stored_attributes
-from fastbow.storage.retired_classes import OlderProbabilities, successor
+from fastbow.storage.retired_classes import OlderProbabilities, successor, with_accepted_penalty
 
 _NAIVE_BAYES = "BernoulliNB ComplementNB MultinomialNB"
 _LISTED = {
     "fastbow.classifiers.language": "LanguageModelClassifier",
+    "fastbow.classifiers.logistic": "LogisticRegression",
     "fastbow.classifiers.naive_bayes": _NAIVE_BAYES,
     "fastbow.classifiers.nbsvm": "NBSVM",
     "fastbow.classifiers.neighbors": "KNeighborsClassifier",
     "fastbow.classifiers.rules": "RuleClassifier",
+    "fastbow.classifiers.svm": "LinearSVC",
     "fastbow.classifiers.text": "TextClassifier",
     "fastbow.similarity.index": "SimilarityIndex",
     "fastbow.vectorizers.count": "CountVectorizer",
@@ -41,6 +43,7 @@ _CLASSES = {
     for module, names in _LISTED.items()
     for name in names.split()
 }
+_FOLLOWERS = ("fastbow.LinearSVC", "fastbow.LogisticRegression")
 
 _FITTED = re.compile(r"[A-Za-z]\w*_")
 # Private attributes have names of their own in the file, so that they may be renamed.
@@ -72,7 +75,7 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
     """scikit-learn's defaults are left out, as it renames and removes parameters."""
     parameters = estimator.get_params(deep=False)
     is_older = isinstance(estimator, OlderProbabilities)
-    if type(estimator).__module__.startswith("fastbow.") and not is_older:
+    if not _has_foreign_parameters(name_of(estimator) or ""):
         return parameters
     defaults = inspect.signature(type(estimator)).parameters
     return {
@@ -111,7 +114,9 @@ def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> An
     replacement = successor(name, parameters, len(stored.get("classes_", ())))
     cls, parameters = replacement or (_class_named(name), parameters)
     accepted = inspect.signature(cls).parameters.keys() - {_NEVER_STORED}
-    if (unknown := sorted(parameters.keys() - accepted)) and name.startswith("sklearn."):
+    if name.endswith(".LogisticRegression"):
+        parameters = with_accepted_penalty(parameters, accepted)
+    if (unknown := sorted(parameters.keys() - accepted)) and _has_foreign_parameters(name):
         warnings.warn(f"{name} no longer takes {unknown}, which are left out.", stacklevel=2)
         parameters = {key: value for key, value in parameters.items() if key in accepted}
     estimator = cls(**parameters)
@@ -125,6 +130,11 @@ def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> An
     else:
         vars(estimator).update(state)
     return estimator
+
+
+def _has_foreign_parameters(name: str) -> bool:
+    """Whether the installed scikit-learn decides which parameters the class has."""
+    return name.startswith("sklearn.") or name in _FOLLOWERS
 
 
 def _class_named(name: str) -> Any:

@@ -1,11 +1,15 @@
 """Models that an older scikit-learn saved, and that the installed one lacks or scores otherwise."""
 
 import inspect
+import math
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 from sklearn import linear_model
+
+from fastbow.classifiers import logistic
 
 
 class OlderProbabilities:
@@ -34,6 +38,27 @@ class LogisticRegressionCV(OlderProbabilities, linear_model.LogisticRegressionCV
     pass
 
 
+class NativeLogisticRegression(OlderProbabilities, logistic.LogisticRegression):
+    pass
+
+
+_WITH_OLDER_PROBABILITIES: dict[str, Any] = {
+    "sklearn.LogisticRegression": LogisticRegression,
+    "sklearn.LogisticRegressionCV": LogisticRegressionCV,
+    "fastbow.LogisticRegression": NativeLogisticRegression,
+}
+
+
+def with_accepted_penalty(parameters: dict[str, Any], accepted: Container[str]) -> dict[str, Any]:
+    """Turn a logistic model's ``C`` into ``alpha``, or back, if scikit-learn has only the other."""
+    translated = dict(parameters)
+    for name, inverse in (("C", "alpha"), ("alpha", "C")):
+        if name in parameters and name not in accepted:
+            value = translated.pop(name)
+            translated[inverse] = 1 / value if value else math.inf
+    return translated
+
+
 def successor(
     name: str, parameters: dict[str, Any], classes: int
 ) -> tuple[Any, dict[str, Any]] | None:
@@ -43,7 +68,7 @@ def successor(
         rate = "pa1" if parameters.get("loss", "hinge") == "hinge" else "pa2"
         steps = {"penalty": None, "learning_rate": rate, "eta0": parameters.get("C", 1.0)}
         return linear_model.SGDClassifier, kept | steps
-    cls = {f"sklearn.{c.__name__}": c for c in (LogisticRegression, LogisticRegressionCV)}.get(name)
+    cls = _WITH_OLDER_PROBABILITIES.get(name)
     if cls is None or "multi_class" in inspect.signature(cls).parameters:
         return None
     kept = dict(parameters)

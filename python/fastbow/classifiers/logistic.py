@@ -1,0 +1,151 @@
+"""Logistic regression that takes the steps of scikit-learn's ``lbfgs`` solver, in Rust."""
+
+import warnings
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
+
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import extends_constructor
+from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
+from fastbow.engine.progress import progress_bar
+from fastbow.engine.threads import thread_count
+from fastbow.models.linear_fits import LinearFit, Target
+from fastbow.models.logistic import LogisticSettings, fit_logistic
+from fastbow.sparse.csr import plain
+from fastbow.sparse.linear_model import Floats
+
+# SciPy's status and message for each way to fail. Users filter warnings by them.
+_FAILURES = {
+    "iterations": (1, "STOP: TOTAL NO. OF ITERATIONS REACHED LIMIT"),
+    "evaluations": (1, "STOP: TOTAL NO. OF F,G EVALUATIONS EXCEEDS LIMIT"),
+    "line search": (2, "ABNORMAL: the line search found no lower point"),
+}
+
+
+@compat.accepts(linear_model.LogisticRegression, **ADDED_PARAMETERS)
+class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
+    """Logistic regression, which is fitted natively on sparse rows with an L2 penalty.
+
+    It has every parameter, method and attribute of the installed
+    :class:`sklearn.linear_model.LogisticRegression`, and these besides.
+
+    Parameters
+    ----------
+    n_jobs : int, default=None
+        The most threads to use. ``None`` is every core that the process may use.
+    progress : bool, default=False
+        Whether to show a bar of the native solver's iterations. ``verbose`` shows it too.
+
+    Attributes
+    ----------
+    fallback_reason_ : str or None
+        Why scikit-learn's solver did the fit, or None if the native one did.
+
+    Examples
+    --------
+    >>> from fastbow import TfidfVectorizer
+    >>> rows = TfidfVectorizer().fit_transform(["cheap pills", "see you soon"])
+    >>> model = LogisticRegression().fit(rows, ["spam", "ham"])
+    >>> model.predict_proba(rows).round(2).tolist(), model.fallback_reason_
+    ([[0.4, 0.6], [0.6, 0.4]], None)
+    >>> LogisticRegression(solver="newton-cg").fit(rows, ["spam", "ham"]).fallback_reason_
+    "solver='newton-cg' has no native solver"
+    """
+
+    _parent = linear_model.LogisticRegression
+    _followed = (
+        *("C", "alpha", "tol", "max_iter", "fit_intercept", "class_weight", "warm_start"),
+        *("dual", "intercept_scaling", "random_state", "verbose", "n_jobs"),
+    )
+    _supported = MappingProxyType(
+        {
+            "solver": ("lbfgs", "auto"),
+            "penalty": ("l2", None, "deprecated"),
+            "l1_ratio": (0, None),
+            "multi_class": ("auto", "multinomial", "deprecated"),
+        }
+    )
+
+    @extends_constructor(_parent)
+    def __init__(
+        self, *arguments: Any, n_jobs: int | None = None, progress: bool = False, **parameters: Any
+    ) -> None:
+        super().__init__(*arguments, **parameters)
+        self.n_jobs, self.progress = n_jobs, progress
+
+    def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
+        for target in targets:
+            self._require_native_target(target)
+        start = self._start(len(targets[0].scored_classes), rows.shape[1])
+        sample = self._fit_sample(len(targets[0].class_weights), rows.dtype)
+        settings = LogisticSettings(
+            self._penalty(), bool(self.fit_intercept), self.tol, self.max_iter
+        )
+        total, threads = self.max_iter * len(targets), thread_count(self.n_jobs)
+        with progress_bar(bool(self.progress or self.verbose), total, " iterations") as report:
+            fits = fit_logistic(rows, targets, settings, threads, report, start)
+        for model, fit in zip(models, fits, strict=True):
+            model.coef_ = fit.weights.astype(sample.coef_.dtype, copy=False)
+            model.intercept_ = fit.intercepts.astype(sample.intercept_.dtype)
+            model.n_iter_ = np.array([fit.iterations], np.int32)
+            if hasattr(sample, "solver_"):
+                model.solver_ = sample.solver_
+            _warn_of_failure(fit)
+
+    def _require_native_target(self, target: Target) -> None:
+        if getattr(self, "multi_class", "") == "multinomial" and len(target.class_weights) == 2:
+            raise NotNativeError("multi_class='multinomial' has no native solver for two classes")
+        by_class = np.bincount(target.labels, target.row_weights)
+        if not 0 < by_class @ target.class_weights < np.inf:
+            raise NotNativeError("the sum of the weights is zero or not finite")
+
+    def _penalty(self) -> float:
+        if getattr(self, "penalty", "l2") is None:
+            return 0.0
+        return self.alpha if getattr(self, "C", "deprecated") == "deprecated" else 1 / self.C
+
+    def _start(self, outputs: int, terms: int) -> Floats | None:
+        weights = getattr(self, "coef_", None) if self.warm_start else None
+        if weights is None:
+            return None
+        if not isinstance(weights, np.ndarray) or weights.shape != (outputs, terms):
+            raise NotNativeError("the coef_ to start from is sparse or has another shape")
+        intercepts = np.zeros(outputs) + (self.intercept_ if self.fit_intercept else 0)
+        return plain(np.vstack([weights.T, intercepts]), np.float64).reshape(-1)
+
+    def _fit_sample(self, classes: int, dtype: Any) -> Any:
+        """Have scikit-learn fit a tiny problem with these parameters.
+
+        That gives the installed version's own errors and warnings, and its types of results.
+        """
+        sample, size = self._parent(), min(classes, 3)
+        # With a tolerance of 1, the solver stops before its first step.
+        unrelated = {"n_jobs", "class_weight", "verbose", "tol"}
+        names = sample.get_params().keys() - unrelated
+        sample.set_params(
+            tol=1, **{name: getattr(self, name) for name in names & vars(self).keys()}
+        )
+        return sample.fit(sp.identity(size, dtype, "csr"), np.arange(size))
+
+
+def _warn_of_failure(fit: LinearFit) -> None:
+    if fit.failure is not None:
+        status, message = _FAILURES[fit.failure]
+        advice = "Increase max_iter, or scale" if fit.failure == "iterations" else "Scale"
+        warnings.warn(
+            f"lbfgs failed to converge after {fit.iterations} iteration(s) (status={status}):\n"
+            f"{message}\n\n{advice} the rows, for instance with TfidfTransformer.",
+            ConvergenceWarning,
+            stacklevel=6,
+        )
+
+
+def with_inverse_penalty(C: float) -> dict[str, float]:
+    """The parameter that stands for ``C`` in the installed scikit-learn. 1.10 takes its inverse."""
+    return {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}

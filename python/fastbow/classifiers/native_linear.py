@@ -1,0 +1,115 @@
+"""What ``LogisticRegression`` and ``LinearSVC`` share: the choice of solver, and scoring."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import class_weights, draft_of, snapshot
+from fastbow.engine.threads import thread_count
+from fastbow.labels.classes import sorted_classes
+from fastbow.models.linear_fits import Target
+from fastbow.sparse.csr import check_structure, plain
+from fastbow.sparse.linear_model import LinearModel
+
+ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": compat.N_JOBS, "progress": ["boolean"]}
+# The core reads these as they are. Any other type becomes the first.
+_DTYPES = [np.float64, np.float32, np.int64]
+
+
+class NotNativeError(Exception):
+    """scikit-learn's solver must do this fit. The message says why."""
+
+
+class NativeLinear(BaseEstimator):
+    """Goes before a scikit-learn class among the bases, and fits it natively where it can."""
+
+    _parent: ClassVar[Any]
+    #: The parameters that the native solver follows, whatever their values.
+    _followed: ClassVar[tuple[str, ...]]
+    #: The values that it supports of some others. All the rest must have their defaults.
+    _supported: ClassVar[Mapping[str, tuple[Any, ...]]]
+
+    # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
+    n_jobs: int | None = None
+    progress = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Learn from rows and their labels."""
+        check_structure(X)
+        with draft_of(self) as draft:
+            try:
+                if params:
+                    raise NotNativeError(f"fit was given {', '.join(params)}")
+                draft._fit_each([draft], X, [y], sample_weight)
+                return self
+            except NotNativeError as error:
+                reason = str(error)
+            super(NativeLinear, draft).fit(X, y, sample_weight, **params)
+            draft.fallback_reason_ = reason
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """Each class's score; with two classes, the score of the second."""
+        check_structure(X)
+        model = snapshot(self)  # The copy holds one fit, even if another thread refits.
+        weights = getattr(model, "coef_", None)
+        if not (sp.issparse(X) and isinstance(weights, np.ndarray) and weights.ndim == 2):
+            return super(NativeLinear, model).decision_function(X)
+        rows = validate_data(model, X, accept_sparse="csr", reset=False)
+        scores = LinearModel(weights, model.intercept_).scores(rows, thread_count(self.n_jobs))
+        dtype = np.result_type(rows.dtype, weights, model.intercept_)
+        return (scores[:, 0] if len(weights) == 1 else scores).astype(dtype, copy=False)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest score."""
+        return super(NativeLinear, snapshot(self)).predict(X)
+
+    @compat.checks_parameters
+    def _fit_each(
+        self, models: Sequence[Self], X: Any, labels: Sequence[Any], sample_weight: Any = None
+    ) -> None:
+        """Fit each of the models, which have this one's parameters, to its own labels."""
+        self._require_native_settings()
+        if not sp.issparse(X):
+            raise NotNativeError("X is not a sparse matrix")
+        rows, targets = X, list[Target]()
+        for model, y in zip(models, labels, strict=True):
+            # The values need checking only once.
+            checks: Any = {"dtype": _DTYPES, "ensure_all_finite": not targets}
+            rows, y = validate_data(model, rows, y, accept_sparse="csr", **checks)
+            model.classes_, target = self._target(y, sample_weight)
+            model.fallback_reason_ = None
+            targets.append(target)
+        self._solve(models, rows, targets)
+
+    def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
+        raise NotImplementedError
+
+    def _require_native_settings(self) -> None:
+        if compat.has_callbacks(self):
+            raise NotNativeError("callbacks are set")
+        # A parameter that a later scikit-learn adds is thus never ignored.
+        for name, parameter in inspect.signature(self._parent).parameters.items():
+            value = getattr(self, name, parameter.default)
+            is_free = name in self._followed or value is parameter.default
+            if not (is_free or value in self._supported.get(name, (parameter.default,))):
+                raise NotNativeError(f"{name}={value!r} has no native solver")
+
+    def _target(self, y: NDArray[Any], sample_weight: Any) -> tuple[NDArray[Any], Target]:
+        classes, numbers = sorted_classes(y)
+        if len(classes) < 2:
+            raise NotNativeError("there is only one class")
+        by_row = compat.check_sample_weight(sample_weight, numbers)
+        if by_row is not None and by_row.min() < 0:
+            raise NotNativeError("a sample weight is negative")
+        by_class = class_weights(self.class_weight, classes, y, by_row)
+        if not np.all((by_class >= 0) & np.isfinite(by_class)):
+            raise NotNativeError("a class weight is negative or not finite")
+        return classes, Target(plain(numbers, np.int32), plain(by_class, np.float64), by_row)

@@ -1,0 +1,96 @@
+"""A linear SVM that reaches the optimum of scikit-learn's, in Rust."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import extends_constructor
+from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
+from fastbow.engine.progress import progress_bar
+from fastbow.engine.threads import thread_count
+from fastbow.models.linear_fits import LinearFit, Target
+from fastbow.models.svm import Svm, SvmSettings, fit_svms
+
+
+@compat.accepts(svm.LinearSVC, **ADDED_PARAMETERS)
+class LinearSVC(NativeLinear, svm.LinearSVC):
+    """A linear SVM, which is fitted natively on sparse rows with an L2 penalty.
+
+    It has every parameter, method and attribute of the installed
+    :class:`sklearn.svm.LinearSVC`, and these besides.
+
+    Parameters
+    ----------
+    n_jobs : int, default=None
+        The most threads to use. ``None`` is every core that the process may use.
+    progress : bool, default=False
+        Whether to count the native solver's iterations in a bar. ``verbose`` shows it too.
+
+    Attributes
+    ----------
+    fallback_reason_ : str or None
+        Why scikit-learn's solver did the fit, or None if the native one did.
+
+    Examples
+    --------
+    >>> from fastbow import TfidfVectorizer
+    >>> rows = TfidfVectorizer().fit_transform(["cheap pills", "see you soon"])
+    >>> model = LinearSVC().fit(rows, ["spam", "ham"])
+    >>> model.decision_function(rows).round(2).tolist(), model.fallback_reason_
+    ([0.67, -0.67], None)
+    >>> LinearSVC(penalty="l1").fit(rows, ["spam", "ham"]).fallback_reason_
+    "penalty='l1' has no native solver"
+    """
+
+    _parent = svm.LinearSVC
+    _followed = (
+        *("C", "tol", "max_iter", "fit_intercept", "intercept_scaling", "class_weight"),
+        *("dual", "random_state", "verbose"),
+    )
+    _supported = MappingProxyType({"loss": ("squared_hinge", "hinge")})
+
+    @extends_constructor(_parent)
+    def __init__(
+        self, *arguments: Any, n_jobs: int | None = None, progress: bool = False, **parameters: Any
+    ) -> None:
+        super().__init__(*arguments, **parameters)
+        self.n_jobs, self.progress = n_jobs, progress
+
+    def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
+        if self.loss == "hinge" and not self.dual:
+            raise NotNativeError("scikit-learn refuses loss='hinge' with dual=False")
+        if not all(np.bincount(t.labels, t.row_weights).all() for t in targets):
+            raise NotNativeError("all the sample weights of one class are zero")
+        settings = svm_settings(self, rows.shape)._replace(
+            is_squared=self.loss == "squared_hinge",
+            bias=self.intercept_scaling if self.fit_intercept else 0,
+        )
+        svms = [Svm(target, self.C) for target in targets]
+        with progress_bar(bool(self.progress or self.verbose), None, " iterations") as report:
+            fits = fit_svms(rows, svms, settings, thread_count(self.n_jobs), report)
+        for model, fit in zip(models, fits, strict=True):
+            model.coef_, model.n_iter_ = fit.weights, fit.iterations
+            model.intercept_ = fit.intercepts if self.fit_intercept else 0.0
+        warn_of_failures(fits)
+
+
+def svm_settings(model: Any, shape: tuple[int, int]) -> SvmSettings:
+    """The settings for a ``LinearSVC`` or an ``NBSVM``, with the squared hinge and an intercept."""
+    random_state, dual = model.random_state, getattr(model, "dual", "auto")
+    seed = 0 if random_state is None else check_random_state(random_state).randint(2**31 - 1)
+    is_primal = shape[0] >= shape[1] if dual == "auto" else not dual
+    return SvmSettings(model.tol, model.max_iter, seed, is_primal=is_primal)
+
+
+def warn_of_failures(fits: Iterable[LinearFit]) -> None:
+    if any(fit.failure for fit in fits):
+        # These are scikit-learn's words, as users filter the warning by them.
+        message = "Liblinear failed to converge, increase the number of iterations."
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)

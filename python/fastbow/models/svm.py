@@ -1,0 +1,136 @@
+"""Fitting linear SVMs with an L2 penalty, on a matrix or on its Naive Bayes features."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.engine import native
+from fastbow.engine.progress import Report
+from fastbow.models.linear_fits import LinearFit, Target, by_target
+from fastbow.sparse.csr import as_rows
+from fastbow.sparse.linear_model import Floats, class_sums
+
+# If coordinate descent would take longer than this, Newton's method is usually quicker.
+_MOST_PASSES = 200
+
+
+class Svm(NamedTuple):
+    """One classifier to fit, which sets each of its classes against the rest."""
+
+    target: Target
+    C: float
+    #: It sees each value of the matrix multiplied by its row's and its term's scale.
+    row_scales: Floats | None = None
+    term_scales: Floats | None = None
+
+
+class SvmProblem(NamedTuple):
+    """One class of an `Svm`, as `solvers.rs` reads it."""
+
+    labels: NDArray[np.int32]
+    positive: int
+    #: The cost of an error on a row of the other classes, and on a row of the positive one.
+    costs: tuple[float, float]
+    row_weights: Floats | None
+    row_scales: Floats | None
+    term_scales: Floats | None
+
+
+class SvmSettings(NamedTuple):
+    tolerance: float
+    most_iterations: int
+    seed: int
+    is_squared: bool = True
+    #: The value of the constant feature whose weight gives the intercept, or zero.
+    bias: float = 1.0
+    #: Whether ``most_iterations`` was chosen for a Newton method, which needs few.
+    is_primal: bool = False
+
+    @property
+    def most_passes(self) -> int:
+        """How many of the iterations may go to coordinate descent, before Newton's method."""
+        return min(self.most_iterations // (10 if self.is_primal else 1), _MOST_PASSES)
+
+
+def fit_svms(
+    matrix: Any,
+    svms: Sequence[Svm],
+    settings: SvmSettings,
+    threads: int,
+    report: Report | None = None,
+) -> list[LinearFit]:
+    """Each result's weights apply to the matrix as its SVM sees it."""
+    problems = [problem for svm in svms for problem in _problems(svm)]
+    return _solve(matrix, svms, problems, settings, threads, report)
+
+
+def fit_nbsvms(
+    presence: Any,
+    svms: Sequence[Svm],
+    settings: SvmSettings,
+    threads: int,
+    *,
+    alpha: float,
+    beta: float,
+) -> list[LinearFit]:
+    """Fit NBSVMs on a 0/1 matrix. A term's scale can only be 1, or 0 to leave the term out."""
+    ratios = [_log_count_ratios(presence, svm, alpha, threads) for svm in svms]
+    problems = [
+        problem._replace(term_scales=of_class)
+        for svm, of_svm in zip(svms, ratios, strict=True)
+        for problem, of_class in zip(_problems(svm), of_svm, strict=True)
+    ]
+    fits = _solve(presence, svms, problems, settings, threads, None)
+    for svm, of_svm, (weights, intercepts, *_) in zip(svms, ratios, fits, strict=True):
+        terms = presence.shape[1] if svm.term_scales is None else svm.term_scales.sum()
+        mean_sizes = np.abs(weights).sum(axis=1, keepdims=True) / terms
+        weights *= beta
+        weights += (1 - beta) * mean_sizes
+        weights *= of_svm
+        intercepts *= beta
+    return fits
+
+
+def _log_count_ratios(presence: Any, svm: Svm, alpha: float, threads: int) -> Floats:
+    """For each scored class and term, the log of how much likelier it is there than elsewhere."""
+    labels, class_weights, row_weights = svm.target
+    counts = class_sums(presence, labels, len(class_weights), row_weights, threads)
+    everywhere = counts.sum(axis=0)
+    kept = slice(None) if svm.term_scales is None else svm.term_scales > 0
+    ratios = np.zeros((len(svm.target.scored_classes), presence.shape[1]))
+    for of_class, positive in zip(ratios, svm.target.scored_classes, strict=True):
+        inside = counts[positive, kept]
+        p, q = inside + alpha, everywhere[kept] - inside + alpha
+        of_class[kept] = np.log(p / q * (q.sum() / p.sum()))
+    return ratios
+
+
+def _problems(svm: Svm) -> list[SvmProblem]:
+    labels, class_weights, row_weights = svm.target
+    # Of more than two classes, liblinear weights only the one that is set against the rest.
+    negative = svm.C * (class_weights[0] if len(class_weights) == 2 else 1)
+    arrays = row_weights, svm.row_scales, svm.term_scales
+    return [
+        SvmProblem(labels, positive, (negative, svm.C * class_weights[positive]), *arrays)
+        for positive in svm.target.scored_classes
+    ]
+
+
+def _solve(
+    matrix: Any,
+    svms: Sequence[Svm],
+    problems: list[SvmProblem],
+    settings: SvmSettings,
+    threads: int,
+    report: Report | None,
+) -> list[LinearFit]:
+    solution = native.solve_svm(as_rows(matrix), problems, settings, threads, report)
+    fits, remaining = [], iter(solution[2])
+    for weights, intercepts in by_target(*solution[:2], [svm.target for svm in svms]):
+        iterations = max(islice(remaining, len(intercepts)))
+        failure = "iterations" if iterations >= settings.most_iterations else None
+        fits.append(LinearFit(weights, intercepts, iterations, failure))
+    return fits
