@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import extends_constructor
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
-from fastbow.engine.progress import progress_bar
 from fastbow.engine.threads import thread_count
 from fastbow.models.linear_fits import LinearFit, Target
 from fastbow.models.logistic import LogisticSettings, fit_logistic
@@ -39,8 +38,8 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
     ----------
     n_jobs : int, default=None
         The most threads to use. ``None`` is every core that the process may use.
-    progress : bool, default=False
-        Whether to show a bar of the native solver's iterations. ``verbose`` shows it too.
+    progress : bool, default=None
+        Whether to show a bar of the native solver's iterations. ``None`` follows ``verbose``.
 
     Attributes
     ----------
@@ -74,7 +73,11 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
 
     @extends_constructor(_parent)
     def __init__(
-        self, *arguments: Any, n_jobs: int | None = None, progress: bool = False, **parameters: Any
+        self,
+        *arguments: Any,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        **parameters: Any,
     ) -> None:
         super().__init__(*arguments, **parameters)
         self.n_jobs, self.progress = n_jobs, progress
@@ -87,9 +90,8 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         settings = LogisticSettings(
             self._penalty(), bool(self.fit_intercept), self.tol, self.max_iter
         )
-        total, threads = self.max_iter * len(targets), thread_count(self.n_jobs)
-        with progress_bar(bool(self.progress or self.verbose), total, " iterations") as report:
-            fits = fit_logistic(rows, targets, settings, threads, report, start)
+        with self._progress_bar(self.max_iter * len(targets)) as report:
+            fits = fit_logistic(rows, targets, settings, thread_count(self.n_jobs), report, start)
         for model, fit in zip(models, fits, strict=True):
             model.coef_ = fit.weights.astype(sample.coef_.dtype, copy=False)
             model.intercept_ = fit.intercepts.astype(sample.intercept_.dtype)

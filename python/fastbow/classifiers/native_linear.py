@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +14,14 @@ from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import class_weights, draft_of, snapshot
+from fastbow.engine.progress import Report, progress_bar
 from fastbow.engine.threads import thread_count
 from fastbow.labels.classes import sorted_classes
 from fastbow.models.linear_fits import Target
 from fastbow.sparse.csr import check_structure, plain
 from fastbow.sparse.linear_model import LinearModel
 
-ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": compat.N_JOBS, "progress": ["boolean"]}
+ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": compat.N_JOBS, "progress": ["boolean", None]}
 # The core reads these as they are. Any other type becomes the first.
 _DTYPES = [np.float64, np.float32, np.int64]
 
@@ -38,7 +41,24 @@ class NativeLinear(BaseEstimator):
 
     # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
     n_jobs: int | None = None
-    progress = False
+    progress: bool | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. Those that fastbow adds are left out unless they are set.
+
+        So code that hands the result on to scikit-learn keeps working.
+        """
+        unset = {name for name in self._added_parameters() if getattr(self, name) is None}
+        parameters = super().get_params(deep)
+        return {name: value for name, value in parameters.items() if name not in unset}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, also those that ``get_params`` leaves out."""
+        added = {name: params.pop(name) for name in self._added_parameters() & params.keys()}
+        super().set_params(**params)
+        for name, value in added.items():
+            setattr(self, name, value)
+        return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Learn from rows and their labels."""
@@ -92,14 +112,20 @@ class NativeLinear(BaseEstimator):
     def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
         raise NotImplementedError
 
+    def _added_parameters(self) -> set[str]:
+        return ADDED_PARAMETERS.keys() - _defaults(self._parent).keys()
+
+    def _progress_bar(self, total: int | None) -> AbstractContextManager[Report | None]:
+        is_shown = self.verbose if self.progress is None else self.progress
+        return progress_bar(bool(is_shown), total, " iterations")
+
     def _require_native_settings(self) -> None:
         if compat.has_callbacks(self):
             raise NotNativeError("callbacks are set")
         # A parameter that a later scikit-learn adds is thus never ignored.
-        for name, parameter in inspect.signature(self._parent).parameters.items():
-            value = getattr(self, name, parameter.default)
-            is_free = name in self._followed or value is parameter.default
-            if not (is_free or value in self._supported.get(name, (parameter.default,))):
+        for name, default in _defaults(self._parent).items():
+            value = getattr(self, name, default)
+            if name not in self._followed and value not in self._supported.get(name, (default,)):
                 raise NotNativeError(f"{name}={value!r} has no native solver")
 
     def _target(self, y: NDArray[Any], sample_weight: Any) -> tuple[NDArray[Any], Target]:
@@ -113,3 +139,8 @@ class NativeLinear(BaseEstimator):
         if not np.all((by_class >= 0) & np.isfinite(by_class)):
             raise NotNativeError("a class weight is negative or not finite")
         return classes, Target(plain(numbers, np.int32), plain(by_class, np.float64), by_row)
+
+
+@cache
+def _defaults(cls: Any) -> dict[str, Any]:
+    return {name: each.default for name, each in inspect.signature(cls).parameters.items()}

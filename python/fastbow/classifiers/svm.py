@@ -13,7 +13,6 @@ from sklearn.utils import check_random_state
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import extends_constructor
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
-from fastbow.engine.progress import progress_bar
 from fastbow.engine.threads import thread_count
 from fastbow.models.linear_fits import LinearFit, Target
 from fastbow.models.svm import Svm, SvmSettings, fit_svms
@@ -30,8 +29,8 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
     ----------
     n_jobs : int, default=None
         The most threads to use. ``None`` is every core that the process may use.
-    progress : bool, default=False
-        Whether to count the native solver's iterations in a bar. ``verbose`` shows it too.
+    progress : bool, default=None
+        Whether to show a bar of the native solver's iterations. ``None`` follows ``verbose``.
 
     Attributes
     ----------
@@ -58,7 +57,11 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
 
     @extends_constructor(_parent)
     def __init__(
-        self, *arguments: Any, n_jobs: int | None = None, progress: bool = False, **parameters: Any
+        self,
+        *arguments: Any,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        **parameters: Any,
     ) -> None:
         super().__init__(*arguments, **parameters)
         self.n_jobs, self.progress = n_jobs, progress
@@ -73,7 +76,7 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
             bias=self.intercept_scaling if self.fit_intercept else 0,
         )
         svms = [Svm(target, self.C) for target in targets]
-        with progress_bar(bool(self.progress or self.verbose), None, " iterations") as report:
+        with self._progress_bar(None) as report:
             fits = fit_svms(rows, svms, settings, thread_count(self.n_jobs), report)
         for model, fit in zip(models, fits, strict=True):
             model.coef_, model.n_iter_ = fit.weights, fit.iterations
