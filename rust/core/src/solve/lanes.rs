@@ -9,6 +9,16 @@ use crate::{Error, Result, memory};
 
 pub const CACHE_LINE: usize = 64;
 
+/// The first coefficients of the exponential's Taylor series.
+const INVERSE_FACTORIALS: [f64; 14] = {
+    let (mut inverses, mut n) = ([1.0; 14], 1);
+    while n < inverses.len() {
+        inverses[n] = inverses[n - 1] / n as f64;
+        n += 1;
+    }
+    inverses
+};
+
 /// One number for each of `L` classes or problems. No operation mixes two lanes.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -70,6 +80,25 @@ impl<const L: usize> Lanes<L> {
     #[inline(always)]
     pub fn min(self, other: Self) -> Self {
         self.zip(other, |a, b| if a < b { a } else { b })
+    }
+
+    /// The exponential of numbers up to zero, to within about one unit in the last place. Below -708
+    /// it stays at 3e-308.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        // Adding this leaves the nearest whole number in the lowest bits.
+        const ROUNDER: f64 = (3_u64 << 51) as f64;
+        // The first part of ln 2 has few enough bits that its multiples are exact.
+        const LN_2: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
+        let power = Self([-708.0; L]).max(self);
+        let shifted = power * std::f64::consts::LOG2_E + ROUNDER;
+        let twos = shifted - ROUNDER;
+        let rest = power - twos * LN_2.0 - twos * LN_2.1;
+        let mut series = Self::ZERO;
+        for coefficient in INVERSE_FACTORIALS.into_iter().rev() {
+            series = series * rest + coefficient;
+        }
+        series * shifted.map(|twos| f64::from_bits(twos.to_bits().wrapping_add(1023) << 52))
     }
 
     /// Divides, but gives zero where the divisor is not positive.
@@ -175,3 +204,19 @@ macro_rules! with_lanes {
     };
 }
 pub(super) use with_lanes;
+
+#[cfg(test)]
+mod tests {
+    use super::Lanes;
+
+    #[test]
+    fn the_exponential_agrees_with_the_standard_one() {
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..100_000 {
+            let power = -708.0 * random.f64().powi(4);
+            assert!((Lanes([power]).exp().0[0] / power.exp() - 1.0).abs() <= 2.0 * f64::EPSILON);
+        }
+        let [one, tiny, nan] = Lanes([0.0, f64::NEG_INFINITY, f64::NAN]).exp().0;
+        assert!(one == 1.0 && (0.0..1e-307).contains(&tiny) && nan.is_nan());
+    }
+}

@@ -65,6 +65,7 @@ impl MergedColumns {
             columns: memory::zeroed(size)?,
             values: memory::zeroed(size)?,
             width,
+            may_repeat: !matrix.is_canonical(),
         };
         let mut largest_shares = memory::filled(width, 1.0)?;
         let sizes = || ranges.iter().map(|rows| matrix.cells(rows.clone()).len());

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::lanes::{CACHE_LINE, Lanes};
-use crate::parallel::ThreadPool;
-use crate::simd::prefetch_at;
+use crate::parallel::{CancellationCheck, ThreadPool};
+use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
 use crate::{Result, memory};
 
 /// The number of values in a cache line.
@@ -17,9 +17,11 @@ pub struct SparseRows {
     pub columns: Vec<u32>,
     pub values: Vec<f64>,
     pub width: usize,
+    /// Whether some row may have a column twice.
+    pub may_repeat: bool,
 }
 
-/// One row's cells. They are in no order, and may repeat a column.
+/// One row's cells. They are in no order.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub columns: &'a [u32],
@@ -36,6 +38,12 @@ impl SparseRows {
         self.columns.len()
     }
 
+    /// The work of a pass over the rows before this one.
+    #[inline(always)]
+    pub fn work_before(&self, row: usize) -> usize {
+        4 * row + self.spans[..row].last().map_or(0, |span| span.end)
+    }
+
     #[inline(always)]
     pub fn row(&self, row: usize) -> Row<'_> {
         let span = &self.spans[row];
@@ -44,29 +52,51 @@ impl SparseRows {
 
     pub fn transposed(&self, pool: &ThreadPool) -> Result<Self> {
         let cancel = pool.cancellation_check();
-        let mut ends: Vec<usize> = memory::zeroed(self.width)?;
+        let mut lengths: Vec<usize> = memory::zeroed(self.width)?;
         for row in 0..self.height() {
             let columns = self.row(row).columns;
-            columns.iter().for_each(|&column| ends[column as usize] += 1);
+            columns.iter().for_each(|&column| lengths[column as usize] += 1);
             cancel.check(columns.len())?;
         }
         let mut size = 0;
-        let spans = memory::collect(ends.iter_mut().map(|end| {
-            let start = size;
-            size += std::mem::replace(end, start);
-            start..size
+        let spans = memory::collect(lengths.into_iter().map(|length| {
+            size += length;
+            size - length..size
         }))?;
         let (mut columns, mut values) = (memory::zeroed(size)?, memory::zeroed(size)?);
-        for row in 0..self.height() {
-            let cells = self.row(row);
-            for (&column, &value) in cells.columns.iter().zip(cells.values) {
-                let end = &mut ends[column as usize];
-                (columns[*end], values[*end]) = (row as u32, value);
+        let tasks: [&mut (dyn FnMut(&CancellationCheck) -> Result<()> + Send); 2] = [
+            &mut |cancel| self.scatter(&spans, &mut values, |_, at| self.values[at], cancel),
+            &mut |cancel| self.scatter(&spans, &mut columns, |row, _| row as u32, cancel),
+        ];
+        pool.map(pool.threads_for(8 * size), tasks, |task, cancel| task(cancel))?;
+        Ok(Self { spans, columns, values, width: self.height(), may_repeat: self.may_repeat })
+    }
+
+    /// Writes `item(row, place)` for each cell, in the order of the transposed matrix.
+    fn scatter<T>(
+        &self,
+        spans: &[Range<usize>],
+        items: &mut [T],
+        item: impl Fn(usize, usize) -> T,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let mut ends = memory::collect(spans.iter().map(|span| span.start))?;
+        for (row, span) in self.spans.iter().enumerate() {
+            for at in span.clone() {
+                if let Some(later) = self.columns.get(at..=at + 2 * PREFETCH_DISTANCE) {
+                    prefetch_at(&ends, later[2 * PREFETCH_DISTANCE] as usize);
+                    prefetch_at(
+                        items,
+                        ends.get(later[PREFETCH_DISTANCE] as usize).map_or(0, |&e| e),
+                    );
+                }
+                let end = &mut ends[self.columns[at] as usize];
+                items[*end] = item(row, at);
                 *end += 1;
             }
-            cancel.check(8 * cells.columns.len())?;
+            cancel.check(8 * span.len())?;
         }
-        Ok(Self { spans, columns, values, width: self.height() })
+        Ok(())
     }
 }
 
@@ -91,7 +121,7 @@ impl Row<'_> {
         if let (&[column], &[value]) = (last_column, last_value) {
             even += weight(column as usize) * value;
         }
-        even + odd
+        whole(even + odd)
     }
 
     /// Adds `value * factor(column)` to each cell's column of `sums`.
@@ -101,7 +131,37 @@ impl Row<'_> {
         sums: &mut [Lanes<L>],
         factor: impl Fn(usize) -> Lanes<L>,
     ) {
-        for (&column, &value) in self.columns.iter().zip(self.values) {
+        self.add_while(sums, factor, |_| ());
+    }
+
+    /// Like [`Self::add_to`], while it starts to load the cells that follow the row.
+    #[inline(always)]
+    pub fn add_in_order<const L: usize>(&self, sums: &mut [Lanes<L>], factor: Lanes<L>) {
+        let ahead = self.columns.len() + 16 * STEP;
+        let fetch = |at: usize| {
+            prefetch_at(self.columns, at + ahead);
+            prefetch_at(self.values, at + ahead);
+        };
+        self.add_while(sums, |_| factor, fetch);
+    }
+
+    #[inline(always)]
+    fn add_while<const L: usize>(
+        &self,
+        sums: &mut [Lanes<L>],
+        factor: impl Fn(usize) -> Lanes<L>,
+        fetch: impl Fn(usize),
+    ) {
+        let ((columns, last_columns), (values, last_values)) =
+            (self.columns.as_chunks::<4>(), self.values.as_chunks::<4>());
+        // Four columns are read before any sum is written, so that their loads overlap.
+        for (group, (&columns, &values)) in columns.iter().zip(values).enumerate() {
+            fetch(4 * group);
+            for at in 0..4 {
+                sums[columns[at] as usize] += factor(columns[at] as usize) * values[at];
+            }
+        }
+        for (&column, &value) in last_columns.iter().zip(last_values) {
             sums[column as usize] += factor(column as usize) * value;
         }
     }
@@ -129,7 +189,7 @@ impl Row<'_> {
             look_ahead(step, [next, later], &fetch);
         }
         next.columns.as_chunks::<STEP>().1.iter().for_each(|&column| fetch(column as usize));
-        even + odd + Row { columns: last_columns, values: last_values }.dot(weight)
+        whole(even + odd) + Row { columns: last_columns, values: last_values }.dot(weight)
     }
 }
 
@@ -143,4 +203,11 @@ fn look_ahead(step: usize, [next, later]: [Row; 2], fetch: &impl Fn(usize)) {
     if let Some(columns) = next.columns.as_chunks::<STEP>().0.get(step) {
         columns.iter().for_each(|&column| fetch(column as usize));
     }
+}
+
+/// Makes the compiler store a sum as one array. Otherwise what the caller does with single lanes
+/// can lead it to split the sum across registers, inside the loop.
+#[inline(always)]
+fn whole<const L: usize>(sum: Lanes<L>) -> Lanes<L> {
+    if L == 1 { sum } else { std::hint::black_box(sum) }
 }

@@ -7,7 +7,7 @@
 //! A vector's coordinates are a row of outputs for each term or document, and a last row for the
 //! intercepts. With documents as the basis, `X Xᵀ A` follows, and then the intercepts again.
 
-use super::products::{multiply, multiply_by_gram, multiply_transposed};
+use super::products::{Factors, Workspace, add_rows, multiply};
 use crate::parallel::ThreadPool;
 use crate::solve::merged_columns::MergedColumns;
 use crate::solve::sparse_rows::SparseRows;
@@ -66,10 +66,15 @@ impl Basis {
     }
 
     /// Writes the coordinates of `Xᵀ R`, for each input `R` that has a row for each document.
-    pub fn combine_rows(&self, pool: &ThreadPool, operands: &mut [Operand]) -> Result<()> {
+    pub fn combine_rows(
+        &self,
+        pool: &ThreadPool,
+        operands: &mut [Operand],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
         if let Self::Terms { rows } = self {
             return side_by_side(operands, rows.height(), rows.width, |factors, outputs, sums| {
-                multiply_transposed(pool, rows, factors, outputs, sums)
+                add_rows(pool, rows, Factors::Given(factors), outputs, sums, workspace).map(drop)
             });
         }
         for Operand { input, result, .. } in operands {
@@ -85,6 +90,7 @@ impl Basis {
         pool: &ThreadPool,
         merged: &MergedColumns,
         vectors: Vec<(usize, &mut [f64])>,
+        workspace: &mut Workspace,
     ) -> Result<Vec<f64>> {
         let (len, shares) = (self.len(), &*merged.largest_shares);
         let mut operands = Vec::from_iter(vectors.into_iter().map(|(outputs, vector)| {
@@ -100,8 +106,9 @@ impl Basis {
             };
             return Ok(operands.iter().map(of_vector).collect());
         };
-        let by_output = side_by_side(&mut operands, len, len, |factors, outputs, scores| {
-            multiply_by_gram(pool, columns, shares, factors, outputs, scores)
+        let by_output = side_by_side(&mut operands, len, len, |dense, outputs, scores| {
+            let factors = Factors::Product { dense, importance: shares };
+            add_rows(pool, columns, factors, outputs, scores, workspace)
         })?;
         let mut by_output = by_output.into_iter();
         let finish = |operand: &mut Operand| {

@@ -1,12 +1,15 @@
 //! The weighted mean of the logistic or multinomial loss, as a function of the scores.
 
 use super::Problem;
+use super::vectors::dot_each;
 use crate::parallel::ThreadPool;
+use crate::solve::lanes::Lanes;
 use crate::{Error, Result};
 
 /// Each task gets about this many scores. It is fixed, so that no sum depends on the threads.
 const SCORES_PER_TASK: usize = 1 << 12;
-const WORK_PER_SCORE: usize = 8;
+const WORK_PER_SCORE: usize = 4;
+const WORK_PER_ROW: usize = 40;
 
 pub struct Loss<'a> {
     problem: &'a Problem<'a>,
@@ -32,43 +35,54 @@ impl<'a> Loss<'a> {
         step: f64,
         residuals: &mut [f64],
     ) -> Result<(f64, f64)> {
-        let (problem, total_weight) = (self.problem, self.total_weight);
-        let outputs = problem.outputs();
+        let (outputs, simd) = (self.problem.outputs(), pool.simd);
         let rows_per_task = SCORES_PER_TASK.div_ceil(outputs);
-        let threads = pool.threads_for(scores.len() * WORK_PER_SCORE);
+        let work = scores.len() * WORK_PER_SCORE + self.problem.labels.len() * WORK_PER_ROW;
+        let (problem, total_weight) = (self.problem, self.total_weight);
         let tasks = residuals.chunks_mut(rows_per_task * outputs).enumerate();
-        let sums = pool.map(threads, tasks, |(task, residuals), _| {
-            let (mut loss, mut lost_bits, mut slope) = (0.0, 0.0, 0.0);
-            for (row, residuals) in (task * rows_per_task..).zip(residuals.chunks_mut(outputs)) {
-                let (scores, changes) = (&scores[row * outputs..], &changes[row * outputs..]);
-                for ((residual, score), change) in residuals.iter_mut().zip(scores).zip(changes) {
-                    *residual = score + step * change;
-                }
-                let (label, weight) = (problem.labels[row] as usize, problem.weight(row));
-                let row_loss = match residuals {
-                    [score] => binomial(score, label),
-                    _ => multinomial(residuals, label),
-                };
-                // Convergence is judged by the last few bits of the loss, so the sum is Kahan's.
-                let (before, term) = (loss, weight * row_loss - lost_bits);
-                loss += term;
-                lost_bits = (loss - before) - term;
-
-                let (share, mut row_slope) = (weight / total_weight, 0.0);
-                for (residual, change) in residuals.iter_mut().zip(changes) {
-                    *residual *= share;
-                    row_slope += *residual * change;
-                }
-                slope += row_slope;
-            }
-            Ok((loss, slope))
+        let sums = pool.map(pool.threads_for(work), tasks, |(task, residuals), _| {
+            let first = task * rows_per_task;
+            let (scores, changes) = (&scores[first * outputs..], &changes[first * outputs..]);
+            Ok(simd.run(
+                #[inline(always)]
+                || {
+                    for ((moved, score), change) in residuals.iter_mut().zip(scores).zip(changes) {
+                        *moved = score + step * change;
+                    }
+                    let loss = of_rows(problem, first, total_weight, residuals);
+                    (loss, dot_each(residuals, [changes])[0])
+                },
+            ))
         })?;
         let loss: f64 = sums.iter().map(|sum| sum.0).sum();
         Ok((loss / total_weight, sums.iter().map(|sum| sum.1).sum()))
     }
 }
 
+/// Replaces the scores of the rows from `first` on by the gradient of the mean loss, and returns the
+/// weighted sum of their losses.
+#[inline(always)]
+fn of_rows(problem: &Problem, first: usize, total_weight: f64, scores: &mut [f64]) -> f64 {
+    let (mut loss, mut lost_bits) = (0.0, 0.0);
+    for (row, scores) in (first..).zip(scores.chunks_mut(problem.outputs())) {
+        let (label, weight) = (problem.labels[row] as usize, problem.weight(row));
+        let row_loss = match scores {
+            [score] => binomial(score, label),
+            _ => multinomial(scores, label),
+        };
+        // Convergence is judged by the last few bits of the loss, so the sum is Kahan's.
+        let (before, term) = (loss, weight * row_loss - lost_bits);
+        loss += term;
+        lost_bits = (loss - before) - term;
+
+        let share = weight / total_weight;
+        scores.iter_mut().for_each(|slope| *slope *= share);
+    }
+    loss
+}
+
 /// Replaces the second class's score by the slope of the loss, and returns the loss.
+#[inline(always)]
 fn binomial(score: &mut f64, label: usize) -> f64 {
     let sign = if label == 1 { -1.0 } else { 1.0 };
     let wrongness = sign * *score;
@@ -78,10 +92,23 @@ fn binomial(score: &mut f64, label: usize) -> f64 {
 }
 
 /// Replaces the scores by the gradient of the loss, and returns the loss.
+#[inline(always)]
 fn multinomial(scores: &mut [f64], label: usize) -> f64 {
-    let highest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let (behind, mut total) = (highest - scores[label], 0.0);
-    for score in scores.iter_mut() {
+    let (whole, rest) = scores.as_chunks::<8>();
+    let mut highest = Lanes([scores[label]; 8]);
+    whole.iter().for_each(|&scores| highest = highest.max(Lanes(scores)));
+    let highest =
+        highest.0.iter().chain(rest).fold(scores[label], |a, &b| if a > b { a } else { b });
+    let behind = highest - scores[label];
+
+    let (whole, rest) = scores.as_chunks_mut::<8>();
+    let mut totals = Lanes::ZERO;
+    for scores in whole {
+        *scores = (Lanes(*scores) - highest).exp().0;
+        totals += Lanes(*scores);
+    }
+    let mut total: f64 = totals.0.iter().sum();
+    for score in rest {
         *score = (*score - highest).exp();
         total += *score;
     }

@@ -30,6 +30,8 @@ pub struct Minimization<'a> {
     changes: Vec<f64>,
     residuals: Vec<f64>,
     value: f64,
+    /// That of the point's weights.
+    squared_length: f64,
     /// The start and the end of the step that was just taken.
     line: Option<[Trial; 2]>,
     evaluations: usize,
@@ -58,6 +60,7 @@ impl<'a> Minimization<'a> {
             changes: by_row()?,
             residuals: by_row()?,
             value: 0.0,
+            squared_length: 0.0,
             line: None,
             evaluations: 1,
             iterations: 0,
@@ -104,8 +107,8 @@ impl<'a> Minimization<'a> {
     /// Computes the objective and the residuals at the point, from its scores.
     pub fn evaluate(&mut self, pool: &ThreadPool) -> Result<()> {
         let (loss, _) = self.loss.evaluate(pool, [&self.scores; 2], 0.0, &mut self.residuals)?;
-        let squared = self.weight_dots(pool, &self.point, &[&self.point])?[0];
-        self.value = loss + 0.5 * self.strength() * squared;
+        self.squared_length = self.weight_dots(pool, &self.point, &[&self.point])?[0];
+        self.value = loss + 0.5 * self.strength() * self.squared_length;
         Ok(())
     }
 
@@ -140,22 +143,25 @@ impl<'a> Minimization<'a> {
     /// Searches along the direction, and moves the point.
     pub fn advance(&mut self, pool: &ThreadPool) -> Result<()> {
         let (direction, strength) = (&*self.lbfgs.direction, self.strength());
-        let products = self.weight_dots(pool, direction, &[&self.point, direction])?;
+        let gradient = &*self.lbfgs.gradient;
+        let products = self.weight_dots(pool, direction, &[&self.point, direction, gradient])?;
         let (along, direction_squared) = (products[0], products[1]);
-        let point_squared = self.weight_dots(pool, &self.point, &[&self.point])?[0];
-        let slope = self.lbfgs.inner_products(pool, direction, &[&self.lbfgs.gradient])?[0];
+        let intercepts =
+            (self.penalised..self.penalised + self.outputs).map(|at| direction[at] * gradient[at]);
+        let slope = products[2] + intercepts.sum::<f64>();
         let start = Trial { step: 0.0, value: self.value, slope };
         // The first direction is the negated gradient, and the first step has a length of one.
         let step =
             if self.iterations == 0 { (-slope).sqrt().recip().min(LONGEST_STEP) } else { 1.0 };
 
+        let before = self.squared_length;
+        let squared_length = |step: f64| before + step * (2.0 * along + step * direction_squared);
         let end = line_search::search(start, step, |step| {
             self.evaluations += 1;
             let line = [&*self.scores, &*self.changes];
             let (loss, slope) = self.loss.evaluate(pool, line, step, &mut self.residuals)?;
-            let squared = point_squared + step * (2.0 * along + step * direction_squared);
             let slope = slope + strength * (along + step * direction_squared);
-            Ok(Trial { step, value: loss + 0.5 * strength * squared, slope })
+            Ok(Trial { step, value: loss + 0.5 * strength * squared_length(step), slope })
         })?;
         let Some(end) = end else {
             if !self.lbfgs.restart() {
@@ -165,6 +171,7 @@ impl<'a> Minimization<'a> {
         };
         combine(pool, &mut self.point, 1.0, &[(end.step, direction)])?;
         combine(pool, &mut self.scores, 1.0, &[(end.step, &self.changes)])?;
+        self.squared_length = squared_length(end.step);
         (self.value, self.line) = (end.value, Some([start, end]));
         self.iterations += 1;
         if self.iterations >= self.settings.most_iterations {

@@ -21,6 +21,7 @@ use crate::parallel::ThreadPool;
 use crate::sparse::{Csr, Number};
 use basis::{Basis, Operand};
 use minimization::Minimization;
+use products::Workspace;
 
 /// This many problems share their passes over the matrix.
 const GROUP_SIZE: usize = 8;
@@ -110,15 +111,20 @@ fn solve_group(
 ) -> Result<Solution<Outcome>> {
     let start = |problem| Minimization::new(problem, basis, settings);
     let mut all = problems.iter().map(start).collect::<Result<Vec<_>>>()?;
-    let mut open = Vec::from_iter(&mut all);
+    let (mut open, mut workspace) = (Vec::from_iter(&mut all), Workspace::default());
     if problems.iter().any(|problem| problem.start.is_some()) {
         basis.scores(pool, &mut operands(&mut open, Minimization::point_to_scores))?;
     }
     open.iter_mut().try_for_each(|each| each.evaluate(pool))?;
     while !open.is_empty() {
-        basis.combine_rows(pool, &mut operands(&mut open, Minimization::residuals_to_gradient))?;
+        basis.combine_rows(
+            pool,
+            &mut operands(&mut open, Minimization::residuals_to_gradient),
+            &mut workspace,
+        )?;
         let gradients = open.iter_mut().map(|each| each.finish_gradient(pool));
-        let steepest = basis.complete(pool, merged, gradients.collect::<Result<_>>()?)?;
+        let steepest =
+            basis.complete(pool, merged, gradients.collect::<Result<_>>()?, &mut workspace)?;
         open.iter_mut().zip(steepest).try_for_each(|(each, steepest)| each.turn(pool, steepest))?;
         open.retain(|each| each.outcome().is_none());
 

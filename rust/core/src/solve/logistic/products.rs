@@ -5,18 +5,45 @@
 
 use std::ops::Range;
 
-use crate::parallel::{CancellationCheck, ThreadPool};
-use crate::solve::lanes::{Lanes, Panel, with_lanes};
+use crate::parallel::{CancellationCheck, ThreadPool, per_thread};
+use crate::solve::lanes::{CACHE_LINE, Lanes, Panel, with_lanes};
 use crate::solve::sparse_rows::SparseRows;
 use crate::{Result, memory};
 
-const PANEL_WIDTH: usize = 8;
+const PANEL_WIDTH: usize = 24;
+/// The number of values in a cache line.
+const LINE: usize = CACHE_LINE / size_of::<f64>();
 
-/// Rows that add to the same sums are dealt to at most this many parts, each with sums of its own.
-const MOST_PARTS: usize = 16;
-const ROWS_PER_DEAL: usize = 32;
+/// With few panels, the rows are cut into parts to make up to this many tasks.
+const MOST_TASKS: usize = 8;
 /// There is a part for about this many cells in each column, so that adding the parts costs little.
 const CELLS_PER_SUM: usize = 32;
+const ROWS_PER_CHECK: usize = 64;
+
+/// Memory for panels. It is kept between products, because fresh pages are slow to get.
+#[derive(Default)]
+pub struct Workspace(Option<Panel<LINE>>);
+
+impl Workspace {
+    /// Returns `len` values that start on a cache line, and may be stale.
+    fn values(&mut self, len: usize) -> Result<&mut [f64]> {
+        let lines = len.div_ceil(LINE);
+        let panel = match self.0.take().filter(|panel| panel.len() >= lines) {
+            Some(panel) => panel,
+            None => Panel::zeroed(lines)?,
+        };
+        Ok(&mut bytemuck::cast_slice_mut(self.0.insert(panel))[..len])
+    }
+}
+
+/// What each row of the sparse matrix is multiplied by, in [`add_rows`].
+#[derive(Clone, Copy)]
+pub enum Factors<'a> {
+    /// Its row of a dense matrix, which gives `Mᵀ * dense`.
+    Given(&'a [f64]),
+    /// Its row of `M * dense`, which gives `Mᵀ * M * dense` without storing the first product.
+    Product { dense: &'a [f64], importance: &'a [f64] },
+}
 
 /// Some adjacent columns of a dense matrix.
 #[derive(Clone)]
@@ -30,6 +57,11 @@ impl Columns {
     fn panels(of: usize) -> impl Iterator<Item = Self> {
         let panel = move |first: usize| Self { range: first..of.min(first + PANEL_WIDTH), of };
         (0..of).step_by(PANEL_WIDTH).map(panel)
+    }
+
+    /// The width of the panel that holds them.
+    fn lanes(&self) -> usize {
+        self.range.len().next_power_of_two().min(self.range.len().next_multiple_of(LINE))
     }
 
     #[inline(always)]
@@ -55,11 +87,11 @@ pub fn multiply(
     outputs: usize,
     product: &mut [f64],
 ) -> Result<()> {
-    let work_before = |row: usize| 4 * row + matrix.spans[..row].last().map_or(0, |span| span.end);
-    let ((ranges, threads), simd) = (pool.ranges(matrix.height(), work_before), pool.simd);
+    let (ranges, threads) = pool.ranges(matrix.height(), |row| matrix.work_before(row));
+    let simd = pool.simd;
     for columns in Columns::panels(outputs) {
         let pieces = memory::split(&mut *product, ranges.iter().map(|rows| rows.len() * outputs));
-        with_lanes!(columns.range.len(), [1, 2, 4, 8], |L| {
+        with_lanes!(columns.range.len(), [1, 2, 4, 8, 16, 24], |L| {
             let panel = &*Panel::<L>::from_fn(matrix.width, |row| columns.read(dense, row))?;
             pool.map(threads, ranges.iter().cloned().zip(pieces), |(rows, product), _| {
                 simd.run(
@@ -77,104 +109,129 @@ pub fn multiply(
     Ok(())
 }
 
-/// Writes `Mᵀ * dense` to `product`.
-pub fn multiply_transposed(
+/// Writes the sum of the rows, each times its factors, to `product`. With [`Factors::Product`], it
+/// returns the largest magnitude in each column of the factors, each times its row's importance.
+pub fn add_rows(
     pool: &ThreadPool,
     matrix: &SparseRows,
-    dense: &[f64],
+    factors: Factors,
     outputs: usize,
     product: &mut [f64],
-) -> Result<()> {
-    for columns in Columns::panels(outputs) {
-        with_lanes!(columns.range.len(), [1, 2, 4, 8], |L| {
-            add_rows::<L>(
-                pool,
-                matrix,
-                #[inline(always)]
-                |row, _| columns.read(dense, row),
-                &columns,
-                product,
-            )?;
-        });
-    }
-    Ok(())
-}
-
-/// Writes `Mᵀ * M * dense` to `product`, without storing `M * dense`. Returns the largest magnitude
-/// in each column of that, with each row's value multiplied by its `importance`.
-pub fn multiply_by_gram(
-    pool: &ThreadPool,
-    matrix: &SparseRows,
-    importance: &[f64],
-    dense: &[f64],
-    outputs: usize,
-    product: &mut [f64],
+    workspace: &mut Workspace,
 ) -> Result<Vec<f64>> {
-    let mut largest = Vec::new();
-    for columns in Columns::panels(outputs) {
-        with_lanes!(columns.range.len(), [1, 2, 4, 8], |L| {
-            let panel = &*Panel::<L>::from_fn(matrix.width, |row| columns.read(dense, row))?;
-            let lanes = add_rows::<L>(
-                pool,
-                matrix,
-                #[inline(always)]
-                |row, largest| {
-                    let factor = matrix.row(row).dot(|column| panel[column]);
-                    *largest = largest.max(factor.abs() * importance[row]);
-                    factor
-                },
-                &columns,
-                product,
-            )?;
-            largest.extend(&lanes.0[..columns.range.len()]);
-        });
-    }
-    Ok(largest)
-}
+    let panels = Vec::from_iter(Columns::panels(outputs));
+    let parts = parts(matrix, panels.len());
+    let tasks = Vec::from_iter(panels.iter().flat_map(|p| parts.iter().map(move |rows| (p, rows))));
+    let height = matrix.width.next_multiple_of(LINE);
+    let sizes = || tasks.iter().map(|(columns, _)| height * columns.lanes());
+    let all_sums = workspace.values(sizes().sum())?;
 
-/// Writes the sum of the rows, each times its `factor`, to some columns of `product`. `factor` may
-/// also raise a running maximum, which is returned.
-fn add_rows<const L: usize>(
-    pool: &ThreadPool,
-    matrix: &SparseRows,
-    factor: impl Fn(usize, &mut Lanes<L>) -> Lanes<L> + Sync,
-    columns: &Columns,
-    product: &mut [f64],
-) -> Result<Lanes<L>> {
-    // The number of parts decides the order of the sums, so it must not depend on the threads.
-    let parts = (matrix.size() / (CELLS_PER_SUM * matrix.width.max(1))).clamp(2, MOST_PARTS);
-    let (parts, simd) = (1 << parts.ilog2(), pool.simd);
-    let add_part = |part: usize, cancel: &CancellationCheck| {
-        let (mut panel, mut largest) = (Panel::zeroed(matrix.width)?, Lanes::ZERO);
-        let sums = &mut *panel;
-        for first in (part * ROWS_PER_DEAL..matrix.height()).step_by(parts * ROWS_PER_DEAL) {
-            let rows = first..matrix.height().min(first + ROWS_PER_DEAL);
-            cancel.check(4 * (matrix.spans[rows.end - 1].end - matrix.spans[first].start))?;
-            largest = simd.run(
-                #[inline(always)]
-                || {
-                    let mut largest = largest;
-                    for row in rows {
-                        let factor = factor(row, &mut largest);
-                        matrix.row(row).add_to(sums, |_| factor);
-                    }
-                    largest
-                },
-            );
-        }
-        Ok((panel, largest))
-    };
-    let done = pool.map(pool.threads_for(2 * matrix.size()), 0..parts, add_part)?;
+    let (threads, simd) = (pool.threads_for(2 * matrix.size() * panels.len()), pool.simd);
+    let mut inputs = per_thread(threads, || Ok(Workspace::default()))?;
+    let with_sums = tasks.iter().zip(memory::split(&mut *all_sums, sizes()));
+    let by_task = pool.run(&mut inputs, with_sums, |input, (&(columns, rows), sums), cancel| {
+        let task = Task { matrix, rows: rows.clone(), columns, cancel };
+        with_lanes!(columns.lanes(), [1, 2, 4, 8, 16, 24], |L| simd.run(
+            #[inline(always)]
+            || task.run::<L>(factors, &mut input.0, bytemuck::cast_slice_mut(sums)),
+        ))
+    })?;
 
-    let panels: Vec<&[Lanes<L>]> = done.iter().map(|(panel, _)| &**panel).collect();
-    let (ranges, threads) = pool.ranges(matrix.width, |row| row * parts * L.div_ceil(2));
-    let pieces = memory::split(product, ranges.iter().map(|rows| rows.len() * columns.of));
+    let sums = Vec::from_iter(memory::split(all_sums, sizes()).map(|sums| &*sums));
+    let (ranges, threads) = pool.ranges(matrix.width, |row| row * parts.len() * outputs);
+    let pieces = memory::split(product, ranges.iter().map(|rows| rows.len() * outputs));
     pool.map(threads, ranges.iter().cloned().zip(pieces), |(rows, product), _| {
-        for (at, row) in rows.enumerate() {
-            let sum = panels.iter().fold(Lanes::ZERO, |sum, panel| sum + panel[row]);
-            columns.write(product, at, sum);
+        for (columns, parts) in panels.iter().zip(sums.chunks(parts.len())) {
+            with_lanes!(columns.lanes(), [1, 2, 4, 8, 16, 24], |L| {
+                let parts = Vec::from_iter(parts.iter().map(|&sums| bytemuck::cast_slice(sums)));
+                for (at, row) in rows.clone().enumerate() {
+                    let add = |sum, part: &&[Lanes<L>]| sum + part[row];
+                    columns.write(product, at, parts.iter().fold(Lanes::ZERO, add));
+                }
+            });
         }
         Ok(())
     })?;
-    Ok(done.iter().fold(Lanes::ZERO, |largest, part| largest.max(part.1)))
+    let largest = by_task.chunks(parts.len()).flat_map(|parts| {
+        (0..PANEL_WIDTH).map(|lane| parts.iter().fold(0.0, |most, part| part.0[lane].max(most)))
+    });
+    Ok(largest.take(outputs).collect())
+}
+
+/// Cuts the rows into parts of equal work, each of which gets sums of its own. That decides the
+/// order of the additions, so it must not depend on the threads.
+fn parts(matrix: &SparseRows, panels: usize) -> Vec<Range<usize>> {
+    let worthwhile = (matrix.size() / (CELLS_PER_SUM * matrix.width.max(1))).max(2);
+    let count: usize = 1 << worthwhile.min(MOST_TASKS / panels.max(1)).max(1).ilog2();
+    let total = matrix.work_before(matrix.height());
+    let mut start = 0;
+    let part = |number: usize| {
+        let is_past = |&row: &usize| matrix.work_before(row) >= (total * number).div_ceil(count);
+        let end = (start..matrix.height()).step_by(ROWS_PER_CHECK).find(is_past);
+        std::mem::replace(&mut start, end.unwrap_or(matrix.height()))..start
+    };
+    (1..=count).map(part).collect()
+}
+
+/// One panel's columns of one part's rows.
+struct Task<'a> {
+    matrix: &'a SparseRows,
+    rows: Range<usize>,
+    columns: &'a Columns,
+    cancel: &'a CancellationCheck<'a>,
+}
+
+impl Task<'_> {
+    #[inline(always)]
+    fn run<const L: usize>(
+        &self,
+        factors: Factors,
+        input: &mut Workspace,
+        sums: &mut [Lanes<L>],
+    ) -> Result<Lanes<PANEL_WIDTH>> {
+        let mut largest = Lanes::<L>::ZERO;
+        match factors {
+            Factors::Given(dense) => self.add(
+                sums,
+                #[inline(always)]
+                |row| self.columns.read(dense, row),
+            )?,
+            Factors::Product { dense, importance } => {
+                let panel: &mut [Lanes<L>] =
+                    bytemuck::cast_slice_mut(input.values(self.matrix.width * L)?);
+                for (row, lanes) in panel.iter_mut().enumerate() {
+                    *lanes = self.columns.read(dense, row);
+                }
+                self.add(
+                    sums,
+                    #[inline(always)]
+                    |row| {
+                        let factor = self.matrix.row(row).dot(|column| panel[column]);
+                        largest = largest.max(factor.abs() * importance[row]);
+                        factor
+                    },
+                )?;
+            }
+        }
+        Ok(Lanes::padded(&largest.0))
+    }
+
+    #[inline(always)]
+    fn add<const L: usize>(
+        &self,
+        sums: &mut [Lanes<L>],
+        mut factor: impl FnMut(usize) -> Lanes<L>,
+    ) -> Result<()> {
+        sums.fill(Lanes::ZERO);
+        for first in self.rows.clone().step_by(ROWS_PER_CHECK) {
+            let end = self.rows.end.min(first + ROWS_PER_CHECK);
+            for row in first..end {
+                let factor = factor(row);
+                self.matrix.row(row).add_in_order(sums, factor);
+            }
+            self.cancel
+                .check(4 * (self.matrix.work_before(end) - self.matrix.work_before(first)))?;
+        }
+        Ok(())
+    }
 }

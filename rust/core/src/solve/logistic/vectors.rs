@@ -5,7 +5,9 @@ use crate::parallel::ThreadPool;
 use crate::solve::lanes::Lanes;
 
 /// Vectors are cut into chunks of this fixed length, so that no sum depends on the threads.
-const CHUNK: usize = 1 << 13;
+const CHUNK: usize = 1 << 15;
+/// Reading this many vectors at a time keeps more loads from memory in flight.
+const STREAMS: usize = 4;
 
 /// Sets `sum` to `kept` times itself, plus each vector times its factor.
 pub fn combine(
@@ -20,17 +22,16 @@ pub fn combine(
         simd.run(
             #[inline(always)]
             || {
-                // Whatever `sum` held is forgotten if none is kept, even if it was not finite.
-                sum.iter_mut().for_each(|sum| *sum = if kept == 0.0 { 0.0 } else { *sum * kept });
-                let (fours, others) = terms.as_chunks::<4>();
-                fours.iter().for_each(
-                    #[inline(always)]
-                    |terms| add(sum, chunk * CHUNK, terms),
-                );
-                others.iter().for_each(
-                    #[inline(always)]
-                    |&term| add(sum, chunk * CHUNK, &[term]),
-                );
+                let (start, (fours, others)) = (chunk * CHUNK, terms.as_chunks::<STREAMS>());
+                match *others {
+                    [] => add(sum, kept, start, []),
+                    [a] => add(sum, kept, start, [a]),
+                    [a, b] => add(sum, kept, start, [a, b]),
+                    [a, b, c, ..] => add(sum, kept, start, [a, b, c]),
+                }
+                for &terms in fours {
+                    add(sum, 1.0, start, terms);
+                }
             },
         );
         Ok(())
@@ -38,21 +39,19 @@ pub fn combine(
     .map(drop)
 }
 
-/// Reading several vectors at a time keeps more loads from memory in flight.
 #[inline(always)]
-fn add<const N: usize>(sum: &mut [f64], start: usize, terms: &[(f64, &[f64]); N]) {
-    let terms =
-        terms.map(|(factor, vector)| (factor, vector[start..][..sum.len()].as_chunks::<8>()));
-    let (whole, rest) = sum.as_chunks_mut();
-    for (at, sum) in whole.iter_mut().enumerate() {
-        let mut lanes = Lanes(*sum);
-        for (factor, (vector, _)) in &terms {
-            lanes += Lanes(vector[at]) * *factor;
-        }
-        *sum = lanes.0;
+fn add<const N: usize>(sum: &mut [f64], kept: f64, start: usize, terms: [(f64, &[f64]); N]) {
+    let (len, mut vectors) = (sum.len(), [&[][..]; N]);
+    for at in 0..N {
+        vectors[at] = &terms[at].1[start..][..len];
     }
-    for (factor, (_, vector)) in terms {
-        rest.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value * factor);
+    for (place, sum) in sum.iter_mut().enumerate() {
+        // Whatever `sum` held is forgotten if none is kept, even if it was not finite.
+        let mut total = if kept == 0.0 { 0.0 } else { *sum * kept };
+        for at in 0..N {
+            total += vectors[at][place] * terms[at].0;
+        }
+        *sum = total;
     }
 }
 
@@ -60,23 +59,35 @@ fn add<const N: usize>(sum: &mut [f64], start: usize, terms: &[(f64, &[f64]); N]
 pub fn dots(pool: &ThreadPool, vector: &[f64], others: &[&[f64]]) -> Result<Vec<f64>> {
     let (threads, simd) = (pool.threads_for(vector.len() * others.len() / 4), pool.simd);
     let by_chunk = pool.map(threads, vector.chunks(CHUNK).enumerate(), |(chunk, vector), _| {
-        let dot = |other: &&[f64]| {
-            simd.run(
+        let mut products = Vec::new();
+        for group in others.chunks(STREAMS) {
+            // A short group repeats its last vector, which is then in the cache.
+            let other = |at: usize| &group[at.min(group.len() - 1)][chunk * CHUNK..];
+            let found = simd.run(
                 #[inline(always)]
-                || dot(vector, &other[chunk * CHUNK..][..vector.len()]),
-            )
-        };
-        Ok(others.iter().map(dot).collect::<Vec<_>>())
+                || dot_each::<STREAMS>(vector, std::array::from_fn(other)),
+            );
+            products.extend_from_slice(&found[..group.len()]);
+        }
+        Ok(products)
     })?;
     Ok((0..others.len()).map(|other| by_chunk.iter().map(|dots| dots[other]).sum()).collect())
 }
 
+/// The dot product of `vector` with the start of each of a few others, on this thread.
 #[inline(always)]
-fn dot(left: &[f64], right: &[f64]) -> f64 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks());
-    let mut sums = Lanes::padded(left_rest) * Lanes::padded(right_rest);
-    for (&left, &right) in left.iter().zip(right) {
-        sums += Lanes(left) * Lanes(right);
+pub fn dot_each<const N: usize>(vector: &[f64], others: [&[f64]; N]) -> [f64; N] {
+    let (whole, rest) = vector.as_chunks::<8>();
+    let (mut sums, mut chunks) = ([Lanes::ZERO; N], [&[][..]; N]);
+    for at in 0..N {
+        let (other, other_rest) = others[at][..vector.len()].as_chunks();
+        chunks[at] = &other[..whole.len()];
+        sums[at] = Lanes::padded(rest) * Lanes::padded(other_rest);
     }
-    sums.0.iter().sum()
+    for (place, &values) in whole.iter().enumerate() {
+        for at in 0..N {
+            sums[at] += Lanes(values) * Lanes(chunks[at][place]);
+        }
+    }
+    sums.map(|sums| sums.0.iter().sum())
 }

@@ -112,12 +112,24 @@ impl<'a, const L: usize> Group<'a, L> {
     #[inline(always)]
     pub fn squared_length(&self, row: usize, zeros: &mut [f64]) -> Lanes<L> {
         let (cells, scales) = (self.rows.row(row), self.column_scales.as_deref());
-        cells.add_to(bytemuck::cast_slice_mut(zeros), |_| Lanes::<1>::ONE);
-        let sum = match scales {
-            None => Lanes::ONE * cells.dot(|column| Lanes([zeros[column]])).0[0],
-            Some(scales) => cells.dot(|column| scales[column] * scales[column] * zeros[column]),
-        };
-        cells.columns.iter().for_each(|&column| zeros[column as usize] = 0.0);
+        let may_repeat = self.rows.may_repeat;
+        if may_repeat {
+            cells.add_to(bytemuck::cast_slice_mut(zeros), |_| Lanes::<1>::ONE);
+        }
+        let squares = cells.columns.iter().zip(cells.values).map(|(&column, &value)| {
+            let total =
+                if may_repeat { std::mem::take(&mut zeros[column as usize]) } else { value };
+            (column as usize, total * total)
+        });
+        let mut sum = Lanes::ZERO;
+        match scales {
+            None => sum = Lanes([squares.map(|(_, square)| square).sum(); L]),
+            Some(scales) => {
+                for (column, square) in squares {
+                    sum += scales[column] * scales[column] * square;
+                }
+            }
+        }
         self.scaled(row, self.scaled(row, sum))
     }
 
