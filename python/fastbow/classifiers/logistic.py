@@ -1,5 +1,6 @@
 """Logistic regression that takes the steps of scikit-learn's ``lbfgs`` solver, in Rust."""
 
+import sys
 import warnings
 from collections.abc import Sequence
 from types import MappingProxyType
@@ -88,7 +89,7 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         start = self._start(len(targets[0].scored_classes), rows.shape[1])
         sample = self._fit_sample(len(targets[0].class_weights), rows.dtype)
         settings = LogisticSettings(
-            self._penalty(), bool(self.fit_intercept), self.tol, self.max_iter
+            self._penalty(), bool(self.fit_intercept), self.tol, min(self.max_iter, sys.maxsize)
         )
         with self._progress_bar(self.max_iter * len(targets)) as report:
             fits = fit_logistic(rows, targets, settings, thread_count(self.n_jobs), report, start)

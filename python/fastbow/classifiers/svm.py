@@ -1,5 +1,6 @@
 """A linear SVM that reaches the optimum of scikit-learn's, in Rust."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
@@ -89,7 +90,7 @@ def svm_settings(model: Any, shape: tuple[int, int]) -> SvmSettings:
     random_state, dual = model.random_state, getattr(model, "dual", "auto")
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31 - 1)
     is_primal = shape[0] >= shape[1] if dual == "auto" else not dual
-    return SvmSettings(model.tol, model.max_iter, seed, is_primal=is_primal)
+    return SvmSettings(model.tol, min(model.max_iter, sys.maxsize), seed, is_primal=is_primal)
 
 
 def warn_of_failures(fits: Iterable[LinearFit]) -> None:

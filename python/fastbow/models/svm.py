@@ -14,7 +14,7 @@ from fastbow.sparse.csr import as_rows
 from fastbow.sparse.linear_model import Floats, class_sums
 
 # If coordinate descent would take longer than this, Newton's method is usually quicker.
-_MOST_PASSES = 200
+_MOST_PASSES = 2000
 
 
 class Svm(NamedTuple):
@@ -52,7 +52,8 @@ class SvmSettings(NamedTuple):
     @property
     def most_passes(self) -> int:
         """How many of the iterations may go to coordinate descent, before Newton's method."""
-        return min(self.most_iterations // (10 if self.is_primal else 1), _MOST_PASSES)
+        tenth = self.most_iterations // 10
+        return min(tenth if self.is_primal else self.most_iterations - tenth, _MOST_PASSES)
 
 
 def fit_svms(

@@ -10,6 +10,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
+use super::averaging::Mean;
 use super::group::Group;
 use crate::simd::prefetch;
 use crate::solve::lanes::{Lanes, Panel};
@@ -60,6 +61,7 @@ pub fn run<const L: usize>(
     let (mut spread, mut recheck_below) = (Lanes([f64::INFINITY; L]), f64::INFINITY);
     let mut outcome = Outcome { passes: 0, iterations: [1; L], has_converged: false };
     let (mut history, mut is_whole) = (Vec::new(), true);
+    let mut late_weights = Mean::default();
     while outcome.passes < limit && !outcome.has_converged {
         is_whole = descent.active == descent.order.len();
         random.shuffle(&mut descent.order[..descent.active]);
@@ -82,6 +84,9 @@ pub fn run<const L: usize>(
         } else if widest <= recheck_below || outcome.passes + 1 == limit {
             descent.active = descent.order.len();
         }
+        if !settings.is_squared && outcome.passes > limit - limit / 4 {
+            late_weights.add(weights)?;
+        }
         memory::push(&mut history, widest)?;
         if settings.is_squared && is_too_slow(&history, settings.tolerance, limit) {
             break;
@@ -92,6 +97,9 @@ pub fn run<const L: usize>(
         if *iterations > outcome.passes || !is_whole {
             *iterations = settings.most_iterations;
         }
+    }
+    if !outcome.has_converged {
+        late_weights.replace_where_better(worker, group, weights)?;
     }
     Ok(outcome)
 }

@@ -7,6 +7,7 @@
 //! Coordinate descent on the dual is the quickest method for most text. It crawls on badly scaled
 //! rows, so with the squared hinge, Newton's method on the primal then finishes the work.
 
+mod averaging;
 mod coordinate_descent;
 mod group;
 mod newton;

@@ -11,6 +11,13 @@ use crate::Result;
 use crate::solve::lanes::{Lanes, Panel};
 
 const MOST_LINE_STEPS: usize = 40;
+const MOST_GRADIENT_STEPS: usize = 250;
+/// Conjugate gradients stop when the residual has fallen to this share.
+const RESIDUAL_SHARE: f64 = 0.1;
+/// The preconditioner is the identity plus this share of the loss's diagonal (Hsia et al., 2018).
+const DIAGONAL_SHARE: f64 = 0.01;
+/// All the remaining steps together are taken to be at most this many times as long as the last.
+const STEPS_TO_COME: f64 = 10.0;
 
 struct Newton<'a, const L: usize> {
     worker: &'a Worker<'a>,
@@ -64,12 +71,11 @@ impl<const L: usize> Newton<'_, L> {
             }
             self.worker.cancel.check(3 * group.work(row))?;
         }
-        let share = knob("PRE", 0.01);
         for ((downhill, diagonal), &weight) in
             downhill.iter_mut().zip(&mut *diagonal).zip(&*weights)
         {
             *downhill = (*downhill - weight) * is_open;
-            *diagonal = Lanes::ONE / (*diagonal * share + 1.0);
+            *diagonal = Lanes::ONE / (*diagonal * DIAGONAL_SHARE + 1.0);
         }
         let violation = largest(&self.all_scores(&downhill)?);
 
@@ -79,15 +85,7 @@ impl<const L: usize> Newton<'_, L> {
         for (weight, &direction) in weights.iter_mut().zip(&*direction) {
             *weight += direction * length;
         }
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "newton viol {:e} change {:e} len {}",
-                violation.0[0],
-                largest(&changes).0[0],
-                length.0[0]
-            );
-        }
-        Ok(violation.min(largest(&changes) * knob("STALL", 100.0)))
+        Ok(violation.min(largest(&changes) * STEPS_TO_COME))
     }
 
     #[inline(always)]
@@ -113,13 +111,11 @@ impl<const L: usize> Newton<'_, L> {
         let mut direction = Panel::from_fn(len, |at| residual[at] * preconditioner[at])?;
         let mut product = Panel::from_fn(len, |at| direction[at])?;
         let mut size = dot(&residual, &direction);
-        let goal = size * knob("ETA", 0.1).powi(2);
-        let mut n = 0;
-        for _ in 0..knob("CG", 250.0) as usize {
+        let goal = size * RESIDUAL_SHARE.powi(2);
+        for _ in 0..MOST_GRADIENT_STEPS {
             if (size - goal).all(|excess| excess <= 0.0 || excess.is_nan()) {
                 break;
             }
-            n += 1;
             for (row, &curvature) in curvatures.iter().enumerate() {
                 if !curvature.is_zero() {
                     group.add(row, group.score_in_order(row, &direction) * curvature, &mut product);
@@ -139,9 +135,6 @@ impl<const L: usize> Newton<'_, L> {
                 product[at] = direction[at];
             }
             self.worker.cancel.check(4 * L * len)?;
-        }
-        if knob("TRACE", 0.0) > 0.0 {
-            eprint!("cg {n} ");
         }
         Ok(solution)
     }
@@ -207,7 +200,4 @@ fn largest<const L: usize>(values: &[Lanes<L>]) -> Lanes<L> {
         largest = largest.max(value.abs());
     }
     largest
-}
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }
