@@ -93,3 +93,15 @@ def random_matrix(seed, height, width, dtype=np.float64, *, signed=False, whole=
     if signed:
         values = values * random.choice([-1, 1], shape)
     return sp.csr_matrix(values.astype(dtype))
+
+
+def random_problem(seed, height, width, classes):
+    """Rows like tf-idf's, with a few common terms and many that are in one row or in none."""
+    random = np.random.default_rng(seed)
+    lengths = random.integers(0, 12, height)
+    rows = np.repeat(np.arange(height), lengths)
+    columns = (random.random(len(rows)) ** 3 * width).astype(int)
+    values = random.normal(0.3, 0.3, len(rows))
+    X = sp.csr_matrix((values, (rows, columns)), shape=(height, width))
+    weights = random.random(height) * 3 * (np.arange(height) % 11 != 7)
+    return X, np.arange(height) % classes, weights

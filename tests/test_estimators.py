@@ -8,7 +8,7 @@ import fastbow
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import naive_bayes, neighbors
+from sklearn import linear_model, naive_bayes, neighbors, svm
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
@@ -28,7 +28,14 @@ PARENTS = [
     naive_bayes.ComplementNB,
     naive_bayes.BernoulliNB,
     neighbors.KNeighborsClassifier,
+    linear_model.LogisticRegression,
+    svm.LinearSVC,
 ]
+
+
+def named_arguments(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
 
 
 @pytest.mark.parametrize("parent", PARENTS)
@@ -40,16 +47,25 @@ def test_a_subclass_with_every_parameter(parent):
     assert repr(ours) == f"{parent.__name__}(n_jobs=3)"
     for name, method in inspect.getmembers(parent, inspect.isfunction):
         if not name.startswith("_"):
-            arguments = inspect.signature(getattr(type(ours), name)).parameters
-            assert list(arguments) == list(inspect.signature(method).parameters), name
+            assert named_arguments(getattr(type(ours), name)) == named_arguments(method), name
 
 
 def test_tfidf_is_a_count_vectorizer():
     assert issubclass(fastbow.TfidfVectorizer, fastbow.CountVectorizer)
 
 
+def inexact_checks(estimator):
+    if not isinstance(estimator, svm.LinearSVC):
+        return {}
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names, "The solver stops within a tolerance, as scikit-learn's does.")
+
+
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([getattr(fastbow, parent.__name__)() for parent in PARENTS[3:]])
+@parametrize_with_checks(
+    [getattr(fastbow, parent.__name__)() for parent in PARENTS[3:]],
+    expected_failed_checks=inexact_checks,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

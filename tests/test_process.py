@@ -15,6 +15,7 @@ import fastbow
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 
@@ -72,7 +73,15 @@ def slow_calls():
     fitted = fastbow.TfidfVectorizer(analyzer="char", ngram_range=(1, 2000), n_jobs=2).fit(["ab"])
     hashing = fastbow.HashingVectorizer(analyzer="char", ngram_range=(1, 2000), n_jobs=2)
     long_rows = sp.csr_matrix(np.ones((3000, 3000), np.float32))[:, ::-1]
+    # With random labels and a tolerance that cannot be met, the solvers never converge.
+    noise = sp.random(20_000, 5000, 0.01, "csr", random_state=np.random.default_rng(0))
+    endless = {"tol": 1e-300, "max_iter": 10**9, "n_jobs": 2}
+    svm = fastbow.LinearSVC(C=1e4, **endless)
+    logistic = fastbow.LogisticRegression(**with_inverse_penalty(1e9), **endless)
+    labels = np.arange(20_000) % 40
     return {
+        "svm": (svm, lambda: svm.fit(noise, labels)),
+        "logistic": (logistic, lambda: logistic.fit(noise, labels)),
         "fit": (fitted, lambda: fitted.fit(["ab" * 5000] * 10_000)),
         "one document": (fitted, lambda: fitted.fit_transform(["ab" * 20_000_000])),
         "hashing": (hashing, lambda: hashing.transform(["ab" * 5_000_000] * 2)),
@@ -85,7 +94,8 @@ def slow_calls():
 @pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(
-    "name", ["fit", "one document", "hashing", "endless input", "pairwise", "top_k"]
+    "name",
+    ["fit", "one document", "hashing", "endless input", "pairwise", "top_k", "svm", "logistic"],
 )
 def test_ctrl_c_stops_a_call_and_leaves_the_estimator(name):
     estimator, call = slow_calls()[name]

@@ -37,7 +37,7 @@ def test_nbsvm_agrees_with_the_reference(seed, classes, beta, C):
             "check_sample_weight_equivalence_on_dense_data",
             "check_sample_weight_equivalence_on_sparse_data",
         ],
-        "liblinear stops within a tolerance",
+        "The solver stops within a tolerance.",
     ),
 )
 def test_nbsvm_passes_scikit_learns_checks(estimator, check):

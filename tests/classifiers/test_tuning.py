@@ -3,8 +3,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from fastbow import CountVectorizer, TextClassifier, tune
-from fastbow.classifiers.validation import held_out_masks
+from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, tune
+from fastbow.classifiers.presets import WEIGHTINGS
+from fastbow.classifiers.trials import Candidate
+from fastbow.classifiers.validation import Validator, held_out_masks
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -47,6 +49,37 @@ def test_the_score_is_that_of_a_model_that_never_saw_the_held_out_texts(examples
     masks = held_out_masks(np.unique(labels, return_inverse=True)[1], 3, 0, 5)
     hits = [clone(model).fit(texts[~m], labels[~m]).predict(texts[m]) == labels[m] for m in masks]
     assert model.tuning_[0]["score"] == np.concatenate(hits).mean()
+
+
+@pytest.mark.parametrize("kind", ["two classes", "three classes", "multilabel"])
+@pytest.mark.parametrize(
+    ("cv", "weighting", "model", "min_df"),
+    [
+        (3, "log-tfidf", "LinearSVC", 1),
+        (7, "log-tfidf", "LinearSVC", 2),
+        (2, "bm25", "LinearSVC", 1),
+        (3, "binary", "NBSVM", 2),
+        (None, "binary", "NBSVM", 1),
+    ],
+)
+def test_folds_that_are_solved_together_score_as_they_do_alone(
+    examples, kind, cv, weighting, model, min_df, monkeypatch
+):
+    monkeypatch.setattr("fastbow.classifiers.trials._TOLERANCE", 1e-7)
+    texts, numbers = np.array(examples[0]), np.unique(examples[1], return_inverse=True)[1]
+    targets = {
+        "two classes": numbers % 2,
+        "three classes": numbers,
+        "multilabel": np.column_stack([numbers == 0, numbers < 2]).astype(int),
+    }[kind]
+    masks = held_out_masks(targets, cv, 0.3, 0)
+    candidates = [Candidate("words", weighting, model, C, min_df) for C in (0.03, 3)]
+    validator = Validator(texts, targets, masks, "accuracy", 0, {"n_jobs": None})
+    for candidate, score in zip(candidates, validator.scores(candidates), strict=True):
+        vectorizer = TfidfVectorizer(min_df=min_df, **WEIGHTINGS[weighting])
+        alone = TextClassifier(vectorizer, candidate.classifier(0, None))
+        hits = [alone.fit(texts[~m], targets[~m]).predict(texts[m]) == targets[m] for m in masks]
+        assert score == np.concatenate([h.reshape(len(h), -1).all(axis=1) for h in hits]).mean()
 
 
 @given(

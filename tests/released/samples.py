@@ -224,6 +224,17 @@ def classifiers():
         yield Sample(f"bayes-{name}-batches", partial(fit_batches, model, BATCHES), BOTH, GOES_ON)
         yield Sample(f"bayes-{name}-edited", partial(with_edited_array, model, "feature_log_prob_"))
 
+    linear = {
+        "logistic": fastbow.LogisticRegression(class_weight="balanced", n_jobs=2),
+        "logistic-fallback": fastbow.LogisticRegression(solver="newton-cg"),
+        "svm": fastbow.LinearSVC(C=3, loss="hinge", fit_intercept=False),
+    }
+    # Their parameters are those of the installed scikit-learn, and so change with it.
+    yield from fitted("changed-linear", linear, MODEL_FILE)
+    in_text = {name: TextClassifier(None, model) for name, model in linear.items()}
+    yield from fitted("changed-linear-text", in_text, MODEL_FILE)
+    yield from fitted("changed-linear-multilabel", in_text, MODEL_FILE, labels=LABEL_SETS)
+    yield from fitted("sklearn-subclass", linear, PICKLE)
     yield from fitted("nbsvm", {"default": NBSVM(), "options": NBSVM(alpha=0.5, beta=0.9, C=3)})
     yield from fitted("nbsvm", {"two-classes": NBSVM()}, labels=TWO_LABELS)
     neighbors = {
@@ -402,6 +413,7 @@ def changed_in_scikit_learn():
     )
     for name, classifier, labels in (
         ("liblinear", logistic(solver="liblinear"), LABELS),
+        ("fastbow-liblinear", fastbow.LogisticRegression(C=10, solver="liblinear"), LABELS),
         ("ovr", logistic(multi_class="ovr"), LABELS),
         ("two-class-multinomial", logistic(multi_class="multinomial"), TWO_LABELS),
         ("liblinear-cv", liblinear_cv, LABELS),

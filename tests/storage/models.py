@@ -55,6 +55,8 @@ MAKERS = {
     "hashed": lambda: TextClassifier(HashingVectorizer(n_features=512), LinearSVC(random_state=0)),
     "nbsvm": lambda: TextClassifier(TfidfVectorizer(dtype=np.float32, sublinear_tf=True), NBSVM()),
     "logistic": lambda: TextClassifier(None, linear_model.LogisticRegression(C=10)),
+    "native-logistic": lambda: TextClassifier(None, fastbow.LogisticRegression(progress=False)),
+    "native-svm": lambda: TextClassifier(None, fastbow.LinearSVC(loss="hinge", n_jobs=1)),
     "sgd": lambda: TextClassifier(None, linear_model.SGDClassifier("log_loss", random_state=0)),
     "ridge": lambda: TextClassifier(None, linear_model.RidgeClassifier()),
     "theirs": lambda: TextClassifier(text.TfidfVectorizer(), naive_bayes.MultinomialNB()),

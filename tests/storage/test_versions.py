@@ -7,11 +7,14 @@ from importlib import metadata
 import fastbow
 import numpy as np
 import pytest
+import sklearn
 from fastbow import CountVectorizer, TextClassifier
+from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.engine import native
 from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
 from sklearn import linear_model
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline
 
 from tests.storage.models import LABELS, QUERIES, TEXTS
@@ -60,9 +63,10 @@ def test_a_class_that_scikit_learn_has_dropped(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_older_probabilities_last_until_the_next_fit(tmp_path):
+@pytest.mark.parametrize("library", [fastbow, linear_model])
+def test_older_probabilities_last_until_the_next_fit(library, tmp_path):
     rows = CountVectorizer().fit_transform(TEXTS)
-    model = linear_model.LogisticRegression().fit(rows, LABELS)
+    model = library.LogisticRegression().fit(rows, LABELS)
     fastbow.save(model, path := tmp_path / "model")
     loaded = rewritten(path, lambda stored: stored["parameters"].update(multi_class="ovr"))
     odds = 1 / (1 + np.exp(-model.decision_function(rows)))
@@ -81,3 +85,21 @@ def test_a_panic_while_loading_is_not_called_damage(tmp_path, monkeypatch):
     for load in (ModelFile(path).model, ModelFile(path).text_model):
         with pytest.raises(native.PanicError):
             load()
+
+
+@pytest.mark.parametrize("library", [fastbow, linear_model])
+@pytest.mark.parametrize("stored", [{"C": 4.0}, {"alpha": 0.25}])
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
+def test_the_penalty_is_kept_under_either_name(library, stored, tmp_path):
+    rows = CountVectorizer().fit_transform(TEXTS)
+    fastbow.save(library.LogisticRegression().fit(rows, LABELS), path := tmp_path / "model")
+    loaded = rewritten(path, lambda model: model["parameters"].update(stored))
+    expected = library.LogisticRegression(**with_inverse_penalty(4)).fit(rows, LABELS)
+    assert_close(loaded.fit(rows, LABELS).coef_, expected.coef_)
+
+
+def test_a_linear_model_pickled_beside_another_scikit_learn_warns(monkeypatch):
+    stored = pickle.dumps(fastbow.LinearSVC(C=3))
+    monkeypatch.setattr(sklearn, "__version__", "99.0")
+    with pytest.warns(InconsistentVersionWarning, match="LinearSVC"):
+        assert pickle.loads(stored).get_params() == fastbow.LinearSVC(C=3).get_params()

@@ -1,6 +1,7 @@
 """What ``LogisticRegression`` and ``LinearSVC`` share: the choice of solver, and scoring."""
 
 import inspect
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
@@ -8,8 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+import sklearn
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
@@ -24,6 +27,7 @@ from fastbow.sparse.linear_model import LinearModel
 ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": compat.N_JOBS, "progress": ["boolean", None]}
 # The core reads these as they are. Any other type becomes the first.
 _DTYPES = [np.float64, np.float32, np.int64]
+_VERSION = "scikit-learn version"
 
 
 class NotNativeError(Exception):
@@ -90,6 +94,21 @@ class NativeLinear(BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score."""
         return super(NativeLinear, snapshot(self)).predict(X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {_VERSION: sklearn.__version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Parameters change between versions of scikit-learn, so this warns as its classes do."""
+        state = _defaults(self._parent) | vars(self) | state
+        if (version := state.pop(_VERSION, sklearn.__version__)) != sklearn.__version__:
+            warning = InconsistentVersionWarning(
+                estimator_name=type(self).__name__,
+                current_sklearn_version=sklearn.__version__,
+                original_sklearn_version=version,
+            )
+            warnings.warn(warning, stacklevel=2)
+        super().__setstate__(state)
 
     @compat.checks_parameters
     def _fit_each(

@@ -11,6 +11,7 @@ rows, and a row is a dict from column to value.
 
 from fastbow.reference import metrics
 from fastbow.reference.classifiers import NBSVM, LanguageModelClassifier, RuleClassifier
+from fastbow.reference.linear import LinearSVC, LogisticRegression
 from fastbow.reference.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from fastbow.reference.pairwise import (
     cosine_distances,
@@ -31,6 +32,8 @@ __all__ = [
     "HashingVectorizer",
     "KNeighborsClassifier",
     "LanguageModelClassifier",
+    "LinearSVC",
+    "LogisticRegression",
     "MultinomialNB",
     "RuleClassifier",
     "SimilarityIndex",

@@ -1,7 +1,6 @@
 """Rules, NBSVM, and a language model for each class."""
 
 import math
-import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any, Self
 
 from fastbow.reference.analysis import Analyzer
 from fastbow.reference.checks import not_a_string
+from fastbow.reference.linear import LinearSVC
 from fastbow.reference.naive_bayes import softmax
 from fastbow.reference.weights import Row
 
@@ -78,9 +78,9 @@ class NBSVM:
                     counts[sign][column] += 1
             shift = math.log(sum(counts[-1]) / sum(counts[1]))
             ratios = [math.log(p / q) + shift for p, q in zip(counts[1], counts[-1], strict=True)]
-            # The intercept is the weight of one more column, which is always 1.
-            scaled = [{c: ratios[c] for c in columns} | {width: 1.0} for columns in present]
-            *weights, intercept = self._solve(scaled, signs, width + 1)
+            scaled = [{column: ratios[column] for column in columns} for columns in present]
+            svm = LinearSVC(C=self.C, tol=self.tol).fit(scaled, signs, width=width)
+            (weights,), (intercept,) = svm.coef_, svm.intercept_
             mean = sum(map(abs, weights)) / width
             mixed = ((1 - self.beta) * mean + self.beta * weight for weight in weights)
             self.coef_.append([r * weight for r, weight in zip(ratios, mixed, strict=True)])
@@ -97,24 +97,6 @@ class NBSVM:
             scores = scores if len(scores) > 1 else [0.0, *scores]
             labels.append(self.classes_[scores.index(max(scores))])
         return labels
-
-    def _solve(self, rows: list[Row], signs: list[int], width: int) -> list[float]:
-        """The squared-hinge SVM, by coordinate descent on its dual."""
-        weights, duals, ridge = [0.0] * width, [0.0] * len(rows), 1 / (2 * self.C)
-        curvatures = [sum(value * value for value in row.values()) + ridge for row in rows]
-        order, shuffler, steepest = list(range(len(rows))), random.Random(0), math.inf
-        while steepest > self.tol:
-            shuffler.shuffle(order)
-            steepest = 0.0
-            for at in order:
-                margin = signs[at] * sum(weights[c] * value for c, value in rows[at].items())
-                slope = margin - 1 + ridge * duals[at]
-                step = max(-slope / curvatures[at], -duals[at])
-                steepest = max(steepest, abs(step) * curvatures[at])
-                duals[at] += step
-                for column, value in rows[at].items():
-                    weights[column] += step * signs[at] * value
-        return weights
 
 
 @dataclass
