@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from fastbow import engine, reference
 from fastbow.cli.demo import as_matrix
 from fastbow.cli.passages import standard_library_passages
-from sklearn import metrics, naive_bayes, neighbors
+from sklearn import linear_model, metrics, naive_bayes, neighbors, svm
 from sklearn.feature_extraction import text
 from sklearn.metrics import pairwise
 
@@ -33,7 +33,10 @@ VARIANTS = ONE_THREAD, PORTABLE, TENFOLD = "on one thread", "without SIMD", "on 
 LIBRARIES = {
     FASTBOW: fastbow,
     SCIKIT_LEARN: SimpleNamespace(
-        **vars(text) | vars(naive_bayes) | vars(pairwise) | vars(neighbors) | {"metrics": metrics}
+        **vars(text) | vars(naive_bayes) | vars(pairwise) | vars(neighbors),
+        metrics=metrics,
+        LogisticRegression=linear_model.LogisticRegression,
+        LinearSVC=svm.LinearSVC,
     ),
     REFERENCE: reference,
 }

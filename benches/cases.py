@@ -1,5 +1,12 @@
 """All that is measured, in the order of the report."""
 
-from benches import classifying, similarity, small, vectorizing, workflows
+from benches import classifying, linear, similarity, small, vectorizing, workflows
 
-CASES = [*vectorizing.CASES, *small.CASES, *similarity.CASES, *classifying.CASES, *workflows.CASES]
+CASES = [
+    *vectorizing.CASES,
+    *small.CASES,
+    *similarity.CASES,
+    *classifying.CASES,
+    *linear.CASES,
+    *workflows.CASES,
+]

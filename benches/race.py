@@ -131,7 +131,8 @@ def main():
     with contextlib.ExitStack() as stack:
         pythons = sys.executable, os.path.abspath(options.against)
         racers = [stack.enter_context(contextlib.closing(Racer(python))) for python in pythons]
-        names = ask_both(racers, "names")[0]
+        ours, theirs = ask_both(racers, "names")
+        names = [name for name in ours if name in theirs]
         names = [name for name in names if any(word in name for word in options.words or [""])]
         if not names:
             parser.error("No row has any of those words in its name.")

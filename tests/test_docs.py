@@ -78,7 +78,14 @@ def short_demo(monkeypatch, passages):
 def test_the_demo(short_demo):
     result = short_demo()
     assert result.exit_code == 0
-    assert "All three agree" in result.stdout
+    assert result.stdout.index("Both agree") < result.stdout.index("All three agree")
+
+
+def test_the_demo_notices_another_optimum(short_demo, monkeypatch):
+    monkeypatch.setattr(fastbow.LogisticRegression, "_penalty", lambda _: 0.11)
+    result = short_demo()
+    assert result.exit_code == 1
+    assert "disagree on logistic regression" in result.stderr
 
 
 def test_the_demo_notices_a_disagreement(short_demo, monkeypatch):

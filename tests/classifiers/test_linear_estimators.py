@@ -168,7 +168,7 @@ def test_a_bar_is_shown_on_request(cls, capsys):
 def test_a_fit_that_is_cut_short_warns_and_counts(cls):
     with pytest.warns(ConvergenceWarning, match="failed to converge") as caught:
         model = cls(max_iter=2).fit(X, Y)
-    assert caught[0].filename == __file__
+    assert caught.pop(ConvergenceWarning).filename == __file__
     assert np.ravel(model.n_iter_).tolist() == [2]
     assert np.ravel(cls(max_iter=10**30).fit(X, Y).n_iter_)[0] > 2
 

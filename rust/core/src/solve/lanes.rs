@@ -7,7 +7,9 @@ use bytemuck::{Pod, Zeroable};
 use crate::simd::prefetch_at;
 use crate::{Error, Result, memory};
 
-pub const CACHE_LINE: usize = 64;
+const CACHE_LINE: usize = 64;
+/// The number of values in a cache line.
+pub const LINE: usize = CACHE_LINE / size_of::<f64>();
 
 /// The first coefficients of the exponential's Taylor series.
 const INVERSE_FACTORIALS: [f64; 14] = {
@@ -49,9 +51,9 @@ impl<const L: usize> Lanes<L> {
     /// Starts loading one row of a panel.
     #[inline(always)]
     pub fn prefetch(panel: &[Self], row: usize) {
-        prefetch_at(panel, row);
-        if size_of::<Self>() > CACHE_LINE {
-            prefetch_at::<f64>(bytemuck::cast_slice(panel), row * L + L - 1);
+        let values: &[f64] = bytemuck::cast_slice(panel);
+        for line in 0..L.div_ceil(LINE) {
+            prefetch_at(values, row * L + line * LINE);
         }
     }
 
@@ -159,10 +161,9 @@ pub struct Panel<const L: usize> {
 
 impl<const L: usize> Panel<L> {
     pub fn zeroed(len: usize) -> Result<Self> {
-        let per_line = CACHE_LINE / size_of::<f64>();
-        let values = len.checked_mul(L).and_then(|values| values.checked_add(per_line));
+        let values = len.checked_mul(L).and_then(|values| values.checked_add(LINE));
         let store: Vec<f64> = memory::zeroed(values.ok_or(Error::OutOfMemory)?)?;
-        let start = store.as_ptr().align_offset(CACHE_LINE) % per_line;
+        let start = store.as_ptr().align_offset(CACHE_LINE) % LINE;
         Ok(Self { store, start, len })
     }
 

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::lanes::{CACHE_LINE, Lanes};
+use super::lanes::{LINE, Lanes};
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
 use crate::{Result, memory};
 
-/// The number of values in a cache line.
-const STEP: usize = CACHE_LINE / size_of::<f64>();
+/// Panels of up to this many bytes stay in the cache well enough without prefetching.
+const CACHED_BYTES: usize = 3 << 20;
+/// When rows are visited in order, a panel's row is prefetched this many cells before its use.
+const CELLS_AHEAD: usize = 24;
 
 /// Like CSR, except that there may be gaps between rows, so that threads can write rows whose
 /// lengths they do not know beforehand.
@@ -48,6 +50,50 @@ impl SparseRows {
     pub fn row(&self, row: usize) -> Row<'_> {
         let span = &self.spans[row];
         Row { columns: &self.columns[span.clone()], values: &self.values[span.clone()] }
+    }
+
+    /// The row's product with a panel, when the rows are visited in order.
+    #[inline(always)]
+    pub fn dot_in_order<const L: usize>(&self, row: usize, panel: &[Lanes<L>]) -> Lanes<L> {
+        let Some(later) = self.later_columns(row, panel) else {
+            return self.row(row).dot(|column| panel[column]);
+        };
+        let mut later = later.iter();
+        self.row(row).dot(|column| {
+            later.next().inspect(|&&later| Lanes::prefetch(panel, later as usize));
+            panel[column]
+        })
+    }
+
+    /// Adds a multiple of the row to `sums`, when the rows are visited in order.
+    #[inline(always)]
+    pub fn add_in_order<const L: usize>(
+        &self,
+        row: usize,
+        factor: Lanes<L>,
+        sums: &mut [Lanes<L>],
+    ) {
+        let cells = self.row(row);
+        let later = self.later_columns(row, sums).unwrap_or_default().as_chunks::<4>().0;
+        let next_cells = cells.columns.len() + 16 * LINE;
+        let fetch = |group: usize, sums: &[Lanes<L>]| {
+            prefetch_at(cells.columns, 4 * group + next_cells);
+            prefetch_at(cells.values, 4 * group + next_cells);
+            if let Some(columns) = later.get(group) {
+                columns.iter().for_each(|&column| Lanes::prefetch(sums, column as usize));
+            }
+        };
+        cells.add_while(sums, |_| factor, fetch);
+    }
+
+    /// The columns to prefetch while the row is visited, if the panel is large. With one lane, the
+    /// processor runs far enough ahead by itself.
+    #[inline(always)]
+    fn later_columns<const L: usize>(&self, row: usize, panel: &[Lanes<L>]) -> Option<&[u32]> {
+        if L == 1 || size_of_val(panel) <= CACHED_BYTES {
+            return None;
+        }
+        self.columns.get(self.spans[row].start + CELLS_AHEAD..)
     }
 
     pub fn transposed(&self, pool: &ThreadPool) -> Result<Self> {
@@ -109,7 +155,7 @@ impl Row<'_> {
 
     /// The sum of `value * weight(column)` over the cells.
     #[inline(always)]
-    pub fn dot<const L: usize>(&self, weight: impl Fn(usize) -> Lanes<L>) -> Lanes<L> {
+    pub fn dot<const L: usize>(&self, mut weight: impl FnMut(usize) -> Lanes<L>) -> Lanes<L> {
         // With two sums, an addition need not wait for the one before it.
         let (mut even, mut odd) = (Lanes::ZERO, Lanes::ZERO);
         let ((columns, last_column), (values, last_value)) =
@@ -131,32 +177,22 @@ impl Row<'_> {
         sums: &mut [Lanes<L>],
         factor: impl Fn(usize) -> Lanes<L>,
     ) {
-        self.add_while(sums, factor, |_| ());
+        self.add_while(sums, factor, |_, _| ());
     }
 
-    /// Like [`Self::add_to`], while it starts to load the cells that follow the row.
-    #[inline(always)]
-    pub fn add_in_order<const L: usize>(&self, sums: &mut [Lanes<L>], factor: Lanes<L>) {
-        let ahead = self.columns.len() + 16 * STEP;
-        let fetch = |at: usize| {
-            prefetch_at(self.columns, at + ahead);
-            prefetch_at(self.values, at + ahead);
-        };
-        self.add_while(sums, |_| factor, fetch);
-    }
-
+    /// Like [`Self::add_to`], while it calls `fetch` before each group of four cells.
     #[inline(always)]
     fn add_while<const L: usize>(
         &self,
         sums: &mut [Lanes<L>],
         factor: impl Fn(usize) -> Lanes<L>,
-        fetch: impl Fn(usize),
+        fetch: impl Fn(usize, &[Lanes<L>]),
     ) {
         let ((columns, last_columns), (values, last_values)) =
             (self.columns.as_chunks::<4>(), self.values.as_chunks::<4>());
         // Four columns are read before any sum is written, so that their loads overlap.
         for (group, (&columns, &values)) in columns.iter().zip(values).enumerate() {
-            fetch(4 * group);
+            fetch(group, sums);
             for at in 0..4 {
                 sums[columns[at] as usize] += factor(columns[at] as usize) * values[at];
             }
@@ -176,19 +212,19 @@ impl Row<'_> {
         weight: impl Fn(usize) -> Lanes<L>,
     ) -> Lanes<L> {
         let ((columns, last_columns), (values, last_values)) =
-            (self.columns.as_chunks::<STEP>(), self.values.as_chunks::<STEP>());
+            (self.columns.as_chunks::<LINE>(), self.values.as_chunks::<LINE>());
         let (mut even, mut odd) = (Lanes::ZERO, Lanes::ZERO);
         for (step, (columns, values)) in columns.iter().zip(values).enumerate() {
             look_ahead(step, [next, later], &fetch);
-            for at in (0..STEP / 2).map(|pair| 2 * pair) {
+            for at in (0..LINE / 2).map(|pair| 2 * pair) {
                 even += weight(columns[at] as usize) * values[at];
                 odd += weight(columns[at + 1] as usize) * values[at + 1];
             }
         }
-        for step in columns.len()..next.columns.len().max(later.columns.len()).div_ceil(STEP) {
+        for step in columns.len()..next.columns.len().max(later.columns.len()).div_ceil(LINE) {
             look_ahead(step, [next, later], &fetch);
         }
-        next.columns.as_chunks::<STEP>().1.iter().for_each(|&column| fetch(column as usize));
+        next.columns.as_chunks::<LINE>().1.iter().for_each(|&column| fetch(column as usize));
         whole(even + odd) + Row { columns: last_columns, values: last_values }.dot(weight)
     }
 }
@@ -196,11 +232,11 @@ impl Row<'_> {
 /// Does the part of [`Row::dot_ahead`]'s loading that belongs to one cache line of values.
 #[inline(always)]
 fn look_ahead(step: usize, [next, later]: [Row; 2], fetch: &impl Fn(usize)) {
-    if step * STEP < later.columns.len() {
-        prefetch_at(later.columns, step * STEP);
-        prefetch_at(later.values, step * STEP);
+    if step * LINE < later.columns.len() {
+        prefetch_at(later.columns, step * LINE);
+        prefetch_at(later.values, step * LINE);
     }
-    if let Some(columns) = next.columns.as_chunks::<STEP>().0.get(step) {
+    if let Some(columns) = next.columns.as_chunks::<LINE>().0.get(step) {
         columns.iter().for_each(|&column| fetch(column as usize));
     }
 }

@@ -6,13 +6,11 @@
 use std::ops::Range;
 
 use crate::parallel::{CancellationCheck, ThreadPool, per_thread};
-use crate::solve::lanes::{CACHE_LINE, Lanes, Panel, with_lanes};
+use crate::solve::lanes::{LINE, Lanes, Panel, with_lanes};
 use crate::solve::sparse_rows::SparseRows;
 use crate::{Result, memory};
 
 const PANEL_WIDTH: usize = 24;
-/// The number of values in a cache line.
-const LINE: usize = CACHE_LINE / size_of::<f64>();
 
 /// With few panels, the rows are cut into parts to make up to this many tasks.
 const MOST_TASKS: usize = 8;
@@ -98,7 +96,7 @@ pub fn multiply(
                     #[inline(always)]
                     || {
                         for (at, row) in rows.enumerate() {
-                            columns.write(product, at, matrix.row(row).dot(|column| panel[column]));
+                            columns.write(product, at, matrix.dot_in_order(row, panel));
                         }
                     },
                 );
@@ -206,7 +204,7 @@ impl Task<'_> {
                     sums,
                     #[inline(always)]
                     |row| {
-                        let factor = self.matrix.row(row).dot(|column| panel[column]);
+                        let factor = self.matrix.dot_in_order(row, panel);
                         largest = largest.max(factor.abs() * importance[row]);
                         factor
                     },
@@ -227,7 +225,7 @@ impl Task<'_> {
             let end = self.rows.end.min(first + ROWS_PER_CHECK);
             for row in first..end {
                 let factor = factor(row);
-                self.matrix.row(row).add_in_order(sums, factor);
+                self.matrix.add_in_order(row, factor, sums);
             }
             self.cancel
                 .check(4 * (self.matrix.work_before(end) - self.matrix.work_before(first)))?;
