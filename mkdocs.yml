@@ -8,6 +8,7 @@ nav:
   - Manual:
       - switching.md
       - classifying.md
+      - linear-models.md
       - evaluating.md
       - similarity.md
       - formulas.md
