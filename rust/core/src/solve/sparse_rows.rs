@@ -110,7 +110,8 @@ impl SparseRows {
             size - length..size
         }))?;
         let (mut columns, mut values) = (memory::zeroed(size)?, memory::zeroed(size)?);
-        let tasks: [&mut (dyn FnMut(&CancellationCheck) -> Result<()> + Send); 2] = [
+        type Task<'a> = &'a mut (dyn FnMut(&CancellationCheck) -> Result<()> + Send);
+        let tasks: [Task; 2] = [
             &mut |cancel| self.scatter(&spans, &mut values, |_, at| self.values[at], cancel),
             &mut |cancel| self.scatter(&spans, &mut columns, |row, _| row as u32, cancel),
         ];
