@@ -190,6 +190,9 @@ def test_a_text_classifier_scores_in_one_pass_and_explains(cls, monkeypatch):
     monkeypatch.delattr(native, "linear_scores")
     assert_close(model.decision_function(QUERIES), expected)
     assert next(iter(model.explain("a grey heron").contributions)) in ("heron", "grey heron")
+    model.classifier_.sparsify()
+    with pytest.raises(ValueError, match=r"Call classifier_\.densify"):
+        model.explain("a grey heron")
 
 
 @pytest.mark.filterwarnings("ignore:Label")
@@ -218,6 +221,26 @@ def test_all_labels_are_solved_together(classifier, solver, calls, monkeypatch):
     )
 
 
-def test_nbsvm_refuses_a_negative_weight():
-    with pytest.raises(ValueError, match="Row 7 has a negative sample weight"):
-        NBSVM().fit(X, Y, np.where(np.arange(len(Y)) == 7, -1, 1))
+def test_nbsvm_takes_negative_weights_while_its_counts_stay_positive():
+    def fitted(weight):
+        return NBSVM(tol=1e-9).fit(X, Y, np.where(np.arange(len(Y)) < 9, weight, 1)).coef_
+
+    assert_allclose(fitted(-1e-9), fitted(0), atol=1e-6)
+    with pytest.raises(ValueError, match="negative sample weights"):
+        fitted(-99)
+
+
+@both
+def test_a_model_that_was_put_together_by_hand_scores(cls):
+    model = cls()
+    model.coef_, model.intercept_, model.classes_ = np.ones((1, X.shape[1])), [0.5], Y[:2]
+    assert_close(model.decision_function(X), X.toarray().sum(axis=1) + 0.5)
+
+
+def test_a_subclass_lists_its_own_n_jobs():
+    class Own(LinearSVC):
+        def __init__(self, n_jobs=None):
+            super().__init__()
+            self.n_jobs = n_jobs
+
+    assert Own().get_params() == {"n_jobs": None}

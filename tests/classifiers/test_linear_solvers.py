@@ -11,7 +11,7 @@ from fastbow.classifiers.logistic import with_inverse_penalty
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.optimize import lsq_linear
+from scipy.optimize import lsq_linear, nnls
 from sklearn import linear_model, svm
 from sklearn.exceptions import ConvergenceWarning
 
@@ -177,6 +177,21 @@ def test_the_svm_converges_no_worse_on_badly_scaled_rows(counts, loss, C, oppose
     # The plain hinge has a corner at the optimum, so the cost multiplies each row's error.
     allowed = 1e-4 * C * len(y) if loss == "hinge" else 1e-5 * svm_objective(theirs, X, y)
     assert svm_objective(ours, X, y) <= svm_objective(theirs, X, y) + allowed
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("C", "spread"), [(100, 0), (1e4, 0), (1, 3)])
+def test_a_badly_conditioned_svm_stops_only_at_the_optimum(seed, C, spread):
+    random = np.random.default_rng(seed)
+    rows = random.poisson(np.outer(random.lognormal(3, 1, 60), 1 / np.arange(1, 151)))
+    rows, y = rows * 10 ** random.uniform(-spread, spread, 150), np.arange(60) % 2
+    assert not fit_with_warnings(model := LinearSVC(C=C), sp.csr_array(rows), y)
+    # The dual is a least-squares problem with non-negative unknowns, which has an exact method.
+    signed = np.column_stack([rows, np.ones(60)]) * (2 * y - 1)[:, None]
+    system = np.vstack([signed.T, np.eye(60) / np.sqrt(2 * C)])
+    multipliers = nnls(system, np.r_[np.zeros(151), np.full(60, np.sqrt(2 * C))], maxiter=10**4)[0]
+    margins = signed @ (multipliers @ signed)
+    assert_allclose(model.decision_function(rows) * (2 * y - 1), margins, atol=1e-3)
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.engine import native
 from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
+from fastbow.storage.retired_classes import with_accepted_penalty
 from sklearn import linear_model
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline
@@ -69,6 +70,7 @@ def test_older_probabilities_last_until_the_next_fit(library, tmp_path):
     model = library.LogisticRegression().fit(rows, LABELS)
     fastbow.save(model, path := tmp_path / "model")
     loaded = rewritten(path, lambda stored: stored["parameters"].update(multi_class="ovr"))
+    assert repr(loaded).startswith("LogisticRegression(")
     odds = 1 / (1 + np.exp(-model.decision_function(rows)))
     assert_close(loaded.predict_proba(rows), odds / odds.sum(axis=1, keepdims=True))
     if "multi_class" not in model.get_params():
@@ -103,3 +105,17 @@ def test_a_linear_model_pickled_beside_another_scikit_learn_warns(monkeypatch):
     monkeypatch.setattr(sklearn, "__version__", "99.0")
     with pytest.warns(InconsistentVersionWarning, match="LinearSVC"):
         assert pickle.loads(stored).get_params() == fastbow.LinearSVC(C=3).get_params()
+
+
+@pytest.mark.parametrize(
+    ("stored", "restated"),
+    [
+        ({"penalty": "l1", "C": 4}, {"l1_ratio": 1, "alpha": 0.25}),
+        ({"penalty": "elasticnet", "l1_ratio": 0.3}, {"l1_ratio": 0.3}),
+        ({"penalty": None, "C": 4}, {"l1_ratio": 0, "alpha": 0}),
+        ({"penalty": "l2", "l1_ratio": 0.3}, {"l1_ratio": 0}),
+    ],
+)
+def test_a_penalty_is_restated_where_its_parameter_is_gone(stored, restated):
+    assert with_accepted_penalty(stored, ["alpha", "l1_ratio"]) == restated
+    assert with_accepted_penalty(stored, ["C", "l1_ratio", "penalty"]) == stored

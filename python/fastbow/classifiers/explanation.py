@@ -141,6 +141,8 @@ def top_features(model: TextModel, vectorizer: Any, n: int) -> TopFeatures:
 
 def _linear_part(model: TextModel) -> LinearModel:
     if model.linear is None:
+        if sp.issparse(getattr(model.classifier, "coef_", None)):
+            raise ValueError("The weights are sparse. Call classifier_.densify() to explain them.")
         raise ValueError(
             "Only Naive Bayes and linear models with a weight for each class and term, such as "
             f"LinearSVC or LogisticRegression, can be explained; not {model.classifier!r}."

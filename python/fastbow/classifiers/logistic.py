@@ -87,18 +87,18 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         for target in targets:
             self._require_native_target(target)
         start = self._start(len(targets[0].scored_classes), rows.shape[1])
-        sample = self._fit_sample(len(targets[0].class_weights), rows.dtype)
+        probe = self._probe_fit(len(targets[0].class_weights), rows.dtype)
         settings = LogisticSettings(
             self._penalty(), bool(self.fit_intercept), self.tol, min(self.max_iter, sys.maxsize)
         )
-        with self._progress_bar(self.max_iter * len(targets)) as report:
+        with self._progress_bar() as report:
             fits = fit_logistic(rows, targets, settings, thread_count(self.n_jobs), report, start)
         for model, fit in zip(models, fits, strict=True):
-            model.coef_ = fit.weights.astype(sample.coef_.dtype, copy=False)
-            model.intercept_ = fit.intercepts.astype(sample.intercept_.dtype)
+            model.coef_ = fit.weights.astype(probe.coef_.dtype, copy=False)
+            model.intercept_ = fit.intercepts.astype(probe.intercept_.dtype)
             model.n_iter_ = np.array([fit.iterations], np.int32)
-            if hasattr(sample, "solver_"):
-                model.solver_ = sample.solver_
+            if hasattr(probe, "solver_"):
+                model.solver_ = probe.solver_
             _warn_of_failure(fit)
 
     def _require_native_target(self, target: Target) -> None:
@@ -122,19 +122,17 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         intercepts = np.zeros(outputs) + (self.intercept_ if self.fit_intercept else 0)
         return plain(np.vstack([weights.T, intercepts]), np.float64).reshape(-1)
 
-    def _fit_sample(self, classes: int, dtype: Any) -> Any:
+    def _probe_fit(self, classes: int, dtype: Any) -> Any:
         """Have scikit-learn fit a tiny problem with these parameters.
 
         That gives the installed version's own errors and warnings, and its types of results.
         """
-        sample, size = self._parent(), min(classes, 3)
+        probe, size = self._parent(), min(classes, 3)
         # With a tolerance of 1, the solver stops before its first step.
         unrelated = {"n_jobs", "class_weight", "verbose", "tol"}
-        names = sample.get_params().keys() - unrelated
-        sample.set_params(
-            tol=1, **{name: getattr(self, name) for name in names & vars(self).keys()}
-        )
-        return sample.fit(sp.identity(size, dtype, "csr"), np.arange(size))
+        names = probe.get_params().keys() - unrelated
+        probe.set_params(tol=1, **{name: getattr(self, name) for name in names & vars(self).keys()})
+        return probe.fit(sp.identity(size, dtype, "csr"), np.arange(size))
 
 
 def _warn_of_failure(fit: LinearFit) -> None:

@@ -88,7 +88,7 @@ class NativeLinear(BaseEstimator):
             return super(NativeLinear, model).decision_function(X)
         rows = validate_data(model, X, accept_sparse="csr", reset=False)
         scores = LinearModel(weights, model.intercept_).scores(rows, thread_count(self.n_jobs))
-        dtype = np.result_type(rows.dtype, weights, model.intercept_)
+        dtype = (np.zeros(1, np.result_type(rows.dtype, weights)) + model.intercept_).dtype
         return (scores[:, 0] if len(weights) == 1 else scores).astype(dtype, copy=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -132,11 +132,13 @@ class NativeLinear(BaseEstimator):
         raise NotImplementedError
 
     def _added_parameters(self) -> set[str]:
-        return ADDED_PARAMETERS.keys() - _defaults(self._parent).keys()
+        """A subclass with a constructor of its own lists exactly that one's parameters."""
+        is_ours = type(self).__init__.__module__.startswith("fastbow.")
+        return ADDED_PARAMETERS.keys() - _defaults(self._parent).keys() if is_ours else set()
 
-    def _progress_bar(self, total: int | None) -> AbstractContextManager[Report | None]:
+    def _progress_bar(self) -> AbstractContextManager[Report | None]:
         is_shown = self.verbose if self.progress is None else self.progress
-        return progress_bar(bool(is_shown), total, " iterations")
+        return progress_bar(bool(is_shown), None, " iterations")
 
     def _require_native_settings(self) -> None:
         if compat.has_callbacks(self):

@@ -92,8 +92,6 @@ class NBSVM(ClassifierMixin, BaseEstimator):
             model.classes_, numbers = find_classes(y)
             require_two_classes(model.classes_)
             weights = compat.check_sample_weight(sample_weight, rows)
-            if weights is not None and (lowest := weights.min()) < 0:
-                raise ValueError(f"Row {weights.argmin()} has a negative sample weight: {lowest}.")
             target = Target(plain(numbers, np.int32), np.ones(len(model.classes_)), weights)
             svms.append(Svm(target, self.C))
         presence = sp.csr_array(binarized(rows, 0))

@@ -77,7 +77,7 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
             bias=self.intercept_scaling if self.fit_intercept else 0,
         )
         svms = [Svm(target, self.C) for target in targets]
-        with self._progress_bar(None) as report:
+        with self._progress_bar() as report:
             fits = fit_svms(rows, svms, settings, thread_count(self.n_jobs), report)
         for model, fit in zip(models, fits, strict=True):
             model.coef_, model.n_iter_ = fit.weights, fit.iterations

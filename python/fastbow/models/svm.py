@@ -105,6 +105,8 @@ def _log_count_ratios(presence: Any, svm: Svm, alpha: float, threads: int) -> Fl
     for of_class, positive in zip(ratios, svm.target.scored_classes, strict=True):
         inside = counts[positive, kept]
         p, q = inside + alpha, everywhere[kept] - inside + alpha
+        if min(p.min(), q.min()) <= 0:
+            raise ValueError("The negative sample weights leave a term with a count below zero.")
         of_class[kept] = np.log(p / q * (q.sum() / p.sum()))
     return ratios
 
@@ -113,6 +115,9 @@ def _problems(svm: Svm) -> list[SvmProblem]:
     labels, class_weights, row_weights = svm.target
     # Of more than two classes, liblinear weights only the one that is set against the rest.
     negative = svm.C * (class_weights[0] if len(class_weights) == 2 else 1)
+    if row_weights is not None and row_weights.min() < 0:
+        # liblinear leaves such rows out.
+        row_weights = np.maximum(row_weights, 0)
     arrays = row_weights, svm.row_scales, svm.term_scales
     return [
         SvmProblem(labels, positive, (negative, svm.C * class_weights[positive]), *arrays)

@@ -38,22 +38,32 @@ class LogisticRegressionCV(OlderProbabilities, linear_model.LogisticRegressionCV
     pass
 
 
-class NativeLogisticRegression(OlderProbabilities, logistic.LogisticRegression):
+class FastbowLogisticRegression(OlderProbabilities, logistic.LogisticRegression):
     pass
+
+
+# Users see the name that they saved. Pickles go by `__qualname__`, which stays.
+FastbowLogisticRegression.__name__ = "LogisticRegression"
 
 
 _WITH_OLDER_PROBABILITIES: dict[str, Any] = {
     "sklearn.LogisticRegression": LogisticRegression,
     "sklearn.LogisticRegressionCV": LogisticRegressionCV,
-    "fastbow.LogisticRegression": NativeLogisticRegression,
+    "fastbow.LogisticRegression": FastbowLogisticRegression,
 }
 
 
 def with_accepted_penalty(parameters: dict[str, Any], accepted: Container[str]) -> dict[str, Any]:
-    """Turn a logistic model's ``C`` into ``alpha``, or back, if scikit-learn has only the other."""
+    """Restate a logistic model's penalty in the parameters that the installed scikit-learn has."""
     translated = dict(parameters)
+    if "penalty" in parameters and "penalty" not in accepted:
+        if (penalty := translated.pop("penalty")) is None:
+            translated.pop("C", None)
+            translated["alpha"] = 0.0
+        if penalty != "elasticnet":
+            translated["l1_ratio"] = float(penalty == "l1")
     for name, inverse in (("C", "alpha"), ("alpha", "C")):
-        if name in parameters and name not in accepted:
+        if name in translated and name not in accepted:
             value = translated.pop(name)
             translated[inverse] = 1 / value if value else math.inf
     return translated

@@ -30,7 +30,7 @@ pub struct Minimization<'a> {
     changes: Vec<f64>,
     residuals: Vec<f64>,
     value: f64,
-    /// That of the point's weights.
+    /// The squared length of the point's weights, without the intercepts.
     squared_length: f64,
     /// The start and the end of the step that was just taken.
     line: Option<[Trial; 2]>,

@@ -125,7 +125,8 @@ impl<'a, const L: usize> Descent<'a, L> {
         for row in (0..height).filter(|&row| !group.signed_costs[row].is_zero()) {
             let (costs, length) = (group.signed_costs[row], group.squared_length(row, &mut zeros));
             step_sizes[row] = length + dual_terms(costs, worker.settings.is_squared).0;
-            // The plain hinge counts the ridge too, or very short rows would freeze the constant.
+            // This is the squared hinge's diagonal, whatever the loss. With the plain one's, very
+            // short rows would keep the constant's weight from moving.
             diagonal_sum += length + dual_terms(costs, true).0;
             order.push(row as u32);
             worker.cancel.check(2 * group.work(row))?;
@@ -192,7 +193,7 @@ impl<'a, const L: usize> Descent<'a, L> {
     }
 }
 
-/// What the loss adds to the diagonal of the dual problem, and the bound on a multiplier.
+/// The *ridge* that the loss adds to the dual problem's diagonal, and the bound on a multiplier.
 #[inline(always)]
 fn dual_terms<const L: usize>(signed_costs: Lanes<L>, is_squared: bool) -> (Lanes<L>, Lanes<L>) {
     let costs = signed_costs.abs();

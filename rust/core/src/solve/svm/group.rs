@@ -107,8 +107,8 @@ impl<'a, const L: usize> Group<'a, L> {
         }
     }
 
-    /// The row's squared length without the constant. `zeros` is used to add up any repeats of a column, and is left as
-    /// it was.
+    /// The row's squared length, without the constant. `zeros` is used to add up any repeats of a
+    /// column, and is left as it was.
     #[inline(always)]
     pub fn squared_length(&self, row: usize, zeros: &mut [f64]) -> Lanes<L> {
         let (cells, scales) = (self.rows.row(row), self.column_scales.as_deref());

@@ -11,18 +11,22 @@ use crate::Result;
 use crate::solve::lanes::{Lanes, Panel};
 
 const MOST_LINE_STEPS: usize = 40;
-const MOST_GRADIENT_STEPS: usize = 250;
+const MOST_GRADIENT_STEPS: usize = 1000;
+/// Steps of conjugate gradients in all, for each iteration that is allowed. It bounds the time that
+/// a hopeless problem takes.
+const MEAN_GRADIENT_STEPS: usize = 50;
+/// Rounding may keep the violation above the tolerance. It is then excused up to this size.
+const MOST_ROUNDING: f64 = 1e-4;
 /// Conjugate gradients stop when the residual has fallen to this share.
 const RESIDUAL_SHARE: f64 = 0.1;
 /// The preconditioner is the identity plus this share of the loss's diagonal (Hsia et al., 2018).
 const DIAGONAL_SHARE: f64 = 0.01;
-/// All the remaining steps together are taken to be at most this many times as long as the last.
-const STEPS_TO_COME: f64 = 10.0;
 
 struct Newton<'a, const L: usize> {
     worker: &'a Worker<'a>,
     group: &'a Group<'a, L>,
     scores: Panel<L>,
+    gradient_steps_left: usize,
 }
 
 /// Goes on from `weights`, after `done` iterations of another method. A problem that converges gets
@@ -34,19 +38,21 @@ pub fn run<const L: usize>(
     done: usize,
     iterations: &mut [usize; L],
 ) -> Result<()> {
-    let (limit, tolerance) = (worker.settings.most_iterations, worker.settings.tolerance);
-    let mut newton = Newton { worker, group, scores: Panel::zeroed(group.rows.height())? };
+    let limit = worker.settings.most_iterations;
+    let scores = Panel::zeroed(group.rows.height())?;
+    let gradient_steps_left = limit.saturating_mul(MEAN_GRADIENT_STEPS).max(MOST_GRADIENT_STEPS);
+    let mut newton = Newton { worker, group, scores, gradient_steps_left };
     for iteration in done..limit {
         let is_open = iterations.map(|iterations| iterations >= limit);
-        if !is_open.contains(&true) {
+        if !is_open.contains(&true) || newton.gradient_steps_left == 0 {
             break;
         }
-        let errors = worker.simd.run(
+        let still_open = worker.simd.run(
             #[inline(always)]
             || newton.step(weights, Lanes(is_open.map(f64::from))),
         )?;
-        for lane in (0..L).filter(|&lane| is_open[lane] && errors.0[lane] <= tolerance) {
-            iterations[lane] = iteration + 1;
+        for lane in (0..L).filter(|&lane| is_open[lane] && still_open.0[lane] == 0.0) {
+            iterations[lane] = iteration;
         }
         worker.iterations_done.fetch_add(1, Relaxed);
     }
@@ -54,8 +60,8 @@ pub fn run<const L: usize>(
 }
 
 impl<const L: usize> Newton<'_, L> {
-    /// Takes a step in the lanes where `is_open` is one. Returns an estimate of how far the scores
-    /// were from the optimum's.
+    /// Takes a step in the lanes where `is_open` is one, unless they have converged. Returns ones in
+    /// the lanes that had not.
     #[inline(always)]
     fn step(&mut self, weights: &mut [Lanes<L>], is_open: Lanes<L>) -> Result<Lanes<L>> {
         let group = self.group;
@@ -71,13 +77,23 @@ impl<const L: usize> Newton<'_, L> {
             }
             self.worker.cancel.check(3 * group.work(row))?;
         }
+        let trace = diagonal.iter().fold(Lanes::ONE, |sum, &value| sum + value);
         for ((downhill, diagonal), &weight) in
             downhill.iter_mut().zip(&mut *diagonal).zip(&*weights)
         {
             *downhill = (*downhill - weight) * is_open;
             *diagonal = Lanes::ONE / (*diagonal * DIAGONAL_SHARE + 1.0);
         }
+        // This is how far the scores are from those of the weights that the rows' losses call for.
+        // The length of a step would not do, as steps can be short far from the optimum.
         let violation = largest(&self.all_scores(&downhill)?);
+        let rounding = (trace * (16.0 * f64::EPSILON)).min(Lanes([MOST_ROUNDING; L]));
+        let allowed = rounding.max(Lanes([self.worker.settings.tolerance; L]));
+        let is_open = is_open * violation.zip(allowed, |found, allowed| f64::from(found > allowed));
+        if is_open.is_zero() {
+            return Ok(is_open);
+        }
+        downhill.iter_mut().for_each(|downhill| *downhill = *downhill * is_open);
 
         let direction = self.conjugate_gradients(downhill, &diagonal, &curvatures)?;
         let changes = self.all_scores(&direction)?;
@@ -85,7 +101,7 @@ impl<const L: usize> Newton<'_, L> {
         for (weight, &direction) in weights.iter_mut().zip(&*direction) {
             *weight += direction * length;
         }
-        Ok(violation.min(largest(&changes) * STEPS_TO_COME))
+        Ok(is_open)
     }
 
     #[inline(always)]
@@ -101,7 +117,7 @@ impl<const L: usize> Newton<'_, L> {
     /// Roughly solves `Hessian * solution = residual`.
     #[inline(always)]
     fn conjugate_gradients(
-        &self,
+        &mut self,
         mut residual: Panel<L>,
         preconditioner: &[Lanes<L>],
         curvatures: &[Lanes<L>],
@@ -112,7 +128,8 @@ impl<const L: usize> Newton<'_, L> {
         let mut product = Panel::from_fn(len, |at| direction[at])?;
         let mut size = dot(&residual, &direction);
         let goal = size * RESIDUAL_SHARE.powi(2);
-        for _ in 0..MOST_GRADIENT_STEPS {
+        for _ in 0..MOST_GRADIENT_STEPS.min(self.gradient_steps_left) {
+            self.gradient_steps_left -= 1;
             if (size - goal).all(|excess| excess <= 0.0 || excess.is_nan()) {
                 break;
             }
@@ -193,11 +210,12 @@ fn dot<const L: usize>(left: &[Lanes<L>], right: &[Lanes<L>]) -> Lanes<L> {
     sum
 }
 
+/// The largest magnitude. NaN counts as infinity.
 #[inline(always)]
 fn largest<const L: usize>(values: &[Lanes<L>]) -> Lanes<L> {
     let mut largest = Lanes::ZERO;
     for value in values {
-        largest = largest.max(value.abs());
+        largest = largest.max(value.abs().min(Lanes([f64::INFINITY; L])));
     }
     largest
 }
