@@ -185,7 +185,8 @@ def test_a_badly_conditioned_svm_stops_only_at_the_optimum(seed, C, spread):
     random = np.random.default_rng(seed)
     rows = random.poisson(np.outer(random.lognormal(3, 1, 60), 1 / np.arange(1, 151)))
     rows, y = rows * 10 ** random.uniform(-spread, spread, 150), np.arange(60) % 2
-    assert not fit_with_warnings(model := LinearSVC(C=C), sp.csr_array(rows), y)
+    model = LinearSVC(C=C)
+    assert not fit_with_warnings(model, sp.csr_array(rows), y)
     # The dual is a least-squares problem with non-negative unknowns, which has an exact method.
     signed = np.column_stack([rows, np.ones(60)]) * (2 * y - 1)[:, None]
     system = np.vstack([signed.T, np.eye(60) / np.sqrt(2 * C)])
