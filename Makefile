@@ -7,7 +7,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: demo test test-quick test-oldest test-sklearn release record-release bench race
-.PHONY: fuzz valgrind lint format docs wheel clean
+.PHONY: third-party fuzz valgrind lint format docs wheel clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/built
@@ -20,9 +20,15 @@ test: .venv/built .venv/with-test
 test-quick: .venv/built .venv/with-test
 	$(BIN)/pytest -q -m "not slow"
 
-# The tests that ship with the installed scikit-learn, on fastbow's classes and functions.
+# The tests that ship with the installed scikit-learn: on fastbow's classes, and under accelerate().
 test-sklearn: .venv/built .venv/with-test
 	$(BIN)/python -m tests.sklearn_suite $(ARGS)
+	$(BIN)/python -m tests.sklearn_suite --accelerate
+
+# Other people's libraries, with and without accelerate(). BERTopic's own list would bring in torch.
+third-party: .venv/built .venv/with-test .venv/with-third-party
+	$(INSTALL) --no-deps "bertopic>=0.17"
+	$(BIN)/python -m benches.third_party $(ARGS)
 
 # The wheel, beside the oldest release of each package that pyproject.toml allows.
 OLDEST := .venv/oldest

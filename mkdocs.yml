@@ -7,6 +7,7 @@ nav:
   - Home: index.md
   - Manual:
       - switching.md
+      - accelerating.md
       - classifying.md
       - linear-models.md
       - evaluating.md

@@ -1,6 +1,6 @@
 """All that is measured, in the order of the report."""
 
-from benches import classifying, linear, similarity, small, vectorizing, workflows
+from benches import accelerating, classifying, linear, similarity, small, vectorizing, workflows
 
 CASES = [
     *vectorizing.CASES,
@@ -8,5 +8,6 @@ CASES = [
     *similarity.CASES,
     *classifying.CASES,
     *linear.CASES,
+    *accelerating.CASES,
     *workflows.CASES,
 ]

@@ -20,7 +20,7 @@ LAYERS = [
     {"adapter", "labels"},
     {"vectorizers", "metrics"},
     {"classifiers", "similarity"},
-    {"storage"},
+    {"storage", "acceleration"},
     {"corpus"},
     {"__init__"},
     {"cli"},

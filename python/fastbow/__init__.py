@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 # Type checkers and documentation tools run no code, so they read these imports and `__all__`.
 if TYPE_CHECKING:
     from fastbow import corpus, metrics, reference
+    from fastbow.acceleration.switch import accelerate
     from fastbow.classifiers.language import LanguageModelClassifier
     from fastbow.classifiers.logistic import LogisticRegression
     from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
@@ -52,6 +53,7 @@ __all__ = [
     "TextStats",
     "TfidfTransformer",
     "TfidfVectorizer",
+    "accelerate",
     "corpus",
     "cosine_distances",
     "cosine_similarity",
@@ -66,6 +68,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "acceleration.switch": ["accelerate"],
     "classifiers.language": ["LanguageModelClassifier"],
     "classifiers.logistic": ["LogisticRegression"],
     "classifiers.naive_bayes": ["BernoulliNB", "ComplementNB", "MultinomialNB"],
@@ -89,6 +92,16 @@ _MODULES = {
     "vectorizers.stats": ["TextStats"],
     "vectorizers.tfidf": ["TfidfTransformer", "TfidfVectorizer"],
 }
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """``%load_ext fastbow`` calls `accelerate`, and puts the result in ``fastbow_report``."""
+    shell.meta["fastbow"] = acceleration = __getattr__("accelerate")()
+    shell.push({"fastbow_report": acceleration})
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    shell.meta.pop("fastbow").undo()
 
 
 def __getattr__(name: str) -> Any:

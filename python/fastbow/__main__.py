@@ -5,7 +5,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from fastbow.cli import main
+from fastbow.cli import main, run_verb
 
 
 class _WithoutPandas:
@@ -17,6 +17,9 @@ class _WithoutPandas:
 
 
 def run() -> None:
+    if sys.argv[1:2] == ["run"]:
+        # A user's program gets the process as Python set it up.
+        run_verb.run(sys.argv[2:], prog_name="fastbow run")
     # Dask warns if the client and the workers have different packages.
     if not any(argument.startswith("--scheduler") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())

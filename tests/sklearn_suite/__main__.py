@@ -1,7 +1,8 @@
 """Run the tests that ship with scikit-learn on fastbow's classes and functions.
 
-    python -m tests.sklearn_suite [GROUP ...] [pytest's options]
+    python -m tests.sklearn_suite [--accelerate] [GROUP ...] [pytest's options]
 
+With --accelerate, the tests keep scikit-learn's own names, and run under `fastbow.accelerate()`.
 The run fails if a test fails, or if one of fastbow's names was never used by a test that passed.
 """
 
@@ -16,10 +17,12 @@ from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
+import fastbow
 import pytest
 import sklearn
+from fastbow.acceleration import models
 
-from tests.sklearn_suite.groups import EXCLUDED, GROUPS
+from tests.sklearn_suite.groups import ACCELERATED_GROUPS, EXCLUDED, GROUPS
 
 
 class Replacing:
@@ -94,10 +97,34 @@ class Replacing:
             self.tests_of_ours += bool(self.in_use)
 
 
+class Accelerating(Replacing):
+    """A plugin that replaces nothing. A name counts as used when one of its calls was native."""
+
+    def watched(self, group, name):
+        return getattr(import_module(group.theirs), name)
+
+    def pytest_sessionstart(self):
+        # The tests' matrices are so small that nearly all would be left to scikit-learn.
+        models.FEWEST_VALUES = 0
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self):
+        with fastbow.accelerate() as report:
+            try:
+                return (yield)
+            finally:
+                self.in_use |= {c["name"].partition(".")[0] for c in report.calls if c["native"]}
+
+
 def main(arguments):
-    chosen = [group for name, group in GROUPS.items() if name in arguments] or GROUPS.values()
-    options = [argument for argument in arguments if argument not in GROUPS]
-    plugin, root = Replacing(chosen), Path(sklearn.__file__).parent
+    is_accelerated = "--accelerate" in arguments
+    groups = ACCELERATED_GROUPS if is_accelerated else GROUPS
+    chosen = [group for name, group in groups.items() if name in arguments] or groups.values()
+    options = [argument for argument in arguments if argument not in (*groups, "--accelerate")]
+    plugin, root = (
+        (Accelerating if is_accelerated else Replacing)(chosen),
+        Path(sklearn.__file__).parent,
+    )
     # Neither this project's settings nor its plugins are meant for scikit-learn's tests.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     settings = [f"--config-file={os.devnull}", f"--rootdir={root}", "-pno:cacheprovider"]

@@ -63,6 +63,11 @@ GROUPS = {
         searched_modules=("sklearn.metrics.tests.test_pairwise",),
     ),
 }
+ACCELERATED_GROUPS = {name: group for name, group in GROUPS.items() if name != "metrics"} | {
+    "neighbors": GROUPS["neighbors"]._replace(names=["KNeighborsClassifier", "NearestNeighbors"]),
+    # ComplementNB's tests run too, but none of them has sparse input.
+    "naive_bayes": GROUPS["naive_bayes"]._replace(names=["MultinomialNB", "BernoulliNB"]),
+}
 
 # The reason for each test that is left out. A key is a test's name, or a pattern for its cases.
 EXCLUDED = {}

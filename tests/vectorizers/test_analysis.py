@@ -103,10 +103,10 @@ def test_native_analysis_calls_no_python_for_each_document(name, parameters):
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
-        ({"token_pattern": r"\w+(?:'\w+)?", "stop_words": ["the"]}, "token_pattern"),
-        ({"token_pattern": r"(?i)[a-z]+"}, "token_pattern"),
+        ({"token_pattern": r"\w+(?:'\w+)?(?!ing)", "stop_words": ["the"]}, "token_pattern"),
+        ({"token_pattern": r"(?i)[a-z]++"}, "token_pattern"),
         ({"token_pattern": r"(\w)(\w)"}, "token_pattern"),
-        ({"tokenizer": str.split, "stop_words": "english"}, "tokenizer"),
+        ({"tokenizer": str.rsplit, "stop_words": "english"}, "tokenizer"),
         ({"tokenizer": lambda text: list(map(len, text.split()))}, "tokenizer"),
         ({"preprocessor": str.upper, "analyzer": "char"}, "preprocessor"),
         ({"strip_accents": str.swapcase}, "strip_accents"),

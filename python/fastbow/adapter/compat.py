@@ -10,6 +10,7 @@ from functools import lru_cache, wraps
 from inspect import ismethod
 from numbers import Integral
 from pkgutil import resolve_name
+from types import CellType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -129,6 +130,13 @@ def accepts(parent: Any, **more: list[Any]) -> Callable[[C], C]:
     return decorate
 
 
+def drop_constraints(cls: Any, names: set[str]) -> None:
+    """Stop checking these parameters, unless the class has constraints of its own."""
+    if "_parameter_constraints" not in vars(cls):
+        inherited = getattr(cls, "_parameter_constraints", {})
+        cls._parameter_constraints = {k: v for k, v in inherited.items() if k not in names}
+
+
 def checks_arguments_like(original: Any) -> Callable[[F], F]:
     """Check a function's arguments as scikit-learn checks those of ``original``."""
     constraints = getattr(original, "_skl_parameter_constraints", None)
@@ -176,12 +184,24 @@ def unmarked_on_failure(vectorizer: Any) -> Iterator[None]:
         raise
 
 
-def training_set(classifier: Any) -> tuple[Any, Any]:
-    """A neighbours classifier's rows, and their labels as class numbers. Both may be None."""
-    is_known = neighbor_weights and hasattr(classifier, "_fit_X") and hasattr(classifier, "_y")
-    return (classifier._fit_X, classifier._y) if is_known else (None, None)
+def training_set(model: Any) -> tuple[Any, Any]:
+    """A neighbours model's rows, and their labels as class numbers. Both may be None."""
+    has_labels = hasattr(model, "_y") or not hasattr(model, "classes_")
+    is_known = neighbor_weights and hasattr(model, "_fit_X") and has_labels
+    return (model._fit_X, getattr(model, "_y", None)) if is_known else (None, None)
 
 
 def has_callbacks(estimator: Any) -> bool:
     """Whether ``set_callbacks``, which came in scikit-learn 1.9, has given it any."""
     return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def transformer_of(vectorizer: Any) -> Any:
+    """The transformer that owns a tf-idf vectorizer's weights, or None."""
+    return getattr(vectorizer, STORED_ATTRIBUTES["transformer"], None)
+
+
+def inner_function_cell(function: Any) -> CellType | None:
+    """Where a function that checks its arguments keeps the one that does its work."""
+    inner = getattr(function, "__wrapped__", None)
+    return next((cell for cell in function.__closure__ or () if cell.cell_contents is inner), None)

@@ -14,13 +14,6 @@ from sklearn.utils import compute_class_weight
 E = TypeVar("E")
 
 
-def store_parameters(arguments: dict[str, Any]) -> None:
-    """A constructor only stores its arguments, so it may just pass its ``locals()`` here."""
-    for name, value in arguments.items():
-        if name != "self":
-            setattr(arguments["self"], name, value)
-
-
 def extends_constructor(parent: type) -> Callable[[E], E]:
     """Declare that a constructor takes ``parent``'s parameters, and its own keyword-only ones.
 

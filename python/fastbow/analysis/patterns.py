@@ -37,7 +37,7 @@ _EXAMPLES = {code: chr(code) for code in range(128)} | {
     MARK: "\N{COMBINING ACUTE ACCENT}",
     IDEOGRAPH: "中",
 }
-_ESCAPES = {
+CATEGORIES = {
     "CATEGORY_DIGIT": r"\d",
     "CATEGORY_NOT_DIGIT": r"\D",
     "CATEGORY_SPACE": r"\s",
@@ -68,13 +68,13 @@ class _Run(NamedTuple):
     edges: str = "free"
 
 
-class _NotProvenError(Exception):
-    """The pattern is not of the form that runs natively."""
+class NotProvenError(Exception):
+    """The pattern or function is not of a form that runs natively."""
 
 
-def _require(condition: object) -> None:
+def require(condition: object) -> None:
     if not condition:
-        raise _NotProvenError
+        raise NotProvenError
 
 
 @lru_cache(maxsize=64)
@@ -84,14 +84,14 @@ def recognize(pattern: str) -> Runs | None:
         return COMMON_PATTERNS[pattern]
     try:
         tree = PARSER.parse(pattern)
-        _require(tree.state.groups <= 2 and not tree.state.flags & re.IGNORECASE)
+        require(tree.state.groups <= 2 and not tree.state.flags & re.IGNORECASE)
         # The first reading finds the non-ASCII characters that the pattern lists.
         reader = _Reader(tree.state.flags, ())
         for node in _classes_in(tree):
             reader.members(node)
-        _require(len(reader.lists) <= 1)
+        require(len(reader.lists) <= 1)
         return _Reader(tree.state.flags, min(reader.lists, default=())).pattern(list(tree))
-    except (_NotProvenError, re.error, AttributeError, TypeError, ValueError, LookupError):
+    except (NotProvenError, re.error, AttributeError, TypeError, ValueError, LookupError):
         # The last four mean that the parser is missing, or describes patterns in another way.
         return None
 
@@ -146,10 +146,10 @@ class _Reader:
         negated, beyond_ascii = False, []
         for kind, value in node[1] if node[0].name == "IN" else [node]:
             negated |= kind.name in ("NEGATE", "NOT_LITERAL")
-            if kind.name == "CATEGORY" and value.name in _ESCAPES:
-                members |= self.matching(_ESCAPES[value.name])
+            if kind.name == "CATEGORY" and value.name in CATEGORIES:
+                members |= self.matching(CATEGORIES[value.name])
             elif kind.name != "NEGATE":
-                _require(kind.name in ("RANGE", "LITERAL", "NOT_LITERAL"))
+                require(kind.name in ("RANGE", "LITERAL", "NOT_LITERAL"))
                 first, last = value if kind.name == "RANGE" else (value, value)
                 members.update(range(first, min(last + 1, 128)))
                 beyond_ascii += [(max(first, 128), last)] if last >= 128 else []
@@ -163,7 +163,7 @@ class _Reader:
         if len(inner) == 1 and inner[0][0].name == "SUBPATTERN":
             # A group around all that is consumed captures the whole match.
             _, flags_on, flags_off, group = inner[0][1]
-            _require(not flags_on and not flags_off)
+            require(not flags_on and not flags_off)
             at = nodes.index(inner[0])
             nodes = [*nodes[:at], *group, *nodes[at + 1 :]]
         is_choice = len(nodes) == 1 and nodes[0][0].name == "BRANCH"
@@ -175,9 +175,9 @@ class _Reader:
                 # If an earlier branch is a plain `C+`, it leaves this one no character of `C`.
                 singles |= option.body - run.body if run == _Run(run.body) else option.body
             else:
-                _require(not run.body and (option.longest is None or option.edges == "whole"))
+                require(not run.body and (option.longest is None or option.edges == "whole"))
                 run = option
-        _require(not singles & run.body)
+        require(not singles & run.body)
         return Runs(
             body=bytes(run.body),
             head=None if run.head is None else bytes(run.head),
@@ -193,28 +193,28 @@ class _Reader:
         opens = bool(nodes) and _is_boundary(nodes[0])
         closes = len(nodes) > 1 and _is_boundary(nodes[-1])
         repeats = [self.repeat(node) for node in nodes[opens : len(nodes) - closes]]
-        _require(repeats)
+        require(repeats)
         body, head = repeats[-1][0], repeats[0][0]
-        _require(all(members == body for members, _, _ in repeats[1:]))
-        _require(head == body or (head < body and repeats[0][1:] == (1, 1)))
+        require(all(members == body for members, _, _ in repeats[1:]))
+        require(head == body or (head < body and repeats[0][1:] == (1, 1)))
         shortest = sum(fewest for _, fewest, _ in repeats)
         longest = sum(most for _, _, most in repeats)
-        _require(shortest > 0)
+        require(shortest > 0)
         limit = None if longest >= PARSER.MAXREPEAT else longest
         run = _Run(body, None if head == body else head, shortest, limit)
         if not (opens or closes) or run == _Run(self.word, shortest=shortest):
             return run
-        _require(opens and closes)
+        require(opens and closes)
         if body <= self.word:
             return run._replace(edges="whole")
-        _require(head >= self.word and run.longest is None)
+        require(head >= self.word and run.longest is None)
         return run._replace(edges="trimmed", head=None)
 
     def repeat(self, node: Node) -> tuple[Symbols, int, int]:
         if node[0].name != "MAX_REPEAT":
             return self.members(node), 1, 1
         fewest, most, repeated = node[1]
-        _require(len(repeated) == 1)
+        require(len(repeated) == 1)
         return self.members(repeated[0]), int(fewest), int(most)
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sized
 from dataclasses import dataclass
+from functools import wraps
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from fastbow.analysis import containers
 from fastbow.analysis.settings import AnalysisSettings
@@ -19,6 +20,8 @@ class DocumentError(ValueError, TypeError):
 
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+_MISSING_ADVICE = 'pass missing="empty"'
 
 #: Documents as `document_source.rs` reads them.
 DocumentSource = tuple[
@@ -42,6 +45,8 @@ class DocumentReader:
     prepare: Callable[[Any], Any] | None = None
     #: Whether documents may be any objects, which ``prepare`` knows how to read.
     reads_objects: bool = False
+    #: Whether a document of any kind is its own list of tokens, as after an identity function.
+    iterates_anything: bool = False
     #: Whether tokens may be any objects, which they may if each is a term by itself.
     allows_objects: bool = False
     allows_missing: bool = False
@@ -62,6 +67,16 @@ class DocumentReader:
     def reads_plain_text(self) -> bool:
         """Whether the core does all of the analysis, starting from strings."""
         return self.prepare is None and not self.reads_tokens
+
+    @property
+    def most_words(self) -> int | None:
+        """The most words in a term, if words are known never to hold a space."""
+        unit, pattern, (_, highest) = self.settings[:3]
+        has_lemmas = self.settings.forms is not None and self.settings.forms.lemmatizer is not None
+        if unit not in ("word", "unicode") or has_lemmas:
+            return None
+        pairs = AnalysisSettings(unit, pattern, (1, 2)).analyzer()
+        return highest if pairs.chain_separator or pattern == r"\S+" else None
 
     def run(
         self,
@@ -130,17 +145,40 @@ class DocumentReader:
             raise _missing(document, row)
         if self.reads_tokens:
             is_text = isinstance(document, str | bytes)
+            if self.iterates_anything and isinstance(document, bytes):
+                return self._decoded(document, row)
             # What a user's function returns is iterated, whatever it is, as in scikit-learn.
-            if self.prepare is not None or (isinstance(document, Iterable) and not is_text):
+            is_given = self.prepare is not None or self.iterates_anything
+            if is_given or (isinstance(document, Iterable) and not is_text):
                 return document
             raise _wrong_type(document, row, 'analyzer="tokens" expects a list of tokens')
         if not isinstance(document, bytes):
             raise _not_text(document, row)
+        return self._decoded(document, row)
+
+    def _decoded(self, document: bytes, row: int) -> str:
         try:
             return self.decode(document)
         except UnicodeError as error:
             _name_row(error, row)
             raise
+
+
+def advises_on_missing(advice: str) -> Callable[[F], F]:
+    """For a method of an estimator that has no ``missing`` parameter, but whose vectorizer has."""
+
+    def decorate(method: F) -> F:
+        @wraps(method)
+        def advising(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return method(*arguments, **keywords)
+            except DocumentError as error:
+                error.args = (str(error).replace(_MISSING_ADVICE, advice),)
+                raise
+
+        return cast(F, advising)
+
+    return decorate
 
 
 def _not_text(document: Any, row: int) -> DocumentError:
@@ -157,7 +195,7 @@ def _missing(document: Any, row: int) -> DocumentError:
     shown = "np.nan" if isinstance(document, float) else repr(document)
     return DocumentError(
         f"{shown} is an invalid document, expected byte or unicode string. "
-        f'The value in row {row} is missing; pass missing="empty" to read it as an empty row.'
+        f"The value in row {row} is missing; {_MISSING_ADVICE} to read it as an empty row."
     )
 
 

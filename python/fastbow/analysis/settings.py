@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastbow.analysis import unicode_words
+from fastbow.analysis.automata import automaton_of
 from fastbow.analysis.characters import alphabet
 from fastbow.analysis.negation import Cues, native_cues
 from fastbow.analysis.patterns import recognize
@@ -15,9 +16,9 @@ from fastbow.engine import native
 class AnalysisSettings(NamedTuple):
     """What the core does to a document. By default it takes ready tokens as they are."""
 
-    #: "word", "unicode", "char", "char_wb" or "tokens".
+    #: "word", "unicode", "field", "char", "char_wb" or "tokens".
     unit: str = "tokens"
-    #: For "word", a token pattern that `recognize` accepts.
+    #: For "word", a token pattern that is native. For "field", the separator.
     pattern: str | None = None
     ngram_range: tuple[int, int] = (1, 1)
     stop_words: frozenset[str] = frozenset()
@@ -41,15 +42,27 @@ class AnalysisSettings(NamedTuple):
         )
 
 
+def is_native_pattern(pattern: Any) -> bool:
+    return isinstance(pattern, str) and _native_pattern("word", pattern) is not None
+
+
+def _native_pattern(unit: str, pattern: str | None) -> Any:
+    if pattern is None:
+        return unicode_words.RUNS if unit == "unicode" else None
+    if unit == "field":
+        return pattern.encode(errors="surrogatepass")
+    # Runs are matched with SIMD, which is several times as fast as an automaton.
+    return recognize(pattern) or automaton_of(pattern)
+
+
 @lru_cache(maxsize=64)
 def _native_analyzer(settings: AnalysisSettings, has_lemmas: bool) -> native.Analyzer:
     normalization = settings.lowercase, settings.strip_accents
-    runs = None if settings.pattern is None else recognize(settings.pattern)
     lowest, highest = (min(int(order), sys.maxsize // 2) for order in settings.ngram_range)
     return native.Analyzer(
         alphabet(*normalization),
         settings.unit,
-        unicode_words.RUNS if settings.unit == "unicode" else runs,
+        _native_pattern(settings.unit, settings.pattern),
         (lowest, highest),
         settings.stop_words,
         settings.negation and native_cues(settings.negation, *normalization),

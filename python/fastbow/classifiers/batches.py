@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from fastbow.adapter.conventions import parameter_snapshot
 from fastbow.adapter.fitted_state import state_of, swap_state
+from fastbow.adapter.options import option
 from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.linear_view import watched
 from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB, from_counts
@@ -51,7 +52,7 @@ class BatchLearner(NamedTuple):
 
     @property
     def merge(self) -> partial[ClassStatistics]:
-        return partial(ClassStatistics.merge, n_jobs=self.vectorizer.n_jobs)
+        return partial(ClassStatistics.merge, n_jobs=option(self.vectorizer, "n_jobs"))
 
     def settings(self) -> dict[str, Any]:
         """What batches must share, beyond what their term statistics record."""
@@ -80,7 +81,7 @@ class BatchLearner(NamedTuple):
         """Build the parts that one ``fit`` would from merged statistics."""
         require_two_classes(statistics.classes)
         vectorizer = self.vectorizer if self.is_fitted else clone(self.vectorizer)
-        rows, threads = statistics.rows, thread_count(vectorizer.n_jobs)
+        rows, threads = statistics.rows, thread_count(option(vectorizer, "n_jobs"))
         if statistics.terms is not None:
             state, kept = finalize(vectorizer, statistics.terms)
             swap_state(vectorizer, state)

@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import snapshot, store_parameters
+from fastbow.adapter.conventions import snapshot
 from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.engine.threads import thread_count
 from fastbow.labels import read_targets

@@ -13,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import extends_constructor
+from fastbow.adapter.options import store_parameters
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
-from fastbow.engine.threads import thread_count
 from fastbow.models.linear_fits import LinearFit, Target
 from fastbow.models.logistic import LogisticSettings, fit_logistic
 from fastbow.sparse.csr import plain
@@ -81,7 +81,7 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         **parameters: Any,
     ) -> None:
         super().__init__(*arguments, **parameters)
-        self.n_jobs, self.progress = n_jobs, progress
+        store_parameters({"self": self, "n_jobs": n_jobs, "progress": progress})
 
     def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
         for target in targets:
@@ -92,7 +92,7 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
             self._penalty(), bool(self.fit_intercept), self.tol, min(self.max_iter, sys.maxsize)
         )
         with self._progress_bar() as report:
-            fits = fit_logistic(rows, targets, settings, thread_count(self.n_jobs), report, start)
+            fits = fit_logistic(rows, targets, settings, self._threads(), report, start)
         for model, fit in zip(models, fits, strict=True):
             model.coef_ = fit.weights.astype(probe.coef_.dtype, copy=False)
             model.intercept_ = fit.intercepts.astype(probe.intercept_.dtype)

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import naive_bayes
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, snapshot, store_parameters
+from fastbow.adapter.conventions import draft_of, snapshot
 from fastbow.adapter.hooks import Hooks
+from fastbow.adapter.options import HasOptions, option, store_parameters
 from fastbow.engine.threads import thread_count
 from fastbow.labels import numbered
 from fastbow.labels.classes import class_numbers, find_classes
@@ -31,7 +32,7 @@ _ADDED_PARAMETERS = {
 }
 
 
-class _NaiveBayes(BaseEstimator):
+class _NaiveBayes(HasOptions):
     """The fitting and scoring of all three models. Each defines its own `_smooth_counts`."""
 
     _parent_hooks: Hooks
@@ -88,7 +89,7 @@ class _NaiveBayes(BaseEstimator):
 
     def _joint_log_likelihood(self, X: Any) -> Floats:
         linear, required = _as_linear(snapshot(self))
-        threads = thread_count(self.n_jobs)
+        threads = thread_count(option(self, "n_jobs"))
         scores = linear.scores(X, threads)
         if required is not None:
             scores[required.scores(X, threads) < 0] = -np.inf
@@ -122,7 +123,9 @@ class _NaiveBayes(BaseEstimator):
     ) -> None:
         weights = compat.check_sample_weight(weights, X)
         class_count = np.bincount(numbers, weights, len(self.classes_)).astype(np.float64)
-        feature_count = class_sums(X, numbers, len(class_count), weights, thread_count(self.n_jobs))
+        feature_count = class_sums(
+            X, numbers, len(class_count), weights, thread_count(option(self, "n_jobs"))
+        )
         if not is_first:
             # The sums go into the new arrays, since other threads may be reading the old ones.
             class_count += self.class_count_
@@ -136,8 +139,9 @@ class _NaiveBayes(BaseEstimator):
         compat.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
 
     def _smooth_prior(self) -> None:
-        if self.prior_alpha and self.fit_prior and self.class_prior is None:
-            counts = self.class_count_ + self.prior_alpha
+        alpha = option(self, "prior_alpha")
+        if alpha and self.fit_prior and self.class_prior is None:
+            counts = self.class_count_ + alpha
             self.class_log_prior_ = np.log(counts) - np.log(counts.sum())
 
 
@@ -177,7 +181,7 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
         store_parameters(locals())
 
     def _smooth_counts(self, alpha: Any) -> None:
-        threads = thread_count(self.n_jobs)
+        threads = thread_count(option(self, "n_jobs"))
         self.feature_log_prob_ = log_probabilities.multinomial(self.feature_count_, alpha, threads)
 
 

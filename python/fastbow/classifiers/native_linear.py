@@ -11,12 +11,12 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import class_weights, draft_of, snapshot
+from fastbow.adapter.options import HasOptions, has_our_constructor, option, own_names
 from fastbow.engine.progress import Report, progress_bar
 from fastbow.engine.threads import thread_count
 from fastbow.labels.classes import sorted_classes
@@ -34,7 +34,7 @@ class NotNativeError(Exception):
     """scikit-learn's solver must do this fit. The message says why."""
 
 
-class NativeLinear(BaseEstimator):
+class NativeLinear(HasOptions):
     """Goes before a scikit-learn class among the bases, and fits it natively where it can."""
 
     _parent: ClassVar[Any]
@@ -87,7 +87,7 @@ class NativeLinear(BaseEstimator):
         if not (sp.issparse(X) and isinstance(weights, np.ndarray) and weights.ndim == 2):
             return super(NativeLinear, model).decision_function(X)
         rows = validate_data(model, X, accept_sparse="csr", reset=False)
-        scores = LinearModel(weights, model.intercept_).scores(rows, thread_count(self.n_jobs))
+        scores = LinearModel(weights, model.intercept_).scores(rows, self._threads())
         dtype = (np.zeros(1, np.result_type(rows.dtype, weights)) + model.intercept_).dtype
         return (scores[:, 0] if len(weights) == 1 else scores).astype(dtype, copy=False)
 
@@ -133,11 +133,14 @@ class NativeLinear(BaseEstimator):
 
     def _added_parameters(self) -> set[str]:
         """A subclass with a constructor of its own lists exactly that one's parameters."""
-        is_ours = type(self).__init__.__module__.startswith("fastbow.")
-        return ADDED_PARAMETERS.keys() - _defaults(self._parent).keys() if is_ours else set()
+        added = ADDED_PARAMETERS.keys() - _defaults(self._parent).keys() - own_names(self)
+        return added if has_our_constructor(self) else set()
+
+    def _threads(self) -> int:
+        return thread_count(option(self, "n_jobs"))
 
     def _progress_bar(self) -> AbstractContextManager[Report | None]:
-        is_shown = self.verbose if self.progress is None else self.progress
+        is_shown = self.verbose if (progress := option(self, "progress")) is None else progress
         return progress_bar(bool(is_shown), None, " iterations")
 
     def _require_native_settings(self) -> None:
@@ -160,6 +163,12 @@ class NativeLinear(BaseEstimator):
         if not np.all((by_class >= 0) & np.isfinite(by_class)):
             raise NotNativeError("a class weight is negative or not finite")
         return classes, Target(plain(numbers, np.int32), plain(by_class, np.float64), by_row)
+
+
+def fit_natively(model: NativeLinear, X: Any, y: Any, sample_weight: Any = None) -> None:
+    """Like ``fit``, but raise `NotNativeError` in place of turning to scikit-learn."""
+    check_structure(X)
+    model._fit_each([model], X, [y], sample_weight)
 
 
 @cache

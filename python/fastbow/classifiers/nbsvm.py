@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, snapshot, store_parameters
+from fastbow.adapter.conventions import draft_of, snapshot
+from fastbow.adapter.options import store_parameters
 from fastbow.classifiers.svm import svm_settings, warn_of_failures
 from fastbow.engine.threads import thread_count
 from fastbow.labels.classes import find_classes, require_two_classes

@@ -11,7 +11,8 @@ from sklearn.metrics.pairwise import check_pairwise_arrays
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, store_parameters
+from fastbow.adapter.conventions import draft_of
+from fastbow.adapter.options import HasOptions, option, store_parameters
 from fastbow.engine.threads import thread_count
 from fastbow.sparse import search
 from fastbow.sparse.csr import check_structure
@@ -20,7 +21,7 @@ _METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": 
 
 
 @compat.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
-class KNeighborsClassifier(neighbors.KNeighborsClassifier):
+class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
     """Give each row the labels that most of its nearest training rows have.
 
     It has every parameter, method and attribute of
@@ -66,7 +67,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Find each row's nearest training rows; without ``X``, each training row's others."""
-        if not self._is_native(X):
+        if not searches_natively(self, X):
             return super().kneighbors(X, n_neighbors, return_distance)
         count = self.n_neighbors if n_neighbors is None else n_neighbors
         if not isinstance(count, Integral):
@@ -80,7 +81,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         metric = _METRICS[self.effective_metric_]
         pair = search.pair(queries, train, metric, thread_count(self.n_jobs))
         distances, found, _ = pair.best_matches(
-            most=count, is_self_join=X is None, best_first=True, progress=self.progress
+            most=count, is_self_join=X is None, best_first=True, progress=option(self, "progress")
         )
         if len(found) != count * queries.shape[0]:
             raise ValueError(f"The values are too large: their distances overflow {train.dtype}.")
@@ -92,7 +93,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label with the most votes for each output; of tied ones, the first in order."""
-        if not self._is_native(X):
+        if not searches_natively(self, X):
             return super().predict(X)
         votes = self._tally_votes(X)
         if not self.outputs_2d_:
@@ -102,21 +103,10 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the votes; with several outputs, a list of such arrays."""
-        if not self._is_native(X):
+        if not searches_natively(self, X):
             return super().predict_proba(X)
         shares = [tally / tally.sum(axis=1, keepdims=True) for tally in self._tally_votes(X)]
         return shares if self.outputs_2d_ else shares[0]
-
-    def _is_native(self, X: Any) -> bool:
-        check_is_fitted(self)
-        check_structure(X)
-        return (
-            sp.issparse(compat.training_set(self)[0])
-            and (X is None or sp.issparse(X))
-            and isinstance(self.effective_metric_, str)
-            and self.effective_metric_ in _METRICS
-            and not self.effective_metric_params_
-        )
 
     def _tally_votes(self, X: Any) -> list[NDArray[Any]]:
         """For each output, the weight of each class among each row's neighbours."""
@@ -133,3 +123,16 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
             tally = np.bincount(cells.ravel(), weights.ravel(), len(rows) * len(classes))
             tallies.append(tally.reshape(len(rows), -1))
         return tallies
+
+
+def searches_natively(model: Any, X: Any) -> bool:
+    """``model`` may be any of scikit-learn's estimators that find neighbours."""
+    check_is_fitted(model)
+    check_structure(X)
+    return (
+        sp.issparse(compat.training_set(model)[0])
+        and (X is None or sp.issparse(X))
+        and isinstance(model.effective_metric_, str)
+        and model.effective_metric_ in _METRICS
+        and not model.effective_metric_params_
+    )

@@ -7,11 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fastbow.adapter.conventions import store_parameters
+from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.analysis.reader import advises_on_missing
 from fastbow.labels import check_kinds, label_array, share_right
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator
+
+_MISSING_ADVICE = (
+    f'pass vectorizer=CountVectorizer(token_pattern=r"{WORDS_AND_SYMBOLS}", missing="empty")'
+)
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):
@@ -89,6 +94,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             triggers += [(label, p) for p in ([phrases] if isinstance(phrases, str) else phrases)]
         return triggers
 
+    @advises_on_missing(_MISSING_ADVICE)
     def _first_triggers(self, X: Any) -> NDArray[np.intp]:
         """Return the index of each text's first matching trigger, or one past the last if none."""
         analysis = self.vectorizer or CountVectorizer(token_pattern=WORDS_AND_SYMBOLS)

@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import extends_constructor
+from fastbow.adapter.options import store_parameters
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
-from fastbow.engine.threads import thread_count
 from fastbow.models.linear_fits import LinearFit, Target
 from fastbow.models.svm import Svm, SvmSettings, fit_svms
 
@@ -65,7 +65,7 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
         **parameters: Any,
     ) -> None:
         super().__init__(*arguments, **parameters)
-        self.n_jobs, self.progress = n_jobs, progress
+        store_parameters({"self": self, "n_jobs": n_jobs, "progress": progress})
 
     def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
         if self.loss == "hinge" and not self.dual:
@@ -78,7 +78,7 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
         )
         svms = [Svm(target, self.C) for target in targets]
         with self._progress_bar() as report:
-            fits = fit_svms(rows, svms, settings, thread_count(self.n_jobs), report)
+            fits = fit_svms(rows, svms, settings, self._threads(), report)
         for model, fit in zip(models, fits, strict=True):
             model.coef_, model.n_iter_ = fit.weights, fit.iterations
             model.intercept_ = fit.intercepts if self.fit_intercept else 0.0

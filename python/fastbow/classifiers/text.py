@@ -9,9 +9,10 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import store_parameters
 from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.analysis.reader import advises_on_missing
 from fastbow.classifiers import explanation, linear_view
 from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_statistics
 from fastbow.classifiers.explanation import Explanation, TopFeatures
@@ -19,6 +20,7 @@ from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.language import LanguageModelClassifier
 from fastbow.classifiers.multilabel import one_against_rest
 from fastbow.classifiers.naive_bayes import MultinomialNB
+from fastbow.classifiers.pipelines import parts_of_pipeline, unfitted_twin
 from fastbow.classifiers.rules import RuleClassifier
 from fastbow.labels import check_kinds, label_list, read_targets, share_right
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
@@ -32,6 +34,8 @@ from fastbow.state.editable import Editable
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _SHARE = [compat.Interval(Real, 0, 1, closed="both"), None]
+_fits_texts = advises_on_missing('call set_params(vectorizer__missing="empty")')
+_reads_texts = advises_on_missing('call vectorizer_.set_params(missing="empty")')
 
 
 def default_vectorizer() -> Any:
@@ -148,6 +152,28 @@ class TextClassifier(ClassifierMixin, StateOwner):
     ) -> None:
         store_parameters(locals())
 
+    @classmethod
+    def from_pipeline(cls, pipeline: Any) -> Self:
+        """Copy a fitted pipeline of a vectorizer and a classifier, which gives the same answers.
+
+        scikit-learn's vectorizers become fastbow's, also a ``CountVectorizer`` followed by a
+        ``TfidfTransformer``. Any other steps before the classifier are kept, and run as they are.
+
+        >>> from sklearn.feature_extraction import text
+        >>> from sklearn.pipeline import make_pipeline
+        >>> from sklearn.svm import LinearSVC
+        >>> pipeline = make_pipeline(text.TfidfVectorizer(), LinearSVC())
+        >>> model = TextClassifier.from_pipeline(pipeline.fit(["a dull film", "great"], [0, 1]))
+        >>> list(model.explain("so dull").contributions)
+        ['dull']
+        """
+        parts = parts_of_pipeline(pipeline)
+        assert parts.classifier is not None
+        classifier = parts.classifier.value
+        classifier = classifier.estimator if parts.is_multilabel else classifier
+        swap_state(model := cls(clone(parts.vectorizer), unfitted_twin(classifier)), parts)
+        return model
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of a default part, such as ``classifier__alpha``, work too."""
         for part, make in (("vectorizer", default_vectorizer), ("classifier", default_classifier)):
@@ -156,6 +182,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
                 params[part] = make()
         return super().set_params(**params)
 
+    @_fits_texts
     @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from texts and their labels."""
@@ -190,6 +217,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return self
 
     @available_if(_learns_in_batches)
+    @_fits_texts
     @compat.checks_parameters
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add one batch. The result is that of one ``fit`` on all of them. It needs Naive Bayes.
@@ -219,10 +247,12 @@ class TextClassifier(ClassifierMixin, StateOwner):
         swap_state(self, learner.pending(earlier, newest))
         return self
 
+    @_reads_texts
     def predict(self, X: Any) -> Any:
         """The label of each text; for multilabel targets, its labels."""
         return state_of(self).finalized.text_model(self).labels(X)
 
+    @_reads_texts
     def confidences(self, X: Any) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.
 
@@ -236,6 +266,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return self.confidences(X)
 
     @available_if(_has_scores)
+    @_reads_texts
     def decision_function(self, X: Any) -> Floats:
         """Each class's score; with two classes, the margin of the second."""
         if (model := text_model(self)).linear is None:
@@ -248,6 +279,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         """The share of texts whose label, or whole set of labels, is right. Abstaining is wrong."""
         return share_right(y, self.predict(X), self.classes_, self.abstain_label, sample_weight)
 
+    @_reads_texts
     def explain(self, text: Any, label: Any = None) -> Explanation:
         """Give each term's part in the margin of the predicted class over the runner-up.
 

@@ -4,6 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbow.analysis.automata import Description
 from fastbow.analysis.negation import NativeCues
 from fastbow.analysis.patterns import Runs
 from fastbow.analysis.reader import DocumentSource
@@ -36,12 +37,16 @@ class Alphabet:
     ) -> Alphabet: ...
 
 @final
+class Automaton:
+    def __new__(cls, description: Description) -> Automaton: ...
+
+@final
 class Analyzer:
     def __new__(
         cls,
         alphabet: Alphabet,
         unit: str,
-        pattern: Runs | None,
+        pattern: Runs | Automaton | bytes | None,
         orders: tuple[int, int],
         stop_words: Iterable[str],
         negation: NativeCues | None,

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from fastbow.adapter.conventions import store_parameters
 from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.adapter.options import option, store_parameters
+from fastbow.analysis.reader import advises_on_missing
 from fastbow.engine.threads import thread_count
 from fastbow.labels.targets import require_ordered
 from fastbow.similarity.top_k import checked_k, checked_threshold, float_rows
@@ -74,6 +75,7 @@ class SimilarityIndex(StateOwner):
     ) -> None:
         store_parameters(locals())
 
+    @advises_on_missing('pass vectorizer=TfidfVectorizer(missing="empty")')
     def fit(self, texts: Any, y: Any = None) -> Self:
         """Fit the vectorizer, and index the texts by their position."""
         require_ordered(texts, "texts", allows_set=True)
@@ -86,7 +88,9 @@ class SimilarityIndex(StateOwner):
             for part in (vectorizer, *vectorizer.get_params().values()):
                 if isinstance(part, AnalysisMixin | TfidfTransformer) and part.n_jobs is None:
                     part.n_jobs = self.n_jobs
-        is_bm25 = getattr(vectorizer, "tf_scheme", None) == "bm25"
+        is_bm25 = (
+            isinstance(vectorizer, TfidfVectorizer) and option(vectorizer, "tf_scheme") == "bm25"
+        )
         if is_bm25:
             vectorizer.set_params(norm=None)
         rows = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
@@ -94,6 +98,7 @@ class SimilarityIndex(StateOwner):
         swap_state(self, _IndexedTexts(vectorizer, rows.shape[0], index))
         return self
 
+    @advises_on_missing('call vectorizer_.set_params(missing="empty")')
     def search(
         self, queries: Any, k: int | None = 10, threshold: float | None = None
     ) -> tuple[Any, Any]:

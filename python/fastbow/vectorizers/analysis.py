@@ -1,19 +1,18 @@
 """The analysis parameters that the three vectorizers share, and how much of them Rust can do."""
 
 from collections.abc import Callable, Mapping
-from enum import IntEnum
-from numbers import Integral
+from functools import partial
 from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator
 from sklearn.feature_extraction import text
 
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import shallow_copy
 from fastbow.adapter.hooks import Hooks
+from fastbow.adapter.options import HasOptions, option
 from fastbow.analysis import patterns, unicode_words
-from fastbow.analysis.negation import cues_of
 from fastbow.analysis.word_forms import library_versions, warn_of_other_versions
+from fastbow.vectorizers.plan import Plan, Stage, make_plan
 from fastbow.vectorizers.python_analyzer import word_analyzer
 
 ADDED_PARAMETERS: dict[str, list[Any]] = {
@@ -26,12 +25,7 @@ ADDED_PARAMETERS: dict[str, list[Any]] = {
     "n_jobs": compat.N_JOBS,
     "progress": ["boolean"],
 }
-
-
-class Stage(IntEnum):
-    """The stages of analysis, in order. Python does all of them up to the last that it must."""
-
-    NOTHING, DECODING, PREPROCESSING, TOKENIZING, EVERYTHING = range(5)
+_WORD_OPTIONS = ("negation", "stemmer", "lemmatizer")
 
 
 class AnalysisPath(NamedTuple):
@@ -46,7 +40,7 @@ class AnalysisPath(NamedTuple):
     reason: str
 
 
-class AnalysisMixin(BaseEstimator):
+class AnalysisMixin(HasOptions):
     """It goes before scikit-learn's class among a vectorizer's bases."""
 
     # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
@@ -60,19 +54,19 @@ class AnalysisMixin(BaseEstimator):
     def analysis_path(self) -> AnalysisPath:
         """Tell where documents are analysed under the current parameters, and why.
 
-        Counting, hashing and weighting run in Rust on either path, and the result is the same.
+        Counting, hashing and weighting run in Rust on either path, unless a subclass overrides a
+        step of those. The result is the same.
 
         >>> from fastbow import CountVectorizer
-        >>> CountVectorizer().analysis_path().native
+        >>> CountVectorizer(tokenizer=str.split).analysis_path().native
         True
-        >>> CountVectorizer(tokenizer=str.split).analysis_path().reason
+        >>> CountVectorizer(tokenizer=str.splitlines).analysis_path().reason
         'tokenizing runs in Python, because tokenizer is a callable'
         """
-        stage, cause = python_stage(self, active_stop_words(self))
-        if stage == Stage.NOTHING:
-            return AnalysisPath(True, "all of the analysis runs in Rust")
-        work = "all of the analysis" if stage == Stage.EVERYTHING else stage.name.lower()
-        return AnalysisPath(False, f"{work} runs in Python, because {cause}")
+        hooks = HASHING_HOOKS if isinstance(self, text.HashingVectorizer) else COUNTING_HOOKS
+        if hook := hooks.overridden(self):
+            return AnalysisPath(False, f"scikit-learn does the work, because {hook} is overridden")
+        return described(plan_of(self, active_stop_words(self)))
 
     def build_analyzer(self) -> Callable[[Any], Any]:
         """Return a Python function from one document to its terms.
@@ -95,7 +89,8 @@ class AnalysisMixin(BaseEstimator):
         return unicode_words.tokenize if self.tokenizer == "unicode" else super().build_tokenizer()
 
     def __getstate__(self) -> dict[str, Any]:
-        state, versions = super().__getstate__(), library_versions(self.stemmer, self.lemmatizer)
+        state = super().__getstate__()
+        versions = library_versions(option(self, "stemmer"), option(self, "lemmatizer"))
         return state | {"_library_versions": versions} if versions else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -108,11 +103,27 @@ class StockVectorizer(AnalysisMixin, text.CountVectorizer):
 
 
 _BUILDERS = ("build_analyzer", "build_tokenizer", "build_preprocessor", "decode")
-_HOOKS = {name: Hooks(StockVectorizer, name) for name in _BUILDERS}
-_NGRAM_HOOKS = Hooks(StockVectorizer, *compat.NGRAM_HOOKS)
-BUILDER_HOOKS = Hooks(StockVectorizer, *_BUILDERS)
+_stock_hooks = partial(Hooks, StockVectorizer, parent=text.CountVectorizer)
+_HOOKS = {name: _stock_hooks(name) for name in _BUILDERS} | {
+    "n-grams": _stock_hooks(*compat.NGRAM_HOOKS)
+}
+BUILDER_HOOKS = _stock_hooks(*_BUILDERS)
 ANALYSIS_METHODS = (*_BUILDERS, *compat.NGRAM_HOOKS, "get_stop_words")
-ANALYSIS_HOOKS = Hooks(StockVectorizer, *ANALYSIS_METHODS)
+ANALYSIS_HOOKS = _stock_hooks(*ANALYSIS_METHODS)
+COUNTING_HOOKS = Hooks(text.CountVectorizer, *compat.COUNTING_HOOKS)
+HASHING_HOOKS = Hooks(text.HashingVectorizer, *compat.HASHING_HOOKS)
+
+
+def plan_of(vectorizer: Any, stop_words: Any) -> Plan:
+    return make_plan(vectorizer, stop_words, lambda step: _HOOKS[step].overridden(vectorizer))
+
+
+def described(plan: Plan) -> AnalysisPath:
+    stage, cause, _ = plan
+    if stage == Stage.NOTHING:
+        return AnalysisPath(True, "all of the analysis runs in Rust")
+    work = "all of the analysis" if stage == Stage.EVERYTHING else stage.name.lower()
+    return AnalysisPath(False, f"{work} runs in Python, because {cause}")
 
 
 def check_analysis(vectorizer: Any) -> None:
@@ -132,7 +143,8 @@ def check_analysis(vectorizer: Any) -> None:
 
 
 def changes_words(vectorizer: Any) -> bool:
-    is_plain = vectorizer.negation is False and vectorizer.stemmer is vectorizer.lemmatizer is None
+    negation, stemmer, lemmatizer = (option(vectorizer, name) for name in _WORD_OPTIONS)
+    is_plain = negation is False and stemmer is lemmatizer is None
     if not is_plain and vectorizer.analyzer not in ("word", "tokens"):
         raise ValueError(
             'negation, stemmer and lemmatizer apply to words, so they need analyzer="word" '
@@ -143,61 +155,3 @@ def changes_words(vectorizer: Any) -> bool:
 
 def active_stop_words(vectorizer: Any) -> Any:
     return vectorizer.get_stop_words() if vectorizer.analyzer in ("word", "tokens") else None
-
-
-def python_stage(vectorizer: Any, stop_words: Any) -> tuple[Stage, str]:
-    """The last stage that Python must do, and why."""
-    if vectorizer.analyzer not in ("word", "char", "char_wb", "tokens"):
-        return Stage.EVERYTHING, "analyzer is a callable"
-    if hook := _HOOKS["build_analyzer"].overridden(vectorizer) or _NGRAM_HOOKS.overridden(
-        vectorizer
-    ):
-        return Stage.EVERYTHING, f"{hook} is overridden"
-    lowest, highest = vectorizer.ngram_range
-    if not (
-        isinstance(lowest, int | Integral)
-        and isinstance(highest, int | Integral)
-        and 1 <= int(lowest) <= int(highest)
-    ):
-        return Stage.EVERYTHING, "ngram_range is not a range of positive integers"
-    if stop_words is not None and not _are_strings(stop_words):
-        return Stage.EVERYTHING, "the stop words are not a collection of strings"
-    has_tokens = vectorizer.analyzer == "tokens"
-    stage, cause = (Stage.NOTHING, "") if has_tokens else _stage_for_text(vectorizer)
-    # Negation is found in the text, which the core does not see if it is given tokens.
-    if (stage == Stage.TOKENIZING or has_tokens) and cues_of(vectorizer.negation):
-        return Stage.EVERYTHING, f"negation is marked on tokens{cause and ', and ' + cause}"
-    return stage, cause
-
-
-def _stage_for_text(vectorizer: Any) -> tuple[Stage, str]:
-    if vectorizer.analyzer == "word":
-        if vectorizer.tokenizer not in (None, "unicode"):
-            return Stage.TOKENIZING, "tokenizer is a callable"
-        if hook := _HOOKS["build_tokenizer"].overridden(vectorizer):
-            return Stage.TOKENIZING, f"{hook} is overridden"
-        pattern = vectorizer.token_pattern
-        if vectorizer.tokenizer is None and not (
-            isinstance(pattern, str) and patterns.recognize(pattern)
-        ):
-            if patterns.PARSER is None:
-                return Stage.TOKENIZING, "this Python has no re._parser to read token_pattern with"
-            return Stage.TOKENIZING, "token_pattern is not of a form proven equal in Rust"
-    if vectorizer.preprocessor is not None:
-        return Stage.PREPROCESSING, "preprocessor is a callable"
-    if hook := _HOOKS["build_preprocessor"].overridden(vectorizer):
-        return Stage.PREPROCESSING, f"{hook} is overridden"
-    if vectorizer.strip_accents not in (None, "ascii", "unicode"):
-        return Stage.PREPROCESSING, "strip_accents is a callable"
-    if hook := _HOOKS["decode"].overridden(vectorizer):
-        return Stage.DECODING, f"{hook} is overridden"
-    if vectorizer.input != "content":
-        return Stage.DECODING, "the documents are files"
-    return Stage.NOTHING, ""
-
-
-def _are_strings(words: Any) -> bool:
-    return words is text.ENGLISH_STOP_WORDS or (
-        type(words) in (frozenset, set, list, tuple)
-        and all(issubclass(kind, str) for kind in set(map(type, words)))
-    )

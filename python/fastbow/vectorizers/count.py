@@ -10,9 +10,10 @@ from sklearn.feature_extraction import text
 from sklearn.utils import check_array
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, sparse_container, store_parameters
+from fastbow.adapter.conventions import draft_of, sparse_container
 from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.adapter.hooks import Hooks
+from fastbow.adapter.options import store_parameters
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.features.fitted_features import FittedFeatures
@@ -21,9 +22,8 @@ from fastbow.features.vocabulary import Vocabulary
 from fastbow.sparse.csr import check_structure
 from fastbow.state.base import State
 from fastbow.vectorizers import learning
-from fastbow.vectorizers.analysis import ADDED_PARAMETERS, AnalysisMixin
+from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS, AnalysisMixin
 from fastbow.vectorizers.learned_terms import LearnedTerms
-from fastbow.vectorizers.learning import COUNTING_HOOKS
 from fastbow.vectorizers.parameters import document_reader, term_settings
 
 
@@ -168,14 +168,19 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
 
     def _row_values(self, state: LearnedTerms) -> tuple[np.dtype[Any], bool, Any]:
         """The ``dtype``, ``binary`` and ``weighting`` of its `FittedFeatures`."""
-        return np.dtype(np.intc if self.dtype is None else self.dtype), bool(self.binary), None
+        return counted_values(self)
 
 
 _FIT_HOOKS = Hooks(CountVectorizer, "fit_transform", *compat.COUNTING_HOOKS)
 
 
+def counted_values(vectorizer: Any) -> tuple[np.dtype[Any], bool, None]:
+    dtype = np.intc if vectorizer.dtype is None else vectorizer.dtype
+    return np.dtype(dtype), bool(vectorizer.binary), None
+
+
 def count_features(vectorizer: CountVectorizer) -> FittedFeatures:
     """Its features without any weighting."""
     state = learning.usable_state(vectorizer)
-    values = CountVectorizer._row_values(vectorizer, state)
+    values = counted_values(vectorizer)
     return FittedFeatures(document_reader(vectorizer), state.vocabulary, *values)

@@ -9,22 +9,26 @@ import numpy as np
 from sklearn.feature_extraction import text
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import sparse_container, store_parameters
-from fastbow.adapter.hooks import Hooks
+from fastbow.adapter.conventions import sparse_container
+from fastbow.adapter.options import store_parameters
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.features.count_matrix import check_dtype
 from fastbow.features.fitted_features import FittedFeatures, Hashing
 from fastbow.features.weighting import Weighting
-from fastbow.vectorizers.analysis import ADDED_PARAMETERS, AnalysisMixin, check_analysis
+from fastbow.vectorizers.analysis import (
+    ADDED_PARAMETERS,
+    HASHING_HOOKS,
+    AnalysisMixin,
+    check_analysis,
+)
 from fastbow.vectorizers.parameters import document_reader
 
-_HASHING_HOOKS = Hooks(text.HashingVectorizer, *compat.HASHING_HOOKS)
 _WIDEST = compat.Interval(Integral, 1, 2**31 - 1, closed="both")
 
 
 @compat.accepts(text.HashingVectorizer, n_features=[_WIDEST], **ADDED_PARAMETERS)
-class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_keys=None):
     """Turn documents into a sparse matrix whose columns are the hashes of terms.
 
     It has every parameter and method of
@@ -82,10 +86,10 @@ class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_
         return matrix
 
 
-def hashed_features(vectorizer: HashingVectorizer) -> FittedFeatures | None:
+def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None:
     """None if only scikit-learn's ``transform`` can follow its parameters."""
     width, norm = vectorizer.n_features, vectorizer.norm
-    if _HASHING_HOOKS.overridden(vectorizer) or norm not in ("l1", "l2", None):
+    if HASHING_HOOKS.overridden(vectorizer) or norm not in ("l1", "l2", None):
         return None
     compat.run_check(vectorizer, "_validate_ngram_range")
     check_dtype(dtype := np.dtype(vectorizer.dtype))
@@ -95,8 +99,9 @@ def hashed_features(vectorizer: HashingVectorizer) -> FittedFeatures | None:
         document_reader(vectorizer),
         Hashing(int(width), bool(vectorizer.alternate_sign)),
     )
-    if callable(vectorizer.analyzer):
-        reader = replace(reader, prepare=_refusing_strings(vectorizer.build_analyzer()))
+    if callable(vectorizer.analyzer) and reader.reads_tokens:
+        analyze = vectorizer.decode if reader.iterates_anything else vectorizer.build_analyzer()
+        reader = replace(reader, prepare=_refusing_strings(analyze), reads_objects=True)
     return FittedFeatures(reader, columns, dtype, bool(vectorizer.binary), norm and Weighting(norm))
 
 

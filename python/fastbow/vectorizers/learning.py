@@ -11,18 +11,18 @@ from sklearn.feature_extraction import text
 from fastbow.adapter import compat
 from fastbow.adapter.conventions import parameter_snapshot, sparse_container
 from fastbow.adapter.fitted_state import set_until_fitted, state_of, swap_state
-from fastbow.adapter.hooks import Hooks
+from fastbow.adapter.options import option
+from fastbow.analysis.reader import DocumentReader
 from fastbow.features.count_matrix import CountMatrix, check_dtype
 from fastbow.features.pruning import Positions, Pruning
-from fastbow.features.term_counter import TermCounter
+from fastbow.features.term_counter import Counted, TermCounter
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.features.vocabulary import Vocabulary
 from fastbow.state.batches import PendingBatches, add_batch, require_same_settings
-from fastbow.vectorizers.analysis import check_analysis
+from fastbow.vectorizers.analysis import COUNTING_HOOKS, AnalysisMixin, check_analysis
 from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.parameters import document_reader, term_settings
 
-COUNTING_HOOKS = Hooks(text.CountVectorizer, *compat.COUNTING_HOOKS)
 _UPPER_CASE = (
     "Upper case characters found in vocabulary while 'lowercase' is True. "
     "These entries will not be matched with any documents"
@@ -30,12 +30,16 @@ _UPPER_CASE = (
 
 
 @compat.checks_parameters
+def count_terms(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> Counted:
+    """Learn and prune the terms, without changing the vectorizer, which may be scikit-learn's."""
+    return term_counter(vectorizer).count(documents, _pruning(vectorizer), keeps_rows)
+
+
 def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTerms, CountMatrix]:
     with compat.unmarked_on_failure(vectorizer):
-        counter = term_counter(vectorizer)
-        counted = counter.count(documents, _pruning(vectorizer), keeps_rows)
+        counted = count_terms(vectorizer, documents, keeps_rows=keeps_rows)
         transformer = vectorizer._fit_transformer(counted.statistics)
-    is_fixed = counter.vocabulary is not None
+    is_fixed = vectorizer.vocabulary is not None
     kept = counted.statistics if counted.is_complete else None
     return LearnedTerms(counted.vocabulary, is_fixed, transformer, kept), counted.counts
 
@@ -58,7 +62,7 @@ def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
 def pending(
     vectorizer: Any, earlier: Sequence[TermStatistics], newest: TermStatistics
 ) -> PendingBatches:
-    merge = partial(TermStatistics.merge, n_jobs=vectorizer.n_jobs)
+    merge = partial(TermStatistics.merge, n_jobs=option(vectorizer, "n_jobs"))
     swap_state(snapshot := parameter_snapshot(vectorizer), LearnedTerms())
     return PendingBatches(
         add_batch(earlier, newest, merge),
@@ -79,18 +83,33 @@ def term_counter(vectorizer: Any, earlier: Sequence[TermStatistics] = ()) -> Ter
     given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
     if given and vectorizer.lowercase and vectorizer.analyzer != "tokens":
         letters = set("".join(term for term in given.as_dict() if isinstance(term, str)))
-        if not vectorizer.negation and any(map(str.isupper, letters)):
+        if not option(vectorizer, "negation") and any(map(str.isupper, letters)):
             warnings.warn(_UPPER_CASE, stacklevel=2)
+    if given and isinstance(vectorizer, AnalysisMixin):
+        _warn_of_long_phrases(given, reader)
     settings = term_settings(vectorizer, "vocabulary")
     for statistics in earlier:
         require_same_settings(statistics.settings, settings)
     return TermCounter(reader, settings, _needs_totals(vectorizer, earlier), given)
 
 
+def _warn_of_long_phrases(given: Vocabulary, reader: DocumentReader) -> None:
+    if (longest := reader.most_words) is None:
+        return
+    terms = (term for term in given.as_dict() if isinstance(term, str))
+    if phrases := [term for term in terms if len(term.split(" ")) > longest]:
+        needed = max(len(phrase.split(" ")) for phrase in phrases)
+        warnings.warn(
+            f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty. "
+            f"Pass ngram_range=({reader.settings.ngram_range[0]}, {needed}) to count them.",
+            stacklevel=2,
+        )
+
+
 def finalize(vectorizer: Any, merged: TermStatistics) -> tuple[LearnedTerms, Positions | None]:
     """Build the vocabulary and weights from merged statistics. Also gives the kept columns."""
     _needs_totals(vectorizer, [merged])
-    statistics, kept = _pruning(vectorizer).apply(merged, vectorizer.n_jobs)
+    statistics, kept = _pruning(vectorizer).apply(merged, option(vectorizer, "n_jobs"))
     is_fixed, transformer = merged.terms is None, vectorizer._fit_transformer(statistics)
     vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(statistics.terms)
     return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
@@ -117,7 +136,9 @@ def vocabulary_of(vectorizer: Any) -> Vocabulary:
 
 def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
     """Whether each term's total count is needed. If so, ``earlier`` must have them."""
-    is_bm25 = isinstance(vectorizer, text.TfidfVectorizer) and vectorizer.tf_scheme == "bm25"
+    is_bm25 = (
+        isinstance(vectorizer, text.TfidfVectorizer) and option(vectorizer, "tf_scheme") == "bm25"
+    )
     is_needed = is_bm25 or _pruning(vectorizer).needs_totals
     if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
         raise ValueError(

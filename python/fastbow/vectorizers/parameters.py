@@ -4,16 +4,17 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from functools import lru_cache, partial
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Any
 
 from fastbow.adapter import compat
+from fastbow.adapter.options import option, options_are_attributes
+from fastbow.analysis.callables import Steps, steps_of
 from fastbow.analysis.negation import cues_of
 from fastbow.analysis.reader import DocumentReader
-from fastbow.analysis.settings import AnalysisSettings
 from fastbow.vectorizers import analysis
-from fastbow.vectorizers.analysis import Stage
-from fastbow.vectorizers.python_analyzer import normalization_of, word_forms_of
+from fastbow.vectorizers.plan import Stage
+from fastbow.vectorizers.python_analyzer import word_forms_of
 
 #: With ``ngram_range``, the parameters that decide a text's terms.
 _TERM_PARAMETERS = (
@@ -24,8 +25,14 @@ _READER_PARAMETERS = (
     *_TERM_PARAMETERS,
     *("input", "encoding", "decode_error", "missing", "progress", "n_jobs"),
 )
-_read_parameters = attrgetter(*_READER_PARAMETERS)
+_read_attributes = attrgetter(*_READER_PARAMETERS)
 _SCALARS = frozenset([str, bool, int, float, type(None)])
+
+
+def _read_parameters(vectorizer: Any) -> tuple[Any, ...]:
+    if options_are_attributes(vectorizer):
+        return _read_attributes(vectorizer)
+    return tuple(option(vectorizer, name) for name in _READER_PARAMETERS)
 
 
 def has_constant_reader(vectorizer: Any) -> bool:
@@ -57,38 +64,26 @@ def _shared_reader(values: tuple[Any, ...], *orders: int) -> DocumentReader:
 
 
 def _new_reader(vectorizer: Any) -> DocumentReader:
-    if vectorizer.missing not in ("error", "empty"):
-        raise ValueError(f'missing must be "error" or "empty", not {vectorizer.missing!r}.')
-    stop_words = analysis.active_stop_words(vectorizer)
-    stage, _ = analysis.python_stage(vectorizer, stop_words)
-    settings = _native_settings(vectorizer, stage, stop_words)
+    if (missing := option(vectorizer, "missing")) not in ("error", "empty"):
+        raise ValueError(f'missing must be "error" or "empty", not {missing!r}.')
+    changes_words = analysis.changes_words(vectorizer)
+    stage, _, settings = analysis.plan_of(vectorizer, analysis.active_stop_words(vectorizer))
+    if changes_words and stage != Stage.EVERYTHING:
+        cues = cues_of(option(vectorizer, "negation"))
+        settings = settings._replace(negation=cues, forms=word_forms_of(vectorizer))
+    is_identity = stage == Stage.NOTHING and settings.unit == "tokens" != vectorizer.analyzer
+    # A mapping that is no dict, such as a database, may belong to the calling thread.
+    allows_threads = isinstance(option(vectorizer, "lemmatizer"), str | dict | None)
     return DocumentReader(
         settings,
         decode=partial(bytes.decode, encoding=vectorizer.encoding, errors=vectorizer.decode_error),
         prepare=_python_function(vectorizer, stage),
         reads_objects=stage != Stage.NOTHING and _users_code_reads_first(vectorizer),
+        iterates_anything=is_identity,
         allows_objects=settings.ngram_range[1] == 1 and settings.forms is None,
-        allows_missing=vectorizer.missing == "empty",
-        progress=vectorizer.progress,
-        # A mapping that is no dict, such as a database, may belong to the calling thread.
-        n_jobs=vectorizer.n_jobs if isinstance(vectorizer.lemmatizer, str | dict | None) else 1,
-    )
-
-
-def _native_settings(vectorizer: Any, stage: Stage, stop_words: Any) -> AnalysisSettings:
-    """What is left for the core to do after ``stage``."""
-    if stage == Stage.EVERYTHING:
-        return AnalysisSettings()
-    unit = "tokens" if stage == Stage.TOKENIZING else vectorizer.analyzer
-    unit = "unicode" if unit == "word" and vectorizer.tokenizer == "unicode" else unit
-    return AnalysisSettings(
-        unit,
-        vectorizer.token_pattern if unit == "word" else None,
-        tuple(vectorizer.ngram_range),
-        frozenset(stop_words or ()),
-        *normalization_of(vectorizer) if stage < Stage.PREPROCESSING else (False, None),
-        cues_of(vectorizer.negation) if analysis.changes_words(vectorizer) else None,
-        word_forms_of(vectorizer),
+        allows_missing=missing == "empty",
+        progress=option(vectorizer, "progress"),
+        n_jobs=option(vectorizer, "n_jobs") if allows_threads else 1,
     )
 
 
@@ -100,7 +95,12 @@ def _python_function(vectorizer: Any, stage: Stage) -> Callable[[Any], Any] | No
     decode, preprocess = vectorizer.decode, vectorizer.build_preprocessor()
     if stage == Stage.PREPROCESSING:
         return lambda document: preprocess(decode(document))
-    tokenize = vectorizer.build_tokenizer()
+    tokenize, steps = vectorizer.build_tokenizer(), steps_of(preprocess)
+    preprocess = methodcaller("lower") if steps == Steps(lowercase=True) else preprocess
+    if steps_of(tokenize) == Steps():
+        return decode if steps == Steps() else lambda document: preprocess(decode(document))
+    if steps == Steps():
+        return lambda document: tokenize(decode(document))
     return lambda document: tokenize(preprocess(decode(document)))
 
 
@@ -122,7 +122,7 @@ def term_settings(vectorizer: Any, *more: str) -> dict[str, Any]:
     They are described by scalars, which can be saved, and compared between processes.
     """
     settings = {
-        name: getattr(vectorizer, name) for name in (*_TERM_PARAMETERS, "ngram_range", *more)
+        name: option(vectorizer, name) for name in (*_TERM_PARAMETERS, "ngram_range", *more)
     }
     return {n: v if type(v) in _SCALARS else _described(n, v) for n, v in settings.items()}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from fastbow.adapter.options import option
 from fastbow.vectorizers.count import CountVectorizer
 
 
@@ -32,7 +33,7 @@ def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int
         phrase_columns.append(columns.setdefault(term, len(columns)))
         columns[term.replace("'", "’")] = columns[term]
         longest = max(longest, len(words))
-    parameters = {name: getattr(counter, name) for name in CountVectorizer().get_params()}
+    parameters = {name: option(counter, name) for name in CountVectorizer().get_params()}
     parameters |= {"ngram_range": (1, longest), "input": analysis.input, "dtype": "int64"}
     counter = CountVectorizer(**parameters).set_params(binary=False)
     # An empty vocabulary would be refused, so without phrases it gets a term that no text has.

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from fastbow.adapter import compat
+from fastbow.adapter.options import option
 from fastbow.analysis import negation, unicode_words
 from fastbow.analysis.word_forms import WordForms
 
@@ -20,10 +21,11 @@ def normalization_of(vectorizer: Any) -> tuple[bool, str | None]:
 
 
 def word_forms_of(vectorizer: Any) -> WordForms | None:
-    if vectorizer.stemmer is None and vectorizer.lemmatizer is None:
+    stemmer, lemmatizer = option(vectorizer, "stemmer"), option(vectorizer, "lemmatizer")
+    if stemmer is None and lemmatizer is None:
         return None
     lowercase, accents = bool(vectorizer.lowercase), _builtin_stripping(vectorizer.strip_accents)
-    return WordForms(vectorizer.stemmer, vectorizer.lemmatizer, lowercase, accents)
+    return WordForms(stemmer, lemmatizer, lowercase, accents)
 
 
 def _builtin_stripping(strip_accents: Any) -> str | None:
@@ -33,7 +35,8 @@ def _builtin_stripping(strip_accents: Any) -> str | None:
 def word_analyzer(vectorizer: Any) -> Callable[[Any], list[Any]]:
     """Tokenize, mark negation, drop stop words, take forms, and make n-grams, in that order."""
     stop_words = vectorizer.get_stop_words() or ()
-    cues, ngrams = negation.cues_of(vectorizer.negation), compat.method(vectorizer, "_word_ngrams")
+    cues = negation.cues_of(option(vectorizer, "negation"))
+    ngrams = compat.method(vectorizer, "_word_ngrams")
     rewrite = forms.rewriter() if (forms := word_forms_of(vectorizer)) else list
     read = _read_tokens if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
     normalization = normalization_of(vectorizer)

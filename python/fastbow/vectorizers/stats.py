@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fastbow.adapter.conventions import store_parameters
+from fastbow.adapter.options import store_parameters
 from fastbow.analysis.containers import one_column, python_objects
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.vectorizers.count import CountVectorizer

@@ -12,8 +12,9 @@ from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, sparse_container, store_parameters
+from fastbow.adapter.conventions import draft_of, sparse_container
 from fastbow.adapter.fitted_state import FittedAttribute, state_of, swap_state
+from fastbow.adapter.options import HasOptions, option, store_parameters
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.engine.threads import thread_count
@@ -23,7 +24,7 @@ from fastbow.features.weighting import Weighting, inverse_frequencies
 from fastbow.sparse.csr import check_structure, document_frequencies, is_float, stored_values
 from fastbow.state.batches import cannot_resume
 from fastbow.vectorizers import learning
-from fastbow.vectorizers.analysis import ADDED_PARAMETERS
+from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.parameters import document_reader
@@ -38,7 +39,7 @@ _SCHEMES = {
 _WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 
 
-class _Schemes:
+class _Schemes(HasOptions):
     """Defaults, for subclasses whose constructors set only scikit-learn's parameters."""
 
     tf_scheme: str | None = None
@@ -49,7 +50,7 @@ class _Schemes:
 
 
 @compat.accepts(text.TfidfTransformer, n_jobs=compat.N_JOBS, **_SCHEMES)
-class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=None):
     """Weight a matrix of counts by tf-idf.
 
     It has every parameter, method and attribute of
@@ -119,13 +120,12 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         check_structure(X)
         floats = [np.float64, np.float32]
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
-        if self.tf_scheme not in (None, "raw") and stored_values(X).min(initial=0) < 0:
-            raise ValueError(
-                f"tf_scheme={self.tf_scheme!r} needs counts, but X has negative values."
-            )
+        scheme = option(self, "tf_scheme")
+        if scheme not in (None, "raw") and stored_values(X).min(initial=0) < 0:
+            raise ValueError(f"tf_scheme={scheme!r} needs counts, but X has negative values.")
         container = sparse_container(X)
         X = X if isinstance(X, container) else container(X)
-        return weighting_of(self).apply(X, thread_count(self.n_jobs))
+        return weighting_of(self).apply(X, thread_count(option(self, "n_jobs")))
 
     @compat.checks_parameters
     def _learn(self, X: Any, earlier: Any) -> Self:
@@ -135,24 +135,27 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
             if earlier or hasattr(self, "feature_names_in_") or not _is_finite_csr(X):
                 X = validate_data(draft, X, accept_sparse=("csr", "csc"), reset=not earlier)
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
-            occurrences = float(stored_values(X).sum()) if self.tf_scheme == "bm25" else 0
+            is_bm25 = option(self, "tf_scheme") == "bm25"
+            occurrences = float(stored_values(X).sum()) if is_bm25 else 0
             statistics = TermStatistics(None, X.shape[0], frequencies, None, occurrences)
             statistics = TermStatistics.merge([earlier, statistics]) if earlier else statistics
-            draft._learn_idf(statistics, X.dtype)
+            learn_idf(draft, statistics, X.dtype)
             draft._sums = statistics.to_state()
         return self
 
-    def _learn_idf(self, statistics: TermStatistics, dtype: Any) -> None:
-        frequencies, documents = statistics.frequencies, statistics.documents
-        self.n_features_in_ = len(frequencies)
-        if self.tf_scheme == "bm25":
-            self.mean_length_ = statistics.occurrences / documents
-        if self.idf_scheme == "none":
-            self.__dict__.pop("idf_", None)
-        elif self.idf_scheme or self.use_idf:
-            scheme = self.idf_scheme or ("smooth" if self.smooth_idf else "unsmoothed")
-            dtype = dtype if is_float(dtype) else np.float64
-            self.idf_ = inverse_frequencies(frequencies, documents, scheme, self.log_base, dtype)
+
+def learn_idf(transformer: Any, statistics: TermStatistics, dtype: Any) -> None:
+    """``transformer`` may be scikit-learn's."""
+    frequencies, documents = statistics.frequencies, statistics.documents
+    transformer.n_features_in_ = len(frequencies)
+    if option(transformer, "tf_scheme") == "bm25":
+        transformer.mean_length_ = statistics.occurrences / documents
+    if (scheme := option(transformer, "idf_scheme")) == "none":
+        vars(transformer).pop("idf_", None)
+    elif scheme or transformer.use_idf:
+        scheme = scheme or ("smooth" if transformer.smooth_idf else "unsmoothed")
+        base, dtype = option(transformer, "log_base"), dtype if is_float(dtype) else np.float64
+        transformer.idf_ = inverse_frequencies(frequencies, documents, scheme, base, dtype)
 
 
 def _is_finite_csr(matrix: Any) -> bool:
@@ -167,12 +170,12 @@ def _is_finite_csr(matrix: Any) -> bool:
 
 def weighting_of(transformer: Any) -> Weighting:
     """``transformer`` may be scikit-learn's, which has no schemes."""
-    scheme = getattr(transformer, "tf_scheme", None)
+    scheme = option(transformer, "tf_scheme")
     scheme = scheme or ("sublinear" if transformer.sublinear_tf else "raw")
-    idf, base = getattr(transformer, "idf_", None), getattr(transformer, "log_base", None)
+    idf, base = getattr(transformer, "idf_", None), option(transformer, "log_base")
     if scheme != "bm25":
         return Weighting(transformer.norm, idf, scheme, base)
-    bm25 = transformer.k1, transformer.b, transformer.mean_length_ or 1.0
+    bm25 = option(transformer, "k1"), option(transformer, "b"), transformer.mean_length_ or 1.0
     return Weighting(transformer.norm, idf, scheme, base, bm25)
 
 
@@ -251,12 +254,12 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
                     f"idf length = {len(idf)} must be equal to vocabulary size = {width}"
                 )
         if state_of(self).finalized.transformer is None:
-            self._tfidf = text.TfidfTransformer(**{n: getattr(self, n) for n in _WEIGHTING})
+            self._tfidf = stock_transformer(self)
         self._tfidf.idf_ = idf
 
     def fit(self, raw_documents: Any, y: Any = None) -> Self:
         """Learn the vocabulary and the idf, without building a matrix."""
-        if learning.COUNTING_HOOKS.overridden(self):
+        if COUNTING_HOOKS.overridden(self):
             CountVectorizer.fit_transform(self, raw_documents)
         else:
             swap_state(self, learning.fit(self, raw_documents, keeps_rows=False)[0])
@@ -264,13 +267,13 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Learn from the documents and return their weighted rows, reading them once."""
-        if learning.COUNTING_HOOKS.overridden(self):
+        if COUNTING_HOOKS.overridden(self):
             return CountVectorizer.fit_transform(self, raw_documents)
         return learning.fit_transform(self, raw_documents, TfidfVectorizer._row_values)
 
     def transform(self, raw_documents: Any) -> Any:
         """Weight the known terms of each document."""
-        if learning.COUNTING_HOOKS.overridden(self):
+        if COUNTING_HOOKS.overridden(self):
             return text.TfidfVectorizer.transform(self, raw_documents)
         refuse_string(raw_documents)
         if (features := tfidf_features(self)) is None:
@@ -283,15 +286,24 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         _require_documents(statistics.documents)
         if self.binary:
             statistics = replace(statistics, occurrences=int(statistics.frequencies.sum()))
-        parameters = {name: getattr(self, name) for name in (*_WEIGHTING, *_SCHEMES, "n_jobs")}
+        parameters = {name: option(self, name) for name in (*_WEIGHTING, *_SCHEMES, "n_jobs")}
         transformer = TfidfTransformer(**parameters)
-        transformer._learn_idf(statistics, self.dtype)
+        learn_idf(transformer, statistics, self.dtype)
         return transformer
 
     def _row_values(self, state: LearnedTerms) -> tuple[np.dtype[Any], bool, Weighting]:
-        dtype, weighting = np.dtype(self.dtype), weighting_of(state.transformer)
-        is_binary = bool(self.binary) or dtype.kind == "b"
-        return dtype if is_float(dtype) else np.dtype(np.float64), is_binary, weighting
+        return weighted_values(self, state.transformer)
+
+
+def stock_transformer(vectorizer: Any) -> text.TfidfTransformer:
+    return text.TfidfTransformer(**{name: getattr(vectorizer, name) for name in _WEIGHTING})
+
+
+def weighted_values(vectorizer: Any, transformer: Any) -> tuple[np.dtype[Any], bool, Weighting]:
+    """The ``dtype``, ``binary`` and ``weighting`` of a tf-idf vectorizer's `FittedFeatures`."""
+    dtype, weighting = np.dtype(vectorizer.dtype), weighting_of(transformer)
+    is_binary = bool(vectorizer.binary) or dtype.kind == "b"
+    return dtype if is_float(dtype) else np.dtype(np.float64), is_binary, weighting
 
 
 def tfidf_features(vectorizer: TfidfVectorizer) -> FittedFeatures | None:

@@ -10,9 +10,11 @@ use fastbow_core::text::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use crate::encode::encode_strings;
 use crate::errors::{OrRaise, from_python};
+use crate::threads::detached;
 
 /// Fetches character tables from the running interpreter. Whichever thread first needs a page of
 /// characters takes the GIL to ask for it.
@@ -78,6 +80,39 @@ impl From<Runs> for TokenPattern {
     }
 }
 
+/// Mirrors `fastbow.analysis.automata.Description`.
+#[derive(FromPyObject)]
+struct Description {
+    ranges: Vec<(u32, u8)>,
+    states: Vec<Vec<Vec<(u8, usize)>>>,
+    trim: (usize, usize),
+    joins_unambiguously: bool,
+    splits_at_spaces: bool,
+}
+
+#[pyclass(frozen, module = "fastbow.engine.native")]
+pub struct Automaton(Arc<text::Automaton>);
+
+#[pymethods]
+impl Automaton {
+    #[new]
+    fn new(py: Python, description: Description) -> PyResult<Self> {
+        let Description { ranges, states, trim, joins_unambiguously, splits_at_spaces } =
+            description;
+        let description =
+            text::Description { ranges, states, trim, joins_unambiguously, splits_at_spaces };
+        detached(py, 1, |_| text::Automaton::new(description)).map(|built| Self(Arc::new(built)))
+    }
+}
+
+/// What finds the units in a text.
+#[derive(FromPyObject)]
+enum Pattern<'py> {
+    Automaton(PyRef<'py, Automaton>),
+    Separator(Bound<'py, PyBytes>),
+    Runs(Runs),
+}
+
 /// Mirrors `fastbow.analysis.negation.NativeCues`.
 #[derive(FromPyObject)]
 struct Cues<'py> {
@@ -104,17 +139,21 @@ impl Analyzer {
     fn new(
         alphabet: &Alphabet,
         unit: &str,
-        pattern: Option<Runs>,
+        pattern: Option<Pattern>,
         orders: (usize, usize),
         stop_words: &Bound<PyAny>,
         negation: Option<Cues>,
         has_free_forms: bool,
     ) -> PyResult<Self> {
         let orders = orders.0..=orders.1;
-        let unit = match (unit, pattern.map(|runs| Box::new(runs.into()))) {
+        let unit = match (unit, pattern) {
             _ if orders.is_empty() || orders.contains(&0) => None,
-            ("word", Some(pattern)) => Some(Unit::Word(pattern)),
-            ("unicode", Some(pattern)) => Some(Unit::WordOfAnyScript(pattern)),
+            ("word", Some(Pattern::Runs(runs))) => Some(Unit::Word(Box::new(runs.into()))),
+            ("word", Some(Pattern::Automaton(automaton))) => Some(Unit::Match(automaton.0.clone())),
+            ("field", Some(Pattern::Separator(separator))) => Unit::field(separator.as_bytes()),
+            ("unicode", Some(Pattern::Runs(runs))) => {
+                Some(Unit::WordOfAnyScript(Box::new(runs.into())))
+            }
             ("char", None) => Some(Unit::Character),
             ("char_wb", None) => Some(Unit::CharacterInWord),
             ("tokens", None) => Some(Unit::Token),

@@ -11,7 +11,7 @@ use fastbow_core::memory::Scratch;
 use fastbow_core::text;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyBytes, PySlice, PyString};
+use pyo3::types::{PyBool, PyBytes, PyCFunction, PySlice, PyString};
 use pyo3::{ffi, intern};
 
 use crate::errors::OrRaise;
@@ -22,23 +22,31 @@ const LONGEST_COPY: usize = 1 << 22;
 /// The number of terms to handle between two checks for Ctrl-C.
 pub const SIGNAL_INTERVAL: usize = 1 << 16;
 
+/// The C function behind `str.isascii`, if it is of the usual kind.
+fn isascii_function(py: Python) -> PyResult<Option<ffi::PyCFunction>> {
+    let method = PyString::new(py, "").getattr(intern!(py, "isascii"))?;
+    let Ok(method) = method.cast::<PyCFunction>() else { return Ok(None) };
+    // SAFETY: `method` is a live built-in function, which is all that these two calls ask for.
+    let (flags, function) = unsafe {
+        (ffi::PyCFunction_GetFlags(method.as_ptr()), ffi::PyCFunction_GetFunction(method.as_ptr()))
+    };
+    Ok(function.filter(|_| flags == ffi::METH_NOARGS))
+}
+
+/// A call through Python would take longer than all the other work on a token.
 #[inline]
 pub fn is_ascii(string: &Bound<PyString>) -> PyResult<bool> {
-    static IS_ASCII: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static FUNCTION: PyOnceLock<Option<ffi::PyCFunction>> = PyOnceLock::new();
     let py = string.py();
-    let is_ascii = IS_ASCII.get_or_try_init(py, || {
-        py.get_type::<PyString>().getattr(intern!(py, "isascii")).map(Bound::unbind)
-    })?;
-    let end = std::ptr::null_mut::<ffi::PyObject>();
-    // SAFETY: both objects are alive, the list of arguments ends with null, and the call
-    // returns a new reference or null. It is `call1` without the cost of a tuple.
-    let answer = unsafe {
-        Bound::from_owned_ptr_or_err(
-            py,
-            ffi::PyObject_CallFunctionObjArgs(is_ascii.as_ptr(), string.as_ptr(), end),
-        )
-    }?;
-    Ok(answer.is(PyBool::new(py, true)))
+    let answer = match FUNCTION.get_or_try_init(py, || isascii_function(py))? {
+        // SAFETY: a method of `str` that takes no arguments gets a live string and null, and
+        // returns a new reference or null. Its code is the interpreter's, so it stays loaded.
+        Some(function) => unsafe {
+            Bound::from_owned_ptr_or_err(py, function(string.as_ptr(), std::ptr::null_mut()))
+        },
+        None => py.get_type::<PyString>().call_method1(intern!(py, "isascii"), (string,)),
+    };
+    Ok(answer?.is(PyBool::new(py, true)))
 }
 
 pub fn append_code_points(

@@ -29,7 +29,7 @@ static ALLOCATOR: fastbow_core::huge_pages::HugePages = fastbow_core::huge_pages
 #[pyo3::pymodule(gil_used = true)]
 mod native {
     #[pymodule_export]
-    use crate::analyzer::{Alphabet, Analyzer};
+    use crate::analyzer::{Alphabet, Analyzer, Automaton};
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]

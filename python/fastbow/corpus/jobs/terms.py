@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from fastbow.adapter import compat
 from fastbow.adapter.fitted_state import swap_state
+from fastbow.adapter.options import option
 from fastbow.analysis.containers import python_objects
 from fastbow.corpus.chunks import NO_RECORDS, chunk_groups, texts_of
 from fastbow.corpus.jobs.job import Job, Parts
@@ -24,7 +25,7 @@ _GROUPS_PER_PASS = 8
 
 def fitted_vectorizer(job: Job, vectorizer: Any, max_terms: int) -> Any:
     compat.check_parameters(vectorizer := clone(vectorizer))
-    merge = capped(partial(TermStatistics.merge, n_jobs=vectorizer.n_jobs), max_terms)
+    merge = capped(partial(TermStatistics.merge, n_jobs=option(vectorizer, "n_jobs")), max_terms)
     statistics = job.total("Counting terms", _term_statistics, term_counter(vectorizer), merge)
     if statistics is None:
         raise ValueError(NO_RECORDS)

@@ -3,8 +3,14 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{Alphabet, Negation, TokenPattern};
+use memchr::memmem::Finder;
+
+use super::{Alphabet, Automaton, Negation, TokenPattern};
 use crate::intern::WordTable;
+
+/// A chained n-gram needs an id for each of its prefixes. If the lowest order is above this, those
+/// take more memory than the n-gram's text does.
+const LONGEST_UNUSED_CHAIN: usize = 8;
 
 /// What n-grams are made of.
 pub enum Unit {
@@ -12,11 +18,21 @@ pub enum Unit {
     /// Words in any script. The pattern finds runs of word characters and marks, and Chinese and
     /// Japanese within those runs are split into bigrams.
     WordOfAnyScript(Box<TokenPattern>),
+    /// The matches of a pattern that has no simpler form.
+    Match(Arc<Automaton>),
+    /// The text between separators, as `str.split` gives it.
+    Field(Box<Finder<'static>>),
     Character,
     /// Characters, within words padded by a space on each side.
     CharacterInWord,
     /// Tokens that the host supplies.
     Token,
+}
+
+impl Unit {
+    pub fn field(separator: &[u8]) -> Option<Self> {
+        (!separator.is_empty()).then(|| Self::Field(Box::new(Finder::new(separator).into_owned())))
+    }
 }
 
 pub struct Analyzer {
@@ -36,13 +52,15 @@ impl Analyzer {
     /// token can contain a space.
     pub fn chain_separator(&self) -> Option<&'static [u8]> {
         let chains = match &self.unit {
+            _ if *self.orders.start() > LONGEST_UNUSED_CHAIN => false,
             _ if *self.orders.end() == 1 || self.has_free_forms => false,
             Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => pattern.joins_unambiguously(),
+            Unit::Match(automaton) => automaton.description.joins_unambiguously,
             Unit::Character => true,
             // From order 4 up, a padded word can be too short for any n-gram, and is then a term of
             // its own.
             Unit::CharacterInWord => *self.orders.start() <= 3,
-            Unit::Token => false,
+            Unit::Field(_) | Unit::Token => false,
         };
         chains.then_some(self.separator())
     }
@@ -50,10 +68,12 @@ impl Analyzer {
     /// Whether joining documents with spaces leaves their units unchanged, so that they can be
     /// tokenized together.
     pub(super) fn splits_at_spaces(&self) -> bool {
-        let (Unit::Word(pattern) | Unit::WordOfAnyScript(pattern)) = &self.unit else {
-            return false;
+        let splits = match &self.unit {
+            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => pattern.joins_unambiguously(),
+            Unit::Match(automaton) => automaton.description.splits_at_spaces,
+            _ => false,
         };
-        self.negation.is_none() && pattern.joins_unambiguously()
+        splits && self.negation.is_none()
     }
 
     pub(super) fn separator(&self) -> &'static [u8] {

@@ -5,6 +5,7 @@
 
 mod alphabet;
 mod analyzer;
+mod automaton;
 mod char_tokenizer;
 mod document;
 mod form_cache;
@@ -22,6 +23,7 @@ mod window;
 
 pub use alphabet::{Alphabet, CharacterSource, Mapping, PAGE_LEN};
 pub use analyzer::{Analyzer, Unit};
+pub use automaton::{Automaton, Description};
 pub use document::Document;
 pub use form_cache::Rewrite;
 pub use negation::{Cue, Negation};

@@ -1,5 +1,5 @@
 //! Matching token patterns with bitmasks. Only patterns whose matches are *runs*, the longest
-//! stretches of one class of symbols, are supported, and the host runs any other as a regex.
+//! stretches of one class of symbols, are supported. Others go to [`super::automaton`].
 
 use std::ops::RangeInclusive;
 

@@ -1,6 +1,9 @@
 //! Splitting one document into units, whatever their kind. This goes in steps, so that a long
 //! document never has all its units in memory.
 
+use memchr::memmem::Finder;
+
+use super::automaton::Search;
 use super::char_tokenizer::CharTokenizer;
 use super::document::wrong_kind;
 use super::negation::Scopes;
@@ -18,6 +21,8 @@ use crate::simd::Simd;
 pub struct Tokenizer {
     pub document: Normalized,
     scan: Scan,
+    search: Search,
+    field_start: usize,
     chars: CharTokenizer,
     pub scopes: Scopes,
     runs: Scratch<Span>,
@@ -55,11 +60,15 @@ impl Tokenizer {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         let normalized = &mut self.document;
-        if let Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) = &analyzer.unit {
-            if let Some(negation) = &analyzer.negation {
-                negation.find(normalized, &mut self.scan, simd, cancel, &mut self.scopes)?;
+        if let Some(negation) = &analyzer.negation {
+            negation.find(normalized, &mut self.scan, simd, cancel, &mut self.scopes)?;
+        }
+        match &analyzer.unit {
+            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => {
+                pattern.start(normalized, &mut self.scan);
             }
-            pattern.start(normalized, &mut self.scan);
+            Unit::Match(automaton) => automaton.start(normalized, &mut self.search)?,
+            _ => self.field_start = 0,
         }
         self.chars.rewind();
         Ok(())
@@ -83,6 +92,14 @@ impl Tokenizer {
                     pattern.advance(&self.document, &mut self.scan, simd, &mut self.runs)?;
                 scripts::split(&self.document, &self.runs, units).map(|()| has_ended)
             }
+            // An empty text may have an empty token, but a missing one has none.
+            (Unit::Match(_) | Unit::Field(_), Document::Missing) if self.document.len() == 0 => {
+                Ok(true)
+            }
+            (Unit::Match(automaton), _) => {
+                automaton.advance(&self.document, &mut self.search, units)
+            }
+            (Unit::Field(separator), _) => self.next_fields(separator, units),
             (Unit::Character, _) => simd.run(
                 #[inline(always)]
                 || self.chars.advance(&self.document, simd, units),
@@ -97,5 +114,18 @@ impl Tokenizer {
             }
             (Unit::Token, _) => Ok(true),
         }
+    }
+
+    fn next_fields(&mut self, separator: &Finder, fields: &mut Scratch<Span>) -> Result<bool> {
+        let text = &self.document.text()[..self.document.len()];
+        for _ in 0..WINDOW {
+            let (start, rest) = (self.field_start, &text[self.field_start..]);
+            let Some(len) = separator.find(rest) else {
+                return fields.push(Span::new(start, text.len())).map(|()| true);
+            };
+            fields.push(Span::new(start, start + len))?;
+            self.field_start += len + separator.needle().len();
+        }
+        Ok(false)
     }
 }

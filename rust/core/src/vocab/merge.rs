@@ -14,7 +14,11 @@ impl Vocabulary {
     /// part, the new column of each of its columns.
     pub fn merge(pool: &ThreadPool, parts: &[(&Self, &[bool])]) -> Result<(Self, Vec<Vec<u32>>)> {
         if parts.iter().any(|(part, _)| part.separator != parts[0].0.separator) {
-            return Err(Error::invalid("the analysis has changed since the earlier batches"));
+            // Another release may have stored the same n-grams in the other form.
+            let cancel = pool.cancellation_check();
+            let texts = parts.iter().map(|(part, _)| part.written_out(&cancel));
+            let texts = texts.collect::<Result<Vec<_>>>()?;
+            return Self::merge(pool, &Vec::from_iter(texts.iter().zip(parts.iter().map(|p| p.1))));
         }
         if parts.iter().any(|(part, is_kept)| part.width != is_kept.len()) {
             return Err(Error::invalid("the sums do not fit the terms"));
@@ -30,6 +34,22 @@ impl Vocabulary {
             SortedTerms::merge(pool, locals)?;
         positions.iter_mut().zip(parts).for_each(|(ids, (part, _))| ids.truncate(part.width));
         Ok((sorted_terms.vocabulary(&memory::collect(0..sorted_terms.len() as u32)?)?, positions))
+    }
+
+    /// The same terms, each as a word of its own.
+    fn written_out(&self, cancel: &CancellationCheck) -> Result<Self> {
+        let (mut words, mut buffer) = (StringList::default(), Vec::new());
+        for column in 0..self.width {
+            words.push(self.term_text(column, &mut buffer)?)?;
+            cancel.check(50)?;
+        }
+        Self::of_words(words)
+    }
+
+    fn of_words(words: StringList) -> Result<Self> {
+        check_term_count(words.len())?;
+        let nodes = memory::collect((0..words.len() as u32).map(|word| gram(NONE, word)))?;
+        Ok(Self { separator: None, width: words.len(), words, nodes })
     }
 
     /// Merges parts that have no grams. They are already sorted lists of words, so a k-way merge is
@@ -62,8 +82,6 @@ impl Vocabulary {
             }
             cancel.check(20)?;
         }
-        check_term_count(words.len())?;
-        let nodes = memory::collect((0..words.len() as u32).map(|word| gram(NONE, word)))?;
-        Ok((Self { separator: None, width: words.len(), words, nodes }, positions))
+        Ok((Self::of_words(words)?, positions))
     }
 }

@@ -1,0 +1,135 @@
+"""scikit-learn's own classes under `accelerate()`, and customised vectorizers."""
+
+from contextlib import nullcontext
+from functools import partial
+
+import fastbow
+import numpy as np
+from sklearn import metrics, neighbors
+from sklearn.pipeline import make_pipeline
+
+from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, same_output
+from benches.linear import logistic, svm
+from benches.vectorizing import tfidf
+
+STOCK, ALONE = LIBRARIES[SCIKIT_LEARN], "the tokenizer alone"
+PATTERNS = [
+    r"\b[a-z][a-z.+-]+\b",
+    r"\b\w[\w.]*\w\b",
+    r"[a-z]+(?:-[a-z]+)?",
+    r"@?\w+",
+    r"\d+(?:,\d+)*|\w+|[?!]+",
+    r"[a-z0-9]+(?=\s)",
+    r"(?i)\b([a-z]\w+)",
+]
+SHORT_CALLS = 50
+
+
+def unedited(make_call):
+    """Both contenders run the same code, which is set up without fastbow."""
+
+    def prepare(contender, corpus):
+        call, switch = (
+            make_call(corpus),
+            fastbow.accelerate if contender == FASTBOW else nullcontext,
+        )
+
+        def switched():
+            with switch():
+                return call()
+
+        return switched
+
+    return prepare
+
+
+def pipeline():
+    return make_pipeline(STOCK.TfidfVectorizer(), logistic(STOCK))
+
+
+def fitting(corpus):
+    texts, labels = corpus.texts("train"), corpus.labels("train")
+    return lambda: pipeline().fit(texts, labels)[-1].coef_
+
+
+def predicting(corpus):
+    model = pipeline().fit(corpus.texts("train"), corpus.labels("train"))
+    return partial(model.predict, corpus.texts("test"))
+
+
+def vectorizing(corpus):
+    return partial(STOCK.TfidfVectorizer().fit_transform, corpus.texts())
+
+
+def on_five_texts(choose):
+    def make_call(corpus):
+        texts, labels = [text[:200] for text in corpus.texts()[:5]], [0, 1, 0, 1, 0]
+        call = choose(texts, STOCK.TfidfVectorizer().fit_transform(texts), labels)
+        return lambda: [call() for _ in range(SHORT_CALLS)][-1]
+
+    return unedited(make_call)
+
+
+def fit_and_predict(model):
+    return lambda texts, rows, labels: lambda: model().fit(rows, labels).predict(rows)
+
+
+SHORT = {
+    "fit_transform": lambda texts, *_: partial(STOCK.TfidfVectorizer().fit_transform, texts),
+    "counts": lambda texts, *_: partial(STOCK.CountVectorizer().fit_transform, texts),
+    "transform": lambda texts, *_: partial(STOCK.TfidfVectorizer().fit(texts).transform, texts),
+    "counts, transform": lambda texts, *_: partial(
+        STOCK.CountVectorizer().fit(texts).transform, texts
+    ),
+    "hashing": lambda texts, *_: partial(STOCK.HashingVectorizer().transform, texts),
+    "cosines": lambda _, rows, __: lambda: metrics.pairwise.cosine_similarity(rows),
+    "Naive Bayes": fit_and_predict(STOCK.MultinomialNB),
+    "logistic regression": fit_and_predict(partial(logistic, STOCK)),
+    "SVM": fit_and_predict(partial(svm, STOCK)),
+    "neighbours": fit_and_predict(partial(neighbors.KNeighborsClassifier, 1, metric="cosine")),
+}
+
+
+def token_lists(contender, corpus):
+    vectorizer = LIBRARIES[contender].TfidfVectorizer(analyzer=lambda tokens: tokens)
+    return partial(vectorizer.fit_transform, [text.split() for text in corpus.texts()])
+
+
+def first_letters(text):
+    return [word[:5] for word in text.split()]
+
+
+def python_tokenizer(contender, corpus):
+    texts = corpus.texts()
+    if contender == ALONE:
+        return lambda: sum(len(first_letters(text)) for text in texts)
+    vectorizer = fastbow.CountVectorizer(analyzer=first_letters)
+    return lambda: vectorizer.fit_transform(texts).sum()
+
+
+def same_weights(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+row = partial(Case, corpus=NEWS, peers=(SCIKIT_LEARN,), has_first_call=False)
+CASES = [
+    row("accelerated pipeline, fit", prepare=unedited(fitting), check=same_weights),
+    row("accelerated pipeline, predict", prepare=unedited(predicting)),
+    row("accelerated fit_transform", prepare=unedited(vectorizing)),
+    *(row(f"accelerated, five texts, {k}", prepare=on_five_texts(c)) for k, c in SHORT.items()),
+    *(
+        row(f"custom pattern {pattern}", prepare=tfidf(token_pattern=pattern))
+        for pattern in PATTERNS
+    ),
+    row("custom tokenizer, str.split", prepare=tfidf(tokenizer=str.split, token_pattern=None)),
+    row("custom analyzer, identity on lists of tokens", prepare=token_lists),
+    row(
+        "custom analyzer in Python",
+        prepare=python_tokenizer,
+        peers=(ALONE,),
+        check=lambda ours, theirs: same_output([ours], [theirs]),
+    ),
+]
+# The race runs this module on the last release too, which may lack the switch.
+if not hasattr(fastbow, "accelerate"):
+    CASES = [case for case in CASES if not case.work.startswith("accelerated")]

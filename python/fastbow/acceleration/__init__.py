@@ -1,0 +1,1 @@
+"""Putting fastbow behind the methods of scikit-learn's own classes."""

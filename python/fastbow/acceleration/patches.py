@@ -1,0 +1,94 @@
+"""Replacing a method or function by one that tries fastbow first, and putting the original back."""
+
+import threading
+from collections.abc import Callable
+from functools import partial, wraps
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from fastbow.acceleration.report import Path, record, recording
+from fastbow.adapter import compat
+from fastbow.adapter.options import HasOptions
+
+Undo = Callable[[], None]
+
+
+class Native(NamedTuple):
+    result: Any
+    #: Why a step ran in Python, if one did.
+    reason: str | None = None
+
+
+class Declined(NamedTuple):
+    """The original must do the work."""
+
+    reason: str
+    #: What to call it with, if the first arguments have been used up.
+    arguments: tuple[Any, ...] | None = None
+
+
+class Replacement(NamedTuple):
+    #: A class or a module of scikit-learn.
+    owner: Any
+    name: str
+    #: It takes the original's arguments.
+    attempt: Callable[..., Native | Declined]
+
+
+class _ThisThread(threading.local):
+    #: Whether fastbow is at work. What it asks of scikit-learn then goes straight to the originals.
+    is_attempting = False
+    #: The time in all recorded calls. An outer call is not charged for the calls inside it.
+    seconds = 0.0
+
+
+_thread = _ThisThread()
+
+
+def patch(replacement: Replacement) -> Undo:
+    owner, name, attempt = replacement
+    original = getattr(owner, name)
+    if not isinstance(owner, type) and (cell := compat.inner_function_cell(original)):
+        # Replacing the function inside reaches those who have already imported the outer one.
+        inner = cell.cell_contents
+        cell.cell_contents = _trying_first(attempt, inner, name)
+        return partial(setattr, cell, "cell_contents", inner)
+    is_inherited = name not in vars(owner)
+    label = f"{owner.__name__}.{name}" if isinstance(owner, type) else name
+    setattr(owner, name, _trying_first(attempt, original, label))
+    return (
+        partial(delattr, owner, name) if is_inherited else partial(setattr, owner, name, original)
+    )
+
+
+def _trying_first(attempt: Callable[..., Any], original: Callable[..., Any], name: str) -> Any:
+    @wraps(original)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        # fastbow's own classes call their parents only for what they cannot do themselves.
+        is_ours = arguments and isinstance(arguments[0], HasOptions)
+        if is_ours or _thread.is_attempting or not recording:
+            return original(*arguments, **keywords)
+        start, path = perf_counter() - _thread.seconds, Path(name, True, "it raised an error")
+        try:
+            _thread.is_attempting = True
+            try:
+                outcome = attempt(*arguments, **keywords)
+            finally:
+                _thread.is_attempting = False
+            path = Path(name, type(outcome) is Native, outcome.reason)
+            if path.is_native:
+                return outcome.result
+            if outcome.arguments is not None:
+                return original(*outcome.arguments)
+            return original(*arguments, **keywords)
+        finally:
+            seconds = perf_counter() - _thread.seconds - start
+            _thread.seconds += seconds
+            record(path, 1, seconds)
+
+    return call
+
+
+def refusal(error: Exception) -> str:
+    """The reason for a call in which fastbow met an error. scikit-learn then has the last word."""
+    return f"fastbow raised {type(error).__name__}"

@@ -1,0 +1,90 @@
+"""Turning acceleration on and off."""
+
+import threading
+import warnings
+from functools import cache
+from typing import Any, Self
+
+import sklearn
+
+from fastbow.acceleration import models, text, workers
+from fastbow.acceleration.patches import Undo, patch
+from fastbow.acceleration.report import Report, recording
+
+#: The oldest and the newest version of scikit-learn that fastbow has been tested with.
+TESTED_VERSIONS = (1, 6), (1, 10)
+
+_lock = threading.Lock()
+_undos: list[Undo] = []
+
+
+class Acceleration(Report):
+    """What :func:`accelerate` returns: a report of the calls made under it, and a way to end it.
+
+    Attributes
+    ----------
+    calls : list of dicts
+        For each method and way of running it: ``name``, ``native``, ``reason``, the number of
+        ``calls``, and their ``seconds``.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import MultinomialNB
+    >>> acceleration = accelerate()
+    >>> model = MultinomialNB().fit([[1, 0], [0, 1]], ["a", "b"])
+    >>> acceleration.undo()
+    >>> [(call["name"], call["reason"]) for call in acceleration.calls]
+    [('MultinomialNB.fit', 'X is not a sparse matrix')]
+    """
+
+    def undo(self) -> None:
+        """Stop recording. Once every acceleration is undone, scikit-learn is as it was."""
+        with _lock:
+            recording[:] = [report for report in recording if report is not self]
+            while _undos and not recording:
+                _undos.pop()()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.undo()
+
+
+def accelerate() -> Acceleration:
+    """Make scikit-learn's own classes and functions use fastbow, in the whole process.
+
+    Objects stay scikit-learn's, with its parameters and state. A call that fastbow cannot do goes
+    to the original method. As a context manager, it undoes itself at the end of the block.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> with accelerate() as report:
+    ...     rows = TfidfVectorizer().fit_transform(["red kite", "red fox"])
+    >>> [(call["name"], call["native"]) for call in report.calls]
+    [('TfidfVectorizer.fit_transform', True)]
+    """
+    _warn_if_untested(sklearn.__version__)
+    return _start()
+
+
+def _start() -> Acceleration:
+    with _lock:
+        if not recording:
+            _undos.extend(map(patch, [*text.REPLACEMENTS, *models.REPLACEMENTS]))
+            _undos.append(workers.follow_into_workers(_start))
+        recording.append(acceleration := Acceleration())
+    return acceleration
+
+
+@cache
+def _warn_if_untested(version: str) -> None:
+    numbers = tuple(int(part) if part.isdecimal() else 0 for part in version.split(".")[:2])
+    if not TESTED_VERSIONS[0] <= numbers <= TESTED_VERSIONS[1]:
+        oldest, newest = (".".join(map(str, each)) for each in TESTED_VERSIONS)
+        warnings.warn(
+            f"fastbow.accelerate() has been tested with scikit-learn {oldest} to {newest}, and "
+            f"this is {version}. Compare its answers with a plain run's, or upgrade fastbow.",
+            stacklevel=3,
+        )

@@ -1,0 +1,80 @@
+"""Turning a fitted scikit-learn pipeline into the parts of a `TextClassifier`."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.feature_extraction import text
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from fastbow.adapter import compat
+from fastbow.classifiers import linear_view
+from fastbow.classifiers.fitted_parts import FittedParts
+from fastbow.classifiers.logistic import LogisticRegression
+from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from fastbow.classifiers.svm import LinearSVC
+from fastbow.sparse.csr import is_float
+from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.hashing import HashingVectorizer
+from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
+
+_DROP_INS: tuple[Any, ...] = (
+    *(CountVectorizer, TfidfVectorizer, HashingVectorizer),
+    *(MultinomialNB, ComplementNB, BernoulliNB, LogisticRegression, LinearSVC),
+)
+#: By scikit-learn's class, fastbow's subclass of it.
+_TWINS = {cls.__bases__[-1]: cls for cls in _DROP_INS}
+_COUNTERS = (text.CountVectorizer, CountVectorizer)
+_TRANSFORMERS = (text.TfidfTransformer, TfidfTransformer)
+
+
+def unfitted_twin(estimator: Any) -> Any:
+    """A clone, of fastbow's class where there is one."""
+    copy = clone(estimator)
+    return _TWINS[type(copy)](**copy.get_params(deep=False)) if type(copy) in _TWINS else copy
+
+
+def parts_of_pipeline(pipeline: Any) -> FittedParts:
+    if not isinstance(pipeline, Pipeline):
+        raise TypeError(
+            f"A Pipeline is needed, not a {type(pipeline).__name__}. Join a vectorizer and a "
+            "classifier with make_pipeline, or pass a search's best_estimator_."
+        )
+    steps = [(name, step) for name, step in pipeline.steps if step not in (None, "passthrough")]
+    if len(steps) < 2 or not is_classifier(steps[-1][1]):
+        raise ValueError("The pipeline must start with a vectorizer and end with a classifier.")
+    check_is_fitted(steps[-1][1])
+    classifier = deepcopy(steps[-1][1])
+    linear_view.arrange_weights(classifier)
+    is_multilabel = isinstance(classifier, OneVsRestClassifier) and classifier.multilabel_
+    parts = FittedParts(
+        _vectorizer(steps[:-1]), linear_view.watched(classifier), None, is_multilabel
+    )
+    return parts.replace(classes=classifier.classes_)
+
+
+def _vectorizer(steps: list[tuple[str, Any]]) -> Any:
+    first, *others = (step for _, step in steps)
+    if not others and type(first) in _TWINS:
+        return _with_state(unfitted_twin(first), first, compat.transformer_of(first))
+    is_tfidf = len(others) == 1 and type(first) in _COUNTERS and type(others[0]) in _TRANSFORMERS
+    # Counts in a narrow type wrap around before they are weighted.
+    if is_tfidf and (is_float(first.dtype) or np.dtype(first.dtype) in (np.int32, np.int64)):
+        parameters = others[0].get_params() | clone(first).get_params(deep=False)
+        parameters["dtype"] = first.dtype if is_float(first.dtype) else np.float64
+        return _with_state(TfidfVectorizer(**parameters), first, others[0])
+    return deepcopy(Pipeline(steps) if others else first)
+
+
+def _with_state(vectorizer: Any, fitted: Any, transformer: Any) -> Any:
+    if not isinstance(vectorizer, HashingVectorizer):
+        check_is_fitted(fitted, "vocabulary_")
+        state: dict[str, Any] = {"vocabulary_": dict(fitted.vocabulary_)}
+        state["fixed_vocabulary_"] = getattr(fitted, "fixed_vocabulary_", False)
+        if transformer is not None:
+            state[compat.STORED_ATTRIBUTES["transformer"]] = deepcopy(transformer)
+        vectorizer.__setstate__(state)
+    return vectorizer
