@@ -5,10 +5,11 @@ from functools import partial
 
 import fastbow
 import numpy as np
+import Stemmer
 from sklearn import metrics, neighbors
 from sklearn.pipeline import make_pipeline
 
-from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, same_output
+from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case
 from benches.linear import logistic, svm
 from benches.vectorizing import tfidf
 
@@ -23,6 +24,7 @@ PATTERNS = [
     r"(?i)\b([a-z]\w+)",
 ]
 SHORT_CALLS = 50
+STEMMER = Stemmer.Stemmer("english")
 
 
 def unedited(make_call):
@@ -99,12 +101,16 @@ def first_letters(text):
     return [word[:5] for word in text.split()]
 
 
-def python_tokenizer(contender, corpus):
+def stems(text):
+    return [STEMMER.stemWord(word) for word in text.split()]
+
+
+def python_tokenizer(function, contender, corpus):
     texts = corpus.texts()
     if contender == ALONE:
-        return lambda: sum(len(first_letters(text)) for text in texts)
-    vectorizer = fastbow.CountVectorizer(analyzer=first_letters)
-    return lambda: vectorizer.fit_transform(texts).sum()
+        return lambda: [sum(len(function(text)) for text in texts)]
+    vectorizer = fastbow.CountVectorizer(analyzer=function)
+    return lambda: [vectorizer.fit_transform(texts).sum()]
 
 
 def same_weights(ours, theirs):
@@ -123,11 +129,9 @@ CASES = [
     ),
     row("custom tokenizer, str.split", prepare=tfidf(tokenizer=str.split, token_pattern=None)),
     row("custom analyzer, identity on lists of tokens", prepare=token_lists),
-    row(
-        "custom analyzer in Python",
-        prepare=python_tokenizer,
-        peers=(ALONE,),
-        check=lambda ours, theirs: same_output([ours], [theirs]),
+    *(
+        row(f"custom analyzer, {f.__name__}", prepare=partial(python_tokenizer, f), peers=(ALONE,))
+        for f in (first_letters, stems)
     ),
 ]
 # The race runs this module on the last release too, which may lack the switch.

@@ -149,9 +149,8 @@ def main(chosen):
         if not any(call["native"] for call in report.calls):
             raise SystemExit(f"Nothing in {name} ran natively.")
         plain, ours = map(statistics.mean, zip(*seconds, strict=True))
-        print(
-            f"\n{name} {version(name)}: {plain:.2f} s, accelerated {ours:.2f} s, {plain / ours:.1f}x"
-        )
+        gain = f"{plain:.2f} s, accelerated {ours:.2f} s, {plain / ours:.1f}x"
+        print(f"\n{name} {version(name)}: {gain}")
         print(report, flush=True)
 
 
