@@ -135,6 +135,8 @@ class Shouting(str):
         ({}, lambda: "one string"),
         ({}, lambda: 3),
         ({"min_df": 5}, lambda: ["red kite"]),
+        ({"analyzer": lambda tokens: tokens, "min_df": 2}, lambda: [[1, "a"], ["a"]]),
+        ({"dtype": np.int8, "max_features": 1}, lambda: ["aa " * 200 + "bb"]),
         ({"analyzer": "tokens"}, lambda: [["red"]]),
     ],
 )

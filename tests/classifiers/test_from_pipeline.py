@@ -85,3 +85,9 @@ def test_a_multilabel_pipeline():
 def test_what_is_refused(given, error, message):
     with pytest.raises(error, match=message):
         TextClassifier.from_pipeline(given)
+
+
+def test_a_method_that_was_replaced_on_the_vectorizer_is_kept():
+    pipeline = make_pipeline(text.CountVectorizer(), svm.LinearSVC()).fit(TEXTS, LABELS)
+    pipeline[0].build_analyzer = lambda: lambda _: ["fox"]
+    assert set(TextClassifier.from_pipeline(pipeline).predict(TEXTS)) == {"mammal"}

@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 PROGRAM = """
-import pickle, signal, sys
+import atexit, os, pickle, signal, sys
 import pandas, beside
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -16,8 +16,10 @@ class Mine(TfidfVectorizer):
     pass
 
 if __name__ == "__main__":
-    pickle.loads(pickle.dumps(Mine().fit(["red kite"])))
-    print(sys.argv[1:], signal.getsignal(signal.SIGTERM) == signal.SIG_DFL)
+    atexit.register(lambda: pickle.loads(pickle.dumps(Mine().fit(["red kite"]))))
+    os.chdir("..")
+    is_as_usual = os.path.exists(__file__) and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    print(sys.argv[1:], is_as_usual)
     if "fail" in sys.argv:
         raise ValueError("the program's own")
     sys.exit(3)
@@ -41,6 +43,7 @@ def test_arguments_and_status_are_the_programs(folder, target):
     done = run(folder, "-m", "fastbow", "run", "--report", *target, "--report", "-m", "-h", "--")
     assert (done.returncode, done.stdout) == (3, "['--report', '-m', '-h', '--'] True\n")
     assert "TfidfVectorizer.fit  fastbow" in done.stderr
+    assert "Error" not in done.stderr
 
 
 def test_an_error_looks_as_it_does_in_python(folder):

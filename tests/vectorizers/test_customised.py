@@ -126,6 +126,11 @@ def test_other_functions_run_in_python(function):
     assert compare(ours, theirs, TEXTS) is not None
 
 
+def test_what_a_python_preprocessor_returns_need_not_be_text():
+    options = {"preprocessor": str.encode, "tokenizer": lambda data: data.split()}
+    assert compare(*pair("CountVectorizer", **options), ["red fox"]) is not None
+
+
 def test_a_function_is_called_once_for_each_document_in_order(texts):
     seen = []
     CountVectorizer(analyzer=lambda text: seen.append(text) or text.split()).fit(texts * 3)
@@ -173,11 +178,20 @@ def subclasses(base):
             for name, value in {"stemmer": stemmer}.items():
                 setattr(self, name, value)
 
-    return OnTheClass, Parameter, Before, After, ByName
+    class Indirect(Stems, base):
+        def __init__(self):
+            super().__init__()
+            vars(self).update(negation=True)
+            give_stemmer(self)
+
+    def give_stemmer(vectorizer):
+        vectorizer.stemmer = "english"
+
+    return OnTheClass, Parameter, Before, After, ByName, Indirect
 
 
 @pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"])
-@pytest.mark.parametrize("kind", range(5))
+@pytest.mark.parametrize("kind", range(6))
 def test_the_own_attributes_of_a_subclass_switch_on_nothing(name, kind, capsys):
     ours, theirs = (subclasses(getattr(library, name))[kind]() for library in (fastbow, text))
     documents = ["They agreed, not agreeing, and agreed", "not lightly"]

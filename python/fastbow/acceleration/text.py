@@ -37,6 +37,8 @@ def _attempt(work: Work, vectorizer: Any, documents: Any) -> Native | Declined:
     if hook := hooks.overridden(vectorizer):
         return Declined(f"{hook} is overridden")
     try:
+        if reason := _unusual_setting(vectorizer):
+            return Declined(reason)
         refuse_string(documents)
         items = iter(documents)
         plan = analysis.plan_of(vectorizer, analysis.active_stop_words(vectorizer))
@@ -54,6 +56,17 @@ def _attempt(work: Work, vectorizer: Any, documents: Any) -> Native | Declined:
         return Native(_run(work, vectorizer, documents))
     except Exception as error:
         return Declined(refusal(error), (vectorizer, documents))
+
+
+def _unusual_setting(vectorizer: Any) -> str | None:
+    """Where fastbow's own classes differ from scikit-learn's on purpose."""
+    if vectorizer.analyzer == "tokens" or vectorizer.tokenizer == "unicode":
+        return "only fastbow's own classes take that analyzer or tokenizer"
+    if type(getattr(vectorizer, "vocabulary_", {})) is not dict:
+        return "vocabulary_ is not a plain dict"
+    if getattr(vectorizer, "max_features", None) and np.dtype(vectorizer.dtype).itemsize < 4:
+        return "max_features would go by counts that may wrap around"
+    return None
 
 
 def _run(work: Work, vectorizer: Any, documents: Any) -> Any:
@@ -116,8 +129,12 @@ def _require_rows(count: int) -> None:
         raise ValueError("Found 0 documents, while a minimum of 1 is required.")
 
 
-def _fitting(work: Work, vectorizer: Any, raw_documents: Any, y: Any = None) -> Native | Declined:
-    return _attempt(work, vectorizer, raw_documents)
+def _count_fitting(vectorizer: Any, raw_documents: Any, y: Any = None) -> Native | Declined:
+    return _attempt(_fit_counts, vectorizer, raw_documents)
+
+
+def _count_transform(vectorizer: Any, raw_documents: Any) -> Native | Declined:
+    return _attempt(_count, vectorizer, raw_documents)
 
 
 def _tfidf_fitting(
@@ -152,8 +169,8 @@ def _hashing(vectorizer: Any, X: Any) -> Native | Declined:
 
 REPLACEMENTS = [
     # `CountVectorizer.fit` and `HashingVectorizer.fit_transform` call one of these.
-    Replacement(text.CountVectorizer, "fit_transform", partial(_fitting, _fit_counts)),
-    Replacement(text.CountVectorizer, "transform", partial(_fitting, _count)),
+    Replacement(text.CountVectorizer, "fit_transform", _count_fitting),
+    Replacement(text.CountVectorizer, "transform", _count_transform),
     Replacement(text.TfidfVectorizer, "fit", partial(_tfidf_fitting, keeps_rows=False)),
     Replacement(text.TfidfVectorizer, "fit_transform", partial(_tfidf_fitting, keeps_rows=True)),
     Replacement(text.TfidfVectorizer, "transform", _tfidf_transform),

@@ -7,6 +7,7 @@ left to it, and fastbow's option of that name is then only what fastbow's constr
 import dis
 import inspect
 from collections.abc import Iterator
+from itertools import pairwise
 from types import CodeType
 from typing import Any, ClassVar, Self
 
@@ -29,13 +30,14 @@ DEFAULTS: dict[str, Any] = {
     "b": 0.75,
 }
 _GIVEN = "_fastbow_options"
+_READS = ("LOAD_ATTR", "LOAD_METHOD")
 _PLAIN_TYPES = (str, int, float, list, tuple, dict)
 
 
 class HasOptions(BaseEstimator):
     """A base of the classes that add options. Each has its options' defaults as attributes."""
 
-    #: The names of options that a user's subclass defines or assigns for itself.
+    #: The names of options that a user's subclass defines, assigns or reads for itself.
     _own_names: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -119,11 +121,22 @@ def _names_of_users_classes(cls: type) -> Iterator[str]:
             yield from (*vars(base), *vars(base).get("__annotations__", ()))
             for value in vars(base).values():
                 if inspect.isfunction(value) and inspect.isfunction(inner := inspect.unwrap(value)):
-                    yield from _assigned_attributes(inner.__code__)
+                    yield from _attributes_in(inner.__code__)
 
 
-def _assigned_attributes(code: CodeType) -> Iterator[str]:
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "STORE_ATTR")
-    if "setattr" in code.co_names:
-        # It may store each of its arguments by name.
-        yield from (*code.co_varnames, *(each for each in code.co_consts if isinstance(each, str)))
+def _attributes_in(code: CodeType) -> Iterator[str]:
+    """The attributes that a method may assign, and those that it reads from ``self``."""
+    for before, each in pairwise(dis.get_instructions(code)):
+        # From Python 3.13, one instruction may load two variables.
+        loaded = before.argval[-1:] if isinstance(before.argval, tuple) else (before.argval,)
+        is_of_self = "LOAD_" in before.opname and loaded == code.co_varnames[:1]
+        if each.opname == "STORE_ATTR" or (each.opname in _READS and is_of_self):
+            yield each.argval
+    if {"setattr", "vars", "__dict__"}.intersection(code.co_names):
+        # It may store any argument, string or keyword by name.
+        keywords = (name for each in code.co_consts if isinstance(each, tuple) for name in each)
+        yield from (*code.co_varnames, *filter(_is_name, (*code.co_consts, *keywords)))
+
+
+def _is_name(constant: Any) -> bool:
+    return isinstance(constant, str)

@@ -58,6 +58,13 @@ def parts_of_pipeline(pipeline: Any) -> FittedParts:
 
 def _vectorizer(steps: list[tuple[str, Any]]) -> Any:
     first, *others = (step for _, step in steps)
+    if any(
+        hasattr(type(step), name) and callable(value)
+        for _, step in steps
+        for name, value in vars(step).items()
+    ):
+        # A method was replaced on the object itself.
+        return deepcopy(Pipeline(steps) if others else first)
     if not others and type(first) in _TWINS:
         return _with_state(unfitted_twin(first), first, compat.transformer_of(first))
     is_tfidf = len(others) == 1 and type(first) in _COUNTERS and type(others[0]) in _TRANSFORMERS

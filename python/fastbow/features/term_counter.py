@@ -47,7 +47,9 @@ class TermCounter:
                 raise ValueError("To be learned in batches, terms must be strings.")
             # Only Python can compare terms that are not strings.
             met = placeholders.restore(found.vocabulary(columns).terms())
-            order = np.array(sorted(range(len(met)), key=met.__getitem__))
+            # As in scikit-learn, only `max_features` needs the order of terms that are then pruned.
+            kept = None if pruning.max_features else pruning.kept(statistics)
+            order = np.array(sorted(range(len(met)) if kept is None else kept, key=met.__getitem__))
         if (kept := pruning and pruning.kept(statistics, order)) is not None:
             columns = np.full(statistics.size, -1, np.int32)
             columns[kept] = np.arange(len(kept))

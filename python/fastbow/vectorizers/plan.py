@@ -92,6 +92,9 @@ def _plan_for_tokenizer(steps: Steps | None, before: Plan) -> Plan:
     if steps == Steps() and before == Plan(Stage.NOTHING, ""):
         # Each document goes through two identity functions, so it is its own list of tokens.
         return before
+    if before.stage == Stage.PREPROCESSING:
+        # The proof holds for text, and a preprocessor may return anything.
+        return Plan(Stage.TOKENIZING, f"tokenizer is a callable, and {before.cause}")
     # The core strips accents after it lowercases, and cannot lowercase again.
     if steps is None or steps.unit is None or (steps.lowercase and before.settings.strip_accents):
         return Plan(Stage.TOKENIZING, "tokenizer is a callable")

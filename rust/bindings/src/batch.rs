@@ -1,5 +1,6 @@
 //! A batch of Python documents, held in a form that the core can read without the GIL.
 
+use std::mem::replace;
 use std::ops::Range;
 
 use fastbow_core::intern::{LONGEST_DOCUMENT, PADDING, Span};
@@ -64,23 +65,20 @@ impl Batch {
     ) -> PyResult<()> {
         let (start, first) = (self.terms.text.len(), self.tokens.len());
         self.terms.has_surrogates = false;
-        for token in tokens.try_iter()? {
-            let token_start = self.terms.text.len() - start;
-            self.terms.append(&token?, encode_other).inspect_err(|error| {
-                let _ = error
-                    .add_note(tokens.py(), format!("This happened in the document in row {row}."));
-            })?;
-            let token_end = self.terms.text.len() - start;
+        let mut token_start = 0;
+        let appended = self.terms.append_all(tokens, encode_other, |text| {
+            let token_end = text.len() - start;
             if token_end > LONGEST_DOCUMENT {
                 return Err(PyValueError::new_err(format!(
                     "the document in row {row} is longer than the limit of 2 GiB"
                 )));
             }
-            self.tokens.push(Span::new(token_start, token_end)).or_raise()?;
-            if self.tokens.len().is_multiple_of(1 << 16) {
-                tokens.py().check_signals()?;
-            }
-        }
+            self.tokens.push(Span::new(replace(&mut token_start, token_end), token_end)).or_raise()
+        });
+        appended.inspect_err(|error| {
+            let _ =
+                error.add_note(tokens.py(), format!("This happened in the document in row {row}."));
+        })?;
         self.size +=
             self.terms.text.len() - start + size_of::<Span>() * (self.tokens.len() - first);
         self.documents.push(StoredDocument::Tokens {

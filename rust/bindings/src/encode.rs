@@ -8,16 +8,20 @@
 
 use fastbow_core::intern::StringList;
 use fastbow_core::memory::Scratch;
+use fastbow_core::simd::prefetch_address;
 use fastbow_core::text;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyBytes, PyCFunction, PySlice, PyString};
+use pyo3::types::{PyBool, PyBytes, PyCFunction, PyList, PySlice, PyString};
 use pyo3::{ffi, intern};
 
 use crate::errors::OrRaise;
 
 /// The number of characters to copy between two checks for Ctrl-C.
 const LONGEST_COPY: usize = 1 << 22;
+
+/// A list's strings are prefetched this many places ahead.
+const TERMS_AHEAD: usize = 12;
 
 /// The number of terms to handle between two checks for Ctrl-C.
 pub const SIGNAL_INTERVAL: usize = 1 << 16;
@@ -86,9 +90,52 @@ pub struct TermWriter {
 }
 
 impl TermWriter {
+    /// Appends each of the terms, and calls `done` with the text after each.
+    #[inline]
+    pub fn append_all(
+        &mut self,
+        terms: &Bound<PyAny>,
+        encode_other: &Bound<PyAny>,
+        mut done: impl FnMut(&mut Scratch<u8>) -> PyResult<()>,
+    ) -> PyResult<()> {
+        let Ok(list) = terms.cast_exact::<PyList>() else {
+            for (at, term) in terms.try_iter()?.enumerate() {
+                self.append(&term?, encode_other)?;
+                done(&mut self.text)?;
+                check_signals_at(at, terms.py())?;
+            }
+            return Ok(());
+        };
+        // Counting references to a list's items would write to the memory of every one of them.
+        let borrow = |at: usize| {
+            // SAFETY: the GIL is held, and callers check that `at` is within the list. The item is
+            // used only until Python code can run, which might take it out of the list.
+            unsafe {
+                Borrowed::from_ptr(list.py(), ffi::PyList_GetItem(list.as_ptr(), at as isize))
+            }
+        };
+        let (mut at, mut len) = (0, list.len());
+        while at < len {
+            if at + TERMS_AHEAD < len {
+                prefetch_address(borrow(at + TERMS_AHEAD).as_ptr().cast::<u8>());
+            }
+            let term = borrow(at);
+            match term.cast_exact::<PyString>() {
+                Ok(string) if is_ascii(&string)? => {
+                    self.text.extend(string.to_str()?.as_bytes()).or_raise()?;
+                }
+                _ => self.append(&term.to_owned(), encode_other)?,
+            }
+            done(&mut self.text)?;
+            check_signals_at(at, terms.py())?;
+            (at, len) = (at + 1, list.len());
+        }
+        Ok(())
+    }
+
     /// Appends a string, or the bytes that `encode_other` gives for anything else.
     #[inline]
-    pub fn append(&mut self, term: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<()> {
+    fn append(&mut self, term: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<()> {
         let Ok(string) = term.cast::<PyString>() else {
             return self
                 .text
@@ -118,13 +165,15 @@ pub fn encode_strings(strings: &Bound<PyAny>) -> PyResult<StringList> {
 
 pub fn encode_terms(terms: &Bound<PyAny>, encode_other: &Bound<PyAny>) -> PyResult<StringList> {
     let (mut encoded, mut writer) = (StringList::default(), TermWriter::default());
-    for term in terms.try_iter()? {
-        writer.text.clear();
-        writer.append(&term?, encode_other)?;
-        encoded.push(&writer.text).or_raise()?;
-        if encoded.len().is_multiple_of(SIGNAL_INTERVAL) {
-            terms.py().check_signals()?;
-        }
-    }
+    writer.append_all(terms, encode_other, |text| {
+        encoded.push(text).or_raise()?;
+        text.clear();
+        Ok(())
+    })?;
     Ok(encoded)
+}
+
+#[inline]
+fn check_signals_at(term: usize, py: Python) -> PyResult<()> {
+    if (term + 1).is_multiple_of(SIGNAL_INTERVAL) { py.check_signals() } else { Ok(()) }
 }

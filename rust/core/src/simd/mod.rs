@@ -17,7 +17,7 @@ mod sorting_network;
 
 pub use byte_set::ByteSet;
 pub use hash_probe::{FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher};
-pub use prefetch::{PREFETCH_DISTANCE, prefetch, prefetch_at, prefetching};
+pub use prefetch::{PREFETCH_DISTANCE, prefetch, prefetch_address, prefetch_at, prefetching};
 
 /// [`Simd::sort`] takes keys in groups of this many.
 pub const SORT_GROUP: usize = 16;

@@ -12,7 +12,13 @@ pub fn prefetch<T>(item: &T) {
 /// Starts loading `items[at]` into the cache. An index past the end is harmless.
 #[inline(always)]
 pub fn prefetch_at<T>(items: &[T], at: usize) {
-    let item = items.as_ptr().wrapping_add(at);
+    prefetch_address(items.as_ptr().wrapping_add(at));
+}
+
+/// Starts loading whatever is at the address, which need not be valid.
+#[inline(always)]
+#[allow(clippy::not_unsafe_ptr_arg_deref, reason = "a prefetch does not dereference")]
+pub fn prefetch_address<T>(item: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
     unsafe {

@@ -123,6 +123,10 @@ impl Automaton {
         while at + 1 < classes.len() && count < WINDOW && steps < 16 * WINDOW {
             let before = classes[at] | if must_advance { MUST_ADVANCE } else { 0 };
             let (mut row, mut end) = (self.starts[usize::from(before)] as usize, usize::MAX);
+            if table[row + usize::from(classes[at + 1])] == 0 {
+                (at, must_advance, steps) = (at + 1, false, steps + 1);
+                continue;
+            }
             let mut next = at;
             for &class in &classes[at + 1..] {
                 let entry = table[row + usize::from(class)];
