@@ -117,6 +117,8 @@ pub(super) fn rank_words(
         }
         Ok(words)
     })?;
+    // Long n-grams can be most of a fit's memory, so there are never three copies of them.
+    drop((long, sorted));
     StringList::concatenate(&pieces)
 }
 
