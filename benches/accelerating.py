@@ -45,6 +45,11 @@ def unedited(make_call):
     return prepare
 
 
+def calling(estimator, method, texts):
+    """A method that was looked up before the switch would stay the original."""
+    return lambda: getattr(estimator, method)(texts)
+
+
 def pipeline():
     return make_pipeline(STOCK.TfidfVectorizer(), logistic(STOCK))
 
@@ -56,11 +61,11 @@ def fitting(corpus):
 
 def predicting(corpus):
     model = pipeline().fit(corpus.texts("train"), corpus.labels("train"))
-    return partial(model.predict, corpus.texts("test"))
+    return calling(model, "predict", corpus.texts("test"))
 
 
 def vectorizing(corpus):
-    return partial(STOCK.TfidfVectorizer().fit_transform, corpus.texts())
+    return calling(STOCK.TfidfVectorizer(), "fit_transform", corpus.texts())
 
 
 def on_five_texts(choose):
@@ -72,18 +77,20 @@ def on_five_texts(choose):
     return unedited(make_call)
 
 
+def with_vectorizer(cls, method):
+    return lambda texts, *_: calling(cls().fit(texts), method, texts)
+
+
 def fit_and_predict(model):
     return lambda texts, rows, labels: lambda: model().fit(rows, labels).predict(rows)
 
 
 SHORT = {
-    "fit_transform": lambda texts, *_: partial(STOCK.TfidfVectorizer().fit_transform, texts),
-    "counts": lambda texts, *_: partial(STOCK.CountVectorizer().fit_transform, texts),
-    "transform": lambda texts, *_: partial(STOCK.TfidfVectorizer().fit(texts).transform, texts),
-    "counts, transform": lambda texts, *_: partial(
-        STOCK.CountVectorizer().fit(texts).transform, texts
-    ),
-    "hashing": lambda texts, *_: partial(STOCK.HashingVectorizer().transform, texts),
+    "fit_transform": with_vectorizer(STOCK.TfidfVectorizer, "fit_transform"),
+    "counts": with_vectorizer(STOCK.CountVectorizer, "fit_transform"),
+    "transform": with_vectorizer(STOCK.TfidfVectorizer, "transform"),
+    "counts, transform": with_vectorizer(STOCK.CountVectorizer, "transform"),
+    "hashing": with_vectorizer(STOCK.HashingVectorizer, "transform"),
     "cosines": lambda _, rows, __: lambda: metrics.pairwise.cosine_similarity(rows),
     "Naive Bayes": fit_and_predict(STOCK.MultinomialNB),
     "logistic regression": fit_and_predict(partial(logistic, STOCK)),
