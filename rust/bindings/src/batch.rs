@@ -66,15 +66,22 @@ impl Batch {
         let (start, first) = (self.terms.text.len(), self.tokens.len());
         self.terms.has_surrogates = false;
         let mut token_start = 0;
-        let appended = self.terms.append_all(tokens, encode_other, |text| {
-            let token_end = text.len() - start;
-            if token_end > LONGEST_DOCUMENT {
-                return Err(PyValueError::new_err(format!(
-                    "the document in row {row} is longer than the limit of 2 GiB"
-                )));
-            }
-            self.tokens.push(Span::new(replace(&mut token_start, token_end), token_end)).or_raise()
-        });
+        let appended = self.terms.append_all(
+            tokens,
+            encode_other,
+            #[inline(always)]
+            |text| {
+                let token_end = text.len() - start;
+                if token_end > LONGEST_DOCUMENT {
+                    return Err(PyValueError::new_err(format!(
+                        "the document in row {row} is longer than the limit of 2 GiB"
+                    )));
+                }
+                self.tokens
+                    .push(Span::new(replace(&mut token_start, token_end), token_end))
+                    .or_raise()
+            },
+        );
         appended.inspect_err(|error| {
             let _ =
                 error.add_note(tokens.py(), format!("This happened in the document in row {row}."));

@@ -38,7 +38,7 @@ fn isascii_function(py: Python) -> PyResult<Option<ffi::PyCFunction>> {
 }
 
 /// A call through Python would take longer than all the other work on a token.
-#[inline]
+#[inline(always)]
 pub fn is_ascii(string: &Bound<PyString>) -> PyResult<bool> {
     static FUNCTION: PyOnceLock<Option<ffi::PyCFunction>> = PyOnceLock::new();
     let py = string.py();
@@ -124,11 +124,17 @@ impl TermWriter {
                 Ok(string) if is_ascii(&string)? => {
                     self.text.extend(string.to_str()?.as_bytes()).or_raise()?;
                 }
-                _ => self.append(&term.to_owned(), encode_other)?,
+                _ => {
+                    self.append(&term.to_owned(), encode_other)?;
+                    len = list.len();
+                }
             }
             done(&mut self.text)?;
-            check_signals_at(at, terms.py())?;
-            (at, len) = (at + 1, list.len());
+            at += 1;
+            if at.is_multiple_of(SIGNAL_INTERVAL) {
+                terms.py().check_signals()?;
+                len = list.len();
+            }
         }
         Ok(())
     }

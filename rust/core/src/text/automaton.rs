@@ -5,6 +5,7 @@
 //! before a match, then the match, and then the class after it. `regex-automata` makes it a DFA.
 
 use std::collections::HashMap;
+use std::hint::select_unpredictable;
 
 use regex_automata::Anchored;
 use regex_automata::dfa::{Automaton as _, StartKind, dense};
@@ -53,6 +54,21 @@ pub struct Automaton {
     table: Vec<u32>,
     /// The start of the row to begin in, for each class before a match.
     starts: [u32; 256],
+    /// The same automaton, changed to go from one attempt straight on to the next. Its first rows
+    /// are the ones to begin in, for each class before a position.
+    steps: Vec<Step>,
+    width: usize,
+}
+
+/// What reading one character does to a search. An attempt to match usually ends at the character
+/// where the next one starts, and then the search needs no branch that is hard to predict.
+#[derive(Clone, Copy, Default)]
+struct Step {
+    row: u32,
+    ends_token: bool,
+    starts_attempt: bool,
+    /// The attempt has read too far, or a match is empty. It must be made again on its own.
+    is_unusual: bool,
 }
 
 /// The position that a search has reached in a document.
@@ -60,8 +76,8 @@ pub struct Automaton {
 pub(super) struct Search {
     /// Each character's class, between two edges.
     classes: Scratch<u8>,
-    at: usize,
-    must_advance: bool,
+    /// The first character of the current attempt, the character to read next, and its row of steps.
+    position: (usize, usize, usize),
     /// The number of a character, and its offset in the text.
     cursor: (usize, usize),
 }
@@ -79,11 +95,12 @@ impl Automaton {
         let width = usize::from(width.max(FINAL_NEWLINE)) + 1;
         let (table, starts) = dfa.and_then(|dfa| table_of(&dfa, width)).ok_or_else(too_large)?;
         let classes = (0..TABLED).map(|code| class_in(&description.ranges, code)).collect();
-        Ok(Self { description, classes, table, starts })
+        let steps = steps_of(&table, &starts, width).ok_or_else(too_large)?;
+        Ok(Self { description, classes, table, starts, steps, width })
     }
 
     pub(super) fn start(&self, document: &Normalized, search: &mut Search) -> Result<()> {
-        (search.at, search.must_advance, search.cursor) = (0, false, (0, 0));
+        (search.position, search.cursor) = Default::default();
         let (text, mut count) = (&document.text()[..document.len()], 0);
         let classes = search.classes.reset(text.len() + 2)?;
         if document.was_ascii {
@@ -115,38 +132,17 @@ impl Automaton {
         search: &mut Search,
         tokens: &mut Scratch<Span>,
     ) -> Result<bool> {
-        let (classes, table, (front, back)) =
-            (&*search.classes, &*self.table, self.description.trim);
-        let (found, mut count) = (tokens.spare(WINDOW)?, 0);
-        let (mut at, mut must_advance, mut steps) = (search.at, search.must_advance, 0);
-        // A failed attempt may read far, so the steps are limited as well as the tokens.
-        while at + 1 < classes.len() && count < WINDOW && steps < 16 * WINDOW {
-            let before = classes[at] | if must_advance { MUST_ADVANCE } else { 0 };
-            let (mut row, mut end) = (self.starts[usize::from(before)] as usize, usize::MAX);
-            if table[row + usize::from(classes[at + 1])] == 0 {
-                (at, must_advance, steps) = (at + 1, false, steps + 1);
-                continue;
-            }
-            let mut next = at;
-            for &class in &classes[at + 1..] {
-                let entry = table[row + usize::from(class)];
-                end = if entry & 1 == 1 { next } else { end };
-                (row, next) = (entry as usize >> 1, next + 1);
-                if row == 0 {
-                    break;
-                }
-            }
-            steps += next - at;
-            if end == usize::MAX {
-                (at, must_advance) = (at + 1, false);
-            } else {
-                let start = (at + front).min(end);
-                found[count] = Span::new(start, end.saturating_sub(back).max(start));
-                (count, must_advance, at) = (count + 1, end == at, end);
+        let found = tokens.spare(WINDOW)?;
+        let count = self.find(&search.classes, &mut search.position, &mut found[..WINDOW]);
+        let has_ended = search.position.1 + 1 >= search.classes.len();
+        if let (front, back) = self.description.trim
+            && front + back > 0
+        {
+            for token in &mut found[..count] {
+                let start = (token.start as usize + front).min(token.end());
+                *token = Span::new(start, token.end().saturating_sub(back).max(start));
             }
         }
-        let has_ended = at + 1 >= classes.len();
-        (search.at, search.must_advance) = (at, must_advance);
         if !document.was_ascii {
             for token in &mut found[..count] {
                 let start = search.offset_of(token.start as usize, document.text());
@@ -155,6 +151,62 @@ impl Automaton {
         }
         tokens.advance(count);
         Ok(has_ended)
+    }
+
+    /// Reads about one character for each place in `found`, and returns the number of matches.
+    fn find(
+        &self,
+        classes: &[u8],
+        position: &mut (usize, usize, usize),
+        found: &mut [Span],
+    ) -> usize {
+        let ((mut start, mut next, mut row), steps) = (*position, &*self.steps);
+        // An unusual step may add two matches.
+        let (mut count, mut allowance) = (0, found.len() - 1);
+        while allowance > 0 && next + 1 < classes.len() {
+            let (first, mut is_unusual) = (next, false);
+            for &class in classes[next + 1..].iter().take(allowance) {
+                let step = steps[row + usize::from(class)];
+                if step.is_unusual {
+                    is_unusual = true;
+                    break;
+                }
+                found[count] = Span::new(start, next);
+                count += usize::from(step.ends_token);
+                start = select_unpredictable(step.starts_attempt, next, start);
+                (row, next) = (step.row as usize, next + 1);
+            }
+            allowance -= next - first;
+            if is_unusual {
+                allowance = allowance.saturating_sub(2 + next - start);
+                let mut end = self.match_end(classes, start, 0);
+                if end == Some(start) {
+                    (found[count], count) = (Span::new(start, start), count + 1);
+                    end = self.match_end(classes, start, MUST_ADVANCE);
+                }
+                if let Some(end) = end {
+                    (found[count], count) = (Span::new(start, end), count + 1);
+                }
+                start = end.unwrap_or(start).max(start + 1);
+                (next, row) = (start, usize::from(classes[start]) * self.width);
+            }
+        }
+        *position = (start, next, row);
+        count
+    }
+
+    /// The end of the match that begins at `start`, if there is one.
+    fn match_end(&self, classes: &[u8], start: usize, flags: u8) -> Option<usize> {
+        let (mut row, mut end) = (self.starts[usize::from(classes[start] | flags)] as usize, None);
+        for (next, &class) in (start..).zip(&classes[start + 1..]) {
+            let entry = self.table[row + usize::from(class)];
+            end = if entry & 1 == 1 { Some(next) } else { end };
+            row = entry as usize >> 1;
+            if row == 0 {
+                break;
+            }
+        }
+        end
     }
 }
 
@@ -215,6 +267,40 @@ fn table_of(dfa: &dense::DFA<Vec<u32>>, width: usize) -> Option<(Vec<u32>, [u32;
         }
     }
     Some((table, starts))
+}
+
+/// Each state here is a row of `table`, the last class read, and whether the attempt covers
+/// later ones: it has no match yet, and if it fails, so would every attempt that starts inside it.
+fn steps_of(table: &[u32], starts: &[u32; 256], width: usize) -> Option<Vec<Step>> {
+    let mut states = Vec::from_iter((0..width).map(|before| (0, before, true)));
+    let mut rows: HashMap<_, _> = states.iter().copied().zip((0..).step_by(width)).collect();
+    let mut steps = Vec::new();
+    while let Some(&(row, before, covers_later)) = states.get(steps.len() / width) {
+        for class in 0..width {
+            let (entry, fresh) = (table[row + class], table[starts[before] as usize + class]);
+            let (has_ended, matches) = (entry < 2, entry & 1 == 1);
+            if has_ended && (fresh & 1 == 1 || !(matches || covers_later)) {
+                steps.push(Step { is_unusual: true, ..Step::default() });
+                continue;
+            }
+            let still_covers = covers_later && !matches && (fresh == entry || fresh == 0);
+            let state = (
+                if has_ended { fresh } else { entry } as usize >> 1,
+                class,
+                has_ended || still_covers,
+            );
+            let row = *rows.entry(state).or_insert_with(|| {
+                states.push(state);
+                ((states.len() - 1) * width) as u32
+            });
+            let ends_token = has_ended && matches;
+            steps.push(Step { row, ends_token, starts_attempt: has_ended, is_unusual: false });
+        }
+        if steps.len() > LARGEST_DFA {
+            return None;
+        }
+    }
+    Some(steps)
 }
 
 #[cfg(test)]
