@@ -10,6 +10,7 @@ from fastbow.analysis.patterns import Runs
 from fastbow.analysis.reader import DocumentSource
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.layout import Layout
+from fastbow.features.fitted_features import ScoredPart
 from fastbow.features.weighting import NativeWeights
 from fastbow.models.logistic import LogisticProblem, LogisticSettings
 from fastbow.models.svm import SvmProblem, SvmSettings
@@ -128,8 +129,21 @@ def class_sums(
     is_sparse: bool,
     threads: int,
 ) -> Any: ...
+@final
+class SparseWeights:
+    def __new__(
+        cls,
+        cells: Rows,
+        class_bases: NDArray[np.float64],
+        term_bases: NDArray[np.float64],
+        class_factors: NDArray[np.float64],
+    ) -> SparseWeights: ...
+
 def linear_scores(
-    rows: Rows, weights: NDArray[np.float64], intercepts: NDArray[np.float64], threads: int
+    rows: Rows,
+    weights: NDArray[np.float64] | SparseWeights,
+    intercepts: NDArray[np.float64],
+    threads: int,
 ) -> NDArray[np.float64]: ...
 def solve_svm(
     rows: Rows,
@@ -162,12 +176,9 @@ class SearchIndex:
 def sequences(
     analyzer: Analyzer, source: DocumentSource, index: Index
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
+def fingerprints(analyzer: Analyzer, source: DocumentSource) -> NDArray[np.uint64]: ...
 def score_texts(
-    analyzer: Analyzer,
-    source: DocumentSource,
-    columns: Index | tuple[int, bool],
-    values: tuple[bool, bool, NativeWeights],
-    linear: tuple[NDArray[np.float64], NDArray[np.float64], float | None],
+    analyzer: Analyzer, source: DocumentSource, parts: list[ScoredPart]
 ) -> NDArray[np.float64]: ...
 def count_ngrams(
     documents: Rows, classes: NDArray[np.int64], order: int, discount: float

@@ -65,7 +65,7 @@ class FittedFeatures(NamedTuple):
             encode = placeholders.find
         weights = (None, None, None) if weighting is None else weighting.native(dtype)
         values = dtype.char == "f", binary, weights
-        return reader.run(native.score_texts, documents, encode, target, values, model.by_term)
+        return reader.run(native.score_texts, documents, encode, [(reader.analyzer, target, values, model.by_term)])
 
     def have_known_words(self, documents: Any) -> NDArray[np.bool_] | None:
         """Whether each document has a known term that is a word. Hashing cannot tell."""

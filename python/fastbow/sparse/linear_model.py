@@ -62,7 +62,7 @@ class LinearModel:
             matrix = sp.csr_array((matrix.data, columns, matrix.indptr), shape=shape)
             model = LinearModel(self.weights[:, used], self.intercepts)
         weights, intercepts, _ = model.by_term
-        scores = native.linear_scores(as_rows(matrix), weights.reshape(-1), intercepts, threads)
+        scores = native.linear_scores(as_rows(matrix), weights, intercepts, threads)
         return scores.reshape(matrix.shape[0], len(intercepts))
 
 

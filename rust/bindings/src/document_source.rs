@@ -2,6 +2,7 @@
 //! batches of a few megabytes.
 
 use fastbow_core::intern::StringList;
+use fastbow_core::parallel::ThreadPool;
 use fastbow_core::text::{Document, Reader, Unit};
 use fastbow_core::vectorize::{Pass, Task};
 use pyo3::exceptions::PyException;
@@ -43,6 +44,31 @@ impl<'py> FromPyObject<'_, 'py> for DocumentSource<'py> {
         Ok(Self { items, are_streams, convert, encode_other, rewrite, threads, report })
     }
 }
+
+pub type SideTask<'a> = &'a mut (dyn FnMut() -> fastbow_core::Result<()> + Send);
+
+/// A pass over documents, whatever its task.
+pub trait BatchReader: Send {
+    fn read_batch(
+        &mut self,
+        pool: &ThreadPool,
+        batch: &[Document],
+        side_task: SideTask,
+    ) -> fastbow_core::Result<()>;
+}
+
+impl<T: Task> BatchReader for Pass<'_, T> {
+    fn read_batch(
+        &mut self,
+        pool: &ThreadPool,
+        batch: &[Document],
+        side_task: SideTask,
+    ) -> fastbow_core::Result<()> {
+        self.read(pool, batch, side_task)
+    }
+}
+
+type Readers<'a, 'b> = &'a mut [&'b mut dyn BatchReader];
 
 #[derive(Clone, Copy)]
 struct BatchLimit {
@@ -105,22 +131,36 @@ impl<'py> DocumentSource<'py> {
         task: T,
         finish: impl FnOnce(Pass<T>) -> PyResult<R>,
     ) -> PyResult<R> {
-        let rewrite = self.rewrite.as_ref().map(|function| {
-            move |words: &StringList| {
-                Python::attach(|py| word_forms(function.bind(py), words)).map_err(from_python)
-            }
-        });
+        let rewrite = self.rewriter();
         let reader =
             Reader::new(&analyzer.0, rewrite.as_ref().map(|rewrite| rewrite as _)).or_raise()?;
         let mut pass = Pass::new(reader, task);
-        if self.are_streams {
-            for capsule in self.items.try_iter()? {
-                self.read_arrow(&mut pass, ArrowStream::new(capsule?.cast::<PyCapsule>()?)?)?;
-            }
-        } else {
-            self.read_objects(&mut pass, matches!(analyzer.0.unit, Unit::Token))?;
-        }
+        self.feed(analyzer, &mut [&mut pass])?;
         finish(pass)
+    }
+
+    /// The function that gives words their stems or lemmas, if there is one.
+    pub fn rewriter(
+        &self,
+    ) -> Option<impl Fn(&StringList) -> fastbow_core::Result<StringList> + Sync + use<>> {
+        self.rewrite.as_ref().map(|function| {
+            let function = function.clone_ref(self.items.py());
+            move |words: &StringList| {
+                Python::attach(|py| word_forms(function.bind(py), words)).map_err(from_python)
+            }
+        })
+    }
+
+    /// Gives every batch to each of the readers, which take the same documents as `analyzer`.
+    pub fn feed(&self, analyzer: &Analyzer, readers: Readers) -> PyResult<()> {
+        if !self.are_streams {
+            return self.read_objects(readers, matches!(analyzer.0.unit, Unit::Token));
+        }
+        let mut row = 0;
+        for capsule in self.items.try_iter()? {
+            self.read_arrow(readers, ArrowStream::new(capsule?.cast::<PyCapsule>()?)?, &mut row)?;
+        }
+        Ok(())
     }
 
     fn limit(&self) -> BatchLimit {
@@ -128,18 +168,17 @@ impl<'py> DocumentSource<'py> {
         BatchLimit { documents: BATCH_DOCUMENTS * threads, size: BATCH_SIZE * threads }
     }
 
-    fn read<T: Task>(
-        &self,
-        pass: &mut Pass<T>,
-        batch: &[Document],
-        side_task: impl FnOnce() -> fastbow_core::Result<()> + Send,
-    ) -> PyResult<()> {
-        detached(self.items.py(), self.threads, |pool| pass.read(pool, batch, side_task))?;
+    fn read(&self, readers: Readers, batch: &[Document], side_task: SideTask) -> PyResult<()> {
+        detached(self.items.py(), self.threads, |pool| {
+            let Some((first, others)) = readers.split_first_mut() else { return side_task() };
+            first.read_batch(pool, batch, side_task)?;
+            others.iter_mut().try_for_each(|other| other.read_batch(pool, batch, &mut || Ok(())))
+        })?;
         self.report.as_ref().map_or(Ok(()), |report| report.call1((batch.len(),)).map(drop))
     }
 
     /// The calling thread fills the next batch while the other threads start on the current one.
-    fn read_objects<T: Task>(&self, pass: &mut Pass<T>, as_tokens: bool) -> PyResult<()> {
+    fn read_objects(&self, readers: Readers, as_tokens: bool) -> PyResult<()> {
         let mut batcher = Batcher {
             items: self.items.try_iter()?.unbind(),
             convert: self.convert.clone().unbind(),
@@ -152,18 +191,23 @@ impl<'py> DocumentSource<'py> {
         let mut outcome =
             unless_interrupted(batcher.fill(self.items.py(), &mut batch, first_limit))?;
         while let Ok(true) = outcome {
-            self.read(pass, &batch.borrow()?, || {
+            self.read(readers, &batch.borrow()?, &mut || {
                 let fill_next = |py: Python| unless_interrupted(batcher.fill(py, &mut next, limit));
                 outcome = Python::attach(fill_next).map_err(from_python)?;
                 Ok(())
             })?;
             std::mem::swap(&mut batch, &mut next);
         }
-        self.read(pass, &batch.borrow()?, || Ok(()))?;
+        self.read(readers, &batch.borrow()?, &mut || Ok(()))?;
         outcome.map(drop)
     }
 
-    fn read_arrow<T: Task>(&self, pass: &mut Pass<T>, mut stream: ArrowStream) -> PyResult<()> {
+    fn read_arrow(
+        &self,
+        readers: Readers,
+        mut stream: ArrowStream,
+        next_row: &mut usize,
+    ) -> PyResult<()> {
         loop {
             let chunks = stream.next_chunks(BATCH_DOCUMENTS)?;
             if chunks.is_empty() {
@@ -171,7 +215,8 @@ impl<'py> DocumentSource<'py> {
             }
             let (mut batch, mut size) = (Vec::new(), 0);
             for text in chunks.iter().flat_map(|chunk| chunk.texts()) {
-                let row = pass.documents() + batch.len();
+                let row = *next_row;
+                *next_row += 1;
                 let document = text
                     .map_err(|fault| fault.in_row(row))?
                     .map_or(Document::Missing, Document::Utf8);
@@ -181,12 +226,12 @@ impl<'py> DocumentSource<'py> {
                 size += document.size();
                 batch.push(document);
                 if self.limit().is_reached(batch.len(), size) {
-                    self.read(pass, &batch, || Ok(()))?;
+                    self.read(readers, &batch, &mut || Ok(()))?;
                     batch.clear();
                     size = 0;
                 }
             }
-            self.read(pass, &batch, || Ok(()))?;
+            self.read(readers, &batch, &mut || Ok(()))?;
         }
     }
 }

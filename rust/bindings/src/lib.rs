@@ -39,7 +39,9 @@ mod native {
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]
-    use crate::linear_model::{best_classes, class_sums, linear_scores, score_texts};
+    use crate::linear_model::{
+        SparseWeights, best_classes, class_sums, linear_scores, score_texts,
+    };
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts};
     #[pymodule_export]
@@ -58,7 +60,7 @@ mod native {
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]
-    use crate::vectorize::{Counts, Learned, count, hash, learn, sequences};
+    use crate::vectorize::{Counts, Learned, count, fingerprints, hash, learn, sequences};
     #[pymodule_export]
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
     #[pymodule_export]

@@ -2,20 +2,21 @@
 //! or for raw text.
 
 use fastbow_core::memory;
-use fastbow_core::score::{LabelledRows, LinearModel, best_class};
+use fastbow_core::score::{self, LabelledRows, LinearModel, ModelWeights, best_class};
 use fastbow_core::sparse::Float;
+use fastbow_core::text::Reader;
 use fastbow_core::vectorize::{
-    Counting, HashedFeatures, RowScorer, ScoredFeatures, VocabularyFeatures,
+    Counting, Features, HashedFeatures, Pass, RowScorer, ScoredFeatures, VocabularyFeatures,
 };
 use numpy::ndarray::Array2;
 use numpy::{
-    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2,
-    PyUntypedArrayMethods,
+    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
 };
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::analyzer::Analyzer;
-use crate::document_source::DocumentSource;
+use crate::document_source::{BatchReader, DocumentSource};
 use crate::errors::OrRaise;
 use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::simd_level::simd;
@@ -46,17 +47,64 @@ pub fn class_sums<'py>(
     })
 }
 
+#[pyclass(frozen, module = "fastbow.engine.native")]
+pub struct SparseWeights(score::SparseWeights);
+
+#[pymethods]
+impl SparseWeights {
+    #[new]
+    fn new(
+        cells: Rows,
+        class_bases: PyReadonlyArray1<f64>,
+        term_bases: PyReadonlyArray1<f64>,
+        class_factors: PyReadonlyArray1<f64>,
+    ) -> PyResult<Self> {
+        let (bases, factors) = (class_bases.as_slice()?, class_factors.as_slice()?);
+        with_csr!(cells, [f64], |csr| {
+            score::SparseWeights::new(&csr, bases, term_bases.as_slice()?, factors)
+                .map(Self)
+                .or_raise()
+        })
+    }
+}
+
+/// A model's weights, as an array of terms by classes or in sparse form.
+pub enum AnyWeights<'py> {
+    Dense(PyReadonlyArray2<'py, f64>),
+    Sparse(Bound<'py, SparseWeights>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for AnyWeights<'py> {
+    type Error = PyErr;
+
+    fn extract(weights: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        match weights.cast::<SparseWeights>() {
+            Ok(sparse) => Ok(Self::Sparse(sparse.to_owned())),
+            Err(_) => Ok(Self::Dense(weights.extract()?)),
+        }
+    }
+}
+
+impl AnyWeights<'_> {
+    fn model<'a>(&'a self, intercepts: &'a [f64], terms: usize) -> PyResult<LinearModel<'a>> {
+        let weights = match self {
+            Self::Dense(weights) => ModelWeights::Dense(weights.as_slice()?),
+            Self::Sparse(weights) => ModelWeights::Sparse(&weights.get().0),
+        };
+        LinearModel::with(weights, intercepts, terms).or_raise()
+    }
+}
+
 #[pyfunction]
 pub fn linear_scores<'py>(
     py: Python<'py>,
     rows: Rows,
-    weights: PyReadonlyArray1<f64>,
+    weights: AnyWeights,
     intercepts: PyReadonlyArray1<f64>,
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     with_csr!(rows, [f64, i64, f32], |csr| {
-        let model = LinearModel::new(weights.as_slice()?, intercepts.as_slice()?, csr.width())
-            .or_raise()?;
+        let model = weights.model(intercepts.as_slice()?, csr.width())?;
         Ok(detached(py, threads, |pool| model.score(pool, &csr))?.into_pyarray(py))
     })
 }
@@ -95,58 +143,76 @@ impl<'py> FromPyObject<'_, 'py> for Columns<'py> {
 /// and its weights.
 type Values<'py> = (bool, bool, Weights<'py>);
 
-/// A linear model: its weights (terms by classes), its intercepts and, if it only sees whether a
-/// term is present, the threshold for that.
-type Linear<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>, Option<f64>);
+/// A linear model: its weights, its intercepts and, if it only sees whether a term is present, the
+/// threshold for that.
+type Linear<'py> = (AnyWeights<'py>, PyReadonlyArray1<'py, f64>, Option<f64>);
 
+/// One set of features, and the model that scores it.
+type Part<'py> = (Bound<'py, Analyzer>, Columns<'py>, Values<'py>, Linear<'py>);
+
+trait ScoringPass: BatchReader {
+    fn into_scores(self: Box<Self>) -> fastbow_core::Result<Vec<f64>>;
+}
+
+impl<F: Features, T: Float> ScoringPass for Pass<'_, Counting<ScoredFeatures<'_, F, T>>> {
+    fn into_scores(self: Box<Self>) -> fastbow_core::Result<Vec<f64>> {
+        self.finish()
+    }
+}
+
+fn scoring_pass<'a, T: Float>(
+    reader: Reader<'a>,
+    (_, columns, (_, binary, weights), linear): &'a Part,
+) -> PyResult<Box<dyn ScoringPass + 'a>> {
+    let terms = match columns {
+        Columns::Known(index) => index.get().0.width(),
+        Columns::Hashed(width, _) => *width as usize,
+    };
+    let (model, simd) = (linear.0.model(linear.1.as_slice()?, terms)?, simd());
+    let weighting = weights.weighting::<T>()?;
+    let scorer = RowScorer { binary: *binary, weighting, binarize: linear.2, model, simd };
+    Ok(match *columns {
+        Columns::Known(ref index) => {
+            let features = VocabularyFeatures::new(&index.get().0, false, false).or_raise()?;
+            Box::new(Pass::new(reader, Counting::new(ScoredFeatures::new(features, scorer), simd)))
+        }
+        Columns::Hashed(width, is_signed) => {
+            let features = HashedFeatures::new(width, is_signed, simd).or_raise()?;
+            Box::new(Pass::new(reader, Counting::new(ScoredFeatures::new(features, scorer), simd)))
+        }
+    })
+}
+
+/// Reads the documents once, and adds up the parts' scores. The parts must take the same kind of
+/// document as `analyzer`, and give words the same forms.
 #[pyfunction]
 pub fn score_texts<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
     source: DocumentSource,
-    columns: Columns,
-    values: Values,
-    linear: Linear,
+    parts: Vec<Part>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    fn score<T: Element + Float>(
-        analyzer: &Analyzer,
-        source: &DocumentSource,
-        columns: &Columns,
-        &(_, binary, ref weights): &Values,
-        linear: &Linear,
-    ) -> PyResult<Vec<f64>> {
-        let terms = match columns {
-            Columns::Known(index) => index.get().0.width(),
-            Columns::Hashed(width, _) => *width as usize,
-        };
-        let model =
-            LinearModel::new(linear.0.as_slice()?, linear.1.as_slice()?, terms).or_raise()?;
-        weights.with::<T, _>(|weighting| {
-            let scorer = RowScorer { binary, weighting, binarize: linear.2, model, simd: simd() };
-            match *columns {
-                Columns::Known(ref index) => {
-                    let scoring = ScoredFeatures::new(
-                        VocabularyFeatures::new(&index.get().0, false, false).or_raise()?,
-                        scorer,
-                    );
-                    source.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
-                        pass.finish().or_raise()
-                    })
-                }
-                Columns::Hashed(width, is_signed) => {
-                    let scoring = ScoredFeatures::new(
-                        HashedFeatures::new(width, is_signed, scorer.simd).or_raise()?,
-                        scorer,
-                    );
-                    source.run(analyzer, Counting::new(scoring, scorer.simd), |pass| {
-                        pass.finish().or_raise()
-                    })
-                }
-            }
-        })
+    let classes = parts.first().map_or(0, |part| part.3.1.len());
+    if classes == 0 || parts.iter().any(|part| part.3.1.len() != classes) {
+        return Err(PyValueError::new_err("Every part of a model must score the same classes."));
     }
-    let score = if values.0 { score::<f32> } else { score::<f64> };
-    let (scores, classes) = (score(analyzer, &source, &columns, &values, &linear)?, linear.1.len());
+    let (rewrite, mut passes) = (source.rewriter(), Vec::new());
+    for part in &parts {
+        let reader = Reader::new(&part.0.get().0, rewrite.as_ref().map(|rewrite| rewrite as _));
+        let start = if part.2.0 { scoring_pass::<f32> } else { scoring_pass::<f64> };
+        passes.push(start(reader.or_raise()?, part)?);
+    }
+    let mut readers =
+        Vec::from_iter(passes.iter_mut().map(|pass| &mut **pass as &mut dyn BatchReader));
+    source.feed(analyzer, &mut readers)?;
+
+    let mut scores = passes.remove(0).into_scores().or_raise()?;
+    for pass in passes {
+        scores
+            .iter_mut()
+            .zip(pass.into_scores().or_raise()?)
+            .for_each(|(sum, score)| *sum += score);
+    }
     let table = Array2::from_shape_vec((scores.len() / classes, classes), scores);
     Ok(table.expect("a row of scores for each document").into_pyarray(py))
 }

@@ -3,7 +3,8 @@
 
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{
-    self, Counting, HashedFeatures, Learning, Sequences, UnsortedRows, VocabularyFeatures,
+    self, Counting, Fingerprints, HashedFeatures, Learning, Sequences, UnsortedRows,
+    VocabularyFeatures,
 };
 use fastbow_core::vocab::SortedTerms;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
@@ -103,8 +104,9 @@ impl Counts {
             weights: &Weights,
             threads: usize,
         ) -> PyResult<Bound<'py, PyTuple>> {
-            let csr = weights.with(|weighting| {
-                detached(py, threads, |pool| counts.into_weighted_csr::<T>(pool, binary, weighting))
+            let weighting = weights.weighting()?;
+            let csr = detached(py, threads, |pool| {
+                counts.into_weighted_csr::<T>(pool, binary, &weighting)
             })?;
             csr_to_python(py, csr)
         }
@@ -187,5 +189,16 @@ pub fn sequences<'py>(
     source.run(analyzer, Sequences::new(&index.0), |pass| {
         let rows = detached(py, source.threads, |pool| pass.finish(pool))?;
         (rows.offsets.into_pyarray(py), rows.columns.into_pyarray(py)).into_pyobject(py)
+    })
+}
+
+#[pyfunction]
+pub fn fingerprints<'py>(
+    py: Python<'py>,
+    analyzer: &Analyzer,
+    source: DocumentSource,
+) -> PyResult<Bound<'py, PyArray1<u64>>> {
+    source.run(analyzer, Fingerprints::default(), |pass| {
+        Ok(pass.finish().or_raise()?.into_pyarray(py))
     })
 }

@@ -1,6 +1,7 @@
 //! Term weighting, such as tf-idf and BM25: Python's description of it, and applying it to a matrix
 //! in place.
 
+use bytemuck::cast_slice;
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{Idf, Norm, Tf, Weighting};
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -10,44 +11,58 @@ use pyo3::prelude::*;
 use crate::matrices::Rows;
 use crate::threads::detached;
 
-#[derive(FromPyObject)]
-pub enum IdfArray<'py> {
+pub enum FloatArray<'py> {
     Double(PyReadonlyArray1<'py, f64>),
     Single(PyReadonlyArray1<'py, f32>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for FloatArray<'py> {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(match array.is_instance_of::<PyArray1<f32>>() {
+            true => Self::Single(array.extract()?),
+            false => Self::Double(array.extract()?),
+        })
+    }
 }
 
 /// Mirrors `fastbow.features.weighting.NativeWeights`.
 #[derive(Default, FromPyObject)]
 pub struct Weights<'py> {
     #[pyo3(item(0))]
-    tf: Option<(String, Bound<'py, PyAny>, [f64; 3])>,
+    tf: Option<(String, Option<FloatArray<'py>>, [f64; 3])>,
     #[pyo3(item(1))]
-    idf: Option<IdfArray<'py>>,
+    idf: Option<FloatArray<'py>>,
     #[pyo3(item(2))]
     norm: Option<String>,
 }
 
-impl<'py> Weights<'py> {
-    /// Calls `take` with the core's view of these weights.
-    pub fn with<T: Element + Float, R>(
-        &self,
-        take: impl FnOnce(&Weighting<T>) -> PyResult<R>,
-    ) -> PyResult<R> {
-        let table: PyReadonlyArray1<T>;
-        take(&Weighting {
+impl Weights<'_> {
+    /// The core's view of these weights.
+    pub fn weighting<T: Float>(&self) -> PyResult<Weighting<'_, T>> {
+        Ok(Weighting {
             tf: match self.tf.as_ref().map(|(name, logs, numbers)| (name.as_str(), logs, *numbers))
             {
                 None => Tf::Raw,
                 Some(("binary", ..)) => Tf::Binary,
                 Some(("bm25", _, [k1, b, mean_length])) => Tf::Bm25 { k1, b, mean_length },
                 Some((_, logs, [inner, outer, ln_base])) => {
-                    table = logs.extract()?;
-                    Tf::Log { table: table.as_slice()?, inner, outer, ln_base }
+                    let table = match (logs, size_of::<T>()) {
+                        (Some(FloatArray::Double(logs)), 8) => cast_slice(logs.as_slice()?),
+                        (Some(FloatArray::Single(logs)), 4) => cast_slice(logs.as_slice()?),
+                        _ => {
+                            return Err(PyValueError::new_err(
+                                "The logarithms have another dtype.",
+                            ));
+                        }
+                    };
+                    Tf::Log { table, inner, outer, ln_base }
                 }
             },
             idf: match &self.idf {
-                Some(IdfArray::Double(idf)) => Some(Idf::Double(idf.as_slice()?)),
-                Some(IdfArray::Single(idf)) => Some(Idf::Single(idf.as_slice()?)),
+                Some(FloatArray::Double(idf)) => Some(Idf::Double(idf.as_slice()?)),
+                Some(FloatArray::Single(idf)) => Some(Idf::Single(idf.as_slice()?)),
                 None => None,
             },
             norm: match self.norm.as_deref() {
@@ -73,9 +88,8 @@ pub fn weight(rows: Rows, weights: Weights, threads: usize) -> PyResult<()> {
     ) -> PyResult<()> {
         let mut values: PyReadwriteArray1<T> = rows.values.extract()?;
         let (structure, values) = (rows.structure()?, values.as_slice_mut()?);
-        weights.with(|weighting| {
-            detached(rows.values.py(), threads, |pool| weighting.apply_to(pool, structure, values))
-        })
+        let weighting = weights.weighting()?;
+        detached(rows.values.py(), threads, |pool| weighting.apply_to(pool, structure, values))
     }
     if rows.values.is_instance_of::<PyArray1<f32>>() {
         in_place::<f32>(&rows, &weights, threads)

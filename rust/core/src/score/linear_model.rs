@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::SparseWeights;
 use crate::parallel::ThreadPool;
 use crate::simd::prefetch_at;
 use crate::sparse::{Csr, Number};
@@ -11,21 +12,38 @@ use crate::{Error, Result, memory};
 const AHEAD: usize = 16;
 const MOST_IN_REGISTERS: usize = 24;
 
-/// A linear model. Its weights are laid out terms by classes, so that all the weights of one term
-/// are adjacent in memory.
+#[derive(Clone, Copy)]
+pub enum ModelWeights<'a> {
+    /// Terms by classes, so that all the weights of one term are adjacent in memory.
+    Dense(&'a [f64]),
+    Sparse(&'a SparseWeights),
+}
+
 #[derive(Clone, Copy)]
 pub struct LinearModel<'a> {
-    weights: &'a [f64],
+    weights: ModelWeights<'a>,
     intercepts: &'a [f64],
 }
 
 impl<'a> LinearModel<'a> {
     pub fn new(weights: &'a [f64], intercepts: &'a [f64], width: usize) -> Result<Self> {
-        if intercepts.is_empty() || Some(weights.len()) != width.checked_mul(intercepts.len()) {
+        Self::with(ModelWeights::Dense(weights), intercepts, width)
+    }
+
+    pub fn with(weights: ModelWeights<'a>, intercepts: &'a [f64], width: usize) -> Result<Self> {
+        let classes = intercepts.len();
+        let (count, fits) = match weights {
+            ModelWeights::Dense(cells) => {
+                (cells.len(), Some(cells.len()) == width.checked_mul(classes))
+            }
+            ModelWeights::Sparse(sparse) => {
+                let shape = sparse.shape();
+                (shape.0.saturating_mul(shape.1), shape == (width, classes))
+            }
+        };
+        if classes == 0 || !fits {
             return Err(Error::invalid(format!(
-                "The model has {} weights, which do not fit {width} features and {} classes.",
-                weights.len(),
-                intercepts.len()
+                "The model has {count} weights, which do not fit {width} features and {classes} classes."
             )));
         }
         Ok(Self { weights, intercepts })
@@ -38,18 +56,19 @@ impl<'a> LinearModel<'a> {
     /// Starts loading the weights of a row's first terms. Scoring loads the rest as it goes.
     #[inline(always)]
     pub fn prefetch(&self, columns: &[u32]) {
+        let ModelWeights::Dense(weights) = self.weights else { return };
         for &column in columns.iter().take(AHEAD) {
-            self.prefetch_classes(column, 0, self.classes().min(MOST_IN_REGISTERS));
+            self.prefetch_classes(weights, column, 0, self.classes().min(MOST_IN_REGISTERS));
         }
     }
 
     #[inline(always)]
-    fn prefetch_classes(&self, column: u32, first: usize, count: usize) {
+    fn prefetch_classes(&self, weights: &[f64], column: u32, first: usize, count: usize) {
         let start = column as usize * self.classes() + first;
         for line in 0..count.div_ceil(8) {
-            prefetch_at(self.weights, start + 8 * line);
+            prefetch_at(weights, start + 8 * line);
         }
-        prefetch_at(self.weights, start + count - 1);
+        prefetch_at(weights, start + count - 1);
     }
 
     /// Returns a row-major matrix of scores, with one column for each class.
@@ -77,17 +96,23 @@ impl<'a> LinearModel<'a> {
 
     #[inline(always)]
     pub fn score_row<T: Number>(&self, columns: &[u32], values: &[T], scores: &mut [f64]) {
-        let mut done = 0;
+        let weights = match self.weights {
+            ModelWeights::Dense(weights) => weights,
+            ModelWeights::Sparse(sparse) => {
+                return sparse.score_row(columns, values, self.intercepts, scores);
+            }
+        };
+        let (row, mut done) = ((columns, values), 0);
         while done < scores.len() {
             done += match scores.len() - done {
-                24.. => self.score_classes::<T, MOST_IN_REGISTERS>(columns, values, done, scores),
-                20.. => self.score_classes::<T, 20>(columns, values, done, scores),
-                16.. => self.score_classes::<T, 16>(columns, values, done, scores),
-                12.. => self.score_classes::<T, 12>(columns, values, done, scores),
-                8.. => self.score_classes::<T, 8>(columns, values, done, scores),
-                4.. => self.score_classes::<T, 4>(columns, values, done, scores),
-                2.. => self.score_classes::<T, 2>(columns, values, done, scores),
-                _ => self.score_classes::<T, 1>(columns, values, done, scores),
+                24.. => self.score_classes::<T, MOST_IN_REGISTERS>(weights, row, done, scores),
+                20.. => self.score_classes::<T, 20>(weights, row, done, scores),
+                16.. => self.score_classes::<T, 16>(weights, row, done, scores),
+                12.. => self.score_classes::<T, 12>(weights, row, done, scores),
+                8.. => self.score_classes::<T, 8>(weights, row, done, scores),
+                4.. => self.score_classes::<T, 4>(weights, row, done, scores),
+                2.. => self.score_classes::<T, 2>(weights, row, done, scores),
+                _ => self.score_classes::<T, 1>(weights, row, done, scores),
             };
         }
     }
@@ -96,15 +121,17 @@ impl<'a> LinearModel<'a> {
     #[inline(always)]
     fn score_classes<T: Number, const N: usize>(
         &self,
-        columns: &[u32],
-        values: &[T],
+        weights: &[f64],
+        (columns, values): (&[u32], &[T]),
         first: usize,
         scores: &mut [f64],
     ) -> usize {
-        let (classes, weights) = (self.classes(), self.weights);
+        let classes = self.classes();
         let mut sums = [0.0; N];
         for (at, (&column, value)) in columns.iter().zip(values).enumerate() {
-            columns.get(at + AHEAD).inspect(|&&later| self.prefetch_classes(later, first, N));
+            columns
+                .get(at + AHEAD)
+                .inspect(|&&later| self.prefetch_classes(weights, later, first, N));
             let (start, value) = (column as usize * classes + first, value.to_f64());
             let weights = weights[start..].first_chunk::<N>().expect("a weight for each class");
             // An unsmoothed model has weights of -inf, and a stored zero times -inf would give NaN.

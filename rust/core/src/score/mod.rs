@@ -7,8 +7,10 @@ mod argmax;
 mod class_sums;
 mod language_model;
 mod linear_model;
+mod sparse_weights;
 
 pub use argmax::best_class;
 pub use class_sums::LabelledRows;
 pub use language_model::{LanguageModel, count_ngrams};
-pub use linear_model::LinearModel;
+pub use linear_model::{LinearModel, ModelWeights};
+pub use sparse_weights::SparseWeights;

@@ -7,6 +7,7 @@
 mod count_matrix;
 mod dense_counter;
 mod features;
+mod fingerprints;
 mod hashed_features;
 mod learning;
 mod murmur;
@@ -20,6 +21,7 @@ mod weighting;
 
 pub use count_matrix::CountMatrix;
 pub use features::{Counting, Features};
+pub use fingerprints::Fingerprints;
 pub use hashed_features::HashedFeatures;
 pub use learning::{Learned, Learning};
 pub use pass::{Pass, Task};

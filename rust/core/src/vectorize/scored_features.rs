@@ -15,7 +15,7 @@ use crate::text::Window;
 #[derive(Clone, Copy)]
 pub struct RowScorer<'a, T> {
     pub binary: bool,
-    pub weighting: &'a Weighting<'a, T>,
+    pub weighting: Weighting<'a, T>,
     /// If set, each weighted value becomes 1 if it is above this threshold, and 0 otherwise.
     pub binarize: Option<f64>,
     pub model: LinearModel<'a>,

@@ -71,6 +71,7 @@ impl<T: Float> Tf<'_, T> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Weighting<'a, T> {
     pub tf: Tf<'a, T>,
     pub idf: Option<Idf<'a>>,
