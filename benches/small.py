@@ -64,7 +64,6 @@ ALONE = (SCIKIT_LEARN,)
 CASES = [
     *(
         Case(f"{REPEATS} times five texts, {name}", NEWS, on_five(p), ALONE, has_first_call=False)
-        for name, p in (ON_FIVE | {"a Python tokenizer": SPLIT}).items()
+        for name, p in (ON_FIVE | {"str.split": SPLIT}).items()
     ),
-    Case("tf-idf with a Python tokenizer", NEWS, SPLIT, ALONE),
 ]
