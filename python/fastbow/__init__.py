@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     )
     from fastbow.similarity.top_k import top_k
     from fastbow.storage.model_file import load, save
+    from fastbow.storage.size_limit import prune
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
     from fastbow.vectorizers.stats import TextStats
@@ -61,6 +62,7 @@ __all__ = [
     "linear_kernel",
     "load",
     "metrics",
+    "prune",
     "reference",
     "save",
     "top_k",
@@ -87,6 +89,7 @@ _MODULES = {
     ],
     "similarity.top_k": ["top_k"],
     "storage.model_file": ["load", "save"],
+    "storage.size_limit": ["prune"],
     "vectorizers.count": ["CountVectorizer"],
     "vectorizers.hashing": ["HashingVectorizer"],
     "vectorizers.stats": ["TextStats"],

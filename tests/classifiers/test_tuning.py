@@ -5,8 +5,9 @@ import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, tune
 from fastbow.classifiers.presets import WEIGHTINGS
+from fastbow.classifiers.splits import held_out_masks
 from fastbow.classifiers.trials import Candidate
-from fastbow.classifiers.validation import Validator, held_out_masks
+from fastbow.classifiers.validation import Validator
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone

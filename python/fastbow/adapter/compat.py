@@ -31,6 +31,7 @@ HASHING_HOOKS = ("_get_hasher",)
 NAIVE_BAYES_HOOKS = ("_check_X_y", "_init_counters", "_count", "_update_feature_log_prob")
 NAIVE_BAYES_STEPS = ("_check_alpha", "_update_class_log_prior")
 CONSTANT_PREDICTOR = "_ConstantPredictor"
+CALIBRATION_PARTS = ("_CalibratedClassifier", "_SigmoidCalibration", "_TemperatureScaling")
 #: The private attributes that a model file holds, by their names in the file.
 STORED_ATTRIBUTES = {
     "transformer": "_tfidf",
@@ -38,6 +39,16 @@ STORED_ATTRIBUTES = {
     "class_numbers": "_y",
     "label_binarizer": "_label_binarizer",
     "output": "_sklearn_output_config",
+    # These are a ColumnTransformer's.
+    "columns": "_columns",
+    "remainder": "_remainder",
+    "input_columns": "_transformer_to_input_indices",
+    # These are a OneHotEncoder's.
+    "has_infrequent": "_infrequent_enabled",
+    "infrequent": "_infrequent_indices",
+    "infrequent_places": "_default_to_infrequent_mappings",
+    "dropped": "_drop_idx_after_grouping",
+    "output_widths": "_n_features_outs",
 }
 
 

@@ -14,7 +14,13 @@ from fastbow.adapter.fitted_state import state_of, swap_state
 from fastbow.adapter.options import option
 from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.linear_view import watched
-from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB, from_counts
+from fastbow.classifiers.naive_bayes import (
+    BernoulliNB,
+    ComplementNB,
+    MultinomialNB,
+    counts_of,
+    from_counts,
+)
 from fastbow.engine.threads import thread_count
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.labels.classes import require_two_classes
@@ -92,9 +98,7 @@ class BatchLearner(NamedTuple):
             rows = binarized(rows, getattr(self.classifier, "binarize", None))
             statistics = replace(statistics, rows=rows).summed(threads)
             rows = statistics.rows
-        classifier = from_counts(
-            self.classifier, statistics.classes, statistics.weights, rows.toarray()
-        )
+        classifier = from_counts(self.classifier, statistics.classes, statistics.weights, rows)
         return FittedParts(vectorizer, watched(classifier), is_multilabel=False)
 
     def pending(
@@ -130,7 +134,7 @@ def earlier_batches(state: Any) -> tuple[ClassStatistics, ...]:
         raise cannot_resume("it was of another kind of model")
     if not learner.can_sum:
         raise cannot_resume("tf-idf needs each document's counts, which a fit or an edit discards")
-    terms, rows = None, sp.csr_array(classifier.feature_count_)
+    terms, rows = None, sp.csr_array(counts_of(classifier))
     if type(vectorizer) is CountVectorizer:
         terms = state_of(vectorizer).finalized.resumable_statistics()
         if terms is None or terms.size != rows.shape[1]:

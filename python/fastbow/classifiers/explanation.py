@@ -1,5 +1,6 @@
 """Why a linear model decides as it does."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +11,19 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction import text as sklearn_text
 
 from fastbow.analysis.characters import has_word
+from fastbow.classifiers.word_shares import reads_characters, shares_by_word
 from fastbow.display.tables import Displayed, Table, term_text
 from fastbow.models.text_model import TextModel
 from fastbow.sparse.linear_model import LinearModel, binarized
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.learning import vocabulary_of
+from fastbow.vectorizers.union import UnionVectorizer, columns_of
 
 _MOST_TERMS = 20
 _BAR_WIDTH = 20
+# Weights that are not held as one array are made this many at a time.
+_WEIGHTS_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +44,8 @@ class Explanation(Displayed):
     margin: float
     #: The part of the margin that comes from the prior or the intercept.
     prior: float
-    #: Each term's part of the margin, from the most in favour to the most against.
+    #: Each term's part of the margin, from the most in favour to the most against. The parts
+    #: of character n-grams are summed for each word of the text.
     contributions: dict[str, float]
     #: The text's shortest n-grams, usually its words, that are not in the vocabulary.
     unknown: list[str]
@@ -110,33 +116,85 @@ def explain(model: TextModel, vectorizer: Any, text: Any, label: Any) -> Explana
         rival = next(at for at in np.argsort(-scores, kind="stable") if at != winner)
 
     row = binarized(sp.csr_array(model.features.rows([text])), linear.binarize)
-    names = _column_names(vectorizer, row.indices.tolist(), text)
     table = np.column_stack([linear.weights[:, row.indices], linear.intercepts])
     table = _row_for_each_class(table, len(classes))
     *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
-    parts = [(n, w * v) for n, w, v in zip(names, weights, row.data.tolist(), strict=True) if v]
+    by_column = zip(row.indices.tolist(), weights, row.data.tolist(), strict=True)
+    shares = {column: weight * value if value else None for column, weight, value in by_column}
+    parts, unknown = _by_term(vectorizer, text, shares, linear)
     return Explanation(
         label=classes[winner],
         runner_up=None if rival is None else classes[rival],
         margin=float(scores[winner] - (0 if rival is None else scores[rival])),
         prior=prior,
-        contributions=dict(sorted(parts, key=lambda part: -part[1])),
-        unknown=_unknown_terms(vectorizer, text, names),
+        contributions=dict(sorted(parts.items(), key=lambda part: -part[1])),
+        unknown=unknown,
         abstains=bool(abstains),
         threshold=rule.threshold,
     )
 
 
+def _blocks_of(vectorizer: Any, linear: LinearModel) -> list[tuple[Any, range]]:
+    """Each single vectorizer, with its columns."""
+    columns = range(linear.weights.shape[1])
+    if not isinstance(vectorizer, UnionVectorizer):
+        return [(vectorizer, columns)]
+    spans = columns_of(vectorizer)
+    return [(part, columns[s]) for part, s in zip(vectorizer.vectorizers_, spans, strict=True)]
+
+
+def _by_term(
+    vectorizer: Any, text: Any, shares: dict[int, float | None], linear: LinearModel
+) -> tuple[dict[str, float], list[str]]:
+    """Name the shares, and list the unknown terms. A column whose value is zero has no share."""
+    named, unknown = defaultdict[str, float](float), None
+    for part, span in _blocks_of(vectorizer, linear):
+        columns = [column for column in shares if column in span]
+        terms = _column_terms(part, [column - span.start for column in columns], text)
+        names = [each[0] if len(each) == 1 else " | ".join(map(str, each)) for each in terms]
+        unknown = _unknown_terms(part, text, names) if unknown is None else unknown
+        found = [
+            (n, t, s)
+            for n, t, c in zip(names, terms, columns, strict=True)
+            if (s := shares[c]) is not None
+        ]
+        own = {name: share for name, _, share in found}
+        if reads_characters(part):
+            by_gram = {gram: share / len(grams) for _, grams, share in found for gram in grams}
+            own = shares_by_word(part, text, by_gram)
+        for name, share in own.items():
+            named[name] += share
+    is_union = isinstance(vectorizer, UnionVectorizer)
+    return named, [term for term in unknown or () if not (is_union and term in named)]
+
+
 def top_features(model: TextModel, vectorizer: Any, n: int) -> TopFeatures:
-    labels, top = model.classes.tolist(), TopFeatures()
-    weights = _row_for_each_class(np.asarray(_linear_part(model).weights), len(labels))
-    by_class = weights if model.rule.is_multilabel else _advantages(weights)
-    for label, advantages in zip(labels, by_class, strict=True):
-        columns = np.flatnonzero(advantages > 0)
-        columns = columns[np.argsort(-advantages[columns], kind="stable")[:n]].tolist()
-        names = _column_names(vectorizer, columns)
-        top[label] = list(zip(names, advantages[columns].tolist(), strict=True))
-    return top
+    """Of a blend, only the terms made of words are listed, if it has any."""
+    linear, labels = _linear_part(model), model.classes.tolist()
+    blocks = _blocks_of(vectorizer, linear)
+    totals = [defaultdict[str, float](float) for _ in labels]
+    for part, span in [block for block in blocks if not reads_characters(block[0])] or blocks:
+        for total, (columns, values) in zip(totals, _most_telling(model, span, n), strict=True):
+            names = _column_terms(part, (columns - span.start).tolist())
+            for (name,), value in zip(names, values.tolist(), strict=True):
+                total[name] += value
+    ranked = (sorted(total.items(), key=lambda item: -item[1])[:n] for total in totals)
+    return TopFeatures(zip(labels, ranked, strict=True))
+
+
+def _most_telling(model: TextModel, span: range, n: int) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    """For each class, the ``n`` columns with the highest advantages, and those advantages."""
+    classes, weights = len(model.classes), _linear_part(model).weights
+    best, step = [(np.zeros(0, np.intp), np.zeros(0))] * classes, _WEIGHTS_AT_ONCE // classes + 1
+    for start in span[::step]:
+        table = _row_for_each_class(weights[:, start : min(start + step, span.stop)], classes)
+        for at, advantages in enumerate(table if model.rule.is_multilabel else _advantages(table)):
+            columns, values = best[at]
+            new = np.flatnonzero(advantages > (values[-1] if len(values) == n else 0))
+            columns, values = np.append(columns, start + new), np.append(values, advantages[new])
+            order = np.argsort(-values, kind="stable")[:n]
+            best[at] = columns[order], values[order]
+    return best
 
 
 def _linear_part(model: TextModel) -> LinearModel:
@@ -155,12 +213,12 @@ def _row_for_each_class(weights: NDArray[np.float64], classes: int) -> NDArray[n
     return np.vstack([np.zeros_like(weights), weights]) if len(weights) < classes else weights
 
 
-def _column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list[str]:
-    """Name the columns. A hashed one is named after the terms of ``text`` that fall in it."""
+def _column_terms(vectorizer: Any, columns: list[int], text: Any = None) -> list[list[Any]]:
+    """Each column's one term or, if it is hashed, the terms of ``text`` that fall in it."""
     if isinstance(vectorizer, CountVectorizer):
-        return vocabulary_of(vectorizer).terms().names(columns).tolist()
+        return [[term] for term in vocabulary_of(vectorizer).terms().names(columns)]
     if not isinstance(vectorizer, sklearn_text.HashingVectorizer):
-        return vectorizer.get_feature_names_out()[columns].tolist()
+        return [[term] for term in vectorizer.get_feature_names_out()[columns].tolist()]
     if text is None:
         raise ValueError("A HashingVectorizer keeps no terms, so its columns have no names.")
     terms = list(dict.fromkeys(vectorizer.build_analyzer()(text)))
@@ -168,7 +226,7 @@ def _column_names(vectorizer: Any, columns: list[int], text: Any = None) -> list
     names: dict[int, list[str]] = {column: [] for column in columns}
     for term, column in zip(terms, hasher.transform([[], *zip(terms)]).indices, strict=True):
         names[column].append(term)
-    return [" | ".join(map(str, names[column])) for column in columns]
+    return [names[column] for column in columns]
 
 
 def _unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:

@@ -10,14 +10,16 @@ from sklearn.exceptions import NotFittedError
 
 from fastbow.adapter.fitted_state import state_of
 from fastbow.classifiers.linear_view import LinearView, arrange_weights, watched
+from fastbow.classifiers.naive_bayes import counts_of
 from fastbow.classifiers.trials import Trials, trials_from_state, trials_state
+from fastbow.models.calibration import Calibration
 from fastbow.models.class_statistics import ClassStatistics
 from fastbow.models.decision_rule import DecisionRule
 from fastbow.models.text_model import TextModel
 from fastbow.state.base import State
 from fastbow.state.editable import Editable
 from fastbow.state.memoized import memoized
-from fastbow.vectorizers.any_vectorizer import CurrentFeatures
+from fastbow.vectorizers.any_vectorizer import CurrentFeatures, CurrentUnion, current_features
 from fastbow.vectorizers.count import CountVectorizer
 
 
@@ -34,11 +36,14 @@ class FittedParts(State):
     statistics: ClassStatistics | None = None
     #: The `checksums` of the parts as ``partial_fit`` made them.
     first_checksums: Any = None
+    calibration: Calibration | None = None
+    #: What pruning cost, if it made this model.
+    pruning: dict[str, Any] | None = None
 
     KEYS = (
         *("vectorizer_", "classifier_", "classes_", "multilabel_", "_gives_label_lists", "tuning_"),
         # Only version 1 has the last two, which are now derived from the parts.
-        *("_sums", "_label_models", "_word_terms"),
+        *("_sums", "calibration_", "pruning_", "_label_models", "_word_terms"),
     )
 
     @property
@@ -51,6 +56,8 @@ class FittedParts(State):
 
     def replace(self, **fields: Any) -> Any:
         """``classes`` is kept only if it differs from the classifier's, which may be refitted."""
+        if "classifier" in fields:
+            fields = {"calibration": None, "pruning": None} | fields
         if "classes" not in fields:
             return super().replace(**fields)
         names = fields.pop("classes")
@@ -59,13 +66,13 @@ class FittedParts(State):
         return parts if is_own else parts.replace(labels=names)
 
     @memoized
-    def _features(self) -> CurrentFeatures:
-        return CurrentFeatures(self.vectorizer)
+    def _features(self) -> CurrentFeatures | CurrentUnion:
+        return current_features(self.vectorizer)
 
     def rule(self, owner: Any) -> DecisionRule:
         """``owner`` is the `TextClassifier`, whose parameters are read on every call."""
         limits = owner.threshold, owner.min_confidence, owner.abstain_label
-        return DecisionRule(*limits, bool(self.is_multilabel), self.gives_lists)
+        return DecisionRule(*limits, bool(self.is_multilabel), self.gives_lists, self.calibration)
 
     def text_model(self, owner: Any) -> TextModel:
         """The model that the parts make at this moment."""
@@ -78,13 +85,17 @@ class FittedParts(State):
                 f"classifier_ has {len(classifier.classes_)} labels, but classes_ has "
                 f"{len(classes)}. Assign their names to classes_."
             )
-        needed = classifier if linear is None or has_own_probabilities else None
+        offsets = rule.calibration and rule.calibration.offsets
+        if offsets is not None and len(offsets) != len(classes):
+            raise ValueError("The labels have changed since calibrate. Set calibration_ to None.")
+        needs_classifier = linear is None or (has_own_probabilities and not rule.calibration)
+        needed = classifier if needs_classifier else None
         return TextModel(self._features.get(), classes, rule, linear, needed)
 
     def checksums(self) -> tuple[int | None, ...] | None:
         """They change if the vocabulary or Naive Bayes's counts are edited or refitted."""
         classifier: Any = self.classifier and self.classifier.value
-        if (counts := getattr(classifier, "feature_count_", None)) is None:
+        if (counts := counts_of(classifier)) is None:
             return None
         has_terms = isinstance(self.vectorizer, CountVectorizer)
         vocabulary = state_of(self.vectorizer).finalized.vocabulary if has_terms else None
@@ -102,7 +113,7 @@ class FittedParts(State):
         kind = self.is_multilabel, self.gives_lists or None
         tuning = trials_state(self.tuning) if isinstance(self.tuning, Trials) else self.tuning
         values = self.vectorizer, classifier, self.classes, *kind, tuning, statistics
-        return dict(zip(self.KEYS, values, strict=False))
+        return dict(zip(self.KEYS, (*values, self.calibration, self.pruning), strict=False))
 
     @classmethod
     def from_state(
@@ -118,5 +129,7 @@ class FittedParts(State):
             trials_from_state(tuning) if isinstance(tuning, dict) and "rows" in tuning else tuning
         )
         parts = cls(vectorizer, classifier, None, is_multilabel, bool(gives_lists), tuning)
+        calibration = (fields := stored.get("calibration_")) and Calibration(**fields)
+        parts = parts.replace(calibration=calibration, pruning=stored.get("pruning_"))
         checksums = statistics and parts.checksums()
         return parts.replace(classes=classes, statistics=statistics, first_checksums=checksums)

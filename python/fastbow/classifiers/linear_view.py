@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
+from fastbow.classifiers.blend import LinearBlend, blend_model
+from fastbow.classifiers.multilabel import sparse_model
 from fastbow.classifiers.naive_bayes import NAIVE_BAYES, naive_bayes_model
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.models.text_model import has_probabilities
@@ -29,7 +31,9 @@ class LinearView(NamedTuple):
 
 def watched(classifier: Any) -> Editable[Any, LinearView]:
     """Wrap the classifier, so that its linear weights are read again after a refit or an edit."""
-    return Editable(classifier, _view, _parts_with_weights, lambda v: v.linear and v.linear.by_term)
+    return Editable(
+        classifier, _view, _parts_with_weights, lambda v: v.linear and v.linear.prepare()
+    )
 
 
 def _view(classifier: Any) -> LinearView:
@@ -57,6 +61,8 @@ def _is_stock(classifier: Any) -> bool:
 def _linear_model(classifier: Any) -> LinearModel | None:
     if not _is_stock(classifier):
         return None
+    if isinstance(classifier, LinearBlend):
+        return blend_model(classifier)
     if isinstance(classifier, NAIVE_BAYES):
         return naive_bayes_model(classifier)
     is_linear = isinstance(classifier, _LINEAR) or ".linear_model." in type(classifier).__module__
@@ -79,9 +85,8 @@ class _StackedWeights:
         self._models, self.shape = models, (len(models), width)
 
     def __getitem__(self, index: tuple[slice, Any]) -> Floats:
-        """The index is ``[:, columns]`` or ``[:, :]``."""
         columns = index[1]
-        width = self.shape[1] if isinstance(columns, slice) else len(columns)
+        width = len(range(self.shape[1])[columns] if isinstance(columns, slice) else columns)
         weights = np.zeros((self.shape[0], width), order="F")
         for row, model in zip(weights, self._models, strict=True):
             if model is not None:
@@ -98,6 +103,8 @@ def _difference(by_class: Any) -> Any:
 
 def _one_against_rest(classifier: OneVsRestClassifier) -> LinearModel | None:
     """A row for each label, which scores its presence against its absence."""
+    if sparse := sparse_model(classifier):
+        return sparse
     models, intercepts, binarize = list[LinearModel | None](), [], None
     for estimator in classifier.estimators_:
         if not hasattr(estimator, "classes_"):
@@ -121,7 +128,7 @@ def _scores_are_log_odds(classifier: Any) -> bool:
         classifier = classifier.estimator
     elif isinstance(classifier, LogisticRegression) and len(classifier.classes_) > 2:
         return classifier.solver != "liblinear" and getattr(classifier, "multi_class", "") != "ovr"
-    return isinstance(classifier, (*NAIVE_BAYES, LogisticRegression))
+    return isinstance(classifier, (*NAIVE_BAYES, LogisticRegression, LinearBlend))
 
 
 def arrange_weights(classifier: Any) -> None:

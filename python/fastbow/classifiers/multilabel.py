@@ -1,15 +1,34 @@
 """Setting each label against the rest, in one run of the solver where there is a native one."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.utils.validation import check_array, validate_data
 
+from fastbow.adapter import compat
 from fastbow.classifiers.logistic import LogisticRegression
+from fastbow.classifiers.naive_bayes import (
+    ComplementNB,
+    MultinomialNB,
+    from_counts,
+    has_plain_smoothing,
+)
 from fastbow.classifiers.native_linear import NotNativeError
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.svm import LinearSVC
+from fastbow.engine.threads import thread_count
+from fastbow.models.log_probabilities import require_counts
+from fastbow.models.sparse_naive_bayes import SparseCounts, label_log_odds, label_sums
+from fastbow.sparse.linear_model import LinearModel
+from fastbow.state.base import plain_data
+
+# Naive Bayes's counts stay sparse from this many labels times terms.
+_MANY_CELLS = 1 << 15
 
 
 class _Column(BaseEstimator):
@@ -20,8 +39,101 @@ class _Column(BaseEstimator):
         return self
 
 
+class OneVsRestNaiveBayes(OneVsRestClassifier):
+    """Holds one sparse matrix of counts for all labels, and makes ``estimators_`` on first use."""
+
+    _sparse_counts: SparseCounts | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "estimators_" or (sparse := self._sparse_counts) is None:
+            return object.__getattribute__(self, name)
+        assert sparse.totals is not None
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Label .* is present in all")
+            estimators = _outline(sparse, self.n_documents_).estimators_
+        for label, count in enumerate(sparse.documents):
+            if isinstance(estimators[label], _Column):
+                inside = sparse.counts[[label]].toarray()[0]
+                sums = sp.csr_array([np.maximum(sparse.totals - inside, 0), inside])
+                documents = np.array([self.n_documents_ - count, count])
+                estimators[label] = from_counts(self.estimator, np.arange(2), documents, sums)
+        return self.__dict__.setdefault(name, estimators)
+
+    @property
+    def decision_function(self) -> Any:
+        """scikit-learn would make ``estimators_`` only to find that they have none."""
+        if "estimators_" in vars(self):
+            return super().decision_function
+        raise AttributeError("Naive Bayes has no decision_function.")
+
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+        super().fit(X, y, **fit_params)
+        self.__dict__.pop("_sparse_counts", None)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: plain_data(value) for name, value in super().__getstate__().items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("_sparse_counts"):
+            self._sparse_counts = SparseCounts.from_state(state["_sparse_counts"])
+
+    def predict_proba(self, X: Any) -> Any:
+        if (linear := sparse_model(self)) is None:
+            return super().predict_proba(X)
+        rows = validate_data(self, X, accept_sparse="csr", reset=False)
+        return expit(linear.scores(rows, thread_count(self.estimator.n_jobs)))
+
+    def predict(self, X: Any) -> Any:
+        if sparse_model(self) is None:
+            return super().predict(X)
+        return (self.predict_proba(X) > 0.5).astype(np.int64)
+
+
+def sparse_model(classifier: Any) -> LinearModel | None:
+    """The weights of a `OneVsRestNaiveBayes` whose ``estimators_`` no user has had."""
+    own = vars(classifier)
+    if (sparse := own.get("_sparse_counts")) is None or "estimators_" in own:
+        return None
+    return LinearModel(sparse.weights[0], classifier.log_odds_)
+
+
+def _outline(sparse: SparseCounts, documents: int) -> OneVsRestClassifier:
+    """scikit-learn's own fit on two empty rows, whose labels vary if the real ones do."""
+    labels = np.array([sparse.documents > 0, sparse.documents == documents], np.int64)
+    return OneVsRestClassifier(_Column()).fit(sp.csr_array((2, sparse.counts.shape[1])), labels)
+
+
+def _sparse_naive_bayes(template: Any, rows: Any, indicator: Any) -> OneVsRestNaiveBayes:
+    compat.check_parameters(template)
+    rows = check_array(rows, accept_sparse="csr", dtype=np.float64)
+    require_counts(rows, type(template).__name__)
+    documents, totals = indicator.sum(axis=0, dtype=np.float64), np.ravel(rows.sum(axis=0))
+    counts, alpha = label_sums(rows, indicator), float(template.alpha)
+    sparse = SparseCounts("one against the rest", counts, documents, alpha, totals)
+    model = OneVsRestNaiveBayes(template)
+    model.__dict__.update(vars(_outline(sparse, len(indicator))), estimator=template)
+    del model.estimators_
+    model._sparse_counts, model.n_documents_ = sparse, len(indicator)
+    has_prior = isinstance(template, MultinomialNB) and template.fit_prior
+    model.log_odds_ = label_log_odds(
+        documents, len(indicator), template.prior_alpha, has_prior=has_prior
+    )
+    return model
+
+
+def _shares_counts(classifier: Any) -> bool:
+    """Whether a label's weights differ from a common base only at the terms that it has."""
+    is_plain = has_plain_smoothing(classifier) and classifier.class_prior is None
+    is_multinomial = isinstance(classifier, MultinomialNB | ComplementNB)
+    return is_plain and is_multinomial and not getattr(classifier, "norm", False)
+
+
 def one_against_rest(classifier: Any, rows: Any, indicator: Any) -> OneVsRestClassifier:
     """Like ``OneVsRestClassifier(classifier).fit(rows, indicator)``."""
+    if _shares_counts(classifier) and rows.shape[1] * indicator.shape[1] >= _MANY_CELLS:
+        return _sparse_naive_bayes(classifier, rows, indicator)
     # A user's subclass may fit in a way of its own.
     if type(classifier) not in (LogisticRegression, LinearSVC, NBSVM):
         return OneVsRestClassifier(classifier).fit(rows, indicator)

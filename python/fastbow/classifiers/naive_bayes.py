@@ -1,16 +1,21 @@
-"""Naive Bayes for counts. Its fitted arrays are ordinary attributes, as in scikit-learn."""
+"""Naive Bayes for counts. Its fitted arrays are ordinary attributes, as in scikit-learn.
+
+Inside a `TextClassifier` with many classes, it keeps sparse counts instead, and makes each dense
+attribute when it is first read.
+"""
 
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn import naive_bayes
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, snapshot
+from fastbow.adapter.conventions import draft_of, shallow_copy, snapshot
 from fastbow.adapter.hooks import Hooks
 from fastbow.adapter.options import HasOptions, option, store_parameters
 from fastbow.engine.threads import thread_count
@@ -18,6 +23,7 @@ from fastbow.labels import numbered
 from fastbow.labels.classes import class_numbers, find_classes
 from fastbow.models import log_probabilities
 from fastbow.models.log_probabilities import PresenceWeights
+from fastbow.models.sparse_naive_bayes import SparseCounts
 from fastbow.sparse.csr import check_structure, holds_counts
 from fastbow.sparse.linear_model import Floats, LinearModel, binarized, class_sums
 from fastbow.state.base import plain_data
@@ -25,6 +31,10 @@ from fastbow.state.editable import Editable
 
 #: scikit-learn's classes, of which fastbow's are subclasses.
 NAIVE_BAYES = (naive_bayes.MultinomialNB, naive_bayes.ComplementNB, naive_bayes.BernoulliNB)
+
+# Counts stay sparse from this many classes, if a dense array would have this many cells.
+_MANY_CLASSES = 33
+_MANY_CELLS = 1 << 20
 
 _ADDED_PARAMETERS = {
     "n_jobs": compat.N_JOBS,
@@ -39,6 +49,7 @@ class _NaiveBayes(HasOptions):
     # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
     n_jobs: int | None = None
     prior_alpha = 0.0
+    _sparse_counts: SparseCounts | None = None
 
     @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -79,6 +90,29 @@ class _NaiveBayes(HasOptions):
         """The likeliest class of each row."""
         # The copy keeps the scores and the classes from one fit, while another thread refits.
         return super(_NaiveBayes, snapshot(self)).predict(X)
+
+    def __getattr__(self, name: str) -> Any:
+        sparse = self._sparse_counts if name in ("feature_count_", "feature_log_prob_") else None
+        if sparse is None:
+            # This raises the usual error, also for a property that has just raised one.
+            return object.__getattribute__(self, name)
+        dense = sparse.counts.toarray()
+        if name == "feature_log_prob_":
+            twin = shallow_copy(self)
+            twin.feature_count_, twin.class_count_ = dense, sparse.documents
+            twin.norm = sparse.kind == "normalized complement"
+            twin._smooth_counts(sparse.alpha)
+            dense = vars(twin)[name]
+        self.__dict__.setdefault(name, dense)
+        return getattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: plain_data(value) for name, value in super().__getstate__().items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("_sparse_counts"):
+            self._sparse_counts = SparseCounts.from_state(state["_sparse_counts"])
 
     # scikit-learn's `predict` methods call the next two methods.
 
@@ -133,9 +167,20 @@ class _NaiveBayes(HasOptions):
         self._use_counts(class_count, feature_count)
 
     def _use_counts(self, class_count: Floats, feature_count: Floats) -> None:
+        self.__dict__.pop("_sparse_counts", None)
         self.class_count_: Floats = class_count
         self.feature_count_: Floats = feature_count
         self._smooth_counts(compat.method(self, "_check_alpha")())
+        compat.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
+
+    def _use_sparse_counts(self, class_count: Floats, feature_count: Any) -> None:
+        kind = "bernoulli" if isinstance(self, BernoulliNB) else "multinomial"
+        if isinstance(self, ComplementNB):
+            kind = "normalized complement" if self.norm else "complement"
+            self.feature_all_ = feature_count.sum(axis=0)
+        alpha = float(compat.method(self, "_check_alpha")())
+        self._sparse_counts = SparseCounts(kind, feature_count, class_count.copy(), alpha)
+        self.class_count_ = class_count
         compat.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
 
     def _smooth_prior(self) -> None:
@@ -260,9 +305,6 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     def feature_log_prob_(self, values: Floats) -> None:
         self.__dict__["feature_log_prob_"] = Editable(values, PresenceWeights.of)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: plain_data(value) for name, value in super().__getstate__().items()}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "feature_log_prob_" in state:
@@ -285,13 +327,28 @@ def _editable_log_probs(model: Any) -> Editable[Floats, PresenceWeights]:
 
 def _as_linear(model: Any, binarize: float | None = None) -> tuple[LinearModel, LinearModel | None]:
     """Return the joint log-likelihood, and a Bernoulli model's `PresenceWeights.required`."""
-    if isinstance(model, naive_bayes.BernoulliNB):
-        weights, all_absent, required = _editable_log_probs(model).derived()
-        return LinearModel(weights, model.class_log_prior_ + all_absent, binarize), required
     # In ComplementNB, the prior plays a part only if there is no other class to be a complement.
     has_prior = not isinstance(model, naive_bayes.ComplementNB) or len(model.classes_) == 1
     prior = model.class_log_prior_ if has_prior else np.zeros(len(model.classes_))
+    # Once a user has had the dense weights, they may have been edited.
+    if (sparse := sparse_counts_of(model)) and "feature_log_prob_" not in vars(model):
+        return LinearModel(sparse.weights[0], prior + sparse.weights[1], binarize), None
+    if isinstance(model, naive_bayes.BernoulliNB):
+        weights, all_absent, required = _editable_log_probs(model).derived()
+        return LinearModel(weights, prior + all_absent, binarize), required
     return LinearModel(model.feature_log_prob_, prior), None
+
+
+def sparse_counts_of(model: Any) -> SparseCounts | None:
+    return vars(model).get("_sparse_counts")
+
+
+def counts_of(model: Any) -> Any:
+    """``feature_count_``, but as a sparse matrix if it has not been made. None if there is none."""
+    sparse = isinstance(model, _NaiveBayes) and sparse_counts_of(model)
+    if sparse and "feature_count_" not in vars(model):
+        return sparse.counts
+    return getattr(model, "feature_count_", None)
 
 
 def naive_bayes_model(model: Any) -> LinearModel | None:
@@ -300,13 +357,44 @@ def naive_bayes_model(model: Any) -> LinearModel | None:
     return linear if required is None else None
 
 
+def has_plain_smoothing(model: Any) -> bool:
+    """Whether it is one of fastbow's own three classes, with a single alpha above zero."""
+    is_ours = type(model) in (MultinomialNB, ComplementNB, BernoulliNB)
+    return is_ours and isinstance(model.alpha, Real) and 1e-10 <= float(model.alpha) < np.inf
+
+
+def _stays_sparse(template: Any, classes: int, terms: int) -> bool:
+    is_large = classes >= _MANY_CLASSES and classes * terms >= _MANY_CELLS
+    return is_large and has_plain_smoothing(template)
+
+
 def from_counts(
-    template: Any, classes: NDArray[Any], class_count: Floats, feature_count: Floats
+    template: Any, classes: NDArray[Any], class_count: Floats, feature_count: Any
 ) -> Any:
-    """A copy of ``template`` as ``fit`` would leave it on rows with these sums."""
+    """A copy of ``template`` as ``fit`` would leave it on rows with these sums, a CSR matrix."""
     model = clone(template)
     compat.check_parameters(model)
     model.n_features_in_, model.classes_ = feature_count.shape[1], classes.copy()
-    model._use_counts(class_count.copy(), feature_count)
+    if _stays_sparse(model, *feature_count.shape) and holds_counts(feature_count):
+        model._use_sparse_counts(class_count.copy(), sp.csr_array(feature_count))
+    else:
+        model._use_counts(class_count.copy(), feature_count.toarray())
     model._smooth_prior()
     return model
+
+
+def fit_compactly(classifier: Any, rows: Any, labels: Any, sample_weight: Any = None) -> Any:
+    """Fit any classifier and return it, or a Naive Bayes that has sparse counts in its place."""
+    if has_plain_smoothing(classifier) and sp.issparse(rows):
+        classes, numbers = find_classes(labels)
+        if _stays_sparse(classifier, len(classes), rows.shape[1]):
+            rows, _ = clone(classifier)._checked_batch(rows, numbers, reset=True)
+            weights = compat.check_sample_weight(sample_weight, rows)
+            threads = thread_count(classifier.n_jobs)
+            sums = class_sums(rows, numbers, len(classes), weights, threads, is_sparse=True)
+            class_count = np.bincount(numbers, weights, len(classes)).astype(np.float64)
+            return from_counts(classifier, classes, class_count, sums)
+    classifier.fit(
+        rows, labels, **{} if sample_weight is None else {"sample_weight": sample_weight}
+    )
+    return classifier

@@ -43,10 +43,10 @@ def scaled_fold(
     return Fold(held_out, np.where(is_held_out, 0.0, 1.0), row_scales, term_scales)
 
 
-def held_out_predictions(
+def held_out_scores(
     classifiers: Sequence[Any], matrix: Any, targets: NDArray[Any], folds: Sequence[Fold]
 ) -> list[list[NDArray[Any]]]:
-    """For each classifier, its predictions in each fold. The classifiers differ only in C.
+    """For each classifier, its scores in each fold. The classifiers differ only in C.
 
     ``targets`` are class numbers, or a 0/1 matrix with a column for each label.
     """
@@ -59,11 +59,8 @@ def held_out_predictions(
         for labels in columns
     ]
     fits, threads = _fits(classifiers[0], matrix, svms), thread_count(classifiers[0].n_jobs)
-    predictions = []
-    for _, fold in pairs:
-        by_column = [_predict(next(fits), fold, threads) for _ in columns]
-        predictions.append(by_column[0] if targets.ndim == 1 else np.column_stack(by_column))
-    return [predictions[at : at + len(folds)] for at in range(0, len(pairs), len(folds))]
+    tables = [np.hstack([_scores(next(fits), fold, threads) for _ in columns]) for _, fold in pairs]
+    return [tables[at : at + len(folds)] for at in range(0, len(pairs), len(folds))]
 
 
 def _fits(classifier: Any, matrix: Any, svms: list[Svm]) -> Iterator[LinearFit]:
@@ -77,7 +74,6 @@ def _fits(classifier: Any, matrix: Any, svms: list[Svm]) -> Iterator[LinearFit]:
             yield from fit_svms(*arguments)
 
 
-def _predict(fit: LinearFit, fold: Fold, threads: int) -> NDArray[np.intp]:
+def _scores(fit: LinearFit, fold: Fold, threads: int) -> Floats:
     weights = fit.weights if fold.term_scales is None else fit.weights * fold.term_scales
-    scores = LinearModel(weights, fit.intercepts).scores(fold.held_out, threads)
-    return (scores[:, 0] > 0).astype(np.intp) if len(weights) == 1 else scores.argmax(axis=1)
+    return LinearModel(weights, fit.intercepts).scores(fold.held_out, threads)

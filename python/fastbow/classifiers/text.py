@@ -13,13 +13,14 @@ from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, 
 from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.classifiers import explanation, linear_view
+from fastbow.classifiers import calibrating, explanation, linear_view
 from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_statistics
+from fastbow.classifiers.blend import LinearBlend
 from fastbow.classifiers.explanation import Explanation, TopFeatures
 from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.language import LanguageModelClassifier
 from fastbow.classifiers.multilabel import one_against_rest
-from fastbow.classifiers.naive_bayes import MultinomialNB
+from fastbow.classifiers.naive_bayes import MultinomialNB, fit_compactly
 from fastbow.classifiers.pipelines import parts_of_pipeline, unfitted_twin
 from fastbow.classifiers.rules import RuleClassifier
 from fastbow.labels import check_kinds, label_list, read_targets, share_right
@@ -32,6 +33,7 @@ from fastbow.state.base import State
 from fastbow.state.batches import PendingBatches
 from fastbow.state.editable import Editable
 from fastbow.vectorizers.tfidf import TfidfVectorizer
+from fastbow.vectorizers.union import UnionVectorizer, widths_of
 
 _SHARE = [compat.Interval(Real, 0, 1, closed="both"), None]
 _fits_texts = advises_on_missing('call set_params(vectorizer__missing="empty")')
@@ -80,7 +82,9 @@ def _classifier_in_use(model: "TextClassifier") -> Any:
 
 
 def _has_probabilities(model: "TextClassifier") -> bool:
-    return (classifier := _classifier_in_use(model)) is None or hasattr(classifier, "predict_proba")
+    if state_of(model).known.calibration or (classifier := _classifier_in_use(model)) is None:
+        return True
+    return hasattr(classifier, "predict_proba")
 
 
 def _has_scores(model: "TextClassifier") -> bool:
@@ -107,7 +111,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
         Copies of them are fitted. The default is Naive Bayes on tf-idf of 1-2-grams.
     threshold : float, default=None
         With two classes, the confidence from which the second is predicted. With multilabel
-        targets, the same for each label. ``None`` is just above 0.5.
+        targets, the same for each label. ``None`` is just above 0.5, or the cut-offs that
+        ``calibrate`` chose for the labels.
     min_confidence : float, default=None
         Abstain when the predicted class's confidence is below this, or no word is known.
     abstain_label : default=None
@@ -123,6 +128,10 @@ class TextClassifier(ClassifierMixin, StateOwner):
         Whether the targets were multilabel.
     tuning_ : list of dicts
         What :func:`tune` tried, if it made this model.
+    calibration_ : Calibration
+        What ``calibrate`` found. Fitting again, or assigning ``classifier_``, discards it.
+    pruning_ : dict
+        The size and accuracy before and after :func:`prune`, if it made this model.
 
     Examples
     --------
@@ -140,6 +149,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
     classes_ = FittedAttribute("classes")
     multilabel_ = FittedAttribute("is_multilabel")
     tuning_ = FittedAttribute("tuning")
+    calibration_ = FittedAttribute("calibration")
+    pruning_ = FittedAttribute("pruning")
 
     def __init__(
         self,
@@ -210,8 +221,9 @@ class TextClassifier(ClassifierMixin, StateOwner):
         if targets.is_multilabel:
             classifier = one_against_rest(classifier, rows, targets.values)
         else:
-            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-            classifier.fit(rows, targets.values, **weights)
+            if isinstance(classifier, LinearBlend) and isinstance(vectorizer, UnionVectorizer):
+                classifier.widths = widths_of(vectorizer)
+            classifier = fit_compactly(classifier, rows, targets.values, sample_weight)
         linear_view.arrange_weights(classifier)
         swap_state(self, parts.replace(classifier=linear_view.watched(classifier), classes=classes))
         return self
@@ -248,6 +260,28 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return self
 
     @_reads_texts
+    def calibrate(self, X: Any, y: Any, *, accuracy: float | None = None) -> Self:
+        """Make the confidences probabilities, from labelled texts that the model has not seen.
+
+        The likeliest class of a text stays the same. A multilabel model also gets a cut-off for
+        each label. With ``accuracy``, ``min_confidence`` is set to answer as many texts as can be
+        answered at that accuracy. If none can, a ``ValueError`` is raised and nothing changes.
+
+        >>> model = TextClassifier().fit(["warm", "dull"], ["good", "bad"])
+        >>> held_out = ["so warm", "so dull"] * 20 + ["warm, dull"] * 20
+        >>> model = model.calibrate(held_out, ["good", "bad"] * 30, accuracy=0.95)
+        >>> model.predict(["warm", "warm, dull"]).tolist()
+        ['good', None]
+        """
+        parts = state_of(self).finalized
+        model = parts.replace(calibration=None).text_model(self)
+        calibration, cutoff = calibrating.calibrate(model, X, y, accuracy)
+        swap_state(self, parts.replace(calibration=calibration))
+        if cutoff is not None:
+            self.min_confidence = cutoff
+        return self
+
+    @_reads_texts
     def predict(self, X: Any) -> Any:
         """The label of each text; for multilabel targets, its labels."""
         return state_of(self).finalized.text_model(self).labels(X)
@@ -256,7 +290,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
     def confidences(self, X: Any) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.
 
-        It is the probability if the classifier has one, and otherwise the softmax of its scores.
+        It is the calibrated probability. Without ``calibrate``, it is the classifier's own
+        probability or, if there is none, the softmax of its scores.
         """
         return text_model(self).confidences(X)
 

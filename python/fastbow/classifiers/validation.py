@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,40 +12,32 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from fastbow import metrics
 from fastbow.classifiers.presets import WEIGHTINGS
-from fastbow.classifiers.svm_folds import Fold, held_out_predictions, scaled_fold
-from fastbow.classifiers.trials import FEATURES, Candidate
+from fastbow.classifiers.splits import Mask
+from fastbow.classifiers.svm_folds import Fold, held_out_scores, scaled_fold
+from fastbow.classifiers.trials import CONTRAST, FEATURES, Candidate
+from fastbow.engine.threads import thread_count
+from fastbow.features.weighting import Weighting
+from fastbow.models.calibration import scores_from_chances
+from fastbow.models.sparse_naive_bayes import SparseCounts, label_log_odds, label_sums
+from fastbow.models.svm import term_contrasts
 from fastbow.sparse.csr import document_frequencies
+from fastbow.sparse.linear_model import Floats, LinearModel, class_sums
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.tfidf import TfidfTransformer
+from fastbow.vectorizers.tfidf import TfidfTransformer, weighting_of
 
-Mask = NDArray[np.bool_]
 _EXPECTED_WARNINGS = "Label .* is present in all|The number of unique classes"
+# Older matrices of counts are dropped once they have this many values in all.
+_MOST_CACHED_VALUES = 10_000_000
 
 
-def held_out_masks(targets: NDArray[Any], cv: int | None, share: float, seed: int) -> list[Mask]:
-    """Mark the texts that each fold holds out. Every class stays in every training part."""
-    # Multilabel texts are stratified by their whole set of labels.
-    _, strata, sizes = np.unique(targets, axis=0, return_inverse=True, return_counts=True)
-    strata = strata.ravel()
-    order = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
-    can_hold_out = sizes[strata] > 1 if targets.ndim == 1 else np.ones(len(strata), bool)
-    places = np.empty(len(strata), np.intp)
-    places[order] = np.arange(len(strata))
-    if cv is not None:
-        masks = [can_hold_out & (places % cv == fold) for fold in range(cv)]
-    else:
-        mask = can_hold_out & (np.floor((places + 1) * share) > np.floor(places * share))
-        if targets.ndim == 1:
-            # If all of a class would be held out, its first text stays for training.
-            mask[order[np.cumsum(sizes) - sizes]] &= np.bincount(strata, mask) < sizes
-        masks = [mask]
-    masks = [mask for mask in masks if mask.any() and not mask.all()]
-    if not masks:
-        raise ValueError(
-            "There are too few texts to hold any out. Some class needs two or more, and "
-            "validation_size must come to at least one text."
-        )
-    return masks
+class _Split(NamedTuple):
+    """One fold's rows, as a vectorizer that was fitted on its training part would weight them."""
+
+    train: Any
+    held_out: Any
+    targets: NDArray[Any]
+    #: The number of terms that such a vectorizer would have. The other columns hold only zeros.
+    terms: int
 
 
 @dataclass
@@ -59,11 +52,30 @@ class Validator:
     options: dict[str, Any]
     failure: ValueError | None = None
     _counts: dict[str, Any] = field(default_factory=dict)
-    _last_folds: dict[Any, list[Any]] = field(default_factory=dict)
+    _last_splits: dict[Any, list[_Split] | None] = field(default_factory=dict)
+
+    @cached_property
+    def truth(self) -> NDArray[Any]:
+        """The targets of the held-out texts, fold after fold."""
+        return np.concatenate([self.targets[mask] for mask in self.masks])
+
+    @property
+    def problems(self) -> int:
+        """The number of binary problems that an SVM must solve."""
+        if self.targets.ndim == 2:
+            return self.targets.shape[1]
+        return 1 if (highest := int(self.targets.max())) == 1 else highest + 1
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.options["n_jobs"])
 
     def counts(self, features: str) -> Any:
         """Return the counts of all the texts, or None if they have no such features."""
         if features not in self._counts:
+            self._last_splits.clear()
+            if sum(getattr(kept, "nnz", 0) for kept in self._counts.values()) > _MOST_CACHED_VALUES:
+                self._counts.clear()
             vectorizer = CountVectorizer(dtype=np.float64, **FEATURES[features], **self.options)
             try:
                 self._counts[features] = vectorizer.fit_transform(self.texts)
@@ -73,49 +85,71 @@ class Validator:
                 self._counts[features], self.failure = None, error
         return self._counts[features]
 
-    def scores(self, candidates: Sequence[Candidate]) -> list[float | None]:
-        """Score candidates that differ only in their model's setting.
+    def tables(self, candidates: Sequence[Candidate]) -> list[Floats | None]:
+        """The scores of the held-out texts, for candidates that differ only in their setting.
 
-        A score is None if some fold has too few terms or texts for the candidate.
+        A table is None if some fold has too few terms or texts for the candidate.
         """
-        if candidates[0].is_svm:
-            predictions = self._svm_predictions(candidates) or [None] * len(candidates)
-        else:
-            predictions = [self._predictions(candidate) for candidate in candidates]
-        return [self._score(by_fold) if by_fold else None for by_fold in predictions]
-
-    def _score(self, by_fold: list[Any]) -> float:
-        truth = np.concatenate([self.targets[mask] for mask in self.masks])
-        if self.scoring == "accuracy":
-            return metrics.accuracy_score(truth, np.concatenate(by_fold))
-        return metrics.f1_score(truth, np.concatenate(by_fold), average="macro", zero_division=0)
-
-    def _predictions(self, candidate: Candidate) -> list[Any] | None:
-        predictions = []
-        for mask, parts in zip(self.masks, self._folds(candidate), strict=True):
-            if parts is None or (candidate.model == "kNN" and candidate.value > parts[0].shape[0]):
-                return None
-            model = candidate.classifier(self.seed, self.options["n_jobs"])
-            model = OneVsRestClassifier(model) if self.targets.ndim == 2 else model
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", _EXPECTED_WARNINGS)
-                predictions.append(model.fit(parts[0], self.targets[~mask]).predict(parts[1]))
-        return predictions
-
-    def _svm_predictions(self, candidates: Sequence[Candidate]) -> list[Any] | None:
         first = candidates[0]
-        svms = [candidate.classifier(self.seed, self.options["n_jobs"]) for candidate in candidates]
-        # BM25's term frequencies depend on the training part, so its folds cannot share a matrix.
-        if len(self.masks) > 1 and first.weighting != "bm25":
+        by_fold: Any
+        # The other weights depend on the training part in more than scales, so cannot be shared.
+        if first.is_svm and len(self.masks) > 1 and first.weighting not in ("bm25", CONTRAST):
             shared = self._shared_folds(first)
-            return shared and held_out_predictions(svms, shared[0], self.targets, shared[1])
-        by_fold = []
-        for mask, parts in zip(self.masks, self._folds(first), strict=True):
-            if parts is None:
-                return None
-            fold = Fold(held_out=parts[1])
-            by_fold.append(held_out_predictions(svms, parts[0], self.targets[~mask], [fold]))
-        return [[only for (only,) in of_candidate] for of_candidate in zip(*by_fold, strict=True)]
+            by_fold = shared and held_out_scores(
+                self._models(candidates), shared[0], self.targets, shared[1]
+            )
+        else:
+            splits = self._splits(first)
+            by_fold = splits and zip(
+                *(self._tables(candidates, split) for split in splits), strict=True
+            )
+        if not by_fold:
+            return [None] * len(candidates)
+        return [None if any(t is None for t in ts) else _by_class(np.vstack(ts)) for ts in by_fold]
+
+    def score(self, table: NDArray[Any]) -> float:
+        answers = table.argmax(axis=1) if self.targets.ndim == 1 else (table > 0).astype(np.int8)
+        if self.scoring == "accuracy":
+            return float((answers == self.truth).reshape(len(answers), -1).all(axis=1).mean())
+        return float(metrics.f1_score(self.truth, answers, average="macro", zero_division=0))
+
+    def _models(self, candidates: Sequence[Candidate]) -> list[Any]:
+        return [candidate.classifier(self.seed, self.options["n_jobs"]) for candidate in candidates]
+
+    def _tables(self, candidates: Sequence[Candidate], split: _Split) -> list[Any]:
+        models = self._models(candidates)
+        if candidates[0].is_svm:
+            tables = held_out_scores(models, split.train, split.targets, [Fold(split.held_out)])
+            return [only for (only,) in tables]
+        if candidates[0].model == "kNN":
+            return [self._neighbor_scores(model, split) for model in models]
+        return self._naive_bayes_scores(candidates, split)
+
+    def _neighbor_scores(self, model: Any, split: _Split) -> Floats | None:
+        if model.n_neighbors > split.train.shape[0]:
+            return None
+        model = OneVsRestClassifier(model) if (is_multilabel := self.targets.ndim == 2) else model
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _EXPECTED_WARNINGS)
+            chances = model.fit(split.train, split.targets).predict_proba(split.held_out)
+        return scores_from_chances(chances, is_multilabel=is_multilabel)
+
+    def _naive_bayes_scores(self, candidates: Sequence[Candidate], split: _Split) -> list[Floats]:
+        train, held_out, targets, terms = split
+        has_prior, totals = candidates[0].model == "MultinomialNB", None
+        if targets.ndim == 1:
+            documents = np.bincount(targets).astype(np.float64)
+            counts = class_sums(train, targets, len(documents), None, self._threads, is_sparse=True)
+            kind, prior = (
+                "multinomial" if has_prior else "complement",
+                np.log(documents) * has_prior,
+            )
+        else:
+            documents, counts = targets.sum(axis=0, dtype=np.float64), label_sums(train, targets)
+            kind, totals = "one against the rest", np.ravel(train.sum(axis=0))
+            prior = label_log_odds(documents, len(targets), has_prior=has_prior)
+        models = (SparseCounts(kind, counts, documents, c.value, totals, terms) for c in candidates)
+        return [LinearModel(m.weights[0], prior).scores(held_out, self._threads) for m in models]
 
     def _shared_folds(self, candidate: Candidate) -> tuple[Any, list[Fold]] | None:
         """Return the term frequencies of all the texts, and each fold's view of them."""
@@ -132,23 +166,29 @@ class Validator:
             folds.append(scaled_fold(frequencies, mask, term_scales, transformer.norm == "l2"))
         return frequencies, folds
 
-    def _folds(self, candidate: Candidate) -> list[Any]:
+    def _splits(self, candidate: Candidate) -> list[_Split] | None:
         # Consecutive candidates often have the same rows. Only the latest are kept, to save memory.
-        key = (candidate.features, candidate.min_df, candidate.max_df, candidate.weighting)
-        if key not in self._last_folds:
-            self._last_folds.clear()
-            self._last_folds[key] = [self._fold(candidate, mask) for mask in self.masks]
-        return self._last_folds[key]
+        if candidate.rows not in self._last_splits:
+            self._last_splits.clear()
+            splits: list[Any] = [self._split(candidate, mask) for mask in self.masks]
+            self._last_splits[candidate.rows] = splits if all(splits) else None
+        return self._last_splits[candidate.rows]
 
-    def _fold(self, candidate: Candidate, mask: Mask) -> tuple[Any, Any] | None:
-        """Return the rows that a vectorizer fitted on the training part alone would give."""
-        counts = self.counts(candidate.features)
+    def _split(self, candidate: Candidate, mask: Mask) -> _Split | None:
+        counts, targets = self.counts(candidate.features), self.targets[~mask]
         train, held_out = counts[~mask], counts[mask]
         if not (is_kept := _kept_terms(candidate, train)).any():
             return None
-        train, held_out = train[:, is_kept], held_out[:, is_kept]
-        transformer = self._transformer(candidate).fit(train)
-        return transformer.transform(train, copy=False), transformer.transform(held_out, copy=False)
+        for rows in (held_out,) if candidate.rows[2:] == (1, 1.0) else (train, held_out):
+            rows.data *= is_kept[rows.indices]
+            rows.eliminate_zeros()
+        if candidate.weighting == CONTRAST:
+            train.data.fill(1)
+            weighting = Weighting("l2", term_contrasts(train, targets, self._threads), "binary")
+        else:
+            weighting = weighting_of(self._transformer(candidate).fit(train))
+        train, held_out = (weighting.apply(rows, self._threads) for rows in (train, held_out))
+        return _Split(train, held_out, targets, int(is_kept.sum()))
 
     def _transformer(self, candidate: Candidate) -> TfidfTransformer:
         return TfidfTransformer(n_jobs=self.options["n_jobs"], **WEIGHTINGS[candidate.weighting])
@@ -157,3 +197,8 @@ class Validator:
 def _kept_terms(candidate: Candidate, train: Any) -> Mask:
     frequencies = document_frequencies(train)
     return (frequencies >= candidate.min_df) & (frequencies <= candidate.max_df * train.shape[0])
+
+
+def _by_class(table: Floats) -> Floats:
+    """An SVM scores only the second of two classes."""
+    return np.hstack([np.zeros_like(table), table]) if table.shape[1] == 1 else table

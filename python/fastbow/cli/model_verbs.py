@@ -21,6 +21,7 @@ from fastbow.storage.atomic import check_writable, replacing
 @options.output
 @options.id_column
 @options.count("--top", default=1, help="Labels for each row.")
+@options.min_confidence
 @options.reading
 @options.scheduler
 def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **given: Any) -> None:
@@ -31,11 +32,13 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
       fastbow predict reviews.fastbow new-reviews.csv --id id -o predictions.csv
       echo 'It broke in a week' | fastbow predict reviews.fastbow -
     """
+    from fastbow.corpus.jobs.answers import abstaining
     from fastbow.storage.decoding import ModelFile
 
     file = ModelFile(model_path)
     model = (None if given["scheduler"] else file.text_model()) or takes_text(model_path, file)
     del file
+    model = abstaining(model, given["min_confidence"])
     corpus = options.corpus_of(given, data)
     # A progress bar would garble rows that are printed on the same terminal.
     progress = shows_progress() and not (output == "-" and sys.stdout.isatty())
@@ -49,6 +52,7 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
 @options.label
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @click.option("--html", metavar="FILE", help="Also write the report as a page.")
+@options.min_confidence
 @options.reading
 @options.scheduler
 def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: Any) -> None:
@@ -58,20 +62,23 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
     Example:
       fastbow evaluate reviews.fastbow new-reviews.csv --html report.html
     """
+    from fastbow.corpus.jobs.answers import abstaining
+
     corpus = options.corpus_of(given, data, given["label"])
     if html is not None:
         check_writable(html)
     model = text_model(model_path)
     with options.client_of(given["scheduler"]) as client:
-        report = fastbow.corpus.evaluate(model, corpus, client=client, progress=shows_progress())
+        scored = abstaining(model, given["min_confidence"])
+        report = fastbow.corpus.evaluate(scored, corpus, client=client, progress=shows_progress())
     if html is not None:
         from fastbow.cli.report import page
 
         title = f"{os.path.basename(model_path)} on {', '.join(map(os.path.basename, data))}"
         with replacing(html) as file:
             file.write(page(model, report, title).encode())
-    as_dict = report.to_dict() | {"skipped": corpus.skipped}
-    click.echo(json.dumps(as_dict) if given["as_json"] else repr(report))
+    skipped = {"skipped": corpus.skipped}
+    click.echo(json.dumps(report.to_dict() | skipped) if given["as_json"] else repr(report))
 
 
 @main.command()
@@ -129,6 +136,10 @@ def _facts(model: Any, version: int) -> Any:
     for name in ("threshold", "min_confidence"):
         if getattr(model, name, None) is not None:
             yield name.replace("_", " "), getattr(model, name)
+    if hasattr(model, "calibration_"):
+        yield "calibrated on", f"{model.calibration_.texts:,} held-out texts"
+    if hasattr(getattr(model, "vectorizer_", None), "vectorizers_"):
+        yield "terms", f"{model.classifier_.n_features_in_:,}"
     if isinstance(vectorizer := getattr(model, "vectorizer_", model), fastbow.CountVectorizer):
         from fastbow.vectorizers.learning import vocabulary_of
 

@@ -90,6 +90,7 @@ reading = together(
     click.option("--skip-bad", is_flag=True, help="Count bad records and go on without them."),
     threads,
 )
+min_confidence = number("--min-confidence", help="Below this score, give no label.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 max_terms = count("--max-terms", help="Stop if there are more terms. By default, 25 million.")
 analysis = together(

@@ -1,6 +1,7 @@
 """The verbs that learn from data: train and vectorize."""
 
 import sys
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -24,7 +25,7 @@ from fastbow.storage.atomic import check_writable
     metavar="SHARE",
     type=options.Number(0, 0.5),
     default=0.2,
-    help="The share of each class to score on. By default 0.2; 0 skips that trial.",
+    help="The share of each class to calibrate and score on. By default 0.2; 0 skips that trial.",
 )
 @options.analysis
 @options.choice("--model", model_options.MODELS, "By default, nb.")
@@ -35,14 +36,26 @@ from fastbow.storage.atomic import check_writable
     "--threshold",
     help="The score from which the second of two classes, or each of several labels, is given.",
 )
-@options.number("--min-confidence", help="Below this score, give no label.")
+@options.choice("--class-weight", ["balanced"], "Make small classes count as much as large ones.")
+@options.min_confidence
+@options.number(
+    "--target-accuracy",
+    type=options.Number(0, 1, min_open=True),
+    help="Choose the --min-confidence that answers the most records at this accuracy.",
+)
+@options.number(
+    "--max-size",
+    metavar="MB",
+    type=options.ABOVE_ZERO,
+    help="Prune the model to so many megabytes.",
+)
 @options.max_terms
 @options.scheduler
 def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> None:
     """Train a classifier, and report its scores on held-out records.
 
-    The saved model is then trained on all the records. By default it is Naive Bayes on
-    log-tfidf of 1-2-grams of words and symbols.
+    The saved model is then trained on all the records, and its scores are calibrated. By default
+    it is Naive Bayes on log-tfidf of 1-2-grams of words and symbols.
 
     \b
     Example:
@@ -54,6 +67,12 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     if given["tune"]:
         chosen = (*model_options.ANALYSIS, "model", *model_options.MODEL_SETTINGS)
         model_options.refuse(given, (*chosen, "scheduler", "max_terms"), "--tune")
+    if given["target_accuracy"] is not None:
+        model_options.refuse(given, ["min_confidence"], "--target-accuracy")
+    if not holdout:
+        model_options.refuse(given, ["target_accuracy"], "--holdout 0")
+    if given["model"] == "knn":
+        model_options.refuse(given, ["class_weight", "max_size"], "--model knn")
     if output == "-":
         raise click.UsageError("-o needs the name of a file, as the scores are printed.")
     check_writable(output)
@@ -65,54 +84,51 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
         if 0 < (rows := sum(1 for _ in islice(corpus, neighbors))) < neighbors:
             raise ValueError(f"knn has more --neighbors than the data's {counted(rows, 'record')}.")
 
-    from fastbow.corpus.jobs import training
-    from fastbow.corpus.jobs.holdout import split
     from fastbow.corpus.jobs.job import Job
+    from fastbow.corpus.jobs.training import Plan, carry_out
 
-    decisions = {name: given[name] for name in ("threshold", "min_confidence")}
+    blank = fastbow.TextClassifier(
+        threshold=given["threshold"], min_confidence=given["min_confidence"]
+    )
+    if not given["tune"]:
+        blank.vectorizer = model_options.vectorizer_of(given, classifies=True)
+        blank.classifier = model_options.classifier_of(given)
+    goals = given["target_accuracy"], given["max_size"]
+    plan = Plan(
+        blank, holdout, _cap(given), given["tune"], bool(given["class_weight"]), *goals, True
+    )
     with options.client_of(given["scheduler"]) as client:
-        job, cap = Job(corpus, None, client, shows_progress()), _cap(given)
-        rest, held_out = split(job, holdout) if holdout else (job, None)
-        if given["tune"]:
-            trial = fastbow.tune(*training.in_memory(rest)).set_params(**decisions)
-            model = trial if held_out is None else training.trained(job, trial, cap)
-            model.tuning_ = trial.tuning_
-            best = "\n".join(repr(trial.tuning_).splitlines()[:8])
-            click.echo(f"{best}\n(inspect shows them all)\n")
-            summary, report = _saved(model, output), held_out and _scores(held_out, lambda: trial)
-        else:
-            vectorizer = model_options.vectorizer_of(given, classifies=True)
-            classifier = model_options.classifier_of(given)
-            blank = fastbow.TextClassifier(vectorizer, classifier, **decisions)
-            # The final model is saved first, so that it is never in memory beside the trial one.
-            summary = _saved(training.trained(job, blank, cap), output)
-            report = held_out and _scores(held_out, lambda: training.trained(rest, blank, cap))
-    if report is not None:
-        click.echo(f"Scores on held-out records:\n\n{report!r}\n")
-    click.echo(summary)
+        outcome = carry_out(Job(corpus, None, client, shows_progress()), plan)
+    fastbow.save(outcome.model, output)
+    if outcome.failure:
+        tell(f"Warning: there are no scores, as {outcome.failure}")
+    click.echo("\n\n".join(_paragraphs(outcome, plan)))
 
 
-def _saved(model: Any, output: str) -> str:
-    fastbow.save(model, output)
+def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
+    model, holdout = outcome.model, outcome.holdout
+    if plan.tunes:
+        yield "\n".join([*repr(model.tuning_).splitlines()[:8], "(inspect shows them all)"])
+    if outcome.report is not None:
+        yield f"Scores on held-out records:\n\n{outcome.report!r}"
+    if holdout and holdout.copies:
+        copies = f"{'About ' * holdout.is_estimate}{counted(holdout.copies, 'record')}"
+        yield f"{copies} repeated an earlier text. Copies stayed on one side of the split."
+    if plan.accuracy is not None:
+        cutoff = f"{model.min_confidence:.4f}"
+        yield f"For an accuracy of {plan.accuracy:g}, the minimum confidence is {cutoff}."
+    if pruning := getattr(model, "pruning_", None):
+        cost = "With no held-out records, its cost in accuracy is not known."
+        if "accuracy" in pruning:
+            accuracies = f"{pruning['accuracy_before']:.4f} to {pruning['accuracy']:.4f}"
+            cost = f"Held-out accuracy, with every text answered, went from {accuracies}."
+        sizes = f"{pruning['megabytes_before']:,.3f} MB to {pruning['megabytes']:,.3f} MB"
+        yield f"Pruned from {sizes}. {cost}"
+    if not hasattr(model, "calibration_"):
+        yield "Its scores are not calibrated, since that needs held-out records."
     classes = counted(len(model.classes_), "class")
     terms = counted(model.classifier_.n_features_in_, "term")
-    return f"Saved a model of {classes} and {terms}, trained on all the records."
-
-
-def _scores(held_out: Any, trial: Any) -> Any:
-    """Score a trial model. It has fewer records, so it may fail where the final one did not."""
-    from dataclasses import replace
-
-    from fastbow.corpus.jobs.streamed_evaluation import evaluated
-
-    try:
-        report = evaluated(held_out, trial())
-    except ValueError as error:
-        tell(f"Warning: there are no scores. Without the held-out records: {error}")
-        return None
-    if report is None:
-        tell("Warning: there are no scores, as each class has too few records to hold one out.")
-    return report and replace(report, mistakes=[])
+    yield f"Saved a model of {classes} and {terms}, trained on all the records."
 
 
 def _cap(given: Options) -> int:

@@ -129,6 +129,7 @@ def class_sums(
     is_sparse: bool,
     threads: int,
 ) -> Any: ...
+
 @final
 class SparseWeights:
     def __new__(

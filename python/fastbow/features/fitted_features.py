@@ -13,9 +13,9 @@ from fastbow.analysis.settings import AnalysisSettings
 from fastbow.engine import native
 from fastbow.features.count_matrix import CountMatrix
 from fastbow.features.vocabulary import Placeholders, Vocabulary, as_columns
-from fastbow.features.weighting import Weighting
+from fastbow.features.weighting import NativeWeights, Weighting
 from fastbow.sparse.csr import is_float
-from fastbow.sparse.linear_model import LinearModel
+from fastbow.sparse.linear_model import LinearModel, NativeModel
 
 # Looking up one character of text through Python costs about as much as checking this many
 # terms of a dict for edits.
@@ -25,6 +25,12 @@ _TERMS_PER_CHARACTER = 4
 class Hashing(NamedTuple):
     width: int
     is_signed: bool
+
+
+#: One set of features and its model, as `linear_model.rs` reads them.
+ScoredPart = tuple[
+    native.Analyzer, native.Index | Hashing, tuple[bool, bool, NativeWeights], NativeModel
+]
 
 
 class FittedFeatures(NamedTuple):
@@ -52,6 +58,14 @@ class FittedFeatures(NamedTuple):
 
     def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
         """Each document's scores. The core scores each row as it counts it, with no matrix."""
+        if (found := self.scored_part(documents, model)) is None:
+            return model.scores(self.rows(documents), self.reader.threads_for(documents))
+        return self.reader.run(native.score_texts, documents, found[1], [found[0]])
+
+    def scored_part(
+        self, documents: Any, model: LinearModel
+    ) -> tuple[ScoredPart, Callable[[Any], bytes]] | None:
+        """What the core needs for `scores`, and the encoder of terms. None if it needs a matrix."""
         reader, columns, dtype, binary, weighting = self
         # Narrow integers wrap around, which only a matrix of them reproduces.
         needs_matrix = dtype.itemsize < 4 or (weighting is not None and not is_float(dtype))
@@ -59,13 +73,22 @@ class FittedFeatures(NamedTuple):
         encode, has_dict = _only_bytes, type(columns) is Vocabulary and columns.has_dict
         # With a matrix, a few texts also avoid the cost of weights or a dict that a user holds.
         if needs_matrix or model.needs_copy or (has_dict and _dict_to_search(columns, documents)):
-            return model.scores(self.rows(documents), reader.threads_for(documents))
+            return None
         if type(columns) is Vocabulary:
             target, placeholders = columns.terms().index(reader.analyzer)
             encode = placeholders.find
         weights = (None, None, None) if weighting is None else weighting.native(dtype)
         values = dtype.char == "f", binary, weights
-        return reader.run(native.score_texts, documents, encode, [(reader.analyzer, target, values, model.by_term)])
+        return (reader.analyzer, target, values, model.by_term), encode
+
+    @property
+    def width(self) -> int:
+        return self.columns.width if isinstance(self.columns, Hashing) else len(self.columns)
+
+    @property
+    def needs_no_code(self) -> bool:
+        """Whether `to_state` describes it wholly."""
+        return self.reader.reads_plain_text
 
     def have_known_words(self, documents: Any) -> NDArray[np.bool_] | None:
         """Whether each document has a known term that is a word. Hashing cannot tell."""
@@ -78,7 +101,7 @@ class FittedFeatures(NamedTuple):
         return self.scores(documents, counter)[:, 0] != 0
 
     def to_state(self) -> tuple[Any, ...]:
-        """Plain data for the model file. It is valid only if the reader needs no Python code."""
+        """Plain data for the model file."""
         return self.reader.settings, *self[1:]
 
     @classmethod

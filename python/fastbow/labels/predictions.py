@@ -81,3 +81,25 @@ def share_right(
     truth, prediction, _ = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
     is_right = [a == b for a, b in zip(truth, prediction, strict=True)]
     return float(np.average(is_right, weights=weights))
+
+
+def class_codes(labels: Any, classes: list[Any], *, is_multilabel: bool) -> NDArray[Any]:
+    """Each text's class number, or -1 for another label. If multilabel, a row of flags for each."""
+    given = label_list(labels)
+    if given and has_label_sets(given) != is_multilabel:
+        each = "a list of labels" if is_multilabel else "one label"
+        raise ValueError(f"The model gives {each} for each text, so these labels must too.")
+    # The labels are read as they would be beside predictions, here of nothing.
+    nothing: list[Any] = [set() if is_multilabel else None] * len(given)
+    is_table = len(getattr(labels, "shape", ())) == 2
+    truth = read_answers(labels if is_table else given, nothing, classes, None)[0]
+    places = {label: place for place, label in enumerate(classes)}
+    if is_multilabel:
+        codes = np.zeros((len(truth), len(classes)), bool)
+        for row, own in zip(codes, truth, strict=True):
+            row[[places[label] for label in own if label in places]] = True
+    else:
+        codes = np.array([places.get(label, -1) for label in truth])
+    if not (codes.any() if is_multilabel else codes.max() >= 0):
+        raise ValueError(f"None of the labels is among the model's, such as {classes[0]!r}.")
+    return codes

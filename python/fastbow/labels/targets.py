@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from fastbow.analysis.containers import is_missing, python_objects
+from fastbow.models.decision_rule import LONGEST_LABEL
 
 _LABEL_SETS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -68,9 +69,12 @@ def label_list(labels: Any, name: str = "labels") -> list[Any]:
 
 def label_array(labels: list[Any]) -> NDArray[Any]:
     """Make an array of labels. String enums become their values, which NumPy would garble."""
-    if any(issubclass(kind, str) and kind is not str for kind in set(map(type, labels))):
-        labels = list(map(str.__str__, labels))
-    return np.array(labels)
+    kinds = set(map(type, labels))
+    if any(issubclass(kind, str) and kind is not str for kind in kinds):
+        labels, kinds = list(map(str.__str__, labels)), {str}
+    # NumPy would give every string the room of the longest.
+    has_long_text = kinds == {str} and max(map(len, labels)) > LONGEST_LABEL
+    return np.array(labels, object if has_long_text else None)
 
 
 def header_of(table: Any) -> list[Any] | None:
@@ -147,8 +151,8 @@ def read_targets(labels: Any) -> Targets:
         header = header_of(labels)
         return Targets(np.array(values, np.int64), None if header is None else np.array(header))
     check_kinds(label for row in values for label in row)
-    binarizer = MultiLabelBinarizer()
-    matrix = binarizer.fit_transform(values)
+    binarizer = MultiLabelBinarizer(sparse_output=True)
+    matrix = binarizer.fit_transform(values).astype(np.int8).toarray()
     if matrix.shape[1] < 2:
         raise ValueError("Multilabel targets need at least two distinct labels.")
     return Targets(matrix, label_array(binarizer.classes_.tolist()), were_lists=True)

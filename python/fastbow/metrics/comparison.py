@@ -11,6 +11,7 @@ from fastbow.analysis.containers import one_column, python_objects
 from fastbow.labels.predictions import read_answers
 from fastbow.labels.targets import header_of, label_list, require_ordered
 from fastbow.metrics.evaluation import Evaluation, Mistake, ScoreGroups, members
+from fastbow.metrics.reliability import by_confidence
 
 
 def evaluate(
@@ -77,6 +78,9 @@ def evaluate(
     by_label: ScoreGroups = {}
     if scores.ndim == 1:
         confidences = scores[wrong].tolist()
+        answered = np.array([label is not None for label in prediction])
+        are_right = np.array([a == b for a, b in zip(truth, prediction, strict=True)])
+        guesses = scores[answered], are_right[answered]
     else:
         classes = Evaluation(pairs, _declared=declared).labels if classes is None else classes
         if scores.shape[1:] != (len(classes),):
@@ -92,6 +96,10 @@ def evaluate(
         is_true = np.zeros(scores.shape, bool)
         for row, label in enumerate(truth):
             is_true[row, [columns[member] for member in members(label) if member in columns]] = True
+        # A text that got no answer counts with its likeliest class.
+        given = np.array([columns.get(label, -1) for label in prediction])
+        cells = np.arange(len(given)), np.where(given < 0, scores.argmax(axis=1), given)
+        guesses = scores[cells], is_true[cells]
         ones = np.ones(len(truth), np.uint8)
         by_label = {c: (is_true[:, at], scores[:, at].copy(), ones) for c, at in columns.items()}
         confidences = [
@@ -102,7 +110,8 @@ def evaluate(
         Mistake(confidence, row, _plain(truth[row]), _plain(prediction[row]), texts and texts[row])
         for confidence, row in worst
     ]
-    return Evaluation(pairs, mistakes, n_mistakes, declared, by_label)
+    table = None if isinstance(truth[0], tuple) else by_confidence(*guesses)
+    return Evaluation(pairs, mistakes, n_mistakes, declared, by_label, table)
 
 
 def _are_scores(values: Any) -> bool:

@@ -13,9 +13,13 @@ from fastbow.display.tables import Displayed, Table, printable
 from fastbow.labels import check_kinds
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.outcomes import Outcomes
+from fastbow.metrics.reliability import Floats, reliability
 from fastbow.metrics.scores import scores_of
 
 _LARGEST_PRINTED_MATRIX = 12
+_LARGEST_LISTED_MATRIX = 3000
+# With more labels than the first number, only the commonest are printed.
+_MOST_PRINTED_LABELS, _COMMONEST_LABELS = 1000, 50
 SCORES = ("precision", "recall", "f1")
 
 #: The data of each label's precision-recall curve. Texts may be grouped by score to save memory, so
@@ -63,6 +67,7 @@ class Evaluation(Displayed):
     _most_mistakes: int = 0
     _declared: frozenset[Any] = frozenset()
     _scores: ScoreGroups = field(default_factory=dict)
+    _by_confidence: Floats | None = None
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         if not isinstance(other, Evaluation):
@@ -79,7 +84,9 @@ class Evaluation(Displayed):
             if (more := other._scores.get(label))
         }
         declared = self._declared | other._declared
-        return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores)
+        ours, theirs = self._by_confidence, other._by_confidence
+        table = None if ours is None or theirs is None else ours + theirs
+        return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores, table)
 
     def __radd__(self, zero: Any) -> Any:
         return self if zero == 0 else NotImplemented
@@ -112,6 +119,28 @@ class Evaluation(Displayed):
     def accuracy(self) -> float:
         """The share of texts that are wholly right."""
         return sum(count for (a, b), count in self.pairs.items() if a == b) / self.documents
+
+    @property
+    def coverage(self) -> float:
+        """The share of texts that got an answer."""
+        return 1 - self.abstained / self.documents
+
+    @property
+    def answered_accuracy(self) -> float | None:
+        """The accuracy on the texts that got an answer, or None if none did."""
+        right = sum(count for (a, b), count in self.pairs.items() if a == b)
+        return right / answered if (answered := self.documents - self.abstained) else None
+
+    @property
+    def calibration_error(self) -> float | None:
+        """The mean gap between confidence and accuracy, over ten equal bins of confidence.
+
+        It is None without scores from 0 to 1, and for multilabel targets.
+        """
+        if self._by_confidence is None:
+            return None
+        bins = reliability(self._by_confidence)
+        return float(np.abs(bins.confidence - bins.accuracy) @ bins.share)
 
     @property
     def baseline(self) -> float:
@@ -161,11 +190,13 @@ class Evaluation(Displayed):
         return sorted(wrong, key=lambda pair: (-pair.documents, pair))[:n]
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything as plain values, ready for JSON."""
+        """Everything as plain values, ready for JSON. Over 3,000 labels get no confusion matrix."""
         totals = ("documents", "accuracy", "baseline", "abstained")
+        trust = ("coverage", "answered_accuracy", "calibration_error")
+        has_matrix = not self.is_multilabel and len(self.labels) <= _LARGEST_LISTED_MATRIX
         by_label = ("labels", "micro", "macro", "per_class")
-        return {name: getattr(self, name) for name in (*totals, *by_label)} | {
-            "confusion_matrix": None if self.is_multilabel else self.confusion_matrix.tolist(),
+        return {name: getattr(self, name) for name in (*totals, *trust, *by_label)} | {
+            "confusion_matrix": self.confusion_matrix.tolist() if has_matrix else None,
             "one_vs_rest": self.one_vs_rest.tolist(),
             "most_confused": [pair._asdict() for pair in self.most_confused()],
             "mistakes": [mistake._asdict() for mistake in self.mistakes],
@@ -203,7 +234,12 @@ class Evaluation(Displayed):
             f"Accuracy {self.accuracy:.4f} on {self.documents:,} texts "
             f"(majority baseline {self.baseline:.4f}{abstained})"
         )
+        if self.abstained and (accuracy := self.answered_accuracy) is not None:
+            yield f"Coverage {self.coverage:.4f}, with accuracy {accuracy:.4f} on answered texts"
         rows = [(label, row, row["support"]) for label, row in self.per_class.items()]
+        if len(rows) > _MOST_PRINTED_LABELS:
+            yield f"The {_COMMONEST_LABELS} commonest of {len(rows):,} labels:"
+            rows = sorted(rows, key=lambda row: -row[2])[:_COMMONEST_LABELS]
         total = int(self._counts.true.sum())
         rows += [("(micro)", self.micro, total), ("(macro)", self.macro, total)]
         cells = [(name, *(f"{row[s]:.4f}" for s in SCORES), f"{n:,}") for name, row, n in rows]
@@ -225,6 +261,10 @@ class Evaluation(Displayed):
 
 def score_groups(report: Evaluation) -> ScoreGroups:
     return report._scores
+
+
+def confidence_table(report: Evaluation) -> Floats | None:
+    return report._by_confidence
 
 
 def with_score_groups(report: Evaluation, groups: ScoreGroups) -> Evaluation:

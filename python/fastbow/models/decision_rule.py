@@ -1,13 +1,22 @@
 """From confidences to labels: thresholds and abstaining."""
 
+import warnings
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbow.models.calibration import Calibration, logistic, probabilities
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+
+#: Labels of up to this many characters are held in arrays of NumPy's own strings.
+LONGEST_LABEL = 100
+# Abstaining on this share of at least this many texts draws a warning.
+_NEARLY_ALL = 0.9
+_ENOUGH_TEXTS = 10
 
 
 class DecisionRule(NamedTuple):
@@ -19,6 +28,7 @@ class DecisionRule(NamedTuple):
     is_multilabel: bool = False
     #: Whether multilabel answers are lists of labels, and not the rows of a 0/1 matrix.
     gives_lists: bool = False
+    calibration: Calibration | None = None
 
     @property
     def is_argmax(self) -> bool:
@@ -61,20 +71,53 @@ class DecisionRule(NamedTuple):
         if self.min_confidence is None:
             return classes[winners]
         labels = [*classes.tolist(), self.abstain_label]
-        is_uniform = type(labels[0]) is type(labels[-1])
+        is_uniform = type(labels[0]) is type(labels[-1]) and not _has_long_text(classes)
         return np.array(labels, None if is_uniform else object)[np.where(abstains, -1, winners)]
 
     def _reaches_threshold(self, confidences: Floats) -> Flags:
-        return confidences > 0.5 if self.threshold is None else confidences >= self.threshold
+        if self.threshold is not None:
+            return confidences >= self.threshold
+        if self.calibration is None or self.calibration.cutoffs is None:
+            return confidences > 0.5
+        chosen = confidences >= self.calibration.cutoffs
+        if self.calibration.gives_best:
+            empty = np.flatnonzero(~chosen.any(axis=1))
+            chosen[empty, confidences[empty].argmax(axis=1)] = True
+        return chosen
 
     def normalized(self, scores: Floats) -> Floats:
-        """Confidences from scores that are log-odds for each label, or else log-likelihoods."""
-        if not self.is_multilabel:
-            return softmax(scores)
-        # The import takes longer than a short prediction from the command line.
-        from scipy.special import expit
+        """Confidences. Raw scores count as each label's log-odds, or as log-likelihoods."""
+        if self.calibration is not None:
+            return probabilities(self.calibration, scores)
+        return logistic(scores) if self.is_multilabel else softmax(scores)
 
-        return expit(scores)
+    def warn_of_abstaining(self, abstained: int, texts: int) -> None:
+        if texts >= _ENOUGH_TEXTS and abstained >= _NEARLY_ALL * texts:
+            remedy = "" if self.calibration else ", or calibrate the model first"
+            warnings.warn(
+                f"The model abstained on {abstained:,} of {texts:,} texts. Lower its minimum "
+                f"confidence, which is {self.min_confidence:g}{remedy}.",
+                stacklevel=5,
+            )
+
+    def to_state(self) -> tuple[Any, ...]:
+        return tuple(self)
+
+    @classmethod
+    def from_state(cls, state: tuple[Any, ...]) -> "DecisionRule":
+        rule: Any = cls(*state)
+        return rule._replace(calibration=rule.calibration and Calibration(**rule.calibration))
+
+
+def _has_long_text(labels: NDArray[Any]) -> bool:
+    return labels.dtype.kind == "O" or (
+        labels.dtype.kind == "U" and labels.itemsize > 4 * LONGEST_LABEL
+    )
+
+
+def compact(labels: NDArray[Any]) -> NDArray[Any]:
+    """NumPy gives every string the room of the longest, so long ones are held as objects."""
+    return labels.astype(object, copy=False) if _has_long_text(labels) else labels
 
 
 def softmax(scores: Floats) -> Floats:

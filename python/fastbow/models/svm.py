@@ -95,6 +95,15 @@ def fit_nbsvms(
     return fits
 
 
+def term_contrasts(presence: Any, numbers: NDArray[Any], threads: int) -> Floats:
+    """The size of each term's log-count ratio between two classes, or 0 if no row has the term."""
+    counts = class_sums(presence, numbers, 2, None, threads)
+    is_used = counts.any(axis=0)
+    counts += is_used
+    counts /= counts.sum(axis=1, keepdims=True)
+    return np.abs(np.log(np.divide(counts[0], counts[1], out=np.ones(len(is_used)), where=is_used)))
+
+
 def _log_count_ratios(presence: Any, svm: Svm, alpha: float, threads: int) -> Floats:
     """For each scored class and term, the log of how much likelier it is there than elsewhere."""
     labels, class_weights, row_weights = svm.target

@@ -1,6 +1,5 @@
 """A fitted model from text to answers. Predicting, jobs and the model file all use it."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,8 +7,11 @@ from numpy.typing import NDArray
 
 from fastbow.engine import native
 from fastbow.features.fitted_features import FittedFeatures
-from fastbow.models.decision_rule import DecisionRule, Flags, Floats
+from fastbow.features.union_features import UnionFeatures, features_from_state, rereadable
+from fastbow.models.calibration import scores_from_chances
+from fastbow.models.decision_rule import DecisionRule, Flags, Floats, compact
 from fastbow.sparse.linear_model import LinearModel
+from fastbow.sparse.weight_forms import weights_from_state
 
 
 class Features(Protocol):
@@ -35,7 +37,7 @@ class TextModel(NamedTuple):
     @property
     def has_confidences(self) -> bool:
         has_scores = self.linear is not None or hasattr(self.classifier, "decision_function")
-        return has_scores or has_probabilities(self.classifier)
+        return has_scores or has_probabilities(self.classifier) or bool(self.rule.calibration)
 
     def scores(self, texts: Any) -> Floats:
         """A column for each class. Of two classes, the first may be given a score of zero."""
@@ -47,28 +49,47 @@ class TextModel(NamedTuple):
             return scores
         return np.column_stack([np.zeros(len(scores)), scores])
 
+    def evidence(self, texts: Any) -> Floats:
+        """What calibration starts from: the scores, or whatever the classifier has instead."""
+        classifier = self.classifier
+        if self.linear is None and has_probabilities(classifier):
+            chances = classifier.predict_proba(self.features.rows(texts))
+        elif self.linear is not None or hasattr(classifier, "decision_function"):
+            return self.scores(texts)
+        elif (chances := classifier.predict(self.features.rows(texts))).ndim == 1:
+            chances = chances[:, np.newaxis] == classifier.classes_
+        return scores_from_chances(chances, is_multilabel=self.rule.is_multilabel)
+
     def confidences(self, texts: Any) -> Floats:
+        if self.rule.calibration is not None:
+            return self.rule.normalized(self.evidence(texts))
         if self.classifier is not None and has_probabilities(self.classifier):
             return self.classifier.predict_proba(self.features.rows(texts))
         return self.rule.normalized(self.scores(texts))
 
     def labels(self, texts: Any) -> Any:
         if not self.rule.is_argmax:
-            return self.answers(list(texts) if isinstance(texts, Iterator) else texts)[0]
+            labels = self.answers(rereadable(texts))[0]
+            if self.rule.min_confidence is not None:
+                abstained = labels.tolist().count(self.rule.abstain_label)
+                self.rule.warn_of_abstaining(abstained, len(labels))
+            return labels
         if self.linear is None:
             return self.classifier.predict(self.features.rows(texts))
         scores, classes = self.features.scores(texts, self.linear), self.classes
-        return classes[native.best_classes(scores, len(classes))]
+        return compact(classes)[native.best_classes(scores, len(classes))]
 
     def answers(self, texts: Any) -> tuple[Any, Floats]:
         """Labels and confidences. The texts may be read more than once."""
         if not self.rule.is_argmax:
             confidences = self.confidences(texts)
-            return self.rule.labels(self.classes, confidences, self.have_words(texts)), confidences
+            return self.rule.labels(
+                compact(self.classes), confidences, self.have_words(texts)
+            ), confidences
         if self.classifier is not None:
             return self.labels(texts), self.confidences(texts)
         scores = self.scores(texts)
-        return self.classes[scores.argmax(1)], self.rule.normalized(scores)
+        return compact(self.classes)[scores.argmax(1)], self.rule.normalized(scores)
 
     def have_words(self, texts: Any) -> Flags | None:
         return None if self.rule.min_confidence is None else self.features.have_known_words(texts)
@@ -76,7 +97,7 @@ class TextModel(NamedTuple):
     def to_state(self) -> dict[str, Any] | None:
         """None if it needs an estimator or a Python function."""
         features, linear = self.features, self.linear
-        is_native = isinstance(features, FittedFeatures) and features.reader.reads_plain_text
+        is_native = isinstance(features, FittedFeatures | UnionFeatures) and features.needs_no_code
         if not is_native or linear is None or self.classifier is not None:
             return None
         weights = linear.weights, linear.intercepts, linear.binarize
@@ -84,8 +105,13 @@ class TextModel(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "TextModel":
-        features, rule = FittedFeatures.from_state(state["features"]), DecisionRule(*state["rule"])
-        return cls(features, state["classes"], rule, LinearModel(*state["linear"]))
+        features, rule = (
+            features_from_state(state["features"]),
+            DecisionRule.from_state(state["rule"]),
+        )
+        weights, intercepts, binarize = state["linear"]
+        linear = LinearModel(weights_from_state(weights), intercepts, binarize)
+        return cls(features, state["classes"], rule, linear)
 
 
 def has_probabilities(classifier: Any) -> bool:

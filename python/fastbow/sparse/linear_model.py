@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from fastbow.engine import native
 from fastbow.sparse.csr import as_rows, from_parts, plain
+from fastbow.sparse.weight_forms import BlockWeights, SparseWeights, spans
 from fastbow.state.memoized import memoized, without_memoized
 
 Floats = NDArray[np.float64]
+#: Weights, intercepts and `LinearModel.binarize`, as `linear_model.rs` reads them.
+NativeModel = tuple[Floats | native.SparseWeights, Floats, float | None]
 
 # Gathering one column's weights costs about as much as copying this many.
 _GATHER_COST = 16
@@ -30,8 +33,10 @@ class LinearModel:
     __getstate__ = without_memoized
 
     @memoized
-    def by_term(self) -> tuple[Floats, Floats, float | None]:
+    def by_term(self) -> NativeModel:
         """The model as the core reads it. Float64 weights in Fortran order are not copied."""
+        if isinstance(self.weights, SparseWeights):
+            return self.weights.native, plain(self.intercepts, np.float64), self.binarize
         weights, intercepts = np.asarray(self.weights), self.intercepts
         if np.shape(intercepts) != (len(weights),):
             intercepts = np.broadcast_to(intercepts, (1, len(weights)))[0]
@@ -40,12 +45,48 @@ class LinearModel:
     @property
     def needs_copy(self) -> bool:
         """Whether `by_term` would have to copy all the weights first."""
-        if "by_term" in self.__dict__:
+        if "by_term" in self.__dict__ or isinstance(self.weights, SparseWeights):
             return False
         is_by_term = isinstance(self.weights, np.ndarray) and self.weights.flags.fortran
         return not is_by_term or self.weights.dtype != np.float64
 
+    @memoized
+    def _splits(self) -> dict[tuple[int, ...], list["LinearModel"]]:
+        return {}
+
+    def split(self, widths: tuple[int, ...]) -> list["LinearModel"]:
+        """A model for each block of columns. Their scores add up to this one's."""
+        if found := self._splits.get(widths):
+            return found
+        if sum(widths) != (width := self.weights.shape[1]):
+            raise ValueError(f"There are {sum(widths)} terms, but weights for {width}.")
+        if isinstance(self.weights, BlockWeights) and self.weights.widths == widths:
+            blocks = list(self.weights.blocks)
+        else:
+            blocks = [self.weights[:, span] for span in spans(widths)]
+        intercepts = [self.intercepts] + [np.zeros_like(self.intercepts)] * (len(blocks) - 1)
+        models = [LinearModel(*p, self.binarize) for p in zip(blocks, intercepts, strict=True)]
+        return self._splits.setdefault(widths, models)
+
+    def prepare(self) -> object:
+        """Do the work that makes every later call quick."""
+        if isinstance(self.weights, BlockWeights):
+            return [block.by_term for block in self.split(self.weights.widths)]
+        return self.by_term
+
     def scores(self, matrix: Any, threads: int) -> Floats:
+        if isinstance(self.weights, BlockWeights):
+            widths = self.weights.widths
+            if matrix.shape[1] != sum(widths):
+                raise ValueError(
+                    f"There are {matrix.shape[1]} terms, but weights for {sum(widths)}."
+                )
+            blocks = zip(self.split(widths), spans(widths), strict=True)
+            return np.sum(
+                [block.scores(matrix[:, span], threads) for block, span in blocks], axis=0
+            )
+        if isinstance(self.weights, SparseWeights) and not sp.issparse(matrix):
+            matrix = sp.csr_array(matrix, dtype=np.float64)
         matrix = binarized(matrix, self.binarize)
         if not sp.issparse(matrix):
             with np.errstate(invalid="ignore"):

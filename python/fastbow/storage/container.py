@@ -1,10 +1,12 @@
 """The outside of a model file: safetensors, with a version and a checksum of every byte."""
 
 import hashlib
+import io
 import json
 import os
 import re
-from typing import Any
+from contextlib import nullcontext
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from safetensors import numpy as safetensors
 from fastbow.storage.atomic import StrPath, replacing
 
 Tensors = dict[str, NDArray[Any]]
+PathOrFile = StrPath | IO[bytes]
 
 VERSION = 2
 LARGEST_HEADER = 16 << 20
@@ -22,22 +25,42 @@ _BLANK = b"0" * 64
 _STAMP = re.compile(rb'"fastbow": ?"version (\d{1,9})(?:, sha256 ([0-9a-f]{64})")?')
 
 
-def write(path: StrPath, description: Any, tensors: Tensors) -> None:
+def name_of(file: PathOrFile) -> str:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError('A model file is binary, so open it with "rb" or "wb".')
+    if hasattr(file, "read") or hasattr(file, "write"):
+        return name if isinstance(name := getattr(file, "name", None), str) else "The file"
+    return os.fspath(file)
+
+
+def serialized(description: Any, tensors: Tensors) -> bytes:
+    """The file, with zeros for its checksum."""
     text = json.dumps(description, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     described = np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
     stamp = {"fastbow": f"version {VERSION}, sha256 {_BLANK.decode()}"}
     data = safetensors.save(tensors | {"description": described}, stamp)
     if int.from_bytes(data[:8], "little") > LARGEST_HEADER:
         raise ValueError(f"The model has too many arrays to be saved: {len(tensors):,}.")
+    return data
+
+
+def write(target: Any, description: Any, tensors: Tensors) -> None:
+    """``target`` is a path or an open file."""
+    name_of(target)
+    data = serialized(description, tensors)
     at, view = data.index(_BLANK), memoryview(data)
-    with replacing(path) as file:
-        file.writelines([view[:at], _checksum(data, at), view[at + len(_BLANK) :]])
+    is_path = isinstance(target, str | bytes | os.PathLike)
+    with replacing(target) if is_path else nullcontext(target) as file:
+        for part in (view[:at], _checksum(data, at), view[at + len(_BLANK) :]):
+            # An unbuffered file may take only some of the bytes.
+            while (written := file.write(part)) is not None and written < len(part):
+                part = part[written:]
 
 
-def read(path: StrPath) -> tuple[int, Any, Tensors]:
-    """Nothing is parsed until the checksum has matched."""
-    name = os.fspath(path)
-    with open(path, "rb") as file:
+def read(source: Any) -> tuple[int, Any, Tensors]:
+    """``source`` is a path or an open file. Nothing is parsed until the checksum has matched."""
+    name, is_path = name_of(source), isinstance(source, str | bytes | os.PathLike)
+    with open(source, "rb") if is_path else io.BytesIO(source.read()) as file:
         start = file.read(8)
         length = int.from_bytes(start, "little")
         start += file.read(length) if length <= LARGEST_HEADER else b""

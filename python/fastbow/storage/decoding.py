@@ -1,6 +1,5 @@
 """From a model file's description back to objects, trusting none of it."""
 
-import os
 import re
 from typing import Any
 
@@ -12,7 +11,6 @@ from fastbow.engine.native import PanicError
 from fastbow.models.text_model import TextModel
 from fastbow.sparse.csr import check_structure
 from fastbow.storage import arrays, container
-from fastbow.storage.atomic import StrPath
 
 DEEPEST = 40
 LITERALS = frozenset([type(None), bool, int, float, str])
@@ -27,8 +25,8 @@ _NOT_DAMAGE = (MemoryError, ImportError, PanicError, Warning)
 class ModelFile:
     """A file whose checksum has matched."""
 
-    def __init__(self, path: StrPath) -> None:
-        self._name = os.fspath(path)
+    def __init__(self, path: container.PathOrFile) -> None:
+        self._name = container.name_of(path)
         self.version, self._description, self._tensors = container.read(path)
         self._room = 0
         #: Every estimator that has been rebuilt, inner ones first.
@@ -92,6 +90,12 @@ class ModelFile:
                 return np.dtype(body) if kind == "dtype" else np.dtype(body).type
             case "tuple":
                 return tuple(self._items(body, depth))
+            case "slice":
+                return slice(*self._items(body, depth))
+            case "function":
+                from fastbow.storage.known_classes import function_named
+
+                return function_named(body)
             case "set":
                 return set(self._items(body, depth))
             case "dict":

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections import UserList
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
@@ -79,10 +80,14 @@ class _Encoder:
             return {"csr": self._matrix(value.tocsr(), inner)}
         if is_value(value):
             return self._node(value.to_state(), path)
-        if isinstance(value, list | range):
-            return self._items(value, inner)
+        if isinstance(value, list | range | UserList):
+            return self._items(getattr(value, "data", value), inner)
         if isinstance(value, tuple):
             return {"tuple": self._items(value, inner)}
+        if isinstance(value, slice):
+            return {"slice": self._items([value.start, value.stop, value.step], inner)}
+        if name := known_classes.function_name(value):
+            return {"function": name}
         if isinstance(value, Set):
             return {"set": sorted(self._items(value, inner), key=json.dumps)}
         if isinstance(value, Mapping):

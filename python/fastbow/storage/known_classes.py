@@ -14,8 +14,10 @@ from fastbow.storage.retired_classes import OlderProbabilities, successor, with_
 
 _NAIVE_BAYES = "BernoulliNB ComplementNB MultinomialNB"
 _LISTED = {
+    "fastbow.classifiers.blend": "LinearBlend",
     "fastbow.classifiers.language": "LanguageModelClassifier",
     "fastbow.classifiers.logistic": "LogisticRegression",
+    "fastbow.classifiers.multilabel": "OneVsRestNaiveBayes",
     "fastbow.classifiers.naive_bayes": _NAIVE_BAYES,
     "fastbow.classifiers.nbsvm": "NBSVM",
     "fastbow.classifiers.neighbors": "KNeighborsClassifier",
@@ -27,6 +29,13 @@ _LISTED = {
     "fastbow.vectorizers.hashing": "HashingVectorizer",
     "fastbow.vectorizers.stats": "TextStats",
     "fastbow.vectorizers.tfidf": "TfidfTransformer TfidfVectorizer",
+    "fastbow.vectorizers.union": "UnionVectorizer",
+    "sklearn.calibration": f"CalibratedClassifierCV {' '.join(compat.CALIBRATION_PARTS)}",
+    "sklearn.compose": "ColumnTransformer",
+    "sklearn.feature_selection": "SelectKBest SelectPercentile",
+    "sklearn.frozen": "FrozenEstimator",
+    "sklearn.isotonic": "IsotonicRegression",
+    "sklearn.model_selection": "KFold StratifiedKFold",
     "sklearn.feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer "
     "TfidfVectorizer",
     "sklearn.linear_model": "LogisticRegression LogisticRegressionCV PassiveAggressiveClassifier "
@@ -34,7 +43,8 @@ _LISTED = {
     "sklearn.multiclass": f"OneVsRestClassifier {compat.CONSTANT_PREDICTOR}",
     "sklearn.naive_bayes": _NAIVE_BAYES,
     "sklearn.pipeline": "FeatureUnion Pipeline",
-    "sklearn.preprocessing": "LabelBinarizer MaxAbsScaler Normalizer",
+    "sklearn.preprocessing": "FunctionTransformer LabelBinarizer MaxAbsScaler Normalizer "
+    "OneHotEncoder StandardScaler",
     "sklearn.svm": "LinearSVC",
 }
 # By the name in the file: the module and the name there. Nothing else is ever imported or called.
@@ -43,7 +53,9 @@ _CLASSES = {
     for module, names in _LISTED.items()
     for name in names.split()
 }
-_FOLLOWERS = ("fastbow.LinearSVC", "fastbow.LogisticRegression")
+_FOLLOWERS = ("fastbow.LinearSVC", "fastbow.LogisticRegression", "fastbow.OneVsRestNaiveBayes")
+# The only functions that a file may name. They score features for a selector.
+_FUNCTIONS = ("chi2", "f_classif", "mutual_info_classif")
 
 _FITTED = re.compile(r"[A-Za-z]\w*_")
 # Private attributes have names of their own in the file, so that they may be renamed.
@@ -53,6 +65,8 @@ _PRIVATE = {
     "language_model": "_model",
     "index": "_index",
     "sums": "_sums",
+    "sparse_counts": "_sparse_counts",
+    "weights": "_weights",
     **compat.STORED_ATTRIBUTES,
 }
 _STORED_AS = {attribute: stored for stored, attribute in _PRIVATE.items()}
@@ -71,13 +85,27 @@ def name_of(value: Any) -> str | None:
     return name if name in _CLASSES and _class_named(name) is cls else None
 
 
+def function_name(value: Any) -> str | None:
+    name = getattr(value, "__name__", None) if inspect.isfunction(value) else None
+    return name if name in _FUNCTIONS and function_named(name) is value else None
+
+
+def function_named(name: str) -> Any:
+    if name not in _FUNCTIONS:
+        raise ValueError(f"it names the function {name!r}, which this fastbow does not know")
+    return getattr(import_module("sklearn.feature_selection"), name)
+
+
 def parameters_of(estimator: Any) -> dict[str, Any]:
     """scikit-learn's defaults are left out, as it renames and removes parameters."""
-    parameters = estimator.get_params(deep=False)
+    defaults = inspect.signature(type(estimator)).parameters
+    if hasattr(estimator, "get_params"):
+        parameters = estimator.get_params(deep=False)
+    else:
+        parameters = {name: getattr(estimator, name) for name in defaults}
     is_older = isinstance(estimator, OlderProbabilities)
     if not _has_foreign_parameters(name_of(estimator) or ""):
         return parameters
-    defaults = inspect.signature(type(estimator)).parameters
     return {
         name: value
         for name, value in parameters.items()
@@ -102,6 +130,8 @@ def learned_attributes(estimator: Any) -> dict[str, Any]:
         # The times differ from run to run, and the same fit must give the same bytes.
         rows = [{key: row[key] for key in row if key != "seconds"} for row in tuning["rows"]]
         state["tuning_"] = tuning | {"rows": rows}
+    if name_of(estimator) == "sklearn.IsotonicRegression":
+        del state["f_"]
     if "coef_" in state:
         # Some versions of scikit-learn keep them elsewhere.
         state["classes_"] = estimator.classes_
@@ -127,6 +157,10 @@ def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> An
         estimator.fit(stored["rows"], stored["class_numbers"])
     if name.startswith("fastbow."):
         estimator.__setstate__(state)
+    elif name == "sklearn.IsotonicRegression":
+        # The function that joins its points is not stored.
+        vars(estimator).update(state)
+        compat.method(estimator, "_build_f")(state["X_thresholds_"], state["y_thresholds_"])
     else:
         vars(estimator).update(state)
     return estimator

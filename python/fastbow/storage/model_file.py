@@ -3,15 +3,16 @@
 from typing import Any
 
 from fastbow.storage import container
-from fastbow.storage.atomic import StrPath
+from fastbow.storage.container import PathOrFile
 from fastbow.storage.decoding import ModelFile
 
 
-def save(obj: Any, path: StrPath) -> None:
+def save(obj: Any, path: PathOrFile) -> None:
     """Write a fitted estimator, index or pipeline as one file that is safe to open.
 
-    The same fit gives the same bytes, and the old file stays whole until the new one is. A
-    parameter that is a Python function or another unknown object raises a ``ValueError``.
+    ``path`` may also be a file that is open for writing bytes. The same fit gives the same bytes,
+    and an old file at the path stays whole until the new one is. A parameter
+    that is a Python function or another unknown object raises a ``ValueError``.
 
     >>> import tempfile, fastbow
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -24,8 +25,8 @@ def save(obj: Any, path: StrPath) -> None:
     container.write(path, *describe(obj))
 
 
-def load(path: StrPath) -> Any:
-    """Read what :func:`save` wrote. No code from the file is run.
+def load(path: PathOrFile) -> Any:
+    """Read what :func:`save` wrote, from a path or an open file. No code from the file is run.
 
     A file that is cut short, altered, foreign or from a newer fastbow raises a ``ValueError``.
 

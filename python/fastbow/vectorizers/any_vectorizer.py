@@ -16,12 +16,14 @@ from fastbow.analysis.characters import has_word
 from fastbow.analysis.containers import is_missing, one_column, python_objects
 from fastbow.engine.threads import thread_count
 from fastbow.features.fitted_features import FittedFeatures
+from fastbow.features.union_features import UnionFeatures
 from fastbow.sparse.linear_model import LinearModel
 from fastbow.vectorizers.analysis import ANALYSIS_METHODS
 from fastbow.vectorizers.count import CountVectorizer, count_features
 from fastbow.vectorizers.hashing import HashingVectorizer, hashed_features
 from fastbow.vectorizers.parameters import has_constant_reader
 from fastbow.vectorizers.tfidf import TfidfVectorizer, tfidf_features
+from fastbow.vectorizers.union import UnionVectorizer
 
 # Each of fastbow's vectorizers, with its features and the methods that those stand in for.
 _NATIVE: dict[type, tuple[Any, tuple[str, ...]]] = {
@@ -90,6 +92,33 @@ class CurrentFeatures:
         if isinstance(features, FittedFeatures) and has_constant_reader(vectorizer):
             self._latest = attributes, len(features.columns), features
         return features
+
+
+class CurrentUnion:
+    """Does for a `UnionVectorizer` what `CurrentFeatures` does for each of its parts."""
+
+    def __init__(self, union: UnionVectorizer) -> None:
+        self._union = union
+        self._parts: tuple[Any, list[CurrentFeatures]] = None, []
+        self._latest = UnionFeatures(())
+
+    def get(self) -> UnionFeatures | ForeignFeatures:
+        vectorizers, caches = self._parts
+        if vectorizers is not (current := self._union.vectorizers_):
+            self._parts = _, caches = current, list(map(CurrentFeatures, current))
+        parts: list[Any] = [cache.get() for cache in caches]
+        latest = self._latest
+        if len(parts) == len(latest.parts) and all(map(is_, parts, latest.parts)):
+            return latest
+        if not all(isinstance(part, FittedFeatures) for part in parts):
+            return ForeignFeatures(self._union)
+        self._latest = latest = UnionFeatures(tuple(parts))
+        return latest
+
+
+def current_features(vectorizer: Any) -> CurrentFeatures | CurrentUnion:
+    is_union = type(vectorizer) is UnionVectorizer
+    return CurrentUnion(vectorizer) if is_union else CurrentFeatures(vectorizer)
 
 
 def _transformer_attributes(vectorizer: Any) -> Iterable[Any]:

@@ -10,16 +10,18 @@ from fastbow.cli.report import charts
 from fastbow.cli.report.markup import chip, isolated, note
 from fastbow.cli.report.mistakes import mistakes
 from fastbow.display.tables import Table, escaped, printable
-from fastbow.metrics.evaluation import SCORES, Evaluation, curves_of, named
+from fastbow.metrics.evaluation import SCORES, Evaluation, confidence_table, curves_of, named
+from fastbow.metrics.reliability import coverage_curve, reliability
 
 _UNFOLDED = 24
 _MOST_CLASSES = 200
 _LARGEST_MATRIX = 80
 _PARTIAL_MATRIX = 30
+_CUTOFFS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def page(model: Any, evaluation: Evaluation, title: str) -> str:
-    """Render the scores, confusions, precision-recall curves, top terms and worst mistakes."""
+    """Render the scores, confusions, curves, top terms and worst mistakes."""
     scores, labels = evaluation.per_class, evaluation.labels
     if len(labels) > _UNFOLDED:
         labels = sorted(labels, key=lambda c: (not scores[c]["support"], scores[c]["f1"]))
@@ -27,6 +29,7 @@ def page(model: Any, evaluation: Evaluation, title: str) -> str:
         "Scores": _scores(evaluation, labels),
         "Confusion matrix": _confusions(evaluation, labels),
         "Precision and recall": _curves(evaluation, labels),
+        "Confidence": _confidence(evaluation),
         "Top terms": _terms(model, labels),
         "Worst mistakes": mistakes(model, evaluation),
     }
@@ -69,6 +72,9 @@ def _scores(evaluation: Evaluation, labels: list[Any]) -> str:
     }
     if evaluation.abstained:
         figures["Abstained (counted as wrong)"] = f"{evaluation.abstained:,}"
+        figures["Coverage"] = f"{evaluation.coverage:.4f}"
+        if (answered := evaluation.answered_accuracy) is not None:
+            figures["Accuracy of the answered"] = f"{answered:.4f}"
     scores = evaluation.per_class
 
     def render(some: list[Any]) -> str:
@@ -119,6 +125,23 @@ def _curves(evaluation: Evaluation, labels: list[Any]) -> str:
         "AP is the average precision, and the dashed line is chance."
     )
     return about + _folded([label for label in labels if label in curves], render)
+
+
+def _confidence(evaluation: Evaluation) -> str:
+    table, error = confidence_table(evaluation), evaluation.calibration_error
+    if table is None or error is None:
+        return note("No charts. They need one label for each text, and a confidence in it.")
+    curve, rows = coverage_curve(table), []
+    for cutoff in _CUTOFFS:
+        if (last := int((curve.confidence >= cutoff).sum()) - 1) >= 0:
+            rows.append((cutoff, f"{curve.share[last]:.4f}", f"{curve.accuracy[last]:.4f}"))
+    about = note(
+        "Every text counts here, with its likeliest class if the model abstained. In the "
+        "reliability diagram, the confidences are probabilities if the dots lie on the dashed line."
+    )
+    figures = charts.coverage(curve) + charts.reliability(reliability(table), error)
+    cutoffs = _table(("minimum confidence", "coverage", "accuracy"), rows, "lrr") if rows else ""
+    return f'{about}<div class="charts few">{figures}</div>{cutoffs}'
 
 
 def _terms(model: Any, labels: list[Any]) -> str:

@@ -1,4 +1,4 @@
-"""The confusion matrix and the precision-recall curves, as inline SVG."""
+"""The confusion matrix and the curves, as inline SVG."""
 
 from collections import Counter
 from typing import Any
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastbow.cli.report.markup import isolated
 from fastbow.display.tables import escaped, printable, text_width
+from fastbow.metrics.reliability import Curve
 
 _STEPS = 100
 _LONGEST_NAME = 30
@@ -88,14 +89,44 @@ def curve(label: Any, precision: NDArray[Any], recall: NDArray[Any], average: fl
         heights = [*dict.fromkeys(y for y in (run.max(), run.min()) if y != run[-1]), run[-1]]
         path.append(f"H{x}" + "".join(f"V{y}" for y in heights))
     name = isolated(label, 60).replace("_", "_<wbr>").replace(".", ".<wbr>")
+    marks = f'<path class="chance" d="M0 {ys[0]}h100"/><path class="curve" d="{"".join(path)}H0"/>'
+    return _figure(name, f"AP {average:.3f}", "recall", "precision", marks)
+
+
+def coverage(curve: Curve) -> str:
+    """The accuracy axis starts at a round number, since most of such a curve lies near 1."""
+    lowest = min(np.floor(curve.accuracy.min() * 10) / 10, 0.9)
+    xs, ys = curve.share * _STEPS, (1 - curve.accuracy) / (1 - lowest) * _STEPS
+    points = dict.fromkeys(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True))
+    marks = f'<path class="curve" d="M0 {ys[0]:.1f}L{"L".join(points)}"/>'
+    about = "Answering the surest texts first"
+    return _figure("Accuracy against coverage", about, "coverage", "accuracy", marks, lowest)
+
+
+def reliability(bins: Curve, error: float) -> str:
+    marks = '<path class="chance" d="M0 100L100 0"/>'
+    for confidence, accuracy, share in zip(*bins, strict=True):
+        x, y = confidence * _STEPS, (1 - accuracy) * _STEPS
+        marks += (
+            f'<circle class="right" cx="{x:.1f}" cy="{y:.1f}" '
+            f'r="{0.8 + 3 * share**0.5:.1f}"><title>{share:.1%} of the texts: confidence '
+            f"{confidence:.3f}, accuracy {accuracy:.3f}</title></circle>"
+        )
+    return _figure("Reliability", f"Calibration error {error:.3f}", "confidence", "accuracy", marks)
+
+
+def _figure(title: str, remark: str, x: str, y: str, marks: str, lowest: float = 0) -> str:
+    """A square whose axes end at 1. The upright one starts at ``lowest``."""
+    start = f"{lowest:.1f}"[1:]
+    origin = '<text x="-5" y="109">0</text>'
+    if lowest:
+        origin = f'<text x="1" y="109">0</text><text x="-6" y="101">{start}</text>'
     return (
-        f"<figure><figcaption><b>{name}</b>"
-        f"<small>AP {average:.3f}</small></figcaption>"
-        '<svg role="img" aria-label="Precision against recall" viewBox="-12 -4 116 116">'
+        f"<figure><figcaption><b>{title}</b><small>{remark}</small></figcaption>"
+        f'<svg role="img" aria-label="{y.capitalize()} against {x}" viewBox="-12 -4 116 116">'
         '<path class="rule" d="M0 25h100M0 50h100M0 75h100M25 0v100M50 0v100M75 0v100"/>'
-        '<rect class="frame" width="100" height="100"/>'
-        f'<path class="chance" d="M0 {ys[0]}h100"/><path class="curve" d="{"".join(path)}H0"/>'
-        '<g text-anchor="middle"><text x="-5" y="109">0</text><text x="-5" y="4">1</text>'
-        '<text x="99" y="109">1</text><text x="50" y="109">recall</text>'
-        '<text x="-50" y="-4" transform="rotate(-90)">precision</text></g></svg></figure>'
+        f'<rect class="frame" width="100" height="100"/>{marks}'
+        f'<g text-anchor="middle">{origin}<text x="-5" y="4">1</text>'
+        f'<text x="99" y="109">1</text><text x="50" y="109">{x}</text>'
+        f'<text x="-50" y="-4" transform="rotate(-90)">{y}</text></g></svg></figure>'
     )

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -12,16 +12,15 @@ from typing import Any
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow.adapter.conventions import shallow_copy
+from fastbow.classifiers.word_shares import bare, reads_characters, words_in
 from fastbow.cli.report.markup import note
 from fastbow.display.tables import escaped
 from fastbow.vectorizers.python_analyzer import text_reader
+from fastbow.vectorizers.union import parts_of
 
 LONGEST_TEXT = 2000
 # Each depth of highlight begins at this share of the strongest word's contribution.
 _DEPTHS = (0.15, 0.35, 0.6)
-# Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no space between words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _SPACE = re.compile(r"[ \t\r\n]+")
 
 Weights = dict[str, float]
@@ -52,7 +51,7 @@ def quotation(whole: str, vectorizer: Any = None, weights: Weights | None = None
 
 def _weighed(whole: str, text: str, vectorizer: Any, terms: Weights) -> list[tuple[str, float]]:
     """Cut ``text`` into weighted spans. A term's occurrences in ``whole`` share its weight."""
-    counts = Counter(vectorizer.build_analyzer()(whole))
+    counts = Counter(term for term, _ in _located(whole, vectorizer)[1])
     each: Weights = {}
     for name, weight in terms.items():
         is_collision = isinstance(vectorizer, HashingVectorizer) and name not in counts
@@ -74,13 +73,19 @@ def _weighed(whole: str, text: str, vectorizer: Any, terms: Weights) -> list[tup
 
 def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
     """Find the words of ``text``, and each occurrence of a term in it."""
-    preprocess = cache(vectorizer.build_preprocessor())
-    # Lowercasing and stripping accents change lengths, but one character at a time.
-    origins = [at for at, character in enumerate(text) for _ in preprocess(character)]
-    if vectorizer.analyzer == "word":
-        return _word_grams(text, origins, vectorizer)
-    words = [match.span() for match in _WORD.finditer(text)]
-    return words, list(_character_grams(preprocess(text), origins, vectorizer))
+    words, found = list[Span](), dict[tuple[str, int], Found]()
+    for part in parts_of(vectorizer):
+        preprocess = cache(part.build_preprocessor())
+        # Lowercasing and stripping accents change lengths, but one character at a time.
+        origins = [at for at, character in enumerate(text) for _ in preprocess(character)]
+        if reads_characters(part):
+            spans, terms = words_in(text), _whole_words(preprocess(text), origins)
+        else:
+            spans, terms = _word_grams(text, origins, part)
+        words += spans
+        # Several parts of a blend may find the same word.
+        found |= {(term, places[0]): (term, places) for term, places in terms if places}
+    return words, list(found.values())
 
 
 def _word_grams(text: str, origins: list[int], vectorizer: Any) -> tuple[list[Span], list[Found]]:
@@ -100,20 +105,10 @@ def _word_grams(text: str, origins: list[int], vectorizer: Any) -> tuple[list[Sp
     return [(word[0], word[-1] + 1) for word in places if word], found
 
 
-def _character_grams(text: str, origins: Sequence[int], vectorizer: Any) -> Iterator[Found]:
-    runs: list[tuple[str, Sequence[int]]]
-    if vectorizer.analyzer == "char":
-        kept = [match.start() for match in re.finditer(r"\s+|\S", text)]
-        runs = [(re.sub(r"\s\s+", " ", text), [i for at in kept for i in origins[at : at + 1]])]
-    else:
-        # The spaces around a word are placed beyond the text, so they get no weight.
-        runs = [
-            (f" {word[0]} ", [LONGEST_TEXT, *origins[word.start() : word.end()], LONGEST_TEXT])
-            for word in re.finditer(r"\S+", text)
-        ]
-    lowest, highest = vectorizer.ngram_range
-    for run, places in runs:
-        if len(run) < lowest:
-            yield run, places
-        for n in range(lowest, min(highest, len(run)) + 1):
-            yield from ((run[at : at + n], places[at : at + n]) for at in range(len(run) - n + 1))
+def _whole_words(text: str, origins: list[int]) -> list[Found]:
+    """The words among which an explanation divides the shares of character n-grams."""
+    found: list[Found] = []
+    for start, end in words_in(text):
+        start = text.index(word := bare(text[start:end]), start)
+        found.append((word, origins[start : start + len(word)]))
+    return found

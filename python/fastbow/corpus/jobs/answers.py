@@ -9,6 +9,7 @@ import numpy as np
 from fastbow.analysis.containers import python_objects
 from fastbow.corpus.jobs.job import Parts
 from fastbow.features.fitted_features import FittedFeatures
+from fastbow.features.union_features import UnionFeatures
 from fastbow.models.decision_rule import DecisionRule, Floats
 from fastbow.models.text_model import TextModel
 
@@ -23,6 +24,9 @@ class _RawTexts(NamedTuple):
 
     def rows(self, texts: Any) -> Any:
         return readable_by(self.estimator, texts)
+
+    def have_known_words(self, texts: Any) -> None:
+        return None
 
 
 def as_text_model(model: Any) -> TextModel:
@@ -42,9 +46,20 @@ def as_text_model(model: Any) -> TextModel:
     return TextModel(features, np.asarray(model.classes_), rule, None, model)
 
 
+def abstaining(model: Any, min_confidence: float | None) -> Any:
+    """The model with another ``min_confidence``, if one is given."""
+    if min_confidence is None:
+        return model
+    if (model := as_text_model(model)).rule.is_multilabel:
+        raise ValueError("A multilabel model does not abstain, so leave --min-confidence out.")
+    if not model.has_confidences:
+        raise ValueError("This model has no confidences, so leave --min-confidence out.")
+    return model._replace(rule=model.rule._replace(min_confidence=min_confidence))
+
+
 def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:
     """Each text's label or list of them and, if the model has any, its confidence in each class."""
-    if not isinstance(model.features, FittedFeatures | _RawTexts):
+    if not isinstance(model.features, FittedFeatures | UnionFeatures | _RawTexts):
         texts = readable_by(model.features, texts)
     labels, confidences = (
         model.answers(texts) if model.has_confidences else (model.labels(texts), None)

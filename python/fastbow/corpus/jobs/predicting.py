@@ -14,6 +14,7 @@ from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.corpus.writing import id_name, write_tables
+from fastbow.models.decision_rule import DecisionRule
 from fastbow.storage.atomic import StrPath
 
 
@@ -43,6 +44,8 @@ def predict(
     model = as_text_model(model)
     top = min(top, len(model.classes))
     tables = _at_least_one(job.results("Predicting", _tables, (model, top)), model, top)
+    if model.rule.min_confidence is not None:
+        tables = _counting_abstentions(tables, model.rule)
     if output is None:
         return pa.concat_tables(tables, promote_options="permissive")
     return write_tables(tables, output, job.corpus)
@@ -61,6 +64,19 @@ def _at_least_one(tables: Iterator[Any], model: Any, top: int) -> Iterator[Any]:
     first = next(tables, None)
     yield _answered(model, top, pa.array([], pa.string())) if first is None else first
     yield from tables
+
+
+def _counting_abstentions(tables: Iterator[Any], rule: DecisionRule) -> Iterator[Any]:
+    abstained = texts = 0
+    for table in tables:
+        skipped = table["score"].null_count
+        texts += len(table) - skipped
+        abstained += (
+            sum(label in (None, rule.abstain_label) for label in table["label"].to_pylist())
+            - skipped
+        )
+        yield table
+    rule.warn_of_abstaining(abstained, texts)
 
 
 def _tables(shared: tuple[Any, int], parts: Parts) -> Iterator[Any]:

@@ -8,6 +8,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
@@ -22,13 +23,14 @@ from fastbow.metrics.evaluation import Evaluation, members, score_groups, with_s
 _STEPS = 2048
 _WIDEST = 38.0
 _LONGEST_MISTAKE = 20_000
+_FEWEST_IDS = 20
 
 
 @dataclass
 class _Tally:
     report: Evaluation
-    #: By whether a text has the class, by class, and by step of confidence.
-    steps: NDArray[np.int64] | None
+    #: A sparse row for each class: texts without it by step of confidence, and then texts with it.
+    steps: Any
     size = 1
 
 
@@ -45,31 +47,39 @@ def evaluate(
     >>> corpus.evaluate(model, corpus.read("examples/new-reviews.csv")).documents
     10
     """
-    if (report := evaluated(Job(data, labels, client, progress), model)) is None:
+    job, model = Job(data, labels, client, progress), as_text_model(model)
+    if (report := evaluated(job, model)) is None:
         raise ValueError(NO_RECORDS)
     truths = {label for truth, _ in report.pairs for label in members(truth)}
-    if unknown := sorted(map(str, truths.difference(np.asarray(model.classes_).tolist()))):
-        warnings.warn(f"The model has no class for the labels {listed(unknown)}.", stacklevel=2)
+    if unknown := sorted(map(str, truths.difference(model.classes.tolist()))):
+        are_ids = len(unknown) > max(report.documents / 2, _FEWEST_IDS)
+        hint = " They may be ids: name the column of labels with --label or label=." * are_ids
+        warnings.warn(
+            f"The model has no class for the labels {listed(unknown)}.{hint}", stacklevel=2
+        )
     return report
 
 
 def evaluated(job: Job, model: Any) -> Evaluation | None:
     job.require_labels()
     classes = (model := as_text_model(model)).classes.tolist()
-    if (tally := job.total("Evaluating", _tallies, model, _merged)) is None or tally.steps is None:
-        return None if tally is None else tally.report
+    if (tally := job.total("Evaluating", _tallies, model, _merged)) is None:
+        return None
+    if model.rule.min_confidence is not None:
+        model.rule.warn_of_abstaining(tally.report.abstained, tally.report.documents)
     scores: dict[Any, tuple[NDArray[Any], ...]] = {}
-    for at, label in enumerate(classes):
-        has, step = np.nonzero(tally.steps[:, at])
+    for at, label in enumerate(() if tally.steps is None else classes):
+        cells = slice(*tally.steps.indptr[at : at + 2])
+        has, step = np.divmod(tally.steps.indices[cells], _STEPS)
         confidences = expit((step / (_STEPS - 1) * 2 - 1) * _WIDEST)
-        scores[label] = has.astype(bool), confidences, tally.steps[has, at, step]
+        scores[label] = has.astype(bool), confidences, tally.steps.data[cells]
     return with_score_groups(tally.report, scores)
 
 
 def _merged(tallies: Sequence[_Tally]) -> _Tally:
     report = reduce(add, (tally.report for tally in tallies))
     steps: Any = [tally.steps for tally in tallies]
-    return _Tally(report, None if steps[0] is None else reduce(np.add, steps))
+    return _Tally(report, None if steps[0] is None else reduce(add, steps))
 
 
 def _tallies(model: Any, parts: Parts) -> Iterator[_Tally]:
@@ -97,14 +107,17 @@ def _tallies(model: Any, parts: Parts) -> Iterator[_Tally]:
         yield _Tally(with_score_groups(replace(report, mistakes=mistakes), {}), steps)
 
 
-def _steps(report: Evaluation, classes: list[Any]) -> NDArray[np.int64]:
-    steps = np.empty((2, len(classes), _STEPS), np.int64)
-    for at, label in enumerate(classes):
+def _steps(report: Evaluation, classes: list[Any]) -> Any:
+    columns, counts = [], []
+    for label in classes:
         has, confidences, _ = score_groups(report)[label]
         place = (np.nan_to_num(logit(confidences)).clip(-_WIDEST, _WIDEST) / _WIDEST + 1) / 2
-        cells = np.rint(place * (_STEPS - 1)).astype(np.intp) + _STEPS * has
-        steps[:, at] = np.bincount(cells, minlength=2 * _STEPS).reshape(2, _STEPS)
-    return steps
+        texts = np.bincount(np.rint(place * (_STEPS - 1)).astype(np.intp) + _STEPS * has)
+        columns.append(np.flatnonzero(texts))
+        counts.append(texts[columns[-1]])
+    offsets = np.cumsum([0, *map(len, columns)])
+    parts = np.concatenate(counts), np.concatenate(columns), offsets
+    return sp.csr_array(parts, shape=(len(classes), 2 * _STEPS))
 
 
 def _as_classes(labels: list[Any], classes: list[Any], name: str) -> list[Any]:

@@ -1,0 +1,122 @@
+"""Fitting a `Calibration` and cut-offs to held-out scores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from fastbow.models.calibration import LARGEST_SCORE, Calibration, Floats, gaps_to_best
+
+# Two numbers need no more scores than this, or this many texts if the classes are very many.
+_ENOUGH_SCORES = 400_000
+_ENOUGH_TEXTS = 1500
+_MOST_LABEL_SCORES = 1 << 22
+# A cut-off must answer this many texts, or half of them, so that a lucky few cannot meet a goal.
+_FEWEST_ANSWERED = 20
+# The standard deviation of a label's offset around the common one, before any text is seen.
+_OFFSET_SPREAD = 1.0
+_LOWEST_CUTOFF = 0.02
+
+
+def sample_for_fitting(truth: NDArray[Any], classes: int) -> NDArray[np.intp]:
+    """The rows that `fit_calibration` needs."""
+    scores = _ENOUGH_SCORES if truth.ndim == 1 else _MOST_LABEL_SCORES
+    count = max(scores // classes, _ENOUGH_TEXTS)
+    return np.sort(np.random.default_rng(0).permutation(len(truth))[:count])
+
+
+def fit_calibration(scores: Floats, truth: NDArray[Any]) -> Calibration:
+    """``truth`` has class numbers, with -1 for another class, or a column for each label."""
+    scores = np.nan_to_num(scores, posinf=LARGEST_SCORE, neginf=-LARGEST_SCORE)
+    return _for_classes(scores, truth) if truth.ndim == 1 else _for_labels(scores, truth > 0)
+
+
+def minimized(loss: Callable[[Floats], Any], start: Any, bounds: Any) -> tuple[Floats, float]:
+    """The best parameters and their loss. ``loss`` gives its gradient too."""
+    found = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-7)
+    return found.x, found.fun
+
+
+def _for_classes(scores: Floats, truth: NDArray[Any]) -> Calibration:
+    (count, classes), gaps = scores.shape, gaps_to_best(scores)
+    runners_up = np.partition(gaps, 1, axis=1)[:, 1]
+    unit = float(np.median(runners_up[runners_up > 0])) if runners_up.any() else 1.0
+    is_behind = gaps > 0
+    logs = np.log(np.clip(gaps / unit, 1e-9, 1e3))
+    # A little of each text's label goes to the runner-up. Otherwise a few texts that are all
+    # right would make the model certain.
+    doubt, rows = 1 / (count + 2), np.arange(count)
+    wanted = np.zeros(gaps.shape)
+    wanted[rows, truth] = 1 - doubt
+    wanted[rows, np.argpartition(gaps, 1, axis=1)[:, 1]] += doubt
+    wanted[truth < 0] = 1 / classes
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        log_scale, power = parameters
+        penalties = np.exp(log_scale + power * logs) * is_behind
+        odds = np.exp(-np.minimum(penalties, 200))
+        totals = odds.sum(axis=1, keepdims=True)
+        slopes = (wanted - odds / totals) * penalties
+        value = (wanted * penalties).sum() + np.log(totals).sum() + 2 * (power - 1) ** 2
+        return value / count, np.array(
+            [slopes.sum(), (slopes * logs).sum() + 4 * (power - 1)]
+        ) / count
+
+    (log_scale, power), _ = minimized(loss, [0.0, 1.0], [(-7, 7), (0.2, 2)])
+    return Calibration(count, float(np.exp(log_scale) / unit**power), float(power))
+
+
+def _for_labels(scores: Floats, truth: NDArray[np.bool_]) -> Calibration:
+    """Platt's method with one slope for all labels, since rare ones could not fit their own."""
+    count, is_varying = len(scores), np.abs(scores) < LARGEST_SCORE
+    unit = float(np.std(scores[is_varying])) if is_varying.any() else 0.0
+    values = np.where(is_varying, scores, 0) / (unit := unit or 1.0)
+    positives, negatives = truth.sum(), (~truth).sum()
+    wanted = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        slope, common, own = parameters[0], parameters[1], parameters[2:]
+        log_odds = slope * values + (common + _OFFSET_SPREAD * own)
+        errors = (expit(log_odds) - wanted) * is_varying
+        value = ((np.logaddexp(0, log_odds) - wanted * log_odds) * is_varying).sum() + own @ own / 2
+        by_label = errors.sum(axis=0)
+        gradient = [(errors * values).sum(), by_label.sum(), *(_OFFSET_SPREAD * by_label + own)]
+        return value / count, np.array(gradient) / count
+
+    start = np.append(1.0, np.zeros(scores.shape[1] + 1))
+    found, _ = minimized(loss, start, [(1e-3, 1e3)] + [(None, None)] * (len(start) - 1))
+    scale, offsets = float(found[0] / unit), found[1] + _OFFSET_SPREAD * found[2:]
+    cutoffs = _label_cutoffs(expit(scale * scores + offsets))
+    return Calibration(count, scale, 1.0, offsets, cutoffs, bool(truth.any(axis=1).all()))
+
+
+def _label_cutoffs(chances: Floats) -> Floats:
+    """F1 is highest when the cut-off is half of that F1 (Lipton, Elkan and Naryanaswamy, 2014).
+
+    The F1 is the one that the probabilities expect. A rare label's few true texts would give noise.
+    """
+    found = np.cumsum(-np.sort(-chances, axis=0), axis=0)
+    given = np.arange(1, len(chances) + 1)[:, np.newaxis]
+    return np.maximum((found / (given + found[-1])).max(axis=0), _LOWEST_CUTOFF)
+
+
+def lowest_cutoff(confidences: Floats, are_right: NDArray[np.bool_], accuracy: float) -> float:
+    """The cut-off that answers the most texts with at least that share of them right."""
+    order = np.argsort(-confidences, kind="stable")
+    ranked, answered = confidences[order], np.arange(1, len(order) + 1)
+    shares = np.cumsum(are_right[order]) / answered
+    # No cut-off can part texts of equal confidence.
+    is_possible = np.diff(ranked, append=-1) < 0
+    is_possible &= answered >= min(_FEWEST_ANSWERED, len(order) / 2)
+    if not len(meeting := np.flatnonzero(is_possible & (shares >= accuracy))):
+        highest = np.floor(1000 * shares[is_possible].max(initial=0)) / 1000
+        raise ValueError(
+            f"No cut-off gives an accuracy of {accuracy:g} on the held-out texts. The highest is "
+            f"{highest:g}: aim for that, or train on more texts."
+        )
+    if (last := meeting[-1]) == len(order) - 1:
+        return 0.0
+    return float(max((ranked[last] + ranked[last + 1]) / 2, np.nextafter(ranked[last + 1], 1)))
