@@ -1,12 +1,13 @@
 """The speed of prediction, of the analysis options and of metrics."""
 
-from functools import partial
+from copy import deepcopy
+from functools import cache, partial
 
 import fastbow
 import numpy as np
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 
-from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case
+from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, load
 
 PLAIN = "plain fastbow"
 
@@ -26,6 +27,35 @@ def all_at_once(contender, corpus):
 def one_by_one(contender, corpus):
     model, texts = fitted_model(contender, corpus), corpus.texts("test")
     calls = [[text[:200]] for text in texts[:500]]
+    return lambda: [model.predict(call)[0] for call in calls]
+
+
+@cache
+def tuned_model(name):
+    corpus = load(name)
+    return fastbow.tune(corpus.texts("train"), corpus.labels("train"), progress=False)
+
+
+def as_pipeline(model):
+    """scikit-learn's own classes, with the model's terms and weights."""
+    stock, vectorizers = LIBRARIES[SCIKIT_LEARN], []
+    for ours in getattr(model.vectorizer_, "vectorizers_", [model.vectorizer_]):
+        parameters = {name: getattr(ours, name) for name in stock.TfidfVectorizer().get_params()}
+        terms = ours.get_feature_names_out()
+        vectorizers.append(
+            stock.TfidfVectorizer(**parameters | {"vocabulary": terms}).fit(terms[:1])
+        )
+        vectorizers[-1].idf_ = ours.idf_
+    linear = stock.LinearSVC()
+    for name in ("coef_", "intercept_", "classes_"):
+        setattr(linear, name, getattr(model.classifier_, name))
+    return make_pipeline(make_union(*vectorizers), linear)
+
+
+def tuned_one_by_one(contender, corpus):
+    model = deepcopy(tuned_model("banking77"))
+    model = model if contender == FASTBOW else as_pipeline(model)
+    calls = [[text] for text in corpus.texts("test")[:500]]
     return lambda: [model.predict(call)[0] for call in calls]
 
 
@@ -61,3 +91,6 @@ CASES = [
     against_plain("tf-idf with negation", "imdb", with_option(negation=True)),
     timing("classification_report of 200,000 labels", NEWS, report),
 ]
+# The race runs this module on the last release too, whose `tune` chooses another model.
+if hasattr(fastbow, "prune"):
+    CASES.append(timing("500 predict calls of a tuned model", "banking77", tuned_one_by_one))

@@ -1,5 +1,6 @@
 """Trains on each corpus's training split, and scores its test split once."""
 
+import math
 import re
 import time
 
@@ -7,6 +8,7 @@ import fastbow
 import numpy as np
 import pytest
 from fastbow import CountVectorizer, MultinomialNB, TextClassifier, TfidfVectorizer
+from fastbow.metrics import evaluate
 from sklearn.feature_extraction import text
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -35,21 +37,29 @@ def line(name, accuracy, seconds, *_):
 
 
 class FastText:
-    """One setting for all corpora, on text lowercased and cut into words and symbols."""
+    """Its own autotuning, on a fifth of text that is lowercased and cut into words and symbols."""
 
-    def __init__(self, path):
-        self.path = path
+    def __init__(self, folder, seconds):
+        self.folder, self.seconds = folder, seconds
 
     def fit(self, texts, labels):
         import fasttext
 
         self.classes, numbers = np.unique(labels, return_inverse=True)
-        lines = (
+        lines = [
             f"__label__{n} {words}\n" for n, words in zip(numbers, self.cut(texts), strict=True)
-        )
-        self.path.write_text("".join(lines), "utf-8")
+        ]
+        paths = [self.folder / "train.txt", self.folder / "validation.txt"]
+        for path, part in zip(
+            paths, train_test_split(lines, test_size=0.2, random_state=0), strict=True
+        ):
+            path.write_text("".join(part), "utf-8")
         self.model = fasttext.train_supervised(
-            str(self.path), wordNgrams=2, dim=50, epoch=25, lr=0.7, thread=THREADS, verbose=0
+            str(paths[0]),
+            autotuneValidationFile=str(paths[1]),
+            autotuneDuration=math.ceil(self.seconds),
+            thread=THREADS,
+            verbose=0,
         )
         return self
 
@@ -79,11 +89,38 @@ def test_tune(name, note, tmp_path):
     plain = measure(
         make_pipeline(text.TfidfVectorizer(ngram_range=(1, 2)), LinearSVC()).fit, corpus
     )
-    choice = " ".join(str(model.tuning_).splitlines()[3].split()[1:-1])
-    note(f"tune: {title(name)}, which chose {choice}")
-    note(line("tune", accuracy, seconds))
+    texts, truth = corpus.texts("test"), corpus.labels("test")
+    report = evaluate(
+        truth, model.predict(texts), scores=model.predict_proba(texts), classes=model.classes_
+    )
+    best = model.tuning_[0]
+    note(f"tune: {title(name)}, which chose {best['model']} on {best['features']}")
+    note(line(f"tune, calibration error {report.calibration_error:.3f}", accuracy, seconds))
     note(line("scikit-learn, tf-idf 1-2-grams, LinearSVC", *plain))
-    note(line("fastText", *measure(FastText(tmp_path / "train.txt").fit, corpus)))
+    note(line("fastText, autotuned for as long", *measure(FastText(tmp_path, seconds).fit, corpus)))
+
+
+def test_tune_with_several_labels(note):
+    corpus, start = corpora.load("reuters"), time.perf_counter()
+    model = fastbow.tune(corpus.texts("train"), corpus.labels("train"))
+    seconds = time.perf_counter() - start
+    report = evaluate(corpus.labels("test"), model.predict(corpus.texts("test")))
+    micro, macro = report.micro["f1"], report.macro["f1"]
+    note(f"tune: reuters, {seconds:.1f} s, micro-F1 {micro:.4f}, macro-F1 {macro:.4f}")
+
+
+def test_a_goal_for_accuracy(note):
+    corpus = load("banking77")
+    texts, held_out, labels, truth = train_test_split(
+        corpus.texts("train"), corpus.labels("train"), test_size=0.2, random_state=0
+    )
+    model = fastbow.tune(texts, labels)
+    for megabytes in (1, 0.5):
+        facts = fastbow.prune(model, megabytes, held_out, truth).pruning_
+        note(f"prune: {title('banking77')}, " + ", ".join(f"{k} {v:.4f}" for k, v in facts.items()))
+    model.calibrate(held_out, truth, accuracy=0.95)
+    report = evaluate(corpus.labels("test"), model.predict(corpus.texts("test")))
+    note(f"a goal of 0.95: coverage {report.coverage:.4f}, accuracy {report.answered_accuracy:.4f}")
 
 
 def test_language_models(note):

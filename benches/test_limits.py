@@ -1,9 +1,11 @@
 """Extreme input under a cap on memory and time. It may be refused, but must not end the process."""
 
+import json
 import sys
 
 import pytest
 
+from benches.case import load
 from benches.processes import timed
 from tests import corpora
 
@@ -72,3 +74,22 @@ def test_a_partition_of_more_text_than_arrows_narrow_offsets_reach():
 
     texts = ["a" * (SIZE // 1000)] * 2200
     assert sum(len(chunk.texts) for chunk in Partition(0, texts).chunks()) == len(texts)
+
+
+@pytest.mark.parametrize(("classes", "as_lists"), [(2000, False), (320, False), (320, True)])
+def test_many_classes(classes, as_lists, note, tmp_path):
+    texts, data, model = (
+        load("tweets_emoji").texts()[:10_000],
+        tmp_path / "in.jsonl",
+        tmp_path / "model",
+    )
+    labels = (
+        [f"c{row % classes}"] if as_lists else f"c{row % classes}" for row in range(len(texts))
+    )
+    records = ({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))
+    data.write_text("\n".join(map(json.dumps, records)))
+    run = timed(sys.executable, "-m", "fastbow", "train", str(data), "-o", str(model))
+    size, kind = model.stat().st_size / 1e6, "labels as lists" if as_lists else "classes"
+    note(
+        f"train, {classes} {kind}: {run.seconds:.1f} s, {run.megabytes:.0f} MB, a file of {size:.1f} MB"
+    )

@@ -8,6 +8,7 @@ from fastbow.classifiers.presets import WEIGHTINGS
 from fastbow.classifiers.splits import held_out_masks
 from fastbow.classifiers.trials import Candidate
 from fastbow.classifiers.validation import Validator
+from fastbow.features.fingerprints import fingerprints
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -31,23 +32,25 @@ def test_the_search_is_seeded_wide_and_vectorizes_once(examples, monkeypatch, ca
     model = tune(*examples, validation_size=0.3, progress=True)
     assert "candidates" in capsys.readouterr().err
     table = pd.DataFrame(model.tuning_)
-    assert len(vectorized) == len(set(vectorized)) == table.features.nunique() == 5
-    assert set(table.model) == {"MultinomialNB", "ComplementNB", "kNN", "NBSVM", "LinearSVC"}
-    assert {"counts", "binary", "log-tfidf"} == set(table.weighting) - {"bm25"}
+    singles = table[table.model != "blend"]
+    assert len(vectorized) == len(set(vectorized)) == singles.features.nunique() >= 4
+    assert set(singles.model) == {"MultinomialNB", "ComplementNB", "kNN", "NBSVM", "LinearSVC"}
+    assert {"counts", "binary", "log-tfidf"} == set(singles.weighting) - {"bm25"}
     assert set(table.min_df) == {1, 2}
     assert table.score.is_monotonic_decreasing
     assert str(model.tuning_).count("\n") == len(table) + 2
     again = tune(*map(iter, examples), validation_size=0.3, n_jobs=1)
     assert without_times(again.tuning_) == without_times(model.tuning_)
     assert np.array_equal(
-        clone(model).fit(*examples).confidences(examples[0]), model.confidences(examples[0])
+        clone(model).fit(*examples).decision_function(examples[0]),
+        model.decision_function(examples[0]),
     )
 
 
 def test_the_score_is_that_of_a_model_that_never_saw_the_held_out_texts(examples):
     texts, labels = map(np.array, examples)
     model = tune(texts, labels, cv=3, random_state=5)
-    masks = held_out_masks(np.unique(labels, return_inverse=True)[1], 3, 0, 5)
+    masks = held_out_masks(np.unique(labels, return_inverse=True)[1], 3, 0, 5, fingerprints(texts))
     hits = [clone(model).fit(texts[~m], labels[~m]).predict(texts[m]) == labels[m] for m in masks]
     assert model.tuning_[0]["score"] == np.concatenate(hits).mean()
 
@@ -61,6 +64,9 @@ def test_the_score_is_that_of_a_model_that_never_saw_the_held_out_texts(examples
         (2, "bm25", "LinearSVC", 1),
         (3, "binary", "NBSVM", 2),
         (None, "binary", "NBSVM", 1),
+        (None, "log-tfidf", "LinearSVC", 2),
+        (3, "log-tfidf", "MultinomialNB", 2),
+        (2, "counts", "ComplementNB", 1),
     ],
 )
 def test_folds_that_are_solved_together_score_as_they_do_alone(
@@ -76,11 +82,14 @@ def test_folds_that_are_solved_together_score_as_they_do_alone(
     masks = held_out_masks(targets, cv, 0.3, 0)
     candidates = [Candidate("words", weighting, model, C, min_df) for C in (0.03, 3)]
     validator = Validator(texts, targets, masks, "accuracy", 0, {"n_jobs": None})
-    for candidate, score in zip(candidates, validator.scores(candidates), strict=True):
+    for candidate, table in zip(candidates, validator.tables(candidates), strict=True):
         vectorizer = TfidfVectorizer(min_df=min_df, **WEIGHTINGS[weighting])
         alone = TextClassifier(vectorizer, candidate.classifier(0, None))
         hits = [alone.fit(texts[~m], targets[~m]).predict(texts[m]) == targets[m] for m in masks]
-        assert score == np.concatenate([h.reshape(len(h), -1).all(axis=1) for h in hits]).mean()
+        assert (
+            validator.score(table)
+            == np.concatenate([h.reshape(len(h), -1).all(axis=1) for h in hits]).mean()
+        )
 
 
 @given(
@@ -132,6 +141,7 @@ def test_a_table_of_labels_keeps_its_names(table):
         (["aa"] * 4, list("xyxy"), {"validation_size": 20}, "validation_size must be"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:There are too few distinct")
 def test_bad_input(texts, labels, options, message):
     with pytest.raises(ValueError, match=message):
         tune(texts, labels, **options)
@@ -141,3 +151,42 @@ def test_bad_input(texts, labels, options, message):
 def test_more_folds_than_texts_are_refused(cv):
     with pytest.raises(ValueError, match="more folds than there are texts: 4"):
         tune(["red kite", "grey fox"] * 2, ["bird", "mammal"] * 2, cv=cv)
+
+
+def coin_flips(count=200):
+    random = np.random.default_rng(1)
+    texts = [" ".join(f"w{n}" for n in random.integers(0, 5000, 12)) for _ in range(count)]
+    return texts, random.choice(["heads", "tails"], count).tolist()
+
+
+def test_copies_do_not_raise_the_score():
+    texts, labels = coin_flips()
+    copies = [*texts, *map(str.upper, texts), *(f" {t.replace(' ', '  ')}\n" for t in texts)]
+    model = tune(copies, labels * 3)
+    assert model.tuning_[0]["score"] < 0.65
+    assert model.tuning_.copies == 400
+    assert "400" in str(model.tuning_).splitlines()[0]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.integers(0, 30)), max_size=60),
+    st.sampled_from([None, 3]),
+)
+def test_copies_stay_together_even_with_other_labels(records, cv):
+    records = [*((label, 100 + 10 * label + n) for label in range(4) for n in range(5)), *records]
+    labels, keys = np.array(records).T
+    for mask in held_out_masks(labels, cv, 0.3, 0, keys):
+        assert not set(keys[mask]) & set(keys[~mask])
+        assert set(labels[~mask]) == set(labels)
+
+
+def test_one_text_for_each_class_is_still_tuned_but_with_a_warning():
+    with pytest.warns(UserWarning, match="scores are those of copies"):
+        assert tune(["good", "bad"] * 4, [1, 0] * 4).predict(["good"]).tolist() == [1]
+
+
+@given(st.lists(st.text("aAbé\U0001f600 \n", max_size=24), max_size=30))
+def test_fingerprints_are_equal_only_for_copies(texts):
+    keys, words = fingerprints(texts).tolist(), [tuple(text.lower().split()) for text in texts]
+    assert len(set(keys)) == len(set(words)) == len(set(zip(keys, words, strict=True)))
+    assert fingerprints(pa.array(texts, pa.string())).tolist() == keys

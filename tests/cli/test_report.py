@@ -69,10 +69,11 @@ def mistaken(vectorizer, training, text):
 def test_the_page_has_every_part():
     model = TextClassifier().fit(TEXTS, LABELS)
     parsed = report(model, ["warm", "dull", "dull", "funny"], ["good", "bad", "bad", "bad"])
-    assert len(parsed.all("section")) == 5
+    assert len(parsed.all("section")) == 6
     assert parsed.all("dd")[0].text == "0.7500"
     assert {e.text for e in parsed.all("rect", "wrong")} == {"bad → good: 1 (33.3%)"}
-    assert len(parsed.all("path", "curve")) == 2
+    assert len(parsed.all("path", "curve")) == 3
+    assert len(parsed.all("circle")) >= 1
     assert "slow" in parsed.all("p", "terms")[0].text
     assert parsed.all("h3")[0].text == "True bad, predicted good"
     assert "default-src 'none'" in parsed.all("meta")[1].attrs["content"]

@@ -63,7 +63,7 @@ def write(name):
 @pytest.mark.parametrize("name", ["a.tsv.zst", "a.jsonl.gz", "a.parquet", "a.fasttext", "folder"])
 def test_each_format_gives_scikit_learns_model(name):
     texts = [TEXTS[at] for at in write(name)]
-    installed("train", name, "-o", "model")
+    installed("train", name, "-o", "model", "--holdout", 0)
     rows = table(installed("predict", "model", name))
     assert [row["label"] for row in rows] == ORACLE.predict(texts).tolist()
     scores = [float(row["score"]) for row in rows]

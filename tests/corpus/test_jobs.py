@@ -22,7 +22,7 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import chunks
-from fastbow.corpus.jobs import answers, holdout, training
+from fastbow.corpus.jobs import answers, fitting, holdout
 from fastbow.corpus.jobs.job import Job
 from fastbow.metrics.evaluation import curves_of
 from sklearn.base import clone
@@ -213,9 +213,36 @@ def test_a_share_of_each_class_is_held_out(tmp_path):
     rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
     (path := tmp_path / "in.csv").write_text(f"text,label\n{rows}")
     sides = holdout.split(Job(corpus.read(path), None, None, False), 0.25)
-    (rest, _), (held, held_labels) = map(training.in_memory, sides)
+    (rest, _), (held, held_labels) = map(fitting.in_memory, sides[:2])
     assert sorted(map(int, rest.to_pylist() + held.to_pylist())) == list(range(500))
     assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]
+    assert (sorted(sides.texts), sides.copies) == (sorted(held.to_pylist()), 0)
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_copies_stay_on_one_side_however_the_files_are_cut(is_large, tmp_path, monkeypatch):
+    if is_large:
+        for name, limit in {"_MOST_KEYS": 500, "_SAMPLE_TEXTS": 50}.items():
+            monkeypatch.setattr(holdout, name, limit)
+        monkeypatch.setattr(holdout, "_FEWEST_SAMPLE_TEXTS", 10)
+    random = np.random.default_rng(0)
+    numbers, labels = random.integers(0, 1500, 3000), random.choice(["a", "b"], 3000)
+    rows = [f"text {number},{label}\n" for number, label in zip(numbers, labels, strict=True)]
+    found = []
+    for count in (1, 7):
+        (folder := tmp_path / str(count)).mkdir()
+        for at in range(count):
+            (folder / f"{at}.csv").write_text("".join(["text,label\n", *rows[at::count]]))
+        sides = holdout.split(Job(corpus.read(f"{folder}/*.csv"), None, None, False), 0.2)
+        rest, held = (set(fitting.in_memory(side)[0].to_pylist()) for side in sides[:2])
+        assert not rest & held
+        assert len(held) / len(set(numbers)) == pytest.approx(0.2, abs=0.03)
+        assert set(sides.texts) < held if is_large else set(sides.texts) == held
+        copies = len(numbers) - len(set(numbers))
+        assert sides.copies == pytest.approx(copies, rel=0.3 * is_large)
+        assert sides.is_estimate == is_large
+        found.append((held, sides.texts, sides.labels, sides.copies))
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize(

@@ -200,3 +200,14 @@ def test_a_pickled_report_names_no_inner_module():
     scores, stored = report.per_class, pickle.dumps(report)
     assert b"tally" not in stored
     assert pickle.loads(stored).per_class == scores
+
+
+def test_coverage_and_calibration_of_a_worked_example():
+    truth, scores = list("aabb"), [[0.95, 0.05], [0.25, 0.75], [0.45, 0.55], [0.22, 0.78]]
+    report = metrics.evaluate(truth, ["a", "b", None, "b"], scores=scores)
+    assert (report.coverage, report.answered_accuracy) == (0.75, 2 / 3)
+    assert report.calibration_error == pytest.approx((0.05 + 0.53 + 0.45) / 4)
+    assert (report + report).calibration_error == pytest.approx(report.calibration_error)
+    assert "Coverage 0.7500, with accuracy 0.6667" in repr(report)
+    silent = metrics.evaluate(truth, [None] * 4, scores=np.log(scores))
+    assert (silent.coverage, silent.answered_accuracy, silent.calibration_error) == (0, None, None)

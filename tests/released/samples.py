@@ -26,7 +26,9 @@ from fastbow import (
 )
 from sklearn import linear_model, naive_bayes, preprocessing
 from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction import text
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.svm import LinearSVC
@@ -322,6 +324,41 @@ def text_classifiers():
     yield Sample("tuned-held-out", partial(tuned, validation_size=0.4, scoring="f1_macro"))
 
 
+def blended():
+    from fastbow.classifiers.blend import LinearBlend
+    from fastbow.vectorizers.union import UnionVectorizer
+
+    letters = TfidfVectorizer(analyzer="char", ngram_range=(1, 3))
+    union = UnionVectorizer([("words", TfidfVectorizer()), ("letters", letters)], ["words"])
+    members = [(0, fastbow.LinearSVC(), 2.0), (1, MultinomialNB(alpha=0.1), 0.5)]
+    return fit(TextClassifier(union, LinearBlend(members)), TWO_LABELS)
+
+
+def with_many_classes(classifier, label=lambda number: number):
+    vectorizer = HashingVectorizer(n_features=1 << 15, alternate_sign=False)
+    texts = [f"{TEXTS[number % 9]} {'red ' * number}" for number in range(36)]
+    return TextClassifier(vectorizer, classifier).fit(texts, list(map(label, range(36))))
+
+
+def added_in_version_2():
+    if not hasattr(fastbow, "prune"):
+        return
+    pairs = TextClassifier(
+        TfidfVectorizer(analyzer="char", ngram_range=(1, 6)), fastbow.LinearSVC()
+    )
+    selected = make_pipeline(TfidfVectorizer(), SelectKBest(chi2, k=30), fastbow.LinearSVC())
+    makers = {
+        "blended": blended,
+        "calibrated": lambda: blended().calibrate(TEXTS, TWO_LABELS, accuracy=0.9),
+        "calibrated-multilabel": lambda: fit(pairs, LABEL_SETS).calibrate(TEXTS, LABEL_SETS),
+        "pruned-weights": lambda: fastbow.prune(fit(pairs), 0.012, TEXTS, LABELS),
+        "many-classes": partial(with_many_classes, MultinomialNB(alpha=0.01)),
+        "many-labels": partial(with_many_classes, MultinomialNB(alpha=0.01), lambda n: [n, -1]),
+    }
+    yield from (Sample(f"text-{name}", make) for name, make in makers.items())
+    yield Sample("sklearn-calibrated", partial(fit, CalibratedClassifierCV(selected, cv=2)))
+
+
 def learning_in_batches():
     summing = {
         "text-counts": TextClassifier(CountVectorizer(), MultinomialNB()),
@@ -524,7 +561,7 @@ def results():
 def samples():
     for group in (
         *(vectorizers, classifiers, text_classifiers, learning_in_batches, scikit_learns_classes),
-        *(indexes, unfitted, subclasses, results),
+        *(indexes, unfitted, subclasses, results, added_in_version_2),
     ):
         yield from group()
     if "multi_class" in linear_model.LogisticRegression().get_params():

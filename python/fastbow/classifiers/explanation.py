@@ -1,7 +1,7 @@
 """Why a linear model decides as it does."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,11 @@ from fastbow.sparse.linear_model import LinearModel, binarized
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.learning import vocabulary_of
-from fastbow.vectorizers.union import UnionVectorizer, columns_of
+from fastbow.vectorizers.union import UnionVectorizer, columns_of, parts_of
 
 _MOST_TERMS = 20
 _BAR_WIDTH = 20
+_MOST_WORDS = 100_000
 # Weights that are not held as one array are made this many at a time.
 _WEIGHTS_AT_ONCE = 1 << 22
 
@@ -169,25 +170,48 @@ def _by_term(
 
 
 def top_features(model: TextModel, vectorizer: Any, n: int) -> TopFeatures:
-    """Of a blend, only the terms made of words are listed, if it has any."""
     linear, labels = _linear_part(model), model.classes.tolist()
-    blocks = _blocks_of(vectorizer, linear)
-    totals = [defaultdict[str, float](float) for _ in labels]
-    for part, span in [block for block in blocks if not reads_characters(block[0])] or blocks:
-        for total, (columns, values) in zip(totals, _most_telling(model, span, n), strict=True):
-            names = _column_terms(part, (columns - span.start).tolist())
-            for (name,), value in zip(names, values.tolist(), strict=True):
-                total[name] += value
-    ranked = (sorted(total.items(), key=lambda item: -item[1])[:n] for total in totals)
-    return TopFeatures(zip(labels, ranked, strict=True))
+    if words := _commonest_words(vectorizer):
+        # A word's weight is spread over a blend's parts, so it is scored as a text of its own.
+        def weights_of(span: slice) -> NDArray[np.float64]:
+            with np.errstate(invalid="ignore"):
+                return np.nan_to_num(model.scores(words[span]) - model.scores([""])).T
+
+        best = _most_telling(model, weights_of, len(words), n)
+        names = [[words[at] for at in places] for places, _ in best]
+    else:
+        best = _most_telling(
+            model, lambda span: linear.weights[:, span], linear.weights.shape[1], n
+        )
+        parts = parts_of(vectorizer)
+        named = parts[0] if len(parts) == 1 else vectorizer
+        names = [[term for (term,) in _column_terms(named, places.tolist())] for places, _ in best]
+    pairs = (
+        zip(terms, values.tolist(), strict=True)
+        for terms, (_, values) in zip(names, best, strict=True)
+    )
+    return TopFeatures(zip(labels, map(list, pairs), strict=True))
 
 
-def _most_telling(model: TextModel, span: range, n: int) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+def _commonest_words(vectorizer: Any) -> list[str]:
+    """The single words that a blend knows, if one of its vectorizers counts words."""
+    if not isinstance(vectorizer, UnionVectorizer):
+        return []
+    for (name, _), part in zip(vectorizer.vectorizers, vectorizer.vectorizers_, strict=True):
+        if not reads_characters(part) and name not in vectorizer.contrasted and part.use_idf:
+            columns = np.argsort(part.idf_, kind="stable")[:_MOST_WORDS].tolist()
+            return [term for (term,) in _column_terms(part, columns) if " " not in term]
+    return []
+
+
+def _most_telling(
+    model: TextModel, weights_of: Callable[[slice], Any], width: int, n: int
+) -> list[tuple[NDArray[Any], NDArray[Any]]]:
     """For each class, the ``n`` columns with the highest advantages, and those advantages."""
-    classes, weights = len(model.classes), _linear_part(model).weights
+    classes = len(model.classes)
     best, step = [(np.zeros(0, np.intp), np.zeros(0))] * classes, _WEIGHTS_AT_ONCE // classes + 1
-    for start in span[::step]:
-        table = _row_for_each_class(weights[:, start : min(start + step, span.stop)], classes)
+    for start in range(0, width, step):
+        table = _row_for_each_class(weights_of(slice(start, start + step)), classes)
         for at, advantages in enumerate(table if model.rule.is_multilabel else _advantages(table)):
             columns, values = best[at]
             new = np.flatnonzero(advantages > (values[-1] if len(values) == n else 0))

@@ -29,6 +29,8 @@ _MOST_WEIGHTS_PER_VALUE = 4
 
 # Fewer held-out texts than this cannot weigh the members of a blend.
 _FEWEST_TO_BLEND = 100
+# With more held-out scores than this, only the best setting of each model may join a blend.
+_SMALL_TABLE = 2_000_000
 # A blend that scores below the best single model is moved towards that one in these steps.
 _SHARES_OF_BEST = (0, 0.25, 0.5, 0.75)
 _LEAST_GAIN_IN_LOSS = 0.02
@@ -125,12 +127,16 @@ class Search:
         start, validator = time.perf_counter(), self.validator
         tables = [] if validator.counts(group[0].features) is None else validator.tables(group)
         seconds = (time.perf_counter() - start) / len(group)
-        for candidate, table in zip(group, tables, strict=False):
-            if table is not None:
-                self._scores[candidate] = validator.score(table)
-                self.trials.append(candidate.row(self._scores[candidate], seconds))
-                if may_blend or candidate == self.best():
-                    self._tables[candidate] = table.astype(np.float32)
+        scored = {c: table for c, table in zip(group, tables, strict=False) if table is not None}
+        for candidate, table in scored.items():
+            self._scores[candidate] = validator.score(table)
+            self.trials.append(candidate.row(self._scores[candidate], seconds))
+        for candidate, table in scored.items():
+            has_room = table.size <= _SMALL_TABLE or candidate == max(
+                scored, key=self._scores.__getitem__
+            )
+            if (may_blend and has_room) or candidate == self.best():
+                self._tables[candidate] = table.astype(np.float32)
         return len(group)
 
     def winner(self) -> tuple[dict[Candidate, float], NDArray[Any]]:

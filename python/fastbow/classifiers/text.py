@@ -324,7 +324,10 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return explanation.explain(parts.text_model(self), parts.vectorizer, text, label)
 
     def top_features(self, n: int = 10) -> TopFeatures:
-        """Give each class's ``n`` terms that weigh most for it over its closest rival."""
+        """Give each class's ``n`` terms that weigh most for it over its closest rival.
+
+        A blend gives single words, each with the margin that a text of that word alone would add.
+        """
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
         parts = state_of(self).finalized

@@ -36,8 +36,8 @@ class _Split(NamedTuple):
     train: Any
     held_out: Any
     targets: NDArray[Any]
-    #: The number of terms that such a vectorizer would have. The other columns hold only zeros.
-    terms: int
+    #: The terms that such a vectorizer would have. The other columns hold only zeros.
+    is_kept: Mask
 
 
 @dataclass
@@ -119,7 +119,10 @@ class Validator:
     def _tables(self, candidates: Sequence[Candidate], split: _Split) -> list[Any]:
         models = self._models(candidates)
         if candidates[0].is_svm:
-            tables = held_out_scores(models, split.train, split.targets, [Fold(split.held_out)])
+            # NBSVM's smoothing counts the terms, so it must be told which are left out.
+            scales = split.is_kept.astype(np.float64) if candidates[0].model == "NBSVM" else None
+            fold = Fold(split.held_out, term_scales=scales)
+            tables = held_out_scores(models, split.train, split.targets, [fold])
             return [only for (only,) in tables]
         if candidates[0].model == "kNN":
             return [self._neighbor_scores(model, split) for model in models]
@@ -135,7 +138,7 @@ class Validator:
         return scores_from_chances(chances, is_multilabel=is_multilabel)
 
     def _naive_bayes_scores(self, candidates: Sequence[Candidate], split: _Split) -> list[Floats]:
-        train, held_out, targets, terms = split
+        (train, held_out, targets, _), terms = split, int(split.is_kept.sum())
         has_prior, totals = candidates[0].model == "MultinomialNB", None
         if targets.ndim == 1:
             documents = np.bincount(targets).astype(np.float64)
@@ -188,7 +191,7 @@ class Validator:
         else:
             weighting = weighting_of(self._transformer(candidate).fit(train))
         train, held_out = (weighting.apply(rows, self._threads) for rows in (train, held_out))
-        return _Split(train, held_out, targets, int(is_kept.sum()))
+        return _Split(train, held_out, targets, is_kept)
 
     def _transformer(self, candidate: Candidate) -> TfidfTransformer:
         return TfidfTransformer(n_jobs=self.options["n_jobs"], **WEIGHTINGS[candidate.weighting])

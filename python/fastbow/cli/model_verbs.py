@@ -137,7 +137,7 @@ def _facts(model: Any, version: int) -> Any:
         if getattr(model, name, None) is not None:
             yield name.replace("_", " "), getattr(model, name)
     if hasattr(model, "calibration_"):
-        yield "calibrated on", f"{model.calibration_.texts:,} held-out texts"
+        yield "calibrated", f"on {model.calibration_.texts:,} held-out texts"
     if hasattr(getattr(model, "vectorizer_", None), "vectorizers_"):
         yield "terms", f"{model.classifier_.n_features_in_:,}"
     if isinstance(vectorizer := getattr(model, "vectorizer_", model), fastbow.CountVectorizer):

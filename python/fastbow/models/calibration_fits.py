@@ -18,6 +18,7 @@ _MOST_LABEL_SCORES = 1 << 22
 _FEWEST_ANSWERED = 20
 # The standard deviation of a label's offset around the common one, before any text is seen.
 _OFFSET_SPREAD = 1.0
+_WEIGHT_OF_RIVALS = 0.1
 _LOWEST_CUTOFF = 0.02
 
 
@@ -41,29 +42,35 @@ def minimized(loss: Callable[[Floats], Any], start: Any, bounds: Any) -> tuple[F
 
 
 def _for_classes(scores: Floats, truth: NDArray[Any]) -> Calibration:
-    (count, classes), gaps = scores.shape, gaps_to_best(scores)
-    runners_up = np.partition(gaps, 1, axis=1)[:, 1]
-    unit = float(np.median(runners_up[runners_up > 0])) if runners_up.any() else 1.0
-    is_behind = gaps > 0
+    """Mostly by the log loss of the best class's confidence, which is what cut-offs apply to."""
+    (count, classes), rows, winners = scores.shape, np.arange(len(scores)), scores.argmax(axis=1)
+    is_rival = np.arange(classes) != winners[:, np.newaxis]
+    gaps = gaps_to_best(scores)[is_rival].reshape(count, -1)
+    closest = gaps.min(axis=1)
+    unit = float(np.median(closest[closest > 0])) if closest.any() else 1.0
     logs = np.log(np.clip(gaps / unit, 1e-9, 1e3))
-    # A little of each text's label goes to the runner-up. Otherwise a few texts that are all
-    # right would make the model certain.
-    doubt, rows = 1 / (count + 2), np.arange(count)
-    wanted = np.zeros(gaps.shape)
-    wanted[rows, truth] = 1 - doubt
-    wanted[rows, np.argpartition(gaps, 1, axis=1)[:, 1]] += doubt
-    wanted[truth < 0] = 1 / classes
+    # A few texts that are all right must not make the model certain.
+    chance_wrong = np.where(winners == truth, 1 / (count + 2), 1.0)
+    was_rival = (winners != truth) & (truth >= 0)
+    true_cells = rows[was_rival], (truth - (truth > winners))[was_rival]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         log_scale, power = parameters
-        penalties = np.exp(log_scale + power * logs) * is_behind
-        odds = np.exp(-np.minimum(penalties, 200))
-        totals = odds.sum(axis=1, keepdims=True)
-        slopes = (wanted - odds / totals) * penalties
-        value = (wanted * penalties).sum() + np.log(totals).sum() + 2 * (power - 1) ** 2
-        return value / count, np.array(
-            [slopes.sum(), (slopes * logs).sum() + 4 * (power - 1)]
-        ) / count
+        penalties = np.exp(log_scale + power * logs)
+        least = penalties.min(axis=1, keepdims=True)
+        shares = np.exp(least - penalties)
+        totals = shares.sum(axis=1, keepdims=True)
+        shares /= totals
+        odds_wrong = (np.log(totals) - least)[:, 0]
+        value = (np.logaddexp(0, odds_wrong) - chance_wrong * odds_wrong).sum()
+        # This part is the loss of telling which rival was right.
+        value += _WEIGHT_OF_RIVALS * (penalties[true_cells] + odds_wrong[was_rival]).sum()
+        errors = chance_wrong - expit(odds_wrong) - _WEIGHT_OF_RIVALS * was_rival
+        slopes = errors[:, np.newaxis] * shares
+        slopes[true_cells] += _WEIGHT_OF_RIVALS
+        slopes *= penalties
+        gradient = np.array([slopes.sum(), (slopes * logs).sum() + 4 * (power - 1)])
+        return (value + 2 * (power - 1) ** 2) / count, gradient / count
 
     (log_scale, power), _ = minimized(loss, [0.0, 1.0], [(-7, 7), (0.2, 2)])
     return Calibration(count, float(np.exp(log_scale) / unit**power), float(power))

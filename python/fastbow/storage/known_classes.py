@@ -130,8 +130,6 @@ def learned_attributes(estimator: Any) -> dict[str, Any]:
         # The times differ from run to run, and the same fit must give the same bytes.
         rows = [{key: row[key] for key in row if key != "seconds"} for row in tuning["rows"]]
         state["tuning_"] = tuning | {"rows": rows}
-    if name_of(estimator) == "sklearn.IsotonicRegression":
-        del state["f_"]
     if "coef_" in state:
         # Some versions of scikit-learn keep them elsewhere.
         state["classes_"] = estimator.classes_

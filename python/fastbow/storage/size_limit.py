@@ -28,8 +28,8 @@ def prune(model: TextClassifier, megabytes: float, texts: Any, labels: Any) -> T
 
     >>> from fastbow import corpus
     >>> model = corpus.train(corpus.read("examples/reviews.csv"))
-    >>> small = prune(model, 0.01, ["Great value", "It broke"], ["positive", "negative"])
-    >>> small.pruning_["megabytes"] <= 0.01 < small.pruning_["megabytes_before"]
+    >>> small = prune(model, 0.02, ["Great value", "It broke"], ["positive", "negative"])
+    >>> small.pruning_["megabytes"] <= 0.02 < small.pruning_["megabytes_before"]
     True
     >>> small.pruning_["accuracy_before"], small.pruning_["accuracy"]
     (1.0, 1.0)

@@ -100,7 +100,7 @@ def carry_out(job: Job, plan: Plan) -> Outcome:
         trial = template = tune(*in_memory(holdout.rest if holdout else job), scoring=scoring)
         trial.set_params(threshold=plan.model.threshold, min_confidence=plan.model.min_confidence)
     if holdout and not holdout.texts:
-        failure = "each class has too few distinct records to hold one out."
+        failure = "each class has too few records, apart from copies, to hold one out."
     elif holdout and (trial is None or plan.is_balanced):
         try:
             trial = trained(holdout.rest, template, plan.max_terms, is_balanced=plan.is_balanced)
