@@ -9,6 +9,7 @@ nav:
       - switching.md
       - accelerating.md
       - classifying.md
+      - routing.md
       - linear-models.md
       - evaluating.md
       - similarity.md

@@ -97,7 +97,13 @@ def test_tune(name, note, tmp_path):
     note(f"tune: {title(name)}, which chose {best['model']} on {best['features']}")
     note(line(f"tune, calibration error {report.calibration_error:.3f}", accuracy, seconds))
     note(line("scikit-learn, tf-idf 1-2-grams, LinearSVC", *plain))
-    note(line("fastText, autotuned for as long", *measure(FastText(tmp_path, seconds).fit, corpus)))
+    try:
+        result = measure(FastText(tmp_path, seconds).fit, corpus)
+    except RuntimeError as error:
+        # It gives no model if its best settings cannot be trained within the time.
+        note(f"  fastText: {error}")
+    else:
+        note(line("fastText, autotuned for as long", *result))
 
 
 def test_tune_with_several_labels(note):

@@ -91,5 +91,5 @@ def test_many_classes(classes, as_lists, note, tmp_path):
     run = timed(sys.executable, "-m", "fastbow", "train", str(data), "-o", str(model))
     size, kind = model.stat().st_size / 1e6, "labels as lists" if as_lists else "classes"
     note(
-        f"train, {classes} {kind}: {run.seconds:.1f} s, {run.megabytes:.0f} MB, a file of {size:.1f} MB"
+        f"train, {classes} {kind}: {run.seconds:.1f} s, {run.megabytes:.0f} MB, file {size:.1f} MB"
     )
