@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from fastbow.classifiers.svm import LinearSVC
     from fastbow.classifiers.text import TextClassifier
     from fastbow.classifiers.tuning import tune
+    from fastbow.similarity.deduplication import dedupe
     from fastbow.similarity.index import SimilarityIndex
+    from fastbow.similarity.matching import match
     from fastbow.similarity.pairwise import (
         cosine_distances,
         cosine_similarity,
@@ -58,9 +60,11 @@ __all__ = [
     "corpus",
     "cosine_distances",
     "cosine_similarity",
+    "dedupe",
     "euclidean_distances",
     "linear_kernel",
     "load",
+    "match",
     "metrics",
     "prune",
     "reference",
@@ -80,7 +84,9 @@ _MODULES = {
     "classifiers.svm": ["LinearSVC"],
     "classifiers.text": ["TextClassifier"],
     "classifiers.tuning": ["tune"],
+    "similarity.deduplication": ["dedupe"],
     "similarity.index": ["SimilarityIndex"],
+    "similarity.matching": ["match"],
     "similarity.pairwise": [
         "cosine_distances",
         "cosine_similarity",

@@ -23,6 +23,7 @@ DEFAULTS: dict[str, Any] = {
     "negation": False,
     "stemmer": None,
     "lemmatizer": None,
+    "tokenizer_version": 2,
     "tf_scheme": None,
     "idf_scheme": None,
     "log_base": None,

@@ -14,14 +14,14 @@ from fastbow.engine import native
 OTHER, SPACE, DIGIT, WORD = range(0x80, 0x84)
 MARK, IDEOGRAPH = OTHER | 8, WORD | 16
 
-_CHINESE_OR_JAPANESE = (
+CHINESE_OR_JAPANESE = (
     "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
 )
 _JOINERS = "\u200c\u200d"
 _KINDS = re.compile(
-    rf"([\x00-\x7f]+)|(\s)|(\d)|([^\W\d\x00-\x7f{_CHINESE_OR_JAPANESE}]+)"
-    rf"|((?:(?=\w)[{_CHINESE_OR_JAPANESE}])+)|."
+    rf"([\x00-\x7f]+)|(\s)|(\d)|([^\W\d\x00-\x7f{CHINESE_OR_JAPANESE}]+)"
+    rf"|((?:(?=\w)[{CHINESE_OR_JAPANESE}])+)|."
 )
 _WORD_CHARACTER = re.compile(r"\w")
 _SYMBOL_OF_GROUP = {2: SPACE, 3: DIGIT, 4: WORD, 5: IDEOGRAPH}

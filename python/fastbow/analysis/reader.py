@@ -73,7 +73,7 @@ class DocumentReader:
         """The most words in a term, if words are known never to hold a space."""
         unit, pattern, (_, highest) = self.settings[:3]
         has_lemmas = self.settings.forms is not None and self.settings.forms.lemmatizer is not None
-        if unit not in ("word", "unicode") or has_lemmas:
+        if unit not in ("word", "unicode", "unicode 1") or has_lemmas:
             return None
         pairs = AnalysisSettings(unit, pattern, (1, 2)).analyzer()
         return highest if pairs.chain_separator or pattern == r"\S+" else None

@@ -16,7 +16,7 @@ from fastbow.engine import native
 class AnalysisSettings(NamedTuple):
     """What the core does to a document. By default it takes ready tokens as they are."""
 
-    #: "word", "unicode", "field", "char", "char_wb" or "tokens".
+    #: "word", "unicode", "field", "char", "char_wb", "tokens", or the older "unicode 1".
     unit: str = "tokens"
     #: For "word", a token pattern that is native. For "field", the separator.
     pattern: str | None = None
@@ -48,7 +48,7 @@ def is_native_pattern(pattern: Any) -> bool:
 
 def _native_pattern(unit: str, pattern: str | None) -> Any:
     if pattern is None:
-        return unicode_words.RUNS if unit == "unicode" else None
+        return unicode_words.RUNS if unit.startswith("unicode") else None
     if unit == "field":
         return pattern.encode(errors="surrogatepass")
     # Runs are matched with SIMD, which is several times as fast as an automaton.

@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-# Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no space between words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+from fastbow.analysis.characters import CHINESE_OR_JAPANESE
+from fastbow.analysis.unicode_words import SOUTHEAST_ASIAN
+
+_UNSPACED = f"{CHINESE_OR_JAPANESE}{SOUTHEAST_ASIAN}\u3000-\u303f\uff00-\uffef"
 _PIECE = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 

@@ -97,7 +97,9 @@ analysis = together(
     choice("--analyzer", ["word", "char", "char_wb"], "char_wb is characters within words."),
     count("--ngrams", metavar="M-N", type=_ngram_range, help="N-gram lengths, such as 1 or 1-2."),
     click.option("--token-pattern", metavar="REGEX", help="What a word is."),
-    choice("--tokenizer", ["unicode"], "Keep marks in words; cut Chinese and Japanese into pairs."),
+    choice(
+        "--tokenizer", ["unicode"], "Keep marks in words; cut scripts without spaces into pairs."
+    ),
     click.option("--keep-case", is_flag=True, help="Do not lowercase."),
     click.option("--strip-accents", is_flag=True, help="Take accents off letters."),
     click.option("--stop-words", metavar="FILE", help="Words to leave out, or 'english'."),

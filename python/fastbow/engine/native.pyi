@@ -14,8 +14,9 @@ from fastbow.features.fitted_features import ScoredPart
 from fastbow.features.weighting import NativeWeights
 from fastbow.models.logistic import LogisticProblem, LogisticSettings
 from fastbow.models.svm import SvmProblem, SvmSettings
+from fastbow.similarity.bm25 import SegmentView
 from fastbow.sparse.csr import CsrParts, Rows
-from fastbow.sparse.search import Metric, Request
+from fastbow.sparse.search import Groups, Metric, Request
 
 class PanicError(RuntimeError): ...
 
@@ -171,9 +172,29 @@ def best_matches(queries: Rows, rows: Rows, request: Request) -> CsrParts: ...
 class SearchIndex:
     def __new__(cls, rows: Rows) -> SearchIndex: ...
     def best_matches(self, queries: Rows, request: Request) -> CsrParts: ...
-    def components(self, request: Request) -> NDArray[np.uint32]: ...
+    def groups(self, request: Request, has_chains: bool) -> Groups: ...
     def parts(self) -> CsrParts: ...
 
+def jaccard_groups(
+    analyzer: Analyzer,
+    source: DocumentSource,
+    length: int,
+    threshold: float,
+    has_chains: bool,
+    references: int | None,
+) -> Groups: ...
+
+@final
+class ImpactIndex:
+    def __new__(cls, counts: Rows, k1: float, b: float) -> ImpactIndex: ...
+
+def search_bm25(
+    segments: list[SegmentView],
+    weights: tuple[tuple[float, ...], tuple[float, ...] | None],
+    terms: Vocabulary,
+    queries: Rows,
+    request: tuple[int | None, float, int, Callable[[int], object] | None],
+) -> CsrParts: ...
 def sequences(
     analyzer: Analyzer, source: DocumentSource, index: Index
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...

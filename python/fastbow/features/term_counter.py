@@ -14,6 +14,10 @@ from fastbow.features.term_statistics import TermStatistics
 from fastbow.features.vocabulary import Placeholders, Vocabulary
 
 
+class NotStringsError(ValueError):
+    """Some terms are other objects, which only Python can put in order."""
+
+
 class Counted(NamedTuple):
     vocabulary: Vocabulary
     statistics: TermStatistics
@@ -44,7 +48,7 @@ class TermCounter:
         columns, order = np.arange(statistics.size, dtype=np.int32), None
         if placeholders.codes:
             if pruning is None:
-                raise ValueError("To be learned in batches, terms must be strings.")
+                raise NotStringsError("To be learned in batches, terms must be strings.")
             # Only Python can compare terms that are not strings.
             met = placeholders.restore(found.vocabulary(columns).terms())
             # As in scikit-learn, only `max_features` needs the order of terms that are then pruned.

@@ -61,18 +61,25 @@ def _log_tf(scheme: str, base: float | None, dtype: Any) -> Tf:
     return "log", table, (inner, outer, ln_base)
 
 
+def idf_constants(scheme: str) -> tuple[float, float, float]:
+    """The a, b and c of ``log((documents + a) / (frequency + b)) + c``."""
+    # BM25's 1 + (N - df + 0.5) / (df + 0.5) is (N + 1) / (df + 0.5).
+    return {"smooth": (1, 1, 1), "unsmoothed": (0, 0, 1), "bm25": (1, 0.5, 0)}.get(
+        scheme, (0, 0, 0)
+    )
+
+
 def inverse_frequencies(
     frequencies: NDArray[np.int64], documents: int, scheme: str, base: float | None, dtype: Any
 ) -> NDArray[Any]:
     """``scheme`` is "smooth", "textbook", "bm25", or "unsmoothed", which is textbook plus 1."""
-    # BM25's 1 + (N - df + 0.5) / (df + 0.5) is (N + 1) / (df + 0.5).
-    more_documents, more_frequency = {"smooth": (1, 1), "bm25": (1, 0.5)}.get(scheme, (0, 0))
+    more_documents, more_frequency, plus = idf_constants(scheme)
     idf = frequencies.astype(dtype)
     idf += more_frequency
     np.divide(idf.dtype.type(documents + more_documents), idf, out=idf)
     np.log(idf, out=idf)
     if base is not None:
         idf /= math.log(base)
-    if scheme in ("smooth", "unsmoothed"):
-        idf += 1
+    if plus:
+        idf += plus
     return idf

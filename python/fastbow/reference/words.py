@@ -13,9 +13,11 @@ BARE_CONTRACTIONS = (
     "shouldnt wasnt werent wont wouldnt"
 )
 
-_CHINESE_OR_JAPANESE = re.compile(
+# Chinese and Japanese, and then the letters of Thai, Lao, Myanmar and Khmer.
+_UNSPACED = re.compile(
     "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+    "|(?!\\d)[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"
 )
 
 
@@ -24,12 +26,12 @@ def is_word_character(character: str) -> bool:
 
 
 def unicode_words(text: str) -> Iterator[tuple[int, str]]:
-    """Yield the start and the text of each word, or of each Chinese or Japanese bigram."""
+    """Yield the start and the text of each word, or of each bigram of an unspaced script."""
     # Each letter is its script, start and end. It takes in the combining marks that follow it.
     letters: list[tuple[str, int, int]] = []
     for at, character in enumerate(text):
         if is_word_character(character):
-            letters.append(("cjk" if _CHINESE_OR_JAPANESE.match(character) else "word", at, at + 1))
+            letters.append(("unspaced" if _UNSPACED.match(character) else "word", at, at + 1))
         elif letters and (unicodedata.category(character)[0] == "M" or character in "\u200c\u200d"):
             letters[-1] = (*letters[-1][:2], at + 1)
         else:
@@ -37,9 +39,9 @@ def unicode_words(text: str) -> Iterator[tuple[int, str]]:
     for script, group in groupby(letters, key=lambda letter: letter[0]):
         run = list(group)
         start, end = run[0][1], run[-1][2]
-        if script == "cjk" and len(run) > 1:
+        if script == "unspaced" and len(run) > 1:
             yield from ((a[1], text[a[1] : b[2]]) for a, b in pairwise(run))
-        elif script == "cjk" or (script == "word" and end - start > 1):
+        elif script == "unspaced" or (script == "word" and end - start > 1):
             yield start, text[start:end]
 
 

@@ -10,6 +10,8 @@ from fastbow.engine.progress import Report, progress_bar
 from fastbow.sparse.csr import CsrParts, Rows, as_rows, plain
 
 Norms = NDArray[np.float64]
+#: For each row, the row to keep in its place, and their score.
+Groups = tuple[NDArray[np.uint32], NDArray[np.float64]]
 
 # An inverted index takes memory for every column, so a very wide one leaves out the unused ones.
 _WIDEST_DENSE_INDEX = 1 << 16
@@ -32,6 +34,7 @@ class Request(NamedTuple):
     threshold: float = -np.inf
     is_self_join: bool = False
     best_first: bool = False
+    allowed: NDArray[np.bool_] | None = None  # If set, only these rows can match.
     report: Report | None = None
 
 
@@ -100,8 +103,8 @@ class Index:
             options = Request(self.metric, threads, best_first=True, report=report, **request)
             return self._native.best_matches(self._prepared(as_rows(queries), threads), options)
 
-    def components(self, threshold: float, threads: int, progress: bool) -> NDArray[np.uint32]:
-        """Link the rows whose cosine reaches ``threshold``, and give each its group's first row."""
+    def groups(self, threshold: float, has_chains: bool, threads: int, progress: bool) -> Groups:
+        """Group the rows whose cosine reaches ``threshold``. The first row of a group is kept."""
         index = self._native
         if self.metric.name != "cosine":
             values, columns, offsets = index.parts()
@@ -111,7 +114,7 @@ class Index:
             options = Request(
                 Metric("cosine"), threads, threshold=threshold, is_self_join=True, report=report
             )
-            return index.components(options)
+            return index.groups(options, has_chains)
 
     def to_state(self) -> dict[str, Any]:
         """Plain data from which `from_state` rebuilds the index, bit for bit."""

@@ -11,6 +11,7 @@ from sklearn import neighbors
 from fastbow.adapter import compat
 from fastbow.adapter.fitted_state import stored_attributes
 from fastbow.storage.retired_classes import OlderProbabilities, successor, with_accepted_penalty
+from fastbow.vectorizers.analysis import stored_tokenizer_version
 
 _NAIVE_BAYES = "BernoulliNB ComplementNB MultinomialNB"
 _LISTED = {
@@ -64,6 +65,8 @@ _PRIVATE = {
     "label_models": "_label_models",
     "language_model": "_model",
     "index": "_index",
+    "texts": "_texts",
+    "tokenizer_version": "tokenizer_version",
     "sums": "_sums",
     "sparse_counts": "_sparse_counts",
     "weights": "_weights",
@@ -116,7 +119,7 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
 def learned_attributes(estimator: Any) -> dict[str, Any]:
     """What it has learned, by the names in the file, in sorted order."""
     state = {}
-    for name, value in stored_attributes(estimator).items():
+    for name, value in (stored_attributes(estimator) | stored_tokenizer_version(estimator)).items():
         if callable(value) and callable(getattr(type(estimator), name, None)):
             raise ValueError(f"its method {name} is replaced by a Python function")
         if _FITTED.fullmatch(name) or name in _STORED_AS:

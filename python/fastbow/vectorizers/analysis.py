@@ -50,6 +50,8 @@ class AnalysisMixin(HasOptions):
     negation: Any = False
     stemmer: str | None = None
     lemmatizer: Any = None
+    #: This is no parameter. A stored vectorizer keeps the ``tokenizer="unicode"`` of its release.
+    tokenizer_version = unicode_words.VERSION
 
     def analysis_path(self) -> AnalysisPath:
         """Tell where documents are analysed under the current parameters, and why.
@@ -86,16 +88,26 @@ class AnalysisMixin(HasOptions):
         >>> CountVectorizer(tokenizer="unicode").build_tokenizer()("海边 नदी")
         ['海边', 'नदी']
         """
-        return unicode_words.tokenize if self.tokenizer == "unicode" else super().build_tokenizer()
+        if self.tokenizer == "unicode":
+            return unicode_words.TOKENIZERS[self.tokenizer_version]
+        return super().build_tokenizer()
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
+        state = super().__getstate__() | stored_tokenizer_version(self)
         versions = library_versions(option(self, "stemmer"), option(self, "lemmatizer"))
         return state | {"_library_versions": versions} if versions else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         warn_of_other_versions(self.__dict__.pop("_library_versions", {}))
+        if stored_tokenizer_version(self):
+            self.tokenizer_version = state.get("tokenizer_version", 1)
+
+
+def stored_tokenizer_version(vectorizer: Any) -> dict[str, int]:
+    tokenizer = vars(vectorizer).get("tokenizer") if isinstance(vectorizer, AnalysisMixin) else None
+    has_version = isinstance(tokenizer, str) and tokenizer == "unicode"
+    return {"tokenizer_version": vectorizer.tokenizer_version} if has_version else {}
 
 
 class StockVectorizer(AnalysisMixin, text.CountVectorizer):

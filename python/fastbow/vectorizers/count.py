@@ -40,7 +40,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         With ``"tokens"``, each document is a list of tokens, taken as they are.
         ``stop_words`` and ``ngram_range`` still apply.
     tokenizer : "unicode" or callable, default=None
-        With ``"unicode"``, marks stay in their words, and Chinese and Japanese become bigrams.
+        With ``"unicode"``, marks stay in their words, and scripts without spaces become bigrams.
     negation : bool, list or dict, default=False
         Whether words after a negator get the prefix ``NOT_``, up to the next punctuation mark
         or conjunction. A list gives the negators; a dict may give ``"negators"`` and

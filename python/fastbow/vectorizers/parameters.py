@@ -23,7 +23,7 @@ _TERM_PARAMETERS = (
 )
 _READER_PARAMETERS = (
     *_TERM_PARAMETERS,
-    *("input", "encoding", "decode_error", "missing", "progress", "n_jobs"),
+    *("input", "encoding", "decode_error", "missing", "progress", "n_jobs", "tokenizer_version"),
 )
 _read_attributes = attrgetter(*_READER_PARAMETERS)
 _SCALARS = frozenset([str, bool, int, float, type(None)])

@@ -76,7 +76,7 @@ def _plan_for_text(vectorizer: Any, overrides: Overrides, *, follows_callables: 
     elif hook := overrides("build_tokenizer"):
         return Plan(Stage.TOKENIZING, f"{hook} is overridden")
     elif tokenizer == "unicode":
-        unit = "unicode"
+        unit = "unicode 1" if option(vectorizer, "tokenizer_version") == 1 else "unicode"
     elif tokenizer is not None:
         return _plan_for_tokenizer(follow(tokenizer), before)
     elif not is_native_pattern(pattern := vectorizer.token_pattern):

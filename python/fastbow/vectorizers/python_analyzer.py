@@ -68,8 +68,9 @@ def text_reader(vectorizer: Any) -> Callable[[Any], tuple[str, Located]]:
 
     def read(document: Any) -> tuple[str, Located]:
         text = preprocess(vectorizer.decode(document))
-        if tokenize is unicode_words.tokenize:
-            return text, unicode_words.located_tokens(text)
+        for version, function in unicode_words.TOKENIZERS.items():
+            if tokenize is function:
+                return text, unicode_words.located_tokens(text, version)
         if isinstance(pattern, re.Pattern) and tokenize == pattern.findall:
             matches, group = pattern.finditer(text), pattern.groups
             return text, [

@@ -150,12 +150,18 @@ def learn_idf(transformer: Any, statistics: TermStatistics, dtype: Any) -> None:
     transformer.n_features_in_ = len(frequencies)
     if option(transformer, "tf_scheme") == "bm25":
         transformer.mean_length_ = statistics.occurrences / documents
-    if (scheme := option(transformer, "idf_scheme")) == "none":
+    if option(transformer, "idf_scheme") == "none":
         vars(transformer).pop("idf_", None)
-    elif scheme or transformer.use_idf:
-        scheme = scheme or ("smooth" if transformer.smooth_idf else "unsmoothed")
+    elif scheme := idf_scheme_of(transformer):
         base, dtype = option(transformer, "log_base"), dtype if is_float(dtype) else np.float64
         transformer.idf_ = inverse_frequencies(frequencies, documents, scheme, base, dtype)
+
+
+def idf_scheme_of(estimator: Any) -> str | None:
+    """The scheme that a vectorizer's or a transformer's parameters come to. None means no idf."""
+    if scheme := option(estimator, "idf_scheme"):
+        return None if scheme == "none" else scheme
+    return None if not estimator.use_idf else "smooth" if estimator.smooth_idf else "unsmoothed"
 
 
 def _is_finite_csr(matrix: Any) -> bool:

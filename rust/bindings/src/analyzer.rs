@@ -151,8 +151,8 @@ impl Analyzer {
             ("word", Some(Pattern::Runs(runs))) => Some(Unit::Word(Box::new(runs.into()))),
             ("word", Some(Pattern::Automaton(automaton))) => Some(Unit::Match(automaton.0.clone())),
             ("field", Some(Pattern::Separator(separator))) => Unit::field(separator.as_bytes()),
-            ("unicode", Some(Pattern::Runs(runs))) => {
-                Some(Unit::WordOfAnyScript(Box::new(runs.into())))
+            ("unicode" | "unicode 1", Some(Pattern::Runs(runs))) => {
+                Some(Unit::WordOfAnyScript(Box::new(runs.into()), unit == "unicode"))
             }
             ("char", None) => Some(Unit::Character),
             ("char_wb", None) => Some(Unit::CharacterInWord),

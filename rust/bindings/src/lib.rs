@@ -4,6 +4,7 @@
 mod analyzer;
 mod arrow;
 mod batch;
+mod bm25;
 mod columns;
 mod decode;
 mod document_source;
@@ -33,6 +34,8 @@ mod native {
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]
+    use crate::bm25::{ImpactIndex, search_bm25};
+    #[pymodule_export]
     use crate::columns::Columns;
     #[pymodule_export]
     use crate::errors::PanicError;
@@ -52,7 +55,7 @@ mod native {
         read_lines, read_table,
     };
     #[pymodule_export]
-    use crate::search::{SearchIndex, best_matches, compare_all, squared_norms};
+    use crate::search::{SearchIndex, best_matches, compare_all, jaccard_groups, squared_norms};
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
     #[pymodule_export]

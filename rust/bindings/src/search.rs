@@ -1,13 +1,16 @@
 //! Similarity search: comparing all pairs of rows, finding the best matches, and the reusable
 //! `SearchIndex` class.
 
-use fastbow_core::search::{self, Collection, Indexes, Measure, Search};
+use fastbow_core::search::{self, Collection, Groups, HashSets, Indexes, Measure, Search};
 use fastbow_core::sparse::{Csr, Float, OwnedCsr};
+use fastbow_core::vectorize::Shingles;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use crate::analyzer::Analyzer;
+use crate::document_source::DocumentSource;
 use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::threads::{detached, detached_with_progress};
 
@@ -43,6 +46,7 @@ pub struct Request<'py> {
     threshold: f64,
     is_self_join: bool,
     best_first: bool,
+    allowed: Option<PyReadonlyArray1<'py, bool>>,
     threads: usize,
     report: Option<Py<PyAny>>,
 }
@@ -58,9 +62,20 @@ impl Request<'_> {
     ) -> PyResult<R> {
         let (measure, count) = (self.metric.measure()?, self.most.unwrap_or(usize::MAX));
         let (threshold, is_self_join) = (self.threshold, self.is_self_join);
+        let allowed = self.allowed.as_ref().map(|rows| rows.as_slice()).transpose()?;
         detached_with_progress(py, self.threads, self.report.as_ref(), |pool, answered| {
             work(
-                &Search { collection, queries, measure, count, threshold, is_self_join, answered },
+                &Search {
+                    collection,
+                    queries,
+                    measure,
+                    count,
+                    threshold,
+                    is_self_join,
+                    allowed,
+                    takes_any: false,
+                    answered,
+                },
                 pool,
             )
         })
@@ -125,6 +140,36 @@ pub fn best_matches<'py>(
         .matches(&queries, Collection { rows, indexes: &Indexes::default() }))
 }
 
+/// For each row, the row to keep in its place, and their score.
+type GroupArrays<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<f64>>);
+
+fn group_arrays(py: Python<'_>, groups: Groups) -> GroupArrays<'_> {
+    (groups.kept.into_pyarray(py), groups.scores.into_pyarray(py))
+}
+
+/// Groups documents by the Jaccard similarity of their runs of `length` words.
+#[pyfunction]
+pub fn jaccard_groups<'py>(
+    py: Python<'py>,
+    analyzer: &Analyzer,
+    source: DocumentSource,
+    length: usize,
+    threshold: f64,
+    has_chains: bool,
+    references: Option<usize>,
+) -> PyResult<GroupArrays<'py>> {
+    if !(threshold > 0.0 && threshold <= 1.0) {
+        return Err(PyValueError::new_err("threshold must be above 0 and at most 1."));
+    }
+    let groups = source.run(analyzer, Shingles::new(length), |pass| {
+        detached(py, source.threads, |pool| {
+            HashSets::new(pool, &pass.finish(pool)?, threshold)?
+                .groups(pool, has_chains, references)
+        })
+    });
+    Ok(group_arrays(py, groups?))
+}
+
 /// A private copy of the rows, with the indexes that searches have built over them.
 struct OwnedIndex<T> {
     rows: OwnedCsr<T>,
@@ -187,18 +232,18 @@ impl SearchIndex {
         with_collection!(self, |collection| request.matches(&queries, collection))
     }
 
-    /// Groups the rows that matches connect, and returns the lowest row of each row's group.
-    fn components<'py>(
+    fn groups<'py>(
         &self,
         py: Python<'py>,
         request: Request,
-    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
-        let leaders = with_collection!(self, |collection| {
+        has_chains: bool,
+    ) -> PyResult<GroupArrays<'py>> {
+        let groups = with_collection!(self, |collection| {
             request.run(py, collection.rows, collection, |search, pool| {
-                search.connected_components(pool)
+                search.groups(pool, has_chains)
             })
         });
-        Ok(leaders?.into_pyarray(py))
+        Ok(group_arrays(py, groups?))
     }
 
     /// Returns a copy of the rows as SciPy's `(data, indices, indptr)`.

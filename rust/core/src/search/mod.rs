@@ -11,10 +11,16 @@
 //!
 //! All three add a pair's products in column order, with no fused multiply-add, so neither the
 //! kernel, the threads nor the SIMD level changes a bit of any score.
+//!
+//! `bm25` searches raw counts instead, so that its rows can change without being weighted again.
 
 mod all_pairs;
+mod bm25;
 mod collection;
-mod components;
+mod cosine_groups;
+mod grouping;
+mod impacts;
+mod jaccard;
 mod measure;
 mod nearest;
 mod prefix_filter;
@@ -22,6 +28,10 @@ mod query_block;
 mod term_at_a_time;
 mod top_k;
 
+pub use bm25::{Bm25Search, InverseFrequency, Segment};
 pub use collection::{Collection, Indexes};
+pub use grouping::Groups;
+pub use impacts::{ImpactIndex, Saturation};
+pub use jaccard::HashSets;
 pub use measure::{Measure, squared_norms};
 pub use nearest::Search;

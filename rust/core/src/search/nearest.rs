@@ -9,7 +9,7 @@ use super::top_k::{Match, TopK};
 use super::{Collection, Measure};
 use crate::parallel::{Padded, ThreadPool, per_thread};
 use crate::sparse::{Csr, CsrBuffers, Float, RowBlocks, RowWriter};
-use crate::{Result, memory};
+use crate::{Error, Result, memory};
 
 /// The cost of a query beyond that of its postings, in nanoseconds.
 const QUERY_OVERHEAD: usize = 300;
@@ -29,6 +29,10 @@ pub struct Search<'a, T> {
     pub threshold: f64,
     /// Whether query `i` is row `i`, and is not to match itself.
     pub is_self_join: bool,
+    /// If set, only these rows can match.
+    pub allowed: Option<&'a [bool]>,
+    /// Whether any `count` matches will do in place of the best.
+    pub takes_any: bool,
     /// Counts the queries as they are answered.
     pub answered: &'a AtomicUsize,
 }
@@ -53,21 +57,33 @@ impl<T: Float, const BEST_FIRST: bool> Sink<T> for Sorted<T, BEST_FIRST> {
     }
 }
 
+/// Joins the threads' matches into a row for each query.
+pub(super) fn collect_matches<T: Float>(
+    pool: &ThreadPool,
+    writers: impl Iterator<Item = RowWriter<Match<T>>>,
+    measure: Measure,
+) -> Result<CsrBuffers<T>> {
+    RowBlocks::new(writers.flat_map(|writer| writer.blocks)).into_csr(
+        pool,
+        |matches, _, rows, values| {
+            for (found, (row, value)) in matches.iter().zip(rows.iter_mut().zip(values)) {
+                (*row, *value) = (found.row, measure.value(found.score));
+            }
+            Ok(())
+        },
+    )
+}
+
 impl<T: Float> Search<'_, T> {
     /// For each query, its matches' rows and their similarities or distances.
     pub fn matches<const BEST_FIRST: bool>(&self, pool: &ThreadPool) -> Result<CsrBuffers<T>> {
         self.measure.check(&self.queries, &self.collection.rows)?;
+        if self.allowed.is_some_and(|rows| rows.len() != self.collection.rows.height()) {
+            return Err(Error::invalid("The filter does not fit the rows."));
+        }
         let sinks: Vec<Sorted<T, BEST_FIRST>> =
             self.answer(pool, memory::collect(0..self.queries.height() as u32)?)?;
-        RowBlocks::new(sinks.into_iter().flat_map(|sink| sink.0.blocks)).into_csr(
-            pool,
-            |matches, _, rows, values| {
-                for (found, (row, value)) in matches.iter().zip(rows.iter_mut().zip(values)) {
-                    (*row, *value) = (found.row, self.measure.value(found.score));
-                }
-                Ok(())
-            },
-        )
+        collect_matches(pool, sinks.into_iter().map(|sink| sink.0), self.measure)
     }
 
     pub(super) fn answer<S: Sink<T>>(
@@ -139,19 +155,23 @@ impl<T: Float> Search<'_, T> {
             && self.queries.is_canonical()
     }
 
-    fn best(&self) -> TopK<T> {
-        TopK::new(self.count, self.measure.is_distance())
+    fn best(&self) -> TopK<'_, T> {
+        let mut best = TopK::new(self.count, self.measure.is_distance());
+        (best.allowed, best.takes_any) = (self.allowed, self.takes_any);
+        best
     }
 
-    /// Resets `best` for a query. The threshold is lowered slightly, so that rounding cannot lose a
-    /// match that lies exactly on it.
-    fn start(&self, query: u32, best: &mut TopK<T>) {
+    /// The threshold, lowered slightly so that rounding cannot lose a match that lies exactly on it.
+    pub(super) fn lowest_score(&self, query: u32) -> f64 {
         let terms = self.queries.row(query as usize).0.len();
         let epsilon = T::from_count(1).next_up().to_f64() - 1.0;
         let least = if size_of::<T>() == size_of::<f32>() { 1e-6 } else { 1e-12 };
         let tolerance = (terms as f64 * epsilon).clamp(least, 0.5);
-        let lowest = self.threshold * (1.0 - tolerance.copysign(self.threshold));
-        best.start(self.is_self_join.then_some(query), T::from_f64(lowest));
+        self.threshold * (1.0 - tolerance.copysign(self.threshold))
+    }
+
+    fn start(&self, query: u32, best: &mut TopK<T>) {
+        best.start(self.is_self_join.then_some(query), T::from_f64(self.lowest_score(query)));
     }
 
     fn deliver(&self, query: u32, best: &mut TopK<T>, sink: &mut impl Sink<T>) -> Result<()> {

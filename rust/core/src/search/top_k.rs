@@ -33,8 +33,12 @@ impl<T: Float> PartialOrd for Match<T> {
     }
 }
 
-pub(super) struct TopK<T> {
+pub(super) struct TopK<'a, T> {
     count: usize,
+    /// Whether any `count` matches will do, so that a search can stop when it has them.
+    pub takes_any: bool,
+    /// If set, only these rows can match.
+    pub allowed: Option<&'a [bool]>,
     takes_zero: bool,
     own_row: Option<u32>,
     /// A heap with the worst kept match on top.
@@ -42,9 +46,17 @@ pub(super) struct TopK<T> {
     floor: T,
 }
 
-impl<T: Float> TopK<T> {
+impl<T: Float> TopK<'_, T> {
     pub fn new(count: usize, takes_zero: bool) -> Self {
-        Self { count, takes_zero, own_row: None, kept: BinaryHeap::new(), floor: T::default() }
+        Self {
+            count,
+            takes_any: false,
+            allowed: None,
+            takes_zero,
+            own_row: None,
+            kept: BinaryHeap::new(),
+            floor: T::default(),
+        }
     }
 
     pub fn start(&mut self, own_row: Option<u32>, lowest: T) {
@@ -82,7 +94,8 @@ impl<T: Float> TopK<T> {
     }
 
     fn keep(&mut self, new: Match<T>) -> Result<()> {
-        if Some(new.row) == self.own_row {
+        if Some(new.row) == self.own_row || self.allowed.is_some_and(|rows| !rows[new.row as usize])
+        {
             return Ok(());
         }
         if self.kept.len() < self.count {
@@ -92,7 +105,7 @@ impl<T: Float> TopK<T> {
             *worst = new;
         }
         if let Some(worst) = self.kept.peek().filter(|_| self.kept.len() == self.count) {
-            self.floor = worst.score;
+            self.floor = if self.takes_any { T::from_f64(f64::INFINITY) } else { worst.score };
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ pub enum Unit {
     Word(Box<TokenPattern>),
     /// Words in any script. The pattern finds runs of word characters and marks, and Chinese and
     /// Japanese within those runs are split into bigrams.
-    WordOfAnyScript(Box<TokenPattern>),
+    /// The flag says whether Thai, Lao, Myanmar and Khmer become bigrams, as Chinese does.
+    WordOfAnyScript(Box<TokenPattern>, bool),
     /// The matches of a pattern that has no simpler form.
     Match(Arc<Automaton>),
     /// The text between separators, as `str.split` gives it.
@@ -54,7 +55,9 @@ impl Analyzer {
         let chains = match &self.unit {
             _ if *self.orders.start() > LONGEST_UNUSED_CHAIN => false,
             _ if *self.orders.end() == 1 || self.has_free_forms => false,
-            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => pattern.joins_unambiguously(),
+            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern, _) => {
+                pattern.joins_unambiguously()
+            }
             Unit::Match(automaton) => automaton.description.joins_unambiguously,
             Unit::Character => true,
             // From order 4 up, a padded word can be too short for any n-gram, and is then a term of
@@ -69,7 +72,9 @@ impl Analyzer {
     /// tokenized together.
     pub(super) fn splits_at_spaces(&self) -> bool {
         let splits = match &self.unit {
-            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => pattern.joins_unambiguously(),
+            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern, _) => {
+                pattern.joins_unambiguously()
+            }
             Unit::Match(automaton) => automaton.description.splits_at_spaces,
             _ => false,
         };

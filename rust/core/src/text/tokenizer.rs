@@ -64,7 +64,7 @@ impl Tokenizer {
             negation.find(normalized, &mut self.scan, simd, cancel, &mut self.scopes)?;
         }
         match &analyzer.unit {
-            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern) => {
+            Unit::Word(pattern) | Unit::WordOfAnyScript(pattern, _) => {
                 pattern.start(normalized, &mut self.scan);
             }
             Unit::Match(automaton) => automaton.start(normalized, &mut self.search)?,
@@ -86,11 +86,12 @@ impl Tokenizer {
             (Unit::Word(pattern), _) => {
                 pattern.advance(&self.document, &mut self.scan, simd, units)
             }
-            (Unit::WordOfAnyScript(pattern), _) => {
+            (Unit::WordOfAnyScript(pattern, cuts_southeast_asian), _) => {
                 self.runs.clear();
                 let has_ended =
                     pattern.advance(&self.document, &mut self.scan, simd, &mut self.runs)?;
-                scripts::split(&self.document, &self.runs, units).map(|()| has_ended)
+                scripts::split(&self.document, &self.runs, *cuts_southeast_asian, units)
+                    .map(|()| has_ended)
             }
             // An empty text may have an empty token, but a missing one has none.
             (Unit::Match(_) | Unit::Field(_), Document::Missing) if self.document.len() == 0 => {

@@ -1,9 +1,11 @@
-//! The task that hashes each document's whole sequence of units, to find copies.
+//! The tasks that hash each document's units, as a whole or a few at a time, to find copies.
 
 use super::{Pass, Task};
 use crate::Result;
-use crate::parallel::CancellationCheck;
-use crate::sparse::{RowBlocks, RowWriter};
+use crate::intern::Span;
+use crate::memory::Scratch;
+use crate::parallel::{CancellationCheck, ThreadPool};
+use crate::sparse::{CsrBuffers, RowBlocks, RowWriter};
 use crate::text::{Window, WindowConsumer};
 
 /// The hash has no seed, because separate processes must agree on it.
@@ -20,6 +22,16 @@ fn absorb(hash: u64, block: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+#[inline(always)]
+fn absorb_unit(hash: u64, text: &[u8], unit: Span) -> u64 {
+    let blocks = unit.of(text).as_chunks::<8>().0;
+    let hash = blocks.iter().fold(hash, |hash, &block| absorb(hash, u64::from_le_bytes(block)));
+    let rest = &text[unit.start as usize + 8 * blocks.len()..];
+    let (tail, bits) = (rest.first_chunk().expect("padded text"), 8 * (unit.len % 8));
+    // The bit above the tail marks where the unit ends.
+    absorb(hash, u64::from_le_bytes(*tail) & !(u64::MAX << bits) | 1 << bits)
+}
+
 impl Task for Fingerprints {
     fn for_new_thread(&self) -> Result<Self> {
         Ok(Self::default())
@@ -34,15 +46,8 @@ impl WindowConsumer for Fingerprints {
         is_last: bool,
         _: &CancellationCheck,
     ) -> Result<()> {
-        let mut hash = self.hash;
-        for unit in &window.units[..window.owned] {
-            let blocks = unit.of(window.text).as_chunks::<8>().0;
-            hash = blocks.iter().fold(hash, |hash, &block| absorb(hash, u64::from_le_bytes(block)));
-            let rest = &window.text[unit.start as usize + 8 * blocks.len()..];
-            let (tail, bits) = (rest.first_chunk().expect("padded text"), 8 * (unit.len % 8));
-            // The bit above the tail marks where the unit ends.
-            hash = absorb(hash, u64::from_le_bytes(*tail) & !(u64::MAX << bits) | 1 << bits);
-        }
+        let units = window.units[..window.owned].iter();
+        let hash = units.fold(self.hash, |hash, &unit| absorb_unit(hash, window.text, unit));
         self.hash = if is_last { 0 } else { hash };
         if is_last { self.rows.push(row, &[absorb(absorb(hash, 0), 0)]) } else { Ok(()) }
     }
@@ -51,5 +56,69 @@ impl WindowConsumer for Fingerprints {
 impl Pass<'_, Fingerprints> {
     pub fn finish(self) -> Result<Vec<u64>> {
         RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_dense()
+    }
+}
+
+/// Makes each document the set of hashes of its runs of `length` units. A shorter document is one run.
+pub struct Shingles {
+    length: usize,
+    hashes: Scratch<u64>,
+    rows: RowWriter<u64>,
+}
+
+impl Shingles {
+    pub fn new(length: usize) -> Self {
+        Self { length: length.max(1), hashes: Scratch::default(), rows: RowWriter::default() }
+    }
+}
+
+impl Task for Shingles {
+    fn for_new_thread(&self) -> Result<Self> {
+        Ok(Self::new(self.length))
+    }
+}
+
+impl WindowConsumer for Shingles {
+    fn consume(
+        &mut self,
+        row: usize,
+        window: &Window,
+        is_last: bool,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let units = self.hashes.spare(window.owned)?.iter_mut().zip(window.units);
+        units.for_each(|(hash, &unit)| *hash = absorb(absorb_unit(0, window.text, unit), 0));
+        self.hashes.advance(window.owned);
+        if !is_last {
+            return Ok(());
+        }
+        let (hashes, mut count) = (&mut *self.hashes, 0);
+        let length = self.length.min(hashes.len()).max(1);
+        let runs = hashes.len() + 1 - length;
+        for at in 0..runs {
+            hashes[at] = hashes[at..at + length].iter().fold(0, |hash, &unit| absorb(hash, unit));
+            cancel.check(length)?;
+        }
+        hashes[..runs].sort_unstable();
+        for at in 0..runs {
+            hashes[count] = hashes[at];
+            count += usize::from(count == 0 || hashes[count] != hashes[count - 1]);
+        }
+        self.rows.push(row, &hashes[..count])?;
+        self.hashes.clear();
+        Ok(())
+    }
+}
+
+impl Pass<'_, Shingles> {
+    /// The hashes are the rows' values, in rising order. The columns are not used.
+    pub fn finish(self, pool: &ThreadPool) -> Result<CsrBuffers<u64>> {
+        RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
+            pool,
+            |hashes, _, _, values| {
+                values.copy_from_slice(hashes);
+                Ok(())
+            },
+        )
     }
 }

@@ -21,7 +21,7 @@ mod weighting;
 
 pub use count_matrix::CountMatrix;
 pub use features::{Counting, Features};
-pub use fingerprints::Fingerprints;
+pub use fingerprints::{Fingerprints, Shingles};
 pub use hashed_features::HashedFeatures;
 pub use learning::{Learned, Learning};
 pub use pass::{Pass, Task};

@@ -52,6 +52,7 @@ fn every_kernel_equals_brute_force() {
         let count = [1, 3, 10, usize::MAX][random.usize(..4)];
         let threshold = [f64::NEG_INFINITY, -1.0, 0.5, 2.0, 4.0][random.usize(..5)];
         let is_self_join = random.bool();
+        let allowed = Vec::from_iter((0..height).map(|_| round % 2 == 0 || random.bool()));
 
         let brute_force = |(query, terms): (u32, &[f32; WIDTH])| {
             let dot =
@@ -61,7 +62,10 @@ fn every_kernel_equals_brute_force() {
             let lowest = (threshold - threshold.abs() * tolerance) as f32;
             let mut matches: Vec<(u32, f32)> = (0..).zip(dense.iter().map(dot)).collect();
             matches.retain(|&(row, score)| {
-                score != 0.0 && score >= lowest && !(is_self_join && row == query)
+                allowed[row as usize]
+                    && score != 0.0
+                    && score >= lowest
+                    && !(is_self_join && row == query)
             });
             matches.sort_by(|a, b| b.1.total_cmp(&a.1));
             matches.truncate(count);
@@ -80,6 +84,8 @@ fn every_kernel_equals_brute_force() {
             count,
             threshold,
             is_self_join,
+            allowed: Some(&allowed),
+            takes_any: false,
             answered,
         };
         let all: Vec<u32> = (0..height as u32).collect();

@@ -6,7 +6,7 @@ use crate::text::{TokenPattern, Unit};
 
 fn tokens(text: &str) -> Vec<String> {
     let body = symbols_where(|symbol| is_word(symbol) || symbol == 0x80 | MARK);
-    let unit = Unit::WordOfAnyScript(Box::new(TokenPattern { body, ..words(1) }));
+    let unit = Unit::WordOfAnyScript(Box::new(TokenPattern { body, ..words(1) }), true);
     terms(&analyzer(unit, 1..=1), text)
 }
 

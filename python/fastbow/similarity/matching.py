@@ -1,0 +1,157 @@
+"""Joining two tables by the likeness of their texts."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from fastbow.engine.threads import thread_count
+from fastbow.labels.targets import numbered
+from fastbow.similarity.deduplication import fitted_rows
+from fastbow.similarity.frames import Frame, as_frame, extended, listed_names
+from fastbow.similarity.records import plain_value
+from fastbow.similarity.top_k import checked_k, checked_threshold, top_k
+from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+Rows = NDArray[np.int64]
+
+_FEWEST_CANDIDATES = 10
+# A score is this share of the edit similarity, and the rest of it is the cosine.
+_EDIT_SHARE = 0.8
+# Edit distance takes the square of the length, and tells little about long texts.
+_LONGEST_EDITED = 1000
+
+
+def match(
+    left: Any,
+    right: Any,
+    on: Any = None,
+    k: int = 1,
+    threshold: float = 0.5,
+    *,
+    right_on: Any = None,
+    by: Any = None,
+    n_jobs: int | None = None,
+) -> Any:
+    """Return the left rows in order, each with the columns of its best right row and a ``score``.
+
+    It is made for names. Character n-grams find a few candidates, and edit distance ranks them.
+    A row with no match stays, with nulls. A right column whose name is taken gets ``_right``.
+
+    Parameters
+    ----------
+    left, right : pandas or polars frame, pyarrow table, dict of columns, or list of texts
+        The result is a frame of the kind of ``left``, or else a pyarrow table. A list is a column
+        named ``text``. If ``right`` is one, ``right_row`` gives the position in it.
+    on : column name, or list of them
+        What to compare. It is needed for a table of several columns.
+    k : int, default=1
+        The most matches for a left row, which is repeated for each, best first.
+    threshold : float, default=0.5
+        The lowest score to keep. Scores are from 0 to 1.
+    right_on : column name, or list of them, default=None
+        The right table's names for ``on``, if they differ.
+    by : column name, or list of them, default=None
+        Columns that must agree exactly. A null agrees with nothing.
+    n_jobs : int, default=None
+
+    Examples
+    --------
+    >>> found = match(["Reykjavic", "Oslo"], ["São Paulo", "Reykjavík"])
+    >>> found["text_right"].to_pylist(), found["right_row"].to_pylist()
+    (['Reykjavík', None], [1, None])
+    """
+    ours, theirs = as_frame(left, "left"), as_frame(right, "right")
+    if k is None:
+        raise ValueError("k must be an integer of at least 1, not None.")
+    if not 0 <= (lowest := 0.0 if threshold is None else checked_threshold(threshold)) <= 1:
+        raise ValueError(f"threshold must be from 0 to 1, not {threshold!r}.")
+    texts = ours.texts(on), theirs.texts(on if right_on is None else right_on)
+    blocks = _blocks(ours, theirs, keys) if (keys := listed_names(by)) else None
+    rows, matched, scores = best_pairs(*texts, blocks, checked_k(k, lowest) or 1, lowest, n_jobs)
+
+    added = [(name, column, matched) for name, column in theirs.columns.items() if name not in keys]
+    added += [("right_row", np.arange(len(texts[1])), matched)] if theirs.is_list else []
+    is_matched = np.where(matched < 0, -1, np.arange(len(rows)))
+    # The score keeps its name even if the right table has such a column.
+    name = "score" if "score" not in ours.columns else "score_match"
+    added = [(f"{n}_right" if n == name else n, *rest) for n, *rest in added]
+    return extended(ours, rows, [*added, (name, scores, is_matched)], "_right")
+
+
+def _blocks(left: Frame, right: Frame, names: list[Any]) -> Rows:
+    """A number for each row of both tables, which is equal where all the named columns are."""
+    columns = [[*left.cells(name), *right.cells(name)] for name in names]
+    keys = list(zip(*(map(plain_value, cells) for cells in columns), strict=True))
+    try:
+        _, numbers = numbered([row if None in key else key for row, key in enumerate(keys)])
+    except TypeError:
+        raise ValueError(f"The columns {names} must have one plain value in each row.") from None
+    count = len(left.column(names[0]))
+    if 0 < count < len(numbers) and not np.isin(numbers[:count], numbers[count:]).any():
+        examples = f"{keys[0]} on the left, and {keys[count]} on the right"
+        warnings.warn(
+            f"No two rows agree on {names}, which has values such as {examples}.", stacklevel=3
+        )
+    return numbers.astype(np.int64)
+
+
+def best_pairs(
+    left: Any, right: Any, blocks: Rows | None, k: int, threshold: float, n_jobs: Any
+) -> tuple[Rows, Rows, NDArray[np.float64]]:
+    """Left rows, their right rows and the scores. A left row with no match has the right row -1."""
+    chunks = [chunk for side in (left, right) for chunk in getattr(side, "chunks", [side])]
+    texts = pc.utf8_lower(pa.chunked_array(chunks, pa.large_string()))
+    texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, r"[\p{P}\s]{2,}|\p{P}", " "))
+    ours, theirs, cosines = _candidates(
+        texts, len(left), blocks, max(2 * k, _FEWEST_CANDIDATES), n_jobs
+    )
+    pairs = [_strings_at(texts, rows) for rows in (ours, len(left) + theirs)]
+    edits = process.cpdist(
+        *pairs, scorer=OSA.normalized_similarity, dtype=np.float64, workers=thread_count(n_jobs)
+    )
+    # The second term serves words in another order, which only the cosine sees through.
+    scores = np.maximum(_EDIT_SHARE * edits + (1 - _EDIT_SHARE) * cosines, 0.9 * cosines**4).round(
+        6
+    )
+
+    order = np.lexsort((-scores, ours))
+    ranks = np.arange(len(order)) - np.searchsorted(ours, ours)
+    order = order[(ranks < k) & (scores[order] >= threshold)]
+    unmatched = np.flatnonzero(np.bincount(ours[order], minlength=len(left)) == 0)
+    rows = np.append(ours[order], unmatched)
+    places, gaps = np.argsort(rows, kind="stable"), np.full(len(unmatched), -1)
+    return (
+        rows[places],
+        np.append(theirs[order], gaps)[places],
+        np.append(scores[order], gaps)[places],
+    )
+
+
+def _candidates(
+    texts: Any, count: int, blocks: Rows | None, most: int, n_jobs: Any
+) -> tuple[Rows, Rows, Any]:
+    """Pairs of a row among the first ``count`` and a row among the rest, with their cosines."""
+    options = {"strip_accents": "unicode", "dtype": np.float32, "n_jobs": n_jobs}
+    rows = fitted_rows(TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), **options), texts)
+    if rows is None:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+    if blocks is not None:
+        # Each block gets columns of its own, so rows of different blocks share no term.
+        cells = np.repeat(blocks, np.diff(rows.indptr)) * rows.shape[1] + rows.indices
+        used, columns = np.unique(cells, return_inverse=True)
+        rows = sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used)))
+    found = top_k(rows[:count], rows[count:], most, n_jobs=n_jobs).tocoo()
+    return found.row.astype(np.int64), found.col.astype(np.int64), found.data.astype(np.float64)
+
+
+def _strings_at(texts: Any, rows: Rows) -> list[str]:
+    used, places = np.unique(rows, return_inverse=True)
+    strings = pc.utf8_slice_codeunits(texts.take(used), 0, _LONGEST_EDITED)
+    return np.asarray(strings.to_numpy(), object)[places].tolist()

@@ -1,0 +1,177 @@
+"""Segments: batches of counted texts that never change, with a note of which texts are removed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.engine import native
+from fastbow.features.term_statistics import TermStatistics
+from fastbow.features.vocabulary import Vocabulary
+from fastbow.similarity.records import Mask, Records, joined_records
+from fastbow.sparse.csr import Rows, as_rows, check_structure, document_frequencies, from_parts
+from fastbow.state.memoized import memoized
+
+# This many segments of a like size are merged into one.
+_MERGE_FACTOR = 8
+_WIDEST_GAP = 2**16 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    records: Records
+    #: A CSR row of counts, or of hashed values, for each text. None if the index cannot change.
+    counts: Any = None
+    #: The terms of the columns, or None if the vectorizer fixes those.
+    terms: native.Vocabulary | None = None
+
+    @memoized
+    def rows(self) -> Rows:
+        return as_rows(self.counts)
+
+    @memoized
+    def occurrences(self) -> float:
+        return float(self.counts.data.sum(dtype=np.float64))
+
+    @memoized
+    def term_index(self) -> native.Index:
+        """It finds a term by its text, as queries are counted apart from any segment."""
+        assert self.terms is not None
+        return self.terms.index(None)
+
+    @memoized
+    def _impacts(self) -> dict[tuple[float, float], native.ImpactIndex]:
+        return {}
+
+    def impacts(self, k1: float, b: float) -> native.ImpactIndex:
+        found = self._impacts.get((k1, b))
+        return found or self._impacts.setdefault((k1, b), native.ImpactIndex(self.rows, k1, b))
+
+    def statistics(self, settings: Any, *, with_totals: bool) -> TermStatistics:
+        counts, totals = self.counts, None
+        if with_totals:
+            totals = np.bincount(counts.indices, counts.data, counts.shape[1]).astype(np.int64)
+        sums = counts.shape[0], document_frequencies(counts), totals, self.occurrences
+        return TermStatistics(self.terms, *sums, settings=settings)
+
+    def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
+        """If the terms are the ``known`` ones, they are stored as True and not a second time."""
+        terms = self.terms is not None and (
+            self.terms is known or Vocabulary(self.terms).to_state()
+        )
+        counts = None if self.counts is None else _packed(self.counts)
+        return self.records.to_state() | {"terms": terms, "counts": counts}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None) -> "Batch":
+        terms, counts = state["terms"], state["counts"] and _unpacked(*state["counts"])
+        if isinstance(terms, bool):
+            terms = known if terms else None
+        else:
+            terms = Vocabulary.from_state(terms).terms().learned
+        batch = cls(Records.from_state(state), counts, terms)
+        width = None if counts is None else counts.shape[1] if terms is None else len(terms)
+        if counts is not None and counts.shape != (len(batch.records.ids), width):
+            raise ValueError("The counts do not fit the texts and their terms.")
+        return batch
+
+
+def _packed(counts: Any) -> tuple[Any, ...]:
+    """A row's columns are stored as the gaps between them, most of which fit in 16 bits."""
+    gaps, firsts = (
+        np.diff(counts.indices, prepend=0),
+        counts.indptr[:-1][np.diff(counts.indptr) > 0],
+    )
+    gaps[firsts] = counts.indices[firsts]
+    narrow = np.minimum(gaps, _WIDEST_GAP).astype(np.uint16)
+    return counts.shape[1], np.diff(counts.indptr), narrow, gaps[gaps >= _WIDEST_GAP], counts.data
+
+
+def _unpacked(width: int, lengths: Any, narrow: Any, wide: Any, values: Any) -> Any:
+    gaps, offsets = narrow.astype(np.int32), np.append(0, np.cumsum(lengths, dtype=np.int64))
+    gaps[narrow == _WIDEST_GAP] = wide
+    if len(firsts := offsets[:-1][lengths > 0]):
+        # A row's first gap is made to undo the gaps of the row before.
+        gaps[firsts[1:]] -= np.add.reduceat(gaps, firsts, dtype=np.int32)[:-1]
+    columns = np.cumsum(gaps, out=gaps)
+    counts = from_parts((values, columns, offsets), width, sp.csr_array)
+    check_structure(counts)
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    batch: Batch
+    documents: int
+    #: Which of the batch's texts have not been removed. None stands for all.
+    live: Mask | None = None
+    #: For each term, the number of removed texts that have it, and the sum of all their counts.
+    removed_frequencies: NDArray[np.int64] | None = None
+    removed_occurrences: float = 0
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Segment":
+        return cls(batch, len(batch.records.ids))
+
+    @property
+    def selection(self) -> Any:
+        """An index for the live rows of an array."""
+        return slice(None) if self.live is None else self.live
+
+    def rows_of(self, ids: list[Any]) -> list[int]:
+        """The rows of those ids that are live here."""
+        known = self.batch.records.rows
+        rows = [known[each] for each in known.keys() & ids]
+        return (
+            rows if self.live is None or not rows else np.compress(self.live[rows], rows).tolist()
+        )
+
+    def without(self, rows: list[int]) -> "Segment":
+        if not rows:
+            return self
+        live = np.ones(self.documents, bool) if self.live is None else self.live.copy()
+        live[rows] = False
+        segment = replace(self, documents=self.documents - len(rows), live=live)
+        if self.batch.terms is None:
+            return segment
+        removed = self.batch.counts[rows]
+        frequencies = document_frequencies(removed)
+        frequencies += 0 if self.removed_frequencies is None else self.removed_frequencies
+        occurrences = self.removed_occurrences + float(removed.data.sum(dtype=np.float64))
+        return replace(segment, removed_frequencies=frequencies, removed_occurrences=occurrences)
+
+
+def merged(segments: Sequence[Segment], threads: int) -> Batch:
+    """The live texts as one batch, which has only their terms."""
+    if len(segments) == 1 and segments[0].live is None:
+        return segments[0].batch
+    records = joined_records([(segment.batch.records, segment.selection) for segment in segments])
+    blocks = [s.batch.counts if s.live is None else s.batch.counts[s.live] for s in segments]
+    vocabularies: list[Any] = [segment.batch.terms for segment in segments]
+    if vocabularies[0] is None:
+        return Batch(records, sp.vstack(blocks, format="csr"))
+    used = [document_frequencies(block) > 0 for block in blocks]
+    terms, places = native.merge_vocabularies(list(zip(vocabularies, used, strict=True)), threads)
+    columns = np.concatenate(
+        [moved[block.indices] for block, moved in zip(blocks, places, strict=True)]
+    )
+    offsets = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)]).cumsum()
+    parts = np.concatenate([block.data for block in blocks]), columns, offsets
+    return Batch(records, from_parts(parts, len(terms), sp.csr_array), terms)
+
+
+def tidied(segments: Sequence[Segment], threads: int) -> tuple[Segment, ...]:
+    """Merge segments so that they stay few, and so that each text is merged only a few times."""
+    kept = [s for s in segments if s.documents] or list(segments[-1:])
+    for at, segment in enumerate(kept):
+        if 2 * segment.documents < len(segment.batch.records.ids):
+            kept[at] = Segment.of(merged([segment], threads))
+    while len(last := kept[-_MERGE_FACTOR:]) == _MERGE_FACTOR:
+        # They wait while the earliest of them is larger than all the others together.
+        if 2 * last[0].documents > sum(segment.documents for segment in last):
+            break
+        kept[-_MERGE_FACTOR:] = [Segment.of(merged(last, threads))]
+    return tuple(kept)
