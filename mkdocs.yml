@@ -13,6 +13,7 @@ nav:
       - linear-models.md
       - evaluating.md
       - similarity.md
+      - linking.md
       - formulas.md
       - command-line.md
       - files.md

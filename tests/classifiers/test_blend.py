@@ -157,3 +157,9 @@ def test_tune_blends_when_that_wins(passages):
     assert (best["model"], type(model.classifier_)) == ("blend", LinearBlend)
     assert best["score"] >= single["score"]
     assert best["members"] == len(model.classifier_.members) > 1
+
+
+def test_spaces_alone_make_no_word_known(blend):
+    reasons = blend.explain("привет мир")
+    assert (list(reasons.contributions), reasons.unknown) == ([" "], ["привет", "мир"])
+    assert "No word was known" in repr(reasons)

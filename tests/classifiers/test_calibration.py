@@ -182,3 +182,11 @@ def test_multilabel_cutoffs_serve_rare_labels():
     assert np.array_equal(given_by_hand, model.predict_proba(texts) >= 0.9)
     with pytest.raises(ValueError, match="does not abstain"):
         model.calibrate(texts, truth, accuracy=0.9)
+
+
+def test_a_short_text_gets_few_labels_from_naive_bayes(passages):
+    texts, labels = [p.text for p in passages], [[p.package] for p in passages]
+    with warnings.catch_warnings(action="ignore"):
+        model = TextClassifier().fit(texts[::2], labels[::2]).calibrate(texts[1::2], labels[1::2])
+    assert len(model.classes_) > 10
+    assert max(map(len, model.predict(["", "Привет", "the"]))) <= 2

@@ -340,6 +340,11 @@ def with_many_classes(classifier, label=lambda number: number):
     return TextClassifier(vectorizer, classifier).fit(texts, list(map(label, range(36))))
 
 
+def changed_index(vectorizer):
+    index = SimilarityIndex(vectorizer).fit(TEXTS, ids=range(10, 19), metadata={"kind": LABELS})
+    return index.remove([13]).add(["a red fox in the grey wood"], ids=[7])
+
+
 def added_in_version_2():
     if not hasattr(fastbow, "prune"):
         return
@@ -356,6 +361,11 @@ def added_in_version_2():
         "many-labels": partial(with_many_classes, MultinomialNB(alpha=0.01), lambda n: [n, -1]),
     }
     yield from (Sample(f"text-{name}", make) for name, make in makers.items())
+    for name, vectorizer in {
+        "cosine": None,
+        "bm25": TfidfVectorizer(**WEIGHTINGS["bm25-constants"]),
+    }.items():
+        yield Sample(f"index-changed-{name}", partial(changed_index, vectorizer))
     yield Sample("sklearn-calibrated", partial(fit, CalibratedClassifierCV(selected, cv=2)))
 
 

@@ -83,3 +83,18 @@ def test_refusals_and_their_advice(examples):
             prune(model, size, *examples)
     with pytest.raises(ValueError, match="Only Naive Bayes and linear"):
         prune(TextClassifier(None, KNeighborsClassifier()).fit(*examples), 0.01, *examples)
+
+
+def test_a_small_class_is_still_found_and_a_goal_still_met(examples):
+    texts, labels = examples[0], examples[1] == "http"
+    model = (
+        MODELS["svm"]
+        .fit(texts[::2], labels[::2])
+        .calibrate(texts[1::2], labels[1::2], accuracy=0.97)
+    )
+    small = prune(model, 0.012, texts[1::2], labels[1::2])
+    assert (
+        fastbow.metrics.evaluate(labels[1::2], small.predict(texts[1::2])).answered_accuracy >= 0.97
+    )
+    means = [each.decision_function(texts[1::2]).mean() for each in (model, small)]
+    assert means[0] == pytest.approx(means[1])

@@ -26,7 +26,8 @@ def calibrate(
     """The calibration and, if there is a goal for the accuracy, the confidence that meets it."""
     check_goal(model.rule.is_multilabel, accuracy)
     texts, truth = held_out(model, texts, labels)
-    calibration = fitted_calibration(model, texts, truth)
+    goal = None if accuracy is None else float(accuracy)
+    calibration = fitted_calibration(model, texts, truth)._replace(goal=goal)
     model = model._replace(rule=model.rule._replace(calibration=calibration))
     return calibration, None if accuracy is None else cutoff_for(model, texts, truth, accuracy)
 

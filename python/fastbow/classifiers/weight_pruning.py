@@ -22,6 +22,9 @@ from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 from fastbow.vectorizers.union import UnionVectorizer, parts_of, widths_of
 
+_MOST_TEXTS = 3000
+_MOST_SCORES = 1 << 20
+
 
 class _Block(NamedTuple):
     vectorizer: Any
@@ -33,7 +36,9 @@ class _Block(NamedTuple):
 
 
 class WeightPruner:
-    def __init__(self, model: TextClassifier) -> None:
+    """With some ``texts``, each copy's scores get the mean and the spread that the model's have."""
+
+    def __init__(self, model: TextClassifier, texts: list[Any]) -> None:
         if (linear := text_model(model).linear) is None:
             raise ValueError("Only Naive Bayes and linear models can be pruned.")
         self._model, self._parts = model, state_of(model).finalized
@@ -50,11 +55,26 @@ class WeightPruner:
             energies = _energies(part, weights.shape[1])
             importances = weights.cells.data**2 * energies[weights.cells.indices]
             self._blocks.append(_Block(part, weights, energies, importances))
+        self._texts = texts[: _MOST_SCORES // len(linear.intercepts) + 1][:_MOST_TEXTS]
+        self._scores = self._scores_of(model)
         self._ranked = np.sort(np.concatenate([block.importances for block in self._blocks]))[::-1]
 
     def __len__(self) -> int:
         """The number of weights to choose from."""
         return len(self._ranked)
+
+    def _scores_of(self, model: TextClassifier) -> Floats:
+        """A column for each row of a copy's weights. A constant label's scores count as zeros."""
+        if not self._texts:
+            return np.zeros((0, len(self._intercepts)))
+        scores = np.nan_to_num(text_model(model).scores(self._texts), posinf=0, neginf=0)
+        if self._parts.is_multilabel:
+            return scores
+        return (
+            np.diff(scores)
+            if len(self._intercepts) == 1
+            else scores - scores.mean(axis=1, keepdims=True)
+        )
 
     def keeping(self, count: int) -> TextClassifier:
         """A copy with about ``count`` weights, and only the terms that have any."""
@@ -64,10 +84,22 @@ class WeightPruner:
         if isinstance(parts.vectorizer, UnionVectorizer):
             vectorizer = clone(parts.vectorizer)
             vectorizer.vectorizers_ = vectorizers
+        model = self._model_of(vectorizer, blocks, self._intercepts.copy())
+        if not self._texts:
+            return model
+        scores = self._scores_of(model)
+        spreads = [np.sqrt(table.var(axis=0).sum()) for table in (self._scores, scores)]
+        slope = float(spreads[0] / spreads[1]) if min(spreads) > 1e-9 else 1.0
+        shifts = self._scores.mean(axis=0) - slope * scores.mean(axis=0)
+        blocks = tuple(block * slope for block in blocks)
+        return self._model_of(vectorizer, blocks, slope * self._intercepts + shifts)
+
+    def _model_of(self, vectorizer: Any, blocks: Any, intercepts: Floats) -> TextClassifier:
+        parts = self._parts
         original = parts.classifier.value
         members = original.members if isinstance(original, LinearBlend) else [(0, original, 1.0)]
         blend = clone(LinearBlend(members, n_jobs=getattr(original, "n_jobs", None)))
-        linear = LinearModel(BlockWeights(blocks), self._intercepts.copy(), self._binarize)
+        linear = LinearModel(BlockWeights(blocks), intercepts, self._binarize)
         use_weights(blend, linear, original.classes_, is_multilabel=bool(parts.is_multilabel))
         fields = {"vectorizer": vectorizer, "classifier": linear_view.watched(blend)}
         fields |= {"calibration": parts.calibration, "pruning": parts.pruning, "statistics": None}

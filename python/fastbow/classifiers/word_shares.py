@@ -40,10 +40,15 @@ def shares_by_word(vectorizer: Any, document: Any, shares: Mapping[str, float]) 
     for (gram, _), count in occurrences.items():
         totals[gram] += count
     for (gram, words), count in occurrences.items():
-        for word in words if gram in shares else ():
+        for word in words if gram in shares and gram.strip() else ():
             by_word[word] += shares[gram] * count / (totals[gram] * len(words))
+    # Spaces must not make an unknown word look known, so only the other words get their share.
+    of_spaces = sum(share for gram, share in shares.items() if gram.isspace())
+    for word in by_word:
+        by_word[word] += of_spaces / len(by_word)
     # A subclass's analyzer may give other n-grams, which keep their own names.
-    return {gram: share for gram, share in shares.items() if gram not in totals} | by_word
+    others = (g for g in shares if (not by_word if g.isspace() else g not in totals))
+    return {gram: shares[gram] for gram in others} | by_word
 
 
 def _grams(vectorizer: Any, text: str) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -13,7 +13,20 @@ from fastbow.display.tables import printable
 from fastbow.storage.atomic import refuse_overwriting
 
 # These options name a column or a file, so dropping one of two values would lose data.
-_DATA_OPTIONS = ("text", "label", "id", "queries", "stop_words", "vectorizer", "output", "html")
+_DATA_OPTIONS = (
+    "text",
+    "label",
+    "id",
+    "queries",
+    "stop_words",
+    "vectorizer",
+    "output",
+    "html",
+    "against",
+    "unique",
+    "query_id",
+    "right_text",
+)
 
 
 class _Verb(click.Command):
@@ -48,7 +61,12 @@ class _Verb(click.Command):
 def outputs() -> list[Any]:
     """Return standard output, and the paths that the running verb will write."""
     given = click.get_current_context().params
-    return [sys.stdout, given.get("html"), None if (path := given.get("output")) == "-" else path]
+    return [
+        sys.stdout,
+        given.get("html"),
+        given.get("unique"),
+        None if (path := given.get("output")) == "-" else path,
+    ]
 
 
 class _Verbs(click.Group):

@@ -1,57 +1,114 @@
-"""The verbs that compare texts: search and dedupe."""
+"""The verbs that search texts: index and search."""
 
+import os
 from collections.abc import Sequence
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, shows_progress, tell
+from fastbow.cli.command import counted, main, outputs, shows_progress, tell
 from fastbow.cli.options import Options
+from fastbow.storage.atomic import check_writable, locked
 
 
-class _Records:
-    """A whole corpus in memory, with its similarity index."""
+@main.command()
+@click.argument("data", nargs=-1)
+@click.option("-o", "--output", metavar="FILE", required=True, help="The index to write or change.")
+@click.option("--id", metavar="COL", help="The column of ids. By default, records go by number.")
+@click.option(
+    "--metadata", metavar="COL", multiple=True, help="A column to filter by, and to show."
+)
+@click.option("--add", is_flag=True, help="Add DATA to the index. A known id is replaced.")
+@click.option("--remove", metavar="ID", multiple=True, help="Take this id out of the index.")
+@options.reading
+@options.analysis
+def index(
+    data: tuple[str, ...], output: str, add: bool, remove: tuple[str, ...], **given: Any
+) -> None:
+    """Build an index for search, or change one.
 
-    def __init__(self, given: Options) -> None:
-        from fastbow.corpus import chunks, reading, writing
+    --metadata and --remove may be repeated. The file changes all at once, or not at all.
 
-        self._output, self._corpus = given["output"], options.corpus_of(given, given["data"])
-        writing.check_table_output(self._output, self._corpus)
-        vectorizer = model_options.vectorizer_of(given)
-        self._parts = list(reading.parts_of(self._corpus))
-        self.texts = chunks.texts_of(self._parts)
-        if not len(self.texts):
-            raise ValueError(chunks.NO_RECORDS)
-        self.index = fastbow.SimilarityIndex(vectorizer, progress=shows_progress()).fit(self.texts)
+    \b
+    Example:
+      fastbow index articles.csv --id id --metadata shelf --weighting bm25 -o articles.fastbow
+      fastbow index new.csv --id id --add --remove 17 -o articles.fastbow
+    """
+    if bool(data) != (add or not remove):
+        raise click.UsageError("Give DATA to build an index, DATA and --add, or only --remove.")
+    if output == "-":
+        raise click.UsageError("-o needs the name of a file.")
+    check_writable(output)
+    if not (add or remove):
+        built = fastbow.SimilarityIndex(model_options.vectorizer_of(given))
+        fastbow.save(built := _with_records(built, data, given), output)
+    else:
+        model_options.refuse(given, model_options.ANALYSIS, "--add or --remove")
+        # Two changes at once would each start from the old file, and one would be lost.
+        with locked(Path(os.path.realpath(output)).parent):
+            built = _saved_index(output)
+            if remove:
+                built.remove(_as_ids(built, remove, are_numbers_from_1=True))
+            fastbow.save(built := _with_records(built, data, given) if add else built, output)
+    click.echo(f"The index has {counted(built.n_documents_, 'record')}.")
 
-    def write(self, columns: dict[str, Any], rows: Sequence[int]) -> None:
-        """Write ``columns``, followed by the number, any id and the text of each of ``rows``."""
-        import numpy as np
-        import pyarrow as pa
 
-        from fastbow.corpus import writing
+def _saved_index(path: str) -> Any:
+    if not isinstance(found := model_options.text_model(path), fastbow.SimilarityIndex):
+        raise ValueError(f"{path} holds a {type(found).__name__}, not an index.")
+    return found
 
-        places = pa.array(rows, pa.int64())
-        numbers = np.flatnonzero(np.concatenate([part.is_kept for part in self._parts])) + 1
-        columns = columns | {"record": numbers[places.to_numpy()]}
-        if all(part.ids is not None for part in self._parts):
-            name = writing.id_name(self._parts[0].source, [*columns, "text"])
-            ids = [part.ids for part in self._parts]
-            if len({column.type for column in ids}) > 1:
-                ids = list(map(writing.as_strings, ids))
-            columns[name] = pa.chunked_array(ids).take(places)
-        table = pa.table(columns | {"text": self.texts.take(places)})
-        slices = (table.slice(at, 4096) for at in range(0, max(len(table), 1), 4096))
-        writing.write_tables(slices, self._output, self._corpus)
+
+def _state(index: Any) -> Any:
+    from fastbow.adapter.fitted_state import state_of
+
+    return state_of(index)
+
+
+def _with_records(index: Any, data: Sequence[str], given: Options) -> Any:
+    from fastbow.corpus.tables import LoadedCorpus
+
+    records, state = LoadedCorpus(options.corpus_of(given, data)), _state(index)
+    if state.segments and (records.ids is None) != (state.next_position is not None):
+        raise ValueError(
+            "The index has ids, so name their column with --id."
+            if records.ids is None
+            else "The index goes by record numbers, so leave --id out."
+        )
+    ids = None if records.ids is None else records.ids.to_pylist()
+    if ids and "" in ids:
+        raise ValueError(f"Record {records.numbers[ids.index('')]:,} has no id.")
+    # Added records get the columns that the index has, without those being named again.
+    names = dict.fromkeys([*map(str, state.columns), *given["metadata"]])
+    metadata = {name: records.columns[records.column_name(name)] for name in names}
+    ids = _as_ids(index, ids) if ids and state.segments else ids
+    return index.add(records.texts, ids=ids, metadata=metadata)
+
+
+def _as_ids(index: Any, given: Sequence[Any], *, are_numbers_from_1: bool = False) -> list[Any]:
+    """A CSV or a flag holds only text, while an index may have numbers; and the other way round."""
+    state = _state(index)
+    if state.live_ids.dtype == object:
+        known = {str(each): each for each in state.live_ids.tolist()}
+        return [known.get(str(each), str(each)) for each in given]
+    numbers = [int(e) if str(e).removeprefix("-").isdecimal() else e for e in given]
+    if not are_numbers_from_1 or state.next_position is None:
+        return numbers
+    for unknown in set(numbers).difference((state.live_ids + 1).tolist()):
+        raise ValueError(f"The index has no record {unknown!r}.")
+    return [number - 1 for number in numbers]
 
 
 @main.command()
 @options.data
 @click.option("--query", metavar="TEXT", multiple=True, help="What to find. It may be repeated.")
 @click.option("--queries", metavar="FILE", help="A file of them: one to a line, or a table.")
+@click.option("--query-id", metavar="COL", help="Their column of ids, if it is not named id.")
+@click.option("--unmatched", is_flag=True, help="Give a query that finds nothing an empty row.")
+@click.option("--where", metavar="COL=VALUE", multiple=True, help="Search only such records.")
 @options.count("--top", default=10, help="By default, 10.")
 @options.number("--threshold", type=options.Number(0), help="The lowest score to show.")
 @options.output
@@ -59,38 +116,125 @@ class _Records:
 @options.reading
 @options.analysis
 def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) -> None:
-    """Find the records that are most like each query.
+    """Find the records that are most like each query, in DATA or in a saved index.
 
     Scores are cosines of tf-idf rows, or with --weighting bm25 those of a search engine.
 
     \b
     Example:
       fastbow search reviews.csv --query 'handle cracked' --top 3
-      fastbow search firms.csv --text name --queries names.txt --analyzer char_wb --top 1
+      fastbow search articles.fastbow --queries questions.csv --where shelf=3
     """
     import numpy as np
     import pyarrow as pa
+
+    from fastbow.corpus import writing
 
     if bool(query) == (queries is not None):
         raise click.UsageError("Give either --query or --queries.")
     if queries == "-" and "-" in given["data"]:
         raise click.UsageError("Standard input can be the data or the queries, not both.")
-    texts = list(query) if queries is None else _queries(queries, given)
-    records = _Records(given)
-    indices, scores = records.index.search(texts, top, given["threshold"])
-    counts = [len(found) for found in indices]
-    columns = {
-        "query": pa.array(texts, pa.large_string()).take(np.arange(len(texts)).repeat(counts)),
-        "rank": np.fromiter(chain.from_iterable(range(1, n + 1) for n in counts), int),
-        "score": np.concatenate([np.zeros(0), *scores]),
+    if queries is None:
+        model_options.refuse(given, ["query_id"], "--query")
+    wanted = _filters(given["where"])
+    texts, query_ids = (list(query), None) if queries is None else _queries(queries, given)
+    searched = _SavedIndex(given) if _is_saved(given["data"]) else _IndexedData(given, list(wanted))
+    where = {name: _as_values(searched.index, name, values) for name, values in wanted.items()}
+    found, scores = searched.index.search(texts, top, given["threshold"], where=where or None)
+
+    counts = np.array([len(each) for each in found], int)
+    heights = np.maximum(counts, int(given["unmatched"]))
+    owners = np.arange(len(texts)).repeat(heights)
+    is_match = counts[owners] > 0
+    places = pa.array(is_match.cumsum() - 1, mask=~is_match)
+    matches = {
+        "rank": pa.array(np.concatenate([np.zeros(0, int), *(np.arange(n) + 1 for n in counts)])),
+        "score": pa.array(np.concatenate([np.zeros(0), *scores])),
     }
-    records.write(columns, list(chain.from_iterable(indices)))
-    if 0 in counts:
-        tell(f"Nothing was found for {counts.count(0):,} of {len(texts):,} queries.")
+    ids = [each for ids in found for each in ids.tolist()]
+    matches |= searched.columns(ids, ["query", "query_id", *matches])
+    columns = {"query": pa.array(texts, pa.large_string()).take(owners)}
+    columns |= {name: column.take(places) for name, column in matches.items()}
+    columns |= {} if query_ids is None else {"query_id": query_ids.take(owners)}
+    writing.write_table(pa.table(columns), given["output"], searched.corpus)
+    if missed := int((counts == 0).sum()):
+        tell(f"Nothing was found for {missed:,} of {len(texts):,} queries.")
 
 
-def _queries(path: str, given: Options) -> list[str]:
-    """The options for reading the data apply only if the file cannot be read without them."""
+def _is_saved(paths: Sequence[str]) -> bool:
+    from fastbow.storage.container import is_model_file
+
+    return len(paths) == 1 and is_model_file(paths[0])
+
+
+class _IndexedData:
+    """Files that are indexed for one run. A match shows its number, any id, and its text."""
+
+    def __init__(self, given: Options, filtered: list[str]) -> None:
+        from fastbow.corpus import writing
+        from fastbow.corpus.tables import LoadedCorpus
+
+        self.corpus = options.corpus_of(given, given["data"])
+        writing.check_table_output(given["output"], self.corpus)
+        vectorizer, records = model_options.vectorizer_of(given), LoadedCorpus(self.corpus)
+        metadata = {name: records.columns[records.column_name(name)] for name in filtered}
+        self.index = fastbow.SimilarityIndex(vectorizer, progress=shows_progress())
+        self.index.fit(records.texts, metadata=metadata)
+        self.columns = records.described
+
+
+class _SavedIndex:
+    """A match shows its id or its number, and its metadata."""
+
+    def __init__(self, given: Options) -> None:
+        from fastbow.corpus import writing
+        from fastbow.storage.atomic import refuse_overwriting
+
+        (path,), self.corpus = given["data"], fastbow.corpus.Corpus([])
+        model_options.refuse(given, (*model_options.ANALYSIS, "id"), "a saved index")
+        for output in outputs():
+            refuse_overwriting(output, [path], "the index")
+        writing.check_table_output(given["output"], self.corpus)
+        self.index = _saved_index(path).set_params(progress=shows_progress())
+
+    def columns(self, ids: list[Any], taken: list[str]) -> dict[str, Any]:
+        from fastbow.corpus.writing import as_column
+
+        state = _state(self.index)
+        records, has_ids = state.segments[0].batch.records, state.next_position is None
+        rows = [records.rows[each] for each in ids] if has_ids or state.columns else []
+        columns = {"id": ids} if has_ids else {"record": [position + 1 for position in ids]}
+        for name, column in records.metadata.items():
+            shown = f"{name}_metadata" if name in (*taken, *columns) else str(name)
+            columns[shown] = [column.values[code] for code in column.codes[rows].tolist()]
+        return {name: as_column(cells) for name, cells in columns.items()}
+
+
+def _filters(flags: Sequence[str]) -> dict[str, list[str]]:
+    """Several values for one column are alternatives."""
+    wanted: dict[str, list[str]] = {}
+    for flag in flags:
+        name, has_value, value = flag.partition("=")
+        if not has_value:
+            raise click.UsageError(f"--where takes COL=VALUE, not {flag!r}.")
+        wanted.setdefault(name, []).append(value)
+    return wanted
+
+
+def _as_values(index: Any, name: str, texts: list[str]) -> list[Any]:
+    """The values of a column of metadata that are written as one of ``texts``."""
+    values = _state(index).segments[0].batch.records.column(name).values
+    spelled = (
+        ("" if v is None else str(v).lower() if isinstance(v, bool) else str(v)) for v in values
+    )
+    return [value for value, text in zip(values, spelled, strict=True) if text in texts]
+
+
+def _queries(path: str, given: Options) -> tuple[list[str], Any]:
+    """Their texts and any ids. The data's options apply only if the file cannot be read without."""
+    from fastbow.corpus.formats.source import columns_named
+    from fastbow.corpus.tables import LoadedCorpus
+
     try:
         corpus = options.corpus_of({"encoding": given["encoding"]}, path)
     except ValueError as error:
@@ -103,41 +247,8 @@ def _queries(path: str, given: Options) -> list[str]:
             cause, has_advice, _ = str(error).partition(" Choose one with --text")
             advice = " Name the column of the queries 'text'." if has_advice else ""
             raise ValueError(cause + advice) from error
-    return list(corpus)
-
-
-@main.command()
-@options.data
-@options.number(
-    "--threshold",
-    type=options.Number(0, 1, min_open=True),
-    default=0.9,
-    help="The cosine from which two texts are duplicates. By default, 0.9.",
-)
-@options.output
-@options.id_column
-@options.reading
-@options.analysis
-def dedupe(threshold: float, **given: Any) -> None:
-    """List the groups of records that are near-duplicates.
-
-    \b
-    Example:
-      fastbow dedupe reviews.csv --threshold 0.95
-    """
-    import numpy as np
-
-    if given["weighting"] == "bm25":
-        raise click.UsageError("--weighting bm25 ranks queries, and cannot find duplicates.")
-    records = _Records(given)
-    groups = records.index.duplicates(threshold)
-    rows = list(chain.from_iterable(groups))
-    numbers = np.arange(1, len(groups) + 1).repeat([len(group) for group in groups])
-    records.write({"group": numbers}, rows)
-    tell(f"Found {counted(len(rows), 'record')} in {counted(len(groups), 'group')} of duplicates.")
-    lengths = np.diff(records.index.vectorizer_.transform(records.texts).indptr)
-    if count := int((lengths == 0).sum()):
-        tell(
-            f"Warning: {counted(count, 'record')} had no terms, and so matched nothing. "
-            "For short texts or symbols, pass --analyzer char_wb."
-        )
+    records, name = LoadedCorpus(corpus, may_be_empty=True), given["query_id"]
+    if name is None:
+        usual = (each for each in ("id", "query_id", given["id"]) if each)
+        name = next((each for each in usual if columns_named(each, list(records.columns))), None)
+    return records.texts.to_pylist(), records.columns[records.column_name(name)] if name else None

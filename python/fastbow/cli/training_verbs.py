@@ -123,7 +123,8 @@ def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
             accuracies = f"{pruning['accuracy_before']:.4f} to {pruning['accuracy']:.4f}"
             cost = f"Held-out accuracy, with every text answered, went from {accuracies}."
         sizes = f"{pruning['megabytes_before']:,.3f} MB to {pruning['megabytes']:,.3f} MB"
-        yield f"Pruned from {sizes}. {cost}"
+        is_whole = pruning["megabytes"] == pruning["megabytes_before"]
+        yield "It fits --max-size without pruning." if is_whole else f"Pruned from {sizes}. {cost}"
     if not hasattr(model, "calibration_"):
         yield "Its scores are not calibrated, since that needs held-out records."
     classes = counted(len(model.classes_), "class")

@@ -53,8 +53,8 @@ def _matches(pattern: str) -> list[str]:
 
 def _folder(path: str, options: Options) -> Iterator[Source]:
     inside = files_under(path)
-    tables = [name for name in inside if _format_by_name(name)]
-    others = [name for name in inside if not _format_by_name(name)]
+    tables = [name for name in inside if format_by_name(name)]
+    others = [name for name in inside if not format_by_name(name)]
     # A table beside its README is read as a table, and not as one of two documents.
     is_pair = len(tables) == len(others) == 1 and "/" not in tables[0] + others[0]
     if options.format is None and len(tables) <= len(others) and not is_pair:
@@ -68,13 +68,13 @@ def _folder(path: str, options: Options) -> Iterator[Source]:
 
 
 def _file(name: str, path: str, options: Options) -> Source:
-    kind = options.format or _format_by_name(name)
+    kind = options.format or format_by_name(name)
     kind = kind or _format_by_content(Source(name, path, options))
     module, reader = READERS[kind].split(".")
     return getattr(import_module(f"fastbow.corpus.formats.{module}"), reader)(name, path, options)
 
 
-def _format_by_name(name: str) -> str | None:
+def format_by_name(name: str) -> str | None:
     path = PurePath(name.lower())
     path = path.with_suffix("") if path.suffix in (".gz", ".gzip", ".zst", ".zstd") else path
     return "jsonl" if path.suffix == ".json" else EXTENSIONS.get(path.suffix)

@@ -66,6 +66,18 @@ def check_table_output(path: StrPath, corpus: Corpus) -> tuple[str, str]:
     return _FORMATS[extension], compression
 
 
+def as_column(cells: list[Any]) -> Any:
+    """An Arrow array of the values or, if they are of mixed kinds, of their text."""
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if cell is None else str(cell) for cell in cells])
+
+
+def write_table(table: Any, path: StrPath, corpus: Corpus) -> None:
+    write_tables((table.slice(at, 4096) for at in range(0, max(len(table), 1), 4096)), path, corpus)
+
+
 def write_tables(tables: Iterable[Any], path: StrPath, corpus: Corpus) -> None:
     """Write one or more tables as one file. The path ``"-"`` is standard output."""
     kind, compression = check_table_output(path, corpus)

@@ -32,6 +32,10 @@ class Calibration(NamedTuple):
     cutoffs: Floats | None = None
     #: Whether a text that reaches no cut-off gets its likeliest label.
     gives_best: bool = False
+    #: With multilabel targets, the weight of a text's median score in each of its log-odds.
+    median_weight: float = 0.0
+    #: The accuracy that ``min_confidence`` was chosen for, if it was.
+    goal: float | None = None
 
     def to_state(self) -> dict[str, Any]:
         return self._asdict()
@@ -39,7 +43,8 @@ class Calibration(NamedTuple):
 
 def probabilities(calibration: Calibration, scores: Floats) -> Floats:
     if calibration.offsets is not None:
-        return logistic(calibration.scale * scores + calibration.offsets)
+        shifts = calibration.median_weight * median_scores(scores)
+        return logistic(calibration.scale * scores + shifts + calibration.offsets)
     odds = np.exp(-calibration.scale * gaps_to_best(scores) ** calibration.power)
     return odds / odds.sum(axis=1, keepdims=True)
 
@@ -48,6 +53,11 @@ def scores_from_chances(chances: Floats, *, is_multilabel: bool) -> Floats:
     """Finite scores for a classifier that has only probabilities."""
     chances = np.clip(np.asarray(chances, np.float64), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
     return np.log(chances / (1 - chances) if is_multilabel else chances)
+
+
+def median_scores(scores: Floats) -> Floats:
+    """A longer text moves all of Naive Bayes's scores, and this tells by how much."""
+    return np.median(np.where(np.abs(scores) < LARGEST_SCORE, scores, 0), axis=1, keepdims=True)
 
 
 def gaps_to_best(scores: Floats) -> Floats:

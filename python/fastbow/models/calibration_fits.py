@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from fastbow.models.calibration import LARGEST_SCORE, Calibration, Floats, gaps_to_best
+from fastbow.models.calibration import (
+    LARGEST_SCORE,
+    Calibration,
+    Floats,
+    gaps_to_best,
+    median_scores,
+    probabilities,
+)
 
 # Two numbers need no more scores than this, or this many texts if the classes are very many.
 _ENOUGH_SCORES = 400_000
@@ -81,23 +88,26 @@ def _for_labels(scores: Floats, truth: NDArray[np.bool_]) -> Calibration:
     count, is_varying = len(scores), np.abs(scores) < LARGEST_SCORE
     unit = float(np.std(scores[is_varying])) if is_varying.any() else 0.0
     values = np.where(is_varying, scores, 0) / (unit := unit or 1.0)
+    medians = median_scores(scores) / unit
     positives, negatives = truth.sum(), (~truth).sum()
     wanted = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        slope, common, own = parameters[0], parameters[1], parameters[2:]
-        log_odds = slope * values + (common + _OFFSET_SPREAD * own)
+        (slope, median_weight, common), own = parameters[:3], parameters[3:]
+        log_odds = slope * values + median_weight * medians + (common + _OFFSET_SPREAD * own)
         errors = (expit(log_odds) - wanted) * is_varying
         value = ((np.logaddexp(0, log_odds) - wanted * log_odds) * is_varying).sum() + own @ own / 2
         by_label = errors.sum(axis=0)
-        gradient = [(errors * values).sum(), by_label.sum(), *(_OFFSET_SPREAD * by_label + own)]
-        return value / count, np.array(gradient) / count
+        shared = [(errors * values).sum(), (errors * medians).sum() + median_weight, by_label.sum()]
+        gradient = np.append(shared, _OFFSET_SPREAD * by_label + own)
+        return (value + median_weight**2 / 2) / count, gradient / count
 
-    start = np.append(1.0, np.zeros(scores.shape[1] + 1))
-    found, _ = minimized(loss, start, [(1e-3, 1e3)] + [(None, None)] * (len(start) - 1))
-    scale, offsets = float(found[0] / unit), found[1] + _OFFSET_SPREAD * found[2:]
-    cutoffs = _label_cutoffs(expit(scale * scores + offsets))
-    return Calibration(count, scale, 1.0, offsets, cutoffs, bool(truth.any(axis=1).all()))
+    start = np.append(1.0, np.zeros(scores.shape[1] + 2))
+    found, _ = minimized(loss, start, [(1e-3, 1e3), (None, 0)] + [(None, None)] * (len(start) - 2))
+    scale, median_weight = (found[:2] / unit).tolist()
+    offsets, gives_best = found[2] + _OFFSET_SPREAD * found[3:], bool(truth.any(axis=1).all())
+    calibration = Calibration(count, scale, 1.0, offsets, None, gives_best, median_weight)
+    return calibration._replace(cutoffs=_label_cutoffs(probabilities(calibration, scores)))
 
 
 def _label_cutoffs(chances: Floats) -> Floats:

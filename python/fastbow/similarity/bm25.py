@@ -67,7 +67,7 @@ class Bm25(NamedTuple):
         views = self.views
         if filters is not None:
             views = [
-                (*view[:6], view[6] + masks) for view, masks in zip(views, filters, strict=True)
+                (*view[:6], masks + view[6]) for view, masks in zip(views, filters, strict=True)
             ]
         rows = Rows(offsets, columns, values, width)
         if not progress:

@@ -44,9 +44,10 @@ def has_direct_search(vectorizer: Any) -> bool:
 def obstacle_to_changes(vectorizer: Any) -> str | None:
     """Why an index with this vectorizer could not equal a fresh fit after a change."""
     if type(vectorizer) not in (CountVectorizer, TfidfVectorizer, HashingVectorizer):
+        kind = f"{type(vectorizer).__module__}.{type(vectorizer).__name__}"
         return (
-            f"it cannot tell what a {type(vectorizer).__module__}.{type(vectorizer).__name__} would "
-            "learn from other texts. Fit it with one of fastbow's own three vectorizers"
+            f"it cannot tell what a {kind} would learn from other texts. "
+            "Fit it with one of fastbow's own three vectorizers"
         )
     if type(vectorizer) is not HashingVectorizer and (
         hook := COUNTING_HOOKS.overridden(vectorizer)
@@ -62,7 +63,7 @@ def counting_settings(vectorizer: Any) -> dict[str, Any]:
 
 
 def count(vectorizer: Any, texts: Any, settings: Any) -> tuple[Any, native.Vocabulary | None]:
-    """The rows and the terms of more texts, if the vectorizer still has the earlier ``settings``."""
+    """The rows and the terms of more texts, if the vectorizer still has those ``settings``."""
     require_same_settings(settings, counting_settings(vectorizer))
     rows, statistics = _counted(vectorizer, texts)
     return rows, None if statistics is None else statistics.terms

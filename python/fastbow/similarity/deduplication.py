@@ -16,7 +16,8 @@ from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 from fastbow.similarity.frames import as_frame, extended
 from fastbow.similarity.top_k import checked_threshold, float_rows, top_k
-from fastbow.sparse.search import Groups, Index
+from fastbow.sparse.csr import as_rows
+from fastbow.sparse.search import Groups, cosine_groups
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _LONGEST_SHINGLE = 100
@@ -36,7 +37,7 @@ def dedupe(
     against: Any = None,
     n_jobs: int | None = None,
 ) -> Any:
-    """Give each row its ``group``, the position of the row to ``keep``, and its ``score`` with that.
+    """Give each row its ``group``, the position of the row to ``keep``, and their ``score``.
 
     Rows are taken in order. Each joins the closest earlier row that is kept and reaches
     ``threshold``, or else is kept itself. The result is exact.
@@ -155,8 +156,7 @@ def _by_cosine(
     if (rows := fitted_rows(vectorizer, texts)) is None:
         return kept, scores
     if references is None:
-        threads = thread_count(n_jobs)
-        return Index(rows, "cosine", threads).groups(threshold, bool(chains), threads, progress)
+        return cosine_groups(as_rows(rows), threshold, bool(chains), thread_count(n_jobs), progress)
     found = top_k(
         rows[references:], rows[:references], 1, threshold=threshold, n_jobs=n_jobs
     ).tocoo()
@@ -187,7 +187,7 @@ def warn_of_long_chains(
     strays = np.bincount(kept[scores < threshold / 2], minlength=1)
     if strays.max() >= _STRAYS:
         warnings.warn(
-            f"A chain joins {(kept == strays.argmax()).sum():,} texts, of which {strays.max():,} are "
-            f"far from the first. {advice} to keep every member close to the first.",
+            f"A chain joins {(kept == strays.argmax()).sum():,} texts, of which {strays.max():,} "
+            f"are far from the first. {advice} to keep every member close to the first.",
             stacklevel=3,
         )

@@ -45,6 +45,8 @@ class Frame(NamedTuple):
         texts = [_strings(self.column(name), name, self.role).fill_null("") for name in names]
         if not texts:
             raise ValueError("on must name at least one column.")
+        if len(texts) == 1:
+            return texts[0]
         return pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))
 
 
@@ -66,7 +68,7 @@ def as_frame(table: Any, role: str) -> Frame:
         columns = {name: frame.cells(name) for name in table}
         if len(set(lengths := [len(cells) for cells in columns.values()])) > 1:
             raise ValueError(
-                f"The columns of {role} have different lengths: {dict(zip(table, lengths, strict=True))}."
+                f"The columns of {role}, {list(table)}, have different lengths: {lengths}."
             )
         return frame._replace(columns=columns)
     if isinstance(table, str | bytes) or not hasattr(table, "__iter__"):
@@ -110,7 +112,8 @@ def taken(column: Any, rows: NDArray[Any], kind: str) -> Any:
     """Those rows of a column, for a table of that kind. The row -1 gives a null."""
     if kind == "pandas":
         pandas = sys.modules["pandas"]
-        series = column if isinstance(column, pandas.Series) else pandas.Series(label_list(column))
+        is_ready = isinstance(column, pandas.Series | np.ndarray)
+        series = pandas.Series(column if is_ready else label_list(column))
         if (rows < 0).any() and isinstance(series.dtype, np.dtype) and series.dtype.kind in "iub":
             # A null would otherwise turn whole numbers into floats.
             series = series.convert_dtypes()

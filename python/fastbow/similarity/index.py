@@ -25,7 +25,7 @@ from fastbow.similarity.records import Records, id_array, id_list, new_records
 from fastbow.similarity.segments import Batch, Segment
 from fastbow.similarity.top_k import checked_k, checked_threshold, float_rows
 from fastbow.sparse.csr import CsrParts
-from fastbow.sparse.search import Index
+from fastbow.sparse.search import Index, cosine_groups
 from fastbow.state.base import State
 from fastbow.vectorizers.analysis import AnalysisMixin
 from fastbow.vectorizers.count import CountVectorizer
@@ -90,7 +90,8 @@ class SimilarityIndex(StateOwner):
             raise ValueError("An index learns from no labels. Pass ids as fit(texts, ids=...).")
         require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
         ids, vectorizer = None if ids is None else id_list(ids), self._new_vectorizer()
-        settings = index = rows = terms = None
+        rows: Any = None
+        settings = index = terms = None
         if (obstacle := counting.obstacle_to_changes(vectorizer)) is None:
             compat.check_parameters(vectorizer)
             settings = counting.counting_settings(vectorizer)
@@ -103,7 +104,7 @@ class SimilarityIndex(StateOwner):
         if obstacle is not None:
             weighted = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
             index = Index(weighted, counting.metric_of(vectorizer), thread_count(self.n_jobs))
-        count = (index or rows).shape[0]
+        count = rows.shape[0] if index is None else index.shape[0]
         records = _records(count, ids, metadata, 0)
         segments, position = (
             (Segment.of(Batch(records, rows, terms)),),
@@ -139,7 +140,8 @@ class SimilarityIndex(StateOwner):
         """Index more texts. One whose id is known takes the place of the old text and metadata.
 
         >>> index = SimilarityIndex().fit(["red kite", "grey heron"], ids=["a", "b"])
-        >>> index.add(["red fox", "red deer"], ids=["b", "c"]).remove(["a"]).search("red")[0].tolist()
+        >>> index = index.add(["red fox", "red deer"], ids=["b", "c"]).remove(["a"])
+        >>> index.search("red")[0].tolist()
         ['b', 'c']
         """
         if not self.__sklearn_is_fitted__():
@@ -237,7 +239,9 @@ class SimilarityIndex(StateOwner):
         state, threshold = self._fitted_state(), checked_share(threshold)
         if (index := state.index) is None:
             return []
-        kept, scores = index.groups(threshold, chains, thread_count(self.n_jobs), self.progress)
+        kept, scores = cosine_groups(
+            index.rows(), threshold, bool(chains), thread_count(self.n_jobs), self.progress
+        )
         warn_of_long_chains(kept, scores, threshold, "Pass chains=False")
         sizes = np.bincount(kept)
         members = np.flatnonzero(sizes[kept] > 1)

@@ -131,6 +131,7 @@ class IndexedTexts(State):
 
     @classmethod
     def from_state(cls, stored: dict[str, Any]) -> "IndexedTexts":
+        vectorizer: Any
         vectorizer, documents, index, texts = map(stored.get, cls.KEYS)
         index = index and Index.from_state(index)
         if texts is None:

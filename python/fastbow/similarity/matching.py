@@ -81,7 +81,7 @@ def match(
     is_matched = np.where(matched < 0, -1, np.arange(len(rows)))
     # The score keeps its name even if the right table has such a column.
     name = "score" if "score" not in ours.columns else "score_match"
-    added = [(f"{n}_right" if n == name else n, *rest) for n, *rest in added]
+    added = [(f"{n}_right" if n == name else n, column, at) for n, column, at in added]
     return extended(ours, rows, [*added, (name, scores, is_matched)], "_right")
 
 

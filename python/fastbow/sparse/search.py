@@ -103,18 +103,11 @@ class Index:
             options = Request(self.metric, threads, best_first=True, report=report, **request)
             return self._native.best_matches(self._prepared(as_rows(queries), threads), options)
 
-    def groups(self, threshold: float, has_chains: bool, threads: int, progress: bool) -> Groups:
-        """Group the rows whose cosine reaches ``threshold``. The first row of a group is kept."""
-        index = self._native
-        if self.metric.name != "cosine":
-            values, columns, offsets = index.parts()
-            width = self.shape[1] if self._used is None else len(self._used) + 1
-            index = native.SearchIndex(_unit_rows(Rows(offsets, columns, values, width), threads))
-        with progress_bar(progress, self.shape[0], "row") as report:
-            options = Request(
-                Metric("cosine"), threads, threshold=threshold, is_self_join=True, report=report
-            )
-            return index.groups(options, has_chains)
+    def rows(self) -> Rows:
+        """A copy of the indexed rows."""
+        values, columns, offsets = self._native.parts()
+        width = self.shape[1] if self._used is None else len(self._used) + 1
+        return Rows(offsets, columns, values, width)
 
     def to_state(self) -> dict[str, Any]:
         """Plain data from which `from_state` rebuilds the index, bit for bit."""
@@ -133,6 +126,17 @@ class Index:
         index.metric, index.shape = Metric(state["metric"]), (rows.height, state["width"])
         index.dtype, index._used, index._native = rows.values.dtype, used, native.SearchIndex(rows)
         return index
+
+
+def cosine_groups(
+    rows: Rows, threshold: float, has_chains: bool, threads: int, progress: bool
+) -> Groups:
+    """Group sorted rows, whose values it changes. The first row of each group is kept."""
+    native.weight(rows, (None, None, "l2"), threads)
+    rows = rows if (used := _used_columns(rows)) is None else _renumbered(rows, used)
+    with progress_bar(progress, rows.height, "row") as report:
+        request = Request(Metric("cosine"), threads, None, threshold, True, report=report)
+        return native.cosine_groups(rows, request, has_chains)
 
 
 def _unit_rows(rows: Rows, threads: int) -> Rows:

@@ -88,6 +88,15 @@ def read(source: Any) -> tuple[int, Any, Tensors]:
         raise damaged(name, error) from error
 
 
+def is_model_file(path: StrPath) -> bool:
+    """Whether it starts as one. A pipe is not looked at, since that would use up its start."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(256)
+    return start[4:9] == b"\0\0\0\0{" and _STAMP.search(start) is not None
+
+
 def damaged(name: str, error: Exception) -> ValueError:
     cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:300]
     return ValueError(f"{name} is damaged, or fastbow did not write it: {cause}")

@@ -118,7 +118,7 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
 
 def learned_attributes(estimator: Any) -> dict[str, Any]:
     """What it has learned, by the names in the file, in sorted order."""
-    state = {}
+    state: dict[str, Any] = {}
     for name, value in (stored_attributes(estimator) | stored_tokenizer_version(estimator)).items():
         if callable(value) and callable(getattr(type(estimator), name, None)):
             raise ValueError(f"its method {name} is replaced by a Python function")

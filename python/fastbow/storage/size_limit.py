@@ -24,7 +24,8 @@ def prune(model: TextClassifier, megabytes: float, texts: Any, labels: Any) -> T
 
     It keeps the weights that move the scores most, and only the terms that have any. ``texts`` and
     ``labels`` are held-out ones. The copy is calibrated on them, and its ``pruning_`` gives the
-    size and their accuracy, before and after.
+    size and their accuracy, before and after. If the model was calibrated for an accuracy, the
+    copy gets a ``min_confidence`` for the same goal.
 
     >>> from fastbow import corpus
     >>> model = corpus.train(corpus.read("examples/reviews.csv"))
@@ -45,26 +46,33 @@ def prune(model: TextClassifier, megabytes: float, texts: Any, labels: Any) -> T
     # The size is measured with a calibration in place.
     source = shallow_copy(model)
     source.calibration_, source.pruning_ = calibration, None
-    small = within_size(source, megabytes)
+    small = within_size(source, megabytes, texts)
     small.calibration_ = calibrating.fitted_calibration(text_model(small), texts, truth)
     after = calibrating.accuracy_of(text_model(small), texts, truth, small.calibration_)
     small.pruning_ |= {"accuracy_before": before, "accuracy": after}
+    if (goal := getattr(getattr(model, "calibration_", None), "goal", None)) is not None:
+        small.min_confidence = calibrating.cutoff_for(text_model(small), texts, truth, goal)
+        small.calibration_ = small.calibration_._replace(goal=goal)
     return small
 
 
-def within_size(model: TextClassifier, megabytes: float) -> TextClassifier:
+def within_size(model: TextClassifier, megabytes: float, texts: list[Any]) -> TextClassifier:
     """A pruned copy, which keeps the model's calibration and any accuracies in its ``pruning_``."""
     if not (isinstance(megabytes, Real) and 0 < float(megabytes) < float("inf")):
         raise ValueError(f"megabytes must be a number above 0, not {megabytes!r}.")
     limit, before = megabytes * 1e6 - _SPARE_BYTES, _size(model)
-    small, size = (deepcopy(model), before) if before <= limit else _largest_within(model, limit)
+    small, size = (
+        (deepcopy(model), before) if before <= limit else _largest_within(model, limit, texts)
+    )
     sizes = {"megabytes_before": before / 1e6, "megabytes": size / 1e6}
     small.pruning_ = (getattr(model, "pruning_", None) or {}) | sizes
     return small
 
 
-def _largest_within(model: TextClassifier, limit: float) -> tuple[TextClassifier, int]:
-    pruner = WeightPruner(model)
+def _largest_within(
+    model: TextClassifier, limit: float, texts: list[Any]
+) -> tuple[TextClassifier, int]:
+    pruner = WeightPruner(model, texts)
     best = pruner.keeping(kept := 0)
     if (size := _size(best)) > limit:
         least = (size + _SPARE_BYTES) // 1000 / 1000 + 0.001

@@ -55,7 +55,9 @@ mod native {
         read_lines, read_table,
     };
     #[pymodule_export]
-    use crate::search::{SearchIndex, best_matches, compare_all, jaccard_groups, squared_norms};
+    use crate::search::{
+        SearchIndex, best_matches, compare_all, cosine_groups, jaccard_groups, squared_norms,
+    };
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
     #[pymodule_export]

@@ -147,6 +147,21 @@ fn group_arrays(py: Python<'_>, groups: Groups) -> GroupArrays<'_> {
     (groups.kept.into_pyarray(py), groups.scores.into_pyarray(py))
 }
 
+/// Groups sorted rows of unit norm by their cosines.
+#[pyfunction]
+pub fn cosine_groups<'py>(
+    py: Python<'py>,
+    rows: Rows,
+    request: Request,
+    has_chains: bool,
+) -> PyResult<GroupArrays<'py>> {
+    let groups = with_csr!(rows, [f64, f32], |rows| {
+        let collection = Collection { rows, indexes: &Indexes::default() };
+        request.run(py, rows, collection, |search, pool| search.groups(pool, has_chains))
+    });
+    Ok(group_arrays(py, groups?))
+}
+
 /// Groups documents by the Jaccard similarity of their runs of `length` words.
 #[pyfunction]
 pub fn jaccard_groups<'py>(
@@ -230,20 +245,6 @@ impl SearchIndex {
         request: Request,
     ) -> PyResult<Bound<'py, PyTuple>> {
         with_collection!(self, |collection| request.matches(&queries, collection))
-    }
-
-    fn groups<'py>(
-        &self,
-        py: Python<'py>,
-        request: Request,
-        has_chains: bool,
-    ) -> PyResult<GroupArrays<'py>> {
-        let groups = with_collection!(self, |collection| {
-            request.run(py, collection.rows, collection, |search, pool| {
-                search.groups(pool, has_chains)
-            })
-        });
-        Ok(group_arrays(py, groups?))
     }
 
     /// Returns a copy of the rows as SciPy's `(data, indices, indptr)`.

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
 from fastbow.engine.native import count_lines
+from fastbow.storage.container import is_model_file
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -65,6 +66,8 @@ def head(source: Source) -> Block:
     filled = (block for block in blocks(source, _HEAD_SIZE) if block.data.strip(b" \t\r\n,;|"))
     block = next(filled, Block(b"", 1, 0))
     start = block.data[:64]
+    if is_model_file(source.path):
+        raise CorpusError(f"{source.name} is a fastbow model or index, not data.")
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise CorpusError(f"{source.name} is a workbook or a zip archive. Save it as CSV.")
     if re.match(rb"BZh\d1AY&SY|\xfd7zXZ", start):

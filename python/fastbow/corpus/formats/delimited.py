@@ -3,10 +3,18 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 from fastbow.corpus.formats.blocks import Block, blocks, head
 from fastbow.corpus.formats.layout import Layout, find_layout
-from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, Chunk, CorpusError, Source
+from fastbow.corpus.formats.source import (
+    CHUNK_SIZE,
+    LARGEST_RECORD,
+    Chunk,
+    CorpusError,
+    Source,
+    joined_arrays,
+)
 from fastbow.engine import native
 
 _NOTICES = {
@@ -23,10 +31,26 @@ class Delimited(Source):
     def _inspect(self) -> None:
         layout = find_layout(self, head(self))
         self._is_blank, self._layout = layout is None, layout or Layout(b",", 1, [0, None, None])
+        self.header = self._layout.delimiter, self._layout.header
 
     def chunks(self) -> Iterator[Chunk]:
         if not self._is_blank:
             yield from map(self._chunk, self._whole_records(self._has_quotes))
+
+    def columns(self) -> list[tuple[str, Any]]:
+        layout, found = self._layout, list[list[Any]]([] for _ in range(self._layout.width))
+        for block in () if self._is_blank else self._whole_records(self._has_quotes):
+            for place, pieces in enumerate(found):
+                # The core reads a record's text and at most two other cells at a time.
+                one = layout._replace(columns=[layout.columns[0], None, place])
+                cells = native.read_table(block, one, self._has_quotes, LARGEST_RECORD, self.size)
+                if cells.undecodable and not self.options.skip_bad:
+                    line = cells.lines[cells.undecodable[0]]
+                    raise CorpusError(f"{self.name}, line {line}: the record {self.undecodable()}.")
+                pieces.append(cells.ids)
+        header = layout.header or [b"%d" % number for number in range(1, layout.width + 1)]
+        names = [cell.decode(errors="replace").strip() for cell in header]
+        return list(zip(names, map(joined_arrays, found), strict=True))
 
     @cached_property
     def _has_quotes(self) -> bool:

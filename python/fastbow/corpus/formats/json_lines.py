@@ -45,6 +45,19 @@ class JsonLines(Source):
         if self._keys[0] is not None:
             yield from (self._parse_fast(b) or self._parse_slowly(b) for b in blocks(self))
 
+    def columns(self) -> list[tuple[str, Any]]:
+        """A column whose values are not all of one plain kind holds their text."""
+        lines = (line for block in blocks(self) for line in _lines(block) if line.strip())
+        records = [r if isinstance(r, dict) else {} for r in map(self._parsed, lines)]
+        columns = []
+        for key in dict.fromkeys(key for record in records for key in record):
+            kind = _first_kind(records, key)
+            values = [record.get(key) for record in records]
+            if any(isinstance(value, list | dict) for value in values):
+                kind, values = str, [v if v is None else json.dumps(v) for v in values]
+            columns.append((key, _column([_scalar(v, kind, key) for v in values], kind)))
+        return columns
+
     def _parse_fast(self, block: Block) -> Chunk | None:
         fields = {key: _TYPES[kind] for key, kind in zip(self._keys, self._kinds, strict=True)}
         fields.pop(None, None)
@@ -67,8 +80,8 @@ class JsonLines(Source):
         if len(table) != len(feeds) or any(column.null_count for column in table.columns):
             return None
         texts, labels, ids = (None if k is None else table[k].combine_chunks() for k in self._keys)
-        first = block.line
-        return Chunk(texts, labels, ids, lambda row: f"line {first + row}", block.size)
+        lines = range(block.line, block.line + len(table))
+        return Chunk(texts, labels, ids, lambda row: f"line {lines[row]}", block.size, lines=lines)
 
     def _parse_slowly(self, block: Block) -> Chunk:
         rows, numbers, faults = list[list[Any]](), [], {}
@@ -84,7 +97,15 @@ class JsonLines(Source):
             None if key is None else _column([row[at] for row in rows], self._kinds[at])
             for at, key in enumerate(self._keys)
         )
-        return Chunk(texts, labels, ids, lambda row: f"line {numbers[row]}", block.size, faults)
+        return Chunk(
+            texts,
+            labels,
+            ids,
+            lambda row: f"line {numbers[row]}",
+            block.size,
+            faults,
+            lines=numbers,
+        )
 
     def _parsed(self, line: bytes) -> dict[str, Any] | str:
         """Return the object on a line, or a phrase that says what is wrong with the line."""

@@ -55,6 +55,11 @@ class Parquet(Source):
                 yield self._chunk(batch, first, self.size * len(batch) // rows)
                 first += len(batch)
 
+    def columns(self) -> list[tuple[str, Any]]:
+        with self._opened() as file:
+            table = file.read(use_threads=False)
+        return list(zip(table.column_names, table.columns, strict=True))
+
     def _rows(self) -> int:
         return sum(rows for _, rows, _ in self._groups)
 

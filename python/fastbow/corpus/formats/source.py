@@ -62,6 +62,8 @@ class Chunk:
     faults: dict[int, str] = field(default_factory=dict)
     # This is set if the chunk could be read in two ways.
     warning: str | None = None
+    # In a text file, the line on which each record starts.
+    lines: Any = None
 
 
 class Source:
@@ -71,6 +73,8 @@ class Source:
     first = 0
     #: Whether labels are only passed along, so that a record may lack one.
     passes_labels = False
+    #: What must be the same for two text files to be joined line by line.
+    header: Any = None
 
     def __init__(self, name: str, path: str, options: Options) -> None:
         self.name, self.path, self.options = name, os.path.abspath(path), options
@@ -84,6 +88,13 @@ class Source:
 
     def chunks(self) -> Iterator[Chunk]:
         raise NotImplementedError
+
+    def columns(self) -> list[tuple[str, Any]]:
+        """Every column's name and Arrow array, with a row for each record, the bad ones too."""
+        chunks = list(self.chunks())
+        parts = {"text": "texts", "label": "labels", "file": "ids"}
+        found = {name: [getattr(c, part) for c in chunks] for name, part in parts.items()}
+        return [(n, joined_arrays(a)) for n, a in found.items() if a and a[0] is not None]
 
     def partitions(self) -> Sequence["Source"]:
         """Split the source into parts that workers can read separately."""
@@ -138,13 +149,25 @@ class Source:
         """Wrap the records that the core found in ``size`` bytes of a text file."""
         texts, labels, ids, lines = columns.texts, columns.labels, columns.ids, columns.lines
         faults = dict.fromkeys(columns.undecodable, self.undecodable()) | dict(columns.faults)
-        return Chunk(texts, labels, ids, lambda row: f"line {lines[row]}", size, faults)
+        return Chunk(
+            texts, labels, ids, lambda row: f"line {lines[row]}", size, faults, lines=lines
+        )
 
     def undecodable(self) -> str:
         return (
             f"is not valid {self.options.encoding}. Name the file's encoding with --encoding, "
             "such as latin-1, cp1252 or utf-16"
         )
+
+
+def joined_arrays(arrays: list[Any]) -> Any:
+    """One column from its pieces. If their types differ, it holds their text."""
+    import pyarrow as pa
+
+    if len({array.type for array in arrays}) == 1:
+        return pa.chunked_array(arrays)
+    cells = [None if cell is None else str(cell) for array in arrays for cell in array.to_pylist()]
+    return pa.chunked_array([pa.array(cells, pa.large_string())])
 
 
 def columns_named(wanted: str, names: Sequence[str]) -> list[int]:

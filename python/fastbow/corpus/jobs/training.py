@@ -97,7 +97,13 @@ def carry_out(job: Job, plan: Plan) -> Outcome:
     template, trial, failure = plan.model, None, None
     if plan.tunes:
         scoring = "f1_macro" if plan.is_balanced else "accuracy"
-        trial = template = tune(*in_memory(holdout.rest if holdout else job), scoring=scoring)
+        texts, labels = in_memory(holdout.rest if holdout else job)
+        if plan.is_balanced and isinstance(labels[0], list):
+            raise ValueError(
+                "--tune gives each of several labels its own cut-off, so leave --class-weight out."
+            )
+        trial = template = tune(texts, labels, scoring=scoring)
+        del texts, labels
         trial.set_params(threshold=plan.model.threshold, min_confidence=plan.model.min_confidence)
     if holdout and not holdout.texts:
         failure = "each class has too few records, apart from copies, to hold one out."
@@ -116,7 +122,7 @@ def carry_out(job: Job, plan: Plan) -> Outcome:
         report = evaluated(holdout.held_out, trial) if plan.reports else None
     if plan.tunes and not holdout and not plan.is_balanced:
         return Outcome(
-            template if plan.megabytes is None else within_size(template, plan.megabytes)
+            template if plan.megabytes is None else within_size(template, plan.megabytes, [])
         )
     findings = _Findings.of(trial, template.tuning_ if plan.tunes else None)
     template = clone(template)
@@ -124,7 +130,7 @@ def carry_out(job: Job, plan: Plan) -> Outcome:
     model = trained(job, template, plan.max_terms, is_balanced=plan.is_balanced)
     findings.give_to(model)
     if plan.megabytes is not None:
-        model = within_size(model, plan.megabytes)
+        model = within_size(model, plan.megabytes, holdout.texts if holdout else [])
     return Outcome(model, holdout, report and replace(report, mistakes=[]), failure)
 
 
@@ -142,6 +148,7 @@ def _calibrated(trial: Any, holdout: Holdout, plan: Plan) -> Any:
         model = text_model(trial)
         held_out = calibrating.held_out(model, texts, labels)
         trial.min_confidence = calibrating.cutoff_for(model, *held_out, plan.accuracy)
+        trial.calibration_ = trial.calibration_._replace(goal=plan.accuracy)
     return trial
 
 

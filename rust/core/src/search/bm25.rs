@@ -20,6 +20,8 @@ use crate::{Error, Result, memory};
 
 /// The bounds of this many rows stay in the fastest cache.
 const BLOCK: usize = 8192;
+/// A term's impacts are added for a whole block unless at most this many rows could need them.
+const FEW_ROWS: usize = 64;
 /// The bound of a row that has every term of the query at its highest impact.
 const FULL_SCALE: f64 = 60_000.0;
 
@@ -33,7 +35,7 @@ pub struct Segment<'a> {
     pub terms: &'a TermIndex,
     /// For each term, the number of removed rows that have it. It may be empty.
     pub removed: &'a [i64],
-    /// A row can match only if each of these allows it.
+    /// A row can match only if each of these allows it. The strictest should come first.
     pub masks: Vec<&'a [bool]>,
 }
 
@@ -67,9 +69,73 @@ struct QueryTerm {
 struct Buffers {
     terms: Vec<QueryTerm>,
     bounds: Vec<u16>,
-    /// The highest bounds so far, with the lowest of them on top.
+    rows: Vec<u32>,
+    candidates: Candidates,
+}
+
+/// A term of the query that has an impact for every row.
+struct DenseTerm<'a> {
+    impacts: &'a [u8],
+    factor: u16,
+    /// The most that it and all the later terms can add to a bound.
+    peak: u16,
+}
+
+/// The rows that could be among the best, with their bounds.
+#[derive(Default)]
+struct Candidates {
+    rows: Vec<(u32, u16)>,
+    count: usize,
+    /// The highest `count` bounds so far, with the lowest of them on top.
     highest: BinaryHeap<Reverse<u16>>,
-    candidates: Vec<(u32, u16)>,
+    /// The bound that a row needs.
+    needed: u16,
+    /// A score is at least its bound less `rounding`, times `share`, in the bound's units.
+    rounding: f64,
+    share: f64,
+}
+
+impl Candidates {
+    #[inline(always)]
+    fn offer(&mut self, row: u32, bound: u16) -> Result<()> {
+        if bound < self.needed {
+            return Ok(());
+        }
+        if self.highest.len() < self.count {
+            self.highest.try_reserve(1)?;
+            self.highest.push(Reverse(bound));
+        } else if let Some(mut lowest) = self.highest.peek_mut().filter(|lowest| lowest.0 < bound) {
+            *lowest = Reverse(bound);
+        }
+        if let Some(lowest) = self.highest.peek().filter(|_| self.highest.len() == self.count) {
+            self.needed =
+                self.needed.max(((f64::from(lowest.0) - self.rounding) * self.share) as u16);
+        }
+        memory::push(&mut self.rows, (row, bound))
+    }
+
+    /// Offers the rows of a block, once the `rest` of the terms are added to their bounds.
+    #[inline(always)]
+    fn offer_all(
+        &mut self,
+        rows: &mut Vec<u32>,
+        first: usize,
+        bounds: &[u16],
+        rest: &[DenseTerm],
+        masks: &[&[bool]],
+    ) -> Result<()> {
+        rows.retain(|&row| masks.iter().all(|mask| mask.get(row as usize) == Some(&true)));
+        for term in rest {
+            rows.iter().for_each(|&row| prefetch_at(term.impacts, row as usize));
+        }
+        for row in rows.drain(..) {
+            let add = |bound: u16, term: &DenseTerm| {
+                bound.saturating_add(bound_of(term.impacts[row as usize], term.factor))
+            };
+            self.offer(row, rest.iter().fold(bounds[row as usize - first], add))?;
+        }
+        Ok(())
+    }
 }
 
 /// A term's part of a row's bound. It is above zero whenever the impact is.
@@ -183,9 +249,8 @@ impl Bm25Search<'_> {
         floor: f64,
         cancel: &CancellationCheck,
     ) -> Result<()> {
-        let Buffers { terms, bounds, highest, candidates } = buffers;
-        let (index, mut listed, mut dense, mut dense_peak) =
-            (segment.index, Vec::new(), Vec::new(), 0_u16);
+        let Buffers { terms, bounds, rows, candidates } = buffers;
+        let (index, mut listed, mut dense) = (segment.index, Vec::new(), Vec::new());
         let scale = FULL_SCALE / terms.iter().map(|term| term.count * term.idf).sum::<f64>();
         for term in terms.iter() {
             let factor = (term.count * term.idf * scale) as u16 + 2;
@@ -193,22 +258,25 @@ impl Bm25Search<'_> {
                 (Impacts::Listed(rows, impacts), _) => {
                     memory::push(&mut listed, (rows, impacts, factor))?
                 }
-                (Impacts::Dense(impacts), peak) => {
-                    memory::push(&mut dense, (impacts, factor))?;
-                    dense_peak = dense_peak.saturating_add(bound_of(peak, factor));
-                }
+                (Impacts::Dense(impacts), peak) => memory::push(
+                    &mut dense,
+                    DenseTerm { impacts, factor, peak: bound_of(peak, factor) },
+                )?,
             }
         }
-        // The mean length has drifted since the impacts were computed, and may scale each by this much.
+        dense.sort_unstable_by_key(|term| Reverse(term.peak));
+        for at in (1..dense.len()).rev() {
+            dense[at - 1].peak = dense[at - 1].peak.saturating_add(dense[at].peak);
+        }
+        // The mean length has drifted since the impacts were computed, and may scale each this much.
         let drift = index.saturation.mean_length / self.saturation.mean_length;
         let (least, most) = (1.0 / drift.max(1.0), 1.0 / drift.min(1.0));
-        let rounding = FULL_SCALE / 250.0 + 4.0 * terms.len() as f64;
-        // A row with a lower bound than this must score below any row that has the given bound.
-        let beaten_by = |bound: u16| ((f64::from(bound) - rounding) * least / most) as u16;
-        let mut needed = ((floor / (self.saturation.k1 + 1.0) * scale / most) as u16).max(1);
+        candidates.rows.clear();
+        candidates.highest.clear();
+        (candidates.count, candidates.share) = (self.count, least / most);
+        candidates.rounding = FULL_SCALE / 250.0 + 4.0 * terms.len() as f64;
+        candidates.needed = ((floor / (self.saturation.k1 + 1.0) * scale / most) as u16).max(1);
 
-        highest.clear();
-        candidates.clear();
         let height = index.lengths.len();
         bounds.resize(bounds.len().max(BLOCK.min(height.next_multiple_of(CHUNK))), 0);
         for first in (0..height).step_by(BLOCK) {
@@ -223,50 +291,44 @@ impl Bm25Search<'_> {
                 (*rows, *impacts, postings) = (&rows[used..], &impacts[used..], postings + used);
             }
             cancel.check(postings + listed.len() + bounds.len() / 32 * (1 + dense.len()))?;
-            if postings == 0 && dense_peak < needed {
+            let lowest_with = |rest: &[DenseTerm], needed: u16| {
+                needed.saturating_sub(rest.first().map_or(0, |term| term.peak))
+            };
+            if postings == 0 && lowest_with(&dense, candidates.needed) > 0 {
                 continue;
             }
-            for (start, chunk) in (first..).step_by(CHUNK).zip(bounds.as_chunks_mut::<CHUNK>().0) {
-                let mut sums = std::mem::replace(chunk, [0; CHUNK]);
-                if !reaches(&sums, needed.saturating_sub(dense_peak)) {
+            let (allowed, mut rest) =
+                (segment.masks.first().map(|mask| &mask[first..]), &dense[..]);
+            while let [term, later @ ..] = rest
+                && count_reaching(bounds, lowest_with(rest, candidates.needed), allowed) > FEW_ROWS
+            {
+                for (bound, &impact) in bounds.iter_mut().zip(&term.impacts[first..]) {
+                    *bound = bound.saturating_add(bound_of(impact, term.factor));
+                }
+                rest = later;
+            }
+            for (start, chunk) in (first..).step_by(CHUNK).zip(bounds.as_chunks::<CHUNK>().0) {
+                let lowest = lowest_with(rest, candidates.needed);
+                let mut reaching = bits(chunk, |bound| bound >= lowest);
+                if reaching == 0 {
                     continue;
                 }
-                for &(impacts, factor) in &dense {
-                    let impacts: &[u8; CHUNK] =
-                        impacts[start..].first_chunk().expect("whole chunks");
-                    for at in 0..CHUNK {
-                        sums[at] = sums[at].saturating_add(bound_of(impacts[at], factor));
-                    }
+                if let Some(mask) = allowed.and_then(|mask| mask[start - first..].first_chunk()) {
+                    reaching &= bits(mask, |is_allowed| is_allowed);
                 }
-                if !reaches(&sums, needed) {
-                    continue;
-                }
-                for mask in &segment.masks {
-                    sums.iter_mut()
-                        .zip(&mask[start..])
-                        .for_each(|(sum, &is_allowed)| *sum *= u16::from(is_allowed));
-                }
-                let mut reaching =
-                    (0..CHUNK).fold(0_u64, |bits, at| bits | u64::from(sums[at] >= needed) << at);
                 while reaching != 0 {
-                    let at = reaching.trailing_zeros() as usize;
+                    rows.push(start as u32 + reaching.trailing_zeros());
                     reaching &= reaching - 1;
-                    memory::push(candidates, ((start + at) as u32, sums[at]))?;
-                    if highest.len() < self.count {
-                        highest.try_reserve(1)?;
-                        highest.push(Reverse(sums[at]));
-                    } else if let Some(mut lowest) =
-                        highest.peek_mut().filter(|lowest| lowest.0 < sums[at])
-                    {
-                        *lowest = Reverse(sums[at]);
-                    }
                 }
-                if let Some(lowest) = highest.peek().filter(|_| highest.len() == self.count) {
-                    needed = needed.max(beaten_by(lowest.0));
+                if rows.len() >= FEW_ROWS {
+                    candidates.offer_all(rows, first, bounds, rest, &segment.masks)?;
                 }
             }
+            candidates.offer_all(rows, first, bounds, rest, &segment.masks)?;
+            bounds.fill(0);
         }
-        candidates.retain(|&(_, bound)| bound >= needed);
+        let needed = candidates.needed;
+        candidates.rows.retain(|&(_, bound)| bound >= needed);
         Ok(())
     }
 
@@ -278,7 +340,7 @@ impl Bm25Search<'_> {
         best: &mut TopK<f64>,
         cancel: &CancellationCheck,
     ) -> Result<()> {
-        for batch in buffers.candidates.chunks(16) {
+        for batch in buffers.candidates.rows.chunks(16) {
             for &(row, _) in batch {
                 let start = segment.offsets[row as usize] as usize;
                 (0..4).for_each(|line| prefetch_at(segment.columns, start + 16 * line));
@@ -306,9 +368,23 @@ impl Bm25Search<'_> {
     }
 }
 
+/// A bit for each item that passes the test.
 #[inline(always)]
-fn reaches(sums: &[u16; CHUNK], needed: u16) -> bool {
-    sums.iter().fold(false, |any, &sum| any | (sum >= needed))
+fn bits<T: Copy>(items: &[T; CHUNK], test: impl Fn(T) -> bool) -> u64 {
+    (0..).zip(items).fold(0, |bits, (at, &item)| bits | u64::from(test(item)) << at)
+}
+
+#[inline(always)]
+fn count_reaching(bounds: &[u16], lowest: u16, allowed: Option<&[bool]>) -> usize {
+    let count: u16 = match allowed {
+        None => bounds.iter().map(|&bound| u16::from(bound >= lowest)).sum(),
+        Some(mask) => bounds
+            .iter()
+            .zip(mask)
+            .map(|(&bound, &is_allowed)| u16::from((bound >= lowest) & is_allowed))
+            .sum(),
+    };
+    count.into()
 }
 
 impl Segment<'_> {

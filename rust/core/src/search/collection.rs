@@ -23,6 +23,8 @@ pub struct Indexes<T> {
     frequencies: OnceBox<Vec<u64>>,
     postings: OnceBox<Postings<T>>,
     pub(super) prefix_index: OnceBox<PrefixIndex>,
+    /// If every search of these indexes has a threshold on cosines, a number a little below it.
+    pub(super) least_share: f32,
     is_canonical: OnceBox<bool>,
     /// Spare arrays that hold a zero for each row, so that a query need not allocate its
     /// accumulators.

@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Search;
 use super::grouping::{Grouper, Groups, PrefixTerm, Similarity};
 use super::nearest::Sink;
 use super::top_k::Match;
+use super::{Collection, Indexes, Search};
 use crate::parallel::ThreadPool;
 use crate::sparse::Float;
 use crate::{Result, memory};
@@ -95,7 +95,18 @@ impl<T: Float> Search<'_, T> {
         distinct.retain(|&row| is_original[row as usize]);
         self.answered.fetch_add(height - distinct.len(), Relaxed);
 
-        let search = Search { count: CROWD, takes_any: true, allowed: Some(&is_original), ..*self };
+        // An index for this threshold alone needs only the first few terms of each row.
+        let mut indexes = Indexes::default();
+        let lowest = distinct.iter().map(|&row| self.lowest_score(row)).fold(1.0, f64::min);
+        indexes.least_share = (lowest * (1.0 - 10.0 * SLACK)) as f32;
+        let collection = Collection { indexes: &indexes, ..self.collection };
+        let search = Search {
+            collection,
+            count: CROWD,
+            takes_any: true,
+            allowed: Some(&is_original),
+            ..*self
+        };
         let (mut pairs, mut is_crowded) = (Vec::new(), memory::filled(height, false)?);
         for links in search.answer::<Links>(pool, distinct)? {
             memory::extend(&mut pairs, &links.pairs)?;
@@ -103,7 +114,7 @@ impl<T: Float> Search<'_, T> {
         }
         pairs.sort_unstable_by_key(|&(row, earlier, _)| (row, earlier));
 
-        let cosines = Cosines { search: self, frequencies: self.collection.frequencies(pool)? };
+        let cosines = Cosines { search: self, frequencies: collection.frequencies(pool)? };
         let mut grouper = Grouper::new(&cosines, height, has_chains)?;
         let mut pairs = pairs.into_iter().peekable();
         for (row, &original) in (0..).zip(&originals) {

@@ -187,11 +187,10 @@ impl<T: Float> Search<'_, T> {
     ) -> Result<Vec<u32>> {
         let (rows, frequencies, simd) =
             (self.collection.rows, self.collection.frequencies(pool)?, pool.simd);
-        let prefix_index = self
-            .collection
-            .indexes
-            .prefix_index
-            .get_or_try_init(|| PrefixIndex::new(pool, &rows, frequencies).map(Box::new))?;
+        let prefix_index = self.collection.indexes.prefix_index.get_or_try_init(|| {
+            PrefixIndex::new(pool, &rows, frequencies, self.collection.indexes.least_share)
+                .map(Box::new)
+        })?;
         let filter = PrefixFilter { prefix_index, rows, frequencies, measure: self.measure };
         let (ranges, threads) = pool.ranges(budgets.len(), |at| at * 10 * QUERY_OVERHEAD);
         let mut states =

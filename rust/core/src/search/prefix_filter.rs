@@ -120,20 +120,45 @@ fn rank_terms<T: Float>(
 }
 
 impl PrefixIndex {
-    pub fn new<T: Float>(pool: &ThreadPool, rows: &Csr<T>, frequencies: &[u64]) -> Result<Self> {
+    /// `least_share` is the lowest floor that it will be used with, as a share of the highest
+    /// possible score. A term whose suffix norm is below that is left out.
+    pub fn new<T: Float>(
+        pool: &ThreadPool,
+        rows: &Csr<T>,
+        frequencies: &[u64],
+        least_share: f32,
+    ) -> Result<Self> {
         let largest_norm = (0..rows.height()).map(|row| norm(rows.row(row).1)).fold(0.0, f64::max);
         let scale = if SAFE_NORMS.contains(&largest_norm) { largest_norm.recip() } else { 0.0 };
-        let mut offsets = crate::sparse::filling_offsets(frequencies)?;
-        let mut postings: Vec<Term> = memory::zeroed(rows.columns().len())?;
-        let (mut terms, cancel) = (Scratch::default(), pool.cancellation_check());
-        for row in 0..rows.height() {
-            rank_terms(rows.row(row), scale, frequencies, &mut terms)?;
-            for term in terms.iter() {
-                let next = &mut offsets[term.owner as usize + 1];
-                postings[*next] = Term { owner: row as u32, ..*term };
-                *next += 1;
+        let (ranges, threads) = rows.ranges(pool, POSTING_BUILT / 2, 10);
+        let ranked = pool.map(threads, ranges, |range, cancel| {
+            let (mut terms, mut kept) = (Scratch::default(), Vec::new());
+            for row in range {
+                rank_terms(rows.row(row), scale, frequencies, &mut terms)?;
+                let len = terms.partition_point(|term| {
+                    term.squared_suffix_norm() >= least_share * least_share
+                });
+                kept.try_reserve(len)?;
+                kept.extend(
+                    terms[..len]
+                        .iter()
+                        .map(|term| (term.owner, Term { owner: row as u32, ..*term })),
+                );
+                cancel.check(POSTING_BUILT * terms.len())?;
             }
-            cancel.check(POSTING_BUILT * terms.len())?;
+            Ok(kept)
+        })?;
+        let (mut lengths, cancel) =
+            (memory::zeroed::<u64>(rows.width())?, pool.cancellation_check());
+        ranked.iter().flatten().for_each(|&(column, _)| lengths[column as usize] += 1);
+        let mut offsets = crate::sparse::filling_offsets(&lengths)?;
+        let mut postings: Vec<Term> = memory::zeroed(ranked.iter().map(Vec::len).sum())?;
+        for terms in ranked {
+            for &(column, term) in &terms {
+                let next = &mut offsets[column as usize + 1];
+                (postings[*next], *next) = (term, *next + 1);
+            }
+            cancel.check(10 * terms.len())?;
         }
 
         let (ranges, threads) =
@@ -143,9 +168,7 @@ impl PrefixIndex {
             ranges.iter().map(|range| offsets[range.end] - offsets[range.start]),
         );
         pool.map(threads, ranges.iter().cloned().zip(pieces), |(columns, postings), _| {
-            for list in
-                memory::split(postings, frequencies[columns].iter().map(|&len| len as usize))
-            {
+            for list in memory::split(postings, lengths[columns].iter().map(|&len| len as usize)) {
                 list.sort_unstable_by_key(|term| !term.squared_suffix_norm().to_bits());
             }
             Ok(())

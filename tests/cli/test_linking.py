@@ -1,0 +1,167 @@
+"""The verbs index, search, match and dedupe."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import fastbow
+import pyarrow as pa
+import pytest
+from fastbow.storage.atomic import locked
+from pyarrow import parquet
+
+from tests.cli.support import run
+
+ARTICLES = "ID,Text,shelf\n007,red kite,1\n8,red fox,2\n9,grey heron,2\n"
+
+
+def table(*arguments, **options):
+    return list(csv.DictReader(io.StringIO(run(*arguments, **options).stdout)))
+
+
+def found(*arguments, column="id"):
+    return [row[column] for row in table("search", "a.fastbow", "--query", "red", *arguments)]
+
+
+@pytest.fixture
+def articles():
+    Path("a.csv").write_text(ARTICLES)
+    run(
+        "index",
+        "a.csv",
+        "--id",
+        "id",
+        "--metadata",
+        "shelf",
+        "--weighting",
+        "bm25",
+        "-o",
+        "a.fastbow",
+    )
+
+
+def test_an_index_is_built_changed_and_searched(articles):
+    assert (found(), found("--where", "shelf=2")) == (["007", "8"], ["8"])
+    assert found("--where", "shelf=2", "--where", "shelf=1", column="shelf") == ["1", "2"]
+    Path("b.jsonl").write_text('{"id": 9, "text": "red red deer", "shelf": "3"}')
+    changed = run("index", "b.jsonl", "--id", "id", "--add", "--remove", "007", "-o", "a.fastbow")
+    assert (found(), changed.stdout) == (["9", "8"], "The index has 2 records.\n")
+    direct = table("search", "a.csv", "--query", "red", "--where", "shelf=2", "--id", "id")
+    assert [row["id"] for row in direct] == ["8"]
+
+
+def test_records_go_by_number_without_ids():
+    run("index", "-", "-o", "a.fastbow", given="red kite\nred fox\n")
+    run("index", "-", "--add", "--remove", 1, "-o", "a.fastbow", given="red deer\n")
+    assert found(column="record") == ["2", "3"]
+    assert "no record 1" in run("index", "--remove", 1, "-o", "a.fastbow", status=1).stderr
+
+
+def test_an_index_from_python_is_searched():
+    metadata = {"shelf": [3, 4], "score": [None, 0.5]}
+    fastbow.save(
+        fastbow.SimilarityIndex().fit(["red", "red"], ids=[5, 6], metadata=metadata), "a.fastbow"
+    )
+    assert found("--where", "shelf=4", column="score_metadata") == ["0.5"]
+    run("index", "--remove", 5, "-o", "a.fastbow")
+    assert found() == ["6"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("index --remove 8 --remove 77 -o a.fastbow", "the id '77'"),
+        ("index a.csv a.csv --id id --add -o a.fastbow", "'007' is in row 0"),
+        ("index a.csv --add -o a.fastbow", "--id"),
+        ("index a.csv --id id --add --metadata aisle -o a.fastbow", "no column 'aisle'"),
+        ("index a.csv --add --ngrams 2 -o a.fastbow", "--ngrams does not go"),
+        ("index a.csv --remove 8 -o a.fastbow", "--add"),
+        ("index a.csv -o a.csv", "part of the input"),
+        ("search a.fastbow --query x --where aisle=1", "no column 'aisle'"),
+        ("search a.fastbow --query x --where shelf", "COL=VALUE"),
+        ("search a.fastbow --query x --stemmer english", "saved index"),
+        ("search a.fastbow --query x -o a.fastbow", "is the index"),
+        ("dedupe a.fastbow", "a fastbow model or index"),
+        ("dedupe a.csv --unique a.csv", "part of the input"),
+        ("dedupe a.csv --unique b.parquet", "format of a.csv"),
+        ("dedupe a.csv --method jaccard --ngrams 2", "does not go"),
+        ("match a.csv a.csv --by aisle", "no column 'aisle'"),
+    ],
+)
+def test_mistakes_change_nothing(arguments, message, articles):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status = 2 if any(word in message for word in ("not go", "--add", "COL=", "saved")) else 1
+    assert message in run(*arguments.split(), status=status).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_two_changes_at_once_are_refused(articles):
+    with locked(Path.cwd()):
+        assert "Another job" in run("index", "--remove", 8, "-o", "a.fastbow", status=1).stderr
+
+
+@pytest.mark.parametrize("data", ["a.csv", "a.fastbow"])
+def test_queries_keep_their_ids(data, articles):
+    Path("q.csv").write_text("id,text\nq7,heron\nq8,zzz\nq9,heron\n")
+    assert [row["query_id"] for row in table("search", data, "--queries", "q.csv")] == ["q7", "q9"]
+    rows = table("search", data, "--queries", "q.csv", "--unmatched")
+    assert [(row["query_id"], row["rank"]) for row in rows] == [
+        ("q7", "1"),
+        ("q8", ""),
+        ("q9", "1"),
+    ]
+
+
+def test_match():
+    Path("l.csv").write_text(
+        "Orders\n\nno;customer;Land\n007;Acme Crop;1\n008;Nobody;1\n009;Acme Corp;2\n"
+    )
+    parquet.write_table(
+        pa.table({"name": ["Acme Corp", "Acme Co"], "land": [1, 2], "no": [4, 5]}), "r.parquet"
+    )
+    rows = table(
+        "match", "l.csv", "r.parquet", "--text", "customer", "--right-text", "name", "--by", "land"
+    )
+    assert list(rows[0]) == ["no", "customer", "Land", "name", "no_right", "score"]
+    assert [(row["no"], row["no_right"]) for row in rows] == [
+        ("007", "4"),
+        ("008", ""),
+        ("009", "5"),
+    ]
+
+
+def test_dedupe_tells_short_words_and_marks_apart():
+    texts = "Unit 5 Mill Road\nUnit 7 Mill Road\nकमल नदी\nकमला नदी\nunit 5, mill road\n"
+    rows = table("dedupe", "-", "--threshold", 1, "--scores", given=texts)
+    assert [(row["record"], row["keep"]) for row in rows] == [("1", "1"), ("5", "1")]
+
+
+def test_the_copy_has_every_other_byte():
+    head, records = (
+        "Title\r\n\r\nid;text\r\n",
+        ['007;"red\r\nkite"\r\n', "1e3;=fox\r\n", '9;"Red\nkite"\r\n', "x;y;z\r\n"],
+    )
+    Path("a.csv").write_bytes("".join([head, *records]).encode())
+    Path("b.csv").write_bytes(b"id;text\r\n10;fox\r\n11;deer\r\n")
+    run("dedupe", "a.csv", "b.csv", "--unique", "out.csv.gz", "--skip-bad")
+    expected = "".join([head, *records[:2], records[3], "11;deer\r\n"])
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == expected
+
+
+@pytest.mark.parametrize("method", ["cosine", "jaccard"])
+def test_leaks_are_listed_and_left_out(method):
+    records = [
+        {"text": text, "more": {"n": n}} for n, text in enumerate(["a red kite", "a grey fox"])
+    ]
+    Path("test.jsonl").write_text("\n\n".join(map(json.dumps, records)))
+    parquet.write_table(pa.Table.from_pylist(records), "test.parquet")
+    Path("train.txt").write_text("a deer\nA red kite!\n")
+    for kind in ("jsonl", "parquet"):
+        flags = ("--against", "train.txt", "--method", method, "--unique", f"clean.{kind}")
+        assert [(r["record"], r["match"]) for r in table("dedupe", f"test.{kind}", *flags)] == [
+            ("1", "2")
+        ]
+    assert [json.loads(Path("clean.jsonl").read_text())] == records[1:]
+    assert parquet.read_table("clean.parquet").to_pylist() == records[1:]
