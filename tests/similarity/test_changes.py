@@ -55,9 +55,10 @@ def all_scores(vectorizer, texts, queries):
 
 
 def assert_best(found, expected, ids, k):
+    places = {key: at for at, key in enumerate(ids)}
     for got, scores, row in zip(*found, expected, strict=True):
         np.testing.assert_allclose(scores, np.sort(row[row != 0])[::-1][:k], rtol=1e-11)
-        np.testing.assert_allclose(scores, row[list(map(ids.index, got.tolist()))], rtol=1e-11)
+        np.testing.assert_allclose(scores, row[[places[key] for key in got.tolist()]], rtol=1e-11)
         assert len(set(got.tolist())) == len(got)
 
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -26,9 +28,7 @@ def columns(table):
 def pair_scores(texts, method):
     if method == "cosine":
         return cosine_similarity(TfidfVectorizer(token_pattern=r"\w+").fit_transform(texts))
-    sets = [
-        set(zip(words, words[1:], strict=False)) or set(words) for words in map(str.split, texts)
-    ]
+    sets = [set(pairwise(words)) or set(words) for words in map(str.split, texts)]
     return np.array([[len(a & b) / (len(a | b) or 1) for b in sets] for a in sets])
 
 
