@@ -342,7 +342,7 @@ def with_many_classes(classifier, label=lambda number: number):
 
 def changed_index(vectorizer):
     index = SimilarityIndex(vectorizer).fit(TEXTS, ids=range(10, 19), metadata={"kind": LABELS})
-    return index.remove([13]).add(["a red fox in the grey wood"], ids=[7])
+    return index.remove([13]).add(["a red red fox in the grey wood by the mill on the far side of the old hill"], ids=[7])
 
 
 def added_in_version_2():

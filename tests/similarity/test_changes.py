@@ -260,3 +260,9 @@ def test_thai_and_khmer_are_found_and_stored_vectorizers_keep_their_tokens(text,
     (old := CountVectorizer()).__setstate__(state)
     for copy in (old, reloaded(old), pickle.loads(pickle.dumps(old))):
         assert (copy.transform([text]).sum(), copy.build_analyzer()(text)) == (1, [text])
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "a"], [0.5, 1.5, 2.5], [["a"], ["b"], ["c"]]])
+def test_a_pipelines_labels_are_ignored(labels):
+    index = SimilarityIndex().fit(["aa", "bb", "cc"], labels)
+    assert index.search("bb")[0].tolist() == [1]

@@ -36,7 +36,11 @@ class _Block(NamedTuple):
 
 
 class WeightPruner:
-    """With some ``texts``, each copy's scores get the mean and the spread that the model's have."""
+    """With some ``texts``, each copy's scores get the mean and the spread that the model's have.
+
+    A model's scores spread wider on texts that it was trained on. So a model that has seen the
+    ``texts`` should carry, in ``pruning_["scale"]``, the factor found for one that had not.
+    """
 
     def __init__(self, model: TextClassifier, texts: list[Any]) -> None:
         if (linear := text_model(model).linear) is None:
@@ -90,9 +94,12 @@ class WeightPruner:
         scores = self._scores_of(model)
         spreads = [np.sqrt(table.var(axis=0).sum()) for table in (self._scores, scores)]
         slope = float(spreads[0] / spreads[1]) if min(spreads) > 1e-9 else 1.0
+        slope = (self._parts.pruning or {}).get("scale", slope)
         shifts = self._scores.mean(axis=0) - slope * scores.mean(axis=0)
         blocks = tuple(block * slope for block in blocks)
-        return self._model_of(vectorizer, blocks, slope * self._intercepts + shifts)
+        model = self._model_of(vectorizer, blocks, slope * self._intercepts + shifts)
+        model.pruning_ = (self._parts.pruning or {}) | {"scale": slope}
+        return model
 
     def _model_of(self, vectorizer: Any, blocks: Any, intercepts: Floats) -> TextClassifier:
         parts = self._parts

@@ -84,9 +84,10 @@ class SimilarityIndex(StateOwner):
         """Fit the vectorizer, and index the texts by their ``ids`` or else by their positions.
 
         Ids are distinct strings or integers. ``metadata`` is a table or a dict of columns, with a
-        value for each text, which ``search`` can filter by.
+        value for each text, which ``search`` can filter by. ``y`` is for pipelines: labels are
+        ignored, and values that are all different are refused, as they were likely meant as ids.
         """
-        if y is not None:
+        if ids is None and y is not None and _could_be_ids(y):
             raise ValueError("An index learns from no labels. Pass ids as fit(texts, ids=...).")
         require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
         ids, vectorizer = None if ids is None else id_list(ids), self._new_vectorizer()
@@ -274,3 +275,11 @@ def _records(count: int, ids: list[Any] | None, metadata: Any, first_position: i
 
 def _split(items: Any, offsets: NDArray[np.int64]) -> list[Any]:
     return [items[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def _could_be_ids(values: Any) -> bool:
+    try:
+        ids = id_list(values)
+    except (TypeError, ValueError):
+        return False
+    return len(set(ids)) == len(ids)

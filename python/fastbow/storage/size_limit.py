@@ -65,7 +65,7 @@ def within_size(model: TextClassifier, megabytes: float, texts: list[Any]) -> Te
         (deepcopy(model), before) if before <= limit else _largest_within(model, limit, texts)
     )
     sizes = {"megabytes_before": before / 1e6, "megabytes": size / 1e6}
-    small.pruning_ = (getattr(model, "pruning_", None) or {}) | sizes
+    small.pruning_ = (getattr(small, "pruning_", None) or {}) | sizes
     return small
 
 
