@@ -342,7 +342,7 @@ def with_many_classes(classifier, label=lambda number: number):
 
 def changed_index(vectorizer):
     index = SimilarityIndex(vectorizer).fit(TEXTS, ids=range(10, 19), metadata={"kind": LABELS})
-    return index.remove([13]).add(["a red red fox in the grey wood by the mill on the far side of the old hill"], ids=[7])
+    return index.remove([14, 15]).add(["a red fox in the grey wood"], ids=[7])
 
 
 def added_in_version_2():
@@ -351,7 +351,8 @@ def added_in_version_2():
     pairs = TextClassifier(
         TfidfVectorizer(analyzer="char", ngram_range=(1, 6)), fastbow.LinearSVC()
     )
-    selected = make_pipeline(TfidfVectorizer(), SelectKBest(chi2, k=30), fastbow.LinearSVC())
+    calibrated = CalibratedClassifierCV(fastbow.LinearSVC(), cv=2)
+    selected = make_pipeline(TfidfVectorizer(), SelectKBest(chi2, k=30), calibrated)
     makers = {
         "blended": blended,
         "calibrated": lambda: blended().calibrate(TEXTS, TWO_LABELS, accuracy=0.9),
@@ -366,7 +367,7 @@ def added_in_version_2():
         "bm25": TfidfVectorizer(**WEIGHTINGS["bm25-constants"]),
     }.items():
         yield Sample(f"index-changed-{name}", partial(changed_index, vectorizer))
-    yield Sample("sklearn-calibrated", partial(fit, CalibratedClassifierCV(selected, cv=2)))
+    yield Sample("sklearn-calibrated", partial(fit, selected))
 
 
 def learning_in_batches():
