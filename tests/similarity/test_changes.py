@@ -4,6 +4,8 @@ import datetime
 import io
 import pickle
 import threading
+from decimal import Decimal
+from uuid import UUID
 
 import fastbow
 import numpy as np
@@ -172,11 +174,11 @@ def test_kinds_of_metadata(table):
     days = [datetime.date(2026, 1, day) for day in (1, 2, 2)]
     metadata = table({"n": [1, None, 3], "kind": ["x", "y", "x"], "day": days})
     index = SimilarityIndex().fit(["aa"] * 3, ids=pd.Series(["p", "q", "r"]), metadata=metadata)
-    index = reloaded(index.add(["aa"], ids=np.array(["s"]), metadata={"new": [True]}))
+    index = reloaded(index.add(["aa"], ids=np.array(["s"]), metadata={"kind": [True]}))
     for where, ids in (
         ({"n": None}, "qs"),
         ({"n": np.array([1, 3]), "kind": {"x"}, "day": days[1]}, "r"),
-        ({"new": True}, "s"),
+        ({"kind": True}, "s"),
         ({"kind": "z"}, ""),
         ({}, "pqrs"),
         ({"q", "p"}, "pq"),
@@ -266,3 +268,20 @@ def test_thai_and_khmer_are_found_and_stored_vectorizers_keep_their_tokens(text,
 def test_a_pipelines_labels_are_ignored(labels):
     index = SimilarityIndex().fit(["aa", "bb", "cc"], labels)
     assert index.search("bb")[0].tolist() == [1]
+
+
+@pytest.mark.parametrize("value", [Decimal("1.50"), UUID(int=7), datetime.timedelta(days=1)])
+def test_metadata_of_other_types_is_saved(value, tmp_path):
+    index = SimilarityIndex().fit(["aa", "aa"], metadata={"kind": [None, value]})
+    fastbow.save(index, tmp_path / "index")
+    assert fastbow.load(tmp_path / "index").search("aa", where={"kind": value})[0].tolist() == [1]
+
+
+def test_a_misspelt_column_and_a_condition_are_refused():
+    index = SimilarityIndex().fit(["aa"], metadata={"shelf": [1]})
+    with pytest.raises(ValueError, match="no column 'shlef'"):
+        index.add(["bb"], metadata={"shlef": [1]})
+    assert index.n_documents_ == 1
+    for condition in (bool, {"$gt": 1}):
+        with pytest.raises(ValueError, match="a value or a list"):
+            index.search("aa", where={"shelf": condition})

@@ -175,3 +175,34 @@ def test_mistakes(call, message):
 def test_keys_that_never_agree_draw_a_warning():
     with pytest.warns(UserWarning, match="No two rows agree"):
         match({"a": ["xyz"], "n": [1]}, {"a": ["xyz"], "n": ["1"]}, "a", by="n")
+
+
+@pytest.mark.parametrize(
+    ("name", "names", "row"),
+    [
+        ("Sao Jose dos Campos", ["Sao Jose dos Campo", "São José dos Campos"], 1),
+        ("Café\xa0Noir", ["Cafe Noire", "Cafe\u0301\tNoir"], 1),
+        ("John Smith", ["Smith John"] * 30 + ["John Smith"], 30),
+        ("C#", ["C", "C#"], 1),
+    ],
+)
+def test_the_same_name_is_the_best_match(name, names, row):
+    found = match([name], names).to_pylist()[0]
+    assert (found["right_row"], found["score"]) == (row, 1)
+
+
+def test_copies_on_the_right_are_matched_in_order():
+    found = match(["Oslo"], ["Oslo", "Bergen", "Oslo", "Oslo"], k=2)
+    assert found["right_row"].to_pylist() == [0, 2]
+
+
+def test_right_ids_stay_whole():
+    left, right = pd.DataFrame({"n": ["Acme"]}), {"n": ["Acme", "b"], "id": [2**60 + 1, None]}
+    assert match(left, right, on=left.columns)["id"].tolist() == [2**60 + 1]
+    indexed = pd.DataFrame({"n": ["b", "Acme"], "id": ["x", "y"]}).set_index("id")
+    assert match(left, indexed, on="n")["id"].tolist() == ["y"]
+
+
+def test_a_column_of_mixed_kinds_is_named():
+    with pytest.raises(ValueError, match="'b' must hold one kind"):
+        dedupe({"a": ["x", "x"], "b": [1, "a"]}, on="a")

@@ -40,7 +40,7 @@ def dedupe(
     """Give each row its ``group``, the position of the row to ``keep``, and their ``score``.
 
     Rows are taken in order. Each joins the closest earlier row that is kept and reaches
-    ``threshold``, or else is kept itself. The result is exact.
+    ``threshold``, or else is kept itself. An exact copy may instead go with its original.
 
     Parameters
     ----------

@@ -1,7 +1,7 @@
 """Reading the columns of a user's table, and making a new table of the same kind."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +51,8 @@ class Frame(NamedTuple):
 
 
 def listed_names(names: Any) -> list[Any]:
-    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+    is_several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
+    return [] if names is None else list(names) if is_several else [names]
 
 
 def as_frame(table: Any, role: str) -> Frame:
@@ -108,12 +109,13 @@ def _strings(column: Any, name: Any, role: str) -> Any:
     return pa.array(texts, pa.large_string())
 
 
-def taken(column: Any, rows: NDArray[Any], kind: str) -> Any:
+def _taken(name: Any, column: Any, rows: NDArray[Any], kind: str) -> Any:
     """Those rows of a column, for a table of that kind. The row -1 gives a null."""
     if kind == "pandas":
         pandas = sys.modules["pandas"]
-        is_ready = isinstance(column, pandas.Series | np.ndarray)
-        series = pandas.Series(column if is_ready else label_list(column))
+        cells = column if isinstance(column, pandas.Series | np.ndarray) else label_list(column)
+        has_gaps = isinstance(cells, list) and set(map(type, cells)) == {int, type(None)}
+        series = pandas.Series(pandas.array(cells) if has_gaps else cells)
         if (rows < 0).any() and isinstance(series.dtype, np.dtype) and series.dtype.kind in "iub":
             # A null would otherwise turn whole numbers into floats.
             series = series.convert_dtypes()
@@ -121,7 +123,10 @@ def taken(column: Any, rows: NDArray[Any], kind: str) -> Any:
     places = pa.array(rows, mask=rows < 0)
     if type(column).__module__.startswith("polars") and kind == "polars":
         return column.gather(sys.modules["polars"].from_arrow(places))
-    column = _as_arrow(column)
+    try:
+        column = _as_arrow(column)
+    except pa.ArrowException as error:
+        raise ValueError(f"The column {name!r} must hold one kind of value: {error}") from None
     # Arrow cannot take from string views.
     column = column.cast(pa.large_string()) if column.type == pa.string_view() else column
     return (
@@ -138,11 +143,11 @@ def extended(
 
     A name that is already in use gets ``suffix``.
     """
-    columns = {name: taken(column, rows, frame.kind) for name, column in frame.columns.items()}
+    columns = {name: _taken(name, cells, rows, frame.kind) for name, cells in frame.columns.items()}
     for name, column, its_rows in more:
         while name in columns:
             name = f"{name}{suffix}"
-        columns[name] = taken(column, its_rows, frame.kind)
+        columns[name] = _taken(name, column, its_rows, frame.kind)
     if frame.kind == "pandas":
         index = next(iter(frame.columns.values())).index[rows]
         return sys.modules["pandas"].DataFrame(columns, index=index)

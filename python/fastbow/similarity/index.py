@@ -158,6 +158,7 @@ class SimilarityIndex(StateOwner):
         ids = None if ids is None else id_list(ids)
         rows, terms = counting.count(state.vectorizer, texts, state.settings)
         records = _records(rows.shape[0], ids, metadata, state.next_position or 0)
+        state.require_columns(records.metadata)
         replaced = state.rows_of(ids, must_exist=False) if ids else [[]] * len(state.segments)
         state = state.changed(replaced, Batch(records, rows, terms))
         if state.next_position is not None:

@@ -84,6 +84,10 @@ class IndexedTexts(State):
             raise ValueError(f"No text has the id {next(i for i in ids if i not in found)!r}.")
         return rows
 
+    def require_columns(self, names: Mapping[Any, Any]) -> None:
+        for name in names.keys() - self.columns:
+            raise ValueError(f"The metadata has no column {name!r}. It has {list(self.columns)}.")
+
     def filters(self, where: Any) -> list[list[Mask]]:
         """For each segment, masks that a row must pass."""
         if not isinstance(where, Mapping):
@@ -92,8 +96,7 @@ class IndexedTexts(State):
             for mask, rows in zip(masks, self.rows_of(ids, must_exist=True), strict=True):
                 mask[rows] = True
             return [[mask] for mask in masks]
-        for name in where.keys() - self.columns:
-            raise ValueError(f"The metadata has no column {name!r}. It has {list(self.columns)}.")
+        self.require_columns(where)
         wanted = [(name, wanted_values(given)) for name, given in where.items()]
         return [[s.batch.records.column(n).mask(v) for n, v in wanted] for s in self.segments]
 
@@ -112,11 +115,8 @@ class IndexedTexts(State):
             # Searches that began earlier go on with the old vectorizer.
             swap_state(parameters := shallow_copy(vectorizer), LearnedTerms())
             swap_state(vectorizer := shallow_copy(parameters), LiveTerms(parameters, kept))
-        columns = tuple(dict.fromkeys([*self.columns, *(added.records.metadata if added else ())]))
         documents = sum(segment.documents for segment in kept)
-        return self.replace(
-            vectorizer=vectorizer, documents=documents, segments=kept, columns=columns
-        )
+        return self.replace(vectorizer=vectorizer, documents=documents, segments=kept)
 
     def to_state(self) -> dict[str, Any]:
         texts, vectorizer, known = None, self.vectorizer, None

@@ -1,6 +1,7 @@
 """Joining two tables by the likeness of their texts."""
 
 import warnings
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,8 @@ def match(
     (['Reykjavík', None], [1, None])
     """
     ours, theirs = as_frame(left, "left"), as_frame(right, "right")
-    if k is None:
-        raise ValueError("k must be an integer of at least 1, not None.")
+    if not isinstance(k, Integral) or k < 1:
+        raise ValueError(f"k must be an integer of at least 1, not {k!r}.")
     if not 0 <= (lowest := 0.0 if threshold is None else checked_threshold(threshold)) <= 1:
         raise ValueError(f"threshold must be from 0 to 1, not {threshold!r}.")
     texts = ours.texts(on), theirs.texts(on if right_on is None else right_on)
@@ -78,6 +79,9 @@ def match(
 
     added = [(name, column, matched) for name, column in theirs.columns.items() if name not in keys]
     added += [("right_row", np.arange(len(texts[1])), matched)] if theirs.is_list else []
+    for name in getattr(right.index, "names", ()) if theirs.kind == "pandas" else ():
+        if name is not None:
+            added.append((name, right.index.get_level_values(name).to_series(), matched))
     is_matched = np.where(matched < 0, -1, np.arange(len(rows)))
     # The score keeps its name even if the right table has such a column.
     name = "score" if "score" not in ours.columns else "score_match"
@@ -107,12 +111,14 @@ def best_pairs(
 ) -> tuple[Rows, Rows, NDArray[np.float64]]:
     """Left rows, their right rows and the scores. A left row with no match has the right row -1."""
     chunks = [chunk for side in (left, right) for chunk in getattr(side, "chunks", [side])]
-    texts = pc.utf8_lower(pa.chunked_array(chunks, pa.large_string()))
-    texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, r"[\p{P}\s]{2,}|\p{P}", " "))
-    ours, theirs, cosines = _candidates(
-        texts, len(left), blocks, max(2 * k, _FEWEST_CANDIDATES), n_jobs
-    )
-    pairs = [_strings_at(texts, rows) for rows in (ours, len(left) + theirs)]
+    given = pa.chunked_array(chunks, pa.large_string()).combine_chunks()
+    texts, codes = _folded(given), np.asarray(given.dictionary_encode().indices, np.int64)
+    codes = codes if blocks is None else blocks * len(codes) + codes
+    # Further copies of a right row could not be chosen, and would crowd out other candidates.
+    eligible = len(left) + np.flatnonzero(_copy_numbers(codes[len(left) :]) < k)
+    most = max(2 * k, _FEWEST_CANDIDATES)
+    ours, theirs, cosines = _candidates(texts, len(left), eligible, blocks, most, n_jobs)
+    pairs = [_strings_at(texts, rows) for rows in (ours, theirs)]
     edits = process.cpdist(
         *pairs, scorer=OSA.normalized_similarity, dtype=np.float64, workers=thread_count(n_jobs)
     )
@@ -121,7 +127,7 @@ def best_pairs(
         6
     )
 
-    order = np.lexsort((-scores, ours))
+    order = np.lexsort((codes[ours] != codes[theirs], -scores, ours))
     ranks = np.arange(len(order)) - np.searchsorted(ours, ours)
     order = order[(ranks < k) & (scores[order] >= threshold)]
     unmatched = np.flatnonzero(np.bincount(ours[order], minlength=len(left)) == 0)
@@ -129,15 +135,34 @@ def best_pairs(
     places, gaps = np.argsort(rows, kind="stable"), np.full(len(unmatched), -1)
     return (
         rows[places],
-        np.append(theirs[order], gaps)[places],
+        np.append(theirs[order] - len(left), gaps)[places],
         np.append(scores[order], gaps)[places],
     )
 
 
+def _folded(texts: Any) -> Any:
+    """Lowercase, without accents, and with one space for each run of punctuation and spaces."""
+    is_unusual = pc.invert(pc.string_is_ascii(texts))
+    bare = pc.replace_substring_regex(
+        pc.utf8_normalize(texts.filter(is_unusual), "NFKD"), r"[\x{300}-\x{36f}]", ""
+    )
+    texts = pc.utf8_lower(pc.replace_with_mask(texts, is_unusual, bare))
+    return pc.utf8_trim_whitespace(
+        pc.replace_substring_regex(texts, r"[\p{P}\s]{2,}|[\p{P}\t\r\n]", " ")
+    )
+
+
+def _copy_numbers(codes: Rows) -> Rows:
+    """For each code, how many equal ones come before it."""
+    order, numbers = np.argsort(codes, kind="stable"), np.empty_like(codes)
+    numbers[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return numbers
+
+
 def _candidates(
-    texts: Any, count: int, blocks: Rows | None, most: int, n_jobs: Any
+    texts: Any, count: int, eligible: Rows, blocks: Rows | None, most: int, n_jobs: Any
 ) -> tuple[Rows, Rows, Any]:
-    """Pairs of a row among the first ``count`` and a row among the rest, with their cosines."""
+    """Pairs of a row among the first ``count`` and an ``eligible`` one, with their cosines."""
     options = {"strip_accents": "unicode", "dtype": np.float32, "n_jobs": n_jobs}
     rows = fitted_rows(TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), **options), texts)
     if rows is None:
@@ -147,11 +172,11 @@ def _candidates(
         cells = np.repeat(blocks, np.diff(rows.indptr)) * rows.shape[1] + rows.indices
         used, columns = np.unique(cells, return_inverse=True)
         rows = sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used)))
-    found = top_k(rows[:count], rows[count:], most, n_jobs=n_jobs).tocoo()
-    return found.row.astype(np.int64), found.col.astype(np.int64), found.data.astype(np.float64)
+    found = top_k(rows[:count], rows[eligible], most, n_jobs=n_jobs).tocoo()
+    return found.row.astype(np.int64), eligible[found.col], found.data.astype(np.float64)
 
 
 def _strings_at(texts: Any, rows: Rows) -> list[str]:
     used, places = np.unique(rows, return_inverse=True)
     strings = pc.utf8_slice_codeunits(texts.take(used), 0, _LONGEST_EDITED)
-    return np.asarray(strings.to_numpy(), object)[places].tolist()
+    return np.asarray(strings.to_numpy(zero_copy_only=False), object)[places].tolist()

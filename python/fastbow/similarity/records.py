@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from functools import lru_cache, partial, reduce
 from numbers import Integral
 from operator import or_
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,14 +93,19 @@ class Records:
 
 
 def plain_value(value: Any) -> Any:
-    """Every kind of null is None. A date is its ISO text, which a model file can hold."""
+    """A value that a model file can hold. Every null is None, and a date is its ISO text."""
     if is_missing(value):
         return None
     if isinstance(value, np.datetime64):
         return None if np.isnat(value) else plain_value(value.astype("M8[us]").item())
     if isinstance(value, date):
+        if isinstance(value, datetime) and value.tzinfo:
+            value = value.astimezone(UTC)
         return value.isoformat().removesuffix("T00:00:00")
-    return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and not value % 1 else plain_value(float(value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return str(value) if isinstance(value, UUID | time | timedelta) else value
 
 
 def id_list(ids: Any) -> list[Any]:
@@ -161,6 +168,8 @@ def joined_records(parts: Sequence[tuple[Records, Any]]) -> Records:
 
 def wanted_values(given: Any) -> list[Any]:
     """The value of a filter, or each of its values."""
+    if callable(given) or isinstance(given, Mapping):
+        raise ValueError(f"A filter is a value or a list of values, not a {type(given).__name__}.")
     is_single = isinstance(given, str | bytes) or not isinstance(given, Iterable)
     if not is_single:
         require_ordered(given, "A filter", allows_set=True)

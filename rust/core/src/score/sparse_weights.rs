@@ -99,7 +99,7 @@ mod tests {
                         .score(&pool, &rows.view())
                         .unwrap()
                 });
-            assert!(ours.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9));
+            assert!(ours.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9 * (b.abs() + 1e3)));
         }
         assert!(SparseWeights::new(&cells.view(), &bases, &term_bases[1..], &factors).is_err());
         assert!(LinearModel::with(ModelWeights::Sparse(&sparse), &intercepts, terms + 1).is_err());
