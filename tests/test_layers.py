@@ -18,7 +18,7 @@ LAYERS = [
     {"features"},
     {"models"},
     {"adapter", "labels"},
-    {"vectorizers", "metrics"},
+    {"vectorizers", "metrics", "tables"},
     {"classifiers", "similarity"},
     {"storage", "acceleration"},
     {"corpus"},

@@ -24,14 +24,18 @@ def run() -> None:
     if not any(argument.startswith("--scheduler") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
     # Exiting this way deletes unfinished and temporary files, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in ("SIGTERM", "SIGHUP"):
+        # Windows has no SIGHUP, and under nohup it must stay ignored.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An unbuffered stream drops the rest of a short write. A buffer writes it, or raises.
         if isinstance(raw := sys.stdout.buffer, io.RawIOBase):
             sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding)
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        main(prog_name="fastbow")
+        # fastbow expands globs itself, in the same way on every system.
+        main(prog_name="fastbow", windows_expand_args=False)
     finally:
         # Verbs flush as they write, so only bytes whose failure was reported can be left here.
         with suppress(OSError, AttributeError):

@@ -125,7 +125,7 @@ def test_it_explains_by_words(blend):
 )
 def test_the_shares_of_characters_go_to_words(query, analyzer, lengths, make):
     model = TextClassifier(make(analyzer=analyzer, ngram_range=lengths))
-    reasons = model.fit(["ab cab, 中é a\n", "cc  ba中中 b,"], [0, 1]).explain(query)
+    reasons = model.fit(["ab cab, 中é a\n", "cc  ba中中 b,"], [0, 1]).explain(query, by_words=True)
     assert sum(reasons.contributions.values()) + reasons.prior == pytest.approx(reasons.margin)
     pieces = {
         piece for word in query.replace("中", " 中 ").split() for piece in (word, word.strip(","))
@@ -137,7 +137,7 @@ def test_a_worked_example_of_shares():
     model = TextClassifier(CountVectorizer(analyzer="char"), MultinomialNB()).fit(
         ["aaa", "bbb"], [0, 1]
     )
-    assert model.explain("aab b a").contributions == pytest.approx(
+    assert model.explain("aab b a", by_words=True).contributions == pytest.approx(
         {"aab": np.log(4), "a": np.log(4), "b": -np.log(4)}
     )
 

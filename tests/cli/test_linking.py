@@ -17,8 +17,9 @@ from tests.cli.support import run
 ARTICLES = "ID,Text,shelf\n007,red kite,1\n8,red fox,2\n9,grey heron,2\n"
 
 
-def table(*arguments, **options):
-    return list(csv.DictReader(io.StringIO(run(*arguments, **options).stdout)))
+def table(*arguments, delimiter=",", **options):
+    printed = io.StringIO(run(*arguments, **options).stdout)
+    return list(csv.DictReader(printed, delimiter=delimiter))
 
 
 def found(*arguments, column="id"):
@@ -73,7 +74,7 @@ def test_an_index_from_python_is_searched():
     ("arguments", "message"),
     [
         ("index --remove 8 --remove 77 -o a.fastbow", "the id '77'"),
-        ("index a.csv a.csv --id id --add -o a.fastbow", "'007' is in row 0"),
+        ("index a.csv a.csv --id id --add -o a.fastbow", "1 and 4 have the same id, '007'"),
         ("index a.csv --add -o a.fastbow", "--id"),
         ("index a.csv --id id --add --metadata aisle -o a.fastbow", "no column 'aisle'"),
         ("index a.csv --add --ngrams 2 -o a.fastbow", "--ngrams does not go"),
@@ -122,7 +123,16 @@ def test_match():
         pa.table({"name": ["Acme Corp", "Acme Co"], "land": [1, 2], "no": [4, 5]}), "r.parquet"
     )
     rows = table(
-        "match", "l.csv", "r.parquet", "--text", "customer", "--right-text", "name", "--by", "land"
+        "match",
+        "l.csv",
+        "r.parquet",
+        "--text",
+        "customer",
+        "--right-text",
+        "name",
+        "--by",
+        "land",
+        delimiter=";",
     )
     assert list(rows[0]) == ["no", "customer", "Land", "name", "no_right", "score"]
     assert [(row["no"], row["no_right"]) for row in rows] == [

@@ -92,8 +92,8 @@ def test_the_built_in_stop_words_are_not_a_file():
 @pytest.mark.parametrize(
     "arguments",
     [
-        "train t.csv -o new --text title --text body",
-        "train t.csv -o new --label=a --skip-bad --label b",
+        "train t.csv -o new --sheet a --sheet b",
+        "train t.csv -o new --id=a --skip-bad --id b",
         "train t.csv -onew --output other",
         "predict m t.csv --id a --id b",
         "search t.csv --queries a --queries b",

@@ -272,7 +272,7 @@ def test_a_closed_pipe_is_quiet(model):
         ("train ok.csv -o m --max-terms 1", "--hash"),
         ("train bad.csv -o m", "bad.csv, line 3"),
         ("predict ok.csv ok.csv", "not a fastbow model"),
-        ("predict MODEL ok.csv -o out.xlsx", "no known format"),
+        ("predict MODEL ok.csv -o out.docx", "no known format"),
         ("predict MODEL ok.csv -o MODEL", "is the model"),
         ("predict opener ok.csv", "file names"),
         ("predict words ok.csv", "does not predict"),

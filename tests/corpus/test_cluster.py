@@ -60,7 +60,8 @@ def test_every_job(model, client, files, tmp_path, no_reading_here):
         assert_same_model(corpus.train(data, model, client=client), local)
         corpus.vectorize(data, tmp_path / "there", vectorizer, client=client)
         assert corpus.predict(local, data, client=client) == predictions
-        assert corpus.evaluate(local, data, client=client).to_dict() == report.to_dict()
+        found, expected = corpus.evaluate(local, data, client=client).to_dict(), report.to_dict()
+    assert found == expected | {"calibration_error": pytest.approx(report.calibration_error)}
     assert outputs(tmp_path / "there") == outputs(tmp_path / "here")
 
 

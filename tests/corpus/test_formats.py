@@ -138,9 +138,8 @@ def test_a_late_json_label_of_another_kind(opened):
 
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("value", [[{"text": "a"}], [{"text": "a"}, {"text": "b"}]])
-def test_a_json_array_is_refused(opened, value, indent):
-    with pytest.raises(CorpusError, match=r"not JSON Lines.*array"):
-        opened(json.dumps(value, indent=indent), "a.json")
+def test_a_json_array_is_read(opened, value, indent):
+    assert list(opened(json.dumps(value, indent=indent), "a.json")) == [v["text"] for v in value]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,9 @@ from fastbow import (
 )
 from fastbow.corpus import chunks
 from fastbow.corpus.jobs import answers, fitting, holdout
+from fastbow.corpus.jobs.counting import counted
 from fastbow.corpus.jobs.job import Job
+from fastbow.corpus.jobs.labelled_rows import Needs
 from fastbow.metrics.evaluation import curves_of
 from sklearn.base import clone
 from sklearn.feature_extraction import text
@@ -208,15 +210,23 @@ def test_the_cap_on_the_vocabulary(files, columns, tmp_path, small_groups):
     assert corpus.vectorize(data, tmp_path, max_terms=terms).shape[1] == terms
 
 
+def split(path, share):
+    """The texts and labels of the two sides and of the sample, and the holdout itself."""
+    job, describe = Job(corpus.read(path), None, None, False), Needs(True, True, False).describe
+    with counted(job, chunks.chunk_groups, describe, None, 1, holdout.SURVEYOR) as read:
+        sides = holdout.split(read, share)
+        found = [fitting.in_memory(side.with_texts()) for side in sides[:2]]
+        return *found, holdout.distinct_records(sides.sample.with_texts()), sides
+
+
 def test_a_share_of_each_class_is_held_out(tmp_path):
     labels = np.random.default_rng(0).choice(["a", "b", "c"], 500, p=[0.8, 0.19, 0.01]).tolist()
     rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
     (path := tmp_path / "in.csv").write_text(f"text,label\n{rows}")
-    sides = holdout.split(Job(corpus.read(path), None, None, False), 0.25)
-    (rest, _), (held, held_labels) = map(fitting.in_memory, sides[:2])
+    (rest, _), (held, held_labels), (sample, _), sides = split(path, 0.25)
     assert sorted(map(int, rest.to_pylist() + held.to_pylist())) == list(range(500))
     assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]
-    assert (sorted(sides.texts), sides.copies) == (sorted(held.to_pylist()), 0)
+    assert (sorted(sample), sides.copies) == (sorted(held.to_pylist()), 0)
 
 
 @pytest.mark.parametrize("is_large", [False, True])
@@ -233,15 +243,15 @@ def test_copies_stay_on_one_side_however_the_files_are_cut(is_large, tmp_path, m
         (folder := tmp_path / str(count)).mkdir()
         for at in range(count):
             (folder / f"{at}.csv").write_text("".join(["text,label\n", *rows[at::count]]))
-        sides = holdout.split(Job(corpus.read(f"{folder}/*.csv"), None, None, False), 0.2)
-        rest, held = (set(fitting.in_memory(side)[0].to_pylist()) for side in sides[:2])
+        *both, sample, sides = split(f"{folder}/*.csv", 0.2)
+        rest, held = (set(texts.to_pylist()) for texts, _ in both)
         assert not rest & held
         assert len(held) / len(set(numbers)) == pytest.approx(0.2, abs=0.03)
-        assert set(sides.texts) < held if is_large else set(sides.texts) == held
+        assert set(sample[0]) < held if is_large else set(sample[0]) == held
         copies = len(numbers) - len(set(numbers))
         assert sides.copies == pytest.approx(copies, rel=0.3 * is_large)
         assert sides.is_estimate == is_large
-        found.append((held, sides.texts, sides.labels, sides.copies))
+        found.append((held, sample, sides.copies))
     assert found[0] == found[1]
 
 

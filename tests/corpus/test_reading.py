@@ -121,7 +121,7 @@ def test_labels_of_two_types(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"format": "xlsx"}, "format must be one of"),
+        ({"format": "docx"}, "format must be one of"),
         ({"encoding": "klingon"}, "--encoding"),
         ({"delimiter": "::"}, "--delimiter"),
         ({"skip_rows": -1}, "skip_rows"),

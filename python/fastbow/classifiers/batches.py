@@ -80,7 +80,8 @@ class BatchLearner(NamedTuple):
         elif not isinstance(source := features_of(vectorizer), FittedFeatures):
             raise ValueError(f"{vectorizer!r} cannot learn in batches: check its norm and methods.")
         values = vectorizer.dtype if self.can_sum else np.int32, bool(vectorizer.binary)
-        needs_counts = type(self.classifier) is not BernoulliNB and not self.is_fitted
+        is_signed = getattr(vectorizer, "alternate_sign", False)
+        needs_counts = is_signed and type(self.classifier) is not BernoulliNB
         return ClassCounter(source, settings, values, self.can_sum, needs_counts)
 
     def finalize(self, statistics: ClassStatistics) -> FittedParts:

@@ -45,8 +45,8 @@ class Explanation(Displayed):
     margin: float
     #: The part of the margin that comes from the prior or the intercept.
     prior: float
-    #: Each term's part of the margin, from the most in favour to the most against. The parts
-    #: of character n-grams are summed for each word of the text.
+    #: Each term's part of the margin, from the most in favour to the most against. In a tuned
+    #: model, the parts of character n-grams are summed for each word of the text.
     contributions: dict[str, float]
     #: The text's shortest n-grams, usually its words, that are not in the vocabulary.
     unknown: list[str]
@@ -98,7 +98,9 @@ class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
         yield Table(("class", "most telling terms"), rows, "ll")
 
 
-def explain(model: TextModel, vectorizer: Any, text: Any, label: Any) -> Explanation:
+def explain(
+    model: TextModel, vectorizer: Any, text: Any, label: Any, *, by_words: bool
+) -> Explanation:
     """Explain one text's score. ``vectorizer`` gives the names of the model's columns."""
     reads_text = getattr(vectorizer, "analyzer", "word") in ("word", "char", "char_wb")
     if isinstance(text, list) and reads_text:
@@ -122,7 +124,7 @@ def explain(model: TextModel, vectorizer: Any, text: Any, label: Any) -> Explana
     *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
     by_column = zip(row.indices.tolist(), weights, row.data.tolist(), strict=True)
     shares = {column: weight * value if value else None for column, weight, value in by_column}
-    parts, unknown = _by_term(vectorizer, text, shares, linear)
+    parts, unknown = _by_term(vectorizer, text, shares, linear, by_words)
     return Explanation(
         label=classes[winner],
         runner_up=None if rival is None else classes[rival],
@@ -145,7 +147,7 @@ def _blocks_of(vectorizer: Any, linear: LinearModel) -> list[tuple[Any, range]]:
 
 
 def _by_term(
-    vectorizer: Any, text: Any, shares: dict[int, float | None], linear: LinearModel
+    vectorizer: Any, text: Any, shares: dict[int, float | None], linear: LinearModel, by_words: bool
 ) -> tuple[dict[str, float], list[str]]:
     """Name the shares, and list the unknown terms. A column whose value is zero has no share."""
     named, unknown = defaultdict[str, float](float), None
@@ -160,7 +162,7 @@ def _by_term(
             if (s := shares[c]) is not None
         ]
         own = {name: share for name, _, share in found}
-        if reads_characters(part):
+        if by_words and reads_characters(part):
             by_gram = {gram: share / len(grams) for _, grams, share in found for gram in grams}
             own = shares_by_word(part, text, by_gram)
         for name, share in own.items():

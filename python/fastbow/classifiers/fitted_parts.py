@@ -39,11 +39,13 @@ class FittedParts(State):
     calibration: Calibration | None = None
     #: What pruning cost, if it made this model.
     pruning: dict[str, Any] | None = None
+    #: Where the labels were in the files that it was trained on.
+    label_columns: dict[str, Any] | None = None
 
     KEYS = (
         *("vectorizer_", "classifier_", "classes_", "multilabel_", "_gives_label_lists", "tuning_"),
         # Only version 1 has the last two, which are now derived from the parts.
-        *("_sums", "calibration_", "pruning_", "_label_models", "_word_terms"),
+        *("_sums", "calibration_", "pruning_", "label_columns_", "_label_models", "_word_terms"),
     )
 
     @property
@@ -113,7 +115,8 @@ class FittedParts(State):
         kind = self.is_multilabel, self.gives_lists or None
         tuning = trials_state(self.tuning) if isinstance(self.tuning, Trials) else self.tuning
         values = self.vectorizer, classifier, self.classes, *kind, tuning, statistics
-        return dict(zip(self.KEYS, (*values, self.calibration, self.pruning), strict=False))
+        later = self.calibration, self.pruning, self.label_columns
+        return dict(zip(self.KEYS, (*values, *later), strict=False))
 
     @classmethod
     def from_state(
@@ -131,5 +134,6 @@ class FittedParts(State):
         parts = cls(vectorizer, classifier, None, is_multilabel, bool(gives_lists), tuning)
         calibration = (fields := stored.get("calibration_")) and Calibration(**fields)
         parts = parts.replace(calibration=calibration, pruning=stored.get("pruning_"))
+        parts = parts.replace(label_columns=stored.get("label_columns_"))
         checksums = statistics and parts.checksums()
         return parts.replace(classes=classes, statistics=statistics, first_checksums=checksums)

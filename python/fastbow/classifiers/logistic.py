@@ -88,18 +88,14 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
             self._require_native_target(target)
         start = self._start(len(targets[0].scored_classes), rows.shape[1])
         probe = self._probe_fit(len(targets[0].class_weights), rows.dtype)
-        settings = LogisticSettings(
-            self._penalty(), bool(self.fit_intercept), self.tol, min(self.max_iter, sys.maxsize)
-        )
         with self._progress_bar() as report:
-            fits = fit_logistic(rows, targets, settings, self._threads(), report, start)
+            fits = fit_logistic(rows, targets, self._settings(), self._threads(), report, start)
         for model, fit in zip(models, fits, strict=True):
-            model.coef_ = fit.weights.astype(probe.coef_.dtype, copy=False)
-            model.intercept_ = fit.intercepts.astype(probe.intercept_.dtype)
-            model.n_iter_ = np.array([fit.iterations], np.int32)
-            if hasattr(probe, "solver_"):
-                model.solver_ = probe.solver_
-            _warn_of_failure(fit)
+            adopt(model, fit, probe)
+
+    def _settings(self) -> LogisticSettings:
+        most = min(self.max_iter, sys.maxsize)
+        return LogisticSettings(self._penalty(), bool(self.fit_intercept), self.tol, most)
 
     def _require_native_target(self, target: Target) -> None:
         if getattr(self, "multi_class", "") == "multinomial" and len(target.class_weights) == 2:
@@ -135,7 +131,13 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         return probe.fit(sp.identity(size, dtype, "csr"), np.arange(size))
 
 
-def _warn_of_failure(fit: LinearFit) -> None:
+def adopt(model: LogisticRegression, fit: LinearFit, probe: Any) -> None:
+    """Give the model the fit's results, in the types that scikit-learn gave to ``probe``."""
+    model.coef_ = fit.weights.astype(probe.coef_.dtype, copy=False)
+    model.intercept_ = fit.intercepts.astype(probe.intercept_.dtype)
+    model.n_iter_ = np.array([fit.iterations], np.int32)
+    if hasattr(probe, "solver_"):
+        model.solver_ = probe.solver_
     if fit.failure is not None:
         status, message = _FAILURES[fit.failure]
         advice = "Increase max_iter, or scale" if fit.failure == "iterations" else "Scale"

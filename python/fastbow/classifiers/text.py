@@ -25,13 +25,14 @@ from fastbow.classifiers.pipelines import parts_of_pipeline, unfitted_twin
 from fastbow.classifiers.rules import RuleClassifier
 from fastbow.labels import check_kinds, label_list, read_targets, share_right
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
-from fastbow.labels.targets import warn_of_mapping
+from fastbow.labels.targets import Targets, warn_of_mapping
 from fastbow.models.class_statistics import ClassStatistics
 from fastbow.models.decision_rule import Floats
 from fastbow.models.text_model import TextModel
 from fastbow.state.base import State
 from fastbow.state.batches import PendingBatches
 from fastbow.state.editable import Editable
+from fastbow.tables.text_columns import text_in, texts_for
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 from fastbow.vectorizers.union import UnionVectorizer, widths_of
 
@@ -117,6 +118,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
         Abstain when the predicted class's confidence is below this, or no word is known.
     abstain_label : default=None
         What ``predict`` gives when it abstains.
+    text_columns : column name, or list of them, default=None
+        With it, a table may stand in for texts. These columns are read as one, with nulls as empty.
 
     Attributes
     ----------
@@ -132,6 +135,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
         What ``calibrate`` found. Fitting again, or assigning ``classifier_``, discards it.
     pruning_ : dict
         The size and accuracy before and after :func:`prune`, if it made this model.
+    label_columns_ : dict
+        The ``label`` and ``label_separator`` of the corpus that :func:`corpus.train` was given.
 
     Examples
     --------
@@ -151,6 +156,9 @@ class TextClassifier(ClassifierMixin, StateOwner):
     tuning_ = FittedAttribute("tuning")
     calibration_ = FittedAttribute("calibration")
     pruning_ = FittedAttribute("pruning")
+    label_columns_ = FittedAttribute("label_columns")
+    # This default serves older pickles, and subclasses with constructors of their own.
+    text_columns: Any = None
 
     def __init__(
         self,
@@ -160,6 +168,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         threshold: float | None = None,
         min_confidence: float | None = None,
         abstain_label: Any = None,
+        text_columns: Any = None,
     ) -> None:
         store_parameters(locals())
 
@@ -197,35 +206,13 @@ class TextClassifier(ClassifierMixin, StateOwner):
     @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from texts and their labels."""
-        targets = read_targets(y)
+        targets, X = read_targets(y), texts_for(self, X)
         warn_of_mapping(X)
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             require_one_each(len(X), len(targets.values))
-        vectorizer, classifier = map(clone, batch_learner(self)[:2])
-        if isinstance(classifier, TextClassifier | LanguageModelClassifier | RuleClassifier):
-            raise ValueError(
-                f"{type(classifier).__name__} takes raw text itself, so use it on its own."
-            )
-        if targets.is_multilabel:
-            if sample_weight is not None:
-                raise ValueError("sample_weight is not supported with multilabel targets.")
-            classes = np.arange(targets.values.shape[1]) if targets.names is None else targets.names
-        else:
-            classes = find_classes(targets.values)[0]
-            require_two_classes(classes)
-        parts = FittedParts(vectorizer, None, classes, targets.is_multilabel, targets.were_lists)
-        parts.rule(self).check(len(classes))
-
-        rows = vectorizer.fit_transform(X, targets.values)
-        require_one_each(rows.shape[0], len(targets.values))
-        if targets.is_multilabel:
-            classifier = one_against_rest(classifier, rows, targets.values)
-        else:
-            if isinstance(classifier, LinearBlend) and isinstance(vectorizer, UnionVectorizer):
-                classifier.widths = widths_of(vectorizer)
-            classifier = fit_compactly(classifier, rows, targets.values, sample_weight)
-        linear_view.arrange_weights(classifier)
-        swap_state(self, parts.replace(classifier=linear_view.watched(classifier), classes=classes))
+        parts = _unfitted_parts(self, clone(batch_learner(self).vectorizer), targets, sample_weight)
+        rows = parts.vectorizer.fit_transform(X, targets.values)
+        _fit_classifier(self, parts, rows, targets, sample_weight)
         return self
 
     @available_if(_learns_in_batches)
@@ -242,6 +229,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         ['mammal']
         """
         state, learner, labels = state_of(self), batch_learner(self), label_list(y)
+        X = texts_for(self, X)
         if not labels and isinstance(X, Sized) and not len(X):
             # There is nothing to count, but changed parameters take effect if they can.
             if earlier := _resumable_batches(state):
@@ -275,7 +263,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         """
         parts = state_of(self).finalized
         model = parts.replace(calibration=None).text_model(self)
-        calibration, cutoff = calibrating.calibrate(model, X, y, accuracy)
+        calibration, cutoff = calibrating.calibrate(model, texts_for(self, X), y, accuracy)
         swap_state(self, parts.replace(calibration=calibration))
         if cutoff is not None:
             self.min_confidence = cutoff
@@ -284,7 +272,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
     @_reads_texts
     def predict(self, X: Any) -> Any:
         """The label of each text; for multilabel targets, its labels."""
-        return state_of(self).finalized.text_model(self).labels(X)
+        return state_of(self).finalized.text_model(self).labels(texts_for(self, X))
 
     @_reads_texts
     def confidences(self, X: Any) -> Floats:
@@ -293,7 +281,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         It is the calibrated probability. Without ``calibrate``, it is the classifier's own
         probability or, if there is none, the softmax of its scores.
         """
-        return text_model(self).confidences(X)
+        return text_model(self).confidences(texts_for(self, X))
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
@@ -304,6 +292,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
     @_reads_texts
     def decision_function(self, X: Any) -> Floats:
         """Each class's score; with two classes, the margin of the second."""
+        X = texts_for(self, X)
         if (model := text_model(self)).linear is None:
             return model.classifier.decision_function(model.features.rows(X))
         scores = model.scores(X)
@@ -315,13 +304,18 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return share_right(y, self.predict(X), self.classes_, self.abstain_label, sample_weight)
 
     @_reads_texts
-    def explain(self, text: Any, label: Any = None) -> Explanation:
+    def explain(self, text: Any, label: Any = None, *, by_words: bool | None = None) -> Explanation:
         """Give each term's part in the margin of the predicted class over the runner-up.
 
-        With ``label``, explain that class against the best of the others.
+        With ``label``, explain that class against the best of the others. ``by_words`` sums the
+        parts of character n-grams for each word, which is the default in a tuned model.
         """
         parts = state_of(self).finalized
-        return explanation.explain(parts.text_model(self), parts.vectorizer, text, label)
+        if by_words is None:
+            is_union = isinstance(parts.vectorizer, UnionVectorizer)
+            by_words = is_union or bool(parts.tuning and parts.calibration)
+        model, text = parts.text_model(self), text_in(text, self.text_columns)
+        return explanation.explain(model, parts.vectorizer, text, label, by_words=by_words)
 
     def top_features(self, n: int = 10) -> TopFeatures:
         """Give each class's ``n`` terms that weigh most for it over its closest rival.
@@ -348,3 +342,49 @@ class TextClassifier(ClassifierMixin, StateOwner):
         if statistics and stored.get("classifier_") is None and not learner.obstacle():
             return learner.pending((), statistics)
         return FittedParts.from_state(stored, statistics)
+
+
+def fit_on_rows(
+    model: TextClassifier, vectorizer: Any, rows: Any, labels: Any, sample_weight: Any = None
+) -> None:
+    """The rest of ``fit``, given a fitted vectorizer and its rows."""
+    compat.check_parameters(model)
+    parts = _unfitted_parts(model, vectorizer, targets := read_targets(labels), sample_weight)
+    _fit_classifier(model, parts, rows, targets, sample_weight)
+
+
+def _unfitted_parts(
+    model: TextClassifier, vectorizer: Any, targets: Targets, sample_weight: Any
+) -> FittedParts:
+    """Refuse what no texts could make right, before any is read."""
+    classifier = batch_learner(model).classifier
+    if isinstance(classifier, TextClassifier | LanguageModelClassifier | RuleClassifier):
+        raise ValueError(
+            f"{type(classifier).__name__} takes raw text itself, so use it on its own."
+        )
+    if targets.is_multilabel:
+        if sample_weight is not None:
+            raise ValueError("sample_weight is not supported with multilabel targets.")
+        classes = np.arange(targets.values.shape[1]) if targets.names is None else targets.names
+    else:
+        classes = find_classes(targets.values)[0]
+        require_two_classes(classes)
+    parts = FittedParts(vectorizer, None, classes, targets.is_multilabel, targets.were_lists)
+    parts.rule(model).check(len(classes))
+    return parts
+
+
+def _fit_classifier(
+    model: TextClassifier, parts: FittedParts, rows: Any, targets: Targets, sample_weight: Any
+) -> None:
+    require_one_each(rows.shape[0], len(targets.values))
+    classifier = clone(batch_learner(model).classifier)
+    if targets.is_multilabel:
+        classifier = one_against_rest(classifier, rows, targets.values)
+    else:
+        if isinstance(classifier, LinearBlend) and isinstance(parts.vectorizer, UnionVectorizer):
+            classifier.widths = widths_of(parts.vectorizer)
+        classifier = fit_compactly(classifier, rows, targets.values, sample_weight)
+    linear_view.arrange_weights(classifier)
+    watched = linear_view.watched(classifier)
+    swap_state(model, parts.replace(classifier=watched, classes=parts.labels))

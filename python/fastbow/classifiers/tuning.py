@@ -19,6 +19,7 @@ from fastbow.features.fingerprints import fingerprints
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
 from fastbow.labels.targets import read_targets, require_ordered
 from fastbow.models.calibration_fits import fit_calibration, sample_for_fitting
+from fastbow.tables.text_columns import texts_in
 from fastbow.vectorizers.union import UnionVectorizer
 
 # Below this many texts one split is too noisy, and cross-validation is cheap. Multilabel targets
@@ -44,6 +45,7 @@ def tune(
     missing: str = "error",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    text_columns: Any = None,
 ) -> TextClassifier:
     """Choose features, weighting and a classifier, and return them fitted on all the texts.
 
@@ -66,6 +68,8 @@ def tune(
         As in :class:`CountVectorizer`.
     progress : bool, default=None
         Whether to show a progress bar. ``None`` shows one in a terminal or a notebook.
+    text_columns : column name, or list of them, default=None
+        The columns to read if ``texts`` is a table, as in :class:`TextClassifier`.
 
     Returns
     -------
@@ -79,7 +83,7 @@ def tune(
     (['-'], 1.0)
     """
     _check_arguments(cv, validation_size, scoring)
-    require_ordered(texts, "texts", allows_set=True)
+    require_ordered(texts := texts_in(texts, text_columns), "texts", allows_set=True)
     texts = list(python_objects(one_column(texts, rows_may_be_documents=False)))
     labels = list(labels) if isinstance(labels, Iterator) else labels
     targets = read_targets(labels).values
@@ -119,7 +123,7 @@ def tune(
     trials.scoring, trials.copies = scoring, len(keys) - len(np.unique(keys))
     trials.validation = f"{len(masks)} folds" if cv else f"{masks[0].sum():,} held-out texts"
     model.tuning_, model.calibration_ = trials, calibration._replace(texts=len(truth))
-    return model
+    return model.set_params(text_columns=text_columns)
 
 
 def _model_of(

@@ -25,7 +25,10 @@ _DATA_OPTIONS = (
     "against",
     "unique",
     "query_id",
-    "right_text",
+    "sheet",
+    "right_sheet",
+    "against_sheet",
+    "label_separator",
 )
 
 
@@ -51,7 +54,11 @@ class _Verb(click.Command):
         stop_words = given.get("stop_words")
         files = [given.get("vectorizer"), None if stop_words == "english" else stop_words]
         if self.name == "explain" and given["text"] == "-":
+            if sys.stdin is None:
+                raise ValueError("Standard input is closed.")
             files.append(sys.stdin)
+        if sys.stdout is None and given.get("output", "-") == "-":
+            raise ValueError("Standard output is closed.")
         for output in outputs():
             refuse_overwriting(output, [given.get("model_path")], "the model")
             refuse_overwriting(output, files)
@@ -87,8 +94,8 @@ class _Verbs(click.Group):
 def main() -> None:
     """Bag-of-words text tools with a Rust core.
 
-    DATA is files, globs or folders of CSV, TSV, JSON Lines, Parquet or plain text, or - for
-    standard input.
+    DATA is files, globs or folders of CSV, TSV, Excel, JSON, Parquet or plain text, here or at a
+    URL such as s3://bucket/key, or - for standard input.
 
     \b
     Example:

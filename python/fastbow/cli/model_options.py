@@ -37,7 +37,8 @@ def refuse(options: Options, names: Iterable[str], reason: str) -> None:
 
 
 def _given(options: Options, names: Iterable[str]) -> Options:
-    return {n: options[n] for n in names if options[n] is not None and options[n] is not False}
+    values = ((name, options[name]) for name in names)
+    return {n: v for n, v in values if v is not None and v is not False and v != ()}
 
 
 def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
@@ -90,7 +91,9 @@ def classifier_of(options: Options) -> Any:
     name = options["model"] or "nb"
     refuse(options, set(MODEL_SETTINGS) - set(MODELS[name]), f"--model {name}")
     if name not in _NAIVE_BAYES:
-        refuse(options, ["max_terms"], f"--model {name}, which trains in memory")
+        refuse(options, ["max_terms"], f"--model {name}, which has no cap on its terms")
+    if name not in ("svm", "logistic"):
+        refuse(options, ["matrix_memory"], f"--model {name}")
     settings = _given(options, MODELS[name])
     if name == "nb" and options["weighting"] not in ("counts", "binary"):
         from fastbow.classifiers.text import default_classifier

@@ -30,6 +30,7 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
     \b
     Example:
       fastbow predict reviews.fastbow new-reviews.csv --id id -o predictions.csv
+      fastbow predict tickets.fastbow inbox.xlsx --keep-all -o routed.xlsx
       echo 'It broke in a week' | fastbow predict reviews.fastbow -
     """
     from fastbow.corpus.jobs.answers import abstaining
@@ -37,19 +38,23 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
 
     file = ModelFile(model_path)
     model = (None if given["scheduler"] else file.text_model()) or takes_text(model_path, file)
+    remembered = file.columns()
     del file
     model = abstaining(model, given["min_confidence"])
-    corpus = options.corpus_of(given, data)
+    corpus = options.corpus_of(given, data, remembered=remembered)
     # A progress bar would garble rows that are printed on the same terminal.
     progress = shows_progress() and not (output == "-" and sys.stdout.isatty())
     with options.client_of(given["scheduler"]) as client:
-        fastbow.corpus.predict(model, corpus, output, top=top, client=client, progress=progress)
+        settings = {"client": client, "progress": progress}
+        guards = not given["no_formula_guard"]
+        fastbow.corpus.predict(model, corpus, output, top=top, formula_guard=guards, **settings)
 
 
 @main.command()
 @options.model_file
 @options.data
 @options.label
+@options.id_of_mistakes
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @click.option("--html", metavar="FILE", help="Also write the report as a page.")
 @options.min_confidence
@@ -63,11 +68,14 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
       fastbow evaluate reviews.fastbow new-reviews.csv --html report.html
     """
     from fastbow.corpus.jobs.answers import abstaining
+    from fastbow.storage.decoding import ModelFile
 
-    corpus = options.corpus_of(given, data, given["label"])
+    file = ModelFile(model_path)
+    corpus = options.corpus_of(given, data, has_labels=True, remembered=file.columns())
     if html is not None:
         check_writable(html)
-    model = text_model(model_path)
+    model = takes_text(model_path, file)
+    del file
     with options.client_of(given["scheduler"]) as client:
         scored = abstaining(model, given["min_confidence"])
         report = fastbow.corpus.evaluate(scored, corpus, client=client, progress=shows_progress())
@@ -75,8 +83,8 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
         from fastbow.cli.report import page
 
         title = f"{os.path.basename(model_path)} on {', '.join(map(os.path.basename, data))}"
-        with replacing(html) as file:
-            file.write(page(model, report, title).encode())
+        with replacing(html) as output:
+            output.write(page(model, report, title).encode())
     skipped = {"skipped": corpus.skipped}
     click.echo(json.dumps(report.to_dict() | skipped) if given["as_json"] else repr(report))
 
@@ -116,7 +124,9 @@ def inspect(model_path: str, top: int) -> None:
 
     file = ModelFile(model_path)
     model = file.model()
-    click.echo(Table(("file", model_path), list(_facts(model, file.version)), "ll").text())
+    click.echo(
+        Table(("file", model_path), list(_facts(model, file.version, file.columns())), "ll").text()
+    )
     if isinstance(model, fastbow.TextClassifier):
         try:
             click.echo(f"\n{model.top_features(top)!r}")
@@ -126,7 +136,7 @@ def inspect(model_path: str, top: int) -> None:
         click.echo(f"\n{model.tuning_!r}")
 
 
-def _facts(model: Any, version: int) -> Any:
+def _facts(model: Any, version: int, columns: dict[str, Any]) -> Any:
     yield "format", f"version {version}"
     has_parts = hasattr(model, "vectorizer_")
     yield "kind", type(model).__name__ if has_parts else " ".join(repr(model).split())
@@ -136,6 +146,9 @@ def _facts(model: Any, version: int) -> Any:
     for name in ("threshold", "min_confidence"):
         if getattr(model, name, None) is not None:
             yield name.replace("_", " "), getattr(model, name)
+    for name, value in columns.items():
+        is_list = isinstance(value, tuple)
+        yield (f"{name} columns", ", ".join(value)) if is_list else (name.replace("_", " "), value)
     if hasattr(model, "calibration_"):
         yield "calibrated", f"on {model.calibration_.texts:,} held-out texts"
     if hasattr(getattr(model, "vectorizer_", None), "vectorizers_"):

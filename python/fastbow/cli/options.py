@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -30,7 +31,10 @@ class Number(click.FloatRange):
 POSITIVE = click.IntRange(1)
 SHARE = Number(0, 1)
 ABOVE_ZERO = Number(0, min_open=True)
-_READING = ("text", "id", "format", "encoding", "delimiter", "skip_rows", "quotes", "skip_bad")
+_READING = (
+    *("id", "format", "encoding", "delimiter", "skip_rows", "quotes", "skip_bad"),
+    *("label_separator", "sheet", "backslash_escapes"),
+)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -41,6 +45,14 @@ def _use_threads(context: click.Context, _: object, threads: int | None) -> None
     """The limit goes into the environment, because ``n_jobs`` would be saved with a model."""
     if threads is not None:
         os.environ["OMP_NUM_THREADS"] = str(threads)
+
+
+def _use_temp_dir(context: click.Context, _: object, folder: str | None) -> str | None:
+    """Copies of standard input go there too."""
+    if folder is not None:
+        context.call_on_close(partial(setattr, tempfile, "tempdir", tempfile.tempdir))
+        tempfile.tempdir = os.path.abspath(folder)
+    return folder
 
 
 def _ngram_range(value: str) -> tuple[int, int]:
@@ -55,6 +67,7 @@ def _count_or_share(value: Any) -> float:
 
 
 count = partial(click.option, metavar="N", type=POSITIVE)
+columns = partial(click.option, metavar="COL", multiple=True)
 number = partial(click.option, metavar="X", type=SHARE)
 
 
@@ -64,14 +77,30 @@ def choice(flag: str, values: Iterable[str], help: str, *, any_case: bool = Fals
 
 data = click.argument("data", nargs=-1, required=True)
 model_file = click.argument("model_path", metavar="MODEL")
-label = click.option("--label", metavar="COL", help="The column of labels.")
+label = together(
+    columns("--label", help="The column of labels. Repeat it for several columns of 0 and 1."),
+    click.option("--label-separator", metavar="TEXT", help="What stands between a cell's labels."),
+)
 id_column = click.option("--id", metavar="COL", help="A column to copy into the output.")
-output = click.option(
-    "-o",
-    "--output",
-    metavar="OUT",
-    default="-",
-    help="A .csv, .tsv, .jsonl or .parquet file to write. By default, CSV is printed.",
+id_of_mistakes = click.option("--id", metavar="COL", help="A column by which to name mistakes.")
+output = together(
+    click.option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        default="-",
+        help="A .csv, .tsv, .xlsx, .jsonl or .parquet file to write. By default, CSV is printed.",
+    ),
+    columns("--keep", help="A column to copy as it is. It may be repeated."),
+    click.option("--keep-all", is_flag=True, help="Copy every column."),
+    click.option("--no-formula-guard", is_flag=True, help="In CSV, put no ' before =, +, - or @."),
+)
+temp_dir = click.option(
+    "--temp-dir",
+    type=click.Path(exists=True, file_okay=False, writable=True),
+    metavar="DIR",
+    callback=_use_temp_dir,
+    help="Where to keep the counts between passes.",
 )
 threads = count(
     "--threads",
@@ -80,13 +109,15 @@ threads = count(
     help="The most threads to use. By default, all cores.",
 )
 reading = together(
-    click.option("--text", metavar="COL", help="The column of texts, if it is not named text."),
+    columns("--text", help="The column of texts, if not named text. Several are read as one."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number."),
     choice("--format", READERS, "By default, the extension or first lines tell.", any_case=True),
     click.option("--encoding", metavar="NAME", default="utf-8", help="Such as latin-1 or utf-16."),
     click.option("--delimiter", metavar="CHAR", help="What separates cells, or 'tab'."),
     count("--skip-rows", type=click.IntRange(0), default=0, help="Lines above the header."),
     click.option("--no-header", is_flag=True, help="Columns go by number, from 1."),
     click.option("--quotes/--no-quotes", default=None, help="Whether quotes enclose cells."),
+    click.option("--backslash-escapes", is_flag=True, help='A quote in a cell is written \\".'),
     click.option("--skip-bad", is_flag=True, help="Count bad records and go on without them."),
     threads,
 )
@@ -119,16 +150,39 @@ analysis = together(
 )
 
 
-def corpus_of(options: Options, paths: Any, label: Any = False) -> Any:
-    """Open a corpus as the options say, unless the verb would write over one of its files."""
-    from fastbow.corpus.reading import read
+def corpus_of(
+    options: Options, paths: Any, *, has_labels: bool = False, remembered: Options | None = None
+) -> Any:
+    """Open a corpus as the options say, unless the verb would write over one of its files.
+
+    ``remembered`` has a model's columns, which are the default.
+    """
+    from fastbow.corpus.formats import source
+    from fastbow.corpus.reading import opened
     from fastbow.corpus.writing import check_output
 
     keywords = {name: options[name] for name in _READING if name in options}
-    corpus = read(paths, label=label, header=not options.get("no_header"), **keywords)
+    keywords |= {"text": options.get("text") or None, "header": not options.get("no_header")}
+    keywords["label"] = (options["label"] or None) if has_labels else False
+    keywords["keep"] = bool(options.get("keep_all")) or options.get("keep", ())
+    if remembered:
+        keywords |= {f"remembered_{name}": remembered.get(name, ()) for name in ("text", "label")}
+        if has_labels and len(options["label"]) < 2 and keywords["label_separator"] is None:
+            keywords["label_separator"] = remembered.get("label_separator")
+    if options.get("keep_all") and options.get("keep"):
+        raise click.UsageError("--keep does not go with --keep-all.")
+    corpus = opened(paths, source.Options(**keywords))
     for output in outputs():
         check_output(output, corpus)
     return corpus
+
+
+def writer_of(options: Options, corpus: Any, *, copies_cells: bool = False) -> Any:
+    from fastbow.corpus.writing import TableWriter
+
+    copies_cells = copies_cells or bool(options["keep"] or options["keep_all"])
+    guards = not options["no_formula_guard"]
+    return TableWriter(options["output"], corpus, guards_formulas=guards, copies_cells=copies_cells)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """The verbs that search texts: index and search."""
 
 import os
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from fastbow.cli import model_options, options
 from fastbow.cli.command import counted, main, outputs, shows_progress, tell
 from fastbow.cli.options import Options
 from fastbow.storage.atomic import check_writable, locked
+from fastbow.storage.locations import is_remote
 
 
 @main.command()
@@ -48,7 +50,7 @@ def index(
     else:
         model_options.refuse(given, model_options.ANALYSIS, "--add or --remove")
         # Two changes at once would each start from the old file, and one would be lost.
-        with locked(Path(os.path.realpath(output)).parent):
+        with locked(output if is_remote(output) else os.path.dirname(os.path.realpath(output))):
             built = _saved_index(output)
             if remove:
                 built.remove(_as_ids(built, remove, are_numbers_from_1=True))
@@ -69,9 +71,12 @@ def _state(index: Any) -> Any:
 
 
 def _with_records(index: Any, data: Sequence[str], given: Options) -> Any:
+    from fastbow.corpus.cells import plain_column
     from fastbow.corpus.tables import LoadedCorpus
 
-    records, state = LoadedCorpus(options.corpus_of(given, data)), _state(index)
+    # Added records get the columns that the index has, without those being named again.
+    names = dict.fromkeys([*map(str, (state := _state(index)).columns), *given["metadata"]])
+    records = LoadedCorpus(options.corpus_of(given | {"keep": tuple(names)}, data))
     if state.segments and (records.ids is None) != (state.next_position is not None):
         raise ValueError(
             "The index has ids, so name their column with --id."
@@ -79,11 +84,15 @@ def _with_records(index: Any, data: Sequence[str], given: Options) -> Any:
             else "The index goes by record numbers, so leave --id out."
         )
     ids = None if records.ids is None else records.ids.to_pylist()
-    if ids and "" in ids:
-        raise ValueError(f"Record {records.numbers[ids.index('')]:,} has no id.")
-    # Added records get the columns that the index has, without those being named again.
-    names = dict.fromkeys([*map(str, state.columns), *given["metadata"]])
-    metadata = {name: records.columns[records.column_name(name)] for name in names}
+    for blank in {"", None}.intersection(ids or ()):
+        raise ValueError(f"Record {records.numbers[(ids or []).index(blank)]:,} has no id.")
+    firsts: dict[Any, int] = {}
+    for number, key in zip(records.numbers.tolist(), ids or (), strict=False):
+        if firsts.setdefault(key, number) != number:
+            raise ValueError(f"Records {firsts[key]:,} and {number:,} have the same id, {key!r}.")
+    if ids is None and records.corpus.skipped:
+        tell("Warning: the index numbers only the records that it has. To name them, pass --id.")
+    metadata = {name: plain_column(records.columns[records.column_name(name)]) for name in names}
     ids = _as_ids(index, ids) if ids and state.segments else ids
     return index.add(records.texts, ids=ids, metadata=metadata)
 
@@ -94,7 +103,7 @@ def _as_ids(index: Any, given: Sequence[Any], *, are_numbers_from_1: bool = Fals
     if state.live_ids.dtype == object:
         known = {str(each): each for each in state.live_ids.tolist()}
         return [known.get(str(each), str(each)) for each in given]
-    numbers = [int(e) if str(e).removeprefix("-").isdecimal() else e for e in given]
+    numbers = [int(e) if re.fullmatch("0|-?[1-9][0-9]*", str(e)) else e for e in given]
     if not are_numbers_from_1 or state.next_position is None:
         return numbers
     for unknown in set(numbers).difference((state.live_ids + 1).tolist()):
@@ -128,8 +137,6 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     import numpy as np
     import pyarrow as pa
 
-    from fastbow.corpus import writing
-
     if bool(query) == (queries is not None):
         raise click.UsageError("Give either --query or --queries.")
     if queries == "-" and "-" in given["data"]:
@@ -147,16 +154,15 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     owners = np.arange(len(texts)).repeat(heights)
     is_match = counts[owners] > 0
     places = pa.array(is_match.cumsum() - 1, mask=~is_match)
-    matches = {
-        "rank": pa.array(np.concatenate([np.zeros(0, int), *(np.arange(n) + 1 for n in counts)])),
-        "score": pa.array(np.concatenate([np.zeros(0), *scores])),
+    ranks = np.concatenate([np.zeros(0, int), *(np.arange(n) + 1 for n in counts)])
+    before = {
+        "query": pa.array(texts, pa.large_string()).take(owners),
+        "rank": pa.array(ranks).take(places),
+        "score": pa.array(np.concatenate([np.zeros(0), *scores])).take(places),
     }
+    after = {} if query_ids is None else {"query_id": query_ids.take(owners)}
     ids = [each for ids in found for each in ids.tolist()]
-    matches |= searched.columns(ids, ["query", "query_id", *matches])
-    columns = {"query": pa.array(texts, pa.large_string()).take(owners)}
-    columns |= {name: column.take(places) for name, column in matches.items()}
-    columns |= {} if query_ids is None else {"query_id": query_ids.take(owners)}
-    writing.write_table(pa.table(columns), given["output"], searched.corpus)
+    searched.writer.write(pa.table(searched.columns(ids, places, before, after)))
     if missed := int((counts == 0).sum()):
         tell(f"Nothing was found for {missed:,} of {len(texts):,} queries.")
 
@@ -171,43 +177,58 @@ class _IndexedData:
     """Files that are indexed for one run. A match shows its number, any id, and its text."""
 
     def __init__(self, given: Options, filtered: list[str]) -> None:
-        from fastbow.corpus import writing
+        from fastbow.corpus.cells import plain_column
         from fastbow.corpus.tables import LoadedCorpus
 
-        self.corpus = options.corpus_of(given, given["data"])
-        writing.check_table_output(given["output"], self.corpus)
-        vectorizer, records = model_options.vectorizer_of(given), LoadedCorpus(self.corpus)
-        metadata = {name: records.columns[records.column_name(name)] for name in filtered}
+        wanted = given["keep"] if given["keep_all"] else (*given["keep"], *filtered)
+        corpus = options.corpus_of(given | {"keep": wanted}, given["data"])
+        self.writer, vectorizer = (
+            options.writer_of(given, corpus),
+            model_options.vectorizer_of(given),
+        )
+        self._records = records = LoadedCorpus(corpus)
+        self._kept = (
+            records.columns if given["keep_all"] else map(records.column_name, given["keep"])
+        )
+        metadata = {n: plain_column(records.columns[records.column_name(n)]) for n in filtered}
         self.index = fastbow.SimilarityIndex(vectorizer, progress=shows_progress())
         self.index.fit(records.texts, metadata=metadata)
-        self.columns = records.described
+
+    def columns(self, ids: list[Any], places: Any, before: Options, after: Options) -> Options:
+        import pyarrow as pa
+
+        rows = pa.array(ids, pa.int64()).take(places)
+        return self._records.described(rows, before, after, self._kept)
 
 
 class _SavedIndex:
     """A match shows its id or its number, and its metadata."""
 
     def __init__(self, given: Options) -> None:
-        from fastbow.corpus import writing
         from fastbow.storage.atomic import refuse_overwriting
 
-        (path,), self.corpus = given["data"], fastbow.corpus.Corpus([])
+        (path,) = given["data"]
         model_options.refuse(given, (*model_options.ANALYSIS, "id"), "a saved index")
         for output in outputs():
             refuse_overwriting(output, [path], "the index")
-        writing.check_table_output(given["output"], self.corpus)
+        self.writer = options.writer_of(given, fastbow.corpus.Corpus([]))
         self.index = _saved_index(path).set_params(progress=shows_progress())
+        _state(self.index).require_columns(dict.fromkeys(given["keep"]))
+        self._kept = given["keep"] or _state(self.index).columns
 
-    def columns(self, ids: list[Any], taken: list[str]) -> dict[str, Any]:
-        from fastbow.corpus.writing import as_column
+    def columns(self, ids: list[Any], places: Any, before: Options, after: Options) -> Options:
+        from fastbow.corpus.cells import as_column
 
         state = _state(self.index)
         records, has_ids = state.segments[0].batch.records, state.next_position is None
         rows = [records.rows[each] for each in ids] if has_ids or state.columns else []
-        columns = {"id": ids} if has_ids else {"record": [position + 1 for position in ids]}
-        for name, column in records.metadata.items():
-            shown = f"{name}_metadata" if name in (*taken, *columns) else str(name)
-            columns[shown] = [column.values[code] for code in column.codes[rows].tolist()]
-        return {name: as_column(cells) for name, cells in columns.items()}
+        own = {"id": ids} if has_ids else {"record": [position + 1 for position in ids]}
+        for name in self._kept:
+            column, shown = records.column(name), str(name)
+            while shown in (*before, *after, *own):
+                shown = f"{shown}_metadata"
+            own[shown] = [column.values[code] for code in column.codes[rows].tolist()]
+        return before | {name: as_column(cells).take(places) for name, cells in own.items()} | after
 
 
 def _filters(flags: Sequence[str]) -> dict[str, list[str]]:
@@ -223,11 +244,25 @@ def _filters(flags: Sequence[str]) -> dict[str, list[str]]:
 
 def _as_values(index: Any, name: str, texts: list[str]) -> list[Any]:
     """The values of a column of metadata that are written as one of ``texts``."""
-    values = _state(index).segments[0].batch.records.column(name).values
-    spelled = (
-        ("" if v is None else str(v).lower() if isinstance(v, bool) else str(v)) for v in values
+    _state(index).require_columns({name: None})
+    values, found = _state(index).segments[0].batch.records.column(name).values, []
+    for text in texts:
+        if not (same := [value for value in values if _is_written_as(value, text)]):
+            tell(f"Warning: no record has {text!r} in {name!r}.")
+        found += same
+    return found
+
+
+def _is_written_as(value: Any, text: str) -> bool:
+    if value is None or isinstance(value, bool):
+        return text.lower() == ("" if value is None else str(value).lower())
+    if isinstance(value, int | float):
+        is_number = re.fullmatch(r"-?[0-9]{1,99}(\.[0-9]*)?", text)
+        return text == str(value) or bool(is_number and Decimal(text) == Decimal(str(value)))
+    is_time = re.match(r"[0-9]{4}-[0-9-]{5} ", text)
+    return value == text or bool(
+        is_time and value == text.replace(" ", "T").removesuffix("T00:00:00")
     )
-    return [value for value, text in zip(values, spelled, strict=True) if text in texts]
 
 
 def _queries(path: str, given: Options) -> tuple[list[str], Any]:
@@ -236,12 +271,13 @@ def _queries(path: str, given: Options) -> tuple[list[str], Any]:
     from fastbow.corpus.tables import LoadedCorpus
 
     try:
-        corpus = options.corpus_of({"encoding": given["encoding"]}, path)
+        corpus = options.corpus_of({"encoding": given["encoding"], "keep_all": True}, path)
     except ValueError as error:
         try:
             if path == "-":
                 raise
-            corpus = options.corpus_of(given | {"id": None, "skip_bad": False}, path)
+            own = {"id": None, "skip_bad": False, "sheet": None, "keep": (), "keep_all": True}
+            corpus = options.corpus_of(given | own, path)
         except ValueError:
             # The error advises --text, but that flag would apply to the data too.
             cause, has_advice, _ = str(error).partition(" Choose one with --text")

@@ -1,6 +1,7 @@
 """The verbs that link and clean tables: match and dedupe."""
 
 import os
+import re
 from typing import Any
 
 import click
@@ -13,7 +14,8 @@ from fastbow.cli.command import counted, main, shows_progress, tell
 @main.command()
 @click.argument("left")
 @click.argument("right")
-@click.option("--right-text", metavar="COL", help="RIGHT's column, if it is not named as LEFT's.")
+@options.columns("--right-text", help="RIGHT's column, if it is not named as LEFT's.")
+@click.option("--right-sheet", metavar="NAME", help="RIGHT's sheet, if it is a workbook.")
 @click.option("--by", metavar="COL", multiple=True, help="A column that must agree exactly.")
 @options.count("--top", default=1, help="The most matches for a record. By default, 1.")
 @options.number("--threshold", default=0.5, help="The lowest score to keep. By default, 0.5.")
@@ -22,45 +24,70 @@ from fastbow.cli.command import counted, main, shows_progress, tell
 def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) -> None:
     """Join two tables by the likeness of their names.
 
-    Each record of LEFT gets the columns of its best match in RIGHT, and a score.
+    Each record of LEFT gets the columns of its best match in RIGHT, and a score. With --keep,
+    only the compared columns and the named ones are written.
 
     \b
     Example:
       fastbow match orders.csv firms.csv --text customer --right-text name --by country
     """
+    import numpy as np
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     from fastbow.corpus import writing
+    from fastbow.corpus.cells import as_strings
+    from fastbow.corpus.formats.source import columns_named
     from fastbow.corpus.tables import LoadedCorpus
 
     if left == right == "-":
         raise click.UsageError("Standard input can be LEFT or RIGHT, not both.")
-    right_options = given | {"text": given["right_text"] or given["text"]}
-    corpora = options.corpus_of(given, left), options.corpus_of(right_options, right)
-    for corpus in corpora:
-        writing.check_table_output(given["output"], corpus)
-    tables, names, keys = [], [], list[str]()
-    for records, text in zip(
-        map(LoadedCorpus, corpora), (given["text"], right_options["text"]), strict=True
-    ):
-        own = [records.column_name(name) for name in by]
-        keys = keys or own
-        # Two files may spell a column's name differently, and hold its numbers as text.
-        renamed = dict(zip(own, keys, strict=True))
-        columns = {
-            renamed.get(n, n): writing.as_strings(c) if n in own else c
-            for n, c in records.columns.items()
-        }
-        tables.append(pa.table(columns))
-        names.append(
-            next(iter(columns)) if len(columns) == 1 else records.column_name(text or "text")
-        )
-    joined = fastbow.match(
-        tables[0], tables[1], names[0], top, given["threshold"], right_on=names[1], by=keys
+    everything = given | {"keep_all": True, "keep": given["keep"] if given["keep_all"] else ()}
+    corpora = options.corpus_of(everything, left), _other_corpus(everything, right, "right")
+    options.writer_of(given, corpora[1])
+    writer = options.writer_of(given, corpora[0], copies_cells=True)
+    ours, theirs = map(LoadedCorpus, corpora)
+    for name in given["keep"]:
+        if not columns_named(name, list(theirs.columns)):
+            ours.column_name(name)
+
+    def compared(side: Any) -> Any:
+        """Keys are compared as text, since two files may hold one number in two ways."""
+        keys = [as_strings(side.columns[side.column_name(name)]) for name in by]
+        keys = [pc.if_else(pc.equal(key, ""), None, key) for key in keys]
+        rows = np.arange(len(side.texts))
+        return pa.table([side.texts, rows, *keys], ["text", "row", *(f"--by {n}" for n in by)])
+
+    def shown(side: Any) -> list[str]:
+        names, wanted = list(side.columns), [*side.text_names, *by, *given["keep"]]
+        places = {at for name in wanted for at in columns_named(name, names)}
+        return [names[at] for at in sorted(places)] if given["keep"] else names
+
+    by = tuple(dict.fromkeys(by))
+    keys = [f"--by {name}" for name in by]
+    pairs = fastbow.match(
+        compared(ours), compared(theirs), "text", top, given["threshold"], by=keys
     )
-    writing.write_table(joined, given["output"], corpora[0])
-    if missed := joined.columns[-1].null_count:
-        tell(f"Nothing was found for {missed:,} of {counted(len(tables[0]), 'record')}.")
+    columns = {name: ours.columns[name].take(pairs["row"]) for name in shown(ours)}
+    for name in (n for n in shown(theirs) if n not in map(theirs.column_name, by)):
+        column = theirs.columns[name].take(pairs["row_right"])
+        while name.casefold() in (*map(str.casefold, columns), "score"):
+            name = f"{name}_right"
+        columns[name] = column
+    writer.write(pa.table(writing.beside(columns, {"score": pairs["score"]})))
+    if missed := pairs["score"].null_count:
+        tell(f"Nothing was found for {missed:,} of {counted(len(ours.texts), 'record')}.")
+
+
+def _other_corpus(given: options.Options, path: str, side: str) -> Any:
+    """The second file of a verb. Its text is in a column of its own, or as the first file's is."""
+    from fastbow.corpus.formats.source import CorpusError
+
+    own = given | {"id": None, "text": given[f"{side}_text"], "sheet": given[f"{side}_sheet"]}
+    try:
+        return options.corpus_of(own, path, remembered={"text": given["text"]})
+    except CorpusError as error:
+        raise ValueError(re.sub(r"--(text|sheet)\b", rf"--{side}-\1", str(error))) from error
 
 
 @main.command()
@@ -76,6 +103,8 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
 @click.option("--chains", is_flag=True, help="Group records that any chain of duplicates joins.")
 @click.option("--scores", is_flag=True, help="Add the record to keep, and the score with that.")
 @click.option("--against", metavar="DATA", help="Find only the records that repeat one of these.")
+@options.columns("--against-text", help="Their column, if it is not named as DATA's.")
+@click.option("--against-sheet", metavar="NAME", help="Their sheet, if they are in a workbook.")
 @click.option("--unique", metavar="FILE", help="Also copy the input here, without its duplicates.")
 @options.output
 @options.id_column
@@ -92,15 +121,18 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     import numpy as np
     import pyarrow as pa
 
-    from fastbow.corpus import tables, writing
+    from fastbow.corpus import tables
     from fastbow.similarity.deduplication import find_duplicates, warn_of_long_chains
 
     vectorizer, output = _vectorizer(given), given["output"]
     if against is not None:
         model_options.refuse(given, ["chains"], "--against")
+    else:
+        model_options.refuse(given, ["against_text", "against_sheet"], "dedupe without --against")
     corpus = options.corpus_of(given, given["data"])
-    other = None if against is None else options.corpus_of(given | {"id": None}, against)
-    writing.check_table_output(output, corpus)
+    plain = given | {"keep": (), "keep_all": False}
+    other = None if against is None else _other_corpus(plain, against, "against")
+    writer = options.writer_of(given, corpus)
     if unique is not None:
         tables.check_copy(corpus, unique)
         if os.path.realpath(unique) == os.path.realpath(output):
@@ -115,7 +147,7 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     if others:
         rows = repeats = np.flatnonzero(kept >= 0)
         found = {"match": others.numbers[kept[rows]], "score": scores[rows]}
-        columns = records.described(rows, list(found)) | found
+        columns = records.described(rows, {}, found, records.columns)
         summary = f"Found {counted(len(rows), 'record')} that {against} has too."
     else:
         warn_of_long_chains(kept, scores, threshold, "Leave --chains out")
@@ -126,11 +158,11 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
         found = {"keep": records.numbers[kept[rows]], "score": scores[rows]}
         found = found if given["scores"] else {}
         sizes = f"{counted(len(rows), 'record')} in {counted(len(firsts), 'group')}"
-        columns = {"group": groups + 1} | records.described(rows, ["group", *found]) | found
+        columns = records.described(rows, {"group": groups + 1}, found, records.columns)
         summary = f"Found {sizes} of duplicates."
     if unique is not None:
         records.write_without(repeats, unique)
-    writing.write_table(pa.table(columns), output, corpus)
+    writer.write(pa.table(columns))
     tell(summary)
     _warn_of_empty_rows(records.texts, vectorizer)
 

@@ -1,5 +1,6 @@
 """The verbs that learn from data: train and vectorize."""
 
+import os
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -11,7 +12,7 @@ import fastbow
 from fastbow.cli import model_options, options
 from fastbow.cli.command import counted, main, shows_progress, tell
 from fastbow.cli.options import Options
-from fastbow.storage.atomic import check_writable
+from fastbow.storage.atomic import check_writable, replacing
 
 
 @main.command()
@@ -49,7 +50,16 @@ from fastbow.storage.atomic import check_writable
     type=options.ABOVE_ZERO,
     help="Prune the model to so many megabytes.",
 )
+@click.option("--html", metavar="FILE", help="Also write the held-out scores as a page.")
+@options.id_of_mistakes
 @options.max_terms
+@options.number(
+    "--matrix-memory",
+    metavar="MB",
+    type=options.Number(0),
+    help="For svm and logistic, the memory for holding all rows. More rows stay on disk.",
+)
+@options.temp_dir
 @options.scheduler
 def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> None:
     """Train a classifier, and report its scores on held-out records.
@@ -66,17 +76,23 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
 
     if given["tune"]:
         chosen = (*model_options.ANALYSIS, "model", *model_options.MODEL_SETTINGS)
-        model_options.refuse(given, (*chosen, "scheduler", "max_terms"), "--tune")
+        model_options.refuse(given, (*chosen, "scheduler", "max_terms", "matrix_memory"), "--tune")
     if given["target_accuracy"] is not None:
         model_options.refuse(given, ["min_confidence"], "--target-accuracy")
     if not holdout:
-        model_options.refuse(given, ["target_accuracy"], "--holdout 0")
+        model_options.refuse(given, ["target_accuracy", "html"], "--holdout 0")
+    if (html := given["html"]) is None:
+        model_options.refuse(given, ["id"], "train without --html, which lists no mistakes")
+    elif os.path.realpath(html) == os.path.realpath(output):
+        raise click.UsageError("--html and -o name the same file.")
+    else:
+        check_writable(html)
     if given["model"] == "knn":
         model_options.refuse(given, ["class_weight", "max_size"], "--model knn")
     if output == "-":
         raise click.UsageError("-o needs the name of a file, as the scores are printed.")
     check_writable(output)
-    corpus = options.corpus_of(given, data, given["label"])
+    corpus = options.corpus_of(given, data, has_labels=True)
     # These checks come before the slow import of scikit-learn, so that they answer at once.
     require_labels(corpus)
     if given["model"] == "knn":
@@ -84,6 +100,7 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
         if 0 < (rows := sum(1 for _ in islice(corpus, neighbors))) < neighbors:
             raise ValueError(f"knn has more --neighbors than the data's {counted(rows, 'record')}.")
 
+    from fastbow.corpus.jobs.fitting import Fitting
     from fastbow.corpus.jobs.job import Job
     from fastbow.corpus.jobs.training import Plan, carry_out
 
@@ -93,26 +110,37 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     if not given["tune"]:
         blank.vectorizer = model_options.vectorizer_of(given, classifies=True)
         blank.classifier = model_options.classifier_of(given)
+    pages = list[str]()
+
+    def draw(trial: Any, report: Any) -> None:
+        from fastbow.cli.report import page
+
+        title = f"Held-out records of {', '.join(map(os.path.basename, data))}"
+        pages.append(page(trial, report, title))
+
+    fitting = Fitting(bool(given["class_weight"]), given["matrix_memory"])
     goals = given["target_accuracy"], given["max_size"]
-    plan = Plan(
-        blank, holdout, _cap(given), given["tune"], bool(given["class_weight"]), *goals, True
-    )
+    plan = Plan(blank, holdout, fitting, _cap(given), given["tune"], *goals, True, html and draw)
     with options.client_of(given["scheduler"]) as client:
-        outcome = carry_out(Job(corpus, None, client, shows_progress()), plan)
+        job = Job(corpus, None, client, shows_progress(), temp_dir=given["temp_dir"])
+        outcome = carry_out(job, plan)
     fastbow.save(outcome.model, output)
+    for text in pages:
+        with replacing(html) as file:
+            file.write(text.encode())
     if outcome.failure:
-        tell(f"Warning: there are no scores, as {outcome.failure}")
+        tell(f"Warning: there are no scores{' and no page' * bool(html)}, as {outcome.failure}")
     click.echo("\n\n".join(_paragraphs(outcome, plan)))
 
 
 def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
-    model, holdout = outcome.model, outcome.holdout
+    model = outcome.model
     if plan.tunes:
         yield "\n".join([*repr(model.tuning_).splitlines()[:8], "(inspect shows them all)"])
     if outcome.report is not None:
         yield f"Scores on held-out records:\n\n{outcome.report!r}"
-    if holdout and holdout.copies:
-        copies = f"{'About ' * holdout.is_estimate}{counted(holdout.copies, 'record')}"
+    if outcome.copies:
+        copies = f"{'About ' * outcome.is_estimate}{counted(outcome.copies, 'record')}"
         yield f"{copies} repeated an earlier text. Copies stayed on one side of the split."
     if plan.accuracy is not None:
         cutoff = f"{model.min_confidence:.4f}"
@@ -133,7 +161,7 @@ def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
 
 
 def _cap(given: Options) -> int:
-    from fastbow.corpus.jobs.terms import MOST_TERMS
+    from fastbow.corpus.jobs.counting import MOST_TERMS
 
     return given["max_terms"] or MOST_TERMS
 
@@ -147,6 +175,7 @@ def _cap(given: Options) -> int:
 @options.reading
 @options.analysis
 @options.max_terms
+@options.temp_dir
 @options.scheduler
 def vectorize(data: tuple[str, ...], output: str, **given: Any) -> None:
     """Write a sparse matrix in shards, with its vectorizer.
@@ -157,17 +186,19 @@ def vectorize(data: tuple[str, ...], output: str, **given: Any) -> None:
     Example:
       fastbow vectorize 'pages/*.jsonl.gz' --min-df 5 -o vectors
     """
-    corpus = options.corpus_of(given, data, given["label"])
+    corpus = options.corpus_of(given, data, has_labels=True)
     if (path := given["vectorizer"]) is None:
         vectorizer = model_options.vectorizer_of(given)
     else:
         model_options.refuse(given, model_options.ANALYSIS, "--vectorizer")
         vectorizer = model_options.text_model(path)
         vectorizer = getattr(vectorizer, "vectorizer_", vectorizer)
-    cap, progress = _cap(given), shows_progress()
+    settings = {
+        "max_terms": _cap(given),
+        "progress": shows_progress(),
+        "temp_dir": given["temp_dir"],
+    }
     with options.client_of(given["scheduler"]) as client:
-        shards = fastbow.corpus.vectorize(
-            corpus, output, vectorizer, client=client, max_terms=cap, progress=progress
-        )
+        shards = fastbow.corpus.vectorize(corpus, output, vectorizer, client=client, **settings)
     rows, columns = counted(shards.shape[0], "row"), counted(shards.shape[1], "column")
     click.echo(f"Wrote {rows} of {columns} in {counted(len(shards), 'shard')}.")

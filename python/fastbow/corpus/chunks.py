@@ -1,7 +1,7 @@
 """Chunks of good records: leaving the bad ones out, and joining chunks into larger groups."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source
+from fastbow.corpus import prefetching
+from fastbow.corpus.cells import as_strings
+from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Source
+from fastbow.corpus.label_lists import from_separated
 
 GROUP_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16
@@ -34,15 +37,45 @@ class CheckedChunk:
     #: The number of the source among the partitions of a job.
     partition: int
     warning: str | None
+    #: The columns that are to be copied to the output, by name.
+    copied: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def documents(self) -> Any:
+        return self.texts
+
+    def select(self, rows: slice) -> "CheckedChunk":
+        """Those of the good records. Each skipped record goes with the next good one."""
+        start, end, _ = rows.indices(len(self))
+        ends = np.append(0, np.flatnonzero(self.is_kept) + 1)
+        is_kept = self.is_kept[ends[start] : ends[end] if end < len(self) else None]
+        texts, labels, ids = (
+            c if c is None else c[rows] for c in (self.texts, self.labels, self.ids)
+        )
+        copied = {name: column[rows] for name, column in self.copied.items()}
+        return replace(self, texts=texts, labels=labels, ids=ids, is_kept=is_kept, copied=copied)
 
 
-def checked_chunks(source: Source, partition: int) -> Iterator[CheckedChunk]:
-    """Read a source. A bad record raises, or is left out if the source has ``skip_bad``."""
+def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator[CheckedChunk]:
+    """Read a source, with that many more threads to decode it.
+
+    A bad record raises, or is left out if the source has ``skip_bad``.
+    """
     first = source.first
-    for chunk in source.chunks():
+    for chunk in prefetching.mapped(source.decode, source.pieces(), helpers):
         # An empty cell of a CSV becomes a null in other formats.
         texts = chunk.texts.fill_null("") if chunk.texts.null_count else chunk.texts
         labels, ids, is_kept, fault = chunk.labels, chunk.ids, np.ones(len(texts), bool), None
+        copied = _copied_columns(source, chunk)
+        if labels is not None and (separator := source.options.label_separator):
+            labels = from_separated(labels, separator)
         if labels is not None and not source.passes_labels:
             is_kept &= ~_is_missing(labels)
         is_kept[list(chunk.faults)] = False
@@ -55,10 +88,18 @@ def checked_chunks(source: Source, partition: int) -> Iterator[CheckedChunk]:
             texts, labels, ids = (
                 c if c is None else c.filter(is_kept) for c in (texts, labels, ids)
             )
-        yield CheckedChunk(
-            texts, labels, ids, source, first, is_kept, chunk.size, fault, partition, chunk.warning
-        )
+            copied = {name: column.filter(is_kept) for name, column in copied.items()}
+        place = source, first, is_kept, chunk.size, fault, partition
+        yield CheckedChunk(texts, labels, ids, *place, chunk.warning, copied)
         first += len(is_kept)
+
+
+def _copied_columns(source: Source, chunk: Chunk) -> dict[str, Any]:
+    columns = {}
+    for name, kind, place in source.output_columns:
+        column = pa.nulls(len(chunk.texts), kind) if place is None else chunk.kept[place]
+        columns[name] = column if column.type == kind else as_strings(column)
+    return columns
 
 
 def _is_missing(labels: Any) -> NDArray[np.bool_]:
@@ -76,7 +117,7 @@ def chunk_groups(parts: Iterable[CheckedChunk]) -> Iterator[list[CheckedChunk]]:
     group, size = [], 0
     for part in parts:
         group.append(part)
-        size += part.texts.nbytes + _DOCUMENT_SIZE * len(part.texts)
+        size += weight_of(part)
         # A chunk's texts are a little under CHUNK_SIZE, because it has other columns too.
         if size >= GROUP_SIZE - CHUNK_SIZE // 2:
             yield group
@@ -85,8 +126,23 @@ def chunk_groups(parts: Iterable[CheckedChunk]) -> Iterator[list[CheckedChunk]]:
         yield group
 
 
-def texts_of(parts: Iterable[CheckedChunk]) -> Any:
-    return pa.chunked_array([p.texts.cast(pa.large_string()) for p in parts], pa.large_string())
+def weight_of(part: CheckedChunk) -> int:
+    """The bytes of its texts, and some more for each, so that empty ones count too."""
+    return part.texts.nbytes + _DOCUMENT_SIZE * len(part.texts)
+
+
+def texts_of(parts: Iterable[Any]) -> Any:
+    arrays = (array for part in parts for array in getattr(part.texts, "chunks", [part.texts]))
+    return pa.chunked_array([array.cast(pa.large_string()) for array in arrays], pa.large_string())
+
+
+def joined_label_columns(columns: Sequence[Any]) -> Any:
+    """One array. If any column holds lists, single labels become lists too."""
+    is_text = (pa.string(), pa.large_string())
+    columns = [c.cast(pa.large_string()) if c.type in is_text else c for c in columns]
+    if len({column.type for column in columns}) == 1:
+        return pa.concat_arrays(columns)
+    return pa.array(joined_labels(columns))
 
 
 def joined_labels(columns: Iterable[Any]) -> list[Any]:

@@ -4,21 +4,28 @@ import codecs
 import os
 import warnings
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import pyarrow as pa
+
 from fastbow.corpus import paths as path_reading
+from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import CheckedChunk, checked_chunks, joined_labels
 from fastbow.corpus.formats import READERS
-from fastbow.corpus.formats.source import CorpusError, Options, Source
+from fastbow.corpus.formats.source import CorpusError, Options, Source, columns_named
 from fastbow.corpus.summary import ReadSummary
-from fastbow.storage.atomic import StrPath
+from fastbow.engine.threads import thread_count
+from fastbow.storage.locations import StrPath
 
+Names = str | int | Sequence[str | int]
+
+# Decoding a file takes about this share of a job's work.
+_DECODING_SHARE = 1 / 3
 _PREFETCHED_CHUNKS = 4
 
 
@@ -86,19 +93,22 @@ def copies_of(corpus: Corpus) -> list[str]:
 
 
 def read_chunks(
-    sources: Iterable[Source], on_read: Callable[[ReadSummary], None], first_partition: int = 0
+    sources: Sequence[Any], on_read: Callable[[ReadSummary], None], first_partition: int = 0
 ) -> Iterator[CheckedChunk]:
-    """Yield the chunks of the sources, while another thread reads the next few."""
-    chunks = chain.from_iterable(map(checked_chunks, sources, count(first_partition)))
-    reader = ThreadPoolExecutor(1, "fastbow-reader")
-    try:
-        coming = deque(reader.submit(next, chunks, None) for _ in range(_PREFETCHED_CHUNKS))
-        while (chunk := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, chunks, None))
+    """Yield the chunks of the sources, which may be delayed, while other threads read on."""
+    threads = max(int(thread_count(None) * _DECODING_SHARE), 1)
+    readers = max(min(threads, len(sources)), 1)
+
+    def chunks_of(source: Any, partition: int) -> Iterator[CheckedChunk]:
+        source = source if isinstance(source, Source) else source.compute()
+        yield from checked_chunks(source, partition, threads // readers - 1)
+
+    streams = list(map(chunks_of, sources, count(first_partition)))
+    chunks: Any = prefetching.chained(streams, readers, _PREFETCHED_CHUNKS * min(readers, 2))
+    with closing(chunks):
+        for chunk in chunks:
             on_read(ReadSummary.of(chunk))
             yield chunk
-    finally:
-        reader.shutdown(cancel_futures=True)
 
 
 def finish_reading(corpus: Corpus, summary: ReadSummary) -> None:
@@ -125,8 +135,8 @@ def require_labels(corpus: Corpus) -> None:
 
 def read(
     paths: StrPath | Iterable[StrPath],
-    text: str | int | None = None,
-    label: str | int | Literal[False] | None = None,
+    text: Names | None = None,
+    label: Names | Literal[False] | None = None,
     *,
     id: str | int | None = None,
     format: str | None = None,
@@ -136,6 +146,10 @@ def read(
     header: bool = True,
     quotes: bool | None = None,
     skip_bad: bool = False,
+    label_separator: str | None = None,
+    keep: Names | bool = False,
+    sheet: str | int | None = None,
+    backslash_escapes: bool = False,
 ) -> Corpus:
     """Open files of texts. Only their first lines are read until the corpus is iterated.
 
@@ -143,11 +157,12 @@ def read(
     ----------
     paths : path or list of paths
         Files, globs, folders with a folder for each class, or ``"-"`` for standard input.
-        Files may be compressed with gzip or zstd.
+        Files may be compressed with gzip or zstd. A path may be a URL, such as ``s3://b/key``.
     text, label, id : str or int, default=None
         Columns, by name or, without a header, by number from 1. The defaults are those named
         "text" and "label" in any letter case. With ``label=False``, no labels are read.
-    format : {"csv", "tsv", "jsonl", "parquet", "lines", "fasttext"}, default=None
+        A list of text columns is read as one text. In a list of label columns, each has 0 or 1.
+    format : {"csv", "tsv", "jsonl", "json", "parquet", "xlsx", "lines", "fasttext"}, default=None
         ``None`` goes by each file's extension, or else by its first lines.
     encoding : str, default="utf-8"
         Any text encoding that Python knows.
@@ -161,6 +176,14 @@ def read(
         Whether quotes enclose cells. ``None`` is True, except in a TSV whose quotes do not pair.
     skip_bad : bool, default=False
         Whether to leave out bad records, counting them in ``skipped``, and not to raise.
+    label_separator : str, default=None
+        What stands between several labels in one cell, such as ``"|"``.
+    keep : list of columns, or True for all, default=False
+        The columns that :func:`predict` copies to its output.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by number from 1. ``None`` is the one with the text column.
+    backslash_escapes : bool, default=False
+        Whether a quote inside a quoted cell has a backslash before it, as Spark writes CSV.
 
     Examples
     --------
@@ -169,22 +192,54 @@ def read(
     >>> TextClassifier().fit(corpus, corpus.labels()).predict(["It broke in a week"]).tolist()
     ['negative']
     """
-    options = _checked(
-        Options(text, label, id, format, encoding, delimiter, skip_rows, header, quotes, skip_bad)
-    )
+    layout = format, encoding, delimiter, skip_rows, header, quotes, skip_bad
+    columns: Any = text, label, keep
+    options = Options(columns[0], columns[1], id, *layout, label_separator, columns[2], sheet)
+    return opened(paths, replace(options, backslash_escapes=backslash_escapes))
+
+
+def opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
+    options = _checked(options)
     names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or names.count("-") > 1:
         raise ValueError("Give at least one path, and standard input at most once.")
     corpus = Corpus([])
-    corpus._folders = [name for name in map(os.path.expanduser, names) if os.path.isdir(name)]
+    corpus._folders = list(filter(path_reading.is_folder, map(os.path.expanduser, names)))
 
     def delete_in_the_end(path: str) -> None:
         corpus._spooled.append(os.path.abspath(path))
         weakref.finalize(corpus, _delete, path, os.getpid())
 
-    for name in names:
-        corpus._sources += path_reading.sources(name, options, delete_in_the_end)
+    corpus._sources = path_reading.all_sources(names, options, delete_in_the_end)
+    if options.sheet is not None and not any(hasattr(s, "title") for s in corpus._sources):
+        raise CorpusError(f"{names[0]} is not a workbook, so leave --sheet out.")
+    _align_kept_columns(corpus._sources)
     return corpus
+
+
+def reopened(corpus: Corpus, **options: Any) -> Corpus:
+    """The same files with other options. It may be read only while ``corpus`` is held."""
+    sources = [type(s)(s.name, s.path, replace(s.options, **options)) for s in corpus._sources]
+    _align_kept_columns(sources)
+    return Corpus(sources)
+
+
+def _align_kept_columns(sources: list[Source]) -> None:
+    """Give every source the kept columns of all. A column whose types differ becomes text."""
+    types, places = dict[str, Any](), list[dict[str, int]]()
+    for source in sources:
+        places.append(own := {})
+        for place, (name, kind) in enumerate(source.kept):
+            free = [known for known in types if known not in own]
+            name = next((free[at] for at in columns_named(name, free)), name)
+            # A file may have a name twice.
+            name = next(n for n in chain([name], (f"{name}_{k}" for k in count(2))) if n not in own)
+            types[name], own[name] = (
+                kind if types.get(name, kind) == kind else pa.large_string(),
+                place,
+            )
+    for source, own in zip(sources, places, strict=True):
+        source.output_columns = [(name, kind, own.get(name)) for name, kind in types.items()]
 
 
 def _delete(path: str, owner: int) -> None:
@@ -208,4 +263,24 @@ def _checked(options: Options) -> Options:
         raise CorpusError(
             f"The --delimiter must be one ASCII character or 'tab', not {delimiter!r}."
         )
-    return replace(options, delimiter=delimiter)
+    if options.label_separator == "":
+        raise CorpusError("The --label-separator cannot be empty.")
+    if options.backslash_escapes and options.quotes is False:
+        raise CorpusError("Pass only one of --backslash-escapes and --no-quotes.")
+    text, label = _columns(options.text, "text"), _columns(options.label, "label")
+    if options.label_separator and isinstance(label, tuple):
+        raise CorpusError("Several --label columns hold 0 or 1, so leave --label-separator out.")
+    keep: Any = options.keep
+    keep = (
+        keep if isinstance(keep, bool) else (keep,) if isinstance(keep, str | int) else tuple(keep)
+    )
+    return replace(options, delimiter=delimiter, text=text, label=label, keep=keep or False)
+
+
+def _columns(given: Any, role: str) -> Any:
+    """A tuple only if there are several."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return given
+    if not (names := tuple(dict.fromkeys(given))):
+        raise ValueError(f"{role} must name at least one column.")
+    return names if len(names) > 1 else names[0]

@@ -1,5 +1,6 @@
 """What a pass over a corpus found: its size, its bad records and its labels."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ import pyarrow as pa
 from fastbow.corpus.chunks import CheckedChunk
 from fastbow.corpus.formats.source import CorpusError, listed
 from fastbow.display.tables import printable
+
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
 
 
 @dataclass
@@ -54,8 +57,16 @@ class ReadSummary:
             yield f"Skipped {records}. The first: {self.first_fault}"
         if self.first_warning:
             yield self.first_warning
-        spellings = defaultdict(list)
-        for label in map(str, self.labels):
-            spellings[label.strip().casefold()].append(label)
+        names, spellings = list(map(str, self.labels)), defaultdict(list)
+        for label in names:
+            spellings[_WHOLE_NUMBER.sub(r"\1", label.strip().casefold())].append(label)
         if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
-            yield f"Labels that differ only in case or spaces are kept apart: {listed(alike)}."
+            ways = "case, spaces or a zero fraction"
+            yield f"Labels that differ only in {ways} are kept apart: {listed(alike)}."
+        for separator in "|;,":
+            parts = ((name, name.split(separator)) for name in names if separator in name)
+            if joined := [n for n, own in parts if any(p.strip() in self.labels for p in own)]:
+                yield (
+                    f"Each of {listed(joined[:3])} is read as one label. If they are several, "
+                    f"pass --label-separator '{separator}'."
+                )

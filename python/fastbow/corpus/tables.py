@@ -1,6 +1,6 @@
-"""A whole corpus in memory, with all of its columns, and copying it without some records."""
+"""A whole corpus in memory, with its kept columns, and copying it without some records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import compress
@@ -12,14 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastbow.corpus import writing
+from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS, texts_of
-from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.blocks import blocks
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.parquet import Parquet
-from fastbow.corpus.formats.source import CorpusError, Source, columns_named, joined_arrays, listed
+from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
+from fastbow.corpus.formats.table import Table
+from fastbow.corpus.formats.text_file import TextFile
 from fastbow.corpus.paths import format_by_name
-from fastbow.corpus.reading import Corpus, parts_of, sources_of
+from fastbow.corpus.reading import Corpus, parts_of, reopened, sources_of
+from fastbow.storage import locations
 from fastbow.storage.atomic import check_writable, replacing
 
 
@@ -41,37 +44,42 @@ class LoadedCorpus:
         if not ids or any(column is None for column in ids):
             return None
         is_mixed = len({column.type for column in ids}) > 1
-        return pa.chunked_array(list(map(writing.as_strings, ids)) if is_mixed else ids)
+        return pa.chunked_array(list(map(as_strings, ids)) if is_mixed else ids)
 
-    def described(self, rows: Any, taken: list[str]) -> dict[str, Any]:
-        """The number, any id and the text of each of ``rows``. The id gets no name in ``taken``."""
-        places = pa.array(rows, pa.int64())
-        columns = {"record": pa.array(self.numbers).take(places)}
-        if (ids := self.ids) is not None:
-            name = writing.id_name(self._parts[0].source, [*taken, "record", "text"])
-            columns[name] = ids.take(places)
-        return columns | {"text": self.texts.take(places)}
+    def described(
+        self, rows: Any, before: dict[str, Any], after: dict[str, Any], kept: Iterable[str]
+    ) -> dict[str, Any]:
+        """The number, any id and the text of ``rows``, between other results, and ``kept``.
+
+        A row may be null. Kept columns come first, and are not shown twice.
+        """
+        places, source = pa.array(rows, pa.int64()), sources_of(self.corpus)[0]
+        copied = {name: self.columns[name].take(places) for name in kept}
+        own = {"record": pa.array(self.numbers).take(places)}
+        id_name = "file" if isinstance(source, Folder) else str(source.options.id)
+        if (ids := self.ids) is not None and not columns_named(id_name, list(copied)):
+            own[writing.id_name(source, [*before, *after, "record", "text"])] = ids.take(places)
+        if not all(columns_named(name, list(copied)) for name in self.text_names):
+            own["text"] = self.texts.take(places)
+        return writing.beside(copied, before | own | after)
+
+    @property
+    def text_names(self) -> list[str]:
+        source = sources_of(self.corpus)[0]
+        return (
+            [source.names[at].strip() for at in source.chosen.texts]
+            if isinstance(source, Table)
+            else ["text"]
+        )
 
     @cached_property
     def columns(self) -> dict[str, Any]:
-        """Every column of any file. A name that a file repeats gets a number."""
-        tables = []
-        for source in sources_of(self.corpus):
-            table: dict[str, Any] = {}
-            for name, column in source.columns():
-                names = (f"{name}_{number}" for number in range(2, len(table) + 3))
-                table[name if name not in table else next(n for n in names if n not in table)] = (
-                    column
-                )
-            tables += [table] if table else []
-        joined = {}
-        for name in dict.fromkeys(name for table in tables for name in table):
-            kind = next(table[name].type for table in tables if name in table)
-            pieces = [t.get(name, pa.nulls(len(next(iter(t.values()))), kind)) for t in tables]
-            chunks = [chunk for piece in pieces for chunk in getattr(piece, "chunks", [piece])]
-            column = joined_arrays(chunks) if chunks else pa.chunked_array([], kind)
-            joined[name] = column if self._is_good.all() else column.filter(self._is_good)
-        return joined
+        """Those that the corpus was told to keep."""
+        return {
+            name: pa.chunked_array([part.copied[name] for part in self._parts], kind)
+            for source in sources_of(self.corpus)[:1]
+            for name, kind, _ in source.output_columns
+        }
 
     def column_name(self, wanted: str) -> str:
         """The column that a user's name stands for, whatever its letter case."""
@@ -83,6 +91,13 @@ class LoadedCorpus:
 
     def write_without(self, rows: NDArray[Any], path: str) -> None:
         """Copy the input as it is, but for those rows. A skipped record is copied too."""
+        if _is_copied_by_columns(self.corpus):
+            whole = LoadedCorpus(reopened(self.corpus, keep=True))
+            writer = writing.TableWriter(path, self.corpus, guards_formulas=True, copies_cells=True)
+            writer.write(
+                pa.table(whole.columns).filter(~np.isin(whole.numbers, self.numbers[rows]))
+            )
+            return
         is_copied = np.ones(len(self._is_good), bool)
         is_copied[self.numbers[rows] - 1] = False
         sources = sources_of(self.corpus)
@@ -98,6 +113,11 @@ class LoadedCorpus:
                 file.writelines(_copied_lines(source, remaining, headers))
 
 
+def _is_copied_by_columns(corpus: Corpus) -> bool:
+    """A workbook or a JSON array has no lines to copy."""
+    return not all(isinstance(source, TextFile | Parquet) for source in sources_of(corpus))
+
+
 def check_copy(corpus: Corpus, path: str) -> None:
     """Refuse a path to which `LoadedCorpus.write_without` could not copy the corpus."""
     writing.check_output(path, corpus)
@@ -107,7 +127,8 @@ def check_copy(corpus: Corpus, path: str) -> None:
     if len(kinds := set(map(type, sources))) > 1 or Folder in kinds:
         raise ValueError("Only files of one format can be copied without their duplicates.")
     wanted = format_by_name(path)
-    if path == "-" or (wanted and READERS[wanted].split(".")[1] != type(sources[0]).__name__):
+    own = {"Delimited": "csv", "JsonLines": "jsonl", "Parquet": "parquet"}.get(kinds.pop().__name__)
+    if path == "-" or (wanted not in (None, own) and not _is_copied_by_columns(corpus)):
         raise ValueError(
             f"The copy has the format of {sources[0].name}, so give it a name like that."
         )
@@ -128,7 +149,7 @@ class _Unclosed:
 def _copy_parquet(sources: list[Source], is_copied: NDArray[np.bool_], file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    tables = [parquet.ParquetFile(pa.OSFile(source.path)).read() for source in sources]
+    tables = [parquet.ParquetFile(locations.open_arrow(source.path)).read() for source in sources]
     parquet.write_table(pa.concat_tables(tables, promote_options="default").filter(is_copied), file)
 
 

@@ -9,8 +9,9 @@ from fastbow.analysis.negation import NativeCues
 from fastbow.analysis.patterns import Runs
 from fastbow.analysis.reader import DocumentSource
 from fastbow.corpus.formats.blocks import Block
-from fastbow.corpus.formats.layout import Layout
+from fastbow.corpus.formats.layout import Dialect, Layout
 from fastbow.features.fitted_features import ScoredPart
+from fastbow.features.packed_rows import PackedRows
 from fastbow.features.weighting import NativeWeights
 from fastbow.models.logistic import LogisticProblem, LogisticSettings
 from fastbow.models.svm import SvmProblem, SvmSettings
@@ -81,10 +82,12 @@ class Vocabulary:
     def __len__(self) -> int: ...
     def parts(self) -> tuple[bytes | None, bytes, *tuple[NDArray[np.uint32], ...], int]: ...
     def terms(self, columns: list[int] | None = None) -> list[Any]: ...
+    def positions_in(self, whole: Vocabulary) -> NDArray[np.int32]: ...
     def index(self, chain_separator: bytes | None) -> Index: ...
 
 @final
 class Counts:
+    def take_packed(self, width: int, threads: int) -> tuple[Any, Any, int, Any, Any]: ...
     def take_csr(
         self, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
     ) -> CsrParts: ...
@@ -116,6 +119,9 @@ def count(
 def hash(
     analyzer: Analyzer, source: DocumentSource, width: int, is_signed: bool
 ) -> tuple[int, Counts]: ...
+def unpack_rows(
+    packed: PackedRows, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
+) -> CsrParts: ...
 def merge_vocabularies(
     parts: list[tuple[Vocabulary, NDArray[np.bool_]]], threads: int
 ) -> tuple[Vocabulary, list[NDArray[np.int32]]]: ...
@@ -161,6 +167,13 @@ def solve_logistic(
     threads: int,
     report: Callable[[int], object] | None,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], list[tuple[int, str | None]]]: ...
+def row_sums(
+    rows: Rows,
+    factors: NDArray[np.float64],
+    outputs: int,
+    direction: NDArray[np.float64] | None,
+    threads: int,
+) -> NDArray[np.float64]: ...
 def best_classes(scores: NDArray[np.float64], classes: int) -> NDArray[np.intp]: ...
 def squared_norms(rows: Rows) -> NDArray[np.float64]: ...
 def compare_all(
@@ -215,7 +228,7 @@ class LanguageModel:
 class Columns:
     texts: Any
     labels: Any
-    ids: Any
+    others: list[Any]
     lines: NDArray[np.uintp]
     undecodable: list[int]
     faults: list[tuple[int, str]]
@@ -226,12 +239,12 @@ def decode_cells(cells: list[bytes]) -> Columns: ...
 def read_lines(block: Block) -> Columns: ...
 def read_fasttext(block: Block) -> Columns: ...
 def read_table(
-    block: Block, layout: Layout, quotes: bool, largest_record: int, file_size: int
+    block: Block, layout: Layout, dialect: Dialect, largest_record: int, file_size: int
 ) -> Columns: ...
 def quote_evidence(block: Block, width: int) -> tuple[bool, tuple[int, int] | None]: ...
 def first_records(
-    block: Block, delimiter: bytes, quotes: bool, count: int
+    block: Block, dialect: Dialect, count: int
 ) -> list[tuple[list[bytes], int, int]]: ...
 def block_ends(
-    data: bytes, delimiter: bytes, quotes: bool, has_more: bool, limits: tuple[int, int]
+    data: bytes, dialect: Dialect, has_more: bool, limits: tuple[int, int]
 ) -> list[int]: ...

@@ -7,15 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from fastbow.engine import native
 from fastbow.features.weighting import Weighting
 from fastbow.sparse.csr import from_parts, is_float
 
 
 class CountMatrix(NamedTuple):
-    """Rows that are still in the core, and can be taken from it once."""
+    """Rows that are still in the core, and can be taken from it once, or else `PackedRows`."""
 
-    rows: native.Counts
+    rows: Any
     width: int
     threads: int
 

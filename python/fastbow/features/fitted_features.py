@@ -41,6 +41,9 @@ class FittedFeatures(NamedTuple):
     weighting: Weighting | None = None
 
     def rows(self, documents: Any, container: Any = sp.csr_array) -> Any:
+        return self.counts(documents).take(container, self.dtype, self.binary, self.weighting)
+
+    def counts(self, documents: Any) -> CountMatrix:
         reader, columns = self.reader, self.columns
         if isinstance(columns, Hashing):
             width, rows = (
@@ -53,8 +56,7 @@ class FittedFeatures(NamedTuple):
             index, placeholders = columns.terms().index(reader.analyzer)
             counted = reader.run(native.count, documents, placeholders.find, index, False, True)
             width, rows = len(columns), counted[1]
-        counts = CountMatrix(rows, width, reader.threads_for(documents))
-        return counts.take(container, self.dtype, self.binary, self.weighting)
+        return CountMatrix(rows, width, reader.threads_for(documents))
 
     def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
         """Each document's scores. The core scores each row as it counts it, with no matrix."""

@@ -79,6 +79,20 @@ class TermStatistics:
             occurrences=occurrences,
         )
 
+    def without(self, other: Self | None, threads: int) -> tuple[Self, NDArray[np.intp]]:
+        """As if the documents of ``other`` had not been counted, and the columns that are left."""
+        if other is None:
+            return self, np.arange(self.size)
+        names = ("documents", "frequencies", "occurrences", "totals")[
+            : 3 + (self.totals is not None)
+        ]
+        rest = replace(self, **{name: getattr(self, name) - getattr(other, name) for name in names})
+        if self.terms is None:
+            return rest, np.arange(self.size)
+        terms, _ = native.merge_vocabularies([(self.terms, rest.frequencies > 0)], threads)
+        kept = np.flatnonzero(rest.frequencies)
+        return rest.select(kept, terms), kept
+
     def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
         """If the terms are the ``known`` ones, they are stored as True and not a second time."""
         terms = self.terms is not None and (

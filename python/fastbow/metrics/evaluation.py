@@ -68,6 +68,12 @@ class Evaluation(Displayed):
     _declared: frozenset[Any] = frozenset()
     _scores: ScoreGroups = field(default_factory=dict)
     _by_confidence: Floats | None = None
+    #: The id of each mistake, by its row, if the texts came from a corpus that has ids.
+    mistake_ids: dict[int, Any] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle has no ids.
+        self.__dict__.update({"mistake_ids": {}} | state)
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         if not isinstance(other, Evaluation):
@@ -86,7 +92,9 @@ class Evaluation(Displayed):
         declared = self._declared | other._declared
         ours, theirs = self._by_confidence, other._by_confidence
         table = None if ours is None or theirs is None else ours + theirs
-        return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores, table)
+        ids = self.mistake_ids | {row + self.documents: v for row, v in other.mistake_ids.items()}
+        ids = {mistake.row: ids[mistake.row] for mistake in mistakes if mistake.row in ids}
+        return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores, table, ids)
 
     def __radd__(self, zero: Any) -> Any:
         return self if zero == 0 else NotImplemented
@@ -194,12 +202,14 @@ class Evaluation(Displayed):
         totals = ("documents", "accuracy", "baseline", "abstained")
         trust = ("coverage", "answered_accuracy", "calibration_error")
         has_matrix = not self.is_multilabel and len(self.labels) <= _LARGEST_LISTED_MATRIX
-        by_label = ("labels", "micro", "macro", "per_class")
+        by_label, ids = ("labels", "micro", "macro", "per_class"), self.mistake_ids
         return {name: getattr(self, name) for name in (*totals, *trust, *by_label)} | {
             "confusion_matrix": self.confusion_matrix.tolist() if has_matrix else None,
             "one_vs_rest": self.one_vs_rest.tolist(),
             "most_confused": [pair._asdict() for pair in self.most_confused()],
-            "mistakes": [mistake._asdict() for mistake in self.mistakes],
+            "mistakes": [
+                m._asdict() | ({"id": ids[m.row]} if m.row in ids else {}) for m in self.mistakes
+            ],
         }
 
     def plot_confusion_matrix(self, ax: Any = None) -> Any:
@@ -252,11 +262,20 @@ class Evaluation(Displayed):
         if (self.is_multilabel or len(self.labels) > 2) and (confused := self.most_confused(5)):
             pairs = [(named(a), named(b), n) for a, b, n in confused]
             yield Table(("true", "mistaken for", "texts"), pairs, "llr")
+        ids = self.mistake_ids
         if worst := [
-            (f"{confidence:.3f}", row, named(true), named(predicted), printable(text or "", 50))
+            (
+                f"{confidence:.3f}",
+                ids.get(row, row),
+                named(true),
+                named(predicted),
+                printable(text or "", 50),
+            )
             for confidence, row, true, predicted, text in self.mistakes[:5]
         ]:
-            yield Table(("confidence", "row", "true", "predicted", "text"), worst, "rrlll")
+            yield Table(
+                ("confidence", "id" if ids else "row", "true", "predicted", "text"), worst, "rrlll"
+            )
 
 
 def score_groups(report: Evaluation) -> ScoreGroups:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastbow.engine.threads import thread_count
 from fastbow.features.fitted_features import FittedFeatures
+from fastbow.features.packed_rows import ReadyFeatures
 from fastbow.features.term_counter import TermCounter
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.models.log_probabilities import require_counts
@@ -84,7 +85,7 @@ class ClassCounter:
     """Counts a batch of labelled texts."""
 
     #: Fitted features give final rows. A term counter gives counts of whatever terms it meets.
-    source: FittedFeatures | TermCounter
+    source: FittedFeatures | ReadyFeatures | TermCounter
     settings: Mapping[str, Any]
     #: The values of a term counter's rows: their dtype, and whether they are only ones.
     values: tuple[Any, bool]
@@ -96,7 +97,7 @@ class ClassCounter:
     def count(
         self, texts: Any, classes: NDArray[Any], numbers: NDArray[np.intp], weights: Any = None
     ) -> ClassStatistics:
-        if isinstance(self.source, FittedFeatures):
+        if not isinstance(self.source, TermCounter):
             terms, rows = None, self.source.rows(texts)
             if self.needs_counts:
                 require_counts(rows, "Naive Bayes")

@@ -14,10 +14,10 @@ from fastbow.analysis.settings import AnalysisSettings
 from fastbow.analysis.unicode_words import every_word_pattern
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
-from fastbow.similarity.frames import as_frame, extended
 from fastbow.similarity.top_k import checked_threshold, float_rows, top_k
 from fastbow.sparse.csr import as_rows
 from fastbow.sparse.search import Groups, cosine_groups
+from fastbow.tables.frames import as_frame, extended
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _LONGEST_SHINGLE = 100

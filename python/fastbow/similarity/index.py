@@ -27,6 +27,7 @@ from fastbow.similarity.top_k import checked_k, checked_threshold, float_rows
 from fastbow.sparse.csr import CsrParts
 from fastbow.sparse.search import Index, cosine_groups
 from fastbow.state.base import State
+from fastbow.tables.text_columns import texts_for
 from fastbow.vectorizers.analysis import AnalysisMixin
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.parameters import document_reader
@@ -52,6 +53,8 @@ class SimilarityIndex(StateOwner):
         the vectorizer too, unless that has an ``n_jobs`` of its own.
     progress : bool, default=False
         Whether to show progress bars.
+    text_columns : column name, or list of them, default=None
+        With it, a table may stand in for texts or queries. These columns are read as one.
 
     Attributes
     ----------
@@ -73,9 +76,16 @@ class SimilarityIndex(StateOwner):
     _empty_state = IndexedTexts()
     vectorizer_ = FittedAttribute("vectorizer")
     n_documents_ = FittedAttribute("documents")
+    # This default serves older pickles, and subclasses with constructors of their own.
+    text_columns: Any = None
 
     def __init__(
-        self, vectorizer: Any = None, *, n_jobs: int | None = None, progress: bool = False
+        self,
+        vectorizer: Any = None,
+        *,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        text_columns: Any = None,
     ) -> None:
         store_parameters(locals())
 
@@ -89,6 +99,7 @@ class SimilarityIndex(StateOwner):
         """
         if ids is None and y is not None and _could_be_ids(y):
             raise ValueError("An index learns from no labels. Pass ids as fit(texts, ids=...).")
+        texts = texts_for(self, texts)
         require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
         ids, vectorizer = None if ids is None else id_list(ids), self._new_vectorizer()
         rows: Any = None
@@ -148,6 +159,7 @@ class SimilarityIndex(StateOwner):
         if not self.__sklearn_is_fitted__():
             return self.fit(texts, ids=ids, metadata=metadata)
         state = self._changeable_state()
+        texts = texts_for(self, texts)
         require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
         if (ids is None) != (state.next_position is not None):
             raise ValueError(
@@ -194,7 +206,7 @@ class SimilarityIndex(StateOwner):
         state, is_single = self._fitted_state(), isinstance(queries, str)
         request = checked_k(k, threshold), checked_threshold(threshold), thread_count(self.n_jobs)
         filters = None if where is None else state.filters(where)
-        queries = [queries] if is_single else queries
+        queries = [queries] if is_single else texts_for(self, queries)
         require_ordered(queries, "queries", allows_set=True)
         if isinstance(queries, Sized) and not len(queries):
             return [], []

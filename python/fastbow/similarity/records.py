@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from fastbow.analysis.containers import is_missing
 from fastbow.labels.targets import label_list, numbered, require_ordered
-from fastbow.similarity.frames import as_frame
 from fastbow.state.base import downcast
 from fastbow.state.memoized import memoized
+from fastbow.tables.frames import as_frame
 
 Mask = NDArray[np.bool_]
 

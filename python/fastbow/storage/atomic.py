@@ -5,22 +5,26 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-StrPath = str | os.PathLike[str]
+from fastbow.storage import locations
+from fastbow.storage.locations import StrPath
 
 DRAFT_SUFFIX = ".fastbow-draft"
 
 
 def check_writable(path: StrPath) -> None:
     """Raise the error that writing to ``path`` would, before any work is done."""
-    folder = Path(os.path.realpath(path)).parent
-    if os.path.isdir(path):
+    if (found := locations.status(path)) and found.is_folder:
         raise IsADirectoryError(errno.EISDIR, "It is a folder", os.fspath(path))
+    if locations.is_remote(path):
+        return
+    folder = Path(os.path.realpath(path)).parent
     if not os.path.exists(path) and not folder.is_dir():
         raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", os.fspath(path))
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):
@@ -34,8 +38,10 @@ def refuse_overwriting(output: Any, inputs: Iterable[Any], role: str = "part of 
         raise ValueError(f"{name} is {role}. Choose another output.")
 
 
-def _file_identity(file: Any) -> tuple[int, int] | None:
+def _file_identity(file: Any) -> tuple[int, int] | str | None:
     """Only a regular file has one, since a terminal or a socket may be both read and written."""
+    if locations.is_remote(file):
+        return file
     try:
         status = os.stat(file.fileno() if hasattr(file, "fileno") else file)
     except (OSError, TypeError, ValueError):
@@ -47,13 +53,18 @@ def _file_identity(file: Any) -> tuple[int, int] | None:
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Open a draft file that takes the place of ``path`` only once the block has finished."""
     check_writable(path)
+    if locations.is_remote(path):
+        with tempfile.TemporaryFile() as file:
+            yield file
+            _upload_whole(file, str(path))
+        return
     if os.path.exists(path) and not os.path.isfile(path):
         # A pipe or a device cannot be replaced, and has no contents to lose.
         with open(path, "wb") as file:
             yield file
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}")
+    draft = target.with_name(_draft_name(target.name))
     try:
         with open(draft, "xb") as file:
             with suppress(OSError):
@@ -70,15 +81,39 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def _draft_name(name: str) -> str:
+    return f".{name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}"
+
+
+def _upload_whole(file: BinaryIO, url: str) -> None:
+    """pyarrow finishes even an upload that was cut short, so that must not go to the URL itself."""
+    folder, _, name = url.rpartition("/")
+    draft = f"{folder}/{_draft_name(name)}"
+    file.seek(0)
+    try:
+        locations.upload(file, draft)
+        locations.move(draft, url)
+    except BaseException as error:
+        with suppress(OSError):
+            locations.remove(draft)
+        if isinstance(error, OSError):
+            error.filename = url
+        raise
+
+
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: StrPath) -> Iterator[None]:
     """Refuse other jobs in ``folder``. The system drops the lock if this process is killed."""
+    if locations.is_remote(folder):
+        # An object store has no lock that would end with a killed process.
+        yield
+        return
     with ExitStack() as stack:
         try:
             if sys.platform == "win32":
                 # Windows cannot lock a folder, but it deletes this file once it is closed.
                 flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
-                stack.callback(os.close, os.open(folder / ".fastbow-lock", flags))
+                stack.callback(os.close, os.open(Path(folder, ".fastbow-lock"), flags))
             else:
                 import fcntl
 

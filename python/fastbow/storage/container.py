@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
-from fastbow.storage.atomic import StrPath, replacing
+from fastbow.storage import locations
+from fastbow.storage.atomic import replacing
+from fastbow.storage.locations import StrPath
 
 Tensors = dict[str, NDArray[Any]]
 PathOrFile = StrPath | IO[bytes]
@@ -60,7 +62,7 @@ def write(target: Any, description: Any, tensors: Tensors) -> None:
 def read(source: Any) -> tuple[int, Any, Tensors]:
     """``source`` is a path or an open file. Nothing is parsed until the checksum has matched."""
     name, is_path = name_of(source), isinstance(source, str | bytes | os.PathLike)
-    with open(source, "rb") if is_path else io.BytesIO(source.read()) as file:
+    with locations.open_bytes(source) if is_path else io.BytesIO(source.read()) as file:
         start = file.read(8)
         length = int.from_bytes(start, "little")
         start += file.read(length) if length <= LARGEST_HEADER else b""
@@ -90,9 +92,10 @@ def read(source: Any) -> tuple[int, Any, Tensors]:
 
 def is_model_file(path: StrPath) -> bool:
     """Whether it starts as one. A pipe is not looked at, since that would use up its start."""
-    if not os.path.isfile(path):
+    found = locations.is_remote(path) and locations.status(path)
+    if not (found and not found.is_folder) and not os.path.isfile(path):
         return False
-    with open(path, "rb") as file:
+    with locations.open_bytes(path) as file:
         start = file.read(256)
     return start[4:9] == b"\0\0\0\0{" and _STAMP.search(start) is not None
 

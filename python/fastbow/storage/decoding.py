@@ -56,6 +56,14 @@ class ModelFile:
             return None
         return model
 
+    def columns(self) -> dict[str, Any]:
+        """The ``text`` and ``label`` columns and the ``label_separator`` that a model remembers."""
+        try:
+            found = dict(self._section("columns")) if "columns" in self._description else {}
+            return {k: v if isinstance(v, str) else tuple(map(str, v)) for k, v in found.items()}
+        except Exception as error:
+            raise container.damaged(self._name, error) from error
+
     def _section(self, name: str) -> Any:
         self._room = _ALLOWANCE + _MOST_GROWTH * sum(t.nbytes for t in self._tensors.values())
         return self._decode(self._description[name], 0)

@@ -10,6 +10,7 @@ from fastbow.classifiers.text import TextClassifier, text_model
 from fastbow.classifiers.weight_pruning import WeightPruner
 from fastbow.storage import container
 from fastbow.storage.encoding import describe
+from fastbow.tables.text_columns import texts_for
 
 # The search ends when the file has this share of the size that it may have.
 _CLOSE_ENOUGH = 0.97
@@ -40,7 +41,7 @@ def prune(model: TextClassifier, megabytes: float, texts: Any, labels: Any) -> T
             f"prune takes a TextClassifier, not a {type(model).__name__}. "
             "TextClassifier.from_pipeline makes one from a pipeline."
         )
-    texts, truth = calibrating.held_out(text_model(model), texts, labels)
+    texts, truth = calibrating.held_out(text_model(model), texts_for(model, texts), labels)
     calibration = calibrating.fitted_calibration(text_model(model), texts, truth)
     before = calibrating.accuracy_of(text_model(model), texts, truth, calibration)
     # The size is measured with a calibration in place.

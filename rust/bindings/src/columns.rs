@@ -15,7 +15,7 @@ use crate::errors::OrRaise;
 pub struct Columns {
     texts: Py<PyAny>,
     labels: Option<Py<PyAny>>,
-    ids: Option<Py<PyAny>>,
+    others: Vec<Py<PyAny>>,
     lines: Py<PyArray1<usize>>,
     undecodable: Vec<usize>,
     /// The other bad rows, each with a phrase that follows the words "the record".
@@ -30,10 +30,11 @@ impl Columns {
             Some(offsets) => label_sets(py, labels, offsets),
             None => strings(py, labels, None),
         });
+        let others = columns.others.into_iter().map(|c| strings(py, c, None).map(Bound::unbind));
         Ok(Self {
             texts: strings(py, columns.texts, None)?.unbind(),
             labels: labels.transpose()?.map(Bound::unbind),
-            ids: columns.ids.map(|ids| strings(py, ids, None)).transpose()?.map(Bound::unbind),
+            others: others.collect::<PyResult<_>>()?,
             lines: columns.lines.into_pyarray(py).unbind(),
             undecodable: columns.undecodable,
             faults: Vec::new(),

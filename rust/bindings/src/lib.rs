@@ -13,6 +13,7 @@ mod errors;
 mod language_model;
 mod linear_model;
 mod matrices;
+mod packed_rows;
 mod packing;
 mod records;
 mod search;
@@ -48,6 +49,8 @@ mod native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts};
     #[pymodule_export]
+    use crate::packed_rows::unpack_rows;
+    #[pymodule_export]
     use crate::packing::{pack_array, unpack_array};
     #[pymodule_export]
     use crate::records::{
@@ -61,7 +64,7 @@ mod native {
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
     #[pymodule_export]
-    use crate::solvers::{solve_logistic, solve_svm};
+    use crate::solvers::{row_sums, solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

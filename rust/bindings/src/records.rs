@@ -1,7 +1,7 @@
 //! Splitting blocks of text files into records, with the GIL released.
 
 use fastbow_core::memory;
-use fastbow_core::records::{self, Dialect, Fault, Notice, QuoteFault, Splitter, TableLayout};
+use fastbow_core::records::{self, Fault, Notice, QuoteFault, Splitter, TableLayout};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyString};
@@ -23,12 +23,28 @@ impl Block {
     }
 }
 
+/// Mirrors `fastbow.corpus.formats.layout.Dialect`.
+#[derive(FromPyObject)]
+pub struct Dialect {
+    delimiter: [u8; 1],
+    quotes: bool,
+    backslashes: bool,
+}
+
+impl Dialect {
+    fn view(&self) -> records::Dialect {
+        let Self { delimiter: [delimiter], quotes, backslashes } = *self;
+        records::Dialect { delimiter, quotes, backslashes }
+    }
+}
+
 /// Mirrors `fastbow.corpus.formats.layout.Layout`.
 #[derive(FromPyObject)]
 pub struct Layout {
-    delimiter: [u8; 1],
     width: usize,
-    columns: [Option<usize>; 3],
+    text: usize,
+    others: Vec<usize>,
+    fewest_cells: usize,
     header: Option<Vec<PyBackedBytes>>,
 }
 
@@ -73,25 +89,26 @@ pub fn read_table(
     py: Python,
     block: Block,
     layout: Layout,
-    quotes: bool,
+    dialect: Dialect,
     largest_record: usize,
     file_size: usize,
 ) -> PyResult<Columns> {
-    let Layout { delimiter: [delimiter], width, columns: [text, label, id], header } = layout;
+    let Layout { width, text, others, fewest_cells, header } = layout;
     let header = header.unwrap_or_default();
     let layout = TableLayout {
-        dialect: Dialect { delimiter, quotes },
+        dialect: dialect.view(),
         width,
-        text: text.unwrap_or(0),
-        label,
-        id,
+        text,
+        others: &others,
+        fewest_cells,
         header: &memory::collect(header.iter().map(|cell| &**cell)).or_raise()?,
         largest_record,
     };
     let table = detached(py, 1, |pool| {
         records::read_table(block.view(), &layout, &pool.cancellation_check())
     })?;
-    let delimiter = PyString::new(py, &char::from(delimiter).to_string()).repr()?.to_string();
+    let delimiter =
+        PyString::new(py, &char::from(dialect.delimiter[0]).to_string()).repr()?.to_string();
     let faults = table.faults.iter().map(|&(row, fault)| {
         (row, cause(fault, table.columns.lines[row], &layout, &delimiter, file_size))
     });
@@ -128,6 +145,11 @@ fn cause(
         Fault::Quote(QuoteFault::Stray) => format!(
             "has a quote that is not doubled inside a quoted cell, or is never closed. {HINT}"
         ),
+        Fault::Backslash => {
+            "has a backslash before a quote. If that is how the file writes a quote, \
+             as Spark does, pass --backslash-escapes"
+                .into()
+        }
         Fault::TooManyCells(count) => {
             format!("{}. A text with {delimiter} in it needs quotes", counted(count))
         }
@@ -145,13 +167,11 @@ type Record<'py> = (Vec<Bound<'py, PyBytes>>, usize, usize);
 pub fn first_records(
     py: Python,
     block: Block,
-    delimiter: [u8; 1],
-    quotes: bool,
+    dialect: Dialect,
     count: usize,
 ) -> PyResult<Vec<Record>> {
     let found = detached(py, 1, |pool| {
-        let (cancel, dialect) =
-            (pool.cancellation_check(), Dialect { delimiter: delimiter[0], quotes });
+        let (cancel, dialect) = (pool.cancellation_check(), dialect.view());
         let (mut splitter, mut found) =
             (Splitter::new(block.view(), dialect, &cancel)?, Vec::new());
         while found.len() < count
@@ -180,13 +200,12 @@ pub fn first_records(
 pub fn block_ends(
     py: Python,
     data: &[u8],
-    delimiter: [u8; 1],
-    quotes: bool,
+    dialect: Dialect,
     has_more: bool,
     limits: (usize, usize),
 ) -> PyResult<Vec<usize>> {
     let (block_size, largest_record) = limits;
-    let dialect = Dialect { delimiter: delimiter[0], quotes };
+    let dialect = dialect.view();
     detached(py, 1, |pool| {
         let cancel = pool.cancellation_check();
         records::block_ends(data, dialect, has_more, block_size, largest_record, &cancel)

@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::matrices::{Rows, with_csr};
-use crate::threads::detached_with_progress;
+use crate::threads::{detached, detached_with_progress};
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
 
@@ -129,4 +129,23 @@ fn optional<'a>(values: &'a Option<Floats>) -> PyResult<Option<&'a [f64]>> {
 fn to_python<O, P>(py: Python, solution: Solution<O>, convert: impl Fn(O) -> P) -> Solved<P> {
     let outcomes = solution.outcomes.into_iter().map(convert).collect();
     (solution.weights.into_pyarray(py), solution.intercepts.into_pyarray(py), outcomes)
+}
+
+#[pyfunction]
+pub fn row_sums<'py>(
+    py: Python<'py>,
+    rows: Rows,
+    factors: PyReadonlyArray1<f64>,
+    outputs: usize,
+    direction: Option<PyReadonlyArray1<f64>>,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (factors, direction) =
+        (factors.as_slice()?, direction.as_ref().map(|array| array.as_slice()).transpose()?);
+    with_csr!(rows, [f64, f32], |csr| {
+        let sums = detached(py, threads, |pool| {
+            fastbow_core::solve::row_sums(pool, &csr, factors, outputs, direction)
+        })?;
+        Ok(sums.into_pyarray(py))
+    })
 }

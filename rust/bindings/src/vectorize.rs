@@ -88,6 +88,20 @@ pub struct Counts(Option<vectorize::CountMatrix>);
 
 #[pymethods]
 impl Counts {
+    /// Returns the first fields of `fastbow.features.packed_rows.PackedRows`.
+    fn take_packed<'py>(
+        &mut self,
+        py: Python<'py>,
+        width: u32,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let counts = self.0.take().ok_or_else(already_taken)?;
+        let packed = detached(py, threads, |pool| counts.into_packed(pool, width))?;
+        let [offsets, places, large] = [packed.offsets, packed.large_places, packed.large_counts]
+            .map(|numbers| numbers.into_pyarray(py));
+        (offsets, packed.cells.into_pyarray(py), width, places, large).into_pyobject(py)
+    }
+
     fn take_csr<'py>(
         &mut self,
         py: Python<'py>,

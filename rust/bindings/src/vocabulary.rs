@@ -100,6 +100,12 @@ impl Vocabulary {
         Ok(terms)
     }
 
+    fn positions_in<'py>(&self, py: Python<'py>, whole: &Self) -> PyResult<Columns<'py>> {
+        let found =
+            detached(py, 1, |pool| self.0.positions_in(&whole.0, &pool.cancellation_check()))?;
+        Ok(bytemuck::cast_vec(found).into_pyarray(py))
+    }
+
     fn index(&self, py: Python, chain_separator: Option<&[u8]>) -> PyResult<Index> {
         detached(py, 1, |pool| {
             vocab::TermIndex::new(&self.0, chain_separator, &pool.cancellation_check())

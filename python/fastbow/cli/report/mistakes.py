@@ -27,12 +27,15 @@ def mistakes(model: Any, evaluation: Evaluation) -> str:
         except ValueError as error:
             body, remark = quotation(mistake.text), f"No highlights. {escaped(error, 300)}"
         remarks[remark] = None
+        key = evaluation.mistake_ids.get(mistake.row)
+        place = f"row {mistake.row}" if key is None else f"<b>{isolated(key, 200)}</b>"
         articles.append(
             f"<article><h3>True <b>{isolated(named(mistake.true), 120)}</b>, predicted "
             f"<b>{isolated(named(mistake.predicted), 120)}</b></h3>"
-            f"{note(f'Confidence {mistake.confidence:.3f}, row {mistake.row}')}{body}</article>"
+            f"{note(f'Confidence {mistake.confidence:.3f}, {place}')}{body}</article>"
         )
-    order = "The most confident come first, and rows count from 0."
+    counting = "" if evaluation.mistake_ids else ", and rows count from 0"
+    order = f"The most confident come first{counting}."
     return "".join([*map(note, (order, *remarks)), *articles])
 
 
@@ -49,7 +52,7 @@ def _explained(model: Any, mistake: Mistake) -> str:
     else:
         # Explaining the true class sets it against the predicted one. The reverse may not.
         label = mistake.true if mistake.true in classes else mistake.predicted
-    reasons = model.explain(mistake.text, label)
+    reasons = model.explain(mistake.text, label, by_words=True)
     rival = f"leaving out {label}" if reasons.runner_up is None else reasons.runner_up
     sign = -1 if label in members(mistake.true) else 1
     weights = {term: sign * part for term, part in reasons.contributions.items()}

@@ -5,7 +5,9 @@ READERS = {
     "csv": "delimited.Delimited",
     "tsv": "delimited.Delimited",
     "jsonl": "json_lines.JsonLines",
+    "json": "json_array.JsonArray",
     "parquet": "parquet.Parquet",
+    "xlsx": "workbook.Workbook",
     "lines": "lines.Lines",
     "fasttext": "lines.FastText",
 }

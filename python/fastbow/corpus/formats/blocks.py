@@ -1,10 +1,12 @@
 """A text file as blocks of whole lines in UTF-8, whatever its compression and encoding."""
 
 import codecs
+import gzip
 import io
 import os
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -12,13 +14,19 @@ import pyarrow as pa
 
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
 from fastbow.engine.native import count_lines
+from fastbow.storage import locations
 from fastbow.storage.container import is_model_file
 
-_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
+_GZIP = b"\x1f\x8b\x08"
+# Parallel compressors start a zstd file with a frame that holds no data.
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+_DAMAGE = (OSError, EOFError, zlib.error)
 _QUOTED = re.compile(rb'"[^"]*"')
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 # A NUL after a text is only padding. NULs between the first letters mean UTF-16 or binary data.
 _BINARY = re.compile(rb".*\0[^\0]\0|\xff\xfe|\xfe\xff")
 _HEAD_SIZE = 1 << 18
+OLD_WORKBOOK = "is an .xls workbook, or has a password. Save it as .xlsx without one, or as CSV"
 
 
 class Block(NamedTuple):
@@ -28,48 +36,100 @@ class Block(NamedTuple):
     line: int
     #: How many bytes of the file were read for the block.
     size: int
+    #: Where the block ends in the file, if that `can_be_split`.
+    end: int = 0
 
 
-def blocks(source: Source, length: int | None = None) -> Iterator[Block]:
+class Span(NamedTuple):
+    """Whole lines of a file: from byte ``start``, which begins that ``line``, up to ``end``."""
+
+    start: int = 0
+    end: int | None = None
+    line: int = 1
+
+
+_WHOLE_FILE = Span()
+
+
+def blocks(source: Source, span: Span = _WHOLE_FILE, length: int | None = None) -> Iterator[Block]:
     """Read a file in blocks, without its BOM and the lines that ``skip_rows`` leaves out."""
-    line, pending, position, length = 1, bytearray(), 0, length or CHUNK_SIZE
-    has_only_returns = _has_only_returns(source)
+    line, pending, position = span.line, bytearray(), span.start
+    has_only_returns = span == _WHOLE_FILE and _has_only_returns(source)
+    pieces = byte_pieces(source, span, length)
+    for data, reached in _with_line_feeds(pieces) if has_only_returns else pieces:
+        cut = data.rfind(b"\n") + 1
+        if len(pending) + (data.find(b"\n") if cut else len(data)) > LARGEST_RECORD:
+            raise CorpusError(f"{source.name}, line {line}: the record {TOO_LARGE}.")
+        if not data and pending:
+            data, cut = b"\n", 1
+        if cut:
+            whole, pending = b"".join([pending, memoryview(data)[:cut]]), bytearray()
+            if (unwanted := source.options.skip_rows - line + 1) > 0:
+                *skipped, whole = whole.split(b"\n", unwanted)
+                line += len(skipped)
+            if whole:
+                yield Block(whole, line, reached - position, reached - (len(data) - cut))
+                line, position = line + count_lines(whole), reached
+        pending += data[cut:]
+
+
+def byte_pieces(
+    source: Source, span: Span = _WHOLE_FILE, length: int | None = None
+) -> Iterator[tuple[bytes, int]]:
+    """Pieces of UTF-8, each with the position reached in the file. The last piece is empty."""
+    length, is_first = length or CHUNK_SIZE, span.start == 0
     with _opened(source) as (file, read):
-        data = read(length).removeprefix(codecs.BOM_UTF8)
-        while data or pending:
-            data = data.replace(b"\r", b"\n") if has_only_returns else data
-            data = data or b"\n"
-            cut = data.rfind(b"\n") + 1
-            if len(pending) + (data.find(b"\n") if cut else len(data)) > LARGEST_RECORD:
-                raise CorpusError(f"{source.name}, line {line}: the record {TOO_LARGE}.")
-            if cut:
-                whole, pending = b"".join([pending, memoryview(data)[:cut]]), bytearray()
-                if (unwanted := source.options.skip_rows - line + 1) > 0:
-                    *skipped, whole = whole.split(b"\n", unwanted)
-                    line += len(skipped)
-                if whole:
-                    yield Block(whole, line, file.tell() - position)
-                    line, position = line + count_lines(whole), file.tell()
-            pending += data[cut:]
-            data = read(length)
+        if span.start:
+            file.seek(span.start)
+        while data := read(length if span.end is None else min(length, span.end - file.tell())):
+            yield data.removeprefix(codecs.BOM_UTF8) if is_first else data, file.tell()
+            is_first = False
+        yield b"", file.tell()
+
+
+def _with_line_feeds(pieces: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    """A return before a line feed is part of a text, even if the two are in separate pieces."""
+    waiting = b""
+    for data, reached in pieces:
+        whole = waiting + data
+        waiting = b"\r" if data.endswith(b"\r") else b""
+        if whole := whole.removesuffix(waiting):
+            yield _LONE_RETURN.sub(b"\n", whole), reached
+        if not data:
+            yield b"", reached
+
+
+def first_bytes(source: Source) -> bytes:
+    return next(byte_pieces(source, length=_HEAD_SIZE))[0]
 
 
 def _has_only_returns(source: Source) -> bool:
     """Whether lines end in a carriage return, as on old Macs. An occasional one is only text."""
-    with _opened(source) as (_, read):
-        start = _QUOTED.sub(b"", read(_HEAD_SIZE))
+    start = _QUOTED.sub(b"", first_bytes(source))
     return start.count(b"\r") - start.count(b"\r\n") > start.count(b"\n")
+
+
+def can_be_split(source: Source) -> bool:
+    """Whether each line feed in the file ends a line, so that reading can start after any."""
+    with locations.open_bytes(source.path) as file:
+        is_compressed = _decompressed(file) is not file
+    return not is_compressed and _is_utf8(source.options.encoding) and not _has_only_returns(source)
 
 
 def head(source: Source) -> Block:
     """Read the first lines, from which a file's layout is judged."""
-    filled = (block for block in blocks(source, _HEAD_SIZE) if block.data.strip(b" \t\r\n,;|"))
-    block = next(filled, Block(b"", 1, 0))
+    found = blocks(source, length=_HEAD_SIZE)
+    block = next((b for b in found if b.data.strip(b" \t\r\n,;|")), Block(b"", 1, 0))
     start = block.data[:64]
     if is_model_file(source.path):
         raise CorpusError(f"{source.name} is a fastbow model or index, not data.")
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise CorpusError(f"{source.name} is a workbook or a zip archive. Save it as CSV.")
+    if start.startswith(b"PK\x03\x04"):
+        raise CorpusError(
+            f"{source.name} is a zip archive. If it is an Excel workbook, pass --format xlsx. "
+            "If not, unpack it or save it as CSV."
+        )
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise CorpusError(f"{source.name} {OLD_WORKBOOK}.")
     if re.match(rb"BZh\d1AY&SY|\xfd7zXZ", start):
         raise CorpusError(f"{source.name} is compressed, but not with gzip or zstd. Unpack it.")
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -81,7 +141,7 @@ def head(source: Source) -> Block:
 
 def read_whole(path: str, encoding: str) -> bytes:
     """Read one document's file. A ``ValueError`` says what is wrong with it."""
-    if not os.path.isfile(path):
+    if not locations.is_remote(path) and not os.path.isfile(path):
         raise ValueError("is not a plain file")
     parts, length = [], 0
     with _reader(path, encoding) as (_, read):
@@ -90,31 +150,40 @@ def read_whole(path: str, encoding: str) -> bytes:
                 parts.append(part)
                 if (length := length + len(part)) > LARGEST_RECORD:
                     raise ValueError(TOO_LARGE)
-        except OSError as error:
+        except _DAMAGE as error:
             raise ValueError(f"is damaged or cut short: {error}") from error
     return b"".join(parts).removeprefix(codecs.BOM_UTF8)
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
+def _opened(source: Source) -> Iterator[tuple[Any, Callable[[int], bytes]]]:
     with _reader(source.path, source.options.encoding) as opened:
         try:
             yield opened
         except UnicodeError as error:
             raise CorpusError(f"{source.name} {source.undecodable()}.") from error
-        except OSError as error:
+        except _DAMAGE as error:
             raise CorpusError(f"{source.name} is damaged or cut short: {error}") from error
 
 
 @contextmanager
-def _reader(path: str, encoding: str) -> Iterator[tuple[Any, Any]]:
+def _reader(path: str, encoding: str) -> Iterator[tuple[Any, Callable[[int], bytes]]]:
     """Give the file, and a function that reads about a given number of bytes of it as UTF-8."""
-    with open(path, "rb") as file:
-        compression = _COMPRESSIONS.get(file.peek(3)[:3])
-        stream = pa.CompressedInputStream(file, compression) if compression else file
-        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+    with locations.open_bytes(path) as file:
+        stream = _decompressed(file)
+        if _is_utf8(encoding):
             yield file, stream.read
         else:
             # What cannot be decoded stays invalid, so that its record can be named.
             text = io.TextIOWrapper(stream, encoding, "surrogateescape", "")
             yield file, lambda length: text.read(length).encode("utf-8", "surrogatepass")
+
+
+def _decompressed(file: io.BufferedReader) -> Any:
+    if (start := file.peek(4)).startswith(_GZIP):
+        return gzip.GzipFile(fileobj=file)
+    return pa.CompressedInputStream(file, "zstd") if _ZSTD.match(start) else file
+
+
+def _is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")

@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Self
 
 from fastbow.corpus.formats.blocks import Block, blocks, head
-from fastbow.corpus.formats.layout import Layout, find_layout
-from fastbow.corpus.formats.source import (
-    CHUNK_SIZE,
-    LARGEST_RECORD,
-    Chunk,
-    CorpusError,
-    Source,
-    joined_arrays,
-)
+from fastbow.corpus.formats.layout import Dialect, Layout, find_layout
+from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, Chunk, CorpusError
+from fastbow.corpus.formats.table import Table
+from fastbow.corpus.formats.text_file import TextFile
 from fastbow.engine import native
 
 _NOTICES = {
@@ -27,38 +22,34 @@ _NOTICES = {
 }
 
 
-class Delimited(Source):
+class Delimited(Table, TextFile):
     def _inspect(self) -> None:
         layout = find_layout(self, head(self))
-        self._is_blank, self._layout = layout is None, layout or Layout(b",", 1, [0, None, None])
-        self.header = self._layout.delimiter, self._layout.header
+        self._is_blank, self._layout = layout is None, layout or Layout(b",", 1)
+        self.header, self._file_size = (self._layout.delimiter, self._layout.header), self.size
 
-    def chunks(self) -> Iterator[Chunk]:
-        if not self._is_blank:
-            yield from map(self._chunk, self._whole_records(self._has_quotes))
+    @property
+    def delimiter(self) -> str | None:
+        """None if the table has a single column."""
+        return self._layout.delimiter.decode() if self._layout.width > 1 else None
 
-    def columns(self) -> list[tuple[str, Any]]:
-        layout, found = self._layout, list[list[Any]]([] for _ in range(self._layout.width))
-        for block in () if self._is_blank else self._whole_records(self._has_quotes):
-            for place, pieces in enumerate(found):
-                # The core reads a record's text and at most two other cells at a time.
-                one = layout._replace(columns=[layout.columns[0], None, place])
-                cells = native.read_table(block, one, self._has_quotes, LARGEST_RECORD, self.size)
-                if cells.undecodable and not self.options.skip_bad:
-                    line = cells.lines[cells.undecodable[0]]
-                    raise CorpusError(f"{self.name}, line {line}: the record {self.undecodable()}.")
-                pieces.append(cells.ids)
-        header = layout.header or [b"%d" % number for number in range(1, layout.width + 1)]
-        names = [cell.decode(errors="replace").strip() for cell in header]
-        return list(zip(names, map(joined_arrays, found), strict=True))
+    def whole_records(self, *, has_more: bool) -> Iterator[Block]:
+        return iter(()) if self._is_blank else self._whole_records(self._has_quotes, has_more)
+
+    def prepared(self) -> Self:
+        return self.with_options(quotes=self._has_quotes)
+
+    def _dialect(self, quotes: bool) -> Dialect:
+        return Dialect(self._layout.delimiter, quotes, self.options.backslash_escapes)
 
     @cached_property
     def _has_quotes(self) -> bool:
         """Decide if quotes enclose cells. Some programs quote a TSV's cells, and others do not."""
-        if self.options.quotes is not None or self._layout.delimiter != b"\t":
+        is_known = self.options.quotes is not None or self.options.backslash_escapes
+        if is_known or self._layout.delimiter != b"\t":
             return self.options.quotes is not False
         ambiguous = None
-        for block in self._whole_records(quotes=True):
+        for block in self._whole_records(quotes=True, has_more=False):
             has_fault, lines = native.quote_evidence(block, self._layout.width)
             if has_fault:
                 return False
@@ -71,28 +62,32 @@ class Delimited(Source):
             )
         return True
 
-    def _whole_records(self, quotes: bool) -> Iterator[Block]:
+    def _whole_records(self, quotes: bool, has_more: bool) -> Iterator[Block]:
         """Yield blocks of whole records from after the header. An open quote waits for more."""
-        data, line, size, limits = b"", 0, 0, (2 * CHUNK_SIZE, LARGEST_RECORD)
-        for block in chain(blocks(self), [None]):
+        data, line, size, reached, limits = b"", 0, 0, 0, (2 * CHUNK_SIZE, LARGEST_RECORD)
+        for block in chain(blocks(self, self.span), [] if has_more else [None]):
             if block is not None:
                 line = line if data else block.line
-                data, size = data + block.data, size + block.size
+                data, size, reached = data + block.data, size + block.size, block.end
             if line < self._layout.first_line:
                 *above, data = data.split(b"\n", self._layout.first_line - line)
                 line += len(above)
-            start, has_more = 0, block is not None
-            for end in native.block_ends(data, self._layout.delimiter, quotes, has_more, limits):
-                whole = Block(data[start:end], line, size * (end - start) // (len(data) - start))
-                yield whole
-                start, line, size = end, line + native.count_lines(whole.data), size - whole.size
+            start = 0
+            for end in native.block_ends(data, self._dialect(quotes), block is not None, limits):
+                share = size * (end - start) // (len(data) - start)
+                yield (whole := Block(data[start:end], line, share, reached - (len(data) - end)))
+                start, line, size = end, line + native.count_lines(whole.data), size - share
             data = data[start:]
 
-    def _chunk(self, block: Block) -> Chunk:
-        columns = native.read_table(
-            block, self._layout, self._has_quotes, LARGEST_RECORD, self.size
-        )
-        chunk = self.chunk_of(columns, block.size)
+    def decode(self, piece: Block) -> Chunk:
+        needed = self.stored(*self.chosen[:3])
+        text, *others = places = self.stored(needed, self.chosen.kept)
+        layout = self._layout._replace(text=text, others=others, fewest_cells=max(needed) + 1)
+        dialect = self._dialect(self._has_quotes)
+        columns = native.read_table(piece, layout, dialect, LARGEST_RECORD, self._file_size)
+        cells = dict(zip(places, [columns.texts, *columns.others], strict=True))
+        chunk, count = self.chunk_of(columns, piece.size), len(columns.lines)
+        chunk = self.assembled(chunk, count, texts=cells, labels=cells, ids=cells, kept=cells)
         if columns.notice:
             notice, line = columns.notice
             chunk.warning = _NOTICES[notice].format(self.name, line)

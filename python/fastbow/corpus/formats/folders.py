@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fastbow.corpus.formats.blocks import read_whole
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source, listed
+from fastbow.storage import locations
 
 _SYSTEM_FILES = frozenset(["__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS"])
 _PARTITION_FILES = 1 << 16
@@ -16,8 +17,10 @@ _PARTITION_FILES = 1 << 16
 
 def files_under(folder: str) -> list[str]:
     """List relative paths in order, with ``/`` between parts. Hidden files are left out."""
-    found, seen = [], set()
-    for root, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+    found, seen, is_remote = [], set(), locations.is_remote(folder)
+    if is_remote:
+        found = [p for p in locations.remote_files(folder) if all(map(_is_data, p.split("/")))]
+    for root, folders, names in () if is_remote else os.walk(folder, True, _raise, True):
         if (real := os.path.realpath(root)) in seen:
             raise CorpusError(f"{root} is reached twice, through a link.")
         seen.add(real)
@@ -29,6 +32,9 @@ def files_under(folder: str) -> list[str]:
 
 class Folder(Source):
     """The id of each document is its path within the folder."""
+
+    #: The label of every document, if the folder is one of several that were given for classes.
+    label: str | None = None
 
     def __init__(self, name: str, path: str, options: Options) -> None:
         super().__init__(name, path, options)
@@ -49,45 +55,62 @@ class Folder(Source):
                 f"{name}: the labels are the outer folders, {labels}, not those within them.",
                 stacklevel=2,
             )
-        self.size = sum(map(os.path.getsize, self.files()))
+        self._sizes = list(map(locations.size_of, self.files()))
+        self.size, names = sum(self._sizes), ["text", "label", "file"]
+        names = [name for name in names if name != "label" or not self.lacks_labels]
+        self.kept = [(names[at], pa.large_string()) for at in self.choose_kept(names)]
+
+    def use_as_a_class(self) -> None:
+        """If it has no subfolders, its own name becomes the label."""
+        if self.lacks_labels:
+            self.label, self.lacks_labels = (
+                _printable(os.path.basename(self.path.rstrip("/"))),
+                None,
+            )
 
     def files(self) -> list[str]:
-        return [os.path.join(self.path, inside) for inside in self._paths]
+        return [locations.joined(self.path, inside) for inside in self._paths]
 
     def partitions(self) -> Sequence[Source]:
         partitions = []
         for first in range(0, len(self._paths), _PARTITION_FILES):
             partitions.append(partition := copy(self))
-            partition._paths, partition.first = self._paths[first : first + _PARTITION_FILES], first
-            partition.size = sum(map(os.path.getsize, partition.files()))
+            own = slice(first, first + _PARTITION_FILES)
+            partition._paths, partition._sizes = self._paths[own], self._sizes[own]
+            partition.first, partition.size = first, sum(partition._sizes)
         return partitions
 
-    def chunks(self) -> Iterator[Chunk]:
-        first, cells, faults, length, size = 0, list[bytes](), dict[int, str](), 0, 0
-        for end, path in enumerate(self.files(), 1):
+    def pieces(self) -> Iterator[slice]:
+        first, length = 0, 0
+        for end, size in enumerate(self._sizes, 1):
+            if (length := length + size + 100) >= CHUNK_SIZE or end == len(self._sizes):
+                yield slice(first, end)
+                first, length = end, 0
+
+    def decode(self, piece: slice) -> Chunk:
+        cells, faults = list[bytes](), dict[int, str]()
+        for path in self._paths[piece]:
             try:
-                cells.append(read_whole(path, self.options.encoding))
+                cells.append(read_whole(locations.joined(self.path, path), self.options.encoding))
             except ValueError as fault:
                 is_code = isinstance(fault, UnicodeError)
                 faults[len(cells)] = self.undecodable() if is_code else str(fault)
                 cells.append(b"")
-            length, size = length + len(cells[-1]) + 100, size + os.path.getsize(path)
-            if length >= CHUNK_SIZE or end == len(self._paths):
-                yield self._chunk(self._paths[first:end], cells, size, faults)
-                first, cells, faults, length, size = end, [], {}, 0, 0
+        paths, texts = list(map(_printable, self._paths[piece])), self.decoded(cells, faults)
+        ids, labels = pa.array(paths), pa.array([self.label or p.partition("/")[0] for p in paths])
+        columns = {"text": texts, "label": labels, "file": ids}
+        kept = [columns[name].cast(kind) for name, kind in self.kept]
+        labels = None if self.options.label is False or self.lacks_labels else labels
+        size = sum(self._sizes[piece])
+        return Chunk(texts, labels, ids, lambda row: f"file {paths[row]}", size, faults, kept=kept)
 
-    def _chunk(
-        self, paths: list[str], cells: list[bytes], size: int, faults: dict[int, str]
-    ) -> Chunk:
-        paths = [os.fsencode(path).decode(errors="backslashreplace") for path in paths]
-        has_labels = self.options.label is not False and self.lacks_labels is None
-        labels = pa.array([path.partition("/")[0] for path in paths]) if has_labels else None
-        texts = self.decoded(cells, faults)
-        return Chunk(texts, labels, pa.array(paths), lambda row: f"file {paths[row]}", size, faults)
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _is_data(name: str) -> bool:
-    return not name.startswith(".") and name not in _SYSTEM_FILES
+    return not name.startswith((".", "~$")) and name not in _SYSTEM_FILES
 
 
 def _raise(error: OSError) -> None:

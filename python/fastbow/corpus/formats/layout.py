@@ -2,16 +2,21 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fastbow.corpus.formats.blocks import Block
-from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
+from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed, names_of
+from fastbow.corpus.formats.table import Table
 from fastbow.engine import native
+
+LABEL_PREFIX = b"__label__"
 
 _DELIMITERS = (b",", b"\t", b";", b"|")
 # A table of one column gets this delimiter, since a comma in it can only be text.
 _NO_DELIMITER = b"\x1f"
-_SAMPLE = 50
+SAMPLE = 50
 _NO_HEADER = (
     "; if they are no header, pass --no-header and numbers from 1, "
     "or --format lines for one document to a line"
@@ -26,21 +31,50 @@ class Record(NamedTuple):
     next_line: int
 
 
+class Dialect(NamedTuple):
+    """How cells are written, as `records.rs` reads it."""
+
+    delimiter: bytes
+    quotes: bool
+    backslashes: bool
+
+
 class Layout(NamedTuple):
     delimiter: bytes
     width: int
-    #: The places of the text, the label and the id.
-    columns: list[int | None]
     #: The header's cells and the first line after it, if there is one.
     header: list[bytes] | None = None
     first_line: int = 0
+    #: The places of the cells to read. A record is bad if it has fewer than ``fewest_cells``.
+    text: int = 0
+    others: Sequence[int] = ()
+    fewest_cells: int = 1
 
 
-def find_layout(source: Source, head: Block) -> Layout | None:
-    """Find the layout from the first lines, or return None if the file is blank."""
+def find_layout(source: Table, head: Block) -> Layout | None:
+    """Find the layout from the first lines and choose the columns. None if the file is blank."""
     samples = _samples(source, head)
     if not samples or not head.data.translate(None, b"".join(samples) + b" \r\n"):
         return None
+    if source.options.header and not _headers(source, samples) and looks_like_fasttext(head):
+        raise CorpusError(f"{source.name} has fastText's labels. Pass --format fasttext.")
+    return _layout(source, samples, _NO_HEADER)
+
+
+def sheet_layout(source: Table, rows: list[Record]) -> Layout:
+    return _layout(source, {b",": rows}, _NO_HEADER.partition(", or")[0])
+
+
+def names_the_text(source: Source, rows: list[Record]) -> bool:
+    return source.options.header and bool(_headers(source, {b",": rows}))
+
+
+def looks_like_fasttext(head: Block) -> bool:
+    first = head.data.lstrip().partition(b"\n")[0]
+    return any(word.startswith(LABEL_PREFIX) for word in first.split())
+
+
+def _layout(source: Table, samples: dict[bytes, list[Record]], hint: str) -> Layout:
     if not source.options.header:
         return _numbered_layout(source, samples)
     if not (headers := _headers(source, samples)):
@@ -48,11 +82,11 @@ def find_layout(source: Source, head: Block) -> Layout | None:
         rows = samples[delimiter]
         widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
         is_lower = _is_header_like(widest) or _filled(rows[0]) < 2
-        names = _names(widest if is_lower and not str(source.options.text).isdigit() else rows[0])
-        if "\ufffd" in "".join(names) and not str(source.options.text).isascii():
+        wanted = _text_names(source)[0]
+        names = _names(widest if is_lower and not wanted.isdigit() else rows[0])
+        if "\ufffd" in "".join(names) and not wanted.isascii():
             raise CorpusError(f"The header of {source.name} {source.undecodable()}.")
-        source.choose_columns(names, _NO_HEADER)
-        raise AssertionError("a header was found after all")
+        raise CorpusError(source.no_column(wanted, names, f" Choose one with --text{hint}."))
 
     found = {delimiter: samples[delimiter][at] for delimiter, at in headers.items()}
     delimiter = min(found, key=lambda d: (found[d].line, -len(found[d].cells)))
@@ -71,10 +105,10 @@ def find_layout(source: Source, head: Block) -> Layout | None:
             f"{lower.line}. If that is the header, pass --skip-rows {lower.line - 1}; "
             "if the table has one column, pass --delimiter tab."
         )
-    columns = source.choose_columns(_names(header))
+    source.choose_columns(_names(header, None))
     if len(header.cells) == 1 and source.options.delimiter is None:
         delimiter = _NO_DELIMITER
-    return Layout(delimiter, len(header.cells), columns, header.cells, header.next_line)
+    return Layout(delimiter, len(header.cells), header.cells, header.next_line)
 
 
 def looks_like_a_table(source: Source, head: Block) -> bool:
@@ -98,20 +132,25 @@ def looks_like_a_table(source: Source, head: Block) -> bool:
 def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
     """Split the first rows that are not empty at each possible delimiter."""
     given, quotes = source.options.delimiter, source.options.quotes is not False
-    samples = {}
+    samples, backslashes = {}, source.options.backslash_escapes
     for delimiter in _DELIMITERS if given is None else [given.encode()]:
-        rows = native.first_records(head, delimiter, quotes, _SAMPLE)
+        rows = native.first_records(head, Dialect(delimiter, quotes, backslashes), SAMPLE)
         samples[delimiter] = list(map(Record._make, rows))
     return {delimiter: rows for delimiter, rows in samples.items() if rows}
 
 
+def _text_names(source: Source) -> list[str]:
+    """A header has one of these."""
+    return names_of(source.options.text) or [*source.options.remembered_text, "text"]
+
+
 def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, int]:
-    """For each delimiter, find the first row that names the text's column, if any does."""
-    wanted, found = "text" if source.options.text is None else str(source.options.text), {}
+    """For each delimiter, find the first row that names a column of text, if any does."""
+    wanted, found = _text_names(source), {}
     for delimiter, rows in samples.items():
-        # A number is more likely a value than a name, unless it is in the first row.
-        for at, row in enumerate(rows[: 1 if wanted.isdigit() else None]):
-            if columns_named(wanted, _names(row)):
+        for at, names in enumerate(map(_names, rows)):
+            # A number is more likely a value than a name, unless it is in the first row.
+            if any(columns_named(name, names) for name in wanted if at == 0 or not name.isdigit()):
                 found[delimiter] = at
                 break
     return found
@@ -129,7 +168,7 @@ def _wider_header(
     return None
 
 
-def _numbered_layout(source: Source, samples: dict[bytes, list[Record]]) -> Layout:
+def _numbered_layout(source: Table, samples: dict[bytes, list[Record]]) -> Layout:
     delimiter, *rivals = _most_even(samples)
     if rivals and delimiter != b"\t":
         shown = " and ".join(repr(rival.decode()) for rival in (delimiter, *rivals))
@@ -137,11 +176,13 @@ def _numbered_layout(source: Source, samples: dict[bytes, list[Record]]) -> Layo
     width = Counter(len(row.cells) for row in samples[delimiter]).most_common(1)[0][0]
     if width == 1 and source.options.delimiter is None:
         delimiter = _NO_DELIMITER
-    if width == 1 and source.options.text is None and source.options.label in (None, False):
+    is_alone = width == 1 and source.options.text is None and source.options.label in (None, False)
+    if is_alone:
+        source.options = replace(source.options, remembered_text=("1",), remembered_label=())
+    source.choose_columns([str(number) for number in range(1, width + 1)])
+    if is_alone:
         source.lacks_labels = f"{source.name} has only one column, so it has no labels."
-        return Layout(delimiter, 1, [0, None, None])
-    numbers = [str(number) for number in range(1, width + 1)]
-    return Layout(delimiter, width, source.choose_columns(numbers))
+    return Layout(delimiter, width)
 
 
 def _most_even(samples: dict[bytes, list[Record]]) -> list[bytes]:
@@ -164,5 +205,5 @@ def _filled(row: Record) -> int:
     return sum(1 for cell in row.cells if cell.strip())
 
 
-def _names(row: Record) -> list[str]:
-    return [cell[:200].decode(errors="replace") for cell in row.cells]
+def _names(row: Record, longest: int | None = 1000) -> list[str]:
+    return [cell[:longest].decode(errors="replace") for cell in row.cells]

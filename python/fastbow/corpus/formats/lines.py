@@ -1,16 +1,15 @@
 """One document on each line, alone or with fastText's labels."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import pyarrow as pa
 
-from fastbow.corpus.formats.blocks import blocks
-from fastbow.corpus.formats.source import Chunk, Source
+from fastbow.corpus.cells import as_strings
+from fastbow.corpus.formats.blocks import Block
+from fastbow.corpus.formats.source import Chunk
+from fastbow.corpus.formats.text_file import TextFile
 from fastbow.engine import native
 
-LABEL_PREFIX = "__label__"
 
-
-class Lines(Source):
+class Lines(TextFile):
     """A blank line is an empty document, so that results line up with the file."""
 
     def _inspect(self) -> None:
@@ -19,16 +18,23 @@ class Lines(Source):
             f"{self.name} is read as one document to a line, so it has no labels. If it is a "
             "table, choose its columns with --text and --label, and --no-header if unnamed."
         )
+        self.kept = [("text", pa.large_string()) for _ in self.choose_kept(["text"])]
 
-    def chunks(self) -> Iterator[Chunk]:
-        return (self.chunk_of(native.read_lines(block), block.size) for block in blocks(self))
+    def decode(self, piece: Block) -> Chunk:
+        chunk = self.chunk_of(native.read_lines(piece), piece.size)
+        chunk.kept = [chunk.texts for _ in self.kept]
+        return chunk
 
 
-class FastText(Lines):
+class FastText(TextFile):
     def _inspect(self) -> None:
         self.refuse_columns("fastText's lines", "text", "label", "id")
+        names = ["text", "label"]
+        self.kept = [(names[at], pa.large_string()) for at in self.choose_kept(names)]
 
-    def chunks(self) -> Iterator[Chunk]:
-        for block in blocks(self):
-            chunk = self.chunk_of(native.read_fasttext(block), block.size)
-            yield replace(chunk, labels=None) if self.options.label is False else chunk
+    def decode(self, piece: Block) -> Chunk:
+        chunk = self.chunk_of(native.read_fasttext(piece), piece.size)
+        columns = {"text": chunk.texts, "label": chunk.labels}
+        chunk.kept = [as_strings(columns[name]) for name, _ in self.kept]
+        chunk.labels = None if self.options.label is False else chunk.labels
+        return chunk

@@ -1,17 +1,20 @@
 """What the readers of all formats share."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self
 
 from fastbow.display.tables import printable
 from fastbow.engine import native
+from fastbow.storage import locations
 
 CHUNK_SIZE = 8 << 20
 LARGEST_RECORD = 128 << 20
 TOO_LARGE = f"is longer than the limit of {LARGEST_RECORD >> 20} MiB"
+
+Name = str | int
 
 
 class CorpusError(ValueError):
@@ -28,9 +31,9 @@ class CorpusError(ValueError):
 class Options:
     """The keywords of `read`."""
 
-    text: str | int | None = None
-    label: str | int | Literal[False] | None = None
-    id: str | int | None = None
+    text: Name | tuple[Name, ...] | None = None
+    label: Name | tuple[Name, ...] | Literal[False] | None = None
+    id: Name | None = None
     format: str | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
@@ -38,6 +41,19 @@ class Options:
     header: bool = True
     quotes: bool | None = None
     skip_bad: bool = False
+    # A shard folder's fingerprint has the repr of the fields above, so these stay out of it.
+    label_separator: str | None = field(default=None, repr=False)
+    keep: tuple[Name, ...] | bool = field(default=False, repr=False)
+    sheet: Name | None = field(default=None, repr=False)
+    backslash_escapes: bool = field(default=False, repr=False)
+    #: The columns that a model was trained on. They are the default in a file that has them.
+    remembered_text: tuple[str, ...] = field(default=(), repr=False)
+    remembered_label: tuple[str, ...] = field(default=(), repr=False)
+
+    def described(self) -> list[Any]:
+        """What decides the records, in a form that stays the same when an option is added."""
+        later = [each for each in fields(self) if not each.repr]
+        return [(f.name, value) for f in later if (value := getattr(self, f.name)) != f.default]
 
 
 _KEYWORDS = {f"--{o.name.replace('_', '-')}": f"{o.name}=..." for o in fields(Options)} | {
@@ -45,6 +61,7 @@ _KEYWORDS = {f"--{o.name.replace('_', '-')}": f"{o.name}=..." for o in fields(Op
     "--quotes": "quotes=True",
     "--no-quotes": "quotes=False",
     "--skip-bad": "skip_bad=True",
+    "--backslash-escapes": "backslash_escapes=True",
 }
 
 
@@ -64,6 +81,8 @@ class Chunk:
     warning: str | None = None
     # In a text file, the line on which each record starts.
     lines: Any = None
+    # The columns that are to be copied to the output, in the order of `Source.kept`.
+    kept: Sequence[Any] = ()
 
 
 class Source:
@@ -75,10 +94,14 @@ class Source:
     passes_labels = False
     #: What must be the same for two text files to be joined line by line.
     header: Any = None
+    #: The name and the Arrow type of each column that the ``keep`` option asks for.
+    kept: Sequence[tuple[str, Any]] = ()
+    #: The kept columns of the whole corpus: a name, a type, and their place in `kept` or None.
+    output_columns: Sequence[tuple[str, Any, int | None]] = ()
 
     def __init__(self, name: str, path: str, options: Options) -> None:
-        self.name, self.path, self.options = name, os.path.abspath(path), options
-        self.size = os.path.getsize(path)
+        self.name, self.path, self.options = name, locations.absolute(path), options
+        self.size = locations.size_of(path)
         #: If the source has no labels, this is the error message for those who need them.
         self.lacks_labels: str | None = None
         self._inspect()
@@ -86,15 +109,15 @@ class Source:
     def _inspect(self) -> None:
         """Check the options against the start of the file, and find its columns."""
 
-    def chunks(self) -> Iterator[Chunk]:
+    def pieces(self) -> Iterator[Any]:
+        """Read the source in order, leaving to `decode` the work that threads can share."""
         raise NotImplementedError
 
-    def columns(self) -> list[tuple[str, Any]]:
-        """Every column's name and Arrow array, with a row for each record, the bad ones too."""
-        chunks = list(self.chunks())
-        parts = {"text": "texts", "label": "labels", "file": "ids"}
-        found = {name: [getattr(c, part) for c in chunks] for name, part in parts.items()}
-        return [(n, joined_arrays(a)) for n, a in found.items() if a and a[0] is not None]
+    def decode(self, piece: Any) -> Chunk:
+        raise NotImplementedError
+
+    def chunks(self) -> Iterator[Chunk]:
+        return map(self.decode, self.pieces())
 
     def partitions(self) -> Sequence["Source"]:
         """Split the source into parts that workers can read separately."""
@@ -103,32 +126,27 @@ class Source:
     def files(self) -> list[str]:
         return [self.path]
 
-    def choose_columns(self, names: Sequence[str], hint: str = "") -> list[int | None]:
-        """Find the places of the text, the label and the id among ``names``."""
-        options, places = self.options, list[int | None]()
-        for role, given in (("text", options.text), ("label", options.label), ("id", options.id)):
-            if given is False or (given is None and role == "id"):
-                places.append(None)
-                continue
-            wanted = role if given is None else str(given)
-            found = columns_named(wanted, names)
-            if len(found) > 1:
-                raise CorpusError(f"{self.name} has {len(found)} columns named {wanted!r}.")
-            places.append(found[0] if found else None)
-            if not found:
-                message = (
-                    f"{self.name} has no column {wanted!r}. Its columns are {listed(names)}. "
-                    f"Choose one with --{role}{hint}."
-                )
-                if role != "label" or given is not None:
-                    raise CorpusError(message)
-                self.lacks_labels = message
-        if places[0] == places[1]:
-            if options.label is not None:
-                raise CorpusError(f"The text and the label of {self.name} are the same column.")
-            places[1] = None
-            self.lacks_labels = f"Choose the column of {self.name} with the labels with --label."
-        return places
+    def with_options(self, **options: Any) -> Self:
+        """A copy with other values for options that do not move the header."""
+        source = copy(self)
+        source.options = replace(self.options, **options)
+        return source
+
+    def choose_kept(self, names: Sequence[str], everything: Sequence[int] = ()) -> list[int]:
+        """The places among ``names`` that ``keep`` asks for. True asks for ``everything``."""
+        if isinstance(keep := self.options.keep, bool):
+            return list(everything or range(len(names))) if keep else []
+        return list(dict.fromkeys(self.place_of(str(name), names, "") for name in keep))
+
+    def place_of(self, wanted: str, names: Sequence[str], advice: str) -> int:
+        if len(found := columns_named(wanted, names)) > 1:
+            raise CorpusError(f"{self.name} has {len(found)} columns named {wanted!r}.")
+        if not found:
+            raise CorpusError(self.no_column(wanted, names, advice))
+        return found[0]
+
+    def no_column(self, wanted: str, names: Sequence[str], advice: str) -> str:
+        return f"{self.name} has no column {wanted!r}. Its columns are {listed(names)}.{advice}"
 
     def refuse_columns(self, kind: str, *roles: str) -> None:
         for role in roles:
@@ -147,10 +165,10 @@ class Source:
 
     def chunk_of(self, columns: native.Columns, size: int) -> Chunk:
         """Wrap the records that the core found in ``size`` bytes of a text file."""
-        texts, labels, ids, lines = columns.texts, columns.labels, columns.ids, columns.lines
+        texts, labels, lines = columns.texts, columns.labels, columns.lines
         faults = dict.fromkeys(columns.undecodable, self.undecodable()) | dict(columns.faults)
         return Chunk(
-            texts, labels, ids, lambda row: f"line {lines[row]}", size, faults, lines=lines
+            texts, labels, None, lambda row: f"line {lines[row]}", size, faults, lines=lines
         )
 
     def undecodable(self) -> str:
@@ -160,14 +178,11 @@ class Source:
         )
 
 
-def joined_arrays(arrays: list[Any]) -> Any:
-    """One column from its pieces. If their types differ, it holds their text."""
-    import pyarrow as pa
-
-    if len({array.type for array in arrays}) == 1:
-        return pa.chunked_array(arrays)
-    cells = [None if cell is None else str(cell) for array in arrays for cell in array.to_pylist()]
-    return pa.chunked_array([pa.array(cells, pa.large_string())])
+def names_of(given: Any) -> list[str]:
+    """The columns that an option names, which may be none, one or several."""
+    if given is None or given is False:
+        return []
+    return list(map(str, given if isinstance(given, tuple) else [given]))
 
 
 def columns_named(wanted: str, names: Sequence[str]) -> list[int]:

@@ -1,17 +1,16 @@
 """A model's labels and confidences for a corpus, whatever kind of model it is."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbow.analysis.containers import python_objects
 from fastbow.corpus.jobs.job import Parts
 from fastbow.features.fitted_features import FittedFeatures
+from fastbow.features.packed_rows import ReadyFeatures
 from fastbow.features.union_features import UnionFeatures
 from fastbow.models.decision_rule import DecisionRule, Floats
 from fastbow.models.text_model import TextModel
+from fastbow.tables.text_columns import readable_by
 
 _MOST_SCORES = 1 << 21
 _MOST_ROWS = 1 << 16
@@ -59,7 +58,7 @@ def abstaining(model: Any, min_confidence: float | None) -> Any:
 
 def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:
     """Each text's label or list of them and, if the model has any, its confidence in each class."""
-    if not isinstance(model.features, FittedFeatures | UnionFeatures | _RawTexts):
+    if not isinstance(model.features, FittedFeatures | UnionFeatures | ReadyFeatures | _RawTexts):
         texts = readable_by(model.features, texts)
     labels, confidences = (
         model.answers(texts) if model.has_confidences else (model.labels(texts), None)
@@ -69,26 +68,11 @@ def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:
     return labels, confidences
 
 
-def readable_by(model: Any, texts: Any) -> Any:
-    """Only fastbow's own vectorizers read Arrow."""
-    reader = getattr(model, "vectorizer_", getattr(model, "vectorizer", model))
-    is_ours = reader is None or hasattr(reader, "analysis_path")
-    return texts if is_ours else list(python_objects(texts))
-
-
 def in_slices(model: TextModel, parts: Parts) -> Parts:
     """Parts short enough that a score for each class takes little memory."""
     length = min(_MOST_SCORES // len(model.classes) + 1, _MOST_ROWS)
     for part in parts:
-        yield from _slices(part, length) if len(part.is_kept) > length else [part]
-
-
-def _slices(part: Any, length: int) -> Iterator[Any]:
-    start = 0
-    for at in range(0, len(part.is_kept), length):
-        is_kept = part.is_kept[at : at + length]
-        rows = slice(start, start := start + int(is_kept.sum()))
-        texts, labels, ids = (
-            c if c is None else c[rows] for c in (part.texts, part.labels, part.ids)
+        starts = range(0, len(part), length)
+        yield from (
+            (part.select(slice(at, at + length)) for at in starts) if len(starts) > 1 else [part]
         )
-        yield replace(part, texts=texts, labels=labels, ids=ids, is_kept=is_kept)

@@ -4,10 +4,11 @@ import pickle
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -15,7 +16,9 @@ import cloudpickle
 import dask
 
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.jobs.executor import Combine, OnRead, T, Task
+from fastbow.corpus.formats.text_file import TextFile
+from fastbow.corpus.jobs import versions
+from fastbow.corpus.jobs.executor import Combine, Executor, OnRead, T, Task
 from fastbow.corpus.jobs.partition import Partition
 from fastbow.corpus.reading import read_chunks
 from fastbow.corpus.summary import ReadSummary
@@ -52,8 +55,20 @@ def delayed_partitions(collections: list[Any]) -> list[Any]:
 class DaskExecutor:
     """Calls a task once for each partition, on a worker that reads the partition itself."""
 
+    #: Each is a source, a delayed one, or the future of an earlier task's `_Kept` and summary.
     partitions: list[Any]
     client: Any
+
+    @classmethod
+    def on(cls, sources: list[Any], client: Any) -> "DaskExecutor":
+        """Refuse workers with other versions, and split large text files."""
+        versions.check_workers(client)
+
+        def run(function: Any, values: list[Any]) -> list[Any]:
+            return client.gather(client.map(function, values, pure=False))
+
+        parts = (s.split(run) if isinstance(s, TextFile) else [s] for s in sources)
+        return cls(list(chain.from_iterable(parts)), client)
 
     def map(self, task: Task[T], shared: Any, on_read: OnRead) -> Iterator[T]:
         """Only a few partitions run at once, so that unread results do not fill the memory."""
@@ -73,22 +88,38 @@ class DaskExecutor:
 
     def reduce(self, task: Task[T], shared: Any, on_read: OnRead, combine: Combine[T]) -> T | None:
         """The workers combine the results in a tree, and only its root is sent back."""
-        if not self.partitions:
-            return None
         with self._calls(task, shared, combine) as calls:
-            level, summaries = ([delayed(itemgetter(at))(call) for call in calls] for at in (0, 1))
-            while len(level) > 1:
-                starts = range(0, len(level), _FAN_IN)
-                level = [delayed(combine)(level[at : at + _FAN_IN]) for at in starts]
-            root, *summaries = self.client.compute([*level, *summaries])
+            return self._combined(calls, on_read, combine)
+
+    @contextmanager
+    def spool(
+        self, task: Task[tuple[Any, T]], shared: Any, on_read: OnRead, combine: Combine[T]
+    ) -> Iterator[tuple[Executor, T | None]]:
+        """The parts stay with the workers. Dask spills them to disk, and remakes any it loses."""
+        with self._calls(task, shared, partial(_kept_and_combined, combine)) as calls:
+            futures = self.client.compute(calls)
             try:
-                for summary in summaries:
-                    on_read(summary.result())
-                    if root.status == "error":
-                        break
-                return root.result()
+                results = [delayed(_without_parts)(future) for future in futures]
+                yield DaskExecutor(futures, self.client), self._combined(results, on_read, combine)
             finally:
-                self.client.cancel([root, *summaries])
+                self.client.cancel(futures)
+
+    def _combined(self, calls: list[Any], on_read: OnRead, combine: Combine[T]) -> T | None:
+        if not calls:
+            return None
+        level, summaries = ([delayed(itemgetter(at))(call) for call in calls] for at in (0, 1))
+        while len(level) > 1:
+            starts = range(0, len(level), _FAN_IN)
+            level = [delayed(combine)(level[at : at + _FAN_IN]) for at in starts]
+        root, *summaries = self.client.compute([*level, *summaries])
+        try:
+            for summary in summaries:
+                on_read(summary.result())
+                if root.status == "error":
+                    break
+            return root.result()
+        finally:
+            self.client.cancel([root, *summaries])
 
     @contextmanager
     def _calls(self, task: Task[T], shared: Any, collect: Any) -> Iterator[list[Any]]:
@@ -97,13 +128,48 @@ class DaskExecutor:
             # Dask can run a task again if its worker dies, but would lose scattered data.
             sent = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
         try:
-            run = partial(_run_on_worker, task, collect)
+            run = partial(_run_on_worker, task, collect, versions.installed())
             yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
         finally:
             # The shared value is released, since cancelling it would cancel the tasks that use it.
             sent.release()
 
 
-def _run_on_worker(task: Task[T], collect: Any, shared: Any, source: Source, number: int) -> Any:
+def _run_on_worker(
+    task: Task[T], collect: Any, expected: dict[str, str], shared: Any, source: Any, number: int
+) -> Any:
+    # A worker may have joined since the job began.
+    versions.require_same(expected, versions.installed(), "that joined later")
+    if not isinstance(source, Source):
+        kept, read = source
+        return collect(task(shared, iter(kept.parts))), ReadSummary(read.documents, read.size)
     summary = ReadSummary()
     return collect(task(shared, read_chunks([source], summary.merge, number))), summary
+
+
+@dataclass
+class _Kept:
+    parts: list[Any]
+    total: Any = None
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this to decide when to spill."""
+        buffers = list[pickle.PickleBuffer]()
+        pickled = pickle.dumps(self.parts, 5, buffer_callback=buffers.append)
+        return len(pickled) + sum(buffer.raw().nbytes for buffer in buffers)
+
+
+def _kept_and_combined(combine: Combine[T], pairs: Iterable[tuple[Any, T]]) -> _Kept:
+    kept = _Kept([])
+
+    def results() -> Iterator[T]:
+        for part, result in pairs:
+            kept.parts += [] if part is None else [part]
+            yield result
+
+    kept.total = combine(results())
+    return kept
+
+
+def _without_parts(outcome: tuple[_Kept, ReadSummary]) -> tuple[Any, ReadSummary]:
+    return outcome[0].total, outcome[1]

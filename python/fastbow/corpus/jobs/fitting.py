@@ -1,48 +1,145 @@
 """Fitting a classifier on a corpus."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from fastbow.adapter import compat
 from fastbow.adapter.fitted_state import swap_state
-from fastbow.classifiers.text import TextClassifier, batch_learner
-from fastbow.corpus.chunks import NO_RECORDS, CheckedChunk, chunk_groups, joined_labels, texts_of
-from fastbow.corpus.jobs.answers import readable_by
+from fastbow.adapter.options import option
+from fastbow.classifiers import linear_view
+from fastbow.classifiers.batches import BatchLearner
+from fastbow.classifiers.fitted_parts import FittedParts
+from fastbow.classifiers.streamed import can_stream, fit_streamed
+from fastbow.classifiers.text import batch_learner, fit_on_rows
+from fastbow.corpus.chunks import (
+    NO_RECORDS,
+    chunk_groups,
+    joined_label_columns,
+    joined_labels,
+    texts_of,
+)
+from fastbow.corpus.jobs.counting import Columns, capped
 from fastbow.corpus.jobs.job import Job, Parts
-from fastbow.corpus.jobs.terms import capped, fitted_vectorizer
+from fastbow.corpus.jobs.labelled_rows import Subset
+from fastbow.engine.progress import progress_bar
+from fastbow.engine.threads import thread_count
+from fastbow.features.packed_rows import ReadyFeatures
 from fastbow.labels import check_kinds, label_array, numbered
-from fastbow.labels.classes import find_classes
+from fastbow.labels.classes import find_classes, require_two_classes
 from fastbow.models.class_statistics import ClassCounter, ClassStatistics
+from fastbow.models.streamed_linear import RowBlock, StreamedRows
+from fastbow.sparse.csr import document_frequencies
+from fastbow.tables.text_columns import readable_by
+from fastbow.vectorizers.any_vectorizer import features_of
+
+ONLY_NAIVE_BAYES = "A cluster trains only Naive Bayes, on one label for each text."
+
+# The memory that an in-memory fit needs for each stored value, and a streamed one for each weight.
+_BYTES_PER_CELL = 25
+_BYTES_PER_WEIGHT = {"LinearSVC": 100, "LogisticRegression": 300}
+_LEAST_MATRIX_MEGABYTES = 600
 
 
-class _Multilabel(ValueError):
+class MultilabelError(ValueError):
     """A record has several labels, so it cannot be counted under one class."""
 
 
-def trained(job: Job, model: Any, max_terms: int, *, is_balanced: bool = False) -> Any:
-    """A fitted copy. If ``is_balanced``, every class's texts weigh the same in all."""
-    job.require_labels()
-    model = clone(model)
-    if type(model) is not TextClassifier or batch_learner(model).obstacle():
-        return _fitted_in_memory(job, model, is_balanced)
-    learner = batch_learner(model)
+class Fitting(NamedTuple):
+    #: Whether every class's texts weigh the same in all.
+    is_balanced: bool
+    #: Past this, a linear model's rows stay on disk. None leaves it to the size of the model.
+    matrix_megabytes: float | None
+
+
+def fitted_in_one_pass(job: Job, model: Any, max_terms: int, fitting: Fitting) -> Any:
+    """A fitted copy of a Naive Bayes model whose learner `can_sum`."""
+    learner, job = batch_learner(model), job.through(_grouped)
+    return _naive_bayes(job, model, learner, learner.counter(), max_terms, fitting.is_balanced)
+
+
+def fitted_on_counts(
+    records: Subset, left_out: Subset | None, model: Any, fitting: Fitting
+) -> tuple[Any, Columns]:
+    """A fitted copy of a `TextClassifier` whose vectorizer counted the corpus, and its columns."""
+    corpus, learner = records.corpus, batch_learner(model)
+    others = left_out and left_out.with_counts(corpus.columns).through(_documents)
+    vectorizer, columns = corpus.fitted(others)
+    features: Any = features_of(vectorizer)
+    job, labels = records.with_rows(columns, features), corpus.survey.labels
+    if None not in labels and not learner.obstacle():
+        learner = learner._replace(vectorizer=vectorizer, is_fitted=True)
+        counter = replace(learner.counter(), source=ReadyFeatures(features))
+        return _naive_bayes(job, model, learner, counter, 1, fitting.is_balanced), columns
+    if job.client is not None:
+        raise ValueError(ONLY_NAIVE_BAYES)
+    model, classifier = clone(model), learner.classifier
+    if None not in labels and can_stream(classifier):
+        weights = features.width * (len(labels) if len(labels) > 2 else 1)
+        usual = max(
+            _LEAST_MATRIX_MEGABYTES, weights * _BYTES_PER_WEIGHT[type(classifier).__name__] / 1e6
+        )
+        limit = usual if fitting.matrix_megabytes is None else fitting.matrix_megabytes
+        if corpus.cells * _BYTES_PER_CELL / 1e6 > limit:
+            _balancing(model, [], fitting.is_balanced)
+            return _fitted_on_disk(job, model, vectorizer, features.width), columns
+    parts = list(job.results("Reading", lambda _, parts: parts, None))
+    if not (labels := joined_labels(part.labels for part in parts)):
+        raise ValueError(NO_RECORDS)
+    blocks = [part.documents.matrix for part in parts]
+    matrix = sp.csr_matrix(sp.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0])
+    del parts, blocks
+    fit_on_rows(model, vectorizer, matrix, labels, **_balancing(model, labels, fitting.is_balanced))
+    return model, columns
+
+
+def fitted_on_texts(texts: Any, labels: list[Any], model: Any, fitting: Fitting) -> Any:
+    weights = _balancing(model := clone(model), labels, fitting.is_balanced)
+    return model.fit(readable_by(model, texts), labels, **weights)
+
+
+def in_memory(job: Job) -> tuple[Any, list[Any]]:
+    """All the texts, as Arrow strings, and their labels."""
+    parts = list(job.results("Reading", lambda _, parts: parts, None))
+    if not (labels := joined_labels(part.labels for part in parts)):
+        raise ValueError(NO_RECORDS)
+    return texts_of(parts), labels
+
+
+def _balancing(model: Any, labels: list[Any], is_balanced: bool) -> dict[str, Any]:
+    """Set the classifier's ``class_weight``, or else return the weights to pass to ``fit``."""
+    if not is_balanced:
+        return {}
+    if hasattr(classifier := batch_learner(model).classifier, "class_weight"):
+        classifier.set_params(class_weight="balanced")
+        return {}
+    if isinstance(labels[0], list) or not has_fit_parameter(classifier, "sample_weight"):
+        raise ValueError(
+            f"{type(classifier).__name__} cannot weight these classes. "
+            "Leave --class-weight out, or pass --model svm without --tune."
+        )
+    sizes = np.bincount(numbers := numbered(labels)[1])
+    return {"sample_weight": (sizes.mean() / sizes)[numbers]}
+
+
+def _naive_bayes(
+    job: Job,
+    model: Any,
+    learner: BatchLearner,
+    counter: ClassCounter,
+    max_terms: int,
+    is_balanced: bool,
+) -> Any:
     compat.check_parameters(model, learner.vectorizer, learner.classifier)
-    try:
-        if not learner.can_sum:
-            vectorizer = fitted_vectorizer(job, learner.vectorizer, max_terms)
-            learner = learner._replace(vectorizer=vectorizer, is_fitted=True)
-        merge = capped(learner.merge, max_terms)
-        statistics = job.total("Training", _class_statistics, learner.counter(), merge)
-    except _Multilabel:
-        return _fitted_in_memory(job, model, is_balanced)
-    if statistics is None:
+    merge = capped(learner.merge, max_terms)
+    if (statistics := job.total("Training", _class_statistics, counter, merge)) is None:
         raise ValueError(NO_RECORDS)
     if is_balanced:
         factors = statistics.weights.mean() / statistics.weights
@@ -50,53 +147,85 @@ def trained(job: Job, model: Any, max_terms: int, *, is_balanced: bool = False) 
         statistics = replace(statistics, rows=rows, weights=statistics.weights * factors)
     parts = learner.finalize(statistics)
     parts.rule(model).check(len(statistics.classes))
-    swap_state(model, parts)
+    swap_state(model := clone(model), parts)
     return model
 
 
-def _fitted_in_memory(job: Job, model: Any, is_balanced: bool) -> Any:
-    (texts, labels), weights = in_memory(job), {}
-    classifier: Any = batch_learner(model).classifier if is_balanced else None
-    if hasattr(classifier, "class_weight"):
-        classifier.set_params(class_weight="balanced")
-    elif is_balanced and (
-        isinstance(labels[0], list) or not has_fit_parameter(classifier, "sample_weight")
-    ):
-        raise ValueError(
-            f"{type(classifier).__name__} cannot weight these classes. "
-            "Leave --class-weight out, or pass --model svm without --tune."
-        )
-    elif is_balanced:
-        sizes = np.bincount(numbers := numbered(labels)[1])
-        weights = {"sample_weight": (sizes.mean() / sizes)[numbers]}
-    return model.fit(readable_by(model, texts), labels, **weights)
+class _Group(NamedTuple):
+    documents: Any
+    labels: Any
 
 
-def in_memory(job: Job) -> tuple[Any, list[Any]]:
-    """All the texts, as Arrow strings, and their labels."""
-    if job.client is not None:
-        raise ValueError("A cluster trains only Naive Bayes, on one label for each text.")
-    parts = list(job.results("Reading", lambda _, parts: parts, None))
-    if not (labels := joined_labels(part.labels for part in parts)):
-        raise ValueError(NO_RECORDS)
-    return texts_of(parts), labels
+def _grouped(parts: Parts) -> Iterator[_Group]:
+    for group in chunk_groups(part for part in parts if len(part.texts)):
+        yield _Group(texts_of(group), joined_label_columns([part.labels for part in group]))
 
 
-def _encoded(parts: list[CheckedChunk]) -> tuple[list[Any], NDArray[np.intp]]:
-    """Labels, which may repeat, and each record's place among them."""
-    labels, numbers = list[Any](), []
-    for part in parts:
-        if pa.types.is_list(part.labels.type):
-            raise _Multilabel("A cluster trains only on one label for each text.")
-        encoded = part.labels.dictionary_encode()
-        numbers.append(np.asarray(encoded.indices, np.intp) + len(labels))
-        labels += encoded.dictionary.to_pylist()
-    return labels, np.concatenate(numbers)
+def _documents(parts: Parts) -> Parts:
+    return (part.documents for part in parts)
+
+
+def _classes_of(labels: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes of an Arrow column, and each record's place among them."""
+    if pa.types.is_list(labels.type):
+        raise MultilabelError(ONLY_NAIVE_BAYES)
+    encoded = labels.dictionary_encode()
+    check_kinds(distinct := encoded.dictionary.to_pylist())
+    classes, places = find_classes(label_array(distinct))
+    return classes, places[np.asarray(encoded.indices)]
 
 
 def _class_statistics(counter: ClassCounter, parts: Parts) -> Iterator[ClassStatistics]:
-    for group in chunk_groups(part for part in parts if len(part.texts)):
-        labels, numbers = _encoded(group)
-        check_kinds(labels)
-        classes, places = find_classes(label_array(labels))
-        yield counter.count(texts_of(group), classes, places[numbers])
+    # Unlike a loop's variable, `map` lets go of a part before the next is made.
+    return map(lambda part: counter.count(part.documents, *_classes_of(part.labels)), parts)  # noqa: C417
+
+
+@dataclass
+class _Labels:
+    columns: list[Any]
+    size = 1
+
+
+def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, width: int) -> Any:
+    classifier = clone(batch_learner(model).classifier)
+    # The steps of logistic regression are sensitive to rounding, and the SVM's optimum is not.
+    dtype = np.float32 if type(classifier).__name__ == "LinearSVC" else np.float64
+    with (
+        job.spooled("Weighting", _row_blocks, dtype, _joined_labels) as (blocks, labels),
+        progress_bar(job.shows_progress, None, " passes") as report,
+    ):
+        if labels is None:
+            raise ValueError(NO_RECORDS)
+        classes, numbers = _classes_of(joined_label_columns(labels.columns))
+        require_two_classes(classes)
+        parts = FittedParts(vectorizer, is_multilabel=False)
+        parts.rule(model).check(len(classes))
+
+        def each_block() -> Iterator[RowBlock]:
+            yield from blocks.results(None, lambda _, parts: parts, None)
+            if report:
+                report(1)
+
+        threads = thread_count(option(classifier, "n_jobs"))
+        fit_streamed(classifier, StreamedRows(each_block, width, threads), classes, numbers)
+    swap_state(model, parts.replace(classifier=linear_view.watched(classifier)))
+    return model
+
+
+def _row_blocks(dtype: Any, parts: Parts) -> Iterator[tuple[RowBlock, _Labels]]:
+    for part in parts:
+        matrix, labels = part.documents.matrix, _Labels([part.labels])
+        del part
+        frequencies = document_frequencies(matrix)
+        used = np.flatnonzero(frequencies).astype(np.int32)
+        # With the common terms side by side, their weights stay in the cache.
+        used = used[np.argsort(-frequencies[used], kind="stable")]
+        places = np.zeros(matrix.shape[1], np.int32)
+        places[used] = np.arange(len(used))
+        arrays = matrix.data.astype(dtype, copy=False), places[matrix.indices], matrix.indptr
+        matrix = sp.csr_array(arrays, (matrix.shape[0], len(used)))
+        yield RowBlock(matrix, used), labels
+
+
+def _joined_labels(parts: Sequence[_Labels]) -> _Labels:
+    return _Labels([column for part in parts for column in part.columns])

@@ -1,5 +1,7 @@
 """A job: the data to go through, and the executor that runs tasks on it."""
 
+import errno
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,9 +13,17 @@ from typing import Any
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs.executor import Executor, OnRead, Parts, T, Task
 from fastbow.corpus.jobs.local_executor import LocalExecutor
-from fastbow.corpus.reading import Corpus, copies_of, finish_reading, require_labels, sources_of
+from fastbow.corpus.reading import (
+    Corpus,
+    copies_of,
+    finish_reading,
+    read_chunks,
+    require_labels,
+    sources_of,
+)
 from fastbow.corpus.summary import ReadSummary
 from fastbow.state.batches import S, add_batch
+from fastbow.storage.locations import StrPath
 
 __all__ = ["Job", "Parts"]
 
@@ -28,6 +38,7 @@ class Job:
         client: Any,
         progress: bool,
         view: Callable[[Source], Source] = lambda source: source,
+        temp_dir: StrPath | None = None,
     ) -> None:
         self.collections: list[Any] = []
         if isinstance(data, Corpus):
@@ -47,41 +58,67 @@ class Job:
                 "A job takes what corpus.read returns, a Dask bag or a column of a Dask dataframe, "
                 f"not a {type(data).__name__}."
             )
-        self.client, self._progress = client, progress
+        self.client, self.shows_progress, self._reads_files = client, progress, True
         self._size = None if self.collections else sum(p.size for p in partitions)
-        self._select: Callable[[Parts], Parts] = iter
-        self._executor: Executor = LocalExecutor(partitions)
+        self._steps: tuple[Callable[[Parts], Parts], ...] = ()
+        self._executor: Executor = LocalExecutor(partial(read_chunks, partitions), temp_dir)
+        if temp_dir is not None and client is not None:
+            raise ValueError(
+                "On a cluster, Dask keeps the counts, in each worker's --local-directory if its "
+                "memory is full. Leave --temp-dir (temp_dir) out."
+            )
+        if temp_dir is not None and not os.path.isdir(temp_dir):
+            raise NotADirectoryError(errno.ENOTDIR, "There is no such folder", os.fspath(temp_dir))
         if client is not None:
             from fastbow.corpus.jobs.dask_executor import DaskExecutor
 
-            self._executor = DaskExecutor(partitions, client)
+            self._executor = DaskExecutor.on(partitions, client)
+        #: How many partitions the data has.
+        self.partitions = len(getattr(self._executor, "partitions", partitions))
 
     def require_labels(self) -> None:
         if len(self.collections) == 1:
             raise ValueError("Pass the labels of a Dask collection as labels=.")
         require_labels(self.corpus)
 
-    def only(self, select: Callable[[Parts], Parts]) -> "Job":
-        """Return a job whose tasks see only the records that ``select`` lets through."""
+    def through(self, step: Callable[[Parts], Parts]) -> "Job":
+        """Return a job whose tasks see what ``step`` makes of the parts."""
         job = copy(self)
-        job._select = select
+        job._steps = (*self._steps, step)
         return job
 
-    def results(self, title: str, task: Task[T], shared: Any) -> Iterator[T]:
-        """Yield the task's results in the order of the records."""
+    def results(self, title: str | None, task: Task[T], shared: Any) -> Iterator[T]:
+        """Yield the task's results in the order of the records. With no title there is no bar."""
         with self._reading(title) as on_read:
-            yield from self._executor.map(partial(_selected, task, self._select), shared, on_read)
+            yield from self._executor.map(partial(_run, task), (self._steps, shared), on_read)
 
     def total(
         self, title: str, task: Task[S], shared: Any, merge: Callable[[Sequence[S]], S]
     ) -> S | None:
         """Return the task's results merged into one, or None if there are none."""
-        task = partial(_selected, task, self._select)
         with self._reading(title) as on_read:
-            return self._executor.reduce(task, shared, on_read, partial(_combined, merge))
+            arguments = (self._steps, shared), on_read, partial(_combined, merge)
+            return self._executor.reduce(partial(_run, task), *arguments)
 
     @contextmanager
-    def _reading(self, title: str) -> Iterator[OnRead]:
+    def spooled(
+        self, title: str, task: Task[tuple[Any, S]], shared: Any, merge: Callable[[Sequence[S]], S]
+    ) -> Iterator[tuple["Job", S | None]]:
+        """Like `total`, but with each result the task gives a part for later passes.
+
+        For the block, this gives a job over those parts, and the merged results.
+        """
+        job = copy(self)
+        job._steps, job._reads_files = (), False
+        with ExitStack() as stack:
+            with self._reading(title) as on_read:
+                arguments = (self._steps, shared), on_read, partial(_combined, merge)
+                spool = self._executor.spool(partial(_run, task), *arguments)
+                job._executor, total = stack.enter_context(spool)
+            yield job, total
+
+    @contextmanager
+    def _reading(self, title: str | None) -> Iterator[OnRead]:
         """Follow one pass over the data: show its progress, and give its warnings at the end."""
         total, start, bar = ReadSummary(), time.monotonic(), None
 
@@ -93,7 +130,7 @@ class Job:
                 bar.update(min(summary.size, (bar.total or total.size) - bar.n))
 
         with ExitStack() as stack:
-            if self._progress:
+            if self.shows_progress and title:
                 from tqdm.auto import tqdm
 
                 form = (
@@ -104,11 +141,15 @@ class Job:
             yield on_read
             if bar is not None and bar.total:
                 bar.update(bar.total - bar.n)
-        finish_reading(self.corpus, total)
+        if self._reads_files:
+            finish_reading(self.corpus, total)
 
 
-def _selected(task: Task[T], select: Any, shared: Any, parts: Parts) -> Iterable[T]:
-    return task(shared, select(parts))
+def _run(task: Task[T], steps_and_shared: tuple[Any, Any], parts: Parts) -> Iterable[T]:
+    steps, shared = steps_and_shared
+    for step in steps:
+        parts = step(parts)
+    return task(shared, parts)
 
 
 def _combined(merge: Callable[[Sequence[S]], S], results: Iterable[S | None]) -> S | None:

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source
+
+_PRINTED_LIST = r"""(?s)^(?:[\[({](?:['"].*['"],?)?[\])}]|\[[-\d, ]+\]|set\(\))$"""
 
 
 class Partition(Source):
@@ -21,14 +24,13 @@ class Partition(Source):
             raise CorpusError(f"{self.name} has {counts}.")
         self.size = self._texts.nbytes
 
-    def chunks(self) -> Iterator[Chunk]:
+    def pieces(self) -> Iterator[slice]:
         length = CHUNK_SIZE * len(self._texts) // max(self.size, 1) + 1
-        return (self._chunk(first, length) for first in range(0, len(self._texts), length))
+        return (slice(first, first + length) for first in range(0, len(self._texts), length))
 
-    def _chunk(self, first: int, length: int) -> Chunk:
-        texts = self._texts.slice(first, length)
-        labels = None if self._labels is None else self._labels.slice(first, length)
-        return Chunk(texts, labels, None, lambda row: f"row {first + row + 1}", texts.nbytes)
+    def decode(self, piece: slice) -> Chunk:
+        texts, labels = self._texts[piece], None if self._labels is None else self._labels[piece]
+        return Chunk(texts, labels, None, lambda row: f"row {piece.start + row + 1}", texts.nbytes)
 
     def _column(self, values: Any, role: str) -> Any:
         try:
@@ -39,4 +41,16 @@ class Partition(Source):
             # Over 2 GiB of text comes in chunks, which fit together only with wide offsets.
             column = column.cast(pa.large_string()) if column.type == pa.string() else column
             column = column.combine_chunks()
+        if role == "labels" and _holds_printed_lists(column):
+            raise CorpusError(
+                f"The labels of {self.name} are lists that Dask has turned into text, such as "
+                f"{column[0].as_py():.60}. Make the frame under "
+                'dask.config.set({"dataframe.convert-string": False}). If each really is one '
+                'label, pass them as astype("category").'
+            )
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _holds_printed_lists(column: Any) -> bool:
+    is_text = column.type in (pa.string(), pa.large_string())
+    return is_text and bool(pc.all(pc.match_substring_regex(column, _PRINTED_LIST)).as_py())

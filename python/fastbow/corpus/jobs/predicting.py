@@ -1,7 +1,6 @@
 """A row of answers for each record of a corpus."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -9,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from fastbow.corpus.chunks import CheckedChunk
-from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
 from fastbow.corpus.jobs.job import Job, Parts
-from fastbow.corpus.writing import id_name, write_tables
+from fastbow.corpus.reading import sources_of
+from fastbow.corpus.writing import TableWriter, beside, id_name, shows_id, without_mixed_columns
 from fastbow.models.decision_rule import DecisionRule
-from fastbow.storage.atomic import StrPath
+from fastbow.storage.locations import StrPath
 
 
 def predict(
@@ -26,12 +25,15 @@ def predict(
     top: int = 1,
     client: Any = None,
     progress: bool = False,
+    formula_guard: bool = True,
 ) -> Any:
     """Give each record, in order, a row with its ``label`` and the ``score`` of that label.
 
     The rows go to the file ``output``, in the format of its extension, or else are returned as a
     pyarrow table. With ``top``, the next best follow as ``label_2``, ``score_2`` and so on.
-    A bad record that is skipped has an empty row. The other parameters are as in :func:`train`.
+    The columns that the corpus was told to ``keep`` come first. A bad record that is skipped has
+    an empty row. With ``formula_guard``, a cell of a CSV that a spreadsheet would run gets a ``'``
+    in front. The other parameters are as in :func:`train`.
 
     >>> from fastbow import corpus
     >>> model = corpus.train(corpus.read("examples/reviews.csv"))
@@ -43,47 +45,55 @@ def predict(
         raise ValueError(f"top must be an integer of at least 1, not {top!r}.")
     model = as_text_model(model)
     top = min(top, len(model.classes))
-    tables = _at_least_one(job.results("Predicting", _tables, (model, top)), model, top)
-    if model.rule.min_confidence is not None:
-        tables = _counting_abstentions(tables, model.rule)
+    sources = sources_of(job.corpus)
+    results = _at_least_one(job.results("Predicting", _tables, (model, top)), model, top, sources)
+    tables = _counting_abstentions(results, model.rule)
     if output is None:
-        return pa.concat_tables(tables, promote_options="permissive")
-    return write_tables(tables, output, job.corpus)
+        return pa.concat_tables(map(without_mixed_columns, tables), promote_options="permissive")
+    copies = any(source.options.keep for source in sources)
+    writer = TableWriter(output, job.corpus, guards_formulas=formula_guard, copies_cells=copies)
+    return writer.write_all(tables)
 
 
 def _without_labels(source: Source) -> Source:
     """Predicting needs no labels, so a fault in them must not stop it."""
-    # A folder keeps its labels, because without them the files outside class folders would be read.
-    if source.lacks_labels or source.options.label is False or isinstance(source, Folder):
-        return source
-    return type(source)(source.name, source.path, replace(source.options, label=False))
+    return source.with_options(label=False)
 
 
-def _at_least_one(tables: Iterator[Any], model: Any, top: int) -> Iterator[Any]:
+def _at_least_one(
+    results: Iterator[tuple[Any, Any]], model: Any, top: int, sources: list[Source]
+) -> Iterator[tuple[Any, Any]]:
     """Yield an empty table if there is no other, so that the output still has a header."""
-    first = next(tables, None)
-    yield _answered(model, top, pa.array([], pa.string())) if first is None else first
-    yield from tables
+    if (first := next(results, None)) is None:
+        found = _answered(model, top, pa.array([], pa.string()))
+        copied = {n: pa.nulls(0, kind) for s in sources[:1] for n, kind, _ in s.output_columns}
+        first = pa.table(beside(copied, _columns_of(found))), found["label"]
+    yield first
+    yield from results
 
 
-def _counting_abstentions(tables: Iterator[Any], rule: DecisionRule) -> Iterator[Any]:
+def _counting_abstentions(results: Iterator[tuple[Any, Any]], rule: DecisionRule) -> Iterator[Any]:
     abstained = texts = 0
-    for table in tables:
-        skipped = table["score"].null_count
-        texts += len(table) - skipped
-        abstained += (
-            sum(label in (None, rule.abstain_label) for label in table["label"].to_pylist())
-            - skipped
-        )
+    for table, labels in results:
+        if rule.min_confidence is not None:
+            texts += len(labels)
+            abstained += sum(label in (None, rule.abstain_label) for label in labels.to_pylist())
         yield table
-    rule.warn_of_abstaining(abstained, texts)
+    if rule.min_confidence is not None:
+        rule.warn_of_abstaining(abstained, texts)
 
 
-def _tables(shared: tuple[Any, int], parts: Parts) -> Iterator[Any]:
+def _tables(shared: tuple[Any, int], parts: Parts) -> Iterator[tuple[Any, Any]]:
+    """Each table to write, and the labels that were predicted for it."""
     model, top = shared
     for part in in_slices(model, parts):
         if len(part.is_kept):
-            yield _with_gaps(_answered(model, top, part.texts), part)
+            found = _answered(model, top, part.texts)
+            yield _with_gaps(found, part), found["label"]
+
+
+def _columns_of(table: Any) -> dict[str, Any]:
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def _answered(model: Any, top: int, texts: Any) -> Any:
@@ -118,9 +128,12 @@ def _answered(model: Any, top: int, texts: Any) -> Any:
 
 
 def _with_gaps(table: Any, part: CheckedChunk) -> Any:
-    """Add the ids, and an empty row for each record that was skipped."""
-    if part.ids is not None:
-        table = table.add_column(0, id_name(part.source, table.column_names), part.ids)
+    """Add the ids and the kept columns, and an empty row for each record that was skipped."""
+    columns, copied = _columns_of(table), part.copied
+    if part.ids is not None and shows_id(part.source):
+        name = next(reversed(beside(copied, {id_name(part.source, columns): None})))
+        copied = {name: part.ids} | copied
+    table = pa.table(beside(copied, columns))
     if part.is_kept.all():
         return table
     return table.take(pa.array(part.is_kept.cumsum() - 1, mask=~part.is_kept))

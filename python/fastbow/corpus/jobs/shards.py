@@ -1,9 +1,11 @@
 """The folder that `vectorize` writes: its manifest, and reading its shards."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,12 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from fastbow.adapter.conventions import shallow_copy
-from fastbow.corpus.writing import as_strings
+from fastbow.corpus.cells import as_strings
 from fastbow.sparse.csr import check_structure
-from fastbow.storage import model_file
-from fastbow.storage.atomic import DRAFT_SUFFIX, StrPath, replacing
+from fastbow.storage import locations, model_file
+from fastbow.storage.atomic import DRAFT_SUFFIX, replacing
 from fastbow.storage.encoding import fingerprint
+from fastbow.storage.locations import StrPath, joined
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -23,10 +26,11 @@ VECTORIZER = "vectorizer.fastbow"
 _OUTPUTS = ("part-*.npz", "records-*.parquet", VECTORIZER)
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
+def _read_manifest(folder: str) -> dict[str, Any]:
+    path = joined(folder, MANIFEST)
     try:
-        manifest = json.loads(path.read_bytes())
+        with locations.open_bytes(path) as file:
+            manifest = json.load(file)
         is_newer = manifest["fastbow_shards"] > VERSION
     except (ValueError, KeyError, TypeError, RecursionError):
         raise ValueError(f"{path} is damaged, or fastbow did not write it.") from None
@@ -35,8 +39,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
-    with replacing(folder / MANIFEST) as file:
+def write_manifest(folder: str, contents: dict[str, Any]) -> None:
+    with replacing(joined(folder, MANIFEST)) as file:
         file.write(json.dumps({"fastbow_shards": VERSION} | contents, indent=1).encode() + b"\n")
 
 
@@ -48,9 +52,9 @@ def settings_fingerprint(vectorizer: Any) -> str:
 
 
 @contextmanager
-def claimed(folder: Path, fingerprints: dict[str, str]) -> Iterator[None]:
+def claimed(folder: str, fingerprints: dict[str, str]) -> Iterator[None]:
     """Start or resume a job in the folder, unless it holds the output of another."""
-    if not (folder / MANIFEST).exists():
+    if not locations.status(joined(folder, MANIFEST)):
         if others := _outputs(folder):
             raise ValueError(f"{others[0]} is not from this job. Choose another folder.")
         write_manifest(folder, fingerprints)
@@ -58,8 +62,9 @@ def claimed(folder: Path, fingerprints: dict[str, str]) -> Iterator[None]:
     # A fitted vectorizer's fingerprint depends on the model file's version, so the vectorizer
     # in the folder is compared too.
     if manifest.get("settings") != fingerprints["settings"] and not (
-        (folder / VECTORIZER).exists()
-        and settings_fingerprint(model_file.load(folder / VECTORIZER)) == fingerprints["settings"]
+        locations.status(joined(folder, VECTORIZER))
+        and settings_fingerprint(model_file.load(joined(folder, VECTORIZER)))
+        == fingerprints["settings"]
     ):
         raise ValueError(f"{folder} holds the output of other settings. {advice}")
     if manifest.get("input") != fingerprints["input"]:
@@ -71,18 +76,22 @@ def claimed(folder: Path, fingerprints: dict[str, str]) -> Iterator[None]:
     finally:
         # If nothing was made, other settings or mended input may use the folder.
         if not _outputs(folder):
-            (folder / MANIFEST).unlink()
+            locations.remove(joined(folder, MANIFEST))
 
 
-def _remove_drafts(folder: Path) -> None:
+def _remove_drafts(folder: str) -> None:
     """A process or a worker that is killed leaves the file that it was writing."""
-    for pattern in (*_OUTPUTS, MANIFEST):
-        for draft in folder.glob(f".{pattern}.*{DRAFT_SUFFIX}"):
-            draft.unlink(missing_ok=True)
+    for draft in _matching(folder, [f".{each}.*{DRAFT_SUFFIX}" for each in (*_OUTPUTS, MANIFEST)]):
+        locations.remove(draft)
 
 
-def _outputs(folder: Path) -> list[Path]:
-    return sorted(path for pattern in _OUTPUTS for path in folder.glob(pattern))
+def _outputs(folder: str) -> list[str]:
+    return _matching(folder, list(_OUTPUTS))
+
+
+def _matching(folder: str, patterns: list[str]) -> list[str]:
+    names = sorted(locations.names_in(folder))
+    return [joined(folder, name) for name in names if any(fnmatchcase(name, p) for p in patterns)]
 
 
 def records_file(shard: str) -> str:
@@ -108,7 +117,7 @@ class Shards:
     """
 
     def __init__(self, folder: StrPath) -> None:
-        self._folder = Path(folder)
+        self._folder = os.fspath(folder)
         manifest = _read_manifest(self._folder)
         if "shards" not in manifest:
             raise ValueError(f"The job that writes {folder} has not finished. Run it again.")
@@ -130,7 +139,7 @@ class Shards:
 
     def vectorizer(self) -> Any:
         """Load the fitted vectorizer."""
-        return model_file.load(self._folder / VECTORIZER)
+        return model_file.load(joined(self._folder, VECTORIZER))
 
     def records(self) -> Any:
         """Load a pyarrow table of each row's source, record number from 1, and any id or label."""
@@ -144,8 +153,8 @@ class Shards:
         return pa.concat_tables(tables, promote_options="permissive")
 
     def _matrix(self, shard: dict[str, Any]) -> Any:
-        path = self._folder / Path(shard["file"]).name
-        with open(path, "rb") as file:
+        path = joined(self._folder, PurePath(shard["file"]).name)
+        with locations.open_bytes(path) as file:
             try:
                 matrix = sp.load_npz(file)
                 check_structure(matrix)
@@ -165,7 +174,8 @@ class Shards:
         numbers = np.setdiff1d(np.arange(first, first + shard["rows"] + len(skipped)), skipped)
         columns = {"source": pa.repeat(shard["source"], len(numbers)), "record": numbers}
         if shard["has_records"]:
-            with open(self._folder / records_file(Path(shard["file"]).name), "rb") as file:
+            name = records_file(PurePath(shard["file"]).name)
+            with locations.open_bytes(joined(self._folder, name)) as file:
                 table = parquet.ParquetFile(file).read(use_threads=False)
             columns |= zip(table.column_names, table.columns, strict=True)
         return pa.table(columns)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from fastbow import metrics
+from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS
-from fastbow.corpus.formats.source import listed
+from fastbow.corpus.formats.source import Source, listed
 from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.metrics.evaluation import Evaluation, members, score_groups, with_score_groups
@@ -47,7 +48,8 @@ def evaluate(
     >>> corpus.evaluate(model, corpus.read("examples/new-reviews.csv")).documents
     10
     """
-    job, model = Job(data, labels, client, progress), as_text_model(model)
+    model = as_text_model(model)
+    job = Job(data, labels, client, progress, partial(_as_predict_writes, model))
     if (report := evaluated(job, model)) is None:
         raise ValueError(NO_RECORDS)
     truths = {label for truth, _ in report.pairs for label in members(truth)}
@@ -58,6 +60,14 @@ def evaluate(
             f"The model has no class for the labels {listed(unknown)}.{hint}", stacklevel=2
         )
     return report
+
+
+def _as_predict_writes(model: Any, source: Source) -> Source:
+    """For a multilabel model, bars separate labels, and a blank cell has none."""
+    has_bars = any("|" in str(label) for label in model.classes.tolist())
+    if not model.rule.is_multilabel or source.options.label_separator or has_bars:
+        return source
+    return source.with_options(label_separator="|")
 
 
 def evaluated(job: Job, model: Any) -> Evaluation | None:
@@ -85,10 +95,10 @@ def _merged(tallies: Sequence[_Tally]) -> _Tally:
 def _tallies(model: Any, parts: Parts) -> Iterator[_Tally]:
     classes = model.classes.tolist()
     for part in in_slices(model, parts):
-        if not len(part.texts):
+        if not len(part):
             continue
-        predicted, confidences = answers(model, part.texts)
-        truth = _as_classes(part.labels.to_pylist(), classes, part.source.name)
+        predicted, confidences = answers(model, part.documents)
+        truth = _as_classes(part.labels.to_pylist(), classes, part.name)
         if isinstance(predicted, list) or isinstance(truth[0], tuple):
             truth = list(map(members, truth))
             predicted = [p if isinstance(p, list) else [p] * (p in classes) for p in predicted]
@@ -101,10 +111,13 @@ def _tallies(model: Any, parts: Parts) -> Iterator[_Tally]:
         )
         mistakes = [
             mistake._replace(text=part.texts[mistake.row].as_py()[:_LONGEST_MISTAKE])
-            for mistake in report.mistakes
+            for mistake in (() if part.texts is None else report.mistakes)
         ]
+        rows = [] if part.ids is None else [mistake.row for mistake in mistakes]
+        ids = as_strings(part.ids.take(rows)).to_pylist() if rows else []
+        report = replace(report, mistakes=mistakes, mistake_ids=dict(zip(rows, ids, strict=True)))
         steps = None if confidences is None else _steps(report, classes)
-        yield _Tally(with_score_groups(replace(report, mistakes=mistakes), {}), steps)
+        yield _Tally(with_score_groups(report, {}), steps)
 
 
 def _steps(report: Evaluation, classes: list[Any]) -> Any:
@@ -125,6 +138,9 @@ def _as_classes(labels: list[Any], classes: list[Any], name: str) -> list[Any]:
     are_text = isinstance(classes[0], str)
     by_text = {text: c for c in classes for text in (str(c), str(c).lower())[: 2 - are_text]}
 
+    # `predict` puts a ' before a label that a spreadsheet would run.
+    by_text = {f"'{text}": c for text, c in by_text.items() if text[:1] in "-=+@"} | by_text
+
     def as_class(label: Any) -> Any:
         if are_text or not isinstance(label, str):
             return by_text.get(str(label), str(label) if are_text else label)
@@ -137,5 +153,7 @@ def _as_classes(labels: list[Any], classes: list[Any], name: str) -> list[Any]:
             ) from None
 
     if isinstance(labels[0], list):
-        return [tuple(map(as_class, row)) for row in labels]
+        # `predict` joins labels with bars, whichever separator the model was trained with.
+        parts = {x: [x] if str(x) in by_text else str(x).split("|") for row in labels for x in row}
+        return [tuple(as_class(part) for x in row for part in parts[x]) for row in labels]
     return list(map({label: as_class(label) for label in set(labels)}.__getitem__, labels))

@@ -3,12 +3,13 @@
 import hashlib
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,19 +18,33 @@ from pyarrow import parquet
 from sklearn.base import clone
 
 from fastbow.adapter import compat
-from fastbow.corpus import chunks
+from fastbow.adapter.conventions import sparse_container
+from fastbow.adapter.options import option
+from fastbow.corpus import chunks, prefetching
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs import shards as shard_folder
+from fastbow.corpus.jobs.counting import MOST_TERMS, Columns, Surveyor, can_be_counted, counted
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.corpus.jobs.shards import VECTORIZER, Shards
-from fastbow.corpus.jobs.terms import MOST_TERMS, fitted_vectorizer
 from fastbow.corpus.reading import copies_of, sources_of
 from fastbow.corpus.writing import check_outside
-from fastbow.storage import model_file
-from fastbow.storage.atomic import StrPath, locked, replacing
+from fastbow.engine.threads import thread_count
+from fastbow.features.fitted_features import FittedFeatures
+from fastbow.storage import locations, model_file
+from fastbow.storage.atomic import locked, replacing
+from fastbow.storage.locations import StrPath, joined
+from fastbow.vectorizers.any_vectorizer import features_of
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+_MOST_WRITERS = 4
+
+
+class _Shard(NamedTuple):
+    #: What the manifest says of it, and its table of ids and labels, if it has any.
+    entry: dict[str, Any]
+    records: Any
 
 
 def vectorize(
@@ -40,11 +55,12 @@ def vectorize(
     client: Any = None,
     max_terms: int = MOST_TERMS,
     progress: bool = False,
+    temp_dir: StrPath | None = None,
 ) -> Shards:
     """Write a row for each record into ``folder``, and return the :class:`Shards`.
 
-    ``vectorizer`` is ``TfidfVectorizer()`` by default. If it is not fitted, a copy is fitted in a
-    first pass. If the job is run again after a failure, it keeps the finished shards. Only one job
+    ``vectorizer`` is ``TfidfVectorizer()`` by default. If it is not fitted, a copy is fitted on
+    the data. If the job is run again after a failure, it keeps the finished shards. Only one job
     may write a folder at a time. The other parameters are as in :func:`train`.
 
     >>> import tempfile
@@ -54,7 +70,7 @@ def vectorize(
     ...     [shard.shape for shard in corpus.vectorize(reviews, folder, hashing)]
     [(120, 64)]
     """
-    job, folder = Job(data, None, client, progress, _passing_labels), Path(folder)
+    job, folder = Job(data, None, client, progress, _passing_labels, temp_dir), os.fspath(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
     if not isinstance(vectorizer, CountVectorizer | HashingVectorizer):
         kind = type(vectorizer).__name__
@@ -62,16 +78,13 @@ def vectorize(
     compat.check_parameters(vectorizer)
     settings = shard_folder.settings_fingerprint(vectorizer)
     check_outside(folder, job.corpus)
-    folder.mkdir(parents=True, exist_ok=True)
+    locations.make_folder(folder)
     stamp = {"settings": settings, "input": _input(job)}
     with locked(folder), shard_folder.claimed(folder, stamp):
-        if (folder / VECTORIZER).exists():
-            fitted = model_file.load(folder / VECTORIZER)
-            fitted.n_jobs = vectorizer.n_jobs
-        else:
-            fitted = _fitted(job, vectorizer, max_terms)
-            model_file.save(fitted, folder / VECTORIZER)
-        shards = list(job.results("Vectorizing", _shards, (fitted, folder.absolute())))
+        with _fitted(job, vectorizer, folder, max_terms) as (fitted, unwritten):
+            writers = min(thread_count(option(fitted, "n_jobs")), _MOST_WRITERS)
+            shared = locations.absolute(folder), writers
+            shards = list(unwritten.results("Vectorizing", _written, shared))
         if not shards:
             raise ValueError(chunks.NO_RECORDS)
         if not job.collections and _input(job) != stamp["input"]:
@@ -92,12 +105,26 @@ def _passing_labels(source: Source) -> Source:
     return source
 
 
-def _fitted(job: Job, vectorizer: Any, max_terms: int) -> Any:
-    if isinstance(vectorizer, HashingVectorizer):
-        return clone(vectorizer).fit([])
-    if vectorizer.__sklearn_is_fitted__():
-        return vectorizer
-    return fitted_vectorizer(job, vectorizer, max_terms)
+@contextmanager
+def _fitted(job: Job, vectorizer: Any, folder: str, max_terms: int) -> Iterator[tuple[Any, Job]]:
+    """The fitted vectorizer, and a job over each `_Shard` with a function that makes its rows."""
+    if locations.status(path := joined(folder, VECTORIZER)):
+        fitted = model_file.load(path)
+        fitted.n_jobs = vectorizer.n_jobs
+    elif isinstance(vectorizer, HashingVectorizer):
+        model_file.save(fitted := clone(vectorizer).fit([]), path)
+    elif vectorizer.__sklearn_is_fitted__():
+        model_file.save(fitted := vectorizer, path)
+    else:
+        with counted(job, _groups, _described, vectorizer, max_terms, Surveyor()) as corpus:
+            fitted, columns = corpus.fitted()
+            model_file.save(fitted, path)
+            if can_be_counted(fitted) and isinstance(
+                features := features_of(fitted), FittedFeatures
+            ):
+                yield fitted, corpus.job.through(partial(_from_counts, columns, features))
+                return
+    yield fitted, job.through(partial(_from_texts, fitted))
 
 
 def _input(job: Job) -> str:
@@ -107,14 +134,17 @@ def _input(job: Job) -> str:
     for part in job.results("Checking", _digests, None) if job.collections else ():
         digest.update(part)
     for source in sources_of(job.corpus):
-        digest.update(repr((source.options, len(source.partitions()))).encode())
+        later = source.options.described()
+        digest.update(repr((source.options, len(source.partitions()), *later)).encode())
         for path in source.files():
             if path in copies_of(job.corpus):
                 with open(path, "rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
             else:
-                status = os.stat(path)
-                digest.update(ascii((path, status.st_size, status.st_mtime_ns)).encode())
+                digest.update(ascii((path, *(locations.status(path) or ())[:2])).encode())
+    if job.partitions > sum(len(source.partitions()) for source in sources_of(job.corpus)) > 0:
+        # A cluster has split a text file, so its shards start elsewhere.
+        digest.update(b"%d" % job.partitions)
     return digest.hexdigest()
 
 
@@ -128,32 +158,76 @@ def _digests(_: None, parts: Parts) -> Iterator[bytes]:
         yield digest.digest()
 
 
-def _shards(shared: tuple[Any, Path], parts: Parts) -> Iterator[dict[str, Any]]:
-    vectorizer, folder = shared
-    for partition, its_parts in groupby(parts, attrgetter("partition")):
-        for number, group in enumerate(chunks.chunk_groups(its_parts)):
-            if not len(texts := chunks.texts_of(group)):
-                continue
-            name, records = f"part-{partition:07}-{number:05}.npz", _records(group)
-            records_path = folder / shard_folder.records_file(name)
-            if records is not None and not records_path.exists():
-                with replacing(records_path) as file:
-                    parquet.write_table(records, file)
-            if not zipfile.is_zipfile(folder / name):
-                matrix = vectorizer.transform(texts)
-                with replacing(folder / name) as file:
-                    sp.save_npz(file, matrix, compressed=False)
-                del matrix
-            first = group[0].first + 1
-            skipped = np.flatnonzero(~np.concatenate([part.is_kept for part in group]))
-            yield {
-                "file": name,
-                "rows": len(texts),
-                "source": group[0].source.name,
-                "first_record": first,
-                "skipped_records": (first + skipped).tolist(),
-                "has_records": records is not None,
-            }
+class _Group(list[chunks.CheckedChunk]):
+    """The chunks of one shard."""
+
+    number = 0
+
+
+def _groups(parts: Parts) -> Iterator[_Group]:
+    for _, its_parts in groupby(parts, attrgetter("partition")):
+        for number, group in enumerate(map(_Group, chunks.chunk_groups(its_parts))):
+            group.number = number
+            if any(map(len, group)):
+                yield group
+
+
+def _described(group: Any) -> _Shard:
+    first, records = group[0].first + 1, _records(group)
+    skipped = np.flatnonzero(~np.concatenate([part.is_kept for part in group]))
+    entry = {
+        "file": f"part-{group[0].partition:07}-{group.number:05}.npz",
+        "rows": sum(map(len, group)),
+        "source": group[0].source.name,
+        "first_record": first,
+        "skipped_records": (first + skipped).tolist(),
+        "has_records": records is not None,
+    }
+    return _Shard(entry, records)
+
+
+def _from_texts(vectorizer: Any, parts: Parts) -> Iterator[tuple[_Shard, Callable[[], Any]]]:
+    for group in _groups(parts):
+        yield _described(group), partial(vectorizer.transform, chunks.texts_of(group))
+
+
+def _from_counts(
+    columns: Columns, features: FittedFeatures, batches: Parts
+) -> Iterator[tuple[_Shard, Callable[[], Any]]]:
+    for batch in batches:
+        packed, start = columns.of(batch), 0
+        for shard, count in batch.groups:
+            rows = packed._replace(rows=np.arange(start, start := start + count))
+            yield shard, partial(rows.matrix, features, sparse_container())
+
+
+def _written(shared: tuple[str, int], parts: Parts) -> Iterator[dict[str, Any]]:
+    """Other threads write the shards, while this one makes the rows of the next."""
+    folder, writers = shared
+    made = (
+        (shard, None if _is_whole(joined(folder, shard.entry["file"])) else make_rows())
+        for shard, make_rows in parts
+    )
+    return prefetching.mapped(partial(_write, folder), made, writers)
+
+
+def _is_whole(path: str) -> bool:
+    if not locations.status(path):
+        return False
+    with locations.open_bytes(path) as file:
+        return zipfile.is_zipfile(file)
+
+
+def _write(folder: str, made: tuple[_Shard, Any]) -> dict[str, Any]:
+    (entry, records), matrix = made
+    records_path = joined(folder, shard_folder.records_file(entry["file"]))
+    if records is not None and not locations.status(records_path):
+        with replacing(records_path) as file:
+            parquet.write_table(records, file)
+    if matrix is not None:
+        with replacing(joined(folder, entry["file"])) as file:
+            sp.save_npz(file, matrix, compressed=False)
+    return dict(entry)
 
 
 def _records(group: list[chunks.CheckedChunk]) -> Any:

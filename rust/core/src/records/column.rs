@@ -49,7 +49,8 @@ pub struct Columns {
     pub labels: Option<StringColumn>,
     /// If this is set, row `i` has the labels from `label_offsets[i]` to `label_offsets[i + 1]`.
     pub label_offsets: Option<Vec<i32>>,
-    pub ids: Option<StringColumn>,
+    /// The other cells that were asked of a table.
+    pub others: Vec<StringColumn>,
     /// The number of each record's first line.
     pub lines: Vec<usize>,
     /// The rows that have a cell that is not UTF-8.
@@ -63,7 +64,7 @@ impl Columns {
             texts: StringColumn::with_capacity(bytes)?,
             labels: None,
             label_offsets: None,
-            ids: None,
+            others: Vec::new(),
             lines: Vec::new(),
             undecodable: Vec::new(),
         })

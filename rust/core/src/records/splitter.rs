@@ -16,6 +16,19 @@ pub struct Dialect {
     pub delimiter: u8,
     /// Whether quotes enclose cells. If not, they are text.
     pub quotes: bool,
+    /// Whether, inside quotes, a backslash may stand before a quote or another backslash.
+    pub backslashes: bool,
+}
+
+/// What a cell's text must be freed of.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Escapes {
+    #[default]
+    None,
+    /// Each quote is written twice.
+    Doubled,
+    /// Quotes are written twice or after a backslash, and so may backslashes be.
+    Backslashes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,13 +42,12 @@ pub enum QuoteFault {
 #[derive(Clone, Copy, Default)]
 pub struct Cell<'a> {
     text: &'a [u8],
-    /// Whether each quote in the text is written twice.
-    is_escaped: bool,
+    escapes: Escapes,
 }
 
 impl<'a> Cell<'a> {
     pub(super) fn plain(text: &'a [u8]) -> Self {
-        Self { text, is_escaped: false }
+        Self { text, escapes: Escapes::None }
     }
 
     pub fn to_vec(self) -> Result<Vec<u8>> {
@@ -45,11 +57,16 @@ impl<'a> Cell<'a> {
     }
 
     pub(super) fn bytes(self) -> impl Iterator<Item = u8> + 'a {
-        let mut is_second = false;
-        self.text.iter().copied().filter(move |&byte| {
-            let is_kept = !is_second;
-            is_second = is_kept && self.is_escaped && byte == b'"';
-            is_kept
+        let mut rest = self.text;
+        std::iter::from_fn(move || {
+            let is_escape = match rest {
+                [b'"', ..] => self.escapes != Escapes::None,
+                [b'\\', b'"' | b'\\', ..] => self.escapes == Escapes::Backslashes,
+                _ => false,
+            };
+            let byte;
+            (byte, rest) = rest.get(usize::from(is_escape)..)?.split_first()?;
+            Some(*byte)
         })
     }
 
@@ -65,7 +82,10 @@ impl<'a> Cell<'a> {
     #[inline]
     pub(super) fn push_to(self, column: &mut StringColumn) -> Result<bool> {
         let mut copied = 0;
-        if self.is_escaped {
+        if self.escapes == Escapes::Backslashes {
+            column.write(&self.to_vec()?)?;
+            copied = self.text.len();
+        } else if self.escapes == Escapes::Doubled {
             for second in memchr_iter(b'"', self.text).skip(1).step_by(2) {
                 column.write(&self.text[copied..second])?;
                 copied = second + 1;
@@ -81,12 +101,12 @@ impl<'a> Cell<'a> {
 struct Span {
     start: u32,
     end: u32,
-    is_escaped: bool,
+    escapes: Escapes,
 }
 
 impl Span {
-    fn new(start: usize, len: usize, is_escaped: bool) -> Self {
-        Self { start: start as u32, end: (start + len) as u32, is_escaped }
+    fn new(start: usize, len: usize, escapes: Escapes) -> Self {
+        Self { start: start as u32, end: (start + len) as u32, escapes }
     }
 }
 
@@ -148,7 +168,7 @@ impl<'a, 'c> Splitter<'a, 'c> {
     #[inline]
     fn cell_at(&self, span: Span) -> Cell<'a> {
         let text = &self.data[span.start as usize..span.end as usize];
-        Cell { text, is_escaped: span.is_escaped }
+        Cell { text, escapes: span.escapes }
     }
 
     /// Whether the latest record has nothing but whitespace in its cells.
@@ -186,7 +206,7 @@ impl<'a, 'c> Splitter<'a, 'c> {
         self.cells.clear();
         let mut at = 0;
         for end in memchr_iter(self.dialect.delimiter, text).chain([text.len()]) {
-            memory::push(&mut self.cells, Span::new(start + at, end - at, false))?;
+            memory::push(&mut self.cells, Span::new(start + at, end - at, Escapes::None))?;
             at = end + 1;
             self.cancel.check(10)?;
         }
@@ -248,18 +268,22 @@ impl<'a, 'c> Splitter<'a, 'c> {
         let length = memchr2(self.dialect.delimiter, b'\n', rest).unwrap_or(rest.len() - 1);
         let text = &rest[..length];
         let text = if rest[length] == b'\n' { without_returns(text) } else { text };
-        Ok((Span::new(at, text.len(), false), at + length + 1))
+        Ok((Span::new(at, text.len(), Escapes::None), at + length + 1))
     }
 
     #[inline]
     fn read_quoted(&self, start: usize) -> Outcome<(Span, usize)> {
-        let (data, mut closing, mut is_escaped) = (self.data, start, false);
+        let (data, mut closing, mut escapes) = (self.data, start, Escapes::None);
+        let (other, found) = match self.dialect.backslashes {
+            true => (b'\\', Escapes::Backslashes),
+            false => (b'"', Escapes::Doubled),
+        };
         loop {
-            closing += memchr(b'"', &data[closing..]).ok_or(QuoteFault::Unclosed)?;
-            if data[closing + 1] != b'"' {
+            closing += memchr2(b'"', other, &data[closing..]).ok_or(QuoteFault::Unclosed)?;
+            if data[closing] == b'"' && data[closing + 1] != b'"' {
                 break;
             }
-            (closing, is_escaped) = (closing + 2, true);
+            (closing, escapes) = (closing + 2, found);
         }
         let mut last = self.after_padding(closing + 1);
         if data[last] != self.dialect.delimiter {
@@ -268,7 +292,7 @@ impl<'a, 'c> Splitter<'a, 'c> {
                 return Err(QuoteFault::Stray);
             }
         }
-        Ok((Span::new(start, closing - start, is_escaped), last + 1))
+        Ok((Span::new(start, closing - start, escapes), last + 1))
     }
 
     #[inline]
@@ -325,8 +349,10 @@ mod tests {
     fn bad_lines_are_not_scanned_again_and_again() {
         // Each line closes the quote of the one before it, and opens another.
         let (data, pool) = (b"a\",\"b\n".repeat(50), ThreadPool::new(1, Simd::best(), &|| Ok(())));
-        let (dialect, cancel) =
-            (Dialect { delimiter: b',', quotes: true }, pool.cancellation_check());
+        let (dialect, cancel) = (
+            Dialect { delimiter: b',', quotes: true, backslashes: false },
+            pool.cancellation_check(),
+        );
         let mut splitter = Splitter::new(Block { data: &data, line: 1 }, dialect, &cancel).unwrap();
         assert!(splitter.read_cell(9).is_ok());
         splitter.next_record().unwrap();

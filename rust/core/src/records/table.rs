@@ -1,6 +1,6 @@
 //! Reading the wanted columns of a CSV or TSV, and judging its rows.
 
-use memchr::memchr;
+use memchr::{memchr, memmem};
 
 use super::{Block, Cell, Columns, Dialect, QuoteFault, Splitter, StringColumn, is_space};
 use crate::parallel::CancellationCheck;
@@ -13,8 +13,10 @@ pub struct TableLayout<'a> {
     pub dialect: Dialect,
     pub width: usize,
     pub text: usize,
-    pub label: Option<usize>,
-    pub id: Option<usize>,
+    /// The places of the other cells to read.
+    pub others: &'a [usize],
+    /// A record with fewer cells is bad. Any other cell that it lacks is empty.
+    pub fewest_cells: usize,
     /// The cells of the header, or none if the table has no header.
     pub header: &'a [&'a [u8]],
     pub largest_record: usize,
@@ -25,6 +27,8 @@ pub struct TableLayout<'a> {
 pub enum Fault {
     TooLarge,
     Quote(QuoteFault),
+    /// It cannot be split, and has a quote after a backslash, which is the likely cause.
+    Backslash,
     /// The record has this many cells, and some beyond the table's width are not blank.
     TooManyCells(usize),
     /// The record has this many cells, and a wanted one is missing.
@@ -52,13 +56,10 @@ pub struct Table {
 
 /// Reads a block of whole records. Empty rows and repeated headers are left out.
 pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck) -> Result<Table> {
-    let column_for =
-        |place: Option<usize>| place.map(|_| StringColumn::with_capacity(0)).transpose();
-    let mut columns = Columns {
-        labels: column_for(layout.label)?,
-        ids: column_for(layout.id)?,
-        ..Columns::with_capacity(block.data.len())?
-    };
+    let mut columns = Columns::with_capacity(block.data.len())?;
+    for _ in layout.others {
+        memory::push(&mut columns.others, StringColumn::with_capacity(0)?)?;
+    }
     let (header, is_one_column) = (Header::new(layout.header)?, layout.width == 1);
     let (mut faults, mut notice, mut empty_line) = (Vec::new(), None, None);
     let mut splitter = Splitter::new(block, layout.dialect, cancel)?;
@@ -83,22 +84,21 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
         let fault = if record.raw.len() > layout.largest_record {
             Some(Fault::TooLarge)
         } else {
-            record.fault.map(Fault::Quote).or_else(|| layout.width_fault(&splitter))
+            let fault = record.fault.map(Fault::Quote).or_else(|| layout.width_fault(&splitter));
+            let may_be_escaped = layout.dialect.quotes && !layout.dialect.backslashes;
+            fault.map(|fault| match memmem::find(record.raw, b"\\\"") {
+                Some(_) if may_be_escaped => Fault::Backslash,
+                _ => fault,
+            })
         };
         if let Some(fault) = fault {
             memory::push(&mut faults, (columns.lines.len(), fault))?;
         }
         let mut is_valid = true;
-        for (place, column) in [
-            (Some(layout.text), Some(&mut columns.texts)),
-            (layout.label, columns.labels.as_mut()),
-            (layout.id, columns.ids.as_mut()),
-        ] {
-            if let (Some(place), Some(column)) = (place, column) {
-                let cell = splitter.cell(place).filter(|_| fault.is_none()).unwrap_or_default();
-                is_valid &=
-                    cell.trimmed(|byte| header.is_padded && byte == b' ').push_to(column)?;
-            }
+        let others = layout.others.iter().zip(&mut columns.others);
+        for (&place, column) in [(&layout.text, &mut columns.texts)].into_iter().chain(others) {
+            let cell = splitter.cell(place).filter(|_| fault.is_none()).unwrap_or_default();
+            is_valid &= cell.trimmed(|byte| header.is_padded && byte == b' ').push_to(column)?;
         }
         columns.end_row(record.line, is_valid)?;
     }
@@ -117,8 +117,7 @@ impl TableLayout<'_> {
         } else if !splitter.cells().skip(self.width).all(Cell::is_blank) {
             Some(Fault::TooManyCells(count))
         } else {
-            let last_wanted = self.label.max(self.id).unwrap_or(0).max(self.text);
-            (count <= last_wanted).then_some(Fault::TooFewCells(count))
+            (count < self.fewest_cells).then_some(Fault::TooFewCells(count))
         }
     }
 }
@@ -198,7 +197,7 @@ pub fn quote_evidence(
     if memchr(b'"', block.data).is_none() {
         return Ok(evidence);
     }
-    let dialect = Dialect { delimiter: b'\t', quotes: true };
+    let dialect = Dialect { delimiter: b'\t', quotes: true, backslashes: false };
     let mut splitter = Splitter::new(block, dialect, cancel)?;
     while let Some(record) = splitter.next_record()? {
         if record.fault.is_some() {

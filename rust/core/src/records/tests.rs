@@ -5,13 +5,13 @@ use crate::Error;
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::Simd;
 
-const CSV: Dialect = Dialect { delimiter: b',', quotes: true };
+const CSV: Dialect = Dialect { delimiter: b',', quotes: true, backslashes: false };
 const LAYOUT: TableLayout = TableLayout {
     dialect: CSV,
     width: 2,
     text: 0,
-    label: Some(1),
-    id: None,
+    others: &[1],
+    fewest_cells: 2,
     header: &[b"text", b"label"],
     largest_record: 100,
 };
@@ -38,8 +38,18 @@ fn quotes_enclose_delimiters_newlines_and_doubled_quotes() {
     let data = b"\"a,\"\"b\"\"\nc\",x\r\n\xef\xbb\xbf \"d\" ,y\r\r\n \"e\" f,z,\n";
     let Table { columns, faults, .. } = table(data, &LAYOUT);
     assert_eq!(strings(&columns.texts), ["a,\"b\"\nc", "d", " \"e\" f"]);
-    assert_eq!(strings(&columns.labels.unwrap()), ["x", "y", "z"]);
+    assert_eq!(strings(&columns.others[0]), ["x", "y", "z"]);
     assert_eq!((columns.lines, faults), (vec![1, 3, 4], vec![]));
+}
+
+#[test]
+fn backslashes_escape_quotes_on_request() {
+    let data = br#""a 5\" nail, \\ \d""!",x
+"#;
+    assert_eq!(table(data, &LAYOUT).faults, [(0, Fault::Backslash)]);
+    let layout = TableLayout { dialect: Dialect { backslashes: true, ..CSV }, ..LAYOUT };
+    assert_eq!(strings(&table(data, &layout).columns.texts), [r#"a 5" nail, \ \d"!"#]);
+    assert_eq!(table(b"\"a\\\n", &layout).faults, [(0, Fault::Quote(QuoteFault::Unclosed))]);
 }
 
 #[test]
@@ -61,7 +71,8 @@ fn empty_rows_and_headers_are_left_out_or_noticed() {
     let found = table(b" ,\nText, LABEL\ntext,x\nlabel,text\nb,y\n", &LAYOUT);
     assert_eq!(strings(&found.columns.texts), ["text"]);
     assert_eq!(found.notice, Some((Notice::ReorderedHeader, 4)));
-    let narrow = TableLayout { width: 1, label: None, header: &[b"text"], ..LAYOUT };
+    let narrow =
+        TableLayout { width: 1, others: &[], fewest_cells: 1, header: &[b"text"], ..LAYOUT };
     assert_eq!(table(b"\"\"\n\n", &narrow).notice, None);
     assert_eq!(table(b"a\n\nb\n", &narrow).notice, Some((Notice::EmptyRow, 2)));
     assert_eq!(table(b"a\ntext\n", &narrow).notice, Some((Notice::LikeTheHeader, 2)));

@@ -8,8 +8,11 @@
 mod lanes;
 pub mod logistic;
 mod merged_columns;
+mod row_sums;
 mod sparse_rows;
 pub mod svm;
+
+pub use row_sums::row_sums;
 
 use crate::{Error, Result};
 

@@ -8,6 +8,7 @@
 
 mod local_vocabulary;
 mod merge;
+mod positions;
 mod sample_sort;
 mod sorted_terms;
 mod term_ids;

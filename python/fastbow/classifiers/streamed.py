@@ -1,0 +1,42 @@
+"""Fitting ``LinearSVC`` or ``LogisticRegression`` on rows that do not fit in memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.adapter import compat
+from fastbow.adapter.conventions import class_weights
+from fastbow.classifiers import logistic, svm
+from fastbow.classifiers.native_linear import NotNativeError
+from fastbow.models.linear_fits import Target
+from fastbow.models.streamed_linear import StreamedRows, fit_streamed_logistic, fit_streamed_svm
+
+
+def can_stream(model: Any) -> bool:
+    if type(model) not in (svm.LinearSVC, logistic.LogisticRegression):
+        return False
+    compat.check_parameters(model)
+    try:
+        model._require_native_settings()
+    except NotNativeError:
+        return False
+    if isinstance(model, logistic.LogisticRegression):
+        return getattr(model, "multi_class", "") != "multinomial"
+    return model.loss == "squared_hinge" and model.fit_intercept and model.intercept_scaling == 1
+
+
+def fit_streamed(
+    model: Any, rows: StreamedRows, classes: NDArray[Any], numbers: NDArray[Any]
+) -> None:
+    """Leave a model that `can_stream` as ``fit`` would. ``numbers`` has each row's class."""
+    labels = None if model.class_weight is None else classes.astype(object)[numbers]
+    target = Target(numbers, class_weights(model.class_weight, classes, labels, None))
+    model.classes_, model.n_features_in_, model.fallback_reason_ = classes, rows.width, None
+    if isinstance(model, svm.LinearSVC):
+        fit = fit_streamed_svm(rows, target, model.C, model.tol, model.max_iter)
+        model.coef_, model.intercept_, model.n_iter_ = fit[:3]
+        svm.warn_of_failures([fit])
+    else:
+        probe = model._probe_fit(len(classes), np.float64)
+        logistic.adopt(model, fit_streamed_logistic(rows, target, model._settings()), probe)

@@ -1,0 +1,122 @@
+"""Turning Arrow columns of any type into text, without changing how a value was written."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+#: A column of JSON or of a workbook, in which each cell has a kind of its own.
+MIXED = pa.struct([("text", pa.large_string()), ("kind", pa.string())])
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Cell(NamedTuple):
+    text: str
+    #: "text", "number", "date", "boolean", or "json" for a list or an object.
+    kind: str = "text"
+
+
+class Fraction(str):
+    """A JSON number that is not whole, as it was typed."""
+
+
+def well_formed(text: str) -> str:
+    """UTF-8 cannot hold a lone surrogate, which is what is left of an emoji cut in half."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def cell_of(value: Any) -> Cell | None:
+    """The cell for a Python value. NaN is null."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, bool):
+        return Cell(str(value).lower(), "boolean")
+    if isinstance(value, int | Fraction) or (isinstance(value, float) and math.isfinite(value)):
+        return Cell(str(value), "number")
+    if isinstance(value, dict):
+        pairs = (f"{json.dumps(key)}: {as_json(cell_of(item))}" for key, item in value.items())
+        return Cell(f"{{{', '.join(pairs)}}}", "json")
+    if isinstance(value, list | tuple):
+        return Cell(f"[{', '.join(as_json(cell_of(item)) for item in value)}]", "json")
+    return Cell(value.hex() if isinstance(value, bytes) else well_formed(str(value)))
+
+
+def as_json(cell: Cell | None) -> str:
+    if cell is None:
+        return "null"
+    if cell.kind == "boolean":
+        return cell.text.lower()
+    return json.dumps(cell.text) if cell.kind in ("text", "date") else cell.text
+
+
+def mixed_column(cells: Sequence[Cell | None]) -> Any:
+    return pa.array(cells, MIXED)
+
+
+def cells_of(column: Any) -> list[Cell | None]:
+    types, kind = pa.types, column.type
+    if kind == MIXED:
+        return [value and Cell(**value) for value in column.to_pylist()]
+    if types.is_temporal(kind) or types.is_decimal(kind):
+        is_date = types.is_date(kind) or (types.is_timestamp(kind) and kind.tz is None)
+        name = "date" if is_date else "number" if types.is_decimal(kind) else "text"
+        return [text and Cell(text, name) for text in as_strings(column).to_pylist()]
+    return list(map(cell_of, column.to_pylist()))
+
+
+def as_strings(column: Any) -> Any:
+    """A list of labels is joined by bars, bytes that are not UTF-8 are hex, and NaN is null."""
+    types, kind = pa.types, column.type
+    if kind == MIXED:
+        return pc.struct_field(column, "text")
+    if types.is_floating(kind):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    if types.is_timestamp(kind):
+        return pc.replace_substring_regex(column.cast(pa.large_string()), r"\.0+(\D|$)", r"\1")
+    is_label_list = types.is_list(kind) and not types.is_nested(kind.value_type)
+    try:
+        if is_label_list and not pc.list_flatten(column).null_count:
+            column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
+        if not (isinstance(kind, pa.BaseExtensionType) or types.is_duration(kind)):
+            return column.cast(pa.large_string())
+    except pa.ArrowException:
+        pass
+    cells = map(cell_of, column.to_pylist())
+    return pa.array([cell and cell.text for cell in cells], pa.large_string())
+
+
+def plain_column(column: Any) -> Any:
+    """A whole `MIXED` column as numbers or booleans if it has nothing else, and else as text."""
+    if column.type != MIXED:
+        return column
+    kinds, texts = pc.struct_field(column, "kind").drop_null().unique(), as_strings(column)
+    choices = {"number": [pa.int64(), pa.float64()], "boolean": [pa.bool_()]}
+    for kind in choices.get(kinds[0].as_py(), ()) if len(kinds) == 1 else ():
+        try:
+            values = texts.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        if kind != pa.float64() or as_strings(values).equals(texts):
+            return values
+    return texts
+
+
+def as_column(values: list[Any]) -> Any:
+    """An Arrow array of the values, which is `MIXED` if they are of several kinds."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):
+        return mixed_column(list(map(cell_of, values)))
+
+
+def joined_texts(columns: Sequence[Any]) -> Any:
+    """Several columns as one text, with a space between them. A null is empty."""
+    if len(columns) == 1:
+        return columns[0]
+    texts = [column.cast(pa.large_string()).fill_null("") for column in columns]
+    return pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))

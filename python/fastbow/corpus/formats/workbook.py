@@ -1,0 +1,157 @@
+"""One sheet of an Excel workbook, which openpyxl reads a row at a time."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, time
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from fastbow.corpus.cells import MIXED, Cell, mixed_column, well_formed
+from fastbow.corpus.formats.blocks import OLD_WORKBOOK
+from fastbow.corpus.formats.layout import SAMPLE, Record, names_the_text, sheet_layout
+from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, columns_named, listed
+from fastbow.corpus.formats.table import Table
+from fastbow.storage import locations
+
+MOST_ROWS = 1 << 20
+NEEDS_EXTRA = 'Workbooks need the "xlsx" extra: pip install ".[xlsx]" in a clone of fastbow.'
+
+_LARGEST_UNPACKED = 4 << 30
+# XML cannot hold control characters, so Excel writes their codes.
+_CODED = re.compile(r"_x(00[01][0-9A-F]|005F)_")
+
+#: A row's number, and its cells up to the last that is filled.
+Row = tuple[int, list[Cell | None]]
+
+
+class Workbook(Table):
+    def _inspect(self) -> None:
+        with self._opened() as book:
+            sheets = book.worksheets
+            if (wanted := self.options.sheet) is not None:
+                sheets = [self._sheet_named(str(wanted), sheets)]
+            else:
+                sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            samples = {sheet.title: self._sample(sheet) for sheet in sheets}
+        filled = [title for title, rows in samples.items() if rows]
+        fitting = [title for title in filled if names_the_text(self, samples[title])]
+        if len(choices := fitting or filled) > 1:
+            raise CorpusError(f"{self.name} has the sheets {listed(choices)}. Choose with --sheet.")
+        self.title = next(iter(choices), None)
+        if self.title is not None:
+            self._layout = sheet_layout(self, samples[self.title])
+
+    def _sheet_named(self, wanted: str, sheets: list[Any]) -> Any:
+        titles = [sheet.title for sheet in sheets]
+        if found := columns_named(wanted, titles):
+            return sheets[found[0]]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+            return sheets[int(wanted) - 1]
+        raise CorpusError(f"{self.name} has no sheet {wanted!r}. Its sheets are {listed(titles)}.")
+
+    def _sample(self, sheet: Any) -> list[Record]:
+        rows = list(islice(self._rows(sheet), SAMPLE))
+        width = max((len(cells) for _, cells in rows), default=0)
+        return [Record(_as_bytes(cells, width), number, number + 1) for number, cells in rows]
+
+    def _rows(self, sheet: Any) -> Iterator[Row]:
+        """Those that are not empty."""
+        # Some programs state a wrong size, beyond which openpyxl would not look.
+        sheet.reset_dimensions()
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            if number > MOST_ROWS:
+                raise ValueError(f"a sheet has at most {MOST_ROWS:,} rows")
+            cells = [None if each.value is None else _cell(each) for each in row]
+            while cells and not (cells[-1] and cells[-1].text.strip()):
+                cells.pop()
+            if cells and number > self.options.skip_rows:
+                yield number, cells
+
+    def type_of(self, place: int) -> Any:
+        return MIXED
+
+    def pieces(self) -> Iterator[tuple[list[Row], int]]:
+        if self.title is None:
+            return
+        layout, rows, length = self._layout, list[Row](), 0
+        header = [name.strip().lower() for name in layout.header or ()]
+        with self._opened() as book:
+            for number, cells in self._rows(book[self.title]):
+                texts = _as_bytes(cells, layout.width)
+                repeats_header = layout.width > 1 and [t.strip().lower() for t in texts] == header
+                if number >= layout.first_line and not repeats_header:
+                    rows.append((number, cells))
+                    length += sum(map(len, texts)) + 100 * len(texts)
+                if length >= CHUNK_SIZE:
+                    yield rows, 0
+                    rows, length = [], 0
+        yield rows, self.size
+
+    def decode(self, piece: tuple[list[Row], int]) -> Chunk:
+        (rows, size), chosen = piece, self.chosen
+        chunk = Chunk(None, None, None, lambda row: f"row {rows[row][0]}", size)
+        for row, (_, cells) in enumerate(rows if self.options.keep is True else ()):
+            if len(cells) > self._layout.width:
+                chunk.faults[row] = "has a cell to the right of the table, with no column to keep"
+
+        def column(place: int) -> list[Cell | None]:
+            return [cells[place] if place < len(cells) else None for _, cells in rows]
+
+        texts = {
+            at: pa.array([cell.text if cell else "" for cell in column(at)], pa.large_string())
+            for at in self.stored(chosen.texts, chosen.labels, chosen.ids)
+        }
+        kept = {at: mixed_column(column(at)) for at in self.stored(chosen.kept)}
+        return self.assembled(chunk, len(rows), texts=texts, labels=texts, ids=texts, kept=kept)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        try:
+            import openpyxl
+        except ImportError as error:
+            raise ImportError(NEEDS_EXTRA) from error
+        # openpyxl warns of styles and rules that it would not save again, and nothing is saved.
+        warnings.filterwarnings("ignore", module=r"openpyxl\.")
+        with locations.open_bytes(self.path) as file:
+            if file.peek(4).startswith(b"\xd0\xcf\x11\xe0"):
+                raise CorpusError(f"{self.name} {OLD_WORKBOOK}.")
+            if not zipfile.is_zipfile(file):
+                raise CorpusError(
+                    f"{self.name} is cut short, or is not a workbook. If it is text, name its "
+                    "format, as in --format csv."
+                )
+            try:
+                if sum(e.file_size for e in zipfile.ZipFile(file).infolist()) > _LARGEST_UNPACKED:
+                    raise ValueError(f"it unpacks to over {_LARGEST_UNPACKED >> 30} GiB")
+                yield openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            except (CorpusError, MemoryError):
+                raise
+            except Exception as error:
+                # A damaged part can give almost any error.
+                raise CorpusError(f"{self.name} cannot be read as a workbook: {error}") from error
+
+
+def _as_bytes(cells: list[Cell | None], width: int) -> list[bytes]:
+    return [cell.text.encode() if cell else b"" for cell in cells] + [b""] * (width - len(cells))
+
+
+def _cell(cell: Any) -> Cell:
+    value = cell.value
+    if isinstance(value, str):
+        return Cell(well_formed(_CODED.sub(lambda code: chr(int(code[1], 16)), value)))
+    if isinstance(value, bool):
+        return Cell(str(value).upper(), "boolean")
+    if isinstance(value, int | float):
+        # Excel shows 15 digits, and a whole number is never given an exponent here.
+        text = f"{value:.15g}" if value % 1 else str(int(Decimal(repr(value))))
+        is_padded = text.isdecimal() and re.fullmatch("00+", cell.number_format or "")
+        return Cell(text.zfill(len(cell.number_format))) if is_padded else Cell(text, "number")
+    if isinstance(value, date):
+        return Cell(str(value).removesuffix(" 00:00:00"), "date")
+    return Cell(value.isoformat() if isinstance(value, time) else str(value))

@@ -1,0 +1,1 @@
+"""Users' tables in memory: pandas, polars, pyarrow, or a dict of columns."""

@@ -1,0 +1,40 @@
+"""The ``text_columns`` parameter, with which an estimator takes a table in place of texts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastbow.analysis.containers import is_missing, python_objects
+
+
+def texts_in(data: Any, columns: Any) -> Any:
+    """A table's ``columns``, joined into one text for each row. Anything else stays as it is."""
+    if columns is None or not (isinstance(data, Mapping) or hasattr(data, "columns")):
+        return data
+    # pyarrow takes a while to import, and most callers never get here.
+    from fastbow.tables.frames import as_frame, listed_names
+
+    frame, names = as_frame(data, "The table"), listed_names(columns)
+    # A lone column can only be the text, whatever its name.
+    return frame.texts(None if len(frame.names) == len(names) == 1 else names)
+
+
+def text_in(row: Any, columns: Any) -> Any:
+    """Does for one row, such as a dict, what `texts_in` does for a table."""
+    if columns is None or not hasattr(row, "keys"):
+        return row
+    cells = {name: [None if is_missing(row[name]) else row[name]] for name in list(row.keys())}
+    return texts_in(cells, columns)[0].as_py()
+
+
+def readable_by(model: Any, texts: Any) -> Any:
+    """Only fastbow's own vectorizers read Arrow."""
+    reader = getattr(model, "vectorizer_", getattr(model, "vectorizer", model))
+    is_ours = reader is None or hasattr(reader, "analysis_path")
+    return texts if is_ours else list(python_objects(texts))
+
+
+def texts_for(model: Any, data: Any) -> Any:
+    """What to give the vectorizer of a model that has ``text_columns``."""
+    if model.text_columns is None or (texts := texts_in(data, model.text_columns)) is data:
+        return data
+    return readable_by(model, texts)
