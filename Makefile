@@ -7,7 +7,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: demo test test-quick test-oldest test-sklearn release record-release bench race
-.PHONY: third-party fuzz valgrind lint format docs wheel clean
+.PHONY: s3-server third-party fuzz valgrind lint format docs wheel clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/built
@@ -16,6 +16,11 @@ demo: .venv/built
 test: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core
 	$(BIN)/pytest -q
+
+# rclone serves S3 to the tests of URLs. Without it here or on the PATH, they are skipped.
+s3-server: | $(BIN)/python
+	command -v rclone || test -x .venv/s3/bin/rclone || \
+	  micromamba create --quiet --yes --prefix $(CURDIR)/.venv/s3 --channel conda-forge rclone
 
 test-quick: .venv/built .venv/with-test
 	$(BIN)/pytest -q -m "not slow"

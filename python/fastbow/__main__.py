@@ -1,5 +1,6 @@
 """The process that runs the command: its imports, its signals and its standard output."""
 
+import gc
 import io
 import signal
 import sys
@@ -20,6 +21,8 @@ def run() -> None:
     if sys.argv[1:2] == ["run"]:
         # A user's program gets the process as Python set it up.
         run_verb.run(sys.argv[2:], prog_name="fastbow run")
+    # Imports make many objects and no garbage, and looking for some takes a tenth of their time.
+    gc.set_threshold(100_000)
     # Dask warns if the client and the workers have different packages.
     if not any(argument.startswith("--scheduler") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())

@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import fastbow
@@ -175,3 +177,47 @@ def test_leaks_are_listed_and_left_out(method):
         ]
     assert [json.loads(Path("clean.jsonl").read_text())] == records[1:]
     assert parquet.read_table("clean.parquet").to_pylist() == records[1:]
+
+
+def test_an_added_id_with_zeros_in_front_is_another_id():
+    Path("a.jsonl").write_text('{"id": 2, "text": "red fox"}')
+    Path("b.csv").write_text("id,text\n002,red kite\n")
+    run("index", "a.jsonl", "--id", "id", "-o", "a.fastbow")
+    run("index", "b.csv", "--id", "id", "--add", "-o", "a.fastbow")
+    assert found() == ["2", "002"]
+
+
+def test_a_blank_key_agrees_with_nothing():
+    Path("a.csv").write_text("text,land\nZenith,\nAcme,UK\n")
+    assert [row["score"] for row in table("match", "a.csv", "a.csv", "--by", "land")] == ["", "1"]
+
+
+@pytest.mark.parametrize(
+    ("value", "typed"),
+    [
+        (3.0, "3"),
+        (True, "True"),
+        (Decimal("1.50"), "1.50"),
+        (datetime(2020, 1, 2, 3), "2020-01-02 03:00:00"),
+    ],
+)
+def test_a_filter_takes_a_value_as_it_is_typed(value, typed):
+    parquet.write_table(pa.table({"text": ["red", "red"], "n": [None, value]}), "a.parquet")
+    run("index", "a.parquet", "--metadata", "n", "-o", "a.fastbow")
+    assert found("--where", f"n={typed}", column="record") == ["2"]
+    assert (
+        "no record has 'x'" in run("search", "a.fastbow", "--query", "red", "--where", "n=x").stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [("match l.csv", "--right-text"), ("dedupe l.csv --against", "--against-text")],
+)
+def test_the_second_file_has_its_own_column(command, flag):
+    files = {"l.csv": "name,n\nAcme,1\n", "r.csv": "firm,n\nAcme,2\n", "r.txt": "Acme\n"}
+    for name, content in files.items():
+        Path(name).write_text(content)
+    assert flag in run(*command.split(), "r.csv", "--text", "name", status=1).stderr
+    for other in (["r.csv", flag, "firm"], ["r.txt"]):
+        assert table(*command.split(), *other, "--text", "name")[0]["score"] == "1"

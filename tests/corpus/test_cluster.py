@@ -13,6 +13,8 @@ import pytest
 from click.testing import CliRunner
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
 from fastbow.corpus import reading
+from fastbow.corpus.formats import text_file
+from fastbow.corpus.jobs import versions
 
 from tests.clusters import cluster
 from tests.support import assert_same_matrix
@@ -205,3 +207,42 @@ def test_texts_and_labels_from_unlike_shares_of_parquet_files(tmp_path):
     texts, model = frame["text"] + " " + frame["body"], TextClassifier(CountVectorizer())
     model = corpus.train(texts, model, labels=frame["label"])
     assert model.classifier_.feature_count_.tolist() == [[4, 4], [4, 4]]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl"])
+def test_one_large_file_is_split(name, client, records, tmp_path, monkeypatch, no_reading_here):
+    monkeypatch.setattr(text_file, "_PARTITION_SIZE", 60_000)
+    table, path = pd.DataFrame(records), tmp_path / name
+    if name == "a.jsonl":
+        table.to_json(path, orient="records", lines=True)
+    else:
+        table.to_csv(path, sep="," if name == "a.csv" else "\t", index=False)
+    data, model = corpus.read(path, id="id"), TextClassifier(TfidfVectorizer())
+    local, here = corpus.train(data, model), corpus.vectorize(data, tmp_path / "here")
+    with no_reading_here():
+        assert_same_model(corpus.train(data, model, client=client), local)
+        there = corpus.vectorize(data, tmp_path / "there", client=client)
+    assert len(there) > 3
+    assert there.records().to_pydict() == here.records().to_pydict()
+    assert_same_matrix(there.matrix(), here.matrix())
+
+
+def test_workers_with_other_versions_are_refused(client, files, monkeypatch):
+    ours = versions.installed()
+    monkeypatch.setattr(versions, "installed", lambda: ours | {"scikit-learn": "0.1"})
+    with pytest.raises(
+        ValueError, match=rf"tcp.* has scikit-learn {ours['scikit-learn']}, .* 0\.1"
+    ):
+        corpus.train(corpus.read(files), client=client)
+
+
+@pytest.mark.parametrize("sets", [[["a", "b"], ["b"], []], [[1, 2], [2], [3]]])
+def test_lists_that_dask_made_text_are_refused(sets):
+    def trained():
+        frame = dask.dataframe.from_pandas(pd.DataFrame({"text": ["aa"] * 3, "label": sets}))
+        return corpus.train(frame["text"], labels=frame["label"], holdout=0)
+
+    with pytest.raises(ValueError, match="convert-string"):
+        trained()
+    with dask.config.set({"dataframe.convert-string": False}):
+        assert trained().multilabel_

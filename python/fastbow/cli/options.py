@@ -89,7 +89,7 @@ output = together(
         "--output",
         metavar="OUT",
         default="-",
-        help="A .csv, .tsv, .xlsx, .jsonl or .parquet file to write. By default, CSV is printed.",
+        help="A .csv, .tsv, .xlsx, .json(l) or .parquet file to write. By default, CSV is printed.",
     ),
     columns("--keep", help="A column to copy as it is. It may be repeated."),
     click.option("--keep-all", is_flag=True, help="Copy every column."),

@@ -26,6 +26,7 @@ from fastbow.storage.atomic import check_writable, refuse_overwriting, replacing
 from fastbow.storage.locations import StrPath
 
 _FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv", ".xlsm": None}
+_FORMATS[".json"] = "json"
 # A spreadsheet would run a cell that starts like this, unless it is a number or a bare sign.
 _FORMULA = r"^[\s\p{Z}]*[-=+@]|^[\t\r]"
 _HARMLESS = r"^[-+][0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?$"
@@ -96,7 +97,7 @@ class TableWriter:
         if self._format is None or (self._compression and self._format in ("parquet", "xlsx")):
             raise ValueError(
                 f"{os.fspath(path)} has no known format. End it in .xlsx or .parquet, or in .csv, "
-                ".tsv or .jsonl with or without .gz or .zst."
+                ".tsv, .json or .jsonl with or without .gz or .zst."
             )
         if self._format == "xlsx":
             from fastbow.corpus.workbook_writing import require_library
@@ -139,18 +140,28 @@ class TableWriter:
         is_terminal = file.isatty()
         if self._compression == ".gz":
             file = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0))
-        for number, table in enumerate(tables):
-            if self._format == "jsonl":
-                data = _as_json_lines(table).encode()
-            else:
-                header = [pa.table({name: [name] for name in table.column_names})][number:]
-                data = "".join(self._as_rows(t, is_terminal) for t in [*header, table]).encode()
+        for text in self._texts(tables, is_terminal):
+            data = text.encode()
             data = pa.compress(data, "zstd", asbytes=True) if self._compression == ".zst" else data
             # An unbuffered standard output may take only part of a write.
             while data:
                 data = data[file.write(data) :]
             if self._path == "-":
                 file.flush()
+
+    def _texts(self, tables: Iterator[Any], is_terminal: bool) -> Iterator[str]:
+        opening = "["
+        for number, table in enumerate(tables):
+            if self._format == "jsonl":
+                yield "".join(f"{row}\n" for row in _json_objects(table))
+            elif self._format == "json" and len(table):
+                yield f"{opening}\n" + ",\n".join(_json_objects(table))
+                opening = ","
+            elif self._format != "json":
+                header = [pa.table({name: [name] for name in table.column_names})][number:]
+                yield "".join(self._as_rows(part, is_terminal) for part in [*header, table])
+        if self._format == "json":
+            yield "[]\n" if opening == "[" else "\n]\n"
 
     def _as_rows(self, table: Any, is_terminal: bool) -> str:
         cells = [self._cells(column, is_terminal) for column in table.columns]
@@ -193,9 +204,9 @@ def _write_parquet(tables: Iterator[Any], file: Any) -> None:
             writer.write_table(table.cast(first.schema))
 
 
-def _as_json_lines(table: Any) -> str:
+def _json_objects(table: Any) -> list[str]:
     columns = [
         [f"{key}: {as_json(cell)}" for cell in cells_of(column)]
         for key, column in zip(map(json.dumps, table.column_names), table.columns, strict=True)
     ]
-    return "".join(f"{{{', '.join(pairs)}}}\n" for pairs in zip(*columns, strict=True))
+    return [f"{{{', '.join(pairs)}}}" for pairs in zip(*columns, strict=True)]

@@ -122,6 +122,14 @@ def hash(
 def unpack_rows(
     packed: PackedRows, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
 ) -> CsrParts: ...
+def packed_class_sums(
+    packed: PackedRows,
+    binary: bool,
+    weights: NativeWeights | None,
+    classes: NDArray[np.int64],
+    shape: tuple[int, int],
+    threads: int,
+) -> CsrParts: ...
 def merge_vocabularies(
     parts: list[tuple[Vocabulary, NDArray[np.bool_]]], threads: int
 ) -> tuple[Vocabulary, list[NDArray[np.int32]]]: ...

@@ -7,13 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from fastbow.analysis.reader import DocumentReader
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 from fastbow.features.count_matrix import CountMatrix
 from fastbow.features.fitted_features import FittedFeatures, Hashing
 from fastbow.features.weighting import NativeWeights
-from fastbow.sparse.csr import CsrParts
+from fastbow.sparse.csr import CsrParts, from_parts, plain
 from fastbow.sparse.linear_model import Floats, LinearModel
 
 
@@ -45,6 +44,19 @@ class PackedRows(NamedTuple):
         counts = CountMatrix(self, features.width, thread_count(features.reader.n_jobs))
         return counts.take(container, features.dtype, features.binary, features.weighting)
 
+    def class_sums(self, features: FittedFeatures, numbers: NDArray[Any], count: int) -> Any:
+        """The sum of each class's rows of `matrix`, which is not made. None if it has to be."""
+        dtype, weighting = features.dtype, features.weighting
+        if dtype != np.float64 and (dtype != np.int64 or weighting is not None):
+            return None
+        weights, threads = (
+            weighting and weighting.native(dtype),
+            thread_count(features.reader.n_jobs),
+        )
+        classes, shape = plain(numbers, np.int64), (count, features.width)
+        sums = native.packed_class_sums(self, features.binary, weights, classes, shape, threads)
+        return from_parts(sums, features.width, sp.csr_array)
+
 
 @dataclass(frozen=True)
 class ReadyRows:
@@ -64,10 +76,6 @@ class ReadyFeatures(NamedTuple):
     """Stands in for the `FittedFeatures` that made some `ReadyRows`."""
 
     features: FittedFeatures
-
-    @property
-    def reader(self) -> DocumentReader:
-        return self.features.reader
 
     def rows(self, documents: ReadyRows) -> Any:
         return documents.matrix

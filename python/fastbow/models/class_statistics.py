@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastbow.engine.threads import thread_count
 from fastbow.features.fitted_features import FittedFeatures
-from fastbow.features.packed_rows import ReadyFeatures
+from fastbow.features.packed_rows import PackedRows
 from fastbow.features.term_counter import TermCounter
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.models.log_probabilities import require_counts
@@ -85,7 +85,7 @@ class ClassCounter:
     """Counts a batch of labelled texts."""
 
     #: Fitted features give final rows. A term counter gives counts of whatever terms it meets.
-    source: FittedFeatures | ReadyFeatures | TermCounter
+    source: FittedFeatures | TermCounter
     settings: Mapping[str, Any]
     #: The values of a term counter's rows: their dtype, and whether they are only ones.
     values: tuple[Any, bool]
@@ -97,8 +97,23 @@ class ClassCounter:
     def count(
         self, texts: Any, classes: NDArray[Any], numbers: NDArray[np.intp], weights: Any = None
     ) -> ClassStatistics:
-        if not isinstance(self.source, TermCounter):
-            terms, rows = None, self.source.rows(texts)
+        """Fitted features may be given `PackedRows` in place of texts."""
+        if isinstance(self.source, FittedFeatures):
+            is_packed = isinstance(texts, PackedRows)
+            is_plain = (
+                weights is None and self.settings["binarize"] is None and not self.needs_counts
+            )
+            sums = (
+                texts.class_sums(self.source, numbers, len(classes))
+                if is_packed and is_plain
+                else None
+            )
+            if sums is not None:
+                sizes = np.bincount(numbers, minlength=len(classes)).astype(np.float64)
+                return ClassStatistics(
+                    None, sums, classes, np.arange(len(classes)), sizes, True, self.settings
+                )
+            terms, rows = None, texts.matrix(self.source) if is_packed else self.source.rows(texts)
             if self.needs_counts:
                 require_counts(rows, "Naive Bayes")
         else:

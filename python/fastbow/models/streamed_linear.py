@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.engine import native
@@ -64,7 +65,8 @@ class StreamedRows:
     def squared_sums(self, factors: Floats) -> Floats:
         total = np.zeros((self.width + 1, factors.shape[1]))
         for rows, matrix, terms in self._each():
-            total[terms] += self._sums(matrix.power(2), factors[rows])
+            squares = sp.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+            total[terms] += self._sums(squares, factors[rows])
         return total
 
     def loss_and_gradient(

@@ -49,7 +49,7 @@ mod native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts};
     #[pymodule_export]
-    use crate::packed_rows::unpack_rows;
+    use crate::packed_rows::{packed_class_sums, unpack_rows};
     #[pymodule_export]
     use crate::packing::{pack_array, unpack_array};
     #[pymodule_export]

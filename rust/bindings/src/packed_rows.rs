@@ -1,12 +1,15 @@
-//! Unpacking the rows that `Counts.take_packed` gave.
+//! Unpacking or summing the rows that `Counts.take_packed` gave.
 
+use fastbow_core::score::LabelledRows;
 use fastbow_core::sparse::Float;
-use fastbow_core::vectorize::{PackedRows, Selection};
+use fastbow_core::vectorize::{PackedRows, Selection, WeightedRows};
 use numpy::{Element, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use crate::errors::OrRaise;
 use crate::matrices::csr_to_python;
+use crate::simd_level::simd;
 use crate::threads::detached;
 use crate::weights::Weights;
 
@@ -71,4 +74,23 @@ pub fn unpack_rows<'py>(
             csr_to_python(py, detached(py, threads, |pool| selection.to_csr::<i64>(pool, binary))?)
         }
     }
+}
+
+/// The sparse sums, by class, of the rows that `unpack_rows` would give as float64.
+#[pyfunction]
+pub fn packed_class_sums<'py>(
+    py: Python<'py>,
+    packed: Packed,
+    binary: bool,
+    weights: Option<Weights>,
+    classes: PyReadonlyArray1<i64>,
+    shape: (usize, usize),
+    threads: usize,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let (weights, (class_count, width)) = (weights.unwrap_or_default(), shape);
+    let rows =
+        WeightedRows::new(packed.selection()?, binary, weights.weighting::<f64>()?, width, simd());
+    let rows =
+        LabelledRows::new(rows.or_raise()?, classes.as_slice()?, class_count, None).or_raise()?;
+    csr_to_python(py, detached(py, threads, |pool| rows.sparse_sums(pool))?)
 }

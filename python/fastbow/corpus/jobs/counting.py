@@ -163,10 +163,7 @@ def counted(
 
 def _counted_batches(shared: Any, parts: Parts) -> Iterator[tuple[CountedBatch, _Totals]]:
     make_groups, describe, counter, survey = shared
-    groups = make_groups(parts)
-    for first in groups:
-        texts = _BatchOfTexts(chain(iter([first]), groups), describe)
-        del first
+    for texts in batches_of(make_groups(parts), describe):
         statistics = packed = terms = None
         if isinstance(counter, TermCounter):
             vocabulary, statistics, counts, _ = counter.count(texts, None, keeps_rows=True)
@@ -181,7 +178,17 @@ def _counted_batches(shared: Any, parts: Parts) -> Iterator[tuple[CountedBatch, 
         yield CountedBatch(texts.groups, packed, terms), _Totals(statistics, rows, cells, found)
 
 
-class _BatchOfTexts:
+def batches_of(
+    groups: Iterator[list[CheckedChunk]], describe: Describe
+) -> Iterator["BatchOfTexts"]:
+    """Each batch must be read to its end before the next is asked for."""
+    for first in groups:
+        texts = BatchOfTexts(chain(iter([first]), groups), describe)
+        del first
+        yield texts
+
+
+class BatchOfTexts:
     """Arrow columns that a vectorizer reads one by one, as it does those of a corpus."""
 
     def __init__(self, groups: Iterator[list[CheckedChunk]], describe: Describe) -> None:

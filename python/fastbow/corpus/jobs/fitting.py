@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,12 +27,14 @@ from fastbow.corpus.chunks import (
     joined_labels,
     texts_of,
 )
-from fastbow.corpus.jobs.counting import Columns, capped
+from fastbow.corpus.jobs.counting import Columns, batches_of, capped
 from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.corpus.jobs.labelled_rows import Subset
 from fastbow.engine.progress import progress_bar
 from fastbow.engine.threads import thread_count
-from fastbow.features.packed_rows import ReadyFeatures
+from fastbow.features.fitted_features import FittedFeatures
+from fastbow.features.packed_rows import PackedRows
+from fastbow.features.term_counter import TermCounter
 from fastbow.labels import check_kinds, label_array, numbered
 from fastbow.labels.classes import find_classes, require_two_classes
 from fastbow.models.class_statistics import ClassCounter, ClassStatistics
@@ -61,8 +64,10 @@ class Fitting(NamedTuple):
 
 def fitted_in_one_pass(job: Job, model: Any, max_terms: int, fitting: Fitting) -> Any:
     """A fitted copy of a Naive Bayes model whose learner `can_sum`."""
-    learner, job = batch_learner(model), job.through(_grouped)
-    return _naive_bayes(job, model, learner, learner.counter(), max_terms, fitting.is_balanced)
+    learner = batch_learner(model)
+    compat.check_parameters(model, learner.vectorizer, learner.classifier)
+    job = job.through(partial(_batches, learner.counter().source))
+    return _naive_bayes(job, model, learner, max_terms, fitting)
 
 
 def fitted_on_counts(
@@ -76,8 +81,7 @@ def fitted_on_counts(
     job, labels = records.with_rows(columns, features), corpus.survey.labels
     if None not in labels and not learner.obstacle():
         learner = learner._replace(vectorizer=vectorizer, is_fitted=True)
-        counter = replace(learner.counter(), source=ReadyFeatures(features))
-        return _naive_bayes(job, model, learner, counter, 1, fitting.is_balanced), columns
+        return _naive_bayes(records.with_counts(columns), model, learner, 1, fitting), columns
     if job.client is not None:
         raise ValueError(ONLY_NAIVE_BAYES)
     model, classifier = clone(model), learner.classifier
@@ -130,18 +134,13 @@ def _balancing(model: Any, labels: list[Any], is_balanced: bool) -> dict[str, An
 
 
 def _naive_bayes(
-    job: Job,
-    model: Any,
-    learner: BatchLearner,
-    counter: ClassCounter,
-    max_terms: int,
-    is_balanced: bool,
+    job: Job, model: Any, learner: BatchLearner, max_terms: int, fitting: Fitting
 ) -> Any:
     compat.check_parameters(model, learner.vectorizer, learner.classifier)
     merge = capped(learner.merge, max_terms)
-    if (statistics := job.total("Training", _class_statistics, counter, merge)) is None:
+    if (statistics := job.total("Training", _class_statistics, learner.counter(), merge)) is None:
         raise ValueError(NO_RECORDS)
-    if is_balanced:
+    if fitting.is_balanced:
         factors = statistics.weights.mean() / statistics.weights
         rows = statistics.rows.multiply(factors[:, np.newaxis]).tocsr()
         statistics = replace(statistics, rows=rows, weights=statistics.weights * factors)
@@ -151,14 +150,23 @@ def _naive_bayes(
     return model
 
 
-class _Group(NamedTuple):
+class _Batch(NamedTuple):
     documents: Any
     labels: Any
 
 
-def _grouped(parts: Parts) -> Iterator[_Group]:
-    for group in chunk_groups(part for part in parts if len(part.texts)):
-        yield _Group(texts_of(group), joined_label_columns([part.labels for part in group]))
+def _batches(source: FittedFeatures | TermCounter, parts: Parts) -> Iterator[_Batch]:
+    groups = chunk_groups(part for part in parts if len(part))
+    if isinstance(source, TermCounter):
+        yield from (_Batch(texts_of(group), _labels_of(group)) for group in groups)
+        return
+    for texts in batches_of(groups, _labels_of):
+        packed = PackedRows.of(source.counts(texts))
+        yield _Batch(packed, joined_label_columns([labels for labels, _ in texts.groups]))
+
+
+def _labels_of(group: list[Any]) -> Any:
+    return joined_label_columns([part.labels for part in group])
 
 
 def _documents(parts: Parts) -> Parts:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import CheckedChunk, joined_label_columns, texts_of
 from fastbow.corpus.jobs.counting import Columns, CountedBatch, CountedCorpus
@@ -106,14 +107,18 @@ class Subset(NamedTuple):
 def _records(
     choice: Choice | None, columns: Columns | None, features: FittedFeatures | None, parts: Parts
 ) -> Iterator[LabelledRows]:
-    batch: CountedBatch
-    for batch in parts:
-        records = joined([description for description, _ in batch.groups])
-        rows = np.arange(len(records)) if choice is None else np.flatnonzero(choice(records.keys))
-        if len(rows):
-            records = records if len(rows) == len(records) else records.select(rows)
-            documents = records.texts if columns is None else columns.of(batch)._replace(rows=rows)
-            if features is not None:
-                documents = ReadyRows(documents.matrix(features))
-            yield replace(records, documents=documents)
-            del documents
+    # Another thread prepares the next batch, while the core works on this one.
+    for records in prefetching.mapped(partial(_chosen, choice, columns), parts, 1):
+        if features is not None and len(records):
+            records = replace(records, documents=ReadyRows(records.documents.matrix(features)))
+        if len(records):
+            yield records
+        del records
+
+
+def _chosen(choice: Choice | None, columns: Columns | None, batch: CountedBatch) -> LabelledRows:
+    records = joined([description for description, _ in batch.groups])
+    rows = np.arange(len(records)) if choice is None else np.flatnonzero(choice(records.keys))
+    records = records if len(rows) == len(records) else records.select(rows)
+    documents = records.texts if columns is None else columns.of(batch)._replace(rows=rows)
+    return replace(records, documents=documents)

@@ -7,23 +7,58 @@ use crate::simd::prefetch;
 use crate::sparse::{Csr, CsrBuffers, Number, RowBlocks, RowWriter};
 use crate::{Error, Result};
 
+/// Room for the columns and the values of a row that has to be made.
+pub type RowBuffers<T> = (Scratch<u32>, Scratch<T>);
+
+/// Sparse rows that can be read in any order.
+pub trait RowSource: Sync {
+    type Value: Number;
+
+    /// The numbers of rows, of columns and, roughly, of stored cells.
+    fn size(&self) -> (usize, usize, usize);
+    fn prefetch_row(&self, row: usize);
+    fn read_row<'a>(
+        &'a self,
+        row: usize,
+        buffers: &'a mut RowBuffers<Self::Value>,
+    ) -> Result<(&'a [u32], &'a [Self::Value])>;
+}
+
+impl<T: Number> RowSource for Csr<'_, T> {
+    type Value = T;
+
+    fn size(&self) -> (usize, usize, usize) {
+        (self.height(), self.width(), self.columns().len())
+    }
+
+    fn prefetch_row(&self, row: usize) {
+        let (columns, values) = self.row(row);
+        columns.iter().step_by(16).take(16).for_each(prefetch);
+        values.iter().step_by(8).take(32).for_each(prefetch);
+    }
+
+    fn read_row<'a>(&'a self, row: usize, _: &mut RowBuffers<T>) -> Result<(&'a [u32], &'a [T])> {
+        Ok(self.row(row))
+    }
+}
+
 /// Rows with a class each, and perhaps a weight.
-pub struct LabelledRows<'a, T> {
-    matrix: Csr<'a, T>,
+pub struct LabelledRows<'a, R> {
+    matrix: R,
     weights: Option<&'a [f64]>,
     /// The rows of each class.
     members: Vec<Vec<usize>>,
 }
 
-impl<'a, T: Number> LabelledRows<'a, T> {
+impl<'a, R: RowSource> LabelledRows<'a, R> {
     pub fn new(
-        matrix: Csr<'a, T>,
+        matrix: R,
         classes: &[i64],
         class_count: usize,
         weights: Option<&'a [f64]>,
     ) -> Result<Self> {
-        if classes.len() != matrix.height()
-            || weights.is_some_and(|weights| weights.len() != matrix.height())
+        if classes.len() != matrix.size().0
+            || weights.is_some_and(|weights| weights.len() != classes.len())
             || classes.iter().any(|&class| class as usize >= class_count)
         {
             return Err(Error::invalid("The classes or the weights do not fit the rows."));
@@ -37,7 +72,7 @@ impl<'a, T: Number> LabelledRows<'a, T> {
 
     /// Returns a row-major matrix of sums, with one row for each class.
     pub fn dense_sums(&self, pool: &ThreadPool) -> Result<Vec<f64>> {
-        let width = self.matrix.width();
+        let width = self.matrix.size().1;
         let size = width.checked_mul(self.members.len()).ok_or(Error::OutOfMemory)?;
         let mut sums = memory::zeroed(size)?;
         let tasks = sums.chunks_mut(width.max(1)).enumerate();
@@ -50,7 +85,7 @@ impl<'a, T: Number> LabelledRows<'a, T> {
     /// Returns a sorted sparse row for each class, which stores every column that any of its rows
     /// stores.
     pub fn sparse_sums(&self, pool: &ThreadPool) -> Result<CsrBuffers<f64>> {
-        let width = self.matrix.width();
+        let width = self.matrix.size().1;
         let mut states = per_thread(self.threads(pool), || {
             let (sums, is_present) = (memory::zeroed(width)?, memory::zeroed(width.div_ceil(64))?);
             Ok(SparseAccumulator {
@@ -79,7 +114,7 @@ impl<'a, T: Number> LabelledRows<'a, T> {
     }
 
     fn threads(&self, pool: &ThreadPool) -> usize {
-        pool.threads_for(2 * self.matrix.columns().len()).min(self.members.len().max(1))
+        pool.threads_for(2 * self.matrix.size().2).min(self.members.len().max(1))
     }
 
     #[inline(always)]
@@ -89,14 +124,11 @@ impl<'a, T: Number> LabelledRows<'a, T> {
         cancel: &CancellationCheck,
         mut add: impl FnMut(usize, f64),
     ) -> Result<()> {
-        let rows = &self.members[class];
+        let (rows, mut buffers) = (&self.members[class], RowBuffers::default());
         for (at, &row) in rows.iter().enumerate() {
             // A class's rows are scattered, so the processor cannot see the next one coming.
-            if let Some((columns, values)) = rows.get(at + 1).map(|&next| self.matrix.row(next)) {
-                columns.iter().step_by(16).take(16).for_each(prefetch);
-                values.iter().step_by(8).take(32).for_each(prefetch);
-            }
-            let (columns, values) = self.matrix.row(row);
+            rows.get(at + 1).inspect(|&&next| self.matrix.prefetch_row(next));
+            let (columns, values) = self.matrix.read_row(row, &mut buffers)?;
             let weight = self.weights.map_or(1.0, |weights| weights[row]);
             for (&column, value) in columns.iter().zip(values) {
                 add(column as usize, value.to_f64() * weight);

@@ -10,7 +10,7 @@ mod linear_model;
 mod sparse_weights;
 
 pub use argmax::best_class;
-pub use class_sums::LabelledRows;
+pub use class_sums::{LabelledRows, RowBuffers, RowSource};
 pub use language_model::{LanguageModel, count_ngrams};
 pub use linear_model::{LinearModel, ModelWeights};
 pub use sparse_weights::SparseWeights;

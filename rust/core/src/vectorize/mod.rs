@@ -25,7 +25,7 @@ pub use features::{Counting, Features};
 pub use fingerprints::{Fingerprints, Shingles};
 pub use hashed_features::HashedFeatures;
 pub use learning::{Learned, Learning};
-pub use packed_rows::{PackedRows, Selection};
+pub use packed_rows::{PackedRows, Selection, WeightedRows};
 pub use pass::{Pass, Task};
 pub use scored_features::{RowScorer, ScoredFeatures};
 pub use sequences::Sequences;

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::{CountMatrix, Weighting};
 use crate::intern::NONE;
 use crate::parallel::ThreadPool;
+use crate::score::{RowBuffers, RowSource};
+use crate::simd::{Simd, prefetch};
 use crate::sparse::{CsrBuffers, Float, Number};
 use crate::{Error, Result, memory};
 
@@ -234,6 +236,71 @@ impl Selection<'_> {
             kept += usize::from(columns[at] != NONE);
         }
         Ok(kept)
+    }
+}
+
+/// A selection whose rows are weighted as they are read, so that no matrix of them is ever made.
+pub struct WeightedRows<'a, T> {
+    selection: Selection<'a>,
+    binary: bool,
+    weighting: Weighting<'a, T>,
+    width: usize,
+    cells: usize,
+    simd: Simd,
+}
+
+impl<'a, T> WeightedRows<'a, T> {
+    /// `width` is the number of new columns.
+    pub fn new(
+        selection: Selection<'a>,
+        binary: bool,
+        weighting: Weighting<'a, T>,
+        width: usize,
+        simd: Simd,
+    ) -> Result<Self> {
+        let cells = selection.offsets()?[selection.rows.len()] as usize;
+        let needed = selection.columns.map_or(selection.packed.width, |columns| {
+            columns.iter().fold(0, |needed, column| needed.max(column.wrapping_add(1)))
+        });
+        let rows = Self { selection, binary, weighting, width, cells, simd };
+        if needed as usize > width || width == 0 { Err(damaged()) } else { Ok(rows) }
+    }
+
+    fn cells_of(&self, row: usize) -> &[u32] {
+        let (packed, row) = (&self.selection.packed, self.selection.rows[row] as usize);
+        &packed.cells[packed.offsets[row] as usize..packed.offsets[row + 1] as usize]
+    }
+}
+
+impl<T: Float> RowSource for WeightedRows<'_, T> {
+    type Value = T;
+
+    fn size(&self) -> (usize, usize, usize) {
+        (self.selection.rows.len(), self.width, 3 * self.cells)
+    }
+
+    fn prefetch_row(&self, row: usize) {
+        self.cells_of(row).iter().step_by(16).take(16).for_each(prefetch);
+    }
+
+    fn read_row<'a>(
+        &'a self,
+        row: usize,
+        (columns, values): &'a mut RowBuffers<T>,
+    ) -> Result<(&'a [u32], &'a [T])> {
+        let most = self.cells_of(row).len();
+        let (columns, values) = (columns.reset(most)?, values.reset(most)?);
+        let row = self.selection.rows[row] as usize;
+        let len = self.simd.run(
+            #[inline(always)]
+            || {
+                let len = self.selection.unpack_row(row, self.binary, columns, values)?;
+                self.weighting
+                    .apply(&[len as u32], &columns[..len], &mut values[..len])
+                    .map(|()| len)
+            },
+        )?;
+        Ok((&columns[..len], &values[..len]))
     }
 }
 

@@ -1,0 +1,106 @@
+"""Excel workbooks, in the shapes that people save them."""
+
+import datetime
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pytest
+import xlsxwriter
+from fastbow import corpus
+from fastbow.corpus import workbook_writing
+from fastbow.corpus.formats import workbook
+
+from tests.cli.support import run
+
+ROWS = [["Text", "Label"], ["red\r\nkite", 1], [12, 2.0]]
+
+
+def saved(sheets, path="a.xlsx"):
+    with xlsxwriter.Workbook(path) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+            if title == "hidden":
+                sheet.hide()
+    return path
+
+
+def cells(path):
+    return [[(c.value, c.data_type) for c in row] for row in openpyxl.load_workbook(path).active]
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"a": ROWS},
+        {"a": [["Export of tickets"], [], *ROWS[:2], [], [" "], ROWS[0], ROWS[2]]},
+        {"a": [[], *([None, *row, None, "note"] for row in ROWS)]},
+        {"notes": [["Read me"]], "empty": [], "a": ROWS, "hidden": ROWS[:1]},
+    ],
+)
+def test_the_table_is_found(sheets):
+    for path in (saved(sheets), saved(sheets, "no extension")):
+        data = corpus.read(path)
+        assert (list(data), data.labels()) == (["red\r\nkite", "12"], ["1", "2"])
+
+
+def test_sheets_and_rows_are_chosen():
+    path = saved({"2023": ROWS, "May": ROWS[:2]})
+    assert [len(list(corpus.read(path, sheet=s))) for s in ("2023", "may", 2)] == [2, 1, 1]
+    assert corpus.read(path, 1, 2, sheet=1, header=False, skip_rows=2).labels() == ["2"]
+    with pytest.raises(ValueError, match=r"no sheet 'June'. Its sheets are '2023', 'May'"):
+        corpus.read(path, sheet="June")
+    with pytest.raises(ValueError, match=r"a\.xlsx, row 5: the record has no label"):
+        corpus.read(saved({"a": [*ROWS, [], ["fox"]]})).labels()
+
+
+def test_cells_keep_their_kinds(model):
+    book = openpyxl.Workbook()
+    values = ["red", "007", 7, 1.5, 123456789012, datetime.datetime(2024, 5, 6), True, 0.1 + 0.2]
+    for row in (["text", *"abcdefg"], values):
+        book.active.append(row)
+    book.active["C2"].number_format = "00000"
+    book.save("a.xlsx")
+    printed = run("predict", model, "a.xlsx", "--keep-all").stdout
+    assert "\nred,007,00007,1.5,123456789012,2024-05-06,TRUE,0.3," in printed
+    run("predict", model, "a.xlsx", "--keep-all", "-o", "out.xlsx")
+    assert [value for value, _ in cells("out.xlsx")[1][:7]] == ["red", "007", "00007", *values[3:7]]
+
+
+def test_text_stays_text(model):
+    texts = ["=1+1", "{=A1}", "@x", "http://example.com", "<r><t>a</t></r>", "007", "a\x01\r_"]
+    Path("a.txt").write_text("\n".join(texts))
+    assert not run("predict", model, "a.txt", "--keep-all", "-o", "out.xlsx").stderr
+    assert {row[0][1] for row in cells("out.xlsx")} == {"s"}
+    assert list(corpus.read("out.xlsx")) == texts
+
+
+def test_a_workbook_is_copied_without_its_duplicates():
+    run("dedupe", saved({"a": [*ROWS, ["Red kite", 3]]}), "--unique", "out.xlsx")
+    assert [row[1][0] for row in cells("out.xlsx")] == ["Label", 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a\n" * 10, "at most 10 rows"), ("a\n" + "😀" * 16_384, "Row 3 has 32,768 characters")],
+    ids=["rows", "characters"],
+)
+def test_a_sheets_limits(text, message, model, monkeypatch):
+    monkeypatch.setattr(workbook_writing, "MOST_ROWS", 10)
+    Path("a.txt").write_text(text)
+    failed = run("predict", model, "a.txt", "--keep-all", "-o", "out.xlsx", status=1)
+    assert message in failed.stderr
+    assert [path.name for path in Path().iterdir()] == ["a.txt"]
+
+
+def test_damaged_and_oversized_workbooks(monkeypatch):
+    with zipfile.ZipFile(saved({"a": ROWS})) as whole, zipfile.ZipFile("b.xlsx", "w") as cut:
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: -60 if "sheet1" in name else None])
+    with pytest.raises(ValueError, match=r"b\.xlsx cannot be read as a workbook"):
+        list(corpus.read("b.xlsx"))
+    monkeypatch.setattr(workbook, "_LARGEST_UNPACKED", 100)
+    with pytest.raises(ValueError, match="unpacks to over"):
+        corpus.read("a.xlsx")

@@ -1,0 +1,219 @@
+"""Jobs that work from counts on disk give what a fit on the texts gives."""
+
+import errno
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import fastbow
+import numpy as np
+import pyarrow as pa
+import pytest
+from fastbow import (
+    BernoulliNB,
+    ComplementNB,
+    CountVectorizer,
+    HashingVectorizer,
+    TextClassifier,
+    TfidfVectorizer,
+    corpus,
+)
+from fastbow.corpus import chunks, prefetching, reading
+from fastbow.corpus.formats import blocks, text_file
+from fastbow.corpus.jobs.fitting import Fitting
+from fastbow.corpus.jobs.job import Job
+from fastbow.corpus.jobs.training import Plan, carry_out
+from fastbow.models import streamed_linear
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+from sklearn import linear_model, svm
+from sklearn.base import clone
+
+from tests.corpus.test_jobs import split
+from tests.support import assert_same_matrix
+
+
+@pytest.fixture(autouse=True)
+def _a_batch_for_each_file(monkeypatch):
+    monkeypatch.setattr(chunks, "_DOCUMENT_SIZE", 10**7)
+
+
+@pytest.fixture
+def columns(records):
+    return [r["text"] for r in records], [r["label"] for r in records]
+
+
+MODELS = {
+    "default": TextClassifier(),
+    "pairs": TextClassifier(TfidfVectorizer(ngram_range=(2, 3), min_df=2, max_features=900)),
+    "letters": TextClassifier(TfidfVectorizer(analyzer="char", ngram_range=(1, 3), max_df=0.5)),
+    "bm25": TextClassifier(TfidfVectorizer(tf_scheme="bm25", idf_scheme="bm25"), ComplementNB()),
+    "given": TextClassifier(TfidfVectorizer(vocabulary=["self", "def", "if"], tf_scheme="bm25")),
+    "float32": TextClassifier(TfidfVectorizer(dtype=np.float32), BernoulliNB(binarize=0.1)),
+    "counts": TextClassifier(CountVectorizer(binary=True, dtype=np.int16)),
+    "python": TextClassifier(CountVectorizer(analyzer=lambda text: text.split()[::2])),
+    "hashed": TextClassifier(HashingVectorizer(n_features=512, alternate_sign=False)),
+    "signed": TextClassifier(HashingVectorizer(n_features=512), fastbow.LogisticRegression()),
+    "nbsvm": TextClassifier(CountVectorizer(), fastbow.NBSVM(random_state=0)),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_trial_and_the_model_equal_fits_on_the_texts(name, files, columns):
+    plan = Plan(MODELS[name], 0.2, Fitting(False, None), reports=True)
+    outcome = carry_out(Job(corpus.read(files), None, None, False), plan)
+    (rest, rest_labels), (held, held_labels), sample, _ = split(files, 0.2)
+    trial = clone(plan.model).fit(rest, rest_labels).calibrate(*sample)
+    assert outcome.report.pairs == fastbow.metrics.evaluate(held_labels, trial.predict(held)).pairs
+    whole = clone(plan.model).fit(*columns)
+    whole.calibration_ = trial.calibration_
+    found, expected = (model.predict_proba(columns[0]) for model in (outcome.model, whole))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        corpus.train,
+        lambda data: corpus.train(data, TextClassifier(None, fastbow.LinearSVC()), matrix_memory=0),
+        lambda data: corpus.train(data, TextClassifier(CountVectorizer(), svm.LinearSVC(C=0.01))),
+        lambda data: corpus.vectorize(data, "vectors"),
+    ],
+)
+def test_each_file_is_read_once(job, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        lines = (f"{word} w{n},{word}\n" for n in range(20) for word in ("red", "fox"))
+        (tmp_path / f"{name}.csv").write_text("text,label\n" + "".join(lines))
+    read, checked = [], reading.checked_chunks
+    monkeypatch.setattr(
+        reading, "checked_chunks", lambda s, *a: read.append(s.name) or checked(s, *a)
+    )
+    job(corpus.read("*.csv"))
+    assert sorted(read) == ["a.csv", "b.csv"]
+
+
+def test_large_counts_survive_the_spool(tmp_path):
+    texts = ["aa " * 70_000 + "bb", "bb " * 32_768, "cc " * 32_767, ""]
+    (path := tmp_path / "in.txt").write_text("\n".join(texts) + "\n")
+    shards = corpus.vectorize(corpus.read(path), tmp_path / "out", CountVectorizer())
+    assert_same_matrix(shards.matrix(), CountVectorizer().fit_transform(texts))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("weight", [None, "balanced"])
+@pytest.mark.parametrize("name", ["LinearSVC", "LogisticRegression"])
+def test_linear_models_learn_from_the_disk(name, weight, classes, columns, tmp_path, monkeypatch):
+    """The rows are sorted by class, and some are repeated with another label."""
+    texts, labels = columns[0] + columns[0][:20], [len(label) % classes for label in columns[1]]
+    labels += [(label + 1) % classes for label in labels[:20]]
+    texts, labels = zip(*sorted(zip(texts, labels, strict=True), key=lambda p: p[1]), strict=True)
+    for at in range(0, len(texts), 100):
+        table = pa.table({"text": texts[at : at + 100], "label": labels[at : at + 100]})
+        parquet.write_table(table, tmp_path / f"{at:05}.parquet")
+    model = TextClassifier(TfidfVectorizer(), getattr(fastbow, name)(class_weight=weight))
+    monkeypatch.setattr(type(model.classifier), "fit", None)
+    ours = corpus.train(corpus.read(tmp_path), model, holdout=0, matrix_memory=0)
+
+    rows = TfidfVectorizer().fit_transform(texts)
+    peer = svm.LinearSVC(tol=1e-10) if name == "LinearSVC" else linear_model.LogisticRegression()
+    expected = peer.set_params(class_weight=weight).fit(rows, labels).decision_function(rows)
+    fastbow.save(ours, tmp_path / "model")
+    found = fastbow.load(tmp_path / "model").decision_function(list(texts))
+    np.testing.assert_allclose(found, expected, atol=1e-3 if name == "LinearSVC" else 1e-5)
+
+
+def test_a_streamed_fit_does_not_depend_on_threads(files, monkeypatch):
+    monkeypatch.setattr(streamed_linear, "_MOST_CONJUGATE_STEPS", 3)
+    weights = []
+    for threads in (1, 3):
+        model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(max_iter=2, n_jobs=threads))
+        with pytest.warns(UserWarning, match="failed to converge"):
+            model = corpus.train(corpus.read(files), model, holdout=0, matrix_memory=0)
+        weights.append(model.classifier_.coef_)
+    np.testing.assert_array_equal(*weights)
+
+
+KILLED = """
+import os, signal, sys
+from fastbow import corpus
+from fastbow.corpus.jobs.spool import Spool
+def die(spool):
+    print(os.readlink(f"/proc/self/fd/{spool._file.fileno()}"), flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+Spool.__iter__ = die
+corpus.train(corpus.read(sys.argv[1]), temp_dir=sys.argv[2])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+def test_the_spool_is_in_its_folder_and_a_kill_leaves_nothing(files, tmp_path):
+    process = subprocess.run([sys.executable, "-c", KILLED, files, tmp_path], capture_output=True)
+    assert process.stdout.decode().startswith(str(tmp_path))
+    assert (process.returncode, os.listdir(tmp_path)) == (-signal.SIGKILL, [])
+
+
+def test_a_full_disk_is_named(files, tmp_path):
+    data, limits = corpus.read(files), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="--temp-dir") as caught:
+            corpus.train(data, temp_dir=tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(tmp_path))
+    assert os.listdir(tmp_path) == []
+
+
+def test_many_cores_read_the_same_records(files, monkeypatch):
+    monkeypatch.setattr(blocks, "CHUNK_SIZE", 5000)
+    for path in (files, files.replace("*", "2.csv")):
+        expected = list(corpus.read(path))
+        with monkeypatch.context() as patch:
+            patch.setattr(reading, "thread_count", lambda _: 12)
+            assert list(corpus.read(path)) == expected
+
+
+def test_errors_of_other_threads_come_in_order():
+    def items():
+        yield from (1, 0)
+        raise KeyError
+
+    results = prefetching.mapped(lambda number: 1 / number, items(), 3)
+    assert next(results) == 1
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+
+
+def everything_in(sources):
+    """Each record's text or fault, with its number and its place."""
+    found = []
+    for source in sources:
+        number = source.first
+        for chunk in source.chunks():
+            for row, text in enumerate(chunk.texts.to_pylist()):
+                found.append((number := number + 1, chunk.place(row), row in chunk.faults, text))
+    return found
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.sampled_from(["a", ",", '"', '""', "\n", "\n", "\r\n", ',"b\nc"\n']), max_size=60),
+    st.sampled_from(["csv", "lines"]),
+    st.integers(1, 30),
+    st.integers(0, 1),
+)
+def test_a_split_file_gives_the_same_records(tmp_path_factory, pieces, kind, size, title):
+    path = tmp_path_factory.getbasetemp() / "split"
+    path.write_bytes(("\ufeff" + "x\n" * title + "text,n\n" + "".join(pieces)).encode())
+    delimiter = "," if kind == "csv" else None
+    data = corpus.read(path, format=kind, delimiter=delimiter, skip_rows=title)
+    (source,) = reading.sources_of(data)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_file, "_PARTITION_SIZE", size)
+        parts = source.split(lambda function, values: list(map(function, values)))
+    assert everything_in(parts) == everything_in([source])
