@@ -3,6 +3,8 @@
 import gzip
 import os
 import shutil
+import signal
+import threading
 from pathlib import Path
 
 import fastbow
@@ -76,7 +78,7 @@ def test_shards_are_written_and_resumed(bucket):
     assert shards.records()["label"].to_pylist() == data.labels()
 
 
-def test_mistakes_name_the_url_and_change_nothing(bucket, model, monkeypatch):
+def test_mistakes_name_the_url_and_change_nothing(bucket, model):
     data, before = "s3://bucket/data/a.parquet", (bucket / "data/a.parquet").read_bytes()
     for arguments, message in {
         ("predict", model, "s3://bucket/none.csv"): "s3://bucket/none.csv: No such file",
@@ -87,14 +89,21 @@ def test_mistakes_name_the_url_and_change_nothing(bucket, model, monkeypatch):
     }.items():
         assert message in run(*arguments, status=1).stderr
 
-    def cut_short(file, stream, _):
-        stream.write(file.read(10))
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(locations.shutil, "copyfileobj", cut_short)
-    run("predict", model, REVIEWS, "-o", data, status=1)
     assert (bucket / "data/a.parquet").read_bytes() == before
-    assert len(os.listdir(bucket / "data")) == 4
+
+
+def test_ctrl_c_leaves_no_part_of_an_upload(bucket, model, monkeypatch):
+    def interrupted(file, stream, _):
+        stream.write(file.read(10))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        stream.write(file.read())
+
+    monkeypatch.setattr(locations.shutil, "copyfileobj", interrupted)
+    run("predict", model, REVIEWS, "-o", "s3://bucket/out.csv", status=1)
+    for thread in threading.enumerate():
+        if thread.name.startswith("fastbow"):
+            thread.join(10)
+    assert (bucket / "out.csv").read_text() == run("predict", model, REVIEWS).stdout
 
 
 def test_other_schemes_go_through_fsspec(model):

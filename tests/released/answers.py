@@ -161,7 +161,7 @@ _ESTIMATOR = {
     **_on_queries("predict_joint_log_proba perplexity triggers kneighbors"),
     **_attributes("classes_ multilabel_ vocabulary_ fixed_vocabulary_ idf_ mean_length_"),
     **_attributes("class_count_ feature_count_ class_log_prior_ feature_log_prob_"),
-    **_attributes("coef_ intercept_"),
+    **_attributes("coef_ intercept_ label_columns_"),
     "feature names": lambda model: model.get_feature_names_out(),
     "inverse_transform": _terms_of_rows,
     "is native": _is_native,

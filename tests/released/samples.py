@@ -345,6 +345,12 @@ def changed_index(vectorizer):
     return index.remove([14, 15]).add(["a red fox in the grey wood"], ids=[7])
 
 
+def with_remembered_columns():
+    model = fit(TextClassifier(text_columns=["subject", "body"]), LABEL_SETS)
+    model.label_columns_ = {"label": ["tags"], "label_separator": "|"}
+    return model
+
+
 def added_in_version_2():
     if not hasattr(fastbow, "prune"):
         return
@@ -361,6 +367,7 @@ def added_in_version_2():
         "many-classes": partial(with_many_classes, MultinomialNB(alpha=0.01)),
         "many-labels": partial(with_many_classes, MultinomialNB(alpha=0.01), lambda n: [n, -1]),
     }
+    makers["remembered-columns"] = with_remembered_columns
     yield from (Sample(f"text-{name}", make) for name, make in makers.items())
     for name, vectorizer in {
         "cosine": None,

@@ -33,13 +33,9 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
       fastbow predict tickets.fastbow inbox.xlsx --keep-all -o routed.xlsx
       echo 'It broke in a week' | fastbow predict reviews.fastbow -
     """
+    model, remembered = _model_to_predict(model_path, is_local=not given["scheduler"])
     from fastbow.corpus.jobs.answers import abstaining
-    from fastbow.storage.decoding import ModelFile
 
-    file = ModelFile(model_path)
-    model = (None if given["scheduler"] else file.text_model()) or takes_text(model_path, file)
-    remembered = file.columns()
-    del file
     model = abstaining(model, given["min_confidence"])
     corpus = options.corpus_of(given, data, remembered=remembered)
     # A progress bar would garble rows that are printed on the same terminal.
@@ -48,6 +44,29 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
         settings = {"client": client, "progress": progress}
         guards = not given["no_formula_guard"]
         fastbow.corpus.predict(model, corpus, output, top=top, formula_guard=guards, **settings)
+
+
+def _model_to_predict(path: str, *, is_local: bool) -> tuple[Any, dict[str, Any]]:
+    """The model and its columns. Imports take as long as loading it, so the two overlap."""
+    from concurrent.futures import ThreadPoolExecutor
+    from importlib import import_module
+
+    from fastbow.storage import container
+
+    def prepared() -> Any:
+        if (model := file.text_model() if is_local else None) is not None:
+            model.scores([""])
+        return model
+
+    with ThreadPoolExecutor(1) as pool:
+        # A pipe or a URL could keep the thread, and so Ctrl-C, waiting.
+        contents = pool.submit(container.read, path) if os.path.isfile(path) else None
+        from fastbow.storage.decoding import ModelFile
+
+        file = ModelFile(path, contents and contents.result())
+        model = pool.submit(prepared)
+        import_module("fastbow.corpus.jobs.predicting")
+        return model.result() or takes_text(path, file), file.columns()
 
 
 @main.command()

@@ -49,13 +49,23 @@ class PackedRows(NamedTuple):
         dtype, weighting = features.dtype, features.weighting
         if dtype != np.float64 and (dtype != np.int64 or weighting is not None):
             return None
-        weights, threads = (
+        rows, places, width = self, self.columns, features.width
+        if places is not None and 0 < len(places) < width:
+            # The sums are made in the rows' own columns, which are few enough to stay in the cache.
+            own = np.where(places < 0, places, np.arange(width := len(places), dtype=np.int32))
+            rows = self._replace(columns=own if places.min() < 0 else None)
+            if weighting is not None and weighting.idf is not None:
+                weighting = weighting._replace(idf=weighting.idf[places])
+        sums, columns, offsets = native.packed_class_sums(
+            rows,
+            features.binary,
             weighting and weighting.native(dtype),
+            plain(numbers, np.int64),
+            (count, width),
             thread_count(features.reader.n_jobs),
         )
-        classes, shape = plain(numbers, np.int64), (count, features.width)
-        sums = native.packed_class_sums(self, features.binary, weights, classes, shape, threads)
-        return from_parts(sums, features.width, sp.csr_array)
+        columns = columns if places is None or rows is self else places[columns]
+        return from_parts((sums, columns, offsets), features.width, sp.csr_array)
 
 
 @dataclass(frozen=True)

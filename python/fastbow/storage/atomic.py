@@ -86,10 +86,12 @@ def _draft_name(name: str) -> str:
 
 
 def _upload_whole(file: BinaryIO, url: str) -> None:
-    """pyarrow finishes even an upload that was cut short, so that must not go to the URL itself."""
+    file.seek(0)
+    if locations.has_atomic_uploads(url):
+        locations.upload(file, url)
+        return
     folder, _, name = url.rpartition("/")
     draft = f"{folder}/{_draft_name(name)}"
-    file.seek(0)
     try:
         locations.upload(file, draft)
         locations.move(draft, url)

@@ -25,9 +25,10 @@ _NOT_DAMAGE = (MemoryError, ImportError, PanicError, Warning)
 class ModelFile:
     """A file whose checksum has matched."""
 
-    def __init__(self, path: container.PathOrFile) -> None:
+    def __init__(self, path: container.PathOrFile, contents: Any = None) -> None:
+        """``contents`` is what `container.read` gave for the path, if it has been called."""
         self._name = container.name_of(path)
-        self.version, self._description, self._tensors = container.read(path)
+        self.version, self._description, self._tensors = contents or container.read(path)
         self._room = 0
         #: Every estimator that has been rebuilt, inner ones first.
         self.estimators: list[Any] = []

@@ -7,6 +7,7 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -90,9 +91,20 @@ def open_arrow(path: StrPath) -> Any:
         return store.open_input_file(inner)
 
 
+def has_atomic_uploads(url: str) -> bool:
+    """In an object store, a file appears only once its upload is complete."""
+    with _store_of(url) as (store, _):
+        return store.type_name in ("s3", "gcs")
+
+
 def upload(file: BinaryIO, url: str) -> None:
-    with _store_of(url) as (store, inner), store.open_output_stream(inner, None) as stream:
-        shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
+    def send() -> None:
+        with _store_of(url) as (store, inner), store.open_output_stream(inner, None) as stream:
+            shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
+
+    # pyarrow would complete an upload that Ctrl-C had cut short, and that reaches no other thread.
+    with ThreadPoolExecutor(1, "fastbow") as pool:
+        pool.submit(send).result()
 
 
 def move(url: str, new_url: str) -> None:
@@ -103,11 +115,10 @@ def move(url: str, new_url: str) -> None:
 def make_folder(path: str) -> None:
     if not is_remote(path):
         Path(path).mkdir(parents=True, exist_ok=True)
-    elif status(path) is None:
+    # In an object store, a folder is only the start of some names.
+    elif not has_atomic_uploads(path):
         with _store_of(path) as (store, inner):
-            # In an object store, a folder is only the start of some names.
-            if store.type_name not in ("s3", "gcs"):
-                store.create_dir(inner)
+            store.create_dir(inner)
 
 
 def remove(path: str) -> None:

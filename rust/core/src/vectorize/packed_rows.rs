@@ -263,7 +263,7 @@ impl<'a, T> WeightedRows<'a, T> {
             columns.iter().fold(0, |needed, column| needed.max(column.wrapping_add(1)))
         });
         let rows = Self { selection, binary, weighting, width, cells, simd };
-        if needed as usize > width || width == 0 { Err(damaged()) } else { Ok(rows) }
+        if needed as usize > width || (width == 0 && cells > 0) { Err(damaged()) } else { Ok(rows) }
     }
 
     fn cells_of(&self, row: usize) -> &[u32] {

@@ -18,7 +18,9 @@ impl Vocabulary {
         }
         let (mut ids, mut later) = (memory::with_capacity(self.words.len())?, 0..word_ids.len());
         for word in (0..self.words.len()).map(|at| self.words.get(at)) {
-            ids.push(word_ids[later.find(|&at| whole.words.get(at) == word).ok_or_else(missing)?]);
+            // Neighbours start alike, so their last bytes tell them apart sooner.
+            let is_word = |other: &[u8]| other.last() == word.last() && other == word;
+            ids.push(word_ids[later.find(|&at| is_word(whole.words.get(at))).ok_or_else(missing)?]);
             cancel.check(20)?;
         }
 
