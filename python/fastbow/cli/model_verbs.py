@@ -63,7 +63,7 @@ def _model_to_predict(path: str, *, is_local: bool) -> tuple[Any, dict[str, Any]
         contents = pool.submit(container.read, path) if os.path.isfile(path) else None
         from fastbow.storage.decoding import ModelFile
 
-        file = ModelFile(path, contents and contents.result())
+        file = ModelFile(path, contents.result() if contents else None)
         model = pool.submit(prepared)
         import_module("fastbow.corpus.jobs.predicting")
         return model.result() or takes_text(path, file), file.columns()

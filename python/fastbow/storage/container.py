@@ -17,6 +17,8 @@ from fastbow.storage.atomic import replacing
 from fastbow.storage.locations import StrPath
 
 Tensors = dict[str, NDArray[Any]]
+#: A file's version, description and tensors.
+Contents = tuple[int, Any, Tensors]
 PathOrFile = StrPath | IO[bytes]
 
 VERSION = 2
@@ -59,7 +61,7 @@ def write(target: Any, description: Any, tensors: Tensors) -> None:
                 part = part[written:]
 
 
-def read(source: Any) -> tuple[int, Any, Tensors]:
+def read(source: Any) -> Contents:
     """``source`` is a path or an open file. Nothing is parsed until the checksum has matched."""
     name, is_path = name_of(source), isinstance(source, str | bytes | os.PathLike)
     with locations.open_bytes(source) if is_path else io.BytesIO(source.read()) as file:

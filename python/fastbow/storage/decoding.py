@@ -25,7 +25,9 @@ _NOT_DAMAGE = (MemoryError, ImportError, PanicError, Warning)
 class ModelFile:
     """A file whose checksum has matched."""
 
-    def __init__(self, path: container.PathOrFile, contents: Any = None) -> None:
+    def __init__(
+        self, path: container.PathOrFile, contents: container.Contents | None = None
+    ) -> None:
         """``contents`` is what `container.read` gave for the path, if it has been called."""
         self._name = container.name_of(path)
         self.version, self._description, self._tensors = contents or container.read(path)
