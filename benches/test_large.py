@@ -39,11 +39,18 @@ numpy.save(sys.argv[2], model.feature_count_)
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
+    yield write_inputs(root := tmp_path_factory.mktemp("large"))
+    shutil.rmtree(root)
+
+
+def write_inputs(root):
     """Real text over and over, with new words mixed in at its own rate, by Heaps's law."""
-    records = load("imdb").records + load(NEWS).records
-    random, root = np.random.default_rng(0), tmp_path_factory.mktemp("large")
+    records, random = load("imdb").records + load(NEWS).records, np.random.default_rng(0)
     random.shuffle(records)
     texts, labels = ([record[key] for record in records] for key in ("text", "label"))
+    # Every other label makes one of two classes, so imdb's two labels stay apart.
+    places = {label: at for at, label in enumerate(dict.fromkeys(sorted(labels)))}
+    columns = {"label": labels, "half": [places[label] % 2 for label in labels]}
     quarter, words = (
         fastbow.CountVectorizer().fit(part).get_feature_names_out() for part in (texts[::4], texts)
     )
@@ -57,16 +64,20 @@ def inputs(tmp_path_factory):
             for at, word in zip(random.integers(len(texts), size=count), new, strict=True):
                 edited[at] += f" {word}x{copy}"
             path = root / str(megabytes) / f"{copy:02}.parquet"
-            parquet.write_table(pa.table({"text": edited, "label": labels}), path, 20_000)
-    yield [root / str(megabytes) for megabytes in SIZES]
-    shutil.rmtree(root)
+            parquet.write_table(pa.table({"text": edited, **columns}), path, 20_000)
+    return [root / str(megabytes) for megabytes in SIZES]
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [("vectorize",), ("train", *WORDS), ("train", *WORDS, "--weighting", "counts")],
-    ids=["vectorize", "train", "train on counts"],
-)
+JOBS = {
+    "vectorize": ("vectorize",),
+    "train": ("train", *WORDS),
+    "train on counts": ("train", *WORDS, "--weighting", "counts"),
+    "train, hashed": ("train", *WORDS, *HASHED, "--holdout", 0),
+    "train an SVM on two classes": ("train", *WORDS, "--model", "svm", "--label", "half"),
+}
+
+
+@pytest.mark.parametrize("arguments", JOBS.values(), ids=JOBS)
 def test_scaling(arguments, inputs, tmp_path, note, request):
     def clear():
         shutil.rmtree(tmp_path)

@@ -10,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from fastbow import corpus
@@ -165,3 +166,45 @@ def test_a_hang_up_removes_the_copy_of_a_pipe():
             process.stdin.close()
             time.sleep(0.01)
     assert (process.returncode, os.listdir("temp")) == (128 + signal.SIGHUP, [])
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_a_table_in_one_json_object(orient, indent):
+    frame = pd.DataFrame(TABLE[1:], columns=TABLE[0])
+    frame.to_json("a.json", orient=orient, indent=indent)
+    with pytest.raises(ValueError, match='orient="records"'):
+        corpus.read("a.json")
+    frame.to_json("a.json", orient="records", indent=indent)
+    assert corpus.read("a.json").labels() == ["a", "b"]
+
+
+def test_one_json_record_may_hold_lists_of_objects():
+    path = write("a.jsonl", '{"d": {"t": "red"}, "text": "fox", "0": [{"url": 1}]}')
+    assert [list(corpus.read(path, text)) for text in (None, "d.t")] == [["fox"], ["red"]]
+
+
+def test_printed_lists_of_labels_draw_a_warning():
+    frame = pd.DataFrame({"text": ["red", "fox"], "label": [["a", "b"], ["b"]]})
+    frame.to_csv("a.csv")
+    with pytest.warns(UserWarning, match="If they are lists"):
+        corpus.read("a.csv").labels()
+    frame.to_parquet("a.parquet")
+    assert corpus.read("a.parquet").labels() == frame["label"].tolist()
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+def test_a_copy_of_the_cells_keeps_the_bom(bom, model):
+    path = write("a.csv", f"{bom}text;n\ncafé;1\n")
+    run("predict", model, path, "--keep-all", "-o", "kept.csv")
+    assert run("dedupe", path, "--keep-all", "--unique", "unique.csv").stdout.startswith("text;")
+    for name in ("kept.csv", "unique.csv"):
+        assert Path(name).read_text("utf-8").startswith(f"{bom}text;n")
+
+
+def test_a_late_key_is_kept_and_nested_text_stays_readable(model):
+    path = write("a.jsonl", '{"text": "red"}\n' * 200 + '{"text": "x", "note": {"é": "é\\u009b"}}')
+    command = ["predict", model, path, "--keep", "note"]
+    assert '""é"": ""é' in run(*command).stdout
+    run(*command, "-o", "out.jsonl")
+    assert '{"\\u00e9": "\\u00e9\\u009b"}' in Path("out.jsonl").read_text()

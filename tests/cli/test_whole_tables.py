@@ -67,6 +67,17 @@ def test_remembered_columns_are_only_a_default():
     assert len(rows("predict", "model", "in.csv", "--text", "No")) == 40
     path = saved(TICKETS.drop(columns="Body"), "csv")
     assert "no column 'body'" in run("predict", "model", path, status=1).stderr
+    path = saved(TICKETS.rename(columns={"Body": "text"}), "csv")
+    assert "no column 'body'" in run("predict", "model", path, status=1).stderr
+
+
+def test_scoring_a_model_on_its_own_answers_draws_a_warning():
+    run("train", saved(TICKETS, "csv"), *COLUMNS, "-o", "model")
+    run(
+        "predict", "model", saved(TICKETS.drop(columns="Queue"), "csv"), "--keep-all", "-o", "p.csv"
+    )
+    assert "pass --label label" in run("evaluate", "model", "p.csv").stderr
+    assert run("evaluate", "model", "p.csv", "--label", "label").stderr == ""
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, dict])
@@ -83,6 +94,11 @@ def test_estimators_take_frames(frame):
     assert index.search(table, 2)[0][5].tolist() == [5, 45]
     with pytest.raises(ValueError, match="no column 'Body'"):
         model.predict(TICKETS[["No", "Subject"]])
+    assert model.explain(TICKETS[1:2]) == expected.explain(JOINED[1])
+    for row in (TICKETS.iloc[1], TICKETS.iloc[1].to_dict()):
+        with pytest.raises(ValueError, match="got one row"):
+            model.predict(row)
+    assert model.predict(pd.Series(JOINED)).shape == (40,)
 
 
 def test_tune_takes_a_frame():
@@ -190,3 +206,11 @@ def test_mistakes_are_named_by_id():
     mistakes = json.loads(run("evaluate", "m", "in.csv", "--id", "id", "--json").stdout)["mistakes"]
     assert [m["text"] for m in mistakes] == [texts[m["id"]] for m in mistakes] != []
     assert mistakes[0]["id"] in run("evaluate", "m", "in.csv", "--id", "id").stdout
+
+
+def test_a_model_with_another_separator_reads_what_it_predicted():
+    frame = pd.DataFrame({"text": TEXTS, "label": [";".join(labels) for labels in SETS]})
+    run("train", saved(frame, "csv"), "--label-separator", ";", "-o", "model")
+    run("predict", "model", "in.csv", "--keep", "text", "-o", "p.csv")
+    result = run("evaluate", "model", "p.csv")
+    assert (result.stdout[:15], result.stderr) == ("Accuracy 1.0000", "")

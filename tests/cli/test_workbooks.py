@@ -5,13 +5,14 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 import xlsxwriter
 from fastbow import corpus
 from fastbow.corpus import workbook_writing
 from fastbow.corpus.formats import workbook
 
-from tests.cli.support import run
+from tests.cli.support import REVIEWS, run
 
 ROWS = [["Text", "Label"], ["red\r\nkite", 1], [12, 2.0]]
 
@@ -104,3 +105,63 @@ def test_damaged_and_oversized_workbooks(monkeypatch):
     monkeypatch.setattr(workbook, "_LARGEST_UNPACKED", 100)
     with pytest.raises(ValueError, match="unpacks to over"):
         corpus.read("a.xlsx")
+
+
+def test_merged_cells_give_their_value_to_each_row():
+    frame = pd.DataFrame({"label": list("aaabb"), "n": range(5), "text": list("vwxyz")})
+    frame.set_index(["label", "n"]).to_excel("a.xlsx")
+    assert corpus.read("a.xlsx").labels() == list("aaabb")
+
+    with xlsxwriter.Workbook("b.xlsx") as book:
+        sheet = book.add_worksheet()
+        for cells, text in {
+            "A1:A2": "label",
+            "B1:C1": "Message",
+            "A3:A6": "a",
+            "B3:B4": "x",
+        }.items():
+            sheet.merge_range(cells, text)
+        for cell, text in {"B2": "text", "C2": "note", "B5": "y", "A7": "b", "B7": "z"}.items():
+            sheet.write(cell, text)
+    data = corpus.read("b.xlsx", skip_rows=1)
+    assert (list(data), data.labels()) == (list("xyz"), list("aab"))
+
+
+@pytest.mark.parametrize("engine", ["xlsxwriter", "openpyxl"])
+def test_formulas_without_values_are_not_read_as_data(engine, model):
+    frame = pd.DataFrame({"text": ["red", "fox"], "both": ['=A2&"!"', '=A3&"!"']})
+    frame.to_excel("a.xlsx", index=False, engine=engine)
+    command = ["predict", model, "a.xlsx"]
+    assert run(*command).stderr == ""
+    assert "without the values of formulas" in run(*command, "--keep-all").stderr
+    assert "such as that in B3" in run(*command, "--text", "both", status=1).stderr
+
+
+def test_formulas_with_values_are_read():
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        (sheet := book.add_worksheet()).write_column("A1", ["text", "red", "fox"])
+        sheet.write("B1", "label")
+        sheet.write_formula("B2", "=1-1", value=0)
+        sheet.write_formula("B3", "=2-1", value=1)
+    assert corpus.read("a.xlsx").labels() == ["0", "1"]
+
+
+def test_times_and_codes_are_kept(model):
+    moment = datetime.datetime(2026, 3, 1, 9, 30, 5, 250_000)
+    times = [datetime.time(9, 30), datetime.timedelta(hours=30, seconds=1), moment]
+    codes = {"00000\\-0000": "00000-1234", "(000) 000": "(001) 234", "00": "1234"}
+    (book := openpyxl.Workbook()).active.append(["text", *"abcdef"])
+    book.active.append(["red", *times, 1234, 1234, 1234])
+    for column, form in zip("EFG", codes, strict=True):
+        book.active[f"{column}2"].number_format = form
+    book.save("a.xlsx")
+    run("predict", model, "a.xlsx", "--keep-all", "-o", "out.xlsx")
+    assert [value for value, _ in cells("out.xlsx")[1][1:7]] == [*times, *codes.values()]
+    printed = run("predict", model, "a.xlsx", "--keep-all").stdout
+    assert "red,09:30:00,30:00:01,2026-03-01 09:30:05.250," in printed
+
+
+def test_the_sheet_of_the_queries_is_chosen():
+    command = ["search", REVIEWS, "--queries", saved({"a": ROWS, "b": [["text"], ["lamp"]]})]
+    assert "Choose with --query-sheet" in run(*command, status=1).stderr
+    assert "\nlamp,1," in run(*command, "--query-sheet", "b").stdout

@@ -58,7 +58,8 @@ def _require_one(columns: list[Any]) -> None:
         listed = ", ".join(map(repr, columns[:20])) + (", ..." if len(columns) > 20 else "")
         raise ValueError(
             f"Expected one column of documents, but got a table with {len(columns)} columns: "
-            f"{listed}. Pass the column that holds the text."
+            f"{listed}. Pass the column that holds the text. A TextClassifier or a "
+            "SimilarityIndex can read several, if you name them in text_columns."
         )
 
 

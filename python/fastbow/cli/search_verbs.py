@@ -115,6 +115,7 @@ def _as_ids(index: Any, given: Sequence[Any], *, are_numbers_from_1: bool = Fals
 @options.data
 @click.option("--query", metavar="TEXT", multiple=True, help="What to find. It may be repeated.")
 @click.option("--queries", metavar="FILE", help="A file of them: one to a line, or a table.")
+@click.option("--query-sheet", metavar="NAME", help="Their sheet, if they are in a workbook.")
 @click.option("--query-id", metavar="COL", help="Their column of ids, if it is not named id.")
 @click.option("--unmatched", is_flag=True, help="Give a query that finds nothing an empty row.")
 @click.option("--where", metavar="COL=VALUE", multiple=True, help="Search only such records.")
@@ -142,7 +143,7 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     if queries == "-" and "-" in given["data"]:
         raise click.UsageError("Standard input can be the data or the queries, not both.")
     if queries is None:
-        model_options.refuse(given, ["query_id"], "--query")
+        model_options.refuse(given, ["query_id", "query_sheet"], "--query")
     wanted = _filters(given["where"])
     texts, query_ids = (list(query), None) if queries is None else _queries(queries, given)
     searched = _SavedIndex(given) if _is_saved(given["data"]) else _IndexedData(given, list(wanted))
@@ -270,19 +271,20 @@ def _queries(path: str, given: Options) -> tuple[list[str], Any]:
     from fastbow.corpus.formats.source import columns_named
     from fastbow.corpus.tables import LoadedCorpus
 
+    own = {"sheet": given["query_sheet"], "keep_all": True}
     try:
-        corpus = options.corpus_of({"encoding": given["encoding"], "keep_all": True}, path)
+        corpus = options.corpus_of({"encoding": given["encoding"]} | own, path)
     except ValueError as error:
         try:
             if path == "-":
                 raise
-            own = {"id": None, "skip_bad": False, "sheet": None, "keep": (), "keep_all": True}
+            own |= {"id": None, "skip_bad": False, "keep": ()}
             corpus = options.corpus_of(given | own, path)
         except ValueError:
             # The error advises --text, but that flag would apply to the data too.
             cause, has_advice, _ = str(error).partition(" Choose one with --text")
             advice = " Name the column of the queries 'text'." if has_advice else ""
-            raise ValueError(cause + advice) from error
+            raise ValueError(cause.replace("--sheet", "--query-sheet") + advice) from error
     records, name = LoadedCorpus(corpus, may_be_empty=True), given["query_id"]
     if name is None:
         usual = (each for each in ("id", "query_id", given["id"]) if each)

@@ -39,7 +39,7 @@ def cell_of(value: Any) -> Cell | None:
     if isinstance(value, int | Fraction) or (isinstance(value, float) and math.isfinite(value)):
         return Cell(str(value), "number")
     if isinstance(value, dict):
-        pairs = (f"{json.dumps(key)}: {as_json(cell_of(item))}" for key, item in value.items())
+        pairs = (f"{_quoted(key)}: {as_json(cell_of(item))}" for key, item in value.items())
         return Cell(f"{{{', '.join(pairs)}}}", "json")
     if isinstance(value, list | tuple):
         return Cell(f"[{', '.join(as_json(cell_of(item)) for item in value)}]", "json")
@@ -51,7 +51,11 @@ def as_json(cell: Cell | None) -> str:
         return "null"
     if cell.kind == "boolean":
         return cell.text.lower()
-    return json.dumps(cell.text) if cell.kind in ("text", "date") else cell.text
+    return _quoted(cell.text) if cell.kind in ("text", "date") else cell.text
+
+
+def _quoted(text: Any) -> str:
+    return json.dumps(well_formed(str(text)), ensure_ascii=False)
 
 
 def mixed_column(cells: Sequence[Cell | None]) -> Any:

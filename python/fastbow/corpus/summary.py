@@ -12,6 +12,7 @@ from fastbow.corpus.formats.source import CorpusError, listed
 from fastbow.display.tables import printable
 
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
+_PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*\]""")
 
 
 @dataclass
@@ -25,13 +26,15 @@ class ReadSummary:
     first_warning: str | None = None
     #: Each label, with the file in which it was first met.
     labels: dict[object, str] = field(default_factory=dict)
+    has_label_lists: bool = False
 
     @classmethod
     def of(cls, part: CheckedChunk) -> "ReadSummary":
         kept = len(part.texts)
         summary = cls(kept, part.size, len(part.is_kept) - kept, part.first_fault, part.warning)
         if part.labels is not None and not part.source.passes_labels:
-            labels = part.labels.flatten() if pa.types.is_list(part.labels.type) else part.labels
+            summary.has_label_lists = pa.types.is_list(part.labels.type)
+            labels = part.labels.flatten() if summary.has_label_lists else part.labels
             summary.labels = dict.fromkeys(labels.unique().to_pylist(), part.source.name)
         return summary
 
@@ -39,6 +42,7 @@ class ReadSummary:
         self.documents += other.documents
         self.size += other.size
         self.skipped += other.skipped
+        self.has_label_lists |= other.has_label_lists
         self.first_fault = self.first_fault or other.first_fault
         self.first_warning = self.first_warning or other.first_warning
         if self.labels and other.labels:
@@ -63,6 +67,13 @@ class ReadSummary:
         if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
             ways = "case, spaces or a zero fraction"
             yield f"Labels that differ only in {ways} are kept apart: {listed(alike)}."
+        if self.has_label_lists:
+            return
+        if lists := list(filter(_PRINTED_LIST.fullmatch, names)):
+            yield (
+                f"Each of {listed(lists[:3])} is read as one label. If they are lists, save the "
+                "table as JSON or Parquet, or join them with | and pass --label-separator '|'."
+            )
         for separator in "|;,":
             parts = ((name, name.split(separator)) for name in names if separator in name)
             if joined := [n for n, own in parts if any(p.strip() in self.labels for p in own)]:

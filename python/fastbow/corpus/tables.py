@@ -1,5 +1,6 @@
 """A whole corpus in memory, with its kept columns, and copying it without some records."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from fastbow.corpus import writing
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS, texts_of
-from fastbow.corpus.formats.blocks import blocks
+from fastbow.corpus.formats.blocks import blocks, has_bom
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.parquet import Parquet
 from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
@@ -109,6 +110,7 @@ class LoadedCorpus:
             if compression := {".gz": "gzip", ".zst": "zstd"}.get(PurePath(path).suffix.lower()):
                 file = stack.enter_context(pa.CompressedOutputStream(_Unclosed(file), compression))
             remaining, headers = iter(is_copied.tolist()), list[Any]()
+            file.write(codecs.BOM_UTF8 if has_bom(sources[0]) else b"")
             for source in sources:
                 file.writelines(_copied_lines(source, remaining, headers))
 

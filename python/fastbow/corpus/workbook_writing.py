@@ -1,8 +1,9 @@
 """Writing tables as one sheet of an Excel workbook, through XlsxWriter."""
 
+import re
 import tempfile
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from importlib.util import find_spec
 from typing import Any
@@ -17,6 +18,9 @@ _LONGEST_TEXT = 32_767
 # Excel keeps this many digits of a number.
 _DIGITS = 15
 _FIRST_DATE = "1900-03-01"
+# The formats of dates, by the length of their text.
+_DATE_FORMATS = {10: "yyyy-mm-dd", 19: "yyyy-mm-dd hh:mm:ss", 23: "yyyy-mm-dd hh:mm:ss.000"}
+_DURATION = re.compile(r"(\d+):(\d\d):(\d\d)")
 _ADVICE = "Write .csv or .parquet instead."
 
 
@@ -45,8 +49,8 @@ def write_workbook(tables: Iterator[Any], file: Any) -> None:
 class _Sheet:
     def __init__(self, book: Any) -> None:
         self._sheet, self._rows = book.add_worksheet(), 0
-        forms = {"text": "@", "whole": "0", "day": "yyyy-mm-dd", "time": "yyyy-mm-dd hh:mm:ss"}
-        self._formats = {name: book.add_format({"num_format": f}) for name, f in forms.items()}
+        forms = ("@", "0", "hh:mm:ss", "[hh]:mm:ss", *_DATE_FORMATS.values())
+        self._formats = {form: book.add_format({"num_format": form}) for form in forms}
 
     def append(self, table: Any) -> None:
         if table.num_columns > _MOST_COLUMNS:
@@ -74,11 +78,16 @@ class _Sheet:
                 len(number.as_tuple().digits) > _DIGITS or abs(number.adjusted()) > 300
             ):
                 return False
-            self._sheet.write_number(
-                *at, float(number), self._formats["whole"] if is_whole else None
-            )
-        elif kind == "date" and len(text) in (10, 19) and text >= _FIRST_DATE:
-            form = self._formats["day" if len(text) == 10 else "time"]
+            self._sheet.write_number(*at, float(number), self._formats["0"] if is_whole else None)
+        elif kind == "date" and (found := _DURATION.fullmatch(text)):
+            hours, minutes, seconds = map(int, found.groups())
+            days = timedelta(hours=hours, minutes=minutes, seconds=seconds) / timedelta(days=1)
+            form = self._formats["hh:mm:ss" if days < 1 else "[hh]:mm:ss"]
+            self._sheet.write_number(*at, days, form)
+        elif (
+            kind == "date" and len(text) in _DATE_FORMATS and text[4] == "-" and text >= _FIRST_DATE
+        ):
+            form = self._formats[_DATE_FORMATS[len(text)]]
             self._sheet.write_datetime(*at, datetime.fromisoformat(text), form)
         else:
             return False
@@ -90,7 +99,7 @@ class _Sheet:
                 f"Row {self._rows + 1:,} has {length:,} characters in {name!r}, and a cell of a "
                 f"sheet holds at most {_LONGEST_TEXT:,}. {_ADVICE}"
             )
-        at, form = (self._rows, place), self._formats["text"]
+        at, form = (self._rows, place), self._formats["@"]
         if text.startswith("<r>") and text.endswith("</r>"):
             # XlsxWriter would copy such a string into the sheet as markup.
             self._sheet.write_rich_string(*at, text[:1], text[1:2], text[2:], form)

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastbow.corpus.cells import MIXED, as_json, as_strings, cells_of
+from fastbow.corpus.formats.blocks import has_bom
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.paths import EXTENSIONS, STDIN_NAME
@@ -30,6 +31,7 @@ _FORMATS[".json"] = "json"
 # A spreadsheet would run a cell that starts like this, unless it is a number or a bare sign.
 _FORMULA = r"^[\s\p{Z}]*[-=+@]|^[\t\r]"
 _HARMLESS = r"^[-+][0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?$"
+_NOT_ASCII = re.compile("[^ -~]+")
 _ROWS_AT_ONCE = 4096
 
 
@@ -79,7 +81,7 @@ class TableWriter:
     """Writes to a path in the format of its extension. The path ``"-"`` is standard output.
 
     Making one refuses a bad output, so that no work is done in vain. If it ``copies_cells`` from
-    the corpus, a CSV gets the delimiter that the corpus has.
+    the corpus, a CSV gets the delimiter that the corpus has, and a file gets its BOM.
     """
 
     def __init__(
@@ -110,6 +112,8 @@ class TableWriter:
             given = getattr(source, "delimiter", None)
             if given and (given != "\t" or ".csv" in source.name.lower()):
                 self._delimiter = given
+        is_sheet = copies_cells and path != "-" and self._format in ("csv", "tsv")
+        self._has_bom = is_sheet and any(map(has_bom, sources_of(corpus)[:1]))
 
     def write(self, table: Any) -> None:
         starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
@@ -151,6 +155,8 @@ class TableWriter:
 
     def _texts(self, tables: Iterator[Any], is_terminal: bool) -> Iterator[str]:
         opening = "["
+        if self._has_bom:
+            yield "\ufeff"
         for number, table in enumerate(tables):
             if self._format == "jsonl":
                 yield "".join(f"{row}\n" for row in _json_objects(table))
@@ -209,4 +215,6 @@ def _json_objects(table: Any) -> list[str]:
         [f"{key}: {as_json(cell)}" for cell in cells_of(column)]
         for key, column in zip(map(json.dumps, table.column_names), table.columns, strict=True)
     ]
-    return [f"{{{', '.join(pairs)}}}" for pairs in zip(*columns, strict=True)]
+    rows = (f"{{{', '.join(pairs)}}}" for pairs in zip(*columns, strict=True))
+    # In ASCII, no character can act on a terminal.
+    return [_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], row) for row in rows]

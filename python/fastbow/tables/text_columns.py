@@ -8,18 +8,31 @@ from fastbow.analysis.containers import is_missing, python_objects
 
 def texts_in(data: Any, columns: Any) -> Any:
     """A table's ``columns``, joined into one text for each row. Anything else stays as it is."""
-    if columns is None or not (isinstance(data, Mapping) or hasattr(data, "columns")):
+    if columns is None or not (hasattr(data, "keys") or hasattr(data, "columns")):
         return data
     # pyarrow takes a while to import, and most callers never get here.
     from fastbow.tables.frames import as_frame, listed_names
 
-    frame, names = as_frame(data, "The table"), listed_names(columns)
+    names, is_table = listed_names(columns), hasattr(data, "columns")
+    # A pandas Series of texts has keys too, which are usually numbers.
+    keys = [] if is_table else [name for name in names if isinstance(name, str) and name in data]
+    if any(isinstance(data[key], str) for key in keys) and keys == names:
+        raise ValueError(
+            "Expected a table, but got one row. Pass pandas.DataFrame([row]), or a dict of lists."
+        )
+    if not (is_table or isinstance(data, Mapping)):
+        return data
+    frame = as_frame(data, "The table")
     # A lone column can only be the text, whatever its name.
     return frame.texts(None if len(frame.names) == len(names) == 1 else names)
 
 
 def text_in(row: Any, columns: Any) -> Any:
     """Does for one row, such as a dict, what `texts_in` does for a table."""
+    if columns is not None and hasattr(row, "columns"):
+        if len(texts := texts_in(row, columns)) != 1:
+            raise ValueError(f"Expected one row, but the table has {len(texts):,}.")
+        return texts[0].as_py()
     if columns is None or not hasattr(row, "keys"):
         return row
     cells = {name: [None if is_missing(row[name]) else row[name]] for name in list(row.keys())}

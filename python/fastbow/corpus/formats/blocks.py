@@ -99,6 +99,14 @@ def _with_line_feeds(pieces: Iterator[tuple[bytes, int]]) -> Iterator[tuple[byte
             yield b"", reached
 
 
+def has_bom(source: Source) -> bool:
+    """Excel reads a CSV as UTF-8 only if it has one, so a copy of the cells needs it too."""
+    if getattr(source, "delimiter", None) is None:
+        return False
+    with locations.open_bytes(source.path) as file:
+        return file.read(3) == codecs.BOM_UTF8
+
+
 def first_bytes(source: Source) -> bytes:
     return next(byte_pieces(source, length=_HEAD_SIZE))[0]
 

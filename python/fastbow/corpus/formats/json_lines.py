@@ -9,8 +9,15 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from fastbow.corpus.formats.blocks import Block, blocks, head
-from fastbow.corpus.formats.json_objects import DECODER, TOO_DEEP, TYPES, JsonObjects, Record
-from fastbow.corpus.formats.source import Chunk, CorpusError
+from fastbow.corpus.formats.json_objects import (
+    DECODER,
+    TOO_DEEP,
+    TYPES,
+    JsonObjects,
+    Record,
+    value_at,
+)
+from fastbow.corpus.formats.source import Chunk, CorpusError, names_of
 from fastbow.corpus.formats.text_file import TextFile
 
 
@@ -20,13 +27,33 @@ class JsonLines(JsonObjects, TextFile):
         lines = [line for _, line in _lines(start)]
         if not lines:
             return
-        if lines[0].strip() == b"{" or not any(isinstance(self._parsed(x), dict) for x in lines):
+        if lines[0].strip() == b"{" or (len(lines) == 1 and self._is_whole_table(lines[0])):
+            raise CorpusError(
+                f"{self.name} is not JSON Lines (one object on each line) or an array of objects. "
+                'Save only the list of records, as pandas does with to_json(orient="records").'
+            )
+        if not any(isinstance(self._parsed(line), dict) for line in lines):
             raise CorpusError(
                 f"{self.name} is not JSON Lines (one object on each line) or an array of "
                 f"objects: the first line {self._parsed(lines[0])}."
             )
-        read = blocks(self) if self.options.keep is True else [start]
+        read = blocks(self) if self.options.keep else [start]
         self.choose_keys(self._parsed(line) for block in read for _, line in _lines(block))
+
+    def _is_whole_table(self, line: bytes) -> bool:
+        """Whether an object wraps a list of records, or is a table by columns or by row numbers."""
+        if not isinstance(record := self._parsed(line), dict):
+            return False
+        wanted = names_of(self.options.text) or [*self.options.remembered_text, "text"]
+        values = [value_at(record, tuple(name.split("."))) for name in wanted]
+        if any(isinstance(value, str) for value in [*values, *map(record.get, wanted)]):
+            return False
+        return any(
+            key.isdecimal()
+            or (isinstance(value, dict) and "0" in value)
+            or (isinstance(value, list) and any(isinstance(item, dict | list) for item in value))
+            for key, value in record.items()
+        )
 
     def whole_records(self, *, has_more: bool) -> Iterator[Block]:
         return super().whole_records(has_more=has_more) if self.names else iter(())

@@ -27,13 +27,16 @@ _ABSENT = object()
 
 class JsonObjects(Table):
     def choose_keys(self, records: Iterable[Record]) -> None:
-        """The first records give the keys. To keep every column, all the records are read."""
+        """The first records give the keys. Later ones are read only to find columns to keep."""
         records = iter(records)
         sample = [record for record in islice(records, _SAMPLE) if isinstance(record, dict)]
         keys = dict.fromkeys(key for record in sample for key in record)
-        for record in records if self.options.keep is True else ():
-            keys |= dict.fromkeys(record if isinstance(record, dict) else ())
         nested = {".".join(path): path for record in sample for path in _paths(record, ())}
+        keep = self.options.keep
+        wanted = () if isinstance(keep, bool) else map(str, keep)
+        if keep is True or not all(columns_named(name, [*keys, *nested]) for name in wanted):
+            for record in records:
+                keys |= dict.fromkeys(record if isinstance(record, dict) else ())
         nested = {name: path for name, path in nested.items() if name not in keys}
         self._paths = [*((key,) for key in keys), *nested.values()]
         self.choose_columns(list(map(well_formed, keys)), nested=list(map(well_formed, nested)))
@@ -77,8 +80,8 @@ class JsonObjects(Table):
     def _value(self, record: Record, role: str, place: int, kind: type) -> Any:
         if isinstance(record, str):
             raise ValueError(record)
-        if (value := _found(record, self._paths[place])) is _ABSENT:
-            others = (_found(record, self._paths[at]) for at in self.stored(self.chosen.texts))
+        if (value := value_at(record, self._paths[place])) is _ABSENT:
+            others = (value_at(record, self._paths[at]) for at in self.stored(self.chosen.texts))
             if role == "text" and all(other is _ABSENT for other in others):
                 raise ValueError(f"has no key {self.names[place]!r}")
             return None
@@ -96,7 +99,7 @@ def _paths(record: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[str
             yield from _paths(value, (*above, key))
 
 
-def _found(value: Any, path: tuple[str, ...]) -> Any:
+def value_at(value: Any, path: tuple[str, ...]) -> Any:
     for key in path:
         if not isinstance(value, dict):
             return None if value is None else _ABSENT
@@ -109,7 +112,7 @@ def _found(value: Any, path: tuple[str, ...]) -> Any:
 
 
 def _first_kind(sample: list[dict[str, Any]], path: tuple[str, ...]) -> type:
-    values = [_found(record, path) for record in sample]
+    values = [value_at(record, path) for record in sample]
     flat = [v for value in values for v in (value if isinstance(value, list) else [value])]
     flat = [value for value in flat if value is not None and value is not _ABSENT]
     kinds = set(map(type, flat))

@@ -1,6 +1,7 @@
 """What the formats with named columns share: choosing columns, and making records of them."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,7 +10,14 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from fastbow.corpus.cells import joined_texts
-from fastbow.corpus.formats.source import Chunk, CorpusError, Source, columns_named, names_of
+from fastbow.corpus.formats.source import (
+    Chunk,
+    CorpusError,
+    Source,
+    columns_named,
+    listed,
+    names_of,
+)
 from fastbow.corpus.label_lists import from_indicators
 
 # Spark and Hive move a column's value out of the file, into a folder's name such as label=spam.
@@ -71,9 +79,17 @@ class Table(Source):
     def _wanted(self, role: str, remembered: Sequence[str]) -> list[str]:
         if (given := getattr(self.options, role)) is not None:
             return names_of(given)
-        has_all = all(columns_named(name, self.names) for name in remembered)
-        is_used = remembered and (has_all or not columns_named(role, self.names))
-        return list(remembered) if is_used else [role]
+        has_some = any(columns_named(name, self.names) for name in remembered)
+        if remembered and (has_some or not columns_named(role, self.names)):
+            return list(remembered)
+        if remembered and role == "label":
+            # It may be the column that `predict` wrote, against which any model is always right.
+            warnings.warn(
+                f"{self.name} lacks the model's {listed(remembered)}, so the true labels are "
+                "taken from its column 'label'. If that is right, pass --label label.",
+                stacklevel=2,
+            )
+        return [role]
 
     def _places(self, role: str, wanted: Sequence[str], hint: str) -> list[int]:
         advice = f" Choose one with --{role}{hint}."

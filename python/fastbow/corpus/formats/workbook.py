@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, time
+from datetime import timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -15,6 +15,7 @@ import pyarrow as pa
 from fastbow.corpus.cells import MIXED, Cell, mixed_column, well_formed
 from fastbow.corpus.formats.blocks import OLD_WORKBOOK
 from fastbow.corpus.formats.layout import SAMPLE, Record, names_the_text, sheet_layout
+from fastbow.corpus.formats.sheet_survey import SheetSurvey, survey
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, columns_named, listed
 from fastbow.corpus.formats.table import Table
 from fastbow.storage import locations
@@ -25,14 +26,18 @@ NEEDS_EXTRA = 'Workbooks need the "xlsx" extra: pip install ".[xlsx]" in a clone
 _LARGEST_UNPACKED = 4 << 30
 # XML cannot hold control characters, so Excel writes their codes.
 _CODED = re.compile(r"_x(00[01][0-9A-F]|005F)_")
+# A format such as 00000-0000 shows a code, whose leading zeros matter.
+_CODE_FORMAT = re.compile(r"[-()+ ]*0[-() 0]*0")
 
 #: A row's number, and its cells up to the last that is filled.
 Row = tuple[int, list[Cell | None]]
 
 
 class Workbook(Table):
+    _survey = SheetSurvey({}, {})
+
     def _inspect(self) -> None:
-        with self._opened() as book:
+        with self._opened() as (book, _):
             sheets = book.worksheets
             if (wanted := self.options.sheet) is not None:
                 sheets = [self._sheet_named(str(wanted), sheets)]
@@ -45,7 +50,23 @@ class Workbook(Table):
             raise CorpusError(f"{self.name} has the sheets {listed(choices)}. Choose with --sheet.")
         self.title = next(iter(choices), None)
         if self.title is not None:
-            self._layout = sheet_layout(self, samples[self.title])
+            with self._opened() as (book, file):
+                self._survey = survey(file, self.title)
+                sample = self._sample(book[self.title])
+            self._layout = sheet_layout(self, sample)
+            self._check_formulas()
+
+    def _check_formulas(self) -> None:
+        texts, labels, ids, kept = self.chosen[:4]
+        for column, cell in self._survey.uncomputed.items():
+            message = (
+                f"{self.name} was saved without the values of formulas such as that in {cell}. "
+                "Open it in a spreadsheet, recalculate it and save it."
+            )
+            if column in self.stored(texts, labels, ids):
+                raise CorpusError(message)
+            if column in self.stored(kept):
+                warnings.warn(f"{message} Until then, they are copied as 0 or empty.", stacklevel=2)
 
     def _sheet_named(self, wanted: str, sheets: list[Any]) -> Any:
         titles = [sheet.title for sheet in sheets]
@@ -61,15 +82,23 @@ class Workbook(Table):
         return [Record(_as_bytes(cells, width), number, number + 1) for number, cells in rows]
 
     def _rows(self, sheet: Any) -> Iterator[Row]:
-        """Those that are not empty."""
+        """Those that are not empty. Cells that are merged downwards get the top one's value."""
         # Some programs state a wrong size, beyond which openpyxl would not look.
         sheet.reset_dimensions()
+        repeated: dict[int, tuple[Cell | None, int]] = {}
         for number, row in enumerate(sheet.iter_rows(), 1):
             if number > MOST_ROWS:
                 raise ValueError(f"a sheet has at most {MOST_ROWS:,} rows")
             cells = [None if each.value is None else _cell(each) for each in row]
             while cells and not (cells[-1] and cells[-1].text.strip()):
                 cells.pop()
+            repeated = {at: pair for at, pair in repeated.items() if number <= pair[1]}
+            for at, (cell, _) in repeated.items() if cells else ():
+                cells += [None] * (at + 1 - len(cells))
+                cells[at] = cell
+            for at, last in self._survey.merged.get(number, ()):
+                if at < len(cells) and cells[at]:
+                    repeated[at] = cells[at], last
             if cells and number > self.options.skip_rows:
                 yield number, cells
 
@@ -81,7 +110,7 @@ class Workbook(Table):
             return
         layout, rows, length = self._layout, list[Row](), 0
         header = [name.strip().lower() for name in layout.header or ()]
-        with self._opened() as book:
+        with self._opened() as (book, _):
             for number, cells in self._rows(book[self.title]):
                 texts = _as_bytes(cells, layout.width)
                 repeats_header = layout.width > 1 and [t.strip().lower() for t in texts] == header
@@ -111,7 +140,8 @@ class Workbook(Table):
         return self.assembled(chunk, len(rows), texts=texts, labels=texts, ids=texts, kept=kept)
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
+        """The workbook, and its file."""
         try:
             import openpyxl
         except ImportError as error:
@@ -129,7 +159,8 @@ class Workbook(Table):
             try:
                 if sum(e.file_size for e in zipfile.ZipFile(file).infolist()) > _LARGEST_UNPACKED:
                     raise ValueError(f"it unpacks to over {_LARGEST_UNPACKED >> 30} GiB")
-                yield openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+                options = {"read_only": True, "data_only": True, "keep_links": False}
+                yield openpyxl.load_workbook(file, **options), file
             except (CorpusError, MemoryError):
                 raise
             except Exception as error:
@@ -150,8 +181,16 @@ def _cell(cell: Any) -> Cell:
     if isinstance(value, int | float):
         # Excel shows 15 digits, and a whole number is never given an exponent here.
         text = f"{value:.15g}" if value % 1 else str(int(Decimal(repr(value))))
-        is_padded = text.isdecimal() and re.fullmatch("00+", cell.number_format or "")
-        return Cell(text.zfill(len(cell.number_format))) if is_padded else Cell(text, "number")
-    if isinstance(value, date):
-        return Cell(str(value).removesuffix(" 00:00:00"), "date")
-    return Cell(value.isoformat() if isinstance(value, time) else str(value))
+        form = re.sub(r'[\\"]', "", cell.number_format or "")
+        if not (text.isdecimal() and _CODE_FORMAT.fullmatch(form)):
+            return Cell(text, "number")
+        digits, places = text.zfill(form.count("0")), form.count("0") - 1
+        # The first place takes the digits that have none of their own.
+        return Cell(form.replace("0", "{}").format(digits[:-places], *digits[-places:]))
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        sign = "-" * (value.days < 0)
+        return Cell(f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}", "date")
+    text = str(value).removesuffix(" 00:00:00")
+    # Excel's times have at most milliseconds.
+    return Cell(text.removesuffix("000") if "." in text else text, "date")
