@@ -208,3 +208,17 @@ def test_a_late_key_is_kept_and_nested_text_stays_readable(model):
     assert '""é"": ""é' in run(*command).stdout
     run(*command, "-o", "out.jsonl")
     assert '{"\\u00e9": "\\u00e9\\u009b"}' in Path("out.jsonl").read_text()
+
+
+@pytest.mark.slow
+def test_the_next_job_removes_the_copy_of_a_killed_one_but_not_of_a_live_one():
+    (folder := Path("temp")).mkdir()
+    options = ["-o", "model", "--temp-dir", "temp"]
+    with subprocess.Popen([COMMAND, "train", "-", *options], stdin=subprocess.PIPE) as process:
+        process.stdin.write(b"text,label\n" * 100_000)
+        process.stdin.flush()
+        run("train", REVIEWS, *options)
+        assert len(list(folder.iterdir())) == 1
+        process.kill()
+    run("train", REVIEWS, *options)
+    assert not list(folder.iterdir())

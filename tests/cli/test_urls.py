@@ -110,3 +110,19 @@ def test_other_schemes_go_through_fsspec(model):
     fastbow.save(fastbow.load(model), "memory://folder/model")
     run("predict", "memory://folder/model", REVIEWS, "--keep-all", "-o", "memory://folder/a.csv")
     assert list(corpus.read("memory://folder/*.csv")) == list(corpus.read(REVIEWS))
+
+
+def test_no_spelling_of_a_url_overwrites_the_input(bucket, model):
+    shutil.copy(REVIEWS, bucket / "r.csv")
+    local, url = str(bucket / "r.csv"), "s3://bucket/r.csv"
+    pairs = [(local, f"file://{local}"), (f"file://{local}", local)]
+    for data, output in [*pairs, (url, f"{url}/"), (url, "S3://bucket/r.csv")]:
+        assert "part of the input" in run("predict", model, data, "-o", output, status=1).stderr
+    inner = f"file://{bucket}/data/shards"
+    assert "is within" in run("vectorize", bucket / "data", "-o", inner, status=1).stderr
+    assert Path(local).read_bytes() == Path(REVIEWS).read_bytes()
+
+
+def test_a_missing_bucket_is_refused_before_the_work(bucket):
+    result = run("train", "no such file.csv", "-o", "s3://other/model", status=1)
+    assert "bucket does not exist" in result.stderr

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 
 import dask.bag
@@ -246,3 +247,15 @@ def test_lists_that_dask_made_text_are_refused(sets):
         trained()
     with dask.config.set({"dataframe.convert-string": False}):
         assert trained().multilabel_
+
+
+def test_a_worker_that_is_lost_is_not_taken_for_one_with_other_versions():
+    class Client:
+        def run(self, function, *names, on_error):
+            return {"tcp://a": error if names else function()}
+
+    error = ConnectionError()
+    versions.check_workers(Client())
+    error = metadata.PackageNotFoundError()
+    with pytest.raises(ValueError, match="has no fastbow and no scikit-learn"):
+        versions.check_workers(Client())

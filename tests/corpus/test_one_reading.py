@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import sys
+import warnings
 
 import fastbow
 import numpy as np
@@ -217,3 +218,28 @@ def test_a_split_file_gives_the_same_records(tmp_path_factory, pieces, kind, siz
         patch.setattr(text_file, "_PARTITION_SIZE", size)
         parts = source.split(lambda function, values: list(map(function, values)))
     assert everything_in(parts) == everything_in([source])
+
+
+@pytest.mark.parametrize("most_steps", [2, 200])
+@pytest.mark.parametrize("C", [1, 100])
+def test_a_streamed_svm_reaches_the_optimum_or_warns(C, most_steps, tmp_path, monkeypatch):
+    """Raw counts with random labels are badly conditioned, so a rough step can be very short."""
+    monkeypatch.setattr(streamed_linear, "_MOST_CONJUGATE_STEPS", most_steps)
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in random.zipf(1.5, size)) for size in range(1, 600, 5)]
+    labels = random.integers(2, size=len(texts))
+    parquet.write_table(pa.table({"text": texts, "label": labels}), path := tmp_path / "a.parquet")
+    model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(C=C, max_iter=300))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = corpus.train(corpus.read(path), model, holdout=0, matrix_memory=0)
+    model.set_params(classifier__tol=1e-9, classifier__max_iter=10**5).fit(texts, labels)
+    error = np.abs(found.decision_function(texts) - model.decision_function(texts)).max()
+    assert error < 1e-3 or "raise --matrix-memory" in str(caught[0].message)
+    assert bool(caught) == (most_steps == 2) or C > 1
+
+
+def test_a_streamed_model_has_the_types_of_one_in_memory(files):
+    model = TextClassifier(TfidfVectorizer(dtype=np.float32), fastbow.LogisticRegression())
+    fits = [corpus.train(corpus.read(files), model, holdout=0, matrix_memory=m) for m in (0, None)]
+    assert fits[0].classifier_.coef_.dtype == fits[1].classifier_.coef_.dtype

@@ -27,7 +27,7 @@ def can_stream(model: Any) -> bool:
 
 
 def fit_streamed(
-    model: Any, rows: StreamedRows, classes: NDArray[Any], numbers: NDArray[Any]
+    model: Any, rows: StreamedRows, classes: NDArray[Any], numbers: NDArray[Any], dtype: Any
 ) -> None:
     """Leave a model that `can_stream` as ``fit`` would. ``numbers`` has each row's class."""
     labels = None if model.class_weight is None else classes.astype(object)[numbers]
@@ -36,7 +36,8 @@ def fit_streamed(
     if isinstance(model, svm.LinearSVC):
         fit = fit_streamed_svm(rows, target, model.C, model.tol, model.max_iter)
         model.coef_, model.intercept_, model.n_iter_ = fit[:3]
-        svm.warn_of_failures([fit])
+        advice = " From disk, it needs fewer with tf-idf or a lower C. Or raise --matrix-memory."
+        svm.warn_of_failures([fit], advice)
     else:
-        probe = model._probe_fit(len(classes), np.float64)
+        probe = model._probe_fit(len(classes), np.float32 if dtype == np.float32 else np.float64)
         logistic.adopt(model, fit_streamed_logistic(rows, target, model._settings()), probe)

@@ -93,8 +93,8 @@ def svm_settings(model: Any, shape: tuple[int, int]) -> SvmSettings:
     return SvmSettings(model.tol, min(model.max_iter, sys.maxsize), seed, is_primal=is_primal)
 
 
-def warn_of_failures(fits: Iterable[LinearFit]) -> None:
+def warn_of_failures(fits: Iterable[LinearFit], advice: str = "") -> None:
     if any(fit.failure for fit in fits):
         # These are scikit-learn's words, as users filter the warning by them.
         message = "Liblinear failed to converge, increase the number of iterations."
-        warnings.warn(message, ConvergenceWarning, stacklevel=6)
+        warnings.warn(message + advice, ConvergenceWarning, stacklevel=6)

@@ -4,13 +4,10 @@ import errno
 import glob
 import os
 import re
-import shutil
-import sys
-import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import PurePath
@@ -20,9 +17,9 @@ from fastbow.corpus.formats.blocks import first_bytes, head
 from fastbow.corpus.formats.folders import Folder, files_under
 from fastbow.corpus.formats.layout import looks_like_a_table, looks_like_fasttext
 from fastbow.corpus.formats.source import Options, Source, listed
+from fastbow.corpus.pipes import STDIN_NAME, PipeCopy
 from fastbow.storage import locations
 
-STDIN_NAME = "standard input"
 EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
@@ -31,9 +28,9 @@ EXTENSIONS = {
 }
 
 
-def all_sources(names: list[str], options: Options, keep: Callable[[str], None]) -> list[Source]:
-    """Open the paths. ``keep`` is told of each temporary file, and must delete it in the end."""
-    found = [s for name in _without_listed_folders(names) for s in sources(name, options, keep)]
+def all_sources(names: list[str], options: Options, copies: list[PipeCopy]) -> list[Source]:
+    """Open the paths. The copy of each pipe is added to ``copies``, and must be held."""
+    found = [s for name in _without_listed_folders(names) for s in sources(name, options, copies)]
     folders = [source for source in found if isinstance(source, Folder)]
     for folder in folders if len(folders) > 1 else ():
         folder.use_as_a_class()
@@ -51,9 +48,13 @@ def _without_listed_folders(names: list[str]) -> list[str]:
     return [n for n in names if not (files and os.path.isdir(n) and is_listed(n))]
 
 
-def sources(given: str, options: Options, keep: Callable[[str], None]) -> Iterator[Source]:
+def sources(given: str, options: Options, copies: list[PipeCopy]) -> Iterator[Source]:
+    def copied(pipe: str | None) -> str:
+        copies.append(PipeCopy(pipe))
+        return copies[-1].path
+
     if given == "-":
-        yield _file(STDIN_NAME, _copied(None, keep), options)
+        yield _file(STDIN_NAME, copied(None), options)
         return
     if is_remote := locations.is_remote(given):
         matches = [given] if locations.status(given) else _remote_matches(given)
@@ -68,7 +69,7 @@ def sources(given: str, options: Options, keep: Callable[[str], None]) -> Iterat
             yield from _folder(match, options)
         else:
             is_file = is_remote or os.path.isfile(match)
-            yield _file(match, match if is_file else _copied(match, keep), options)
+            yield _file(match, match if is_file else copied(match), options)
 
 
 def is_folder(path: str) -> bool:
@@ -149,14 +150,3 @@ def _format_by_content(source: Source) -> str:
     columns = (options.text, options.label or None, options.id, options.delimiter)
     is_described = any(option is not None for option in columns) or not options.header
     return "csv" if is_described or looks_like_a_table(source, block) else "lines"
-
-
-def _copied(pipe: str | None, keep: Callable[[str], None]) -> str:
-    """Copy a pipe, or else standard input, to a temporary file that can be read again."""
-    if pipe is None and sys.stdin is None:
-        raise OSError(errno.EBADF, "It is closed", STDIN_NAME)
-    with tempfile.NamedTemporaryFile(prefix="fastbow-", delete=False) as copy:
-        keep(copy.name)
-        with nullcontext(sys.stdin.buffer) if pipe is None else open(pipe, "rb") as file:
-            shutil.copyfileobj(file, copy)
-    return copy.name

@@ -3,12 +3,10 @@
 import codecs
 import os
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
@@ -18,6 +16,7 @@ from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import CheckedChunk, checked_chunks, joined_labels
 from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.source import CorpusError, Options, Source, columns_named
+from fastbow.corpus.pipes import PipeCopy
 from fastbow.corpus.summary import ReadSummary
 from fastbow.engine.threads import thread_count
 from fastbow.storage.locations import StrPath
@@ -58,8 +57,7 @@ class Corpus:
         #: How many bad records the last whole reading skipped.
         self.skipped = 0
         self._warned: set[str] = set()
-        # These temporary files hold what came from standard input or a pipe.
-        self._spooled: list[str] = []
+        self._copies: list[PipeCopy] = []
         self._folders: list[str] = []
 
     def __iter__(self) -> Iterator[str]:
@@ -89,7 +87,7 @@ def sources_of(corpus: Corpus) -> list[Source]:
 
 def copies_of(corpus: Corpus) -> list[str]:
     """Return the temporary files that hold what came from standard input or a pipe."""
-    return corpus._spooled
+    return [copy.path for copy in corpus._copies]
 
 
 def read_chunks(
@@ -205,12 +203,7 @@ def opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
         raise ValueError("Give at least one path, and standard input at most once.")
     corpus = Corpus([])
     corpus._folders = list(filter(path_reading.is_folder, map(os.path.expanduser, names)))
-
-    def delete_in_the_end(path: str) -> None:
-        corpus._spooled.append(os.path.abspath(path))
-        weakref.finalize(corpus, _delete, path, os.getpid())
-
-    corpus._sources = path_reading.all_sources(names, options, delete_in_the_end)
+    corpus._sources = path_reading.all_sources(names, options, corpus._copies)
     if options.sheet is not None and not any(hasattr(s, "title") for s in corpus._sources):
         raise CorpusError(f"{names[0]} is not a workbook, so leave --sheet out.")
     _align_kept_columns(corpus._sources)
@@ -240,11 +233,6 @@ def _align_kept_columns(sources: list[Source]) -> None:
             )
     for source, own in zip(sources, places, strict=True):
         source.output_columns = [(name, kind, own.get(name)) for name, kind in types.items()]
-
-
-def _delete(path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        Path(path).unlink(missing_ok=True)
 
 
 def _checked(options: Options) -> Options:

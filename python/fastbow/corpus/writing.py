@@ -19,7 +19,8 @@ from fastbow.corpus.cells import MIXED, as_json, as_strings, cells_of
 from fastbow.corpus.formats.blocks import has_bom
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.paths import EXTENSIONS, STDIN_NAME
+from fastbow.corpus.paths import EXTENSIONS
+from fastbow.corpus.pipes import STDIN_NAME
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.display.tables import printable
 from fastbow.storage import locations
@@ -67,9 +68,7 @@ def check_output(output: Any, corpus: Corpus) -> None:
 def check_outside(path: StrPath, corpus: Corpus) -> None:
     """Refuse to write what the next reading of the corpus would take for data."""
     for folder in corpus._folders:
-        inner, outer = (
-            p if locations.is_remote(p) else os.path.realpath(p) for p in (path, folder)
-        )
+        inner, outer = map(locations.canonical, (path, folder))
         if PurePath(inner).is_relative_to(outer):
             raise ValueError(
                 f"{os.fspath(path)} is within {folder}, and would be read as input the next time. "

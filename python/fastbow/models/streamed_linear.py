@@ -15,8 +15,10 @@ from fastbow.models.logistic import LogisticSettings
 from fastbow.sparse.csr import as_rows
 from fastbow.sparse.linear_model import Floats, LinearModel
 
-# Conjugate gradients stop at this share of the gradient's size.
-_NEWTON_ACCURACY = 0.1
+# Conjugate gradients stop at this share of the gradient's size. A rough step can be far shorter
+# than the way to the optimum, so the steps near the end are solved more closely.
+_ROUGH, _CLOSE = 0.1, 0.01
+_PASSES_PER_ITERATION = 5
 _PRECONDITIONING = 0.01
 _MOST_CONJUGATE_STEPS = 200
 _LINE_SEARCH_STEPS = 20
@@ -119,7 +121,8 @@ def fit_streamed_svm(
     """Newton's method on the squared hinge, for each class against the rest.
 
     Unlike coordinate descent, it does not need the rows in a random order. It ends once a step
-    moves no score by more than ten times the tolerance.
+    that was solved closely moves no score by more than ten times the tolerance. It gives up after
+    a few passes over the rows for each of the iterations that are allowed.
     """
     scored, by_class = np.array(target.scored_classes), target.class_weights
     is_positive = target.labels[:, np.newaxis] == scored
@@ -127,32 +130,36 @@ def fit_streamed_svm(
     costs = 2 * C * np.where(is_positive, by_class[scored], by_class[0] if len(scored) == 1 else 1)
     signs = np.where(is_positive, 1, -1).astype(np.int8)
     weights, scores = np.zeros((data.width + 1, len(scored))), np.zeros(costs.shape)
-    is_open = np.ones(len(scored), bool)
+    is_open, accuracy, passes = np.ones(len(scored), bool), np.full(len(scored), _ROUGH), 0
     for iteration in range(1, most_iterations + 1):
         curvatures = costs * (signs * scores < 1) * is_open
         gradient = (weights + data.sums(curvatures * (scores - signs))) * is_open
         diagonal = 1 + _PRECONDITIONING * data.squared_sums(curvatures)
-        step = _conjugate_gradients(partial(data.sums, curvatures), -gradient, diagonal)
+        curvature = partial(data.sums, curvatures)
+        step, is_solved, steps = _conjugate_gradients(curvature, -gradient, diagonal, accuracy)
         changes = data.scores(step)
         lengths = _step_lengths(weights, step, signs * scores, signs * changes, costs)
         weights += lengths * step
         scores += lengths * changes
-        is_open &= np.abs(changes).max(axis=0) > 10 * tolerance
+        moves = np.abs(changes).max(axis=0)
+        is_open &= (moves > 10 * tolerance) | ~is_solved | (accuracy == _ROUGH)
+        accuracy = np.where(moves > 100 * tolerance, _ROUGH, _CLOSE)
         if not is_open.any():
             return _as_fit(weights, iteration, None)
+        if (passes := passes + steps) > max(_PASSES_PER_ITERATION * most_iterations, 1000):
+            break
     return _as_fit(weights, most_iterations, "iterations")
 
 
 def _conjugate_gradients(
-    curvature: Callable[[Floats], Floats], residual: Floats, diagonal: Floats
-) -> Floats:
-    """Solve ``x + curvature(x) = residual`` roughly, for each column by itself."""
+    curvature: Callable[[Floats], Floats], residual: Floats, diagonal: Floats, accuracy: Floats
+) -> tuple[Floats, NDArray[np.bool_], int]:
+    """Solve ``x + curvature(x) = residual`` for each column. Also tell which, in how many steps."""
     solution, direction = np.zeros_like(residual), residual / diagonal
     size = _dots(residual, direction)
-    goal = _NEWTON_ACCURACY**2 * size
-    for _ in range(_MOST_CONJUGATE_STEPS):
-        if (size <= goal).all():
-            break
+    goal, steps = accuracy**2 * size, 0
+    while (size > goal).any() and steps < _MOST_CONJUGATE_STEPS:
+        steps += 1
         product = curvature(direction)
         product += direction
         length = _ratios(size, _dots(direction, product))
@@ -162,7 +169,7 @@ def _conjugate_gradients(
         previous, size = size, _dots(residual, scaled)
         direction *= _ratios(size, previous)
         direction += scaled
-    return solution
+    return solution, size <= goal, steps
 
 
 def _step_lengths(

@@ -23,6 +23,7 @@ def check_writable(path: StrPath) -> None:
     if (found := locations.status(path)) and found.is_folder:
         raise IsADirectoryError(errno.EISDIR, "It is a folder", os.fspath(path))
     if locations.is_remote(path):
+        locations.check_bucket(str(path))
         return
     folder = Path(os.path.realpath(path)).parent
     if not os.path.exists(path) and not folder.is_dir():
@@ -40,7 +41,7 @@ def refuse_overwriting(output: Any, inputs: Iterable[Any], role: str = "part of 
 
 def _file_identity(file: Any) -> tuple[int, int] | str | None:
     """Only a regular file has one, since a terminal or a socket may be both read and written."""
-    if locations.is_remote(file):
+    if locations.is_remote(file) and locations.is_remote(file := locations.canonical(file)):
         return file
     try:
         status = os.stat(file.fileno() if hasattr(file, "fileno") else file)

@@ -18,6 +18,7 @@ StrPath = str | os.PathLike[str]
 # A scheme has at least two letters, so that a Windows drive is not one.
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://([^/]*)/?(.*)", re.S)
 _PYARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "file")
+_SYNONYMS = {"gcs": "gs", "s3a": "s3"}
 _BUFFER_SIZE = 1 << 18
 
 
@@ -34,6 +35,28 @@ def is_remote(path: Any) -> bool:
 
 def absolute(path: StrPath) -> str:
     return str(path) if is_remote(path) else os.path.abspath(path)
+
+
+def canonical(path: StrPath) -> str:
+    """One spelling for each place: a URL, or the real path if it is on this machine."""
+    if not isinstance(path, str) or not (parts := _URL.match(path)):
+        return os.path.realpath(path)
+    scheme, rest = parts[1].lower(), "/".join(filter(None, parts[3].split("/")))
+    if scheme in ("file", "local"):
+        return os.path.realpath(f"/{rest}")
+    return f"{_SYNONYMS.get(scheme, scheme)}://{parts[2].rpartition('@')[2]}/{rest}"
+
+
+def check_bucket(url: str) -> None:
+    parts = _URL.match(url)
+    if parts and has_atomic_uploads(url):
+        try:
+            is_missing = status(f"{parts[1]}://{parts[2]}") is None
+        except OSError:
+            # One may be allowed to write to a bucket, but not to ask about it.
+            return
+        if is_missing:
+            raise FileNotFoundError(errno.ENOENT, "Its bucket does not exist", url)
 
 
 def joined(folder: str, name: str) -> str:

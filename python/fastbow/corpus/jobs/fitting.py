@@ -93,7 +93,7 @@ def fitted_on_counts(
         limit = usual if fitting.matrix_megabytes is None else fitting.matrix_megabytes
         if corpus.cells * _BYTES_PER_CELL / 1e6 > limit:
             _balancing(model, [], fitting.is_balanced)
-            return _fitted_on_disk(job, model, vectorizer, features.width), columns
+            return _fitted_on_disk(job, model, vectorizer, features), columns
     parts = list(job.results("Reading", lambda _, parts: parts, None))
     if not (labels := joined_labels(part.labels for part in parts)):
         raise ValueError(NO_RECORDS)
@@ -194,7 +194,7 @@ class _Labels:
     size = 1
 
 
-def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, width: int) -> Any:
+def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, features: FittedFeatures) -> Any:
     classifier = clone(batch_learner(model).classifier)
     # The steps of logistic regression are sensitive to rounding, and the SVM's optimum is not.
     dtype = np.float32 if type(classifier).__name__ == "LinearSVC" else np.float64
@@ -215,7 +215,8 @@ def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, width: int) -> Any:
                 report(1)
 
         threads = thread_count(option(classifier, "n_jobs"))
-        fit_streamed(classifier, StreamedRows(each_block, width, threads), classes, numbers)
+        rows = StreamedRows(each_block, features.width, threads)
+        fit_streamed(classifier, rows, classes, numbers, features.dtype)
     swap_state(model, parts.replace(classifier=linear_view.watched(classifier)))
     return model
 

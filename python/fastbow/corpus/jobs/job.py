@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from typing import Any
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs.executor import Executor, OnRead, Parts, T, Task
 from fastbow.corpus.jobs.local_executor import LocalExecutor
+from fastbow.corpus.pipes import remove_abandoned_copies
 from fastbow.corpus.reading import (
     Corpus,
     copies_of,
@@ -69,6 +71,7 @@ class Job:
             )
         if temp_dir is not None and not os.path.isdir(temp_dir):
             raise NotADirectoryError(errno.ENOTDIR, "There is no such folder", os.fspath(temp_dir))
+        remove_abandoned_copies(temp_dir or tempfile.gettempdir())
         if client is not None:
             from fastbow.corpus.jobs.dask_executor import DaskExecutor
 

@@ -68,7 +68,10 @@ def claimed(folder: str, fingerprints: dict[str, str]) -> Iterator[None]:
     ):
         raise ValueError(f"{folder} holds the output of other settings. {advice}")
     if manifest.get("input") != fingerprints["input"]:
-        raise ValueError(f"{folder} holds the output of other or changed input. {advice}")
+        raise ValueError(
+            f"{folder} holds the output of other or changed input, or of a file that a cluster "
+            f"split in only one of the two runs. {advice}"
+        )
     _remove_drafts(folder)
     try:
         yield

@@ -5,10 +5,11 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fastbow.storage.locations import StrPath
+from fastbow.storage.temporary import naming_the_folder
 
 _ALIGNMENT = 64
 
@@ -24,14 +25,14 @@ class Spool:
 
     def __init__(self, folder: StrPath | None) -> None:
         self._folder, self._entries = os.fspath(folder or tempfile.gettempdir()), list[_Entry]()
-        with self._explained():
+        with naming_the_folder(self._folder):
             # `close` closes it.
             self._file = tempfile.TemporaryFile(prefix="fastbow-", dir=self._folder)  # noqa: SIM115
 
     def append(self, value: Any) -> None:
         buffers, parts = list[pickle.PickleBuffer](), []
         pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
-        with self._explained():
+        with naming_the_folder(self._folder):
             start = self._skip_to_multiple(mmap.ALLOCATIONGRANULARITY)
             for data in (memoryview(pickled), *(buffer.raw() for buffer in buffers)):
                 at = self._skip_to_multiple(_ALIGNMENT if len(data) else 1) - start
@@ -56,11 +57,3 @@ class Spool:
     def _skip_to_multiple(self, size: int) -> int:
         self._file.write(bytes(-self._file.tell() % size))
         return self._file.tell()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            advice = "Name another folder for temporary files with --temp-dir, or temp_dir="
-            raise OSError(error.errno, f"{error.strerror}. {advice}", self._folder) from error

@@ -22,11 +22,16 @@ def installed() -> dict[str, str]:
 
 def check_workers(client: Any) -> None:
     """Only the standard library is called there, as a worker may have no fastbow, or an old one."""
-    found = {worker: {"Python": v} for worker, v in client.run(platform.python_version).items()}
+    pythons = client.run(platform.python_version, on_error="ignore")
+    found = {worker: {"Python": version} for worker, version in pythons.items()}
     for name in (*_REQUIRED, *_OPTIONAL):
-        for worker, version in client.run(metadata.version, name, on_error="return").items():
-            if worker in found and isinstance(version, str):
-                found[worker][name] = version
+        answers = client.run(metadata.version, name, on_error="return")
+        for worker in list(found):
+            if isinstance(answer := answers.get(worker), str):
+                found[worker][name] = answer
+            elif not isinstance(answer, metadata.PackageNotFoundError):
+                # The worker has gone. One that joins later is checked by its first task.
+                del found[worker]
     for worker, theirs in found.items():
         require_same(installed(), theirs, worker)
 
