@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 COMMAND = str(Path(sysconfig.get_path("scripts"), "fastbow"))
+#: The command of the last release, once `make release` has built it.
+RELEASED = Path(__file__).parents[1] / ".venv/release/bin/fastbow"
 
 # A child's peak memory starts from its parent's, so a small process starts it.
 _LAUNCHER = """

@@ -15,7 +15,7 @@ import pytest
 from sklearn.feature_extraction import text
 
 from benches.case import NEWS, load
-from benches.processes import COMMAND, timed
+from benches.processes import COMMAND, RELEASED, timed
 from tests.support import assert_same_matrix
 
 SCRIPT = r"""
@@ -57,6 +57,10 @@ def test_the_command_line(tmp_path, note):
     expected = pickle.loads((tmp_path / "pickle").read_bytes()).predict_proba(table["text"][:10])
     scores = [float(row["score"]) for row in csv.DictReader(io.StringIO(ours.output))]
     np.testing.assert_allclose(scores, expected.max(axis=1), rtol=1e-9)
+    if RELEASED.exists():
+        timed(RELEASED, "train", data, "-o", model, "--holdout", "0")
+        theirs = timed(RELEASED, "predict", model, tmp_path / "ten.csv", rounds=9)
+        note(f"  the release's predict: {theirs.seconds / ours.seconds:.2f} times as long")
 
 
 @pytest.mark.parametrize("is_used", [False, True], ids=["load", "load and transform"])

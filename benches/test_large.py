@@ -13,7 +13,7 @@ from fastbow import corpus
 from pyarrow import parquet
 
 from benches.case import NEWS, load
-from benches.processes import COMMAND, timed
+from benches.processes import COMMAND, RELEASED, timed
 from tests import corpora
 from tests.clusters import cluster
 
@@ -112,6 +112,19 @@ def test_against_scikit_learns_recipe(inputs, tmp_path, note, quick):
         note(f"  train, {name}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {ratio:.1f}x")
     counts = fastbow.load(model).classifier_.feature_count_
     np.testing.assert_allclose(counts, np.load(tmp_path / "counts.npy"), rtol=1e-9)
+
+
+@pytest.mark.skipif(not RELEASED.exists(), reason="`make release` has not been run")
+def test_vectorize_against_the_release(inputs, tmp_path, note):
+    folders = tmp_path / "ours", tmp_path / "theirs"
+    ours, theirs = (
+        timed(command, "vectorize", inputs[1], "-o", folder)
+        for command, folder in zip((COMMAND, RELEASED), folders, strict=True)
+    )
+    sums = [sum(part.sum(axis=0) for part in corpus.Shards(folder)) for folder in folders]
+    shutil.rmtree(tmp_path)
+    np.testing.assert_allclose(*sums, rtol=1e-9)
+    note(f"vectorize: {ours.seconds:.1f} s, {theirs.seconds / ours.seconds:.2f}x the release")
 
 
 def test_two_dask_workers(inputs, tmp_path, note):
