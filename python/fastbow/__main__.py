@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -23,6 +24,8 @@ def run() -> None:
         run_verb.run(sys.argv[2:], prog_name="fastbow run")
     # Imports make many objects and no garbage, and looking for some takes a tenth of their time.
     gc.set_threshold(100_000)
+    # OpenBLAS's threads would otherwise spin for a while after its import, and take cores away.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Dask warns if the client and the workers have different packages.
     if not any(argument.startswith("--scheduler") for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())

@@ -25,7 +25,8 @@ Names = str | int | Sequence[str | int]
 
 # Decoding a file takes about this share of a job's work.
 _DECODING_SHARE = 1 / 3
-_PREFETCHED_CHUNKS = 4
+# That is two groups, so that decoding goes on while a job gathers one.
+_PREFETCHED_CHUNKS = 8
 
 
 class Batch(NamedTuple):
@@ -102,7 +103,7 @@ def read_chunks(
         yield from checked_chunks(source, partition, threads // readers - 1)
 
     streams = list(map(chunks_of, sources, count(first_partition)))
-    chunks: Any = prefetching.chained(streams, readers, _PREFETCHED_CHUNKS * min(readers, 2))
+    chunks: Any = prefetching.chained(streams, readers, _PREFETCHED_CHUNKS)
     with closing(chunks):
         for chunk in chunks:
             on_read(ReadSummary.of(chunk))

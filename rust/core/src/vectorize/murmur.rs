@@ -29,36 +29,50 @@ fn hash_one(text: &[u8], term: Span) -> u32 {
     finish(state, u32::from_le_bytes(*tail), term.len)
 }
 
-/// The number of terms that are hashed side by side, and how many four-byte blocks of each. A
-/// longer term is hashed on its own.
-const LANES: usize = 16;
-const BLOCKS: usize = 8;
+/// The number of terms that are hashed side by side.
+const LANES: usize = 32;
+/// A round takes this many bytes of each term. Few words need a second, and a term that would need
+/// a third is hashed on its own.
+const ROUND: u32 = 16;
 
 /// Hashes terms of padded text. Each lane takes the same steps whatever its
 /// term's length, so the loop vectorises and has no branch to mispredict.
 #[inline(always)]
 pub fn hash_all(text: &[u8], terms: &[Span], hashes: &mut [u32]) {
-    let mut fronts = [[0_u32; BLOCKS]; LANES];
+    let (mut blocks, mut lens, mut tails) = ([[0_u32; 4]; LANES], [0; LANES], [0; LANES]);
     for (terms, hashes) in terms.chunks(LANES).zip(hashes.chunks_mut(LANES)) {
-        let mut lens = [0; LANES];
-        for ((term, front), len) in terms.iter().zip(&mut fronts).zip(&mut lens) {
-            let bytes: &[u8; 4 * BLOCKS] =
-                text[term.start as usize..].first_chunk().expect("padded text");
-            *front = bytemuck::cast::<_, [u32; BLOCKS]>(*bytes).map(u32::from_le);
+        let (mut states, mut length_bits) = ([0; LANES], 0);
+        for (term, len) in terms.iter().zip(&mut lens) {
             *len = term.len;
+            length_bits |= term.len;
         }
-        let (mut states, mut tails) = ([0; LANES], [0; LANES]);
-        for lane in 0..LANES {
-            for (step, &block) in (0..).zip(&fronts[lane]) {
-                let whole_blocks = lens[lane] / 4;
-                states[lane] =
-                    if step < whole_blocks { absorb(states[lane], block) } else { states[lane] };
-                tails[lane] = if step == whole_blocks { block } else { tails[lane] };
+        for round in 0..1 + u32::from(length_bits >= ROUND) {
+            for (term, blocks) in terms.iter().zip(&mut blocks) {
+                let start = term.start as usize + (ROUND * round) as usize;
+                let bytes: &[u8; 16] = text[start..].first_chunk().expect("padded text");
+                *blocks = bytemuck::cast::<_, [u32; 4]>(*bytes).map(u32::from_le);
             }
-            states[lane] = finish(states[lane], tails[lane], lens[lane]);
+            for lane in 0..LANES {
+                let (mut state, mut tail) = (states[lane], tails[lane]);
+                let whole_blocks = (lens[lane] / 4) as i32;
+                for (step, block) in (4 * round as i32..).zip(blocks[lane]) {
+                    // The compiler vectorises these masks, but not the same choices made by `if`.
+                    let is_whole = ((step - whole_blocks) >> 31) as u32;
+                    let is_reached = ((step - whole_blocks - 1) >> 31) as u32;
+                    state = absorb(state, block) & is_whole | state & !is_whole;
+                    tail = block & is_reached | tail & !is_reached;
+                }
+                (states[lane], tails[lane]) = (state, tail);
+            }
         }
-        for ((&term, hash), state) in terms.iter().zip(hashes).zip(states) {
-            *hash = if (term.len as usize) < 4 * BLOCKS { state } else { hash_one(text, term) };
+        for (((hash, state), tail), len) in hashes.iter_mut().zip(&states).zip(&tails).zip(&lens) {
+            *hash = finish(*state, *tail, *len);
+        }
+        if length_bits >= 2 * ROUND {
+            for (&term, hash) in terms.iter().zip(hashes).filter(|(term, _)| term.len >= 2 * ROUND)
+            {
+                *hash = hash_one(text, term);
+            }
         }
     }
 }
@@ -80,9 +94,12 @@ mod tests {
     fn lanes_agree_with_one_at_a_time() {
         let mut random = fastrand::Rng::with_seed(6);
         let text: Vec<u8> = (0..200).map(|_| random.u8(..)).collect();
-        let terms: Vec<Span> = (0..70).map(|len| Span::new(len % 7, len % 7 + len)).collect();
-        let mut hashes = vec![0; terms.len()];
-        hash_all(&text, &terms, &mut hashes);
-        assert!(hashes.into_iter().eq(terms.iter().map(|&term| hash_one(&text, term))));
+        for longest in 0..70 {
+            let lens = (0..100).map(|_| random.usize(..=longest));
+            let terms: Vec<Span> = lens.map(|len| Span::new(len % 7, len % 7 + len)).collect();
+            let mut hashes = vec![0; terms.len()];
+            hash_all(&text, &terms, &mut hashes);
+            assert!(hashes.into_iter().eq(terms.iter().map(|&term| hash_one(&text, term))));
+        }
     }
 }
