@@ -1,4 +1,4 @@
-"""Jobs on 200 MB and 2 GB of text, as whole processes. They need 5 GB of disk."""
+"""Jobs on 200 MB and 2 GB of text, as whole processes. They need 8 GB of disk."""
 
 import math
 import shutil
