@@ -9,10 +9,7 @@ use super::measure::{Measure, Pairs};
 use super::top_k::TopK;
 use crate::parallel::CancellationCheck;
 use crate::sparse::{Csr, Float};
-use crate::{Result, memory};
-
-/// The number of a row's terms that are filtered at a time.
-const CHUNK: usize = 128;
+use crate::{Result, bits, memory};
 
 /// One value for each query of a block.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -81,16 +78,17 @@ impl QueryBlock {
     ) -> Line {
         let (columns, values) = rows.row(row);
         let mut sums = Line::zeroed();
-        let mut shared = [(0, T::zeroed()); CHUNK];
-        for (columns, values) in columns.chunks(CHUNK).zip(values.chunks(CHUNK)) {
-            let mut count = 0;
-            for (&column, &value) in columns.iter().zip(values) {
-                let line = self.line_of[column as usize];
-                shared[count % CHUNK] = (line, value);
-                count += usize::from(line != 0);
+        let (line_of, lines, mut places) = (&self.line_of[..], &self.lines[..], [0; bits::GROUP]);
+        for (columns, values) in columns.chunks(bits::GROUP).zip(values.chunks(bits::GROUP)) {
+            // No lookup waits for the one before it, as it would if the found ones were packed.
+            for (place, &column) in places.iter_mut().zip(columns) {
+                *place = line_of[column as usize];
             }
-            for &(line, value) in &shared[..count] {
-                let weights = self.lines[line as usize].values::<T>();
+            let mut are_shared = [0; bits::GROUP];
+            are_shared.iter_mut().zip(places).for_each(|(flag, place)| *flag = (place != 0).into());
+            let in_chunk = u64::MAX >> (bits::GROUP - columns.len());
+            for at in bits::ones(bits::mask(&are_shared) & in_chunk) {
+                let (weights, value) = (lines[places[at] as usize].values::<T>(), values[at]);
                 for (sum, &weight) in sums.values_mut::<T>().iter_mut().zip(weights) {
                     *sum += weight * value;
                 }
