@@ -182,6 +182,8 @@ def test_a_table_in_one_json_object(orient, indent):
 def test_one_json_record_may_hold_lists_of_objects():
     path = write("a.jsonl", '{"d": {"t": "red"}, "text": "fox", "0": [{"url": 1}]}')
     assert [list(corpus.read(path, text)) for text in (None, "d.t")] == [["fox"], ["red"]]
+    for value, text in (("null", ""), ("7", "7"), ("1.50", "1.50")):
+        assert list(corpus.read(write("a.jsonl", f'{{"text": {value}, "urls": [{{}}]}}'))) == [text]
 
 
 def test_printed_lists_of_labels_draw_a_warning():

@@ -46,7 +46,8 @@ class JsonLines(JsonObjects, TextFile):
             return False
         wanted = names_of(self.options.text) or [*self.options.remembered_text, "text"]
         values = [value_at(record, tuple(name.split("."))) for name in wanted]
-        if any(isinstance(value, str) for value in [*values, *map(record.get, wanted)]):
+        values += [record[name] for name in wanted if name in record]
+        if any(isinstance(value, str | int | None) for value in values):
             return False
         return any(
             key.isdecimal()
