@@ -74,7 +74,9 @@ def test_every_kind_of_sparse_matrix_is_native(cls, convert, labels):
         (LogisticRegression, {}, (X.toarray(), Y), "not a sparse matrix"),
         (LogisticRegression, {}, (X, Y, WEIGHTS - 0.1), "sample weight is negative"),
         (LinearSVC, {"penalty": "l1"}, (X, Y), "penalty='l1'"),
-        (LinearSVC, {"multi_class": "crammer_singer"}, (X, Y), "crammer_singer"),
+        # With more classes, scikit-learn reads past this solver's one iteration count, and so it
+        # warns of convergence at random.
+        (LinearSVC, {"multi_class": "crammer_singer"}, (X, Y % 2), "crammer_singer"),
         (LinearSVC, {}, (X, Y, WEIGHTS - 0.1), "sample weight is negative"),
         (LinearSVC, {"class_weight": {0: -1}}, (X, Y), "class weight is negative"),
     ],
