@@ -32,9 +32,7 @@ _TEXTS = frozenset([str, bytes, np.str_, np.bytes_])
 
 
 def _attempt(work: Work, vectorizer: Any, documents: Any) -> Native | Declined:
-    is_hashing = isinstance(vectorizer, text.HashingVectorizer)
-    hooks = analysis.HASHING_HOOKS if is_hashing else analysis.COUNTING_HOOKS
-    if hook := hooks.overridden(vectorizer):
+    if hook := analysis.overridden_counting(vectorizer):
         return Declined(f"{hook} is overridden")
     try:
         if reason := _unusual_setting(vectorizer):

@@ -17,8 +17,6 @@ from fastbow.models.calibration import Calibration
 from fastbow.models.calibration_fits import fit_calibration, lowest_cutoff, sample_for_fitting
 from fastbow.models.text_model import TextModel
 
-_MOST_SCORES = 1 << 21
-
 
 def calibrate(
     model: TextModel, texts: Any, labels: Any, accuracy: float | None
@@ -85,6 +83,5 @@ def accuracy_of(
 
 
 def _slices(model: TextModel, texts: int) -> Iterator[slice]:
-    """Few enough texts at a time that a score for each class takes little memory."""
-    step = _MOST_SCORES // len(model.classes) + 1
+    step = model.texts_at_once
     return (slice(start, start + step) for start in range(0, texts, step))

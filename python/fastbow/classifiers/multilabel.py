@@ -14,6 +14,7 @@ from fastbow.adapter import compat
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import (
     ComplementNB,
+    HasSparseCounts,
     MultinomialNB,
     from_counts,
     has_plain_smoothing,
@@ -25,7 +26,6 @@ from fastbow.engine.threads import thread_count
 from fastbow.models.log_probabilities import require_counts
 from fastbow.models.sparse_naive_bayes import SparseCounts, label_log_odds, label_sums
 from fastbow.sparse.linear_model import LinearModel
-from fastbow.state.base import plain_data
 
 # Naive Bayes's counts stay sparse from this many labels times terms.
 _MANY_CELLS = 1 << 15
@@ -39,10 +39,8 @@ class _Column(BaseEstimator):
         return self
 
 
-class OneVsRestNaiveBayes(OneVsRestClassifier):
+class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
     """Holds one sparse matrix of counts for all labels, and makes ``estimators_`` on first use."""
-
-    _sparse_counts: SparseCounts | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name != "estimators_" or (sparse := self._sparse_counts) is None:
@@ -70,14 +68,6 @@ class OneVsRestNaiveBayes(OneVsRestClassifier):
         super().fit(X, y, **fit_params)
         self.__dict__.pop("_sparse_counts", None)
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: plain_data(value) for name, value in super().__getstate__().items()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if state.get("_sparse_counts"):
-            self._sparse_counts = SparseCounts.from_state(state["_sparse_counts"])
 
     def predict_proba(self, X: Any) -> Any:
         if (linear := sparse_model(self)) is None:

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn import naive_bayes
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
 from fastbow.adapter import compat
@@ -42,14 +42,27 @@ _ADDED_PARAMETERS = {
 }
 
 
-class _NaiveBayes(HasOptions):
+class HasSparseCounts(BaseEstimator):
+    """An estimator that may hold `SparseCounts`, which it pickles as plain data."""
+
+    _sparse_counts: SparseCounts | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: plain_data(value) for name, value in super().__getstate__().items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("_sparse_counts"):
+            self._sparse_counts = SparseCounts.from_state(state["_sparse_counts"])
+
+
+class _NaiveBayes(HasSparseCounts, HasOptions):
     """The fitting and scoring of all three models. Each defines its own `_smooth_counts`."""
 
     _parent_hooks: Hooks
     # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
     n_jobs: int | None = None
     prior_alpha = 0.0
-    _sparse_counts: SparseCounts | None = None
 
     @compat.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -105,14 +118,6 @@ class _NaiveBayes(HasOptions):
             dense = vars(twin)[name]
         self.__dict__.setdefault(name, dense)
         return getattr(self, name)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: plain_data(value) for name, value in super().__getstate__().items()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if state.get("_sparse_counts"):
-            self._sparse_counts = SparseCounts.from_state(state["_sparse_counts"])
 
     # scikit-learn's `predict` methods call the next two methods.
 

@@ -116,11 +116,3 @@ def as_column(values: list[Any]) -> Any:
         return pa.array(values)
     except (pa.ArrowException, OverflowError):
         return mixed_column(list(map(cell_of, values)))
-
-
-def joined_texts(columns: Sequence[Any]) -> Any:
-    """Several columns as one text, with a space between them. A null is empty."""
-    if len(columns) == 1:
-        return columns[0]
-    texts = [column.cast(pa.large_string()).fill_null("") for column in columns]
-    return pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))

@@ -13,6 +13,7 @@ from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Source
 from fastbow.corpus.label_lists import from_separated
+from fastbow.tables.arrow_texts import stacked_texts
 
 GROUP_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16
@@ -126,14 +127,18 @@ def chunk_groups(parts: Iterable[CheckedChunk]) -> Iterator[list[CheckedChunk]]:
         yield group
 
 
+def filled_groups(parts: Iterable[CheckedChunk]) -> Iterator[list[CheckedChunk]]:
+    """Like `chunk_groups`, without the chunks that have no good record."""
+    return chunk_groups(part for part in parts if len(part))
+
+
 def weight_of(part: CheckedChunk) -> int:
     """The bytes of its texts, and some more for each, so that empty ones count too."""
     return part.texts.nbytes + _DOCUMENT_SIZE * len(part.texts)
 
 
 def texts_of(parts: Iterable[Any]) -> Any:
-    arrays = (array for part in parts for array in getattr(part.texts, "chunks", [part.texts]))
-    return pa.chunked_array([array.cast(pa.large_string()) for array in arrays], pa.large_string())
+    return stacked_texts(part.texts for part in parts)
 
 
 def joined_label_columns(columns: Sequence[Any]) -> Any:

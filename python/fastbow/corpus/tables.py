@@ -18,7 +18,7 @@ from fastbow.corpus.chunks import NO_RECORDS, texts_of
 from fastbow.corpus.formats.blocks import blocks, has_bom
 from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.parquet import Parquet
-from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
+from fastbow.corpus.formats.source import CorpusError, Source, columns_named
 from fastbow.corpus.formats.table import Table
 from fastbow.corpus.formats.text_file import TextFile
 from fastbow.corpus.paths import format_by_name
@@ -57,7 +57,7 @@ class LoadedCorpus:
         places, source = pa.array(rows, pa.int64()), sources_of(self.corpus)[0]
         copied = {name: self.columns[name].take(places) for name in kept}
         own = {"record": pa.array(self.numbers).take(places)}
-        id_name = "file" if isinstance(source, Folder) else str(source.options.id)
+        id_name = writing.id_column(source)
         if (ids := self.ids) is not None and not columns_named(id_name, list(copied)):
             own[writing.id_name(source, [*before, *after, "record", "text"])] = ids.take(places)
         if not all(columns_named(name, list(copied)) for name in self.text_names):
@@ -86,8 +86,7 @@ class LoadedCorpus:
         """The column that a user's name stands for, whatever its letter case."""
         names = list(self.columns)
         if not (found := columns_named(wanted, names)):
-            name = sources_of(self.corpus)[0].name
-            raise CorpusError(f"{name} has no column {wanted!r}. Its columns are {listed(names)}.")
+            raise CorpusError(sources_of(self.corpus)[0].no_column(wanted, names, ""))
         return names[found[0]]
 
     def write_without(self, rows: NDArray[Any], path: str) -> None:

@@ -36,9 +36,14 @@ _NOT_ASCII = re.compile("[^ -~]+")
 _ROWS_AT_ONCE = 4096
 
 
+def id_column(source: Source) -> str:
+    """The name of the input's column of ids."""
+    return "file" if isinstance(source, Folder) else str(source.options.id)
+
+
 def id_name(source: Source, taken: Collection[str]) -> str:
-    given = source.options.id
-    name = "file" if isinstance(source, Folder) else str(given)
+    """The name of the output's column of ids."""
+    name = id_column(source)
     return "id" if name.casefold() in taken or not source.options.header else name
 
 
@@ -55,7 +60,7 @@ def beside(copied: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, A
 
 def shows_id(source: Source) -> bool:
     """Whether the output needs a column for the ids, as they are not among the kept columns."""
-    name = "file" if isinstance(source, Folder) else str(source.options.id).strip().casefold()
+    name = id_column(source).strip().casefold()
     return all(name != kept.casefold() for kept, _ in source.kept)
 
 

@@ -13,6 +13,8 @@ from fastbow.models.decision_rule import DecisionRule, Flags, Floats, compact
 from fastbow.sparse.linear_model import LinearModel
 from fastbow.sparse.weight_forms import weights_from_state
 
+_MOST_SCORES = 1 << 21
+
 
 class Features(Protocol):
     """What a model needs of `FittedFeatures`."""
@@ -38,6 +40,11 @@ class TextModel(NamedTuple):
     def has_confidences(self) -> bool:
         has_scores = self.linear is not None or hasattr(self.classifier, "decision_function")
         return has_scores or has_probabilities(self.classifier) or bool(self.rule.calibration)
+
+    @property
+    def texts_at_once(self) -> int:
+        """Few enough texts that a score for each class takes little memory."""
+        return _MOST_SCORES // len(self.classes) + 1
 
     def scores(self, texts: Any) -> Floats:
         """A column for each class. Of two classes, the first may be given a score of zero."""

@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastbow.adapter.fitted_state import state_of, swap_state
-from fastbow.adapter.options import option
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 from fastbow.features.term_statistics import TermStatistics
@@ -24,12 +23,9 @@ from fastbow.vectorizers.any_vectorizer import features_of
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.learned_terms import LearnedTerms
+from fastbow.vectorizers.learning import is_bm25
 from fastbow.vectorizers.parameters import term_settings
 from fastbow.vectorizers.tfidf import TfidfVectorizer, weighted_values
-
-
-def is_bm25(vectorizer: Any) -> bool:
-    return isinstance(vectorizer, TfidfVectorizer) and option(vectorizer, "tf_scheme") == "bm25"
 
 
 def has_direct_search(vectorizer: Any) -> bool:

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import clone
 
@@ -17,6 +16,7 @@ from fastbow.engine.threads import thread_count
 from fastbow.similarity.top_k import checked_threshold, float_rows, top_k
 from fastbow.sparse.csr import as_rows
 from fastbow.sparse.search import Groups, cosine_groups
+from fastbow.tables.arrow_texts import stacked_texts
 from fastbow.tables.frames import as_frame, extended
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
@@ -115,10 +115,7 @@ def find_duplicates(
         raise ValueError(f"{name} does not go with method={method!r}.")
     if chains and others is not None:
         raise ValueError("chains does not go with against, which makes no groups.")
-    columns = [texts] if others is None else [others, texts]
-    both = pa.chunked_array(
-        [chunk for c in columns for chunk in getattr(c, "chunks", [c])], pa.large_string()
-    )
+    both = stacked_texts([texts] if others is None else [others, texts])
     if method == "jaccard":
         kept, scores = _by_jaccard(
             both, threshold, 3 if shingle is None else shingle, chains, references, n_jobs

@@ -30,6 +30,7 @@ from fastbow.state.base import State
 from fastbow.tables.text_columns import texts_for
 from fastbow.vectorizers.analysis import AnalysisMixin
 from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.learning import is_bm25
 from fastbow.vectorizers.parameters import document_reader
 from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
@@ -145,7 +146,7 @@ class SimilarityIndex(StateOwner):
             for part in (vectorizer, *vectorizer.get_params().values()):
                 if isinstance(part, AnalysisMixin | TfidfTransformer) and part.n_jobs is None:
                     part.n_jobs = self.n_jobs
-        return vectorizer.set_params(norm=None) if counting.is_bm25(vectorizer) else vectorizer
+        return vectorizer.set_params(norm=None) if is_bm25(vectorizer) else vectorizer
 
     @_reads_texts
     def add(self, texts: Any, *, ids: Any = None, metadata: Any = None) -> Self:

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from fastbow.labels.targets import numbered
 from fastbow.similarity.deduplication import fitted_rows
 from fastbow.similarity.records import plain_value
 from fastbow.similarity.top_k import checked_k, checked_threshold, top_k
+from fastbow.tables.arrow_texts import stacked_texts
 from fastbow.tables.frames import Frame, as_frame, extended, listed_names
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
@@ -110,8 +110,7 @@ def best_pairs(
     left: Any, right: Any, blocks: Rows | None, k: int, threshold: float, n_jobs: Any
 ) -> tuple[Rows, Rows, NDArray[np.float64]]:
     """Left rows, their right rows and the scores. A left row with no match has the right row -1."""
-    chunks = [chunk for side in (left, right) for chunk in getattr(side, "chunks", [side])]
-    given = pa.chunked_array(chunks, pa.large_string()).combine_chunks()
+    given = stacked_texts([left, right]).combine_chunks()
     texts, codes = _folded(given), np.asarray(given.dictionary_encode().indices, np.int64)
     codes = codes if blocks is None else blocks * len(codes) + codes
     # Further copies of a right row could not be chosen, and would crowd out other candidates.

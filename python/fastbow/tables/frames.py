@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastbow.analysis.containers import is_missing
 from fastbow.labels.targets import label_list
+from fastbow.tables.arrow_texts import joined_texts
 
 #: The name of the one column that a plain list of texts has.
 LIST_COLUMN = "text"
@@ -45,9 +45,7 @@ class Frame(NamedTuple):
         texts = [_strings(self.column(name), name, self.role).fill_null("") for name in names]
         if not texts:
             raise ValueError("on must name at least one column.")
-        if len(texts) == 1:
-            return texts[0]
-        return pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))
+        return joined_texts(texts)
 
 
 def listed_names(names: Any) -> list[Any]:

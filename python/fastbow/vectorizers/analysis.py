@@ -65,8 +65,7 @@ class AnalysisMixin(HasOptions):
         >>> CountVectorizer(tokenizer=str.splitlines).analysis_path().reason
         'tokenizing runs in Python, because tokenizer is a callable'
         """
-        hooks = HASHING_HOOKS if isinstance(self, text.HashingVectorizer) else COUNTING_HOOKS
-        if hook := hooks.overridden(self):
+        if hook := overridden_counting(self):
             return AnalysisPath(False, f"scikit-learn does the work, because {hook} is overridden")
         return described(plan_of(self, active_stop_words(self)))
 
@@ -124,6 +123,12 @@ ANALYSIS_METHODS = (*_BUILDERS, *compat.NGRAM_HOOKS, "get_stop_words")
 ANALYSIS_HOOKS = _stock_hooks(*ANALYSIS_METHODS)
 COUNTING_HOOKS = Hooks(text.CountVectorizer, *compat.COUNTING_HOOKS)
 HASHING_HOOKS = Hooks(text.HashingVectorizer, *compat.HASHING_HOOKS)
+
+
+def overridden_counting(vectorizer: Any) -> str | None:
+    """The name of a step of counting or hashing that the vectorizer overrides, if there is one."""
+    is_hashing = isinstance(vectorizer, text.HashingVectorizer)
+    return (HASHING_HOOKS if is_hashing else COUNTING_HOOKS).overridden(vectorizer)
 
 
 def plan_of(vectorizer: Any, stop_words: Any) -> Plan:

@@ -134,12 +134,14 @@ def vocabulary_of(vectorizer: Any) -> Vocabulary:
     return usable_state(vectorizer).vocabulary
 
 
+def is_bm25(vectorizer: Any) -> bool:
+    is_tfidf = isinstance(vectorizer, text.TfidfVectorizer)
+    return is_tfidf and option(vectorizer, "tf_scheme") == "bm25"
+
+
 def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
     """Whether each term's total count is needed. If so, ``earlier`` must have them."""
-    is_bm25 = (
-        isinstance(vectorizer, text.TfidfVectorizer) and option(vectorizer, "tf_scheme") == "bm25"
-    )
-    is_needed = is_bm25 or _pruning(vectorizer).needs_totals
+    is_needed = is_bm25(vectorizer) or _pruning(vectorizer).needs_totals
     if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
         raise ValueError(
             "max_features or tf_scheme has changed since the earlier batches, which did not count "

@@ -26,6 +26,7 @@ _LONE_RETURN = re.compile(rb"\r(?!\n)")
 # A NUL after a text is only padding. NULs between the first letters mean UTF-16 or binary data.
 _BINARY = re.compile(rb".*\0[^\0]\0|\xff\xfe|\xfe\xff")
 _HEAD_SIZE = 1 << 18
+OLD_WORKBOOK_START = b"\xd0\xcf\x11\xe0"
 OLD_WORKBOOK = "is an .xls workbook, or has a password. Save it as .xlsx without one, or as CSV"
 
 
@@ -136,7 +137,7 @@ def head(source: Source) -> Block:
             f"{source.name} is a zip archive. If it is an Excel workbook, pass --format xlsx. "
             "If not, unpack it or save it as CSV."
         )
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
+    if start.startswith(OLD_WORKBOOK_START):
         raise CorpusError(f"{source.name} {OLD_WORKBOOK}.")
     if re.match(rb"BZh\d1AY&SY|\xfd7zXZ", start):
         raise CorpusError(f"{source.name} is compressed, but not with gzip or zstd. Unpack it.")

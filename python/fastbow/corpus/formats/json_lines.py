@@ -17,7 +17,7 @@ from fastbow.corpus.formats.json_objects import (
     Record,
     value_at,
 )
-from fastbow.corpus.formats.source import Chunk, CorpusError, names_of
+from fastbow.corpus.formats.source import Chunk, CorpusError
 from fastbow.corpus.formats.text_file import TextFile
 
 
@@ -44,7 +44,7 @@ class JsonLines(JsonObjects, TextFile):
         """Whether an object wraps a list of records, or is a table by columns or by row numbers."""
         if not isinstance(record := self._parsed(line), dict):
             return False
-        wanted = names_of(self.options.text) or [*self.options.remembered_text, "text"]
+        wanted = self.options.text_names()
         values = [value_at(record, tuple(name.split("."))) for name in wanted]
         values += [record[name] for name in wanted if name in record]
         if any(isinstance(value, str | int | None) for value in values):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fastbow.corpus.formats.blocks import Block
-from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed, names_of
+from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
 from fastbow.corpus.formats.table import Table
 from fastbow.engine import native
 
@@ -82,7 +82,7 @@ def _layout(source: Table, samples: dict[bytes, list[Record]], hint: str) -> Lay
         rows = samples[delimiter]
         widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
         is_lower = _is_header_like(widest) or _filled(rows[0]) < 2
-        wanted = _text_names(source)[0]
+        wanted = source.options.text_names()[0]
         names = _names(widest if is_lower and not wanted.isdigit() else rows[0])
         if "\ufffd" in "".join(names) and not wanted.isascii():
             raise CorpusError(f"The header of {source.name} {source.undecodable()}.")
@@ -139,14 +139,9 @@ def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
     return {delimiter: rows for delimiter, rows in samples.items() if rows}
 
 
-def _text_names(source: Source) -> list[str]:
-    """A header has one of these."""
-    return names_of(source.options.text) or [*source.options.remembered_text, "text"]
-
-
 def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, int]:
     """For each delimiter, find the first row that names a column of text, if any does."""
-    wanted, found = _text_names(source), {}
+    wanted, found = source.options.text_names(), {}
     for delimiter, rows in samples.items():
         for at, names in enumerate(map(_names, rows)):
             # A number is more likely a value than a name, unless it is in the first row.

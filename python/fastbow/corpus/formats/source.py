@@ -50,6 +50,10 @@ class Options:
     remembered_text: tuple[str, ...] = field(default=(), repr=False)
     remembered_label: tuple[str, ...] = field(default=(), repr=False)
 
+    def text_names(self) -> list[str]:
+        """The names that a column of texts may have."""
+        return names_of(self.text) or [*self.remembered_text, "text"]
+
     def described(self) -> list[Any]:
         """What decides the records, in a form that stays the same when an option is added."""
         later = [each for each in fields(self) if not each.repr]

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from fastbow.corpus.cells import joined_texts
 from fastbow.corpus.formats.source import (
     Chunk,
     CorpusError,
@@ -19,6 +18,7 @@ from fastbow.corpus.formats.source import (
     names_of,
 )
 from fastbow.corpus.label_lists import from_indicators
+from fastbow.tables.arrow_texts import joined_texts
 
 # Spark and Hive move a column's value out of the file, into a folder's name such as label=spam.
 _FOLDER_COLUMN = re.compile(r"(?:^|[/\\])([^/\\=]+)=([^/\\]*)(?=[/\\])")
@@ -41,9 +41,7 @@ class Table(Source):
     _chosen = Chosen()
     _constants: Mapping[int, str | None] = {}
 
-    def choose_columns(
-        self, names: Sequence[str], hint: str = "", nested: Sequence[str] = ()
-    ) -> None:
+    def choose_columns(self, names: Sequence[str], nested: Sequence[str] = ()) -> None:
         """Find the wanted columns. The ``nested`` ones, such as a.b, are left out of "all"."""
         own, self.lacks_labels = [*names, *nested], None
         pairs = {unquote(k): unquote(v) for k, v in _FOLDER_COLUMN.findall(self.name)}
@@ -53,19 +51,19 @@ class Table(Source):
         self._constants = dict(enumerate(values, len(own)))
 
         options = self.options
-        texts = self._places("text", self._wanted("text", options.remembered_text), hint)
+        texts = self._places("text", self._wanted("text", options.remembered_text))
         classes = self._wanted("label", options.remembered_label)
         absent = [name for name in classes if not columns_named(name, self.names)]
         if options.label is None and absent:
-            advice = f" Choose one with --label{hint}."
+            advice = " Choose one with --label."
             self.lacks_labels, classes = self.no_column(absent[0], self.names, advice), []
-        labels = self._places("label", classes, hint)
+        labels = self._places("label", classes)
         if set(texts) & set(labels):
             if options.label is not None:
                 raise CorpusError(f"The text and the label of {self.name} are the same column.")
             labels = []
             self.lacks_labels = f"Choose the column of {self.name} with the labels with --label."
-        ids = self._places("id", names_of(options.id), hint)
+        ids = self._places("id", names_of(options.id))
         kept = self.choose_kept(self.names, [*range(len(names)), *self._constants])
         self._chosen = Chosen(texts, labels, ids, kept, classes)
         self.kept = [
@@ -91,8 +89,8 @@ class Table(Source):
             )
         return [role]
 
-    def _places(self, role: str, wanted: Sequence[str], hint: str) -> list[int]:
-        advice = f" Choose one with --{role}{hint}."
+    def _places(self, role: str, wanted: Sequence[str]) -> list[int]:
+        advice = f" Choose one with --{role}."
         return list(dict.fromkeys(self.place_of(name, self.names, advice) for name in wanted))
 
     def type_of(self, place: int) -> Any:

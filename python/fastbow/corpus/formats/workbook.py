@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastbow.corpus.cells import MIXED, Cell, mixed_column, well_formed
-from fastbow.corpus.formats.blocks import OLD_WORKBOOK
+from fastbow.corpus.formats.blocks import OLD_WORKBOOK, OLD_WORKBOOK_START
 from fastbow.corpus.formats.layout import SAMPLE, Record, names_the_text, sheet_layout
 from fastbow.corpus.formats.sheet_survey import SheetSurvey, survey
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, columns_named, listed
@@ -149,7 +149,7 @@ class Workbook(Table):
         # openpyxl warns of styles and rules that it would not save again, and nothing is saved.
         warnings.filterwarnings("ignore", module=r"openpyxl\.")
         with locations.open_bytes(self.path) as file:
-            if file.peek(4).startswith(b"\xd0\xcf\x11\xe0"):
+            if file.peek(4).startswith(OLD_WORKBOOK_START):
                 raise CorpusError(f"{self.name} {OLD_WORKBOOK}.")
             if not zipfile.is_zipfile(file):
                 raise CorpusError(

@@ -12,7 +12,6 @@ from fastbow.models.decision_rule import DecisionRule, Floats
 from fastbow.models.text_model import TextModel
 from fastbow.tables.text_columns import readable_by
 
-_MOST_SCORES = 1 << 21
 _MOST_ROWS = 1 << 16
 
 
@@ -70,7 +69,7 @@ def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:
 
 def in_slices(model: TextModel, parts: Parts) -> Parts:
     """Parts short enough that a score for each class takes little memory."""
-    length = min(_MOST_SCORES // len(model.classes) + 1, _MOST_ROWS)
+    length = min(model.texts_at_once, _MOST_ROWS)
     for part in parts:
         starts = range(0, len(part), length)
         yield from (

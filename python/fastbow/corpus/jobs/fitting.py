@@ -22,7 +22,7 @@ from fastbow.classifiers.streamed import can_stream, fit_streamed
 from fastbow.classifiers.text import batch_learner, fit_on_rows
 from fastbow.corpus.chunks import (
     NO_RECORDS,
-    chunk_groups,
+    filled_groups,
     joined_label_columns,
     joined_labels,
     texts_of,
@@ -94,9 +94,7 @@ def fitted_on_counts(
         if corpus.cells * _BYTES_PER_CELL / 1e6 > limit:
             _balancing(model, [], fitting.is_balanced)
             return _fitted_on_disk(job, model, vectorizer, features), columns
-    parts = list(job.results("Reading", lambda _, parts: parts, None))
-    if not (labels := joined_labels(part.labels for part in parts)):
-        raise ValueError(NO_RECORDS)
+    parts, labels = _parts_and_labels(job)
     blocks = [part.documents.matrix for part in parts]
     matrix = sp.csr_matrix(sp.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0])
     del parts, blocks
@@ -111,10 +109,15 @@ def fitted_on_texts(texts: Any, labels: list[Any], model: Any, fitting: Fitting)
 
 def in_memory(job: Job) -> tuple[Any, list[Any]]:
     """All the texts, as Arrow strings, and their labels."""
-    parts = list(job.results("Reading", lambda _, parts: parts, None))
+    parts, labels = _parts_and_labels(job)
+    return texts_of(parts), labels
+
+
+def _parts_and_labels(job: Job) -> tuple[list[Any], list[Any]]:
+    parts = list(job.parts("Reading"))
     if not (labels := joined_labels(part.labels for part in parts)):
         raise ValueError(NO_RECORDS)
-    return texts_of(parts), labels
+    return parts, labels
 
 
 def _balancing(model: Any, labels: list[Any], is_balanced: bool) -> dict[str, Any]:
@@ -156,7 +159,7 @@ class _Batch(NamedTuple):
 
 
 def _batches(source: FittedFeatures | TermCounter, parts: Parts) -> Iterator[_Batch]:
-    groups = chunk_groups(part for part in parts if len(part))
+    groups = filled_groups(parts)
     if isinstance(source, TermCounter):
         yield from (_Batch(texts_of(group), _labels_of(group)) for group in groups)
         return
@@ -210,7 +213,7 @@ def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, features: FittedFeatu
         parts.rule(model).check(len(classes))
 
         def each_block() -> Iterator[RowBlock]:
-            yield from blocks.results(None, lambda _, parts: parts, None)
+            yield from blocks.parts(None)
             if report:
                 report(1)
 

@@ -95,6 +95,10 @@ class Job:
         with self._reading(title) as on_read:
             yield from self._executor.map(partial(_run, task), (self._steps, shared), on_read)
 
+    def parts(self, title: str | None) -> Parts:
+        """Yield the parts themselves."""
+        return self.results(title, lambda _, parts: parts, None)
+
     def total(
         self, title: str, task: Task[S], shared: Any, merge: Callable[[Sequence[S]], S]
     ) -> S | None:

@@ -17,6 +17,7 @@ from fastbow.corpus.jobs.job import Job, Parts
 from fastbow.features.fingerprints import fingerprints
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.features.packed_rows import ReadyRows
+from fastbow.tables.arrow_texts import stacked_texts
 
 Keys = NDArray[np.uint64]
 #: Tells which records to take, from their fingerprints.
@@ -78,12 +79,8 @@ def _record_names(part: CheckedChunk) -> Any:
 def joined(parts: Sequence[LabelledRows]) -> LabelledRows:
     first, labels = parts[0], joined_label_columns([part.labels for part in parts])
     keys = None if first.keys is None else np.concatenate([part.keys for part in parts])
-    texts, ids = (
-        None
-        if columns[0] is None
-        else pa.chunked_array([c for a in columns for c in a.chunks], pa.large_string())
-        for columns in ([part.texts for part in parts], [part.ids for part in parts])
-    )
+    texts = None if first.texts is None else texts_of(parts)
+    ids = None if first.ids is None else stacked_texts(part.ids for part in parts)
     return LabelledRows(labels, keys, texts, ids, first.name, sum(p.text_size for p in parts))
 
 

@@ -1,7 +1,7 @@
 """Training a model on a corpus, after a trial on most of it has shown how far to trust it."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -12,13 +12,13 @@ from sklearn.base import clone
 from fastbow.classifiers import calibrating
 from fastbow.classifiers.text import TextClassifier, batch_learner, text_model
 from fastbow.classifiers.tuning import tune
-from fastbow.corpus.chunks import CheckedChunk, chunk_groups
+from fastbow.corpus.chunks import filled_groups
 from fastbow.corpus.formats.source import names_of
 from fastbow.corpus.jobs import fitting
 from fastbow.corpus.jobs.counting import MOST_TERMS, Columns, CountedCorpus, can_be_counted, counted
 from fastbow.corpus.jobs.fitting import Fitting, MultilabelError, in_memory
 from fastbow.corpus.jobs.holdout import SURVEYOR, distinct_records, split
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.corpus.jobs.labelled_rows import Needs, Subset
 from fastbow.corpus.jobs.streamed_evaluation import evaluated
 from fastbow.corpus.reading import sources_of
@@ -166,14 +166,10 @@ def _outcome(job: Job, plan: Plan) -> Outcome:
         bool(plan.holdout), vectorizer is None or shows_texts, plan.on_mistakes is not None
     )
     cap = plan.max_terms if is_naive_bayes else MOST_COLUMNS
-    with counted(job, _filled_groups, needs.describe, vectorizer, cap, SURVEYOR) as corpus:
+    with counted(job, filled_groups, needs.describe, vectorizer, cap, SURVEYOR) as corpus:
         if plan.holdout:
             return _after_a_trial(corpus, plan)
         return Outcome(_fitted(Subset(corpus), None, plan.model, plan)[0])
-
-
-def _filled_groups(parts: Parts) -> Iterator[list[CheckedChunk]]:
-    return chunk_groups(part for part in parts if len(part))
 
 
 def _fitted(
