@@ -17,7 +17,7 @@ from fastbow import (
 )
 from fastbow.classifiers.blend import LinearBlend
 from fastbow.engine import native
-from fastbow.models.blending import Blender
+from fastbow.models.blend_weights import Blender
 from fastbow.vectorizers.union import UnionVectorizer
 from hypothesis import given
 from hypothesis import strategies as st

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import sklearn
 
-from fastbow.acceleration import models, text, workers
+from fastbow.acceleration import matrix_methods, vectorizer_methods, workers
 from fastbow.acceleration.patches import Undo, patch
 from fastbow.acceleration.report import Report, recording
 
@@ -72,7 +72,9 @@ def accelerate() -> Acceleration:
 def _start() -> Acceleration:
     with _lock:
         if not recording:
-            _undos.extend(map(patch, [*text.REPLACEMENTS, *models.REPLACEMENTS]))
+            _undos.extend(
+                map(patch, [*vectorizer_methods.REPLACEMENTS, *matrix_methods.REPLACEMENTS])
+            )
             _undos.append(workers.follow_into_workers(_start))
         recording.append(acceleration := Acceleration())
     return acceleration

@@ -13,7 +13,7 @@ from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, 
 from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.classifiers import calibrating, explanation, linear_view
+from fastbow.classifiers import explanation, held_out_texts, linear_view
 from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_statistics
 from fastbow.classifiers.blend import LinearBlend
 from fastbow.classifiers.explanation import Explanation, TopFeatures
@@ -263,7 +263,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         """
         parts = state_of(self).finalized
         model = parts.replace(calibration=None).text_model(self)
-        calibration, cutoff = calibrating.calibrate(model, texts_for(self, X), y, accuracy)
+        calibration, cutoff = held_out_texts.calibrate(model, texts_for(self, X), y, accuracy)
         swap_state(self, parts.replace(calibration=calibration))
         if cutoff is not None:
             self.min_confidence = cutoff

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbow.analysis.containers import one_column, python_objects
 from fastbow.classifiers.blend import LinearBlend
-from fastbow.classifiers.search import Search
+from fastbow.classifiers.candidate_search import CandidateSearch
 from fastbow.classifiers.splits import held_out_masks
 from fastbow.classifiers.text import TextClassifier
 from fastbow.classifiers.trials import CONTRAST, Candidate
@@ -103,7 +103,7 @@ def tune(
     is_short = size <= max(_SHORT_TEXT * len(texts), _SMALL_CORPUS)
     options: dict[str, Any] = {"missing": missing, "n_jobs": n_jobs}
     validator = Validator(texts, targets, masks, scoring, random_state, options)
-    search = Search(validator, uses_characters=is_short)
+    search = CandidateSearch(validator, uses_characters=is_short)
     if progress is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 

@@ -38,12 +38,13 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
     from fastbow.corpus import writing
     from fastbow.corpus.cells import as_strings
     from fastbow.corpus.formats.source import columns_named
-    from fastbow.corpus.tables import LoadedCorpus
+    from fastbow.corpus.loaded import LoadedCorpus
 
     if left == right == "-":
         raise click.UsageError("Standard input can be LEFT or RIGHT, not both.")
     everything = given | {"keep_all": True, "keep": given["keep"] if given["keep_all"] else ()}
     corpora = options.corpus_of(everything, left), _other_corpus(everything, right, "right")
+    # Making a writer refuses an output that would spoil that corpus.
     options.writer_of(given, corpora[1])
     writer = options.writer_of(given, corpora[0], copies_cells=True)
     ours, theirs = map(LoadedCorpus, corpora)
@@ -121,7 +122,8 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     import numpy as np
     import pyarrow as pa
 
-    from fastbow.corpus import tables
+    from fastbow.corpus.copying import check_copy, copy_without
+    from fastbow.corpus.loaded import LoadedCorpus
     from fastbow.similarity.deduplication import find_duplicates, warn_of_long_chains
 
     vectorizer, output = _vectorizer(given), given["output"]
@@ -134,10 +136,10 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     other = None if against is None else _other_corpus(plain, against, "against")
     writer = options.writer_of(given, corpus)
     if unique is not None:
-        tables.check_copy(corpus, unique)
+        check_copy(corpus, unique)
         if os.path.realpath(unique) == os.path.realpath(output):
             raise click.UsageError("--unique and -o name the same file.")
-    records, others = tables.LoadedCorpus(corpus), other and tables.LoadedCorpus(other)
+    records, others = LoadedCorpus(corpus), other and LoadedCorpus(other)
     settings = {name: given[name] for name in ("chains", "shingle")}
     settings |= {"method": given["method"] or "cosine", "vectorizer": vectorizer, "n_jobs": None}
     kept, scores = find_duplicates(
@@ -161,7 +163,7 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
         columns = records.described(rows, {"group": groups + 1}, found, records.columns)
         summary = f"Found {sizes} of duplicates."
     if unique is not None:
-        records.write_without(repeats, unique)
+        copy_without(records, repeats, unique)
     writer.write(pa.table(columns))
     tell(summary)
     _warn_of_empty_rows(records.texts, vectorizer)
@@ -190,7 +192,7 @@ def _warn_of_empty_rows(texts: Any, vectorizer: Any) -> None:
     import numpy as np
 
     from fastbow.analysis.unicode_words import every_word_pattern
-    from fastbow.similarity.deduplication import fitted_rows
+    from fastbow.similarity.inputs import fitted_rows
 
     vectorizer = vectorizer or fastbow.HashingVectorizer(token_pattern=every_word_pattern())
     rows = fitted_rows(vectorizer, texts)

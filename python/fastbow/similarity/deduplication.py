@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from fastbow.analysis.reader import DocumentReader
 from fastbow.analysis.settings import AnalysisSettings
 from fastbow.analysis.unicode_words import every_word_pattern
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
-from fastbow.similarity.top_k import checked_threshold, float_rows, top_k
+from fastbow.similarity.inputs import checked_share, fitted_rows
+from fastbow.similarity.top_k import top_k
 from fastbow.sparse.csr import as_rows
 from fastbow.sparse.search import Groups, cosine_groups
 from fastbow.tables.arrow_texts import stacked_texts
@@ -159,23 +159,6 @@ def _by_cosine(
     ).tocoo()
     kept[references + found.row], scores[references + found.row] = found.col, found.data
     return kept, scores
-
-
-def fitted_rows(vectorizer: Any, texts: Any) -> Any:
-    """The rows of a copy that is fitted on Arrow strings, or None if they have no terms at all."""
-    try:
-        readable = texts if hasattr(vectorizer, "analysis_path") else texts.to_pylist()
-        return float_rows(clone(vectorizer).fit_transform(readable), "The vectorizer's output")
-    except ValueError as error:
-        if not str(error).startswith("empty vocabulary"):
-            raise
-        return None
-
-
-def checked_share(threshold: Any) -> float:
-    if not 0 < checked_threshold(threshold) <= 1:
-        raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
-    return float(threshold)
 
 
 def warn_of_long_chains(

@@ -18,12 +18,12 @@ from fastbow.engine.threads import thread_count
 from fastbow.features.term_counter import NotStringsError
 from fastbow.features.union_features import rereadable
 from fastbow.labels.targets import require_ordered
-from fastbow.similarity import counting
-from fastbow.similarity.deduplication import checked_share, warn_of_long_chains
+from fastbow.similarity import text_counts
+from fastbow.similarity.deduplication import warn_of_long_chains
 from fastbow.similarity.indexed_texts import IndexedTexts
+from fastbow.similarity.inputs import checked_k, checked_share, checked_threshold, float_rows
 from fastbow.similarity.records import Records, id_array, id_list, new_records
 from fastbow.similarity.segments import Batch, Segment
-from fastbow.similarity.top_k import checked_k, checked_threshold, float_rows
 from fastbow.sparse.csr import CsrParts
 from fastbow.sparse.search import Index, cosine_groups
 from fastbow.state.base import State
@@ -105,18 +105,18 @@ class SimilarityIndex(StateOwner):
         ids, vectorizer = None if ids is None else id_list(ids), self._new_vectorizer()
         rows: Any = None
         settings = index = terms = None
-        if (obstacle := counting.obstacle_to_changes(vectorizer)) is None:
+        if (obstacle := text_counts.obstacle_to_changes(vectorizer)) is None:
             compat.check_parameters(vectorizer)
-            settings = counting.counting_settings(vectorizer)
+            settings = text_counts.counting_settings(vectorizer)
             # Only a user's own analysis can give terms that are not strings, and need a second try.
             texts = texts if document_reader(vectorizer).reads_plain_text else rereadable(texts)
             try:
-                rows, terms = counting.fit_and_count(vectorizer, texts)
+                rows, terms = text_counts.fit_and_count(vectorizer, texts)
             except NotStringsError:
                 obstacle = "its terms are not all strings"
         if obstacle is not None:
             weighted = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
-            index = Index(weighted, counting.metric_of(vectorizer), thread_count(self.n_jobs))
+            index = Index(weighted, text_counts.metric_of(vectorizer), thread_count(self.n_jobs))
         count = rows.shape[0] if index is None else index.shape[0]
         records = _records(count, ids, metadata, 0)
         segments, position = (
@@ -169,7 +169,7 @@ class SimilarityIndex(StateOwner):
                 else "The indexed texts are known by their positions. Fit with ids= to use ids."
             )
         ids = None if ids is None else id_list(ids)
-        rows, terms = counting.count(state.vectorizer, texts, state.settings)
+        rows, terms = text_counts.count(state.vectorizer, texts, state.settings)
         records = _records(rows.shape[0], ids, metadata, state.next_position or 0)
         state.require_columns(records.metadata)
         replaced = state.rows_of(ids, must_exist=False) if ids else [[]] * len(state.segments)
@@ -229,7 +229,7 @@ class SimilarityIndex(StateOwner):
         self, state: IndexedTexts, queries: Any, filters: Any, request: tuple[Any, float, int]
     ) -> CsrParts:
         if (index := state.index) is None:
-            count = counting.count(state.vectorizer, queries, state.settings)[0].shape[0]
+            count = text_counts.count(state.vectorizer, queries, state.settings)[0].shape[0]
             return np.zeros(0), np.zeros(0, np.int32), np.zeros(count + 1, np.int64)
         if index.metric.name == "dot":
             # The indexed rows hold the BM25 weights, so a query needs only its counts.

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from fastbow.adapter.conventions import shallow_copy
 from fastbow.adapter.fitted_state import state_of, swap_state
 from fastbow.engine.threads import thread_count
-from fastbow.similarity import counting
+from fastbow.similarity import text_counts
 from fastbow.similarity.bm25 import Bm25
-from fastbow.similarity.counting import LiveTerms
 from fastbow.similarity.records import Mask, Records, id_list, wanted_values
 from fastbow.similarity.segments import Batch, Segment, merged, tidied
+from fastbow.similarity.text_counts import LiveTerms
 from fastbow.sparse.search import Index
 from fastbow.state.base import State
 from fastbow.state.memoized import memoized
@@ -44,7 +44,7 @@ class IndexedTexts(State):
     @memoized
     def bm25(self) -> Bm25 | None:
         """None unless the segments can be searched as they are."""
-        is_direct = self.obstacle is None and counting.has_direct_search(self.vectorizer)
+        is_direct = self.obstacle is None and text_counts.has_direct_search(self.vectorizer)
         return Bm25.of(self.segments, self.vectorizer) if is_direct else None
 
     @memoized
@@ -52,7 +52,7 @@ class IndexedTexts(State):
         """The weighted rows of the live texts, or None if those have no terms."""
         if self.obstacle is not None:
             return self.fixed_index
-        return counting.weighted_index(self.vectorizer, self.segments)
+        return text_counts.weighted_index(self.vectorizer, self.segments)
 
     def prepare(self) -> object:
         """Build what a search needs, so that the first one does not have to."""

@@ -13,9 +13,9 @@ from rapidfuzz.distance import OSA
 
 from fastbow.engine.threads import thread_count
 from fastbow.labels.targets import numbered
-from fastbow.similarity.deduplication import fitted_rows
+from fastbow.similarity.inputs import checked_k, checked_threshold, fitted_rows
 from fastbow.similarity.records import plain_value
-from fastbow.similarity.top_k import checked_k, checked_threshold, top_k
+from fastbow.similarity.top_k import top_k
 from fastbow.tables.arrow_texts import stacked_texts
 from fastbow.tables.frames import Frame, as_frame, extended, listed_names
 from fastbow.vectorizers.tfidf import TfidfVectorizer

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from fastbow.adapter.conventions import shallow_copy
-from fastbow.classifiers import calibrating
+from fastbow.classifiers import held_out_texts
 from fastbow.classifiers.text import TextClassifier, text_model
 from fastbow.classifiers.weight_pruning import WeightPruner
 from fastbow.storage import container
@@ -41,18 +41,20 @@ def prune(model: TextClassifier, megabytes: float, texts: Any, labels: Any) -> T
             f"prune takes a TextClassifier, not a {type(model).__name__}. "
             "TextClassifier.from_pipeline makes one from a pipeline."
         )
-    texts, truth = calibrating.held_out(text_model(model), texts_for(model, texts), labels)
-    calibration = calibrating.fitted_calibration(text_model(model), texts, truth)
-    before = calibrating.accuracy_of(text_model(model), texts, truth, calibration)
+    texts, truth = held_out_texts.texts_and_truth(
+        text_model(model), texts_for(model, texts), labels
+    )
+    calibration = held_out_texts.fitted_calibration(text_model(model), texts, truth)
+    before = held_out_texts.accuracy_of(text_model(model), texts, truth, calibration)
     # The size is measured with a calibration in place.
     source = shallow_copy(model)
     source.calibration_, source.pruning_ = calibration, None
     small = within_size(source, megabytes, texts)
-    small.calibration_ = calibrating.fitted_calibration(text_model(small), texts, truth)
-    after = calibrating.accuracy_of(text_model(small), texts, truth, small.calibration_)
+    small.calibration_ = held_out_texts.fitted_calibration(text_model(small), texts, truth)
+    after = held_out_texts.accuracy_of(text_model(small), texts, truth, small.calibration_)
     small.pruning_ |= {"accuracy_before": before, "accuracy": after}
     if (goal := getattr(getattr(model, "calibration_", None), "goal", None)) is not None:
-        small.min_confidence = calibrating.cutoff_for(text_model(small), texts, truth, goal)
+        small.min_confidence = held_out_texts.cutoff_for(text_model(small), texts, truth, goal)
         small.calibration_ = small.calibration_._replace(goal=goal)
     return small
 

@@ -17,7 +17,7 @@ import dask
 
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.formats.text_file import TextFile
-from fastbow.corpus.jobs import versions
+from fastbow.corpus.jobs import worker_versions
 from fastbow.corpus.jobs.executor import Combine, Executor, OnRead, T, Task
 from fastbow.corpus.jobs.partition import Partition
 from fastbow.corpus.reading import read_chunks
@@ -62,7 +62,7 @@ class DaskExecutor:
     @classmethod
     def on(cls, sources: list[Any], client: Any) -> "DaskExecutor":
         """Refuse workers with other versions, and split large text files."""
-        versions.check_workers(client)
+        worker_versions.check_workers(client)
 
         def run(function: Any, values: list[Any]) -> list[Any]:
             return client.gather(client.map(function, values, pure=False))
@@ -128,7 +128,7 @@ class DaskExecutor:
             # Dask can run a task again if its worker dies, but would lose scattered data.
             sent = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
         try:
-            run = partial(_run_on_worker, task, collect, versions.installed())
+            run = partial(_run_on_worker, task, collect, worker_versions.installed())
             yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
         finally:
             # The shared value is released, since cancelling it would cancel the tasks that use it.
@@ -139,7 +139,7 @@ def _run_on_worker(
     task: Task[T], collect: Any, expected: dict[str, str], shared: Any, source: Any, number: int
 ) -> Any:
     # A worker may have joined since the job began.
-    versions.require_same(expected, versions.installed(), "that joined later")
+    worker_versions.require_same(expected, worker_versions.installed(), "that joined later")
     if not isinstance(source, Source):
         kept, read = source
         return collect(task(shared, iter(kept.parts))), ReadSummary(read.documents, read.size)

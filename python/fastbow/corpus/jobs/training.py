@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from fastbow.classifiers import calibrating
+from fastbow.classifiers import held_out_texts
 from fastbow.classifiers.text import TextClassifier, batch_learner, text_model
 from fastbow.classifiers.tuning import tune
 from fastbow.corpus.chunks import filled_groups
@@ -244,7 +244,7 @@ def _for(trial: Any, labels: list[Any]) -> list[Any]:
 
 
 def _calibrate(trial: Any, sample: Subset, columns: Columns | None, accuracy: float | None) -> None:
-    calibrating.check_goal(trial.multilabel_, accuracy)
+    held_out_texts.check_goal(trial.multilabel_, accuracy)
     # `tune` has calibrated its model already, often on more texts.
     if hasattr(trial, "calibration_") and accuracy is None:
         return
@@ -252,10 +252,12 @@ def _calibrate(trial: Any, sample: Subset, columns: Columns | None, accuracy: fl
     documents, labels = distinct_records(job)
     classes = model.classes.tolist()
     truth = class_codes(_for(trial, labels), classes, is_multilabel=trial.multilabel_)
-    calibration = model.rule.calibration or calibrating.fitted_calibration(model, documents, truth)
+    calibration = model.rule.calibration or held_out_texts.fitted_calibration(
+        model, documents, truth
+    )
     if accuracy is not None:
         model = model._replace(rule=model.rule._replace(calibration=calibration))
-        trial.min_confidence = calibrating.cutoff_for(model, documents, truth, accuracy)
+        trial.min_confidence = held_out_texts.cutoff_for(model, documents, truth, accuracy)
     trial.calibration_ = calibration._replace(goal=accuracy)
 
 

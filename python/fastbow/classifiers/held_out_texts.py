@@ -1,4 +1,4 @@
-"""Calibrating a fitted text model on labelled texts, and choosing when it abstains."""
+"""What held-out texts tell about a fitted model: its calibration, cut-off and accuracy."""
 
 from collections.abc import Iterator
 from numbers import Real
@@ -23,7 +23,7 @@ def calibrate(
 ) -> tuple[Calibration, float | None]:
     """The calibration and, if there is a goal for the accuracy, the confidence that meets it."""
     check_goal(model.rule.is_multilabel, accuracy)
-    texts, truth = held_out(model, texts, labels)
+    texts, truth = texts_and_truth(model, texts, labels)
     goal = None if accuracy is None else float(accuracy)
     calibration = fitted_calibration(model, texts, truth)._replace(goal=goal)
     model = model._replace(rule=model.rule._replace(calibration=calibration))
@@ -44,7 +44,7 @@ def check_goal(is_multilabel: bool, accuracy: Any) -> None:
         raise ValueError("A multilabel model does not abstain, so it takes no goal for accuracy.")
 
 
-def held_out(model: TextModel, texts: Any, labels: Any) -> tuple[list[Any], NDArray[Any]]:
+def texts_and_truth(model: TextModel, texts: Any, labels: Any) -> tuple[list[Any], NDArray[Any]]:
     """The texts as a list, and the `class_codes` of their labels."""
     require_ordered(texts, "texts")
     texts = list(python_objects(one_column(texts, rows_may_be_documents=False)))

@@ -1,6 +1,5 @@
-"""The verbs that search texts: index and search."""
+"""The verb that searches data or a saved index."""
 
-import os
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -10,105 +9,9 @@ import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, outputs, shows_progress, tell
+from fastbow.cli.command import main, outputs, shows_progress, tell
+from fastbow.cli.index_verb import indexed_texts, saved_index
 from fastbow.cli.options import Options
-from fastbow.storage.atomic import check_writable, locked
-from fastbow.storage.locations import is_remote
-
-
-@main.command()
-@click.argument("data", nargs=-1)
-@click.option("-o", "--output", metavar="FILE", required=True, help="The index to write or change.")
-@click.option("--id", metavar="COL", help="The column of ids. By default, records go by number.")
-@click.option(
-    "--metadata", metavar="COL", multiple=True, help="A column to filter by, and to show."
-)
-@click.option("--add", is_flag=True, help="Add DATA to the index. A known id is replaced.")
-@click.option("--remove", metavar="ID", multiple=True, help="Take this id out of the index.")
-@options.reading
-@options.analysis
-def index(
-    data: tuple[str, ...], output: str, add: bool, remove: tuple[str, ...], **given: Any
-) -> None:
-    """Build an index for search, or change one.
-
-    --metadata and --remove may be repeated. The file changes all at once, or not at all.
-
-    \b
-    Example:
-      fastbow index articles.csv --id id --metadata shelf --weighting bm25 -o articles.fastbow
-      fastbow index new.csv --id id --add --remove 17 -o articles.fastbow
-    """
-    if bool(data) != (add or not remove):
-        raise click.UsageError("Give DATA to build an index, DATA and --add, or only --remove.")
-    if output == "-":
-        raise click.UsageError("-o needs the name of a file.")
-    check_writable(output)
-    if not (add or remove):
-        built = fastbow.SimilarityIndex(model_options.vectorizer_of(given))
-        fastbow.save(built := _with_records(built, data, given), output)
-    else:
-        model_options.refuse(given, model_options.ANALYSIS, "--add or --remove")
-        # Two changes at once would each start from the old file, and one would be lost.
-        with locked(output if is_remote(output) else os.path.dirname(os.path.realpath(output))):
-            built = _saved_index(output)
-            if remove:
-                built.remove(_as_ids(built, remove, are_numbers_from_1=True))
-            fastbow.save(built := _with_records(built, data, given) if add else built, output)
-    click.echo(f"The index has {counted(built.n_documents_, 'record')}.")
-
-
-def _saved_index(path: str) -> Any:
-    if not isinstance(found := model_options.text_model(path), fastbow.SimilarityIndex):
-        raise ValueError(f"{path} holds a {type(found).__name__}, not an index.")
-    return found
-
-
-def _state(index: Any) -> Any:
-    from fastbow.adapter.fitted_state import state_of
-
-    return state_of(index)
-
-
-def _with_records(index: Any, data: Sequence[str], given: Options) -> Any:
-    from fastbow.corpus.cells import plain_column
-    from fastbow.corpus.tables import LoadedCorpus
-
-    # Added records get the columns that the index has, without those being named again.
-    names = dict.fromkeys([*map(str, (state := _state(index)).columns), *given["metadata"]])
-    records = LoadedCorpus(options.corpus_of(given | {"keep": tuple(names)}, data))
-    if state.segments and (records.ids is None) != (state.next_position is not None):
-        raise ValueError(
-            "The index has ids, so name their column with --id."
-            if records.ids is None
-            else "The index goes by record numbers, so leave --id out."
-        )
-    ids = None if records.ids is None else records.ids.to_pylist()
-    for blank in {"", None}.intersection(ids or ()):
-        raise ValueError(f"Record {records.numbers[(ids or []).index(blank)]:,} has no id.")
-    firsts: dict[Any, int] = {}
-    for number, key in zip(records.numbers.tolist(), ids or (), strict=False):
-        if firsts.setdefault(key, number) != number:
-            raise ValueError(f"Records {firsts[key]:,} and {number:,} have the same id, {key!r}.")
-    if ids is None and records.corpus.skipped:
-        tell("Warning: the index numbers only the records that it has. To name them, pass --id.")
-    metadata = {name: plain_column(records.columns[records.column_name(name)]) for name in names}
-    ids = _as_ids(index, ids) if ids and state.segments else ids
-    return index.add(records.texts, ids=ids, metadata=metadata)
-
-
-def _as_ids(index: Any, given: Sequence[Any], *, are_numbers_from_1: bool = False) -> list[Any]:
-    """A CSV or a flag holds only text, while an index may have numbers; and the other way round."""
-    state = _state(index)
-    if state.live_ids.dtype == object:
-        known = {str(each): each for each in state.live_ids.tolist()}
-        return [known.get(str(each), str(each)) for each in given]
-    numbers = [int(e) if re.fullmatch("0|-?[1-9][0-9]*", str(e)) else e for e in given]
-    if not are_numbers_from_1 or state.next_position is None:
-        return numbers
-    for unknown in set(numbers).difference((state.live_ids + 1).tolist()):
-        raise ValueError(f"The index has no record {unknown!r}.")
-    return [number - 1 for number in numbers]
 
 
 @main.command()
@@ -179,7 +82,7 @@ class _IndexedData:
 
     def __init__(self, given: Options, filtered: list[str]) -> None:
         from fastbow.corpus.cells import plain_column
-        from fastbow.corpus.tables import LoadedCorpus
+        from fastbow.corpus.loaded import LoadedCorpus
 
         wanted = given["keep"] if given["keep_all"] else (*given["keep"], *filtered)
         corpus = options.corpus_of(given | {"keep": wanted}, given["data"])
@@ -213,14 +116,14 @@ class _SavedIndex:
         for output in outputs():
             refuse_overwriting(output, [path], "the index")
         self.writer = options.writer_of(given, fastbow.corpus.Corpus([]))
-        self.index = _saved_index(path).set_params(progress=shows_progress())
-        _state(self.index).require_columns(dict.fromkeys(given["keep"]))
-        self._kept = given["keep"] or _state(self.index).columns
+        self.index = saved_index(path).set_params(progress=shows_progress())
+        indexed_texts(self.index).require_columns(dict.fromkeys(given["keep"]))
+        self._kept = given["keep"] or indexed_texts(self.index).columns
 
     def columns(self, ids: list[Any], places: Any, before: Options, after: Options) -> Options:
         from fastbow.corpus.cells import as_column
 
-        state = _state(self.index)
+        state = indexed_texts(self.index)
         records, has_ids = state.segments[0].batch.records, state.next_position is None
         rows = [records.rows[each] for each in ids] if has_ids or state.columns else []
         own = {"id": ids} if has_ids else {"record": [position + 1 for position in ids]}
@@ -245,8 +148,8 @@ def _filters(flags: Sequence[str]) -> dict[str, list[str]]:
 
 def _as_values(index: Any, name: str, texts: list[str]) -> list[Any]:
     """The values of a column of metadata that are written as one of ``texts``."""
-    _state(index).require_columns({name: None})
-    values, found = _state(index).segments[0].batch.records.column(name).values, []
+    indexed_texts(index).require_columns({name: None})
+    values, found = indexed_texts(index).segments[0].batch.records.column(name).values, []
     for text in texts:
         if not (same := [value for value in values if _is_written_as(value, text)]):
             tell(f"Warning: no record has {text!r} in {name!r}.")
@@ -269,7 +172,7 @@ def _is_written_as(value: Any, text: str) -> bool:
 def _queries(path: str, given: Options) -> tuple[list[str], Any]:
     """Their texts and any ids. The data's options apply only if the file cannot be read without."""
     from fastbow.corpus.formats.source import columns_named
-    from fastbow.corpus.tables import LoadedCorpus
+    from fastbow.corpus.loaded import LoadedCorpus
 
     own = {"sheet": given["query_sheet"], "keep_all": True}
     try:

@@ -10,8 +10,8 @@ from fastbow.adapter.fitted_state import state_of, swap_state
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 from fastbow.features.term_statistics import TermStatistics
+from fastbow.similarity.inputs import float_rows
 from fastbow.similarity.segments import Batch, Segment, merged
-from fastbow.similarity.top_k import float_rows
 from fastbow.sparse.csr import from_parts
 from fastbow.sparse.search import Index
 from fastbow.state.base import State

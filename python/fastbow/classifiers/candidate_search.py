@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastbow.classifiers.trials import CONTRAST, Candidate, Trials, blend_row
 from fastbow.classifiers.validation import Validator
-from fastbow.models.blending import Blender
+from fastbow.models.blend_weights import Blender
 
 _WORDS, _PAIRS = "words", "words and symbols 1-2"
 _CHARACTERS = ("characters 1-5", "characters 1-4 across words")
@@ -36,7 +36,7 @@ _SHARES_OF_BEST = (0, 0.25, 0.5, 0.75)
 _LEAST_GAIN_IN_LOSS = 0.02
 
 
-class Search:
+class CandidateSearch:
     def __init__(self, validator: Validator, *, uses_characters: bool) -> None:
         self.validator, self.trials = validator, Trials()
         self._features = [_WORDS, _PAIRS, *_CHARACTERS * uses_characters]
