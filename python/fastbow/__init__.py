@@ -110,6 +110,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def unload_ipython_extension(shell: Any) -> None:
+    """``%unload_ext fastbow`` undoes what loading the extension did."""
     shell.meta.pop("fastbow").undo()
 
 

@@ -25,7 +25,7 @@ from fastbow.corpus import chunks, prefetching, reading
 from fastbow.corpus.formats import blocks, text_file
 from fastbow.corpus.jobs.fitting import Fitting
 from fastbow.corpus.jobs.job import Job
-from fastbow.corpus.jobs.training import Plan, carry_out
+from fastbow.corpus.jobs.training import Plan, train_by_plan
 from fastbow.models import streamed_linear
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -65,7 +65,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_the_trial_and_the_model_equal_fits_on_the_texts(name, files, columns):
     plan = Plan(MODELS[name], 0.2, Fitting(False, None), reports=True)
-    outcome = carry_out(Job(corpus.read(files), None, None, False), plan)
+    outcome = train_by_plan(Job(corpus.read(files), None, None, False), plan)
     (rest, rest_labels), (held, held_labels), sample, _ = split(files, 0.2)
     trial = clone(plan.model).fit(rest, rest_labels).calibrate(*sample)
     assert outcome.report.pairs == fastbow.metrics.evaluate(held_labels, trial.predict(held)).pairs

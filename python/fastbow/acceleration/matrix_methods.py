@@ -67,7 +67,7 @@ def _parameter_names(cls: type) -> list[str]:
 
 
 def _twin(owner: type, estimator: Any) -> Any:
-    """It has the parameters of ``owner``, and none of a subclass's own attributes."""
+    """fastbow's estimator with the parameters of ``owner``, and none of a subclass's attributes."""
     for base in type(estimator).__mro__:
         for name in () if base in owner.__mro__ else vars(base):
             is_step = name.startswith("_") and inspect.isroutine(getattr(owner, name, None))

@@ -6,7 +6,7 @@ from functools import partial, wraps
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from fastbow.acceleration.report import Path, record, recording
+from fastbow.acceleration.report import CallKind, record, recording
 from fastbow.adapter import compat
 from fastbow.adapter.options import HasOptions
 
@@ -14,6 +14,8 @@ Undo = Callable[[], None]
 
 
 class Native(NamedTuple):
+    """fastbow has done the work."""
+
     result: Any
     #: Why a step ran in Python, if one did.
     reason: str | None = None
@@ -28,6 +30,8 @@ class Declined(NamedTuple):
 
 
 class Replacement(NamedTuple):
+    """A method or function of scikit-learn, and what to try before it."""
+
     #: A class or a module of scikit-learn.
     owner: Any
     name: str
@@ -46,6 +50,7 @@ _thread = _ThisThread()
 
 
 def patch(replacement: Replacement) -> Undo:
+    """Put the replacement in place, and return the function that takes it out."""
     owner, name, attempt = replacement
     original = getattr(owner, name)
     if not isinstance(owner, type) and (cell := compat.inner_function_cell(original)):
@@ -68,15 +73,15 @@ def _trying_first(attempt: Callable[..., Any], original: Callable[..., Any], nam
         is_ours = arguments and isinstance(arguments[0], HasOptions)
         if is_ours or _thread.is_attempting or not recording:
             return original(*arguments, **keywords)
-        start, path = perf_counter() - _thread.seconds, Path(name, True, "it raised an error")
+        start, kind = perf_counter() - _thread.seconds, CallKind(name, True, "it raised an error")
         try:
             _thread.is_attempting = True
             try:
                 outcome = attempt(*arguments, **keywords)
             finally:
                 _thread.is_attempting = False
-            path = Path(name, type(outcome) is Native, outcome.reason)
-            if path.is_native:
+            kind = CallKind(name, type(outcome) is Native, outcome.reason)
+            if kind.is_native:
                 return outcome.result
             if outcome.arguments is not None:
                 return original(*outcome.arguments)
@@ -84,7 +89,7 @@ def _trying_first(attempt: Callable[..., Any], original: Callable[..., Any], nam
         finally:
             seconds = perf_counter() - _thread.seconds - start
             _thread.seconds += seconds
-            record(path, 1, seconds)
+            record(kind, 1, seconds)
 
     return call
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from fastbow.display.tables import Displayed, Table
 
 
-class Path(NamedTuple):
+class CallKind(NamedTuple):
     """One way in which a method ran."""
 
     name: str
@@ -16,8 +16,8 @@ class Path(NamedTuple):
     reason: str | None
 
 
-#: The number of calls on each path, and their seconds.
-Totals = dict[Path, tuple[int, float]]
+#: The number of calls of each kind, and their seconds.
+Totals = dict[CallKind, tuple[int, float]]
 
 #: The reports that are open. scikit-learn is patched for as long as there is one.
 recording: list["Report"] = []
@@ -25,6 +25,8 @@ _lock = threading.Lock()
 
 
 class Report(Displayed):
+    """The calls that were recorded while it was open."""
+
     def __init__(self) -> None:
         self.totals: Totals = {}
 
@@ -33,7 +35,7 @@ class Report(Displayed):
         """A row for each method and way of running it, the most time first."""
         rows = sorted(self.totals.copy().items(), key=lambda item: -item[1][1])
         names = ("name", "native", "reason", "calls", "seconds")
-        return [dict(zip(names, (*path, *totals), strict=True)) for path, totals in rows]
+        return [dict(zip(names, (*kind, *totals), strict=True)) for kind, totals in rows]
 
     def _blocks(self) -> Iterator[str | Table]:
         if not (calls := self.calls):
@@ -52,8 +54,8 @@ class Report(Displayed):
         yield Table(("call", "ran in", "calls", "seconds", "because"), rows, "llrrl")
 
 
-def record(path: Path, calls: int, seconds: float) -> None:
+def record(kind: CallKind, calls: int, seconds: float) -> None:
     with _lock:
         for report in recording:
-            earlier_calls, earlier_seconds = report.totals.get(path, (0, 0.0))
-            report.totals[path] = earlier_calls + calls, earlier_seconds + seconds
+            earlier_calls, earlier_seconds = report.totals.get(kind, (0, 0.0))
+            report.totals[kind] = earlier_calls + calls, earlier_seconds + seconds

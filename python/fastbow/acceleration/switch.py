@@ -12,7 +12,7 @@ from fastbow.acceleration.patches import Undo, patch
 from fastbow.acceleration.report import Report, recording
 
 #: The oldest and the newest version of scikit-learn that fastbow has been tested with.
-TESTED_VERSIONS = (1, 6), (1, 10)
+_TESTED_VERSIONS = (1, 6), (1, 10)
 
 _lock = threading.Lock()
 _undos: list[Undo] = []
@@ -83,8 +83,8 @@ def _start() -> Acceleration:
 @cache
 def _warn_if_untested(version: str) -> None:
     numbers = tuple(int(part) if part.isdecimal() else 0 for part in version.split(".")[:2])
-    if not TESTED_VERSIONS[0] <= numbers <= TESTED_VERSIONS[1]:
-        oldest, newest = (".".join(map(str, each)) for each in TESTED_VERSIONS)
+    if not _TESTED_VERSIONS[0] <= numbers <= _TESTED_VERSIONS[1]:
+        oldest, newest = (".".join(map(str, each)) for each in _TESTED_VERSIONS)
         warnings.warn(
             f"fastbow.accelerate() has been tested with scikit-learn {oldest} to {newest}, and "
             f"this is {version}. Compare its answers with a plain run's, or upgrade fastbow.",

@@ -32,6 +32,7 @@ _TEXTS = frozenset([str, bytes, np.str_, np.bytes_])
 
 
 def _attempt(work: Work, vectorizer: Any, documents: Any) -> Native | Declined:
+    """Do the work if the vectorizer allows it, or say why scikit-learn must."""
     if hook := analysis.overridden_counting(vectorizer):
         return Declined(f"{hook} is overridden")
     try:

@@ -49,6 +49,6 @@ class _Results:
 
 
 def _received(results: list[Any], totals: Totals) -> list[Any]:
-    for path, (calls, seconds) in totals.items():
-        record(path, calls, seconds)
+    for kind, (calls, seconds) in totals.items():
+        record(kind, calls, seconds)
     return results

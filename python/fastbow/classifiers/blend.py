@@ -113,6 +113,7 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
 def use_weights(
     blend: LinearBlend, model: LinearModel, classes: Any, *, is_multilabel: bool = False
 ) -> None:
+    """Make ``blend`` a fitted classifier that scores as ``model`` does."""
     blend.__dict__.pop("coef_", None)
     blend._weights, blend.intercept_, blend.classes_ = model.weights, model.intercepts, classes
     blend.binarize_, blend.multilabel_ = model.binarize, is_multilabel
@@ -120,7 +121,7 @@ def use_weights(
 
 
 def blend_model(blend: LinearBlend) -> LinearModel:
-    """Once a user has had ``coef_``, it may have been edited, so it is then what counts."""
+    """The weights to score with. Once a user has read ``coef_``, any edit to it counts."""
     weights = vars(blend).get("coef_", blend._weights)
     if isinstance(weights, BlockWeights) and len(weights.blocks) == 1:
         weights = weights.blocks[0]
@@ -128,7 +129,7 @@ def blend_model(blend: LinearBlend) -> LinearModel:
 
 
 def _linear(member: Any) -> LinearModel:
-    """Of two classes, only the second gets a row."""
+    """A fitted member's weights. Of two classes, only the second gets a row."""
     if not isinstance(member, NAIVE_BAYES):
         return LinearModel(member.coef_, np.zeros(len(member.coef_)) + member.intercept_)
     if (model := naive_bayes_model(member)) is None or model.binarize is not None:

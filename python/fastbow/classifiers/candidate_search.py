@@ -37,6 +37,8 @@ _LEAST_GAIN_IN_LOSS = 0.02
 
 
 class CandidateSearch:
+    """One search. `run` scores the candidates, and `winner` then gives the best or a blend."""
+
     def __init__(self, validator: Validator, *, uses_characters: bool) -> None:
         self.validator, self.trials = validator, Trials()
         self._features = [_WORDS, _PAIRS, *_CHARACTERS * uses_characters]

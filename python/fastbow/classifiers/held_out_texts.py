@@ -59,6 +59,7 @@ def texts_and_truth(model: TextModel, texts: Any, labels: Any) -> tuple[list[Any
 
 
 def cutoff_for(model: TextModel, texts: list[Any], truth: NDArray[Any], accuracy: float) -> float:
+    """The ``min_confidence`` that answers the most of these texts at that accuracy."""
     model = model._replace(rule=model.rule._replace(min_confidence=0))
     confidences, are_right = [], []
     for rows in _slices(model, len(texts)):

@@ -16,12 +16,12 @@ from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, 
 from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.engine.threads import thread_count
-from fastbow.labels import read_targets
 from fastbow.labels.classes import find_classes, require_one_each
-from fastbow.labels.targets import warn_of_mapping
+from fastbow.labels.targets import read_targets, warn_of_mapping
 from fastbow.models import kneser_ney
-from fastbow.models.decision_rule import Floats, softmax
+from fastbow.models.decision_rule import softmax
 from fastbow.sparse.csr import Rows
+from fastbow.sparse.linear_model import Floats
 from fastbow.state.base import State
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learning import vocabulary_of

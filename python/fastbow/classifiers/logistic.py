@@ -91,7 +91,7 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         with self._progress_bar() as report:
             fits = fit_logistic(rows, targets, self._settings(), self._threads(), report, start)
         for model, fit in zip(models, fits, strict=True):
-            adopt(model, fit, probe)
+            store_fit(model, fit, probe)
 
     def _settings(self) -> LogisticSettings:
         most = min(self.max_iter, sys.maxsize)
@@ -131,7 +131,7 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         return probe.fit(sp.identity(size, dtype, "csr"), np.arange(size))
 
 
-def adopt(model: LogisticRegression, fit: LinearFit, probe: Any) -> None:
+def store_fit(model: LogisticRegression, fit: LinearFit, probe: Any) -> None:
     """Give the model the fit's results, in the types that scikit-learn gave to ``probe``."""
     model.coef_ = fit.weights.astype(probe.coef_.dtype, copy=False)
     model.intercept_ = fit.intercepts.astype(probe.intercept_.dtype)

@@ -19,8 +19,8 @@ from fastbow.adapter.conventions import draft_of, shallow_copy, snapshot
 from fastbow.adapter.hooks import Hooks
 from fastbow.adapter.options import HasOptions, option, store_parameters
 from fastbow.engine.threads import thread_count
-from fastbow.labels import numbered
 from fastbow.labels.classes import class_numbers, find_classes
+from fastbow.labels.targets import numbered
 from fastbow.models import log_probabilities
 from fastbow.models.log_probabilities import PresenceWeights
 from fastbow.models.sparse_naive_bayes import SparseCounts
@@ -336,7 +336,7 @@ def _as_linear(model: Any, binarize: float | None = None) -> tuple[LinearModel, 
     has_prior = not isinstance(model, naive_bayes.ComplementNB) or len(model.classes_) == 1
     prior = model.class_log_prior_ if has_prior else np.zeros(len(model.classes_))
     # Once a user has had the dense weights, they may have been edited.
-    if (sparse := sparse_counts_of(model)) and "feature_log_prob_" not in vars(model):
+    if (sparse := _sparse_counts_of(model)) and "feature_log_prob_" not in vars(model):
         return LinearModel(sparse.weights[0], prior + sparse.weights[1], binarize), None
     if isinstance(model, naive_bayes.BernoulliNB):
         weights, all_absent, required = _editable_log_probs(model).derived()
@@ -344,13 +344,13 @@ def _as_linear(model: Any, binarize: float | None = None) -> tuple[LinearModel, 
     return LinearModel(model.feature_log_prob_, prior), None
 
 
-def sparse_counts_of(model: Any) -> SparseCounts | None:
+def _sparse_counts_of(model: Any) -> SparseCounts | None:
     return vars(model).get("_sparse_counts")
 
 
 def counts_of(model: Any) -> Any:
     """``feature_count_``, but as a sparse matrix if it has not been made. None if there is none."""
-    sparse = isinstance(model, _NaiveBayes) and sparse_counts_of(model)
+    sparse = isinstance(model, _NaiveBayes) and _sparse_counts_of(model)
     if sparse and "feature_count_" not in vars(model):
         return sparse.counts
     return getattr(model, "feature_count_", None)

@@ -40,4 +40,4 @@ def fit_streamed(
         svm.warn_of_failures([fit], advice)
     else:
         probe = model._probe_fit(len(classes), np.float32 if dtype == np.float32 else np.float64)
-        logistic.adopt(model, fit_streamed_logistic(rows, target, model._settings()), probe)
+        logistic.store_fit(model, fit_streamed_logistic(rows, target, model._settings()), probe)

@@ -23,16 +23,16 @@ from fastbow.classifiers.multilabel import one_against_rest
 from fastbow.classifiers.naive_bayes import MultinomialNB, fit_compactly
 from fastbow.classifiers.pipelines import parts_of_pipeline, unfitted_twin
 from fastbow.classifiers.rules import RuleClassifier
-from fastbow.labels import check_kinds, label_list, read_targets, share_right
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
-from fastbow.labels.targets import Targets, warn_of_mapping
+from fastbow.labels.predictions import share_right
+from fastbow.labels.targets import Targets, check_kinds, label_list, read_targets, warn_of_mapping
 from fastbow.models.class_statistics import ClassStatistics
-from fastbow.models.decision_rule import Floats
 from fastbow.models.text_model import TextModel
+from fastbow.sparse.linear_model import Floats
 from fastbow.state.base import State
 from fastbow.state.batches import PendingBatches
 from fastbow.state.editable import Editable
-from fastbow.tables.text_columns import text_in, texts_for
+from fastbow.tables.text_columns import text_of_row, texts_for
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 from fastbow.vectorizers.union import UnionVectorizer, widths_of
 
@@ -314,7 +314,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         if by_words is None:
             is_union = isinstance(parts.vectorizer, UnionVectorizer)
             by_words = is_union or bool(parts.tuning and parts.calibration)
-        model, text = parts.text_model(self), text_in(text, self.text_columns)
+        model, text = parts.text_model(self), text_of_row(text, self.text_columns)
         return explanation.explain(model, parts.vectorizer, text, label, by_words=by_words)
 
     def top_features(self, n: int = 10) -> TopFeatures:

@@ -24,14 +24,14 @@ FEATURES: dict[str, dict[str, Any]] = {
 }
 #: A term's presence times the size of its log-count ratio between two classes, in rows of length 1.
 CONTRAST = "contrast"
-BLEND = "blend"
-SETTINGS = {
+_BLEND = "blend"
+_SETTINGS = {
     "MultinomialNB": "alpha",
     "ComplementNB": "alpha",
     "LinearSVC": "C",
     "NBSVM": "C",
     "kNN": "k",
-    BLEND: "members",
+    _BLEND: "members",
 }
 
 # This is liblinear's default. scikit-learn's 1e-4 takes several times as long for the same labels.
@@ -39,10 +39,12 @@ _TOLERANCE = 0.1
 
 
 class Candidate(NamedTuple):
+    """One model to try. ``features`` is a key of `FEATURES`."""
+
     features: str
     weighting: str
     model: str
-    value: float  # The value of the parameter that SETTINGS names for the model.
+    value: float  # The value of the parameter that _SETTINGS names for the model.
     min_df: int = 1
     max_df: float = 1.0
 
@@ -72,7 +74,7 @@ class Candidate(NamedTuple):
 
     def row(self, score: float, seconds: float) -> dict[str, Any]:
         described = {name: value for name, value in self._asdict().items() if name != "value"}
-        return {"score": score, **described, SETTINGS[self.model]: self.value, "seconds": seconds}
+        return {"score": score, **described, _SETTINGS[self.model]: self.value, "seconds": seconds}
 
 
 def blend_row(members: dict[Candidate, float], score: float, seconds: float) -> dict[str, Any]:
@@ -81,8 +83,8 @@ def blend_row(members: dict[Candidate, float], score: float, seconds: float) -> 
 
     row = next(iter(members)).row(score, seconds)
     shared = {name: row[name] for name in ("score", *Candidate._fields) if name in row}
-    described = {"features": joined("features"), "weighting": joined("weighting"), "model": BLEND}
-    return shared | described | {SETTINGS[BLEND]: len(members), "seconds": seconds}
+    described = {"features": joined("features"), "weighting": joined("weighting"), "model": _BLEND}
+    return shared | described | {_SETTINGS[_BLEND]: len(members), "seconds": seconds}
 
 
 class Trials(Displayed, list[dict[str, Any]]):
@@ -115,7 +117,7 @@ class Trials(Displayed, list[dict[str, Any]]):
         """Draw the validation score against a column; by default, the best single model's."""
         from fastbow.display import plots
 
-        setting = setting or next(SETTINGS[row["model"]] for row in self if row["model"] != BLEND)
+        setting = setting or next(_SETTINGS[row["model"]] for row in self if row["model"] != _BLEND)
         series: dict[str, dict[Any, float]] = defaultdict(dict)
         for row in self:
             if setting in row:
@@ -133,7 +135,7 @@ class Trials(Displayed, list[dict[str, Any]]):
             (
                 f"{row['score']:.4f}",
                 *(row[name] for name in columns),
-                f"{SETTINGS[row['model']]}={row[SETTINGS[row['model']]]:g}",
+                f"{_SETTINGS[row['model']]}={row[_SETTINGS[row['model']]]:g}",
                 f"{row['seconds']:.2f}" if "seconds" in row else "",
             )
             for row in self

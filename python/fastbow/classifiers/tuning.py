@@ -19,7 +19,7 @@ from fastbow.features.fingerprints import fingerprints
 from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
 from fastbow.labels.targets import read_targets, require_ordered
 from fastbow.models.calibration_fits import fit_calibration, sample_for_fitting
-from fastbow.tables.text_columns import texts_in
+from fastbow.tables.text_columns import texts_of_table
 from fastbow.vectorizers.union import UnionVectorizer
 
 # Below this many texts one split is too noisy, and cross-validation is cheap. Multilabel targets
@@ -83,7 +83,7 @@ def tune(
     (['-'], 1.0)
     """
     _check_arguments(cv, validation_size, scoring)
-    require_ordered(texts := texts_in(texts, text_columns), "texts", allows_set=True)
+    require_ordered(texts := texts_of_table(texts, text_columns), "texts", allows_set=True)
     texts = list(python_objects(one_column(texts, rows_may_be_documents=False)))
     labels = list(labels) if isinstance(labels, Iterator) else labels
     targets = read_targets(labels).values

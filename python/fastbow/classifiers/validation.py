@@ -143,10 +143,8 @@ class Validator:
         if targets.ndim == 1:
             documents = np.bincount(targets).astype(np.float64)
             counts = class_sums(train, targets, len(documents), None, self._threads, is_sparse=True)
-            kind, prior = (
-                "multinomial" if has_prior else "complement",
-                np.log(documents) * has_prior,
-            )
+            kind = "multinomial" if has_prior else "complement"
+            prior = np.log(documents) * has_prior
         else:
             documents, counts = targets.sum(axis=0, dtype=np.float64), label_sums(train, targets)
             kind, totals = "one against the rest", np.ravel(train.sum(axis=0))

@@ -36,10 +36,11 @@ class _Block(NamedTuple):
 
 
 class WeightPruner:
-    """With some ``texts``, each copy's scores get the mean and the spread that the model's have.
+    """Makes copies of a model that have fewer weights.
 
-    A model's scores spread wider on texts that it was trained on. So a model that has seen the
-    ``texts`` should carry, in ``pruning_["scale"]``, the factor found for one that had not.
+    Each copy's scores of the ``texts`` get the mean and the spread that the model's have. A model's
+    scores spread wider on texts that it was trained on. So a model that has seen the ``texts``
+    should carry, in ``pruning_["scale"]``, the factor found for one that had not.
     """
 
     def __init__(self, model: TextClassifier, texts: list[Any]) -> None:
@@ -166,10 +167,8 @@ def _pruned(block: _Block, least: float) -> tuple[Any, SparseWeights]:
 
 def _with_terms(vectorizer: Any, is_kept: NDArray[np.bool_]) -> Any:
     state = state_of(vectorizer).finalized
-    terms, transformer = (
-        state.vocabulary.terms(),
-        state.transformer and shallow_copy(state.transformer),
-    )
+    terms = state.vocabulary.terms()
+    transformer = state.transformer and shallow_copy(state.transformer)
     source: Any
     if terms.learned is None:
         source = {term: column for column, term in enumerate(terms.names()[is_kept])}

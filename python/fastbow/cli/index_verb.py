@@ -58,7 +58,7 @@ def index(
 
 
 def saved_index(path: str) -> Any:
-    if not isinstance(found := model_options.text_model(path), fastbow.SimilarityIndex):
+    if not isinstance(found := model_options.saved_model(path), fastbow.SimilarityIndex):
         raise ValueError(f"{path} holds a {type(found).__name__}, not an index.")
     return found
 

@@ -113,13 +113,14 @@ def classifier_of(options: Options) -> Any:
     return getattr(fastbow, _NAIVE_BAYES[name])(**settings)
 
 
-def text_model(path: str) -> Any:
+def saved_model(path: str) -> Any:
+    """Load a model file for a verb that will give it texts."""
     from fastbow.storage.decoding import ModelFile
 
-    return takes_text(path, ModelFile(path))
+    return model_for_texts(path, ModelFile(path))
 
 
-def takes_text(path: str, file: Any) -> Any:
+def model_for_texts(path: str, file: Any) -> Any:
     """Return the file's model, unless it would take the texts for file names or anything else."""
     model = file.model()
     if any(getattr(part, "input", "content") != "content" for part in file.estimators):

@@ -10,7 +10,7 @@ import click
 import fastbow
 from fastbow.cli import options
 from fastbow.cli.command import main, shows_progress
-from fastbow.cli.model_options import takes_text, text_model
+from fastbow.cli.model_options import model_for_texts, saved_model
 from fastbow.display.tables import Table, printable
 from fastbow.storage.atomic import check_writable, replacing
 
@@ -66,7 +66,7 @@ def _model_to_predict(path: str, *, is_local: bool) -> tuple[Any, dict[str, Any]
         file = ModelFile(path, contents.result() if contents else None)
         model = pool.submit(prepared)
         import_module("fastbow.corpus.jobs.predicting")
-        return model.result() or takes_text(path, file), file.columns()
+        return model.result() or model_for_texts(path, file), file.columns()
 
 
 @main.command()
@@ -93,7 +93,7 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
     corpus = options.corpus_of(given, data, has_labels=True, remembered=file.columns())
     if html is not None:
         check_writable(html)
-    model = takes_text(model_path, file)
+    model = model_for_texts(model_path, file)
     del file
     with options.client_of(given["scheduler"]) as client:
         scored = abstaining(model, given["min_confidence"])
@@ -121,7 +121,7 @@ def explain(model_path: str, text: str, label: str | None) -> None:
       fastbow explain reviews.fastbow 'It broke in a week'
       fastbow explain reviews.fastbow - < letter.txt
     """
-    model = text_model(model_path)
+    model = saved_model(model_path)
     if not isinstance(model, fastbow.TextClassifier):
         raise ValueError(f"{model_path} holds a {type(model).__name__}, which cannot explain.")
     text = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text

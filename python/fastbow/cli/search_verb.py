@@ -86,10 +86,8 @@ class _IndexedData:
 
         wanted = given["keep"] if given["keep_all"] else (*given["keep"], *filtered)
         corpus = options.corpus_of(given | {"keep": wanted}, given["data"])
-        self.writer, vectorizer = (
-            options.writer_of(given, corpus),
-            model_options.vectorizer_of(given),
-        )
+        self.writer = options.writer_of(given, corpus)
+        vectorizer = model_options.vectorizer_of(given)
         self._records = records = LoadedCorpus(corpus)
         self._kept = (
             records.columns if given["keep_all"] else map(records.column_name, given["keep"])

@@ -75,7 +75,7 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
         while name.casefold() in (*map(str.casefold, columns), "score"):
             name = f"{name}_right"
         columns[name] = column
-    writer.write(pa.table(writing.beside(columns, {"score": pairs["score"]})))
+    writer.write(pa.table(writing.with_results(columns, {"score": pairs["score"]})))
     if missed := pairs["score"].null_count:
         tell(f"Nothing was found for {missed:,} of {counted(len(ours.texts), 'record')}.")
 

@@ -102,7 +102,7 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
 
     from fastbow.corpus.jobs.fitting import Fitting
     from fastbow.corpus.jobs.job import Job
-    from fastbow.corpus.jobs.training import Plan, carry_out
+    from fastbow.corpus.jobs.training import Plan, train_by_plan
 
     blank = fastbow.TextClassifier(
         threshold=given["threshold"], min_confidence=given["min_confidence"]
@@ -119,11 +119,20 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
         pages.append(page(trial, report, title))
 
     fitting = Fitting(bool(given["class_weight"]), given["matrix_memory"])
-    goals = given["target_accuracy"], given["max_size"]
-    plan = Plan(blank, holdout, fitting, _cap(given), given["tune"], *goals, True, html and draw)
+    plan = Plan(
+        blank,
+        holdout,
+        fitting,
+        max_terms=_cap(given),
+        tunes=given["tune"],
+        accuracy=given["target_accuracy"],
+        megabytes=given["max_size"],
+        reports=True,
+        on_mistakes=html and draw,
+    )
     with options.client_of(given["scheduler"]) as client:
         job = Job(corpus, None, client, shows_progress(), temp_dir=given["temp_dir"])
-        outcome = carry_out(job, plan)
+        outcome = train_by_plan(job, plan)
     fastbow.save(outcome.model, output)
     for text in pages:
         with replacing(html) as file:
@@ -191,7 +200,7 @@ def vectorize(data: tuple[str, ...], output: str, **given: Any) -> None:
         vectorizer = model_options.vectorizer_of(given)
     else:
         model_options.refuse(given, model_options.ANALYSIS, "--vectorizer")
-        vectorizer = model_options.text_model(path)
+        vectorizer = model_options.saved_model(path)
         vectorizer = getattr(vectorizer, "vectorizer_", vectorizer)
     settings = {
         "max_terms": _cap(given),

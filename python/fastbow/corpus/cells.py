@@ -16,12 +16,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Cell(NamedTuple):
+    """A value as it was typed, and what kind of value it is."""
+
     text: str
     #: "text", "number", "date", "boolean", or "json" for a list or an object.
     kind: str = "text"
 
 
-class Fraction(str):
+class JsonFraction(str):
     """A JSON number that is not whole, as it was typed."""
 
 
@@ -36,7 +38,7 @@ def cell_of(value: Any) -> Cell | None:
         return None
     if isinstance(value, bool):
         return Cell(str(value).lower(), "boolean")
-    if isinstance(value, int | Fraction) or (isinstance(value, float) and math.isfinite(value)):
+    if isinstance(value, int | JsonFraction) or (isinstance(value, float) and math.isfinite(value)):
         return Cell(str(value), "number")
     if isinstance(value, dict):
         pairs = (f"{_quoted(key)}: {as_json(cell_of(item))}" for key, item in value.items())

@@ -51,7 +51,7 @@ class LoadedCorpus:
             own[writing.id_name(source, [*before, *after, "record", "text"])] = ids.take(places)
         if not all(columns_named(name, list(copied)) for name in self.text_names):
             own["text"] = self.texts.take(places)
-        return writing.beside(copied, before | own | after)
+        return writing.with_results(copied, before | own | after)
 
     @property
     def text_names(self) -> list[str]:

@@ -191,13 +191,12 @@ def read(
     >>> TextClassifier().fit(corpus, corpus.labels()).predict(["It broke in a week"]).tolist()
     ['negative']
     """
-    layout = format, encoding, delimiter, skip_rows, header, quotes, skip_bad
-    columns: Any = text, label, keep
-    options = Options(columns[0], columns[1], id, *layout, label_separator, columns[2], sheet)
-    return opened(paths, replace(options, backslash_escapes=backslash_escapes))
+    keywords = dict(locals())
+    return opened(keywords.pop("paths"), Options(**keywords))
 
 
 def opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
+    """`read`, with its keywords as one value."""
     options = _checked(options)
     names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or names.count("-") > 1:
@@ -205,7 +204,7 @@ def opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
     corpus = Corpus([])
     corpus._folders = list(filter(path_reading.is_folder, map(os.path.expanduser, names)))
     corpus._sources = path_reading.all_sources(names, options, corpus._copies)
-    if options.sheet is not None and not any(hasattr(s, "title") for s in corpus._sources):
+    if options.sheet is not None and not any(s.has_sheets for s in corpus._sources):
         raise CorpusError(f"{names[0]} is not a workbook, so leave --sheet out.")
     _align_kept_columns(corpus._sources)
     return corpus
@@ -228,10 +227,8 @@ def _align_kept_columns(sources: list[Source]) -> None:
             name = next((free[at] for at in columns_named(name, free)), name)
             # A file may have a name twice.
             name = next(n for n in chain([name], (f"{name}_{k}" for k in count(2))) if n not in own)
-            types[name], own[name] = (
-                kind if types.get(name, kind) == kind else pa.large_string(),
-                place,
-            )
+            types[name] = kind if types.get(name, kind) == kind else pa.large_string()
+            own[name] = place
     for source, own in zip(sources, places, strict=True):
         source.output_columns = [(name, kind, own.get(name)) for name, kind in types.items()]
 

@@ -47,7 +47,7 @@ def id_name(source: Source, taken: Collection[str]) -> str:
     return "id" if name.casefold() in taken or not source.options.header else name
 
 
-def beside(copied: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
+def with_results(copied: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
     """The user's columns, and then the results. A result whose name is taken gets a prefix."""
     columns, taken = dict(copied), {name.casefold() for name in copied}
     for name, column in results.items():

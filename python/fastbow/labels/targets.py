@@ -84,7 +84,7 @@ def header_of(table: Any) -> list[Any] | None:
     for attribute in ("column_names", "columns"):
         if hasattr(type(table), attribute):
             names = list(getattr(table, attribute))
-            are_labels = len(set(names)) == len(names) and not any(map(is_label_set, names))
+            are_labels = len(set(names)) == len(names) and not any(map(_is_label_set, names))
             return label_array(names).tolist() if are_labels else None
     return None
 
@@ -111,7 +111,7 @@ def numbered(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:
     return list(places), numbers
 
 
-def is_label_set(label: Any) -> bool:
+def _is_label_set(label: Any) -> bool:
     return isinstance(label, _LABEL_SETS)
 
 
@@ -125,14 +125,14 @@ def refuse_missing(labels: list[Any], name: str = "label") -> None:
     if all(issubclass(kind, str | int) for kind in set(map(type, labels))):
         return
     for row, label in enumerate(labels):
-        if is_missing(label) or (is_label_set(label) and any(map(is_missing, label))):
+        if is_missing(label) or (_is_label_set(label) and any(map(is_missing, label))):
             raise ValueError(f"The {name} in row {row} is missing. Fill it in, or drop the row.")
 
 
 def has_label_sets(labels: list[Any]) -> bool:
     kinds = {issubclass(kind, _LABEL_SETS) for kind in set(map(type, labels))}
     if len(kinds) > 1:
-        row = next(row for row, label in enumerate(labels) if not is_label_set(label))
+        row = next(row for row, label in enumerate(labels) if not _is_label_set(label))
         raise ValueError(f"Some texts have a list of labels, but row {row} has {labels[row]!r}.")
     return kinds == {True}
 

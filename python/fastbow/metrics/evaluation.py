@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.display.tables import Displayed, Table, printable
-from fastbow.labels import check_kinds
+from fastbow.labels.targets import check_kinds
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.outcomes import Outcomes
-from fastbow.metrics.reliability import Floats, reliability
+from fastbow.metrics.reliability import reliability
 from fastbow.metrics.scores import scores_of
+from fastbow.sparse.linear_model import Floats
 
 _LARGEST_PRINTED_MATRIX = 12
 _LARGEST_LISTED_MATRIX = 3000
@@ -28,6 +29,13 @@ ScoreGroups = dict[Any, tuple[NDArray[Any], ...]]
 
 
 class Mistake(NamedTuple):
+    """One wrong prediction. ``row`` counts the texts from 0.
+
+    >>> from fastbow.metrics import evaluate
+    >>> evaluate(["a", "b"], ["a", "a"], ["red kite", "red fox"], [0.9, 0.6]).mistakes
+    [Mistake(confidence=0.6, row=1, true='b', predicted='a', text='red fox')]
+    """
+
     confidence: float
     row: int
     true: Any
@@ -36,6 +44,13 @@ class Mistake(NamedTuple):
 
 
 class Confusion(NamedTuple):
+    """One kind of mistake, and the number of texts on which it was made.
+
+    >>> from fastbow.metrics import evaluate
+    >>> evaluate(["a", "b", "b"], ["a", "a", "a"]).most_confused()
+    [Confusion(true='b', predicted='a', documents=2)]
+    """
+
     true: Any
     predicted: Any
     documents: int

@@ -9,7 +9,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from fastbow.adapter import compat
-from fastbow.labels import label_array, numbered
+from fastbow.labels.targets import label_array, numbered
 from fastbow.sparse.csr import check_structure
 
 MULTILABEL = "multilabel-indicator"

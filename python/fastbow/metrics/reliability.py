@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fastbow.sparse.linear_model import Floats
 
 _STEPS = 1000
 _BINS = 10

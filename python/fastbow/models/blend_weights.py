@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.models.calibration import Floats, gaps_to_best
+from fastbow.models.calibration import gaps_to_best
 from fastbow.models.calibration_fits import minimized
+from fastbow.sparse.linear_model import Floats
 
 # The loss is nearly that over all classes if it counts each text's likeliest few.
 _RIVALS = 8
@@ -19,7 +20,7 @@ _LEAST_GAIN_OF_MEMBER = 0.003
 
 
 class Blender:
-    """``tables`` has each model's scores, as texts by classes."""
+    """Weighs models by their held-out scores. ``tables`` has each model's, as texts by classes."""
 
     def __init__(self, tables: Sequence[NDArray[Any]], truth: NDArray[Any]) -> None:
         rows = np.random.default_rng(0).permutation(len(truth))[:_MOST_TEXTS]

@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fastbow.sparse.linear_model import Floats
 
 #: Infinite scores are treated as this large.
 LARGEST_SCORE = 1e9

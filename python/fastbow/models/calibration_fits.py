@@ -11,11 +11,11 @@ from scipy.special import expit
 from fastbow.models.calibration import (
     LARGEST_SCORE,
     Calibration,
-    Floats,
     gaps_to_best,
     median_scores,
     probabilities,
 )
+from fastbow.sparse.linear_model import Floats
 
 # Two numbers need no more scores than this, or this many texts if the classes are very many.
 _ENOUGH_SCORES = 400_000

@@ -100,14 +100,10 @@ class ClassCounter:
         """Fitted features may be given `PackedRows` in place of texts."""
         if isinstance(self.source, FittedFeatures):
             is_packed = isinstance(texts, PackedRows)
-            is_plain = (
-                weights is None and self.settings["binarize"] is None and not self.needs_counts
-            )
-            sums = (
-                texts.class_sums(self.source, numbers, len(classes))
-                if is_packed and is_plain
-                else None
-            )
+            is_plain = weights is None and self.settings["binarize"] is None
+            sums = None
+            if is_packed and is_plain and not self.needs_counts:
+                sums = texts.class_sums(self.source, numbers, len(classes))
             if sums is not None:
                 sizes = np.bincount(numbers, minlength=len(classes)).astype(np.float64)
                 return ClassStatistics(

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.models.calibration import Calibration, logistic, probabilities
+from fastbow.sparse.linear_model import Floats
 
-Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 #: Labels of up to this many characters are held in arrays of NumPy's own strings.

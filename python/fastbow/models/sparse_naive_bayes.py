@@ -18,6 +18,8 @@ from fastbow.state.memoized import memoized, without_memoized
 
 @dataclass(frozen=True, eq=False)
 class SparseCounts:
+    """What a Naive Bayes model has counted. Its weights are made on first use."""
+
     #: "multinomial", "complement", "normalized complement", "bernoulli" or "one against the rest".
     kind: str
     #: A CSR matrix of classes by terms.

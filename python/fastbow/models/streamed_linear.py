@@ -33,7 +33,10 @@ class RowBlock(NamedTuple):
 
 @dataclass(frozen=True)
 class StreamedRows:
-    """Weights are laid out terms by outputs, with the intercepts as one more term."""
+    """A matrix that is read block by block for each product.
+
+    Weights are laid out terms by outputs, with the intercepts as one more term.
+    """
 
     blocks: Callable[[], Iterator[RowBlock]]
     width: int

@@ -9,8 +9,8 @@ from fastbow.engine import native
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.features.union_features import UnionFeatures, features_from_state, rereadable
 from fastbow.models.calibration import scores_from_chances
-from fastbow.models.decision_rule import DecisionRule, Flags, Floats, compact
-from fastbow.sparse.linear_model import LinearModel
+from fastbow.models.decision_rule import DecisionRule, Flags, compact
+from fastbow.sparse.linear_model import Floats, LinearModel
 from fastbow.sparse.weight_forms import weights_from_state
 
 _MOST_SCORES = 1 << 21
@@ -112,10 +112,8 @@ class TextModel(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "TextModel":
-        features, rule = (
-            features_from_state(state["features"]),
-            DecisionRule.from_state(state["rule"]),
-        )
+        features = features_from_state(state["features"])
+        rule = DecisionRule.from_state(state["rule"])
         weights, intercepts, binarize = state["linear"]
         linear = LinearModel(weights_from_state(weights), intercepts, binarize)
         return cls(features, state["classes"], rule, linear)

@@ -29,6 +29,8 @@ SegmentView = tuple[
 
 
 class Bm25(NamedTuple):
+    """What the core needs to search some segments: their views, and the constants of tf and idf."""
+
     views: list[SegmentView]
     weights: tuple[tuple[float, ...], tuple[float, ...] | None]
 

@@ -71,10 +71,8 @@ def dedupe(
     [1, None]
     """
     frame = as_frame(table, "table")
-    texts, others = (
-        frame.texts(on),
-        None if against is None else as_frame(against, "against").texts(on),
-    )
+    texts = frame.texts(on)
+    others = None if against is None else as_frame(against, "against").texts(on)
     options = {"method": method, "shingle": shingle, "vectorizer": vectorizer, "n_jobs": n_jobs}
     kept, scores = find_duplicates(texts, others, threshold, chains=chains, **options)
     rows = np.arange(len(texts))

@@ -23,7 +23,7 @@ from fastbow.similarity.deduplication import warn_of_long_chains
 from fastbow.similarity.indexed_texts import IndexedTexts
 from fastbow.similarity.inputs import checked_k, checked_share, checked_threshold, float_rows
 from fastbow.similarity.records import Records, id_array, id_list, new_records
-from fastbow.similarity.segments import Batch, Segment
+from fastbow.similarity.segments import CountedTexts, Segment
 from fastbow.sparse.csr import CsrParts
 from fastbow.sparse.search import Index, cosine_groups
 from fastbow.state.base import State
@@ -119,10 +119,8 @@ class SimilarityIndex(StateOwner):
             index = Index(weighted, text_counts.metric_of(vectorizer), thread_count(self.n_jobs))
         count = rows.shape[0] if index is None else index.shape[0]
         records = _records(count, ids, metadata, 0)
-        segments, position = (
-            (Segment.of(Batch(records, rows, terms)),),
-            None if ids is not None else count,
-        )
+        segments = (Segment.of(CountedTexts(records, rows, terms)),)
+        position = None if ids is not None else count
         state = IndexedTexts(
             vectorizer,
             count,
@@ -173,7 +171,7 @@ class SimilarityIndex(StateOwner):
         records = _records(rows.shape[0], ids, metadata, state.next_position or 0)
         state.require_columns(records.metadata)
         replaced = state.rows_of(ids, must_exist=False) if ids else [[]] * len(state.segments)
-        state = state.changed(replaced, Batch(records, rows, terms))
+        state = state.changed(replaced, CountedTexts(records, rows, terms))
         if state.next_position is not None:
             state = state.replace(next_position=state.next_position + rows.shape[0])
         swap_state(self, state)

@@ -13,7 +13,7 @@ from fastbow.engine.threads import thread_count
 from fastbow.similarity import text_counts
 from fastbow.similarity.bm25 import Bm25
 from fastbow.similarity.records import Mask, Records, id_list, wanted_values
-from fastbow.similarity.segments import Batch, Segment, merged, tidied
+from fastbow.similarity.segments import CountedTexts, Segment, merged, tidied
 from fastbow.similarity.text_counts import LiveTerms
 from fastbow.sparse.search import Index
 from fastbow.state.base import State
@@ -107,7 +107,10 @@ class IndexedTexts(State):
         pairs = zip(self.segments, filters, strict=True)
         return np.concatenate([np.logical_and.reduce(masks)[s.selection] for s, masks in pairs])
 
-    def changed(self, removed: list[list[int]], added: Batch | None = None) -> "IndexedTexts":
+    def changed(
+        self, removed: list[list[int]], added: CountedTexts | None = None
+    ) -> "IndexedTexts":
+        """The state without the ``removed`` rows of each segment, and with the ``added`` texts."""
         segments = [s.without(rows) for s, rows in zip(self.segments, removed, strict=True)]
         segments += [] if added is None else [Segment.of(added)]
         kept, vectorizer = tidied(segments, thread_count(self.vectorizer.n_jobs)), self.vectorizer
@@ -137,10 +140,10 @@ class IndexedTexts(State):
         if texts is None:
             if index is None:
                 return cls(vectorizer, documents)
-            segment = Segment.of(Batch(Records(np.arange(index.shape[0]), {})))
+            segment = Segment.of(CountedTexts(Records(np.arange(index.shape[0]), {})))
             return cls(vectorizer, documents, index, _OLD, (segment,), None, index.shape[0])
         known = state_of(vectorizer).finalized.unedited_terms() if texts["terms"] is True else None
-        segment = Segment.of(Batch.from_state(texts, known))
+        segment = Segment.of(CountedTexts.from_state(texts, known))
         if (index is None) == (segment.batch.counts is None) or (
             index and index.shape[0] != segment.documents
         ):

@@ -20,7 +20,7 @@ from fastbow.tables.arrow_texts import stacked_texts
 from fastbow.tables.frames import Frame, as_frame, extended, listed_names
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
-Rows = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
 _FEWEST_CANDIDATES = 10
 # A score is this share of the edit similarity, and the rest of it is the cosine.
@@ -75,7 +75,7 @@ def match(
         raise ValueError(f"threshold must be from 0 to 1, not {threshold!r}.")
     texts = ours.texts(on), theirs.texts(on if right_on is None else right_on)
     blocks = _blocks(ours, theirs, keys) if (keys := listed_names(by)) else None
-    rows, matched, scores = best_pairs(*texts, blocks, checked_k(k, lowest) or 1, lowest, n_jobs)
+    rows, matched, scores = _best_pairs(*texts, blocks, checked_k(k, lowest) or 1, lowest, n_jobs)
 
     added = [(name, column, matched) for name, column in theirs.columns.items() if name not in keys]
     added += [("right_row", np.arange(len(texts[1])), matched)] if theirs.is_list else []
@@ -89,7 +89,7 @@ def match(
     return extended(ours, rows, [*added, (name, scores, is_matched)], "_right")
 
 
-def _blocks(left: Frame, right: Frame, names: list[Any]) -> Rows:
+def _blocks(left: Frame, right: Frame, names: list[Any]) -> Integers:
     """A number for each row of both tables, which is equal where all the named columns are."""
     columns = [[*left.cells(name), *right.cells(name)] for name in names]
     keys = list(zip(*(map(plain_value, cells) for cells in columns), strict=True))
@@ -106,9 +106,9 @@ def _blocks(left: Frame, right: Frame, names: list[Any]) -> Rows:
     return numbers.astype(np.int64)
 
 
-def best_pairs(
-    left: Any, right: Any, blocks: Rows | None, k: int, threshold: float, n_jobs: Any
-) -> tuple[Rows, Rows, NDArray[np.float64]]:
+def _best_pairs(
+    left: Any, right: Any, blocks: Integers | None, k: int, threshold: float, n_jobs: Any
+) -> tuple[Integers, Integers, NDArray[np.float64]]:
     """Left rows, their right rows and the scores. A left row with no match has the right row -1."""
     given = stacked_texts([left, right]).combine_chunks()
     texts, codes = _folded(given), np.asarray(given.dictionary_encode().indices, np.int64)
@@ -151,7 +151,7 @@ def _folded(texts: Any) -> Any:
     )
 
 
-def _copy_numbers(codes: Rows) -> Rows:
+def _copy_numbers(codes: Integers) -> Integers:
     """For each code, how many equal ones come before it."""
     order, numbers = np.argsort(codes, kind="stable"), np.empty_like(codes)
     numbers[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
@@ -159,8 +159,8 @@ def _copy_numbers(codes: Rows) -> Rows:
 
 
 def _candidates(
-    texts: Any, count: int, eligible: Rows, blocks: Rows | None, most: int, n_jobs: Any
-) -> tuple[Rows, Rows, Any]:
+    texts: Any, count: int, eligible: Integers, blocks: Integers | None, most: int, n_jobs: Any
+) -> tuple[Integers, Integers, Any]:
     """Pairs of a row among the first ``count`` and an ``eligible`` one, with their cosines."""
     options = {"strip_accents": "unicode", "dtype": np.float32, "n_jobs": n_jobs}
     rows = fitted_rows(TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), **options), texts)
@@ -175,7 +175,7 @@ def _candidates(
     return found.row.astype(np.int64), eligible[found.col], found.data.astype(np.float64)
 
 
-def _strings_at(texts: Any, rows: Rows) -> list[str]:
+def _strings_at(texts: Any, rows: Integers) -> list[str]:
     used, places = np.unique(rows, return_inverse=True)
     strings = pc.utf8_slice_codeunits(texts.take(used), 0, _LONGEST_EDITED)
     return np.asarray(strings.to_numpy(zero_copy_only=False), object)[places].tolist()

@@ -65,6 +65,8 @@ def _looked_up(codes: NDArray[Any], count: int, places: frozenset[int]) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Records:
+    """The id and the metadata of each of some texts."""
+
     ids: NDArray[Any]
     metadata: Mapping[Any, Column]
 

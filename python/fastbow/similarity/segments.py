@@ -21,7 +21,9 @@ _WIDEST_GAP = 2**16 - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class CountedTexts:
+    """The texts of one ``fit`` or ``add``, or of several that have been merged."""
+
     records: Records
     #: A CSR row of counts, or of hashed values, for each text. None if the index cannot change.
     counts: Any = None
@@ -66,7 +68,7 @@ class Batch:
         return self.records.to_state() | {"terms": terms, "counts": counts}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None) -> "Batch":
+    def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None) -> "CountedTexts":
         terms, counts = state["terms"], state["counts"] and _unpacked(*state["counts"])
         if isinstance(terms, bool):
             terms = known if terms else None
@@ -81,10 +83,8 @@ class Batch:
 
 def _packed(counts: Any) -> tuple[Any, ...]:
     """A row's columns are stored as the gaps between them, most of which fit in 16 bits."""
-    gaps, firsts = (
-        np.diff(counts.indices, prepend=0),
-        counts.indptr[:-1][np.diff(counts.indptr) > 0],
-    )
+    gaps = np.diff(counts.indices, prepend=0)
+    firsts = counts.indptr[:-1][np.diff(counts.indptr) > 0]
     gaps[firsts] = counts.indices[firsts]
     narrow = np.minimum(gaps, _WIDEST_GAP).astype(np.uint16)
     return counts.shape[1], np.diff(counts.indptr), narrow, gaps[gaps >= _WIDEST_GAP], counts.data
@@ -104,7 +104,9 @@ def _unpacked(width: int, lengths: Any, narrow: Any, wide: Any, values: Any) -> 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    batch: Batch
+    """Counted texts, and which of them are still in the index. ``documents`` counts those."""
+
+    batch: CountedTexts
     documents: int
     #: Which of the batch's texts have not been removed. None stands for all.
     live: Mask | None = None
@@ -113,7 +115,7 @@ class Segment:
     removed_occurrences: float = 0
 
     @classmethod
-    def of(cls, batch: Batch) -> "Segment":
+    def of(cls, batch: CountedTexts) -> "Segment":
         return cls(batch, len(batch.records.ids))
 
     @property
@@ -144,7 +146,7 @@ class Segment:
         return replace(segment, removed_frequencies=frequencies, removed_occurrences=occurrences)
 
 
-def merged(segments: Sequence[Segment], threads: int) -> Batch:
+def merged(segments: Sequence[Segment], threads: int) -> CountedTexts:
     """The live texts as one batch, which has only their terms."""
     if len(segments) == 1 and segments[0].live is None:
         return segments[0].batch
@@ -152,7 +154,7 @@ def merged(segments: Sequence[Segment], threads: int) -> Batch:
     blocks = [s.batch.counts if s.live is None else s.batch.counts[s.live] for s in segments]
     vocabularies: list[Any] = [segment.batch.terms for segment in segments]
     if vocabularies[0] is None:
-        return Batch(records, sp.vstack(blocks, format="csr"))
+        return CountedTexts(records, sp.vstack(blocks, format="csr"))
     used = [document_frequencies(block) > 0 for block in blocks]
     terms, places = native.merge_vocabularies(list(zip(vocabularies, used, strict=True)), threads)
     columns = np.concatenate(
@@ -160,7 +162,7 @@ def merged(segments: Sequence[Segment], threads: int) -> Batch:
     )
     offsets = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)]).cumsum()
     parts = np.concatenate([block.data for block in blocks]), columns, offsets
-    return Batch(records, from_parts(parts, len(terms), sp.csr_array), terms)
+    return CountedTexts(records, from_parts(parts, len(terms), sp.csr_array), terms)
 
 
 def tidied(segments: Sequence[Segment], threads: int) -> tuple[Segment, ...]:

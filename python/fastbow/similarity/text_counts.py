@@ -11,7 +11,7 @@ from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 from fastbow.features.term_statistics import TermStatistics
 from fastbow.similarity.inputs import float_rows
-from fastbow.similarity.segments import Batch, Segment, merged
+from fastbow.similarity.segments import CountedTexts, Segment, merged
 from fastbow.sparse.csr import from_parts
 from fastbow.sparse.search import Index
 from fastbow.state.base import State
@@ -85,7 +85,7 @@ def _counted(vectorizer: Any, texts: Any) -> tuple[Any, TermStatistics | None]:
     return counted.counts.take(sp.csr_array, np.float32, is_binary, None), counted.statistics
 
 
-def _statistics(vectorizer: Any, batch: Batch) -> TermStatistics:
+def _statistics(vectorizer: Any, batch: CountedTexts) -> TermStatistics:
     with_totals = is_bm25(vectorizer) or vectorizer.max_features is not None
     return batch.statistics(term_settings(vectorizer, "vocabulary"), with_totals=with_totals)
 
@@ -113,7 +113,7 @@ class LiveTerms(State):
         return self.finalized.to_state()
 
 
-def _finalize(vectorizer: Any, batch: Batch) -> tuple[LearnedTerms, Any]:
+def _finalize(vectorizer: Any, batch: CountedTexts) -> tuple[LearnedTerms, Any]:
     """The state is an unfitted one if no term is left, which a change may always bring about."""
     try:
         return learning.finalize(vectorizer, _statistics(vectorizer, batch))
@@ -122,6 +122,7 @@ def _finalize(vectorizer: Any, batch: Batch) -> tuple[LearnedTerms, Any]:
 
 
 def weighted_index(vectorizer: Any, segments: tuple[Segment, ...]) -> Index | None:
+    """The live texts' rows as a fresh fit would weight them, or None if they have no terms."""
     threads = thread_count(vectorizer.n_jobs)
     rows = (batch := merged(segments, threads)).counts
     if isinstance(vectorizer, CountVectorizer):

@@ -19,7 +19,7 @@ class State:
 
     @property
     def finalized(self) -> Any:
-        """The state with every field filled in. Only `PendingBatches` has work to do for that."""
+        """The state with every field filled in. Only a state that puts work off has any to do."""
         return self
 
     #: As much of the state as can be had without finalizing.

@@ -33,12 +33,12 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
     if is_text_model and not model.multilabel_ and (state := text_model(model).to_state()):
         encoder.shares_tensors = True
         description["text_model"] = encoder.encode(state, ())
-    if columns := remembered_columns(model):
+    if columns := _remembered_columns(model):
         description["columns"] = encoder.encode(columns, ())
     return description, encoder.tensors
 
 
-def remembered_columns(model: Any) -> dict[str, Any]:
+def _remembered_columns(model: Any) -> dict[str, Any]:
     """Where a model's texts and labels were in its training files, as options of a corpus."""
     text, labels = getattr(model, "text_columns", None), getattr(model, "label_columns_", {})
     texts = [] if text is None else [text] if isinstance(text, str | int) else list(text)

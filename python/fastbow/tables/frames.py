@@ -13,11 +13,11 @@ from fastbow.labels.targets import label_list
 from fastbow.tables.arrow_texts import joined_texts
 
 #: The name of the one column that a plain list of texts has.
-LIST_COLUMN = "text"
+_LIST_COLUMN = "text"
 
 
 class Frame(NamedTuple):
-    """``kind`` is "pandas" or "polars" for such a frame. Any other table becomes "pyarrow"."""
+    """A user's table. ``kind`` is "pandas" or "polars" for such a frame, and else "pyarrow"."""
 
     kind: str
     columns: dict[Any, Any]
@@ -58,7 +58,7 @@ def as_frame(table: Any, role: str) -> Frame:
         module = sys.modules.get(kind)
         if module and isinstance(table, module.DataFrame | module.Series):
             if isinstance(table, module.Series):
-                return Frame(kind, {table.name or LIST_COLUMN: table}, role, True)
+                return Frame(kind, {table.name or _LIST_COLUMN: table}, role, True)
             return _table_frame(kind, list(table.columns), table, role)
     if isinstance(table, pa.Table | pa.RecordBatch):
         return _table_frame("pyarrow", table.column_names, table, role)
@@ -75,7 +75,7 @@ def as_frame(table: Any, role: str) -> Frame:
             f"{role} must be a table or a list of texts, not a {type(table).__name__}."
         )
     cells = table if isinstance(table, pa.Array | pa.ChunkedArray) else label_list(table, role)
-    return Frame("pyarrow", {LIST_COLUMN: cells}, role, True)
+    return Frame("pyarrow", {_LIST_COLUMN: cells}, role, True)
 
 
 def _table_frame(kind: str, names: list[Any], table: Any, role: str) -> Frame:

@@ -6,7 +6,7 @@ from typing import Any
 from fastbow.analysis.containers import is_missing, python_objects
 
 
-def texts_in(data: Any, columns: Any) -> Any:
+def texts_of_table(data: Any, columns: Any) -> Any:
     """A table's ``columns``, joined into one text for each row. Anything else stays as it is."""
     if columns is None or not (hasattr(data, "keys") or hasattr(data, "columns")):
         return data
@@ -27,20 +27,20 @@ def texts_in(data: Any, columns: Any) -> Any:
     return frame.texts(None if len(frame.names) == len(names) == 1 else names)
 
 
-def text_in(row: Any, columns: Any) -> Any:
-    """Does for one row, such as a dict, what `texts_in` does for a table."""
+def text_of_row(row: Any, columns: Any) -> Any:
+    """Does for one row, such as a dict, what `texts_of_table` does for a table."""
     if columns is not None and hasattr(row, "columns"):
-        if len(texts := texts_in(row, columns)) != 1:
+        if len(texts := texts_of_table(row, columns)) != 1:
             raise ValueError(f"Expected one row, but the table has {len(texts):,}.")
         return texts[0].as_py()
     if columns is None or not hasattr(row, "keys"):
         return row
     cells = {name: [None if is_missing(row[name]) else row[name]] for name in list(row.keys())}
-    return texts_in(cells, columns)[0].as_py()
+    return texts_of_table(cells, columns)[0].as_py()
 
 
 def readable_by(model: Any, texts: Any) -> Any:
-    """Only fastbow's own vectorizers read Arrow."""
+    """Arrow strings in a form that ``model`` takes. Only fastbow's own vectorizers read Arrow."""
     reader = getattr(model, "vectorizer_", getattr(model, "vectorizer", model))
     is_ours = reader is None or hasattr(reader, "analysis_path")
     return texts if is_ours else list(python_objects(texts))
@@ -48,6 +48,6 @@ def readable_by(model: Any, texts: Any) -> Any:
 
 def texts_for(model: Any, data: Any) -> Any:
     """What to give the vectorizer of a model that has ``text_columns``."""
-    if model.text_columns is None or (texts := texts_in(data, model.text_columns)) is data:
+    if model.text_columns is None or (texts := texts_of_table(data, model.text_columns)) is data:
         return data
     return readable_by(model, texts)

@@ -95,10 +95,8 @@ def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None
     check_dtype(dtype := np.dtype(vectorizer.dtype))
     if not 1 <= width < 2**31:
         raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {width}.")
-    reader, columns = (
-        document_reader(vectorizer),
-        Hashing(int(width), bool(vectorizer.alternate_sign)),
-    )
+    reader = document_reader(vectorizer)
+    columns = Hashing(int(width), bool(vectorizer.alternate_sign))
     if callable(vectorizer.analyzer) and reader.reads_tokens:
         analyze = vectorizer.decode if reader.iterates_anything else vectorizer.build_analyzer()
         reader = replace(reader, prepare=_refusing_strings(analyze), reads_objects=True)

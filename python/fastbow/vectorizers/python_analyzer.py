@@ -13,7 +13,7 @@ from fastbow.analysis.word_forms import WordForms
 Located = list[tuple[int, str]]
 
 
-def normalization_of(vectorizer: Any) -> tuple[bool, str | None]:
+def _normalization_of(vectorizer: Any) -> tuple[bool, str | None]:
     """The lowercasing and accent stripping that the text is known to go through."""
     if vectorizer.preprocessor is not None or vectorizer.analyzer == "tokens":
         return False, None
@@ -39,7 +39,7 @@ def word_analyzer(vectorizer: Any) -> Callable[[Any], list[Any]]:
     ngrams = compat.method(vectorizer, "_word_ngrams")
     rewrite = forms.rewriter() if (forms := word_forms_of(vectorizer)) else list
     read = _read_tokens if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
-    normalization = normalization_of(vectorizer)
+    normalization = _normalization_of(vectorizer)
 
     def analyze(document: Any) -> list[Any]:
         text, tokens = read(document)

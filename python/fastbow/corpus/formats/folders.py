@@ -63,10 +63,8 @@ class Folder(Source):
     def use_as_a_class(self) -> None:
         """If it has no subfolders, its own name becomes the label."""
         if self.lacks_labels:
-            self.label, self.lacks_labels = (
-                _printable(os.path.basename(self.path.rstrip("/"))),
-                None,
-            )
+            self.label = _printable(os.path.basename(self.path.rstrip("/")))
+            self.lacks_labels = None
 
     def files(self) -> list[str]:
         return [locations.joined(self.path, inside) for inside in self._paths]

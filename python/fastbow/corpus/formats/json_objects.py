@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastbow.corpus.cells import MIXED, Fraction, cell_of, mixed_column, well_formed
+from fastbow.corpus.cells import MIXED, JsonFraction, cell_of, mixed_column, well_formed
 from fastbow.corpus.formats.source import Chunk, columns_named
 from fastbow.corpus.formats.table import Table
 
@@ -16,7 +16,7 @@ Record = dict[str, Any] | str
 
 TYPES = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_()}
 # The NaN that pandas writes is a missing value.
-DECODER = json.JSONDecoder(parse_float=Fraction, parse_constant=lambda name: None, strict=False)
+DECODER = json.JSONDecoder(parse_float=JsonFraction, parse_constant=lambda name: None, strict=False)
 TOO_DEEP = "is nested too deep, or has a number that is too long"
 
 _KINDS = {str: "a string", int: "a whole number", bool: "true or false"}

@@ -40,6 +40,8 @@ class Dialect(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """Where a table's header and wanted cells are."""
+
     delimiter: bytes
     width: int
     #: The header's cells and the first line after it, if there is one.

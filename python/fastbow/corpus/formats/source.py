@@ -96,6 +96,7 @@ class Source:
     first = 0
     #: Whether labels are only passed along, so that a record may lack one.
     passes_labels = False
+    has_sheets = False
     #: What must be the same for two text files to be joined line by line.
     header: Any = None
     #: The name and the Arrow type of each column that the ``keep`` option asks for.

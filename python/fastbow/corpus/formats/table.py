@@ -37,6 +37,8 @@ class Chosen(NamedTuple):
 
 
 class Table(Source):
+    """A source with named columns."""
+
     names: Sequence[str] = ()
     _chosen = Chosen()
     _constants: Mapping[int, str | None] = {}

@@ -32,6 +32,8 @@ class _Extent(NamedTuple):
 
 
 class TextFile(Source):
+    """A source made of lines, or one `Span` of such a file."""
+
     span = Span()
 
     def pieces(self) -> Iterator[Block]:

@@ -34,6 +34,7 @@ Row = tuple[int, list[Cell | None]]
 
 
 class Workbook(Table):
+    has_sheets = True
     _survey = SheetSurvey({}, {})
 
     def _inspect(self) -> None:

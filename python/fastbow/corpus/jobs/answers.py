@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbow.corpus.jobs.job import Parts
+from fastbow.corpus.jobs.executor import Parts
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.features.packed_rows import ReadyFeatures
 from fastbow.features.union_features import UnionFeatures
-from fastbow.models.decision_rule import DecisionRule, Floats
+from fastbow.models.decision_rule import DecisionRule
 from fastbow.models.text_model import TextModel
+from fastbow.sparse.linear_model import Floats
 from fastbow.tables.text_columns import readable_by
 
 _MOST_ROWS = 1 << 16

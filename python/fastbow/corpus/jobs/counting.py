@@ -18,7 +18,8 @@ from fastbow.adapter.fitted_state import swap_state
 from fastbow.adapter.options import option
 from fastbow.analysis.containers import python_objects
 from fastbow.corpus.chunks import GROUP_SIZE, NO_RECORDS, CheckedChunk, texts_of, weight_of
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.engine.threads import thread_count
 from fastbow.features.count_matrix import CountMatrix
 from fastbow.features.fitted_features import FittedFeatures
@@ -92,6 +93,8 @@ class Surveyor(NamedTuple):
 
 
 class CountedCorpus(NamedTuple):
+    """A corpus that has been read once. Later passes go over its spooled counts."""
+
     #: Its parts are `CountedBatch` values.
     job: Job
     #: The unfitted vectorizer whose terms were counted, or None if none were.

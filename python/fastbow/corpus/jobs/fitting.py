@@ -27,16 +27,17 @@ from fastbow.corpus.chunks import (
     joined_labels,
     texts_of,
 )
-from fastbow.corpus.jobs.counting import Columns, batches_of, capped
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.counting import MOST_TERMS, Columns, batches_of, capped
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.corpus.jobs.labelled_rows import Subset
 from fastbow.engine.progress import progress_bar
 from fastbow.engine.threads import thread_count
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.features.packed_rows import PackedRows
 from fastbow.features.term_counter import TermCounter
-from fastbow.labels import check_kinds, label_array, numbered
 from fastbow.labels.classes import find_classes, require_two_classes
+from fastbow.labels.targets import check_kinds, label_array, numbered
 from fastbow.models.class_statistics import ClassCounter, ClassStatistics
 from fastbow.models.streamed_linear import RowBlock, StreamedRows
 from fastbow.sparse.csr import document_frequencies
@@ -56,6 +57,8 @@ class MultilabelError(ValueError):
 
 
 class Fitting(NamedTuple):
+    """The options of a fit that are not parameters of the model."""
+
     #: Whether every class's texts weigh the same in all.
     is_balanced: bool
     #: Past this, a linear model's rows stay on disk. None leaves it to the size of the model.
@@ -79,13 +82,16 @@ def fitted_on_counts(
     vectorizer, columns = corpus.fitted(others)
     features: Any = features_of(vectorizer)
     job, labels = records.with_rows(columns, features), corpus.survey.labels
-    if None not in labels and not learner.obstacle():
+    is_multilabel = None in labels
+    if not is_multilabel and not learner.obstacle():
         learner = learner._replace(vectorizer=vectorizer, is_fitted=True)
-        return _naive_bayes(records.with_counts(columns), model, learner, 1, fitting), columns
+        return _naive_bayes(
+            records.with_counts(columns), model, learner, MOST_TERMS, fitting
+        ), columns
     if job.client is not None:
         raise ValueError(ONLY_NAIVE_BAYES)
     model, classifier = clone(model), learner.classifier
-    if None not in labels and can_stream(classifier):
+    if not is_multilabel and can_stream(classifier):
         weights = features.width * (len(labels) if len(labels) > 2 else 1)
         usual = max(
             _LEAST_MATRIX_MEGABYTES, weights * _BYTES_PER_WEIGHT[type(classifier).__name__] / 1e6
@@ -198,6 +204,7 @@ class _Labels:
 
 
 def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, features: FittedFeatures) -> Any:
+    """Fit a linear model on weighted rows that are spooled, and read again for each step."""
     classifier = clone(batch_learner(model).classifier)
     # The steps of logistic regression are sensitive to rounding, and the SVM's optimum is not.
     dtype = np.float32 if type(classifier).__name__ == "LinearSVC" else np.float64

@@ -15,10 +15,11 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.corpus.jobs.counting import CountedCorpus, Surveyor
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.corpus.jobs.labelled_rows import Keys, LabelledRows, Subset, joined
 from fastbow.features.packed_rows import ReadyRows
-from fastbow.labels import numbered
+from fastbow.labels.targets import numbered
 
 # Past this many records, only a sample of the fingerprints is kept.
 _MOST_KEYS = 1 << 22
@@ -28,6 +29,8 @@ _FEWEST_SAMPLE_TEXTS = 500
 
 
 class Holdout(NamedTuple):
+    """A corpus split into the records that a trial trains on, and those that it is scored on."""
+
     rest: Subset
     held_out: Subset
     #: All the held-out texts, or as many as calibrating needs. None if none is held out.
@@ -39,6 +42,8 @@ class Holdout(NamedTuple):
 
 @dataclass
 class Survey:
+    """The fingerprints and labels of some records, from which `split` chooses."""
+
     #: Each record's fingerprint, if its last ``skipped_bits`` are zeros, and its label's number.
     keys: Keys
     numbers: NDArray[np.int32]
@@ -81,6 +86,7 @@ SURVEYOR = Surveyor(_survey, _merged)
 
 
 def split(corpus: CountedCorpus, share: float) -> Holdout:
+    """Hold out that share of each class's distinct texts: those with the lowest fingerprints."""
     survey: Survey = corpus.survey
     # A text with several labels counts under the one that sorts first, whatever the records' order.
     ranks = np.argsort(np.argsort([repr(label)[:100] for label in survey.labels], kind="stable"))

@@ -27,11 +27,12 @@ from fastbow.corpus.summary import ReadSummary
 from fastbow.state.batches import S, add_batch
 from fastbow.storage.locations import StrPath
 
-__all__ = ["Job", "Parts"]
-
 
 class Job:
-    """``view`` may replace each source of a corpus, to change how its labels are read."""
+    """Runs tasks over a corpus or a Dask collection, here or on ``client``'s cluster.
+
+    ``view`` may replace each source of a corpus, to change how its labels are read.
+    """
 
     def __init__(
         self,

@@ -13,7 +13,8 @@ from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import CheckedChunk, joined_label_columns, texts_of
 from fastbow.corpus.jobs.counting import Columns, CountedBatch, CountedCorpus
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.features.fingerprints import fingerprints
 from fastbow.features.fitted_features import FittedFeatures
 from fastbow.features.packed_rows import ReadyRows
@@ -26,7 +27,7 @@ Choice = Callable[[Keys], NDArray[np.bool_]]
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """Each column but the labels may be None."""
+    """Consecutive records, as columns. Each column but the labels may be None."""
 
     labels: Any
     #: The fingerprint of each text.
@@ -55,7 +56,7 @@ def _taken(column: Any, rows: Any) -> Any:
 
 
 class Needs(NamedTuple):
-    """Which columns to keep."""
+    """Which columns of `LabelledRows` the later passes need."""
 
     keys: bool
     texts: bool

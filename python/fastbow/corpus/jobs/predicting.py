@@ -10,9 +10,16 @@ import pyarrow as pa
 from fastbow.corpus.chunks import CheckedChunk
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.corpus.reading import sources_of
-from fastbow.corpus.writing import TableWriter, beside, id_name, shows_id, without_mixed_columns
+from fastbow.corpus.writing import (
+    TableWriter,
+    id_name,
+    shows_id,
+    with_results,
+    without_mixed_columns,
+)
 from fastbow.models.decision_rule import DecisionRule
 from fastbow.storage.locations import StrPath
 
@@ -67,7 +74,7 @@ def _at_least_one(
     if (first := next(results, None)) is None:
         found = _answered(model, top, pa.array([], pa.string()))
         copied = {n: pa.nulls(0, kind) for s in sources[:1] for n, kind, _ in s.output_columns}
-        first = pa.table(beside(copied, _columns_of(found))), found["label"]
+        first = pa.table(with_results(copied, _columns_of(found))), found["label"]
     yield first
     yield from results
 
@@ -131,9 +138,9 @@ def _with_gaps(table: Any, part: CheckedChunk) -> Any:
     """Add the ids and the kept columns, and an empty row for each record that was skipped."""
     columns, copied = _columns_of(table), part.copied
     if part.ids is not None and shows_id(part.source):
-        name = next(reversed(beside(copied, {id_name(part.source, columns): None})))
+        name = next(reversed(with_results(copied, {id_name(part.source, columns): None})))
         copied = {name: part.ids} | copied
-    table = pa.table(beside(copied, columns))
+    table = pa.table(with_results(copied, columns))
     if part.is_kept.all():
         return table
     return table.take(pa.array(part.is_kept.cumsum() - 1, mask=~part.is_kept))

@@ -21,7 +21,7 @@ class _Entry(NamedTuple):
 
 
 class Spool:
-    """The file has no name, so the system removes it however the process ends, even by a kill."""
+    """Values in a file that has no name, so that the system removes it even after a kill."""
 
     def __init__(self, folder: StrPath | None) -> None:
         self._folder, self._entries = os.fspath(folder or tempfile.gettempdir()), list[_Entry]()

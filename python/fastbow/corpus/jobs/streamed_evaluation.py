@@ -17,7 +17,8 @@ from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS
 from fastbow.corpus.formats.source import Source, listed
 from fastbow.corpus.jobs.answers import answers, as_text_model, in_slices
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.metrics.evaluation import Evaluation, members, score_groups, with_score_groups
 
 # Curves count confidences in even steps of log-odds, which float64 tells apart up to about 37.

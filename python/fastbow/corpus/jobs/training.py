@@ -43,12 +43,15 @@ class Plan(NamedTuple):
     #: The accuracy to reach by abstaining, and the most megabytes that the saved model may take.
     accuracy: float | None = None
     megabytes: float | None = None
+    #: Whether to score the trial on all the held-out records.
     reports: bool = False
     #: If given, it is called with the trial and a report that has its mistakes.
     on_mistakes: Callable[[Any, Evaluation], None] | None = None
 
 
 class Outcome(NamedTuple):
+    """The trained model, and what its trial found."""
+
     model: Any
     #: How many records repeat an earlier text, and whether that is an estimate.
     copies: int = 0
@@ -114,14 +117,14 @@ def train(
     ):
         raise ValueError(f"matrix_memory must be 0 or more megabytes, not {matrix_memory!r}.")
     share = holdout if isinstance(model, TextClassifier) else 0
-    outcome = carry_out(job, Plan(model, share, Fitting(False, matrix_memory), max_terms))
+    outcome = train_by_plan(job, Plan(model, share, Fitting(False, matrix_memory), max_terms))
     if outcome.failure:
         advice = "Pass holdout=0 to skip the trial."
         warnings.warn(f"The model is not calibrated, as {outcome.failure} {advice}", stacklevel=2)
     return outcome.model
 
 
-def carry_out(job: Job, plan: Plan) -> Outcome:
+def train_by_plan(job: Job, plan: Plan) -> Outcome:
     job.require_labels()
     outcome = _outcome(job, plan)
     _remember_columns(outcome.model, job)
@@ -141,6 +144,7 @@ def _remember_columns(model: Any, job: Job) -> None:
 
 
 def _outcome(job: Job, plan: Plan) -> Outcome:
+    """Take the cheapest way that the plan allows: sums in one pass, texts in memory, or a spool."""
     is_ours = type(plan.model) is TextClassifier and not plan.tunes
     learner = batch_learner(plan.model) if is_ours else None
     is_naive_bayes = learner is not None and not learner.obstacle()
@@ -162,9 +166,8 @@ def _outcome(job: Job, plan: Plan) -> Outcome:
         _Findings.of(tuned, tuned and tuned.tuning_).give_to(model)
         return Outcome(model)
     shows_texts = bool(plan.holdout) and (plan.on_mistakes or plan.megabytes) is not None
-    needs = Needs(
-        bool(plan.holdout), vectorizer is None or shows_texts, plan.on_mistakes is not None
-    )
+    keeps_texts, keeps_ids = vectorizer is None or shows_texts, plan.on_mistakes is not None
+    needs = Needs(keys=bool(plan.holdout), texts=keeps_texts, ids=keeps_ids)
     cap = plan.max_terms if is_naive_bayes else MOST_COLUMNS
     with counted(job, filled_groups, needs.describe, vectorizer, cap, SURVEYOR) as corpus:
         if plan.holdout:
@@ -192,6 +195,7 @@ def _tuned(texts: Any, labels: list[Any], plan: Plan) -> Any:
 
 
 def _after_a_trial(corpus: CountedCorpus, plan: Plan) -> Outcome:
+    """Fit a trial without the held-out records, judge it on those, and then fit on all."""
     holdout, template = split(corpus, plan.holdout), plan.model
     trial: Any = None
     columns = failure = report = None
@@ -214,7 +218,7 @@ def _after_a_trial(corpus: CountedCorpus, plan: Plan) -> Outcome:
         if not failure:
             # A pruned model has other columns, so it needs the texts.
             _calibrate(trial, holdout.sample, columns, None)
-            trial, columns = prune(trial, plan.megabytes, texts, _for(trial, labels)), None
+            trial, columns = prune(trial, plan.megabytes, texts, _labels_for(trial, labels)), None
     if holdout.sample is not None and not failure:
         _calibrate(trial, holdout.sample, columns, plan.accuracy)
         if plan.reports:
@@ -238,8 +242,8 @@ def _scoring(trial: Any, records: Subset, columns: Columns | None) -> tuple[Job,
     return records.with_rows(columns, features), model._replace(features=ReadyFeatures(features))
 
 
-def _for(trial: Any, labels: list[Any]) -> list[Any]:
-    """Some files of a multilabel corpus may have plain labels."""
+def _labels_for(trial: Any, labels: list[Any]) -> list[Any]:
+    """The labels in the trial's form. Some files of a multilabel corpus may have plain labels."""
     return [x if isinstance(x, list) else [x] for x in labels] if trial.multilabel_ else labels
 
 
@@ -251,7 +255,7 @@ def _calibrate(trial: Any, sample: Subset, columns: Columns | None, accuracy: fl
     job, model = _scoring(trial, sample, columns)
     documents, labels = distinct_records(job)
     classes = model.classes.tolist()
-    truth = class_codes(_for(trial, labels), classes, is_multilabel=trial.multilabel_)
+    truth = class_codes(_labels_for(trial, labels), classes, is_multilabel=trial.multilabel_)
     calibration = model.rule.calibration or held_out_texts.fitted_calibration(
         model, documents, truth
     )

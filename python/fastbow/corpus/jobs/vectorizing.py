@@ -24,7 +24,8 @@ from fastbow.corpus import chunks, prefetching
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.jobs import shards as shard_folder
 from fastbow.corpus.jobs.counting import MOST_TERMS, Columns, Surveyor, can_be_counted, counted
-from fastbow.corpus.jobs.job import Job, Parts
+from fastbow.corpus.jobs.executor import Parts
+from fastbow.corpus.jobs.job import Job
 from fastbow.corpus.jobs.shards import VECTORIZER, Shards
 from fastbow.corpus.reading import copies_of, sources_of
 from fastbow.corpus.writing import check_outside
