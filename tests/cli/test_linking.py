@@ -55,6 +55,14 @@ def test_an_index_is_built_changed_and_searched(articles):
     assert [row["id"] for row in direct] == ["8"]
 
 
+def test_an_index_takes_a_column_in_any_letter_case(articles):
+    assert found("--where", "Shelf=2", "--keep", "SHELF", column="shelf") == ["2"]
+    assert found("--where", "Shelf=2", "--where", "shelf=1") == ["007", "8"]
+    Path("b.csv").write_text("id,text,Shelf\n9,red deer,3\n")
+    run("index", "b.csv", "--id", "id", "--metadata", "Shelf", "--add", "-o", "a.fastbow")
+    assert found("--where", "shelf=3") == ["9"]
+
+
 def test_records_go_by_number_without_ids():
     run("index", "-", "-o", "a.fastbow", given="red kite\nred fox\n")
     run("index", "-", "--add", "--remove", 1, "-o", "a.fastbow", given="red deer\n")

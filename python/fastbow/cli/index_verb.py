@@ -70,12 +70,21 @@ def indexed_texts(index: Any) -> Any:
     return state_of(index)
 
 
+def metadata_name(index: Any, wanted: str) -> Any:
+    """The index's column that a user's name stands for, as in a file. Any other name stays."""
+    from fastbow.corpus.formats.source import columns_named
+
+    names = indexed_texts(index).columns
+    return next((names[at] for at in columns_named(wanted, list(map(str, names)))), wanted)
+
+
 def _with_records(index: Any, data: Sequence[str], given: Options) -> Any:
     from fastbow.corpus.cells import plain_column
     from fastbow.corpus.loaded import LoadedCorpus
 
     # Added records get the columns that the index has, without those being named again.
-    names = dict.fromkeys([*map(str, (state := indexed_texts(index)).columns), *given["metadata"]])
+    state, named = indexed_texts(index), (metadata_name(index, n) for n in given["metadata"])
+    names = dict.fromkeys(map(str, [*state.columns, *named]))
     records = LoadedCorpus(options.corpus_of(given | {"keep": tuple(names)}, data))
     if state.segments and (records.ids is None) != (state.next_position is not None):
         raise ValueError(

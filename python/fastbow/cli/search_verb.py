@@ -10,7 +10,7 @@ import click
 import fastbow
 from fastbow.cli import model_options, options
 from fastbow.cli.command import main, outputs, shows_progress, tell
-from fastbow.cli.index_verb import indexed_texts, saved_index
+from fastbow.cli.index_verb import indexed_texts, metadata_name, saved_index
 from fastbow.cli.options import Options
 
 
@@ -29,9 +29,10 @@ from fastbow.cli.options import Options
 @options.reading
 @options.analysis
 def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) -> None:
-    """Find the records that are most like each query, in DATA or in a saved index.
+    """Find the records that are most like each query.
 
-    Scores are cosines of tf-idf rows, or with --weighting bm25 those of a search engine.
+    DATA may also be a saved index. Scores are cosines of tf-idf rows, or with --weighting bm25
+    those of a search engine.
 
     \b
     Example:
@@ -50,7 +51,10 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     wanted = _filters(given["where"])
     texts, query_ids = (list(query), None) if queries is None else _queries(queries, given)
     searched = _SavedIndex(given) if _is_saved(given["data"]) else _IndexedData(given, list(wanted))
-    where = {name: _as_values(searched.index, name, values) for name, values in wanted.items()}
+    where: dict[Any, list[Any]] = {}
+    for typed, values in wanted.items():
+        name = metadata_name(searched.index, typed)
+        where.setdefault(name, []).extend(_as_values(searched.index, name, values))
     found, scores = searched.index.search(texts, top, given["threshold"], where=where or None)
 
     counts = np.array([len(each) for each in found], int)
@@ -115,8 +119,9 @@ class _SavedIndex:
             refuse_overwriting(output, [path], "the index")
         self.writer = options.writer_of(given, fastbow.corpus.Corpus([]))
         self.index = saved_index(path).set_params(progress=shows_progress())
-        indexed_texts(self.index).require_columns(dict.fromkeys(given["keep"]))
-        self._kept = given["keep"] or indexed_texts(self.index).columns
+        kept = dict.fromkeys(metadata_name(self.index, name) for name in given["keep"])
+        indexed_texts(self.index).require_columns(kept)
+        self._kept = kept or indexed_texts(self.index).columns
 
     def columns(self, ids: list[Any], places: Any, before: Options, after: Options) -> Options:
         from fastbow.corpus.cells import as_column
