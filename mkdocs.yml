@@ -20,6 +20,7 @@ nav:
       - model-file.md
       - large-corpora.md
       - benchmarks.md
+  - changelog.md
   - API reference:
       - fastbow: api/fastbow.md
       - fastbow.corpus: api/corpus.md

@@ -11,7 +11,12 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parent.parent
 #: The files at the top of the repository that are pages too, with their names on the site.
-TOP_PAGES = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md", "LICENSE": "license.md"}
+TOP_PAGES = {
+    "README.md": "index.md",
+    "CHANGELOG.md": "changelog.md",
+    "CONTRIBUTING.md": "contributing.md",
+    "LICENSE": "license.md",
+}
 PUBLIC_MODULES = [
     "fastbow",
     "fastbow.corpus",
