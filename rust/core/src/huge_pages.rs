@@ -9,7 +9,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::AcqRel};
 
-const HUGE_PAGE: usize = 2 << 20;
+use crate::memory::HUGE_PAGE;
+
 const SMALL_PAGE: usize = 4096;
 
 /// Freed one-page blocks, kept for reuse. Most blocks fill only part of their page, but Linux would

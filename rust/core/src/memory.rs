@@ -7,6 +7,9 @@ use bytemuck::Zeroable;
 
 use crate::{Error, Result};
 
+/// The size of the pages in which Linux maps large blocks.
+pub const HUGE_PAGE: usize = 2 << 20;
+
 const PADDING_BYTES: usize = 128;
 
 /// Allocates zeros without touching them. The page faults happen on the first write, so threads

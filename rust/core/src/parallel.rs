@@ -10,6 +10,9 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use bytemuck::Zeroable;
+
+use crate::memory::{self, HUGE_PAGE};
 use crate::simd::Simd;
 use crate::{Error, Result};
 
@@ -118,6 +121,18 @@ impl<'a> ThreadPool<'a> {
             start = low;
         }
         (ranges, threads)
+    }
+
+    /// Allocates zeros that several threads will write to at once, and has each page faulted in by
+    /// just one of them. Threads that fault on the same huge page would each clear a copy of it.
+    pub fn zeroed<T: Zeroable + Send>(&self, len: usize) -> Result<Vec<T>> {
+        let mut items = memory::zeroed(len)?;
+        let pages = items.chunks_mut(HUGE_PAGE / size_of::<T>().max(1));
+        self.map(self.threads.min(pages.len().max(1)), pages, |page, _| {
+            *std::hint::black_box(&mut page[0]) = T::zeroed();
+            Ok(())
+        })?;
+        Ok(items)
     }
 
     /// Like [`Self::run`], for tasks that need no state of their thread's own.

@@ -78,7 +78,7 @@ impl KeyBatches {
 }
 
 pub struct Table<const W: usize> {
-    /// The last slot is no key's bucket, so that a 16-byte load of a 12-byte slot stays in bounds.
+    /// The last two slots are no key's bucket, so that loads just after a bucket stay in bounds.
     slots: Vec<Slot<W>>,
     len: usize,
     hasher: KeyHasher,
@@ -88,8 +88,8 @@ impl<const W: usize> Table<W> {
     pub fn with_slots(slots: usize) -> Result<Self> {
         let random = RandomState::new();
         let (seeds, slots) =
-            (std::array::from_fn(|at| random.hash_one(at) as u32 | 1), slots.clamp(2, MOST_SLOTS));
-        let hasher = KeyHasher { seeds, buckets: slots as u32 - 1 };
+            (std::array::from_fn(|at| random.hash_one(at) as u32 | 1), slots.clamp(3, MOST_SLOTS));
+        let hasher = KeyHasher { seeds, buckets: slots as u32 - 2 };
         Ok(Self { slots: memory::zeroed(slots)?, len: 0, hasher })
     }
 
@@ -114,6 +114,20 @@ impl<const W: usize> Table<W> {
             }
         }
         probed
+    }
+
+    /// Looks for the `pending` keys in the two slots after their buckets, with no branch on what is
+    /// there. Writes their ids or [`NONE`], and returns the keys that were not found.
+    #[inline(always)]
+    pub fn probe_next(&self, batch: &KeyBatch, pending: u64, ids: &mut [u32]) -> u64 {
+        let mut missing = 0;
+        for at in bits::ones(pending) {
+            let (key, slots) = (batch.keys[at], &self.slots[batch.buckets[at] as usize + 1..][..2]);
+            let tag = |slot: Slot<W>| select_unpredictable(slot.has(key), slot.0[W - 1], 0);
+            ids[at] = (tag(slots[0]) | tag(slots[1])).wrapping_sub(1);
+            missing |= u64::from(ids[at] == NONE) << at;
+        }
+        missing
     }
 
     /// Probes from `bucket` until a slot `matches` or is empty. Returns that slot's index and its
@@ -157,7 +171,7 @@ impl<const W: usize> Table<W> {
         let factor = if self.slots.len() < 1 << 17 { 4 } else { 2 };
         let size = (self.slots.len() * factor).max(2 * (self.len + more)).next_power_of_two();
         let mut old = std::mem::replace(&mut self.slots, memory::zeroed(size.min(MOST_SLOTS))?);
-        self.hasher.buckets = self.slots.len() as u32 - 1;
+        self.hasher.buckets = self.slots.len() as u32 - 2;
         for &(mut slot) in compact(&mut old) {
             // The lower id gets the nearer slot, as a key met early is likely to be a common one.
             let mut at = self.hasher.bucket(lookup_key(slot.key())) as usize;

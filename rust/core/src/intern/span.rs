@@ -1,5 +1,7 @@
 //! Byte ranges in a text, and the padding that such a text must have.
 
+use bytemuck::{Pod, Zeroable};
+
 /// The number of readable bytes that must follow any text that [`Span`]s point into, so that a
 /// fixed-width load needs no special case at the end.
 pub const PADDING: usize = 64;
@@ -8,7 +10,8 @@ pub const PADDING: usize = 64;
 pub const LONGEST_DOCUMENT: usize = i32::MAX as usize;
 
 /// A range of bytes in a text.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
 pub struct Span {
     pub start: u32,
     pub len: u32,

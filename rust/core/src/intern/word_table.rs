@@ -5,33 +5,20 @@
 
 use std::hash::BuildHasher;
 
-use bytemuck::cast;
+use bytemuck::{cast, cast_slice};
 use foldhash::quality::RandomState;
 
 use super::hash_table::{KeyBatches, Slot, Table};
 use super::{NONE, PADDING, Span, StringList, check_length};
 use crate::memory::{self, Scratch};
-use crate::simd::{KEY_BATCH, Key, KeyBatch, Simd};
+use crate::simd::{KEY_BATCH, KEY_BYTES, Key, KeyBatch, Simd};
 use crate::{Result, bits};
 
 /// The longest word that fits in a slot.
 ///
 /// A short word's key is its bytes inverted, so that none is zero, followed by zeros. A long word's
 /// key is a zero byte, seven bytes of hash, and its index among the long words.
-pub const SHORT: usize = 12;
-
-/// For each word length, a mask of the bytes that the word fills. The table goes past [`SHORT`] on
-/// purpose: if the last `u32` were always zero, the compiler would not apply a mask in one vector
-/// step.
-static KEY_MASKS: [Key; 16] = {
-    let (mut masks, mut len) = ([[0; 4]; 16], 0);
-    while len < 15 {
-        masks[len + 1] = masks[len];
-        masks[len + 1][len / 4] |= 0xFF << (8 * (len % 4));
-        len += 1;
-    }
-    masks
-};
+pub const SHORT: usize = KEY_BYTES;
 
 #[inline(always)]
 fn is_long(key: Key) -> bool {
@@ -124,15 +111,7 @@ impl WordTable {
 
     #[inline(never)]
     fn start(&self, text: &[u8], words: &[Span], batch: &mut KeyBatch, simd: Simd) {
-        let mut are_long = 0;
-        for (key, &word) in batch.keys.iter_mut().zip(words).rev() {
-            // A long word's key is replaced below, so any mask will do.
-            let (front, mask): (Key, _) =
-                (cast(word.front(text)), KEY_MASKS[word.len as usize % 16]);
-            *key = std::array::from_fn(|at| !front[at] & mask[at]);
-            are_long = 2 * are_long + u64::from(word.len as usize > SHORT);
-        }
-        for at in bits::ones(are_long) {
+        for at in bits::ones(simd.word_keys(text, cast_slice(words), batch)) {
             let hash = self.long_hasher.hash_one(words[at].of(text));
             batch.keys[at] = lookup_key([(hash as u32 | 1) << 8, (hash >> 32) as u32, 0, 0]);
         }
@@ -158,7 +137,9 @@ impl WordTable {
         {
             let (words, ids) = (&words[place.clone()], &mut ids[place]);
             let probed = self.table.probe_first(batch, ids, simd);
-            for at in bits::ones(probed.differ & !probed.are_empty) {
+            for at in
+                bits::ones(self.table.probe_next(batch, probed.differ & !probed.are_empty, ids))
+            {
                 ids[at] = self.probe(text, words[at], batch.keys[at], batch.buckets[at]).1;
             }
         }
@@ -180,7 +161,8 @@ impl WordTable {
         {
             let (first, words, ids) = (place.start, &words[place.clone()], &mut ids[place]);
             let probed = self.table.probe_first(batch, ids, simd);
-            for at in bits::ones(probed.differ | probed.are_empty) {
+            let missing = self.table.probe_next(batch, probed.differ & !probed.are_empty, ids);
+            for at in bits::ones(missing | probed.are_empty) {
                 let slot;
                 (slot, ids[at]) = self.probe(text, words[at], batch.keys[at], batch.buckets[at]);
                 if ids[at] == NONE {

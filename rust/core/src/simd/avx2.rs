@@ -1,21 +1,23 @@
 //! Kernels for x86-64 processors since about 2013.
 
 use std::arch::x86_64::*;
+use std::hint::select_unpredictable;
 
 use bytemuck::cast;
 
 use super::hash_probe::prefetch_slot;
 use super::sorting_network::{self, Register};
-use super::{ByteSet, FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher};
+use super::{ByteSet, FirstProbe, KEY_BATCH, KEY_BYTES, Key, KeyBatch, KeyHasher, portable};
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
         && is_x86_feature_detected!("popcnt")
 }
 
-#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
 pub fn run<R>(code: impl FnOnce() -> R) -> R {
     code()
 }
@@ -61,8 +63,8 @@ pub fn positions(masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
     for &mask in masks {
         let (places, mut count) = (&mut positions[found..found + 64], 0);
         for byte in mask.to_le_bytes() {
-            let offsets = _mm_cvtsi64_si128(i64::from_le_bytes(POSITIONS[usize::from(byte)]));
-            let group: [u32; 8] = cast(_mm256_add_epi32(_mm256_cvtepu8_epi32(offsets), first));
+            let group: [u32; 8] =
+                cast(_mm256_add_epi32(widened(POSITIONS[usize::from(byte)]), first));
             places[count..count + 8].copy_from_slice(&group);
             count += byte.count_ones() as usize;
             first = _mm256_add_epi32(first, _mm256_set1_epi32(8));
@@ -70,6 +72,38 @@ pub fn positions(masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
         found += count;
     }
     found
+}
+
+#[target_feature(enable = "avx2")]
+pub fn word_keys(text: &[u8], words: &[[u32; 2]], keys: &mut [Key]) -> u64 {
+    let (groups, rest) = words.as_chunks::<8>();
+    let (key_groups, rest_keys) = keys.as_chunks_mut::<8>();
+    let mut are_long = portable::word_keys(text, rest, rest_keys);
+    let places = _mm256_broadcastsi128_si256(cast(std::array::from_fn::<u8, 16, _>(|at| at as u8)));
+    let low_bytes_of_lengths: __m256i = cast([[4_u8; 16], [12; 16]]);
+    let last_start = text.len().checked_sub(16).map_or(-1, |last| last as i64);
+    for (words, keys) in groups.iter().zip(key_groups).rev() {
+        // As a 64-bit lane, a word has its start in the low half and its length in the high half.
+        let halves: [__m256i; 2] = cast(*words);
+        let starts = _mm256_max_epu32(halves[0], halves[1]);
+        let starts = _mm256_and_si256(starts, _mm256_set1_epi64x(u32::MAX.into()));
+        let are_beyond = _mm256_cmpgt_epi64(starts, _mm256_set1_epi64x(last_start));
+        assert!(_mm256_movemask_epi8(are_beyond) == 0, "a word lacks its padding");
+        // SAFETY: 16 bytes of `text` follow each start of this group, as was just checked.
+        let front =
+            |start: u32| unsafe { _mm_loadu_si128(text.as_ptr().add(start as usize).cast()) };
+        for (pair, keys) in words.as_chunks::<2>().0.iter().zip(keys.as_chunks_mut::<2>().0) {
+            let bytes = _mm256_set_m128i(front(pair[1][0]), front(pair[0][0]));
+            let lengths =
+                _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*pair)), low_bytes_of_lengths);
+            *keys = cast(_mm256_andnot_si256(bytes, _mm256_cmpgt_epi8(lengths, places)));
+        }
+        for half in [halves[1], halves[0]] {
+            let is_over = _mm256_cmpgt_epi32(half, _mm256_set1_epi32(KEY_BYTES as i32));
+            are_long = are_long << 4 | _mm256_movemask_pd(_mm256_castsi256_pd(is_over)) as u64;
+        }
+    }
+    are_long
 }
 
 /// Puts eight lanes back in key order. Keys are loaded two to a register and shuffles work within
@@ -116,15 +150,16 @@ pub fn hash_keys<const W: usize>(
 
 #[target_feature(enable = "avx2")]
 pub fn probe_first<const W: usize>(slots: &[u32], batch: &KeyBatch, ids: &mut [u32]) -> FirstProbe {
-    let slot = |bucket: u32| -> __m128i {
-        let start = bucket as usize * W;
-        cast::<Key, _>(slots[start..start + 4].try_into().expect("four words"))
-    };
+    let used = &batch.buckets.as_chunks::<8>().0[..ids.len().div_ceil(8)];
+    let highest = used.as_flattened().iter().fold(0, |highest, &bucket| bucket.max(highest));
+    assert!(highest as usize * W + 4 <= slots.len(), "a bucket is past the table's end");
+    // SAFETY: four words follow each bucket that is used, as was just checked.
+    let slot =
+        |bucket: u32| unsafe { _mm_loadu_si128(slots.as_ptr().add(bucket as usize * W).cast()) };
     let zeros = |words| _mm256_cmpeq_epi32(words, _mm256_setzero_si256());
     let bits = |lanes| _mm256_movemask_ps(_mm256_castsi256_ps(lanes)) as u8;
     let (mut all_ids, mut are_same, mut are_empty) = ([[0; 8]; KEY_BATCH / 8], [0; 8], [0; 8]);
-    let groups = batch.keys.as_chunks::<8>().0.iter().zip(batch.buckets.as_chunks::<8>().0);
-    for (group, (&keys, buckets)) in groups.take(ids.len().div_ceil(8)).enumerate() {
+    for (group, (&keys, buckets)) in batch.keys.as_chunks::<8>().0.iter().zip(used).enumerate() {
         let keys: [__m256i; 4] = cast(keys);
         let pair = |at: usize| {
             _mm256_xor_si256(
@@ -150,12 +185,38 @@ pub fn probe_first<const W: usize>(slots: &[u32], batch: &KeyBatch, ids: &mut [u
         are_same[group] = bits(zeros(interleave_halves(differing)));
         are_empty[group] = bits(zeros(tags));
     }
-    ids.copy_from_slice(&all_ids.as_flattened()[..ids.len()]);
+    match <&mut [u32; KEY_BATCH]>::try_from(&mut *ids) {
+        Ok(ids) => *ids = cast(all_ids),
+        Err(_) => ids.copy_from_slice(&all_ids.as_flattened()[..ids.len()]),
+    }
     let in_batch = u64::MAX >> (KEY_BATCH - ids.len());
     FirstProbe {
         differ: !u64::from_le_bytes(are_same) & in_batch,
         are_empty: u64::from_le_bytes(are_empty) & in_batch,
     }
+}
+
+/// A bit for each lane in which the two differ.
+#[target_feature(enable = "avx2")]
+fn differing(a: __m256i, b: __m256i) -> u8 {
+    !_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(a, b))) as u8
+}
+
+#[target_feature(enable = "avx2")]
+fn widened(bytes: [u8; 8]) -> __m256i {
+    _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(bytes)))
+}
+
+/// Moves the lanes whose bits are set in `kept` to the front.
+#[target_feature(enable = "avx2")]
+fn packed(lanes: __m256i, kept: u8) -> __m256i {
+    _mm256_permutevar8x32_epi32(lanes, widened(POSITIONS[usize::from(kept)]))
+}
+
+#[target_feature(enable = "avx2")]
+fn zipped(firsts: __m256i, seconds: __m256i) -> [[u32; 2]; 8] {
+    let (a, b) = (_mm256_unpacklo_epi32(firsts, seconds), _mm256_unpackhi_epi32(firsts, seconds));
+    cast([_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)])
 }
 
 #[target_feature(enable = "avx2,popcnt")]
@@ -164,18 +225,42 @@ pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64])
     let groups = highs.as_chunks::<8>().0.iter().zip(lows.as_chunks::<8>().0);
     for (group, (&highs, &lows)) in groups.enumerate() {
         let (highs, lows): (__m256i, __m256i) = (cast(highs), cast(lows));
-        let are_void = _mm256_cmpeq_epi32(_mm256_max_epu32(highs, lows), _mm256_set1_epi32(-1));
-        let kept = !_mm256_movemask_ps(_mm256_castsi256_ps(are_void)) as u8;
-        let sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(POSITIONS[usize::from(kept)])));
-        let packed = |lanes| _mm256_permutevar8x32_epi32(lanes, sources);
-        let (highs, lows) = (packed(highs), packed(lows));
-        let (a, b) = (_mm256_unpacklo_epi32(lows, highs), _mm256_unpackhi_epi32(lows, highs));
-        let joined =
-            [_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b)];
-        pairs[count..count + 8].copy_from_slice(&cast::<_, [u64; 8]>(joined));
-        let moved: [u32; 8] = cast(packed(cast(tags.as_chunks::<8>().0[group])));
+        let kept = differing(_mm256_max_epu32(highs, lows), _mm256_set1_epi32(-1));
+        let moved: [u32; 8] = cast(packed(cast(tags.as_chunks::<8>().0[group]), kept));
+        let joined: [u64; 8] = cast(zipped(packed(lows, kept), packed(highs, kept)));
+        pairs[count..count + 8].copy_from_slice(&joined);
         tags[count..count + 8].copy_from_slice(&moved);
         count += kept.count_ones() as usize;
+    }
+    count
+}
+
+#[target_feature(enable = "avx2,popcnt")]
+pub fn drop_void(numbers: &mut [u32]) -> usize {
+    let mut count = 0;
+    for group in 0..numbers.len() / 8 {
+        let lanes: __m256i = cast(numbers.as_chunks::<8>().0[group]);
+        let kept = differing(lanes, _mm256_set1_epi32(-1));
+        numbers[count..count + 8].copy_from_slice(&cast::<_, [u32; 8]>(packed(lanes, kept)));
+        count += kept.count_ones() as usize;
+    }
+    count
+}
+
+#[target_feature(enable = "avx2,lzcnt,popcnt")]
+pub fn count_runs(keys: &[u32], len: usize, runs: &mut [[u32; 2]]) -> usize {
+    // `open` is the length so far of the run that goes on into the next group.
+    let (mut count, mut open) = (0, 0);
+    let groups = keys.as_chunks::<8>().0.iter().zip(keys[1..].as_chunks::<8>().0);
+    for (left, (&keys, &next)) in (1..=len).rev().step_by(8).zip(groups) {
+        let ends = differing(cast(keys), cast(next)) & u8::MAX >> 8_usize.saturating_sub(left);
+        // Each position minus the one before it. The first is counted from the start of its run.
+        let positions = u64::from_le_bytes(POSITIONS[usize::from(ends)]);
+        let lengths = widened(positions.wrapping_sub(positions << 8).to_le_bytes());
+        let lengths = _mm256_add_epi32(lengths, _mm256_setr_epi32(open + 1, 0, 0, 0, 0, 0, 0, 0));
+        runs[count..count + 8].copy_from_slice(&zipped(packed(cast(keys), ends), lengths));
+        open = select_unpredictable(ends == 0, open, 0) + ends.leading_zeros() as i32;
+        count += ends.count_ones() as usize;
     }
     count
 }

@@ -7,7 +7,7 @@ use bytemuck::cast;
 
 use super::ByteSet;
 // These kernels wait on one load for each key, so wider registers would not help them.
-pub use super::avx2::{hash_keys, pair_up, probe_first};
+pub use super::avx2::{count_runs, drop_void, hash_keys, pair_up, probe_first, word_keys};
 use super::sorting_network::{self, Register};
 
 pub fn detected() -> bool {
@@ -19,7 +19,7 @@ pub fn detected() -> bool {
         && is_x86_feature_detected!("avx512vbmi2")
 }
 
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,popcnt")]
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
 pub fn run<R>(code: impl FnOnce() -> R) -> R {
     code()
 }

@@ -10,6 +10,9 @@ pub const KEY_BATCH: usize = 64;
 /// A key, padded with zeros. Its last word is always zero.
 pub type Key = [u32; 4];
 
+/// The most bytes that a key holds.
+pub const KEY_BYTES: usize = 12;
+
 #[derive(Zeroable)]
 #[repr(C, align(32))]
 pub struct KeyBatch {

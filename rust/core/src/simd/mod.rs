@@ -16,13 +16,13 @@ mod prefetch;
 mod sorting_network;
 
 pub use byte_set::ByteSet;
-pub use hash_probe::{FirstProbe, KEY_BATCH, Key, KeyBatch, KeyHasher};
+pub use hash_probe::{FirstProbe, KEY_BATCH, KEY_BYTES, Key, KeyBatch, KeyHasher};
 pub use prefetch::{PREFETCH_DISTANCE, prefetch, prefetch_address, prefetch_at, prefetching};
 
 /// [`Simd::sort`] takes keys in groups of this many.
 pub const SORT_GROUP: usize = 16;
 
-/// [`Simd::pair_up`] takes numbers in groups of this many.
+/// The kernels that drop some of their numbers take them in groups of this many.
 pub const PAIR_GROUP: usize = 8;
 
 /// A sorting network does more comparisons than quicksort, and is slower beyond this length.
@@ -103,6 +103,14 @@ impl Simd {
         dispatch!(self, positions(masks, first, positions))
     }
 
+    /// Makes a key of each word, which is a start and a length in `text`: its bytes inverted, and
+    /// then zeros. Returns a bit for each word that is longer than [`KEY_BYTES`], whose key is left
+    /// undefined. Sixteen bytes must follow each start.
+    #[inline]
+    pub fn word_keys(self, text: &[u8], words: &[[u32; 2]], batch: &mut KeyBatch) -> u64 {
+        dispatch!(self, word_keys(text, words, &mut batch.keys[..words.len()]))
+    }
+
     /// Computes the buckets of the batch's first `len` keys, and starts loading them. Each slot is
     /// `W` words long.
     #[inline]
@@ -142,6 +150,21 @@ impl Simd {
         dispatch!(self, pair_up(highs, lows, tags, pairs))
     }
 
+    /// Moves the numbers other than `u32::MAX` to the front, in order, and returns how many there
+    /// are. The slice must hold whole groups of [`PAIR_GROUP`].
+    #[inline]
+    pub fn drop_void(self, numbers: &mut [u32]) -> usize {
+        dispatch!(self, drop_void(numbers))
+    }
+
+    /// Writes each distinct key among the first `len` sorted ones, with its count, and returns how
+    /// many there are. Both slices need [`PAIR_GROUP`] places after `len`, and `keys[len]` must
+    /// differ from the key before it.
+    #[inline]
+    pub fn count_runs(self, keys: &[u32], len: usize, runs: &mut [[u32; 2]]) -> usize {
+        dispatch!(self, count_runs(keys, len, runs))
+    }
+
     /// Sorts the first `len` keys. The slice must hold whole groups of [`SORT_GROUP`], and the
     /// places after `len` are overwritten with `u32::MAX`.
     #[inline]
@@ -156,6 +179,8 @@ impl Simd {
 
 #[cfg(test)]
 mod tests {
+    use std::panic::catch_unwind;
+
     use super::*;
 
     #[test]
@@ -211,6 +236,45 @@ mod tests {
     }
 
     #[test]
+    fn keys_are_the_inverted_bytes_of_short_words() {
+        let mut random = fastrand::Rng::with_seed(10);
+        let text = Vec::from_iter((0..300).map(|_| random.u8(..)));
+        for len in 0..=KEY_BATCH {
+            let word = |_| [random.u32(..=284), random.u32(..16) + 256 * (random.u32(..9) / 8)];
+            let words = Vec::from_iter((0..len).map(word));
+            for simd in Simd::available() {
+                let mut batch = KeyBatch { keys: [[7; 4]; KEY_BATCH], buckets: [0; KEY_BATCH] };
+                let are_long = simd.word_keys(&text, &words, &mut batch);
+                assert_eq!(u128::from(are_long) >> len, 0);
+                for (at, [start, len]) in words.iter().map(|w| w.map(|n| n as usize)).enumerate() {
+                    let expected =
+                        std::array::from_fn(|n| if n < len { !text[start + n] } else { 0 });
+                    assert_eq!(are_long >> at & 1 == 1, len > KEY_BYTES);
+                    assert!(
+                        len > KEY_BYTES
+                            || batch.keys[at] == bytemuck::cast::<[u8; 16], Key>(expected)
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_start_or_a_bucket_past_the_end_is_never_read() {
+        for (simd, at) in Simd::available().flat_map(|simd| (0..9).map(move |at| (simd, at))) {
+            let batch = || KeyBatch { keys: [[0; 4]; KEY_BATCH], buckets: [0; KEY_BATCH] };
+            for bad in [5, u32::MAX] {
+                let (mut words, mut beyond) = ([[4, 1]; 9], batch());
+                (words[at][0], beyond.buckets[at]) = (bad, bad);
+                assert!(catch_unwind(|| simd.word_keys(&[0; 20], &words, &mut batch())).is_err());
+                assert!(
+                    catch_unwind(|| simd.probe_first::<4>(&[0; 20], &beyond, &mut [0; 9])).is_err()
+                );
+            }
+        }
+    }
+
+    #[test]
     fn pairs_match_a_plain_filter() {
         let mut random = fastrand::Rng::with_seed(8);
         for len in (0..300).map(|groups| groups * PAIR_GROUP) {
@@ -224,6 +288,27 @@ mod tests {
                 let (mut tags, mut pairs) = (Vec::from_iter(0..len as u32), vec![0; len]);
                 let count = simd.pair_up(&highs, &lows, &mut tags, &mut pairs);
                 assert!(tags.into_iter().zip(pairs).take(count).eq(expected.clone()), "{simd:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn dropping_and_counting_match_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for len in 0..600_usize {
+            let (share, kinds) = (random.u8(..), 1 + random.u32(..600) / random.u32(1..100));
+            let number = |_| if random.u8(..) < share { random.u32(..kinds) } else { u32::MAX };
+            let numbers = Vec::from_iter((0..len.next_multiple_of(PAIR_GROUP)).map(number));
+            let kept = Vec::from_iter(numbers.iter().copied().filter(|&number| number != u32::MAX));
+            let mut keys = [&kept[..], &Vec::from_iter(kinds..kinds + 8)].concat();
+            keys.sort();
+            let runs = keys[..kept.len()].chunk_by(u32::eq).map(|run| [run[0], run.len() as u32]);
+            for simd in Simd::available() {
+                let (mut numbers, mut found) = (numbers.clone(), vec![[0; 2]; keys.len()]);
+                let count = simd.drop_void(&mut numbers);
+                assert_eq!(numbers[..count], kept, "{simd:?}");
+                let count = simd.count_runs(&keys, kept.len(), &mut found);
+                assert_eq!(found[..count], Vec::from_iter(runs.clone()), "{simd:?}");
             }
         }
     }

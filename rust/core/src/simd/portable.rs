@@ -1,7 +1,9 @@
 //! Kernels in plain Rust, for any processor.
 
+use std::hint::select_unpredictable;
+
 use super::hash_probe::prefetch_slot;
-use super::{ByteSet, FirstProbe, KeyBatch, KeyHasher};
+use super::{ByteSet, FirstProbe, KEY_BYTES, Key, KeyBatch, KeyHasher};
 use crate::bits;
 
 #[inline(always)]
@@ -36,6 +38,31 @@ pub fn positions(masks: &[u64], mut first: u32, positions: &mut [u32]) -> usize 
     found
 }
 
+/// For each word length, a mask of the bytes that the word fills. The table goes past [`KEY_BYTES`] on
+/// purpose: if the last `u32` were always zero, the compiler would not apply a mask in one vector
+/// step.
+static KEY_MASKS: [Key; 16] = {
+    let (mut masks, mut len) = ([[0; 4]; 16], 0);
+    while len < 15 {
+        masks[len + 1] = masks[len];
+        masks[len + 1][len / 4] |= 0xFF << (8 * (len % 4));
+        len += 1;
+    }
+    masks
+};
+
+#[inline]
+pub fn word_keys(text: &[u8], words: &[[u32; 2]], keys: &mut [Key]) -> u64 {
+    let mut are_long = 0;
+    for (key, &[start, len]) in keys.iter_mut().zip(words).rev() {
+        let front: [u8; 16] = text[start as usize..][..16].try_into().expect("16 bytes");
+        let (front, mask): (Key, _) = (bytemuck::cast(front), KEY_MASKS[len as usize % 16]);
+        *key = std::array::from_fn(|at| !front[at] & mask[at]);
+        are_long = 2 * are_long + u64::from(len as usize > KEY_BYTES);
+    }
+    are_long
+}
+
 pub fn hash_keys<const W: usize>(
     slots: &[u32],
     hasher: &KeyHasher,
@@ -65,6 +92,25 @@ pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64])
     for (at, (&high, &low)) in highs.iter().zip(lows).enumerate() {
         (pairs[count], tags[count]) = (u64::from(high) << 32 | u64::from(low), tags[at]);
         count += usize::from(high.max(low) != u32::MAX);
+    }
+    count
+}
+
+pub fn drop_void(numbers: &mut [u32]) -> usize {
+    let mut count = 0;
+    for at in 0..numbers.len() {
+        numbers[count] = numbers[at];
+        count += usize::from(numbers[at] != u32::MAX);
+    }
+    count
+}
+
+pub fn count_runs(keys: &[u32], len: usize, runs: &mut [[u32; 2]]) -> usize {
+    let (mut count, mut length) = (0, 0);
+    for (&key, &next) in keys[..len].iter().zip(&keys[1..]) {
+        runs[count] = [key, length + 1];
+        length = select_unpredictable(key == next, length + 1, 0);
+        count += usize::from(key != next);
     }
     count
 }

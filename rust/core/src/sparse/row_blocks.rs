@@ -1,15 +1,19 @@
 //! Collecting rows that threads produce in any order, and assembling them into one matrix.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 use super::CsrBuffers;
+use crate::Result;
+use crate::memory::{self, HUGE_PAGE};
 use crate::parallel::ThreadPool;
-use crate::{Result, memory};
 
-/// A block fills one huge page, and goes back to the system once it is copied.
-const BLOCK_BYTES: usize = 2 << 20;
+/// The result is written from this many places for each thread, so that threads seldom fault on the
+/// same huge page, of which each would clear a copy.
+const REGIONS_PER_THREAD: usize = 3;
+const CELLS_PER_TASK: usize = 1 << 16;
 
 /// Short rows are processed in groups of about this many cells, because the end of every loop costs
 /// a mispredicted branch.
@@ -17,15 +21,20 @@ const GROUP_CELLS: usize = 1024;
 
 /// Returns how many of the first rows make up a group, and how many cells they have.
 pub fn first_group(lengths: &[u32]) -> (usize, usize) {
+    first_rows(lengths, GROUP_CELLS)
+}
+
+fn first_rows(lengths: &[u32], enough_cells: usize) -> (usize, usize) {
     let (mut rows, mut cells) = (0, 0);
-    while rows < lengths.len() && cells < GROUP_CELLS {
+    while rows < lengths.len() && cells < enough_cells {
         (rows, cells) = (rows + 1, cells + lengths[rows] as usize);
     }
     (rows, cells)
 }
 
 /// A term's count in one document. Hashing can make it zero or negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
 pub struct Entry {
     pub column: u32,
     pub count: i32,
@@ -53,7 +62,8 @@ impl<E> Default for RowWriter<E> {
 impl<E: Copy> RowWriter<E> {
     #[inline]
     pub fn push(&mut self, number: usize, row: &[E]) -> Result<()> {
-        let full = BLOCK_BYTES / size_of::<E>();
+        // A block fills one huge page, and goes back to the system once it is copied.
+        let full = HUGE_PAGE / size_of::<E>();
         if self
             .blocks
             .last()
@@ -82,7 +92,15 @@ pub struct RowBlocks<E> {
     blocks: Vec<Block<E>>,
 }
 
-impl<E: Send> RowBlocks<E> {
+/// Consecutive rows of a block. The block is freed with the last of its stretches.
+struct Stretch<E> {
+    block: Arc<Block<E>>,
+    first_number: usize,
+    rows: Range<usize>,
+    cells: Range<usize>,
+}
+
+impl<E: Send + Sync> RowBlocks<E> {
     pub fn new(blocks: impl IntoIterator<Item = Block<E>>) -> Self {
         Self { blocks: blocks.into_iter().collect() }
     }
@@ -112,63 +130,69 @@ impl<E: Send> RowBlocks<E> {
     /// Assembles a CSR matrix. `write` is given the cells and the lengths of a few rows at a time,
     /// and fills in their columns and values.
     pub fn into_csr<T: Zeroable + Send>(
-        mut self,
+        self,
         pool: &ThreadPool,
         write: impl Fn(&[E], &[u32], &mut [u32], &mut [T]) -> Result<()> + Sync,
     ) -> Result<CsrBuffers<T>> {
         let mut offsets: Vec<i64> = memory::zeroed(self.height() + 1)?;
-        // Copying the blocks in row order keeps peak memory low: the result is touched only as fast
-        // as blocks are freed.
-        self.blocks.sort_by_key(|block| block.numbers[0].start);
-        let mut stretches = Vec::new();
-        for (owner, block) in self.blocks.iter().enumerate() {
-            for (number, &len) in block.numbers.iter().cloned().flatten().zip(&block.lengths) {
-                offsets[number + 1] = len.into();
+        let stretches = self.into_stretches();
+        let stored = stretches.iter().map(|stretch| stretch.cells.len()).sum();
+        let mut columns: Vec<i32> = memory::zeroed(stored)?;
+        let mut values: Vec<T> = memory::zeroed(stored)?;
+
+        let threads = pool.threads_for(stored * 3);
+        let region_len = stored / (REGIONS_PER_THREAD * threads) + 1;
+        let mut rest = (&mut offsets[1..], bytemuck::cast_slice_mut(&mut columns), &mut values[..]);
+        let (mut tasks, mut start) = (Vec::new(), 0);
+        for stretch in stretches {
+            let (height, len) = (stretch.rows.len(), stretch.cells.len());
+            let fits = "the stretches add up to the matrix";
+            let ends = rest.0.split_off_mut(..height).expect(fits);
+            let columns = rest.1.split_off_mut(..len).expect(fits);
+            tasks.push((start, stretch, ends, columns, rest.2.split_off_mut(..len).expect(fits)));
+            start += len;
+        }
+        // Each region is written from front to back, which keeps peak memory low: the result is
+        // touched only as fast as blocks are freed.
+        if threads > 1 && stored * size_of::<T>() > HUGE_PAGE {
+            tasks.sort_by_key(|(start, ..)| start % region_len);
+        }
+        pool.map(threads, tasks, |(start, stretch, ends, mut columns, mut values), _| {
+            let mut cells = &stretch.block.cells[stretch.cells];
+            let mut lengths = &stretch.block.lengths[stretch.rows];
+            let mut end = start as i64;
+            for (place, &len) in ends.iter_mut().zip(lengths) {
+                end += i64::from(len);
+                *place = end;
             }
-            stretches.extend(
-                block.numbers.iter().enumerate().map(|(at, numbers)| (numbers.clone(), owner, at)),
-            );
-        }
-        let mut stored = 0;
-        for offset in &mut offsets {
-            stored += *offset;
-            *offset = stored;
-        }
-
-        let mut columns: Vec<i32> = memory::zeroed(stored as usize)?;
-        let mut values: Vec<T> = memory::zeroed(stored as usize)?;
-        stretches.sort_unstable_by_key(|(numbers, ..)| numbers.start);
-        let sizes = || {
-            stretches
-                .iter()
-                .map(|(numbers, ..)| (offsets[numbers.end] - offsets[numbers.start]) as usize)
-        };
-        let pieces = memory::split(bytemuck::cast_slice_mut(&mut columns), sizes())
-            .zip(memory::split(&mut values, sizes()));
-        let mut targets: Vec<Vec<_>> =
-            self.blocks.iter().map(|block| block.numbers.iter().map(|_| None).collect()).collect();
-        for ((_, owner, at), piece) in stretches.iter().zip(pieces) {
-            targets[*owner][*at] = Some(piece);
-        }
-
-        let threads = pool.threads_for(stored as usize * 3);
-        pool.map(threads, self.blocks.into_iter().zip(targets), |(block, targets), _| {
-            let (mut cells, mut later) = (&block.cells[..], &block.lengths[..]);
-            for (numbers, (columns, values)) in
-                block.numbers.iter().zip(targets.into_iter().flatten())
-            {
-                let (mut lengths, mut start);
-                ((lengths, later), start) = (later.split_at(numbers.len()), 0);
-                while !lengths.is_empty() {
-                    let (rows, len) = first_group(lengths);
-                    let (columns, values) =
-                        (&mut columns[start..][..len], &mut values[start..][..len]);
-                    write(&cells[..len], &lengths[..rows], columns, values)?;
-                    (cells, lengths, start) = (&cells[len..], &lengths[rows..], start + len);
-                }
+            while !lengths.is_empty() {
+                let (rows, len) = first_group(lengths);
+                write(&cells[..len], &lengths[..rows], &mut columns[..len], &mut values[..len])?;
+                (cells, lengths) = (&cells[len..], &lengths[rows..]);
+                (columns, values) = (&mut columns[len..], &mut values[len..]);
             }
             Ok(())
         })?;
         Ok(CsrBuffers { offsets, columns, values })
+    }
+
+    /// Cuts the blocks into stretches that are each worth a task, in the order of their rows.
+    fn into_stretches(self) -> Vec<Stretch<E>> {
+        let mut stretches = Vec::new();
+        for block in self.blocks.into_iter().map(Arc::new) {
+            let (mut row, mut cell) = (0, 0);
+            for mut numbers in block.numbers.iter().cloned() {
+                while !numbers.is_empty() {
+                    let lengths = &block.lengths[row..][..numbers.len()];
+                    let (height, len) = first_rows(lengths, CELLS_PER_TASK);
+                    let (rows, cells) = (row..row + height, cell..cell + len);
+                    let first_number = numbers.start;
+                    stretches.push(Stretch { block: block.clone(), first_number, rows, cells });
+                    (numbers.start, row, cell) = (first_number + height, row + height, cell + len);
+                }
+            }
+        }
+        stretches.sort_unstable_by_key(|stretch| stretch.first_number);
+        stretches
     }
 }

@@ -56,10 +56,7 @@ impl WindowConsumer for Learning {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         self.ids.find(window, &mut self.local, cancel, |ids, local| {
-            if window.ids.is_empty() || *window.orders.end() > 1 {
-                self.counter.prefetch(ids);
-            }
-            self.counter.add(ids, local.id_count())
+            self.counter.add(ids, local.id_count(), window.simd)
         })?;
         if is_last {
             let row = self.counter.finish_row()?;

@@ -4,9 +4,9 @@
 use std::hint::select_unpredictable;
 
 use crate::memory::Scratch;
-use crate::simd::{SORT_GROUP, Simd};
+use crate::simd::{PAIR_GROUP, SORT_GROUP, Simd};
 use crate::sparse::Entry;
-use crate::{Error, Result, bits};
+use crate::{Error, Result};
 
 /// Keys are folded into the row once there are this many, so that memory use depends on the
 /// distinct terms and not on the document's length.
@@ -48,17 +48,16 @@ impl SortingCounter {
     }
 
     fn fold(&mut self) -> Result<()> {
-        let keys = sorted(&mut self.keys, self.simd)?;
-        let keys = &keys[..keys.partition_point(|&key| key < self.limit)];
+        let len = self.keys.len();
+        let keys = self.keys.reset((len + PAIR_GROUP).next_multiple_of(SORT_GROUP))?;
+        self.simd.sort(keys, len);
+        let len = keys[..len].partition_point(|&key| key < self.limit);
         let earlier = self.row.len();
-        let entries = self.row.spare(keys.len())?;
+        let entries = self.row.spare(len + PAIR_GROUP)?;
         let count = if self.is_signed {
-            add_up_runs(keys, entries)
+            add_up_runs(&keys[..len], entries)
         } else {
-            self.simd.run(
-                #[inline(always)]
-                || measure_runs(keys, entries),
-            )
+            self.simd.count_runs(keys, len, bytemuck::cast_slice_mut(entries))
         };
         self.row.advance(count);
         self.keys.clear();
@@ -92,35 +91,6 @@ pub fn add_counts(a: i32, b: i32) -> Result<i32> {
 
 pub fn count_overflow() -> Error {
     Error::invalid("counts one column more than 2,147,483,647 times")
-}
-
-#[inline]
-fn sorted(keys: &mut Scratch<u32>, simd: Simd) -> Result<&[u32]> {
-    let len = keys.len();
-    simd.sort(keys.reset(len.next_multiple_of(SORT_GROUP))?, len);
-    Ok(&keys[..len])
-}
-
-/// Writes one entry for each run of equal unsigned keys, and returns how many there are.
-#[inline(always)]
-fn measure_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
-    let Some((&last, rest)) = keys.split_last() else { return 0 };
-    let (mut count, mut start) = (0, 0);
-    for (group, (keys, next)) in
-        rest.chunks(bits::GROUP).zip(keys[1..].chunks(bits::GROUP)).enumerate()
-    {
-        let mut ends_run = [0; bits::GROUP];
-        for (flag, (key, next)) in ends_run.iter_mut().zip(keys.iter().zip(next)) {
-            *flag = (key != next).into();
-        }
-        for at in bits::ones(bits::mask(&ends_run)) {
-            let end = group * bits::GROUP + at + 1;
-            entries[count] = Entry { column: keys[at], count: (end - start) as i32 };
-            (count, start) = (count + 1, end);
-        }
-    }
-    entries[count] = Entry { column: last, count: (keys.len() - start) as i32 };
-    count + 1
 }
 
 /// Writes one entry for each run of signed keys in the same column, and returns how many there are.

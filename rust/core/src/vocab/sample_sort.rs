@@ -139,7 +139,7 @@ pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
 
     let pieces =
         Vec::from_iter(lists.iter().flat_map(|items| items.chunks(BUCKET.max(64 * bucket_count))));
-    let mut buckets: Vec<u16> = memory::zeroed(len)?;
+    let mut buckets: Vec<u16> = pool.zeroed(len)?;
     let lengths = || pieces.iter().map(|piece| piece.len());
     let tasks = pieces.iter().zip(memory::split(&mut buckets, lengths()));
     let sizes = pool.map(threads, tasks, |(piece, buckets), _| {
@@ -169,7 +169,7 @@ pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
         Ok(sizes)
     })?;
 
-    let mut sorted: Vec<Keyed<K>> = memory::zeroed(len)?;
+    let mut sorted: Vec<Keyed<K>> = pool.zeroed(len)?;
     let mut shares: Vec<Vec<_>> = pieces.iter().map(|_| Vec::with_capacity(bucket_count)).collect();
     let share_sizes =
         (0..bucket_count).flat_map(|bucket| sizes.iter().map(move |sizes| sizes[bucket]));
@@ -213,7 +213,7 @@ pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
         Ok(is_new.iter().map(|&is_new| usize::from(is_new)).sum::<usize>())
     })?;
 
-    let mut outputs: Vec<O::Output> = memory::zeroed(distinct.iter().sum())?;
+    let mut outputs: Vec<O::Output> = pool.zeroed(distinct.iter().sum())?;
     let firsts = distinct
         .iter()
         .scan(first_rank, |next, count| Some(std::mem::replace(next, *next + count)));

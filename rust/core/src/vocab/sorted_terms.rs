@@ -60,7 +60,7 @@ impl SortedTerms {
         };
         let mut gram_lists = pool.map(threads, gram_tables, shrink)?;
 
-        let nodes: Vec<AtomicU32> = memory::zeroed(id_count)?;
+        let nodes: Vec<AtomicU32> = pool.zeroed(id_count)?;
         let words = rank_words(pool, word_tables, &firsts, &nodes)?;
         let mut grams = Vec::new();
         while gram_lists.iter().any(|orders| orders.len() > 0) {
@@ -208,7 +208,7 @@ fn add_up<T: Copy + Into<u64> + Sync>(
     len: usize,
     parts: Vec<(&Vec<u32>, &Vec<T>)>,
 ) -> Result<Vec<u64>> {
-    let sums: Vec<AtomicU64> = memory::zeroed(len)?;
+    let sums: Vec<AtomicU64> = pool.zeroed(len)?;
     // No two ids of one local vocabulary share a term, so a plain load and store cannot race.
     for (positions, values) in parts {
         let tasks = positions.chunks(IDS_PER_TASK).zip(values.chunks(IDS_PER_TASK));
