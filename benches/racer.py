@@ -11,9 +11,13 @@ from itertools import pairwise
 
 from benches.case import FASTBOW
 from benches.cases import CASES
+from benches.first_call import first_call
+from benches.vectorizing import CHARTED
 
 # Short calls are repeated until a turn lasts this many seconds.
 TURN = 0.02
+# A name with this ending is that case's first call, in a new process for each turn.
+FIRST = ", first call"
 
 
 def move_to_core(number):
@@ -28,14 +32,16 @@ class Runner:
     def __init__(self):
         # In this order, each corpus is read only once.
         self.cases = {case.name: case for case in sorted(CASES, key=lambda case: case.corpus)}
-        self.call = None
+        if sys.platform == "linux":
+            self.cases |= {case.name + FIRST: case for case in CHARTED[:4]}
+        self.name = self.call = None
 
     def names(self):
         return list(self.cases)
 
     def prepare(self, name):
         """Set the case up, and return the result of its first call."""
-        self.call = None
+        self.name, self.call = name, None
         gc.unfreeze()
         self.call = self.cases[name].call(FASTBOW)
         # Otherwise a collection would walk the whole corpus in the middle of some calls.
@@ -45,6 +51,8 @@ class Runner:
 
     def take_turn(self, round_number):
         """The median seconds of a call."""
+        if self.name.endswith(FIRST):
+            return first_call(self.cases[self.name], FASTBOW)[0]
         move_to_core(round_number)
         ends = [time.perf_counter()]
         while ends[-1] - ends[0] < TURN:
