@@ -241,3 +241,17 @@ def test_nothing_crosses_from_one_short_document_to_the_next(pattern, name, ngra
 def test_the_transformer_refuses_sparse_rows_that_scikit_learn_does(rows, cause):
     with pytest.raises(ValueError, match=cause):
         TfidfTransformer().fit(sp.csr_array(np.array(rows)))
+
+
+@pytest.mark.parametrize("width", [64, 2**24, 2**24 + 2**23])
+def test_counts_and_columns_on_both_sides_of_what_four_bytes_hold(width):
+    texts = [f"w{word} " * count + "end" for count in (1, 127, 128, 129, 256) for word in range(9)]
+    ours, theirs = pair("HashingVectorizer", n_features=width, norm=None)
+    assert_same_matrix(ours.transform(texts), theirs.transform(texts))
+
+
+@pytest.mark.parametrize("name", ["CountVectorizer", "HashingVectorizer"])
+def test_a_string_that_is_read_a_piece_at_a_time(name):
+    texts = ["first", "ΟΔΟΣ'Α Ёлка ΟΔΟΣ. " * 250_000, "last ёлка"]
+    ours, theirs = pair(name, ngram_range=(1, 2))
+    assert_same_matrix(ours.fit_transform(texts), theirs.fit_transform(texts))

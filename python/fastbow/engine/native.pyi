@@ -155,6 +155,11 @@ class SparseWeights:
         class_factors: NDArray[np.float64],
     ) -> SparseWeights: ...
 
+class RoundedWeights:
+    def __new__(
+        cls, weights: NDArray[np.float64], intercepts: NDArray[np.float64], threads: int
+    ) -> RoundedWeights: ...
+
 def linear_scores(
     rows: Rows,
     weights: NDArray[np.float64] | SparseWeights,
@@ -221,7 +226,10 @@ def sequences(
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
 def fingerprints(analyzer: Analyzer, source: DocumentSource) -> NDArray[np.uint64]: ...
 def score_texts(
-    analyzer: Analyzer, source: DocumentSource, parts: list[ScoredPart]
+    analyzer: Analyzer,
+    source: DocumentSource,
+    parts: list[ScoredPart],
+    rounded: RoundedWeights | None = None,
 ) -> NDArray[np.float64]: ...
 def count_ngrams(
     documents: Rows, classes: NDArray[np.int64], order: int, discount: float

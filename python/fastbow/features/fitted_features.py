@@ -1,6 +1,6 @@
 """Fitted features: everything that takes texts to rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ _TERMS_PER_CHARACTER = 4
 
 
 class Hashing(NamedTuple):
+    """Columns that come from a hash of each term."""
+
     width: int
     is_signed: bool
 
@@ -34,6 +36,8 @@ ScoredPart = tuple[
 
 
 class FittedFeatures(NamedTuple):
+    """How texts are read, which column each term has, and what becomes of its count."""
+
     reader: DocumentReader
     columns: Vocabulary | Hashing
     dtype: np.dtype[Any]
@@ -46,10 +50,8 @@ class FittedFeatures(NamedTuple):
     def counts(self, documents: Any) -> CountMatrix:
         reader, columns = self.reader, self.columns
         if isinstance(columns, Hashing):
-            width, rows = (
-                columns.width,
-                reader.run(native.hash, documents, _only_bytes, *columns)[1],
-            )
+            width = columns.width
+            _, rows = reader.run(native.hash, documents, _only_bytes, *columns)
         elif (mapping := _dict_to_search(columns, documents)) is not None:
             width, rows = len(mapping), _count_through(mapping, reader, documents)
         else:
@@ -63,6 +65,15 @@ class FittedFeatures(NamedTuple):
         if (found := self.scored_part(documents, model)) is None:
             return model.scores(self.rows(documents), self.reader.threads_for(documents))
         return self.reader.run(native.score_texts, documents, found[1], [found[0]])
+
+    def rough_scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
+        """Like `scores`, but all that is exact is which class is best for each document."""
+        are_counts = self.weighting is None and not self.binary and type(self.columns) is Vocabulary
+        is_batch = are_counts and isinstance(documents, Sized) and len(documents) > 1
+        if not is_batch or (found := self.scored_part(documents, model)) is None:
+            return self.scores(documents, model)
+        rounded = model.rounded_for(len(documents), self.reader.threads_for(documents))
+        return self.reader.run(native.score_texts, documents, found[1], [found[0]], rounded)
 
     def scored_part(
         self, documents: Any, model: LinearModel

@@ -16,6 +16,8 @@ from fastbow.state.memoized import memoized, without_memoized
 
 @dataclass(frozen=True, eq=False)
 class UnionFeatures:
+    """Features whose columns are those of the parts, one part after another."""
+
     parts: tuple[FittedFeatures, ...]
 
     __getstate__ = without_memoized

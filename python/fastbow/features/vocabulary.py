@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 from zlib import crc32
 
@@ -46,12 +47,17 @@ class Terms:
     items: tuple[list[Any], list[Any]] | None = None
 
     @memoized
+    def strings(self) -> list[Any]:
+        """The terms: in column order if they were learned, and otherwise in the dict's."""
+        if self.items is not None:
+            return self.items[0]
+        assert self.learned is not None
+        return self.learned.terms()
+
+    @memoized
     def listed(self) -> tuple[list[Any], list[Any]]:
         """The terms, and their columns."""
-        if self.items is not None:
-            return self.items
-        assert self.learned is not None
-        return self.learned.terms(), list(range(len(self.learned)))
+        return self.items or (self.strings, list(range(len(self.strings))))
 
     @memoized
     def _indexes(self) -> dict[bytes | None, tuple[native.Index, Placeholders]]:
@@ -77,8 +83,7 @@ class Terms:
             order = np.argsort(np.asarray(numbers), kind="stable")
             names = np.asarray([terms[at] for at in order.tolist()], dtype=object)
             return names if columns is None else names[columns]
-        is_listed = columns is None and "listed" in vars(self)
-        terms = self.listed[0] if is_listed else self.learned.terms(columns)
+        terms = self.strings if columns is None else self.learned.terms(columns)
         return np.fromiter(terms, object, len(terms))
 
     def index(self, analyzer: native.Analyzer) -> tuple[native.Index, Placeholders]:
@@ -108,10 +113,15 @@ class Vocabulary:
 
     @memoized
     def _dict(self) -> Editable[Any, Terms]:
-        (terms, columns), mapping = self._fitted.listed, dict[Any, int]()
+        terms = self._fitted.strings
+        # A dict that has had a key other than a string stores its keys' hashes, and so it can grow
+        # without reading the strings again.
+        mapping: dict[Any, int] = {None: 0}
+        items = zip(terms, range(len(terms)), strict=True)
         # The dict is filled in slices, so that Ctrl-C is noticed between them.
-        for part in (slice(at, at + _SLICE) for at in range(0, len(terms), _SLICE)):
-            mapping.update(zip(terms[part], columns[part], strict=True))
+        for _ in range(0, len(terms), _SLICE):
+            mapping.update(islice(items, _SLICE))
+        del mapping[None]
         return Editable(mapping, partial(_terms_in, [self._fitted]))
 
     def __len__(self) -> int:

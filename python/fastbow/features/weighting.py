@@ -73,6 +73,12 @@ def inverse_frequencies(
     frequencies: NDArray[np.int64], documents: int, scheme: str, base: float | None, dtype: Any
 ) -> NDArray[Any]:
     """``scheme`` is "smooth", "textbook", "bm25", or "unsmoothed", which is textbook plus 1."""
+    if len(frequencies) > 2 * (documents + 1) and frequencies.max() <= documents:
+        # Most terms share their frequency with others, so each logarithm is taken only once.
+        by_frequency = np.zeros(documents + 1, dtype)
+        possible = np.arange(frequencies.min(), documents + 1)
+        by_frequency[possible] = inverse_frequencies(possible, documents, scheme, base, dtype)
+        return by_frequency.take(frequencies)
     more_documents, more_frequency, plus = idf_constants(scheme)
     idf = frequencies.astype(dtype)
     idf += more_frequency

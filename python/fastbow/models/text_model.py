@@ -83,8 +83,9 @@ class TextModel(NamedTuple):
             return labels
         if self.linear is None:
             return self.classifier.predict(self.features.rows(texts))
-        scores, classes = self.features.scores(texts, self.linear), self.classes
-        return compact(classes)[native.best_classes(scores, len(classes))]
+        features, classes = self.features, self.classes
+        score = features.rough_scores if isinstance(features, FittedFeatures) else features.scores
+        return compact(classes)[native.best_classes(score(texts, self.linear), len(classes))]
 
     def answers(self, texts: Any) -> tuple[Any, Floats]:
         """Labels and confidences. The texts may be read more than once."""

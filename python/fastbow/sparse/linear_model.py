@@ -18,6 +18,8 @@ NativeModel = tuple[Floats | native.SparseWeights, Floats, float | None]
 
 # Gathering one column's weights costs about as much as copying this many.
 _GATHER_COST = 16
+# Rounded weights save about as much time on one document as rounding this many terms takes.
+_ROUNDED_TERMS_PER_DOCUMENT = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,19 @@ class LinearModel:
         if np.shape(intercepts) != (len(weights),):
             intercepts = np.broadcast_to(intercepts, (1, len(weights)))[0]
         return plain(weights.T, np.float64), plain(intercepts, np.float64), self.binarize
+
+    @memoized
+    def _rounded(self) -> list[native.RoundedWeights]:
+        return []
+
+    def rounded_for(self, documents: int, threads: int) -> native.RoundedWeights | None:
+        """Small weights that settle most documents' class. They are made once a batch repays it."""
+        weights, intercepts, binarize = self.by_term
+        if not isinstance(weights, np.ndarray) or binarize is not None:
+            return None
+        if not self._rounded and documents * _ROUNDED_TERMS_PER_DOCUMENT >= len(weights):
+            self._rounded.append(native.RoundedWeights(weights, intercepts, threads))
+        return next(iter(self._rounded), None)
 
     @property
     def needs_copy(self) -> bool:

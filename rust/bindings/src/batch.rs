@@ -5,20 +5,21 @@ use std::ops::Range;
 
 use fastbow_core::intern::{LONGEST_DOCUMENT, PADDING, Span};
 use fastbow_core::memory::{self, Scratch};
-use fastbow_core::text::Document;
+use fastbow_core::text::{Document, LongText};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyString;
 
-use crate::encode::{self, TermWriter};
+use crate::encode::{self, LongString, TermWriter};
 use crate::errors::OrRaise;
 
-/// One document of a batch. ASCII text is borrowed from its Python string, and anything else is
-/// copied into the batch's buffers.
+/// One document of a batch. ASCII text and very long text stay in their Python strings, and
+/// anything else is copied into the batch's buffers.
 enum StoredDocument {
     Ascii(PyBackedStr),
     CodePoints(Range<usize>),
+    Long(LongString),
     Tokens { start: usize, tokens: Range<usize>, has_surrogates: bool },
     Missing,
 }
@@ -47,6 +48,9 @@ impl Batch {
             let text = PyBackedStr::try_from(string)?;
             self.size += text.len();
             StoredDocument::Ascii(text)
+        } else if let Some(text) = LongString::new(&string)? {
+            self.size += 4 * text.length();
+            StoredDocument::Long(text)
         } else {
             let start = self.code_points.len();
             encode::append_code_points(&string, &mut self.code_points)?;
@@ -110,6 +114,7 @@ impl Batch {
                     tokens: &self.tokens[tokens.clone()],
                     has_surrogates: *has_surrogates,
                 },
+                StoredDocument::Long(text) => Document::Long(text),
                 StoredDocument::Missing => Document::Missing,
             });
         }

@@ -13,7 +13,7 @@ use crate::analyzer::Analyzer;
 use crate::arrow::ArrowStream;
 use crate::batch::Batch;
 use crate::decode::decode;
-use crate::encode::encode_strings;
+use crate::encode::{encode_strings, prefetch_ahead};
 use crate::errors::{OrRaise, from_python};
 use crate::threads::detached;
 
@@ -89,6 +89,8 @@ impl BatchLimit {
 /// Fills batches from a Python iterator, and remembers which row comes next.
 struct Batcher {
     items: Py<PyIterator>,
+    /// What the iterator goes through, if that is a list.
+    list: Option<Py<PyList>>,
     convert: Py<PyAny>,
     encode_other: Py<PyAny>,
     as_tokens: bool,
@@ -100,6 +102,7 @@ impl Batcher {
     fn fill(&mut self, py: Python, batch: &mut Batch, limit: BatchLimit) -> PyResult<bool> {
         batch.clear();
         for item in self.items.bind(py).clone() {
+            self.list.iter().for_each(|list| prefetch_ahead(list.bind(py), self.row));
             let mut item = item?;
             let is_ready = if self.as_tokens {
                 item.is_instance_of::<PyList>() || item.is_instance_of::<PyTuple>()
@@ -181,6 +184,7 @@ impl<'py> DocumentSource<'py> {
     fn read_objects(&self, readers: Readers, as_tokens: bool) -> PyResult<()> {
         let mut batcher = Batcher {
             items: self.items.try_iter()?.unbind(),
+            list: self.items.cast_exact().ok().cloned().map(Bound::unbind),
             convert: self.convert.clone().unbind(),
             encode_other: self.encode_other.clone().unbind(),
             as_tokens,

@@ -6,16 +6,18 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use fastbow_core::intern::StringList;
 use fastbow_core::memory::Scratch;
 use fastbow_core::simd::prefetch_address;
-use fastbow_core::text;
+use fastbow_core::text::{self, LongText};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyCFunction, PyList, PySlice, PyString};
 use pyo3::{ffi, intern};
 
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, from_python};
 
 /// The number of characters to copy between two checks for Ctrl-C.
 const LONGEST_COPY: usize = 1 << 22;
@@ -59,14 +61,9 @@ pub fn append_code_points(
 ) -> PyResult<()> {
     let len = string.code_point_len()?;
     if len > LONGEST_COPY {
-        let py = string.py();
-        for start in (0..len as isize).step_by(LONGEST_COPY) {
-            let slice = PySlice::new(py, start, start + LONGEST_COPY as isize, 1);
-            let piece = py
-                .get_type::<PyString>()
-                .call_method1(intern!(py, "__getitem__"), (string, slice))?;
-            append_code_points(piece.cast()?, code_points)?;
-            py.check_signals()?;
+        for start in (0..len).step_by(LONGEST_COPY) {
+            append_slice(string, code_points, start..start + LONGEST_COPY)?;
+            string.py().check_signals()?;
         }
         return Ok(());
     }
@@ -79,6 +76,52 @@ pub fn append_code_points(
     }
     code_points.advance(len);
     Ok(())
+}
+
+/// Starts loading the string that a list has a few places after `at`.
+pub fn prefetch_ahead(list: &Bound<PyList>, at: usize) {
+    if at + TERMS_AHEAD < list.len() {
+        // SAFETY: the GIL is held, and the place is within the list.
+        let item = unsafe { ffi::PyList_GetItem(list.as_ptr(), (at + TERMS_AHEAD) as isize) };
+        prefetch_address(item.cast::<u8>());
+        prefetch_address(item.cast::<u8>().wrapping_add(64));
+    }
+}
+
+fn append_slice(
+    string: &Bound<PyString>,
+    code_points: &mut Scratch<u32>,
+    range: Range<usize>,
+) -> PyResult<()> {
+    let py = string.py();
+    let slice = PySlice::new(py, range.start as isize, range.end as isize, 1);
+    let piece =
+        py.get_type::<PyString>().call_method1(intern!(py, "__getitem__"), (string, slice))?;
+    append_code_points(piece.cast()?, code_points)
+}
+
+/// A string from which the thread that reads it copies a piece at a time.
+pub struct LongString {
+    string: Py<PyString>,
+    length: usize,
+}
+
+impl LongString {
+    /// Returns `None` for a string that is short enough to copy whole.
+    pub fn new(string: &Bound<PyString>) -> PyResult<Option<Self>> {
+        let length = string.code_point_len()?;
+        Ok((length > LONGEST_COPY).then(|| Self { string: string.clone().unbind(), length }))
+    }
+}
+
+impl LongText for LongString {
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    fn append_to(&self, to: &mut Scratch<u32>, range: Range<usize>) -> fastbow_core::Result<()> {
+        Python::attach(|py| append_slice(self.string.bind(py), to, range)).map_err(from_python)
+    }
 }
 
 /// A buffer to which Python terms are appended as UTF-8.

@@ -44,7 +44,7 @@ mod native {
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]
     use crate::linear_model::{
-        SparseWeights, best_classes, class_sums, linear_scores, score_texts,
+        RoundedWeights, SparseWeights, best_classes, class_sums, linear_scores, score_texts,
     };
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts};

@@ -68,6 +68,23 @@ impl SparseWeights {
     }
 }
 
+#[pyclass(frozen, module = "fastbow.engine.native")]
+pub struct RoundedWeights(Option<score::RoundedWeights>);
+
+#[pymethods]
+impl RoundedWeights {
+    #[new]
+    fn new(
+        weights: PyReadonlyArray2<f64>,
+        intercepts: PyReadonlyArray1<f64>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (py, weights, intercepts) = (weights.py(), weights.as_slice()?, intercepts.as_slice()?);
+        detached(py, threads, |pool| score::RoundedWeights::new(pool, weights, intercepts))
+            .map(Self)
+    }
+}
+
 /// A model's weights, as an array of terms by classes or in sparse form.
 pub enum AnyWeights<'py> {
     Dense(PyReadonlyArray2<'py, f64>),
@@ -163,6 +180,7 @@ impl<F: Features, T: Float> ScoringPass for Pass<'_, Counting<ScoredFeatures<'_,
 fn scoring_pass<'a, T: Float>(
     reader: Reader<'a>,
     (_, columns, (_, binary, weights), linear): &'a Part,
+    rounded: Option<&'a score::RoundedWeights>,
 ) -> PyResult<Box<dyn ScoringPass + 'a>> {
     let terms = match columns {
         Columns::Known(index) => index.get().0.width(),
@@ -170,7 +188,11 @@ fn scoring_pass<'a, T: Float>(
     };
     let (model, simd) = (linear.0.model(linear.1.as_slice()?, terms)?, simd());
     let weighting = weights.weighting::<T>()?;
-    let scorer = RowScorer { binary: *binary, weighting, binarize: linear.2, model, simd };
+    let has_sound_columns =
+        matches!(columns, Columns::Known(index) if !index.get().0.has_stray_columns());
+    let rounded =
+        rounded.filter(|rounded| has_sound_columns && rounded.shape() == (terms, model.classes()));
+    let scorer = RowScorer { binary: *binary, weighting, binarize: linear.2, model, rounded, simd };
     Ok(match *columns {
         Columns::Known(ref index) => {
             let features = VocabularyFeatures::new(&index.get().0, false, false).or_raise()?;
@@ -185,12 +207,17 @@ fn scoring_pass<'a, T: Float>(
 
 /// Reads the documents once, and adds up the parts' scores. The parts must take the same kind of
 /// document as `analyzer`, and give words the same forms.
+///
+/// `rounded` may be given for a single part that scores plain counts. The scores are then good only
+/// for finding each document's best class.
 #[pyfunction]
+#[pyo3(signature = (analyzer, source, parts, rounded=None))]
 pub fn score_texts<'py>(
     py: Python<'py>,
     analyzer: &Analyzer,
     source: DocumentSource,
     parts: Vec<Part>,
+    rounded: Option<&RoundedWeights>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let classes = parts.first().map_or(0, |part| part.3.1.len());
     if classes == 0 || parts.iter().any(|part| part.3.1.len() != classes) {
@@ -200,7 +227,11 @@ pub fn score_texts<'py>(
     for part in &parts {
         let reader = Reader::new(&part.0.get().0, rewrite.as_ref().map(|rewrite| rewrite as _));
         let start = if part.2.0 { scoring_pass::<f32> } else { scoring_pass::<f64> };
-        passes.push(start(reader.or_raise()?, part)?);
+        passes.push(start(
+            reader.or_raise()?,
+            part,
+            rounded.and_then(|weights| weights.0.as_ref()),
+        )?);
     }
     let mut readers =
         Vec::from_iter(passes.iter_mut().map(|pass| &mut **pass as &mut dyn BatchReader));

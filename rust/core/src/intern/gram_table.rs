@@ -77,7 +77,8 @@ impl GramTable {
         {
             let (first, ids) = (place.start, &mut ids[place]);
             let probed = self.0.probe_first(batch, ids, simd);
-            for at in bits::ones(probed.differ | probed.are_empty) {
+            let missing = self.0.probe_next(batch, probed.differ & !probed.are_empty, ids);
+            for at in bits::ones(missing | probed.are_empty) {
                 let slot;
                 (slot, ids[at]) = self.0.probe(batch.buckets[at], |slot| slot.has(batch.keys[at]));
                 if ids[at] == NONE {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::simd::prefetch_at;
 use crate::{Error, Result, memory};
 
 /// Byte strings stored end to end, so that none needs an allocation of its own.
@@ -36,6 +37,14 @@ impl StringList {
     #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         &self.bytes[self.start(index) as usize..self.ends[index] as usize]
+    }
+
+    /// Starts loading a string's bytes. An index past the end is harmless.
+    #[inline]
+    pub fn prefetch(&self, index: usize) {
+        self.ends
+            .get(index)
+            .inspect(|&&end| prefetch_at(&self.bytes, end.saturating_sub(8) as usize));
     }
 
     #[inline]

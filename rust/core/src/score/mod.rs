@@ -7,10 +7,12 @@ mod argmax;
 mod class_sums;
 mod language_model;
 mod linear_model;
+mod rounded_weights;
 mod sparse_weights;
 
 pub use argmax::best_class;
 pub use class_sums::{LabelledRows, RowBuffers, RowSource};
 pub use language_model::{LanguageModel, count_ngrams};
 pub use linear_model::{LinearModel, ModelWeights};
+pub use rounded_weights::RoundedWeights;
 pub use sparse_weights::SparseWeights;

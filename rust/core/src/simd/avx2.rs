@@ -266,6 +266,17 @@ pub fn count_runs(keys: &[u32], len: usize, runs: &mut [[u32; 2]]) -> usize {
 }
 
 #[target_feature(enable = "avx2")]
+pub fn sum_rows<const N: usize>(table: &[[i16; 8]], stride: usize, rows: &[u32]) -> [[i32; 8]; N] {
+    let mut sums = [_mm256_setzero_si256(); N];
+    portable::for_each_row::<N>(table, stride, rows, |row| {
+        for (sum, &group) in sums.iter_mut().zip(row) {
+            *sum = _mm256_add_epi32(*sum, _mm256_cvtepi16_epi32(cast(group)));
+        }
+    });
+    sums.map(cast)
+}
+
+#[target_feature(enable = "avx2")]
 pub fn sort(keys: &mut [u32], len: usize) {
     // SAFETY: this function runs only with AVX2.
     unsafe { sorting_network::sort::<8, Keys>(&mut keys.as_chunks_mut().0[..len.div_ceil(8)]) }

@@ -7,7 +7,9 @@ use bytemuck::cast;
 
 use super::ByteSet;
 // These kernels wait on one load for each key, so wider registers would not help them.
-pub use super::avx2::{count_runs, drop_void, hash_keys, pair_up, probe_first, word_keys};
+pub use super::avx2::{
+    count_runs, drop_void, hash_keys, pair_up, probe_first, sum_rows, word_keys,
+};
 use super::sorting_network::{self, Register};
 
 pub fn detected() -> bool {

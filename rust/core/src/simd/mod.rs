@@ -165,6 +165,18 @@ impl Simd {
         dispatch!(self, count_runs(keys, len, runs))
     }
 
+    /// Adds up some rows of a table, in which each starts `stride` groups after the one before and
+    /// has `N` groups. A row number past the table stands for its last row.
+    #[inline]
+    pub fn sum_rows<const N: usize>(
+        self,
+        table: &[[i16; 8]],
+        stride: usize,
+        rows: &[u32],
+    ) -> [[i32; 8]; N] {
+        dispatch!(self, sum_rows::<N>(table, stride, rows))
+    }
+
     /// Sorts the first `len` keys. The slice must hold whole groups of [`SORT_GROUP`], and the
     /// places after `len` are overwritten with `u32::MAX`.
     #[inline]

@@ -3,7 +3,10 @@
 use std::hint::select_unpredictable;
 
 use super::hash_probe::prefetch_slot;
-use super::{ByteSet, FirstProbe, KEY_BYTES, Key, KeyBatch, KeyHasher};
+use super::{
+    ByteSet, FirstProbe, KEY_BYTES, Key, KeyBatch, KeyHasher, PREFETCH_DISTANCE, prefetch_at,
+    prefetching,
+};
 use crate::bits;
 
 #[inline(always)]
@@ -113,6 +116,31 @@ pub fn count_runs(keys: &[u32], len: usize, runs: &mut [[u32; 2]]) -> usize {
         count += usize::from(key != next);
     }
     count
+}
+
+/// Calls `add` with each row that [`super::Simd::sum_rows`] adds up.
+#[inline(always)]
+pub fn for_each_row<const N: usize>(
+    table: &[[i16; 8]],
+    stride: usize,
+    rows: &[u32],
+    mut add: impl FnMut(&[[i16; 8]; N]),
+) {
+    let last = (table.len() - N) / stride;
+    let start = |row: u32| last.min(row as usize) * stride;
+    rows.iter().take(PREFETCH_DISTANCE).for_each(|&row| prefetch_at(table, start(row)));
+    for &row in prefetching(rows, |&row| prefetch_at(table, start(row))) {
+        add(table[start(row)..][..N].try_into().expect("a whole row"));
+    }
+}
+
+pub fn sum_rows<const N: usize>(table: &[[i16; 8]], stride: usize, rows: &[u32]) -> [[i32; 8]; N] {
+    let mut sums = [[0; 8]; N];
+    for_each_row::<N>(table, stride, rows, |row| {
+        let pairs = sums.as_flattened_mut().iter_mut().zip(row.as_flattened());
+        pairs.for_each(|(sum, &cell)| *sum += i32::from(cell));
+    });
+    sums
 }
 
 pub fn sort(keys: &mut [u32], len: usize) {

@@ -44,6 +44,8 @@ pub struct Entry {
 pub struct Block<E> {
     pub cells: Vec<E>,
     pub lengths: Vec<u32>,
+    /// The number of cells that each item of a row takes, which is a power of two. A row's length counts its items.
+    pub stride: usize,
     /// The row numbers of these rows, as runs of consecutive numbers.
     numbers: Vec<Range<usize>>,
 }
@@ -51,11 +53,18 @@ pub struct Block<E> {
 /// Collects one thread's rows.
 pub struct RowWriter<E> {
     pub blocks: Vec<Block<E>>,
+    stride: usize,
 }
 
 impl<E> Default for RowWriter<E> {
     fn default() -> Self {
-        Self { blocks: Vec::new() }
+        Self::with_stride(1)
+    }
+}
+
+impl<E> RowWriter<E> {
+    pub fn with_stride(stride: usize) -> Self {
+        Self { blocks: Vec::new(), stride }
     }
 }
 
@@ -71,14 +80,19 @@ impl<E: Copy> RowWriter<E> {
         {
             // The first block starts small, as it is all that most calls need.
             let cells = memory::with_capacity(if self.blocks.is_empty() { 0 } else { full })?;
-            self.blocks.push(Block { cells, lengths: Vec::new(), numbers: Vec::new() });
+            self.blocks.push(Block {
+                cells,
+                lengths: Vec::new(),
+                stride: self.stride,
+                numbers: Vec::new(),
+            });
         }
         let block = self.blocks.last_mut().expect("pushed above");
         if block.cells.len() + row.len() > block.cells.capacity().max(full / 16) {
             block.cells.try_reserve_exact(row.len().max(full.saturating_sub(block.cells.len())))?;
         }
         memory::extend(&mut block.cells, row)?;
-        memory::push(&mut block.lengths, row.len() as u32)?;
+        memory::push(&mut block.lengths, (row.len() >> self.stride.ilog2()) as u32)?;
         match block.numbers.last_mut() {
             Some(numbers) if numbers.end == number => numbers.end += 1,
             _ => block.numbers.push(number..number + 1),
@@ -97,7 +111,7 @@ struct Stretch<E> {
     block: Arc<Block<E>>,
     first_number: usize,
     rows: Range<usize>,
-    cells: Range<usize>,
+    items: Range<usize>,
 }
 
 impl<E: Send + Sync> RowBlocks<E> {
@@ -136,7 +150,7 @@ impl<E: Send + Sync> RowBlocks<E> {
     ) -> Result<CsrBuffers<T>> {
         let mut offsets: Vec<i64> = memory::zeroed(self.height() + 1)?;
         let stretches = self.into_stretches();
-        let stored = stretches.iter().map(|stretch| stretch.cells.len()).sum();
+        let stored = stretches.iter().map(|stretch| stretch.items.len()).sum();
         let mut columns: Vec<i32> = memory::zeroed(stored)?;
         let mut values: Vec<T> = memory::zeroed(stored)?;
 
@@ -145,7 +159,7 @@ impl<E: Send + Sync> RowBlocks<E> {
         let mut rest = (&mut offsets[1..], bytemuck::cast_slice_mut(&mut columns), &mut values[..]);
         let (mut tasks, mut start) = (Vec::new(), 0);
         for stretch in stretches {
-            let (height, len) = (stretch.rows.len(), stretch.cells.len());
+            let (height, len) = (stretch.rows.len(), stretch.items.len());
             let fits = "the stretches add up to the matrix";
             let ends = rest.0.split_off_mut(..height).expect(fits);
             let columns = rest.1.split_off_mut(..len).expect(fits);
@@ -158,7 +172,8 @@ impl<E: Send + Sync> RowBlocks<E> {
             tasks.sort_by_key(|(start, ..)| start % region_len);
         }
         pool.map(threads, tasks, |(start, stretch, ends, mut columns, mut values), _| {
-            let mut cells = &stretch.block.cells[stretch.cells];
+            let stride = stretch.block.stride;
+            let mut cells = &stretch.block.cells[stretch.items.start * stride..];
             let mut lengths = &stretch.block.lengths[stretch.rows];
             let mut end = start as i64;
             for (place, &len) in ends.iter_mut().zip(lengths) {
@@ -167,8 +182,13 @@ impl<E: Send + Sync> RowBlocks<E> {
             }
             while !lengths.is_empty() {
                 let (rows, len) = first_group(lengths);
-                write(&cells[..len], &lengths[..rows], &mut columns[..len], &mut values[..len])?;
-                (cells, lengths) = (&cells[len..], &lengths[rows..]);
+                write(
+                    &cells[..len * stride],
+                    &lengths[..rows],
+                    &mut columns[..len],
+                    &mut values[..len],
+                )?;
+                (cells, lengths) = (&cells[len * stride..], &lengths[rows..]);
                 (columns, values) = (&mut columns[len..], &mut values[len..]);
             }
             Ok(())
@@ -180,15 +200,15 @@ impl<E: Send + Sync> RowBlocks<E> {
     fn into_stretches(self) -> Vec<Stretch<E>> {
         let mut stretches = Vec::new();
         for block in self.blocks.into_iter().map(Arc::new) {
-            let (mut row, mut cell) = (0, 0);
+            let (mut row, mut item) = (0, 0);
             for mut numbers in block.numbers.iter().cloned() {
                 while !numbers.is_empty() {
                     let lengths = &block.lengths[row..][..numbers.len()];
                     let (height, len) = first_rows(lengths, CELLS_PER_TASK);
-                    let (rows, cells) = (row..row + height, cell..cell + len);
+                    let (rows, items) = (row..row + height, item..item + len);
                     let first_number = numbers.start;
-                    stretches.push(Stretch { block: block.clone(), first_number, rows, cells });
-                    (numbers.start, row, cell) = (first_number + height, row + height, cell + len);
+                    stretches.push(Stretch { block: block.clone(), first_number, rows, items });
+                    (numbers.start, row, item) = (first_number + height, row + height, item + len);
                 }
             }
         }

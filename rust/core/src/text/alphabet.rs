@@ -17,6 +17,8 @@ pub const PAGE_LEN: usize = 128;
 const PAGES: usize = 0x11_0000 / PAGE_LEN;
 pub(super) const SPACE_SYMBOL: u8 = 0x81;
 pub(super) const CAPITAL_SIGMA: u32 = 0x3A3;
+const CASED: u8 = 1;
+const CASE_IGNORABLE: u8 = 2;
 /// The flag for a combining mark or a joiner.
 pub(super) const MARK: u8 = 8;
 /// The flag for a Chinese or Japanese letter.
@@ -125,14 +127,24 @@ impl Alphabet {
     /// Whether the first of `code_points` that is not case-ignorable is cased.
     pub(super) fn next_is_cased(&self, code_points: impl Iterator<Item = u32>) -> Result<bool> {
         for code_point in code_points {
-            let (slot, first) = slot_of(&self.casings, code_point)?;
-            let casing = slot.get_or_try_init(|| self.source.casing(first).map(Box::new))?;
-            match casing.get((code_point - first) as usize) {
-                Some(2) => {}
-                other => return Ok(other == Some(&1)),
+            match self.casing(code_point)? {
+                CASE_IGNORABLE => {}
+                other => return Ok(other == CASED),
             }
         }
         Ok(false)
+    }
+
+    /// Whether a text can be cut between two of these characters without changing how any sigma in
+    /// it is lowercased.
+    pub(super) fn shields_sigmas(&self, code_point: u32) -> Result<bool> {
+        Ok(code_point != CAPITAL_SIGMA && self.casing(code_point)? != CASE_IGNORABLE)
+    }
+
+    fn casing(&self, code_point: u32) -> Result<u8> {
+        let (slot, first) = slot_of(&self.casings, code_point)?;
+        let casing = slot.get_or_try_init(|| self.source.casing(first).map(Box::new))?;
+        Ok(casing.get((code_point - first) as usize).copied().unwrap_or(0))
     }
 }
 

@@ -1,8 +1,17 @@
 //! The forms in which the host can pass a document.
 
-use crate::Error;
+use std::ops::Range;
+
 use crate::intern::Span;
+use crate::memory::Scratch;
 use crate::simd::prefetch;
+use crate::{Error, Result};
+
+/// A text whose code points the host hands over a piece at a time.
+pub trait LongText: Sync {
+    fn length(&self) -> usize;
+    fn append_to(&self, code_points: &mut Scratch<u32>, range: Range<usize>) -> Result<()>;
+}
 
 /// A document as the host holds it.
 #[derive(Clone, Copy)]
@@ -10,6 +19,8 @@ pub enum Document<'a> {
     /// Bytes that should be UTF-8. They are checked when they are read.
     Utf8(&'a [u8]),
     CodePoints(&'a [u32]),
+    /// A text that is too long to be worth copying whole.
+    Long(&'a dyn LongText),
     /// Tokens that the host has already found. `text` must end with [`crate::intern::PADDING`].
     Tokens {
         text: &'a [u8],
@@ -25,6 +36,7 @@ impl Document<'_> {
         match self {
             Self::Utf8(bytes) => bytes.len(),
             Self::CodePoints(code_points) => code_points.len(),
+            Self::Long(text) => text.length(),
             Self::Tokens { tokens, .. } => 4 * tokens.len(),
             Self::Missing => 0,
         }

@@ -4,10 +4,13 @@
 //! documents are held here as word ids until a whole group has been read. One call then resolves
 //! all the group's new words.
 
+use std::ops::Range;
+
 use super::first_surrogate;
 use super::negation::PREFIX;
+use super::window::WINDOW;
 use crate::intern::{NONE, PADDING, Span, StringList, WordTable, check_length};
-use crate::memory::Scratch;
+use crate::memory::{self, Scratch};
 use crate::simd::Simd;
 use crate::{Error, Result};
 
@@ -28,10 +31,14 @@ pub(super) struct FormCache {
     /// every form, so widening the span negates it.
     forms: Scratch<Span>,
     text: Scratch<u8>,
-    pub has_surrogates: bool,
+    has_surrogates: bool,
     has_stop_words: bool,
-    /// The number of times that the cache has been emptied. Ids are valid within one generation.
-    pub generation: usize,
+    /// The id that the consumer gave each form, or nothing if it gives none. With negation there is
+    /// one for each entry, and otherwise one for each word.
+    ids: Scratch<u32>,
+    /// The number of words whose forms the consumer has been shown.
+    shown: usize,
+    negates: bool,
     /// The words that still need a form, and their ids.
     unresolved: StringList,
     unresolved_ids: Scratch<u32>,
@@ -42,15 +49,17 @@ pub(super) struct FormCache {
 }
 
 impl FormCache {
-    pub fn new() -> Result<Self> {
-        let (forms, text, unresolved, unresolved_ids, pending, fresh) = Default::default();
+    pub fn new(negates: bool) -> Result<Self> {
+        let (forms, text, ids, unresolved, unresolved_ids, pending, fresh) = Default::default();
         Ok(Self {
             words: WordTable::new()?,
             forms,
             text,
             has_surrogates: false,
             has_stop_words: false,
-            generation: 0,
+            ids,
+            shown: 0,
+            negates,
             unresolved,
             unresolved_ids,
             pending,
@@ -60,7 +69,7 @@ impl FormCache {
 
     pub fn start_group(&mut self) -> Result<()> {
         if self.forms.len() > MOST_WORDS || self.text.len() > MOST_TEXT {
-            *self = Self { generation: self.generation + 1, ..Self::new()? };
+            *self = Self::new(self.negates)?;
         }
         self.pending.clear();
         Ok(())
@@ -120,49 +129,66 @@ impl FormCache {
         self.text.spare(PADDING).map(drop)
     }
 
-    /// Returns a number that is greater than every entry so far.
-    pub fn entry_count(&self) -> usize {
-        2 * self.forms.len()
-    }
-
-    pub fn text(&self) -> &[u8] {
-        self.text.with_spare()
-    }
-
-    /// Appends the forms of `pending` entries to `units`, and the entries themselves to `keys`.
-    /// Stop words are left out.
-    pub fn append(
-        &self,
-        pending: &[u32],
-        units: &mut Scratch<Span>,
-        keys: &mut Scratch<u32>,
+    /// Shows the forms that are new to `identify`, which may write an id for each. The text of a
+    /// form is then looked up only once.
+    pub fn identify(
+        &mut self,
+        mut identify: impl FnMut((&[u8], bool), &[Span], &mut Scratch<u32>) -> Result<()>,
     ) -> Result<()> {
-        let (spans, forms) = (units.spare(pending.len())?, &self.forms[..]);
-        let (mut count, mut all_entries) = (pending.len(), 0);
-        for (span, &entry) in spans.iter_mut().zip(pending) {
-            *span = forms[entry as usize >> 1];
+        let entries = 2 * self.shown as u32..2 * self.forms.len() as u32;
+        let entries = entries.step_by(if self.negates { 1 } else { 2 });
+        let (forms, mut ids) =
+            (memory::collect(entries.map(|at| self.form(at)))?, Scratch::default());
+        self.shown = self.forms.len();
+        for forms in forms.chunks(WINDOW) {
+            ids.clear();
+            identify(self.text(), forms, &mut ids)?;
+            self.ids.extend(&ids)?;
         }
-        let entries = keys.spare(pending.len())?;
-        for (kept, &entry) in entries.iter_mut().zip(pending) {
-            (*kept, all_entries) = (entry, all_entries | entry);
-        }
-        if self.has_stop_words {
-            count = 0;
-            for (at, &entry) in pending.iter().enumerate() {
-                let span = spans[at];
-                (spans[count], entries[count]) = (span, entry);
-                count += usize::from(span.start != DROPPED.start);
-            }
-        }
-        if all_entries & 1 != 0 {
-            for (span, entry) in spans[..count].iter_mut().zip(entries) {
-                let prefix = (*entry & 1) * PREFIX.len() as u32;
-                *span = Span { start: span.start - prefix, len: span.len + prefix };
-            }
-        }
-        units.advance(count);
-        keys.advance(count);
         Ok(())
+    }
+
+    /// Returns the text of the forms, and whether it has surrogates.
+    pub fn text(&self) -> (&[u8], bool) {
+        (self.text.with_spare(), self.has_surrogates)
+    }
+
+    /// Drops the stop words among these pending entries, and returns where the rest now are.
+    pub fn drop_stop_words(&mut self, places: Range<usize>) -> Range<usize> {
+        if !self.has_stop_words {
+            return places;
+        }
+        let (entries, mut count) = (&mut self.pending[places.clone()], 0);
+        for at in 0..entries.len() {
+            let entry = entries[at];
+            entries[count] = entry;
+            count += usize::from(self.forms[entry as usize / 2].start != DROPPED.start);
+        }
+        places.start..places.start + count
+    }
+
+    /// Replaces `ids` by those of some pending entries or, if there are no ids, `units` by their
+    /// forms.
+    pub fn look_up(
+        &self,
+        places: Range<usize>,
+        units: &mut Scratch<Span>,
+        ids: &mut Scratch<u32>,
+    ) -> Result<()> {
+        let (entries, known) = (&self.pending[places], &self.ids[..]);
+        let units = units.reset(if known.is_empty() { entries.len() } else { 0 })?;
+        let ids = ids.reset(entries.len() - units.len())?;
+        units.iter_mut().zip(entries).for_each(|(unit, &entry)| *unit = self.form(entry));
+        let shift = u32::from(!self.negates);
+        ids.iter_mut().zip(entries).for_each(|(id, &entry)| *id = known[(entry >> shift) as usize]);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn form(&self, entry: u32) -> Span {
+        let Span { start, len } = self.forms[entry as usize / 2];
+        let prefix = start.min(entry % 2 * PREFIX.len() as u32);
+        Span { start: start - prefix, len: len + prefix }
     }
 }
 

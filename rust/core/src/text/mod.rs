@@ -24,7 +24,7 @@ mod window;
 pub use alphabet::{Alphabet, CharacterSource, Mapping, PAGE_LEN};
 pub use analyzer::{Analyzer, Unit};
 pub use automaton::{Automaton, Description};
-pub use document::Document;
+pub use document::{Document, LongText};
 pub use form_cache::Rewrite;
 pub use negation::{Cue, Negation};
 pub use ngram_writer::NgramWriter;

@@ -3,7 +3,7 @@
 
 use super::alphabet::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
 use super::document::wrong_kind;
-use super::{Document, utf8};
+use super::{Document, LongText, utf8};
 use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
 use crate::parallel::CancellationCheck;
@@ -12,6 +12,9 @@ use crate::{Error, Result};
 
 /// The amount of input that is handled between two checks for buffer space and for cancellation.
 const CHUNK: usize = 4096;
+
+/// The number of characters of a long text that are fetched at once.
+const PIECE: usize = 1 << 18;
 
 /// ASCII is copied this many bytes at a time, even in a document that has other characters.
 const RUN: usize = 16;
@@ -62,6 +65,28 @@ impl CodeUnit for u32 {
 #[inline(always)]
 fn fold_case(byte: u8, lowercase: bool) -> u8 {
     byte | u8::from(lowercase & byte.is_ascii_uppercase()) << 5
+}
+
+/// Writes a byte for each unit: ASCII in its normal form, and anything else with its top bit set.
+/// Returns all the bytes' bits together.
+#[inline(always)]
+fn narrow<U: CodeUnit>(units: &[U], bytes: &mut [u8], lowercase: bool) -> u8 {
+    const STEP: usize = 32;
+    let narrowed = |unit: U| fold_case(unit.into().min(0xFF) as u8, lowercase);
+    let Some(last) = units.len().checked_sub(STEP) else {
+        bytes.iter_mut().zip(units).for_each(|(byte, &unit)| *byte = narrowed(unit));
+        return bytes[..units.len()].iter().fold(0, |all, byte| all | byte);
+    };
+    // The last step overlaps the one before it, so that a short text needs no slow loop at its end.
+    let mut all_bits = [0; STEP];
+    for start in (0..units.len()).step_by(STEP).map(|start| start.min(last)) {
+        let (units, bytes) = (&units[start..start + STEP], &mut bytes[start..start + STEP]);
+        for at in 0..STEP {
+            bytes[at] = narrowed(units[at]);
+            all_bits[at] |= bytes[at];
+        }
+    }
+    all_bits.iter().fold(0, |all, byte| all | byte)
 }
 
 impl Normalized {
@@ -132,6 +157,7 @@ impl Normalized {
         match document {
             Document::Utf8(bytes) => self.append_utf8(bytes, alphabet, simd, cancel),
             Document::CodePoints(all) => self.append_units(all, alphabet, simd, cancel),
+            Document::Long(text) => self.append_long(text, alphabet, simd, cancel),
             Document::Missing => Ok(()),
             Document::Tokens { .. } => Err(wrong_kind()),
         }
@@ -162,12 +188,7 @@ impl Normalized {
             let (copy, lowercase) = (self.text.spare(chunk.len())?, alphabet.lowercase);
             let all_bits = simd.run(
                 #[inline(always)]
-                move || {
-                    copy.iter_mut().zip(chunk).fold(0, |all_bits, (place, &byte)| {
-                        *place = fold_case(byte, lowercase);
-                        all_bits | byte
-                    })
-                },
+                move || narrow(chunk, copy, lowercase),
             );
             if !all_bits.is_ascii() {
                 str::from_utf8(bytes).map_err(|e| Error::invalid(format!("is not UTF-8: {e}")))?;
@@ -178,6 +199,29 @@ impl Normalized {
             cancel.check(chunk.len())?;
         }
         if self.was_ascii { Ok(()) } else { self.symbols.extend(&self.text[start..]) }
+    }
+
+    fn append_long(
+        &mut self,
+        text: &dyn LongText,
+        alphabet: &Alphabet,
+        simd: Simd,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let mut held = Scratch::default();
+        for start in (0..text.length()).step_by(PIECE) {
+            let earlier = held.len();
+            text.append_to(&mut held, start..text.length().min(start + PIECE))?;
+            for cut in (earlier + 1..held.len()).rev() {
+                if alphabet.shields_sigmas(held[cut])? && alphabet.shields_sigmas(held[cut - 1])? {
+                    self.append_units(&held[..cut], alphabet, simd, cancel)?;
+                    held.drop_front(cut);
+                    break;
+                }
+            }
+            cancel.check(PIECE)?;
+        }
+        self.append_units(&held, alphabet, simd, cancel)
     }
 
     fn append_units<U: CodeUnit>(
@@ -192,15 +236,11 @@ impl Normalized {
         }
         let mut at = 0;
         for (first, chunk) in (0..).step_by(CHUNK).zip(units.chunks(CHUNK)) {
-            let (narrow, lowercase) = (self.narrow.reset(chunk.len() + RUN)?, alphabet.lowercase);
-            narrow[chunk.len()..].fill(0);
+            let (bytes, lowercase) = (self.narrow.reset(chunk.len() + RUN)?, alphabet.lowercase);
+            bytes[chunk.len()..][..RUN].fill(0);
             simd.run(
                 #[inline(always)]
-                move || {
-                    for (byte, &unit) in narrow.iter_mut().zip(chunk) {
-                        *byte = fold_case(unit.into().min(0xFF) as u8, lowercase);
-                    }
-                },
+                move || narrow(chunk, bytes, lowercase),
             );
             let end = first + chunk.len();
             while at < end {

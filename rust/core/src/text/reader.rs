@@ -29,9 +29,9 @@ pub trait WindowConsumer {
         cancel: &CancellationCheck,
     ) -> Result<()>;
 
-    /// Receives all the units of a bundle of short documents before their windows, so that it can
-    /// look them up together. If it writes an id for each unit to `ids`, the windows will carry
-    /// those ids.
+    /// Receives units before the windows that have them, so that it can look them up together: the
+    /// units of a bundle of short documents, or a stemmer's new forms. If it writes an id for each
+    /// unit to `ids`, the windows will carry those ids.
     fn prepare_bundle(&mut self, _bundle: &Window, _ids: &mut Scratch<u32>) -> Result<()> {
         Ok(())
     }
@@ -51,7 +51,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(analyzer: &'a Analyzer, rewrite: Option<Rewrite<'a>>) -> Result<Self> {
-        let forms = rewrite.is_some().then(FormCache::new).transpose()?;
+        let forms = rewrite.map(|_| FormCache::new(analyzer.negation.is_some())).transpose()?;
         let (tokenizer, units, ids) = Default::default();
         Ok(Self { analyzer, rewrite, tokenizer, forms, units, ids, found: 0, kept: 0 })
     }
@@ -89,35 +89,45 @@ impl<'a> Reader<'a> {
             self.forms.iter().try_for_each(|forms| memory::push(&mut ends, forms.pending.len()))?;
             at += count;
         }
-        let (Some(forms), Some(rewrite)) = (&mut self.forms, self.rewrite) else { return Ok(()) };
+        self.emit_forms(first_row, &ends, simd, cancel, consumer)
+    }
 
-        forms.resolve(rewrite)?;
-        let (mut start, mut keys) = (0, Scratch::default());
-        for (row, end) in (first_row..).zip(ends) {
-            self.units.clear();
+    /// If there is a stemmer, passes on the documents that wait for it. `ends` says where each
+    /// one's words end among the pending ones.
+    fn emit_forms(
+        &mut self,
+        first_row: usize,
+        ends: &[usize],
+        simd: Simd,
+        cancel: &CancellationCheck,
+        consumer: &mut impl WindowConsumer,
+    ) -> Result<()> {
+        let Self { analyzer, forms: Some(forms), rewrite: Some(rewrite), units, ids, .. } = self
+        else {
+            return Ok(());
+        };
+        forms.resolve(*rewrite)?;
+        forms.identify(|text, forms, ids| {
+            let bundle = Window::new(analyzer, text, forms, simd);
+            consumer.prepare_bundle(&bundle, ids).map_err(|error| error.in_row(first_row))?;
+            cancel.check(8 * WINDOW)
+        })?;
+        let (longest, mut start) = (WINDOW.saturating_add(*analyzer.orders.end()), 0);
+        for (row, &end) in (first_row..).zip(ends) {
+            let mut rest = forms.drop_stop_words(std::mem::replace(&mut start, end)..end);
+            self.kept += rest.len();
             let mut is_last = false;
             while !is_last {
-                let (stop, seen) = (end.min(start + WINDOW), self.units.len());
-                keys.drop_front(keys.len() - seen);
-                forms.append(&forms.pending[start..stop], &mut self.units, &mut keys)?;
-                self.kept += self.units.len() - seen;
-                (start, is_last) = (stop, stop == end);
+                is_last = rest.len() <= longest;
+                let owned = if is_last { rest.len() } else { WINDOW };
+                forms.look_up(rest.start..rest.start + rest.len().min(longest), units, ids)?;
+                let window =
+                    Window { ids, owned, ..Window::new(analyzer, forms.text(), units, simd) };
+                consumer
+                    .consume(row, &window, is_last, cancel)
+                    .map_err(|error| error.in_row(row))?;
+                rest.start += owned;
                 cancel.check(WINDOW)?;
-                let text = (forms.text(), forms.has_surrogates);
-                emit_window(self.analyzer, text, &mut self.units, is_last, simd, |window| {
-                    consumer.consume(
-                        row,
-                        &Window {
-                            keys: &keys,
-                            key_count: forms.entry_count(),
-                            generation: forms.generation,
-                            ..window.clone()
-                        },
-                        is_last,
-                        cancel,
-                    )
-                })
-                .map_err(|error| error.in_row(row))?;
             }
         }
         Ok(())
@@ -156,7 +166,7 @@ impl<'a> Reader<'a> {
         consumer.prepare_bundle(&bundle, ids).map_err(|error| error.in_row(first_row))?;
         let mut first = 0;
         for (row, &end) in (first_row..).zip(&ends[..documents.len()]) {
-            let owned = units[first..].iter().take_while(|unit| unit.start < end).count();
+            let owned = count_before(&units[first..], end);
             let (units, ids) = (&units[first..][..owned], ids.get(first..first + owned));
             let window = Window { units, ids: ids.unwrap_or_default(), owned, ..bundle.clone() };
             consumer.consume(row, &window, true, cancel).map_err(|error| error.in_row(row))?;
@@ -200,11 +210,15 @@ impl<'a> Reader<'a> {
             for &at in tokenizer.scopes.negated(&tokenizer.document, fresh)? {
                 fresh[at as usize] = tokenizer.document.prefixed(PREFIX, fresh[at as usize])?;
             }
-            let text = tokenizer.text(document);
             self.kept += units.len() - seen;
-            emit_window(analyzer, text, units, is_last, simd, |window| {
-                consumer.consume(row, window, is_last, cancel)
-            })?;
+            // The units that overlap with the next window stay for it.
+            let owned =
+                units.len().saturating_sub(if is_last { 0 } else { *analyzer.orders.end() });
+            if is_last || owned >= WINDOW {
+                let window = Window::new(analyzer, tokenizer.text(document), units, simd);
+                consumer.consume(row, &Window { owned, ..window }, is_last, cancel)?;
+                units.drop_front(owned);
+            }
         }
         Ok(())
     }
@@ -218,6 +232,19 @@ fn bundle_len(documents: &[Document]) -> usize {
         size <= BUNDLE_SIZE
     });
     fitting.count().max(1)
+}
+
+/// Returns how many units start before `end`. Most short documents need one group, and so no branch
+/// that is hard to predict.
+#[inline(always)]
+fn count_before(units: &[Span], end: u32) -> usize {
+    const GROUP: usize = 16;
+    let passed = units.iter().skip(GROUP - 1).step_by(GROUP).take_while(|unit| unit.start < end);
+    let first = GROUP * passed.count();
+    let count = |units: &[Span]| units.iter().map(|unit| u32::from(unit.start < end)).sum::<u32>();
+    first
+        + units[first..].first_chunk::<GROUP>().map_or_else(|| count(&units[first..]), |g| count(g))
+            as usize
 }
 
 fn drop_stop_words(
@@ -236,24 +263,6 @@ fn drop_stop_words(
         count += usize::from(id == NONE);
     }
     units.truncate(from + count);
-    Ok(())
-}
-
-/// Gives `take` a window if there are enough units or the document has ended. The units that
-/// overlap with the next window stay in `units`.
-fn emit_window(
-    analyzer: &Analyzer,
-    text: (&[u8], bool),
-    units: &mut Scratch<Span>,
-    is_last: bool,
-    simd: Simd,
-    take: impl FnOnce(&Window) -> Result<()>,
-) -> Result<()> {
-    let owned = units.len().saturating_sub(if is_last { 0 } else { *analyzer.orders.end() });
-    if is_last || owned >= WINDOW {
-        take(&Window { owned, ..Window::new(analyzer, text, units, simd) })?;
-        units.drop_front(owned);
-    }
     Ok(())
 }
 

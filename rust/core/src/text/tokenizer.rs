@@ -46,7 +46,9 @@ impl Tokenizer {
     ) -> Result<()> {
         match (document, &analyzer.unit) {
             (Document::Tokens { .. }, Unit::Token) => return Ok(()),
-            (Document::Utf8(_) | Document::CodePoints(_), Unit::Token) => return Err(wrong_kind()),
+            (Document::Utf8(_) | Document::CodePoints(_) | Document::Long(_), Unit::Token) => {
+                return Err(wrong_kind());
+            }
             _ => self.document.read(document, &analyzer.alphabet, simd, cancel)?,
         }
         self.rewind(analyzer, simd, cancel)

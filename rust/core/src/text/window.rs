@@ -16,13 +16,8 @@ pub(super) const WINDOW: usize = 2048;
 pub struct Window<'a> {
     pub text: &'a [u8],
     pub units: &'a [Span],
-    /// Either empty, or a key below `key_count` for each unit. A key stands for the same text in
-    /// all of a thread's windows with the same `generation`, so a consumer can cache lookups by
-    /// key.
-    pub keys: &'a [u32],
-    pub key_count: usize,
-    pub generation: usize,
-    /// Either empty, or the id that the consumer gave each unit in `prepare_bundle`.
+    /// Either empty, or the id that the consumer gave each unit in `prepare_bundle`. A window that
+    /// has ids may leave out its `units`.
     pub ids: &'a [u32],
     /// The number of units that this window owns. The later ones only complete its n-grams.
     pub owned: usize,
@@ -46,9 +41,6 @@ impl<'a> Window<'a> {
         Self {
             text,
             units,
-            keys: &[],
-            key_count: 0,
-            generation: 0,
             ids: &[],
             owned: units.len(),
             has_gaps: matches!(analyzer.unit, Unit::CharacterInWord),

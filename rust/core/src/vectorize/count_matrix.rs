@@ -1,22 +1,23 @@
 //! The counts of a corpus, and their conversion to a CSR matrix.
 
 use super::Weighting;
+use super::count_cells::{Cell, CountWriter, with_cells};
 use crate::Result;
 use crate::parallel::ThreadPool;
-use crate::sparse::{CsrBuffers, Entry, Float, Number, RowBlocks, RowWriter};
+use crate::sparse::{CsrBuffers, Float, Number, RowBlocks};
 
 /// Rows of counts, each sorted by column, that are still in the blocks that threads wrote them to.
-pub struct CountMatrix(pub(super) RowBlocks<Entry>);
+pub struct CountMatrix(pub(super) RowBlocks<u32>);
 
 impl CountMatrix {
-    pub(super) fn new(writers: Vec<RowWriter<Entry>>) -> Self {
-        Self(RowBlocks::new(writers.into_iter().flat_map(|writer| writer.blocks)))
+    pub(super) fn new(writers: Vec<CountWriter>) -> Self {
+        Self(RowBlocks::new(writers.into_iter().flat_map(CountWriter::into_blocks)))
     }
 
     /// With `binary`, every stored value is 1.
     pub fn into_csr<T: Number>(self, pool: &ThreadPool, binary: bool) -> Result<CsrBuffers<T>> {
         self.0.into_csr(pool, |cells, _, columns, values| {
-            unzip(cells, binary, columns, values);
+            with_cells!(cells, columns.len(), unzip(cells, binary, columns, values));
             Ok(())
         })
     }
@@ -33,7 +34,7 @@ impl CountMatrix {
             simd.run(
                 #[inline(always)]
                 || {
-                    unzip(cells, binary, columns, values);
+                    with_cells!(cells, columns.len(), unzip(cells, binary, columns, values));
                     weighting.apply(lengths, columns, values)
                 },
             )
@@ -42,10 +43,16 @@ impl CountMatrix {
 }
 
 #[inline(always)]
-pub(super) fn unzip<T: Number>(row: &[Entry], binary: bool, columns: &mut [u32], values: &mut [T]) {
+pub(super) fn unzip<T: Number>(
+    row: &[impl Cell],
+    binary: bool,
+    columns: &mut [u32],
+    values: &mut [T],
+) {
     let (row, values) = (&row[..columns.len()], &mut values[..columns.len()]);
     for at in 0..columns.len() {
-        (columns[at], values[at]) = (row[at].column, T::from_count(row[at].count));
+        let entry = row[at].entry();
+        (columns[at], values[at]) = (entry.column, T::from_count(entry.count));
     }
     if binary {
         values.fill(T::from_count(1));

@@ -1,12 +1,13 @@
 //! Counting documents whose columns are fixed in advance, by a vocabulary or by hashing.
 
+use super::count_cells::CountWriter;
 use super::sorting_counter::SortingCounter;
 use super::{Pass, Task};
 use crate::Result;
 use crate::memory::Scratch;
 use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
-use crate::sparse::{Entry, RowWriter};
+use crate::sparse::Entry;
 use crate::text::{Window, WindowConsumer};
 
 /// Maps terms to columns. Each thread has an instance of its own.
@@ -29,6 +30,12 @@ pub trait Features: Send + Sized {
         Ok(())
     }
 
+    /// Receives all of a row's keys before they are sorted, unless they were too many to hold.
+    /// Returns whether that is enough, in which case the row is not counted.
+    fn finish_early(&mut self, _number: usize, _keys: &[u32]) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Receives each finished row, and returns whether it should be stored.
     fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool>;
 }
@@ -37,13 +44,13 @@ pub trait Features: Send + Sized {
 pub struct Counting<F> {
     features: F,
     counter: SortingCounter,
-    rows: RowWriter<Entry>,
+    rows: CountWriter,
     simd: Simd,
 }
 
 impl<F: Features> Counting<F> {
     pub fn new(features: F, simd: Simd) -> Self {
-        Self { counter: features.counter(simd), features, rows: RowWriter::default(), simd }
+        Self { counter: features.counter(simd), features, rows: CountWriter::default(), simd }
     }
 }
 
@@ -62,13 +69,17 @@ impl<F: Features> WindowConsumer for Counting<F> {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         self.features.add(window, &mut self.counter, cancel)?;
-        if is_last {
+        if !is_last {
+            return Ok(());
+        }
+        let keys = self.counter.unsorted_keys();
+        if !keys.map_or(Ok(false), |keys| self.features.finish_early(number, keys))? {
             let row = self.counter.finish()?;
             if self.features.finish_row(number, row)? {
                 self.rows.push(number, row)?;
             }
-            self.counter.start();
         }
+        self.counter.start();
         Ok(())
     }
 
@@ -79,7 +90,7 @@ impl<F: Features> WindowConsumer for Counting<F> {
 
 impl<F: Features> Pass<'_, Counting<F>> {
     /// Returns each thread's features, and the rows that it stored.
-    pub(super) fn into_parts(self) -> impl Iterator<Item = (F, RowWriter<Entry>)> {
+    pub(super) fn into_parts(self) -> impl Iterator<Item = (F, CountWriter)> {
         self.into_tasks().map(|task| (task.features, task.rows))
     }
 }

@@ -1,11 +1,11 @@
 //! The task that counts documents while it builds their vocabulary.
 
+use super::count_cells::CountWriter;
 use super::dense_counter::DenseCounter;
 use super::{Pass, Task, UnsortedRows};
 use crate::Result;
 use crate::memory::Scratch;
 use crate::parallel::{CancellationCheck, ThreadPool};
-use crate::sparse::{Entry, RowWriter};
 use crate::text::{Window, WindowConsumer};
 use crate::vocab::{Dictionary, LocalVocabulary, SortedTerms, TermIds};
 
@@ -13,7 +13,7 @@ pub struct Learning {
     local: LocalVocabulary,
     ids: TermIds,
     counter: DenseCounter,
-    rows: Option<RowWriter<Entry>>,
+    rows: Option<CountWriter>,
 }
 
 /// All that a pass learned.
@@ -36,7 +36,7 @@ impl Learning {
             local: LocalVocabulary::new(separator)?,
             ids: TermIds::default(),
             counter: DenseCounter::new(with_totals),
-            rows: keeps_rows.then(RowWriter::default),
+            rows: keeps_rows.then(CountWriter::default),
         })
     }
 }
@@ -56,6 +56,9 @@ impl WindowConsumer for Learning {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         self.ids.find(window, &mut self.local, cancel, |ids, local| {
+            if *window.orders.end() > 1 {
+                self.counter.prefetch(ids);
+            }
             self.counter.add(ids, local.id_count(), window.simd)
         })?;
         if is_last {

@@ -4,6 +4,7 @@
 //! task that builds a vocabulary as it counts. [`Counting`] uses fixed columns, which its
 //! [`Features`] take from a vocabulary or from hashing.
 
+mod count_cells;
 mod count_matrix;
 mod dense_counter;
 mod features;

@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::count_cells::{Cell, with_cells};
 use super::{CountMatrix, Weighting};
 use crate::intern::NONE;
 use crate::parallel::ThreadPool;
@@ -48,6 +49,20 @@ impl CellLayout {
         column << self.count_bits | count as u32 & !(u32::MAX << self.count_bits)
     }
 
+    /// Returns whether all the counts fit. If not, they are written to `counts` too.
+    #[inline(always)]
+    fn pack(self, stored: &[impl Cell], cells: &mut [u32], counts: &mut [i32]) -> bool {
+        let (entries, mut all_fit) = (stored.iter().map(|cell| cell.entry()), true);
+        for (cell, entry) in cells.iter_mut().zip(entries.clone()) {
+            *cell = self.cell(entry.column, entry.count);
+            all_fit &= self.fits(entry.count);
+        }
+        if !all_fit {
+            counts.iter_mut().zip(entries).for_each(|(to, entry)| *to = entry.count);
+        }
+        all_fit
+    }
+
     #[inline(always)]
     fn count(self, cell: u32) -> i32 {
         (cell << (32 - self.count_bits)) as i32 >> (32 - self.count_bits)
@@ -66,13 +81,7 @@ impl CountMatrix {
             simd.run(
                 #[inline(always)]
                 || {
-                    let mut all_fit = true;
-                    for (cell, entry) in cells.iter_mut().zip(entries) {
-                        *cell = layout.cell(entry.column, entry.count);
-                        all_fit &= layout.fits(entry.count);
-                    }
-                    if !all_fit {
-                        counts.iter_mut().zip(entries).for_each(|(to, entry)| *to = entry.count);
+                    if !with_cells!(entries, cells.len(), layout.pack(entries, cells, counts)) {
                         has_large.store(true, Relaxed);
                     }
                 },
@@ -311,8 +320,9 @@ fn damaged() -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sparse::{Entry, RowWriter};
+    use crate::sparse::Entry;
     use crate::testing::pools;
+    use crate::vectorize::count_cells::CountWriter;
 
     #[test]
     fn any_selection_of_any_counts_comes_back() {
@@ -325,7 +335,7 @@ mod tests {
                     count: random.i32(..) >> if random.u8(..) == 0 { random.u8(..32) } else { 28 },
                 }))
             }));
-            let mut writer = RowWriter::default();
+            let mut writer = CountWriter::default();
             rows.iter().enumerate().for_each(|(number, row)| writer.push(number, row).unwrap());
             let packed = CountMatrix::new(vec![writer]).into_packed(&pool, width).unwrap();
             let chosen = Vec::from_iter((0..9000).filter(|_| random.u8(..) > 50));

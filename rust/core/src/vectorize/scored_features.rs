@@ -6,7 +6,7 @@ use super::{Counting, Features, Pass, Weighting};
 use crate::Result;
 use crate::memory::Scratch;
 use crate::parallel::CancellationCheck;
-use crate::score::LinearModel;
+use crate::score::{LinearModel, RoundedWeights};
 use crate::simd::Simd;
 use crate::sparse::{Entry, Float, RowBlocks, RowWriter};
 use crate::text::Window;
@@ -19,6 +19,9 @@ pub struct RowScorer<'a, T> {
     /// If set, each weighted value becomes 1 if it is above this threshold, and 0 otherwise.
     pub binarize: Option<f64>,
     pub model: LinearModel<'a>,
+    /// If set, only each row's best class need be right, and these weights settle it where they can.
+    /// Values must then be plain counts, and keys either columns or to be ignored.
+    pub rounded: Option<&'a RoundedWeights>,
     pub simd: Simd,
 }
 
@@ -62,9 +65,16 @@ impl<F: Features, T: Float> Features for ScoredFeatures<'_, F, T> {
         self.features.prepare_bundle(bundle, ids)
     }
 
+    fn finish_early(&mut self, number: usize, keys: &[u32]) -> Result<bool> {
+        let Some(rounded) = self.scorer.rounded else { return Ok(false) };
+        let scores = self.scores.reset(self.scorer.model.classes())?;
+        let is_settled = rounded.settle(keys, scores, self.scorer.simd);
+        if is_settled { self.rows.push(number, scores).map(|()| true) } else { Ok(false) }
+    }
+
     fn finish_row(&mut self, number: usize, row: &[Entry]) -> Result<bool> {
         self.features.finish_row(number, row)?;
-        let RowScorer { binary, weighting, binarize, model, simd } = self.scorer;
+        let RowScorer { binary, weighting, binarize, model, simd, .. } = self.scorer;
         let (columns, values) = (self.columns.reset(row.len())?, self.values.reset(row.len())?);
         let scores = self.scores.reset(model.classes())?;
         simd.run(

@@ -41,6 +41,11 @@ impl SortingCounter {
         if self.keys.len() > MOST_PENDING.max(self.row.len() / 4) { self.fold() } else { Ok(()) }
     }
 
+    /// The keys that were added, unless some have been counted already.
+    pub fn unsorted_keys(&self) -> Option<&[u32]> {
+        self.row.is_empty().then_some(&self.keys)
+    }
+
     /// Returns the row's counts, sorted by column.
     pub fn finish(&mut self) -> Result<&[Entry]> {
         self.fold()?;

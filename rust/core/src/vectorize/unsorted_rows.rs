@@ -1,17 +1,23 @@
 //! Giving rows their final columns once the vocabulary is known.
 
+use bytemuck::cast_slice_mut;
+
 use super::CountMatrix;
+use super::count_cells::{Cell, CountWriter, NarrowCell, widen};
 use super::sorting_counter::add_counts;
 use crate::intern::NONE;
 use crate::memory::Scratch;
 use crate::parallel::ThreadPool;
 use crate::simd::{PREFETCH_DISTANCE, SORT_GROUP, Simd, prefetch_at};
-use crate::sparse::{Block, Entry, RowBlocks, RowWriter, first_group};
+use crate::sparse::{Entry, RowBlocks, first_group};
 use crate::{Error, Result};
+
+/// A longer list of columns is worth prefetching from.
+const COLUMNS_IN_CACHE: usize = 1 << 18;
 
 /// Rows that still have each thread's own ids in place of columns.
 pub struct UnsortedRows {
-    pub(super) writers: Vec<RowWriter<Entry>>,
+    pub(super) writers: Vec<CountWriter>,
     /// For each thread and each of its ids, the term's position among the sorted terms.
     pub(super) positions: Vec<Vec<u32>>,
     pub(super) terms: usize,
@@ -45,97 +51,114 @@ impl UnsortedRows {
             })?;
         }
 
-        let blocks: Vec<_> = (self.writers.iter_mut().zip(&self.positions))
-            .flat_map(|(writer, columns)| {
-                writer.blocks.iter_mut().map(move |block| (block, columns))
-            })
+        let mut blocks: Vec<_> = (self.writers.into_iter().zip(&self.positions))
+            .flat_map(|(writer, columns)| writer.into_blocks().map(move |block| (block, columns)))
             .collect();
         let threads = pool.threads_for(blocks.iter().map(|(block, _)| 3 * block.cells.len()).sum());
         let simd = pool.simd;
         pool.run_with_side_task(
             side_task,
             &mut vec![(); threads],
-            blocks,
+            &mut blocks,
             |(), (block, columns), _| {
-                simd.run(
+                if block.stride == 1 && (may_share || width >= NarrowCell::COLUMNS) {
+                    widen(block)?;
+                }
+                let (cells, lengths) = (&mut block.cells[..], &mut block.lengths[..]);
+                let relabelling = Relabelling { columns, width, may_share, simd };
+                let len = simd.run(
                     #[inline(always)]
-                    || relabel(block, columns, width, may_share, simd),
-                )
+                    || match block.stride {
+                        1 => relabelling.apply::<NarrowCell>(cast_slice_mut(cells), lengths),
+                        _ => relabelling.apply::<Entry>(cast_slice_mut(cells), lengths),
+                    },
+                )?;
+                block.cells.truncate(len * block.stride);
+                Ok(())
             },
         )?;
-        Ok(CountMatrix(RowBlocks::new(self.writers.into_iter().flat_map(|writer| writer.blocks))))
+        Ok(CountMatrix(RowBlocks::new(blocks.into_iter().map(|(block, _)| block))))
     }
 }
 
-/// Replaces ids by columns below `width`, and sorts each row, in place.
-#[inline(always)]
-fn relabel(
-    block: &mut Block<Entry>,
-    columns: &[u32],
+/// The final columns of one thread's ids, which are all below `width`.
+#[derive(Clone, Copy)]
+struct Relabelling<'a> {
+    columns: &'a [u32],
     width: u32,
     may_share: bool,
     simd: Simd,
-) -> Result<()> {
-    // Each count is packed into the bits below its column, so that sorting plain `u32`s sorts the
-    // row.
-    let count_bits = width.leading_zeros().min(20);
-    let (first_dropped, count_mask) = (NONE << count_bits, (1 << count_bits) - 1);
-    let (mut keys, mut sorted) = (Scratch::default(), Scratch::default());
-    let (mut later_lengths, mut read, mut written) = (&mut block.lengths[..], 0, 0);
-    while !later_lengths.is_empty() {
-        let (rows, len) = first_group(later_lengths);
-        let lengths = later_lengths.split_off_mut(..rows).expect("a group of these rows");
-        let (keys, cells) = (keys.reset(len + SORT_GROUP)?, &mut block.cells[..]);
-        let (mut all_counts, mut highest) = (0, 0);
-        let mut pack = |key: &mut u32, cell: &Entry| {
-            *key = columns[cell.column as usize] << count_bits | cell.count as u32;
-            all_counts |= cell.count as u32;
-        };
-        let (group, later) =
-            (&cells[read..read + len], cells.get(read + PREFETCH_DISTANCE..).unwrap_or_default());
-        for ((key, cell), later) in keys.iter_mut().zip(group).zip(later) {
-            prefetch_at(columns, later.column as usize);
-            pack(key, cell);
-        }
-        keys.iter_mut().zip(group).skip(later.len()).for_each(|(key, cell)| pack(key, cell));
+}
 
-        if may_share || all_counts > count_mask {
+impl Relabelling<'_> {
+    /// Replaces ids by columns, and sorts each row, in place. Returns how many cells are left.
+    #[inline(always)]
+    fn apply<C: Cell>(self, cells: &mut [C], mut later_lengths: &mut [u32]) -> Result<usize> {
+        let Self { columns, width, may_share, simd } = self;
+        // Each count is packed into the bits below its column, so that sorting plain `u32`s sorts the
+        // row.
+        let count_bits = width.leading_zeros().min(20);
+        let (first_dropped, count_mask) = (NONE << count_bits, (1 << count_bits) - 1);
+        let (mut keys, mut sorted) = (Scratch::default(), Scratch::default());
+        let (mut read, mut written) = (0, 0);
+        while !later_lengths.is_empty() {
+            let (rows, len) = first_group(later_lengths);
+            let lengths = later_lengths.split_off_mut(..rows).expect("a group of these rows");
+            let keys = keys.reset(len + SORT_GROUP)?;
+            let group = &cells[read..read + len];
+            let later = cells.get(read + PREFETCH_DISTANCE..).unwrap_or_default();
+            let id = |cell: &C| cell.entry().column as usize;
+            let fetched = if columns.len() > COLUMNS_IN_CACHE { later.len().min(len) } else { 0 };
+            for ((key, cell), later) in keys[..fetched].iter_mut().zip(group).zip(later) {
+                prefetch_at(columns, id(later));
+                *key = columns[id(cell)];
+            }
+            for (key, cell) in keys[fetched..].iter_mut().zip(&group[fetched..]) {
+                *key = columns[id(cell)];
+            }
+            let (mut all_counts, mut highest) = (0, 0);
+            for (key, cell) in keys.iter_mut().zip(group) {
+                *key = *key << count_bits | cell.entry().count as u32;
+                (all_counts, highest) = (all_counts | cell.entry().count as u32, highest.max(*key));
+            }
+
+            if may_share || all_counts > count_mask {
+                for len in lengths {
+                    let row = written..written + *len as usize;
+                    cells.copy_within(read..read + row.len(), written);
+                    read += row.len();
+                    *len = relabel_unpacked(cast_slice_mut(&mut cells[row]), columns)? as u32;
+                    written += *len as usize;
+                }
+                continue;
+            }
+            let (sorted, mut start, mut kept) = (sorted.reset(len + SORT_GROUP)?, 0, 0);
             for len in lengths {
-                let row = written..written + *len as usize;
-                cells.copy_within(read..read + row.len(), written);
-                read += row.len();
-                *len = relabel_unpacked(&mut cells[row], columns)? as u32;
-                written += *len as usize;
+                let row = &mut sorted[kept..][..(*len as usize).next_multiple_of(SORT_GROUP)];
+                for (to, from) in
+                    row.as_chunks_mut::<SORT_GROUP>().0.iter_mut().zip(keys[start..].as_chunks().0)
+                {
+                    *to = *from;
+                }
+                simd.sort(row, *len as usize);
+                start += *len as usize;
+                if highest >= first_dropped {
+                    *len = row.partition_point(|&key| key < first_dropped) as u32;
+                }
+                kept += *len as usize;
             }
-            continue;
-        }
-        keys[..len].iter().for_each(|&key| highest = key.max(highest));
-        let (sorted, mut start, mut kept) = (sorted.reset(len + SORT_GROUP)?, 0, 0);
-        for len in lengths {
-            let row = &mut sorted[kept..][..(*len as usize).next_multiple_of(SORT_GROUP)];
-            for (to, from) in
-                row.as_chunks_mut::<SORT_GROUP>().0.iter_mut().zip(keys[start..].as_chunks().0)
-            {
-                *to = *from;
+            for (cell, &key) in cells[written..].iter_mut().zip(&sorted[..kept]) {
+                *cell =
+                    C::new(Entry { column: key >> count_bits, count: (key & count_mask) as i32 });
             }
-            simd.sort(row, *len as usize);
-            start += *len as usize;
-            if highest >= first_dropped {
-                *len = row.partition_point(|&key| key < first_dropped) as u32;
-            }
-            kept += *len as usize;
+            (read, written) = (read + len, written + kept);
         }
-        for (cell, &key) in cells[written..].iter_mut().zip(&sorted[..kept]) {
-            *cell = Entry { column: key >> count_bits, count: (key & count_mask) as i32 };
-        }
-        (read, written) = (read + len, written + kept);
+        Ok(written)
     }
-    block.cells.truncate(written);
-    Ok(())
 }
 
 /// The slow path, for a row whose terms may share a column or whose counts are too large to pack.
-/// Returns the row's new length.
+/// Neither is true of narrow cells. Returns the row's new length.
 fn relabel_unpacked(row: &mut [Entry], columns: &[u32]) -> Result<usize> {
     row.iter_mut().for_each(|entry| entry.column = columns[entry.column as usize]);
     row.sort_unstable_by_key(|entry| entry.column);
@@ -149,4 +172,55 @@ fn relabel_unpacked(row: &mut [Entry], columns: &[u32]) -> Result<usize> {
         }
     }
     Ok(len)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::testing::pools;
+
+    #[test]
+    fn narrow_and_wide_rows_agree_with_a_map_whatever_the_columns() {
+        let mut random = fastrand::Rng::with_seed(22);
+        let mut row = |number: usize| {
+            let most = [3, 127, 128, 5000, 1 << 21][number % 5];
+            let mut ids = Vec::from_iter(0..300);
+            random.shuffle(&mut ids);
+            let entry = |&column| Entry { column, count: random.i32(most - 2..=most) };
+            Vec::from_iter(ids[..number % 70].iter().map(entry))
+        };
+        let rows = Vec::from_iter((0..900).map(&mut row));
+        let layouts: [fn(u32) -> u32; 6] = [
+            |at| at,
+            |at| if at % 3 == 0 { NONE } else { at },
+            |at| at / 2,
+            |at| at + NarrowCell::COLUMNS - 301,
+            |at| at + NarrowCell::COLUMNS - 300,
+            |at| at << 22,
+        ];
+        for (pool, layout) in
+            layouts.iter().flat_map(|layout| pools().map(move |pool| (pool, layout)))
+        {
+            let mut writers = [CountWriter::default(), CountWriter::default()];
+            (0..)
+                .zip(&rows)
+                .for_each(|(number, row)| writers[number / 7 % 2].push(number, row).unwrap());
+            let positions = vec![Vec::from_iter(0..300); 2];
+            let unsorted = UnsortedRows { writers: writers.into(), positions, terms: 300 };
+            let counts =
+                unsorted.into_counts(&pool, &Vec::from_iter((0..300).map(layout)), || Ok(()));
+            let found = counts.unwrap().into_csr::<i64>(&pool, false).unwrap();
+            for (row, ends) in rows.iter().zip(found.offsets.windows(2)) {
+                let mut expected = BTreeMap::new();
+                for entry in row.iter().filter(|entry| layout(entry.column) != NONE) {
+                    *expected.entry(layout(entry.column) as i32).or_default() +=
+                        i64::from(entry.count);
+                }
+                let cells = ends[0] as usize..ends[1] as usize;
+                assert!(cells.map(|at| (found.columns[at], found.values[at])).eq(expected));
+            }
+        }
+    }
 }

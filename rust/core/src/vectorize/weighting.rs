@@ -111,27 +111,36 @@ impl<T: Float> Weighting<'_, T> {
     #[inline(always)]
     pub fn apply(&self, lengths: &[u32], columns: &[u32], values: &mut [T]) -> Result<()> {
         self.tf.apply(lengths, values);
-        match self.idf {
-            Some(Idf::Single(idf)) => scale(columns, values, idf)?,
-            Some(Idf::Double(idf)) => scale(columns, values, idf)?,
-            None => {}
-        }
-        let (Some(norm), mut start) = (self.norm, 0) else { return Ok(()) };
+        let mut start = 0;
         for &len in lengths {
-            let row = start..start + len as usize;
-            start = row.end;
-            normalize(norm, &columns[row.clone()], &mut values[row])?;
+            let (columns, values) = (&columns[start..], &mut values[start..][..len as usize]);
+            let squares = match self.idf {
+                Some(Idf::Single(idf)) => Some(scale(columns, values, idf, start == 0)?),
+                Some(Idf::Double(idf)) => Some(scale(columns, values, idf, start == 0)?),
+                None => None,
+            };
+            let sum = |term: fn(T) -> f64| values.iter().fold(0.0, |sum, &value| sum + term(value));
+            match self.norm {
+                Some(Norm::L1) => divide(sum(|value| value.to_f64().abs()), columns, values)?,
+                Some(Norm::L2) => {
+                    divide(squares.unwrap_or_else(|| sum(square)).sqrt(), columns, values)?
+                }
+                None => {}
+            }
+            start += len as usize;
         }
         Ok(())
     }
 }
 
 #[inline(always)]
-fn normalize<T: Float>(norm: Norm, columns: &[u32], values: &mut [T]) -> Result<()> {
-    let size = match norm {
-        Norm::L1 => values.iter().fold(0.0, |sum, value| sum + value.to_f64().abs()),
-        Norm::L2 => values.iter().fold(0.0, |sum, &value| sum + (value * value).to_f64()).sqrt(),
-    };
+fn square<T: Float>(value: T) -> f64 {
+    (value * value).to_f64()
+}
+
+/// Divides a row by its size.
+#[inline(always)]
+fn divide<T: Float>(size: f64, columns: &[u32], values: &mut [T]) -> Result<()> {
     if !size.is_finite()
         && let Some(at) = values.iter().position(|value| !value.to_f64().is_finite())
     {
@@ -149,24 +158,36 @@ fn normalize<T: Float>(norm: Norm, columns: &[u32], values: &mut [T]) -> Result<
     Ok(())
 }
 
+/// Multiplies a row by its columns' weights. Returns the sum of the squares too, which takes no
+/// longer while the loop waits for weights. `columns` may go on into the next rows, whose weights
+/// are then prefetched.
 #[inline(always)]
-fn scale<T: Float, W: Float>(columns: &[u32], values: &mut [T], weights: &[W]) -> Result<()> {
-    let scale_one = |value: &mut T, column: u32| {
-        let weight = weights.get(column as usize).ok_or(column)?;
-        *value = T::from_f64(value.to_f64() * weight.to_f64());
-        Ok(())
-    };
-    let (first, later) = columns.split_at(PREFETCH_DISTANCE.min(columns.len()));
-    first.iter().for_each(|&column| prefetch_at(weights, column as usize));
+fn scale<T: Float, W: Float>(
+    columns: &[u32],
+    values: &mut [T],
+    weights: &[W],
+    is_first: bool,
+) -> Result<f64> {
+    let (soon, later) = columns.split_at(PREFETCH_DISTANCE.min(columns.len()));
+    if is_first {
+        soon.iter().for_each(|&column| prefetch_at(weights, column as usize));
+    }
     let too_few = |column: u32| {
         Error::invalid(format!("idf_ has {} values, too few for column {column}.", weights.len()))
     };
-    for ((value, &column), &later) in values.iter_mut().zip(columns).zip(later) {
+    let mut squares = 0.0;
+    let mut scale_one = |value: &mut T, column: u32| {
+        *value = T::from_f64(value.to_f64() * weights.get(column as usize).ok_or(column)?.to_f64());
+        squares += square(*value);
+        Ok(())
+    };
+    let (front, back) = values.split_at_mut(later.len().min(values.len()));
+    for ((value, &column), &later) in front.iter_mut().zip(columns).zip(later) {
         prefetch_at(weights, later as usize);
         scale_one(value, column).map_err(too_few)?;
     }
-    for (value, &column) in values[later.len()..].iter_mut().zip(&columns[later.len()..]) {
+    for (value, &column) in back.iter_mut().zip(&columns[front.len()..]) {
         scale_one(value, column).map_err(too_few)?;
     }
-    Ok(())
+    Ok(squares)
 }

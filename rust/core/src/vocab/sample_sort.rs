@@ -54,6 +54,9 @@ pub(super) trait Order<K>: Sync {
         Ordering::Equal
     }
 
+    /// Starts loading what `break_tie` will need for these items.
+    fn prefetch(&self, _items: &[Keyed<K>]) {}
+
     /// Returns the index in `ranks` that belongs to an origin.
     fn place(&self, origin: u32) -> u32 {
         origin
@@ -96,11 +99,10 @@ impl Order<u64> for Ascending {
                 let (mut places, mut next) = ([0_u32; 1 << DIGIT_BITS], 0);
                 from.iter().for_each(|item| places[digit(item)] += 1);
                 places.iter_mut().for_each(|place| next += std::mem::replace(place, next));
-                for item in &*from {
+                scatter(from, to, |item| {
                     let place = &mut places[digit(item)];
-                    to[*place as usize] = *item;
-                    *place += 1;
-                }
+                    std::mem::replace(place, *place + 1) as usize
+                });
                 (from, to, is_in_place) = (to, from, !is_in_place);
             }
         }
@@ -109,6 +111,18 @@ impl Order<u64> for Ascending {
         }
         Ok(())
     }
+}
+
+/// Copies each item to its place. A few places are found before any is stored to, since many virtual
+/// machines make a load wait for the addresses of earlier stores.
+#[inline(always)]
+fn scatter<T: Copy>(from: &[T], to: &mut [T], mut place: impl FnMut(&T) -> usize) {
+    let (groups, rest) = from.as_chunks::<4>();
+    for &[a, b, c, d] in groups {
+        let places = [place(&a), place(&b), place(&c), place(&d)];
+        places.into_iter().zip([a, b, c, d]).for_each(|(place, item)| to[place] = item);
+    }
+    rest.iter().for_each(|item| to[place(item)] = *item);
 }
 
 /// Returns the distinct keys of `lists` in order. Also sets each origin's entry in `ranks` to
@@ -193,6 +207,7 @@ pub(super) fn rank<K: Copy + Zeroable + Send + Sync, O: Order<K>>(
     let tasks = memory::split(&mut sorted, lengths()).zip(memory::split(&mut is_new, lengths()));
     let distinct = pool.map(threads, tasks, |(bucket, is_new), _| {
         O::sort(bucket)?;
+        order.prefetch(bucket);
         is_new.fill(1);
         for (is_new, pair) in is_new.iter_mut().skip(1).zip(bucket.windows(2)) {
             *is_new = (number(&pair[0]) != number(&pair[1])).into();

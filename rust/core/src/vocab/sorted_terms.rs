@@ -5,6 +5,7 @@
 //! part of longer terms. Walking the tree gives the terms in order, so no n-gram's text is ever
 //! needed.
 
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::sample_sort::{Ascending, Keyed, rank};
@@ -75,18 +76,8 @@ impl SortedTerms {
         let nodes: Vec<u32> = nodes.into_iter().map(AtomicU32::into_inner).collect();
         let nodes_of = |list: usize| &nodes[firsts[list] as usize..firsts[list + 1] as usize];
 
-        let is_term: Vec<AtomicBool> = memory::zeroed(words.len() + grams.len())?;
-        let tasks = sums.iter().enumerate().flat_map(|(list, (frequencies, _))| {
-            nodes_of(list).chunks(IDS_PER_TASK).zip(frequencies.chunks(IDS_PER_TASK))
-        });
-        pool.map(threads, Vec::from_iter(tasks), |(nodes, frequencies), _| {
-            let nodes = prefetching(nodes, |&node| prefetch_at(&is_term, node as usize));
-            for (&node, _) in nodes.zip(frequencies).filter(|(_, frequency)| **frequency > 0) {
-                is_term[node as usize].store(true, Relaxed);
-            }
-            Ok(())
-        })?;
-        let is_term: Vec<bool> = is_term.into_iter().map(AtomicBool::into_inner).collect();
+        let counted = sums.iter().enumerate().map(|(list, sums)| (nodes_of(list), &sums.0[..]));
+        let is_term = counted_nodes(pool, words.len() + grams.len(), &Vec::from_iter(counted))?;
         let (positions, len) = walk_order(words.len(), &grams, &is_term)?;
         let by_id = pool.map(threads, 0..sums.len(), |list, _| {
             let nodes = prefetching(nodes_of(list), |&node| prefetch_at(&positions, node as usize));
@@ -175,6 +166,37 @@ fn keyed_by_nodes(slots: Vec<Slot<3>>, first: u32, nodes: &[AtomicU32]) -> Vec<K
     items
 }
 
+/// Returns whether each node has a frequency in any of the lists of nodes and frequencies.
+///
+/// Nearly all have, so only the others are written to. Threads that write all over one array would
+/// keep taking its cache lines from each other.
+fn counted_nodes(pool: &ThreadPool, len: usize, lists: &[(&[u32], &[u32])]) -> Result<Vec<bool>> {
+    let (is_counted, mut is_sure) =
+        (memory::collect((0..len).map(|_| AtomicBool::new(true)))?, true);
+    for (nodes, frequencies) in lists {
+        let are_all_counted =
+            frequencies.len() >= nodes.len() && frequencies.iter().min() != Some(&0);
+        for (at, &node) in nodes.iter().enumerate().take_while(|_| !are_all_counted) {
+            if frequencies.get(at).is_none_or(|&frequency| frequency == 0) {
+                is_counted[node as usize].store(false, Relaxed);
+                is_sure = lists.len() == 1;
+            }
+        }
+    }
+    let tasks = lists.iter().filter(|_| !is_sure).flat_map(|(nodes, frequencies)| {
+        nodes.chunks(IDS_PER_TASK).zip(frequencies.chunks(IDS_PER_TASK))
+    });
+    pool.map(pool.threads_for(2 * len), Vec::from_iter(tasks), |(nodes, frequencies), _| {
+        for (&node, &frequency) in nodes.iter().zip(frequencies) {
+            if (frequency > 0) & !is_counted[node as usize].load(Relaxed) {
+                is_counted[node as usize].store(true, Relaxed);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(is_counted.into_iter().map(AtomicBool::into_inner).collect())
+}
+
 /// Returns each node's position in a preorder walk of the prefix tree that counts only terms, and
 /// the number of terms.
 fn walk_order(word_count: usize, grams: &[Gram], is_term: &[bool]) -> Result<(Vec<u32>, usize)> {
@@ -193,7 +215,7 @@ fn walk_order(word_count: usize, grams: &[Gram], is_term: &[bool]) -> Result<(Ve
     for at in 0..grams.len() {
         let is_first_extension = at == 0 || prefix(at - 1) != prefix(at);
         let after_prefix = places[prefix(at)] + u32::from(is_term[prefix(at)]);
-        next = std::hint::select_unpredictable(is_first_extension, after_prefix, next);
+        next = select_unpredictable(is_first_extension, after_prefix, next);
         next += std::mem::replace(&mut places[word_count + at], next);
     }
     for (place, &is_term) in places.iter_mut().zip(is_term) {

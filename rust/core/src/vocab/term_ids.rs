@@ -4,7 +4,7 @@ use crate::Result;
 use crate::intern::{Gram, NONE, Span};
 use crate::memory::Scratch;
 use crate::parallel::CancellationCheck;
-use crate::simd::{PAIR_GROUP, Simd, prefetch_at};
+use crate::simd::{PAIR_GROUP, Simd};
 use crate::text::{NgramWriter, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
@@ -25,54 +25,10 @@ pub trait Dictionary {
     }
 }
 
-/// Caches the ids of units that come with [`Window::keys`], so that each is looked up only once.
-#[derive(Default)]
-struct IdCache {
-    generation: usize,
-    /// For each key, the id plus two. Zero then means not looked up yet, and [`NONE`] wraps round
-    /// to one.
-    ids: Vec<u32>,
-}
-
-impl IdCache {
-    fn unit_ids(
-        &mut self,
-        window: &Window,
-        dictionary: &mut impl Dictionary,
-        ids: &mut [u32],
-    ) -> Result<()> {
-        if !window.ids.is_empty() {
-            ids[..window.ids.len()].copy_from_slice(window.ids);
-            return Ok(());
-        }
-        if window.keys.is_empty() {
-            return dictionary.word_ids(window.text, window.units, ids, window.simd);
-        }
-        if std::mem::replace(&mut self.generation, window.generation) != window.generation {
-            self.ids.clear();
-        }
-        self.ids.try_reserve(window.key_count - self.ids.len())?;
-        self.ids.resize(window.key_count, 0);
-        let known = &mut self.ids[..];
-        window.keys.iter().for_each(|&key| prefetch_at(known, key as usize));
-        for (at, (&key, id)) in window.keys.iter().zip(ids).enumerate() {
-            let known = &mut known[key as usize];
-            if *known == 0 {
-                let unit = &window.units[at..=at];
-                dictionary.word_ids(window.text, unit, std::slice::from_mut(known), window.simd)?;
-                *known = known.wrapping_add(2);
-            }
-            *id = known.wrapping_sub(2);
-        }
-        Ok(())
-    }
-}
-
 /// One thread's buffers for finding the ids of terms.
 #[derive(Default)]
 pub struct TermIds {
     ngram_writer: NgramWriter,
-    cache: IdCache,
     units: Scratch<u32>,
     /// The n-grams of the current order, where each starts, and the unit that follows it.
     ids: Scratch<u32>,
@@ -93,12 +49,7 @@ impl TermIds {
         mut take: impl FnMut(&[u32], &D) -> Result<()>,
     ) -> Result<()> {
         if *window.orders.end() == 1 && !window.ids.is_empty() {
-            return take(window.ids, dictionary);
-        }
-        if *window.orders.end() == 1 && !window.keys.is_empty() {
-            let ids = self.ids.reset(window.units.len())?;
-            self.cache.unit_ids(window, dictionary, ids)?;
-            return take(&ids[..window.owned], dictionary);
+            return take(&window.ids[..window.owned], dictionary);
         }
         if !dictionary.is_chained() {
             return self.ngram_writer.write(window, |text, terms| {
@@ -109,9 +60,14 @@ impl TermIds {
             });
         }
 
-        let units = self.units.reset(window.units.len() + 1)?;
-        self.cache.unit_ids(window, dictionary, units)?;
-        units[window.units.len()] = NONE;
+        let len = window.units.len().max(window.ids.len());
+        let units = self.units.reset(len + 1)?;
+        if window.ids.is_empty() {
+            dictionary.word_ids(window.text, window.units, units, window.simd)?;
+        } else {
+            units[..len].copy_from_slice(window.ids);
+        }
+        units[len] = NONE;
         if window.has_gaps {
             for (id, unit) in units.iter_mut().zip(window.units) {
                 *id |= if unit.len == 0 { NONE } else { 0 };

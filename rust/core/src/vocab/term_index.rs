@@ -13,6 +13,8 @@ pub struct TermIndex {
     width: usize,
     /// Ids from this one up are parts of grams, and have no column.
     first_part: u32,
+    /// Whether a user gave some term a column past the last.
+    has_stray_columns: bool,
 }
 
 impl TermIndex {
@@ -27,7 +29,13 @@ impl TermIndex {
             // The analyzer has changed since the fit, so terms can be matched only by their text.
             let words =
                 WordTable::from_words(&vocabulary.all_term_texts()?, |column| column as u32)?;
-            return Ok(Self { words, grams: None, width, first_part: NONE });
+            return Ok(Self {
+                words,
+                grams: None,
+                width,
+                first_part: NONE,
+                has_stray_columns: false,
+            });
         }
 
         let gram_count =
@@ -51,6 +59,7 @@ impl TermIndex {
             grams: vocabulary.separator.map(|_| grams),
             width,
             first_part: width as u32,
+            has_stray_columns: false,
         })
     }
 
@@ -60,11 +69,16 @@ impl TermIndex {
             return Err(Error::invalid("the columns do not fit the terms"));
         }
         let words = WordTable::from_words(terms, |term| columns[term])?;
-        Ok(Self { words, grams: None, width, first_part: NONE })
+        let has_stray_columns = columns.iter().any(|&column| column as usize >= width);
+        Ok(Self { words, grams: None, width, first_part: NONE, has_stray_columns })
     }
 
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    pub fn has_stray_columns(&self) -> bool {
+        self.has_stray_columns
     }
 
     pub fn first_part(&self) -> u32 {

@@ -14,7 +14,7 @@ use crate::{Result, memory};
 /// The flag in the origin of a long word, whose other bits are then its index among the long words.
 /// No id is large enough to have this bit.
 const LONG: u32 = 1 << 31;
-const WORDS_PER_TASK: usize = 1 << 14;
+const WORDS_PER_TASK: usize = 1 << 12;
 
 /// A word's first [`SHORT`] bytes, as a number. One is added to each byte, so that the zeros after
 /// a shorter word sort before any real byte.
@@ -74,6 +74,12 @@ impl Order<WordPrefix> for LongWords {
         self.word(a).cmp(&self.word(b))
     }
 
+    fn prefetch(&self, items: &[Keyed<WordPrefix>]) {
+        for item in items {
+            self.words.prefetch(item.origin.saturating_sub(LONG) as usize);
+        }
+    }
+
     #[inline(always)]
     fn place(&self, origin: u32) -> u32 {
         *self.ids.get((origin ^ LONG) as usize).unwrap_or(&origin)
@@ -106,6 +112,7 @@ pub(super) fn rank_words(
     let sorted = rank(pool, lists, &long, ranks, 0)?;
     let pieces = pool.map(threads, sorted.chunks(WORDS_PER_TASK), |items, _| {
         let mut words = StringList::default();
+        long.prefetch(items);
         for item in items {
             if let Some(word) = long.word(item.origin) {
                 words.push(word)?;

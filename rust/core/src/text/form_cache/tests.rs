@@ -1,6 +1,5 @@
 //! Reading documents with a stemmer, for which the tests use one that strips a final "s".
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::*;
@@ -63,32 +62,45 @@ fn the_host_is_asked_once_for_each_batch_that_has_new_words() {
 }
 
 #[test]
-fn a_key_stands_for_the_same_text_in_every_window() {
-    struct KeyChecker(HashMap<u32, Vec<u8>>);
-    impl WindowConsumer for KeyChecker {
+fn a_consumer_that_gives_ids_gets_them_in_place_of_the_forms() {
+    #[derive(Default)]
+    struct Numbering {
+        forms: Vec<String>,
+        rows: Vec<Vec<String>>,
+    }
+    impl WindowConsumer for Numbering {
+        fn prepare_bundle(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {
+            for unit in bundle.units {
+                ids.push(self.forms.len() as u32)?;
+                self.forms.push(String::from_utf8(unit.of(bundle.text).to_vec()).unwrap());
+            }
+            Ok(())
+        }
+
         fn consume(
             &mut self,
-            _: usize,
+            row: usize,
             window: &Window,
             _: bool,
             _: &CancellationCheck,
         ) -> Result<()> {
-            assert_eq!(window.keys.len(), window.units.len());
-            for (&key, unit) in window.keys.iter().zip(window.units) {
-                let text = unit.of(window.text);
-                assert!((key as usize) < window.key_count);
-                assert_eq!(self.0.entry(key).or_insert_with(|| text.to_vec()), text);
-            }
+            self.rows.resize(row + 1, Vec::new());
+            let ids = window.ids[..window.owned].iter();
+            self.rows[row].extend(ids.map(|&id| self.forms[id as usize].clone()));
             Ok(())
         }
     }
-    let (analyzer, pool) = (with_every_option(), ThreadPool::for_tests(1));
-    let mut reader = Reader::new(&analyzer, Some(&stem)).unwrap();
-    let mut checker = KeyChecker(HashMap::new());
-    for batch in documents(&random_texts(17)).chunks(7) {
-        reader.read(batch, 0, pool.simd, &pool.cancellation_check(), &mut checker).unwrap();
+    let (texts, pool) = (random_texts(17), ThreadPool::for_tests(1));
+    for negation in [None, negation()] {
+        let analyzer = Analyzer { orders: 1..=1, negation, ..with_every_option() };
+        let mut reader = Reader::new(&analyzer, Some(&stem)).unwrap();
+        let (mut numbering, cancel) = (Numbering::default(), pool.cancellation_check());
+        for (first, batch) in (0..).step_by(7).zip(documents(&texts).chunks(7)) {
+            reader.read(batch, first, pool.simd, &cancel, &mut numbering).unwrap();
+        }
+        assert_eq!(numbering.rows, terms_of_each(&analyzer, Some(&stem), &texts));
+        assert!(numbering.forms.len() <= 2 * PIECES.len());
     }
-    assert!(checker.0.len() > PIECES.len());
 }
 
 #[test]

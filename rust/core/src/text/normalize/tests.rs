@@ -57,6 +57,27 @@ fn a_capital_sigma_is_final_only_at_the_end_of_a_word() {
 }
 
 #[test]
+fn a_long_text_is_cut_where_no_sigma_notices() {
+    impl LongText for Vec<u32> {
+        fn length(&self) -> usize {
+            self.len()
+        }
+
+        fn append_to(&self, to: &mut Scratch<u32>, range: std::ops::Range<usize>) -> Result<()> {
+            to.extend(&self[range])
+        }
+    }
+    let alphabet = Tables::LOWERCASE.alphabet();
+    let unbroken = ["ΑΣ", &"'".repeat(2 * PIECE), "Α"].concat();
+    let near_a_cut = (0..14).map(|shift| "Я".repeat(PIECE - shift) + "Σ''Α Α''Σ ΑΣ Σ");
+    for text in near_a_cut.chain([unbroken]) {
+        let code_points: Vec<u32> = text.chars().map(u32::from).collect();
+        let normalized = normalize(Document::Long(&code_points), &alphabet).unwrap();
+        assert!(normalized.text()[..normalized.len()] == *text.to_lowercase().as_bytes());
+    }
+}
+
+#[test]
 fn a_character_may_straddle_two_chunks() {
     let alphabet = Tables::LOWERCASE.alphabet();
     for before in CHUNK - 5..=CHUNK {
