@@ -23,7 +23,9 @@ def random_texts(seed, count):
 
 
 @pytest.mark.parametrize("classes", [2, 3, 20, 40])
-@pytest.mark.parametrize("options", [{}, {"ngram_range": (2, 3), "min_df": 2}, {"dtype": "float32"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"ngram_range": (2, 3), "min_df": 2}, {"dtype": "float32"}]
+)
 def test_labels_are_scikit_learns(classes, options, roundings, simd_level):
     train, test, labels = random_texts(0, 200), random_texts(1, 400), np.arange(200) % classes
     ours = TextClassifier(CountVectorizer(**options), MultinomialNB(alpha=50)).fit(train, labels)

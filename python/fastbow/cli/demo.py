@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -26,7 +25,6 @@ _SCIKIT_LEARN = SimpleNamespace(
     LogisticRegression=LogisticRegression,
     LinearSVC=LinearSVC,
     MultinomialNB=MultinomialNB,
-    cosine_similarity=cosine_similarity,
 )
 _LIBRARIES = {"fastbow": fastbow, "scikit-learn": _SCIKIT_LEARN, "pure Python": reference}
 # Each job's class and parameters, the method whose results are compared, and their tolerance.
@@ -37,7 +35,6 @@ _JOBS: dict[str, tuple[str, dict[str, Any], str, float]] = {
 _ROUNDS = 3
 # No further round starts after this many seconds.
 _LONGEST = 2
-_QUERIES = 100
 _TOLERANCE = 1e-12
 Passages = list[Passage]
 
@@ -87,8 +84,7 @@ def _whole_job(
 
 def _race_steps(train: Passages, test: Passages) -> None:
     click.echo("Step by step, with Naive Bayes:\n")
-    queries = test[:: max(len(test) // _QUERIES, 1)]
-    runs = {name: _Run(library, train, test, queries) for name, library in _LIBRARIES.items()}
+    runs = {name: _Run(library, train, test) for name, library in _LIBRARIES.items()}
     ours = runs["fastbow"]
     for name, other in runs.items():
         if step := ours.first_difference(other):
@@ -97,13 +93,9 @@ def _race_steps(train: Passages, test: Passages) -> None:
 
     click.echo(
         f"\nAll three agree: {len(ours.terms):,} terms, every label, "
-        f"and every weight and cosine within {_TOLERANCE:g}.\n"
-        f"Held-out accuracy: {_accuracy(ours.labels, test):.1%}\n\nThe most similar passages:"
+        f"and every weight within {_TOLERANCE:g}.\n"
+        f"Held-out accuracy: {_accuracy(ours.labels, test):.1%}"
     )
-    best = ours.cosines.max(axis=1)
-    for query in np.argsort(-best, kind="stable")[:3]:
-        match = train[ours.cosines[query].argmax()]
-        click.echo(f"  {best[query]:.2f}  {queries[query].place}  ~  {match.place}")
 
 
 def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -126,7 +118,7 @@ def _against(theirs: float, ours: float) -> str:
 class _Run:
     """The Naive Bayes job's results and times with one library."""
 
-    def __init__(self, library: Any, train: Passages, test: Passages, queries: Passages) -> None:
+    def __init__(self, library: Any, train: Passages, test: Passages) -> None:
         self.seconds: dict[str, float] = {}
         texts, held_out = [p.text for p in train], [p.text for p in test]
         vectorizer = library.TfidfVectorizer(ngram_range=(1, 2))
@@ -135,10 +127,7 @@ class _Run:
         self.rows = self._time("vectorize", lambda: vectorizer.fit_transform(texts))
         self._time("train", lambda: model.fit(self.rows, packages))
         self.labels = self._time("classify", lambda: model.predict(vectorizer.transform(held_out)))
-        asked = vectorizer.transform([p.text for p in queries])
-        cosines = self._time("find similar", lambda: library.cosine_similarity(asked, self.rows))
         self.seconds["in all"] = sum(self.seconds.values())
-        self.cosines = np.asarray(cosines)
         self.terms = list(vectorizer.get_feature_names_out())
 
     def _time(self, step: str, work: Callable[[], Any]) -> Any:
@@ -150,9 +139,7 @@ class _Run:
             return "the vocabulary"
         if not abs(self.rows - as_matrix(other.rows, len(self.terms))).max() <= _TOLERANCE:
             return "the weights"
-        if list(self.labels) != list(other.labels):
-            return "the labels"
-        return None if abs(self.cosines - other.cosines).max() <= _TOLERANCE else "the cosines"
+        return None if list(self.labels) == list(other.labels) else "the labels"
 
 
 def as_matrix(rows: Any, width: int) -> Any:

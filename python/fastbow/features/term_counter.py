@@ -19,6 +19,8 @@ class NotStringsError(ValueError):
 
 
 class Counted(NamedTuple):
+    """All that one pass over the documents found."""
+
     vocabulary: Vocabulary
     statistics: TermStatistics
     counts: CountMatrix
@@ -28,6 +30,8 @@ class Counted(NamedTuple):
 
 @dataclass(frozen=True)
 class TermCounter:
+    """Learns terms, or counts those that were given, with one set of settings."""
+
     reader: DocumentReader
     #: What to record in `TermStatistics.settings`.
     settings: Mapping[str, Any]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
-from fastbow.features.vocabulary import Vocabulary
+from fastbow.features.vocabulary import terms_from_state, terms_to_state
 from fastbow.state.base import downcast
 from fastbow.state.batches import require_same_settings
 
@@ -18,6 +18,8 @@ _SUMMED = ("documents", "frequencies", "totals", "occurrences", "tokens_found", 
 
 @dataclass(frozen=True)
 class TermStatistics:
+    """The counts from which a vocabulary is pruned and its weights are worked out."""
+
     #: Every term that was met, in sorted order, or None if the columns are fixed.
     terms: native.Vocabulary | None
     documents: int
@@ -94,10 +96,7 @@ class TermStatistics:
         return rest.select(kept, terms), kept
 
     def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
-        """If the terms are the ``known`` ones, they are stored as True and not a second time."""
-        terms = self.terms is not None and (
-            self.terms is known or Vocabulary(self.terms).to_state()
-        )
+        terms = terms_to_state(self.terms, known)
         totals = None if self.totals is None else downcast(self.totals)
         return vars(self) | {
             "terms": terms,
@@ -107,11 +106,7 @@ class TermStatistics:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None = None) -> Self:
-        stored = cls(**state)
-        if isinstance(state["terms"], bool):
-            terms = known if state["terms"] else None
-        else:
-            terms = Vocabulary.from_state(state["terms"]).terms().learned
+        stored, terms = cls(**state), terms_from_state(state["terms"], known)
         totals = None if stored.totals is None else stored.totals.astype(np.int64)
         shapes = {np.shape(part) for part in (stored.frequencies, totals) if part is not None}
         if shapes != {(stored.size if terms is None else len(terms),)}:

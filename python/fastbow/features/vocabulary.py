@@ -167,6 +167,17 @@ class Vocabulary:
         return self.from_state, (self.to_state(),)
 
 
+def terms_to_state(terms: native.Vocabulary | None, known: native.Vocabulary | None) -> Any:
+    """If the terms are the ``known`` ones, they are stored as True and not a second time."""
+    return terms is not None and (terms is known or Vocabulary(terms).to_state())
+
+
+def terms_from_state(state: Any, known: native.Vocabulary | None) -> native.Vocabulary | None:
+    if isinstance(state, bool):
+        return known if state else None
+    return Vocabulary.from_state(state).terms().learned
+
+
 def _terms_in(seen: list[Terms], mapping: Any) -> Terms:
     """Reuse the first or the latest terms in ``seen`` if they match, to keep their hash tables."""
     mapping = mapping if isinstance(mapping, dict) else dict(mapping.items())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastbow.engine import native
 from fastbow.features.term_statistics import TermStatistics
-from fastbow.features.vocabulary import Vocabulary
+from fastbow.features.vocabulary import terms_from_state, terms_to_state
 from fastbow.similarity.records import Mask, Records, joined_records
 from fastbow.sparse.csr import Rows, as_rows, check_structure, document_frequencies, from_parts
 from fastbow.state.memoized import memoized
@@ -60,20 +60,14 @@ class CountedTexts:
         return TermStatistics(self.terms, *sums, settings=settings)
 
     def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
-        """If the terms are the ``known`` ones, they are stored as True and not a second time."""
-        terms = self.terms is not None and (
-            self.terms is known or Vocabulary(self.terms).to_state()
-        )
+        terms = terms_to_state(self.terms, known)
         counts = None if self.counts is None else _packed(self.counts)
         return self.records.to_state() | {"terms": terms, "counts": counts}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None) -> "CountedTexts":
-        terms, counts = state["terms"], state["counts"] and _unpacked(*state["counts"])
-        if isinstance(terms, bool):
-            terms = known if terms else None
-        else:
-            terms = Vocabulary.from_state(terms).terms().learned
+        terms = terms_from_state(state["terms"], known)
+        counts = state["counts"] and _unpacked(*state["counts"])
         batch = cls(Records.from_state(state), counts, terms)
         width = None if counts is None else counts.shape[1] if terms is None else len(terms)
         if counts is not None and counts.shape != (len(batch.records.ids), width):
