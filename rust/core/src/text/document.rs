@@ -45,7 +45,7 @@ impl Document<'_> {
     /// Starts loading the front of the text, which may lie anywhere in memory.
     pub fn prefetch(&self) {
         if let Self::Utf8(bytes) = self {
-            bytes.iter().step_by(64).take(16).for_each(prefetch);
+            bytes.iter().step_by(64).take(40).for_each(prefetch);
         }
     }
 }

@@ -32,12 +32,18 @@ impl NgramWriter {
 
         for order in lowest..=highest.min(units.len()) {
             let terms = self.terms.reset(window.owned)?;
-            let (mut count, mut unbroken) = (0, 0);
-            for (last, unit) in units.iter().enumerate().take(window.owned + order - 1) {
-                unbroken = if window.has_gaps & (unit.len == 0) { 0 } else { unbroken + 1 };
-                if let Some(first) = (last + 1).checked_sub(order) {
-                    terms[count] = term(units[first], *unit);
-                    count += usize::from(unbroken >= order);
+            let mut count = window.owned.min(units.len() + 1 - order);
+            for ((place, &first), &last) in terms.iter_mut().zip(units).zip(&units[order - 1..]) {
+                *place = term(first, last);
+            }
+            if window.has_gaps {
+                let (end, mut unbroken) = (std::mem::take(&mut count) + order - 1, 0);
+                for (last, unit) in units[..end].iter().enumerate() {
+                    unbroken = if unit.len == 0 { 0 } else { unbroken + 1 };
+                    if let Some(first) = (last + 1).checked_sub(order) {
+                        terms[count] = terms[first];
+                        count += usize::from(unbroken >= order);
+                    }
                 }
             }
             if count == 0 {
@@ -66,15 +72,15 @@ impl NgramWriter {
         let len = window.units.iter().map(|unit| unit.len as usize + separator).sum();
         check_length(len)?;
         let joined = self.joined.reset(len + PADDING)?;
-        let mut at = 0;
-        for (place, unit) in self.units.reset(window.units.len())?.iter_mut().zip(window.units) {
+        let (text, between, mut at) = (window.text, *window.separator.first().unwrap_or(&0), 0);
+        for (place, &unit) in self.units.reset(window.units.len())?.iter_mut().zip(window.units) {
             let end = at + unit.len as usize;
             if unit.len <= 16 {
-                joined[at..at + 16].copy_from_slice(&unit.front(window.text));
+                joined[at..at + 16].copy_from_slice(&unit.front(text));
             } else {
-                joined[at..end].copy_from_slice(unit.of(window.text));
+                joined[at..end].copy_from_slice(unit.of(text));
             }
-            joined[end] = window.separator.first().copied().unwrap_or(0);
+            joined[end] = between;
             *place = Span::new(at, end);
             at = end + separator;
         }

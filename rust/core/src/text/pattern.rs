@@ -48,6 +48,9 @@ pub(super) struct Scan {
     block: usize,
     /// Whether the last byte was in a run, and whether it was in a single.
     carry: (u64, u64),
+    /// Whether some run so far has a character of several bytes. It is noted only if tokens have a
+    /// least length.
+    has_wide_runs: bool,
     masks: Scratch<u64>,
     more_masks: Scratch<u64>,
     /// The positions at which runs start and end, alternating.
@@ -72,7 +75,7 @@ impl TokenPattern {
     }
 
     pub(super) fn start(&self, document: &mut Normalized, scan: &mut Scan) {
-        (scan.block, scan.carry) = (0, (0, 0));
+        (scan.block, scan.carry, scan.has_wide_runs) = (0, (0, 0), false);
         scan.edges.clear();
         scan.starts.clear();
         if !self.listed.is_empty() {
@@ -109,6 +112,15 @@ impl TokenPattern {
         classify(symbols, &self.body, starts);
         if *self.length.start() > 1 {
             drop_lone_bits(starts, scan.carry.0);
+            if !document.was_ascii && !scan.has_wide_runs {
+                simd.classify(
+                    &document.text().as_chunks().0[blocks.clone()],
+                    utf8::continuations(),
+                    ends,
+                );
+                scan.has_wide_runs =
+                    starts.iter().zip(&*ends).any(|(runs, tails)| runs & tails != 0);
+            }
         }
         for (start, end) in starts.iter_mut().zip(&mut *ends) {
             let (inside, after) = (*start, *start << 1 | scan.carry.0);
@@ -145,7 +157,7 @@ impl TokenPattern {
         let kept = tokens.spare(runs.len())?;
         let kept = simd.run(
             #[inline(always)]
-            || self.select(document, runs, kept),
+            || self.select(document, runs, scan.has_wide_runs, kept),
         );
         tokens.advance(kept);
         scan.edges.drop_front(2 * runs.len());
@@ -154,7 +166,13 @@ impl TokenPattern {
 
     /// Writes the tokens among the runs, and returns how many there are.
     #[inline(always)]
-    fn select(&self, document: &Normalized, edges: &[[u32; 2]], tokens: &mut [Span]) -> usize {
+    fn select(
+        &self,
+        document: &Normalized,
+        edges: &[[u32; 2]],
+        are_wide: bool,
+        tokens: &mut [Span],
+    ) -> usize {
         let runs = edges.iter().map(|&[start, end]| Span { start, len: end - start });
         let (text, symbols) = (document.text(), &document.symbols()[..document.len()]);
         let (shortest, longest) = (*self.length.start(), *self.length.end());
@@ -169,7 +187,7 @@ impl TokenPattern {
             for (token, run) in tokens.iter_mut().zip(runs.clone()) {
                 (*token, least) = (run, least.min(run.len));
             }
-            let widest = if document.was_ascii { 1 } else { 4 };
+            let widest = if are_wide { 4 } else { 1 };
             if least as usize > shortest.saturating_sub(1).saturating_mul(widest) {
                 return edges.len();
             }

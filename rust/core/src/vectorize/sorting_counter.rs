@@ -1,8 +1,6 @@
 //! Counting one row by sorting its keys and measuring the runs of equal ones. This needs no array
 //! as wide as the vocabulary, so a short document costs little.
 
-use std::hint::select_unpredictable;
-
 use crate::memory::Scratch;
 use crate::simd::{PAIR_GROUP, SORT_GROUP, Simd};
 use crate::sparse::Entry;
@@ -59,11 +57,13 @@ impl SortingCounter {
         let len = keys[..len].partition_point(|&key| key < self.limit);
         let earlier = self.row.len();
         let entries = self.row.spare(len + PAIR_GROUP)?;
-        let count = if self.is_signed {
-            add_up_runs(&keys[..len], entries)
-        } else {
-            self.simd.count_runs(keys, len, bytemuck::cast_slice_mut(entries))
-        };
+        let mut count = self.simd.count_runs(keys, len, bytemuck::cast_slice_mut(entries));
+        if self.is_signed {
+            count = self.simd.run(
+                #[inline(always)]
+                || apply_signs(&mut entries[..count]),
+            );
+        }
         self.row.advance(count);
         self.keys.clear();
         if earlier > 0 { self.merge(earlier) } else { Ok(()) }
@@ -98,18 +98,26 @@ pub fn count_overflow() -> Error {
     Error::invalid("counts one column more than 2,147,483,647 times")
 }
 
-/// Writes one entry for each run of signed keys in the same column, and returns how many there are.
+/// Turns the counts of signed keys into those of their columns, and returns how many there are.
 #[inline(always)]
-fn add_up_runs(keys: &[u32], entries: &mut [Entry]) -> usize {
-    let (mut at, mut entry) = (usize::MAX, Entry { column: u32::MAX, count: 0 });
-    for &key in keys {
-        let (column, count) = (key >> 1, 1 - 2 * (key & 1) as i32);
-        let starts_run = column != entry.column;
-        at = at.wrapping_add(usize::from(starts_run));
-        entry = Entry { column, count: select_unpredictable(starts_run, 0, entry.count) + count };
-        entries[at] = entry;
+fn apply_signs(entries: &mut [Entry]) -> usize {
+    for Entry { column, count } in &mut *entries {
+        (*column, *count) = (*column >> 1, if *column & 1 == 0 { *count } else { -*count });
     }
-    at.wrapping_add(1)
+    let pairs = entries.iter().zip(entries.iter().skip(1));
+    if !pairs.fold(false, |any, (a, b)| any | (a.column == b.column)) {
+        return entries.len();
+    }
+    let mut last = 0;
+    for at in 1..entries.len() {
+        if entries[at].column == entries[last].column {
+            entries[last].count += entries[at].count;
+        } else {
+            last += 1;
+            entries[last] = entries[at];
+        }
+    }
+    last + 1
 }
 
 #[cfg(test)]
