@@ -317,4 +317,11 @@ impl Register<8> for Keys {
         // SAFETY: `self` came from `load`, so the processor has AVX2.
         Self(unsafe { _mm256_blendv_epi8(self.0, other.0, cast(taken)) })
     }
+
+    #[inline(always)]
+    fn interleave(self, other: Self) -> [Self; 2] {
+        // SAFETY: `self` came from `load`, so the processor has AVX2.
+        let [front, back] = cast(unsafe { zipped(self.0, other.0) });
+        [Self(front), Self(back)]
+    }
 }

@@ -104,4 +104,18 @@ impl Register<16> for Keys {
         // SAFETY: `self` came from `load`, so the processor has AVX-512F.
         Self(unsafe { _mm512_mask_blend_epi32(taken, self.0, other.0) })
     }
+
+    #[inline(always)]
+    fn interleave(self, other: Self) -> [Self; 2] {
+        // Numbers from 16 up name the lanes of `other`.
+        const FRONT: [u32; 16] = [0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23];
+        const BACK: [u32; 16] = [8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31];
+        // SAFETY: `self` came from `load`, so the processor has AVX-512F.
+        unsafe {
+            [
+                Self(_mm512_permutex2var_epi32(self.0, cast(FRONT), other.0)),
+                Self(_mm512_permutex2var_epi32(self.0, cast(BACK), other.0)),
+            ]
+        }
+    }
 }

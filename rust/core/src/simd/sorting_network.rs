@@ -17,6 +17,8 @@ pub trait Register<const N: usize>: Copy {
     fn swap_lanes(self, flip: usize) -> Self;
     /// Takes from `other` the lanes whose number has `bit` set.
     fn blend(self, other: Self, bit: usize) -> Self;
+    /// Takes lanes from the two in turn.
+    fn interleave(self, other: Self) -> [Self; 2];
 }
 
 /// Orders each pair of lanes `i` and `i ^ flip`. A flip too large for the register does nothing.
@@ -65,6 +67,44 @@ fn finish<const N: usize, const RUN: usize, R: Register<N>>(keys: &mut [R]) {
     }
 }
 
+/// Sorts a whole block as if each lane held [`BLOCK`] consecutive keys, and then transposes it. Most
+/// comparisons are then between registers, which needs no shuffle.
+#[inline(always)]
+fn sort_by_lanes<const N: usize, R: Register<N>>(keys: &mut [R]) {
+    order!(keys, false; 0 2, 1 3, 4 6, 5 7, 0 4, 1 5, 2 6, 3 7, 0 1, 2 3, 4 5, 6 7);
+    order!(keys, false; 2 4, 3 5, 1 4, 3 6, 1 2, 3 4, 5 6);
+    merge_lanes::<N, 2, R>(keys);
+    merge_lanes::<N, 4, R>(keys);
+    merge_lanes::<N, 8, R>(keys);
+    if N > 8 {
+        merge_lanes::<N, N, R>(keys);
+    }
+    for _ in 0..BLOCK.ilog2() {
+        let ([a, b], [c, d]) = (keys[0].interleave(keys[4]), keys[1].interleave(keys[5]));
+        let ([e, f], [g, h]) = (keys[2].interleave(keys[6]), keys[3].interleave(keys[7]));
+        keys.copy_from_slice(&[a, b, c, d, e, f, g, h]);
+    }
+}
+
+/// Merges the two sorted halves of each run of `LANES` lanes.
+#[inline(always)]
+fn merge_lanes<const N: usize, const LANES: usize, R: Register<N>>(keys: &mut [R]) {
+    for at in 0..BLOCK / 2 {
+        let (low, high) = keys[at].min_max(keys[BLOCK - 1 - at].swap_lanes(LANES - 1));
+        keys[at] = low.blend(high, LANES / 2);
+        keys[BLOCK - 1 - at] = high.blend(low, LANES / 2).swap_lanes(LANES - 1);
+    }
+    for keys in &mut *keys {
+        *keys = match LANES {
+            2 => *keys,
+            4 => exchanges!(*keys; 1),
+            8 => exchanges!(*keys; 2 1),
+            _ => exchanges!(*keys; 4 2 1),
+        };
+    }
+    order!(keys, false; 0 4, 1 5, 2 6, 3 7, 0 2, 1 3, 4 6, 5 7, 0 1, 2 3, 4 5, 6 7);
+}
+
 /// Sorts up to [`BLOCK`] groups without leaving the registers. If they are already bitonic, only
 /// the last stage is needed.
 ///
@@ -84,6 +124,8 @@ unsafe fn sort_block<const N: usize, const LEN: usize, R: Register<N>>(
     let keys = &mut keys[..];
     if is_bitonic {
         finish::<N, BLOCK, R>(keys);
+    } else if LEN == BLOCK {
+        sort_by_lanes(keys);
     } else {
         for keys in &mut *keys {
             *keys = exchanges!(*keys; 1 3 1 7 2 1);
@@ -160,5 +202,52 @@ unsafe fn merge_across_blocks<const N: usize, R: Register<N>>(run: &mut [[u32; N
             }
         }
         gap /= 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::array::from_fn;
+
+    use super::*;
+
+    /// Plain arrays, so that any processor can test the network for any width of register.
+    impl<const N: usize> Register<N> for [u32; N] {
+        unsafe fn load(keys: &[u32; N]) -> Self {
+            *keys
+        }
+
+        fn store(self, keys: &mut [u32; N]) {
+            *keys = self;
+        }
+
+        fn min_max(self, other: Self) -> (Self, Self) {
+            (from_fn(|at| self[at].min(other[at])), from_fn(|at| self[at].max(other[at])))
+        }
+
+        fn swap_lanes(self, flip: usize) -> Self {
+            from_fn(|at| self[at ^ flip])
+        }
+
+        fn blend(self, other: Self, bit: usize) -> Self {
+            from_fn(|at| if at & bit == 0 { self[at] } else { other[at] })
+        }
+
+        fn interleave(self, other: Self) -> [Self; 2] {
+            [0, N / 2].map(|first| from_fn(|at| [self, other][at % 2][first + at / 2]))
+        }
+    }
+
+    #[test]
+    fn the_network_for_sixteen_lanes_sorts() {
+        let mut random = fastrand::Rng::with_seed(23);
+        for groups in 0..100 {
+            let mut keys = Vec::from_iter((0..16 * groups).map(|_| random.u32(..1000)));
+            let mut expected = keys.clone();
+            expected.sort();
+            // SAFETY: plain arrays need no special instructions.
+            unsafe { sort::<16, [u32; 16]>(keys.as_chunks_mut().0) };
+            assert_eq!(keys, expected);
+        }
     }
 }
