@@ -1,5 +1,7 @@
 //! Giving rows their final columns once the vocabulary is known.
 
+use std::cmp::Reverse;
+
 use bytemuck::cast_slice_mut;
 
 use super::CountMatrix;
@@ -54,6 +56,8 @@ impl UnsortedRows {
         let mut blocks: Vec<_> = (self.writers.into_iter().zip(&self.positions))
             .flat_map(|(writer, columns)| writer.into_blocks().map(move |block| (block, columns)))
             .collect();
+        // The small blocks go last, so that the threads finish together.
+        blocks.sort_by_key(|(block, _)| Reverse(block.cells.len()));
         let threads = pool.threads_for(blocks.iter().map(|(block, _)| 3 * block.cells.len()).sum());
         let simd = pool.simd;
         pool.run_with_side_task(
