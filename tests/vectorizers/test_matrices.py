@@ -250,8 +250,17 @@ def test_counts_and_columns_on_both_sides_of_what_four_bytes_hold(width):
     assert_same_matrix(ours.transform(texts), theirs.transform(texts))
 
 
-@pytest.mark.parametrize("name", ["CountVectorizer", "HashingVectorizer"])
-def test_a_string_that_is_read_a_piece_at_a_time(name):
-    texts = ["first", "ΟΔΟΣ'Α Ёлка ΟΔΟΣ. " * 250_000, "last ёлка"]
-    ours, theirs = pair(name, ngram_range=(1, 2))
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("CountVectorizer", {"ngram_range": (1, 3)}),
+        ("CountVectorizer", {"token_pattern": r"\w+ \w+"}),
+        ("CountVectorizer", {"token_pattern": r"\w+(?:'\w+)?", "ngram_range": (2, 2)}),
+        ("HashingVectorizer", {"ngram_range": (1, 2)}),
+    ],
+)
+def test_a_string_that_is_read_a_piece_at_a_time(name, options):
+    texts = ["first one", "ΟΔΟΣ'ΑΑΑΑΑΑΑΑΑΑ Ёлкаёлкаёлка ΟΔΟΣ. " * 125_000, "last ёлка"]
+    ours, theirs = pair(name, **options)
     assert_same_matrix(ours.fit_transform(texts), theirs.fit_transform(texts))

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::intern::Span;
 use crate::memory::Scratch;
+use crate::parallel::CancellationCheck;
 use crate::simd::prefetch;
 use crate::{Error, Result};
 
@@ -11,6 +12,51 @@ use crate::{Error, Result};
 pub trait LongText: Sync {
     fn length(&self) -> usize;
     fn append_to(&self, code_points: &mut Scratch<u32>, range: Range<usize>) -> Result<()>;
+}
+
+/// A range of a long text's code points.
+pub(super) struct Section<'a> {
+    text: &'a dyn LongText,
+    range: Range<usize>,
+}
+
+impl<'a> Section<'a> {
+    /// The length after which a section ends at the next space.
+    pub const LEAST: usize = 1 << 18;
+    const SEARCHED_AT_ONCE: usize = 1 << 12;
+
+    pub fn starting_at(
+        text: &'a dyn LongText,
+        start: usize,
+        cancel: &CancellationCheck,
+    ) -> Result<Self> {
+        let (len, mut searched) = (text.length(), Scratch::default());
+        for from in (start + Self::LEAST..len).step_by(Self::SEARCHED_AT_ONCE) {
+            searched.clear();
+            text.append_to(&mut searched, from..len.min(from + Self::SEARCHED_AT_ONCE))?;
+            if let Some(at) = searched.iter().position(|&code_point| code_point == u32::from(' ')) {
+                return Ok(Self { text, range: start..from + at });
+            }
+            cancel.check(Self::SEARCHED_AT_ONCE)?;
+        }
+        Ok(Self { text, range: start..len })
+    }
+
+    /// Where the next section starts, unless this is the last.
+    pub fn next_start(&self) -> Option<usize> {
+        (self.range.end < self.text.length()).then_some(self.range.end + 1)
+    }
+}
+
+impl LongText for Section<'_> {
+    fn length(&self) -> usize {
+        self.range.len()
+    }
+
+    fn append_to(&self, code_points: &mut Scratch<u32>, range: Range<usize>) -> Result<()> {
+        self.text
+            .append_to(code_points, self.range.start + range.start..self.range.start + range.end)
+    }
 }
 
 /// A document as the host holds it.

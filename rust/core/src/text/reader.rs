@@ -1,6 +1,7 @@
 //! The reader, which takes one thread's documents through tokenizing, stop words, negation and
 //! stemming, and passes their units to a consumer in windows.
 
+use super::document::Section;
 use super::form_cache::{FormCache, Rewrite};
 use super::negation::PREFIX;
 use super::tokenizer::Tokenizer;
@@ -175,23 +176,52 @@ impl<'a> Reader<'a> {
         cancel.check(BUNDLE_SIZE)
     }
 
-    /// Passes one document's units to the consumer or, if there is a stemmer, adds them to the
-    /// pending words.
+    /// Reads a long text in sections that end at spaces, if that leaves its units unchanged. It is
+    /// then never normalised whole.
     fn read_document(
         &mut self,
         row: usize,
-        mut document: Document,
+        document: Document,
+        simd: Simd,
+        cancel: &CancellationCheck,
+        consumer: &mut impl WindowConsumer,
+    ) -> Result<()> {
+        self.units.clear();
+        let (Document::Long(text), true) = (document, self.analyzer.splits_at_spaces()) else {
+            return self.read_section(row, (document, true), simd, cancel, consumer);
+        };
+        let mut next = Some(0);
+        while let Some(start) = next {
+            let section = Section::starting_at(text, start, cancel)?;
+            next = section.next_start();
+            self.read_section(
+                row,
+                (Document::Long(&section), next.is_none()),
+                simd,
+                cancel,
+                consumer,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Passes the units of a document, or of a section of one, to the consumer. If there is a
+    /// stemmer, it adds them to the pending words instead.
+    fn read_section(
+        &mut self,
+        row: usize,
+        (mut document, ends_row): (Document, bool),
         simd: Simd,
         cancel: &CancellationCheck,
         consumer: &mut impl WindowConsumer,
     ) -> Result<()> {
         let Self { analyzer, tokenizer, units, .. } = self;
-        tokenizer.start(analyzer, document, simd, cancel)?;
-        units.clear();
-        let mut is_last = false;
-        while !is_last {
+        tokenizer.start(analyzer, document, units, simd, cancel)?;
+        let mut has_ended = false;
+        while !has_ended {
             let seen = units.len();
-            is_last = tokenizer.advance(analyzer, &mut document, simd, units)?;
+            has_ended = tokenizer.advance(analyzer, &mut document, simd, units)?;
+            let is_last = has_ended && ends_row;
             self.found += units.len() - seen;
             cancel.check(WINDOW)?;
             let (text, stop_words) = (tokenizer.text(document).0, analyzer.stop_words.as_ref());

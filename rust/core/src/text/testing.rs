@@ -1,18 +1,19 @@
 //! What the tests of this folder share: character tables built from the standard library's in
 //! place of the host's, and a way to list the terms that an analyzer finds.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::alphabet::{IDEOGRAPH, MARK, SPACE_SYMBOL, is_word};
 use super::{
-    Alphabet, Analyzer, CharacterSource, Cue, Document, Edges, Mapping, Negation, NgramWriter,
-    PAGE_LEN, Reader, Rewrite, TokenPattern, Unit, Window, WindowConsumer, encode,
+    Alphabet, Analyzer, CharacterSource, Cue, Document, Edges, LongText, Mapping, Negation,
+    NgramWriter, PAGE_LEN, Reader, Rewrite, TokenPattern, Unit, Window, WindowConsumer, encode,
 };
 use crate::Result;
 use crate::intern::{StringList, WordTable};
+use crate::memory::Scratch;
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::{ByteSet, Simd};
 
@@ -81,6 +82,16 @@ impl CharacterSource for Tables {
             _ => 0,
         };
         Ok((first..).take(PAGE_LEN).map(casing).collect())
+    }
+}
+
+impl LongText for Vec<u32> {
+    fn length(&self) -> usize {
+        self.len()
+    }
+
+    fn append_to(&self, to: &mut Scratch<u32>, range: Range<usize>) -> Result<()> {
+        to.extend(&self[range])
     }
 }
 

@@ -12,7 +12,7 @@ use super::pattern::Scan;
 use super::window::WINDOW;
 use super::{Analyzer, Document, Unit, scripts};
 use crate::Result;
-use crate::intern::Span;
+use crate::intern::{Span, StringList};
 use crate::memory::Scratch;
 use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
@@ -37,10 +37,12 @@ impl Tokenizer {
         }
     }
 
+    /// Goes to the start of a new text. The `kept` units of the one before are copied, and stay valid.
     pub fn start(
         &mut self,
         analyzer: &Analyzer,
         document: Document,
+        kept: &mut [Span],
         simd: Simd,
         cancel: &CancellationCheck,
     ) -> Result<()> {
@@ -49,7 +51,14 @@ impl Tokenizer {
             (Document::Utf8(_) | Document::CodePoints(_) | Document::Long(_), Unit::Token) => {
                 return Err(wrong_kind());
             }
-            _ => self.document.read(document, &analyzer.alphabet, simd, cancel)?,
+            _ => {}
+        }
+        let (mut copies, had_surrogates) = (StringList::default(), self.document.has_surrogates);
+        kept.iter().try_for_each(|unit| copies.push(unit.of(self.document.text())))?;
+        self.document.read(document, &analyzer.alphabet, simd, cancel)?;
+        for (at, unit) in kept.iter_mut().enumerate() {
+            *unit = self.document.prefixed(copies.get(at), Span::default())?;
+            self.document.has_surrogates |= had_surrogates;
         }
         self.rewind(analyzer, simd, cancel)
     }

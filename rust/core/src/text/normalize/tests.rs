@@ -56,16 +56,6 @@ fn a_capital_sigma_is_final_only_at_the_end_of_a_word() {
     assert_holds(&normalized.unwrap(), "οδος σος. σ α'ς ασ'α");
 }
 
-impl LongText for Vec<u32> {
-    fn length(&self) -> usize {
-        self.len()
-    }
-
-    fn append_to(&self, to: &mut Scratch<u32>, range: std::ops::Range<usize>) -> Result<()> {
-        to.extend(&self[range])
-    }
-}
-
 #[test]
 fn a_long_text_is_cut_where_no_sigma_notices() {
     let alphabet = Tables::LOWERCASE.alphabet();

@@ -98,3 +98,27 @@ fn an_error_names_the_row_of_its_document() {
         assert!(message.starts_with(expected), "{message}");
     }
 }
+
+#[test]
+fn a_long_text_has_the_same_terms_in_sections_as_whole() {
+    let (mut random, simd) = (fastrand::Rng::with_seed(24), Simd::best());
+    let pieces = ["ёлка ", "the ", "ΟΔΟΣ ", "я ", "  ", "дуб,"];
+    let start = String::from_iter((0..Section::LEAST / 3).map(|_| pieces[random.usize(..6)]));
+    let unbroken = "ё,".repeat(Section::LEAST / 2);
+    for text in [
+        format!("{start}{}", "the ".repeat(Section::LEAST / 2)),
+        format!("{unbroken}ёж "),
+        format!("ёж {unbroken}{unbroken}ёж дуб"),
+    ] {
+        let code_points = Vec::from_iter(text.chars().map(u32::from));
+        let plain = word_analyzer(words(2), 1..=3);
+        let analyzer = Analyzer { stop_words: stop_words(&["the"]), ..plain };
+        let [whole, in_sections] =
+            [Document::CodePoints(&code_points), Document::Long(&code_points)].map(|document| {
+                let mut reader = Reader::new(&analyzer, None).unwrap();
+                let rows = read(&mut reader, &[document; 2], simd).unwrap().rows;
+                (Vec::from_iter(rows.into_iter().map(sorted)), reader.found, reader.kept)
+            });
+        assert!(whole == in_sections && !whole.0[1].is_empty());
+    }
+}
