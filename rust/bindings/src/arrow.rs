@@ -1,7 +1,8 @@
 //! Reading text in place from a stream of Arrow's C data interface.
 //!
-//! The interface gives no buffer sizes, so the producer is trusted to follow it. Offsets, views and
-//! dictionary keys are checked here, and the core checks that the text is UTF-8.
+//! The interface gives no buffer sizes, so the producer is trusted to follow it in those. Lengths,
+//! null pointers, offsets, views and dictionary keys are checked here, and the core checks that the
+//! text is UTF-8.
 
 #![allow(unsafe_code)]
 
@@ -67,6 +68,9 @@ impl Schema {
     /// # Safety
     /// The schema must be as its producer filled it in.
     unsafe fn layout(&self) -> Option<Layout> {
+        if self.format.is_null() {
+            return None;
+        }
         // SAFETY: a schema's format is a C string, and its dictionary is null or a schema.
         let (format, dictionary) =
             unsafe { (CStr::from_ptr(self.format), self.dictionary.as_ref()) };
@@ -90,20 +94,75 @@ impl Schema {
     }
 }
 
-pub struct Malformed;
+/// What is wrong with one row.
+pub enum Malformed {
+    OutOfRange,
+    MissingBuffer,
+}
 
 impl Malformed {
     pub fn in_row(self, row: usize) -> PyErr {
-        PyValueError::new_err(format!("The Arrow array is malformed at row {row}."))
+        let cause = match self {
+            Self::OutOfRange => "its offset, length or key is out of range",
+            Self::MissingBuffer => "the buffer that holds its text is missing",
+        };
+        PyValueError::new_err(format!("The Arrow array is malformed at row {row}: {cause}."))
     }
 }
 
+/// No buffer of 16-byte views can be longer, so no position below this overflows.
+const MOST_ROWS: i64 = (isize::MAX / 16) as i64;
+
 impl Array {
+    /// Checks what does not depend on a row, and says what is wrong.
+    ///
+    /// # Safety
+    /// The array must be as its producer filled it in.
+    unsafe fn check(&self, layout: Layout) -> Result<(), String> {
+        let Self { length, offset, null_count, n_buffers, .. } = *self;
+        if length < 0 {
+            return Err(format!("length is negative ({length})"));
+        }
+        if offset < 0 {
+            return Err(format!("offset is negative ({offset})"));
+        }
+        if length.saturating_add(offset) > MOST_ROWS {
+            return Err(format!("offset ({offset}) and length ({length}) are too large"));
+        }
+        // Producers leave out the buffers of an empty array, and none of them is read.
+        if length == 0 {
+            return Ok(());
+        }
+        let (needed, places) = match (layout.key_format, layout.strings) {
+            (Some(_), _) => (2, "keys"),
+            (None, StringLayout::Views) => (2, "views"),
+            (None, _) => (3, "offsets"),
+        };
+        if n_buffers < needed || self.buffers.is_null() {
+            return Err("buffers are missing".into());
+        }
+        if null_count > 0 && self.buffer(0).is_err() {
+            return Err("buffer of validity bits is missing, though it has nulls".into());
+        }
+        if self.buffer(1).is_err() {
+            return Err(format!("buffer of {places} is missing"));
+        }
+        if layout.key_format.is_none() {
+            return Ok(());
+        }
+        // SAFETY: the dictionary is null, or an array that the producer filled in too.
+        unsafe {
+            let values = self.dictionary.as_ref().ok_or("dictionary is missing")?;
+            let outcome = values.check(Layout { key_format: None, ..layout });
+            outcome.map_err(|cause| format!("dictionary's {cause}"))
+        }
+    }
+
     fn buffer(&self, number: usize) -> Result<*const u8, Malformed> {
         // SAFETY: `buffers` has `n_buffers` entries.
         let buffer =
             (number < self.n_buffers as usize).then(|| unsafe { *self.buffers.add(number) });
-        buffer.filter(|buffer| !buffer.is_null()).ok_or(Malformed)
+        buffer.filter(|buffer| !buffer.is_null()).ok_or(Malformed::MissingBuffer)
     }
 
     /// # Safety
@@ -114,10 +173,10 @@ impl Array {
     }
 
     /// # Safety
-    /// The array must be as its producer filled it in, and have this layout.
+    /// The array must be as its producer filled it in, and have passed `check` with this layout.
     unsafe fn text(&self, layout: Layout, index: usize) -> Result<Option<&[u8]>, Malformed> {
         if index >= self.length as usize {
-            return Err(Malformed);
+            return Err(Malformed::OutOfRange);
         }
         let (at, end) = (self.offset as usize + index, (self.offset + self.length) as usize);
         // SAFETY: for `end` rows, the interface promises a validity bit, a key or a view
@@ -140,7 +199,7 @@ impl Array {
                     b'I' => self.item::<u32>(1, at)? as usize,
                     _ => self.item::<u64>(1, at)? as usize,
                 };
-                let values = self.dictionary.as_ref().ok_or(Malformed)?;
+                let values = self.dictionary.as_ref().ok_or(Malformed::MissingBuffer)?;
                 return values.text(Layout { key_format: None, ..layout }, key);
             }
             let (buffer, start, stop, size) = match layout.strings {
@@ -159,11 +218,11 @@ impl Array {
                         let size = self.item(self.n_buffers as usize - 1, number as usize)?;
                         (2 + number as usize, start, start + len, size)
                     }
-                    _ => return Err(Malformed),
+                    _ => return Err(Malformed::OutOfRange),
                 },
             };
             match [0, start, stop, size].is_sorted() {
-                false => Err(Malformed),
+                false => Err(Malformed::OutOfRange),
                 true if start == stop => Ok(Some(&[])),
                 true => Ok(Some(std::slice::from_raw_parts(
                     self.buffer(buffer)?.add(start as usize),
@@ -183,7 +242,7 @@ pub struct Chunk {
 impl Chunk {
     /// Yields each row's bytes, or `None` for a null.
     pub fn texts(&self) -> impl Iterator<Item = Result<Option<&[u8]>, Malformed>> {
-        // SAFETY: the stream filled in the array, and its schema gave the layout.
+        // SAFETY: the stream filled in the array, and `next_chunks` checked it with this layout.
         (0..self.array.length as usize).map(|index| unsafe { self.array.text(self.layout, index) })
     }
 }
@@ -261,8 +320,14 @@ impl<'py> ArrowStream<'py> {
             if array.release.is_none() {
                 break;
             }
-            held += array.length as usize;
-            chunks.push(Chunk { array, layout });
+            // As a chunk, the array is released even if it is refused.
+            let chunk = Chunk { array, layout };
+            // SAFETY: the stream has just filled in the array.
+            unsafe { chunk.array.check(layout) }.map_err(|cause| {
+                PyValueError::new_err(format!("The Arrow array is malformed: its {cause}."))
+            })?;
+            held += chunk.array.length as usize;
+            chunks.push(chunk);
         }
         Ok(chunks)
     }
