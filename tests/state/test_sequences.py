@@ -93,6 +93,11 @@ def edit_held(model, number, held):
         swap_columns(part) if isinstance(part, dict) else np.multiply(part, 1.5, out=part)
 
 
+def add_term(model, number, held):
+    vocabulary = vectorizer_in(model).vocabulary_
+    vocabulary.setdefault("+", len(vocabulary))
+
+
 def assign_vocabulary(model, number, held):
     vectorizer = vectorizer_in(model)
     vectorizer.vocabulary_ = {term[::-1]: at for term, at in vectorizer.vocabulary_.items()}
@@ -115,7 +120,7 @@ CHANGES = {
     **dict.fromkeys(["set_params", "set_params again"], set_params),
     "edit vocabulary_": lambda model, *_: swap_columns(vectorizer_in(model).vocabulary_),
     "set on vectorizer_": set_on_vectorizer,
-    "add a term": lambda model, *_: (v := vectorizer_in(model).vocabulary_).setdefault("+", len(v)),
+    "add a term": add_term,
     "assign idf_": lambda model, *_: setattr(v := vectorizer_in(model), "idf_", v.idf_[::-1] * 2),
     "refit vectorizer_": refit_vectorizer,
     "edit idf_": lambda model, *_: vectorizer_in(model).idf_.__setitem__(0, 9),
