@@ -81,7 +81,9 @@ def test_scores_mistakes_and_curves(files, columns, small_groups):
     assert_close(np.c_[table["score_2"], table["score"]], best[:, -2:])
     ours = corpus.evaluate(model, data)
     whole = metrics.evaluate(labels, model.predict(texts), texts, scores, classes=model.classes_)
-    assert ours.to_dict() == whole.to_dict()
+    # The confidences are summed batch by batch, which rounds in another way.
+    error = pytest.approx(whole.calibration_error, abs=1e-12)
+    assert ours.to_dict() == whole.to_dict() | {"calibration_error": error}
     for label, (*_, area) in curves_of(whole).items():
         assert curves_of(ours)[label][2] == pytest.approx(area, abs=0.03)
 
