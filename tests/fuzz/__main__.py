@@ -8,7 +8,8 @@ import atheris
 with atheris.instrument_imports(include=["fastbow"], exclude=["fastbow.reference"]):
     import fastbow
 
-    from tests.fuzz.targets import TARGETS, Choices
+    from tests.fuzz.choices import Choices
+    from tests.fuzz.targets import TARGETS
 
     for name in fastbow.__all__:
         getattr(fastbow, name)

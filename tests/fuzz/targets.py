@@ -6,7 +6,8 @@ A panic is either a PanicError or a BaseException, and neither is ever caught he
 import copy
 import struct
 import tempfile
-from contextlib import contextmanager, suppress
+from collections import Counter
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,57 +16,23 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from fastbow import engine, reference
+from fastbow import reference
 from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
 
+from tests.fuzz.choices import any_simd_level
+from tests.fuzz.index import index
+from tests.fuzz.patterns import patterns
+from tests.fuzz.solvers import solvers
+from tests.fuzz.spool import spool
 from tests.storage.models import QUERIES, VERSION_1, answers
 from tests.storage.mutations import mutate, unless_a_panic
-from tests.strategies import NATIVE_PATTERNS, PIECES, TROUBLESOME
-from tests.support import assert_close, assert_identical, assert_same_rows
+from tests.strategies import NATIVE_PATTERNS
+from tests.support import as_rows, assert_close, assert_identical, assert_same_rows
 
-# What each byte of a document stands for.
-_SPELLINGS = [*map(chr, range(128)), *([*TROUBLESOME, *PIECES, " ", " not ", ". ", "n't "] * 3)]
 # Older releases of pyarrow cannot build views from buffers.
 _STRING_TYPES = [pa.string(), pa.large_string()]
 _STRING_TYPES += [pa.string_view()] * hasattr(pa.DataType, "has_variadic_buffers")
-
-
-class Choices:
-    """Like `random.Random`, but read from bytes, so a small change to them is one to the case."""
-
-    def __init__(self, data):
-        self.rest = data
-
-    def take(self, count):
-        taken, self.rest = self.rest[:count], self.rest[count:]
-        return taken
-
-    def randrange(self, stop):
-        return int.from_bytes(self.take(1 if stop <= 256 else 3)) % stop
-
-    def choice(self, options):
-        return options[self.randrange(len(options))]
-
-    def random(self):
-        return self.randrange(256) / 256
-
-    def near(self, value):
-        """Most often the value itself, so that some cases are sound throughout."""
-        return self.choice([value] * 58 + [value - 1, value + 1, 0, -1, 2**31 - 1, -(2**31)])
-
-    def text(self):
-        return "".join(_SPELLINGS[byte] for byte in self.take(self.randrange(90)))
-
-
-@contextmanager
-def _any_simd_level(choices):
-    before = engine.simd_level()
-    engine.use_simd(choices.choice(engine.simd_levels()))
-    try:
-        yield
-    finally:
-        engine.use_simd(before)
 
 
 def _analysis(choices):
@@ -94,7 +61,7 @@ def terms(choices):
     ours, plain = (
         library.CountVectorizer(min_df=fewest, **parameters) for library in (fastbow, reference)
     )
-    with _any_simd_level(choices):
+    with any_simd_level(choices):
         try:
             expected = plain.fit_transform(seen)
         except ValueError:
@@ -111,6 +78,28 @@ def terms(choices):
             for library in (fastbow, reference)
         )
         assert_same_rows(ours.transform(pa.array(documents)), plain.transform(documents))
+
+
+class _Word(str):
+    def isascii(self):
+        raise AssertionError("A subclass's methods must not be trusted.")
+
+
+def tokens(choices):
+    """Lists of tokens, which are read without counting references, count as in Python."""
+    words = [choices.choice([str, str, str, _Word])(choices.text()[:20]) for _ in range(6)]
+    # Each string is new, and held only by its list, so that valgrind sees a use after its end.
+    documents = [
+        [type(word)(f"{word}.") for word in words[choices.randrange(6) :] * choices.randrange(9)]
+        for _ in range(3)
+    ]
+    documents = [choices.choice([list, list, tuple])(each) for each in [*documents, ["last"]]]
+    ours = fastbow.CountVectorizer(analyzer=choices.choice(["tokens", list]))
+    rows = ours.fit_transform(documents)
+    names = ours.get_feature_names_out()
+    found = [{names[column]: count for column, count in row.items()} for row in as_rows(rows)]
+    assert found == list(map(Counter, documents))
+    assert_identical(ours.transform(documents), rows)
 
 
 def matrices(choices):
@@ -139,7 +128,7 @@ def matrices(choices):
         and offsets[-1] <= len(columns) == len(values)
         and all(0 <= column < width for column in columns[: offsets[-1]])
     )
-    with _any_simd_level(choices):
+    with any_simd_level(choices):
         if not is_sound:
             with pytest.raises(ValueError, match="malformed"):
                 use(matrix)
@@ -227,4 +216,7 @@ def models(choices):
         answers(model)
 
 
-TARGETS = {target.__name__: target for target in (terms, matrices, arrow, models)}
+TARGETS = {
+    target.__name__: target
+    for target in (terms, patterns, tokens, matrices, solvers, arrow, index, spool, models)
+}

@@ -1,11 +1,17 @@
 """A short, seeded run of each fuzz target. `make fuzz` searches for longer."""
 
 import random
+from dataclasses import replace
 
 import pytest
+from fastbow import LogisticRegression
+from fastbow.analysis import settings
 from fastbow.engine.native import PanicError
+from fastbow.features.packed_rows import PackedRows
+from fastbow.similarity.segments import Segment
 
-from tests.fuzz.targets import TARGETS, Choices
+from tests.fuzz.choices import Choices
+from tests.fuzz.targets import TARGETS
 
 ROUNDS = 200
 
@@ -28,3 +34,27 @@ def test_a_panic_is_a_finding(step, monkeypatch):
     monkeypatch.setattr(step, panic)
     with pytest.raises(PanicError):
         test_seeded_cases("models")
+
+
+# For each target, a function to wrap, and a wrapper that makes it slightly wrong.
+FAULTS = {
+    "patterns": (settings, "automaton_of", lambda real, text: real(text.replace("{1,3}", "{1,2}"))),
+    "solvers": (LogisticRegression, "_penalty", lambda real, model: real(model) * 1.1),
+    "index": (Segment, "without", lambda real, *a: replace(real(*a), removed_occurrences=0)),
+    "spool": (
+        PackedRows,
+        "of",
+        lambda real, counts: (rows := real(counts))._replace(large_counts=abs(rows.large_counts)),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_planted_fault_is_found(name, monkeypatch):
+    owner, attribute, wrong = FAULTS[name]
+    real = getattr(owner, attribute)
+    monkeypatch.setattr(owner, attribute, lambda *arguments: wrong(real, *arguments))
+    with pytest.raises(AssertionError):
+        test_seeded_cases(name)
