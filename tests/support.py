@@ -1,5 +1,6 @@
 """Comparisons with scikit-learn and the reference."""
 
+import sys
 import warnings
 
 import fastbow
@@ -8,6 +9,10 @@ import pytest
 import scipy.sparse as sp
 from fastbow.cli.demo import as_matrix
 from sklearn.feature_extraction import text
+
+
+def not_on_windows(need):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"needs {need}")
 
 
 def tolerance(dtype):

@@ -19,7 +19,7 @@ from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.engine import native
 from fastbow.engine.threads import thread_count
 
-from tests.support import assert_identical
+from tests.support import assert_identical, not_on_windows
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
 
@@ -204,6 +204,7 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
     assert run_python(code) == "not enough memory for this input"
 
 
+@not_on_windows("SIGUSR1")
 def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(monkeypatch):
     rows = sp.csr_matrix(np.ones((2, 50)))
     model, score = fastbow.MultinomialNB().fit(rows, [0, 1]), native.linear_scores

@@ -59,7 +59,13 @@ def test_a_local_dask_cluster_limits_only_workers(before, tmp_path):
     ("before", "given"),
     [
         ("os.environ['OMP_NUM_THREADS'] = '1'", {}),
-        ("pass", {"MALLOC_TRIM_THRESHOLD_": "65536", "OMP_NUM_THREADS": "1"}),
+        pytest.param(
+            "pass",
+            {"MALLOC_TRIM_THRESHOLD_": "65536", "OMP_NUM_THREADS": "1"},
+            marks=pytest.mark.skipif(
+                sys.platform != "linux", reason="only /proc tells it from Dask's"
+            ),
+        ),
     ],
 )
 def test_a_users_limit_outlasts_a_dask_cluster(before, given, tmp_path):

@@ -19,6 +19,7 @@ from pyarrow import parquet
 
 from tests.cli.support import COMMAND, REVIEWS, run
 from tests.cli.test_workbooks import saved
+from tests.support import not_on_windows
 
 TABLE = [["text", "label"], ["red", "a"], ["fox", "b"]]
 
@@ -137,6 +138,7 @@ def test_a_broken_json_array(content, message):
         list(corpus.read(write("a.json", content)))
 
 
+@not_on_windows("a POSIX shell")
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
@@ -148,6 +150,7 @@ def test_a_closed_stream_gets_one_line(arguments, model):
     assert b"closed" in result.stderr
 
 
+@not_on_windows("SIGHUP")
 @pytest.mark.slow
 def test_a_hang_up_removes_the_copy_of_a_pipe():
     os.mkdir("temp")

@@ -9,6 +9,7 @@ import pytest
 from fastbow import corpus
 
 from tests.cli.support import COMMAND, REVIEWS, run
+from tests.support import not_on_windows
 
 FRAME = pd.DataFrame({"text": ["red kite", "grey fox"], "label": [0.0, 1.0]})
 
@@ -70,6 +71,7 @@ def test_messages(arguments, message, status):
     assert message in run(*arguments, REVIEWS, status=status).stderr
 
 
+@not_on_windows("a SIGTERM that can be caught")
 @pytest.mark.slow
 def test_termination_leaves_no_file(model, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))

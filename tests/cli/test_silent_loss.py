@@ -14,6 +14,7 @@ from fastbow import cli
 from sklearn.linear_model import LogisticRegression
 
 from tests.cli.support import COMMAND, REVIEWS, run
+from tests.support import not_on_windows
 
 
 @pytest.fixture
@@ -30,6 +31,7 @@ def shell(line, **environment):
     return subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
 
 
+@not_on_windows("a POSIX shell")
 @pytest.mark.slow
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 @pytest.mark.parametrize(
@@ -43,6 +45,7 @@ def test_a_short_write_fails(arguments, unbuffered, inputs):
     assert (result.returncode, result.stderr) == (1, "Error: File too large.\n")
 
 
+@not_on_windows("a POSIX shell")
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",

@@ -15,7 +15,7 @@ from fastbow.storage import locations
 
 from tests.cli.support import REVIEWS, run
 from tests.s3_server import s3_server
-from tests.support import assert_same_matrix
+from tests.support import assert_same_matrix, not_on_windows
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +92,7 @@ def test_mistakes_name_the_url_and_change_nothing(bucket, model):
     assert (bucket / "data/a.parquet").read_bytes() == before
 
 
+@not_on_windows("pthread_kill")
 def test_ctrl_c_leaves_no_part_of_an_upload(bucket, model, monkeypatch):
     def interrupted(file, stream, _):
         stream.write(file.read(10))

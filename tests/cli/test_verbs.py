@@ -5,10 +5,8 @@ import gzip
 import io
 import json
 import os
-import pty
 import subprocess
 import sys
-import termios
 from pathlib import Path
 
 import fastbow
@@ -25,6 +23,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from tests.cli.support import COMMAND, REVIEWS, installed, run
+from tests.support import not_on_windows
 
 ROWS = list(csv.DictReader(Path(REVIEWS).read_text().splitlines()))
 TEXTS, LABELS = ([row[name] for row in ROWS] for name in ("text", "label"))
@@ -233,7 +232,11 @@ def test_no_cell_is_a_formula(hostile):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("verb", ["predict model in.jsonl", "evaluate model in.jsonl"])
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a terminal that holds all the output")
 def test_a_terminal_gets_no_escape_from_the_data(verb, hostile):
+    import pty
+    import termios
+
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
     subprocess.run([COMMAND, *verb.split()], stdout=theirs, stderr=theirs, check=True)
@@ -247,6 +250,7 @@ def test_a_terminal_gets_no_escape_from_the_data(verb, hostile):
     os.close(ours), os.close(theirs)
 
 
+@not_on_windows("a POSIX shell")
 @pytest.mark.slow
 def test_a_closed_pipe_is_quiet(model):
     Path("in.txt").write_text("It broke\n" * 50_000)

@@ -18,9 +18,9 @@ from fastbow.corpus.formats import text_file
 from fastbow.corpus.jobs import worker_versions
 
 from tests.clusters import cluster
-from tests.support import assert_same_matrix
+from tests.support import assert_same_matrix, not_on_windows
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, not_on_windows("process groups, to stop the cluster")]
 
 
 @pytest.fixture(scope="module")

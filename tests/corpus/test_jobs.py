@@ -32,7 +32,7 @@ from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from tests.support import assert_close, assert_same_matrix
+from tests.support import assert_close, assert_same_matrix, not_on_windows
 
 
 @pytest.fixture
@@ -139,6 +139,7 @@ corpus.vectorize(corpus.read(sys.argv[1]), sys.argv[2])
 """
 
 
+@not_on_windows("SIGKILL")
 @pytest.mark.slow
 @pytest.mark.parametrize("writes", [1, 7, 20], ids=["vectorizer", "shard", "manifest"])
 def test_a_killed_job_resumes(writes, files, tmp_path):
@@ -313,6 +314,7 @@ def test_a_second_job_on_the_folder_is_refused(files, tmp_path, monkeypatch):
     assert corpus.vectorize(data, tmp_path).shape == shards.shape
 
 
+@not_on_windows("flock")
 def test_a_folder_that_cannot_be_locked_draws_a_warning(files, tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOLCK, "No locks available")

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -34,7 +33,7 @@ from sklearn import linear_model, svm
 from sklearn.base import clone
 
 from tests.corpus.test_jobs import split
-from tests.support import assert_same_matrix
+from tests.support import assert_same_matrix, not_on_windows
 
 
 @pytest.fixture(autouse=True)
@@ -158,7 +157,10 @@ def test_the_spool_is_in_its_folder_and_a_kill_leaves_nothing(files, tmp_path):
     assert (process.returncode, os.listdir(tmp_path)) == (-signal.SIGKILL, [])
 
 
+@not_on_windows("a limit on file sizes")
 def test_a_full_disk_is_named(files, tmp_path):
+    import resource
+
     data, limits = corpus.read(files), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.storage.models import LABELS, NAMES, QUERIES, TEXTS, answers, fitted
+from tests.support import not_on_windows
 
 ROOT = Path(__file__).parent.parent.parent
 pytestmark = pytest.mark.filterwarnings("ignore:Label .* is present in all")
@@ -185,7 +186,7 @@ def test_mistaken_arguments(path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
+@not_on_windows("a limit on file sizes")
 @pytest.mark.parametrize("action", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
 def test_a_failed_write_leaves_the_old_file(action, path):
     fastbow.save(fitted("counts"), path)
@@ -206,6 +207,7 @@ def test_a_failed_write_leaves_the_old_file(action, path):
         assert run.returncode < 0
 
 
+@not_on_windows("POSIX permissions")
 def test_saving_keeps_a_link_and_the_permissions(path):
     path.touch(0o640)
     (link := path.with_name("link")).symlink_to(path)
