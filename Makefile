@@ -4,10 +4,12 @@ BIN := .venv/bin
 PIP_INSTALL := python -m pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/$(PIP_INSTALL)
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+CONDA_CREATE := micromamba create --yes --channel conda-forge --prefix
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: demo test test-quick test-oldest test-sklearn release record-release bench race
-.PHONY: s3-server third-party fuzz valgrind lint format docs wheel clean
+.PHONY: demo test test-quick test-oldest test-newest test-sklearn test-arm test-install
+.PHONY: release record-release bench race s3-server third-party fuzz valgrind
+.PHONY: check-platforms lint lint-workflow format docs wheel sdist clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/built
@@ -19,8 +21,7 @@ test: .venv/built .venv/with-test
 
 # rclone serves S3 to the tests of URLs. Without it here or on the PATH, they are skipped.
 s3-server: | $(BIN)/python
-	command -v rclone || test -x .venv/s3/bin/rclone || \
-	  micromamba create --quiet --yes --prefix $(CURDIR)/.venv/s3 --channel conda-forge rclone
+	command -v rclone || test -x .venv/s3/bin/rclone || $(CONDA_CREATE) $(CURDIR)/.venv/s3 rclone
 
 test-quick: .venv/built .venv/with-test
 	$(BIN)/pytest -q -m "not slow"
@@ -39,7 +40,7 @@ third-party: .venv/built .venv/with-test .venv/with-third-party
 OLDEST := .venv/oldest
 test-oldest: wheel $(OLDEST)/ready
 	$(OLDEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall dist/*.whl
-	$(OLDEST)/bin/pytest -q
+	$(OLDEST)/bin/pytest -q $(ARGS)
 
 $(OLDEST)/ready: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv $(OLDEST)
@@ -48,6 +49,50 @@ $(OLDEST)/ready: pyproject.toml | $(BIN)/python
 	  print(*(name.replace(">=", "==") + ".*" for name in names), sep="\n")' > $(OLDEST).txt
 	$(OLDEST)/bin/$(PIP_INSTALL) --requirement $(OLDEST).txt
 	@touch $@
+
+# The same wheel, on the newest Python for which every package of the tests has a wheel.
+NEWEST_PYTHON ?= 3.14
+NEWEST := .venv/python-$(NEWEST_PYTHON)
+test-newest: wheel $(NEWEST)/bin/python
+	$(NEWEST)/bin/$(PIP_INSTALL) --only-binary :all: --upgrade --upgrade-strategy eager \
+	  "$$(echo dist/*.whl)[test]"
+	$(NEWEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall dist/*.whl
+	@# It has caches of its own, so that it can run beside test-oldest.
+	HYPOTHESIS_STORAGE_DIRECTORY=$(CURDIR)/$(NEWEST)/hypothesis \
+	  $(NEWEST)/bin/pytest -q -o cache_dir=$(NEWEST)/pytest $(ARGS)
+
+$(NEWEST)/bin/python: | $(BIN)/python
+	$(CONDA_CREATE) $(CURDIR)/$(NEWEST) python=$(NEWEST_PYTHON) pip
+
+# A Rust with the standard libraries of other platforms, which must be of its own version.
+CROSS_RUST ?= 1.90
+ARM := aarch64-unknown-linux-gnu
+PLATFORMS := $(ARM) aarch64-apple-darwin x86_64-pc-windows-msvc
+CROSS := .venv/rust-$(CROSS_RUST)
+CROSS_CARGO := RUSTC=$(CURDIR)/$(CROSS)/bin/rustc CARGO_TARGET_DIR=target/cross \
+  PATH="$$PATH:$(CURDIR)/$(CROSS)/bin" $(CROSS)/bin/cargo
+
+check-platforms: $(CROSS)/bin/cargo
+	PYO3_NO_PYTHON=1 $(CROSS_CARGO) check --quiet --locked --workspace --all-targets \
+	  $(addprefix --target ,$(PLATFORMS))
+
+# Needs Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
+test-arm: $(CROSS)/bin/cargo
+	$(CROSS_CARGO) test --quiet --locked -p fastbow-core --lib --target $(ARM) \
+	  --config 'target.$(ARM).linker="aarch64-linux-gnu-gcc"' \
+	  --config 'target.$(ARM).runner="qemu-aarch64 -L /usr/aarch64-linux-gnu"'
+
+$(CROSS)/bin/cargo: | $(BIN)/python
+	$(CONDA_CREATE) $(CURDIR)/$(CROSS) rust=$(CROSS_RUST) $(addprefix rust-std-,$(PLATFORMS))
+
+# Each way to install, in an empty environment outside the checkout. The git URL gives HEAD.
+test-install: wheel sdist
+	$(BIN)/python .ci/check_dist.py dist/*.whl dist/*.tar.gz
+	for source in $(CURDIR)/dist/*.whl $(CURDIR)/dist/*.tar.gz git+file://$(CURDIR); do ( \
+	  folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && echo "== $$source" && \
+	  $(PYTHON) -m venv "$$folder/env" && cd "$$folder" && unset PYO3_PYTHON PYTHONPATH && \
+	  env/bin/$(PIP_INSTALL) --no-cache-dir "$$source" && env/bin/fastbow demo \
+	) || exit 1; done
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/pytest -q benches --benchmark-quiet $(ARGS)
@@ -83,7 +128,7 @@ $(RELEASE_WHEEL)/built: | $(BIN)/python
 	@touch $@
 
 # Each target of tests/fuzz in turn, on a build with coverage counters and overflow checks.
-FUZZ_TARGETS ?= terms matrices arrow models
+FUZZ_TARGETS ?= terms patterns tokens matrices solvers arrow index spool models
 FUZZ_SECONDS ?= 120
 HOST = $(shell rustc --print host-tuple)
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table)
@@ -99,11 +144,13 @@ fuzz: .venv/built .venv/with-test .venv/with-fuzz
 	  -artifact_prefix=target/fuzz/$$name- || exit 1; done
 
 VALGRIND := valgrind --quiet --error-exitcode=1 --suppressions=$(CURDIR)/tests/fuzz/valgrind.supp
+# These reach all the unsafe code of the bindings.
+VALGRIND_TESTS ?= terms or tokens or matrices or arrow
 valgrind: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core --lib --config 'target.$(HOST).runner="$(VALGRIND)"'
 	@# CPython itself branches on unset bytes, so only addresses are checked.
-	PYTHONMALLOC=malloc $(VALGRIND) --undef-value-errors=no $(BIN)/python -m pytest -q tests/fuzz \
-	  -k "not models"
+	PYTHONMALLOC=malloc $(VALGRIND) --undef-value-errors=no $(BIN)/python -m pytest -q \
+	  tests/vectorizers/test_arrow_streams.py tests/fuzz -k "$(VALGRIND_TESTS)"
 
 lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .
@@ -111,6 +158,13 @@ lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	cargo fmt --check
 	cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
+
+# actionlint hands the workflow's scripts to shellcheck.
+lint-workflow: .venv/actionlint/bin/actionlint
+	$< -shellcheck $(<D)/shellcheck
+
+.venv/actionlint/bin/actionlint: | $(BIN)/python
+	$(CONDA_CREATE) $(CURDIR)/.venv/actionlint actionlint=1.7 shellcheck
 
 format: .venv/with-lint
 	$(BIN)/ruff format .
@@ -123,6 +177,10 @@ docs: .venv/built .venv/with-docs
 wheel: $(BIN)/python
 	rm -f dist/*.whl
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+
+sdist: .venv/with-sdist
+	rm -f dist/*.tar.gz
+	$(BIN)/maturin sdist --out dist
 
 clean:
 	rm -rf .venv target dist site python/fastbow/engine/*.so
