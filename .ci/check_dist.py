@@ -27,7 +27,7 @@ def in_sdist(path):
     with tarfile.open(path) as archive:
         names = {each.name.partition("/")[2] for each in archive if each.isfile()}
     sources = ("python", "rust", "Cargo.toml", "Cargo.lock", "pyproject.toml")
-    return names, tracked(*sources, "README.md", "LICENSE") | {"PKG-INFO"}
+    return names, tracked(*sources, "README.md", "CHANGELOG.md", "LICENSE") | {"PKG-INFO"}
 
 
 if len(sys.argv) < 2:
