@@ -92,7 +92,14 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     if not is_plain or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
         return []
     found = dis.get_instructions(code)
-    return [(each.opname, each.argval) for each in found if each.opname not in _UNIMPORTANT]
+    return [_step(each) for each in found if each.opname not in _UNIMPORTANT]
+
+
+def _step(instruction: dis.Instruction) -> tuple[str, Any]:
+    # From Python 3.15, None is not loaded as other constants are.
+    if (instruction.opname, instruction.argrepr) == ("LOAD_COMMON_CONSTANT", "None"):
+        return "LOAD_CONST", None
+    return instruction.opname, instruction.argval
 
 
 def _follow(function: FunctionType, argument: Any, depth: int) -> Steps:
