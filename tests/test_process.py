@@ -47,7 +47,7 @@ def test_the_simd_level_can_be_lowered():
 @on_linux
 def test_no_thread_or_handler_outlives_a_call_so_a_fork_works():
     code = """
-        import os, signal
+        import os, signal, warnings
         from fastbow import SimilarityIndex, TfidfVectorizer
         def state():
             caught = [line for line in open("/proc/self/status") if line.startswith("SigCgt")]
@@ -59,6 +59,8 @@ def test_no_thread_or_handler_outlives_a_call_so_a_fork_works():
             total = TfidfVectorizer(n_jobs=4).fit_transform(documents).sum()
             return total, index.search(documents[:300])[0][-1].tolist()
         expected = work()
+        # Importing pyarrow starts a thread. The states show that fastbow adds none.
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")
         if os.fork() == 0:
             os._exit(int(work() != expected))
         print(os.wait()[1], state() == before)
