@@ -48,7 +48,7 @@ class TfidfTransformer(WeightingParameters):
         check_choice("idf_scheme", self.idf_scheme, None, "none", "textbook", "smooth", "bm25")
         frequencies = Counter(column for row in rows for column in row)
         width = max(frequencies, default=-1) + 1 if width is None else width
-        self.mean_length_ = sum(sum(row.values()) for row in rows) / len(rows)
+        self.mean_length_ = sum(sum(row.values()) for row in rows) / max(len(rows), 1)
         self.idf_ = [self._idf(frequencies[column], len(rows)) for column in range(width)]
         return self
 

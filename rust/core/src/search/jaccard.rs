@@ -81,9 +81,8 @@ impl Similarity for HashSets<'_> {
         terms.extend(
             set.iter().filter(|&&hash| count_of(hash) <= self.rare_count).take(len).map(term),
         );
-        if let rare = terms.len()
-            && rare < len
-        {
+        let rare = terms.len();
+        if rare < len {
             terms.extend(set.iter().filter(|&&hash| count_of(hash) > self.rare_count).map(term));
             terms[rare..].sort_unstable_by_key(|term| (count_of(term.key), term.key));
             terms.truncate(len);

@@ -10,9 +10,6 @@ use crate::Result;
 use crate::memory::{self, HUGE_PAGE};
 use crate::parallel::ThreadPool;
 
-/// The result is written from this many places for each thread, so that threads seldom fault on the
-/// same huge page, of which each would clear a copy.
-const REGIONS_PER_THREAD: usize = 3;
 const CELLS_PER_TASK: usize = 1 << 16;
 
 /// Short rows are processed in groups of about this many cells, because the end of every loop costs
@@ -155,7 +152,6 @@ impl<E: Send + Sync> RowBlocks<E> {
         let mut values: Vec<T> = memory::zeroed(stored)?;
 
         let threads = pool.threads_for(stored * 3);
-        let region_len = stored / (REGIONS_PER_THREAD * threads) + 1;
         let mut rest = (&mut offsets[1..], bytemuck::cast_slice_mut(&mut columns), &mut values[..]);
         let (mut tasks, mut start) = (Vec::new(), 0);
         for stretch in stretches {
@@ -166,9 +162,11 @@ impl<E: Send + Sync> RowBlocks<E> {
             tasks.push((start, stretch, ends, columns, rest.2.split_off_mut(..len).expect(fits)));
             start += len;
         }
-        // Each region is written from front to back, which keeps peak memory low: the result is
+        // Threads that fault on the same huge page each clear a copy of it, so they take turns on
+        // regions that are far apart. Each region is written from front to back, so the result is
         // touched only as fast as blocks are freed.
         if threads > 1 && stored * size_of::<T>() > HUGE_PAGE {
+            let region_len = stored / (threads + 1) + 1;
             tasks.sort_by_key(|(start, ..)| start % region_len);
         }
         pool.map(threads, tasks, |(start, stretch, ends, mut columns, mut values), _| {

@@ -135,9 +135,8 @@ impl Automaton {
         let found = tokens.spare(WINDOW)?;
         let count = self.find(&search.classes, &mut search.position, &mut found[..WINDOW]);
         let has_ended = search.position.1 + 1 >= search.classes.len();
-        if let (front, back) = self.description.trim
-            && front + back > 0
-        {
+        let (front, back) = self.description.trim;
+        if front + back > 0 {
             for token in &mut found[..count] {
                 let start = (token.start as usize + front).min(token.end());
                 *token = Span::new(start, token.end().saturating_sub(back).max(start));
