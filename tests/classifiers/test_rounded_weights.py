@@ -60,3 +60,13 @@ def test_a_column_past_the_last_is_still_an_error():
     model.vectorizer_.vocabulary_["aa"] = 7
     with pytest.raises(ValueError, match="whose column is 7"):
         model.predict(["aa cc cc"] * 9)
+
+
+def test_a_matrix_in_place_of_texts_gets_the_same_error_as_from_other_methods():
+    model = TextClassifier(CountVectorizer(), MultinomialNB()).fit(["aa bb", "cc"], [0, 1])
+    rows, errors = model.vectorizer_.transform(["aa", "cc"]), []
+    for method in (model.predict, model.predict_proba):
+        with pytest.raises((TypeError, ValueError)) as caught:
+            method(rows)
+        errors.append(str(caught.value))
+    assert errors[0] == errors[1]

@@ -1,6 +1,7 @@
 """Fitted features: everything that takes texts to rows."""
 
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,10 +70,10 @@ class FittedFeatures(NamedTuple):
     def rough_scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
         """Like `scores`, but all that is exact is which class is best for each document."""
         are_counts = self.weighting is None and not self.binary and type(self.columns) is Vocabulary
-        is_batch = are_counts and isinstance(documents, Sized) and len(documents) > 1
-        if not is_batch or (found := self.scored_part(documents, model)) is None:
+        count = length_hint(documents) if are_counts else 0
+        if count < 2 or (found := self.scored_part(documents, model)) is None:
             return self.scores(documents, model)
-        rounded = model.rounded_for(len(documents), self.reader.threads_for(documents))
+        rounded = model.rounded_for(count, self.reader.threads_for(documents))
         return self.reader.run(native.score_texts, documents, found[1], [found[0]], rounded)
 
     def scored_part(

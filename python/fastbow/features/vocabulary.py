@@ -1,4 +1,4 @@
-"""A fitted vocabulary. Its terms stay in Rust until a user asks for the dict, which then rules."""
+"""A fitted vocabulary. Its terms stay in Rust until a user asks for them, and a dict then rules."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -74,7 +74,9 @@ class Terms:
     @memoized
     def are_words(self) -> NDArray[np.float64]:
         """By column, 1 if the term is more than punctuation and spaces."""
-        return np.fromiter(map(has_word, self.names()), np.float64)
+        # These strings are needed only once, so they are not kept.
+        names = self.names() if self.learned is None else self.learned.terms()
+        return np.fromiter(map(has_word, names), np.float64)
 
     def names(self, columns: list[int] | None = None) -> NDArray[np.object_]:
         """The terms at ``columns``, or else all of them in column order."""
