@@ -46,7 +46,7 @@ class StreamedRows:
         start = 0
         for matrix, columns in self.blocks():
             rows = slice(start, start := start + matrix.shape[0])
-            yield rows, matrix, np.append(columns, self.width)
+            yield rows, matrix, np.append(columns, np.intp(self.width))
 
     def _scores(self, matrix: Any, weights: Floats) -> Floats:
         return LinearModel(weights[:-1].T, weights[-1]).scores(matrix, self.threads)

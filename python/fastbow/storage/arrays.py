@@ -22,7 +22,7 @@ DTYPES = frozenset(
 
 def pack(array: Array, keep: Callable[[Array], str]) -> dict[str, Any]:
     """Describe the array. ``keep`` stores a tensor and gives its name."""
-    order: Any = "F" if np.isfortran(array) else "C"
+    order: Any = "F" if array.flags.fnc else "C"
     array = np.asarray(array, array.dtype.newbyteorder("="), order)
     node = {"dtype": array.dtype.name, "shape": array.shape, "order": order}
     return node | {part: keep(tensor) for part, tensor in native.pack_array(array).items()}
