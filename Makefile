@@ -189,7 +189,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/built: $(SOURCES) | $(BIN)/python
-	@echo "Building fastbow, which takes a minute or two the first time."
+	@echo "Building fastbow, which takes a few minutes the first time."
 	$(INSTALL) --editable .
 	@touch $@
 

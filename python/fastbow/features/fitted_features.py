@@ -70,10 +70,9 @@ class FittedFeatures(NamedTuple):
     def rough_scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
         """Like `scores`, but all that is exact is which class is best for each document."""
         are_counts = self.weighting is None and not self.binary and type(self.columns) is Vocabulary
-        count = length_hint(documents) if are_counts else 0
-        if count < 2 or (found := self.scored_part(documents, model)) is None:
+        if not are_counts or (found := self.scored_part(documents, model)) is None:
             return self.scores(documents, model)
-        rounded = model.rounded_for(count, self.reader.threads_for(documents))
+        rounded = model.rounded_for(length_hint(documents), self.reader.threads_for(documents))
         return self.reader.run(native.score_texts, documents, found[1], [found[0]], rounded)
 
     def scored_part(

@@ -1,5 +1,6 @@
 """A fitted model from text to answers. Predicting, jobs and the model file all use it."""
 
+from operator import length_hint
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -84,7 +85,9 @@ class TextModel(NamedTuple):
         if self.linear is None:
             return self.classifier.predict(self.features.rows(texts))
         features, classes = self.features, self.classes
-        score = features.rough_scores if isinstance(features, FittedFeatures) else features.scores
+        score = features.scores
+        if length_hint(texts) > 1 and isinstance(features, FittedFeatures):
+            score = features.rough_scores
         return compact(classes)[native.best_classes(score(texts, self.linear), len(classes))]
 
     def answers(self, texts: Any) -> tuple[Any, Floats]:
