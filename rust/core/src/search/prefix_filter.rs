@@ -131,34 +131,36 @@ impl PrefixIndex {
         let largest_norm = (0..rows.height()).map(|row| norm(rows.row(row).1)).fold(0.0, f64::max);
         let scale = if SAFE_NORMS.contains(&largest_norm) { largest_norm.recip() } else { 0.0 };
         let (ranges, threads) = rows.ranges(pool, POSTING_BUILT / 2, 10);
-        let ranked = pool.map(threads, ranges, |range, cancel| {
-            let (mut terms, mut kept) = (Scratch::default(), Vec::new());
-            for row in range {
+        // Each thread fills one long list, as many short ones would each take a whole huge page.
+        let shares = ranges.chunks(ranges.len().div_ceil(threads).max(1));
+        let ranked = pool.map(threads, shares, |ranges, cancel| {
+            let (mut terms, mut kept, mut row_lengths) = (Scratch::default(), vec![], vec![]);
+            for row in ranges.iter().cloned().flatten() {
                 rank_terms(rows.row(row), scale, frequencies, &mut terms)?;
                 let len = terms.partition_point(|term| {
                     term.squared_suffix_norm() >= least_share * least_share
                 });
-                kept.try_reserve(len)?;
-                kept.extend(
-                    terms[..len]
-                        .iter()
-                        .map(|term| (term.owner, Term { owner: row as u32, ..*term })),
-                );
+                memory::extend(&mut kept, &terms[..len])?;
+                memory::push(&mut row_lengths, len)?;
                 cancel.check(POSTING_BUILT * terms.len())?;
             }
-            Ok(kept)
+            Ok((kept, row_lengths))
         })?;
         let (mut lengths, cancel) =
             (memory::zeroed::<u64>(rows.width())?, pool.cancellation_check());
-        ranked.iter().flatten().for_each(|&(column, _)| lengths[column as usize] += 1);
+        ranked.iter().flat_map(|(kept, _)| kept).for_each(|term| lengths[term.owner as usize] += 1);
         let mut offsets = crate::sparse::filling_offsets(&lengths)?;
-        let mut postings: Vec<Term> = memory::zeroed(ranked.iter().map(Vec::len).sum())?;
-        for terms in ranked {
-            for &(column, term) in &terms {
-                let next = &mut offsets[column as usize + 1];
-                (postings[*next], *next) = (term, *next + 1);
+        let mut postings: Vec<Term> = memory::zeroed(lengths.iter().sum::<u64>() as usize)?;
+        let mut row = 0;
+        for (mut kept, row_lengths) in ranked {
+            for terms in memory::split(&mut kept, row_lengths) {
+                for term in &*terms {
+                    let next = &mut offsets[term.owner as usize + 1];
+                    (postings[*next], *next) = (Term { owner: row, ..*term }, *next + 1);
+                }
+                row += 1;
+                cancel.check(10 * terms.len())?;
             }
-            cancel.check(10 * terms.len())?;
         }
 
         let (ranges, threads) =
