@@ -86,6 +86,7 @@ class TextModel(NamedTuple):
             return self.classifier.predict(self.features.rows(texts))
         features, classes = self.features, self.classes
         score = features.scores
+        # Only a batch gains from rough scores, which still pick the same class.
         if length_hint(texts) > 1 and isinstance(features, FittedFeatures):
             score = features.rough_scores
         return compact(classes)[native.best_classes(score(texts, self.linear), len(classes))]
