@@ -98,7 +98,7 @@ bench: .venv/built .venv/with-bench
 	$(BIN)/pytest -q benches --benchmark-quiet $(ARGS)
 
 # The last release, in an environment of its own with the same packages as .venv.
-RELEASE_COMMIT := 0198af6
+RELEASE_COMMIT := 4bdf9c4
 RELEASE := .venv/release
 RELEASE_WHEEL := .venv/release-$(RELEASE_COMMIT)
 release: $(RELEASE)/built
@@ -107,7 +107,7 @@ release: $(RELEASE)/built
 race: .venv/built $(RELEASE)/built
 	$(BIN)/python -m benches.race --against $(RELEASE)/bin/python $(ARGS)
 
-# Stores the release's files, answers and public names in FOLDER, for tests/released.
+# Stores the release's files and their answers in FOLDER, for tests/released.
 record-release: $(RELEASE)/built $(OLDEST)/ready
 	$(OLDEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall $(RELEASE_WHEEL)/*.whl
 	$(OLDEST)/bin/python -m tests.released.write $(FOLDER)
@@ -136,7 +136,7 @@ fuzz: .venv/built .venv/with-test .venv/with-fuzz
 	RUSTFLAGS="$(COVERAGE)" PYO3_BUILD_EXTENSION_MODULE=1 cargo build --quiet --locked \
 	  --profile test --target $(HOST) --target-dir target/fuzz -p fastbow-bindings
 	rm -rf target/fuzz/python && cp -r python target/fuzz/python
-	cp target/fuzz/$(HOST)/debug/libnative.so target/fuzz/python/fastbow/engine/native.abi3.so
+	cp target/fuzz/$(HOST)/debug/libnative.so target/fuzz/python/fastbow/core/native.abi3.so
 	for name in $(FUZZ_TARGETS); do mkdir -p target/fuzz/cases/$$name && \
 	  LD_PRELOAD=$$(ls .venv/lib/*/site-packages/ubsan_with_fuzzer.so) \
 	  PYTHONPATH=target/fuzz/python $(BIN)/python -m tests.fuzz $$name target/fuzz/cases/$$name \
@@ -183,7 +183,7 @@ sdist: .venv/with-sdist
 	$(BIN)/maturin sdist --out dist
 
 clean:
-	rm -rf .venv target dist site python/fastbow/engine/*.so
+	rm -rf .venv target dist site python/fastbow/core/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

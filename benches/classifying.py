@@ -90,7 +90,5 @@ CASES = [
     against_plain("tf-idf with stemming", "imdb", with_option(stemmer="english")),
     against_plain("tf-idf with negation", "imdb", with_option(negation=True)),
     timing("classification_report of 200,000 labels", NEWS, report),
+    timing("500 predict calls of a tuned model", "banking77", tuned_one_by_one),
 ]
-# The race runs this module on the last release too, whose `tune` chooses another model.
-if hasattr(fastbow, "prune"):
-    CASES.append(timing("500 predict calls of a tuned model", "banking77", tuned_one_by_one))

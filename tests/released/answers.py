@@ -33,7 +33,7 @@ _TAKES_TEXT = (
 
 def inputs_for(model, documents):
     """The documents in the form that the model takes: text, bytes, tokens or rows of counts."""
-    if not isinstance(model, _TAKES_TEXT):
+    if not isinstance(model, _TAKES_TEXT) and not hasattr(model, "analysis_path"):
         words = ["the", "red", "grey", "in", "kite", "flies", "fox", "swims", "trout", "run"]
         return text.CountVectorizer(vocabulary=words).transform(documents)
     reader = getattr(model, "vectorizer", None) or model
@@ -96,6 +96,25 @@ def _on_queries(names):
         name: lambda model, name=name: getattr(model, name)(inputs_for(model, QUERIES))
         for name in names.split()
     }
+
+
+def _of_part(part, names):
+    return {
+        f"{part}.{name}": lambda model, name=name: _thinned(getattr(getattr(model, part), name))
+        for name in names.split()
+    }
+
+
+def _thinned(value):
+    """Of a wide array, some columns and each row's sum, so that the archive stays small."""
+    if isinstance(value, np.ndarray) and value.ndim and value.shape[-1] > 200:
+        return [value[..., :: value.shape[-1] // 20], value.sum(axis=-1)]
+    return value
+
+
+def _calibration(calibration):
+    names = ("texts", "scale", "power", "offsets", "cutoffs", "gives_best", "median_weight", "goal")
+    return {name: getattr(calibration, name) for name in names}
 
 
 def _shares(pairs):
@@ -177,6 +196,17 @@ _ESTIMATOR = {
     "tuning_": lambda model: _trials(model.tuning_),
     "next_probabilities": lambda model: model.next_probabilities("the red"),
     "duplicates": lambda model: model.duplicates(0.31),
+    **_attributes("n_documents_ pruning_ min_confidence text_columns"),
+    "calibration": lambda model: _calibration(model.calibration_),
+    "filtered search": lambda model: model.search(QUERIES, where={"kind": ["bird", "fish"]}),
+    **_of_part("vectorizer_", "vocabulary_ idf_ fixed_vocabulary_"),
+    **_of_part("classifier_", "classes_ coef_ intercept_ n_features_in_ n_iter_ feature_count_"),
+    **_of_part("classifier_", "feature_log_prob_ class_log_prior_ members estimators_"),
+    "classes of the parts": lambda model: [model.vectorizer_, model.classifier_],
+    "answers of the parts": lambda model: model.classifier_.predict(
+        model.vectorizer_.transform(inputs_for(model, QUERIES))
+    ),
+    "confidences once the parts are read": lambda m: m.confidences(inputs_for(m, QUERIES)),
 }
 _RESULTS = {
     "Evaluation": {
@@ -185,7 +215,10 @@ _RESULTS = {
         "added to itself": lambda report: _evaluation(report + report),
         "most_confused": lambda report: report.most_confused(),
         "curves": _curves,
+        **_attributes("mistake_ids coverage answered_accuracy calibration_error"),
     },
+    "Calibration": {"fields": _calibration},
+    "function": {"tokens": lambda tokenize: tokenize("the 中文字 ภาษาไทย naïve")},
     "Explanation": {"fields": _explanation},
     "TopFeatures": {"terms": _top_features},
     "Trials": {"trials": _trials},
@@ -233,5 +266,15 @@ def learn_more(model):
     return model
 
 
+def change_texts(index):
+    """Take a text out of an index that has string ids, and add another."""
+    return index.remove(["id-1"]).add(["a red fox flies"], ids=["new"], metadata={"kind": ["fish"]})
+
+
 # What is done to a freshly loaded object before the questions are put.
-STAGES = {"as loaded": lambda value: value, "after fit": fit, "after more batches": learn_more}
+STAGES = {
+    "as loaded": lambda value: value,
+    "after fit": fit,
+    "after more batches": learn_more,
+    "after changes": change_texts,
+}

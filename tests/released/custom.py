@@ -65,3 +65,18 @@ class OwnTextClassifier(OwnState, fastbow.TextClassifier):
 class OwnTokenizer(fastbow.TfidfVectorizer):
     def build_tokenizer(self):
         return str.split
+
+
+class OwnStemmer(fastbow.CountVectorizer):
+    """Its `stemmer` is its own, and `negation` is fastbow's option."""
+
+    def __init__(self, negation=False):
+        super().__init__(negation=negation)
+        self.stemmer = shout
+
+    def build_tokenizer(self):
+        return lambda text: self.stemmer(text).split()
+
+
+class Renamed(fastbow.TfidfVectorizer):
+    pass

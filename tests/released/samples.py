@@ -1,7 +1,10 @@
 """What a release is asked to store. Only `write` uses this; the tests go by what was stored."""
 
+import json
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import fastbow
@@ -340,6 +343,13 @@ def with_many_classes(classifier, label=lambda number: number):
     return TextClassifier(vectorizer, classifier).fit(texts, list(map(label, range(36))))
 
 
+def with_distinct_classes(classifier):
+    vectorizer = HashingVectorizer(
+        n_features=1 << 15, alternate_sign=False, analyzer="char_wb", ngram_range=(2, 3)
+    )
+    return TextClassifier(vectorizer, classifier).fit(many_texts(36)[0], list(range(36)))
+
+
 def changed_index(vectorizer):
     index = SimilarityIndex(vectorizer).fit(TEXTS, ids=range(10, 19), metadata={"kind": LABELS})
     return index.remove([14, 15]).add(["a red fox in the grey wood"], ids=[7])
@@ -352,8 +362,6 @@ def with_remembered_columns():
 
 
 def added_in_version_2():
-    if not hasattr(fastbow, "prune"):
-        return
     pairs = TextClassifier(
         TfidfVectorizer(analyzer="char", ngram_range=(1, 6)), fastbow.LinearSVC()
     )
@@ -375,6 +383,150 @@ def added_in_version_2():
     }.items():
         yield Sample(f"index-changed-{name}", partial(changed_index, vectorizer))
     yield Sample("sklearn-calibrated", partial(fit, selected))
+
+
+def many_texts(count=150):
+    """Enough texts for `tune` to blend. Each has words of its class's texts, and of others'."""
+    random, words = np.random.default_rng(3), [each.split() for each in TEXTS]
+    rows, others = random.integers(9, size=(2, count))
+    drawn = (
+        [*random.choice(words[a], 3), *random.choice(words[b], 2)]
+        for a, b in zip(rows, others, strict=True)
+    )
+    return [" ".join(each) for each in drawn], rows.tolist()
+
+
+def tuned_on_many(labels):
+    texts, rows = many_texts()
+    return fastbow.tune(texts, [labels[row] for row in rows], progress=False)
+
+
+def from_a_file(job, *arguments, labels=LABELS, **options):
+    texts, rows = many_texts()
+    records = [
+        {"key": f"id-{at}", "body": t, "tag": labels[rows[at]]} for at, t in enumerate(texts)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "a.jsonl")).write_text("\n".join(map(json.dumps, records)))
+        return job(
+            fastbow.corpus.read(path, text="body", label="tag", id="key"), *arguments, **options
+        )
+
+
+def pruned(model, megabytes, labels=LABELS):
+    small = fastbow.prune(model, megabytes, TEXTS, labels)
+    assert small.pruning_["megabytes"] < small.pruning_["megabytes_before"]
+    return small
+
+
+def trained_models():
+    train, svm = partial(from_a_file, fastbow.corpus.train), fastbow.LinearSVC()
+    letters = TfidfVectorizer(analyzer="char", ngram_range=(1, 6))
+    nearest = TextClassifier(None, KNeighborsClassifier(3, metric="cosine", weights="distance"))
+    pipeline = make_pipeline(
+        text.CountVectorizer(), text.TfidfTransformer(), LinearSVC(random_state=0)
+    )
+    tags = partial(fit, labels=LABEL_SETS)
+    makers = {
+        "tuned": partial(tuned_on_many, LABELS),
+        "tuned-two-classes": partial(tuned_on_many, TWO_LABELS),
+        "tuned-multilabel": partial(tuned_on_many, LABEL_SETS),
+        "default": train,
+        "counts": partial(train, TextClassifier(CountVectorizer()), holdout=0),
+        "hashed": partial(train, TextClassifier(hashing())),
+        "multilabel": partial(train, labels=LABEL_SETS),
+        "svm-from-disk": partial(train, TextClassifier(None, svm), matrix_memory=0),
+        "from-pipeline": lambda: TextClassifier.from_pipeline(fit(pipeline)),
+        "calibrated-neighbors": lambda: fit(nearest).calibrate(*many_labelled()),
+        "calibrated-for-a-goal": lambda: train().calibrate(*many_labelled(), accuracy=0.9),
+        "multilabel-nbsvm": partial(tags, TextClassifier(CountVectorizer(), NBSVM())),
+        "multilabel-complement": partial(tags, TextClassifier(None, ComplementNB(norm=True))),
+        "many-classes-complement": partial(with_distinct_classes, ComplementNB(alpha=0.01)),
+        "many-classes-bernoulli": partial(with_distinct_classes, BernoulliNB(alpha=0.01)),
+        "pruned-blend": lambda: pruned(blended(), 0.016, TWO_LABELS),
+        "pruned-bayes": lambda: pruned(fit(TextClassifier(letters)), 0.012),
+        "pruned-bernoulli": lambda: pruned(fit(TextClassifier(letters, BernoulliNB())), 0.012),
+        "pruned-multilabel": lambda: pruned(tags(TextClassifier(letters, svm)), 0.016, LABEL_SETS),
+    }
+    for name, make in makers.items():
+        # scikit-learn's own classes can be unpickled only by the version that pickled them.
+        yield Sample(f"{'sklearn-' * (name == 'from-pipeline')}trained-{name}", make)
+    logistic = TextClassifier(None, fastbow.LogisticRegression())
+    yield Sample("changed-trained-from-disk", partial(train, logistic, matrix_memory=0), MODEL_FILE)
+
+
+def many_labelled():
+    texts, rows = many_texts(60)
+    return texts, [LABELS[row] for row in rows]
+
+
+def edited(make, part, name):
+    getattr(getattr(model := make(), part), name)[..., 1::3] *= 1.5
+    return model
+
+
+def assigned(make, **attributes):
+    model = make()
+    for name, value in attributes.items():
+        setattr(model, name, value() if callable(value) else value)
+    return model
+
+
+def edited_models():
+    svm = partial(fit, TextClassifier(None, fastbow.LinearSVC()))
+    bayes = partial(fit, TextClassifier(CountVectorizer(), MultinomialNB()))
+    bernoulli = partial(fit, TextClassifier(CountVectorizer(), BernoulliNB()))
+    sparse = partial(with_many_classes, MultinomialNB(alpha=0.01))
+    makers = {
+        "weights": partial(edited, svm, "classifier_", "coef_"),
+        "idf": partial(edited, svm, "vectorizer_", "idf_"),
+        "bayes": partial(edited, bayes, "classifier_", "feature_log_prob_"),
+        "bernoulli": partial(edited, bernoulli, "classifier_", "feature_log_prob_"),
+        "many-classes": partial(edited, sparse, "classifier_", "feature_log_prob_"),
+        "blend": partial(edited, blended, "classifier_", "coef_"),
+        "classes": partial(assigned, svm, classes_=np.array(["x", "b", "k"])),
+        "classifier": partial(assigned, bayes, classifier_=lambda: bernoulli().classifier_),
+    }
+    yield from (Sample(f"edited-{name}", make) for name, make in makers.items())
+    yield from fitted("subclass", {"own-stemmer": custom.OwnStemmer(True)}, PICKLE)
+    yield from fitted("subclass", {"options": custom.Renamed(stemmer="english", b=0.5)}, PICKLE)
+    later = partial(assigned, custom.Renamed, stemmer="english")
+    yield Sample("subclass-option-set-later", lambda: later().fit(TEXTS), PICKLE)
+
+
+def changeable_indexes():
+    ids, metadata = [f"id-{at}" for at in range(9)], {"kind": LABELS, "size": WEIGHTS}
+    for name, vectorizer in {
+        "cosine": None,
+        "counts": CountVectorizer(analyzer="char", ngram_range=(1, 3)),
+        "pruned": TfidfVectorizer(min_df=2, sublinear_tf=True),
+        "hashed": HashingVectorizer(analyzer="char", ngram_range=(1, 3)),
+        "bm25": TfidfVectorizer(
+            **WEIGHTINGS["bm25-constants"], analyzer="char", ngram_range=(1, 3)
+        ),
+    }.items():
+        index = SimilarityIndex(vectorizer, text_columns=["title", "body"])
+        make = partial(fit, index, None, ids=ids, metadata=metadata)
+        yield Sample(f"index-ids-{name}", make, BOTH, ("as loaded", "after changes"))
+
+
+def parts_alone():
+    yield Sample("blend-vectorizer", lambda: blended().vectorizer_)
+    kind = type(blended().classifier_)
+    yield from fitted("blend", {"alone": kind([(0, NBSVM(), 2.0), (0, MultinomialNB(), 0.5)])})
+    tagger = fit(TextClassifier(), LABEL_SETS).calibrate(TEXTS, LABEL_SETS)
+    makers = {
+        "calibration": lambda: fit(TextClassifier()).calibrate(*many_labelled()).calibration_,
+        "calibration-multilabel": lambda: tagger.calibration_,
+        "trials-blend": lambda: tuned_on_many(LABELS).tuning_,
+        "evaluation-streamed": partial(from_a_file, partial(fastbow.corpus.evaluate, tagger)),
+        "evaluation-with-ids": partial(
+            from_a_file, partial(fastbow.corpus.evaluate, fit(TextClassifier()))
+        ),
+        "batch": partial(from_a_file, lambda corpus: next(iter(corpus.batches()))),
+        "tokenizer": CountVectorizer(tokenizer="unicode").build_tokenizer,
+    }
+    yield from (Sample(f"result-{name}", make, PICKLE) for name, make in makers.items())
 
 
 def learning_in_batches():
@@ -580,6 +732,7 @@ def samples():
     for group in (
         *(vectorizers, classifiers, text_classifiers, learning_in_batches, scikit_learns_classes),
         *(indexes, unfitted, subclasses, results, added_in_version_2),
+        *(trained_models, edited_models, changeable_indexes, parts_alone),
     ):
         yield from group()
     if "multi_class" in linear_model.LogisticRegression().get_params():

@@ -5,7 +5,7 @@ once with the oldest packages and once with the current ones. Each run adds an a
 folder, named after the version of scikit-learn. A file that exists is never written again.
 
 To pin a new version of a format before its release, run this module on the checkout with the oldest
-packages, as was done for `tests/data/version-2`, and keep only the archive.
+packages, as was done for `tests/data/version-2`.
 
 An archive holds `NAME.fastbow`, `NAME.pickle`, `shards/NAME/` and `answers.json`.
 """
@@ -26,7 +26,7 @@ import fastbow
 import numpy as np
 import sklearn
 
-from tests.released import shards, surface
+from tests.released import shards
 from tests.released.answers import STAGES, assert_answers, plain, questions_for
 from tests.released.samples import samples
 
@@ -134,8 +134,6 @@ def main():
     with tempfile.TemporaryDirectory() as root:
         record_all(Path(root))
         archive.write_bytes(pack(Path(root)))
-    if not (path := folder / "surface.json").exists():
-        path.write_text(surface.as_json(surface.describe()))
 
 
 if __name__ == "__main__":
