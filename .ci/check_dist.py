@@ -17,7 +17,7 @@ def in_wheel(path):
     with zipfile.ZipFile(path) as wheel:
         names = {name.split(".dist-info/")[-1] for name in wheel.namelist()}
     expected = {name.removeprefix("python/") for name in tracked("python")}
-    expected.add("fastbow/engine/native" + (".pyd" if "-win" in path else ".abi3.so"))
+    expected.add("fastbow/core/native" + (".pyd" if "-win" in path else ".abi3.so"))
     expected |= {"METADATA", "RECORD", "WHEEL", "entry_points.txt", "licenses/LICENSE"}
     # Newer releases of maturin list the Rust dependencies there.
     return {name for name in names if not name.startswith("sboms/")}, expected

@@ -6,7 +6,9 @@ import statistics
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -15,7 +17,7 @@ from unittest.mock import patch
 import fastbow
 import numpy as np
 import scipy.sparse as sp
-from fastbow import engine, reference
+from fastbow import reference
 from fastbow.cli.demo import as_matrix
 from fastbow.cli.passages import standard_library_passages
 from sklearn import linear_model, metrics, naive_bayes, neighbors, svm
@@ -25,6 +27,8 @@ from sklearn.metrics import pairwise
 from tests import corpora
 from tests.support import assert_close, assert_same_matrix
 
+# The race runs this module on the last release too, where the package has another name.
+core = import_module("fastbow.core" if find_spec("fastbow.core") else "fastbow.engine")
 THREADS = 2
 NEWS = "20newsgroups"
 FASTBOW, SCIKIT_LEARN, REFERENCE = "fastbow", "scikit-learn", "reference"
@@ -103,10 +107,10 @@ def _one_thread():
 
 @contextmanager
 def _portable():
-    best = engine.simd_level()
-    engine.use_simd("portable")
+    best = core.simd_level()
+    core.use_simd("portable")
     yield
-    engine.use_simd(best)
+    core.use_simd(best)
 
 
 def machine():
@@ -122,7 +126,7 @@ def machine():
             processor += f" (family {facts['cpu family']}, model {facts['model']}, {clock:.1f} GHz)"
     packages = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "numpy", "scipy"))
     return (
-        f"{processor}, {THREADS} threads, {engine.simd_level()}; "
+        f"{processor}, {THREADS} threads, {core.simd_level()}; "
         f"Python {platform.python_version()}, {packages}"
     )
 

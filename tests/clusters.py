@@ -27,7 +27,7 @@ def cluster(folder):
     try:
         with Client(scheduler_file=file, set_as_default=False, timeout=60) as client:
             client.wait_for_workers(2, 60)
-            client.run(exec, "import fastbow.corpus.jobs.training")
+            client.run(exec, "import fastbow.jobs.training")
             yield client
     finally:
         for process in processes:

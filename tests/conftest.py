@@ -1,5 +1,5 @@
 import pytest
-from fastbow import engine
+from fastbow import core
 from fastbow.cli.passages import standard_library_passages
 from hypothesis import HealthCheck, settings
 
@@ -32,9 +32,9 @@ def texts(passages):
     return [passage.text + extras[number % 5] for number, passage in enumerate(passages)]
 
 
-@pytest.fixture(params=engine.simd_levels())
+@pytest.fixture(params=core.simd_levels())
 def simd_level(request):
-    before = engine.simd_level()
-    engine.use_simd(request.param)
+    before = core.simd_level()
+    core.use_simd(request.param)
     yield request.param
-    engine.use_simd(before)
+    core.use_simd(before)

@@ -16,7 +16,7 @@ from fastbow import (
     TfidfTransformer,
     TfidfVectorizer,
 )
-from fastbow.features.term_statistics import TermStatistics
+from fastbow.text_model.term_statistics import TermStatistics
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone

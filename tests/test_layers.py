@@ -13,15 +13,16 @@ import pytest
 ROOT = Path(fastbow.__file__).parent
 # Each part may import those on the lines above its own.
 LAYERS = [
-    {"engine", "state", "display", "reference"},
-    {"analysis", "sparse"},
-    {"features"},
-    {"models"},
-    {"adapter", "labels"},
-    {"vectorizers", "metrics", "tables"},
+    {"errors", "migrations", "reference"},
+    {"core", "display"},
+    {"analysis"},
+    {"text_model"},
+    {"sklearn_compat"},
+    {"vectorizers", "metrics"},
     {"classifiers", "similarity"},
     {"storage", "acceleration"},
-    {"corpus"},
+    {"training", "corpus"},
+    {"jobs"},
     {"__init__"},
     {"cli"},
     {"__main__"},
@@ -56,8 +57,13 @@ def is_allowed(part, path):
         is_used_by_the_product = other == "reference" and part not in ("cli", "__init__")
         return HEIGHTS[other] < HEIGHTS[part] and not is_used_by_the_product
     if package == "sklearn":
-        return HEIGHTS[part] >= HEIGHTS["adapter"] and not any(map(is_private, names))
+        return HEIGHTS[part] >= HEIGHTS["sklearn_compat"] and not any(map(is_private, names))
     return package in sys.stdlib_module_names if part == "reference" else bool(package)
+
+
+def part_of(file):
+    """`fastbow.corpus` gathers public names from the jobs above it, as `fastbow` does."""
+    return "__init__" if file == Path("corpus/__init__.py") else file.parts[0].removesuffix(".py")
 
 
 def test_imports_run_one_way():
@@ -65,10 +71,9 @@ def test_imports_run_one_way():
         f"{file} imports {'.'.join(path)}"
         for file, source in SOURCES.items()
         for path in imports(source)
-        if not is_allowed(file.parts[0].removesuffix(".py"), path)
+        if not is_allowed(part_of(file), path)
     ]
-    # Nothing imports this module. It only lets old pickles find a function that has moved.
-    assert faults == ["engine/scripts.py imports fastbow.analysis.unicode_words.tokenize"]
+    assert faults == []
 
 
 def test_no_python_modules_import_each_other():
@@ -80,7 +85,7 @@ def test_no_python_modules_import_each_other():
         name: {tuple(p[1:end]) for p in imports(s) if p[0] == "fastbow" for end in (-1, None)}
         for name, s in modules.items()
     }
-    assert ("features", "vocabulary") in uses["vectorizers", "count"]
+    assert ("text_model", "vocabulary") in uses["vectorizers", "count"]
     TopologicalSorter(uses).prepare()
 
 
@@ -125,8 +130,8 @@ def foreign_private_names(sources):
 
 
 def test_no_package_uses_anothers_private_names():
-    """Only `adapter/compat.py` may use those of scikit-learn."""
-    ours = {file: source for file, source in SOURCES.items() if file.name != "compat.py"}
+    """Only `sklearn_compat/internals.py` may use those of scikit-learn."""
+    ours = {file: source for file, source in SOURCES.items() if file.name != "internals.py"}
     assert foreign_private_names(ours) == {}
 
 
@@ -143,15 +148,15 @@ def test_the_check_of_private_names_refuses(use):
 @pytest.mark.parametrize(
     ("part", "source"),
     [
-        ("engine", "from fastbow.vectorizers import count"),
-        ("engine", "import sklearn.base"),
+        ("core", "from fastbow.vectorizers import count"),
+        ("core", "import sklearn.base"),
         ("corpus", "from fastbow import TextClassifier"),
-        ("models", "from sklearn.base import clone"),
+        ("text_model", "from sklearn.base import clone"),
         ("metrics", "from sklearn.utils._param_validation import Interval"),
         ("metrics", "from ..cli import main"),
         ("metrics", "from fastbow import reference"),
         ("reference", "import numpy"),
-        ("reference", "from fastbow import engine"),
+        ("reference", "from fastbow import core"),
     ],
 )
 def test_the_check_of_imports_refuses(part, source):

@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from fastbow.classifiers.logistic import with_inverse_penalty
-from fastbow.engine import native
-from fastbow.engine.threads import thread_count
+from fastbow.core import native
+from fastbow.core.threads import thread_count
 
 from tests.support import assert_identical, not_on_windows
 
@@ -39,7 +39,7 @@ def test_importing_is_light_and_the_reference_stands_alone():
 
 
 def test_the_simd_level_can_be_lowered():
-    code = "from fastbow import engine; print(engine.simd_level())"
+    code = "from fastbow import engine; print(core.simd_level())"
     assert run_python(code, FASTBOW_SIMD="portable") == "portable"
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from fastbow.engine.threads import thread_count
+from fastbow.core.threads import thread_count
 
 pytestmark = [
     pytest.mark.slow,
@@ -16,7 +16,7 @@ WITH_A_CLIENT = """
 import os
 
 def threads():
-    from fastbow.engine.threads import thread_count
+    from fastbow.core.threads import thread_count
     return thread_count(None)
 
 if __name__ == "__main__":
@@ -30,7 +30,7 @@ if __name__ == "__main__":
 
 WITH_LIMITS = """
 from fastbow import TfidfVectorizer
-from fastbow.engine.threads import thread_count
+from fastbow.core.threads import thread_count
 from threadpoolctl import threadpool_limits
 
 with threadpool_limits(1):

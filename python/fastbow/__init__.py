@@ -8,6 +8,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastbow import migrations
+
+migrations.add_moved_modules()
+
 # Importing scikit-learn takes about a second, so `__getattr__` imports each name on first use.
 # Type checkers and documentation tools run no code, so they read these imports and `__all__`.
 if TYPE_CHECKING:
@@ -21,7 +25,6 @@ if TYPE_CHECKING:
     from fastbow.classifiers.rules import RuleClassifier
     from fastbow.classifiers.svm import LinearSVC
     from fastbow.classifiers.text import TextClassifier
-    from fastbow.classifiers.tuning import tune
     from fastbow.similarity.deduplication import dedupe
     from fastbow.similarity.index import SimilarityIndex
     from fastbow.similarity.matching import match
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from fastbow.similarity.top_k import top_k
     from fastbow.storage.model_file import load, save
     from fastbow.storage.size_limit import prune
+    from fastbow.training.tuning import tune
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
     from fastbow.vectorizers.stats import TextStats
@@ -83,7 +87,7 @@ _MODULES = {
     "classifiers.rules": ["RuleClassifier"],
     "classifiers.svm": ["LinearSVC"],
     "classifiers.text": ["TextClassifier"],
-    "classifiers.tuning": ["tune"],
+    "training.tuning": ["tune"],
     "similarity.deduplication": ["dedupe"],
     "similarity.index": ["SimilarityIndex"],
     "similarity.matching": ["match"],

@@ -16,8 +16,8 @@ from fastbow import (
     TfidfVectorizer,
 )
 from fastbow.classifiers.blend import LinearBlend
-from fastbow.engine import native
-from fastbow.models.blend_weights import Blender
+from fastbow.core import native
+from fastbow.training.blending import Blender
 from fastbow.vectorizers.union import UnionVectorizer
 from hypothesis import given
 from hypothesis import strategies as st

@@ -13,8 +13,8 @@ from fastbow import (
     metrics,
     tune,
 )
-from fastbow.models.calibration import probabilities
-from fastbow.models.calibration_fits import fit_calibration, lowest_cutoff
+from fastbow.text_model.calibration import probabilities
+from fastbow.text_model.calibration_fits import fit_calibration, lowest_cutoff
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax

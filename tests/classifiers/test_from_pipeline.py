@@ -43,7 +43,7 @@ def test_it_answers_explains_and_saves(steps, tmp_path, monkeypatch):
     expected, labels = getattr(pipeline, method)(QUERIES), pipeline.predict(QUERIES[:2])
     fastbow.save(model := TextClassifier.from_pipeline(pipeline), tmp_path / "model")
     pipeline[0].vocabulary_.clear()
-    monkeypatch.setattr("fastbow.features.fitted_features.FittedFeatures.rows", None)
+    monkeypatch.setattr("fastbow.text_model.features.FittedFeatures.rows", None)
     for each in (model, fastbow.load(tmp_path / "model")):
         assert_close(getattr(each, method)(QUERIES), expected)
         assert np.array_equal(each.predict(QUERIES[:2]), labels)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from fastbow import NBSVM, LinearSVC, LogisticRegression, TextClassifier
-from fastbow.engine import native
+from fastbow.core import native
 from numpy.testing import assert_allclose
 from sklearn import linear_model, svm
 from sklearn.base import clone

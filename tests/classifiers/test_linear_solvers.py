@@ -162,7 +162,7 @@ def test_threads_and_simd_change_no_bit(cls, classes, counts, simd_level):
         return model.coef_.tobytes(), model.intercept_.tobytes()
 
     found = fitted(3)
-    fastbow.engine.use_simd("portable")
+    fastbow.core.use_simd("portable")
     assert found == fitted(1)
 
 

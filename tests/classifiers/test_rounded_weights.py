@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from fastbow import CountVectorizer, LinearSVC, MultinomialNB, TextClassifier
-from fastbow.engine import native
+from fastbow.core import native
 from sklearn import naive_bayes
 from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline

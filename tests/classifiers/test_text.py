@@ -89,7 +89,7 @@ def test_equals_the_pipeline_and_explains_its_margin(vectorizer, classifier, pac
 @pytest.mark.parametrize(("vectorizer", "classifier"), NATIVE)
 def test_prediction_makes_no_matrix(vectorizer, classifier, monkeypatch):
     model = TextClassifier(vectorizer, classifier).fit(REVIEWS, MOODS)
-    monkeypatch.setattr("fastbow.features.count_matrix.CountMatrix.take", None)
+    monkeypatch.setattr("fastbow.text_model.weighting.CountMatrix.take", None)
     assert model.predict(pd.Series(["funny"] * 50_000 + ["dull"])).tolist()[-2:] == ["good", "bad"]
 
 

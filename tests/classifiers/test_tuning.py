@@ -4,11 +4,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, tune
-from fastbow.classifiers.presets import WEIGHTINGS
-from fastbow.classifiers.splits import held_out_masks
-from fastbow.classifiers.trials import Candidate
-from fastbow.classifiers.validation import Validator
-from fastbow.features.fingerprints import fingerprints
+from fastbow.training.candidates import Candidate
+from fastbow.training.copies import fingerprints
+from fastbow.training.presets import WEIGHTINGS
+from fastbow.training.split import held_out_masks
+from fastbow.training.validation import Validator
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -72,7 +72,7 @@ def test_the_score_is_that_of_a_model_that_never_saw_the_held_out_texts(examples
 def test_folds_that_are_solved_together_score_as_they_do_alone(
     examples, kind, cv, weighting, model, min_df, monkeypatch
 ):
-    monkeypatch.setattr("fastbow.classifiers.trials._TOLERANCE", 1e-7)
+    monkeypatch.setattr("fastbow.training.candidates._TOLERANCE", 1e-7)
     texts, numbers = np.array(examples[0]), np.unique(examples[1], return_inverse=True)[1]
     targets = {
         "two classes": numbers % 2,

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from fastbow import cli
-from fastbow.classifiers.presets import WEIGHTINGS
-from fastbow.classifiers.trials import FEATURES, Candidate
+from fastbow.training.candidates import FEATURES, Candidate
+from fastbow.training.presets import WEIGHTINGS
 from pyarrow import parquet
 from sklearn.feature_extraction import text
 from sklearn.metrics.pairwise import cosine_similarity

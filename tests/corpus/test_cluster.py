@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
 from fastbow.corpus import reading
 from fastbow.corpus.formats import text_file
-from fastbow.corpus.jobs import worker_versions
+from fastbow.jobs import worker_versions
 
 from tests.clusters import cluster
 from tests.support import assert_same_matrix, not_on_windows

@@ -22,10 +22,10 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import chunks
-from fastbow.corpus.jobs import answers, fitting, holdout
-from fastbow.corpus.jobs.counting import counted
-from fastbow.corpus.jobs.job import Job
-from fastbow.corpus.jobs.labelled_rows import Needs
+from fastbow.jobs import answers, fitting, holdout
+from fastbow.jobs.counting import counted
+from fastbow.jobs.job import Job
+from fastbow.jobs.labelled_rows import Needs
 from fastbow.metrics.evaluation import curves_of
 from sklearn.base import clone
 from sklearn.feature_extraction import text

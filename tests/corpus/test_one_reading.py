@@ -20,12 +20,12 @@ from fastbow import (
     TfidfVectorizer,
     corpus,
 )
+from fastbow.core import streamed_linear
 from fastbow.corpus import chunks, prefetching, reading
 from fastbow.corpus.formats import blocks, text_file
-from fastbow.corpus.jobs.fitting import Fitting
-from fastbow.corpus.jobs.job import Job
-from fastbow.corpus.jobs.training import Plan, train_by_plan
-from fastbow.models import streamed_linear
+from fastbow.jobs.fitting import Fitting
+from fastbow.jobs.job import Job
+from fastbow.jobs.training import Plan, train_by_plan
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
@@ -140,7 +140,7 @@ def test_a_streamed_fit_does_not_depend_on_threads(files, monkeypatch):
 KILLED = """
 import os, signal, sys
 from fastbow import corpus
-from fastbow.corpus.jobs.spool import Spool
+from fastbow.jobs.spool import Spool
 def die(spool):
     print(os.readlink(f"/proc/self/fd/{spool._file.fileno()}"), flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from fastbow import engine
+from fastbow import core
 
 from tests.strategies import PIECES, TROUBLESOME
 
@@ -39,9 +39,9 @@ class Choices:
 
 @contextmanager
 def any_simd_level(choices):
-    before = engine.simd_level()
-    engine.use_simd(choices.choice(engine.simd_levels()))
+    before = core.simd_level()
+    core.use_simd(choices.choice(core.simd_levels()))
     try:
         yield
     finally:
-        engine.use_simd(before)
+        core.use_simd(before)

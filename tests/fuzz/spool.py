@@ -7,8 +7,8 @@ import fastbow
 import numpy as np
 import pytest
 from fastbow import reference
-from fastbow.corpus.jobs.spool import Spool
-from fastbow.features.packed_rows import PackedRows
+from fastbow.jobs.spool import Spool
+from fastbow.text_model.packed_rows import PackedRows
 from fastbow.vectorizers.any_vectorizer import features_of
 
 from tests.fuzz.choices import any_simd_level

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from fastbow import LogisticRegression
 from fastbow.analysis import settings
-from fastbow.engine.native import PanicError
-from fastbow.features.packed_rows import PackedRows
+from fastbow.core.native import PanicError
 from fastbow.similarity.segments import Segment
+from fastbow.text_model.packed_rows import PackedRows
 
 from tests.fuzz.choices import Choices
 from tests.fuzz.targets import TARGETS

@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, HashingVectorizer, SimilarityIndex, TfidfVectorizer
-from fastbow.adapter.fitted_state import state_of
+from fastbow.sklearn_compat.fitted_state import state_of
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule

@@ -83,14 +83,14 @@ def test_every_kernel_thread_count_and_simd_level(k, threshold, dtype, metric, k
         A = TfidfVectorizer(dtype=dtype).fit_transform(texts[:2000] + texts[:50])
     expected = brute_force(A, None, k, threshold, metric)
     assert expected.nnz
-    best = fastbow.engine.simd_level()
+    best = fastbow.core.simd_level()
     try:
-        for level, n_jobs in zip(fastbow.engine.simd_levels(), (5, 1, 2), strict=False):
-            fastbow.engine.use_simd(level)
+        for level, n_jobs in zip(fastbow.core.simd_levels(), (5, 1, 2), strict=False):
+            fastbow.core.use_simd(level)
             found = top_k(A, k=k, threshold=threshold, metric=metric, n_jobs=n_jobs)
             assert_identical(found, expected)
     finally:
-        fastbow.engine.use_simd(best)
+        fastbow.core.use_simd(best)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import copy
 from contextlib import contextmanager
 
 import numpy as np
-from fastbow.engine.native import PanicError
+from fastbow.core.native import PanicError
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**40, 2**70, 0.5, "", "0", "object", [], [2**40], {}]
 

@@ -9,9 +9,9 @@ import fastbow
 import numpy as np
 import pytest
 import safetensors.numpy
-from fastbow.features.vocabulary import Vocabulary
 from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
+from fastbow.text_model.vocabulary import Vocabulary
 
 from tests.storage.models import MAKERS, QUERIES, answers, fitted
 from tests.storage.mutations import mutate, unless_a_panic

@@ -10,7 +10,7 @@ import pytest
 import sklearn
 from fastbow import CountVectorizer, TextClassifier
 from fastbow.classifiers.logistic import with_inverse_penalty
-from fastbow.engine import native
+from fastbow.core import native
 from fastbow.storage import container
 from fastbow.storage.decoding import ModelFile
 from fastbow.storage.retired_classes import with_accepted_penalty

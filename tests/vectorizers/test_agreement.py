@@ -7,7 +7,7 @@ import sys
 import fastbow
 import numpy as np
 import pytest
-from fastbow import engine, reference
+from fastbow import core, reference
 from fastbow.analysis.patterns import recognize
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -185,16 +185,16 @@ CONFIGURATIONS = [
 def test_threads_and_simd_levels_change_no_bit(name, parameters, texts):
     texts = texts[:1200]
     expected = compare(*pair(name, **parameters), texts)
-    best = engine.simd_level()
+    best = core.simd_level()
     try:
-        for level in engine.simd_levels():
-            engine.use_simd(level)
+        for level in core.simd_levels():
+            core.use_simd(level)
             for n_jobs in (1, 2, 7):
                 vectorizer = getattr(fastbow, name)(n_jobs=n_jobs, **parameters)
                 assert_identical(vectorizer.fit_transform(texts), expected)
                 assert_identical(vectorizer.transform(texts), expected)
     finally:
-        engine.use_simd(best)
+        core.use_simd(best)
 
 
 @pytest.mark.slow

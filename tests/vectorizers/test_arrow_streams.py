@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer
-from fastbow.engine import native
+from fastbow.core import native
 
 TEXTS = ["red kite", "a text of more than twelve bytes"]
 COLUMNS = {

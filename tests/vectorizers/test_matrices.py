@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from fastbow import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
-from fastbow.sparse import csr as matrices
+from fastbow.core import csr as matrices
 from sklearn.exceptions import NotFittedError
 
 from tests.support import assert_identical, assert_same_matrix, compare, pair

@@ -20,8 +20,8 @@ from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, Multinomi
 from fastbow.classifiers.native_linear import NativeLinear, NotNativeError, fit_natively
 from fastbow.classifiers.neighbors import KNeighborsClassifier, searches_natively
 from fastbow.classifiers.svm import LinearSVC
+from fastbow.core.values import plain_data
 from fastbow.similarity import pairwise as native_pairwise
-from fastbow.state.base import plain_data
 from fastbow.vectorizers.tfidf import TfidfTransformer
 
 #: With fewer stored values than this, a call is nearly all checks, and scikit-learn's are quicker.

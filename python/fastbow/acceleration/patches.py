@@ -7,8 +7,8 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from fastbow.acceleration.report import CallKind, record, recording
-from fastbow.adapter import compat
-from fastbow.adapter.options import HasOptions
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.options import HasOptions
 
 Undo = Callable[[], None]
 
@@ -53,7 +53,7 @@ def patch(replacement: Replacement) -> Undo:
     """Put the replacement in place, and return the function that takes it out."""
     owner, name, attempt = replacement
     original = getattr(owner, name)
-    if not isinstance(owner, type) and (cell := compat.inner_function_cell(original)):
+    if not isinstance(owner, type) and (cell := internals.inner_function_cell(original)):
         # Replacing the function inside reaches those who have already imported the outer one.
         inner = cell.cell_contents
         cell.cell_contents = _trying_first(attempt, inner, name)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fastbow.display.tables import Displayed, Table
+from fastbow.display import Displayed, Table
 
 
 class CallKind(NamedTuple):

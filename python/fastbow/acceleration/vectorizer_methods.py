@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.feature_extraction import text
 
 from fastbow.acceleration.patches import Declined, Native, Replacement, refusal
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import sparse_container
 from fastbow.analysis.containers import refuse_string
-from fastbow.features.fitted_features import FittedFeatures
-from fastbow.features.term_counter import Counted
-from fastbow.features.vocabulary import Vocabulary
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import sparse_container
+from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.term_counter import Counted
+from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers import analysis, learning
 from fastbow.vectorizers.count import counted_values
 from fastbow.vectorizers.hashing import hashed_features
@@ -72,7 +72,7 @@ def _run(work: Work, vectorizer: Any, documents: Any) -> Any:
     result = work(vectorizer, documents)
     # scikit-learn notes that it has checked the stop words, even if there are none.
     if vectorizer.analyzer == "word":
-        compat.check_stop_words(vectorizer)
+        internals.check_stop_words(vectorizer)
     return result
 
 
@@ -95,12 +95,12 @@ def _fit_tfidf(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> Any:
     values = weighted_values(vectorizer, transformer)
     result = counted.counts.take(sparse_container(), *values) if keeps_rows else vectorizer
     _store_terms(vectorizer, counted)
-    setattr(vectorizer, compat.STORED_ATTRIBUTES["transformer"], transformer)
+    setattr(vectorizer, internals.STORED_ATTRIBUTES["transformer"], transformer)
     return result
 
 
 def _rows(vectorizer: Any, documents: Any, values: tuple[Any, ...]) -> Any:
-    compat.method(vectorizer, "_check_vocabulary")()
+    internals.method(vectorizer, "_check_vocabulary")()
     vocabulary = Vocabulary(vectorizer.vocabulary_)
     features = FittedFeatures(document_reader(vectorizer), vocabulary, *values)
     return features.rows(documents, sparse_container())
@@ -111,7 +111,7 @@ def _count(vectorizer: Any, documents: Any) -> Any:
 
 
 def _weigh(vectorizer: Any, documents: Any) -> Any:
-    values = weighted_values(vectorizer, compat.transformer_of(vectorizer))
+    values = weighted_values(vectorizer, internals.transformer_of(vectorizer))
     _require_rows((rows := _rows(vectorizer, documents, values)).shape[0])
     return rows
 
@@ -147,7 +147,10 @@ def _tfidf_fitting(
 def _tfidf_transform(vectorizer: Any, raw_documents: Any) -> Native | Declined:
     if not _counts_as_usual(vectorizer, "transform"):
         return Declined("a base class overrides transform")
-    transformer, terms = compat.transformer_of(vectorizer), getattr(vectorizer, "vocabulary_", ())
+    transformer, terms = (
+        internals.transformer_of(vectorizer),
+        getattr(vectorizer, "vocabulary_", ()),
+    )
     is_stock = type(transformer) is text.TfidfTransformer and transformer.norm in ("l1", "l2", None)
     if not is_stock or getattr(transformer, "n_features_in_", None) != len(terms):
         return Declined("the weights did not come from a fit")

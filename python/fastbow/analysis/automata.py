@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from fastbow.analysis.character_classes import EDGE, FINAL_NEWLINE, CharacterSet, classes_for
 from fastbow.analysis.patterns import CATEGORIES, PARSER, Node, NotProvenError, require
-from fastbow.engine import native
+from fastbow.core import native
 
 #: Whether a position is acceptable, given the classes before and after it.
 Condition = Callable[[int, int], bool]

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from functools import cache, partial
 
-from fastbow.engine import native
+from fastbow.core import native
 
 # The core matches patterns on symbols: bytes that give the kind of each character. These are the
 # symbols of non-ASCII characters, as `core/src/text/alphabet.rs` defines them.

@@ -1,13 +1,14 @@
 """Reading documents from NumPy, pandas, polars and Arrow, without importing the last three."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from fastbow.engine import native
+from fastbow.core import native
 
 _SLICE_SIZE = 4096
 
@@ -106,3 +107,33 @@ def python_objects(column: Any) -> Iterable[Any]:
         starts = range(0, len(column), _SLICE_SIZE)
         return chain.from_iterable(column[at : at + _SLICE_SIZE].tolist() for at in starts)
     return column
+
+
+def require_ordered(values: Any, name: str, *, allows_set: bool = False) -> None:
+    """Refuse a mapping, which would give its keys, or a set, whose order is arbitrary."""
+    if isinstance(values, Mapping):
+        advice = f"Pass list({name}.values()), or list({name}) for its keys."
+    elif isinstance(values, set | frozenset) and not allows_set:
+        advice = f"A set has no order, so pass a list, such as sorted({name})."
+    else:
+        return
+    raise ValueError(f"{name} must be a sequence, not a {type(values).__name__}. {advice}")
+
+
+def label_list(labels: Any, name: str = "labels") -> list[Any]:
+    """Return each text's label, or its labels as a list, as plain Python values."""
+    if labels is None or isinstance(labels, str | bytes):
+        raise ValueError(f"Expected a label for each text, not {labels!r}.")
+    require_ordered(labels, name)
+    if sp.issparse(labels):
+        labels = labels.toarray()
+    if len(getattr(labels, "shape", ())) == 2:
+        table = np.asarray(labels)
+        if table.shape[1] > 1 and table.dtype.kind in "iuf" and not np.isin(table, (0, 1)).all():
+            row = np.isin(table, (0, 1)).all(axis=1).argmin()
+            raise ValueError(
+                f"A matrix of labels may hold only 0 and 1, but row {row} is {table[row]}."
+            )
+        return (table[:, 0] if table.shape[1] == 1 else table).tolist()
+    convert = getattr(labels, "tolist", None) or getattr(labels, "to_list", None)
+    return convert() if convert else list(python_objects(labels))

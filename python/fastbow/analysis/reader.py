@@ -9,10 +9,9 @@ from typing import Any, TypeVar, cast
 from fastbow.analysis import containers
 from fastbow.analysis.settings import AnalysisSettings
 from fastbow.analysis.word_forms import Rewrite
-from fastbow.engine import native
-from fastbow.engine.progress import Report, progress_bar
-from fastbow.engine.threads import thread_count
-from fastbow.state.memoized import memoized, without_memoized
+from fastbow.core import native
+from fastbow.core.threads import Report, progress_bar, thread_count
+from fastbow.core.values import memoized, without_memoized
 
 
 class DocumentError(ValueError, TypeError):

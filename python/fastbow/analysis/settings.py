@@ -10,7 +10,7 @@ from fastbow.analysis.characters import alphabet
 from fastbow.analysis.negation import Cues, native_cues
 from fastbow.analysis.patterns import recognize
 from fastbow.analysis.word_forms import WordForms
-from fastbow.engine import native
+from fastbow.core import native
 
 
 class AnalysisSettings(NamedTuple):

@@ -9,9 +9,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from fastbow.adapter.conventions import parameter_snapshot
-from fastbow.adapter.fitted_state import state_of, swap_state
-from fastbow.adapter.options import option
 from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.linear_view import watched
 from fastbow.classifiers.naive_bayes import (
@@ -21,12 +18,15 @@ from fastbow.classifiers.naive_bayes import (
     counts_of,
     from_counts,
 )
-from fastbow.engine.threads import thread_count
-from fastbow.features.fitted_features import FittedFeatures
-from fastbow.labels.classes import require_two_classes
-from fastbow.models.class_statistics import ClassCounter, ClassStatistics
-from fastbow.sparse.linear_model import binarized
-from fastbow.state.batches import PendingBatches, add_batch, cannot_resume, require_same_settings
+from fastbow.core.batches import PendingBatches, add_batch, cannot_resume, require_same_settings
+from fastbow.core.linear import binarized
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat.conventions import parameter_snapshot
+from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+from fastbow.sklearn_compat.labels import require_two_classes
+from fastbow.sklearn_compat.options import option
+from fastbow.text_model.class_statistics import ClassCounter, ClassStatistics
+from fastbow.text_model.features import FittedFeatures
 from fastbow.vectorizers.any_vectorizer import features_of
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer

@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow.adapter.conventions import draft_of, snapshot
 from fastbow.classifiers.naive_bayes import NAIVE_BAYES, fit_compactly, naive_bayes_model
-from fastbow.engine.threads import thread_count
-from fastbow.labels.classes import find_classes
-from fastbow.models.decision_rule import DecisionRule
-from fastbow.sparse.csr import check_structure
-from fastbow.sparse.linear_model import Floats, LinearModel
-from fastbow.sparse.weight_forms import BlockWeights, SparseWeights, spans, weights_from_state
-from fastbow.state.base import plain_data
+from fastbow.core.csr import check_structure
+from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights, spans, weights_from_state
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Floats
+from fastbow.core.values import plain_data
+from fastbow.sklearn_compat.conventions import draft_of, snapshot
+from fastbow.sklearn_compat.labels import find_classes
+from fastbow.text_model.decision_rule import DecisionRule
 
 
 class LinearBlend(ClassifierMixin, BaseEstimator):

@@ -12,9 +12,9 @@ from sklearn.feature_extraction import text as sklearn_text
 
 from fastbow.analysis.characters import has_word
 from fastbow.classifiers.word_shares import reads_characters, shares_by_word
-from fastbow.display.tables import Displayed, Table, term_text
-from fastbow.models.text_model import TextModel
-from fastbow.sparse.linear_model import LinearModel, binarized
+from fastbow.core.linear import LinearModel, binarized
+from fastbow.display import Displayed, Table, term_text
+from fastbow.text_model.model import TextModel
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.learning import vocabulary_of

@@ -8,17 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from fastbow.adapter.fitted_state import state_of
 from fastbow.classifiers.linear_view import LinearView, arrange_weights, watched
 from fastbow.classifiers.naive_bayes import counts_of
 from fastbow.classifiers.trials import Trials, trials_from_state, trials_state
-from fastbow.models.calibration import Calibration
-from fastbow.models.class_statistics import ClassStatistics
-from fastbow.models.decision_rule import DecisionRule
-from fastbow.models.text_model import TextModel
-from fastbow.state.base import State
-from fastbow.state.editable import Editable
-from fastbow.state.memoized import memoized
+from fastbow.core.editable import Editable
+from fastbow.core.values import State, memoized
+from fastbow.sklearn_compat.fitted_state import state_of
+from fastbow.text_model.calibration import Calibration
+from fastbow.text_model.class_statistics import ClassStatistics
+from fastbow.text_model.decision_rule import DecisionRule
+from fastbow.text_model.model import TextModel
 from fastbow.vectorizers.any_vectorizer import CurrentFeatures, CurrentUnion, current_features
 from fastbow.vectorizers.count import CountVectorizer
 

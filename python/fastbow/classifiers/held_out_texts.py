@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.containers import one_column, python_objects
-from fastbow.features.fitted_features import FittedFeatures
-from fastbow.features.union_features import UnionFeatures
-from fastbow.labels.classes import require_one_each
-from fastbow.labels.predictions import class_codes
-from fastbow.labels.targets import require_ordered
-from fastbow.models.calibration import Calibration
-from fastbow.models.calibration_fits import fit_calibration, lowest_cutoff, sample_for_fitting
-from fastbow.models.text_model import TextModel
+from fastbow.analysis.containers import one_column, python_objects, require_ordered
+from fastbow.metrics.answers import class_codes
+from fastbow.sklearn_compat.labels import require_one_each
+from fastbow.text_model.calibration import Calibration
+from fastbow.text_model.calibration_fits import fit_calibration, lowest_cutoff, sample_for_fitting
+from fastbow.text_model.features import FittedFeatures, UnionFeatures
+from fastbow.text_model.model import TextModel
 
 
 def calibrate(

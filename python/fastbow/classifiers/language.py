@@ -1,4 +1,4 @@
-"""Classifying by a language model of each class."""
+"""Classifying by a Kneser-Ney language model of each class."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,22 +10,70 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import snapshot
-from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
-from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
-from fastbow.engine.threads import thread_count
-from fastbow.labels.classes import find_classes, require_one_each
-from fastbow.labels.targets import read_targets, warn_of_mapping
-from fastbow.models import kneser_ney
-from fastbow.models.decision_rule import softmax
-from fastbow.sparse.csr import Rows
-from fastbow.sparse.linear_model import Floats
-from fastbow.state.base import State
+from fastbow.analysis.reader import DocumentReader
+from fastbow.core import native
+from fastbow.core.csr import Rows, plain
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Floats
+from fastbow.core.values import State
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import snapshot
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.sklearn_compat.labels import (
+    find_classes,
+    read_targets,
+    require_one_each,
+    warn_of_mapping,
+)
+from fastbow.sklearn_compat.options import store_parameters
+from fastbow.text_model.decision_rule import softmax
+from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learning import vocabulary_of
 from fastbow.vectorizers.parameters import document_reader
+
+_NO_VALUES = np.empty(0)
+
+
+def sequences(reader: DocumentReader, documents: Any, vocabulary: Vocabulary) -> Rows:
+    """Turn each word or character into its column. All unknown ones share one more column."""
+    index, placeholders = vocabulary.terms().index(reader.analyzer)
+    offsets, columns = reader.run(native.sequences, documents, placeholders.find, index)
+    return Rows(offsets, columns, _NO_VALUES, len(vocabulary) + 1)
+
+
+def equal_sequences(table: NDArray[Any], width: int) -> Rows:
+    """The rows of a 2-D array as sequences."""
+    offsets = np.arange(len(table) + 1, dtype=np.int64) * table.shape[1]
+    return Rows(offsets, plain(table, np.int32).reshape(-1), _NO_VALUES, width)
+
+
+class LanguageModel:
+    """One model for each class. ``state`` is the plain data that is pickled and saved."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self._state = state
+        offsets, columns = plain(state["offsets"], np.int64), plain(state["columns"], np.int32)
+        weights = Rows(offsets, columns, plain(state["values"], np.float64), state["classes"])
+        keys = plain(state["keys"], np.uint64)
+        self._native = native.LanguageModel(keys, weights, state["order"])
+
+    @classmethod
+    def fit(
+        cls, documents: Rows, classes: NDArray[np.intp], order: int, discount: float
+    ) -> "LanguageModel":
+        counted = native.count_ngrams(documents, plain(classes, np.int64), order, discount)
+        keys, (values, columns, offsets) = counted
+        arrays = {"keys": keys, "values": values, "columns": columns, "offsets": offsets}
+        return cls(arrays | {"order": order, "classes": int(classes.max()) + 1})
+
+    def to_state(self) -> dict[str, Any]:
+        return self._state
+
+    def log_likelihoods(self, documents: Rows, threads: int) -> NDArray[np.float64]:
+        return self._native.log_likelihoods(documents, threads).reshape(-1, self._state["classes"])
+
 
 HIGHEST_ORDER = 20
 _ANALYSIS = ("analyzer", "lowercase", "strip_accents", "token_pattern", "missing", "n_jobs")
@@ -41,9 +89,7 @@ class _ClassModels(State):
     KEYS = ("vectorizer_", "classes_", "class_log_prior_", "_model")
 
     def sequences(self, texts: Any) -> Rows:
-        return kneser_ney.sequences(
-            document_reader(self.vectorizer), texts, vocabulary_of(self.vectorizer)
-        )
+        return sequences(document_reader(self.vectorizer), texts, vocabulary_of(self.vectorizer))
 
     def joint_log_likelihoods(self, texts: Any, n_jobs: Any) -> Floats:
         return (
@@ -51,11 +97,11 @@ class _ClassModels(State):
         )
 
 
-@compat.accepts(
+@internals.accepts(
     None,
-    order=[compat.Interval(Integral, 1, HIGHEST_ORDER, closed="both")],
-    analyzer=[compat.StrOptions({"word", "char", "tokens"})],
-    discount=[compat.Interval(Real, 0, 1, closed="right")],
+    order=[internals.Interval(Integral, 1, HIGHEST_ORDER, closed="both")],
+    analyzer=[internals.StrOptions({"word", "char", "tokens"})],
+    discount=[internals.Interval(Real, 0, 1, closed="right")],
     fit_prior=["boolean"],
 )
 class LanguageModelClassifier(ClassifierMixin, StateOwner):
@@ -112,7 +158,7 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         """A copy of each word's or character's column. The unknown symbol has the next one."""
         return dict(self.vectorizer_.vocabulary_)
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def fit(self, X: Any, y: Any) -> Self:
         """Learn a model of each class from texts and their labels."""
         targets = read_targets(y)
@@ -129,7 +175,7 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         documents = _ClassModels(vectorizer).sequences(X)
         require_one_each(documents.height, len(numbers))
         counts = np.bincount(numbers) if self.fit_prior else np.ones(len(classes))
-        model = kneser_ney.LanguageModel.fit(documents, numbers, int(self.order), self.discount)
+        model = LanguageModel.fit(documents, numbers, int(self.order), self.discount)
         swap_state(self, _ClassModels(vectorizer, classes, np.log(counts / counts.sum()), model))
         return self
 
@@ -163,7 +209,7 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         table = np.column_stack([np.tile(history, (start.width, 1)), np.arange(start.width)])
         before, after = (
             state.model.log_likelihoods(
-                kneser_ney.equal_sequences(rows, start.width), thread_count(self.n_jobs)
+                equal_sequences(rows, start.width), thread_count(self.n_jobs)
             )
             for rows in (history[np.newaxis], table)
         )
@@ -185,5 +231,5 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         vectorizer, classes, log_prior, model = map(stored.get, _ClassModels.KEYS)
         if model and classes is not None and model["classes"] != len(classes):
             raise ValueError("a language model does not fit its classes")
-        model = model and kneser_ney.LanguageModel(model)
+        model = model and LanguageModel(model)
         return _ClassModels(vectorizer, classes, log_prior, model)

@@ -14,9 +14,10 @@ from fastbow.classifiers.blend import LinearBlend, blend_model
 from fastbow.classifiers.multilabel import sparse_model
 from fastbow.classifiers.naive_bayes import NAIVE_BAYES, naive_bayes_model
 from fastbow.classifiers.nbsvm import NBSVM
-from fastbow.models.text_model import has_probabilities
-from fastbow.sparse.linear_model import Floats, LinearModel
-from fastbow.state.editable import Editable
+from fastbow.core.editable import Editable
+from fastbow.core.linear import LinearModel
+from fastbow.core.types import Floats
+from fastbow.text_model.model import has_probabilities
 
 _LINEAR = (LinearSVC, NBSVM, LinearDiscriminantAnalysis, LogisticRegression)
 _WEIGHTS = ("coef_", "intercept_", "feature_log_prob_", "class_log_prior_")

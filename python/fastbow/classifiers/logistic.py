@@ -11,14 +11,13 @@ import scipy.sparse as sp
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import extends_constructor
-from fastbow.adapter.options import store_parameters
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
-from fastbow.models.linear_fits import LinearFit, Target
-from fastbow.models.logistic import LogisticSettings, fit_logistic
-from fastbow.sparse.csr import plain
-from fastbow.sparse.linear_model import Floats
+from fastbow.core.csr import plain
+from fastbow.core.solvers import LinearFit, LogisticSettings, Target, fit_logistic
+from fastbow.core.types import Floats
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import extends_constructor
+from fastbow.sklearn_compat.options import store_parameters
 
 # SciPy's status and message for each way to fail. Users filter warnings by them.
 _FAILURES = {
@@ -28,7 +27,7 @@ _FAILURES = {
 }
 
 
-@compat.accepts(linear_model.LogisticRegression, **ADDED_PARAMETERS)
+@internals.accepts(linear_model.LogisticRegression, **ADDED_PARAMETERS)
 class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
     """Logistic regression, which is fitted natively on sparse rows with an L2 penalty.
 

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.validation import check_array, validate_data
 
-from fastbow.adapter import compat
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import (
     ComplementNB,
@@ -22,10 +21,10 @@ from fastbow.classifiers.naive_bayes import (
 from fastbow.classifiers.native_linear import NotNativeError
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.svm import LinearSVC
-from fastbow.engine.threads import thread_count
-from fastbow.models.log_probabilities import require_counts
-from fastbow.models.sparse_naive_bayes import SparseCounts, label_log_odds, label_sums
-from fastbow.sparse.linear_model import LinearModel
+from fastbow.core.linear import LinearModel
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_sums, require_counts
 
 # Naive Bayes's counts stay sparse from this many labels times terms.
 _MANY_CELLS = 1 << 15
@@ -96,7 +95,7 @@ def _outline(sparse: SparseCounts, documents: int) -> OneVsRestClassifier:
 
 
 def _sparse_naive_bayes(template: Any, rows: Any, indicator: Any) -> OneVsRestNaiveBayes:
-    compat.check_parameters(template)
+    internals.check_parameters(template)
     rows = check_array(rows, accept_sparse="csr", dtype=np.float64)
     require_counts(rows, type(template).__name__)
     documents, totals = indicator.sum(axis=0, dtype=np.float64), np.ravel(rows.sum(axis=0))

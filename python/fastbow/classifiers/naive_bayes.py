@@ -14,20 +14,18 @@ from sklearn import naive_bayes
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, shallow_copy, snapshot
-from fastbow.adapter.hooks import Hooks
-from fastbow.adapter.options import HasOptions, option, store_parameters
-from fastbow.engine.threads import thread_count
-from fastbow.labels.classes import class_numbers, find_classes
-from fastbow.labels.targets import numbered
-from fastbow.models import log_probabilities
-from fastbow.models.log_probabilities import PresenceWeights
-from fastbow.models.sparse_naive_bayes import SparseCounts
-from fastbow.sparse.csr import check_structure, holds_counts
-from fastbow.sparse.linear_model import Floats, LinearModel, binarized, class_sums
-from fastbow.state.base import plain_data
-from fastbow.state.editable import Editable
+from fastbow.core.csr import check_structure, holds_counts
+from fastbow.core.editable import Editable
+from fastbow.core.linear import LinearModel, binarized, class_sums
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Floats
+from fastbow.core.values import plain_data
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import Hooks, draft_of, shallow_copy, snapshot
+from fastbow.sklearn_compat.labels import class_numbers, find_classes, numbered
+from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
+from fastbow.text_model import naive_bayes as log_probabilities
+from fastbow.text_model.naive_bayes import PresenceWeights, SparseCounts
 
 #: scikit-learn's classes, of which fastbow's are subclasses.
 NAIVE_BAYES = (naive_bayes.MultinomialNB, naive_bayes.ComplementNB, naive_bayes.BernoulliNB)
@@ -37,8 +35,8 @@ _MANY_CLASSES = 33
 _MANY_CELLS = 1 << 20
 
 _ADDED_PARAMETERS = {
-    "n_jobs": compat.N_JOBS,
-    "prior_alpha": [compat.Interval(Real, 0, None, closed="left")],
+    "n_jobs": internals.N_JOBS,
+    "prior_alpha": [internals.Interval(Real, 0, None, closed="left")],
 }
 
 
@@ -64,7 +62,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
     n_jobs: int | None = None
     prior_alpha = 0.0
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from rows of counts and their labels."""
         check_structure(X)
@@ -82,16 +80,16 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
             draft._smooth_prior()
         return self
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch. The first call must be given all the ``classes``."""
         check_structure(X)
         with draft_of(self) as draft:
-            if self._needs_parent() or compat.start_partial_fit is None:
+            if self._needs_parent() or internals.start_partial_fit is None:
                 super(_NaiveBayes, draft).partial_fit(X, y, classes, sample_weight)
             else:
                 X, y = draft._checked_batch(X, y, reset=not hasattr(self, "classes_"))
-                is_first = compat.start_partial_fit(draft, classes)
+                is_first = internals.start_partial_fit(draft, classes)
                 if not is_first and classes is not None:
                     self._check_repeats(classes)
                 numbers = class_numbers(y, draft.classes_)
@@ -136,7 +134,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
 
     def _needs_parent(self) -> bool:
         """Whether scikit-learn must fit, because one of its steps is missing or overridden."""
-        lacks_step = not all(hasattr(self, name) for name in compat.NAIVE_BAYES_STEPS)
+        lacks_step = not all(hasattr(self, name) for name in internals.NAIVE_BAYES_STEPS)
         return lacks_step or bool(self._parent_hooks.overridden(self))
 
     def _check_repeats(self, classes: Any) -> None:
@@ -160,7 +158,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
     def _add_batch(
         self, X: Any, numbers: NDArray[np.intp], weights: Any, *, is_first: bool
     ) -> None:
-        weights = compat.check_sample_weight(weights, X)
+        weights = internals.check_sample_weight(weights, X)
         class_count = np.bincount(numbers, weights, len(self.classes_)).astype(np.float64)
         feature_count = class_sums(
             X, numbers, len(class_count), weights, thread_count(option(self, "n_jobs"))
@@ -175,18 +173,18 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
         self.__dict__.pop("_sparse_counts", None)
         self.class_count_: Floats = class_count
         self.feature_count_: Floats = feature_count
-        self._smooth_counts(compat.method(self, "_check_alpha")())
-        compat.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
+        self._smooth_counts(internals.method(self, "_check_alpha")())
+        internals.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
 
     def _use_sparse_counts(self, class_count: Floats, feature_count: Any) -> None:
         kind = "bernoulli" if isinstance(self, BernoulliNB) else "multinomial"
         if isinstance(self, ComplementNB):
             kind = "normalized complement" if self.norm else "complement"
             self.feature_all_ = feature_count.sum(axis=0)
-        alpha = float(compat.method(self, "_check_alpha")())
+        alpha = float(internals.method(self, "_check_alpha")())
         self._sparse_counts = SparseCounts(kind, feature_count, class_count.copy(), alpha)
         self.class_count_ = class_count
-        compat.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
+        internals.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
 
     def _smooth_prior(self) -> None:
         alpha = option(self, "prior_alpha")
@@ -195,7 +193,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
             self.class_log_prior_ = np.log(counts) - np.log(counts.sum())
 
 
-@compat.accepts(naive_bayes.MultinomialNB, **_ADDED_PARAMETERS)
+@internals.accepts(naive_bayes.MultinomialNB, **_ADDED_PARAMETERS)
 class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
     """Naive Bayes in which each class is a distribution over terms.
 
@@ -216,7 +214,7 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
     ['spam']
     """
 
-    _parent_hooks = Hooks(naive_bayes.MultinomialNB, *compat.NAIVE_BAYES_HOOKS)
+    _parent_hooks = Hooks(naive_bayes.MultinomialNB, *internals.NAIVE_BAYES_HOOKS)
 
     def __init__(
         self,
@@ -235,7 +233,7 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
         self.feature_log_prob_ = log_probabilities.multinomial(self.feature_count_, alpha, threads)
 
 
-@compat.accepts(naive_bayes.ComplementNB, **_ADDED_PARAMETERS)
+@internals.accepts(naive_bayes.ComplementNB, **_ADDED_PARAMETERS)
 class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
     """Naive Bayes from the counts outside each class, which suits classes of uneven size.
 
@@ -249,7 +247,7 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
     ['ham']
     """
 
-    _parent_hooks = Hooks(naive_bayes.ComplementNB, *compat.NAIVE_BAYES_HOOKS)
+    _parent_hooks = Hooks(naive_bayes.ComplementNB, *internals.NAIVE_BAYES_HOOKS)
 
     def __init__(
         self,
@@ -270,7 +268,7 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
         self.feature_log_prob_ = log_probabilities.complement(*counts, alpha, self.norm)
 
 
-@compat.accepts(naive_bayes.BernoulliNB, **_ADDED_PARAMETERS)
+@internals.accepts(naive_bayes.BernoulliNB, **_ADDED_PARAMETERS)
 class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     """Naive Bayes on whether each term is present or absent.
 
@@ -284,7 +282,7 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     [[0.8, 0.2]]
     """
 
-    _parent_hooks = Hooks(naive_bayes.BernoulliNB, *compat.NAIVE_BAYES_HOOKS)
+    _parent_hooks = Hooks(naive_bayes.BernoulliNB, *internals.NAIVE_BAYES_HOOKS)
 
     def __init__(
         self,
@@ -378,7 +376,7 @@ def from_counts(
 ) -> Any:
     """A copy of ``template`` as ``fit`` would leave it on rows with these sums, a CSR matrix."""
     model = clone(template)
-    compat.check_parameters(model)
+    internals.check_parameters(model)
     model.n_features_in_, model.classes_ = feature_count.shape[1], classes.copy()
     if _stays_sparse(model, *feature_count.shape) and holds_counts(feature_count):
         model._use_sparse_counts(class_count.copy(), sp.csr_array(feature_count))
@@ -394,7 +392,7 @@ def fit_compactly(classifier: Any, rows: Any, labels: Any, sample_weight: Any = 
         classes, numbers = find_classes(labels)
         if _stays_sparse(classifier, len(classes), rows.shape[1]):
             rows, _ = clone(classifier)._checked_batch(rows, numbers, reset=True)
-            weights = compat.check_sample_weight(sample_weight, rows)
+            weights = internals.check_sample_weight(sample_weight, rows)
             threads = thread_count(classifier.n_jobs)
             sums = class_sums(rows, numbers, len(classes), weights, threads, is_sparse=True)
             class_count = np.bincount(numbers, weights, len(classes)).astype(np.float64)

@@ -14,17 +14,16 @@ from numpy.typing import NDArray
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import validate_data
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import class_weights, draft_of, snapshot
-from fastbow.adapter.options import HasOptions, has_our_constructor, option, own_names
-from fastbow.engine.progress import Report, progress_bar
-from fastbow.engine.threads import thread_count
-from fastbow.labels.classes import sorted_classes
-from fastbow.models.linear_fits import Target
-from fastbow.sparse.csr import check_structure, plain
-from fastbow.sparse.linear_model import LinearModel
+from fastbow.core.csr import check_structure, plain
+from fastbow.core.linear import LinearModel
+from fastbow.core.solvers import Target
+from fastbow.core.threads import Report, progress_bar, thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import class_weights, draft_of, snapshot
+from fastbow.sklearn_compat.labels import sorted_classes
+from fastbow.sklearn_compat.options import HasOptions, has_our_constructor, option, own_names
 
-ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": compat.N_JOBS, "progress": ["boolean", None]}
+ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": internals.N_JOBS, "progress": ["boolean", None]}
 # The core reads these as they are. Any other type becomes the first.
 _DTYPES = [np.float64, np.float32, np.int64]
 _VERSION = "scikit-learn version"
@@ -110,7 +109,7 @@ class NativeLinear(HasOptions):
             warnings.warn(warning, stacklevel=2)
         super().__setstate__(state)
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def _fit_each(
         self, models: Sequence[Self], X: Any, labels: Sequence[Any], sample_weight: Any = None
     ) -> None:
@@ -144,7 +143,7 @@ class NativeLinear(HasOptions):
         return progress_bar(bool(is_shown), None, " iterations")
 
     def _require_native_settings(self) -> None:
-        if compat.has_callbacks(self):
+        if internals.has_callbacks(self):
             raise NotNativeError("callbacks are set")
         # A parameter that a later scikit-learn adds is thus never ignored.
         for name, default in _defaults(self._parent).items():
@@ -156,7 +155,7 @@ class NativeLinear(HasOptions):
         classes, numbers = sorted_classes(y)
         if len(classes) < 2:
             raise NotNativeError("there is only one class")
-        by_row = compat.check_sample_weight(sample_weight, numbers)
+        by_row = internals.check_sample_weight(sample_weight, numbers)
         if by_row is not None and by_row.min() < 0:
             raise NotNativeError("a sample weight is negative")
         by_class = class_weights(self.class_weight, classes, y, by_row)

@@ -10,29 +10,28 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, snapshot
-from fastbow.adapter.options import store_parameters
 from fastbow.classifiers.svm import svm_settings, warn_of_failures
-from fastbow.engine.threads import thread_count
-from fastbow.labels.classes import find_classes, require_two_classes
-from fastbow.models.linear_fits import Target
-from fastbow.models.svm import Svm, fit_nbsvms
-from fastbow.sparse.csr import check_structure, plain
-from fastbow.sparse.linear_model import LinearModel, binarized
+from fastbow.core.csr import check_structure, plain
+from fastbow.core.linear import LinearModel, binarized
+from fastbow.core.solvers import Svm, Target, fit_nbsvms
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import draft_of, snapshot
+from fastbow.sklearn_compat.labels import find_classes, require_two_classes
+from fastbow.sklearn_compat.options import store_parameters
 
-_POSITIVE = [compat.Interval(Real, 0, None, closed="neither")]
+_POSITIVE = [internals.Interval(Real, 0, None, closed="neither")]
 
 
-@compat.accepts(
+@internals.accepts(
     None,
     alpha=_POSITIVE,
-    beta=[compat.Interval(Real, 0, 1, closed="both")],
+    beta=[internals.Interval(Real, 0, 1, closed="both")],
     C=_POSITIVE,
     tol=_POSITIVE,
-    max_iter=[compat.Interval(Integral, 1, None, closed="left")],
+    max_iter=[internals.Interval(Integral, 1, None, closed="left")],
     random_state=["random_state"],
-    n_jobs=compat.N_JOBS,
+    n_jobs=internals.N_JOBS,
 )
 class NBSVM(ClassifierMixin, BaseEstimator):
     """A linear SVM on the presence of terms, each scaled by its Naive Bayes log-count ratio.
@@ -80,7 +79,7 @@ class NBSVM(ClassifierMixin, BaseEstimator):
             draft._fit_each([draft], X, [y], sample_weight)
         return self
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def _fit_each(
         self, models: Sequence[Self], X: Any, labels: Sequence[Any], sample_weight: Any = None
     ) -> None:
@@ -92,7 +91,7 @@ class NBSVM(ClassifierMixin, BaseEstimator):
             rows, y = validate_data(model, X, y, accept_sparse="csr", ensure_all_finite=not svms)
             model.classes_, numbers = find_classes(y)
             require_two_classes(model.classes_)
-            weights = compat.check_sample_weight(sample_weight, rows)
+            weights = internals.check_sample_weight(sample_weight, rows)
             target = Target(plain(numbers, np.int32), np.ones(len(model.classes_)), weights)
             svms.append(Svm(target, self.C))
         presence = sp.csr_array(binarized(rows, 0))

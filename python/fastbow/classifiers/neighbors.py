@@ -10,17 +10,17 @@ from sklearn import neighbors
 from sklearn.metrics.pairwise import check_pairwise_arrays
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of
-from fastbow.adapter.options import HasOptions, option, store_parameters
-from fastbow.engine.threads import thread_count
-from fastbow.sparse import search
-from fastbow.sparse.csr import check_structure
+from fastbow.core import search
+from fastbow.core.csr import check_structure
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import draft_of
+from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
 
 _METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": "squared_distance"}
 
 
-@compat.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
+@internals.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
 class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
     """Give each row the labels that most of its nearest training rows have.
 
@@ -75,7 +75,7 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         if not 0 < (count := int(count)) <= self.n_samples_fit_ - (X is None):
             # scikit-learn raises its own error for a number that is out of range.
             return super().kneighbors(X, count, return_distance)
-        train, _ = compat.training_set(self)
+        train, _ = internals.training_set(self)
         queries = train if X is None else validate_data(self, X, accept_sparse="csr", reset=False)
         queries, train = check_pairwise_arrays(queries, train)
         metric = _METRICS[self.effective_metric_]
@@ -111,12 +111,12 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
     def _tally_votes(self, X: Any) -> list[NDArray[Any]]:
         """For each output, the weight of each class among each row's neighbours."""
         distances, indices = self.kneighbors(X)
-        weights = compat.neighbor_weights(distances, self.weights)
+        weights = internals.neighbor_weights(distances, self.weights)
         weights = np.ones(indices.shape) if weights is None else np.asarray(weights, np.float64)
         if not weights.any(axis=1).all():
             row = weights.any(axis=1).argmin()
             raise ValueError(f"All neighbors of the sample in row {row} are getting zero weights.")
-        labels = compat.training_set(self)[1].reshape(self.n_samples_fit_, -1)
+        labels = internals.training_set(self)[1].reshape(self.n_samples_fit_, -1)
         rows, tallies = np.arange(len(indices))[:, np.newaxis], []
         for output, classes in enumerate(self.classes_ if self.outputs_2d_ else [self.classes_]):
             cells = rows * len(classes) + labels[indices, output]
@@ -130,7 +130,7 @@ def searches_natively(model: Any, X: Any) -> bool:
     check_is_fitted(model)
     check_structure(X)
     return (
-        sp.issparse(compat.training_set(model)[0])
+        sp.issparse(internals.training_set(model)[0])
         and (X is None or sp.issparse(X))
         and isinstance(model.effective_metric_, str)
         and model.effective_metric_ in _METRICS

@@ -10,13 +10,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow.adapter import compat
 from fastbow.classifiers import linear_view
 from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from fastbow.classifiers.svm import LinearSVC
-from fastbow.sparse.csr import is_float
+from fastbow.core.csr import is_float
+from fastbow.sklearn_compat import internals
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
@@ -66,7 +66,7 @@ def _vectorizer(steps: list[tuple[str, Any]]) -> Any:
         # A method was replaced on the object itself.
         return deepcopy(Pipeline(steps) if others else first)
     if not others and type(first) in _TWINS:
-        return _with_state(unfitted_twin(first), first, compat.transformer_of(first))
+        return _with_state(unfitted_twin(first), first, internals.transformer_of(first))
     is_tfidf = len(others) == 1 and type(first) in _COUNTERS and type(others[0]) in _TRANSFORMERS
     # Counts in a narrow type wrap around before they are weighted.
     if is_tfidf and (is_float(first.dtype) or np.dtype(first.dtype) in (np.int32, np.int64)):
@@ -82,6 +82,6 @@ def _with_state(vectorizer: Any, fitted: Any, transformer: Any) -> Any:
         state: dict[str, Any] = {"vocabulary_": dict(fitted.vocabulary_)}
         state["fixed_vocabulary_"] = getattr(fitted, "fixed_vocabulary_", False)
         if transformer is not None:
-            state[compat.STORED_ATTRIBUTES["transformer"]] = deepcopy(transformer)
+            state[internals.STORED_ATTRIBUTES["transformer"]] = deepcopy(transformer)
         vectorizer.__setstate__(state)
     return vectorizer

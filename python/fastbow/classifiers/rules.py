@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fastbow.adapter.options import store_parameters
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.labels.predictions import share_right
-from fastbow.labels.targets import check_kinds, label_array
+from fastbow.metrics.answers import share_right
+from fastbow.sklearn_compat.labels import check_kinds, label_array
+from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator
 

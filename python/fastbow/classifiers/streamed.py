@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import class_weights
 from fastbow.classifiers import logistic, svm
 from fastbow.classifiers.native_linear import NotNativeError
-from fastbow.models.linear_fits import Target
-from fastbow.models.streamed_linear import StreamedRows, fit_streamed_logistic, fit_streamed_svm
+from fastbow.core.solvers import Target
+from fastbow.core.streamed_linear import StreamedRows, fit_streamed_logistic, fit_streamed_svm
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import class_weights
 
 
 def can_stream(model: Any) -> bool:
     if type(model) not in (svm.LinearSVC, logistic.LogisticRegression):
         return False
-    compat.check_parameters(model)
+    internals.check_parameters(model)
     try:
         model._require_native_settings()
     except NotNativeError:

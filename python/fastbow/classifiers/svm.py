@@ -11,15 +11,14 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import extends_constructor
-from fastbow.adapter.options import store_parameters
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
-from fastbow.models.linear_fits import LinearFit, Target
-from fastbow.models.svm import Svm, SvmSettings, fit_svms
+from fastbow.core.solvers import LinearFit, Svm, SvmSettings, Target, fit_svms
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import extends_constructor
+from fastbow.sklearn_compat.options import store_parameters
 
 
-@compat.accepts(svm.LinearSVC, **ADDED_PARAMETERS)
+@internals.accepts(svm.LinearSVC, **ADDED_PARAMETERS)
 class LinearSVC(NativeLinear, svm.LinearSVC):
     """A linear SVM, which is fitted natively on sparse rows with an L2 penalty.
 

@@ -8,11 +8,10 @@ import numpy as np
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from fastbow.adapter import compat
-from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
-from fastbow.adapter.options import store_parameters
+from fastbow.analysis.containers import label_list
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
+from fastbow.analysis.text_columns import text_of_row, texts_for
 from fastbow.classifiers import explanation, held_out_texts, linear_view
 from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_statistics
 from fastbow.classifiers.blend import LinearBlend
@@ -23,20 +22,29 @@ from fastbow.classifiers.multilabel import one_against_rest
 from fastbow.classifiers.naive_bayes import MultinomialNB, fit_compactly
 from fastbow.classifiers.pipelines import parts_of_pipeline, unfitted_twin
 from fastbow.classifiers.rules import RuleClassifier
-from fastbow.labels.classes import find_classes, require_one_each, require_two_classes
-from fastbow.labels.predictions import share_right
-from fastbow.labels.targets import Targets, check_kinds, label_list, read_targets, warn_of_mapping
-from fastbow.models.class_statistics import ClassStatistics
-from fastbow.models.text_model import TextModel
-from fastbow.sparse.linear_model import Floats
-from fastbow.state.base import State
-from fastbow.state.batches import PendingBatches
-from fastbow.state.editable import Editable
-from fastbow.tables.text_columns import text_of_row, texts_for
+from fastbow.core.batches import PendingBatches
+from fastbow.core.editable import Editable
+from fastbow.core.types import Floats
+from fastbow.core.values import State
+from fastbow.metrics.answers import share_right
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.sklearn_compat.labels import (
+    Targets,
+    check_kinds,
+    find_classes,
+    read_targets,
+    require_one_each,
+    require_two_classes,
+    warn_of_mapping,
+)
+from fastbow.sklearn_compat.options import store_parameters
+from fastbow.text_model.class_statistics import ClassStatistics
+from fastbow.text_model.model import TextModel
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 from fastbow.vectorizers.union import UnionVectorizer, widths_of
 
-_SHARE = [compat.Interval(Real, 0, 1, closed="both"), None]
+_SHARE = [internals.Interval(Real, 0, 1, closed="both"), None]
 _fits_texts = advises_on_missing('call set_params(vectorizer__missing="empty")')
 _reads_texts = advises_on_missing('call vectorizer_.set_params(missing="empty")')
 
@@ -92,10 +100,10 @@ def _has_scores(model: "TextClassifier") -> bool:
     return (classifier := _classifier_in_use(model)) is None or linear_view.has_scores(classifier)
 
 
-@compat.accepts(
+@internals.accepts(
     None,
-    vectorizer=[compat.HasMethods(["fit_transform", "transform"]), None],
-    classifier=[compat.HasMethods(["fit", "predict"]), None],
+    vectorizer=[internals.HasMethods(["fit_transform", "transform"]), None],
+    classifier=[internals.HasMethods(["fit", "predict"]), None],
     threshold=_SHARE,
     min_confidence=_SHARE,
 )
@@ -203,7 +211,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return super().set_params(**params)
 
     @_fits_texts
-    @compat.checks_parameters
+    @internals.checks_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from texts and their labels."""
         targets, X = read_targets(y), texts_for(self, X)
@@ -217,7 +225,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
 
     @available_if(_learns_in_batches)
     @_fits_texts
-    @compat.checks_parameters
+    @internals.checks_parameters
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add one batch. The result is that of one ``fit`` on all of them. It needs Naive Bayes.
 
@@ -242,7 +250,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
             raise ValueError("partial_fit takes one label for each text, not multilabel targets.")
         earlier, (found, numbers) = earlier_batches(state), find_classes(targets.values)
         check_kinds([*(self.classes_.tolist() if earlier else ()), *found.tolist()])
-        weights = compat.check_sample_weight(sample_weight, numbers)
+        weights = internals.check_sample_weight(sample_weight, numbers)
         newest = learner.counter(earlier).count(X, found, numbers, weights)
         swap_state(self, learner.pending(earlier, newest))
         return self
@@ -348,7 +356,7 @@ def fit_on_rows(
     model: TextClassifier, vectorizer: Any, rows: Any, labels: Any, sample_weight: Any = None
 ) -> None:
     """The rest of ``fit``, given a fitted vectorizer and its rows."""
-    compat.check_parameters(model)
+    internals.check_parameters(model)
     parts = _unfitted_parts(model, vectorizer, targets := read_targets(labels), sample_weight)
     _fit_classifier(model, parts, rows, targets, sample_weight)
 

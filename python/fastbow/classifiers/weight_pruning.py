@@ -8,15 +8,15 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from fastbow.adapter.conventions import shallow_copy
-from fastbow.adapter.fitted_state import state_of, swap_state
 from fastbow.classifiers import linear_view
 from fastbow.classifiers.blend import LinearBlend, use_weights
 from fastbow.classifiers.text import TextClassifier, text_model
-from fastbow.engine import native
-from fastbow.features.vocabulary import Vocabulary
-from fastbow.sparse.linear_model import Floats, LinearModel
-from fastbow.sparse.weight_forms import BlockWeights, SparseWeights
+from fastbow.core import native
+from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights
+from fastbow.core.types import Floats
+from fastbow.sklearn_compat.conventions import shallow_copy
+from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.tfidf import TfidfVectorizer

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from fastbow.display.tables import printable
+from fastbow.display import printable
 from fastbow.storage.atomic import refuse_overwriting
 
 # These options name a column or a file, so dropping one of two values would lose data.

@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import fastbow
-from fastbow import engine, reference
+from fastbow import core, reference
 from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.cli.passages import Passage, standard_library_passages
-from fastbow.engine.threads import thread_count
+from fastbow.core.threads import thread_count
 
 _SCIKIT_LEARN = SimpleNamespace(
     TfidfVectorizer=TfidfVectorizer,
@@ -49,7 +49,7 @@ def run() -> None:
     click.echo(
         f"{len(passages):,} passages ({megabytes:.1f} MB) of Python's standard library, "
         f"labelled by package; {len(test):,} held out.\n"
-        f"Threads: {thread_count(None)}. SIMD: {engine.simd_level()}. "
+        f"Threads: {thread_count(None)}. SIMD: {core.simd_level()}. "
         f"Best of up to {_ROUNDS} runs.\n"
     )
     _race_whole_jobs(train, test)

@@ -65,7 +65,7 @@ def saved_index(path: str) -> Any:
 
 def indexed_texts(index: Any) -> Any:
     """The index's `IndexedTexts`. One that has just been fitted or loaded has a single segment."""
-    from fastbow.adapter.fitted_state import state_of
+    from fastbow.sklearn_compat.fitted_state import state_of
 
     return state_of(index)
 

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import fastbow
-from fastbow.classifiers.presets import KNN, WEIGHTINGS
 from fastbow.cli.options import Options
+from fastbow.training.presets import KNN, WEIGHTINGS
 
 _WORDS = ("token_pattern", "tokenizer", "stop_words", "stemmer", "lemmatizer", "negation")
 _PRUNING = ("min_df", "max_df", "max_features")

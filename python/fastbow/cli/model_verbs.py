@@ -11,7 +11,7 @@ import fastbow
 from fastbow.cli import options
 from fastbow.cli.command import main, shows_progress
 from fastbow.cli.model_options import model_for_texts, saved_model
-from fastbow.display.tables import Table, printable
+from fastbow.display import Table, printable
 from fastbow.storage.atomic import check_writable, replacing
 
 
@@ -34,7 +34,7 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
       echo 'It broke in a week' | fastbow predict reviews.fastbow -
     """
     model, remembered = _model_to_predict(model_path, is_local=not given["scheduler"])
-    from fastbow.corpus.jobs.answers import abstaining
+    from fastbow.jobs.answers import abstaining
 
     model = abstaining(model, given["min_confidence"])
     corpus = options.corpus_of(given, data, remembered=remembered)
@@ -65,7 +65,7 @@ def _model_to_predict(path: str, *, is_local: bool) -> tuple[Any, dict[str, Any]
 
         file = ModelFile(path, contents.result() if contents else None)
         model = pool.submit(prepared)
-        import_module("fastbow.corpus.jobs.predicting")
+        import_module("fastbow.jobs.predicting")
         return model.result() or model_for_texts(path, file), file.columns()
 
 
@@ -86,7 +86,7 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
     Example:
       fastbow evaluate reviews.fastbow new-reviews.csv --html report.html
     """
-    from fastbow.corpus.jobs.answers import abstaining
+    from fastbow.jobs.answers import abstaining
     from fastbow.storage.decoding import ModelFile
 
     file = ModelFile(model_path)

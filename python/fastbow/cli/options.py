@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from fastbow.classifiers.presets import WEIGHTINGS
 from fastbow.cli.command import outputs
 from fastbow.corpus.formats import READERS
+from fastbow.training.presets import WEIGHTINGS
 
 Options = dict[str, Any]
 Decorator = Callable[[Any], Any]

@@ -100,9 +100,9 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
         if 0 < (rows := sum(1 for _ in islice(corpus, neighbors))) < neighbors:
             raise ValueError(f"knn has more --neighbors than the data's {counted(rows, 'record')}.")
 
-    from fastbow.corpus.jobs.fitting import Fitting
-    from fastbow.corpus.jobs.job import Job
-    from fastbow.corpus.jobs.training import Plan, train_by_plan
+    from fastbow.jobs.fitting import Fitting
+    from fastbow.jobs.job import Job
+    from fastbow.jobs.training import Plan, train_by_plan
 
     blank = fastbow.TextClassifier(
         threshold=given["threshold"], min_confidence=given["min_confidence"]
@@ -170,7 +170,7 @@ def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
 
 
 def _cap(given: Options) -> int:
-    from fastbow.corpus.jobs.counting import MOST_TERMS
+    from fastbow.jobs.counting import MOST_TERMS
 
     return given["max_terms"] or MOST_TERMS
 

@@ -9,21 +9,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastbow.corpus.jobs.predicting import predict
-    from fastbow.corpus.jobs.shards import Shards
-    from fastbow.corpus.jobs.streamed_evaluation import evaluate
-    from fastbow.corpus.jobs.training import train
-    from fastbow.corpus.jobs.vectorizing import vectorize
     from fastbow.corpus.reading import Corpus, read
+    from fastbow.jobs.predicting import predict
+    from fastbow.jobs.shards import Shards
+    from fastbow.jobs.streamed_evaluation import evaluate
+    from fastbow.jobs.training import train
+    from fastbow.jobs.vectorizing import vectorize
 
 __all__ = ["Corpus", "Shards", "evaluate", "predict", "read", "train", "vectorize"]
 
 _MODULES = {
-    "Corpus": "reading",
+    "Corpus": "corpus.reading",
     "Shards": "jobs.shards",
     "evaluate": "jobs.streamed_evaluation",
     "predict": "jobs.predicting",
-    "read": "reading",
+    "read": "corpus.reading",
     "train": "jobs.training",
     "vectorize": "jobs.vectorizing",
 }
@@ -32,7 +32,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"fastbow.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

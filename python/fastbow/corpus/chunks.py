@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fastbow.analysis.frames import stacked_texts
 from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Source
 from fastbow.corpus.label_lists import from_separated
-from fastbow.tables.arrow_texts import stacked_texts
 
 GROUP_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16

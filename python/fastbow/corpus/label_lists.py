@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastbow.corpus.cells import as_strings
-from fastbow.display.tables import printable
+from fastbow.display import printable
 
 _YES = ("1", "1.0", "1,0", "true", "yes", "y", "x")
 _NO = ("0", "0.0", "0,0", "false", "no", "n", "")

@@ -10,8 +10,8 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
+from fastbow.storage.atomic import naming_the_folder
 from fastbow.storage.locations import StrPath
-from fastbow.storage.temporary import naming_the_folder
 
 STDIN_NAME = "standard input"
 _PREFIX, _SUFFIX = "fastbow-", ".pipe"

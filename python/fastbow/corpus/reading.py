@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from fastbow.core.threads import thread_count
 from fastbow.corpus import paths as path_reading
 from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import CheckedChunk, checked_chunks, joined_labels
@@ -18,7 +19,6 @@ from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.source import CorpusError, Options, Source, columns_named
 from fastbow.corpus.pipes import PipeCopy
 from fastbow.corpus.summary import ReadSummary
-from fastbow.engine.threads import thread_count
 from fastbow.storage.locations import StrPath
 
 Names = str | int | Sequence[str | int]

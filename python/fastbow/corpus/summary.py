@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fastbow.corpus.chunks import CheckedChunk
 from fastbow.corpus.formats.source import CorpusError, listed
-from fastbow.display.tables import printable
+from fastbow.display import printable
 
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
 _PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*\]""")

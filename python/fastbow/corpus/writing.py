@@ -22,7 +22,7 @@ from fastbow.corpus.formats.source import Source
 from fastbow.corpus.paths import EXTENSIONS
 from fastbow.corpus.pipes import STDIN_NAME
 from fastbow.corpus.reading import Corpus, sources_of
-from fastbow.display.tables import printable
+from fastbow.display import printable
 from fastbow.storage import locations
 from fastbow.storage.atomic import check_writable, refuse_overwriting, replacing
 from fastbow.storage.locations import StrPath

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.containers import one_column, python_objects
-from fastbow.labels.predictions import read_answers
-from fastbow.labels.targets import header_of, label_list, require_ordered
+from fastbow.analysis.containers import label_list, one_column, python_objects, require_ordered
+from fastbow.metrics.answers import read_answers
 from fastbow.metrics.evaluation import Evaluation, Mistake, ScoreGroups, members
 from fastbow.metrics.reliability import by_confidence
+from fastbow.sklearn_compat.labels import header_of
 
 
 def evaluate(

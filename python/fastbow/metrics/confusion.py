@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
-from fastbow.adapter import compat
 from fastbow.metrics.outcomes import MULTILABEL, Tally
+from fastbow.sklearn_compat import internals
 
 
-@compat.checks_arguments_like(metrics.confusion_matrix)
+@internals.checks_arguments_like(metrics.confusion_matrix)
 def confusion_matrix(
     y_true: Any,
     y_pred: Any,
@@ -54,7 +54,7 @@ def confusion_matrix(
     return matrix
 
 
-@compat.checks_arguments_like(metrics.multilabel_confusion_matrix)
+@internals.checks_arguments_like(metrics.multilabel_confusion_matrix)
 def multilabel_confusion_matrix(
     y_true: Any,
     y_pred: Any,

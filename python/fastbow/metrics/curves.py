@@ -9,10 +9,10 @@ from sklearn import metrics
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from fastbow.adapter import compat
+from fastbow.sklearn_compat import internals
 
 
-@compat.checks_arguments_like(metrics.precision_recall_curve)
+@internals.checks_arguments_like(metrics.precision_recall_curve)
 def precision_recall_curve(
     y_true: Any,
     y_score: Any,
@@ -38,9 +38,11 @@ def precision_recall_curve(
         raise ValueError("Found empty input array, while a minimum of 1 sample is required.")
     weights = np.ones(len(y_true))
     if sample_weight is not None:
-        weights = compat.check_sample_weight(column_or_1d(sample_weight), y_true).astype(np.float64)
+        weights = internals.check_sample_weight(column_or_1d(sample_weight), y_true).astype(
+            np.float64
+        )
         y_true, y_score, weights = (part[weights != 0] for part in (y_true, y_score, weights))
-    is_positive = y_true == compat.check_pos_label(pos_label, y_true)
+    is_positive = y_true == internals.check_pos_label(pos_label, y_true)
 
     thresholds, steps = np.unique(y_score, return_inverse=True)
     # For each threshold, add up the weights at or above it: of all samples, and of the positives.

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.display.tables import Displayed, Table, printable
-from fastbow.labels.targets import check_kinds
+from fastbow.core.types import Floats
+from fastbow.display import Displayed, Table, printable
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.outcomes import Outcomes
 from fastbow.metrics.reliability import reliability
 from fastbow.metrics.scores import scores_of
-from fastbow.sparse.linear_model import Floats
+from fastbow.sklearn_compat.labels import check_kinds
 
 _LARGEST_PRINTED_MATRIX = 12
 _LARGEST_LISTED_MATRIX = 3000
@@ -229,13 +229,13 @@ class Evaluation(Displayed):
 
     def plot_confusion_matrix(self, ax: Any = None) -> Any:
         """Draw the confusion matrix, and return the Matplotlib axes."""
-        from fastbow.display import plots
+        from fastbow.metrics import plots
 
         return plots.confusion_matrix(self.confusion_matrix, self.labels, ax)
 
     def plot_precision_recall(self, ax: Any = None) -> Any:
         """Draw each label's precision-recall curve, and return the Matplotlib axes."""
-        from fastbow.display import plots
+        from fastbow.metrics import plots
 
         if not (curves := curves_of(self)):
             raise ValueError("Curves need a score for each class: pass them to evaluate as scores.")

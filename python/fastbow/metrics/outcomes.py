@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from fastbow.adapter import compat
-from fastbow.labels.targets import label_array, numbered
-from fastbow.sparse.csr import check_structure
+from fastbow.core.csr import check_structure
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.labels import label_array, numbered
 
 MULTILABEL = "multilabel-indicator"
 
@@ -43,7 +43,7 @@ class Tally:
         self.kind = _common_kind(truth.kind, prediction.kind)
         self.weights = None
         if sample_weight is not None:
-            self.weights = compat.check_metric_weights(sample_weight, np.empty(truth.length))
+            self.weights = internals.check_metric_weights(sample_weight, np.empty(truth.length))
         self.total = truth.length if self.weights is None else self.weights.sum()
         self.labels = unique_labels(truth.distinct, prediction.distinct)
         if self.kind == MULTILABEL:

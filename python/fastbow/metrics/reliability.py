@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.sparse.linear_model import Floats
+from fastbow.core.types import Floats
 
 _STEPS = 1000
 _BINS = 10

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastbow.adapter import compat
 from fastbow.metrics.outcomes import Outcomes, Tally
+from fastbow.sklearn_compat import internals
 
 SCORES = ("precision", "recall", "f-score")
 # A score is undefined when there are no samples of this kind.
@@ -89,7 +89,7 @@ def _averaged_labels(tally: Tally, average: str | None, labels: Any, pos_label: 
     return [pos_label]
 
 
-@compat.checks_arguments_like(metrics.accuracy_score)
+@internals.checks_arguments_like(metrics.accuracy_score)
 def accuracy_score(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
@@ -102,7 +102,7 @@ def accuracy_score(
     return float(tally.right()) / (float(tally.total) if normalize else 1)
 
 
-@compat.checks_arguments_like(metrics.precision_recall_fscore_support)
+@internals.checks_arguments_like(metrics.precision_recall_fscore_support)
 def precision_recall_fscore_support(
     y_true: Any,
     y_pred: Any,
@@ -133,7 +133,7 @@ def _one_score(name: str, **arguments: Any) -> Any:
     return precision_recall_fscore_support(warn_for=(name,), **arguments)[SCORES.index(name)]
 
 
-@compat.checks_arguments_like(metrics.precision_score)
+@internals.checks_arguments_like(metrics.precision_score)
 def precision_score(
     y_true: Any,
     y_pred: Any,
@@ -152,7 +152,7 @@ def precision_score(
     return _one_score("precision", **locals())
 
 
-@compat.checks_arguments_like(metrics.recall_score)
+@internals.checks_arguments_like(metrics.recall_score)
 def recall_score(
     y_true: Any,
     y_pred: Any,
@@ -171,7 +171,7 @@ def recall_score(
     return _one_score("recall", **locals())
 
 
-@compat.checks_arguments_like(metrics.f1_score)
+@internals.checks_arguments_like(metrics.f1_score)
 def f1_score(
     y_true: Any,
     y_pred: Any,
@@ -190,7 +190,7 @@ def f1_score(
     return _one_score("f-score", **locals())
 
 
-@compat.checks_arguments_like(metrics.fbeta_score)
+@internals.checks_arguments_like(metrics.fbeta_score)
 def fbeta_score(
     y_true: Any,
     y_pred: Any,

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from fastbow.adapter import compat
 from fastbow.metrics.outcomes import MULTILABEL, Tally
 from fastbow.metrics.scores import scores_of
+from fastbow.sklearn_compat import internals
 
 _HEADER = ("precision", "recall", "f1-score", "support")
 
 Line = tuple[Any, ...]
 
 
-@compat.checks_arguments_like(metrics.classification_report)
+@internals.checks_arguments_like(metrics.classification_report)
 def classification_report(
     y_true: Any,
     y_pred: Any,

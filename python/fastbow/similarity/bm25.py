@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.analysis.reader import DocumentReader
-from fastbow.engine import native
-from fastbow.engine.progress import progress_bar
-from fastbow.features.weighting import idf_constants
+from fastbow.core import native
+from fastbow.core.csr import CsrParts, Rows
+from fastbow.core.threads import progress_bar
 from fastbow.similarity.records import Mask
 from fastbow.similarity.segments import Segment
-from fastbow.sparse.csr import CsrParts, Rows
+from fastbow.text_model.weighting import idf_constants
 from fastbow.vectorizers.tfidf import idf_scheme_of
 
 #: A segment as `bm25.rs` reads it: its indexes, its counts, what was removed, and its filters.

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbow.analysis.frames import as_frame, extended, stacked_texts
 from fastbow.analysis.reader import DocumentReader
 from fastbow.analysis.settings import AnalysisSettings
 from fastbow.analysis.unicode_words import every_word_pattern
-from fastbow.engine import native
-from fastbow.engine.threads import thread_count
+from fastbow.core import native
+from fastbow.core.csr import as_rows
+from fastbow.core.search import Groups, cosine_groups
+from fastbow.core.threads import thread_count
 from fastbow.similarity.inputs import checked_share, fitted_rows
 from fastbow.similarity.top_k import top_k
-from fastbow.sparse.csr import as_rows
-from fastbow.sparse.search import Groups, cosine_groups
-from fastbow.tables.arrow_texts import stacked_texts
-from fastbow.tables.frames import as_frame, extended
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _LONGEST_SHINGLE = 100

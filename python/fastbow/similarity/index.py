@@ -10,24 +10,24 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from fastbow.adapter import compat
-from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
-from fastbow.adapter.options import store_parameters
+from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.engine.threads import thread_count
-from fastbow.features.term_counter import NotStringsError
-from fastbow.features.union_features import rereadable
-from fastbow.labels.targets import require_ordered
+from fastbow.analysis.text_columns import texts_for
+from fastbow.core.csr import CsrParts
+from fastbow.core.search import Index, cosine_groups
+from fastbow.core.threads import thread_count
+from fastbow.core.values import State
 from fastbow.similarity import text_counts
 from fastbow.similarity.deduplication import warn_of_long_chains
 from fastbow.similarity.indexed_texts import IndexedTexts
 from fastbow.similarity.inputs import checked_k, checked_share, checked_threshold, float_rows
 from fastbow.similarity.records import Records, id_array, id_list, new_records
 from fastbow.similarity.segments import CountedTexts, Segment
-from fastbow.sparse.csr import CsrParts
-from fastbow.sparse.search import Index, cosine_groups
-from fastbow.state.base import State
-from fastbow.tables.text_columns import texts_for
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.sklearn_compat.options import store_parameters
+from fastbow.text_model.features import rereadable
+from fastbow.text_model.term_counter import NotStringsError
 from fastbow.vectorizers.analysis import AnalysisMixin
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learning import is_bm25
@@ -106,7 +106,7 @@ class SimilarityIndex(StateOwner):
         rows: Any = None
         settings = index = terms = None
         if (obstacle := text_counts.obstacle_to_changes(vectorizer)) is None:
-            compat.check_parameters(vectorizer)
+            internals.check_parameters(vectorizer)
             settings = text_counts.counting_settings(vectorizer)
             # Only a user's own analysis can give terms that are not strings, and need a second try.
             texts = texts if document_reader(vectorizer).reads_plain_text else rereadable(texts)

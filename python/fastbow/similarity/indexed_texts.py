@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.adapter.conventions import shallow_copy
-from fastbow.adapter.fitted_state import state_of, swap_state
-from fastbow.engine.threads import thread_count
+from fastbow.core.search import Index
+from fastbow.core.threads import thread_count
+from fastbow.core.values import State, memoized
 from fastbow.similarity import text_counts
 from fastbow.similarity.bm25 import Bm25
 from fastbow.similarity.records import Mask, Records, id_list, wanted_values
 from fastbow.similarity.segments import CountedTexts, Segment, merged, tidied
 from fastbow.similarity.text_counts import LiveTerms
-from fastbow.sparse.search import Index
-from fastbow.state.base import State
-from fastbow.state.memoized import memoized
+from fastbow.sklearn_compat.conventions import shallow_copy
+from fastbow.sklearn_compat.fitted_state import state_of, swap_state
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learned_terms import LearnedTerms
 

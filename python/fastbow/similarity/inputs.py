@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from fastbow.sparse.csr import check_structure, stored_values
+from fastbow.core.csr import check_structure, stored_values
 
 
 def checked_k(k: Any, threshold: Any) -> int | None:

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from fastbow.engine.threads import thread_count
-from fastbow.labels.targets import numbered
+from fastbow.analysis.frames import Frame, as_frame, extended, listed_names, stacked_texts
+from fastbow.core.threads import thread_count
 from fastbow.similarity.inputs import checked_k, checked_threshold, fitted_rows
 from fastbow.similarity.records import plain_value
 from fastbow.similarity.top_k import top_k
-from fastbow.tables.arrow_texts import stacked_texts
-from fastbow.tables.frames import Frame, as_frame, extended, listed_names
+from fastbow.sklearn_compat.labels import numbered
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 Integers = NDArray[np.int64]

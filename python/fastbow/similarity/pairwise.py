@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from sklearn.metrics import pairwise
 from sklearn.utils import check_array
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import sparse_container
-from fastbow.engine.threads import thread_count
-from fastbow.sparse import search
-from fastbow.sparse.csr import check_structure, from_parts, plain
+from fastbow.core import search
+from fastbow.core.csr import check_structure, from_parts, plain
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import sparse_container
 
 
 def _are_sparse(X: Any, Y: Any) -> bool:
@@ -24,7 +24,7 @@ def _are_sparse(X: Any, Y: Any) -> bool:
     return sp.issparse(X) and (Y is None or sp.issparse(Y))
 
 
-@compat.checks_arguments_like(pairwise.cosine_similarity)
+@internals.checks_arguments_like(pairwise.cosine_similarity)
 def cosine_similarity(
     X: Any, Y: Any = None, dense_output: bool = True, *, n_jobs: int | None = None
 ) -> Any:
@@ -44,7 +44,7 @@ def cosine_similarity(
     return from_parts(pair.best_matches(), Y.shape[0], sparse_container(X))
 
 
-@compat.checks_arguments_like(pairwise.cosine_distances)
+@internals.checks_arguments_like(pairwise.cosine_distances)
 def cosine_distances(X: Any, Y: Any = None, *, n_jobs: int | None = None) -> NDArray[Any]:
     """One minus :func:`cosine_similarity`, kept between 0 and 2.
 
@@ -61,7 +61,7 @@ def cosine_distances(X: Any, Y: Any = None, *, n_jobs: int | None = None) -> NDA
     return distances
 
 
-@compat.checks_arguments_like(pairwise.linear_kernel)
+@internals.checks_arguments_like(pairwise.linear_kernel)
 def linear_kernel(
     X: Any, Y: Any = None, dense_output: bool = True, *, n_jobs: int | None = None
 ) -> Any:
@@ -80,7 +80,7 @@ def linear_kernel(
     return from_parts(pair.best_matches(), Y.shape[0], type(X))
 
 
-@compat.checks_arguments_like(pairwise.euclidean_distances)
+@internals.checks_arguments_like(pairwise.euclidean_distances)
 def euclidean_distances(
     X: Any,
     Y: Any = None,

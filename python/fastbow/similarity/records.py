@@ -14,11 +14,10 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.containers import is_missing
-from fastbow.labels.targets import label_list, numbered, require_ordered
-from fastbow.state.base import downcast
-from fastbow.state.memoized import memoized
-from fastbow.tables.frames import as_frame
+from fastbow.analysis.containers import is_missing, label_list, require_ordered
+from fastbow.analysis.frames import as_frame
+from fastbow.core.values import downcast, memoized
+from fastbow.sklearn_compat.labels import numbered
 
 Mask = NDArray[np.bool_]
 

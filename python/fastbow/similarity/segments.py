@@ -8,12 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from fastbow.engine import native
-from fastbow.features.term_statistics import TermStatistics
-from fastbow.features.vocabulary import terms_from_state, terms_to_state
+from fastbow.core import native
+from fastbow.core.csr import Rows, as_rows, check_structure, document_frequencies, from_parts
+from fastbow.core.values import memoized
 from fastbow.similarity.records import Mask, Records, joined_records
-from fastbow.sparse.csr import Rows, as_rows, check_structure, document_frequencies, from_parts
-from fastbow.state.memoized import memoized
+from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.vocabulary import terms_from_state, terms_to_state
 
 # This many segments of a like size are merged into one.
 _MERGE_FACTOR = 8

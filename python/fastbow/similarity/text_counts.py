@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastbow.adapter.fitted_state import state_of, swap_state
-from fastbow.engine import native
-from fastbow.engine.threads import thread_count
-from fastbow.features.term_statistics import TermStatistics
+from fastbow.core import native
+from fastbow.core.batches import require_same_settings
+from fastbow.core.csr import from_parts
+from fastbow.core.search import Index
+from fastbow.core.threads import thread_count
+from fastbow.core.values import State, memoized
 from fastbow.similarity.inputs import float_rows
 from fastbow.similarity.segments import CountedTexts, Segment, merged
-from fastbow.sparse.csr import from_parts
-from fastbow.sparse.search import Index
-from fastbow.state.base import State
-from fastbow.state.batches import require_same_settings
-from fastbow.state.memoized import memoized
+from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.vectorizers import learning
 from fastbow.vectorizers.analysis import COUNTING_HOOKS
 from fastbow.vectorizers.any_vectorizer import features_of

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.adapter.conventions import sparse_container
-from fastbow.engine.threads import thread_count
+from fastbow.core import search
+from fastbow.core.csr import from_parts
+from fastbow.core.threads import thread_count
 from fastbow.similarity.inputs import checked_k, checked_threshold, float_rows
-from fastbow.sparse import search
-from fastbow.sparse.csr import from_parts
+from fastbow.sklearn_compat.conventions import sparse_container
 
 
 def top_k(

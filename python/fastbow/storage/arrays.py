@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.engine import native
+from fastbow.core import native
 
 Array = NDArray[Any]
 

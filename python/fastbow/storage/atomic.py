@@ -129,3 +129,12 @@ def locked(folder: StrPath) -> Iterator[None]:
         except OSError as error:
             warnings.warn(f"{folder} cannot be locked against other jobs: {error}", stacklevel=3)
         yield
+
+
+@contextmanager
+def naming_the_folder(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "Name another folder for temporary files with --temp-dir, temp_dir= or TMPDIR"
+        raise OSError(error.errno, f"{error.strerror}. {advice}", folder) from error

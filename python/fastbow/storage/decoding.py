@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastbow.analysis.word_forms import warn_of_other_versions
-from fastbow.engine.native import PanicError
-from fastbow.models.text_model import TextModel
-from fastbow.sparse.csr import check_structure
+from fastbow.core.csr import check_structure
+from fastbow.core.native import PanicError
 from fastbow.storage import arrays, container
+from fastbow.text_model.model import TextModel
 
 DEEPEST = 40
 LITERALS = frozenset([type(None), bool, int, float, str])

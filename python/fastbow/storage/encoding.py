@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastbow.analysis.word_forms import library_versions
 from fastbow.classifiers.text import TextClassifier, text_model
-from fastbow.state.base import is_value
+from fastbow.core.values import is_value
 from fastbow.storage import arrays, known_classes
 from fastbow.storage.container import Tensors
 from fastbow.storage.decoding import DEEPEST, LITERALS

@@ -8,8 +8,8 @@ from typing import Any
 
 from sklearn import neighbors
 
-from fastbow.adapter import compat
-from fastbow.adapter.fitted_state import stored_attributes
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.fitted_state import stored_attributes
 from fastbow.storage.retired_classes import OlderProbabilities, successor, with_accepted_penalty
 from fastbow.vectorizers.analysis import stored_tokenizer_version
 
@@ -31,7 +31,7 @@ _LISTED = {
     "fastbow.vectorizers.stats": "TextStats",
     "fastbow.vectorizers.tfidf": "TfidfTransformer TfidfVectorizer",
     "fastbow.vectorizers.union": "UnionVectorizer",
-    "sklearn.calibration": f"CalibratedClassifierCV {' '.join(compat.CALIBRATION_PARTS)}",
+    "sklearn.calibration": f"CalibratedClassifierCV {' '.join(internals.CALIBRATION_PARTS)}",
     "sklearn.compose": "ColumnTransformer",
     "sklearn.feature_selection": "SelectKBest SelectPercentile",
     "sklearn.frozen": "FrozenEstimator",
@@ -41,7 +41,7 @@ _LISTED = {
     "TfidfVectorizer",
     "sklearn.linear_model": "LogisticRegression LogisticRegressionCV PassiveAggressiveClassifier "
     "Perceptron RidgeClassifier RidgeClassifierCV SGDClassifier",
-    "sklearn.multiclass": f"OneVsRestClassifier {compat.CONSTANT_PREDICTOR}",
+    "sklearn.multiclass": f"OneVsRestClassifier {internals.CONSTANT_PREDICTOR}",
     "sklearn.naive_bayes": _NAIVE_BAYES,
     "sklearn.pipeline": "FeatureUnion Pipeline",
     "sklearn.preprocessing": "FunctionTransformer LabelBinarizer MaxAbsScaler Normalizer "
@@ -70,7 +70,7 @@ _PRIVATE = {
     "sums": "_sums",
     "sparse_counts": "_sparse_counts",
     "weights": "_weights",
-    **compat.STORED_ATTRIBUTES,
+    **internals.STORED_ATTRIBUTES,
 }
 _STORED_AS = {attribute: stored for stored, attribute in _PRIVATE.items()}
 _NEEDED: dict[str | None, tuple[str, ...]] = {
@@ -126,7 +126,9 @@ def learned_attributes(estimator: Any) -> dict[str, Any]:
             state[_STORED_AS.get(name, name)] = value
     for needed in _NEEDED.get(name_of(estimator), ()) if state else ():
         if needed not in state:
-            raise ValueError(compat.moved(_PRIVATE[needed], "its state is not known").rstrip("."))
+            raise ValueError(
+                internals.moved(_PRIVATE[needed], "its state is not known").rstrip(".")
+            )
     if "vocabulary_" in state and type(estimator).__module__.startswith("sklearn."):
         state["vocabulary_"] = {term: int(column) for term, column in state["vocabulary_"].items()}
     if isinstance(tuning := state.get("tuning_"), dict):
@@ -161,7 +163,7 @@ def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> An
     elif name == "sklearn.IsotonicRegression":
         # The function that joins its points is not stored.
         vars(estimator).update(state)
-        compat.method(estimator, "_build_f")(state["X_thresholds_"], state["y_thresholds_"])
+        internals.method(estimator, "_build_f")(state["X_thresholds_"], state["y_thresholds_"])
     else:
         vars(estimator).update(state)
     return estimator
@@ -175,7 +177,7 @@ def _has_foreign_parameters(name: str) -> bool:
 def _class_named(name: str) -> Any:
     module, attribute = _CLASSES[name]
     if not hasattr(library := import_module(module), attribute):
-        raise ImportError(compat.moved(attribute, "this model cannot be opened"))
+        raise ImportError(internals.moved(attribute, "this model cannot be opened"))
     return getattr(library, attribute)
 
 

@@ -4,13 +4,13 @@ from copy import deepcopy
 from numbers import Real
 from typing import Any
 
-from fastbow.adapter.conventions import shallow_copy
+from fastbow.analysis.text_columns import texts_for
 from fastbow.classifiers import held_out_texts
 from fastbow.classifiers.text import TextClassifier, text_model
 from fastbow.classifiers.weight_pruning import WeightPruner
+from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.storage import container
 from fastbow.storage.encoding import describe
-from fastbow.tables.text_columns import texts_for
 
 # The search ends when the file has this share of the size that it may have.
 _CLOSE_ENOUGH = 0.97

@@ -6,23 +6,22 @@ from typing import Any, NamedTuple
 
 from sklearn.feature_extraction import text
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import shallow_copy
-from fastbow.adapter.hooks import Hooks
-from fastbow.adapter.options import HasOptions, option
 from fastbow.analysis import patterns, unicode_words
 from fastbow.analysis.word_forms import library_versions, warn_of_other_versions
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import Hooks, shallow_copy
+from fastbow.sklearn_compat.options import HasOptions, option
 from fastbow.vectorizers.plan import Plan, Stage, make_plan
 from fastbow.vectorizers.python_analyzer import word_analyzer
 
 ADDED_PARAMETERS: dict[str, list[Any]] = {
-    "analyzer": [compat.StrOptions({"tokens"})],
-    "tokenizer": [compat.StrOptions({"unicode"})],
+    "analyzer": [internals.StrOptions({"tokens"})],
+    "tokenizer": [internals.StrOptions({"unicode"})],
     "negation": ["boolean", list, tuple, Mapping],
     "stemmer": [str, None],
     "lemmatizer": [str, Mapping, None],
-    "missing": [compat.StrOptions({"error", "empty"})],
-    "n_jobs": compat.N_JOBS,
+    "missing": [internals.StrOptions({"error", "empty"})],
+    "n_jobs": internals.N_JOBS,
     "progress": ["boolean"],
 }
 _WORD_OPTIONS = ("negation", "stemmer", "lemmatizer")
@@ -116,13 +115,13 @@ class StockVectorizer(AnalysisMixin, text.CountVectorizer):
 _BUILDERS = ("build_analyzer", "build_tokenizer", "build_preprocessor", "decode")
 _stock_hooks = partial(Hooks, StockVectorizer, parent=text.CountVectorizer)
 _HOOKS = {name: _stock_hooks(name) for name in _BUILDERS} | {
-    "n-grams": _stock_hooks(*compat.NGRAM_HOOKS)
+    "n-grams": _stock_hooks(*internals.NGRAM_HOOKS)
 }
 BUILDER_HOOKS = _stock_hooks(*_BUILDERS)
-ANALYSIS_METHODS = (*_BUILDERS, *compat.NGRAM_HOOKS, "get_stop_words")
+ANALYSIS_METHODS = (*_BUILDERS, *internals.NGRAM_HOOKS, "get_stop_words")
 ANALYSIS_HOOKS = _stock_hooks(*ANALYSIS_METHODS)
-COUNTING_HOOKS = Hooks(text.CountVectorizer, *compat.COUNTING_HOOKS)
-HASHING_HOOKS = Hooks(text.HashingVectorizer, *compat.HASHING_HOOKS)
+COUNTING_HOOKS = Hooks(text.CountVectorizer, *internals.COUNTING_HOOKS)
+HASHING_HOOKS = Hooks(text.HashingVectorizer, *internals.HASHING_HOOKS)
 
 
 def overridden_counting(vectorizer: Any) -> str | None:
@@ -145,7 +144,7 @@ def described(plan: Plan) -> AnalysisPath:
 
 def check_analysis(vectorizer: Any) -> None:
     """Refuse parameters that do not go together, and warn of those that have no effect."""
-    compat.run_check(vectorizer, "_validate_ngram_range")
+    internals.run_check(vectorizer, "_validate_ngram_range")
     if vectorizer.analyzer == "tokens":
         unset = {"input": "content", "preprocessor": None, "tokenizer": None, "strip_accents": None}
         if given := [name for name, value in unset.items() if getattr(vectorizer, name) != value]:
@@ -156,7 +155,7 @@ def check_analysis(vectorizer: Any) -> None:
     if vectorizer.tokenizer == "unicode" and vectorizer.token_pattern == patterns.DEFAULT_PATTERN:
         vectorizer = shallow_copy(vectorizer)
         vectorizer.token_pattern = None
-    compat.run_check(vectorizer, "_warn_for_unused_params")
+    internals.run_check(vectorizer, "_warn_for_unused_params")
 
 
 def changes_words(vectorizer: Any) -> bool:

@@ -9,15 +9,14 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.feature_extraction import text
 
-from fastbow.adapter import compat
-from fastbow.adapter.fitted_state import state_of
-from fastbow.adapter.hooks import Hooks
 from fastbow.analysis.characters import has_word
 from fastbow.analysis.containers import is_missing, one_column, python_objects
-from fastbow.engine.threads import thread_count
-from fastbow.features.fitted_features import FittedFeatures
-from fastbow.features.union_features import UnionFeatures
-from fastbow.sparse.linear_model import LinearModel
+from fastbow.core.linear import LinearModel
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import Hooks
+from fastbow.sklearn_compat.fitted_state import state_of
+from fastbow.text_model.features import FittedFeatures, UnionFeatures
 from fastbow.vectorizers.analysis import ANALYSIS_METHODS
 from fastbow.vectorizers.count import CountVectorizer, count_features
 from fastbow.vectorizers.hashing import HashingVectorizer, hashed_features
@@ -27,9 +26,9 @@ from fastbow.vectorizers.union import UnionVectorizer
 
 # Each of fastbow's vectorizers, with its features and the methods that those stand in for.
 _NATIVE: dict[type, tuple[Any, tuple[str, ...]]] = {
-    TfidfVectorizer: (tfidf_features, ("transform", *compat.COUNTING_HOOKS)),
-    CountVectorizer: (count_features, ("transform", *compat.COUNTING_HOOKS)),
-    HashingVectorizer: (hashed_features, ("transform", *compat.HASHING_HOOKS)),
+    TfidfVectorizer: (tfidf_features, ("transform", *internals.COUNTING_HOOKS)),
+    CountVectorizer: (count_features, ("transform", *internals.COUNTING_HOOKS)),
+    HashingVectorizer: (hashed_features, ("transform", *internals.HASHING_HOOKS)),
 }
 _HOOKS = {cls: Hooks(cls, *methods) for cls, (_, methods) in _NATIVE.items()}
 _ALL_HOOKS = {cls: Hooks(cls, *methods, *ANALYSIS_METHODS) for cls, (_, methods) in _NATIVE.items()}

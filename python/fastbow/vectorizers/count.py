@@ -9,25 +9,24 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction import text
 from sklearn.utils import check_array
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, sparse_container
-from fastbow.adapter.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
-from fastbow.adapter.hooks import Hooks
-from fastbow.adapter.options import store_parameters
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
-from fastbow.features.fitted_features import FittedFeatures
-from fastbow.features.term_statistics import TermStatistics
-from fastbow.features.vocabulary import Vocabulary
-from fastbow.sparse.csr import check_structure
-from fastbow.state.base import State
+from fastbow.core.csr import check_structure
+from fastbow.core.values import State
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import Hooks, draft_of, sparse_container
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.sklearn_compat.options import store_parameters
+from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers import learning
 from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS, AnalysisMixin
 from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.parameters import document_reader, term_settings
 
 
-@compat.accepts(text.CountVectorizer, **ADDED_PARAMETERS)
+@internals.accepts(text.CountVectorizer, **ADDED_PARAMETERS)
 class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
     """Turn documents into a sparse matrix of term counts.
 
@@ -171,7 +170,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         return counted_values(self)
 
 
-_FIT_HOOKS = Hooks(CountVectorizer, "fit_transform", *compat.COUNTING_HOOKS)
+_FIT_HOOKS = Hooks(CountVectorizer, "fit_transform", *internals.COUNTING_HOOKS)
 
 
 def counted_values(vectorizer: Any) -> tuple[np.dtype[Any], bool, None]:

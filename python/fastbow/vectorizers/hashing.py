@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.feature_extraction import text
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import sparse_container
-from fastbow.adapter.options import store_parameters
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
-from fastbow.features.count_matrix import check_dtype
-from fastbow.features.fitted_features import FittedFeatures, Hashing
-from fastbow.features.weighting import Weighting
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import sparse_container
+from fastbow.sklearn_compat.options import store_parameters
+from fastbow.text_model.features import FittedFeatures, Hashing
+from fastbow.text_model.weighting import Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
     ADDED_PARAMETERS,
     HASHING_HOOKS,
@@ -24,10 +23,10 @@ from fastbow.vectorizers.analysis import (
 )
 from fastbow.vectorizers.parameters import document_reader
 
-_WIDEST = compat.Interval(Integral, 1, 2**31 - 1, closed="both")
+_WIDEST = internals.Interval(Integral, 1, 2**31 - 1, closed="both")
 
 
-@compat.accepts(text.HashingVectorizer, n_features=[_WIDEST], **ADDED_PARAMETERS)
+@internals.accepts(text.HashingVectorizer, n_features=[_WIDEST], **ADDED_PARAMETERS)
 class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_keys=None):
     """Turn documents into a sparse matrix whose columns are the hashes of terms.
 
@@ -69,7 +68,7 @@ class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_
     ) -> None:
         store_parameters(locals())
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters. There is nothing to learn, and ``X`` is not read."""
         refuse_string(X)
@@ -91,7 +90,7 @@ def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None
     width, norm = vectorizer.n_features, vectorizer.norm
     if HASHING_HOOKS.overridden(vectorizer) or norm not in ("l1", "l2", None):
         return None
-    compat.run_check(vectorizer, "_validate_ngram_range")
+    internals.run_check(vectorizer, "_validate_ngram_range")
     check_dtype(dtype := np.dtype(vectorizer.dtype))
     if not 1 <= width < 2**31:
         raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {width}.")

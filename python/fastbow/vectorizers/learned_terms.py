@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from fastbow.engine import native
-from fastbow.features.term_statistics import TermStatistics
-from fastbow.features.vocabulary import Vocabulary
-from fastbow.state.base import State
-from fastbow.state.batches import cannot_resume
+from fastbow.core import native
+from fastbow.core.batches import cannot_resume
+from fastbow.core.values import State
+from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,16 @@ from typing import Any
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import parameter_snapshot, sparse_container
-from fastbow.adapter.fitted_state import set_until_fitted, state_of, swap_state
-from fastbow.adapter.options import option
 from fastbow.analysis.reader import DocumentReader
-from fastbow.features.count_matrix import CountMatrix, check_dtype
-from fastbow.features.pruning import Positions, Pruning
-from fastbow.features.term_counter import Counted, TermCounter
-from fastbow.features.term_statistics import TermStatistics
-from fastbow.features.vocabulary import Vocabulary
-from fastbow.state.batches import PendingBatches, add_batch, require_same_settings
+from fastbow.core.batches import PendingBatches, add_batch, require_same_settings
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import parameter_snapshot, sparse_container
+from fastbow.sklearn_compat.fitted_state import set_until_fitted, state_of, swap_state
+from fastbow.sklearn_compat.options import option
+from fastbow.text_model.term_counter import Counted, TermCounter
+from fastbow.text_model.term_statistics import Positions, Pruning, TermStatistics
+from fastbow.text_model.vocabulary import Vocabulary
+from fastbow.text_model.weighting import CountMatrix, check_dtype
 from fastbow.vectorizers.analysis import COUNTING_HOOKS, AnalysisMixin, check_analysis
 from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.parameters import document_reader, term_settings
@@ -29,14 +28,14 @@ _UPPER_CASE = (
 )
 
 
-@compat.checks_parameters
+@internals.checks_parameters
 def count_terms(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> Counted:
     """Learn and prune the terms, without changing the vectorizer, which may be scikit-learn's."""
     return term_counter(vectorizer).count(documents, _pruning(vectorizer), keeps_rows)
 
 
 def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTerms, CountMatrix]:
-    with compat.unmarked_on_failure(vectorizer):
+    with internals.unmarked_on_failure(vectorizer):
         counted = count_terms(vectorizer, documents, keeps_rows=keeps_rows)
         transformer = vectorizer._fit_transformer(counted.statistics)
     is_fixed = vectorizer.vocabulary is not None
@@ -51,7 +50,7 @@ def fit_transform(vectorizer: Any, documents: Any, row_values: Callable[..., Any
     return matrix
 
 
-@compat.checks_parameters
+@internals.checks_parameters
 def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
     state = state_of(vectorizer)
     earlier = state.known.resumable_statistics()
@@ -77,7 +76,7 @@ def term_counter(vectorizer: Any, earlier: Sequence[TermStatistics] = ()) -> Ter
     if hook := COUNTING_HOOKS.overridden(vectorizer):
         raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
     if isinstance(vectorizer, text.TfidfVectorizer):
-        compat.run_check(vectorizer, "_check_params")
+        internals.run_check(vectorizer, "_check_params")
     check_analysis(vectorizer)
     check_dtype(vectorizer.dtype)
     given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)

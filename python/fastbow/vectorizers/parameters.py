@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from fastbow.adapter import compat
-from fastbow.adapter.options import option, options_are_attributes
 from fastbow.analysis.callables import Steps, steps_of
 from fastbow.analysis.negation import cues_of
 from fastbow.analysis.reader import DocumentReader
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.options import option, options_are_attributes
 from fastbow.vectorizers import analysis
 from fastbow.vectorizers.plan import Stage
 from fastbow.vectorizers.python_analyzer import word_forms_of
@@ -52,7 +52,7 @@ def document_reader(vectorizer: Any) -> DocumentReader:
     else:
         reader = _new_reader(vectorizer)
     if reader.settings.stop_words and vectorizer.analyzer == "word":
-        compat.check_stop_words(vectorizer)
+        internals.check_stop_words(vectorizer)
     return reader
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fastbow.adapter.options import option
+from fastbow.sklearn_compat.options import option
 from fastbow.vectorizers.count import CountVectorizer
 
 

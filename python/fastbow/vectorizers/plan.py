@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from sklearn.feature_extraction import text
 
-from fastbow.adapter.options import option
 from fastbow.analysis import patterns
 from fastbow.analysis.callables import Steps, steps_of
 from fastbow.analysis.negation import cues_of
 from fastbow.analysis.settings import AnalysisSettings, is_native_pattern
+from fastbow.sklearn_compat.options import option
 
 #: From a step of the analysis to the name of a method of it that is overridden, if one is.
 Overrides = Callable[[str], str | None]

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
-from fastbow.adapter import compat
-from fastbow.adapter.options import option
 from fastbow.analysis import negation, unicode_words
 from fastbow.analysis.word_forms import WordForms
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.options import option
 
 Located = list[tuple[int, str]]
 
@@ -36,7 +36,7 @@ def word_analyzer(vectorizer: Any) -> Callable[[Any], list[Any]]:
     """Tokenize, mark negation, drop stop words, take forms, and make n-grams, in that order."""
     stop_words = vectorizer.get_stop_words() or ()
     cues = negation.cues_of(option(vectorizer, "negation"))
-    ngrams = compat.method(vectorizer, "_word_ngrams")
+    ngrams = internals.method(vectorizer, "_word_ngrams")
     rewrite = forms.rewriter() if (forms := word_forms_of(vectorizer)) else list
     read = _read_tokens if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
     normalization = _normalization_of(vectorizer)

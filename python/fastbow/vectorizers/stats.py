@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fastbow.adapter.options import store_parameters
 from fastbow.analysis.containers import one_column, python_objects
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.parameters import document_reader

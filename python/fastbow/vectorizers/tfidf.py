@@ -11,18 +11,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastbow.adapter import compat
-from fastbow.adapter.conventions import draft_of, sparse_container
-from fastbow.adapter.fitted_state import FittedAttribute, state_of, swap_state
-from fastbow.adapter.options import HasOptions, option, store_parameters
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
-from fastbow.engine.threads import thread_count
-from fastbow.features.fitted_features import FittedFeatures
-from fastbow.features.term_statistics import TermStatistics
-from fastbow.features.weighting import Weighting, inverse_frequencies
-from fastbow.sparse.csr import check_structure, document_frequencies, is_float, stored_values
-from fastbow.state.batches import cannot_resume
+from fastbow.core.batches import cannot_resume
+from fastbow.core.csr import check_structure, document_frequencies, is_float, stored_values
+from fastbow.core.threads import thread_count
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import draft_of, sparse_container
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, state_of, swap_state
+from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
+from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.weighting import Weighting, inverse_frequencies
 from fastbow.vectorizers import learning
 from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS
 from fastbow.vectorizers.count import CountVectorizer
@@ -30,11 +30,11 @@ from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.parameters import document_reader
 
 _SCHEMES = {
-    "tf_scheme": [compat.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
-    "idf_scheme": [compat.StrOptions({"none", "textbook", "smooth", "bm25"}), None],
-    "log_base": [compat.Interval(Real, 1, None, closed="neither"), None],
-    "k1": [compat.Interval(Real, 0, None, closed="left")],
-    "b": [compat.Interval(Real, 0, 1, closed="both")],
+    "tf_scheme": [internals.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
+    "idf_scheme": [internals.StrOptions({"none", "textbook", "smooth", "bm25"}), None],
+    "log_base": [internals.Interval(Real, 1, None, closed="neither"), None],
+    "k1": [internals.Interval(Real, 0, None, closed="left")],
+    "b": [internals.Interval(Real, 0, 1, closed="both")],
 }
 _WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 
@@ -49,7 +49,7 @@ class _Schemes(HasOptions):
     b = 0.75
 
 
-@compat.accepts(text.TfidfTransformer, n_jobs=compat.N_JOBS, **_SCHEMES)
+@internals.accepts(text.TfidfTransformer, n_jobs=internals.N_JOBS, **_SCHEMES)
 class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=None):
     """Weight a matrix of counts by tf-idf.
 
@@ -127,7 +127,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         X = X if isinstance(X, container) else container(X)
         return weighting_of(self).apply(X, thread_count(option(self, "n_jobs")))
 
-    @compat.checks_parameters
+    @internals.checks_parameters
     def _learn(self, X: Any, earlier: Any) -> Self:
         check_structure(X)
         with draft_of(self) as draft:
@@ -185,7 +185,7 @@ def weighting_of(transformer: Any) -> Weighting:
     return Weighting(transformer.norm, idf, scheme, base, bm25)
 
 
-@compat.accepts(text.TfidfVectorizer, **ADDED_PARAMETERS, **_SCHEMES)
+@internals.accepts(text.TfidfVectorizer, **ADDED_PARAMETERS, **_SCHEMES)
 class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
     """Turn documents into a sparse matrix of tf-idf weights.
 

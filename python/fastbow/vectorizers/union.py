@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow.engine.threads import thread_count
-from fastbow.features.union_features import rereadable
-from fastbow.features.weighting import Weighting
-from fastbow.models.svm import term_contrasts
-from fastbow.sparse.weight_forms import spans
+from fastbow.core.linear import spans
+from fastbow.core.solvers import term_contrasts
+from fastbow.core.threads import thread_count
+from fastbow.text_model.features import rereadable
+from fastbow.text_model.weighting import Weighting
 from fastbow.vectorizers.learning import vocabulary_of
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 

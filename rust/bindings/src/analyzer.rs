@@ -36,7 +36,7 @@ impl CharacterSource for Interpreter {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct Alphabet(Arc<text::Alphabet>);
 
 #[pymethods]
@@ -90,7 +90,7 @@ struct Description {
     splits_at_spaces: bool,
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct Automaton(Arc<text::Automaton>);
 
 #[pymethods]
@@ -130,7 +130,7 @@ impl Cues<'_> {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct Analyzer(pub text::Analyzer);
 
 #[pymethods]

@@ -9,7 +9,7 @@ use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::threads::{detached, detached_with_progress};
 use crate::vocabulary::{Index, Vocabulary};
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct ImpactIndex(search::ImpactIndex);
 
 #[pymethods]

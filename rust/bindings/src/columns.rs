@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::errors::OrRaise;
 
 /// Consecutive records.
-#[pyclass(frozen, get_all, module = "fastbow.engine.native")]
+#[pyclass(frozen, get_all, module = "fastbow.core.native")]
 pub struct Columns {
     texts: Py<PyAny>,
     labels: Option<Py<PyAny>>,

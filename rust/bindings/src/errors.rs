@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use crate::decode::decode;
 
-pyo3::create_exception!(fastbow.engine.native, PanicError, PyRuntimeError, "The core panicked.");
+pyo3::create_exception!(fastbow.core.native, PanicError, PyRuntimeError, "The core panicked.");
 
 /// Wraps a Python exception, so that it can pass through the core and be raised again unchanged.
 pub fn from_python(error: PyErr) -> Error {

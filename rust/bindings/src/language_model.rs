@@ -22,7 +22,7 @@ pub fn count_ngrams<'py>(
     (keys.into_pyarray(py), csr_to_python(py, weights)?).into_pyobject(py)
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct LanguageModel(score::LanguageModel);
 
 #[pymethods]

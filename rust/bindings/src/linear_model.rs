@@ -47,7 +47,7 @@ pub fn class_sums<'py>(
     })
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct SparseWeights(score::SparseWeights);
 
 #[pymethods]
@@ -68,7 +68,7 @@ impl SparseWeights {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct RoundedWeights(Option<score::RoundedWeights>);
 
 #[pymethods]

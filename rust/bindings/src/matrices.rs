@@ -9,7 +9,7 @@ use crate::errors::OrRaise;
 use crate::simd_level::simd;
 use crate::threads::detached;
 
-/// Mirrors `fastbow.sparse.csr.Rows`.
+/// Mirrors `fastbow.core.csr.Rows`.
 #[derive(FromPyObject)]
 pub struct Rows<'py> {
     offsets: PyReadonlyArray1<'py, i64>,

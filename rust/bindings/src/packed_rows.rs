@@ -13,7 +13,7 @@ use crate::simd_level::simd;
 use crate::threads::detached;
 use crate::weights::Weights;
 
-/// Mirrors `fastbow.features.packed_rows.PackedRows`.
+/// Mirrors `fastbow.text_model.packed_rows.PackedRows`.
 #[derive(FromPyObject)]
 pub struct Packed<'py> {
     offsets: PyReadonlyArray1<'py, i64>,

@@ -14,7 +14,7 @@ use crate::document_source::DocumentSource;
 use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::threads::{detached, detached_with_progress};
 
-/// Mirrors `fastbow.sparse.search.Metric`.
+/// Mirrors `fastbow.core.search.Metric`.
 #[derive(FromPyObject)]
 pub struct Metric<'py> {
     name: String,
@@ -38,7 +38,7 @@ impl Metric<'_> {
     }
 }
 
-/// Mirrors `fastbow.sparse.search.Request`.
+/// Mirrors `fastbow.core.search.Request`.
 #[derive(FromPyObject)]
 pub struct Request<'py> {
     metric: Metric<'py>,
@@ -225,7 +225,7 @@ macro_rules! with_collection {
     };
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct SearchIndex(AnyIndex);
 
 #[pymethods]

@@ -13,7 +13,7 @@ type Floats<'py> = PyReadonlyArray1<'py, f64>;
 /// The weights (terms by outputs, flat), the intercepts, and each problem's outcome.
 type Solved<'py, O> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<O>);
 
-/// Mirrors `fastbow.models.svm.SvmProblem`.
+/// Mirrors `fastbow.core.solvers.SvmProblem`.
 #[derive(FromPyObject)]
 pub struct SvmProblem<'py> {
     labels: PyReadonlyArray1<'py, i32>,
@@ -24,7 +24,7 @@ pub struct SvmProblem<'py> {
     term_scales: Option<Floats<'py>>,
 }
 
-/// Mirrors `fastbow.models.svm.SvmSettings`.
+/// Mirrors `fastbow.core.solvers.SvmSettings`.
 #[derive(FromPyObject)]
 pub struct SvmSettings {
     is_squared: bool,
@@ -35,7 +35,7 @@ pub struct SvmSettings {
     seed: u64,
 }
 
-/// Mirrors `fastbow.models.logistic.LogisticProblem`.
+/// Mirrors `fastbow.core.solvers.LogisticProblem`.
 #[derive(FromPyObject)]
 pub struct LogisticProblem<'py> {
     labels: PyReadonlyArray1<'py, i32>,
@@ -44,7 +44,7 @@ pub struct LogisticProblem<'py> {
     start: Option<Floats<'py>>,
 }
 
-/// Mirrors `fastbow.models.logistic.LogisticSettings`.
+/// Mirrors `fastbow.core.solvers.LogisticSettings`.
 #[derive(FromPyObject)]
 pub struct LogisticSettings {
     penalty: f64,

@@ -31,7 +31,7 @@ fn already_taken() -> PyErr {
     PyValueError::new_err("The rows have already been taken.")
 }
 
-#[pyclass(module = "fastbow.engine.native")]
+#[pyclass(module = "fastbow.core.native")]
 pub struct Learned {
     #[pyo3(get)]
     documents: usize,
@@ -83,12 +83,12 @@ impl Learned {
     }
 }
 
-#[pyclass(module = "fastbow.engine.native")]
+#[pyclass(module = "fastbow.core.native")]
 pub struct Counts(Option<vectorize::CountMatrix>);
 
 #[pymethods]
 impl Counts {
-    /// Returns the first fields of `fastbow.features.packed_rows.PackedRows`.
+    /// Returns the first fields of `fastbow.text_model.packed_rows.PackedRows`.
     fn take_packed<'py>(
         &mut self,
         py: Python<'py>,

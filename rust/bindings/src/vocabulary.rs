@@ -21,7 +21,7 @@ type Numbers<'py> = Bound<'py, PyArray1<u32>>;
 type Parts<'py> =
     (Option<&'static [u8]>, Bound<'py, PyBytes>, Numbers<'py>, Numbers<'py>, Numbers<'py>, usize);
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct Vocabulary(pub vocab::Vocabulary);
 
 #[pymethods]
@@ -129,7 +129,7 @@ pub fn merge_vocabularies<'py>(
     Ok((Vocabulary(merged), columns.collect()))
 }
 
-#[pyclass(frozen, module = "fastbow.engine.native")]
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct Index(pub vocab::TermIndex);
 
 #[pymethods]

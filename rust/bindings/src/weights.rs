@@ -27,7 +27,7 @@ impl<'py> FromPyObject<'_, 'py> for FloatArray<'py> {
     }
 }
 
-/// Mirrors `fastbow.features.weighting.NativeWeights`.
+/// Mirrors `fastbow.text_model.weighting.NativeWeights`.
 #[derive(Default, FromPyObject)]
 pub struct Weights<'py> {
     #[pyo3(item(0))]

@@ -9,7 +9,7 @@ from typing import Any
 from fastbow.cli.report import charts
 from fastbow.cli.report.markup import chip, isolated, note
 from fastbow.cli.report.mistakes import mistakes
-from fastbow.display.tables import Table, escaped, printable
+from fastbow.display import Table, escaped, printable
 from fastbow.metrics.evaluation import SCORES, Evaluation, confidence_table, curves_of, named
 from fastbow.metrics.reliability import coverage_curve, reliability
 

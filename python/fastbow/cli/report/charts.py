@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.cli.report.markup import isolated
-from fastbow.display.tables import escaped, printable, text_width
+from fastbow.display import escaped, printable, text_width
 from fastbow.metrics.reliability import Curve
 
 _STEPS = 100

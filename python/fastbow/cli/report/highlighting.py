@@ -11,10 +11,10 @@ from typing import Any
 
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from fastbow.adapter.conventions import shallow_copy
 from fastbow.classifiers.word_shares import bare, reads_characters, words_in
 from fastbow.cli.report.markup import note
-from fastbow.display.tables import escaped
+from fastbow.display import escaped
+from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.vectorizers.python_analyzer import text_reader
 from fastbow.vectorizers.union import parts_of
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastbow.display.tables import escaped
+from fastbow.display import escaped
 
 
 def isolated(value: Any, longest: int = 80) -> str:

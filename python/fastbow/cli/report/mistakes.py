@@ -4,7 +4,7 @@ from typing import Any
 
 from fastbow.cli.report.highlighting import quotation
 from fastbow.cli.report.markup import chip, isolated, note
-from fastbow.display.tables import escaped
+from fastbow.display import escaped
 from fastbow.metrics.evaluation import Evaluation, Mistake, members, named
 
 _STRONGEST = 5

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from fastbow.core.native import count_lines
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
-from fastbow.engine.native import count_lines
 from fastbow.storage import locations
 from fastbow.storage.container import is_model_file
 

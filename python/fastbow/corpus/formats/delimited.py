@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
+from fastbow.core import native
 from fastbow.corpus.formats.blocks import Block, blocks, head
 from fastbow.corpus.formats.layout import Dialect, Layout, find_layout
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, Chunk, CorpusError
 from fastbow.corpus.formats.table import Table
 from fastbow.corpus.formats.text_file import TextFile
-from fastbow.engine import native
 
 _NOTICES = {
     "empty row": "{} has one column, and its empty rows, from line {}, are left out. "

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from fastbow.core import native
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.source import CorpusError, Source, columns_named, listed
 from fastbow.corpus.formats.table import Table
-from fastbow.engine import native
 
 LABEL_PREFIX = b"__label__"
 

@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
+from fastbow.core import native
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.source import Chunk
 from fastbow.corpus.formats.text_file import TextFile
-from fastbow.engine import native
 
 
 class Lines(TextFile):

@@ -6,8 +6,8 @@ from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
-from fastbow.display.tables import printable
-from fastbow.engine import native
+from fastbow.core import native
+from fastbow.display import printable
 from fastbow.storage import locations
 
 CHUNK_SIZE = 8 << 20

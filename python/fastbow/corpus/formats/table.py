@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from fastbow.analysis.frames import joined_texts
 from fastbow.corpus.formats.source import (
     Chunk,
     CorpusError,
@@ -18,7 +19,6 @@ from fastbow.corpus.formats.source import (
     names_of,
 )
 from fastbow.corpus.label_lists import from_indicators
-from fastbow.tables.arrow_texts import joined_texts
 
 # Spark and Hive move a column's value out of the file, into a folder's name such as label=spam.
 _FOLDER_COLUMN = re.compile(r"(?:^|[/\\])([^/\\=]+)=([^/\\]*)(?=[/\\])")

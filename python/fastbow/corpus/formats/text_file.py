@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, NamedTuple, Self
 
+from fastbow.core.native import count_lines
 from fastbow.corpus.formats.blocks import Block, Span, blocks, can_be_split
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, CorpusError, Source
-from fastbow.engine.native import count_lines
 from fastbow.storage import locations
 
 _PARTITION_SIZE = 8 * CHUNK_SIZE

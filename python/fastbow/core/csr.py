@@ -1,0 +1,124 @@
+"""SciPy's sparse matrices to and from the arrays that the core reads."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.core import native
+
+CsrParts = tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]
+
+# Past this many stored values, indices are int64.
+LARGEST_INT32_SIZE = 2**31 - 1
+MOST_COLUMNS = 2**31
+
+_FLOATS = frozenset(map(np.dtype, (np.float64, np.float32)))
+_NATIVE_DTYPES = _FLOATS | {np.dtype(np.int64)}
+
+
+class Rows(NamedTuple):
+    """A CSR matrix as `matrices.rs` reads it. The core checks it before use."""
+
+    offsets: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    values: NDArray[Any]
+    width: int
+
+    @property
+    def height(self) -> int:
+        return len(self.offsets) - 1
+
+
+def is_float(dtype: Any) -> bool:
+    """Whether it is one of the two types in which the core weights rows."""
+    return np.dtype(dtype) in _FLOATS
+
+
+def as_rows(matrix: Any) -> Rows:
+    """The arrays of a CSR matrix, copied only where the core cannot read them as they are."""
+    values = matrix.data
+    dtype = values.dtype if values.dtype in _NATIVE_DTYPES else np.float64
+    return _rows(matrix, plain(values, dtype))
+
+
+def plain(array: Any, dtype: Any) -> NDArray[Any]:
+    """A contiguous, aligned array of ``dtype``."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
+
+
+def _rows(matrix: Any, values: NDArray[Any]) -> Rows:
+    height, width = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+    indptr, indices = matrix.indptr, matrix.indices
+    if width > MOST_COLUMNS:
+        raise ValueError(f"A sparse matrix can have {MOST_COLUMNS:,} columns, not {width:,}.")
+    if indptr.shape != (height + 1,) or indices.ndim != 1 or indices.shape != values.shape:
+        raise ValueError(
+            f"The sparse matrix is malformed: its shape is {matrix.shape}, but it has "
+            f"{indptr.size} offsets, {indices.size} indices and {values.size} values."
+        )
+    if indices.dtype != np.int32:
+        # An index that is out of range must not wrap around into the range.
+        indices = np.where((indices < 0) | (indices >= MOST_COLUMNS), -1, indices)
+    return Rows(plain(indptr, np.int64), plain(indices, np.int32), values, width)
+
+
+def check_structure(matrix: Any) -> None:
+    """Refuse a malformed sparse matrix before SciPy, which may crash on one, converts it."""
+    if not sp.issparse(matrix) or matrix.ndim != 2:
+        return
+    if matrix.format in ("csr", "csc"):
+        native.check_structure(_rows(matrix, matrix.data))
+    elif matrix.format == "bsr":
+        matrix.check_format(full_check=True)
+        # SciPy's own check skips this if the last offset is 0.
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("The sparse matrix is malformed: its offsets decrease.")
+    elif matrix.format == "coo":
+        sp.coo_array((matrix.data, matrix.coords), shape=matrix.shape)
+
+
+def from_parts(parts: CsrParts, width: int, container: Any) -> Any:
+    """Wrap sorted rows from the core in ``container``, ``csr_matrix`` or ``csr_array``."""
+    values, columns, offsets = parts
+    index_dtype = np.int32 if len(values) <= LARGEST_INT32_SIZE else np.int64
+    indices, indptr = columns.astype(index_dtype, copy=False), offsets.astype(index_dtype)
+    shape, blank = (len(offsets) - 1, int(width)), _blank_attributes(container)
+    if values.dtype in _NATIVE_DTYPES and "_shape" in blank:
+        # The constructor's checks take longer than vectorizing a few texts does.
+        matrix = object.__new__(container)
+        matrix.__dict__ = blank | {"_shape": shape, "data": values}
+    else:
+        matrix = container((values, indices, indptr), shape=shape)
+    matrix.indices, matrix.indptr = indices, indptr
+    matrix.has_canonical_format = True
+    return matrix
+
+
+@lru_cache(maxsize=8)
+def _blank_attributes(container: Any) -> dict[str, Any]:
+    return vars(container((1, 1)))
+
+
+def stored_values(matrix: Any) -> NDArray[Any]:
+    """The values of a dense, CSR or CSC matrix. SciPy's ``sum`` and ``min`` would sort it."""
+    return matrix.data[: matrix.indptr[-1]] if sp.issparse(matrix) else matrix
+
+
+def holds_counts(matrix: Any) -> bool:
+    """True, in one pass, for a CSR matrix of floats that are all finite and have no minus sign."""
+    if not sp.issparse(matrix) or matrix.format != "csr" or matrix.dtype not in ("=f4", "=f8"):
+        return False
+    # Read as unsigned integers, exactly those floats are below infinity.
+    bits = f"u{matrix.dtype.itemsize}"
+    return bool(matrix.data.view(bits).max(initial=0) < matrix.dtype.type(np.inf).view(bits))
+
+
+def document_frequencies(matrix: Any) -> NDArray[np.int64]:
+    """The number of stored values in each column of a CSR or CSC matrix."""
+    if matrix.format == "csc":
+        return np.diff(matrix.indptr).astype(np.int64)
+    return native.column_counts(_rows(matrix, matrix.data))

@@ -1,0 +1,257 @@
+"""Linear models: their weights in each form, and their scores of rows.
+
+Weights are an array of classes by terms, or a form that takes less room. Each such form has the
+``shape`` of that array, and gives parts of it as ``weights[:, columns]``.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastbow.core import native
+from fastbow.core.csr import as_rows, check_structure, from_parts, plain
+from fastbow.core.types import Floats
+from fastbow.core.values import memoized, without_memoized
+
+
+@dataclass(frozen=True, eq=False)
+class SparseWeights:
+    """``cells + class_bases[:, None] + class_factors[:, None] * term_bases``."""
+
+    #: A CSR matrix of classes by terms.
+    cells: Any
+    class_bases: Floats
+    term_bases: Floats | None = None
+    #: None stands for ones.
+    class_factors: Floats | None = None
+
+    __getstate__ = without_memoized
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cells.shape
+
+    @memoized
+    def _by_term(self) -> Any:
+        return self.cells.T.tocsr()
+
+    @memoized
+    def native(self) -> native.SparseWeights:
+        term_bases = () if self.term_bases is None else self.term_bases
+        bases = (plain(part, np.float64) for part in (self.class_bases, term_bases, self._factors))
+        cells = self.cells.T.tocsr().astype(np.float64, copy=False)
+        return native.SparseWeights(as_rows(cells), *bases)
+
+    @property
+    def _factors(self) -> Floats:
+        return np.ones(self.shape[0]) if self.class_factors is None else self.class_factors
+
+    def __getitem__(self, index: tuple[slice, Any]) -> Floats:
+        by_term = self._by_term[index[1]].toarray() + self.class_bases
+        if self.term_bases is not None:
+            by_term += np.outer(self.term_bases[index[1]], self._factors)
+        return by_term.T
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return self[:, :]
+
+    def __mul__(self, factor: float) -> "SparseWeights":
+        terms = None if self.term_bases is None else self.term_bases * factor
+        return SparseWeights(
+            self.cells * factor, self.class_bases * factor, terms, self.class_factors
+        )
+
+    def __add__(self, other: Any) -> Any:
+        both = self, other
+        if not all(isinstance(w, SparseWeights) and w.class_factors is None for w in both):
+            return np.asarray(self) + np.asarray(other)
+        terms = [weights.term_bases for weights in both if weights.term_bases is not None]
+        return SparseWeights(
+            self.cells + other.cells,
+            self.class_bases + other.class_bases,
+            np.sum(terms, axis=0) if terms else None,
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        return without_memoized(self)
+
+
+@dataclass(frozen=True, eq=False)
+class BlockWeights:
+    """Arrays or `SparseWeights` side by side, one for each set of features."""
+
+    blocks: tuple[Any, ...]
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(block.shape[1] for block in self.blocks)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks[0].shape[0], sum(self.widths)
+
+    def __getitem__(self, index: tuple[slice, Any]) -> Floats:
+        columns = index[1]
+        columns = np.arange(self.shape[1])[columns] if isinstance(columns, slice) else columns
+        weights = np.empty((self.shape[0], len(columns)), order="F")
+        for block, span in zip(self.blocks, spans(self.widths), strict=True):
+            is_inside = (span.start <= columns) & (columns < span.stop)
+            weights[:, is_inside] = block[:, columns[is_inside] - span.start]
+        return weights
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return np.concatenate([np.asarray(block).T for block in self.blocks]).T
+
+    def to_state(self) -> list[Any]:
+        return [b.to_state() if isinstance(b, SparseWeights) else b for b in self.blocks]
+
+
+def spans(widths: tuple[int, ...]) -> list[slice]:
+    """The columns of each of several blocks that stand side by side."""
+    ends = np.cumsum(widths).tolist()
+    return [slice(end - width, end) for width, end in zip(widths, ends, strict=True)]
+
+
+def weights_from_state(state: Any) -> Any:
+    if isinstance(state, list):
+        return BlockWeights(tuple(map(weights_from_state, state)))
+    if isinstance(state, dict):
+        check_structure(state["cells"])
+        return SparseWeights(**state)
+    return state
+
+
+#: Weights, intercepts and `LinearModel.binarize`, as `linear_model.rs` reads them.
+NativeModel = tuple[Floats | native.SparseWeights, Floats, float | None]
+
+# Gathering one column's weights costs about as much as copying this many.
+_GATHER_COST = 16
+# Rounded weights save about as much time on one document as rounding this many terms takes.
+_ROUNDED_TERMS_PER_DOCUMENT = 32
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Scores that are ``row @ weights.T + intercepts``, in which zero times infinity is zero."""
+
+    #: Classes by terms: an array, or an object that gives its columns as arrays.
+    weights: Any
+    intercepts: Any
+    #: If set, the model sees only whether each value is above this.
+    binarize: float | None = None
+
+    __getstate__ = without_memoized
+
+    @memoized
+    def by_term(self) -> NativeModel:
+        """The model as the core reads it. Float64 weights in Fortran order are not copied."""
+        if isinstance(self.weights, SparseWeights):
+            return self.weights.native, plain(self.intercepts, np.float64), self.binarize
+        weights, intercepts = np.asarray(self.weights), self.intercepts
+        if np.shape(intercepts) != (len(weights),):
+            intercepts = np.broadcast_to(intercepts, (1, len(weights)))[0]
+        return plain(weights.T, np.float64), plain(intercepts, np.float64), self.binarize
+
+    @memoized
+    def _rounded(self) -> list[native.RoundedWeights]:
+        return []
+
+    def rounded_for(self, documents: int, threads: int) -> native.RoundedWeights | None:
+        """Small weights that settle most documents' class. They are made once a batch repays it."""
+        weights, intercepts, binarize = self.by_term
+        if not isinstance(weights, np.ndarray) or binarize is not None:
+            return None
+        if not self._rounded and documents * _ROUNDED_TERMS_PER_DOCUMENT >= len(weights):
+            self._rounded.append(native.RoundedWeights(weights, intercepts, threads))
+        return next(iter(self._rounded), None)
+
+    @property
+    def needs_copy(self) -> bool:
+        """Whether `by_term` would have to copy all the weights first."""
+        if "by_term" in self.__dict__ or isinstance(self.weights, SparseWeights):
+            return False
+        is_by_term = isinstance(self.weights, np.ndarray) and self.weights.flags.fortran
+        return not is_by_term or self.weights.dtype != np.float64
+
+    @memoized
+    def _splits(self) -> dict[tuple[int, ...], list["LinearModel"]]:
+        return {}
+
+    def split(self, widths: tuple[int, ...]) -> list["LinearModel"]:
+        """A model for each block of columns. Their scores add up to this one's."""
+        if found := self._splits.get(widths):
+            return found
+        if sum(widths) != (width := self.weights.shape[1]):
+            raise ValueError(f"There are {sum(widths)} terms, but weights for {width}.")
+        if isinstance(self.weights, BlockWeights) and self.weights.widths == widths:
+            blocks = list(self.weights.blocks)
+        else:
+            blocks = [self.weights[:, span] for span in spans(widths)]
+        intercepts = [self.intercepts] + [np.zeros_like(self.intercepts)] * (len(blocks) - 1)
+        models = [LinearModel(*p, self.binarize) for p in zip(blocks, intercepts, strict=True)]
+        return self._splits.setdefault(widths, models)
+
+    def prepare(self) -> object:
+        """Do the work that makes every later call quick."""
+        if isinstance(self.weights, BlockWeights):
+            return [block.by_term for block in self.split(self.weights.widths)]
+        return self.by_term
+
+    def scores(self, matrix: Any, threads: int) -> Floats:
+        if isinstance(self.weights, BlockWeights):
+            widths = self.weights.widths
+            if matrix.shape[1] != sum(widths):
+                raise ValueError(
+                    f"There are {matrix.shape[1]} terms, but weights for {sum(widths)}."
+                )
+            blocks = zip(self.split(widths), spans(widths), strict=True)
+            return np.sum(
+                [block.scores(matrix[:, span], threads) for block, span in blocks], axis=0
+            )
+        if isinstance(self.weights, SparseWeights) and not sp.issparse(matrix):
+            matrix = sp.csr_array(matrix, dtype=np.float64)
+        matrix = binarized(matrix, self.binarize)
+        if not sp.issparse(matrix):
+            with np.errstate(invalid="ignore"):
+                scores = matrix @ np.asarray(self.weights).T + self.intercepts
+            if not np.isnan(scores).any():
+                return scores
+            matrix = sp.csr_array(matrix.astype(np.float64))
+        model = self
+        terms = matrix.shape[1]
+        if self.needs_copy and matrix.nnz * _GATHER_COST < terms == np.shape(self.weights)[1]:
+            # A few rows need only the weights of their own columns.
+            used, columns = np.unique(matrix.indices, return_inverse=True)
+            shape = matrix.shape[0], len(used)
+            matrix = sp.csr_array((matrix.data, columns, matrix.indptr), shape=shape)
+            model = LinearModel(self.weights[:, used], self.intercepts)
+        weights, intercepts, _ = model.by_term
+        scores = native.linear_scores(as_rows(matrix), weights, intercepts, threads)
+        return scores.reshape(matrix.shape[0], len(intercepts))
+
+
+def binarized(matrix: Any, threshold: float | None) -> Any:
+    """Ones where ``matrix`` is above ``threshold``; with None, the matrix as it is."""
+    if threshold is None:
+        return matrix
+    if not sp.issparse(matrix):
+        return (threshold < matrix).astype(matrix.dtype if matrix.dtype.kind == "f" else np.float64)
+    present = (matrix.data > threshold).astype(np.float32 if matrix.dtype == np.float32 else float)
+    return sp.csr_array((present, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def class_sums(
+    matrix: Any, classes: Any, count: int, weights: Any, threads: int, *, is_sparse: bool = False
+) -> Any:
+    """A row for each of ``count`` classes: the sum of its rows, each times its weight, if any."""
+    if not sp.issparse(matrix):
+        membership = np.zeros((len(classes), count))
+        membership[np.arange(len(classes)), classes] = 1.0 if weights is None else weights
+        return (membership.T @ matrix).astype(np.float64, copy=False)
+    rows, weights = as_rows(matrix), None if weights is None else plain(weights, np.float64)
+    sums = native.class_sums(rows, plain(classes, np.int64), count, weights, is_sparse, threads)
+    if is_sparse:
+        return from_parts(sums, rows.width, sp.csr_array)
+    return sums.reshape(count, rows.width)

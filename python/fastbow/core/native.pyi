@@ -1,0 +1,265 @@
+from collections.abc import Callable, Iterable
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.analysis.automata import Description
+from fastbow.analysis.negation import NativeCues
+from fastbow.analysis.patterns import Runs
+from fastbow.analysis.reader import DocumentSource
+from fastbow.core.csr import CsrParts, Rows
+from fastbow.core.search import Groups, Metric, Request
+from fastbow.core.solvers import LogisticProblem, LogisticSettings, SvmProblem, SvmSettings
+from fastbow.corpus.formats.blocks import Block
+from fastbow.corpus.formats.layout import Dialect, Layout
+from fastbow.similarity.bm25 import SegmentView
+from fastbow.text_model.features import ScoredPart
+from fastbow.text_model.packed_rows import PackedRows
+from fastbow.text_model.weighting import NativeWeights
+
+class PanicError(RuntimeError): ...
+
+def available_cores() -> int: ...
+def parallel_for(function: Callable[[int], object], count: int, threads: int) -> None: ...
+def simd_level() -> str: ...
+def simd_levels() -> list[str]: ...
+def use_simd(level: str) -> None: ...
+def arrow_holds_text(capsule: object) -> bool: ...
+def pack_array(array: NDArray[Any]) -> dict[str, NDArray[Any]]: ...
+def unpack_array(tensors: dict[str, NDArray[Any]], array: NDArray[Any]) -> None: ...
+
+@final
+class Alphabet:
+    def __new__(
+        cls,
+        lowercase: bool,
+        mapping: Callable[[int, int], tuple[bytes, bytes, bytes]],
+        casing: Callable[[int, int], bytes],
+    ) -> Alphabet: ...
+
+@final
+class Automaton:
+    def __new__(cls, description: Description) -> Automaton: ...
+
+@final
+class Analyzer:
+    def __new__(
+        cls,
+        alphabet: Alphabet,
+        unit: str,
+        pattern: Runs | Automaton | bytes | None,
+        orders: tuple[int, int],
+        stop_words: Iterable[str],
+        negation: NativeCues | None,
+        has_free_forms: bool,
+    ) -> Analyzer: ...
+    @property
+    def chain_separator(self) -> bytes | None: ...
+
+@final
+class Index:
+    def __new__(
+        cls,
+        terms: Iterable[Any],
+        columns: NDArray[np.uint32],
+        width: int,
+        encode_other: Callable[[Any], bytes],
+    ) -> Index: ...
+
+@final
+class Vocabulary:
+    def __new__(
+        cls,
+        separator: bytes | None,
+        text: bytes,
+        lengths: NDArray[np.uint32],
+        prefixes: NDArray[np.uint32],
+        lasts: NDArray[np.uint32],
+        width: int,
+    ) -> Vocabulary: ...
+    def __len__(self) -> int: ...
+    def parts(self) -> tuple[bytes | None, bytes, *tuple[NDArray[np.uint32], ...], int]: ...
+    def terms(self, columns: list[int] | None = None) -> list[Any]: ...
+    def positions_in(self, whole: Vocabulary) -> NDArray[np.int32]: ...
+    def index(self, chain_separator: bytes | None) -> Index: ...
+
+@final
+class Counts:
+    def take_packed(self, width: int, threads: int) -> tuple[Any, Any, int, Any, Any]: ...
+    def take_csr(
+        self, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
+    ) -> CsrParts: ...
+
+@final
+class Learned:
+    @property
+    def documents(self) -> int: ...
+    @property
+    def units(self) -> tuple[int, int]: ...
+    @property
+    def frequencies(self) -> NDArray[np.int64]: ...
+    @property
+    def totals(self) -> NDArray[np.int64] | None: ...
+    def vocabulary(self, columns: NDArray[np.int32]) -> Vocabulary: ...
+    def select(self, columns: NDArray[np.int32], threads: int) -> tuple[Vocabulary, Counts]: ...
+    def take_counts(self, columns: NDArray[np.int32], threads: int) -> Counts: ...
+
+def learn(
+    analyzer: Analyzer, source: DocumentSource, with_totals: bool, keeps_rows: bool
+) -> Learned: ...
+def count(
+    analyzer: Analyzer,
+    source: DocumentSource,
+    index: Index,
+    with_frequencies: bool,
+    keeps_rows: bool,
+) -> tuple[int, Counts, NDArray[np.int64] | None, int]: ...
+def hash(
+    analyzer: Analyzer, source: DocumentSource, width: int, is_signed: bool
+) -> tuple[int, Counts]: ...
+def unpack_rows(
+    packed: PackedRows, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
+) -> CsrParts: ...
+def packed_class_sums(
+    packed: PackedRows,
+    binary: bool,
+    weights: NativeWeights | None,
+    classes: NDArray[np.int64],
+    shape: tuple[int, int],
+    threads: int,
+) -> CsrParts: ...
+def merge_vocabularies(
+    parts: list[tuple[Vocabulary, NDArray[np.bool_]]], threads: int
+) -> tuple[Vocabulary, list[NDArray[np.int32]]]: ...
+def check_structure(rows: Rows) -> None: ...
+def column_counts(rows: Rows) -> NDArray[np.int64]: ...
+def weight(rows: Rows, weights: NativeWeights, threads: int) -> None: ...
+def class_sums(
+    rows: Rows,
+    classes: NDArray[np.int64],
+    class_count: int,
+    weights: NDArray[np.float64] | None,
+    is_sparse: bool,
+    threads: int,
+) -> Any: ...
+
+@final
+class SparseWeights:
+    def __new__(
+        cls,
+        cells: Rows,
+        class_bases: NDArray[np.float64],
+        term_bases: NDArray[np.float64],
+        class_factors: NDArray[np.float64],
+    ) -> SparseWeights: ...
+
+class RoundedWeights:
+    def __new__(
+        cls, weights: NDArray[np.float64], intercepts: NDArray[np.float64], threads: int
+    ) -> RoundedWeights: ...
+
+def linear_scores(
+    rows: Rows,
+    weights: NDArray[np.float64] | SparseWeights,
+    intercepts: NDArray[np.float64],
+    threads: int,
+) -> NDArray[np.float64]: ...
+def solve_svm(
+    rows: Rows,
+    problems: list[SvmProblem],
+    settings: SvmSettings,
+    threads: int,
+    report: Callable[[int], object] | None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], list[int]]: ...
+def solve_logistic(
+    rows: Rows,
+    problems: list[LogisticProblem],
+    settings: LogisticSettings,
+    threads: int,
+    report: Callable[[int], object] | None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], list[tuple[int, str | None]]]: ...
+def row_sums(
+    rows: Rows,
+    factors: NDArray[np.float64],
+    outputs: int,
+    direction: NDArray[np.float64] | None,
+    threads: int,
+) -> NDArray[np.float64]: ...
+def best_classes(scores: NDArray[np.float64], classes: int) -> NDArray[np.intp]: ...
+def squared_norms(rows: Rows) -> NDArray[np.float64]: ...
+def compare_all(
+    queries: Rows, rows: Rows, metric: Metric, takes_root: bool, results: NDArray[Any], threads: int
+) -> None: ...
+def best_matches(queries: Rows, rows: Rows, request: Request) -> CsrParts: ...
+
+@final
+class SearchIndex:
+    def __new__(cls, rows: Rows) -> SearchIndex: ...
+    def best_matches(self, queries: Rows, request: Request) -> CsrParts: ...
+    def parts(self) -> CsrParts: ...
+
+def cosine_groups(rows: Rows, request: Request, has_chains: bool) -> Groups: ...
+def jaccard_groups(
+    analyzer: Analyzer,
+    source: DocumentSource,
+    length: int,
+    threshold: float,
+    has_chains: bool,
+    references: int | None,
+) -> Groups: ...
+
+@final
+class ImpactIndex:
+    def __new__(cls, counts: Rows, k1: float, b: float) -> ImpactIndex: ...
+
+def search_bm25(
+    segments: list[SegmentView],
+    weights: tuple[tuple[float, ...], tuple[float, ...] | None],
+    terms: Vocabulary,
+    queries: Rows,
+    request: tuple[int | None, float, int, Callable[[int], object] | None],
+) -> CsrParts: ...
+def sequences(
+    analyzer: Analyzer, source: DocumentSource, index: Index
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
+def fingerprints(analyzer: Analyzer, source: DocumentSource) -> NDArray[np.uint64]: ...
+def score_texts(
+    analyzer: Analyzer,
+    source: DocumentSource,
+    parts: list[ScoredPart],
+    rounded: RoundedWeights | None = None,
+) -> NDArray[np.float64]: ...
+def count_ngrams(
+    documents: Rows, classes: NDArray[np.int64], order: int, discount: float
+) -> tuple[NDArray[np.uint64], CsrParts]: ...
+
+@final
+class LanguageModel:
+    def __new__(cls, keys: NDArray[np.uint64], weights: Rows, order: int) -> LanguageModel: ...
+    def log_likelihoods(self, documents: Rows, threads: int) -> NDArray[np.float64]: ...
+
+@final
+class Columns:
+    texts: Any
+    labels: Any
+    others: list[Any]
+    lines: NDArray[np.uintp]
+    undecodable: list[int]
+    faults: list[tuple[int, str]]
+    notice: tuple[str, int] | None
+
+def count_lines(data: bytes) -> int: ...
+def decode_cells(cells: list[bytes]) -> Columns: ...
+def read_lines(block: Block) -> Columns: ...
+def read_fasttext(block: Block) -> Columns: ...
+def read_table(
+    block: Block, layout: Layout, dialect: Dialect, largest_record: int, file_size: int
+) -> Columns: ...
+def quote_evidence(block: Block, width: int) -> tuple[bool, tuple[int, int] | None]: ...
+def first_records(
+    block: Block, dialect: Dialect, count: int
+) -> list[tuple[list[bytes], int, int]]: ...
+def block_ends(
+    data: bytes, dialect: Dialect, has_more: bool, limits: tuple[int, int]
+) -> list[int]: ...

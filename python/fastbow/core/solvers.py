@@ -1,0 +1,223 @@
+"""The calls to the solvers of logistic regression and linear SVMs, and what they give back."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbow.core import native
+from fastbow.core.csr import as_rows
+from fastbow.core.linear import class_sums
+from fastbow.core.threads import Report
+from fastbow.core.types import Floats
+
+
+class Target(NamedTuple):
+    """The labels of one classifier. Several may be fitted on the same matrix together."""
+
+    #: Each row's class number.
+    labels: NDArray[np.int32]
+    class_weights: Floats
+    #: A row whose weight is zero is left out.
+    row_weights: Floats | None = None
+
+    @property
+    def scored_classes(self) -> range:
+        """The classes that get a row of weights. Of two classes, only the second does."""
+        count = len(self.class_weights)
+        return range(count) if count > 2 else range(1, 2)
+
+
+class LinearFit(NamedTuple):
+    #: Scored classes by terms, in Fortran order.
+    weights: Floats
+    intercepts: Floats
+    iterations: int
+    #: Why the solver stopped before it converged, if it did.
+    failure: str | None
+
+
+def by_target(
+    weights: Floats, intercepts: Floats, targets: Sequence[Target]
+) -> list[tuple[Any, Any]]:
+    """Cut the core's result into each target's weights and intercepts."""
+    cuts = np.cumsum([len(target.scored_classes) for target in targets])[:-1]
+    blocks = map(np.asfortranarray, np.split(weights.reshape(-1, len(intercepts)).T, cuts))
+    return list(zip(blocks, np.split(intercepts, cuts), strict=True))
+
+
+class LogisticProblem(NamedTuple):
+    """A target as `solvers.rs` reads it."""
+
+    labels: NDArray[np.int32]
+    class_weights: Floats
+    row_weights: Floats | None
+    #: The weights to start from, laid out terms by scored classes, and then the intercepts.
+    start: Floats | None
+
+
+class LogisticSettings(NamedTuple):
+    #: The inverse of C.
+    penalty: float
+    has_intercept: bool
+    tolerance: float
+    most_iterations: int
+
+
+def fit_logistic(
+    matrix: Any,
+    targets: Sequence[Target],
+    settings: LogisticSettings,
+    threads: int,
+    report: Report | None = None,
+    start: Floats | None = None,
+) -> list[LinearFit]:
+    problems = [LogisticProblem(*target, start) for target in targets]
+    rows = as_rows(matrix)
+    weights, intercepts, outcomes = native.solve_logistic(rows, problems, settings, threads, report)
+    results = zip(by_target(weights, intercepts, targets), outcomes, strict=True)
+    # Like SciPy's, the solver takes one step even if it may take none.
+    return [
+        LinearFit(*model, min(iterations, settings.most_iterations), failure)
+        for model, (iterations, failure) in results
+    ]
+
+
+# If coordinate descent would take longer than this, Newton's method is usually quicker.
+_MOST_PASSES = 2000
+
+
+class Svm(NamedTuple):
+    """One classifier to fit, which sets each of its classes against the rest."""
+
+    target: Target
+    C: float
+    #: It sees each value of the matrix multiplied by its row's and its term's scale.
+    row_scales: Floats | None = None
+    term_scales: Floats | None = None
+
+
+class SvmProblem(NamedTuple):
+    """One class of an `Svm`, as `solvers.rs` reads it."""
+
+    labels: NDArray[np.int32]
+    positive: int
+    #: The cost of an error on a row of the other classes, and on a row of the positive one.
+    costs: tuple[float, float]
+    row_weights: Floats | None
+    row_scales: Floats | None
+    term_scales: Floats | None
+
+
+class SvmSettings(NamedTuple):
+    tolerance: float
+    most_iterations: int
+    seed: int
+    is_squared: bool = True
+    #: The value of the constant feature whose weight gives the intercept, or zero.
+    bias: float = 1.0
+    #: Whether ``most_iterations`` was chosen for a Newton method, which needs few.
+    is_primal: bool = False
+
+    @property
+    def most_passes(self) -> int:
+        """How many of the iterations may go to coordinate descent, before Newton's method."""
+        tenth = self.most_iterations // 10
+        return min(tenth if self.is_primal else self.most_iterations - tenth, _MOST_PASSES)
+
+
+def fit_svms(
+    matrix: Any,
+    svms: Sequence[Svm],
+    settings: SvmSettings,
+    threads: int,
+    report: Report | None = None,
+) -> list[LinearFit]:
+    """Each result's weights apply to the matrix as its SVM sees it."""
+    problems = [problem for svm in svms for problem in _problems(svm)]
+    return _solve(matrix, svms, problems, settings, threads, report)
+
+
+def fit_nbsvms(
+    presence: Any,
+    svms: Sequence[Svm],
+    settings: SvmSettings,
+    threads: int,
+    *,
+    alpha: float,
+    beta: float,
+) -> list[LinearFit]:
+    """Fit NBSVMs on a 0/1 matrix. A term's scale can only be 1, or 0 to leave the term out."""
+    ratios = [_log_count_ratios(presence, svm, alpha, threads) for svm in svms]
+    problems = [
+        problem._replace(term_scales=of_class)
+        for svm, of_svm in zip(svms, ratios, strict=True)
+        for problem, of_class in zip(_problems(svm), of_svm, strict=True)
+    ]
+    fits = _solve(presence, svms, problems, settings, threads, None)
+    for svm, of_svm, (weights, intercepts, *_) in zip(svms, ratios, fits, strict=True):
+        terms = presence.shape[1] if svm.term_scales is None else svm.term_scales.sum()
+        mean_sizes = np.abs(weights).sum(axis=1, keepdims=True) / terms
+        weights *= beta
+        weights += (1 - beta) * mean_sizes
+        weights *= of_svm
+        intercepts *= beta
+    return fits
+
+
+def term_contrasts(presence: Any, numbers: NDArray[Any], threads: int) -> Floats:
+    """The size of each term's log-count ratio between two classes, or 0 if no row has the term."""
+    counts = class_sums(presence, numbers, 2, None, threads)
+    is_used = counts.any(axis=0)
+    counts += is_used
+    counts /= counts.sum(axis=1, keepdims=True)
+    return np.abs(np.log(np.divide(counts[0], counts[1], out=np.ones(len(is_used)), where=is_used)))
+
+
+def _log_count_ratios(presence: Any, svm: Svm, alpha: float, threads: int) -> Floats:
+    """For each scored class and term, the log of how much likelier it is there than elsewhere."""
+    labels, class_weights, row_weights = svm.target
+    counts = class_sums(presence, labels, len(class_weights), row_weights, threads)
+    everywhere = counts.sum(axis=0)
+    kept = slice(None) if svm.term_scales is None else svm.term_scales > 0
+    ratios = np.zeros((len(svm.target.scored_classes), presence.shape[1]))
+    for of_class, positive in zip(ratios, svm.target.scored_classes, strict=True):
+        inside = counts[positive, kept]
+        p, q = inside + alpha, everywhere[kept] - inside + alpha
+        if min(p.min(), q.min()) <= 0:
+            raise ValueError("The negative sample weights leave a term with a count below zero.")
+        of_class[kept] = np.log(p / q * (q.sum() / p.sum()))
+    return ratios
+
+
+def _problems(svm: Svm) -> list[SvmProblem]:
+    labels, class_weights, row_weights = svm.target
+    # Of more than two classes, liblinear weights only the one that is set against the rest.
+    negative = svm.C * (class_weights[0] if len(class_weights) == 2 else 1)
+    if row_weights is not None and row_weights.min() < 0:
+        # liblinear leaves such rows out.
+        row_weights = np.maximum(row_weights, 0)
+    arrays = row_weights, svm.row_scales, svm.term_scales
+    return [
+        SvmProblem(labels, positive, (negative, svm.C * class_weights[positive]), *arrays)
+        for positive in svm.target.scored_classes
+    ]
+
+
+def _solve(
+    matrix: Any,
+    svms: Sequence[Svm],
+    problems: list[SvmProblem],
+    settings: SvmSettings,
+    threads: int,
+    report: Report | None,
+) -> list[LinearFit]:
+    solution = native.solve_svm(as_rows(matrix), problems, settings, threads, report)
+    fits, remaining = [], iter(solution[2])
+    for weights, intercepts in by_target(*solution[:2], [svm.target for svm in svms]):
+        iterations = max(islice(remaining, len(intercepts)))
+        failure = "iterations" if iterations >= settings.most_iterations else None
+        fits.append(LinearFit(weights, intercepts, iterations, failure))
+    return fits

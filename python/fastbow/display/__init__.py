@@ -1,1 +1,0 @@
-"""Tables and plots, in which users' text cannot act as markup or as terminal commands."""

@@ -1,0 +1,46 @@
+"""Errors and warnings that name parameters as data, so that each interface can spell them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter that a message names and, if the message advises one, its value."""
+
+    name: str
+    #: An ellipsis stands for a value that the user must choose. None names the parameter alone.
+    value: object = None
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return self.name
+        return f"{self.name}={'...' if self.value is ... else repr(self.value)}"
+
+
+#: The pieces of a message, in order.
+Message = tuple[str | Parameter, ...]
+
+
+class NamesParameters(Exception):
+    """Its arguments are the pieces of its message. The command line spells parameters as flags."""
+
+    def __str__(self) -> str:
+        return spelled(self.args, str)
+
+
+class ParameterError(NamesParameters, ValueError):
+    """A ``ValueError`` whose message names parameters."""
+
+
+class ParameterWarning(NamesParameters, UserWarning):
+    """A warning whose message names parameters."""
+
+
+def message_of(error: BaseException) -> Message:
+    """The pieces of any error's message, for use in another message."""
+    return error.args if isinstance(error, NamesParameters) else (str(error),)
+
+
+def spelled(message: Message, spell: Callable[[Parameter], str]) -> str:
+    return "".join(spell(piece) if isinstance(piece, Parameter) else piece for piece in message)

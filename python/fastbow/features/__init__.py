@@ -1,1 +1,0 @@
-"""From terms to rows: statistics, vocabularies, weights and fitted features."""

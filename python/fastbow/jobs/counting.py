@@ -1,0 +1,251 @@
+"""The one reading of a job's texts, which counts them and keeps the counts for later passes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from fastbow.analysis.containers import python_objects
+from fastbow.core.csr import document_frequencies
+from fastbow.core.linear import class_sums
+from fastbow.core.threads import thread_count
+from fastbow.corpus.chunks import GROUP_SIZE, NO_RECORDS, CheckedChunk, texts_of, weight_of
+from fastbow.jobs.executor import Parts
+from fastbow.jobs.job import Job
+from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.fitted_state import swap_state
+from fastbow.sklearn_compat.options import option
+from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.packed_rows import PackedRows
+from fastbow.text_model.term_counter import TermCounter
+from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.vocabulary import Vocabulary
+from fastbow.text_model.weighting import CountMatrix
+from fastbow.vectorizers.any_vectorizer import features_of
+from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.hashing import HashingVectorizer
+from fastbow.vectorizers.learning import finalize, term_counter
+from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+MOST_TERMS = 25_000_000
+# A batch has a vocabulary of its own. It ends in a sort and a merge, and then the cap is checked.
+_GROUPS_PER_BATCH = 4
+
+#: Takes a group of chunks, and gives what a job needs to keep of them beside their counts.
+Describe = Callable[[list[CheckedChunk]], Any]
+
+
+@dataclass(frozen=True)
+class CountedBatch:
+    """Consecutive groups of records, each with its description and its number of rows."""
+
+    groups: list[tuple[Any, int]]
+    #: These are None if the texts are not counted.
+    packed: PackedRows | None = None
+    #: The batch's own terms, as `Vocabulary.to_state` gives them, unless the columns are fixed.
+    terms: Any = None
+
+
+class Columns(NamedTuple):
+    """How the terms of any batch become columns."""
+
+    #: All the terms of the corpus, unless the columns are fixed.
+    merged: Vocabulary | None = None
+    #: The column of each of those, or -1. Without it, all are kept.
+    kept: NDArray[np.int32] | None = None
+
+    def of(self, batch: CountedBatch) -> PackedRows:
+        assert batch.packed is not None
+        columns = self.kept
+        if self.merged is not None and batch.packed.width < len(self.merged):
+            own: Any = Vocabulary.from_state(batch.terms).terms().learned
+            places = own.positions_in(self.merged.terms().learned)
+            columns = places if columns is None else columns[places]
+        return batch.packed._replace(columns=columns)
+
+
+@dataclass(frozen=True)
+class _Totals:
+    terms: TermStatistics | None
+    rows: int
+    cells: int
+    #: What the job found out from the descriptions of the groups.
+    survey: Any
+
+    @property
+    def size(self) -> int:
+        return (self.terms.size if self.terms else 1) + (self.survey.size if self.survey else 0)
+
+
+class Surveyor(NamedTuple):
+    """Makes a survey of a batch's descriptions, and merges surveys."""
+
+    survey: Callable[[list[Any]], Any] = lambda _: None
+    merge: Callable[[Sequence[Any]], Any] = lambda _: None
+
+
+class CountedCorpus(NamedTuple):
+    """A corpus that has been read once. Later passes go over its spooled counts."""
+
+    #: Its parts are `CountedBatch` values.
+    job: Job
+    #: The unfitted vectorizer whose terms were counted, or None if none were.
+    vectorizer: Any
+    terms: TermStatistics | None
+    cells: int
+    survey: Any
+
+    @property
+    def columns(self) -> Columns:
+        learned = self.terms and self.terms.terms
+        return Columns(None if learned is None else Vocabulary(learned))
+
+    def fitted(self, left_out: Job | None = None) -> tuple[Any, Columns]:
+        """A copy of the vectorizer as ``fit`` would leave it, and its columns.
+
+        ``left_out`` is a job over the `PackedRows` of texts that the fit is not to see.
+        """
+        vectorizer, statistics = clone(self.vectorizer), self.terms
+        if statistics is None:
+            return vectorizer.fit([]), Columns()
+        threads, places = thread_count(option(vectorizer, "n_jobs")), np.arange(statistics.size)
+        if left_out is not None:
+            shared = statistics.size, statistics.totals is not None, threads
+            others = left_out.total("Counting terms", _column_sums, shared, TermStatistics.merge)
+            statistics, places = statistics.without(others, threads)
+        state, kept = finalize(vectorizer, statistics)
+        swap_state(vectorizer, state)
+        places = places if kept is None else places[kept]
+        if self.terms is None or len(places) == self.terms.size:
+            return vectorizer, self.columns
+        columns = np.full(self.terms.size, -1, np.int32)
+        columns[places] = np.arange(len(places))
+        return vectorizer, self.columns._replace(kept=columns)
+
+
+def can_be_counted(vectorizer: Any) -> bool:
+    """Whether its rows follow from counts alone. A subclass may have a transform of its own."""
+    if type(vectorizer) is HashingVectorizer:
+        internals.check_parameters(vectorizer)
+        return isinstance(features_of(vectorizer), FittedFeatures)
+    return type(vectorizer) in (CountVectorizer, TfidfVectorizer)
+
+
+@contextmanager
+def counted(
+    job: Job,
+    groups: Callable[[Parts], Iterator[list[CheckedChunk]]],
+    describe: Describe,
+    vectorizer: Any,
+    max_terms: int,
+    surveyor: Surveyor,
+) -> Iterator[CountedCorpus]:
+    """Read the job's chunks in ``groups``. With no vectorizer, only their descriptions are kept."""
+    counter: Any = None
+    if vectorizer is not None:
+        internals.check_parameters(vectorizer := clone(vectorizer))
+        is_hashed = isinstance(vectorizer, HashingVectorizer)
+        counter = features_of(vectorizer) if is_hashed else term_counter(vectorizer)
+    n_jobs = None if vectorizer is None else option(vectorizer, "n_jobs")
+    merge_terms = capped(partial(TermStatistics.merge, n_jobs=n_jobs), max_terms)
+    shared = groups, describe, counter, surveyor.survey
+    merge = partial(_merged, merge_terms, surveyor.merge)
+    with job.spooled("Reading", _counted_batches, shared, merge) as (batches, totals):
+        if totals is None or not totals.rows:
+            raise ValueError(NO_RECORDS)
+        yield CountedCorpus(batches, vectorizer, totals.terms, totals.cells, totals.survey)
+
+
+def _counted_batches(shared: Any, parts: Parts) -> Iterator[tuple[CountedBatch, _Totals]]:
+    make_groups, describe, counter, survey = shared
+    for texts in batches_of(make_groups(parts), describe):
+        statistics = packed = terms = None
+        if isinstance(counter, TermCounter):
+            vocabulary, statistics, counts, _ = counter.count(texts, None, keeps_rows=True)
+            packed = PackedRows.of(counts)
+            terms = None if statistics.terms is None else vocabulary.to_state()
+        elif counter is not None:
+            packed = PackedRows.of(counter.counts(texts))
+        else:
+            texts.skip()
+        rows, cells = sum(n for _, n in texts.groups), 0 if packed is None else len(packed.cells)
+        found = survey([description for description, _ in texts.groups])
+        yield CountedBatch(texts.groups, packed, terms), _Totals(statistics, rows, cells, found)
+
+
+def batches_of(
+    groups: Iterator[list[CheckedChunk]], describe: Describe
+) -> Iterator["BatchOfTexts"]:
+    """Each batch must be read to its end before the next is asked for."""
+    for first in groups:
+        texts = BatchOfTexts(chain(iter([first]), groups), describe)
+        del first
+        yield texts
+
+
+class BatchOfTexts:
+    """Arrow columns that a vectorizer reads one by one, as it does those of a corpus."""
+
+    def __init__(self, groups: Iterator[list[CheckedChunk]], describe: Describe) -> None:
+        self.groups: list[tuple[Any, int]] = []
+        self._columns = self._read(groups, describe)
+
+    def _read(self, groups: Iterator[list[CheckedChunk]], describe: Describe) -> Iterator[Any]:
+        room = (_GROUPS_PER_BATCH - 0.5) * GROUP_SIZE
+        while room > 0 and (group := next(groups, None)):
+            texts, room = texts_of(group), room - sum(map(weight_of, group))
+            self.groups.append((describe(group), len(texts)))
+            del group
+            yield texts
+
+    def skip(self) -> None:
+        for _ in self._columns:
+            pass
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(map(python_objects, self._columns))
+
+    def __arrow_columns__(self) -> Iterator[Any]:
+        return self._columns
+
+
+def _merged(merge_terms: Any, merge_surveys: Any, parts: Sequence[_Totals]) -> _Totals:
+    terms = parts[0].terms and merge_terms([part.terms for part in parts])
+    rows, cells = sum(part.rows for part in parts), sum(part.cells for part in parts)
+    return _Totals(terms, rows, cells, merge_surveys([part.survey for part in parts]))
+
+
+def _column_sums(shared: tuple[int, bool, int], parts: Parts) -> Iterator[TermStatistics]:
+    width, needs_totals, threads = shared
+    for packed in parts:
+        rows = CountMatrix(packed, width, threads).take(sp.csr_array, np.int64, False, None)
+        totals, numbers = None, np.zeros(rows.shape[0], np.int64)
+        if needs_totals:
+            totals = class_sums(rows, numbers, 1, None, threads)[0].astype(np.int64)
+        occurrences = int(rows.data.sum())
+        yield TermStatistics(None, len(numbers), document_frequencies(rows), totals, occurrences)
+
+
+def capped(merge: Callable[[Sequence[Any]], Any], max_terms: int) -> Callable[[Sequence[Any]], Any]:
+    if not isinstance(max_terms, Integral) or max_terms < 1:
+        raise ValueError(f"max_terms must be an integer of at least 1, not {max_terms!r}.")
+    return partial(_merged_under_cap, merge, max_terms)
+
+
+def _merged_under_cap(merge: Any, max_terms: int, parts: Sequence[Any]) -> Any:
+    merged = merge(parts)
+    terms = merged if isinstance(merged, TermStatistics) else merged.terms
+    if terms is not None and terms.terms is not None and terms.size > max_terms:
+        raise ValueError(
+            f"The vocabulary has passed the cap of {max_terms:,} terms, and none was pruned. "
+            "Hash the terms (--hash, or HashingVectorizer), or raise --max-terms (max_terms)."
+        )
+    return merged

@@ -1,0 +1,175 @@
+"""Running a job on a Dask cluster, which does the scheduling and the retries."""
+
+import pickle
+import sys
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import cloudpickle
+import dask
+
+from fastbow.corpus.formats.source import Source
+from fastbow.corpus.formats.text_file import TextFile
+from fastbow.corpus.reading import read_chunks
+from fastbow.corpus.summary import ReadSummary
+from fastbow.jobs import worker_versions
+from fastbow.jobs.executor import Combine, Executor, OnRead, T, Task
+from fastbow.jobs.partition import Partition
+
+_FAN_IN = 4
+_TASKS_PER_THREAD = 3
+
+delayed: Any = partial(vars(dask)["delayed"], pure=False)
+
+
+def current_client() -> Any:
+    """Return the client that Dask itself would use, so that partitions stay on its workers."""
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].get_client()
+
+
+def delayed_partitions(collections: list[Any]) -> list[Any]:
+    """Return a delayed source for each partition of the texts and, if given, the labels."""
+    for collection in collections:
+        if not hasattr(collection, "npartitions") or getattr(collection, "ndim", 1) != 1:
+            kind = type(collection).__name__
+            raise ValueError(f"Expected a Dask bag or one column of a dataframe, not a {kind}.")
+    if len({collection.npartitions for collection in collections}) > 1:
+        raise ValueError("The texts and the labels must have the same partitions.")
+    # If Dask optimized two columns separately, their rows might no longer line up.
+    is_alone = len(collections) == 1
+    parts = zip(
+        *(column.to_delayed(optimize_graph=is_alone) for column in collections), strict=True
+    )
+    return [delayed(Partition)(number, *columns) for number, columns in enumerate(parts)]
+
+
+@dataclass
+class DaskExecutor:
+    """Calls a task once for each partition, on a worker that reads the partition itself."""
+
+    #: Each is a source, a delayed one, or the future of an earlier task's `_Kept` and summary.
+    partitions: list[Any]
+    client: Any
+
+    @classmethod
+    def on(cls, sources: list[Any], client: Any) -> "DaskExecutor":
+        """Refuse workers with other versions, and split large text files."""
+        worker_versions.check_workers(client)
+
+        def run(function: Any, values: list[Any]) -> list[Any]:
+            return client.gather(client.map(function, values, pure=False))
+
+        parts = (s.split(run) if isinstance(s, TextFile) else [s] for s in sources)
+        return cls(list(chain.from_iterable(parts)), client)
+
+    def map(self, task: Task[T], shared: Any, on_read: OnRead) -> Iterator[T]:
+        """Only a few partitions run at once, so that unread results do not fill the memory."""
+        with self._calls(task, shared, list) as calls:
+            waiting, running = deque(calls), deque[Any]()
+            try:
+                while waiting or running:
+                    threads = max(sum(self.client.nthreads().values()), 1)
+                    room = min(_TASKS_PER_THREAD * threads - len(running), len(waiting))
+                    running += self.client.compute([waiting.popleft() for _ in range(room)])
+                    results, summary = running[0].result()
+                    running.popleft()
+                    on_read(summary)
+                    yield from results
+            finally:
+                self.client.cancel(list(running))
+
+    def reduce(self, task: Task[T], shared: Any, on_read: OnRead, combine: Combine[T]) -> T | None:
+        """The workers combine the results in a tree, and only its root is sent back."""
+        with self._calls(task, shared, combine) as calls:
+            return self._combined(calls, on_read, combine)
+
+    @contextmanager
+    def spool(
+        self, task: Task[tuple[Any, T]], shared: Any, on_read: OnRead, combine: Combine[T]
+    ) -> Iterator[tuple[Executor, T | None]]:
+        """The parts stay with the workers. Dask spills them to disk, and remakes any it loses."""
+        with self._calls(task, shared, partial(_kept_and_combined, combine)) as calls:
+            futures = self.client.compute(calls)
+            try:
+                results = [delayed(_without_parts)(future) for future in futures]
+                yield DaskExecutor(futures, self.client), self._combined(results, on_read, combine)
+            finally:
+                self.client.cancel(futures)
+
+    def _combined(self, calls: list[Any], on_read: OnRead, combine: Combine[T]) -> T | None:
+        if not calls:
+            return None
+        level, summaries = ([delayed(itemgetter(at))(call) for call in calls] for at in (0, 1))
+        while len(level) > 1:
+            starts = range(0, len(level), _FAN_IN)
+            level = [delayed(combine)(level[at : at + _FAN_IN]) for at in starts]
+        root, *summaries = self.client.compute([*level, *summaries])
+        try:
+            for summary in summaries:
+                on_read(summary.result())
+                if root.status == "error":
+                    break
+            return root.result()
+        finally:
+            self.client.cancel([root, *summaries])
+
+    @contextmanager
+    def _calls(self, task: Task[T], shared: Any, collect: Any) -> Iterator[list[Any]]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # Dask can run a task again if its worker dies, but would lose scattered data.
+            sent = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
+        try:
+            run = partial(_run_on_worker, task, collect, worker_versions.installed())
+            yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
+        finally:
+            # The shared value is released, since cancelling it would cancel the tasks that use it.
+            sent.release()
+
+
+def _run_on_worker(
+    task: Task[T], collect: Any, expected: dict[str, str], shared: Any, source: Any, number: int
+) -> Any:
+    # A worker may have joined since the job began.
+    worker_versions.require_same(expected, worker_versions.installed(), "that joined later")
+    if not isinstance(source, Source):
+        kept, read = source
+        return collect(task(shared, iter(kept.parts))), ReadSummary(read.documents, read.size)
+    summary = ReadSummary()
+    return collect(task(shared, read_chunks([source], summary.merge, number))), summary
+
+
+@dataclass
+class _Kept:
+    parts: list[Any]
+    total: Any = None
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this to decide when to spill."""
+        buffers = list[pickle.PickleBuffer]()
+        pickled = pickle.dumps(self.parts, 5, buffer_callback=buffers.append)
+        return len(pickled) + sum(buffer.raw().nbytes for buffer in buffers)
+
+
+def _kept_and_combined(combine: Combine[T], pairs: Iterable[tuple[Any, T]]) -> _Kept:
+    kept = _Kept([])
+
+    def results() -> Iterator[T]:
+        for part, result in pairs:
+            kept.parts += [] if part is None else [part]
+            yield result
+
+    kept.total = combine(results())
+    return kept
+
+
+def _without_parts(outcome: tuple[_Kept, ReadSummary]) -> tuple[Any, ReadSummary]:
+    return outcome[0].total, outcome[1]

@@ -1,1 +1,0 @@
-"""Reading and checking labels, and comparing predictions with them."""

@@ -1,1 +1,0 @@
-"""From rows to answers: class statistics, linear models and the fitted text model."""

@@ -1,0 +1,128 @@
+"""The habits of scikit-learn's estimators, in terms of its public names."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.utils import compute_class_weight
+
+E = TypeVar("E")
+
+
+def extends_constructor(parent: type) -> Callable[[E], E]:
+    """Declare that a constructor takes ``parent``'s parameters, and its own keyword-only ones.
+
+    scikit-learn finds an estimator's parameters in this signature, and changes its own over time.
+    """
+
+    def decorate(constructor: Any) -> Any:
+        parameters = dict(inspect.signature(vars(parent)["__init__"]).parameters)
+        for own in inspect.signature(constructor).parameters.values():
+            if own.kind is own.KEYWORD_ONLY:
+                parameters.setdefault(own.name, own)
+        constructor.__signature__ = inspect.Signature(list(parameters.values()))
+        return constructor
+
+    return decorate
+
+
+def class_weights(class_weight: Any, classes: Any, labels: Any, sample_weight: Any) -> Any:
+    """Each class's weight. From scikit-learn 1.7, "balanced" counts the sample weights."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    is_counted = "sample_weight" in inspect.signature(compute_class_weight).parameters
+    weights = {"sample_weight": sample_weight} if is_counted else {}
+    return compute_class_weight(class_weight, classes=classes, y=labels, **weights)
+
+
+def sparse_container(given: Any = None) -> Any:
+    """The class of a sparse result. A scikit-learn without the setting follows the input."""
+    interface = get_config().get("sparse_interface")
+    is_array = interface == "sparray" if interface else isinstance(given, sp.sparray)
+    return sp.csr_array if is_array else sp.csr_matrix
+
+
+def shallow_copy(estimator: E) -> E:
+    """A copy that shares each attribute. Unlike ``copy``, it does not go through pickled state."""
+    twin = object.__new__(type(estimator))
+    twin.__dict__.update(vars(estimator))
+    return twin
+
+
+def snapshot(estimator: E) -> E:
+    """A shallow copy, which holds one fit even while another thread refits the estimator.
+
+    Users' own methods must see the object that they were called on, so if there are any, the
+    estimator itself is returned.
+    """
+    cls, twin = type(estimator), None
+    if cls.__module__.startswith("fastbow."):
+        twin = shallow_copy(estimator)
+    if twin is None or any(callable(v) and hasattr(cls, name) for name, v in vars(twin).items()):
+        return estimator
+    return twin
+
+
+def parameter_snapshot(estimator: E) -> E:
+    """A copy whose parameters stay as they are now. It is many times quicker than ``clone``."""
+    own = vars(twin := shallow_copy(estimator))
+    for name, value in own.items():
+        # A lemmatizer's mapping may be far larger than a batch.
+        if isinstance(value, (list, dict, set, np.ndarray)) and name != "lemmatizer":
+            own[name] = copy(value)
+    return twin
+
+
+@contextmanager
+def draft_of(estimator: E) -> Iterator[E]:
+    """A `snapshot` to fit. The estimator gets its attributes only if the block succeeds.
+
+    It serves fits in which scikit-learn's own code sets fitted attributes one by one.
+    """
+    draft, outcome = snapshot(estimator), vars(estimator).copy()
+    try:
+        yield draft
+        outcome = vars(draft)
+    finally:
+        estimator.__dict__ = outcome
+
+
+class Hooks:
+    """Detects whether a subclass or an instance overrides any of these methods of ``owner``.
+
+    Those of ``parent``, the scikit-learn class that ``owner`` stands in for, count as its own.
+    """
+
+    def __init__(self, owner: type, *names: str, parent: type | None = None) -> None:
+        self._originals = {
+            name: (getattr(owner, name), getattr(parent or owner, name))
+            for name in names
+            if hasattr(owner, name)
+        }
+        self._names = tuple(self._originals)
+        self._moved = [name for name in names if name not in self._originals]
+        self._fetch = attrgetter("__class__", *self._originals)
+        self._unchanged = self._fetch(owner), self._fetch(parent or owner)
+
+    def are_on_class(self, cls: type) -> bool:
+        """Whether ``cls`` has all the original methods. Its instances are not looked at."""
+        return self._fetch(cls) in self._unchanged
+
+    def overridden(self, estimator: Any) -> str | None:
+        """The name of the first that ``estimator`` overrides, if any."""
+        cls, own = type(estimator), estimator.__dict__
+        if self._moved and not cls.__module__.startswith("fastbow."):
+            # A subclass may override the method under whatever scikit-learn calls it now.
+            return self._moved[0]
+        if self._fetch(cls) in self._unchanged and own.keys().isdisjoint(self._names):
+            return None
+        for name, originals in self._originals.items():
+            if name in own or getattr(cls, name) not in originals:
+                return name
+        return None

@@ -1,0 +1,115 @@
+"""How an estimator holds what it has learned: as one immutable value, which it swaps whole."""
+
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+
+from fastbow.core.values import State, plain_data
+
+_KEY = "_fastbow_state"
+
+
+class StateOwner(BaseEstimator):
+    """An estimator with one `State`, which is pickled as plain data under that state's keys."""
+
+    _empty_state: ClassVar[State]
+    #: What fitted attributes read as until a fit, if the user has set a default such as None.
+    _unfitted_values: Any = MappingProxyType({})
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        # A default such as `classes_ = None` in a subclass would hide the fitted attribute.
+        for name, value in list(vars(cls).items()):
+            hides = isinstance(getattr(super(cls, cls), name, None), FittedAttribute)
+            if hides and not hasattr(value, "__get__"):
+                delattr(cls, name)
+                cls._unfitted_values = cls._unfitted_values | {name: value}
+        super().__init_subclass__(**keywords)
+
+    def _restore_state(self, stored: dict[str, Any]) -> State:
+        raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = {key: plain_data(value) for key, value in stored_attributes(self).items()}
+        # If this is copied into another estimator's `__dict__`, it must displace that one's state.
+        return stored | {_KEY: None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.pop(_KEY, None)
+        super().__setstate__(state)
+        state_of(self)
+
+
+def swap_state(estimator: StateOwner, state: State) -> None:
+    estimator.__dict__[_KEY] = state
+
+
+def set_until_fitted(estimator: StateOwner, values: dict[str, Any]) -> None:
+    """Give fitted attributes values to show for as long as the state has none."""
+    estimator._unfitted_values = estimator._unfitted_values | values
+
+
+def state_of(estimator: StateOwner) -> Any:
+    """The state as the last fit left it. A reader asks once, and so sees one whole fit."""
+    own, empty = estimator.__dict__, estimator._empty_state
+    state = own.get(_KEY, empty)
+    if isinstance(state, State) and own.keys().isdisjoint(empty.KEYS):
+        return state
+    # Fitted attributes were written straight into `__dict__`, as unpickling does.
+    attributes = (plain_data(state) or {}) | own
+    stored = {key: attributes[key] for key in empty.KEYS if key in attributes}
+    swap_state(estimator, state := estimator._restore_state(stored))
+    if nones := {key: None for key in stored if own.pop(key, True) is None and key.endswith("_")}:
+        set_until_fitted(estimator, nones)
+    return state
+
+
+def stored_attributes(estimator: Any) -> dict[str, Any]:
+    """What to pickle or save. The values in a state are not yet plain data."""
+    if not isinstance(estimator, StateOwner):
+        return estimator.__getstate__()
+    attributes = {_KEY: None} | state_of(estimator).to_state()
+    stored = BaseEstimator.__getstate__(estimator) | attributes
+    return {k: value for k, value in stored.items() if value is not None or k not in attributes}
+
+
+class FittedAttribute:
+    """Shows one field of the state under scikit-learn's name. Assigning it swaps the state.
+
+    ``read`` and ``write`` convert between the field and what users see.
+    """
+
+    def __init__(
+        self,
+        field: str,
+        read: Callable[[Any], Any] = lambda x: x,
+        write: Callable[[Any], Any] = lambda x: x,
+    ) -> None:
+        self._field, self._read, self._write = field, read, write
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        value = getattr((state := state_of(estimator)).known, self._field)
+        if value is None and (value := getattr(state.finalized, self._field)) is None:
+            if self._name in estimator._unfitted_values:
+                return estimator._unfitted_values[self._name]
+            raise AttributeError(
+                f"{type(estimator).__name__!r} object has no attribute {self._name!r}"
+            )
+        return self._read(value)
+
+    def __set__(self, estimator: Any, value: Any) -> None:
+        if value is None:
+            set_until_fitted(estimator, {self._name: None})
+        value = None if value is None else self._write(value)
+        swap_state(estimator, state_of(estimator).replace(**{self._field: value}))
+
+    def __delete__(self, estimator: Any) -> None:
+        self.__get__(estimator)
+        swap_state(estimator, state_of(estimator).replace(**{self._field: None}))
+        vars(estimator).get("_unfitted_values", {}).pop(self._name, None)

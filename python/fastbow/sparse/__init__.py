@@ -1,1 +1,0 @@
-"""Sparse matrices in the form that the core reads, and searches among their rows."""

@@ -1,1 +1,0 @@
-"""Users' tables in memory: pandas, polars, pyarrow, or a dict of columns."""

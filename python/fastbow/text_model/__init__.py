@@ -1,0 +1,1 @@
+"""The frozen values that a fit learns. Nothing here imports scikit-learn."""

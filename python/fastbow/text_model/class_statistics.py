@@ -1,0 +1,123 @@
+"""What Naive Bayes learns from text: counts by class. Those of separate batches merge into one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.core.batches import require_same_settings
+from fastbow.core.csr import check_structure
+from fastbow.core.linear import binarized, class_sums
+from fastbow.core.threads import thread_count
+from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.naive_bayes import require_counts
+from fastbow.text_model.packed_rows import PackedRows
+from fastbow.text_model.term_counter import TermCounter
+from fastbow.text_model.term_statistics import TermStatistics
+
+
+@dataclass(frozen=True)
+class ClassStatistics:
+    #: What the columns stand for, or None if they are those of fitted features.
+    terms: TermStatistics | None
+    #: A row of counts for each document or, once they are summed, for each class.
+    rows: Any
+    #: The distinct labels in sorted order. ``numbers`` has each row's place among them.
+    classes: NDArray[Any]
+    numbers: NDArray[np.intp]
+    weights: NDArray[np.float64]
+    is_summed: bool = False
+    #: The parameters that the rows were counted under, as plain values.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.rows.nnz + len(self.numbers) + (self.terms.size if self.terms else 0)
+
+    def summed(self, n_jobs: Any) -> Self:
+        """One row for each class, whose weight is that of its documents."""
+        count, factors = len(self.classes), None if self.is_summed else self.weights
+        rows = class_sums(
+            self.rows, self.numbers, count, factors, thread_count(n_jobs), is_sparse=True
+        )
+        weights = np.bincount(self.numbers, self.weights, count).astype(np.float64)
+        return replace(self, rows=rows, numbers=np.arange(count), weights=weights, is_summed=True)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self], n_jobs: Any = None) -> Self:
+        first, terms, blocks = parts[0], None, [part.rows for part in parts]
+        if len(parts) == 1:
+            return first
+        for part in parts[1:]:
+            require_same_settings(first.settings, part.settings)
+        if learned := [part.terms for part in parts if part.terms is not None]:
+            terms, places = TermStatistics.align(learned, n_jobs)
+            blocks = [
+                sp.csr_array((b.data, columns[b.indices], b.indptr), (b.shape[0], terms.size))
+                for b, columns in zip(blocks, places, strict=True)
+            ]
+        classes = np.unique(np.concatenate([part.classes for part in parts]))
+        numbers = np.concatenate([classes.searchsorted(p.classes)[p.numbers] for p in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        rows = sp.vstack(blocks, format="csr")
+        merged = cls(terms, rows, classes, numbers, weights, first.is_summed, first.settings)
+        return merged.summed(n_jobs) if merged.is_summed else merged
+
+    def to_state(self) -> dict[str, Any]:
+        return vars(self) | {"terms": self.terms and self.terms.to_state()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        stored = replace(
+            cls(**state), terms=state["terms"] and TermStatistics.from_state(state["terms"])
+        )
+        check_structure(stored.rows)
+        if stored.terms and stored.terms.size != stored.rows.shape[1]:
+            raise ValueError("The class statistics do not fit the vocabulary.")
+        return stored
+
+
+@dataclass(frozen=True)
+class ClassCounter:
+    """Counts a batch of labelled texts."""
+
+    #: Fitted features give final rows. A term counter gives counts of whatever terms it meets.
+    source: FittedFeatures | TermCounter
+    settings: Mapping[str, Any]
+    #: The values of a term counter's rows: their dtype, and whether they are only ones.
+    values: tuple[Any, bool]
+    #: Rows cannot be summed while their tf-idf weights wait on later documents.
+    can_sum: bool
+    #: Whether negative values are refused. Bernoulli Naive Bayes takes any.
+    needs_counts: bool
+
+    def count(
+        self, texts: Any, classes: NDArray[Any], numbers: NDArray[np.intp], weights: Any = None
+    ) -> ClassStatistics:
+        """Fitted features may be given `PackedRows` in place of texts."""
+        if isinstance(self.source, FittedFeatures):
+            is_packed = isinstance(texts, PackedRows)
+            is_plain = weights is None and self.settings["binarize"] is None
+            sums = None
+            if is_packed and is_plain and not self.needs_counts:
+                sums = texts.class_sums(self.source, numbers, len(classes))
+            if sums is not None:
+                sizes = np.bincount(numbers, minlength=len(classes)).astype(np.float64)
+                return ClassStatistics(
+                    None, sums, classes, np.arange(len(classes)), sizes, True, self.settings
+                )
+            terms, rows = None, texts.matrix(self.source) if is_packed else self.source.rows(texts)
+            if self.needs_counts:
+                require_counts(rows, "Naive Bayes")
+        else:
+            _, terms, counts, _ = self.source.count(texts, None, keeps_rows=True)
+            rows = counts.take(sp.csr_array, *self.values, None)
+        if rows.shape[0] != len(numbers):
+            raise ValueError(f"There are {rows.shape[0]:,} texts but {len(numbers):,} labels.")
+        weights = np.ones(len(numbers)) if weights is None else weights
+        rows = binarized(rows, self.settings["binarize"])
+        statistics = ClassStatistics(terms, rows, classes, numbers, weights, False, self.settings)
+        return statistics.summed(self.source.reader.n_jobs) if self.can_sum else statistics

@@ -1,0 +1,207 @@
+"""Naive Bayes's weights, from its counts by class and term.
+
+NumPy takes the logarithms and row sums, of the same arrays as in scikit-learn, because a long
+document's log-likelihood is so large that one differing bit would show in its probabilities.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastbow.core.csr import check_structure, stored_values
+from fastbow.core.linear import LinearModel, SparseWeights
+from fastbow.core.threads import for_each
+from fastbow.core.types import Floats
+from fastbow.core.values import memoized, without_memoized
+
+_BLOCK_CELLS = 1 << 16
+
+
+def require_counts(rows: Any, model: str) -> None:
+    values = stored_values(rows)
+    if values.size and values.min() < 0:
+        raise ValueError(
+            f"Negative values in data passed to {model} (input X). The first is "
+            f"in row {(rows < 0).nonzero()[0][0]}. If X comes from a HashingVectorizer, "
+            "give that alternate_sign=False."
+        )
+
+
+def multinomial(counts: Floats, alpha: Any, threads: int) -> Floats:
+    classes, terms = counts.shape
+    logs, totals = _empty_by_term(counts), np.empty((classes, 1))
+    term_blocks = _blocks(terms, classes)
+    alphas = np.broadcast_to(alpha, counts.shape)
+
+    def add_up(at: slice) -> None:
+        totals[at, 0] = (counts[at] + alphas[at]).sum(axis=1)
+
+    def take_logs(at: slice) -> None:
+        block = logs[:, at]
+        block[...] = counts[:, at]
+        block += alphas[:, at] if np.ndim(alpha) else alpha
+        with np.errstate(divide="ignore"):
+            np.log(block, out=block)
+        block -= log_totals[:, : block.shape[1]]
+
+    for_each(add_up, _blocks(classes, terms), threads)
+    # The totals are repeated to fill a block, as NumPy is fastest on arrays of the same shape.
+    log_totals = _empty_by_term(logs[:, term_blocks[0]])
+    log_totals[...] = np.log(totals)
+    for_each(take_logs, term_blocks, threads)
+    return logs
+
+
+def complement(counts: Floats, term_totals: Floats, alpha: Any, norm: bool) -> Floats:
+    logs = term_totals + alpha - counts
+    logs /= logs.sum(axis=1, keepdims=True)
+    with np.errstate(divide="ignore"):
+        np.log(logs, out=logs)
+    divisor = logs.sum(axis=1, keepdims=True) if norm else -1.0
+    return np.divide(logs, divisor, out=_empty_by_term(logs))
+
+
+def bernoulli(counts: Floats, class_counts: Floats, alpha: Any) -> Floats:
+    if np.size(alpha) > 1:
+        fault = "BernoulliNB adds alpha to each class's total, so it needs a single alpha"
+        if np.size(alpha) != len(counts):
+            raise ValueError(f"{fault}, not {np.size(alpha)}.")
+        warnings.warn(f"{fault}. These probabilities are unsound.", stacklevel=2)
+    smoothed = counts + alpha
+    with np.errstate(divide="ignore"):
+        np.log(smoothed, out=smoothed)
+    return np.subtract(smoothed, np.log(class_counts + alpha * 2)[:, np.newaxis], out=smoothed)
+
+
+class PresenceWeights(NamedTuple):
+    """Bernoulli log-probabilities, rearranged so that only a row's present terms are visited."""
+
+    weights: Floats
+    #: By class, the log-likelihood of a row in which every term is absent.
+    all_absent: Floats
+    #: Without smoothing, a class may be certain to have some terms. This scores below zero for a
+    #: row that lacks one of them.
+    required: LinearModel | None
+
+    @classmethod
+    def of(cls, log_present: Floats) -> "PresenceWeights":
+        log_absent = np.empty(np.shape(log_present))
+        with np.errstate(divide="ignore"):
+            # The loop over classes lets Python notice Ctrl-C between them.
+            for present, absent in zip(log_present, log_absent, strict=True):
+                np.log(1 - np.exp(present), out=absent)
+        # For a term of probability 1, infinities would cancel to NaN. `required` handles those.
+        certain = np.isneginf(log_absent)
+        log_absent[certain] = 0
+        weights = np.subtract(log_present, log_absent, out=_empty_by_term(log_absent))
+        required = LinearModel(certain, -certain.sum(axis=1)) if certain.any() else None
+        return cls(weights, log_absent.sum(axis=1), required)
+
+
+def _empty_by_term(like: Floats) -> Floats:
+    """Allocate weights in column-major order, which is the order in which scoring reads them."""
+    return np.empty(like.shape, order="F")
+
+
+def _blocks(lines: int, length: int) -> list[slice]:
+    """Slice ``lines`` rows or columns into cache-sized blocks, to avoid large temporary arrays."""
+    step = _BLOCK_CELLS // length + 1
+    return [slice(start, start + step) for start in range(0, lines, step)]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseCounts:
+    """What a Naive Bayes model has counted. Its weights are made on first use."""
+
+    #: "multinomial", "complement", "normalized complement", "bernoulli" or "one against the rest".
+    kind: str
+    #: A CSR matrix of classes by terms.
+    counts: Any
+    documents: Floats
+    alpha: float
+    #: Each term's count in all documents. It is needed only if a document may have several labels.
+    totals: Floats | None = None
+    #: The number of terms that smoothing spreads over, if some columns are not in use.
+    terms: int | None = None
+
+    __getstate__ = without_memoized
+
+    @memoized
+    def weights(self) -> tuple[SparseWeights, Floats]:
+        """The weights, and each class's score for an empty row, apart from its prior."""
+        if self.kind == "bernoulli":
+            return self._bernoulli()
+        if self.kind == "multinomial":
+            weights = self._multinomial()
+        elif self.kind == "one against the rest":
+            weights = self._multinomial() + self._complement()
+        else:
+            weights = self._complement()
+        if self.kind == "normalized complement":
+            assert weights.term_bases is not None
+            sums = weights.cells.sum(axis=1) + weights.term_bases.sum()
+            factors = 1 / (sums + weights.class_bases * self.counts.shape[1])
+            cells = self._with(weights.cells.data * self._by_cell(factors))
+            bases = weights.class_bases * factors
+            weights = SparseWeights(cells, bases, weights.term_bases, factors)
+        return weights, np.zeros(self.counts.shape[0])
+
+    def _multinomial(self) -> SparseWeights:
+        bases = np.log(self.alpha) - np.log(self.counts.sum(axis=1) + self._smoothing)
+        return SparseWeights(self._with(np.log1p(self.counts.data / self.alpha)), bases)
+
+    def _complement(self) -> SparseWeights:
+        counts = self.counts
+        totals = counts.sum(axis=0) if self.totals is None else self.totals
+        term_bases = -np.log(totals + self.alpha)
+        outside = np.maximum(totals[counts.indices] - counts.data, 0)
+        cells = self._with(-np.log(outside + self.alpha) - term_bases[counts.indices])
+        all_outside = np.maximum(totals.sum() - counts.sum(axis=1), 0)
+        return SparseWeights(cells, np.log(all_outside + self._smoothing), term_bases)
+
+    def _bernoulli(self) -> tuple[SparseWeights, Floats]:
+        present, alpha, smoothed = self.counts.data, self.alpha, self.documents + self.alpha
+        absent = np.log1p(-present / self._by_cell(smoothed))
+        all_absent = self.counts.shape[1] * np.log(smoothed / (smoothed + alpha))
+        weights = SparseWeights(
+            self._with(np.log1p(present / alpha) - absent), np.log(alpha / smoothed)
+        )
+        return weights, all_absent + self._with(absent).sum(axis=1)
+
+    @property
+    def _smoothing(self) -> float:
+        return self.alpha * (self.terms or self.counts.shape[1])
+
+    def _by_cell(self, by_class: Floats) -> Floats:
+        return np.repeat(by_class, np.diff(self.counts.indptr))
+
+    def _with(self, values: Floats) -> Any:
+        return sp.csr_array((values, self.counts.indices, self.counts.indptr), self.counts.shape)
+
+    def to_state(self) -> dict[str, Any]:
+        return without_memoized(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "SparseCounts":
+        check_structure(state["counts"])
+        return cls(**state)
+
+
+def label_sums(rows: Any, indicator: Any) -> Any:
+    """For each label of a 0/1 matrix, the sum of the rows that have it, as a CSR matrix."""
+    return sp.csr_array(indicator.T, dtype=np.float64) @ sp.csr_array(rows)
+
+
+def label_log_odds(
+    documents: Floats, total: float, prior_alpha: float = 0, *, has_prior: bool
+) -> Floats:
+    """Each label's prior. It is infinite for a label that all documents have, or that none has."""
+    varies = (documents > 0) & (documents < total)
+    with np.errstate(divide="ignore"):
+        odds = np.log(documents + prior_alpha * varies) - np.log(
+            total - documents + prior_alpha * varies
+        )
+    return odds if has_prior else np.where(varies, 0, odds)

@@ -1,0 +1,101 @@
+"""Counted texts in a compact form, from which any features of the same terms can be made."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastbow.core import native
+from fastbow.core.csr import CsrParts, from_parts, plain
+from fastbow.core.linear import LinearModel
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Floats
+from fastbow.text_model.features import FittedFeatures, Hashing
+from fastbow.text_model.weighting import CountMatrix, NativeWeights
+
+
+class PackedRows(NamedTuple):
+    """Four bytes for each term of each text, as `packed_rows.rs` describes."""
+
+    offsets: NDArray[np.int64]
+    cells: NDArray[np.uint32]
+    width: int
+    large_places: NDArray[np.int64]
+    large_counts: NDArray[np.int64]
+    #: The rows to unpack, and the column that each term then gets, where -1 drops it.
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int32] | None = None
+
+    @classmethod
+    def of(cls, counts: CountMatrix) -> "PackedRows":
+        rows: native.Counts = counts.rows
+        parts = rows.take_packed(counts.width, counts.threads)
+        return cls(*parts, np.arange(len(parts[0]) - 1))
+
+    def take_csr(
+        self, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
+    ) -> CsrParts:
+        return native.unpack_rows(self, dtype, binary, weights, threads)
+
+    def matrix(self, features: FittedFeatures, container: Any = sp.csr_array) -> Any:
+        """What ``features.rows`` gives for the texts."""
+        counts = CountMatrix(self, features.width, thread_count(features.reader.n_jobs))
+        return counts.take(container, features.dtype, features.binary, features.weighting)
+
+    def class_sums(self, features: FittedFeatures, numbers: NDArray[Any], count: int) -> Any:
+        """The sum of each class's rows of `matrix`, which is not made. None if it has to be."""
+        dtype, weighting = features.dtype, features.weighting
+        if dtype != np.float64 and (dtype != np.int64 or weighting is not None):
+            return None
+        rows, places, width = self, self.columns, features.width
+        if places is not None and 0 < len(places) < width:
+            # The sums are made in the rows' own columns, which are few enough to stay in the cache.
+            own = np.where(places < 0, places, np.arange(width := len(places), dtype=np.int32))
+            rows = self._replace(columns=own if places.min() < 0 else None)
+            if weighting is not None and weighting.idf is not None:
+                weighting = weighting._replace(idf=weighting.idf[places])
+        sums, columns, offsets = native.packed_class_sums(
+            rows,
+            features.binary,
+            weighting and weighting.native(dtype),
+            plain(numbers, np.int64),
+            (count, width),
+            thread_count(features.reader.n_jobs),
+        )
+        columns = columns if places is None or rows is self else places[columns]
+        return from_parts((sums, columns, offsets), features.width, sp.csr_array)
+
+
+@dataclass(frozen=True)
+class ReadyRows:
+    """Stands in for a list of texts whose rows have been made."""
+
+    matrix: Any
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, rows: slice) -> "ReadyRows":
+        is_all = rows.indices(len(self)) == (0, len(self), 1)
+        return self if is_all else ReadyRows(self.matrix[rows])
+
+
+class ReadyFeatures(NamedTuple):
+    """Stands in for the `FittedFeatures` that made some `ReadyRows`."""
+
+    features: FittedFeatures
+
+    def rows(self, documents: ReadyRows) -> Any:
+        return documents.matrix
+
+    def scores(self, documents: ReadyRows, model: LinearModel) -> Floats:
+        return model.scores(documents.matrix, thread_count(self.features.reader.n_jobs))
+
+    def have_known_words(self, documents: ReadyRows) -> NDArray[np.bool_] | None:
+        if isinstance(columns := self.features.columns, Hashing):
+            return None
+        matrix = documents.matrix
+        before = np.append(0, columns.terms().are_words[matrix.indices].cumsum())
+        return np.diff(before[matrix.indptr]) > 0

@@ -1,0 +1,1 @@
+"""From labelled texts to a `TextModel`: split, fit, calibrate, choose the cut-off, prune."""

@@ -1,0 +1,76 @@
+"""The models that `tune` may try."""
+
+from typing import Any, NamedTuple
+
+from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.classifiers.naive_bayes import ComplementNB, MultinomialNB
+from fastbow.classifiers.nbsvm import NBSVM
+from fastbow.classifiers.neighbors import KNeighborsClassifier
+from fastbow.classifiers.svm import LinearSVC
+from fastbow.classifiers.trials import BLEND, SETTINGS
+from fastbow.training.presets import KNN, WEIGHTINGS
+from fastbow.vectorizers.tfidf import TfidfVectorizer
+
+FEATURES: dict[str, dict[str, Any]] = {
+    "words": {},
+    "words 1-2": {"ngram_range": (1, 2)},
+    "words and symbols 1-2": {"ngram_range": (1, 2), "token_pattern": WORDS_AND_SYMBOLS},
+    "words and symbols 1-3": {"ngram_range": (1, 3), "token_pattern": WORDS_AND_SYMBOLS},
+    "characters 1-3": {"analyzer": "char_wb", "ngram_range": (1, 3)},
+    "characters 1-5": {"analyzer": "char_wb", "ngram_range": (1, 5)},
+    "characters 1-4 across words": {"analyzer": "char", "ngram_range": (1, 4)},
+}
+#: A term's presence times the size of its log-count ratio between two classes, in rows of length 1.
+CONTRAST = "contrast"
+
+# This is liblinear's default. scikit-learn's 1e-4 takes several times as long for the same labels.
+_TOLERANCE = 0.1
+
+
+class Candidate(NamedTuple):
+    """One model to try. ``features`` is a key of `FEATURES`."""
+
+    features: str
+    weighting: str
+    model: str
+    value: float  # The value of the parameter that SETTINGS names for the model.
+    min_df: int = 1
+    max_df: float = 1.0
+
+    @property
+    def is_svm(self) -> bool:
+        return self.model in ("LinearSVC", "NBSVM")
+
+    @property
+    def rows(self) -> tuple[str, str, int, float]:
+        """What decides the rows that its model sees."""
+        return self.features, self.weighting, self.min_df, self.max_df
+
+    def vectorizer(self, options: dict[str, Any]) -> TfidfVectorizer:
+        weighting = {"binary": True} if self.weighting == CONTRAST else WEIGHTINGS[self.weighting]
+        parameters = FEATURES[self.features] | weighting | options
+        return TfidfVectorizer(min_df=self.min_df, max_df=self.max_df, **parameters)
+
+    def classifier(self, seed: int, n_jobs: int | None) -> Any:
+        if self.model == "LinearSVC":
+            return LinearSVC(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
+        if self.model == "NBSVM":
+            return NBSVM(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
+        if self.model == "kNN":
+            return KNeighborsClassifier(int(self.value), **KNN, n_jobs=n_jobs)
+        naive_bayes = MultinomialNB if self.model == "MultinomialNB" else ComplementNB
+        return naive_bayes(alpha=self.value, n_jobs=n_jobs)
+
+    def row(self, score: float, seconds: float) -> dict[str, Any]:
+        described = {name: value for name, value in self._asdict().items() if name != "value"}
+        return {"score": score, **described, SETTINGS[self.model]: self.value, "seconds": seconds}
+
+
+def blend_row(members: dict[Candidate, float], score: float, seconds: float) -> dict[str, Any]:
+    def joined(column: str) -> str:
+        return " + ".join(dict.fromkeys(getattr(member, column) for member in members))
+
+    row = next(iter(members)).row(score, seconds)
+    shared = {name: row[name] for name in ("score", *Candidate._fields) if name in row}
+    described = {"features": joined("features"), "weighting": joined("weighting"), "model": BLEND}
+    return shared | described | {SETTINGS[BLEND]: len(members), "seconds": seconds}
