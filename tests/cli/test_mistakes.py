@@ -61,7 +61,7 @@ def test_folders_within_the_classes_draw_a_warning():
 @pytest.mark.parametrize(
     ("arguments", "message", "status"),
     [
-        (["search", "--queries", "q.csv"], "Name the column of the queries 'text'.", 1),
+        (["search", "--queries", "q.csv"], "Choose one with --query-text", 1),
         (["train", "-o", "m", "--model", "svm", "--max-terms", 9], "does not go with", 2),
         (["train", "-o", "m", "--stop-words", "french"], "takes 'english' or a file", 2),
     ],

@@ -1,15 +1,18 @@
 """The command that holds the verbs: the checks that they all get, and how it reports."""
 
 import errno
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from fastbow.display import printable
+from fastbow.errors import NamesParameters, Parameter, message_of, spelled
 from fastbow.storage.atomic import refuse_overwriting
 
 # These options name a column or a file, so dropping one of two values would lose data.
@@ -30,6 +33,18 @@ _DATA_OPTIONS = (
     "against_sheet",
     "label_separator",
 )
+# The library's parameters whose flags have other names.
+_FLAG_NAMES = {
+    "accuracy": "target_accuracy",
+    "megabytes": "max_size",
+    "client": "scheduler",
+    "HashingVectorizer": "hash",
+    "classifier": "model",
+    "n_jobs": "threads",
+    "n_neighbors": "neighbors",
+    "ngram_range": "ngrams",
+    "ids": "id",
+}
 
 
 class _Verb(click.Command):
@@ -62,7 +77,39 @@ class _Verb(click.Command):
         for output in outputs():
             refuse_overwriting(output, [given.get("model_path")], "the model")
             refuse_overwriting(output, files)
-        return super().invoke(context)
+        with _plain_errors(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {with_flags(message)}")
+            return super().invoke(context)
+
+
+def with_flags(message: BaseException | str) -> str:
+    """The text of an error or a warning, with its parameters spelled as the verb's flags."""
+    return message if isinstance(message, str) else spelled(message_of(message), _as_flag)
+
+
+def _as_flag(parameter: Parameter) -> str:
+    """A parameter keeps Python's spelling if the running verb has no flag for it."""
+    name, value = _FLAG_NAMES.get(parameter.name, parameter.name), parameter.value
+    dashes = "--no-" if value is False else "-" if len(name) == 1 else "--"
+    flag = dashes + name.replace("_", "-")
+    context = click.get_current_context(silent=True)
+    if not context or not any(flag in p.opts + p.secondary_opts for p in context.command.params):
+        return str(parameter)
+    is_bare = value is None or value is ... or isinstance(value, bool)
+    return flag if is_bare else f"{flag} {shlex.quote(str(value))}"
+
+
+@contextmanager
+def renaming(**names: str) -> Iterator[None]:
+    """Rename parameters in errors. A verb's second file has flags of its own."""
+    try:
+        yield
+    except NamesParameters as error:
+        error.args = tuple(
+            replace(p, name=names.get(p.name, p.name)) if isinstance(p, Parameter) else p
+            for p in error.args
+        )
+        raise
 
 
 def outputs() -> list[Any]:
@@ -84,8 +131,7 @@ class _Verbs(click.Group):
             return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        with _plain_errors(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        with _plain_errors():
             return super().invoke(context)
 
 
@@ -136,13 +182,13 @@ def _plain_errors() -> Iterator[None]:
         if error.errno == errno.EPIPE:
             raise
         place = f"{error.filename}: " if error.filename else ""
-        cause = f"{place}{error.strerror}." if error.strerror else error
+        cause = f"{place}{error.strerror}." if error.strerror else with_flags(error)
         raise click.ClickException(_one_line(cause)) from error
     except MemoryError as error:
         hint = "Try shorter --ngrams, or --hash."
         raise click.ClickException(f"There is not enough memory. {hint}") from error
-    except (ValueError, ImportError, OverflowError) as error:
-        raise click.ClickException(_one_line(error)) from error
+    except (NamesParameters, ValueError, ImportError, OverflowError) as error:
+        raise click.ClickException(_one_line(with_flags(error))) from error
 
 
 def _one_line(message: object) -> str:

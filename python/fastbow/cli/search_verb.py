@@ -9,7 +9,7 @@ import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import main, outputs, shows_progress, tell
+from fastbow.cli.command import main, outputs, renaming, shows_progress, tell
 from fastbow.cli.index_verb import indexed_texts, metadata_name, saved_index
 from fastbow.cli.options import Options
 
@@ -18,6 +18,7 @@ from fastbow.cli.options import Options
 @options.data
 @click.option("--query", metavar="TEXT", multiple=True, help="What to find. It may be repeated.")
 @click.option("--queries", metavar="FILE", help="A file of them: one to a line, or a table.")
+@options.columns("--query-text", help="Their column, if it is not named text.")
 @click.option("--query-sheet", metavar="NAME", help="Their sheet, if they are in a workbook.")
 @click.option("--query-id", metavar="COL", help="Their column of ids, if it is not named id.")
 @click.option("--unmatched", is_flag=True, help="Give a query that finds nothing an empty row.")
@@ -47,7 +48,7 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     if queries == "-" and "-" in given["data"]:
         raise click.UsageError("Standard input can be the data or the queries, not both.")
     if queries is None:
-        model_options.refuse(given, ["query_id", "query_sheet"], "--query")
+        model_options.refuse(given, ["query_id", "query_text", "query_sheet"], "--query")
     wanted = _filters(given["where"])
     texts, query_ids = (list(query), None) if queries is None else _queries(queries, given)
     searched = _SavedIndex(given) if _is_saved(given["data"]) else _IndexedData(given, list(wanted))
@@ -177,20 +178,18 @@ def _queries(path: str, given: Options) -> tuple[list[str], Any]:
     from fastbow.corpus.formats.source import columns_named
     from fastbow.corpus.loaded import LoadedCorpus
 
-    own = {"sheet": given["query_sheet"], "keep_all": True}
-    try:
-        corpus = options.corpus_of({"encoding": given["encoding"]} | own, path)
-    except ValueError as error:
+    own = {"text": given["query_text"], "sheet": given["query_sheet"], "keep_all": True}
+    with renaming(text="query_text", sheet="query_sheet"):
         try:
+            corpus = options.corpus_of({"encoding": given["encoding"]} | own, path)
+        except ValueError as error:
             if path == "-":
                 raise
-            own |= {"id": None, "skip_bad": False, "keep": ()}
-            corpus = options.corpus_of(given | own, path)
-        except ValueError:
-            # The error advises --text, but that flag would apply to the data too.
-            cause, has_advice, _ = str(error).partition(" Choose one with --text")
-            advice = " Name the column of the queries 'text'." if has_advice else ""
-            raise ValueError(cause.replace("--sheet", "--query-sheet") + advice) from error
+            own |= {"text": own["text"] or given["text"], "id": None, "skip_bad": False, "keep": ()}
+            try:
+                corpus = options.corpus_of(given | own, path)
+            except ValueError:
+                raise error from None
     records, name = LoadedCorpus(corpus, may_be_empty=True), given["query_id"]
     if name is None:
         usual = (each for each in ("id", "query_id", given["id"]) if each)

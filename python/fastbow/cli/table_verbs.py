@@ -1,14 +1,13 @@
 """The verbs that link and clean tables: match and dedupe."""
 
 import os
-import re
 from typing import Any
 
 import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, shows_progress, tell
+from fastbow.cli.command import counted, main, renaming, shows_progress, tell
 
 
 @main.command()
@@ -82,13 +81,9 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
 
 def _other_corpus(given: options.Options, path: str, side: str) -> Any:
     """The second file of a verb. Its text is in a column of its own, or as the first file's is."""
-    from fastbow.corpus.formats.source import CorpusError
-
     own = given | {"id": None, "text": given[f"{side}_text"], "sheet": given[f"{side}_sheet"]}
-    try:
+    with renaming(text=f"{side}_text", sheet=f"{side}_sheet"):
         return options.corpus_of(own, path, remembered={"text": given["text"]})
-    except CorpusError as error:
-        raise ValueError(re.sub(r"--(text|sheet)\b", rf"--{side}-\1", str(error))) from error
 
 
 @main.command()
