@@ -70,7 +70,7 @@ def test_extreme_input(name, note):
 
 
 def test_a_partition_of_more_text_than_arrows_narrow_offsets_reach():
-    from fastbow.jobs.partition import Partition
+    from fastbow.jobs.dask_executor import Partition
 
     texts = ["a" * (SIZE // 1000)] * 2200
     assert sum(len(chunk.texts) for chunk in Partition(0, texts).chunks()) == len(texts)

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
 from fastbow.corpus import reading
 from fastbow.corpus.formats import text_file
-from fastbow.jobs import worker_versions
+from fastbow.jobs import dask_executor
 
 from tests.clusters import cluster
 from tests.support import assert_same_matrix, not_on_windows
@@ -229,8 +229,8 @@ def test_one_large_file_is_split(name, client, records, tmp_path, monkeypatch, n
 
 
 def test_workers_with_other_versions_are_refused(client, files, monkeypatch):
-    ours = worker_versions.installed()
-    monkeypatch.setattr(worker_versions, "installed", lambda: ours | {"scikit-learn": "0.1"})
+    ours = dask_executor.installed()
+    monkeypatch.setattr(dask_executor, "installed", lambda: ours | {"scikit-learn": "0.1"})
     with pytest.raises(
         ValueError, match=rf"tcp.* has scikit-learn {ours['scikit-learn']}, .* 0\.1"
     ):
@@ -255,7 +255,7 @@ def test_a_worker_that_is_lost_is_not_taken_for_one_with_other_versions():
             return {"tcp://a": error if names else function()}
 
     error = ConnectionError()
-    worker_versions.check_workers(Client())
+    dask_executor.check_workers(Client())
     error = metadata.PackageNotFoundError()
     with pytest.raises(ValueError, match="has no fastbow and no scikit-learn"):
-        worker_versions.check_workers(Client())
+        dask_executor.check_workers(Client())

@@ -140,7 +140,7 @@ def test_a_streamed_fit_does_not_depend_on_threads(files, monkeypatch):
 KILLED = """
 import os, signal, sys
 from fastbow import corpus
-from fastbow.jobs.spool import Spool
+from fastbow.jobs.executor import Spool
 def die(spool):
     print(os.readlink(f"/proc/self/fd/{spool._file.fileno()}"), flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -7,7 +7,7 @@ import fastbow
 import numpy as np
 import pytest
 from fastbow import reference
-from fastbow.jobs.spool import Spool
+from fastbow.jobs.executor import Spool
 from fastbow.text_model.packed_rows import PackedRows
 from fastbow.vectorizers.any_vectorizer import features_of
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.analysis.containers import one_column, python_objects, require_ordered
-from fastbow.metrics.answers import class_codes
-from fastbow.sklearn_compat.labels import require_one_each
+from fastbow.sklearn_compat.labels import class_codes, require_one_each
 from fastbow.text_model.calibration import Calibration
 from fastbow.text_model.calibration_fits import fit_calibration, lowest_cutoff, sample_for_fitting
 from fastbow.text_model.features import FittedFeatures, UnionFeatures

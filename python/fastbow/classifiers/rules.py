@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.metrics.answers import share_right
-from fastbow.sklearn_compat.labels import check_kinds, label_array
+from fastbow.sklearn_compat.labels import check_kinds, label_array, share_right
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator

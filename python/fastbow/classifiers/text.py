@@ -26,7 +26,6 @@ from fastbow.core.batches import PendingBatches
 from fastbow.core.editable import Editable
 from fastbow.core.types import Floats
 from fastbow.core.values import State
-from fastbow.metrics.answers import share_right
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.sklearn_compat.labels import (
@@ -36,6 +35,7 @@ from fastbow.sklearn_compat.labels import (
     read_targets,
     require_one_each,
     require_two_classes,
+    share_right,
     warn_of_mapping,
 )
 from fastbow.sklearn_compat.options import store_parameters

@@ -1,32 +1,38 @@
 """Running a job on a Dask cluster, which does the scheduling and the retries."""
 
 import pickle
+import platform
 import sys
 import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from importlib import metadata
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import cloudpickle
 import dask
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fastbow.corpus.formats.source import Source
+from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source
 from fastbow.corpus.formats.text_file import TextFile
 from fastbow.corpus.reading import read_chunks
 from fastbow.corpus.summary import ReadSummary
-from fastbow.jobs import worker_versions
 from fastbow.jobs.executor import Combine, Executor, OnRead, T, Task
-from fastbow.jobs.partition import Partition
 
 _FAN_IN = 4
 _TASKS_PER_THREAD = 3
 
 delayed: Any = partial(vars(dask)["delayed"], pure=False)
+_PRINTED_LIST = r"""(?s)^(?:[\[({](?:['"].*['"],?)?[\])}]|\[[-\d, ]+\]|set\(\))$"""
+_REQUIRED = ("fastbow", "scikit-learn")
+# These matter only if they are used, and then a missing one gives an error of its own.
+_OPTIONAL = ("PyStemmer", "simplemma")
 
 
 def current_client() -> Any:
@@ -62,7 +68,7 @@ class DaskExecutor:
     @classmethod
     def on(cls, sources: list[Any], client: Any) -> "DaskExecutor":
         """Refuse workers with other versions, and split large text files."""
-        worker_versions.check_workers(client)
+        check_workers(client)
 
         def run(function: Any, values: list[Any]) -> list[Any]:
             return client.gather(client.map(function, values, pure=False))
@@ -128,7 +134,7 @@ class DaskExecutor:
             # Dask can run a task again if its worker dies, but would lose scattered data.
             sent = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
         try:
-            run = partial(_run_on_worker, task, collect, worker_versions.installed())
+            run = partial(_run_on_worker, task, collect, installed())
             yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
         finally:
             # The shared value is released, since cancelling it would cancel the tasks that use it.
@@ -139,7 +145,7 @@ def _run_on_worker(
     task: Task[T], collect: Any, expected: dict[str, str], shared: Any, source: Any, number: int
 ) -> Any:
     # A worker may have joined since the job began.
-    worker_versions.require_same(expected, worker_versions.installed(), "that joined later")
+    require_same(expected, installed(), "that joined later")
     if not isinstance(source, Source):
         kept, read = source
         return collect(task(shared, iter(kept.parts))), ReadSummary(read.documents, read.size)
@@ -173,3 +179,94 @@ def _kept_and_combined(combine: Combine[T], pairs: Iterable[tuple[Any, T]]) -> _
 
 def _without_parts(outcome: tuple[_Kept, ReadSummary]) -> tuple[Any, ReadSummary]:
     return outcome[0].total, outcome[1]
+
+
+class Partition(Source):
+    def __init__(self, number: int, texts: Any, labels: Any = None) -> None:
+        self.name, self.options = f"partition {number}", Options()
+        self._texts = self._column(texts, "texts")
+        if self._texts.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
+            raise CorpusError(f"{self.name} holds {self._texts.type}, not text.")
+        self._texts = self._texts.cast(pa.large_string())
+        self._labels = None if labels is None else self._column(labels, "labels")
+        if self._labels is not None and len(self._labels) != len(self._texts):
+            counts = f"{len(self._texts):,} texts but {len(self._labels):,} labels"
+            raise CorpusError(f"{self.name} has {counts}.")
+        self.size = self._texts.nbytes
+
+    def pieces(self) -> Iterator[slice]:
+        length = CHUNK_SIZE * len(self._texts) // max(self.size, 1) + 1
+        return (slice(first, first + length) for first in range(0, len(self._texts), length))
+
+    def decode(self, piece: slice) -> Chunk:
+        texts, labels = self._texts[piece], None if self._labels is None else self._labels[piece]
+        return Chunk(texts, labels, None, lambda row: f"row {piece.start + row + 1}", texts.nbytes)
+
+    def _column(self, values: Any, role: str) -> Any:
+        try:
+            column = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, UnicodeError) as error:
+            raise CorpusError(f"The {role} of {self.name} cannot be read: {error}") from error
+        if isinstance(column, pa.ChunkedArray):
+            # Over 2 GiB of text comes in chunks, which fit together only with wide offsets.
+            column = column.cast(pa.large_string()) if column.type == pa.string() else column
+            column = column.combine_chunks()
+        if role == "labels" and _holds_printed_lists(column):
+            raise CorpusError(
+                f"The labels of {self.name} are lists that Dask has turned into text, such as "
+                f"{column[0].as_py():.60}. Make the frame under "
+                'dask.config.set({"dataframe.convert-string": False}). If each really is one '
+                'label, pass them as astype("category").'
+            )
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _holds_printed_lists(column: Any) -> bool:
+    is_text = column.type in (pa.string(), pa.large_string())
+    return is_text and bool(pc.all(pc.match_substring_regex(column, _PRINTED_LIST)).as_py())
+
+
+@cache
+def installed() -> dict[str, str]:
+    found = {"Python": platform.python_version()}
+    for name in (*_REQUIRED, *_OPTIONAL):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def check_workers(client: Any) -> None:
+    """Only the standard library is called there, as a worker may have no fastbow, or an old one."""
+    pythons = client.run(platform.python_version, on_error="ignore")
+    found = {worker: {"Python": version} for worker, version in pythons.items()}
+    for name in (*_REQUIRED, *_OPTIONAL):
+        answers = client.run(metadata.version, name, on_error="return")
+        for worker in list(found):
+            if isinstance(answer := answers.get(worker), str):
+                found[worker][name] = answer
+            elif not isinstance(answer, metadata.PackageNotFoundError):
+                # The worker has gone. One that joins later is checked by its first task.
+                del found[worker]
+    for worker, theirs in found.items():
+        require_same(installed(), theirs, worker)
+
+
+def require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
+    # Python's character tables change only with its minor version.
+    differing = [
+        name
+        for name, version in ours.items()
+        if name in (*_REQUIRED, *theirs)
+        and _significant(name, version) != _significant(name, theirs.get(name, ""))
+    ]
+    if differing:
+        there = [f"{n} {theirs[n]}" if n in theirs else f"no {n}" for n in differing]
+        here = [f"{name} {ours[name]}" for name in differing]
+        raise ValueError(
+            f"The worker {worker} has {' and '.join(there)}, but the client has "
+            f"{' and '.join(here)}. Install the same versions everywhere."
+        )
+
+
+def _significant(name: str, version: str) -> list[str]:
+    return version.split(".")[: 2 if name == "Python" else None]

@@ -23,8 +23,7 @@ from fastbow.corpus.reading import (
     sources_of,
 )
 from fastbow.corpus.summary import ReadSummary
-from fastbow.jobs.executor import Executor, OnRead, Parts, T, Task
-from fastbow.jobs.local_executor import LocalExecutor
+from fastbow.jobs.executor import Executor, LocalExecutor, OnRead, Parts, T, Task
 from fastbow.storage.locations import StrPath
 
 

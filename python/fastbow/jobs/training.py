@@ -22,8 +22,8 @@ from fastbow.jobs.holdout import SURVEYOR, distinct_records, split
 from fastbow.jobs.job import Job
 from fastbow.jobs.labelled_rows import Needs, Subset
 from fastbow.jobs.streamed_evaluation import evaluated
-from fastbow.metrics.answers import class_codes
 from fastbow.metrics.evaluation import Evaluation
+from fastbow.sklearn_compat.labels import class_codes
 from fastbow.storage.locations import StrPath
 from fastbow.storage.size_limit import prune, within_size
 from fastbow.text_model.calibration import for_labels

@@ -6,17 +6,18 @@
 """
 
 from fastbow.metrics.comparison import evaluate
-from fastbow.metrics.confusion import confusion_matrix, multilabel_confusion_matrix
 from fastbow.metrics.curves import precision_recall_curve
 from fastbow.metrics.scores import (
     accuracy_score,
+    classification_report,
+    confusion_matrix,
     f1_score,
     fbeta_score,
+    multilabel_confusion_matrix,
     precision_recall_fscore_support,
     precision_score,
     recall_score,
 )
-from fastbow.metrics.text_report import classification_report
 
 __all__ = [
     "accuracy_score",

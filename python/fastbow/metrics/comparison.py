@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.analysis.containers import label_list, one_column, python_objects, require_ordered
-from fastbow.metrics.answers import read_answers
+from fastbow.metrics.curves import by_confidence
 from fastbow.metrics.evaluation import Evaluation, Mistake, ScoreGroups, members
-from fastbow.metrics.reliability import by_confidence
-from fastbow.sklearn_compat.labels import header_of
+from fastbow.sklearn_compat.labels import header_of, read_answers
 
 
 def evaluate(

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from fastbow.core.types import Floats
 from fastbow.display import Displayed, Table, printable
-from fastbow.metrics.curves import precision_recall_curve
+from fastbow.metrics.curves import precision_recall_curve, reliability
 from fastbow.metrics.outcomes import Outcomes
-from fastbow.metrics.reliability import reliability
 from fastbow.metrics.scores import scores_of
 from fastbow.sklearn_compat.labels import check_kinds
 

@@ -1,4 +1,4 @@
-"""Accuracy, precision, recall and F-scores."""
+"""scikit-learn's functions that compare predicted labels with true ones."""
 
 import math
 import warnings
@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastbow.metrics.outcomes import Outcomes, Tally
+from fastbow.metrics.outcomes import MULTILABEL, Outcomes, Tally
 from fastbow.sklearn_compat import internals
 
 SCORES = ("precision", "recall", "f-score")
 # A score is undefined when there are no samples of this kind.
 _LACKING = {"precision": "predicted", "recall": "true", "f-score": "true nor predicted"}
+_HEADER = ("precision", "recall", "f1-score", "support")
+
+Line = tuple[Any, ...]
 
 
 def scores_of(
@@ -208,3 +211,124 @@ def fbeta_score(
     1.0
     """
     return _one_score("f-score", **locals())
+
+
+@internals.checks_arguments_like(metrics.confusion_matrix)
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    normalize: str | None = None,
+) -> NDArray[Any]:
+    """Count the samples of each true label, by row, that got each predicted label.
+
+    >>> confusion_matrix([0, 0, 1], [0, 0, 0]).tolist()
+    [[2, 0], [1, 0]]
+    """
+    tally = Tally(y_true, y_pred, sample_weight)
+    if tally.kind == MULTILABEL:
+        raise ValueError(f"{MULTILABEL} is not supported")
+    labels = tally.labels if labels is None else np.asarray(labels)
+    if not labels.size:
+        raise ValueError("'labels' should contain at least one label.")
+    # Each label that is present gets its row, or -1 if its samples are left out.
+    row_of = np.full(len(tally.labels) + 1, -1)
+    row_of[tally.places(labels)] = np.arange(len(labels))
+    rows, columns = row_of[tally.truth], row_of[tally.prediction]
+    if rows.max() < 0:
+        raise ValueError("At least one label specified must be in y_true")
+    is_integer = tally.weights is None or tally.weights.dtype.kind in "iub"
+    matrix = np.zeros((len(labels), len(labels)), np.int64 if is_integer else np.float64)
+    is_kept = (rows >= 0) & (columns >= 0)
+    matrix[rows[is_kept], columns[is_kept]] = tally.pair_weights[is_kept]
+    if normalize is not None:
+        totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
+        with np.errstate(all="ignore"):
+            matrix = np.nan_to_num(matrix / totals)
+    if len(labels) == 1:
+        warnings.warn(
+            "A single label was found in 'y_true' and 'y_pred'. Pass all the known ones as "
+            "'labels' to get a matrix of the right shape.",
+            stacklevel=3,
+        )
+    return matrix
+
+
+@internals.checks_arguments_like(metrics.multilabel_confusion_matrix)
+def multilabel_confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    samplewise: bool = False,
+) -> NDArray[Any]:
+    """Give ``[[tn, fp], [fn, tp]]`` for each label against the rest, or for each sample.
+
+    >>> multilabel_confusion_matrix([0, 0, 1], [0, 1, 1])[0].tolist()
+    [[1, 0], [1, 1]]
+    """
+    return Tally(y_true, y_pred, sample_weight).counts(labels, by_sample=samplewise).matrices()
+
+
+@internals.checks_arguments_like(metrics.classification_report)
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: Any = "warn",
+) -> Any:
+    """Tabulate each label's precision, recall, F1 and support, and their averages.
+
+    >>> classification_report(["a", "b"], ["a", "b"], output_dict=True)["accuracy"]
+    1.0
+    """
+    tally = Tally(y_true, y_pred, sample_weight)
+    shown = tally.labels if labels is None else np.asarray(labels)
+    names = [str(label) for label in shown] if target_names is None else list(target_names)
+    if len(names) != len(shown):
+        mismatch = f"{len(shown)}, does not match size of target_names, {len(names)}"
+        if labels is None:
+            raise ValueError(f"Number of classes, {mismatch}. Try specifying the labels parameter")
+        warnings.warn(f"labels size, {mismatch}", stacklevel=3)
+
+    counts = tally.counts(shown)
+    by_label = list(zip(names, *scores_of(counts, None, zero_division), counts.true, strict=False))
+    is_multilabel = tally.kind == MULTILABEL
+    covers_all = not is_multilabel and set(shown.tolist()) >= set(tally.labels.tolist())
+    averages = []
+    for average in ("micro", "macro", "weighted", "samples")[: 3 + is_multilabel]:
+        averaged = tally.counts(shown, by_sample=True) if average == "samples" else counts
+        scores = scores_of(averaged, average, zero_division, sample_weight=tally.weights)
+        name = "accuracy" if average == "micro" and covers_all else f"{average} avg"
+        averages.append((name, *scores, counts.true.sum()))
+
+    if not output_dict:
+        return _as_text(by_label, averages, max(map(len, names)), digits)
+    report: dict[Any, Any] = {
+        name: dict(zip(_HEADER, map(float, values), strict=True))
+        for name, *values in (*by_label, *averages)
+    }
+    return report | {"accuracy": averages[0][1]} if covers_all else report
+
+
+def _as_text(by_label: list[Line], averages: list[Line], longest_name: int, digits: int) -> str:
+    width = max(longest_name, len("weighted avg"), digits)
+
+    def line(name: str, *cells: Any) -> str:
+        return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
+
+    def scores_line(name: str, *values: Any, blanks: int = 0) -> str:
+        scores = [f"{score:.{digits}f}" for score in values[blanks:3]]
+        return line(name, *[""] * blanks, *scores, values[3])
+
+    labels = "".join(scores_line(*row) for row in by_label)
+    summary = "".join(scores_line(*row, blanks=2 * (row[0] == "accuracy")) for row in averages)
+    return "\n".join([line("", *_HEADER), labels, summary])

@@ -10,8 +10,8 @@ from fastbow.cli.report import charts
 from fastbow.cli.report.markup import chip, isolated, note
 from fastbow.cli.report.mistakes import mistakes
 from fastbow.display import Table, escaped, printable
+from fastbow.metrics.curves import coverage_curve, reliability
 from fastbow.metrics.evaluation import SCORES, Evaluation, confidence_table, curves_of, named
-from fastbow.metrics.reliability import coverage_curve, reliability
 
 _UNFOLDED = 24
 _MOST_CLASSES = 200

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastbow.cli.report.markup import isolated
 from fastbow.display import escaped, printable, text_width
-from fastbow.metrics.reliability import Curve
+from fastbow.metrics.curves import Curve
 
 _STEPS = 100
 _LONGEST_NAME = 30
