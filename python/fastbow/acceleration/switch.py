@@ -1,15 +1,16 @@
-"""Turning acceleration on and off."""
+"""Turning acceleration on and off, in this process and in joblib's workers."""
 
 import threading
 import warnings
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, Self
 
 import sklearn
+from joblib import parallel
 
-from fastbow.acceleration import matrix_methods, vectorizer_methods, workers
-from fastbow.acceleration.patches import Undo, patch
-from fastbow.acceleration.report import Report, recording
+from fastbow.acceleration import methods
+from fastbow.acceleration.patches import Report, Totals, Undo, patch, record, recording
 
 #: The oldest and the newest version of scikit-learn that fastbow has been tested with.
 _TESTED_VERSIONS = (1, 6), (1, 10)
@@ -72,10 +73,8 @@ def accelerate() -> Acceleration:
 def _start() -> Acceleration:
     with _lock:
         if not recording:
-            _undos.extend(
-                map(patch, [*vectorizer_methods.REPLACEMENTS, *matrix_methods.REPLACEMENTS])
-            )
-            _undos.append(workers.follow_into_workers(_start))
+            _undos.extend(map(patch, methods.REPLACEMENTS))
+            _undos.append(follow_into_workers(_start))
         recording.append(acceleration := Acceleration())
     return acceleration
 
@@ -90,3 +89,42 @@ def _warn_if_untested(version: str) -> None:
             f"this is {version}. Compare its answers with a plain run's, or upgrade fastbow.",
             stacklevel=3,
         )
+
+
+def follow_into_workers(start: Callable[[], Any]) -> Undo:
+    """``start`` turns acceleration on, and gives a context manager that is its report."""
+    if (batch_class := getattr(parallel, "BatchedCalls", None)) is None:
+        warnings.warn("This joblib's worker processes cannot be accelerated.", stacklevel=4)
+        return lambda: None
+    original = batch_class.__reduce__
+
+    def reduce(batch: Any) -> tuple[Any, ...]:
+        return _Batch, (start, *original(batch))
+
+    batch_class.__reduce__ = reduce
+    return partial(setattr, batch_class, "__reduce__", original)
+
+
+class _Batch:
+    def __init__(self, start: Callable[[], Any], make: Any, arguments: tuple[Any, ...]) -> None:
+        self._start, self._tasks = start, make(*arguments)
+
+    def __call__(self) -> "_Results":
+        with self._start() as report:
+            return _Results(self._tasks(), report.totals)
+
+
+class _Results:
+    """A batch's results. They unpickle as the plain list, and add the worker's calls to reports."""
+
+    def __init__(self, results: list[Any], totals: Totals) -> None:
+        self._parts = results, totals
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, self._parts
+
+
+def _received(results: list[Any], totals: Totals) -> list[Any]:
+    for kind, (calls, seconds) in totals.items():
+        record(kind, calls, seconds)
+    return results

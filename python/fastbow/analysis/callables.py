@@ -12,7 +12,7 @@ from types import BuiltinMethodType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from fastbow.analysis.patterns import NotProvenError, require
-from fastbow.analysis.settings import is_native_pattern
+from fastbow.analysis.reader import is_native_pattern
 
 _UNIMPORTANT = ("RESUME", "NOP", "PRECALL", "PUSH_NULL", "COPY_FREE_VARS")
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}

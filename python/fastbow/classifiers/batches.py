@@ -27,11 +27,10 @@ from fastbow.sklearn_compat.labels import require_two_classes
 from fastbow.sklearn_compat.options import option
 from fastbow.text_model.class_statistics import ClassCounter, ClassStatistics
 from fastbow.text_model.features import FittedFeatures
+from fastbow.vectorizers.analysis import term_settings
 from fastbow.vectorizers.any_vectorizer import features_of
-from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.count import CountVectorizer, finalize, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.learning import finalize, term_counter
-from fastbow.vectorizers.parameters import term_settings
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 

@@ -15,9 +15,8 @@ from fastbow.classifiers.word_shares import reads_characters, shares_by_word
 from fastbow.core.linear import LinearModel, binarized
 from fastbow.display import Displayed, Table, term_text
 from fastbow.text_model.model import TextModel
-from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.count import CountVectorizer, vocabulary_of
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.learning import vocabulary_of
 from fastbow.vectorizers.union import UnionVectorizer, columns_of, parts_of
 
 _MOST_TERMS = 20

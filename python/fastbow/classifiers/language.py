@@ -29,9 +29,8 @@ from fastbow.sklearn_compat.labels import (
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.text_model.decision_rule import softmax
 from fastbow.text_model.vocabulary import Vocabulary
-from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.learning import vocabulary_of
-from fastbow.vectorizers.parameters import document_reader
+from fastbow.vectorizers.analysis import document_reader
+from fastbow.vectorizers.count import CountVectorizer, vocabulary_of
 
 _NO_VALUES = np.empty(0)
 

@@ -12,7 +12,7 @@ from fastbow.analysis.reader import advises_on_missing
 from fastbow.sklearn_compat.labels import check_kinds, label_array, share_right
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator
+from fastbow.vectorizers.stats import phrase_counter, refuse_iterator
 
 _MISSING_ADVICE = (
     f'pass vectorizer=CountVectorizer(token_pattern=r"{WORDS_AND_SYMBOLS}", missing="empty")'

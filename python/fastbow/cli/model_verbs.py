@@ -173,7 +173,7 @@ def _facts(model: Any, version: int, columns: dict[str, Any]) -> Any:
     if hasattr(getattr(model, "vectorizer_", None), "vectorizers_"):
         yield "terms", f"{model.classifier_.n_features_in_:,}"
     if isinstance(vectorizer := getattr(model, "vectorizer_", model), fastbow.CountVectorizer):
-        from fastbow.vectorizers.learning import vocabulary_of
+        from fastbow.vectorizers.count import vocabulary_of
 
         yield "terms", f"{len(vocabulary_of(vectorizer)):,}"
     if hasattr(model, "n_documents_"):

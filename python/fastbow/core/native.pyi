@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.analysis.automata import Description
-from fastbow.analysis.negation import NativeCues
 from fastbow.analysis.patterns import Runs
 from fastbow.analysis.reader import DocumentSource
+from fastbow.analysis.word_forms import NativeCues
 from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Groups, Metric, Request
 from fastbow.core.solvers import LogisticProblem, LogisticSettings, SvmProblem, SvmSettings

@@ -30,9 +30,8 @@ from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.text_model.weighting import CountMatrix
 from fastbow.vectorizers.any_vectorizer import features_of
-from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.count import CountVectorizer, finalize, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.learning import finalize, term_counter
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 MOST_TERMS = 25_000_000

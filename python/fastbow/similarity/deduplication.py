@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.analysis.frames import as_frame, extended, stacked_texts
-from fastbow.analysis.reader import DocumentReader
-from fastbow.analysis.settings import AnalysisSettings
+from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.analysis.unicode_words import every_word_pattern
 from fastbow.core import native
 from fastbow.core.csr import as_rows

@@ -28,10 +28,8 @@ from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, sta
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.text_model.features import rereadable
 from fastbow.text_model.term_counter import NotStringsError
-from fastbow.vectorizers.analysis import AnalysisMixin
-from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.learning import is_bm25
-from fastbow.vectorizers.parameters import document_reader
+from fastbow.vectorizers.analysis import AnalysisMixin, document_reader
+from fastbow.vectorizers.count import CountVectorizer, is_bm25
 from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
 _reads_texts = advises_on_missing('call vectorizer_.set_params(missing="empty")')

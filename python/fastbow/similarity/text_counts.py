@@ -16,14 +16,11 @@ from fastbow.similarity.inputs import float_rows
 from fastbow.similarity.segments import CountedTexts, Segment, merged
 from fastbow.sklearn_compat.fitted_state import state_of, swap_state
 from fastbow.text_model.term_statistics import TermStatistics
-from fastbow.vectorizers import learning
-from fastbow.vectorizers.analysis import COUNTING_HOOKS
+from fastbow.vectorizers.analysis import COUNTING_HOOKS, term_settings
 from fastbow.vectorizers.any_vectorizer import features_of
-from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.count import CountVectorizer, finalize, is_bm25, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.learned_terms import LearnedTerms
-from fastbow.vectorizers.learning import is_bm25
-from fastbow.vectorizers.parameters import term_settings
 from fastbow.vectorizers.tfidf import TfidfVectorizer, weighted_values
 
 
@@ -71,7 +68,7 @@ def fit_and_count(vectorizer: Any, texts: Any) -> tuple[Any, native.Vocabulary |
         if not rows.shape[0]:
             raise ValueError("Cannot vectorize empty sequence: there are no documents.")
         return rows, None
-    swap_state(vectorizer, learning.finalize(vectorizer, statistics)[0])
+    swap_state(vectorizer, finalize(vectorizer, statistics)[0])
     return rows, statistics.terms
 
 
@@ -79,7 +76,7 @@ def _counted(vectorizer: Any, texts: Any) -> tuple[Any, TermStatistics | None]:
     if isinstance(vectorizer, HashingVectorizer):
         rows = float_rows(features_of(vectorizer).rows(texts), "The vectorizer's output")
         return sp.csr_array(rows), None
-    counted = learning.term_counter(vectorizer).count(texts, None, keeps_rows=True)
+    counted = term_counter(vectorizer).count(texts, None, keeps_rows=True)
     is_binary = bool(vectorizer.binary) or np.dtype(vectorizer.dtype).kind == "b"
     return counted.counts.take(sp.csr_array, np.float32, is_binary, None), counted.statistics
 
@@ -115,7 +112,7 @@ class LiveTerms(State):
 def _finalize(vectorizer: Any, batch: CountedTexts) -> tuple[LearnedTerms, Any]:
     """The state is an unfitted one if no term is left, which a change may always bring about."""
     try:
-        return learning.finalize(vectorizer, _statistics(vectorizer, batch))
+        return finalize(vectorizer, _statistics(vectorizer, batch))
     except ValueError:
         return LearnedTerms(), None
 

@@ -10,8 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.analysis.characters import has_word
-from fastbow.analysis.reader import DocumentError, DocumentReader
-from fastbow.analysis.settings import AnalysisSettings
+from fastbow.analysis.reader import AnalysisSettings, DocumentError, DocumentReader
 from fastbow.core import native
 from fastbow.core.csr import is_float
 from fastbow.core.linear import LinearModel, NativeModel

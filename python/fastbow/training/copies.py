@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.reader import DocumentReader
-from fastbow.analysis.settings import AnalysisSettings
+from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.core import native
 
 _WORDS = AnalysisSettings("word", r"\S+", lowercase=True)

@@ -17,10 +17,9 @@ from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks
 from fastbow.sklearn_compat.fitted_state import state_of
 from fastbow.text_model.features import FittedFeatures, UnionFeatures
-from fastbow.vectorizers.analysis import ANALYSIS_METHODS
+from fastbow.vectorizers.analysis import ANALYSIS_METHODS, has_constant_reader
 from fastbow.vectorizers.count import CountVectorizer, count_features
 from fastbow.vectorizers.hashing import HashingVectorizer, hashed_features
-from fastbow.vectorizers.parameters import has_constant_reader
 from fastbow.vectorizers.tfidf import TfidfVectorizer, tfidf_features
 from fastbow.vectorizers.union import UnionVectorizer
 

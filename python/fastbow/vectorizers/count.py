@@ -1,29 +1,47 @@
 """Term counts over a learned or given vocabulary."""
 
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils import check_array
 
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
+from fastbow.analysis.reader import DocumentReader
+from fastbow.core.batches import PendingBatches, add_batch, require_same_settings
 from fastbow.core.csr import check_structure
 from fastbow.core.values import State
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.conventions import Hooks, draft_of, sparse_container
-from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
-from fastbow.sklearn_compat.options import store_parameters
+from fastbow.sklearn_compat.conventions import Hooks, draft_of, parameter_snapshot, sparse_container
+from fastbow.sklearn_compat.fitted_state import (
+    FittedAttribute,
+    StateOwner,
+    set_until_fitted,
+    state_of,
+    swap_state,
+)
+from fastbow.sklearn_compat.options import option, store_parameters
 from fastbow.text_model.features import FittedFeatures
-from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.term_counter import Counted, TermCounter
+from fastbow.text_model.term_statistics import Positions, Pruning, TermStatistics
 from fastbow.text_model.vocabulary import Vocabulary
-from fastbow.vectorizers import learning
-from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS, AnalysisMixin
+from fastbow.text_model.weighting import CountMatrix, check_dtype
+from fastbow.vectorizers.analysis import (
+    ADDED_PARAMETERS,
+    COUNTING_HOOKS,
+    AnalysisMixin,
+    check_analysis,
+    document_reader,
+    term_settings,
+)
 from fastbow.vectorizers.learned_terms import LearnedTerms
-from fastbow.vectorizers.parameters import document_reader, term_settings
 
 
 @internals.accepts(text.CountVectorizer, **ADDED_PARAMETERS)
@@ -108,7 +126,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         if _FIT_HOOKS.overridden(self):
             self.fit_transform(raw_documents)
         else:
-            swap_state(self, learning.fit(self, raw_documents, keeps_rows=False)[0])
+            swap_state(self, fit(self, raw_documents, keeps_rows=False)[0])
         return self
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
@@ -117,7 +135,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
             with draft_of(self) as draft:
                 swap_state(draft, LearnedTerms())
                 return super(StateOwner, draft).fit_transform(raw_documents)
-        return learning.fit_transform(self, raw_documents, CountVectorizer._row_values)
+        return fit_transform(self, raw_documents, CountVectorizer._row_values)
 
     def partial_fit(self, raw_documents: Any, y: Any = None) -> Self:
         """Learn from one more batch. The result is that of one ``fit`` on all the batches.
@@ -128,7 +146,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         >>> CountVectorizer().partial_fit(["red kite"]).partial_fit(["a fox"]).vocabulary_
         {'fox': 0, 'kite': 1, 'red': 2}
         """
-        swap_state(self, learning.add_documents(self, raw_documents))
+        swap_state(self, add_documents(self, raw_documents))
         return self
 
     def transform(self, raw_documents: Any) -> Any:
@@ -140,7 +158,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
 
     def inverse_transform(self, X: Any) -> list[NDArray[Any]]:
         """Return the terms that each row holds."""
-        terms = np.array(learning.vocabulary_of(self).terms().names().tolist())
+        terms = np.array(vocabulary_of(self).terms().names().tolist())
         check_structure(X)
         X = check_array(X, accept_sparse="csr")
         if not sp.issparse(X):
@@ -150,7 +168,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return the terms in column order."""
-        return learning.vocabulary_of(self).terms().names()
+        return vocabulary_of(self).terms().names()
 
     def __sklearn_is_fitted__(self) -> bool:
         state = state_of(self)
@@ -159,7 +177,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
     def _restore_state(self, stored: dict[str, Any]) -> State:
         state = LearnedTerms.from_state(stored, lambda: term_settings(self, "vocabulary"))
         if state.vocabulary is None and state.statistics is not None:
-            return learning.pending(self, (), state.statistics)
+            return pending(self, (), state.statistics)
         return state
 
     def _fit_transformer(self, statistics: TermStatistics) -> Any:
@@ -180,6 +198,146 @@ def counted_values(vectorizer: Any) -> tuple[np.dtype[Any], bool, None]:
 
 def count_features(vectorizer: CountVectorizer) -> FittedFeatures:
     """Its features without any weighting."""
-    state = learning.usable_state(vectorizer)
+    state = usable_state(vectorizer)
     values = counted_values(vectorizer)
     return FittedFeatures(document_reader(vectorizer), state.vocabulary, *values)
+
+
+_UPPER_CASE = (
+    "Upper case characters found in vocabulary while 'lowercase' is True. "
+    "These entries will not be matched with any documents"
+)
+
+
+@internals.checks_parameters
+def count_terms(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> Counted:
+    """Learn and prune the terms, without changing the vectorizer, which may be scikit-learn's."""
+    return term_counter(vectorizer).count(documents, _pruning(vectorizer), keeps_rows)
+
+
+def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTerms, CountMatrix]:
+    with internals.unmarked_on_failure(vectorizer):
+        counted = count_terms(vectorizer, documents, keeps_rows=keeps_rows)
+        transformer = vectorizer._fit_transformer(counted.statistics)
+    is_fixed = vectorizer.vocabulary is not None
+    kept = counted.statistics if counted.is_complete else None
+    return LearnedTerms(counted.vocabulary, is_fixed, transformer, kept), counted.counts
+
+
+def fit_transform(vectorizer: Any, documents: Any, row_values: Callable[..., Any]) -> Any:
+    state, counts = fit(vectorizer, documents, keeps_rows=True)
+    matrix = counts.take(sparse_container(), *row_values(vectorizer, state))
+    swap_state(vectorizer, state)
+    return matrix
+
+
+@internals.checks_parameters
+def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
+    state = state_of(vectorizer)
+    earlier = state.known.resumable_statistics()
+    batches = state.batches if isinstance(state, PendingBatches) else [earlier] if earlier else []
+    return pending(vectorizer, batches, term_counter(vectorizer, batches).count_batch(documents))
+
+
+def pending(
+    vectorizer: Any, earlier: Sequence[TermStatistics], newest: TermStatistics
+) -> PendingBatches:
+    merge = partial(TermStatistics.merge, n_jobs=option(vectorizer, "n_jobs"))
+    swap_state(snapshot := parameter_snapshot(vectorizer), LearnedTerms())
+    return PendingBatches(
+        add_batch(earlier, newest, merge),
+        merge,
+        lambda merged: finalize(snapshot, merged)[0].replace(statistics=merged),
+        LearnedTerms(is_fixed=newest.terms is None),
+    )
+
+
+def term_counter(vectorizer: Any, earlier: Sequence[TermStatistics] = ()) -> TermCounter:
+    """Build the counter. Raise if its settings differ from those of the earlier batches."""
+    if hook := COUNTING_HOOKS.overridden(vectorizer):
+        raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
+    if isinstance(vectorizer, text.TfidfVectorizer):
+        internals.run_check(vectorizer, "_check_params")
+    check_analysis(vectorizer)
+    check_dtype(vectorizer.dtype)
+    given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
+    if given and vectorizer.lowercase and vectorizer.analyzer != "tokens":
+        letters = set("".join(term for term in given.as_dict() if isinstance(term, str)))
+        if not option(vectorizer, "negation") and any(map(str.isupper, letters)):
+            warnings.warn(_UPPER_CASE, stacklevel=2)
+    if given and isinstance(vectorizer, AnalysisMixin):
+        _warn_of_long_phrases(given, reader)
+    settings = term_settings(vectorizer, "vocabulary")
+    for statistics in earlier:
+        require_same_settings(statistics.settings, settings)
+    return TermCounter(reader, settings, _needs_totals(vectorizer, earlier), given)
+
+
+def _warn_of_long_phrases(given: Vocabulary, reader: DocumentReader) -> None:
+    if (longest := reader.most_words) is None:
+        return
+    terms = (term for term in given.as_dict() if isinstance(term, str))
+    if phrases := [term for term in terms if len(term.split(" ")) > longest]:
+        needed = max(len(phrase.split(" ")) for phrase in phrases)
+        warnings.warn(
+            f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty. "
+            f"Pass ngram_range=({reader.settings.ngram_range[0]}, {needed}) to count them.",
+            stacklevel=2,
+        )
+
+
+def finalize(vectorizer: Any, merged: TermStatistics) -> tuple[LearnedTerms, Positions | None]:
+    """Build the vocabulary and weights from merged statistics. Also gives the kept columns."""
+    _needs_totals(vectorizer, [merged])
+    statistics, kept = _pruning(vectorizer).apply(merged, option(vectorizer, "n_jobs"))
+    is_fixed, transformer = merged.terms is None, vectorizer._fit_transformer(statistics)
+    vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(statistics.terms)
+    return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
+
+
+def usable_state(vectorizer: Any) -> Any:
+    """The finalized state, which has a vocabulary."""
+    state = state_of(vectorizer).finalized
+    if state.vocabulary is None:
+        if (given := _given_vocabulary(vectorizer)) is None:
+            # scikit-learn shows this attribute from the first use on, even if that use fails.
+            set_until_fitted(vectorizer, {"fixed_vocabulary_": False})
+            raise NotFittedError("Vocabulary not fitted or provided")
+        # As in scikit-learn, the first use of a given vocabulary counts as fitting it.
+        swap_state(vectorizer, state := state.replace(vocabulary=given, is_fixed=True))
+    if not state.vocabulary:
+        raise ValueError("Vocabulary is empty")
+    return state
+
+
+def vocabulary_of(vectorizer: Any) -> Vocabulary:
+    return usable_state(vectorizer).vocabulary
+
+
+def is_bm25(vectorizer: Any) -> bool:
+    is_tfidf = isinstance(vectorizer, text.TfidfVectorizer)
+    return is_tfidf and option(vectorizer, "tf_scheme") == "bm25"
+
+
+def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
+    """Whether each term's total count is needed. If so, ``earlier`` must have them."""
+    is_needed = is_bm25(vectorizer) or _pruning(vectorizer).needs_totals
+    if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
+        raise ValueError(
+            "max_features or tf_scheme has changed since the earlier batches, which did not count "
+            "each term's total. Set it back to go on, or start again with a new estimator."
+        )
+    return is_needed
+
+
+def _pruning(v: Any) -> Pruning:
+    return Pruning(v.min_df, v.max_df, v.max_features, v.binary, v.dtype)
+
+
+def _given_vocabulary(vectorizer: Any) -> Vocabulary | None:
+    if vectorizer.vocabulary is None:
+        return None
+    # scikit-learn's own vectorizer checks the parameter, and numbers its terms.
+    checker = text.CountVectorizer(vocabulary=vectorizer.vocabulary)
+    checker.transform([])
+    return Vocabulary(vars(checker).pop("vocabulary_"))

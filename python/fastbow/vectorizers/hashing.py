@@ -20,8 +20,8 @@ from fastbow.vectorizers.analysis import (
     HASHING_HOOKS,
     AnalysisMixin,
     check_analysis,
+    document_reader,
 )
-from fastbow.vectorizers.parameters import document_reader
 
 _WIDEST = internals.Interval(Integral, 1, 2**31 - 1, closed="both")
 

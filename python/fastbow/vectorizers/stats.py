@@ -1,21 +1,21 @@
-"""Handcrafted features of a text."""
+"""Counting given words and phrases, and other handcrafted features of a text."""
 
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from fastbow.analysis.containers import one_column, python_objects
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
-from fastbow.sklearn_compat.options import store_parameters
+from fastbow.sklearn_compat.options import option, store_parameters
+from fastbow.vectorizers.analysis import document_reader
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.parameters import document_reader
-from fastbow.vectorizers.phrases import phrase_counter, refuse_iterator
 
 _NAMES = ("characters", "tokens", "positive_emoticons", "negative_emoticons")
 _POSITIVE = re.compile(r"[:;=]-?(?:[)\]]|[DPp](?!\w))|<3(?!\w)|[😀-😊😍😎😘🙂🥰🤣👍❤]")
@@ -109,3 +109,34 @@ class TextStats(TransformerMixin, BaseEstimator):
         membership = np.zeros((len(counter.vocabulary_), len(lists)))
         membership[columns, [at for at, _ in listed]] = 1
         return counter, membership
+
+
+def refuse_iterator(phrases: Any) -> None:
+    if isinstance(phrases, Iterator):
+        raise ValueError(f"{phrases!r} can be read only once. Pass a list.")
+
+
+def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int]]:
+    """Return a vectorizer that counts the phrases as ``analysis`` reads them, and their columns."""
+    if not isinstance(analysis, CountVectorizer) or analysis.analyzer != "word":
+        raise ValueError(f"Phrases need a fastbow CountVectorizer of words, not {analysis!r}.")
+    counter = clone(analysis).set_params(ngram_range=(1, 1), input="content", vocabulary=None)
+    analyze = counter.build_analyzer()
+    columns: dict[str, int] = {}
+    phrase_columns, longest = [], 1
+    for phrase in phrases:
+        words = analyze(phrase) if isinstance(phrase, str) else []
+        if not words:
+            raise ValueError(f"{phrase!r} has no word that the analysis keeps, so it cannot match.")
+        if len(words) < len(phrase.split()):
+            warnings.warn(f"The analysis keeps only {words} of {phrase!r}.", stacklevel=2)
+        term = " ".join(words).replace("’", "'")
+        phrase_columns.append(columns.setdefault(term, len(columns)))
+        columns[term.replace("'", "’")] = columns[term]
+        longest = max(longest, len(words))
+    parameters = {name: option(counter, name) for name in CountVectorizer().get_params()}
+    parameters |= {"ngram_range": (1, longest), "input": analysis.input, "dtype": "int64"}
+    counter = CountVectorizer(**parameters).set_params(binary=False)
+    # An empty vocabulary would be refused, so without phrases it gets a term that no text has.
+    counter.vocabulary_ = columns or {"": 0}
+    return counter, phrase_columns

@@ -23,11 +23,10 @@ from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.weighting import Weighting, inverse_frequencies
-from fastbow.vectorizers import learning
-from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS
+from fastbow.vectorizers import count
+from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS, document_reader
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.learned_terms import LearnedTerms
-from fastbow.vectorizers.parameters import document_reader
 
 _SCHEMES = {
     "tf_scheme": [internals.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
@@ -254,7 +253,7 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
             # scikit-learn's setter refuses this, in the words that its users' code expects.
             text.TfidfVectorizer.idf_.fset(self, idf)
         if self.vocabulary is not None or self.__sklearn_is_fitted__():
-            width = len(learning.vocabulary_of(self))
+            width = len(count.vocabulary_of(self))
             if width != len(idf):
                 raise ValueError(
                     f"idf length = {len(idf)} must be equal to vocabulary size = {width}"
@@ -268,14 +267,14 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         if COUNTING_HOOKS.overridden(self):
             CountVectorizer.fit_transform(self, raw_documents)
         else:
-            swap_state(self, learning.fit(self, raw_documents, keeps_rows=False)[0])
+            swap_state(self, count.fit(self, raw_documents, keeps_rows=False)[0])
         return self
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Learn from the documents and return their weighted rows, reading them once."""
         if COUNTING_HOOKS.overridden(self):
             return CountVectorizer.fit_transform(self, raw_documents)
-        return learning.fit_transform(self, raw_documents, TfidfVectorizer._row_values)
+        return count.fit_transform(self, raw_documents, TfidfVectorizer._row_values)
 
     def transform(self, raw_documents: Any) -> Any:
         """Weight the known terms of each document."""
@@ -318,9 +317,7 @@ def tfidf_features(vectorizer: TfidfVectorizer) -> FittedFeatures | None:
         raise NotFittedError("The TF-IDF vectorizer is not fitted")
     if type(state.transformer) not in (TfidfTransformer, text.TfidfTransformer):
         return None
-    vocabulary = (
-        learning.vocabulary_of(vectorizer) if state.vocabulary is None else state.vocabulary
-    )
+    vocabulary = count.vocabulary_of(vectorizer) if state.vocabulary is None else state.vocabulary
     width = len(vocabulary)
     if width != (fitted := getattr(state.transformer, "n_features_in_", width)):
         raise ValueError(

@@ -14,7 +14,7 @@ from fastbow.core.solvers import term_contrasts
 from fastbow.core.threads import thread_count
 from fastbow.text_model.features import rereadable
 from fastbow.text_model.weighting import Weighting
-from fastbow.vectorizers.learning import vocabulary_of
+from fastbow.vectorizers.count import vocabulary_of
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _SHARED_PARAMETERS = frozenset(TfidfVectorizer().get_params())

@@ -15,7 +15,7 @@ from fastbow.classifiers.word_shares import bare, reads_characters, words_in
 from fastbow.cli.report.markup import note
 from fastbow.display import escaped
 from fastbow.sklearn_compat.conventions import shallow_copy
-from fastbow.vectorizers.python_analyzer import text_reader
+from fastbow.vectorizers.plan import text_reader
 from fastbow.vectorizers.union import parts_of
 
 LONGEST_TEXT = 2000
