@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import xlsxwriter
 from fastbow import corpus
-from fastbow.corpus import workbook_writing
 from fastbow.corpus.formats import workbook
 
 from tests.cli.support import REVIEWS, run
@@ -89,7 +88,7 @@ def test_a_workbook_is_copied_without_its_duplicates():
     ids=["rows", "characters"],
 )
 def test_a_sheets_limits(text, message, model, monkeypatch):
-    monkeypatch.setattr(workbook_writing, "MOST_ROWS", 10)
+    monkeypatch.setattr(workbook, "MOST_ROWS", 10)
     Path("a.txt").write_text(text)
     failed = run("predict", model, "a.txt", "--keep-all", "-o", "out.xlsx", status=1)
     assert message in failed.stderr

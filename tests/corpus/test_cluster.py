@@ -14,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
 from fastbow.corpus import reading
-from fastbow.corpus.formats import text_file
+from fastbow.corpus.formats import blocks
 from fastbow.jobs import dask_executor
 
 from tests.clusters import cluster
@@ -212,7 +212,7 @@ def test_texts_and_labels_from_unlike_shares_of_parquet_files(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl"])
 def test_one_large_file_is_split(name, client, records, tmp_path, monkeypatch, no_reading_here):
-    monkeypatch.setattr(text_file, "_PARTITION_SIZE", 60_000)
+    monkeypatch.setattr(blocks, "_PARTITION_SIZE", 60_000)
     table, path = pd.DataFrame(records), tmp_path / name
     if name == "a.jsonl":
         table.to_json(path, orient="records", lines=True)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from fastbow import corpus
 from fastbow.corpus import paths
-from fastbow.corpus.formats import blocks, folders, parquet
+from fastbow.corpus.formats import blocks, parquet
 from fastbow.corpus.formats.source import CorpusError, Options
 from pyarrow.parquet import write_table
 
@@ -253,7 +253,7 @@ def test_fasttext(opened):
 
 
 def test_a_folder_for_each_class(folder, monkeypatch):
-    monkeypatch.setattr(folders, "_PARTITION_FILES", 2)
+    monkeypatch.setattr(paths, "_PARTITION_FILES", 2)
     root = folder(
         {
             "b/deep/1.txt": b"\xef\xbb\xbftwo\nlines",

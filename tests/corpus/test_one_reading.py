@@ -22,7 +22,7 @@ from fastbow import (
 )
 from fastbow.core import streamed_linear
 from fastbow.corpus import chunks, prefetching, reading
-from fastbow.corpus.formats import blocks, text_file
+from fastbow.corpus.formats import blocks
 from fastbow.jobs.fitting import Fitting
 from fastbow.jobs.job import Job
 from fastbow.jobs.training import Plan, train_by_plan
@@ -217,7 +217,7 @@ def test_a_split_file_gives_the_same_records(tmp_path_factory, pieces, kind, siz
     data = corpus.read(path, format=kind, delimiter=delimiter, skip_rows=title)
     (source,) = reading.sources_of(data)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_file, "_PARTITION_SIZE", size)
+        patch.setattr(blocks, "_PARTITION_SIZE", size)
         parts = source.split(lambda function, values: list(map(function, values)))
     assert everything_in(parts) == everything_in([source])
 

@@ -6,7 +6,7 @@ import random
 
 import pytest
 from fastbow import corpus
-from fastbow.corpus.formats import blocks, delimited
+from fastbow.corpus.formats import blocks, layout
 from fastbow.corpus.formats.source import CorpusError
 
 ROWS = [("Café, good", "007"), ('a "cheap" one; so-so', "NA"), ("two\nlines", "1.0"), ("ok", "b")]
@@ -34,7 +34,7 @@ def opened(tmp_path):
 
 @pytest.fixture(params=[16, 1 << 20], ids=["tiny blocks", "one block"])
 def block_size(request, monkeypatch):
-    for module in (blocks, delimited):
+    for module in (blocks, layout):
         monkeypatch.setattr(module, "CHUNK_SIZE", request.param)
 
 
@@ -174,7 +174,7 @@ def test_a_tsv_that_reads_both_ways(opened):
 
 
 def test_a_record_over_the_limit(opened, monkeypatch):
-    for module in (blocks, delimited):
+    for module in (blocks, layout):
         monkeypatch.setattr(module, "CHUNK_SIZE", 32)
         monkeypatch.setattr(module, "LARGEST_RECORD", 200)
     assert list(opened("text\na\n" + "x" * 190)) == ["a", "x" * 190]
@@ -203,7 +203,7 @@ def test_each_line_that_opens_a_quote_is_bad_by_itself(opened):
 def test_what_the_csv_module_writes_is_read_back(opened, monkeypatch, seed):
     draw = random.Random(seed)
     size = draw.choice([5, 17, 64, 300])
-    for module in (blocks, delimited):
+    for module in (blocks, layout):
         monkeypatch.setattr(module, "CHUNK_SIZE", size)
     parts = [*'ab é中😀,;|\t""\'\\\n\0', "\r\n", "word"]
     parts = draw.sample(parts, draw.randint(3, len(parts)))

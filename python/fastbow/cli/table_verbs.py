@@ -117,8 +117,7 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     import numpy as np
     import pyarrow as pa
 
-    from fastbow.corpus.copying import check_copy, copy_without
-    from fastbow.corpus.loaded import LoadedCorpus
+    from fastbow.corpus.loaded import LoadedCorpus, check_copy, copy_without
     from fastbow.similarity.deduplication import find_duplicates, warn_of_long_chains
 
     vectorizer, output = _vectorizer(given), given["output"]

@@ -1,4 +1,4 @@
-"""Turning Arrow columns of any type into text, without changing how a value was written."""
+"""Turning Arrow columns of any type into text or lists of labels, keeping values as written."""
 
 import json
 import math
@@ -6,8 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastbow.display import printable
 
 #: A column of JSON or of a workbook, in which each cell has a kind of its own.
 MIXED = pa.struct([("text", pa.large_string()), ("kind", pa.string())])
@@ -118,3 +122,37 @@ def as_column(values: list[Any]) -> Any:
         return pa.array(values)
     except (pa.ArrowException, OverflowError):
         return mixed_column(list(map(cell_of, values)))
+
+
+_YES = ("1", "1.0", "1,0", "true", "yes", "y", "x")
+_NO = ("0", "0.0", "0,0", "false", "no", "n", "")
+
+
+def from_separated(labels: Any, separator: str) -> Any:
+    """Spaces around a label are dropped, and a blank or null cell has no labels."""
+    if pa.types.is_list(labels.type):
+        return labels
+    lists = pc.split_pattern(as_strings(labels).fill_null(""), separator)
+    items = pc.utf8_trim_whitespace(lists.flatten())
+    is_filled = np.asarray(pc.not_equal(items, ""))
+    owners = np.asarray(pc.list_parent_indices(lists))[is_filled]
+    return _lists(items.filter(is_filled), np.bincount(owners, minlength=len(labels)))
+
+
+def from_indicators(columns: Sequence[Any], classes: Sequence[str], faults: dict[int, str]) -> Any:
+    """A cell that says neither yes nor no is added to ``faults``."""
+    flags = []
+    for column, name in zip(columns, classes, strict=False):
+        cells = pc.utf8_lower(pc.utf8_trim_whitespace(as_strings(column).fill_null("")))
+        is_yes, is_no = (np.asarray(pc.is_in(cells, pa.array(w, cells.type))) for w in (_YES, _NO))
+        for row in np.flatnonzero(~is_yes & ~is_no).tolist():
+            cell = printable(cells[row].as_py(), 30)
+            faults.setdefault(row, f"has '{cell}' for the label {name!r}, which is not 0 or 1")
+        flags.append(is_yes)
+    table = np.column_stack(flags)
+    return _lists(pa.array(classes).take(table.nonzero()[1]), table.sum(axis=1))
+
+
+def _lists(items: Any, lengths: NDArray[Any]) -> Any:
+    offsets = np.append(0, lengths.cumsum()).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, items.cast(pa.string()))

@@ -14,11 +14,10 @@ import pyarrow as pa
 from fastbow.core.threads import thread_count
 from fastbow.corpus import paths as path_reading
 from fastbow.corpus import prefetching
-from fastbow.corpus.chunks import CheckedChunk, checked_chunks, joined_labels
+from fastbow.corpus.chunks import CheckedChunk, ReadSummary, checked_chunks, joined_labels
 from fastbow.corpus.formats import READERS
 from fastbow.corpus.formats.source import CorpusError, Options, Source, columns_named
-from fastbow.corpus.pipes import PipeCopy
-from fastbow.corpus.summary import ReadSummary
+from fastbow.storage.atomic import PipeCopy
 from fastbow.storage.locations import StrPath
 
 Names = str | int | Sequence[str | int]

@@ -17,14 +17,12 @@ import pyarrow.compute as pc
 
 from fastbow.corpus.cells import MIXED, as_json, as_strings, cells_of
 from fastbow.corpus.formats.blocks import has_bom
-from fastbow.corpus.formats.folders import Folder
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.paths import EXTENSIONS
-from fastbow.corpus.pipes import STDIN_NAME
+from fastbow.corpus.paths import EXTENSIONS, Folder
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.display import printable
 from fastbow.storage import locations
-from fastbow.storage.atomic import check_writable, refuse_overwriting, replacing
+from fastbow.storage.atomic import STDIN_NAME, check_writable, refuse_overwriting, replacing
 from fastbow.storage.locations import StrPath
 
 _FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv", ".xlsm": None}
@@ -106,7 +104,7 @@ class TableWriter:
                 ".tsv, .json or .jsonl with or without .gz or .zst."
             )
         if self._format == "xlsx":
-            from fastbow.corpus.workbook_writing import require_library
+            from fastbow.corpus.formats.workbook import require_library
 
             require_library()
         self._path, self._guards_formulas, self._guarded = path, guards_formulas, list[str]()
@@ -129,7 +127,7 @@ class TableWriter:
         with ExitStack() as stack:
             file: Any = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))
             if self._format == "xlsx":
-                from fastbow.corpus.workbook_writing import write_workbook
+                from fastbow.corpus.formats.workbook import write_workbook
 
                 write_workbook(tables, file)
             elif self._format == "parquet":

@@ -19,10 +19,10 @@ import dask
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastbow.corpus.chunks import ReadSummary
+from fastbow.corpus.formats.blocks import TextFile
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source
-from fastbow.corpus.formats.text_file import TextFile
 from fastbow.corpus.reading import read_chunks
-from fastbow.corpus.summary import ReadSummary
 from fastbow.jobs.executor import Combine, Executor, OnRead, T, Task
 
 _FAN_IN = 4

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from fastbow.corpus import prefetching
-from fastbow.corpus.summary import ReadSummary
+from fastbow.corpus.chunks import ReadSummary
 from fastbow.storage.atomic import naming_the_folder
 from fastbow.storage.locations import StrPath
 

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any
 
 from fastbow.core.batches import S, add_batch
+from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.pipes import remove_abandoned_copies
 from fastbow.corpus.reading import (
     Corpus,
     copies_of,
@@ -22,8 +22,8 @@ from fastbow.corpus.reading import (
     require_labels,
     sources_of,
 )
-from fastbow.corpus.summary import ReadSummary
 from fastbow.jobs.executor import Executor, LocalExecutor, OnRead, Parts, T, Task
+from fastbow.storage.atomic import remove_abandoned_copies
 from fastbow.storage.locations import StrPath
 
 

@@ -2,12 +2,12 @@
 
 # A reader is imported when it is needed, since pyarrow's parts take a while to load.
 READERS = {
-    "csv": "delimited.Delimited",
-    "tsv": "delimited.Delimited",
-    "jsonl": "json_lines.JsonLines",
-    "json": "json_array.JsonArray",
+    "csv": "layout.Delimited",
+    "tsv": "layout.Delimited",
+    "jsonl": "json_records.JsonLines",
+    "json": "json_records.JsonArray",
     "parquet": "parquet.Parquet",
     "xlsx": "workbook.Workbook",
-    "lines": "lines.Lines",
-    "fasttext": "lines.FastText",
+    "lines": "blocks.Lines",
+    "fasttext": "blocks.FastText",
 }

@@ -8,12 +8,22 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
+from fastbow.core import native
 from fastbow.core.native import count_lines
-from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
+from fastbow.corpus.cells import as_strings
+from fastbow.corpus.formats.source import (
+    CHUNK_SIZE,
+    LARGEST_RECORD,
+    TOO_LARGE,
+    Chunk,
+    CorpusError,
+    Source,
+)
 from fastbow.storage import locations
 from fastbow.storage.container import is_model_file
 
@@ -196,3 +206,119 @@ def _decompressed(file: io.BufferedReader) -> Any:
 
 def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
+_PARTITION_SIZE = 8 * CHUNK_SIZE
+# This stands for a line number that is not yet known. It is below any header or skipped line.
+_LATER_LINE = 1 << 48
+
+#: Calls a function on each of some values, on the workers.
+ParallelMap = Callable[[Callable[[Any], Any], list[Any]], list[Any]]
+
+
+class _Extent(NamedTuple):
+    """The whole records in a span."""
+
+    start: int
+    end: int
+    lines: int
+    records: int
+
+
+class TextFile(Source):
+    """A source made of lines, or one `Span` of such a file."""
+
+    span = Span()
+
+    def pieces(self) -> Iterator[Block]:
+        return self.whole_records(has_more=False)
+
+    def whole_records(self, *, has_more: bool) -> Iterator[Block]:
+        """If the file ``has_more`` after the span, a record that may go on there is left out."""
+        return blocks(self, self.span)
+
+    def prepared(self) -> Self:
+        """A copy that knows whatever must be found out from the whole file."""
+        return self
+
+    def split(self, run: ParallelMap) -> list[Self]:
+        """Partitions of about 64 MB that together give the same records."""
+        if self.size <= _PARTITION_SIZE or not can_be_split(self):
+            return [self]
+        (whole,) = run(type(self).prepared, [self])
+        guesses = [
+            whole._part(Span(at, at + _PARTITION_SIZE, _LATER_LINE if at else 1))
+            for at in range(0, self.size, _PARTITION_SIZE)
+        ]
+        parts, start, line, first = list[Self](), 0, 1, 0
+        for guess, extent in zip(guesses, run(_guessed_extent, guesses), strict=True):
+            if extent is None or extent.start != start or (guess.span.start and not parts):
+                (extent,) = run(_extent, [whole._part(Span(start, guess.span.end, line))])
+            if extent.end > start:
+                parts.append(whole._part(Span(start, extent.end, line), first))
+                start, line, first = extent.end, line + extent.lines, first + extent.records
+        return parts
+
+    def _part(self, span: Span, first: int = 0) -> Self:
+        part = copy(self)
+        part.span, part.first, part.size = span, first, (span.end or self.size) - span.start
+        return part
+
+
+def _guessed_extent(part: TextFile) -> _Extent | None:
+    try:
+        return _extent(part)
+    except CorpusError:
+        # The error may come from the wrong guess, and would have no true line number.
+        return None
+
+
+def _extent(part: TextFile) -> _Extent:
+    """The span is first widened to whole lines."""
+    size, line = locations.size_of(part.path), part.span.line
+    start, end = (_line_start(part.path, at or 0, size) for at in part.span[:2])
+    reached, next_line, records = start, line, 0
+    for block in part._part(Span(start, end, line)).whole_records(has_more=end < size):
+        reached, next_line = block.end, block.line + count_lines(block.data)
+        records += len(part.decode(block).texts)
+    return _Extent(start, reached, next_line - line, records)
+
+
+def _line_start(path: str, position: int, size: int) -> int:
+    """The first start of a line at or after the position."""
+    if not 0 < position < size:
+        return min(position, size)
+    with locations.open_bytes(path) as file:
+        file.seek(position - 1)
+        return position - 1 + len(file.readline(2 * LARGEST_RECORD))
+
+
+class Lines(TextFile):
+    """A blank line is an empty document, so that results line up with the file."""
+
+    def _inspect(self) -> None:
+        self.refuse_columns("one document to a line", "text", "label", "id")
+        self.lacks_labels = (
+            f"{self.name} is read as one document to a line, so it has no labels. If it is a "
+            "table, choose its columns with --text and --label, and --no-header if unnamed."
+        )
+        self.kept = [("text", pa.large_string()) for _ in self.choose_kept(["text"])]
+
+    def decode(self, piece: Block) -> Chunk:
+        chunk = self.chunk_of(native.read_lines(piece), piece.size)
+        chunk.kept = [chunk.texts for _ in self.kept]
+        return chunk
+
+
+class FastText(TextFile):
+    def _inspect(self) -> None:
+        self.refuse_columns("fastText's lines", "text", "label", "id")
+        names = ["text", "label"]
+        self.kept = [(names[at], pa.large_string()) for at in self.choose_kept(names)]
+
+    def decode(self, piece: Block) -> Chunk:
+        chunk = self.chunk_of(native.read_fasttext(piece), piece.size)
+        columns = {"text": chunk.texts, "label": chunk.labels}
+        chunk.kept = [as_strings(columns[name]) for name, _ in self.kept]
+        chunk.labels = None if self.options.label is False else chunk.labels
+        return chunk

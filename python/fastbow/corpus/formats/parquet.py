@@ -17,8 +17,8 @@ from fastbow.corpus.formats.source import (
     Chunk,
     CorpusError,
     Source,
+    Table,
 )
-from fastbow.corpus.formats.table import Table
 from fastbow.storage import locations
 
 _PARTITION_SIZE = 8 * CHUNK_SIZE
