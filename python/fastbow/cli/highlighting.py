@@ -1,27 +1,24 @@
-"""Tracing the terms of a model back to the words of a text."""
+"""Explaining a mistake for the report, by tracing the model's terms back to the text's words."""
 
-import re
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow.classifiers.word_shares import bare, reads_characters, words_in
-from fastbow.cli.report.markup import note
-from fastbow.display import escaped
+from fastbow.core.types import Label
+from fastbow.metrics.evaluation import Mistake, members
 from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.vectorizers.plan import text_reader
 from fastbow.vectorizers.union import parts_of
 
 LONGEST_TEXT = 2000
-# Each depth of highlight begins at this share of the strongest word's contribution.
-_DEPTHS = (0.15, 0.35, 0.6)
-_SPACE = re.compile(r"[ \t\r\n]+")
 
 Weights = dict[str, float]
 Span = tuple[int, int]
@@ -29,28 +26,55 @@ Span = tuple[int, int]
 Found = tuple[str, Sequence[int]]
 
 
-def quotation(whole: str, vectorizer: Any = None, weights: Weights | None = None) -> str:
-    """Quote the start of a text. Mark words "for" or "against" by the sign of their weights."""
-    text, notes = whole[:LONGEST_TEXT], []
-    if len(text) < len(whole):
-        notes.append(f"Cut to the first {len(text):,} of {len(whole):,} characters.")
-    spans = [(text, 0.0)]
-    if weights and hasattr(vectorizer, "build_analyzer"):
-        spans = _weighed(whole, text, vectorizer, weights)
-    strongest = max((abs(weight) for _, weight in spans), default=0)
-    marked = []
-    for span, weight in spans:
-        shown = escaped(_SPACE.sub(" ", span), LONGEST_TEXT)
-        depth = sum(abs(weight) > least * strongest for least in _DEPTHS)
-        attributes = f'class="{"for" if weight > 0 else "against"} s{depth}" title="{weight:+.3g}"'
-        marked.append(f"<mark {attributes}>{shown}</mark>" if depth else shown)
-    cut = "…" if notes else ""
-    body = "".join(marked) if text.strip() else "<small>(no text)</small>"
-    return f'<blockquote dir="auto">{body}{cut}</blockquote>{"".join(map(note, notes))}'
+@dataclass(frozen=True)
+class Reasons:
+    """What led to a mistake."""
+
+    #: The start of the text, in pieces. A positive weight pushed towards the mistake.
+    spans: list[tuple[str, float]]
+    #: The wrong answer and then the right one, each with its terms from the strongest down.
+    sides: list[tuple[Label, list[str]]]
+    lacks_true_class: bool
 
 
-def _weighed(whole: str, text: str, vectorizer: Any, terms: Weights) -> list[tuple[str, float]]:
-    """Cut ``text`` into weighted spans. A term's occurrences in ``whole`` share its weight."""
+def reasons_for(model: BaseEstimator, mistake: Mistake) -> Reasons | str:
+    """Explain a mistake, or say in a sentence why the model cannot."""
+    if not hasattr(model, "explain"):
+        return f"A {type(model).__name__} does not explain its decisions."
+    try:
+        label = _label_to_explain(model, mistake)
+        found = model.explain(mistake.text, label, by_words=True)
+    except ValueError as error:
+        return str(error)
+    rival = f"leaving out {label}" if found.runner_up is None else found.runner_up
+    is_true = label in members(mistake.true)
+    weights = {term: -part if is_true else part for term, part in found.contributions.items()}
+    terms = sorted(weights, key=lambda term: -abs(weights[term]))
+    sides = [
+        (rival if is_true else label, [term for term in terms if weights[term] > 0]),
+        (label if is_true else rival, [term for term in terms if weights[term] < 0]),
+    ]
+    spans = _weighed(mistake.text, model.vectorizer_, weights)
+    return Reasons(spans, sides, not (is_true or isinstance(mistake.true, tuple)))
+
+
+def _label_to_explain(model: BaseEstimator, mistake: Mistake) -> Label:
+    classes = model.classes_.tolist()
+    if not isinstance(mistake.true, tuple):
+        # Explaining the true class sets it against the predicted one. The reverse may not.
+        return mistake.true if mistake.true in classes else mistake.predicted
+    true, wrong = set(mistake.true), set(mistake.true) ^ set(members(mistake.predicted))
+    sure = dict(zip(classes, model.confidences([mistake.text])[0], strict=True))
+    if not (known := [label for label in classes if label in wrong]):
+        raise ValueError("The model never saw a label that it missed.")
+    return max(known, key=lambda label: 1 - sure[label] if label in true else sure[label])
+
+
+def _weighed(whole: str, vectorizer: BaseEstimator, terms: Weights) -> list[tuple[str, float]]:
+    """Cut a text's start into weighted spans. All of a term's occurrences share its weight."""
+    text = whole[:LONGEST_TEXT]
+    if not terms or not hasattr(vectorizer, "build_analyzer"):
+        return [(text, 0.0)]
     counts = Counter(term for term, _ in _located(whole, vectorizer)[1])
     each: Weights = {}
     for name, weight in terms.items():
@@ -71,7 +95,7 @@ def _weighed(whole: str, text: str, vectorizer: Any, terms: Weights) -> list[tup
     return [(text[a:b], sum(weights[a:b])) for a, b in pairwise(sorted(edges))]
 
 
-def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
+def _located(text: str, vectorizer: BaseEstimator) -> tuple[list[Span], list[Found]]:
     """Find the words of ``text``, and each occurrence of a term in it."""
     words, found = list[Span](), dict[tuple[str, int], Found]()
     for part in parts_of(vectorizer):
@@ -88,15 +112,17 @@ def _located(text: str, vectorizer: Any) -> tuple[list[Span], list[Found]]:
     return words, list(found.values())
 
 
-def _word_grams(text: str, origins: list[int], vectorizer: Any) -> tuple[list[Span], list[Found]]:
-    single = shallow_copy(vectorizer)
+def _word_grams(
+    text: str, origins: list[int], part: BaseEstimator
+) -> tuple[list[Span], list[Found]]:
+    single = shallow_copy(part)
     single.ngram_range = (1, 1)
     # Each token that is not a stop word has one form, with any stemming and negation applied.
     forms = single.build_analyzer()(text)
-    _, tokens = text_reader(vectorizer)(text)
-    stop_words = vectorizer.get_stop_words() or ()
+    _, tokens = text_reader(part)(text)
+    stop_words = part.get_stop_words() or ()
     places = [origins[at : at + len(t)] for at, t in tokens if t not in stop_words]
-    lowest, highest = vectorizer.ngram_range
+    lowest, highest = part.ngram_range
     found: list[Found] = [
         (" ".join(forms[at : at + n]), [i for word in places[at : at + n] for i in word])
         for n in range(lowest, min(highest, len(forms)) + 1)
