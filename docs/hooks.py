@@ -1,9 +1,11 @@
 """What the docs site needs beyond MkDocs and mkdocstrings. `mkdocs.yml` loads this file."""
 
+import inspect
 import re
 import textwrap
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import griffe
 from mkdocs.exceptions import PluginError
@@ -65,6 +67,17 @@ class Docstrings(griffe.Extension):
             summary, *sections = _HEADING.split(text)
             parts = [summary, *map(_section, sections[::2], sections[1::2])]
             obj.docstring.value = _EXAMPLE.sub(r"```pycon\n\g<0>\n```", "\n\n".join(parts))
+
+    def on_function_instance(self, *, func, **_):
+        """Show the options that a constructor takes as `**options`, which its signature lists."""
+        if func.name == "__init__" and "options" in func.parameters:
+            del func.parameters["options"]
+            for name, each in inspect.signature(resolve_name(func.parent.path)).parameters.items():
+                if name not in func.parameters:
+                    kind = griffe.ParameterKind.keyword_only
+                    func.parameters.add(
+                        griffe.Parameter(name, kind=kind, default=repr(each.default))
+                    )
 
     def on_attribute_instance(self, *, attr, agent, **_):
         """Take the `#:` comment above an attribute as its docstring, and hide how it is set."""

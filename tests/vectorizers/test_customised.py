@@ -1,7 +1,6 @@
 """The usual ways to customise a vectorizer: functions and subclasses."""
 
 import functools
-import pickle
 import re
 import sys
 
@@ -198,43 +197,6 @@ def test_the_own_attributes_of_a_subclass_switch_on_nothing(name, kind, capsys):
     assert compare(ours, theirs, documents) is not None
     assert_same_matrix(clone(ours).fit_transform(documents), theirs.transform(documents))
     assert capsys.readouterr().err == ""
-
-
-class PassesItOn(CountVectorizer):
-    def __init__(self, stemmer=None):
-        super().__init__(stemmer=stemmer)
-        self.stemmer = stemmer
-
-
-class HasADefault(CountVectorizer):
-    negation = "mine"
-
-
-def test_an_option_that_a_subclass_passes_on_still_works():
-    def terms(vectorizer):
-        return list(pickle.loads(pickle.dumps(vectorizer)).fit(["not running"]).vocabulary_)
-
-    assert terms(PassesItOn("english")) == ["not", "run"]
-    assert terms(clone(PassesItOn()).set_params(stemmer="english")) == ["not", "run"]
-    assert terms(PassesItOn("english").set_params(stemmer=None)) == ["not", "running"]
-    for given in (clone(HasADefault(negation=True)), HasADefault().set_params(negation=True)):
-        assert (terms(given), given.negation) == (["NOT_running", "not"], "mine")
-
-
-def test_a_subclass_that_an_earlier_release_pickled_keeps_its_option():
-    state = PassesItOn("english").__getstate__()
-    del state["_fastbow_options"]
-    (loaded := object.__new__(PassesItOn)).__setstate__(state)
-    assert loaded.fit(["running"]).vocabulary_ == {"run": 0}
-
-
-def test_a_classifiers_own_attribute_switches_on_nothing():
-    class Own(fastbow.MultinomialNB):
-        prior_alpha = 100
-
-    rows, labels = [[1], [1], [2]], [0, 0, 1]
-    expected = fastbow.MultinomialNB().fit(rows, labels).class_log_prior_
-    assert Own().fit(rows, labels).class_log_prior_.tolist() == expected.tolist()
 
 
 def test_an_overridden_counting_step_is_reported():

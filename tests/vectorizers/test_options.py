@@ -295,3 +295,40 @@ def test_text_stats(texts):
         TextStats().transform(["ok", None])
     with pytest.raises(ValueError, match="must map names to lists"):
         TextStats({"praise": "great"}).fit([])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("tf_scheme", [None, "binary", "log", "log1p", "bm25"])
+@pytest.mark.parametrize(
+    ("idf_scheme", "unseen"),
+    [("textbook", math.log(3)), ("smooth", math.log(4) + 1), ("bm25", math.log(8))],
+)
+def test_a_term_that_no_text_has_gets_a_finite_weight(tf_scheme, idf_scheme, unseen):
+    # So many terms reach the shortcut that takes each logarithm once.
+    texts, terms = ["plum", "fig", "plum"], ["plum", "pear", *(f"t{n}" for n in range(9))]
+    schemes = {"tf_scheme": tf_scheme, "idf_scheme": idf_scheme, "norm": None}
+    plain = reference.TfidfVectorizer(vocabulary=terms, **schemes).fit(texts)
+    counter, expected = CountVectorizer(vocabulary=terms), plain.transform(["plum pear"])
+    assert plain.idf_[1] == pytest.approx(unseen)
+    for fit in ("fit", "partial_fit"):
+        vectorizer = getattr(TfidfVectorizer(vocabulary=terms, **schemes), fit)(texts)
+        transformer = getattr(TfidfTransformer(**schemes), fit)(counter.transform(texts))
+        assert vectorizer.idf_[1] == transformer.idf_[1] == pytest.approx(unseen)
+        assert_same_rows(vectorizer.transform(["plum pear"]), expected)
+        assert_same_rows(transformer.transform(counter.transform(["plum pear"])), expected)
+
+
+@pytest.mark.parametrize("library", [fastbow, reference])
+@pytest.mark.parametrize(("tf_scheme", "score"), [(None, 0.5**0.5), ("bm25", math.log(2) / 1.409)])
+def test_a_search_for_a_term_that_no_text_has(library, tf_scheme, score):
+    schemes = {"tf_scheme": tf_scheme, "idf_scheme": "textbook"}
+    vectorizer = library.TfidfVectorizer(vocabulary=["plum", "pear"], **schemes)
+    rows, scores = library.SimilarityIndex(vectorizer).fit(["plum", "fig"]).search("plum pear")
+    assert (list(rows), list(scores)) == ([0], pytest.approx([score], rel=1e-3))
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.parametrize("library", [text, fastbow, reference])
+def test_the_unsmoothed_idf_of_such_a_term_is_scikit_learns(library):
+    vectorizer = library.TfidfVectorizer(vocabulary=["plum", "pear"], smooth_idf=False)
+    assert list(vectorizer.fit(["plum"]).idf_) == [1, math.inf]

@@ -102,7 +102,7 @@ def test_a_bad_pattern_gets_pythons_error(pattern):
 
 
 def test_runs_keep_their_own_matcher(monkeypatch):
-    monkeypatch.setattr("fastbow.analysis.reader.automaton_of", None)
+    monkeypatch.setattr("fastbow.analysis.automata.automaton_of", None)
     assert CountVectorizer(token_pattern=r"[a-y]{3,}").fit(["a kite"]).vocabulary_ == {"kite": 0}
 
 
@@ -126,7 +126,7 @@ def test_batches_that_were_tokenized_in_python_go_on(monkeypatch, texts):
     """A release that had no automata stored the n-grams of such a pattern as text."""
     options = {"token_pattern": r"\w+(?:_\w+)?x?", "ngram_range": (1, 2), "stop_words": ["the"]}
     with monkeypatch.context() as older:
-        older.setattr("fastbow.analysis.reader.automaton_of", lambda _: None)
+        older.setattr("fastbow.analysis.automata.automaton_of", lambda _: None)
         stored = pickle.dumps(CountVectorizer(**options).partial_fit(texts[:30]))
     assert automaton_of(options["token_pattern"])
     resumed = pickle.loads(stored).partial_fit(texts[30:60])

@@ -59,10 +59,10 @@ def _attempt(work: Work, vectorizer: Any, documents: Any) -> Native | Declined:
             return Declined(reason)
         refuse_string(documents)
         items = iter(documents)
-        plan = analysis.plan_of(vectorizer, analysis.active_stop_words(vectorizer))
+        plan = analysis.plan_of(vectorizer)
     except Exception as error:
         return Declined(refusal(error))
-    if plan.stage != Stage.NOTHING or plan.settings.unit == "tokens":
+    if plan.stage != Stage.NOTHING or plan.steps.unit is None:
         # A user's function, file or iterator of tokens must not be used twice, so errors are final.
         reason = None if plan.stage == Stage.NOTHING else analysis.described(plan).reason
         return Native(_run(work, vectorizer, items), reason)

@@ -11,25 +11,48 @@ something that may be empty, and a group whose distance from the ends of the mat
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.patterns import CATEGORIES, PARSER, Node, NotProvenError, require
+from fastbow.analysis.patterns import (
+    CATEGORIES,
+    PARSER,
+    Node,
+    NotProvenError,
+    Runs,
+    recognize,
+    require,
+)
 from fastbow.core import native
 
 #: A pattern for one character, and its flags.
 CharacterSet = tuple[str, int]
+#: Whether a position is acceptable, given the classes before and after it.
+Condition = Callable[[int, int], bool]
+#: A state's alternatives, the preferred one first. Each maps classes to states.
+State = list[list[tuple[int, int]]]
 
+# Added to the class before a match, this forbids an empty one. So there can be no more classes.
+_MUST_ADVANCE = 128
+_MOST_INSTRUCTIONS = 2000
+_MOST_MOVES = 200_000
+_CHARACTER_NODES = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
+_CHARACTER_FLAGS = re.IGNORECASE | re.ASCII | re.DOTALL
+_MATCH = 0
 # As `core/src/text/automaton.rs` defines them: the class beyond either end of the text, and that of
 # a newline which ends it.
 EDGE, FINAL_NEWLINE = 0, 1
+# A set that lists only ASCII characters needs no search through the other million.
+_ASCII_ONLY = r"[ \n]|\[?(?:\\U000000[0-7].-?)+\]?"
 
 
-class CharacterClasses(NamedTuple):
+@dataclass(frozen=True)
+class CharacterClasses:
     #: The first code point of each range, and the range's class.
     ranges: list[tuple[int, int]]
     members: dict[CharacterSet, frozenset[int]]
@@ -40,7 +63,11 @@ class CharacterClasses(NamedTuple):
 
 
 def classes_for(sets: Iterable[CharacterSet]) -> CharacterClasses:
-    """The space and the newline always have a class each."""
+    """Sort all characters into the classes that the sets cannot tell apart.
+
+    ``re`` says what each set matches, so case folding and Unicode's version are the interpreter's.
+    The space and the newline always have a class each.
+    """
     edges = {each: _edges(*each) for each in (*sets, (" ", 0), ("\n", 0))}
     firsts = np.unique(np.concatenate([[0], *edges.values()]))
     is_member = np.array([np.searchsorted(e, firsts, side="right") % 2 for e in edges.values()])
@@ -65,25 +92,8 @@ def _edges(pattern: str, flags: int) -> NDArray[np.int64]:
     return np.array([edge for run in runs for edge in run.span()], np.int64)
 
 
-# A set that lists only ASCII characters needs no search through the other million.
-_ASCII_ONLY = r"[ \n]|\[?(?:\\U000000[0-7].-?)+\]?"
-
-
-#: Whether a position is acceptable, given the classes before and after it.
-Condition = Callable[[int, int], bool]
-#: A state's alternatives, the preferred one first. Each maps classes to states.
-State = list[list[tuple[int, int]]]
-
-# Added to the class before a match, this forbids an empty one. So there can be no more classes.
-_MUST_ADVANCE = 128
-_MOST_INSTRUCTIONS = 2000
-_MOST_MOVES = 200_000
-_CHARACTER_NODES = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
-_CHARACTER_FLAGS = re.IGNORECASE | re.ASCII | re.DOTALL
-_MATCH = 0
-
-
-class Description(NamedTuple):
+@dataclass(frozen=True)
+class Description:
     """An automaton as `core/src/text/automaton.rs` reads it."""
 
     ranges: list[tuple[int, int]]
@@ -93,12 +103,22 @@ class Description(NamedTuple):
     splits_at_spaces: bool
 
 
-class _Instruction(NamedTuple):
+@dataclass(frozen=True)
+class _Instruction:
     #: Where to go on, the preferred place first.
     targets: list[int]
     #: The classes of the character that it reads, if it reads one.
     reads: frozenset[int] | None = None
     condition: Condition | None = None
+
+
+def native_pattern(pattern: str) -> Runs | native.Automaton | None:
+    # Runs are matched with SIMD, which is several times as fast as an automaton.
+    return recognize(pattern) or automaton_of(pattern)
+
+
+def is_native_pattern(pattern: object) -> bool:
+    return isinstance(pattern, str) and native_pattern(pattern) is not None
 
 
 @lru_cache(maxsize=64)
@@ -125,13 +145,14 @@ def _token_in(tree: Any) -> tuple[tuple[int, int], int]:
     return (before[0], after[0]), tree[places[0]][1][-1].getwidth()[0]
 
 
-def _flags_in(group: Any, flags: int) -> int:
+def _flags_in(group: tuple[int, int, int, object], flags: int) -> int:
     _, turned_on, turned_off, _ = group
     return (flags & ~re.ASCII if turned_on & re.UNICODE else flags) & ~turned_off | turned_on
 
 
 def _character_set(node: Node, flags: int) -> CharacterSet:
-    def source(kind: Any, value: Any) -> str:
+    def source(node: Node) -> str:
+        kind, value = node
         match kind.name:
             case "LITERAL":
                 return f"\\U{value:08x}"
@@ -140,19 +161,19 @@ def _character_set(node: Node, flags: int) -> CharacterSet:
             case "RANGE":
                 return "-".join(f"\\U{end:08x}" for end in value)
             case "IN":
-                return f"[{''.join(source(*part) for part in value)}]"
+                return f"[{''.join(map(source, value))}]"
             case "CATEGORY":
                 return CATEGORIES[value.name]
         return {"ANY": ".", "NEGATE": "^"}[kind.name]
 
-    return source(*node), int(flags & _CHARACTER_FLAGS)
+    return source(node), int(flags & _CHARACTER_FLAGS)
 
 
 def _word_characters(flags: int) -> CharacterSet:
     return r"[\w]", int(flags & re.ASCII)
 
 
-def _sets_in(nodes: Any, flags: int) -> Iterator[CharacterSet]:
+def _sets_in(nodes: Iterable[Node], flags: int) -> Iterator[CharacterSet]:
     for kind, value in nodes:
         if kind.name in _CHARACTER_NODES:
             yield _character_set((kind, value), flags)
@@ -183,7 +204,7 @@ class _Program:
         self.instructions.append(instruction)
         return len(self.instructions) - 1
 
-    def sequence(self, nodes: Any, flags: int, then: int) -> int:
+    def sequence(self, nodes: Iterable[Node], flags: int, then: int) -> int:
         """Add instructions for the nodes that end by going to ``then``, and return the first."""
         for kind, value in reversed(list(nodes)):
             if kind.name in _CHARACTER_NODES:
@@ -254,13 +275,13 @@ class _Program:
             if (place := stack.pop()) in seen:
                 continue
             seen.add(place)
-            targets, reads, condition = self.instructions[place]
+            step = self.instructions[place]
             if place == _MATCH and may_match:
                 return [*found, None]
-            if reads is not None:
-                found += targets if after in reads else []
-            elif condition is None or condition(before, after):
-                stack += reversed(targets)
+            if step.reads is not None:
+                found += step.targets if after in step.reads else []
+            elif step.condition is None or step.condition(before, after):
+                stack += reversed(step.targets)
         return found
 
     def states(self) -> list[State]:

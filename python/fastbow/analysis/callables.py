@@ -7,42 +7,49 @@ A Python function is proven by following its bytecode. It may only pass its one 
 import dis
 import inspect
 import re
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from types import BuiltinMethodType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
+from fastbow.analysis.automata import is_native_pattern
 from fastbow.analysis.patterns import NotProvenError, require
-from fastbow.analysis.reader import is_native_pattern
 
 _UNIMPORTANT = ("RESUME", "NOP", "PRECALL", "PUSH_NULL", "COPY_FREE_VARS")
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
 
 
-class Steps(NamedTuple):
-    """What a function does to a text. By default, it is the identity."""
+@dataclass(frozen=True)
+class Steps:
+    """What is done to a text, in this order. The fields mean what `AnalysisSettings`' do."""
 
     lowercase: bool = False
-    #: "word" if it then finds ``pattern``, and "field" if it splits the text at that string.
+    strip_accents: str | None = None
+    #: None if the text is not split.
     unit: str | None = None
     pattern: str | None = None
 
 
-class _Method(NamedTuple):
+NO_STEPS = Steps()
+
+
+@dataclass(frozen=True)
+class _Method:
     """A method of the text, after some steps."""
 
     text: Steps
     name: str
 
 
-def steps_of(function: Any) -> Steps | None:
+def steps_of(function: object) -> Steps | None:
     """None unless the function provably does only such steps, with a pattern that is native."""
     try:
-        return _call(function, [Steps()], depth=0)
+        return _call(function, [NO_STEPS], depth=0)
     except NotProvenError:
         return None
 
 
-def _call(function: Any, arguments: list[Any], depth: int) -> Steps:
+def _call(function: object, arguments: list[Any], depth: int) -> Steps:
     if type(function) is _Method:
         return _call_method(function, arguments)
     require(arguments and depth < 4)
@@ -57,20 +64,21 @@ def _call(function: Any, arguments: list[Any], depth: int) -> Steps:
     if type(function) is partial:
         require(not function.keywords)
         return _call(function.func, [*function.args, *arguments], depth + 1)
-    require(type(function) is FunctionType and len(arguments) == 1)
-    return _follow(function, arguments[0], depth)
+    if type(function) is FunctionType and len(arguments) == 1:
+        return _follow(function, arguments[0], depth)
+    raise NotProvenError
 
 
-def _call_method(method: _Method, arguments: list[Any]) -> Steps:
+def _call_method(method: _Method, arguments: list[object]) -> Steps:
     text = method.text
     require(type(text) is Steps and text.unit is None)
     match method.name, arguments:
         case "lower", []:
-            return text._replace(lowercase=True)
+            return replace(text, lowercase=True)
         case "split", [] | [None]:
-            return text._replace(unit="word", pattern=r"\S+")
+            return replace(text, unit="word", pattern=r"\S+")
         case "split", [separator] if type(separator) is str and separator:
-            return text._replace(unit="field", pattern=separator)
+            return replace(text, unit="field", pattern=separator)
     raise NotProvenError
 
 
@@ -83,7 +91,7 @@ def _find_all(text: Any, pattern: Any, flags: Any = 0) -> Steps:
     letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if flags & flag)
     pattern = f"(?{letters}){pattern}" if letters else pattern
     require(is_native_pattern(pattern))
-    return text._replace(unit="word", pattern=pattern)
+    return replace(text, unit="word", pattern=pattern)
 
 
 @lru_cache(maxsize=128)
@@ -102,7 +110,7 @@ def _step(instruction: dis.Instruction) -> tuple[str, Any]:
     return instruction.opname, instruction.argval
 
 
-def _follow(function: FunctionType, argument: Any, depth: int) -> Steps:
+def _follow(function: FunctionType, argument: object, depth: int) -> Steps:
     code, stack = function.__code__, list[Any]()
     for operation, value in _instructions(code):
         if operation in ("LOAD_FAST", "LOAD_FAST_BORROW"):
@@ -123,7 +131,7 @@ def _follow(function: FunctionType, argument: Any, depth: int) -> Steps:
     raise NotProvenError
 
 
-def _variable(function: FunctionType, name: str) -> Any:
+def _variable(function: FunctionType, name: str) -> object:
     try:
         if name in (free := function.__code__.co_freevars):
             return (function.__closure__ or ())[free.index(name)].cell_contents
@@ -132,7 +140,7 @@ def _variable(function: FunctionType, name: str) -> Any:
         raise NotProvenError from None
 
 
-def _attribute(owner: Any, name: str) -> Any:
+def _attribute(owner: object, name: str) -> object:
     """Only objects whose attributes run no code are looked into."""
     if type(owner) is Steps:
         return _Method(owner, name)

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +31,8 @@ def stacked_texts(columns: Iterable[Any]) -> Any:
 _LIST_COLUMN = "text"
 
 
-class Frame(NamedTuple):
+@dataclass(frozen=True)
+class Frame:
     """A user's table. ``kind`` is "pandas" or "polars" for such a frame, and else "pyarrow"."""
 
     kind: str
@@ -83,7 +85,7 @@ def as_frame(table: Any, role: str) -> Frame:
             raise ValueError(
                 f"The columns of {role}, {list(table)}, have different lengths: {lengths}."
             )
-        return frame._replace(columns=columns)
+        return replace(frame, columns=columns)
     if isinstance(table, str | bytes) or not hasattr(table, "__iter__"):
         raise ValueError(
             f"{role} must be a table or a list of texts, not a {type(table).__name__}."

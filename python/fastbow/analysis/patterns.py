@@ -12,13 +12,16 @@ The pattern is read by Python's own parser, so its syntax means what it means to
 
 import re
 import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastbow.analysis.characters import DIGIT, IDEOGRAPH, MARK, OTHER, SPACE, WORD, symbols
 
 Symbols = frozenset[int]
 Ranges = tuple[tuple[int, int], ...]
+#: A kind and a value, as Python's parser gives them.
 Node = tuple[Any, Any]
 
 #: Python's own parser, which is private. Without it, only the common patterns run natively.
@@ -47,7 +50,8 @@ CATEGORIES = {
 }
 
 
-class Runs(NamedTuple):
+@dataclass(frozen=True)
+class Runs:
     """A pattern for `core/src/text/pattern.rs`. ``head``, ``body`` and ``single`` are H, C, S."""
 
     body: bytes
@@ -60,7 +64,8 @@ class Runs(NamedTuple):
     listed: Ranges
 
 
-class _Run(NamedTuple):
+@dataclass(frozen=True)
+class _Run:
     body: Symbols
     head: Symbols | None = None
     shortest: int = 1
@@ -96,7 +101,7 @@ def recognize(pattern: str) -> Runs | None:
         return None
 
 
-def _classes_in(nodes: Any) -> list[Node]:
+def _classes_in(nodes: Iterable[Node]) -> list[Node]:
     found = []
     for kind, value in nodes:
         if kind.name == "BRANCH":
@@ -206,9 +211,9 @@ class _Reader:
             return run
         require(opens and closes)
         if body <= self.word:
-            return run._replace(edges="whole")
+            return replace(run, edges="whole")
         require(head >= self.word and run.longest is None)
-        return run._replace(edges="trimmed", head=None)
+        return replace(run, edges="trimmed", head=None)
 
     def repeat(self, node: Node) -> tuple[Symbols, int, int]:
         if node[0].name != "MAX_REPEAT":
@@ -223,6 +228,6 @@ _WORDS = Runs(_WORD, None, None, 1, None, "free", _WORD, ())
 #: The patterns that fastbow itself uses, which need no parser.
 COMMON_PATTERNS = {
     r"\w+": _WORDS,
-    DEFAULT_PATTERN: _WORDS._replace(shortest=2),
-    WORDS_AND_SYMBOLS: _WORDS._replace(single=_SYMBOL),
+    DEFAULT_PATTERN: replace(_WORDS, shortest=2),
+    WORDS_AND_SYMBOLS: replace(_WORDS, single=_SYMBOL),
 }

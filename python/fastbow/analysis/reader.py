@@ -1,23 +1,39 @@
 """The settings that decide a text's terms, and the reader that takes documents through them."""
 
 import sys
-from collections.abc import Callable, Iterable, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sized
+from dataclasses import dataclass, replace
 from functools import lru_cache, wraps
 from itertools import count
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, ParamSpec, Self, TypeVar
 
 from fastbow.analysis import containers, unicode_words
-from fastbow.analysis.automata import automaton_of
+from fastbow.analysis.automata import native_pattern
 from fastbow.analysis.characters import alphabet
-from fastbow.analysis.patterns import recognize
+from fastbow.analysis.patterns import Runs
 from fastbow.analysis.word_forms import Cues, Rewrite, WordForms, native_cues
 from fastbow.core import native
 from fastbow.core.threads import Report, progress_bar, thread_count
-from fastbow.core.values import memoized, without_memoized
+from fastbow.core.types import Documents
+from fastbow.core.values import memoized, plain_data, without_memoized
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+#: Documents as `document_source.rs` reads them.
+DocumentSource = tuple[
+    Iterable[object],
+    bool,  # whether those items are capsules with Arrow streams, and not documents
+    Callable[[object, int], object],  # converts an item that is not ready; None is an empty row
+    Callable[[Hashable], bytes],  # encodes a token that is not a string
+    Rewrite | None,
+    int,  # threads
+    Report | None,
+]
 
 
-class AnalysisSettings(NamedTuple):
+@dataclass(frozen=True)
+class AnalysisSettings:
     """What the core does to a document. By default it takes ready tokens as they are."""
 
     #: "word", "unicode", "field", "char", "char_wb", "tokens", or the older "unicode 1".
@@ -31,45 +47,44 @@ class AnalysisSettings(NamedTuple):
     negation: Cues | None = None
     forms: WordForms | None = None
 
+    @property
+    def has_lemmas(self) -> bool:
+        return self.forms is not None and self.forms.lemmatizer is not None
+
     def analyzer(self) -> native.Analyzer:
         # The core calls back for word forms, so it need only know whether lemmas are among them.
-        has_lemmas = self.forms is not None and self.forms.lemmatizer is not None
-        return _native_analyzer(self._replace(forms=None), has_lemmas)
+        return _native_analyzer(replace(self, forms=None) if self.forms else self, self.has_lemmas)
+
+    def to_state(self) -> tuple[object, ...]:
+        return tuple(map(plain_data, vars(self).values()))
 
     @classmethod
-    def from_state(cls, state: tuple[Any, ...]) -> "AnalysisSettings":
-        stored = cls(*state)
-        return stored._replace(
-            stop_words=frozenset(stored.stop_words),
-            negation=stored.negation and Cues(*stored.negation),
-            forms=stored.forms and WordForms(*stored.forms),
-        )
-
-
-def is_native_pattern(pattern: Any) -> bool:
-    return isinstance(pattern, str) and _native_pattern("word", pattern) is not None
-
-
-def _native_pattern(unit: str, pattern: str | None) -> Any:
-    if pattern is None:
-        return unicode_words.RUNS if unit.startswith("unicode") else None
-    if unit == "field":
-        return pattern.encode(errors="surrogatepass")
-    # Runs are matched with SIMD, which is several times as fast as an automaton.
-    return recognize(pattern) or automaton_of(pattern)
+    def from_state(cls, state: tuple[Any, ...]) -> Self:
+        stored = dict(zip(cls.__dataclass_fields__, state, strict=False))
+        for name, kind in (("negation", Cues), ("forms", WordForms)):
+            stored[name] = stored.get(name) and kind(*stored[name])
+        stored["stop_words"] = frozenset(stored["stop_words"])
+        return cls(**stored)
 
 
 @lru_cache(maxsize=64)
 def _native_analyzer(settings: AnalysisSettings, has_lemmas: bool) -> native.Analyzer:
+    pattern: Runs | native.Automaton | bytes | None
+    if settings.pattern is None:
+        pattern = unicode_words.RUNS if settings.unit.startswith("unicode") else None
+    elif settings.unit == "field":
+        pattern = settings.pattern.encode(errors="surrogatepass")
+    else:
+        pattern = native_pattern(settings.pattern)
     normalization = settings.lowercase, settings.strip_accents
     lowest, highest = (min(int(order), sys.maxsize // 2) for order in settings.ngram_range)
     return native.Analyzer(
         alphabet(*normalization),
         settings.unit,
-        _native_pattern(settings.unit, settings.pattern),
+        pattern,
         (lowest, highest),
         settings.stop_words,
-        settings.negation and native_cues(settings.negation, *normalization),
+        native_cues(settings.negation, *normalization) if settings.negation else None,
         has_lemmas,
     )
 
@@ -78,20 +93,18 @@ class DocumentError(ValueError, TypeError):
     """A document is missing, or is not of the kind that the analyzer reads."""
 
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
-_MISSING_ADVICE = 'pass missing="empty"'
+class _MissingDocumentError(DocumentError):
+    """Its arguments are the document and its row."""
 
-#: Documents as `document_source.rs` reads them.
-DocumentSource = tuple[
-    Iterable[Any],
-    bool,  # whether those items are capsules with Arrow streams, and not documents
-    Callable[[Any, int], Any],  # converts an item that is not ready; None is an empty row
-    Callable[[Any], bytes],  # encodes a token that is not a string
-    Rewrite | None,
-    int,  # threads
-    Report | None,
-]
+    advice = 'pass missing="empty"'
+
+    def __str__(self) -> str:
+        document, row = self.args
+        shown = "np.nan" if isinstance(document, float) else repr(document)
+        return (
+            f"{shown} is an invalid document, expected byte or unicode string. "
+            f"The value in row {row} is missing; {self.advice} to read it as an empty row."
+        )
 
 
 @dataclass(frozen=True)
@@ -101,7 +114,7 @@ class DocumentReader:
     settings: AnalysisSettings
     decode: Callable[[bytes], str] = bytes.decode
     #: The stages of analysis that come before ``settings`` and must run in Python.
-    prepare: Callable[[Any], Any] | None = None
+    prepare: Callable[[object], object] | None = None
     #: Whether documents may be any objects, which ``prepare`` knows how to read.
     reads_objects: bool = False
     #: Whether a document of any kind is its own list of tokens, as after an identity function.
@@ -110,7 +123,7 @@ class DocumentReader:
     allows_objects: bool = False
     allows_missing: bool = False
     progress: bool = False
-    n_jobs: Any = None
+    n_jobs: int | None = None
 
     __getstate__ = without_memoized
 
@@ -130,19 +143,18 @@ class DocumentReader:
     @property
     def most_words(self) -> int | None:
         """The most words in a term, if words are known never to hold a space."""
-        unit, pattern, (_, highest) = self.settings[:3]
-        has_lemmas = self.settings.forms is not None and self.settings.forms.lemmatizer is not None
-        if unit not in ("word", "unicode", "unicode 1") or has_lemmas:
+        unit, pattern = self.settings.unit, self.settings.pattern
+        if unit not in ("word", "unicode", "unicode 1") or self.settings.has_lemmas:
             return None
         pairs = AnalysisSettings(unit, pattern, (1, 2)).analyzer()
-        return highest if pairs.chain_separator or pattern == r"\S+" else None
+        return self.settings.ngram_range[1] if pairs.chain_separator or pattern == r"\S+" else None
 
     def run(
         self,
         native_pass: Callable[..., T],
-        documents: Any,
+        documents: Documents,
         encode_other: Callable[[Any], bytes],
-        *arguments: Any,
+        *arguments: object,
     ) -> T:
         """Call ``native_pass`` with the analyzer, a `DocumentSource`, and ``arguments``."""
         column = items = documents
@@ -163,16 +175,16 @@ class DocumentReader:
         with progress_bar(True, len(column) if isinstance(column, Sized) else None, "doc") as bar:
             return native_pass(self.analyzer, (*source, bar), *arguments)
 
-    def threads_for(self, documents: Any) -> int:
+    def threads_for(self, documents: Documents) -> int:
         """One thread reads a whole document, so for a single one the cores need not be counted."""
         is_single = self.n_jobs is None and isinstance(documents, list) and len(documents) == 1
         return 1 if is_single else thread_count(self.n_jobs)
 
-    def text_of(self, document: Any, row: int) -> str:
+    def text_of(self, document: object, row: int) -> str:
         """One plain document as a string, for a step that runs in Python."""
         return document if isinstance(document, str) else self._converted(document, row) or ""
 
-    def _prepared(self, document: Any, row: int) -> Any:
+    def _prepared(self, document: object, row: int) -> object:
         assert self.prepare is not None
         if self.allows_missing and containers.is_missing(document):
             return None
@@ -181,7 +193,7 @@ class DocumentReader:
         except Exception as error:
             # The user's own function may well accept None or a list, so it is tried first.
             if containers.is_missing(document):
-                raise _missing(document, row) from error
+                raise _MissingDocumentError(document, row) from error
             if not self.reads_objects and not isinstance(document, str | bytes):
                 raise _not_text(document, row) from error
             if isinstance(error, StopIteration):
@@ -191,17 +203,17 @@ class DocumentReader:
             raise
         if prepared is None:
             if document is None:
-                raise _missing(document, row)
+                raise _MissingDocumentError(document, row)
             raise DocumentError(
                 f"A preprocessor, tokenizer or analyzer returned None on row {row}."
             )
         return prepared
 
-    def _converted(self, document: Any, row: int) -> Any:
+    def _converted(self, document: object, row: int) -> Any:
         if containers.is_missing(document):
             if self.allows_missing:
                 return None
-            raise _missing(document, row)
+            raise _MissingDocumentError(document, row)
         if self.reads_tokens:
             is_text = isinstance(document, str | bytes)
             if self.iterates_anything and isinstance(document, bytes):
@@ -223,39 +235,31 @@ class DocumentReader:
             raise
 
 
-def advises_on_missing(advice: str) -> Callable[[F], F]:
+def advises_on_missing(advice: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """For a method of an estimator that has no ``missing`` parameter, but whose vectorizer has."""
 
-    def decorate(method: F) -> F:
+    def decorate(method: Callable[P, T]) -> Callable[P, T]:
         @wraps(method)
-        def advising(*arguments: Any, **keywords: Any) -> Any:
+        def advising(*arguments: P.args, **keywords: P.kwargs) -> T:
             try:
                 return method(*arguments, **keywords)
-            except DocumentError as error:
-                error.args = (str(error).replace(_MISSING_ADVICE, advice),)
+            except _MissingDocumentError as error:
+                error.advice = advice
                 raise
 
-        return cast(F, advising)
+        return advising
 
     return decorate
 
 
-def _not_text(document: Any, row: int) -> DocumentError:
+def _not_text(document: object, row: int) -> DocumentError:
     hint = '; for lists of tokens, pass analyzer="tokens"' if isinstance(document, Iterable) else ""
     return _wrong_type(document, row, f"str or bytes was expected{hint}")
 
 
-def _wrong_type(document: Any, row: int, expected: str) -> DocumentError:
+def _wrong_type(document: object, row: int, expected: str) -> DocumentError:
     kind = type(document).__name__
     return DocumentError(f"The document in row {row} is of type {kind}, but {expected}.")
-
-
-def _missing(document: Any, row: int) -> DocumentError:
-    shown = "np.nan" if isinstance(document, float) else repr(document)
-    return DocumentError(
-        f"{shown} is an invalid document, expected byte or unicode string. "
-        f"The value in row {row} is missing; {_MISSING_ADVICE} to read it as an empty row."
-    )
 
 
 def _name_row(error: Exception, row: int) -> None:
@@ -265,5 +269,5 @@ def _name_row(error: Exception, row: int) -> None:
         error.add_note(f"This happened in the document in row {row}.")
 
 
-def _refuse_token(token: Any) -> bytes:
+def _refuse_token(token: object) -> bytes:
     raise DocumentError(f"Tokens must be strings, not {type(token).__name__}.")

@@ -1,6 +1,7 @@
 """``tokenizer="unicode"``: its pattern for the core, and the same tokenizer in Python."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ from fastbow.analysis.characters import CHINESE_OR_JAPANESE, IDEOGRAPH, MARK, sy
 from fastbow.analysis.patterns import COMMON_PATTERNS
 
 _WORDS = COMMON_PATTERNS[r"\w+"]
-RUNS = _WORDS._replace(body=_WORDS.body + bytes([MARK]))
+RUNS = replace(_WORDS, body=_WORDS.body + bytes([MARK]))
 #: Thai, Lao, Myanmar and Khmer, which like Chinese put no space between words.
 SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _SOUTHEAST_ASIAN_LETTERS = re.compile(rf"(?:(?=[^\W\d])[{SOUTHEAST_ASIAN}])+")

@@ -11,24 +11,38 @@ import warnings
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from types import ModuleType
 
 from fastbow.analysis.characters import has_word, normalize
 from fastbow.analysis.patterns import COMMON_PATTERNS, WORDS_AND_SYMBOLS, Runs
+from fastbow.errors import Parameter, ParameterError
 
 Rewrite = Callable[[list[str]], list[str]]
 
+PREFIX = "NOT_"
+NEGATORS = ("not", "no", "never", "cannot", "n't")
+SCOPE_ENDS = ("but", "and", "or", *'.,;:!?()[]{}"…—–“”«»¡¿。、，；：！？।،؛؟')
 
-class WordForms(NamedTuple):
+# Stripping to ASCII turns "don’t" into "dont", so these verbs followed by "nt" negate too.
+_VERBS = "ai are ca could did do does had has have is must need sha should was were wo would"
+_PIECES = re.compile(WORDS_AND_SYMBOLS)
+
+
+@dataclass(frozen=True)
+class WordForms:
     """The parameters that replace a word by its lemma and then by its stem."""
 
     stemmer: str | None
-    lemmatizer: Any
+    lemmatizer: str | Mapping[str, str] | None
     #: Lemmas are lowercased and stripped of accents as the text was.
     lowercase: bool
     strip_accents: str | None
+
+    def to_state(self) -> tuple[object, ...]:
+        return tuple(vars(self).values())
 
     def rewriter(self) -> Rewrite:
         """Make a function for one pass over texts. It caches lemmas, which users may edit later."""
@@ -49,7 +63,7 @@ class WordForms(NamedTuple):
         return lambda words: stem(list(map(lemma, words)))
 
 
-def library_versions(stemmer: Any, lemmatizer: Any) -> dict[str, str | None]:
+def library_versions(stemmer: object, lemmatizer: object) -> dict[str, str | None]:
     """The installed versions of the libraries that these parameters use."""
     uses = {"PyStemmer": isinstance(stemmer, str), "simplemma": isinstance(lemmatizer, str)}
     return {name: _version(name) for name, is_used in uses.items() if is_used}
@@ -74,7 +88,7 @@ def _version(name: str) -> str | None:
         return None
 
 
-def _library(name: str, parameter: str) -> Any:
+def _library(name: str, parameter: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
@@ -90,7 +104,8 @@ def _stemming(language: str) -> Rewrite:
         stem_all = snowball.Stemmer(language, 0).stemWords
     except KeyError:
         known = ", ".join(snowball.algorithms())
-        raise ValueError(f"stemmer must be one of {known}; not {language!r}.") from None
+        fault = f" must be one of {known}; not {language!r}."
+        raise ParameterError(Parameter("stemmer"), fault) from None
 
     def stems(words: list[str]) -> list[str]:
         try:
@@ -102,16 +117,17 @@ def _stemming(language: str) -> Rewrite:
     return stems
 
 
-def _lemma_source(lemmatizer: Any) -> Callable[[str], Any]:
+def _lemma_source(lemmatizer: str | Mapping[str, str]) -> Callable[[str], object]:
     if isinstance(lemmatizer, Mapping):
         return lemmatizer.get
     lemmatize = _library("simplemma", "lemmatizer").lemmatize
     try:
         lemmatize("probe", lang=lemmatizer)
     except ValueError:
-        raise ValueError(
-            f'lemmatizer must be a language code that simplemma knows, such as "en", '
-            f"or a mapping from word to lemma; not {lemmatizer!r}."
+        raise ParameterError(
+            Parameter("lemmatizer"),
+            ' must be a language code that simplemma knows, such as "en", '
+            f"or a mapping from word to lemma; not {lemmatizer!r}.",
         ) from None
 
     def lemma(word: str) -> str | None:
@@ -123,27 +139,24 @@ def _lemma_source(lemmatizer: Any) -> Callable[[str], Any]:
     return lemma
 
 
-PREFIX = "NOT_"
-NEGATORS = ("not", "no", "never", "cannot", "n't")
-SCOPE_ENDS = ("but", "and", "or", *'.,;:!?()[]{}"…—–“”«»¡¿。、，；：！？।،؛؟')
-
-# Stripping to ASCII turns "don’t" into "dont", so these verbs followed by "nt" negate too.
-_VERBS = "ai are ca could did do does had has have is must need sha should was were wo would"
-_PIECES = re.compile(WORDS_AND_SYMBOLS)
-
-
-class Cues(NamedTuple):
+@dataclass(frozen=True)
+class Cues:
     negators: tuple[str, ...] = NEGATORS
     scope_ends: tuple[str, ...] = SCOPE_ENDS
 
+    def to_state(self) -> tuple[object, ...]:
+        return self.negators, self.scope_ends
 
-class _Cue(NamedTuple):
+
+@dataclass(frozen=True)
+class _Cue:
     text: str
     opens: bool
     is_suffix: bool
 
 
-class NativeCues(NamedTuple):
+@dataclass(frozen=True)
+class NativeCues:
     """The cues, with the fields that `bindings/src/analyzer.rs` reads."""
 
     pieces: Runs
@@ -151,13 +164,13 @@ class NativeCues(NamedTuple):
     groups: list[list[tuple[bytes, bool, bool]]]
 
 
-def cues_of(negation: Any) -> Cues | None:
+def cues_of(negation: object) -> Cues | None:
     """Read a vectorizer's ``negation`` parameter."""
     if not isinstance(negation, Mapping | list | tuple):
         return Cues() if negation else None
     given = negation if isinstance(negation, Mapping) else {"negators": negation}
     for key, words in given.items():
-        if key not in Cues._fields:
+        if key not in ("negators", "scope_ends"):
             raise ValueError(f'negation takes the keys "negators" and "scope_ends", not {key!r}.')
         if isinstance(words, str) or not all(isinstance(w, str) and w.strip() for w in words):
             raise ValueError(f"negation's {key} must be a list of words, not {words!r}.")
@@ -178,7 +191,9 @@ def _by_last_piece(cues: Cues, lowercase: bool, strip_accents: str | None) -> di
                 spellings = {text, text.replace("'", "’")} - {""}
                 found |= {_Cue(spelling, opens, word == "n't") for spelling in spellings}
     groups = defaultdict(list)
-    for cue in sorted(found, key=lambda cue: (not cue.opens, -len(cue.text), cue)):
+    for cue in sorted(
+        found, key=lambda cue: (not cue.opens, -len(cue.text), cue.text, cue.is_suffix)
+    ):
         groups[_PIECES.findall(cue.text)[-1]].append(cue)
     return dict(groups)
 
@@ -192,7 +207,7 @@ def native_cues(cues: Cues, lowercase: bool, strip_accents: str | None) -> Nativ
     return NativeCues(COMMON_PATTERNS[WORDS_AND_SYMBOLS], list(groups), encoded)
 
 
-def prefixes(
+def negation_prefixes(
     text: str, tokens: Iterable[tuple[int, str]], cues: Cues, lowercase: bool, accents: str | None
 ) -> list[str]:
     """Return `PREFIX` or "" for each token, which is given with its start in ``text``."""

@@ -69,8 +69,9 @@ class TfidfTransformer(WeightingParameters):
             return self._log((1 + documents) / (1 + frequency)) + 1
         if scheme == "bm25":
             return self._log(1 + (documents - frequency + 0.5) / (frequency + 0.5))
-        textbook = self._log(documents / frequency) if frequency else math.inf
-        return textbook if scheme == "textbook" else textbook + 1
+        if scheme == "textbook":
+            return self._log(max(documents, 1) / max(frequency, 1))
+        return self._log(documents / frequency) + 1 if frequency else math.inf
 
     def _tf(self, row: Row) -> Row:
         scheme = self.tf_scheme or ("log" if self.sublinear_tf else "raw")

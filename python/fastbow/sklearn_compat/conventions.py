@@ -9,8 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils import compute_class_weight
+
+from fastbow.core.types import Array, Csr, Floats
 
 E = TypeVar("E")
 
@@ -32,7 +35,9 @@ def extends_constructor(parent: type) -> Callable[[E], E]:
     return decorate
 
 
-def class_weights(class_weight: Any, classes: Any, labels: Any, sample_weight: Any) -> Any:
+def class_weights(
+    class_weight: object, classes: Array, labels: ArrayLike | None, sample_weight: ArrayLike | None
+) -> Floats:
     """Each class's weight. From scikit-learn 1.7, "balanced" counts the sample weights."""
     if class_weight is None:
         return np.ones(len(classes))
@@ -41,7 +46,7 @@ def class_weights(class_weight: Any, classes: Any, labels: Any, sample_weight: A
     return compute_class_weight(class_weight, classes=classes, y=labels, **weights)
 
 
-def sparse_container(given: Any = None) -> Any:
+def sparse_container(given: object = None) -> type[Csr]:
     """The class of a sparse result. A scikit-learn without the setting follows the input."""
     interface = get_config().get("sparse_interface")
     is_array = interface == "sparray" if interface else isinstance(given, sp.sparray)
@@ -61,12 +66,10 @@ def snapshot(estimator: E) -> E:
     Users' own methods must see the object that they were called on, so if there are any, the
     estimator itself is returned.
     """
-    cls, twin = type(estimator), None
-    if cls.__module__.startswith("fastbow."):
-        twin = shallow_copy(estimator)
-    if twin is None or any(callable(v) and hasattr(cls, name) for name, v in vars(twin).items()):
+    if not (cls := type(estimator)).__module__.startswith("fastbow."):
         return estimator
-    return twin
+    own = vars(twin := shallow_copy(estimator))
+    return estimator if any(callable(own[name]) and hasattr(cls, name) for name in own) else twin
 
 
 def parameter_snapshot(estimator: E) -> E:
@@ -114,7 +117,7 @@ class Hooks:
         """Whether ``cls`` has all the original methods. Its instances are not looked at."""
         return self._fetch(cls) in self._unchanged
 
-    def overridden(self, estimator: Any) -> str | None:
+    def overridden(self, estimator: object) -> str | None:
         """The name of the first that ``estimator`` overrides, if any."""
         cls, own = type(estimator), estimator.__dict__
         if self._moved and not cls.__module__.startswith("fastbow."):

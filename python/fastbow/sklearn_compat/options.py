@@ -1,143 +1,176 @@
 """The options that fastbow adds to scikit-learn's classes, kept apart from a subclass's own names.
 
-A subclass written for scikit-learn may have a ``stemmer`` or a ``b`` of its own. Such a name is
-left to it, and fastbow's option of that name is then only what fastbow's constructor was given.
+On fastbow's own classes, an option is a plain attribute. A subclass that was written for
+scikit-learn may have a ``stemmer`` or a ``b`` of its own. So on a user's subclass, the options are
+those in a record, which only fastbow's constructor and ``set_params`` write.
 """
 
-import dis
 import inspect
-from collections.abc import Iterator
-from itertools import pairwise
-from types import CodeType
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 
+from fastbow.core.types import Attributes
 from fastbow.sklearn_compat import internals
 
-DEFAULTS: dict[str, Any] = {
-    "n_jobs": None,
-    "progress": False,
-    "missing": "error",
-    "prior_alpha": 0.0,
-    "negation": False,
-    "stemmer": None,
-    "lemmatizer": None,
-    "tokenizer_version": 2,
-    "tf_scheme": None,
-    "idf_scheme": None,
-    "log_base": None,
-    "k1": 1.2,
-    "b": 0.75,
-}
-_GIVEN = "_fastbow_options"
-_READS = ("LOAD_ATTR", "LOAD_METHOD")
-_PLAIN_TYPES = (str, int, float, list, tuple, dict)
+C = TypeVar("C", bound=type[BaseEstimator])
+
+_RECORD = "_given_options"
+#: What scikit-learn's own estimators have for each option. `adds_options` fills it.
+_DEFAULTS: Attributes = {}
+
+
+@dataclass(frozen=True)
+class Option:
+    #: It must give scikit-learn's result.
+    default: object
+    constraints: internals.Constraints
+    #: Whether it changes a text's terms. If so, all the batches of one fit must agree on it.
+    decides_terms: bool = False
 
 
 class HasOptions(BaseEstimator):
     """A base of the classes that add options. Each has its options' defaults as attributes."""
 
-    #: The names of options that a user's subclass defines, assigns or reads for itself.
-    _own_names: ClassVar[frozenset[str]] = frozenset()
+    #: On a user's subclass, the default of each option. On fastbow's own classes it is empty.
+    _recorded: ClassVar[Attributes] = {}
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: object) -> None:
         super().__init_subclass__(**keywords)
-        ours = [base for base in cls.__mro__ if base.__module__.startswith("fastbow.")]
-        options = {name for name in DEFAULTS if any(name in vars(base) for base in ours)}
-        if own := options.intersection(_names_of_users_classes(cls)):
-            cls._own_names = frozenset(own)
-            internals.drop_constraints(cls, own)
+        if not cls.__module__.startswith("fastbow."):
+            ours, theirs = _parameters_in(cls, "fastbow."), _parameters_in(cls, "sklearn.")
+            cls._recorded = {name: ours[name] for name in ours if name not in theirs}
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> Attributes:
         parameters = super().get_params(deep)
-        if self._own_names and has_our_constructor(self):
-            parameters |= {name: option(self, name) for name in self._own_names & parameters.keys()}
+        if self._recorded and has_our_constructor(self):
+            parameters |= {name: option(self, name) for name in self._recorded.keys() & parameters}
         return parameters
 
-    def set_params(self, **params: Any) -> Self:
-        if not (own := self._own_names & params.keys()):
-            return super().set_params(**params)
-        if has_our_constructor(self):
-            given = vars(self).get(_GIVEN, {}) | {name: params.pop(name) for name in own}
-            super().set_params(**params)
-        else:
+    def set_params(self, **params: object) -> Self:
+        names = self._recorded.keys() & params
+        if names and has_our_constructor(self):
+            super().set_params(**{name: params[name] for name in params if name not in names})
+            _give(self, {name: params[name] for name in names})
+            return self
+        super().set_params(**params)
+        if names:
             # Only the subclass's constructor knows which of its parameters it passes on.
-            super().set_params(**params)
-            given = vars(type(self)(**self.get_params(deep=False))).get(_GIVEN, {})
-        setattr(self, _GIVEN, given)
+            passed = _record(type(self)(**self.get_params(deep=False)))
+            self.__dict__[_RECORD] = _record(self) | {n: passed[n] for n in names & passed.keys()}
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _validate_params(self) -> None:
+        internals.check_with_options(self, _record(self) if self._recorded else {})
+
+    def __getstate__(self) -> Attributes:
         state = super().__getstate__()
-        return {_GIVEN: {}} | state if self._own_names else state
+        return state | {_RECORD: _record(self)} if self._recorded else state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         super().__setstate__(state)
-        if self._own_names and _GIVEN not in state:
-            # The release that stored it took every such attribute for its option.
-            found = {name: getattr(self, name, None) for name in self._own_names}
-            setattr(self, _GIVEN, {k: v for k, v in found.items() if isinstance(v, _PLAIN_TYPES)})
+        if self._recorded and _RECORD not in state:
+            self.__dict__[_RECORD] = _record_of_older_pickle(self)
 
 
-def option(estimator: Any, name: str) -> Any:
+def adds_options(
+    parent: type, options: Mapping[str, Option], **wider: internals.Constraints
+) -> Callable[[C], C]:
+    """Give a subclass of ``parent`` these options, which its constructor takes as ``**options``.
+
+    ``wider`` has the further values that it accepts for parameters of ``parent``.
+    """
+
+    def decorate(cls: C) -> C:
+        *parameters, _ = inspect.signature(constructor := vars(cls)["__init__"]).parameters.values()
+        for name, each in options.items():
+            setattr(cls, name, _DEFAULTS.setdefault(name, each.default))
+            kind = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, kind, default=each.default))
+        constructor.__signature__ = inspect.Signature(parameters)
+        constraints = {name: each.constraints for name, each in options.items()}
+        return internals.accepts(parent, **constraints, **wider)(cls)
+
+    return decorate
+
+
+def store_parameters(arguments: Attributes, declared: Mapping[str, Option] | None = None) -> None:
+    """A constructor only stores its arguments, so it may just pass its ``locals()`` here.
+
+    One that takes ``**options`` also passes their declarations.
+    """
+    estimator, values = arguments["self"], dict(arguments)
+    del values["self"]
+    if declared is not None:
+        given = values.pop("options")
+        for name in given.keys() - declared:
+            owner = type(estimator).__name__
+            raise TypeError(f"{owner}.__init__() got an unexpected keyword argument {name!r}")
+        values |= {name: each.default for name, each in declared.items()} | given
+    if names := own_names(estimator):
+        _give(estimator, {name: values.pop(name) for name in names & values.keys()})
+    for name, value in values.items():
+        setattr(estimator, name, value)
+
+
+def option(estimator: BaseEstimator, name: str) -> Any:
     """A parameter's value. scikit-learn's own estimators have each of fastbow's at its default."""
     if isinstance(estimator, HasOptions):
-        if name in estimator._own_names:
-            return vars(estimator).get(_GIVEN, {}).get(name, DEFAULTS[name])
-    elif name in DEFAULTS:
-        return DEFAULTS[name]
+        if name in estimator._recorded:
+            return _record(estimator).get(name, estimator._recorded[name])
+    elif name in _DEFAULTS:
+        return _DEFAULTS[name]
     return getattr(estimator, name)
 
 
-def own_names(estimator: Any) -> frozenset[str]:
-    """The names of options that the estimator's class keeps for itself."""
-    return getattr(estimator, "_own_names", frozenset())
+def own_names(estimator: BaseEstimator) -> set[str]:
+    """The options whose attributes belong to a user's subclass."""
+    return set(getattr(estimator, "_recorded", ()))
 
 
-def options_are_attributes(estimator: Any) -> bool:
-    return isinstance(estimator, HasOptions) and not estimator._own_names
+def options_are_attributes(estimator: BaseEstimator) -> bool:
+    return isinstance(estimator, HasOptions) and not estimator._recorded
 
 
-def has_our_constructor(estimator: Any) -> bool:
-    return bool(type(estimator).__init__.__module__.startswith("fastbow."))
+def has_our_constructor(estimator: BaseEstimator) -> bool:
+    return type(estimator).__init__.__module__.startswith("fastbow.")
 
 
-def store_parameters(arguments: dict[str, Any]) -> None:
-    """A constructor only stores its arguments, so it may just pass its ``locals()`` here."""
-    estimator = arguments["self"]
-    own = own_names(estimator)
-    for name, value in arguments.items():
-        found = inspect.getattr_static(estimator, name) if name in own else None
-        is_taken = found is not None and found is not DEFAULTS[name]
-        if name != "self" and not is_taken:
+def _parameters_in(cls: type, package: str) -> Attributes:
+    """The default of each parameter of the constructors that ``cls`` inherits from that package."""
+    bases = [b for b in cls.__mro__ if b.__module__.startswith(package) and "__init__" in vars(b)]
+    signatures = [inspect.signature(vars(base)["__init__"]) for base in reversed(bases)]
+    return {name: each.default for s in signatures for name, each in s.parameters.items()}
+
+
+def _give(estimator: HasOptions, values: Attributes) -> None:
+    """Record the options. Each is also shown as an attribute, unless the subclass has its own."""
+    for name, value in values.items():
+        found, earlier = inspect.getattr_static(estimator, name, None), option(estimator, name)
+        # Pickling keeps the identity of every value but a number.
+        is_ours = found is earlier or (isinstance(found, Real) and earlier == found)
+        if is_ours or (found is None and value is not estimator._recorded[name]):
             setattr(estimator, name, value)
-    if own:
-        setattr(estimator, _GIVEN, {name: arguments[name] for name in own & arguments.keys()})
+    # A shallow copy may share the record, so it is never changed in place.
+    estimator.__dict__[_RECORD] = _record(estimator) | values
 
 
-def _names_of_users_classes(cls: type) -> Iterator[str]:
-    for base in cls.__mro__:
-        if not base.__module__.startswith(("fastbow.", "sklearn.", "builtins")):
-            yield from (*vars(base), *vars(base).get("__annotations__", ()))
-            for value in vars(base).values():
-                if inspect.isfunction(value) and inspect.isfunction(inner := inspect.unwrap(value)):
-                    yield from _attributes_in(inner.__code__)
+def _record(estimator: HasOptions) -> Attributes:
+    if _RECORD not in (own := estimator.__dict__):
+        # A subclass's own `__setstate__` may have loaded an older pickle without calling ours.
+        is_bypassed = not estimator.__setstate__.__module__.startswith("fastbow.")
+        if is_bypassed and (own.keys() >= estimator._recorded.keys() or "_fastbow_options" in own):
+            own[_RECORD] = _record_of_older_pickle(estimator)
+    return own.get(_RECORD, {})
 
 
-def _attributes_in(code: CodeType) -> Iterator[str]:
-    """The attributes that a method may assign, and those that it reads from ``self``."""
-    for before, each in pairwise(dis.get_instructions(code)):
-        # From Python 3.13, one instruction may load two variables.
-        loaded = before.argval[-1:] if isinstance(before.argval, tuple) else (before.argval,)
-        is_of_self = "LOAD_" in before.opname and loaded == code.co_varnames[:1]
-        if each.opname == "STORE_ATTR" or (each.opname in _READS and is_of_self):
-            yield each.argval
-    if {"setattr", "vars", "__dict__"}.intersection(code.co_names):
-        # It may store any argument, string or keyword by name.
-        keywords = (name for each in code.co_consts if isinstance(each, tuple) for name in each)
-        yield from (*code.co_varnames, *filter(_is_name, (*code.co_consts, *keywords)))
-
-
-def _is_name(constant: Any) -> bool:
-    return isinstance(constant, str)
+def _record_of_older_pickle(estimator: HasOptions) -> Attributes:
+    """Earlier releases took attributes for options, except those that 0.2 kept a record of."""
+    found = {name: getattr(estimator, name, None) for name in estimator._recorded}
+    plain = {k: v for k, v in found.items() if isinstance(v, str | Real | list | tuple | Mapping)}
+    # An empty record means that the subclass never called fastbow's constructor.
+    kept = estimator.__dict__.pop("_fastbow_options", None)
+    return plain if kept is None else kept and plain | kept

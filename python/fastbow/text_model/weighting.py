@@ -81,6 +81,9 @@ def inverse_frequencies(
         possible = np.arange(frequencies.min(), documents + 1)
         by_frequency[possible] = inverse_frequencies(possible, documents, scheme, base, dtype)
         return by_frequency.take(frequencies)
+    if scheme == "textbook":
+        # A term that no document has counts as in one, so that its weight is finite.
+        frequencies, documents = np.maximum(frequencies, 1), max(documents, 1)
     more_documents, more_frequency, plus = idf_constants(scheme)
     idf = frequencies.astype(dtype)
     idf += more_frequency

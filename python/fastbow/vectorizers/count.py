@@ -1,13 +1,13 @@
 """Term counts over a learned or given vocabulary."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils import check_array
@@ -17,7 +17,9 @@ from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.analysis.reader import DocumentReader
 from fastbow.core.batches import PendingBatches, add_batch, require_same_settings
 from fastbow.core.csr import check_structure
+from fastbow.core.types import Array, Csr, Documents, MatrixLike
 from fastbow.core.values import State
+from fastbow.errors import Parameter, ParameterWarning
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, draft_of, parameter_snapshot, sparse_container
 from fastbow.sklearn_compat.fitted_state import (
@@ -27,14 +29,14 @@ from fastbow.sklearn_compat.fitted_state import (
     state_of,
     swap_state,
 )
-from fastbow.sklearn_compat.options import option, store_parameters
+from fastbow.sklearn_compat.options import adds_options, option, store_parameters
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_counter import Counted, TermCounter
 from fastbow.text_model.term_statistics import Positions, Pruning, TermStatistics
 from fastbow.text_model.vocabulary import Vocabulary
-from fastbow.text_model.weighting import CountMatrix, check_dtype
+from fastbow.text_model.weighting import CountMatrix, Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
-    ADDED_PARAMETERS,
+    ADDED_VALUES,
     COUNTING_HOOKS,
     AnalysisMixin,
     check_analysis,
@@ -42,9 +44,13 @@ from fastbow.vectorizers.analysis import (
     term_settings,
 )
 from fastbow.vectorizers.learned_terms import LearnedTerms
+from fastbow.vectorizers.plan import OPTIONS
+
+#: The ``dtype``, ``binary`` and ``weighting`` of a vectorizer's `FittedFeatures`.
+RowValues = tuple[np.dtype[np.generic], bool, Weighting | None]
 
 
-@internals.accepts(text.CountVectorizer, **ADDED_PARAMETERS)
+@adds_options(text.CountVectorizer, OPTIONS, **ADDED_VALUES)
 class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
     """Turn documents into a sparse matrix of term counts.
 
@@ -100,28 +106,23 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         decode_error: str = "strict",
         strip_accents: str | Callable[[str], str] | None = None,
         lowercase: bool = True,
-        preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: str | Callable[[Any], Any] | None = None,
+        preprocessor: Callable[..., object] | None = None,
+        tokenizer: str | Callable[..., Iterable[Hashable]] | None = None,
         stop_words: str | list[str] | None = None,
         token_pattern: str | None = DEFAULT_PATTERN,
         ngram_range: tuple[int, int] = (1, 1),
-        analyzer: str | Callable[[Any], Any] = "word",
+        analyzer: str | Callable[..., Iterable[Hashable]] = "word",
         max_df: float = 1.0,
         min_df: float = 1,
         max_features: int | None = None,
-        vocabulary: Iterable[Any] | None = None,
+        vocabulary: Iterable[Hashable] | None = None,
         binary: bool = False,
-        dtype: Any = np.int64,
-        negation: Any = False,
-        stemmer: str | None = None,
-        lemmatizer: Any = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        missing: str = "error",
+        dtype: DTypeLike = np.int64,
+        **options: object,
     ) -> None:
-        store_parameters(locals())
+        store_parameters(locals(), OPTIONS)
 
-    def fit(self, raw_documents: Any, y: Any = None) -> Self:
+    def fit(self, raw_documents: Documents, y: object = None) -> Self:
         """Learn the vocabulary. No matrix is built, so memory follows the vocabulary alone."""
         if _FIT_HOOKS.overridden(self):
             self.fit_transform(raw_documents)
@@ -129,7 +130,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
             swap_state(self, fit(self, raw_documents, keeps_rows=False)[0])
         return self
 
-    def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
+    def fit_transform(self, raw_documents: Documents, y: object = None) -> Csr:
         """Learn from the documents and return their rows, reading them once."""
         if COUNTING_HOOKS.overridden(self):
             with draft_of(self) as draft:
@@ -137,7 +138,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
                 return super(StateOwner, draft).fit_transform(raw_documents)
         return fit_transform(self, raw_documents, CountVectorizer._row_values)
 
-    def partial_fit(self, raw_documents: Any, y: Any = None) -> Self:
+    def partial_fit(self, raw_documents: Documents, y: object = None) -> Self:
         """Learn from one more batch. The result is that of one ``fit`` on all the batches.
 
         Terms stay in sorted order, so columns move as the vocabulary grows. A batch is refused if
@@ -149,14 +150,14 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         swap_state(self, add_documents(self, raw_documents))
         return self
 
-    def transform(self, raw_documents: Any) -> Any:
+    def transform(self, raw_documents: Documents) -> Csr:
         """Count the known terms of each document."""
         if COUNTING_HOOKS.overridden(self):
             return text.CountVectorizer.transform(self, raw_documents)
         refuse_string(raw_documents)
         return count_features(self).rows(raw_documents, sparse_container())
 
-    def inverse_transform(self, X: Any) -> list[NDArray[Any]]:
+    def inverse_transform(self, X: MatrixLike) -> list[Array]:
         """Return the terms that each row holds."""
         terms = np.array(vocabulary_of(self).terms().names().tolist())
         check_structure(X)
@@ -166,7 +167,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         rows = map(slice, X.indptr[:-1], X.indptr[1:])
         return [terms[X.indices[row][X.data[row] != 0]].ravel() for row in rows]
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the terms in column order."""
         return vocabulary_of(self).terms().names()
 
@@ -180,18 +181,18 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
             return pending(self, (), state.statistics)
         return state
 
-    def _fit_transformer(self, statistics: TermStatistics) -> Any:
+    def _fit_transformer(self, statistics: TermStatistics) -> text.TfidfTransformer | None:
         """Counts have no weights to learn."""
+        return None
 
-    def _row_values(self, state: LearnedTerms) -> tuple[np.dtype[Any], bool, Any]:
-        """The ``dtype``, ``binary`` and ``weighting`` of its `FittedFeatures`."""
+    def _row_values(self, state: LearnedTerms) -> RowValues:
         return counted_values(self)
 
 
 _FIT_HOOKS = Hooks(CountVectorizer, "fit_transform", *internals.COUNTING_HOOKS)
 
 
-def counted_values(vectorizer: Any) -> tuple[np.dtype[Any], bool, None]:
+def counted_values(vectorizer: text.CountVectorizer) -> RowValues:
     dtype = np.intc if vectorizer.dtype is None else vectorizer.dtype
     return np.dtype(dtype), bool(vectorizer.binary), None
 
@@ -210,12 +211,16 @@ _UPPER_CASE = (
 
 
 @internals.checks_parameters
-def count_terms(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> Counted:
+def count_terms(
+    vectorizer: text.CountVectorizer, documents: Documents, *, keeps_rows: bool
+) -> Counted:
     """Learn and prune the terms, without changing the vectorizer, which may be scikit-learn's."""
     return term_counter(vectorizer).count(documents, _pruning(vectorizer), keeps_rows)
 
 
-def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTerms, CountMatrix]:
+def fit(
+    vectorizer: text.CountVectorizer, documents: Documents, *, keeps_rows: bool
+) -> tuple[LearnedTerms, CountMatrix]:
     with internals.unmarked_on_failure(vectorizer):
         counted = count_terms(vectorizer, documents, keeps_rows=keeps_rows)
         transformer = vectorizer._fit_transformer(counted.statistics)
@@ -224,7 +229,9 @@ def fit(vectorizer: Any, documents: Any, *, keeps_rows: bool) -> tuple[LearnedTe
     return LearnedTerms(counted.vocabulary, is_fixed, transformer, kept), counted.counts
 
 
-def fit_transform(vectorizer: Any, documents: Any, row_values: Callable[..., Any]) -> Any:
+def fit_transform(
+    vectorizer: text.CountVectorizer, documents: Documents, row_values: Callable[..., RowValues]
+) -> Csr:
     state, counts = fit(vectorizer, documents, keeps_rows=True)
     matrix = counts.take(sparse_container(), *row_values(vectorizer, state))
     swap_state(vectorizer, state)
@@ -232,7 +239,7 @@ def fit_transform(vectorizer: Any, documents: Any, row_values: Callable[..., Any
 
 
 @internals.checks_parameters
-def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
+def add_documents(vectorizer: text.CountVectorizer, documents: Documents) -> PendingBatches:
     state = state_of(vectorizer)
     earlier = state.known.resumable_statistics()
     batches = state.batches if isinstance(state, PendingBatches) else [earlier] if earlier else []
@@ -240,7 +247,7 @@ def add_documents(vectorizer: Any, documents: Any) -> PendingBatches:
 
 
 def pending(
-    vectorizer: Any, earlier: Sequence[TermStatistics], newest: TermStatistics
+    vectorizer: text.CountVectorizer, earlier: Sequence[TermStatistics], newest: TermStatistics
 ) -> PendingBatches:
     merge = partial(TermStatistics.merge, n_jobs=option(vectorizer, "n_jobs"))
     swap_state(snapshot := parameter_snapshot(vectorizer), LearnedTerms())
@@ -252,12 +259,14 @@ def pending(
     )
 
 
-def term_counter(vectorizer: Any, earlier: Sequence[TermStatistics] = ()) -> TermCounter:
+def term_counter(
+    vectorizer: text.CountVectorizer, earlier: Sequence[TermStatistics] = ()
+) -> TermCounter:
     """Build the counter. Raise if its settings differ from those of the earlier batches."""
     if hook := COUNTING_HOOKS.overridden(vectorizer):
         raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
     if isinstance(vectorizer, text.TfidfVectorizer):
-        internals.run_check(vectorizer, "_check_params")
+        internals.method(vectorizer, "_check_params")()
     check_analysis(vectorizer)
     check_dtype(vectorizer.dtype)
     given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
@@ -279,14 +288,14 @@ def _warn_of_long_phrases(given: Vocabulary, reader: DocumentReader) -> None:
     terms = (term for term in given.as_dict() if isinstance(term, str))
     if phrases := [term for term in terms if len(term.split(" ")) > longest]:
         needed = max(len(phrase.split(" ")) for phrase in phrases)
-        warnings.warn(
-            f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty. "
-            f"Pass ngram_range=({reader.settings.ngram_range[0]}, {needed}) to count them.",
-            stacklevel=2,
-        )
+        fault = f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty."
+        orders = Parameter("ngram_range", (reader.settings.ngram_range[0], needed))
+        warnings.warn(ParameterWarning(f"{fault} Pass ", orders, " to count them."), stacklevel=2)
 
 
-def finalize(vectorizer: Any, merged: TermStatistics) -> tuple[LearnedTerms, Positions | None]:
+def finalize(
+    vectorizer: text.CountVectorizer, merged: TermStatistics
+) -> tuple[LearnedTerms, Positions | None]:
     """Build the vocabulary and weights from merged statistics. Also gives the kept columns."""
     _needs_totals(vectorizer, [merged])
     statistics, kept = _pruning(vectorizer).apply(merged, option(vectorizer, "n_jobs"))
@@ -295,7 +304,7 @@ def finalize(vectorizer: Any, merged: TermStatistics) -> tuple[LearnedTerms, Pos
     return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
 
 
-def usable_state(vectorizer: Any) -> Any:
+def usable_state(vectorizer: text.CountVectorizer) -> Any:
     """The finalized state, which has a vocabulary."""
     state = state_of(vectorizer).finalized
     if state.vocabulary is None:
@@ -310,16 +319,16 @@ def usable_state(vectorizer: Any) -> Any:
     return state
 
 
-def vocabulary_of(vectorizer: Any) -> Vocabulary:
+def vocabulary_of(vectorizer: text.CountVectorizer) -> Vocabulary:
     return usable_state(vectorizer).vocabulary
 
 
-def is_bm25(vectorizer: Any) -> bool:
+def is_bm25(vectorizer: text.CountVectorizer) -> bool:
     is_tfidf = isinstance(vectorizer, text.TfidfVectorizer)
     return is_tfidf and option(vectorizer, "tf_scheme") == "bm25"
 
 
-def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
+def _needs_totals(vectorizer: text.CountVectorizer, earlier: Sequence[TermStatistics]) -> bool:
     """Whether each term's total count is needed. If so, ``earlier`` must have them."""
     is_needed = is_bm25(vectorizer) or _pruning(vectorizer).needs_totals
     if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
@@ -330,11 +339,11 @@ def _needs_totals(vectorizer: Any, earlier: Sequence[TermStatistics]) -> bool:
     return is_needed
 
 
-def _pruning(v: Any) -> Pruning:
+def _pruning(v: text.CountVectorizer) -> Pruning:
     return Pruning(v.min_df, v.max_df, v.max_features, v.binary, v.dtype)
 
 
-def _given_vocabulary(vectorizer: Any) -> Vocabulary | None:
+def _given_vocabulary(vectorizer: text.CountVectorizer) -> Vocabulary | None:
     if vectorizer.vocabulary is None:
         return None
     # scikit-learn's own vectorizer checks the parameter, and numbers its terms.

@@ -1,32 +1,35 @@
 """Term counts in hashed columns, with no vocabulary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.feature_extraction import text
 
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
+from fastbow.core.types import Csr, Documents
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import sparse_container
-from fastbow.sklearn_compat.options import store_parameters
+from fastbow.sklearn_compat.options import adds_options, store_parameters
 from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.weighting import Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
-    ADDED_PARAMETERS,
+    ADDED_VALUES,
     HASHING_HOOKS,
     AnalysisMixin,
     check_analysis,
     document_reader,
 )
+from fastbow.vectorizers.plan import OPTIONS
 
 _WIDEST = internals.Interval(Integral, 1, 2**31 - 1, closed="both")
 
 
-@internals.accepts(text.HashingVectorizer, n_features=[_WIDEST], **ADDED_PARAMETERS)
+@adds_options(text.HashingVectorizer, OPTIONS, n_features=[_WIDEST], **ADDED_VALUES)
 class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_keys=None):
     """Turn documents into a sparse matrix whose columns are the hashes of terms.
 
@@ -48,34 +51,29 @@ class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_
         decode_error: str = "strict",
         strip_accents: str | Callable[[str], str] | None = None,
         lowercase: bool = True,
-        preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: str | Callable[[Any], Any] | None = None,
+        preprocessor: Callable[..., object] | None = None,
+        tokenizer: str | Callable[..., Iterable[Hashable]] | None = None,
         stop_words: str | list[str] | None = None,
         token_pattern: str | None = DEFAULT_PATTERN,
         ngram_range: tuple[int, int] = (1, 1),
-        analyzer: str | Callable[[Any], Any] = "word",
+        analyzer: str | Callable[..., Iterable[Hashable]] = "word",
         n_features: int = 2**20,
         binary: bool = False,
         norm: str | None = "l2",
         alternate_sign: bool = True,
-        dtype: Any = np.float64,
-        negation: Any = False,
-        stemmer: str | None = None,
-        lemmatizer: Any = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        missing: str = "error",
+        dtype: DTypeLike = np.float64,
+        **options: object,
     ) -> None:
-        store_parameters(locals())
+        store_parameters(locals(), OPTIONS)
 
     @internals.checks_parameters
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Documents, y: object = None) -> Self:
         """Check the parameters. There is nothing to learn, and ``X`` is not read."""
         refuse_string(X)
         check_analysis(self)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Documents) -> Csr:
         """Hash and count the terms of each document."""
         if (features := hashed_features(self)) is None:
             return super().transform(X)
@@ -90,7 +88,7 @@ def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None
     width, norm = vectorizer.n_features, vectorizer.norm
     if HASHING_HOOKS.overridden(vectorizer) or norm not in ("l1", "l2", None):
         return None
-    internals.run_check(vectorizer, "_validate_ngram_range")
+    internals.method(vectorizer, "_validate_ngram_range")()
     check_dtype(dtype := np.dtype(vectorizer.dtype))
     if not 1 <= width < 2**31:
         raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {width}.")
@@ -102,8 +100,8 @@ def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None
     return FittedFeatures(reader, columns, dtype, bool(vectorizer.binary), norm and Weighting(norm))
 
 
-def _refusing_strings(analyze: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def terms_of(document: Any) -> Any:
+def _refusing_strings(analyze: Callable[[object], object]) -> Callable[[object], object]:
+    def terms_of(document: object) -> object:
         if isinstance(terms := analyze(document), str):
             raise ValueError("Samples can not be a single string: analyzer must return terms.")
         return terms

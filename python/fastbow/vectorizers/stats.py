@@ -4,14 +4,16 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
 
 from fastbow.analysis.containers import one_column, python_objects
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.core.types import Documents, Floats
 from fastbow.sklearn_compat.options import option, store_parameters
 from fastbow.vectorizers.analysis import document_reader
 from fastbow.vectorizers.count import CountVectorizer
@@ -48,19 +50,19 @@ class TextStats(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        word_lists: Mapping[str, Any] | None = None,
+        word_lists: Mapping[str, Iterable[str]] | None = None,
         *,
         missing: str = "error",
         n_jobs: int | None = None,
     ) -> None:
         store_parameters(locals())
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Documents, y: object = None) -> Self:
         """Check the word lists. There is nothing to learn, and ``X`` is not read."""
         self._list_counter()
         return self
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
+    def transform(self, X: Documents) -> Floats:
         """Return a row of counts for each text."""
         counter, membership = self._list_counter()
         # Hashing every token into one column counts the tokens.
@@ -85,16 +87,16 @@ class TextStats(TransformerMixin, BaseEstimator):
             blocks.append(np.column_stack(columns))
         return np.concatenate(blocks)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the names of the columns."""
         return np.array([*_NAMES, *map(str, self.word_lists or ())], dtype=object)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
         return tags
 
-    def _list_counter(self) -> tuple[Any, NDArray[np.float64]]:
+    def _list_counter(self) -> tuple[CountVectorizer, Floats]:
         """A vectorizer that counts all the phrases, and a 0/1 table of which lists have each."""
         lists = {} if self.word_lists is None else self.word_lists
         if not isinstance(lists, Mapping) or any(isinstance(v, str) for v in lists.values()):
@@ -111,12 +113,12 @@ class TextStats(TransformerMixin, BaseEstimator):
         return counter, membership
 
 
-def refuse_iterator(phrases: Any) -> None:
+def refuse_iterator(phrases: object) -> None:
     if isinstance(phrases, Iterator):
         raise ValueError(f"{phrases!r} can be read only once. Pass a list.")
 
 
-def phrase_counter(analysis: Any, phrases: Iterable[str]) -> tuple[Any, list[int]]:
+def phrase_counter(analysis: object, phrases: Iterable[str]) -> tuple[CountVectorizer, list[int]]:
     """Return a vectorizer that counts the phrases as ``analysis`` reads them, and their columns."""
     if not isinstance(analysis, CountVectorizer) or analysis.analyzer != "word":
         raise ValueError(f"Phrases need a fastbow CountVectorizer of words, not {analysis!r}.")

@@ -1,12 +1,13 @@
 """Tf-idf weights, from counts or straight from text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,40 +17,42 @@ from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.core.batches import cannot_resume
 from fastbow.core.csr import check_structure, document_frequencies, is_float, stored_values
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Attributes, Csr, Documents, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of, sparse_container
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, state_of, swap_state
-from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
+from fastbow.sklearn_compat.internals import Interval, StrOptions
+from fastbow.sklearn_compat.options import (
+    HasOptions,
+    Option,
+    adds_options,
+    option,
+    store_parameters,
+)
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.weighting import Weighting, inverse_frequencies
 from fastbow.vectorizers import count
-from fastbow.vectorizers.analysis import ADDED_PARAMETERS, COUNTING_HOOKS, document_reader
-from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.analysis import ADDED_VALUES, COUNTING_HOOKS, document_reader
+from fastbow.vectorizers.count import CountVectorizer, RowValues
 from fastbow.vectorizers.learned_terms import LearnedTerms
+from fastbow.vectorizers.plan import OPTIONS
 
+#: The options that the transformer adds.
 _SCHEMES = {
-    "tf_scheme": [internals.StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None],
-    "idf_scheme": [internals.StrOptions({"none", "textbook", "smooth", "bm25"}), None],
-    "log_base": [internals.Interval(Real, 1, None, closed="neither"), None],
-    "k1": [internals.Interval(Real, 0, None, closed="left")],
-    "b": [internals.Interval(Real, 0, 1, closed="both")],
+    "tf_scheme": Option(None, [StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None]),
+    "idf_scheme": Option(None, [StrOptions({"none", "textbook", "smooth", "bm25"}), None]),
+    "log_base": Option(None, [Interval(Real, 1, None, closed="neither"), None]),
+    "k1": Option(1.2, [Interval(Real, 0, None, closed="left")]),
+    "b": Option(0.75, [Interval(Real, 0, 1, closed="both")]),
+    "n_jobs": OPTIONS["n_jobs"],
 }
+_OPTIONS = _SCHEMES | OPTIONS
 _WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 
 
-class _Schemes(HasOptions):
-    """Defaults, for subclasses whose constructors set only scikit-learn's parameters."""
-
-    tf_scheme: str | None = None
-    idf_scheme: str | None = None
-    log_base: float | None = None
-    k1 = 1.2
-    b = 0.75
-
-
-@internals.accepts(text.TfidfTransformer, n_jobs=internals.N_JOBS, **_SCHEMES)
-class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=None):
+@adds_options(text.TfidfTransformer, _SCHEMES)
+class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=None):
     """Weight a matrix of counts by tf-idf.
 
     It has every parameter, method and attribute of
@@ -79,9 +82,8 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
     [[1.0, 0.0], [0.58, 0.815]]
     """
 
-    n_jobs: int | None = None
     # The state of its `TermStatistics`.
-    _sums: dict[str, Any] | None = None
+    _sums: Attributes | None = None
 
     def __init__(
         self,
@@ -90,20 +92,15 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         use_idf: bool = True,
         smooth_idf: bool = True,
         sublinear_tf: bool = False,
-        tf_scheme: str | None = None,
-        idf_scheme: str | None = None,
-        log_base: float | None = None,
-        k1: float = 1.2,
-        b: float = 0.75,
-        n_jobs: int | None = None,
+        **options: object,
     ) -> None:
-        store_parameters(locals())
+        store_parameters(locals(), _SCHEMES)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn each column's idf."""
         return self._learn(X, None)
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn from one more batch of rows, whose columns must mean what the earlier ones did.
 
         >>> TfidfTransformer().partial_fit([[3, 0]]).partial_fit([[1, 1]]).idf_.round(3).tolist()
@@ -111,9 +108,9 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         """
         if self._sums is None and hasattr(self, "idf_"):
             raise cannot_resume("its idf_ was not learned from rows")
-        return self._learn(X, self._sums and TermStatistics.from_state(self._sums))
+        return self._learn(X, TermStatistics.from_state(self._sums) if self._sums else None)
 
-    def transform(self, X: Any, copy: bool = True) -> Any:
+    def transform(self, X: MatrixLike, copy: bool = True) -> Csr:
         """Return the weighted matrix; with ``copy=False``, in the memory of ``X`` if it can."""
         check_is_fitted(self)
         check_structure(X)
@@ -127,7 +124,7 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         return weighting_of(self).apply(X, thread_count(option(self, "n_jobs")))
 
     @internals.checks_parameters
-    def _learn(self, X: Any, earlier: Any) -> Self:
+    def _learn(self, X: Csr, earlier: TermStatistics | None) -> Self:
         check_structure(X)
         with draft_of(self) as draft:
             # On a few rows, scikit-learn's checks take longer than the fit.
@@ -143,7 +140,9 @@ class TfidfTransformer(_Schemes, text.TfidfTransformer, auto_wrap_output_keys=No
         return self
 
 
-def learn_idf(transformer: Any, statistics: TermStatistics, dtype: Any) -> None:
+def learn_idf(
+    transformer: text.TfidfTransformer, statistics: TermStatistics, dtype: DTypeLike
+) -> None:
     """``transformer`` may be scikit-learn's."""
     frequencies, documents = statistics.frequencies, statistics.documents
     transformer.n_features_in_ = len(frequencies)
@@ -156,14 +155,14 @@ def learn_idf(transformer: Any, statistics: TermStatistics, dtype: Any) -> None:
         transformer.idf_ = inverse_frequencies(frequencies, documents, scheme, base, dtype)
 
 
-def idf_scheme_of(estimator: Any) -> str | None:
+def idf_scheme_of(estimator: text.TfidfTransformer | text.TfidfVectorizer) -> str | None:
     """The scheme that a vectorizer's or a transformer's parameters come to. None means no idf."""
     if scheme := option(estimator, "idf_scheme"):
         return None if scheme == "none" else scheme
     return None if not estimator.use_idf else "smooth" if estimator.smooth_idf else "unsmoothed"
 
 
-def _is_finite_csr(matrix: Any) -> bool:
+def _is_finite_csr(matrix: Csr) -> bool:
     return (
         type(matrix) in (sp.csr_matrix, sp.csr_array)
         and matrix.ndim == 2
@@ -173,7 +172,7 @@ def _is_finite_csr(matrix: Any) -> bool:
     )
 
 
-def weighting_of(transformer: Any) -> Weighting:
+def weighting_of(transformer: text.TfidfTransformer) -> Weighting:
     """``transformer`` may be scikit-learn's, which has no schemes."""
     scheme = option(transformer, "tf_scheme")
     scheme = scheme or ("sublinear" if transformer.sublinear_tf else "raw")
@@ -184,8 +183,8 @@ def weighting_of(transformer: Any) -> Weighting:
     return Weighting(transformer.norm, idf, scheme, base, bm25)
 
 
-@internals.accepts(text.TfidfVectorizer, **ADDED_PARAMETERS, **_SCHEMES)
-class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
+@adds_options(text.TfidfVectorizer, _OPTIONS, **ADDED_VALUES)
+class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
     """Turn documents into a sparse matrix of tf-idf weights.
 
     It has every parameter, method and attribute of
@@ -210,45 +209,35 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         decode_error: str = "strict",
         strip_accents: str | Callable[[str], str] | None = None,
         lowercase: bool = True,
-        preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: str | Callable[[Any], Any] | None = None,
+        preprocessor: Callable[..., object] | None = None,
+        tokenizer: str | Callable[..., Iterable[Hashable]] | None = None,
         stop_words: str | list[str] | None = None,
         token_pattern: str | None = DEFAULT_PATTERN,
         ngram_range: tuple[int, int] = (1, 1),
-        analyzer: str | Callable[[Any], Any] = "word",
+        analyzer: str | Callable[..., Iterable[Hashable]] = "word",
         max_df: float = 1.0,
         min_df: float = 1,
         max_features: int | None = None,
-        vocabulary: Iterable[Any] | None = None,
+        vocabulary: Iterable[Hashable] | None = None,
         binary: bool = False,
-        dtype: Any = np.float64,
+        dtype: DTypeLike = np.float64,
         norm: str | None = "l2",
         use_idf: bool = True,
         smooth_idf: bool = True,
         sublinear_tf: bool = False,
-        tf_scheme: str | None = None,
-        idf_scheme: str | None = None,
-        log_base: float | None = None,
-        k1: float = 1.2,
-        b: float = 0.75,
-        negation: Any = False,
-        stemmer: str | None = None,
-        lemmatizer: Any = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        missing: str = "error",
+        **options: object,
     ) -> None:
-        store_parameters(locals())
+        store_parameters(locals(), _OPTIONS)
 
     @property
-    def idf_(self) -> Any:
+    def idf_(self) -> Floats:
         """Each column's inverse document frequency. Editing or assigning it takes effect."""
         if (transformer := state_of(self).finalized.transformer) is None:
             raise NotFittedError(f"{type(self).__name__} is not fitted yet, so it has no idf_.")
         return transformer.idf_
 
     @idf_.setter
-    def idf_(self, idf: Any) -> None:
+    def idf_(self, idf: Floats) -> None:
         if not self.use_idf:
             # scikit-learn's setter refuses this, in the words that its users' code expects.
             text.TfidfVectorizer.idf_.fset(self, idf)
@@ -262,7 +251,7 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
             self._tfidf = stock_transformer(self)
         self._tfidf.idf_ = idf
 
-    def fit(self, raw_documents: Any, y: Any = None) -> Self:
+    def fit(self, raw_documents: Documents, y: object = None) -> Self:
         """Learn the vocabulary and the idf, without building a matrix."""
         if COUNTING_HOOKS.overridden(self):
             CountVectorizer.fit_transform(self, raw_documents)
@@ -270,13 +259,13 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
             swap_state(self, count.fit(self, raw_documents, keeps_rows=False)[0])
         return self
 
-    def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
+    def fit_transform(self, raw_documents: Documents, y: object = None) -> Csr:
         """Learn from the documents and return their weighted rows, reading them once."""
         if COUNTING_HOOKS.overridden(self):
             return CountVectorizer.fit_transform(self, raw_documents)
         return count.fit_transform(self, raw_documents, TfidfVectorizer._row_values)
 
-    def transform(self, raw_documents: Any) -> Any:
+    def transform(self, raw_documents: Documents) -> Csr:
         """Weight the known terms of each document."""
         if COUNTING_HOOKS.overridden(self):
             return text.TfidfVectorizer.transform(self, raw_documents)
@@ -291,20 +280,22 @@ class TfidfVectorizer(_Schemes, CountVectorizer, text.TfidfVectorizer):
         _require_documents(statistics.documents)
         if self.binary:
             statistics = replace(statistics, occurrences=int(statistics.frequencies.sum()))
-        parameters = {name: option(self, name) for name in (*_WEIGHTING, *_SCHEMES, "n_jobs")}
+        parameters = {name: option(self, name) for name in (*_WEIGHTING, *_SCHEMES)}
         transformer = TfidfTransformer(**parameters)
         learn_idf(transformer, statistics, self.dtype)
         return transformer
 
-    def _row_values(self, state: LearnedTerms) -> tuple[np.dtype[Any], bool, Weighting]:
+    def _row_values(self, state: LearnedTerms) -> RowValues:
         return weighted_values(self, state.transformer)
 
 
-def stock_transformer(vectorizer: Any) -> text.TfidfTransformer:
+def stock_transformer(vectorizer: text.TfidfVectorizer) -> text.TfidfTransformer:
     return text.TfidfTransformer(**{name: getattr(vectorizer, name) for name in _WEIGHTING})
 
 
-def weighted_values(vectorizer: Any, transformer: Any) -> tuple[np.dtype[Any], bool, Weighting]:
+def weighted_values(
+    vectorizer: text.TfidfVectorizer, transformer: text.TfidfTransformer
+) -> tuple[np.dtype[np.generic], bool, Weighting]:
     """The ``dtype``, ``binary`` and ``weighting`` of a tf-idf vectorizer's `FittedFeatures`."""
     dtype, weighting = np.dtype(vectorizer.dtype), weighting_of(transformer)
     is_binary = bool(vectorizer.binary) or dtype.kind == "b"
