@@ -6,6 +6,7 @@ mod arrow;
 mod batch;
 mod bm25;
 mod columns;
+mod copies;
 mod decode;
 mod document_source;
 mod encode;
@@ -39,6 +40,8 @@ mod native {
     #[pymodule_export]
     use crate::columns::Columns;
     #[pymodule_export]
+    use crate::copies::{copy_groups, signatures};
+    #[pymodule_export]
     use crate::errors::PanicError;
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
@@ -68,7 +71,9 @@ mod native {
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]
-    use crate::vectorize::{Counts, Learned, count, fingerprints, hash, learn, sequences};
+    use crate::vectorize::{
+        Counts, Learned, count, fingerprints, hash, learn, list_terms, sequences,
+    };
     #[pymodule_export]
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
     #[pymodule_export]

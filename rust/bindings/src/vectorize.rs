@@ -3,17 +3,19 @@
 
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{
-    self, Counting, Fingerprints, HashedFeatures, Learning, Sequences, UnsortedRows,
+    self, Counting, Fingerprints, HashedFeatures, Learning, Sequences, TermLists, UnsortedRows,
     VocabularyFeatures,
 };
 use fastbow_core::vocab::SortedTerms;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyList, PyTuple};
 
 use crate::analyzer::Analyzer;
+use crate::decode::decode_term;
 use crate::document_source::DocumentSource;
+use crate::encode::SIGNAL_INTERVAL;
 use crate::errors::OrRaise;
 use crate::matrices::csr_to_python;
 use crate::simd_level::simd;
@@ -203,6 +205,28 @@ pub fn sequences<'py>(
     source.run(analyzer, Sequences::new(&index.0), |pass| {
         let rows = detached(py, source.threads, |pool| pass.finish(pool))?;
         (rows.offsets.into_pyarray(py), rows.columns.into_pyarray(py)).into_pyobject(py)
+    })
+}
+
+#[pyfunction]
+pub fn list_terms<'py>(
+    py: Python<'py>,
+    analyzer: &Analyzer,
+    source: DocumentSource,
+) -> PyResult<Bound<'py, PyList>> {
+    source.run(analyzer, TermLists::default(), |pass| {
+        let documents = PyList::empty(py);
+        for terms in pass.finish().or_raise()? {
+            let list = PyList::empty(py);
+            for at in 0..terms.len() {
+                list.append(decode_term(py, terms.get(at))?)?;
+                if at.is_multiple_of(SIGNAL_INTERVAL) {
+                    py.check_signals()?;
+                }
+            }
+            documents.append(list)?;
+        }
+        Ok(documents)
     })
 }
 

@@ -8,14 +8,10 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 
-use crate::decode::decode;
+use crate::decode::decode_term;
 use crate::encode::{SIGNAL_INTERVAL, encode_terms};
 use crate::errors::OrRaise;
 use crate::threads::detached;
-
-/// The first byte of the placeholder for a feature that is not a string. This byte never occurs in
-/// UTF-8.
-const PLACEHOLDER: u8 = 0xFE;
 
 type Numbers<'py> = Bound<'py, PyArray1<u32>>;
 type Parts<'py> =
@@ -89,10 +85,7 @@ impl Vocabulary {
             if column >= self.0.width() {
                 return Err(PyIndexError::new_err(format!("There is no column {column}.")));
             }
-            match self.0.term_text(column, &mut buffer).or_raise()? {
-                term @ [PLACEHOLDER, ..] => terms.append(PyBytes::new(py, term))?,
-                term => terms.append(decode(py, term)?)?,
-            }
+            terms.append(decode_term(py, self.0.term_text(column, &mut buffer).or_raise()?)?)?;
             if column.is_multiple_of(SIGNAL_INTERVAL) {
                 py.check_signals()?;
             }

@@ -6,7 +6,9 @@
 //! into a weighted row. [`solve`], [`score`] and [`search`] work on those rows.
 
 mod bits;
+pub mod copies;
 mod error;
+mod hashing;
 #[cfg(target_os = "linux")]
 pub mod huge_pages;
 pub mod intern;

@@ -15,12 +15,14 @@ use crate::{Error, Result};
 
 pub const PAGE_LEN: usize = 128;
 const PAGES: usize = 0x11_0000 / PAGE_LEN;
-pub(super) const SPACE_SYMBOL: u8 = 0x81;
+pub(crate) const SPACE_SYMBOL: u8 = 0x81;
+pub(crate) const DIGIT_SYMBOL: u8 = 0x82;
+pub(crate) const LETTER_SYMBOL: u8 = 0x83;
 pub(super) const CAPITAL_SIGMA: u32 = 0x3A3;
 const CASED: u8 = 1;
 const CASE_IGNORABLE: u8 = 2;
 /// The flag for a combining mark or a joiner.
-pub(super) const MARK: u8 = 8;
+pub(crate) const MARK: u8 = 8;
 /// The flag for a Chinese or Japanese letter.
 pub(super) const IDEOGRAPH: u8 = 16;
 

@@ -18,16 +18,18 @@ mod scripts;
 #[cfg(test)]
 mod testing;
 mod tokenizer;
-mod utf8;
+pub(crate) mod utf8;
 mod window;
 
 pub use alphabet::{Alphabet, CharacterSource, Mapping, PAGE_LEN};
+pub(crate) use alphabet::{DIGIT_SYMBOL, LETTER_SYMBOL, MARK, SPACE_SYMBOL};
 pub use analyzer::{Analyzer, Unit};
 pub use automaton::{Automaton, Description};
 pub use document::{Document, LongText};
 pub use form_cache::Rewrite;
 pub use negation::{Cue, Negation};
 pub use ngram_writer::NgramWriter;
+pub(crate) use normalize::Normalized;
 pub use pattern::{Edges, TokenPattern};
 pub use reader::{Reader, WindowConsumer};
 pub use utf8::{encode, first_surrogate};

@@ -21,7 +21,7 @@ const RUN: usize = 16;
 
 /// A normalised document, or several short ones with spaces between.
 #[derive(Default)]
-pub(super) struct Normalized {
+pub(crate) struct Normalized {
     text: Scratch<u8>,
     /// The symbol for each byte of `text`. It is unused for an ASCII document, whose bytes are
     /// their own symbols.

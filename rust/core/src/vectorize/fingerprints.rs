@@ -2,6 +2,7 @@
 
 use super::{Pass, Task};
 use crate::Result;
+use crate::hashing::absorb;
 use crate::intern::Span;
 use crate::memory::Scratch;
 use crate::parallel::{CancellationCheck, ThreadPool};
@@ -13,13 +14,6 @@ use crate::text::{Window, WindowConsumer};
 pub struct Fingerprints {
     hash: u64,
     rows: RowWriter<u64>,
-}
-
-/// Mixes in eight bytes, by folding the two halves of a product.
-#[inline(always)]
-fn absorb(hash: u64, block: u64) -> u64 {
-    let product = u128::from(hash ^ block ^ 0x243F_6A88_85A3_08D3) * 0x9E37_79B9_7F4A_7C15;
-    product as u64 ^ (product >> 64) as u64
 }
 
 #[inline(always)]
