@@ -160,5 +160,5 @@ def test_subclasses_with_their_own_state_go_on_learning():
 
 
 def test_a_tokenizer_that_the_first_release_pickled():
-    tokenize = pickle.loads(b"cfastbow.core.scripts\ntokenize\n.")
+    tokenize = pickle.loads(b"cfastbow.engine.scripts\ntokenize\n.")
     assert tokenize("red 中文字 อากาศ") == ["red", "中文", "文字", "อากาศ"]

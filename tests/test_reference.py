@@ -1,8 +1,10 @@
 """The reference does what the fast classes do with a parameter, or refuses it."""
 
 import fastbow
+import numpy as np
 import pytest
 from fastbow import reference
+from sklearn import naive_bayes
 
 from tests.support import as_rows, assert_same_rows
 
@@ -101,3 +103,42 @@ def test_both_refuse_a_parameter(library, options, cause):
 def test_both_refuse_a_call(library, call, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         call(library)
+
+
+@pytest.mark.parametrize("library", [fastbow, reference])
+@pytest.mark.parametrize("is_fitted", [True, False])
+def test_an_assigned_vocabulary_and_idf_take_effect(library, is_fitted):
+    vectorizer = library.TfidfVectorizer(norm=None)
+    if is_fitted:
+        vectorizer.fit(["plum pear"])
+    vectorizer.vocabulary_, vectorizer.idf_ = {"plum": 0, "pear": 1}, [2.0, 3.0]
+    rows = vectorizer.transform(["plum pear pear"])
+    assert (rows if library is reference else as_rows(rows)) == [{0: 2, 1: 6}]
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB", "ComplementNB"])
+@pytest.mark.parametrize(
+    ("attribute", "shares"),
+    [("feature_log_prob_", [[0.1, 0.9], [0.7, 0.3]]), ("class_log_prior_", [0.01, 0.99])],
+)
+def test_the_assigned_weights_of_naive_bayes_take_effect(name, attribute, shares):
+    plain = getattr(reference, name)().fit(ROWS, LABELS)
+    theirs = getattr(naive_bayes, name)().fit([[3, 0], [0, 2]], LABELS)
+    setattr(plain, attribute, np.log(shares).tolist())
+    setattr(theirs, attribute, np.log(shares))
+    assert plain.predict_proba([{0: 2}])[0] == pytest.approx(theirs.predict_proba([[2, 0]])[0])
+
+
+@pytest.mark.parametrize("name", ["LinearSVC", "LogisticRegression", "NBSVM"])
+def test_the_assigned_weights_of_a_linear_model_take_effect(name):
+    model = getattr(reference, name)().fit(ROWS, LABELS)
+    model.coef_, model.intercept_ = [[2.0, -1.0]], [-0.5]
+    assert model.predict(ROWS) == ["b", "a"]
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "LinearSVC", "LanguageModelClassifier"])
+def test_assigned_classes_rename_the_answers(name):
+    inputs = ["red kite", "grey fox"] if name == "LanguageModelClassifier" else ROWS
+    model = getattr(reference, name)().fit(inputs, LABELS)
+    model.classes_ = ["b", "new"]
+    assert model.predict(inputs) == ["b", "new"]

@@ -10,19 +10,30 @@ rows, and a row is a dict from column to value.
 """
 
 from fastbow.reference import metrics
-from fastbow.reference.classifiers import NBSVM, LanguageModelClassifier, RuleClassifier
-from fastbow.reference.linear import LinearSVC, LogisticRegression
+from fastbow.reference.classifiers import (
+    NBSVM,
+    LanguageModelClassifier,
+    LinearSVC,
+    LogisticRegression,
+    RuleClassifier,
+)
 from fastbow.reference.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
-from fastbow.reference.pairwise import (
+from fastbow.reference.search import (
+    KNeighborsClassifier,
+    SimilarityIndex,
     cosine_distances,
     cosine_similarity,
     euclidean_distances,
     linear_kernel,
+    top_k,
 )
-from fastbow.reference.search import KNeighborsClassifier, SimilarityIndex, top_k
-from fastbow.reference.stats import TextStats
-from fastbow.reference.vectorizers import CountVectorizer, HashingVectorizer, TfidfVectorizer
-from fastbow.reference.weights import TfidfTransformer
+from fastbow.reference.vectorizers import (
+    CountVectorizer,
+    HashingVectorizer,
+    TextStats,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 
 __all__ = [
     "NBSVM",

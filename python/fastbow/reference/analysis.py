@@ -1,14 +1,108 @@
-"""From a document to its terms."""
+"""From a document to its terms, and the checks of arguments that the other modules share."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, groupby, pairwise
+from typing import TypeVar
 
-from fastbow.reference import words as wording
-from fastbow.reference.checks import check_choice, not_a_string
+T = TypeVar("T")
+#: A text or, for ``analyzer="tokens"``, a list of tokens.
+Document = str | Sequence[str]
+
+WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
+NEGATORS = ("not", "no", "never", "cannot", "n't")
+SCOPE_ENDS = ("but", "and", "or", *'.,;:!?()[]{}"…—–“”«»¡¿。、，；：！？।،؛؟')
+# Stripping to ASCII drops a curly apostrophe, which turns "don’t" into "dont".
+BARE_CONTRACTIONS = (
+    "aint arent cant couldnt didnt doesnt dont hadnt hasnt havent isnt mustnt neednt shant "
+    "shouldnt wasnt werent wont wouldnt"
+)
+
+# Chinese and Japanese, and then the letters of Thai, Lao, Myanmar and Khmer.
+_UNSPACED = re.compile(
+    "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+    "|(?!\\d)[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"
+)
+
+
+def check_choice(name: str, value: object, *choices: object) -> None:
+    if value not in choices:
+        raise ValueError(f"The reference's {name} must be one of {list(choices)}, not {value!r}.")
+
+
+def not_a_string(items: Iterable[T], name: str = "documents") -> Iterable[T]:
+    """Return ``items``, but refuse a single string, which would be read as its characters."""
+    if isinstance(items, str | bytes):
+        raise ValueError(f"Expected a list of {name}, not one string.")
+    return items
+
+
+def words_and_symbols(text: str) -> tuple[str, ...]:
+    """Split a text or a phrase for matching, in which case and the kind of apostrophe are lost."""
+    return tuple(re.findall(WORDS_AND_SYMBOLS, text.replace("’", "'").lower()))
+
+
+def occurrences(phrase: tuple[str, ...], words: tuple[str, ...]) -> int:
+    return sum(words[at : at + len(phrase)] == phrase for at in range(len(words)))
+
+
+def is_word_character(character: str) -> bool:
+    return character.isalnum() or character == "_"
+
+
+def unicode_words(text: str) -> Iterator[tuple[int, str]]:
+    """Yield the start and the text of each word, or of each bigram of an unspaced script."""
+    # Each letter is its script, start and end. It takes in the combining marks that follow it.
+    letters: list[tuple[str, int, int]] = []
+    for at, character in enumerate(text):
+        if is_word_character(character):
+            letters.append(("unspaced" if _UNSPACED.match(character) else "word", at, at + 1))
+        elif letters and (unicodedata.category(character)[0] == "M" or character in "\u200c\u200d"):
+            letters[-1] = (*letters[-1][:2], at + 1)
+        else:
+            letters.append(("gap", at, at + 1))
+    for script, group in groupby(letters, key=lambda letter: letter[0]):
+        run = list(group)
+        start, end = run[0][1], run[-1][2]
+        if script == "unspaced" and len(run) > 1:
+            yield from ((a[1], text[a[1] : b[2]]) for a, b in pairwise(run))
+        elif script == "unspaced" or (script == "word" and end - start > 1):
+            yield start, text[start:end]
+
+
+def cue_pattern(
+    negators: Iterable[str], scope_ends: Iterable[str], normalize: Callable[[str], str]
+) -> re.Pattern[str]:
+    """Build a pattern whose first group matches a negator, and its second the end of a scope."""
+
+    def any_of(cues: Iterable[str]) -> str:
+        options = []
+        plain = (cue.strip().replace("’", "'") for cue in cues)
+        for cue in sorted(plain, key=len, reverse=True):
+            cased = (cue, cue.lower(), cue.capitalize(), cue.upper())
+            for spelling in filter(None, dict.fromkeys(normalize(c).strip() for c in cased)):
+                before = r"\b" if is_word_character(spelling[0]) and cue != "n't" else ""
+                after = r"\b" if is_word_character(spelling[-1]) else ""
+                options.append(before + re.escape(spelling).replace("'", "['’]") + after)
+        return "|".join(options) or "(?!)"
+
+    return re.compile(f"({any_of(negators)})|({any_of(scope_ends)})")
+
+
+def negated_places(text: str, cues: re.Pattern[str]) -> set[int]:
+    """The positions in ``text`` that follow a negator, up to the end of its scope."""
+    places: set[int] = set()
+    opened = None
+    for cue in cues.finditer(text):
+        if cue[1] and opened is None:
+            opened = cue.end()
+        elif cue[2] and opened is not None:
+            places.update(range(opened, cue.start()))
+            opened = None
+    return places if opened is None else places.union(range(opened, len(text)))
 
 
 @dataclass(kw_only=True)
@@ -50,10 +144,12 @@ class Analyzer:
             )
         self._is_plain = not (self.tokenizer or changes_words)
 
-    def analyze(self, document: Any) -> list[str]:
+    def analyze(self, document: Document) -> list[str]:
         """Every term of the document, as often as it occurs."""
         if self.analyzer == "tokens":
             return self._word_ngrams(self._given_words(list(not_a_string(document, "tokens"))))
+        if not isinstance(document, str):
+            raise TypeError(f"The reference reads only str, not {type(document).__name__}.")
         text = self._normalize(document)
         if self.analyzer == "word":
             return self._word_ngrams(self._words(text))
@@ -64,23 +160,23 @@ class Analyzer:
         return [term for word in padded_words for term in self._char_ngrams(word) or [word]]
 
     def _cue_pattern(self) -> re.Pattern[str] | None:
-        given: Any = self.negation
+        given = self.negation
         if isinstance(given, list | tuple):
             given = {"negators": given}
-        elif not isinstance(given, Mapping):
+        if not isinstance(given, Mapping):
             check_choice("negation, if no list or mapping,", given, True, False)
             if not given:
                 return None
             given = {}
-        cues: dict[str, Any] = {"negators": wording.NEGATORS, "scope_ends": wording.SCOPE_ENDS}
+        cues: dict[str, Iterable[str]] = {"negators": NEGATORS, "scope_ends": SCOPE_ENDS}
         for key, words in given.items():
             check_choice("key of negation", key, *cues)
             cues[key] = not_a_string(words, key)
         # Ready-made tokens are not normalized, so the cues that must match them are not either.
         normalize = str if self.analyzer == "tokens" else self._normalize
         if self.strip_accents == "ascii" and "n't" in cues["negators"]:
-            cues["negators"] = [*cues["negators"], *wording.BARE_CONTRACTIONS.split()]
-        return wording.cue_pattern(cues["negators"], cues["scope_ends"], normalize)
+            cues["negators"] = [*cues["negators"], *BARE_CONTRACTIONS.split()]
+        return cue_pattern(cues["negators"], cues["scope_ends"], normalize)
 
     def _normalize(self, text: str) -> str:
         if self.lowercase:
@@ -98,7 +194,7 @@ class Analyzer:
         if callable(self.tokenizer):
             return self._given_words(self.tokenizer(text))
         if self.tokenizer == "unicode":
-            return self._marked(text, wording.unicode_words(text))
+            return self._marked(text, unicode_words(text))
         pattern = re.compile(self.token_pattern)
         # As in findall, a pattern's group is the token.
         group, matches = pattern.groups, pattern.finditer(text)
@@ -112,9 +208,9 @@ class Analyzer:
 
     def _marked(self, text: str, tokens: Iterable[tuple[int, str]]) -> list[str]:
         """Drop stop words, take word forms, and mark negation. Each token comes with its start."""
-        negated = wording.negated_places(text, self._cues) if self._cues else set()
+        negated = negated_places(text, self._cues) if self._cues else set()
         return [
-            "NOT_" * (start in negated and any(map(wording.is_word_character, word)))
+            "NOT_" * (start in negated and any(map(is_word_character, word)))
             + self._word_form(word)
             for start, word in tokens
             if word not in self._stop_set

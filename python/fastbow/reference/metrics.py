@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from fastbow.reference.checks import check_choice
+from fastbow.reference.analysis import check_choice
 
 __all__ = [
     "accuracy_score",
@@ -20,6 +20,7 @@ __all__ = [
     "precision_recall_fscore_support",
 ]
 
+#: Labels of any one kind that can be sorted.
 Labels = Sequence[Any]
 
 

@@ -1,16 +1,22 @@
 """Naive Bayes, scored in log space."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from fastbow.reference.weights import Row
+from fastbow.reference.metrics import Labels
+from fastbow.reference.vectorizers import Row
+
+Vector = list[float]
 
 
 def log(value: float) -> float:
     return math.log(value) if value else -math.inf
+
+
+def dot(weights: Vector, row: Row) -> float:
+    return sum(weights[column] * value for column, value in row.items())
 
 
 def softmax(scores: Sequence[float]) -> list[float]:
@@ -21,7 +27,7 @@ def softmax(scores: Sequence[float]) -> list[float]:
 
 
 @dataclass(kw_only=True)
-class _NaiveBayes(ABC):
+class _NaiveBayes:
     """In the methods, ``width`` is the number of terms; by default, up to the last one in use."""
 
     alpha: float = 1.0
@@ -32,7 +38,7 @@ class _NaiveBayes(ABC):
     def fit(
         self,
         rows: Sequence[Row],
-        labels: Sequence[Any],
+        labels: Labels,
         sample_weight: Sequence[float] | None = None,
         width: int | None = None,
     ) -> Self:
@@ -42,8 +48,8 @@ class _NaiveBayes(ABC):
     def partial_fit(
         self,
         rows: Sequence[Row],
-        labels: Sequence[Any],
-        classes: Iterable[Any] | None = None,
+        labels: Labels,
+        classes: Labels | None = None,
         sample_weight: Sequence[float] | None = None,
         width: int | None = None,
     ) -> Self:
@@ -65,23 +71,17 @@ class _NaiveBayes(ABC):
             for column, value in self._features(row).items():
                 counts[column] += value * weight
         self.class_log_prior_ = [log(prior) for prior in self._priors()]
-        self._smooth()
+        self.feature_log_prob_ = self._smoothed()
         return self
 
     def predict_joint_log_proba(self, rows: Sequence[Row]) -> list[list[float]]:
-        model = list(zip(self._weights, self._intercepts, strict=True))
-        return [
-            [
-                intercept + sum(value * weights[column] for column, value in row.items())
-                for weights, intercept in model
-            ]
-            for row in map(self._features, rows)
-        ]
+        model = list(zip(*self._linear_model(), strict=True))
+        return [[b + dot(w, row) for w, b in model] for row in map(self._features, rows)]
 
     def predict_proba(self, rows: Sequence[Row]) -> list[list[float]]:
         return [softmax(scores) for scores in self.predict_joint_log_proba(rows)]
 
-    def predict(self, rows: Sequence[Row]) -> list[Any]:
+    def predict(self, rows: Sequence[Row]) -> list[Hashable]:
         all_scores = self.predict_joint_log_proba(rows)
         return [self.classes_[scores.index(max(scores))] for scores in all_scores]
 
@@ -98,11 +98,12 @@ class _NaiveBayes(ABC):
         total = math.fsum(counts) + self.alpha * len(counts)
         return [log((count + self.alpha) / total) for count in counts]
 
-    @abstractmethod
-    def _smooth(self) -> None:
-        """Set ``feature_log_prob_``, and the linear model that scores a row."""
-        self._weights: list[list[float]]
-        self._intercepts: list[float]
+    def _smoothed(self) -> list[Vector]:
+        return [self._log_shares(counts) for counts in self.feature_count_]
+
+    def _linear_model(self) -> tuple[list[Vector], Vector]:
+        """Each class's weights and intercept, from the fitted attributes as they are now."""
+        return self.feature_log_prob_, self.class_log_prior_
 
 
 @dataclass(kw_only=True)
@@ -112,10 +113,6 @@ class MultinomialNB(_NaiveBayes):
     >>> MultinomialNB().fit([{0: 3}, {1: 2}], ["ham", "spam"]).predict([{0: 1, 1: 4}])
     ['spam']
     """
-
-    def _smooth(self) -> None:
-        self.feature_log_prob_ = [self._log_shares(counts) for counts in self.feature_count_]
-        self._weights, self._intercepts = self.feature_log_prob_, self.class_log_prior_
 
 
 @dataclass(kw_only=True)
@@ -128,16 +125,17 @@ class ComplementNB(_NaiveBayes):
 
     norm: bool = False
 
-    def _smooth(self) -> None:
-        everywhere = [sum(counts) for counts in zip(*self.feature_count_, strict=True)]
-        self.feature_log_prob_ = []
+    def _smoothed(self) -> list[Vector]:
+        everywhere, weights = [sum(of) for of in zip(*self.feature_count_, strict=True)], []
         for counts in self.feature_count_:
             logs = self._log_shares([a - b for a, b in zip(everywhere, counts, strict=True)])
             divisor = math.fsum(logs) if self.norm else -1
-            self.feature_log_prob_.append([value / divisor for value in logs])
-        self._weights = self.feature_log_prob_
-        has_one_class = len(self.classes_) == 1
-        self._intercepts = self.class_log_prior_ if has_one_class else [0.0] * len(self.classes_)
+            weights.append([value / divisor for value in logs])
+        return weights
+
+    def _linear_model(self) -> tuple[list[Vector], Vector]:
+        classes = len(self.classes_)
+        return self.feature_log_prob_, self.class_log_prior_ if classes == 1 else [0.0] * classes
 
 
 @dataclass(kw_only=True)
@@ -155,12 +153,17 @@ class BernoulliNB(_NaiveBayes):
             return row
         return {column: 1 for column, value in row.items() if value > self.binarize}
 
-    def _smooth(self) -> None:
-        self.feature_log_prob_, self._weights, self._intercepts = [], [], []
-        classes = zip(self.feature_count_, self.class_count_, self.class_log_prior_, strict=True)
-        for counts, documents, log_prior in classes:
-            chances = [(count + self.alpha) / (documents + 2 * self.alpha) for count in counts]
-            self.feature_log_prob_.append([math.log(chance) for chance in chances])
+    def _smoothed(self) -> list[Vector]:
+        return [
+            [math.log((count + self.alpha) / (documents + 2 * self.alpha)) for count in counts]
+            for counts, documents in zip(self.feature_count_, self.class_count_, strict=True)
+        ]
+
+    def _linear_model(self) -> tuple[list[Vector], Vector]:
+        weights, intercepts = [], []
+        for present, log_prior in zip(self.feature_log_prob_, self.class_log_prior_, strict=True):
             # Start from a row with every term absent; each term present then changes the odds.
-            self._intercepts.append(log_prior + math.fsum(math.log1p(-p) for p in chances))
-            self._weights.append([math.log(chance / (1 - chance)) for chance in chances])
+            absent = [math.log(-math.expm1(value)) for value in present]
+            intercepts.append(log_prior + math.fsum(absent))
+            weights.append([a - b for a, b in zip(present, absent, strict=True)])
+        return weights, intercepts

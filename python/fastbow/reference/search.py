@@ -1,18 +1,90 @@
-"""The best matches, near-duplicates and nearest neighbours, by brute force."""
+"""Similarities and distances, the best matches, and the nearest neighbours, by brute force."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from fastbow.reference.checks import check_choice
-from fastbow.reference.pairwise import cosine_distances, euclidean_distances, products, unit_rows
-from fastbow.reference.vectorizers import CountVectorizer, TfidfVectorizer
-from fastbow.reference.weights import Row
+from fastbow.reference.analysis import Document, check_choice
+from fastbow.reference.metrics import Labels
+from fastbow.reference.vectorizers import CountVectorizer, Row, TfidfVectorizer, normalized
+
+Table = list[list[float]]
 
 _TOLERANCE = 1e-12
+
+
+def products(rows: Iterable[Row], others: Sequence[Row]) -> Iterator[list[float]]:
+    """For each row, its dot products with the others, through an inverted index."""
+    postings = defaultdict(list)
+    for number, other in enumerate(others):
+        for column, value in other.items():
+            postings[column].append((number, value))
+    for row in rows:
+        sums = [0.0] * len(others)
+        for column, value in row.items():
+            for number, weight in postings.get(column, ()):
+                sums[number] += value * weight
+        yield sums
+
+
+def unit_rows(rows: Iterable[Row]) -> list[Row]:
+    return [normalized(row, "l2") for row in rows]
+
+
+def linear_kernel(X: Sequence[Row], Y: Sequence[Row] | None = None) -> Table:
+    """Dot products.
+
+    >>> linear_kernel([{0: 1, 1: 2}], [{1: 3}])
+    [[6.0]]
+    """
+    return list(products(X, X if Y is None else Y))
+
+
+def cosine_similarity(X: Sequence[Row], Y: Sequence[Row] | None = None) -> Table:
+    """Dot products of rows scaled to unit length; 0 for an empty row.
+
+    >>> cosine_similarity([{0: 3, 1: 4}], [{1: 2}, {}])
+    [[0.8, 0.0]]
+    """
+    return linear_kernel(unit_rows(X), None if Y is None else unit_rows(Y))
+
+
+def cosine_distances(X: Sequence[Row], Y: Sequence[Row] | None = None) -> Table:
+    """One minus the cosine.
+
+    >>> cosine_distances([{0: 1}], [{0: 5}, {1: 1}])
+    [[0.0, 1.0]]
+    """
+    table = [[min(max(1 - cosine, 0.0), 2.0) for cosine in row] for row in cosine_similarity(X, Y)]
+    if Y is None:
+        for number, row in enumerate(table):
+            row[number] = 0.0
+    return table
+
+
+def euclidean_distances(
+    X: Sequence[Row], Y: Sequence[Row] | None = None, *, squared: bool = False
+) -> Table:
+    """Straight-line distances.
+
+    >>> euclidean_distances([{0: 3}], [{1: 4}])
+    [[5.0]]
+    """
+    Y = X if Y is None else Y
+    sizes = [_squared_norm(row) for row in Y]
+    table = []
+    for size, dots in zip(map(_squared_norm, X), products(X, Y), strict=True):
+        squares = [max(size - 2 * dot + other, 0.0) for dot, other in zip(dots, sizes, strict=True)]
+        table.append(squares if squared else list(map(math.sqrt, squares)))
+    return table
+
+
+def _squared_norm(row: Row) -> float:
+    return sum(value * value for value in row.values())
 
 
 def top_k(
@@ -55,7 +127,7 @@ class SimilarityIndex:
 
     vectorizer: Any = field(default_factory=TfidfVectorizer)
 
-    def fit(self, texts: Iterable[Any]) -> Self:
+    def fit(self, texts: Iterable[Document]) -> Self:
         self.vectorizer_ = copy(self.vectorizer)
         self._is_bm25 = getattr(self.vectorizer, "tf_scheme", None) == "bm25"
         if self._is_bm25:
@@ -64,7 +136,7 @@ class SimilarityIndex:
         return self
 
     def search(
-        self, queries: Iterable[Any], k: int | None = 10, threshold: float | None = None
+        self, queries: Iterable[Document], k: int | None = 10, threshold: float | None = None
     ) -> tuple[list[Any], list[Any]]:
         """Indices and scores: a list of each for each query, or for one string the two lists."""
         if isinstance(queries, str):
@@ -106,7 +178,7 @@ class KNeighborsClassifier:
     weights: str = field(default="uniform", kw_only=True)
     metric: str = field(default="euclidean", kw_only=True)
 
-    def fit(self, rows: Sequence[Row], labels: Sequence[Any]) -> Self:
+    def fit(self, rows: Sequence[Row], labels: Labels) -> Self:
         check_choice("weights", self.weights, "uniform", "distance")
         check_choice("metric", self.metric, "cosine", "euclidean", "l2", "minkowski")
         self._rows = rows

@@ -1,15 +1,108 @@
-"""From documents to rows."""
+"""From documents to rows: counts, tf-idf weights, hashes and handcrafted features."""
 
+import math
+import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
-from fastbow.reference.analysis import Analyzer
-from fastbow.reference.checks import not_a_string
-from fastbow.reference.weights import Row, TfidfTransformer, WeightingParameters, normalized
+from fastbow.reference.analysis import (
+    Analyzer,
+    Document,
+    check_choice,
+    not_a_string,
+    occurrences,
+    words_and_symbols,
+)
+
+Row = dict[int, float]
+
+_SMILES = (r"[:;=]-?[)\]]", r"[:;=]-?[DPp]\b", r"<3\b", "[😀-😊😍😎😘🙂🥰🤣👍❤]")
+_FROWNS = (r"[:;=]['-]?[(\[]", r"[:=]['-]?/(?![\w/])", r"</3\b", "[😞-😢😩😫😭🙁☹👎💔]")
+_MASK = 0xFFFFFFFF
+
+
+def normalized(row: Row, norm: str | None) -> Row:
+    if norm is None:
+        return row
+    check_choice("norm", norm, None, "l1", "l2")
+    size = sum(map(abs, row.values())) if norm == "l1" else math.hypot(*row.values())
+    return {column: value / size for column, value in row.items()} if size else row
+
+
+@dataclass(kw_only=True)
+class WeightingParameters:
+    """The parameters that `TfidfTransformer` and `TfidfVectorizer` share."""
+
+    norm: str | None = "l2"
+    use_idf: bool = True
+    smooth_idf: bool = True
+    sublinear_tf: bool = False
+    tf_scheme: str | None = None
+    idf_scheme: str | None = None
+    log_base: float | None = None
+    k1: float = 1.2
+    b: float = 0.75
+
+
+@dataclass(kw_only=True)
+class TfidfTransformer(WeightingParameters):
+    """Weight rows of counts by tf-idf.
+
+    >>> TfidfTransformer(norm=None, smooth_idf=False).fit_transform([{0: 3}, {0: 1}])
+    [{0: 3.0}, {0: 1.0}]
+    """
+
+    def fit(self, rows: Sequence[Row], width: int | None = None) -> Self:
+        """Learn the idf of ``width`` columns, or by default of all up to the last one in use."""
+        check_choice("tf_scheme", self.tf_scheme, None, "raw", "binary", "log", "log1p", "bm25")
+        check_choice("idf_scheme", self.idf_scheme, None, "none", "textbook", "smooth", "bm25")
+        frequencies = Counter(column for row in rows for column in row)
+        width = max(frequencies, default=-1) + 1 if width is None else width
+        self.mean_length_ = sum(sum(row.values()) for row in rows) / max(len(rows), 1)
+        self.idf_ = [self._idf(frequencies[column], len(rows)) for column in range(width)]
+        return self
+
+    def transform(self, rows: Sequence[Row]) -> list[Row]:
+        return [normalized(self._weighted(row), self.norm) for row in rows]
+
+    def fit_transform(self, rows: Sequence[Row]) -> list[Row]:
+        return self.fit(rows).transform(rows)
+
+    def _log(self, value: float) -> float:
+        return math.log(value) if self.log_base is None else math.log(value, self.log_base)
+
+    def _idf(self, frequency: int, documents: int) -> float:
+        scheme = self.idf_scheme or ("none" if not self.use_idf else self.smooth_idf and "smooth")
+        if scheme == "none":
+            return 1.0
+        if scheme == "smooth":
+            return self._log((1 + documents) / (1 + frequency)) + 1
+        if scheme == "bm25":
+            return self._log(1 + (documents - frequency + 0.5) / (frequency + 0.5))
+        if scheme == "textbook":
+            return self._log(max(documents, 1) / max(frequency, 1))
+        return self._log(documents / frequency) + 1 if frequency else math.inf
+
+    def _tf(self, row: Row) -> Row:
+        scheme = self.tf_scheme or ("log" if self.sublinear_tf else "raw")
+        if scheme == "binary":
+            return dict.fromkeys(row, 1.0)
+        if scheme == "log":
+            return {column: 1 + self._log(count) for column, count in row.items()}
+        if scheme == "log1p":
+            return {column: self._log(1 + count) for column, count in row.items()}
+        if scheme == "bm25" and row:
+            damping = self.k1 * (1 - self.b + self.b * sum(row.values()) / (self.mean_length_ or 1))
+            return {column: n * (self.k1 + 1) / (n + damping) for column, n in row.items()}
+        return row
+
+    def _weighted(self, row: Row) -> Row:
+        idf = self.idf_
+        return {column: tf * idf[column] for column, tf in self._tf(row).items()}
 
 
 @dataclass(kw_only=True)
@@ -26,11 +119,11 @@ class CountVectorizer(Analyzer):
     vocabulary: Iterable[str] | None = None
     binary: bool = False
 
-    def fit(self, documents: Iterable[Any]) -> Self:
+    def fit(self, documents: Iterable[Document]) -> Self:
         self.fit_transform(documents)
         return self
 
-    def fit_transform(self, documents: Iterable[Any]) -> list[Row]:
+    def fit_transform(self, documents: Iterable[Document]) -> list[Row]:
         bags = [self._bag(document) for document in not_a_string(documents)]
         if isinstance(self.vocabulary, Mapping):
             self.vocabulary_: dict[str, int] = dict(self.vocabulary)
@@ -40,13 +133,13 @@ class CountVectorizer(Analyzer):
             self.vocabulary_ = {term: column for column, term in enumerate(terms)}
         return [self._row(bag) for bag in bags]
 
-    def transform(self, documents: Iterable[Any]) -> list[Row]:
+    def transform(self, documents: Iterable[Document]) -> list[Row]:
         return [self._row(self._bag(document)) for document in not_a_string(documents)]
 
     def get_feature_names_out(self) -> list[str]:
         return sorted(self.vocabulary_, key=self.vocabulary_.__getitem__)
 
-    def _bag(self, document: Any) -> Mapping[str, int]:
+    def _bag(self, document: Document) -> Mapping[str, int]:
         terms = self.analyze(document)
         return dict.fromkeys(terms, 1) if self.binary else Counter(terms)
 
@@ -81,14 +174,26 @@ class TfidfVectorizer(WeightingParameters, CountVectorizer):
     [{0: 0.5, 1: 0.5}]
     """
 
-    def fit_transform(self, documents: Iterable[Any]) -> list[Row]:
+    @property
+    def idf_(self) -> list[float]:
+        """Each column's inverse document frequency. Editing or assigning it takes effect."""
+        return self._transformer.idf_
+
+    @idf_.setter
+    def idf_(self, idf: list[float]) -> None:
+        if not hasattr(self, "_transformer"):
+            self._transformer = self._new_transformer()
+        self._transformer.idf_ = idf
+
+    def _new_transformer(self) -> TfidfTransformer:
+        return TfidfTransformer(**{f.name: getattr(self, f.name) for f in fields(TfidfTransformer)})
+
+    def fit_transform(self, documents: Iterable[Document]) -> list[Row]:
         counts = super().fit_transform(documents)
-        weighting = {field.name: getattr(self, field.name) for field in fields(TfidfTransformer)}
-        self._transformer = TfidfTransformer(**weighting).fit(counts, len(self.vocabulary_))
-        self.idf_ = self._transformer.idf_
+        self._transformer = self._new_transformer().fit(counts, len(self.vocabulary_))
         return self._transformer.transform(counts)
 
-    def transform(self, documents: Iterable[Any]) -> list[Row]:
+    def transform(self, documents: Iterable[Document]) -> list[Row]:
         return self._transformer.transform(super().transform(documents))
 
 
@@ -105,10 +210,10 @@ class HashingVectorizer(Analyzer):
     norm: str | None = "l2"
     alternate_sign: bool = True
 
-    def fit(self, documents: Iterable[Any]) -> Self:
+    def fit(self, documents: Iterable[Document]) -> Self:
         return self
 
-    def transform(self, documents: Iterable[Any]) -> list[Row]:
+    def transform(self, documents: Iterable[Document]) -> list[Row]:
         # Hashing is slow in Python, and most terms occur more than once.
         hash_of = lru_cache(maxsize=1 << 20)(murmur3)
         rows = []
@@ -123,9 +228,6 @@ class HashingVectorizer(Analyzer):
         return rows
 
     fit_transform = transform
-
-
-_MASK = 0xFFFFFFFF
 
 
 def murmur3(term: str) -> int:
@@ -146,3 +248,31 @@ def murmur3(term: str) -> int:
 def _mix_block(block: int) -> int:
     block = block * 0xCC9E2D51 & _MASK
     return (block << 15 | block >> 17) * 0x1B873593 & _MASK
+
+
+@dataclass
+class TextStats:
+    """Characters, tokens, positive and negative emoticons, and the hits in each word list.
+
+    >>> TextStats({"praise": ["great", "well done"]}).transform(["Great, well done :)"])
+    [[19, 3, 1, 0, 2]]
+    """
+
+    word_lists: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def transform(self, texts: Iterable[str]) -> list[list[int]]:
+        lists = [
+            set(map(words_and_symbols, not_a_string(phrases, "phrases")))
+            for phrases in self.word_lists.values()
+        ]
+        rows = []
+        for text in not_a_string(texts):
+            words = words_and_symbols(text)
+            faces = [
+                sum(len(re.findall(face, text)) for face in kind) for kind in (_SMILES, _FROWNS)
+            ]
+            hits = [sum(occurrences(phrase, words) for phrase in phrases) for phrases in lists]
+            rows.append([len(text), len(re.findall(r"\w+", text)), *faces, *hits])
+        return rows
+
+    fit_transform = transform
