@@ -18,8 +18,7 @@ import fastbow
 import numpy as np
 import scipy.sparse as sp
 from fastbow import reference
-from fastbow.cli.demo import as_matrix
-from fastbow.cli.passages import standard_library_passages
+from fastbow.cli.demo import as_matrix, standard_library_passages
 from sklearn import linear_model, metrics, naive_bayes, neighbors, svm
 from sklearn.feature_extraction import text
 from sklearn.metrics import pairwise

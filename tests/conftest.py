@@ -1,6 +1,6 @@
 import pytest
 from fastbow import core
-from fastbow.cli.passages import standard_library_passages
+from fastbow.cli.demo import standard_library_passages
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
         cosine_similarity,
         euclidean_distances,
         linear_kernel,
+        top_k,
     )
-    from fastbow.similarity.top_k import top_k
     from fastbow.storage.model_file import load, save
     from fastbow.storage.size_limit import prune
     from fastbow.training.tuning import tune
@@ -96,8 +96,8 @@ _MODULES = {
         "cosine_similarity",
         "euclidean_distances",
         "linear_kernel",
+        "top_k",
     ],
-    "similarity.top_k": ["top_k"],
     "storage.model_file": ["load", "save"],
     "storage.size_limit": ["prune"],
     "vectorizers.count": ["CountVectorizer"],

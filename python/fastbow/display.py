@@ -1,31 +1,33 @@
 """Tables for terminals and notebooks, with users' text escaped."""
 
 import html
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 _SIDES = {"l": "left", "r": "right"}
-_DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+# Control characters, surrogates, line separators, and the marks that change the direction of text.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
-def printable(value: Any, longest: int = 80) -> str:
+def printable(value: object, longest: int = 80) -> str:
     """Cut a value to one line, and spell out control characters so no terminal acts on them."""
     text = str(value)
     text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return "".join(
-        ascii(c)[1:-1]
-        if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in _DIRECTION_CONTROLS
-        else c
-        for c in text
-    )
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def escaped(value: Any, longest: int = 80) -> str:
-    return html.escape(printable(value, longest))
+def _escaped(value: object) -> str:
+    return html.escape(printable(value, 400))
 
 
-def term_text(term: Any) -> str:
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def term_text(term: object) -> str:
     """Quote a term, unless it is plain where it starts and ends."""
     text = str(term)
     return text if text[:1].isalnum() and text[-1].isalnum() and "," not in text else f'"{text}"'
@@ -37,11 +39,12 @@ def text_width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in visible)
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     """``align`` has an "l" or an "r" for each column."""
 
-    header: Sequence[Any]
-    rows: Sequence[Sequence[Any]]
+    header: Sequence[object]
+    rows: Sequence[Sequence[object]]
     align: str
 
     def text(self) -> str:
@@ -55,16 +58,15 @@ class Table(NamedTuple):
         return "\n".join("  ".join(map(padded, row, widths, self.align)).rstrip() for row in cells)
 
     def html(self) -> str:
-        def line(tag: str, row: Sequence[Any]) -> str:
-            return "".join(
-                f'<{tag} style="text-align:{_SIDES[side]}">{escaped(cell, 400)}</{tag}>'
+        def line(tag: str, row: Sequence[object]) -> str:
+            cells = "".join(
+                f'<{tag} style="text-align:{_SIDES[side]}">{_escaped(cell)}</{tag}>'
                 for cell, side in zip(row, self.align, strict=True)
             )
+            return f"<tr>{cells}</tr>"
 
-        body = "".join(f"<tr>{line('td', row)}</tr>" for row in self.rows)
-        return (
-            f"<table><thead><tr>{line('th', self.header)}</tr></thead><tbody>{body}</tbody></table>"
-        )
+        head, body = line("th", self.header), "".join(line("td", row) for row in self.rows)
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
 
 
 class Displayed:
@@ -81,9 +83,8 @@ class Displayed:
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        blocks = (
-            b.html() if isinstance(b, Table) else f"<p>{escaped(b, 400)}</p>"
-            for b in self._blocks()
+        parts = (
+            b.html() if isinstance(b, Table) else f"<p>{_escaped(b)}</p>" for b in self._blocks()
         )
         # These classes keep a notebook from typesetting text between dollar signs.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -66,7 +66,7 @@ def test_the_same_fit_gives_the_same_bytes_in_any_process(tmp_path):
     script = (
         "import sys, fastbow; from tests.storage.models import *\n"
         "for name in NAMES: fastbow.save(fitted(name), f'{sys.argv[1]}/{name}')\n"
-        "from fastbow.cli.passages import standard_library_passages as passages\n"
+        "from fastbow.cli.demo import standard_library_passages as passages\n"
         "texts, labels = zip(*((p.text, p.package) for p in passages()[::3]))\n"
         "fastbow.save(TextClassifier().fit(texts, labels), f'{sys.argv[1]}/large')"
     )

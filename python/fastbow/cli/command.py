@@ -7,32 +7,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TextIO
 
 import click
 
+from fastbow.display import counted as counted
 from fastbow.display import printable
 from fastbow.errors import NamesParameters, Parameter, message_of, spelled
 from fastbow.storage.atomic import refuse_overwriting
 
-# These options name a column or a file, so dropping one of two values would lose data.
-_DATA_OPTIONS = (
-    "text",
-    "label",
-    "id",
-    "queries",
-    "stop_words",
-    "vectorizer",
-    "output",
-    "html",
-    "against",
-    "unique",
-    "query_id",
-    "sheet",
-    "right_sheet",
-    "against_sheet",
-    "label_separator",
-)
+# An option with such a metavar names a column or a file, so dropping a value would lose data.
+_NAMES_DATA = ("COL", "DATA", "FILE", "SHEET", "SEPARATOR")
 # The library's parameters whose flags have other names.
 _FLAG_NAMES = {
     "accuracy": "target_accuracy",
@@ -51,19 +36,21 @@ class _Verb(click.Command):
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         """Click keeps only the last value of a repeated option, so a first pass collects all."""
         options = [p for p in self.params if isinstance(p, click.Option) and not p.is_flag]
-        twins: list[Any] = [click.Option([*p.opts, str(p.name)], multiple=True) for p in options]
+        twins: list[click.Parameter] = [
+            click.Option([*p.opts, str(p.name)], multiple=True) for p in options
+        ]
         given = click.Command(None, params=twins, add_help_option=False).make_context(
             None, list(arguments), ignore_unknown_options=True, resilient_parsing=True
         )
         for option in options:
             if not option.multiple and len(set(values := given.params[option.name] or ())) > 1:
                 fault = f"{option.opts[-1]} takes one value, but got {list(values)}."
-                if option.name in _DATA_OPTIONS:
+                if option.metavar in _NAMES_DATA or option.name in ("output", "label"):
                     raise click.UsageError(fault, context)
                 tell(f"Warning: {fault} The last is used.")
         return super().parse_args(context, arguments)
 
-    def invoke(self, context: click.Context) -> Any:
+    def invoke(self, context: click.Context) -> object:
         """Protect the inputs that are not a corpus. `options.corpus_of` protects those."""
         given = context.params
         stop_words = given.get("stop_words")
@@ -112,15 +99,11 @@ def renaming(**names: str) -> Iterator[None]:
         raise
 
 
-def outputs() -> list[Any]:
+def outputs() -> list[TextIO | str | None]:
     """Return standard output, and the paths that the running verb will write."""
     given = click.get_current_context().params
-    return [
-        sys.stdout,
-        given.get("html"),
-        given.get("unique"),
-        None if (path := given.get("output")) == "-" else path,
-    ]
+    output = None if given.get("output") == "-" else given.get("output")
+    return [sys.stdout, given.get("html"), given.get("unique"), output]
 
 
 class _Verbs(click.Group):
@@ -130,7 +113,7 @@ class _Verbs(click.Group):
         with _plain_errors():
             return super().parse_args(context, arguments)
 
-    def invoke(self, context: click.Context) -> Any:
+    def invoke(self, context: click.Context) -> object:
         with _plain_errors():
             return super().invoke(context)
 
@@ -196,12 +179,9 @@ def _one_line(message: object) -> str:
 
 
 def tell(message: str) -> None:
-    click.echo(_one_line(message), err=True)
+    if message:
+        click.echo(_one_line(message), err=True)
 
 
 def shows_progress() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,42 +1,68 @@
 """Whole jobs done by fastbow and by scikit-learn, and one also in plain Python."""
 
+import sysconfig
 import time
 from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import ModuleType
 
 import click
 import numpy as np
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn import linear_model, naive_bayes, svm
+from sklearn.base import BaseEstimator
+from sklearn.feature_extraction import text as sklearn_text
 
 import fastbow
 from fastbow import core, reference
 from fastbow.classifiers.logistic import with_inverse_penalty
-from fastbow.cli.passages import Passage, standard_library_passages
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Csr
 
-_SCIKIT_LEARN = SimpleNamespace(
-    TfidfVectorizer=TfidfVectorizer,
-    LogisticRegression=LogisticRegression,
-    LinearSVC=LinearSVC,
-    MultinomialNB=MultinomialNB,
+_PACKAGES = (
+    *("asyncio", "concurrent", "email", "http", "importlib", "json", "logging"),
+    *("multiprocessing", "unittest", "urllib", "wsgiref", "xml", "xmlrpc"),
 )
-_LIBRARIES = {"fastbow": fastbow, "scikit-learn": _SCIKIT_LEARN, "pure Python": reference}
-# Each job's class and parameters, the method whose results are compared, and their tolerance.
-_JOBS: dict[str, tuple[str, dict[str, Any], str, float]] = {
-    "logistic regression": ("LogisticRegression", with_inverse_penalty(10), "predict_proba", 1e-4),
-    "linear SVM": ("LinearSVC", {}, "decision_function", 1e-3),
-}
+_LINES = 20
 _ROUNDS = 3
 # No further round starts after this many seconds.
 _LONGEST = 2
 _TOLERANCE = 1e-12
-Passages = list[Passage]
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    package: str
+
+
+def standard_library_passages() -> list[Passage]:
+    """Real labelled text that every machine has: runs of twenty lines of Python's own source."""
+    root, passages = Path(sysconfig.get_path("stdlib")), []
+    for package in _PACKAGES:
+        for path in sorted((root / package).rglob("*.py")):
+            if "test" not in path.relative_to(root).parts:
+                lines = list(filter(None, map(str.strip, path.read_text("utf-8").splitlines())))
+                starts = range(0, len(lines) - _LINES + 1, _LINES)
+                passages += [Passage("\n".join(lines[at : at + _LINES]), package) for at in starts]
+    return passages
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One library's results of a job, and the seconds that each step took."""
+
+    terms: list[str]
+    rows: Csr
+    test_rows: Csr
+    labels: list[str]
+    accuracy: float
+    seconds: dict[str, float]
+
+
+Racer = Callable[[ModuleType, BaseEstimator], _Run]
 
 
 def run() -> None:
@@ -52,97 +78,77 @@ def run() -> None:
         f"Threads: {thread_count(None)}. SIMD: {core.simd_level()}. "
         f"Best of up to {_ROUNDS} runs.\n"
     )
-    _race_whole_jobs(train, test)
-    _race_steps(train, test)
+    _race_linear_models(partial(_best_run, train, test))
+    _race_steps(partial(_best_run, train, test))
 
 
-def _race_whole_jobs(train: Passages, test: Passages) -> None:
+def _best_run(
+    train: list[Passage], test: list[Passage], library: ModuleType, model: BaseEstimator
+) -> _Run:
+    """Fit ``model`` on rows from the library's vectorizer, and classify the test passages."""
+    texts, packages = [p.text for p in train], [p.package for p in train]
+    held_out, vectorizer = [p.text for p in test], library.TfidfVectorizer(ngram_range=(1, 2))
+    rounds: list[list[float]] = []
+    while len(rounds) < _ROUNDS and np.sum(rounds) < _LONGEST:
+        start = time.perf_counter()
+        rows, vectorized = vectorizer.fit_transform(texts), time.perf_counter()
+        model, trained = model.fit(rows, packages), time.perf_counter()
+        labels = model.predict(test_rows := vectorizer.transform(held_out))
+        rounds.append(np.diff([start, vectorized, trained, time.perf_counter()]).tolist())
+    best, terms = min(rounds, key=sum), list(vectorizer.get_feature_names_out())
+    seconds = dict(
+        zip(("vectorize", "train", "classify", "in all"), [*best, sum(best)], strict=True)
+    )
+    accuracy = np.mean(np.array(labels) == [p.package for p in test])
+    return _Run(terms, as_matrix(rows, len(terms)), test_rows, list(labels), accuracy, seconds)
+
+
+def _race_linear_models(timed: Racer) -> None:
     click.echo("The whole job, from raw text through tf-idf of 1-2-grams to a model's labels:\n")
     click.echo(f"{'':20}{'fastbow':>10}{'scikit-learn':>21}{'accuracy':>10}")
-    for job, (name, parameters, method, tolerance) in _JOBS.items():
-        (ours, labels, seconds), (theirs, _, their_seconds) = (
-            _whole_job(library, getattr(library, name)(**parameters), train, test)
-            for library in (fastbow, _SCIKIT_LEARN)
-        )
-        answers = [getattr(model, method)([p.text for p in test]) for model in (ours, theirs)]
-        if not abs(answers[0] - answers[1]).max() <= tolerance:
+
+    def race(job: str, models: list[BaseEstimator], method: str, tolerance: float) -> None:
+        runs = timed(fastbow, models[0]), timed(sklearn_text, models[1])
+        ours, theirs = (getattr(m, method)(r.test_rows) for m, r in zip(models, runs, strict=True))
+        if not abs(ours - theirs).max() <= tolerance:
             raise click.ClickException(f"fastbow and scikit-learn disagree on {job}.")
-        times = f"{seconds * 1000:7.1f} ms{_against(their_seconds, seconds)}"
-        click.echo(f"{job:20}{times}{_accuracy(labels, test):10.1%}")
+        click.echo(f"{job:20}{_times('in all', *runs)}{runs[0].accuracy:10.1%}")
+
+    logistic = [m.LogisticRegression(**with_inverse_penalty(10)) for m in (fastbow, linear_model)]
+    race("logistic regression", logistic, "predict_proba", 1e-4)
+    race("linear SVM", [fastbow.LinearSVC(), svm.LinearSVC()], "decision_function", 1e-3)
     click.echo("\nBoth agree: every probability within 0.0001, and every SVM score within 0.001.\n")
 
 
-def _whole_job(
-    library: Any, classifier: Any, train: Passages, test: Passages
-) -> tuple[Any, Any, float]:
-    """The fitted pipeline, its labels for the test passages, and the seconds that both took."""
-    model = make_pipeline(library.TfidfVectorizer(ngram_range=(1, 2)), classifier)
-    texts, packages = [p.text for p in train], [p.package for p in train]
-    held_out = [p.text for p in test]
-    return model, *_timed(lambda: model.fit(texts, packages).predict(held_out))
-
-
-def _race_steps(train: Passages, test: Passages) -> None:
+def _race_steps(timed: Racer) -> None:
     click.echo("Step by step, with Naive Bayes:\n")
-    runs = {name: _Run(library, train, test) for name, library in _LIBRARIES.items()}
-    ours = runs["fastbow"]
-    for name, other in runs.items():
-        if step := ours.first_difference(other):
-            raise click.ClickException(f"fastbow and {name} disagree on {step}.")
-    _show_times(runs)
-
+    ours = timed(fastbow, fastbow.MultinomialNB(alpha=0.01))
+    others = {
+        "scikit-learn": timed(sklearn_text, naive_bayes.MultinomialNB(alpha=0.01)),
+        "pure Python": timed(reference, reference.MultinomialNB(alpha=0.01)),
+    }
+    for name, other in others.items():
+        if ours.terms != other.terms:
+            raise click.ClickException(f"fastbow and {name} disagree on the vocabulary.")
+        if not abs(ours.rows - other.rows).max() <= _TOLERANCE:
+            raise click.ClickException(f"fastbow and {name} disagree on the weights.")
+        if ours.labels != other.labels:
+            raise click.ClickException(f"fastbow and {name} disagree on the labels.")
+    click.echo(f"{'':20}{'fastbow':>10}" + "".join(f"{name:>21}" for name in others))
+    for step in ours.seconds:
+        click.echo(f"{step:20}{_times(step, ours, *others.values())}")
     click.echo(
         f"\nAll three agree: {len(ours.terms):,} terms, every label, "
-        f"and every weight within {_TOLERANCE:g}.\n"
-        f"Held-out accuracy: {_accuracy(ours.labels, test):.1%}"
+        f"and every weight within {_TOLERANCE:g}.\nHeld-out accuracy: {ours.accuracy:.1%}"
     )
 
 
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    seconds: list[float] = []
-    while len(seconds) < _ROUNDS and sum(seconds) < _LONGEST:
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return result, min(seconds)
+def _times(step: str, *runs: _Run) -> str:
+    ours, *others = (1000 * each.seconds[step] for each in runs)
+    return f"{ours:7.1f} ms" + "".join(f"{ms:10.1f} ms {ms / ours:6.1f}x" for ms in others)
 
 
-def _accuracy(labels: Any, test: Passages) -> float:
-    return float(np.mean([label == p.package for label, p in zip(labels, test, strict=True)]))
-
-
-def _against(theirs: float, ours: float) -> str:
-    return f"{theirs * 1000:10.1f} ms {theirs / ours:6.1f}x"
-
-
-class _Run:
-    """The Naive Bayes job's results and times with one library."""
-
-    def __init__(self, library: Any, train: Passages, test: Passages) -> None:
-        self.seconds: dict[str, float] = {}
-        texts, held_out = [p.text for p in train], [p.text for p in test]
-        vectorizer = library.TfidfVectorizer(ngram_range=(1, 2))
-        model, packages = library.MultinomialNB(alpha=0.01), [p.package for p in train]
-
-        self.rows = self._time("vectorize", lambda: vectorizer.fit_transform(texts))
-        self._time("train", lambda: model.fit(self.rows, packages))
-        self.labels = self._time("classify", lambda: model.predict(vectorizer.transform(held_out)))
-        self.seconds["in all"] = sum(self.seconds.values())
-        self.terms = list(vectorizer.get_feature_names_out())
-
-    def _time(self, step: str, work: Callable[[], Any]) -> Any:
-        result, self.seconds[step] = _timed(work)
-        return result
-
-    def first_difference(self, other: "_Run") -> str | None:
-        if self.terms != other.terms:
-            return "the vocabulary"
-        if not abs(self.rows - as_matrix(other.rows, len(self.terms))).max() <= _TOLERANCE:
-            return "the weights"
-        return None if list(self.labels) == list(other.labels) else "the labels"
-
-
-def as_matrix(rows: Any, width: int) -> Any:
+def as_matrix(rows: Csr | list[dict[int, float]], width: int) -> Csr:
     """Turn the pure-Python reference's rows into a SciPy matrix."""
     if sp.issparse(rows):
         return rows
@@ -150,11 +156,3 @@ def as_matrix(rows: Any, width: int) -> Any:
     columns = [column for row in rows for column in row]
     offsets = np.cumsum([0, *map(len, rows)])
     return sp.csr_matrix((values, columns, offsets), shape=(len(rows), width))
-
-
-def _show_times(runs: dict[str, _Run]) -> None:
-    (first, *names), (ours, *others) = runs, runs.values()
-    click.echo(f"{'':20}{first:>10}" + "".join(f"{name:>21}" for name in names))
-    for step, seconds in ours.seconds.items():
-        cells = (_against(other.seconds[step], seconds) for other in others)
-        click.echo(f"{step:20}{seconds * 1000:7.1f} ms{''.join(cells)}")

@@ -79,7 +79,7 @@ data = click.argument("data", nargs=-1, required=True)
 model_file = click.argument("model_path", metavar="MODEL")
 label = together(
     columns("--label", help="The column of labels. Repeat it for several columns of 0 and 1."),
-    click.option("--label-separator", metavar="TEXT", help="What stands between a cell's labels."),
+    click.option("--label-separator", metavar="SEPARATOR", help="Between a cell's labels."),
 )
 id_column = click.option("--id", metavar="COL", help="A column to copy into the output.")
 id_of_mistakes = click.option("--id", metavar="COL", help="A column by which to name mistakes.")
@@ -110,7 +110,7 @@ threads = count(
 )
 reading = together(
     columns("--text", help="The column of texts, if not named text. Several are read as one."),
-    click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number."),
+    click.option("--sheet", metavar="SHEET", help="A workbook's sheet, by name or number."),
     choice("--format", READERS, "By default, the extension or first lines tell.", any_case=True),
     click.option("--encoding", metavar="NAME", default="utf-8", help="Such as latin-1 or utf-16."),
     click.option("--delimiter", metavar="CHAR", help="What separates cells, or 'tab'."),

@@ -13,7 +13,7 @@ from fastbow.core.search import Groups, Metric, Request
 from fastbow.core.solvers import LogisticProblem, LogisticSettings, SvmProblem, SvmSettings
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.layout import Dialect, Layout
-from fastbow.similarity.bm25 import SegmentView
+from fastbow.similarity.segments import SegmentView
 from fastbow.text_model.features import ScoredPart
 from fastbow.text_model.packed_rows import PackedRows
 from fastbow.text_model.weighting import NativeWeights

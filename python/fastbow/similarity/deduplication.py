@@ -1,21 +1,25 @@
 """Finding the rows of a table that repeat other rows."""
 
 import warnings
-from numbers import Integral
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+from sklearn.base import BaseEstimator, clone
 
 from fastbow.analysis.frames import as_frame, extended, stacked_texts
 from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.analysis.unicode_words import every_word_pattern
 from fastbow.core import native
 from fastbow.core.csr import as_rows
-from fastbow.core.search import Groups, cosine_groups
+from fastbow.core.search import cosine_groups
 from fastbow.core.threads import thread_count
-from fastbow.similarity.inputs import checked_share, fitted_rows
-from fastbow.similarity.top_k import top_k
+from fastbow.core.types import Csr, Floats, Integers
+from fastbow.errors import Parameter, ParameterError, ParameterWarning
+from fastbow.similarity.pairwise import float_rows, top_k
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _LONGEST_SHINGLE = 100
@@ -24,15 +28,15 @@ _STRAYS = 20
 
 
 def dedupe(
-    table: Any,
-    on: Any = None,
+    table: object,
+    on: Hashable | Sequence[Hashable] = None,
     threshold: float = 0.9,
     *,
     method: str = "cosine",
     shingle: int | None = None,
-    vectorizer: Any = None,
+    vectorizer: BaseEstimator | None = None,
     chains: bool = False,
-    against: Any = None,
+    against: object = None,
     n_jobs: int | None = None,
 ) -> Any:
     """Give each row its ``group``, the position of the row to ``keep``, and their ``score``.
@@ -71,99 +75,108 @@ def dedupe(
     frame = as_frame(table, "table")
     texts = frame.texts(on)
     others = None if against is None else as_frame(against, "against").texts(on)
-    options = {"method": method, "shingle": shingle, "vectorizer": vectorizer, "n_jobs": n_jobs}
-    kept, scores = find_duplicates(texts, others, threshold, chains=chains, **options)
+    likeness = Likeness(threshold, method, shingle, vectorizer, bool(chains))
+    kept, scores = find_duplicates(texts, others, likeness, n_jobs)
     rows = np.arange(len(texts))
-    if others is not None:
-        matched = np.where(kept < 0, -1, rows)
-        return extended(
-            frame, rows, [("match", kept, matched), ("score", scores, matched)], "_dedupe"
-        )
-    warn_of_long_chains(kept, scores, threshold, "Leave chains out")
-    groups = (np.cumsum(kept == rows) - 1)[kept]
-    added = {"group": groups, "keep": kept, "score": scores}
-    return extended(
-        frame, rows, [(name, column, rows) for name, column in added.items()], "_dedupe"
-    )
+    if others is None:
+        shown, added = rows, {"group": (np.cumsum(kept == rows) - 1)[kept], "keep": kept}
+    else:
+        shown, added = np.where(kept < 0, -1, rows), {"match": kept}
+    columns = [(name, column, shown) for name, column in [*added.items(), ("score", scores)]]
+    return extended(frame, rows, columns, "_dedupe")
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What makes two texts duplicates. The fields are the parameters of `dedupe`."""
+
+    threshold: float
+    method: str
+    shingle: int | None
+    vectorizer: BaseEstimator | None
+    chains: bool
+
+    def __post_init__(self) -> None:
+        if self.method not in ("cosine", "jaccard"):
+            raise ValueError(f'method must be "cosine" or "jaccard", not {self.method!r}.')
+        if (
+            getattr(self, unused := "shingle" if self.method == "cosine" else "vectorizer")
+            is not None
+        ):
+            raise ValueError(f"{unused} does not go with method={self.method!r}.")
+        if self.shingle is not None and self.shingle not in range(1, _LONGEST_SHINGLE + 1):
+            fault = f" must be from 1 to {_LONGEST_SHINGLE} words, not {self.shingle!r}."
+            raise ParameterError(Parameter("shingle"), fault)
 
 
 def find_duplicates(
-    texts: Any,
-    others: Any,
-    threshold: float,
-    *,
-    chains: bool,
-    method: str,
-    shingle: int | None,
-    vectorizer: Any,
+    texts: pa.Array,
+    others: pa.Array | None,
+    likeness: Likeness,
     n_jobs: int | None,
     progress: bool = False,
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """For each of the Arrow strings, the row to keep or its match in ``others``, and their score.
-
-    A text with no match in ``others`` gets -1.
-    """
-    threshold, references = checked_share(threshold), None if others is None else len(others)
-    if method not in ("cosine", "jaccard"):
-        raise ValueError(f'method must be "cosine" or "jaccard", not {method!r}.')
-    unused = {"shingle": shingle} if method == "cosine" else {"vectorizer": vectorizer}
-    for name in (name for name, value in unused.items() if value is not None):
-        raise ValueError(f"{name} does not go with method={method!r}.")
+) -> tuple[Integers, Floats]:
+    """For each text, the row to keep, or its match in ``others`` or -1, and their score."""
+    threshold, chains = checked_share(likeness.threshold), likeness.chains
     if chains and others is not None:
         raise ValueError("chains does not go with against, which makes no groups.")
+    # The other texts come first, so that they are the ones to keep.
     both = stacked_texts([texts] if others is None else [others, texts])
-    if method == "jaccard":
-        kept, scores = _by_jaccard(
-            both, threshold, 3 if shingle is None else shingle, chains, references, n_jobs
-        )
-    else:
-        kept, scores = _by_cosine(both, threshold, vectorizer, chains, references, n_jobs, progress)
-    if references is None:
-        return kept.astype(np.int64), scores
-    kept = kept[references:].astype(np.int64)
-    return np.where(kept < references, kept, -1), scores[references:]
-
-
-def _by_jaccard(
-    texts: Any, threshold: float, length: Any, chains: bool, references: int | None, n_jobs: Any
-) -> Groups:
-    if not isinstance(length, Integral) or not 1 <= int(length) <= _LONGEST_SHINGLE:
-        raise ValueError(f"shingle must be from 1 to {_LONGEST_SHINGLE} words, not {length!r}.")
-    words = AnalysisSettings("word", every_word_pattern(), lowercase=True)
-    arguments = int(length), threshold, bool(chains), references
-    return DocumentReader(words, n_jobs=n_jobs).run(native.jaccard_groups, texts, bytes, *arguments)
-
-
-def _by_cosine(
-    texts: Any,
-    threshold: float,
-    vectorizer: Any,
-    chains: bool,
-    references: int | None,
-    n_jobs: Any,
-    progress: bool,
-) -> Groups:
-    kept, scores = np.arange(len(texts), dtype=np.uint32), np.ones(len(texts))
-    if vectorizer is None:
-        vectorizer = TfidfVectorizer(token_pattern=every_word_pattern(), n_jobs=n_jobs)
-    if (rows := fitted_rows(vectorizer, texts)) is None:
-        return kept, scores
-    if references is None:
-        return cosine_groups(as_rows(rows), threshold, bool(chains), thread_count(n_jobs), progress)
-    found = top_k(
-        rows[references:], rows[:references], 1, threshold=threshold, n_jobs=n_jobs
-    ).tocoo()
-    kept[references + found.row], scores[references + found.row] = found.col, found.data
+    first = None if others is None else len(others)
+    kept, scores = np.arange(len(both)), np.ones(len(both))
+    if likeness.method == "jaccard":
+        words = AnalysisSettings("word", every_word_pattern(), lowercase=True)
+        arguments = int(likeness.shingle or 3), threshold, chains, first
+        reader = DocumentReader(words, n_jobs=n_jobs)
+        kept[:], scores = reader.run(native.jaccard_groups, both, bytes, *arguments)
+    elif (rows := fitted_rows(likeness.vectorizer, both, n_jobs)) is not None:
+        if first is None:
+            threads = thread_count(n_jobs)
+            kept[:], scores = cosine_groups(as_rows(rows), threshold, chains, threads, progress)
+        else:
+            found = top_k(rows[first:], rows[:first], 1, threshold=threshold, n_jobs=n_jobs).tocoo()
+            kept[first + found.row], scores[first + found.row] = found.col, found.data
+    if first is not None:
+        return np.where(kept < first, kept, -1)[first:], scores[first:]
+    warn_of_long_chains(kept, scores, threshold, "Leave ", Parameter("chains"), " out", level=4)
     return kept, scores
 
 
+def checked_share(threshold: object) -> float:
+    if not isinstance(threshold, Real) or not 0 < float(threshold) <= 1:
+        raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
+    return float(threshold)
+
+
+def fitted_rows(
+    vectorizer: BaseEstimator | None, texts: pa.ChunkedArray, n_jobs: int | None = None
+) -> Csr | None:
+    """The rows from a fitted copy, or None if no text has a term. The default reads all words."""
+    if vectorizer is None:
+        vectorizer = TfidfVectorizer(token_pattern=every_word_pattern(), n_jobs=n_jobs)
+    try:
+        readable = texts if hasattr(vectorizer, "analysis_path") else texts.to_pylist()
+        return float_rows(clone(vectorizer).fit_transform(readable), "The vectorizer's output")
+    except ValueError:
+        analyze = getattr(vectorizer, "build_analyzer", lambda: str.split)()
+        if any(analyze(text.as_py()) for text in texts):
+            raise
+        return None
+
+
+def grouped_rows(kept: Integers) -> tuple[Integers, Integers]:
+    """The rows that have duplicates, one group after another, and their groups' numbers."""
+    rows = np.flatnonzero(np.bincount(kept)[kept] > 1)
+    rows = rows[np.argsort(kept[rows], kind="stable")]
+    return rows, np.unique(kept[rows], return_inverse=True)[1]
+
+
 def warn_of_long_chains(
-    kept: NDArray[Any], scores: NDArray[Any], threshold: float, advice: str
+    kept: Integers, scores: Floats, threshold: float, *advice: str | Parameter, level: int = 3
 ) -> None:
     strays = np.bincount(kept[scores < threshold / 2], minlength=1)
     if strays.max() >= _STRAYS:
-        warnings.warn(
-            f"A chain joins {(kept == strays.argmax()).sum():,} texts, of which {strays.max():,} "
-            f"are far from the first. {advice} to keep every member close to the first.",
-            stacklevel=3,
-        )
+        size = (kept == strays.argmax()).sum()
+        fault = f"A chain joins {size:,} texts, of which {strays.max():,} are far from the first. "
+        warning = ParameterWarning(fault, *advice, " to keep every member close to the first.")
+        warnings.warn(warning, stacklevel=level)

@@ -1,35 +1,29 @@
 """Searching raw text."""
 
 from collections import Counter
-from collections.abc import Set, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.reader import advises_on_missing
 from fastbow.analysis.text_columns import texts_for
-from fastbow.core.csr import CsrParts
-from fastbow.core.search import Index, cosine_groups
+from fastbow.core.search import cosine_groups
 from fastbow.core.threads import thread_count
-from fastbow.core.values import State
-from fastbow.similarity import text_counts
-from fastbow.similarity.deduplication import warn_of_long_chains
+from fastbow.core.types import Attributes, Documents
+from fastbow.errors import Parameter, ParameterError
+from fastbow.similarity.deduplication import checked_share, grouped_rows, warn_of_long_chains
 from fastbow.similarity.indexed_texts import IndexedTexts
-from fastbow.similarity.inputs import checked_k, checked_share, checked_threshold, float_rows
-from fastbow.similarity.records import Records, id_array, id_list, new_records
-from fastbow.similarity.segments import CountedTexts, Segment
-from fastbow.sklearn_compat import internals
+from fastbow.similarity.pairwise import checked_limits
+from fastbow.similarity.records import Id, id_list
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.sklearn_compat.options import store_parameters
-from fastbow.text_model.features import rereadable
-from fastbow.text_model.term_counter import NotStringsError
-from fastbow.vectorizers.analysis import AnalysisMixin, document_reader
-from fastbow.vectorizers.count import CountVectorizer, is_bm25
+from fastbow.vectorizers.analysis import AnalysisMixin
+from fastbow.vectorizers.count import is_bm25
 from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
 _reads_texts = advises_on_missing('call vectorizer_.set_params(missing="empty")')
@@ -76,20 +70,27 @@ class SimilarityIndex(StateOwner):
     vectorizer_ = FittedAttribute("vectorizer")
     n_documents_ = FittedAttribute("documents")
     # This default serves older pickles, and subclasses with constructors of their own.
-    text_columns: Any = None
+    text_columns: Hashable | Sequence[Hashable] = None
 
     def __init__(
         self,
-        vectorizer: Any = None,
+        vectorizer: BaseEstimator | None = None,
         *,
         n_jobs: int | None = None,
         progress: bool = False,
-        text_columns: Any = None,
+        text_columns: Hashable | Sequence[Hashable] = None,
     ) -> None:
         store_parameters(locals())
 
     @advises_on_missing('pass vectorizer=TfidfVectorizer(missing="empty")')
-    def fit(self, texts: Any, y: Any = None, *, ids: Any = None, metadata: Any = None) -> Self:
+    def fit(
+        self,
+        texts: Documents,
+        y: object = None,
+        *,
+        ids: Iterable[Id] | None = None,
+        metadata: object = None,
+    ) -> Self:
         """Fit the vectorizer, and index the texts by their ``ids`` or else by their positions.
 
         Ids are distinct strings or integers. ``metadata`` is a table or a dict of columns, with a
@@ -98,54 +99,32 @@ class SimilarityIndex(StateOwner):
         """
         if ids is None and y is not None and _could_be_ids(y):
             raise ValueError("An index learns from no labels. Pass ids as fit(texts, ids=...).")
-        texts = texts_for(self, texts)
-        require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
-        ids, vectorizer = None if ids is None else id_list(ids), self._new_vectorizer()
-        rows: Any = None
-        settings = index = terms = None
-        if (obstacle := text_counts.obstacle_to_changes(vectorizer)) is None:
-            internals.check_parameters(vectorizer)
-            settings = text_counts.counting_settings(vectorizer)
-            # Only a user's own analysis can give terms that are not strings, and need a second try.
-            texts = texts if document_reader(vectorizer).reads_plain_text else rereadable(texts)
-            try:
-                rows, terms = text_counts.fit_and_count(vectorizer, texts)
-            except NotStringsError:
-                obstacle = "its terms are not all strings"
-        if obstacle is not None:
-            weighted = float_rows(vectorizer.fit_transform(texts), "The vectorizer's output")
-            index = Index(weighted, text_counts.metric_of(vectorizer), thread_count(self.n_jobs))
-        count = rows.shape[0] if index is None else index.shape[0]
-        records = _records(count, ids, metadata, 0)
-        segments = (Segment.of(CountedTexts(records, rows, terms)),)
-        position = None if ids is not None else count
-        state = IndexedTexts(
-            vectorizer,
-            count,
-            index,
-            obstacle,
-            segments,
-            settings,
-            position,
-            tuple(records.metadata),
-        )
-        state.prepare()
-        swap_state(self, state)
+        texts, keys = self._checked(texts, ids, metadata)
+        threads = thread_count(self.n_jobs)
+        swap_state(self, IndexedTexts.of(self._new_vectorizer(), texts, keys, metadata, threads))
         return self
 
-    def _new_vectorizer(self) -> Any:
+    def _checked(
+        self, texts: Documents, ids: object, metadata: object
+    ) -> tuple[Documents, list[Id] | None]:
+        texts = texts_for(self, texts)
+        require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
+        return texts, None if ids is None else id_list(ids)
+
+    def _new_vectorizer(self) -> BaseEstimator:
         if self.vectorizer is None:
-            vectorizer = TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
-        else:
-            vectorizer = clone(self.vectorizer)
-            # Only fastbow's parts get n_jobs, because in scikit-learn's it starts processes.
-            for part in (vectorizer, *vectorizer.get_params().values()):
-                if isinstance(part, AnalysisMixin | TfidfTransformer) and part.n_jobs is None:
-                    part.n_jobs = self.n_jobs
+            return TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
+        vectorizer = clone(self.vectorizer)
+        # Only fastbow's parts get n_jobs, because in scikit-learn's it starts processes.
+        for part in (vectorizer, *vectorizer.get_params().values()):
+            if isinstance(part, AnalysisMixin | TfidfTransformer) and part.n_jobs is None:
+                part.n_jobs = self.n_jobs
         return vectorizer.set_params(norm=None) if is_bm25(vectorizer) else vectorizer
 
     @_reads_texts
-    def add(self, texts: Any, *, ids: Any = None, metadata: Any = None) -> Self:
+    def add(
+        self, texts: Documents, *, ids: Iterable[Id] | None = None, metadata: object = None
+    ) -> Self:
         """Index more texts. One whose id is known takes the place of the old text and metadata.
 
         >>> index = SimilarityIndex().fit(["red kite", "grey heron"], ids=["a", "b"])
@@ -156,36 +135,30 @@ class SimilarityIndex(StateOwner):
         if not self.__sklearn_is_fitted__():
             return self.fit(texts, ids=ids, metadata=metadata)
         state = self._changeable_state()
-        texts = texts_for(self, texts)
-        require_ordered(texts, "texts", allows_set=ids is None and metadata is None)
-        if (ids is None) != (state.next_position is not None):
-            raise ValueError(
-                "The indexed texts have ids, so pass ids= for these too."
-                if ids is None
-                else "The indexed texts are known by their positions. Fit with ids= to use ids."
-            )
-        ids = None if ids is None else id_list(ids)
-        rows, terms = text_counts.count(state.vectorizer, texts, state.settings)
-        records = _records(rows.shape[0], ids, metadata, state.next_position or 0)
-        state.require_columns(records.metadata)
-        replaced = state.rows_of(ids, must_exist=False) if ids else [[]] * len(state.segments)
-        state = state.changed(replaced, CountedTexts(records, rows, terms))
-        if state.next_position is not None:
-            state = state.replace(next_position=state.next_position + rows.shape[0])
-        swap_state(self, state)
+        texts, keys = self._checked(texts, ids, metadata)
+        if ids is None and state.has_ids:
+            raise ParameterError("The index has ids, so pass ", Parameter("ids", ...), " too.")
+        if ids is not None and not state.has_ids:
+            raise ParameterError("The index goes by position, so leave ", Parameter("ids"), " out.")
+        swap_state(self, state.with_texts(texts, keys, metadata))
         return self
 
-    def remove(self, ids: Any) -> Self:
+    def remove(self, ids: Iterable[Id]) -> Self:
         """Take texts out, by id or by position. The other texts keep their positions."""
-        state, ids = self._changeable_state(), id_list(list(ids) if isinstance(ids, Set) else ids)
+        state, ids = self._changeable_state(), id_list(ids, allows_set=True)
         if len(set(ids)) < len(ids):
             raise ValueError(f"The id {Counter(ids).most_common(1)[0][0]!r} is given twice.")
-        swap_state(self, state.changed(state.rows_of(ids, must_exist=True)))
+        swap_state(self, state.changed(state.rows_of(ids)))
         return self
 
     @_reads_texts
     def search(
-        self, queries: Any, k: int | None = 10, threshold: float | None = None, *, where: Any = None
+        self,
+        queries: Documents,
+        k: int | None = 10,
+        threshold: float | None = None,
+        *,
+        where: Iterable[Id] | Mapping[Any, object] | None = None,
     ) -> tuple[Any, Any]:
         """Find the indexed texts that are most like each query.
 
@@ -201,46 +174,19 @@ class SimilarityIndex(StateOwner):
         [1]
         """
         state, is_single = self._fitted_state(), isinstance(queries, str)
-        request = checked_k(k, threshold), checked_threshold(threshold), thread_count(self.n_jobs)
+        request = *checked_limits(k, threshold), thread_count(self.n_jobs)
         filters = None if where is None else state.filters(where)
         queries = [queries] if is_single else texts_for(self, queries)
         require_ordered(queries, "queries", allows_set=True)
         if isinstance(queries, Sized) and not len(queries):
             return [], []
-        vectorizer = state.vectorizer
-        if state.bm25 is not None:
-            options = {"is_binary": bool(vectorizer.binary), "progress": self.progress}
-            reader = document_reader(vectorizer)
-            scores, rows, offsets = state.bm25.best_matches(
-                reader, queries, filters, request, **options
-            )
-            ids = state.ids_at(rows)
-            scores = scores.astype(np.float32) if vectorizer.dtype == np.float32 else scores
-        else:
-            scores, rows, offsets = self._weighted_matches(state, queries, filters, request)
-            ids = state.live_ids[rows]
-        return (ids, scores) if is_single else (_split(ids, offsets), _split(scores, offsets))
+        ids, scores, offsets = state.best_matches(queries, filters, request, self.progress)
+        if is_single:
+            return ids, scores
+        spans = list(pairwise(offsets.tolist()))
+        return [ids[a:b] for a, b in spans], [scores[a:b] for a, b in spans]
 
-    def _weighted_matches(
-        self, state: IndexedTexts, queries: Any, filters: Any, request: tuple[Any, float, int]
-    ) -> CsrParts:
-        if (index := state.index) is None:
-            count = text_counts.count(state.vectorizer, queries, state.settings)[0].shape[0]
-            return np.zeros(0), np.zeros(0, np.int32), np.zeros(count + 1, np.int64)
-        if index.metric.name == "dot":
-            # The indexed rows hold the BM25 weights, so a query needs only its counts.
-            rows = CountVectorizer.transform(state.vectorizer, queries)
-        else:
-            rows = state.vectorizer.transform(queries)
-        rows = float_rows(rows, "The queries' rows", index.dtype)
-        if rows.shape[1] != index.shape[1]:
-            raise ValueError("The vectorizer has changed since the index was fitted.")
-        (most, threshold, threads), allowed = request, filters and state.live_mask(filters)
-        return index.best_matches(
-            rows, threads, self.progress, most=most, threshold=threshold, allowed=allowed
-        )
-
-    def duplicates(self, threshold: float, *, chains: bool = True) -> list[list[Any]]:
+    def duplicates(self, threshold: float, *, chains: bool = True) -> list[list[Id]]:
         """Group the texts that are joined by a chain of cosines of at least ``threshold``.
 
         With ``chains=False``, every member of a group is that close to its first. Each group has
@@ -250,14 +196,12 @@ class SimilarityIndex(StateOwner):
         state, threshold = self._fitted_state(), checked_share(threshold)
         if (index := state.index) is None:
             return []
-        kept, scores = cosine_groups(
-            index.rows(), threshold, bool(chains), thread_count(self.n_jobs), self.progress
-        )
+        threads = thread_count(self.n_jobs)
+        kept, scores = cosine_groups(index.rows(), threshold, bool(chains), threads, self.progress)
         warn_of_long_chains(kept, scores, threshold, "Pass chains=False")
-        sizes = np.bincount(kept)
-        members = np.flatnonzero(sizes[kept] > 1)
-        members = members[np.argsort(kept[members], kind="stable")]
-        return _split(state.live_ids[members].tolist(), np.cumsum([0, *sizes[sizes > 1]]))
+        rows, groups = grouped_rows(kept)
+        ids, ends = state.live_ids[rows].tolist(), np.bincount(groups).cumsum().tolist()
+        return [ids[start:end] for start, end in pairwise([0, *ends])]
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(state_of(self).segments)
@@ -272,22 +216,11 @@ class SimilarityIndex(StateOwner):
             raise ValueError(f"This index cannot change, because {state.obstacle}.")
         return state
 
-    def _restore_state(self, stored: dict[str, Any]) -> State:
+    def _restore_state(self, stored: Attributes) -> IndexedTexts:
         return IndexedTexts.from_state(stored)
 
 
-def _records(count: int, ids: list[Any] | None, metadata: Any, first_position: int) -> Records:
-    if ids is not None and len(ids) != count:
-        raise ValueError(f"There are {count:,} texts but {len(ids):,} ids.")
-    array = first_position + np.arange(count) if ids is None else id_array(ids)
-    return new_records(array, metadata, are_given=ids is not None)
-
-
-def _split(items: Any, offsets: NDArray[np.int64]) -> list[Any]:
-    return [items[start:end] for start, end in pairwise(offsets.tolist())]
-
-
-def _could_be_ids(values: Any) -> bool:
+def _could_be_ids(values: object) -> bool:
     try:
         ids = id_list(values)
     except (TypeError, ValueError):

@@ -1,24 +1,123 @@
-"""Similarities and distances between all pairs of rows.
+"""Comparing the rows of matrices: all pairs of them, or each row's best matches.
 
-Two sparse inputs are computed in Rust. Dense input goes to scikit-learn, where BLAS is faster.
+Two sparse inputs are computed in Rust. For all pairs, dense input goes to scikit-learn, where BLAS
+is faster.
 """
 
-from typing import Any
+import math
+import sys
+from numbers import Integral, Real
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.metrics import pairwise
 from sklearn.utils import check_array
 
 from fastbow.core import search
-from fastbow.core.csr import check_structure, from_parts, plain
+from fastbow.core.csr import check_structure, from_parts, plain, stored_values
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Array, Csr, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import sparse_container
 
 
-def _are_sparse(X: Any, Y: Any) -> bool:
+def top_k(
+    A: MatrixLike,
+    B: MatrixLike | None = None,
+    k: int | None = 10,
+    *,
+    threshold: float | None = None,
+    metric: str = "cosine",
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Csr:
+    """Find, exactly, the rows of ``B`` that are most like each row of ``A``.
+
+    Parameters
+    ----------
+    A, B : sparse matrices of the same width
+        Without ``B``, ``A`` is joined with itself, and no row matches its own index.
+    k : int or None, default=10
+        The most matches to keep for a row. Ties go to the lower index. ``None`` keeps every
+        match that reaches ``threshold``.
+    threshold : float, default=None
+        The lowest score to keep. So that rounding loses no pair, a score may fall short by a
+        share of 1e-12 (float32: 1e-6), or by one epsilon for each term of a longer row.
+    metric : {"cosine", "dot"}, default="cosine"
+    n_jobs : int, default=None
+        The most threads to use. ``None`` is every core that the process may use.
+    progress : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    CSR matrix of shape (rows of A, rows of B)
+        The kept scores, none of them zero, with each row sorted by column. It is float32 if
+        both inputs are, and otherwise float64.
+
+    Examples
+    --------
+    >>> from scipy.sparse import csr_array
+    >>> top_k(csr_array([[3, 4], [0, 2], [1, 0]]), k=1).toarray().tolist()
+    [[0.0, 0.8, 0.0], [0.8, 0.0, 0.0], [0.6, 0.0, 0.0]]
+    """
+    if metric not in ("cosine", "dot"):
+        raise ValueError(f'metric must be "cosine" or "dot", not {metric!r}.')
+    if isinstance(B, Integral):
+        raise ValueError(f"The second argument is the matrix B. For {B} matches, pass k={B}.")
+    (most, lowest), threads = checked_limits(k, threshold), thread_count(n_jobs)
+    left = float_rows(A, "A")
+    right = left if B is None or B is A else float_rows(B, "B")
+    if left.shape[1] != right.shape[1]:
+        raise ValueError(
+            f"A has {left.shape[1]} columns and B has {right.shape[1]}. "
+            "Both must come from the same fitted vectorizer."
+        )
+    if left.dtype != right.dtype:
+        left, right = (side.astype(np.float64, copy=False) for side in (left, right))
+    parts = search.pair(left, right, metric, threads).best_matches(
+        most=most, threshold=lowest, is_self_join=B is None, progress=progress
+    )
+    return from_parts(parts, right.shape[0], sparse_container())
+
+
+def checked_limits(k: object, threshold: object) -> tuple[int | None, float]:
+    """The most matches for a row and the lowest score, as the core takes them."""
+    if k is None and threshold is None:
+        raise ValueError("k=None keeps every pair that reaches threshold, so it needs a threshold.")
+    if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1):
+        raise ValueError(f"k must be an integer of at least 1, not {k!r}.")
+    if threshold is not None and (not isinstance(threshold, Real) or math.isnan(threshold)):
+        raise ValueError(f"threshold must be a number or None, not {threshold!r}.")
+    most = None if k is None else min(int(k), sys.maxsize)
+    return most, -math.inf if threshold is None else float(threshold)
+
+
+def float_rows(given: MatrixLike, name: str, dtype: DTypeLike | None = None) -> Csr:
+    """Return finite CSR with sorted rows and no repeated cell, leaving ``given`` unchanged."""
+    check_structure(given)
+    matrix: Csr = given if sp.issparse(given) else np.asarray(given)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must be a 2-D matrix of real numbers, not {matrix.ndim}-D of {matrix.dtype}. "
+            "To search raw text, use SimilarityIndex."
+        )
+    dtype = dtype or (np.float32 if matrix.dtype == np.float32 else np.float64)
+    if not sp.issparse(matrix):
+        matrix = sp.csr_array(matrix.astype(dtype, copy=False))
+    elif matrix.format != "csr" or matrix.dtype != dtype or not matrix.has_canonical_format:
+        matrix = matrix.copy().astype(dtype, copy=False).tocsr()
+        matrix.sum_duplicates()
+    if not (is_finite := np.isfinite(stored_values(matrix))).all():
+        at = is_finite.argmin()
+        row = matrix.indptr.searchsorted(at, side="right") - 1
+        fault = "NaN" if np.isnan(matrix.data[at]) else "infinity"
+        raise ValueError(f"{name} contains {fault} in row {row}, column {matrix.indices[at]}.")
+    return matrix
+
+
+def _are_sparse(X: MatrixLike, Y: MatrixLike | None) -> bool:
     check_structure(X)
     check_structure(Y)
     return sp.issparse(X) and (Y is None or sp.issparse(Y))
@@ -26,8 +125,12 @@ def _are_sparse(X: Any, Y: Any) -> bool:
 
 @internals.checks_arguments_like(pairwise.cosine_similarity)
 def cosine_similarity(
-    X: Any, Y: Any = None, dense_output: bool = True, *, n_jobs: int | None = None
-) -> Any:
+    X: MatrixLike,
+    Y: MatrixLike | None = None,
+    dense_output: bool = True,
+    *,
+    n_jobs: int | None = None,
+) -> Array | Csr:
     """The cosine of every row of ``X`` with every row of ``Y``, which defaults to ``X``.
 
     >>> from scipy.sparse import csr_array
@@ -41,11 +144,13 @@ def cosine_similarity(
     pair = search.pair(X, Y, "cosine", thread_count(n_jobs))._replace(metric=search.Metric("dot"))
     if dense_output:
         return pair.compare_all()
-    return from_parts(pair.best_matches(), Y.shape[0], sparse_container(X))
+    return from_parts(pair.best_matches(), pair.rows.height, sparse_container(X))
 
 
 @internals.checks_arguments_like(pairwise.cosine_distances)
-def cosine_distances(X: Any, Y: Any = None, *, n_jobs: int | None = None) -> NDArray[Any]:
+def cosine_distances(
+    X: MatrixLike, Y: MatrixLike | None = None, *, n_jobs: int | None = None
+) -> Array:
     """One minus :func:`cosine_similarity`, kept between 0 and 2.
 
     >>> from scipy.sparse import csr_array
@@ -63,8 +168,12 @@ def cosine_distances(X: Any, Y: Any = None, *, n_jobs: int | None = None) -> NDA
 
 @internals.checks_arguments_like(pairwise.linear_kernel)
 def linear_kernel(
-    X: Any, Y: Any = None, dense_output: bool = True, *, n_jobs: int | None = None
-) -> Any:
+    X: MatrixLike,
+    Y: MatrixLike | None = None,
+    dense_output: bool = True,
+    *,
+    n_jobs: int | None = None,
+) -> Array | Csr:
     """The dot product of every row of ``X`` with every row of ``Y``, which defaults to ``X``.
 
     >>> from scipy.sparse import csr_array
@@ -77,19 +186,19 @@ def linear_kernel(
     pair = search.pair(X, Y, "dot", thread_count(n_jobs))
     if dense_output:
         return pair.compare_all()
-    return from_parts(pair.best_matches(), Y.shape[0], type(X))
+    return from_parts(pair.best_matches(), pair.rows.height, type(X))
 
 
 @internals.checks_arguments_like(pairwise.euclidean_distances)
 def euclidean_distances(
-    X: Any,
-    Y: Any = None,
+    X: MatrixLike,
+    Y: MatrixLike | None = None,
     *,
-    Y_norm_squared: Any = None,
+    Y_norm_squared: ArrayLike | None = None,
     squared: bool = False,
-    X_norm_squared: Any = None,
+    X_norm_squared: ArrayLike | None = None,
     n_jobs: int | None = None,
-) -> NDArray[Any]:
+) -> Array:
     """The distance from every row of ``X`` to every row of ``Y``, which defaults to ``X``.
 
     >>> from scipy.sparse import csr_array
@@ -110,10 +219,10 @@ def euclidean_distances(
     return distances
 
 
-def _given_norms(norms: Any, matrix: Any, name: str) -> NDArray[np.float64] | None:
-    if norms is None:
+def _given_norms(given: ArrayLike | None, matrix: Csr, name: str) -> Floats | None:
+    if given is None:
         return None
-    norms, height = check_array(norms, ensure_2d=False), matrix.shape[0]
+    norms, height = check_array(given, ensure_2d=False), matrix.shape[0]
     if norms.shape not in ((height,), (1, height), (height, 1)):
         raise ValueError(
             f"Incompatible dimensions for {name} of shape {matrix.shape} "

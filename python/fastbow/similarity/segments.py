@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from fastbow.core import native
 from fastbow.core.csr import Rows, as_rows, check_structure, document_frequencies, from_parts
+from fastbow.core.types import Array, Attributes, Flags, Integers
 from fastbow.core.values import memoized
-from fastbow.similarity.records import Mask, Records, joined_records
-from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.similarity.records import Id, Records, joined_records
 from fastbow.text_model.vocabulary import terms_from_state, terms_to_state
+
+#: A segment as `bm25.rs` reads it: its indexes, its counts, what was removed, and its filters.
+SegmentView = tuple[
+    native.ImpactIndex, native.Index, Integers, Integers, Array, Integers | None, list[Flags]
+]
 
 # This many segments of a like size are merged into one.
 _MERGE_FACTOR = 8
@@ -26,7 +29,7 @@ class CountedTexts:
 
     records: Records
     #: A CSR row of counts, or of hashed values, for each text. None if the index cannot change.
-    counts: Any = None
+    counts: sp.csr_array = None
     #: The terms of the columns, or None if the vectorizer fixes those.
     terms: native.Vocabulary | None = None
 
@@ -39,33 +42,24 @@ class CountedTexts:
         return float(self.counts.data.sum(dtype=np.float64))
 
     @memoized
-    def term_index(self) -> native.Index:
-        """It finds a term by its text, as queries are counted apart from any segment."""
-        assert self.terms is not None
-        return self.terms.index(None)
-
-    @memoized
-    def _impacts(self) -> dict[tuple[float, float], native.ImpactIndex]:
+    def _bm25_indexes(self) -> dict[tuple[float, float], tuple[native.ImpactIndex, native.Index]]:
         return {}
 
-    def impacts(self, k1: float, b: float) -> native.ImpactIndex:
-        found = self._impacts.get((k1, b))
-        return found or self._impacts.setdefault((k1, b), native.ImpactIndex(self.rows, k1, b))
+    def bm25_indexes(self, k1: float, b: float) -> tuple[native.ImpactIndex, native.Index]:
+        """One finds the texts that have a term, and the other finds a query's terms."""
+        if (k1, b) not in self._bm25_indexes:
+            assert self.terms is not None
+            impacts = native.ImpactIndex(self.rows, k1, b)
+            self._bm25_indexes[k1, b] = impacts, self.terms.index(None)
+        return self._bm25_indexes[k1, b]
 
-    def statistics(self, settings: Any, *, with_totals: bool) -> TermStatistics:
-        counts, totals = self.counts, None
-        if with_totals:
-            totals = np.bincount(counts.indices, counts.data, counts.shape[1]).astype(np.int64)
-        sums = counts.shape[0], document_frequencies(counts), totals, self.occurrences
-        return TermStatistics(self.terms, *sums, settings=settings)
-
-    def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
+    def to_state(self, known: native.Vocabulary | None = None) -> Attributes:
         terms = terms_to_state(self.terms, known)
         counts = None if self.counts is None else _packed(self.counts)
         return self.records.to_state() | {"terms": terms, "counts": counts}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None) -> "CountedTexts":
+    def from_state(cls, state: Attributes, known: native.Vocabulary | None) -> "CountedTexts":
         terms = terms_from_state(state["terms"], known)
         counts = state["counts"] and _unpacked(*state["counts"])
         batch = cls(Records.from_state(state), counts, terms)
@@ -75,7 +69,7 @@ class CountedTexts:
         return batch
 
 
-def _packed(counts: Any) -> tuple[Any, ...]:
+def _packed(counts: sp.csr_array) -> tuple[int, Array, Array, Array, Array]:
     """A row's columns are stored as the gaps between them, most of which fit in 16 bits."""
     gaps = np.diff(counts.indices, prepend=0)
     firsts = counts.indptr[:-1][np.diff(counts.indptr) > 0]
@@ -84,7 +78,9 @@ def _packed(counts: Any) -> tuple[Any, ...]:
     return counts.shape[1], np.diff(counts.indptr), narrow, gaps[gaps >= _WIDEST_GAP], counts.data
 
 
-def _unpacked(width: int, lengths: Any, narrow: Any, wide: Any, values: Any) -> Any:
+def _unpacked(
+    width: int, lengths: Array, narrow: Array, wide: Array, values: Array
+) -> sp.csr_array:
     gaps, offsets = narrow.astype(np.int32), np.append(0, np.cumsum(lengths, dtype=np.int64))
     gaps[narrow == _WIDEST_GAP] = wide
     if len(firsts := offsets[:-1][lengths > 0]):
@@ -103,9 +99,9 @@ class Segment:
     batch: CountedTexts
     documents: int
     #: Which of the batch's texts have not been removed. None stands for all.
-    live: Mask | None = None
+    live: Flags | None = None
     #: For each term, the number of removed texts that have it, and the sum of all their counts.
-    removed_frequencies: NDArray[np.int64] | None = None
+    removed_frequencies: Integers | None = None
     removed_occurrences: float = 0
 
     @classmethod
@@ -113,17 +109,20 @@ class Segment:
         return cls(batch, len(batch.records.ids))
 
     @property
-    def selection(self) -> Any:
+    def selection(self) -> Flags | slice:
         """An index for the live rows of an array."""
         return slice(None) if self.live is None else self.live
 
-    def rows_of(self, ids: list[Any]) -> list[int]:
+    def rows_of(self, ids: list[Id]) -> list[int]:
         """The rows of those ids that are live here."""
         known = self.batch.records.rows
         rows = [known[each] for each in known.keys() & ids]
-        return (
-            rows if self.live is None or not rows else np.compress(self.live[rows], rows).tolist()
-        )
+        return rows if self.live is None else [row for row in rows if self.live[row]]
+
+    def bm25_view(self, k1: float, b: float) -> SegmentView:
+        indexes, rows = self.batch.bm25_indexes(k1, b), self.batch.rows
+        masks = [] if self.live is None else [self.live]
+        return *indexes, rows.offsets, rows.columns, rows.values, self.removed_frequencies, masks
 
     def without(self, rows: list[int]) -> "Segment":
         if not rows:
@@ -146,8 +145,7 @@ def merged(segments: Sequence[Segment], threads: int) -> CountedTexts:
         return segments[0].batch
     records = joined_records([(segment.batch.records, segment.selection) for segment in segments])
     blocks = [s.batch.counts if s.live is None else s.batch.counts[s.live] for s in segments]
-    vocabularies: list[Any] = [segment.batch.terms for segment in segments]
-    if vocabularies[0] is None:
+    if not (vocabularies := [s.batch.terms for s in segments if s.batch.terms is not None]):
         return CountedTexts(records, sp.vstack(blocks, format="csr"))
     used = [document_frequencies(block) > 0 for block in blocks]
     terms, places = native.merge_vocabularies(list(zip(vocabularies, used, strict=True)), threads)

@@ -23,7 +23,7 @@ impl ImpactIndex {
     }
 }
 
-/// Mirrors `fastbow.similarity.bm25.SegmentView`.
+/// Mirrors `fastbow.similarity.segments.SegmentView`.
 #[derive(FromPyObject)]
 pub struct SegmentView<'py>(
     Bound<'py, ImpactIndex>,

@@ -1,0 +1,236 @@
+"""The verbs that compare texts: index, search, match and dedupe."""
+
+import os
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastbow
+from fastbow.cli import model_options, options
+from fastbow.cli.command import counted, main, outputs, renaming, shows_progress, tell
+from fastbow.cli.model_options import ANALYSIS, refuse
+from fastbow.cli.options import Options
+from fastbow.storage.atomic import check_writable, locked, refuse_overwriting
+from fastbow.storage.locations import is_remote
+
+if TYPE_CHECKING:
+    from fastbow.corpus import Corpus
+
+
+@main.command()
+@click.argument("data", nargs=-1)
+@click.option("-o", "--output", metavar="FILE", required=True, help="The index to write or change.")
+@click.option("--id", metavar="COL", help="The column of ids. By default, records go by number.")
+@options.columns("--metadata", help="A column to filter by, and to show.")
+@click.option("--add", is_flag=True, help="Add DATA to the index. A known id is replaced.")
+@click.option("--remove", metavar="ID", multiple=True, help="Take this id out of the index.")
+@options.reading
+@options.analysis
+def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: Any) -> None:
+    """Build an index for search, or change one.
+
+    --metadata and --remove may be repeated. The file changes all at once, or not at all.
+
+    \b
+    Example:
+      fastbow index articles.csv --id id --metadata shelf --weighting bm25 -o articles.fastbow
+      fastbow index new.csv --id id --add --remove 17 -o articles.fastbow
+    """
+    if bool(data) != (given["add"] or not remove):
+        raise click.UsageError("Give DATA to build an index, DATA and --add, or only --remove.")
+    if output == "-":
+        raise click.UsageError("-o needs the name of a file.")
+    check_writable(output)
+    if changes := given["add"] or remove:
+        refuse(given, ANALYSIS, "--add or --remove")
+    corpus = options.corpus_of(given, data) if data else None
+    from fastbow.jobs.searching import update_index
+
+    # Two changes at once would each start from the old file, and one would be lost.
+    folder = output if is_remote(output) else os.path.dirname(os.path.realpath(output))
+    with locked(folder) if changes else nullcontext():
+        built = _saved_index(output) if changes else _new_index(given)
+        update_index(built, corpus, given["metadata"], remove)
+        fastbow.save(built, output)
+    click.echo(f"The index has {counted(built.n_documents_, 'record')}.")
+
+
+def _new_index(given: Options) -> "fastbow.SimilarityIndex":
+    return fastbow.SimilarityIndex(model_options.vectorizer_of(given))
+
+
+def _saved_index(path: str) -> "fastbow.SimilarityIndex":
+    if not isinstance(found := model_options.saved_model(path), fastbow.SimilarityIndex):
+        raise ValueError(f"{path} holds a {type(found).__name__}, not an index.")
+    return found
+
+
+@main.command()
+@options.data
+@click.option("--query", metavar="TEXT", multiple=True, help="What to find. It may be repeated.")
+@click.option("--queries", metavar="FILE", help="A file of them: one to a line, or a table.")
+@options.columns("--query-text", help="Their column, if it is not named text.")
+@click.option("--query-sheet", metavar="SHEET", help="Their sheet, if they are in a workbook.")
+@click.option("--query-id", metavar="COL", help="Their column of ids, if it is not named id.")
+@click.option("--unmatched", is_flag=True, help="Give a query that finds nothing an empty row.")
+@click.option("--where", metavar="COL=VALUE", multiple=True, help="Search only such records.")
+@options.count("--top", default=10, help="By default, 10.")
+@options.number("--threshold", type=options.Number(0), help="The lowest score to show.")
+@options.output
+@options.id_column
+@options.reading
+@options.analysis
+def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) -> None:
+    """Find the records that are most like each query.
+
+    DATA may also be a saved index. Scores are cosines of tf-idf rows, or with --weighting bm25
+    those of a search engine.
+
+    \b
+    Example:
+      fastbow search reviews.csv --query 'handle cracked' --top 3
+      fastbow search articles.fastbow --queries questions.csv --where shelf=3
+    """
+    from fastbow.jobs import searching
+    from fastbow.storage.container import is_model_file
+
+    data, where = given["data"], [pair.partition("=")[::2] for pair in given["where"]]
+    if bool(query) == (queries is not None):
+        raise click.UsageError("Give either --query or --queries.")
+    if queries == "-" and "-" in data:
+        raise click.UsageError("Standard input can be the data or the queries, not both.")
+    for pair in (pair for pair in given["where"] if "=" not in pair):
+        raise click.UsageError(f"--where takes COL=VALUE, not {pair!r}.")
+    if queries is None:
+        refuse(given, ["query_id", "query_text", "query_sheet"], "--query")
+        texts, ids = list(query), None
+    else:
+        texts, ids = searching.read_queries(
+            _queries(given, queries), given["query_id"], given["id"]
+        )
+    if is_saved := len(data) == 1 and is_model_file(data[0]):
+        refuse(given, (*ANALYSIS, "id"), "a saved index")
+        for output in outputs():
+            refuse_overwriting(output, data, "the index")
+    corpus = None if is_saved else options.corpus_of(given, data)
+    writer = options.writer_of(given, fastbow.corpus.Corpus([]) if corpus is None else corpus)
+    searched = _saved_index(data[0]) if is_saved else _new_index(given)
+    keep = None if given["keep_all"] else given["keep"]
+    wanted = searching.Search(texts, ids, top, given["threshold"], where, keep, given["unmatched"])
+    table, summary = searching.search(
+        searched.set_params(progress=shows_progress()), corpus, wanted
+    )
+    writer.write(table)
+    tell(summary)
+
+
+def _queries(given: Options, path: str) -> "Corpus":
+    """The data's options apply to the queries only if their file cannot be read without."""
+    own = {"text": given["query_text"], "sheet": given["query_sheet"], "keep_all": True}
+    with renaming(text="query_text", sheet="query_sheet"):
+        try:
+            return options.corpus_of({"encoding": given["encoding"]} | own, path)
+        except ValueError:
+            own |= {"text": own["text"] or given["text"], "id": None, "skip_bad": False, "keep": ()}
+            if path != "-":
+                with suppress(ValueError):
+                    return options.corpus_of(given | own, path)
+            raise
+
+
+@main.command()
+@click.argument("left")
+@click.argument("right")
+@options.columns("--right-text", help="RIGHT's column, if it is not named as LEFT's.")
+@click.option("--right-sheet", metavar="SHEET", help="RIGHT's sheet, if it is a workbook.")
+@click.option("--by", metavar="COL", multiple=True, help="A column that must agree exactly.")
+@options.count("--top", default=1, help="The most matches for a record. By default, 1.")
+@options.number("--threshold", default=0.5, help="The lowest score to keep. By default, 0.5.")
+@options.output
+@options.reading
+def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) -> None:
+    """Join two tables by the likeness of their names.
+
+    Each record of LEFT gets the columns of its best match in RIGHT, and a score. With --keep,
+    only the compared columns and the named ones are written.
+
+    \b
+    Example:
+      fastbow match orders.csv firms.csv --text customer --right-text name --by country
+    """
+    from fastbow.jobs.linking import match_corpora
+
+    if left == right == "-":
+        raise click.UsageError("Standard input can be LEFT or RIGHT, not both.")
+    whole = given | {"keep_all": True, "keep": given["keep"] if given["keep_all"] else ()}
+    ours, theirs = options.corpus_of(whole, left), _other_corpus(whole, right, "right")
+    # Making a writer refuses an output that would spoil that corpus.
+    options.writer_of(given, theirs)
+    writer = options.writer_of(given, ours, copies_cells=True)
+    table, summary = match_corpora(ours, theirs, by, given["keep"], top, given["threshold"])
+    writer.write(table)
+    tell(summary)
+
+
+def _other_corpus(given: Options, path: str, side: str) -> "Corpus":
+    """The second file of a verb. Its text is in a column of its own, or as the first file's is."""
+    own = given | {"id": None, "text": given[f"{side}_text"], "sheet": given[f"{side}_sheet"]}
+    with renaming(text=f"{side}_text", sheet=f"{side}_sheet"):
+        return options.corpus_of(own, path, remembered={"text": given["text"]})
+
+
+@main.command()
+@options.data
+@options.number(
+    "--threshold",
+    type=options.Number(0, 1, min_open=True),
+    default=0.9,
+    help="The score from which two texts are duplicates. By default, 0.9.",
+)
+@options.choice("--method", ["cosine", "jaccard"], "By default, the cosine of tf-idf rows.")
+@options.count("--shingle", help="For jaccard, the words in a shingle. By default, 3.")
+@click.option("--chains", is_flag=True, help="Group records that any chain of duplicates joins.")
+@click.option("--scores", is_flag=True, help="Add the record to keep, and the score with that.")
+@click.option("--against", metavar="DATA", help="Find only the records that repeat one of these.")
+@options.columns("--against-text", help="Their column, if it is not named as DATA's.")
+@click.option("--against-sheet", metavar="SHEET", help="Their sheet, if they are in a workbook.")
+@click.option("--unique", metavar="FILE", help="Also copy the input here, without its duplicates.")
+@options.output
+@options.id_column
+@options.reading
+@options.analysis
+def dedupe(threshold: float, against: str | None, unique: str | None, **given: Any) -> None:
+    """List the groups of records that are near-duplicates.
+
+    \b
+    Example:
+      fastbow dedupe reviews.csv --threshold 0.95 --unique clean.csv
+      fastbow dedupe test.jsonl --against train.jsonl --method jaccard --threshold 0.8
+    """
+    from fastbow.analysis.unicode_words import every_word_pattern
+    from fastbow.jobs.linking import dedupe_corpus
+    from fastbow.similarity.deduplication import Likeness
+
+    method = given["method"] or "cosine"
+    refuse(given, ANALYSIS if method == "jaccard" else ["shingle"], f"--method {method}")
+    if against is None:
+        refuse(given, ["against_text", "against_sheet"], "dedupe without --against")
+    else:
+        refuse(given, ["chains"], "--against")
+    if given["weighting"] == "bm25":
+        raise click.UsageError("--weighting bm25 ranks queries, and cannot find duplicates.")
+    if unique is not None and os.path.realpath(unique) == os.path.realpath(given["output"]):
+        raise click.UsageError("--unique and -o name the same file.")
+    if given["analyzer"] in (None, "word") and not (given["tokenizer"] or given["token_pattern"]):
+        given["token_pattern"] = every_word_pattern()
+    vectorizer = model_options.vectorizer_of(given) if method == "cosine" else None
+    likeness = Likeness(threshold, method, given["shingle"], vectorizer, given["chains"])
+    corpus, plain = options.corpus_of(given, given["data"]), given | {"keep": (), "keep_all": False}
+    other = None if against is None else _other_corpus(plain, against, "against")
+    writer = options.writer_of(given, corpus)
+    table, summary = dedupe_corpus(
+        corpus, likeness, other, unique, given["scores"], shows_progress()
+    )
+    writer.write(table)
+    tell(summary)
