@@ -37,7 +37,10 @@ def write(name, content):
         (lambda: write("a.csv", 'text,label\n"a 5\\", bent",a\nfox,b\n'), {}),
         (lambda: write("a.csv", 'text,label\n"red,a\nfox,b\n'), {}),
         (lambda: write("a.csv", "__label__a red, red\n__label__b fox\n"), {}),
-        (lambda: write("a.csv", "text,label\nred,a\nfox,b\n".encode("utf-16")), {}),
+        (
+            lambda: write("a.csv", "text,label\nred,a\nfox,b\n".encode("utf-16")),
+            {"--encoding": "utf-16"},
+        ),
         (lambda: write("a.csv", "x,y\ntext,label\nred,a\nfox,b\n"), {}),
         (lambda: write("a.xlsx", "text,label\nred,a\nfox,b\n"), {}),
         (lambda: saved({"one": TABLE}, "a.csv"), {}),

@@ -10,7 +10,8 @@ import pytest
 from fastbow import corpus
 from fastbow.corpus import paths
 from fastbow.corpus.formats import blocks, parquet
-from fastbow.corpus.formats.source import CorpusError, Options
+from fastbow.corpus.formats.source import CorpusError
+from fastbow.corpus.reading import sources_of
 from pyarrow.parquet import write_table
 
 
@@ -116,7 +117,7 @@ def test_blank_lines_do_not_hide_json(opened):
         (b'{"label": "x"}', "no key 'text'"),
         (b'{"text": "a", "label": null}', "no label"),
         (b'{"text": ["a"], "label": "x"}', "not a string"),
-        (b'{"text": "caf\xe9", "label": "x"}', "--encoding"),
+        (b'{"text": "caf\xe9", "label": "x"}', "encoding="),
         pytest.param(b"[" * 100_000, "nested too deep", id="deep"),
     ],
 )
@@ -199,10 +200,10 @@ def test_parquet_by_content_and_cut_short(from_parquet, opened, tmp_path):
 
 
 def pieces_of(path):
-    (source,) = paths.sources(str(path), Options(), print)
-    partitions = pickle.loads(pickle.dumps(source.partitions()))
+    (source,) = sources_of(corpus.read(path))
     return [
-        (p.first, [t for chunk in p.chunks() for t in chunk.texts.to_pylist()]) for p in partitions
+        (part.first, [t for chunk in part.chunks() for t in chunk.texts.to_pylist()])
+        for part in pickle.loads(pickle.dumps(source.partitions()))
     ]
 
 
@@ -234,9 +235,9 @@ def test_prose_is_not_taken_for_a_header(opened, at):
 def test_messages_about_lines(opened):
     with pytest.raises(CorpusError, match="one document to a line, so it has no labels"):
         opened("a b\n", "a.txt").labels()
-    with pytest.raises(CorpusError, match=r"line 2: .*--encoding"):
+    with pytest.raises(CorpusError, match=r"line 2: .*encoding="):
         list(opened(b"a b\ncaf\xe9\n", "a.txt"))
-    with pytest.raises(CorpusError, match="--format lines"):
+    with pytest.raises(CorpusError, match="format='lines'"):
         opened("yes, please\nno, thanks\nwell, maybe\n", "a.txt")
     assert list(opened("text\na\n", "a.csv", format="lines")) == ["text", "a"]
 
@@ -282,7 +283,7 @@ def test_loose_files(folder):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"caf\xe9", "--encoding"),
+        (b"caf\xe9", "encoding="),
         (b"x" * 101, "longer than the limit"),
         (gzip.compress(b"packed", mtime=0)[:-9], "damaged or cut short"),
     ],

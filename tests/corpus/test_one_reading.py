@@ -164,7 +164,7 @@ def test_a_full_disk_is_named(files, tmp_path):
     data, limits = corpus.read(files), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:
-        with pytest.raises(OSError, match="--temp-dir") as caught:
+        with pytest.raises(OSError, match="temp_dir=") as caught:
             corpus.train(data, temp_dir=tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

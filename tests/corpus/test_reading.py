@@ -12,9 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, corpus
-from fastbow.corpus import paths
 from fastbow.corpus.formats import blocks
-from fastbow.corpus.formats.source import CorpusError, Options
+from fastbow.corpus.formats.source import CorpusError
+from fastbow.corpus.reading import sources_of
+from fastbow.errors import Parameter
 
 TEXTS = ["red café", "grey heron"]
 FILES = {
@@ -94,7 +95,7 @@ def test_a_path_that_finds_no_file(tmp_path, name):
 @pytest.mark.parametrize("name", FILES)
 def test_a_pickled_source_gives_the_same_chunks(tmp_path, monkeypatch, name):
     monkeypatch.setattr(blocks, "CHUNK_SIZE", 8)
-    (source,) = paths.sources(str(write(tmp_path / name, FILES[name])), Options(), print)
+    (source,) = sources_of(corpus.read(write(tmp_path / name, FILES[name])))
     for each in (source, pickle.loads(pickle.dumps(source))):
         assert [chunk.texts.to_pylist() for chunk in each.chunks()] == [[text] for text in TEXTS]
 
@@ -122,10 +123,10 @@ def test_labels_of_two_types(tmp_path):
     ("options", "message"),
     [
         ({"format": "docx"}, "format must be one of"),
-        ({"encoding": "klingon"}, "--encoding"),
-        ({"delimiter": "::"}, "--delimiter"),
+        ({"encoding": "klingon"}, "encoding must be"),
+        ({"delimiter": "::"}, "delimiter must be"),
         ({"skip_rows": -1}, "skip_rows"),
-        ({"format": "lines", "text": "body"}, "no --text column"),
+        ({"format": "lines", "text": "body"}, "no text column"),
     ],
 )
 def test_bad_options(tmp_path, options, message):
@@ -134,18 +135,26 @@ def test_bad_options(tmp_path, options, message):
 
 
 @pytest.mark.parametrize(
-    ("content", "meanings"),
+    ("content", "advice"),
     [
-        ("red,a\nfox,b\n", ["--text is text=...", "--no-header is header=False"]),
-        ('text,label\n"red,a\n', ["--no-quotes is quotes=False", "--skip-bad is skip_bad=True"]),
+        (b"red,a\nfox,b\n", {"text": ..., "header": False, "format": "lines"}),
+        (b"text,label\ncaf\xe9,a\n", {"encoding": ..., "skip_bad": True}),
+        (b"x,y\ntext,label\nred,a\n", {"skip_rows": 1, "text": ...}),
     ],
 )
-def test_a_note_gives_the_keyword_for_each_flag(tmp_path, content, meanings):
-    (path := tmp_path / "a.csv").write_text(content)
-    with pytest.raises(ValueError, match=" --") as caught:
-        list(corpus.read(path))
-    (note,) = pickle.loads(pickle.dumps(caught.value)).__notes__
-    assert [meaning for meaning in meanings if meaning not in note] == []
+def test_an_error_carries_its_keywords_through_a_pickle(tmp_path, content, advice):
+    with pytest.raises(CorpusError) as caught:
+        list(corpus.read(write(tmp_path / "a.csv", content)))
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert {p.name: p.value for p in error.args if isinstance(p, Parameter)} == advice
+    assert str(error) == str(caught.value)
+    assert " --" not in str(error)
+
+
+def test_a_warning_names_keywords(tmp_path):
+    read = corpus.read(write(tmp_path / "a.csv", "text,label\nred,a;b\nfox,b\n"))
+    with pytest.warns(UserWarning, match="Pass label_separator=';' if"):
+        read.labels()
 
 
 @pytest.mark.parametrize("given", ["a.csv", ["a.csv"], Path("a.csv")])

@@ -78,15 +78,15 @@ def test_ways_of_saving(opened, form, name):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (table([("v1", "v2"), *ROWS]), "are 'v1', 'v2'.*--text", {"text": "v1", "label": "V2"}),
-        (table([("text", "y"), *ROWS]), "are 'text', 'y'.*--label", {"label": "y"}),
-        (table(ROWS), "--no-header", {"header": False, "text": 1, "label": 2}),
-        ("Exported,today\n" + table(), "--skip-rows 1", {"skip_rows": 1}),
-        ("Text\n" + table(), "--skip-rows 1", {"skip_rows": 1}),
+        (table([("v1", "v2"), *ROWS]), "are 'v1', 'v2'.*text=", {"text": "v1", "label": "V2"}),
+        (table([("text", "y"), *ROWS]), "are 'text', 'y'.*label=", {"label": "y"}),
+        (table(ROWS), "header=False", {"header": False, "text": 1, "label": 2}),
+        ("Exported,today\n" + table(), "skip_rows=1", {"skip_rows": 1}),
+        ("Text\n" + table(), "skip_rows=1", {"skip_rows": 1}),
         (table(delimiter=":"), "no column 'text'", {"delimiter": ":"}),
-        (table().encode("latin-1"), "line 2: .*--encoding", {"encoding": "latin-1"}),
-        (table().encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
-        (table().encode("utf-16-be"), "--encoding", {"encoding": "utf-16-be"}),
+        (table().encode("latin-1"), "line 2: .*encoding=", {"encoding": "latin-1"}),
+        (table().encode("utf-16"), "encoding=.*utf-16", {"encoding": "utf-16"}),
+        (table().encode("utf-16-be"), "encoding=", {"encoding": "utf-16-be"}),
     ],
 )
 def test_a_message_names_what_settles_it(opened, content, message, options):
@@ -100,9 +100,9 @@ def test_a_message_names_what_settles_it(opened, content, message, options):
     [
         ("Text,TEXT\na,b\n", {}, "2 columns named 'text'"),
         ("text,label\na,b\n", {"label": "text"}, "the same column"),
-        ("text,label\na,b\n", {"id": "key"}, "no column 'key'.*--id"),
-        ("Well done!,1\n2,0\n", {"text": 2}, "--no-header"),
-        ("a,b;c\nd,e;f\n", {"header": False, "text": 1}, "--delimiter"),
+        ("text,label\na,b\n", {"id": "key"}, "no column 'key'.*id="),
+        ("Well done!,1\n2,0\n", {"text": 2}, "header=False"),
+        ("a,b;c\nd,e;f\n", {"header": False, "text": 1}, "delimiter="),
         ("a,b\n", {"header": False, "text": 3}, "Its columns are '1', '2'"),
         ("Title\na,b\nc,d\n", {"header": False, "text": 1, "label": 2}, "line 1: .*--skip-rows"),
         (b"PK\x03\x04\x14\0", {}, "workbook"),
@@ -123,12 +123,12 @@ def test_other_messages(opened, content, options, message):
         (b"unlabelled,", "has no label"),
         (b'"open,x', "never closed.*--no-quotes"),
         (b'"a "b" c",x', "not doubled"),
-        (b"caf\xe9,x", "--encoding"),
+        (b"caf\xe9,x", "encoding="),
     ],
 )
 def test_a_bad_record_is_named_or_counted(opened, line, cause):
     content = b'text,label\n"a\nb",x\n\n' + line + b"\nc,y\nd,z\n"
-    with pytest.raises(CorpusError, match=rf"a\.csv, line 5: .*{cause}.*--skip-bad"):
+    with pytest.raises(CorpusError, match=rf"a\.csv, line 5: .*{cause}.*skip_bad=True"):
         list(opened(content))
     read = opened(content, skip_bad=True)
     with pytest.warns(UserWarning, match="Skipped 1 bad record.*line 5"):
@@ -167,7 +167,7 @@ def test_quotes_that_do_not_pair_are_text_in_a_tsv(opened):
 @pytest.mark.usefixtures("block_size")
 def test_a_tsv_that_reads_both_ways(opened):
     content = 'label\ttext\na\t"one\nb\ttwo"\n'
-    with pytest.raises(CorpusError, match=r"lines 2 to 3.*--quotes or --no-quotes"):
+    with pytest.raises(CorpusError, match=r"lines 2 to 3.*quotes=True or quotes=False"):
         list(opened(content))
     assert list(opened(content, quotes=True)) == ["one\nb\ttwo"]
     assert list(opened(content, quotes=False)) == ['"one', 'two"']

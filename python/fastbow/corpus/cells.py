@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastbow.display import printable
+from fastbow.errors import Message
 
 #: A column of JSON or of a workbook, in which each cell has a kind of its own.
 MIXED = pa.struct([("text", pa.large_string()), ("kind", pa.string())])
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_YES = ("1", "1.0", "1,0", "true", "yes", "y", "x")
+_NO = ("0", "0.0", "0,0", "false", "no", "n", "")
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Cell:
     """A value as it was typed, and what kind of value it is."""
 
     text: str
@@ -36,7 +41,7 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def cell_of(value: Any) -> Cell | None:
+def cell_of(value: object) -> Cell | None:
     """The cell for a Python value. NaN is null."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
@@ -45,7 +50,7 @@ def cell_of(value: Any) -> Cell | None:
     if isinstance(value, int | JsonFraction) or (isinstance(value, float) and math.isfinite(value)):
         return Cell(str(value), "number")
     if isinstance(value, dict):
-        pairs = (f"{_quoted(key)}: {as_json(cell_of(item))}" for key, item in value.items())
+        pairs = (f"{_quoted(well_formed(str(k)))}: {as_json(cell_of(v))}" for k, v in value.items())
         return Cell(f"{{{', '.join(pairs)}}}", "json")
     if isinstance(value, list | tuple):
         return Cell(f"[{', '.join(as_json(cell_of(item)) for item in value)}]", "json")
@@ -60,15 +65,11 @@ def as_json(cell: Cell | None) -> str:
     return _quoted(cell.text) if cell.kind in ("text", "date") else cell.text
 
 
-def _quoted(text: Any) -> str:
-    return json.dumps(well_formed(str(text)), ensure_ascii=False)
+def mixed_column(cells: Sequence[Cell | None]) -> pa.Array:
+    return pa.array([cell and (cell.text, cell.kind) for cell in cells], MIXED)
 
 
-def mixed_column(cells: Sequence[Cell | None]) -> Any:
-    return pa.array(cells, MIXED)
-
-
-def cells_of(column: Any) -> list[Cell | None]:
+def cells_of(column: pa.Array) -> list[Cell | None]:
     types, kind = pa.types, column.type
     if kind == MIXED:
         return [value and Cell(**value) for value in column.to_pylist()]
@@ -79,7 +80,7 @@ def cells_of(column: Any) -> list[Cell | None]:
     return list(map(cell_of, column.to_pylist()))
 
 
-def as_strings(column: Any) -> Any:
+def as_strings(column: pa.Array) -> pa.Array:
     """A list of labels is joined by bars, bytes that are not UTF-8 are hex, and NaN is null."""
     types, kind = pa.types, column.type
     if kind == MIXED:
@@ -100,7 +101,7 @@ def as_strings(column: Any) -> Any:
     return pa.array([cell and cell.text for cell in cells], pa.large_string())
 
 
-def plain_column(column: Any) -> Any:
+def plain_column(column: pa.Array) -> pa.Array:
     """A whole `MIXED` column as numbers or booleans if it has nothing else, and else as text."""
     if column.type != MIXED:
         return column
@@ -116,7 +117,7 @@ def plain_column(column: Any) -> Any:
     return texts
 
 
-def as_column(values: list[Any]) -> Any:
+def as_column(values: Sequence[object]) -> pa.Array:
     """An Arrow array of the values, which is `MIXED` if they are of several kinds."""
     try:
         return pa.array(values)
@@ -124,11 +125,7 @@ def as_column(values: list[Any]) -> Any:
         return mixed_column(list(map(cell_of, values)))
 
 
-_YES = ("1", "1.0", "1,0", "true", "yes", "y", "x")
-_NO = ("0", "0.0", "0,0", "false", "no", "n", "")
-
-
-def from_separated(labels: Any, separator: str) -> Any:
+def from_separated(labels: pa.Array, separator: str) -> pa.Array:
     """Spaces around a label are dropped, and a blank or null cell has no labels."""
     if pa.types.is_list(labels.type):
         return labels
@@ -139,7 +136,9 @@ def from_separated(labels: Any, separator: str) -> Any:
     return _lists(items.filter(is_filled), np.bincount(owners, minlength=len(labels)))
 
 
-def from_indicators(columns: Sequence[Any], classes: Sequence[str], faults: dict[int, str]) -> Any:
+def from_indicators(
+    columns: Sequence[pa.Array], classes: Sequence[str], faults: dict[int, Message]
+) -> pa.Array:
     """A cell that says neither yes nor no is added to ``faults``."""
     flags = []
     for column, name in zip(columns, classes, strict=False):
@@ -147,12 +146,12 @@ def from_indicators(columns: Sequence[Any], classes: Sequence[str], faults: dict
         is_yes, is_no = (np.asarray(pc.is_in(cells, pa.array(w, cells.type))) for w in (_YES, _NO))
         for row in np.flatnonzero(~is_yes & ~is_no).tolist():
             cell = printable(cells[row].as_py(), 30)
-            faults.setdefault(row, f"has '{cell}' for the label {name!r}, which is not 0 or 1")
+            faults.setdefault(row, (f"has '{cell}' for the label {name!r}, which is not 0 or 1",))
         flags.append(is_yes)
     table = np.column_stack(flags)
     return _lists(pa.array(classes).take(table.nonzero()[1]), table.sum(axis=1))
 
 
-def _lists(items: Any, lengths: NDArray[Any]) -> Any:
+def _lists(items: pa.Array, lengths: NDArray[np.intp]) -> pa.Array:
     offsets = np.append(0, lengths.cumsum()).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, items.cast(pa.string()))

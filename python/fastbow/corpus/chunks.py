@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from operator import methodcaller
+from typing import Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,21 +15,25 @@ from numpy.typing import NDArray
 from fastbow.analysis.frames import stacked_texts
 from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings, from_separated
-from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Source, listed
+from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source, listed
 from fastbow.display import printable
+from fastbow.errors import Message, Parameter
 
 GROUP_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16
 NO_RECORDS = "There are no records in the data."
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
+_PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*\]""")
 
 
-@dataclass
+@dataclass(frozen=True)
 class CheckedChunk:
     """The good records of a chunk, as Arrow arrays, and where they came from."""
 
-    texts: Any
-    labels: Any
-    ids: Any
+    texts: pa.Array
+    #: Each of these two is None if the source has no such column.
+    labels: pa.Array
+    ids: pa.Array
     source: Source
     #: The number of the chunk's first record in its file, from 0.
     first: int
@@ -36,12 +41,12 @@ class CheckedChunk:
     is_kept: NDArray[np.bool_]
     #: How many bytes of the source were read for this chunk.
     size: int
-    first_fault: str | None
+    first_fault: Message | None
     #: The number of the source among the partitions of a job.
     partition: int
     warning: str | None
     #: The columns that are to be copied to the output, by name.
-    copied: dict[str, Any]
+    copied: dict[str, pa.Array]
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -51,19 +56,22 @@ class CheckedChunk:
         return self.source.name
 
     @property
-    def documents(self) -> Any:
+    def documents(self) -> pa.Array:
         return self.texts
 
-    def select(self, rows: slice) -> "CheckedChunk":
+    def select(self, rows: slice) -> Self:
         """Those of the good records. Each skipped record goes with the next good one."""
         start, end, _ = rows.indices(len(self))
         ends = np.append(0, np.flatnonzero(self.is_kept) + 1)
         is_kept = self.is_kept[ends[start] : ends[end] if end < len(self) else None]
+        return replace(self._with_rows(lambda column: column[rows]), is_kept=is_kept)
+
+    def _with_rows(self, take: Callable[[pa.Array], pa.Array]) -> Self:
         texts, labels, ids = (
-            c if c is None else c[rows] for c in (self.texts, self.labels, self.ids)
+            c if c is None else take(c) for c in (self.texts, self.labels, self.ids)
         )
-        copied = {name: column[rows] for name, column in self.copied.items()}
-        return replace(self, texts=texts, labels=labels, ids=ids, is_kept=is_kept, copied=copied)
+        copied = {name: take(column) for name, column in self.copied.items()}
+        return replace(self, texts=texts, labels=labels, ids=ids, copied=copied)
 
 
 def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator[CheckedChunk]:
@@ -75,8 +83,7 @@ def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator
     for chunk in prefetching.mapped(source.decode, source.pieces(), helpers):
         # An empty cell of a CSV becomes a null in other formats.
         texts = chunk.texts.fill_null("") if chunk.texts.null_count else chunk.texts
-        labels, ids, is_kept, fault = chunk.labels, chunk.ids, np.ones(len(texts), bool), None
-        copied = _copied_columns(source, chunk)
+        labels, is_kept, fault = chunk.labels, np.ones(len(texts), bool), None
         if labels is not None and (separator := source.options.label_separator):
             labels = from_separated(labels, separator)
         if labels is not None and not source.passes_labels:
@@ -84,28 +91,22 @@ def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator
         is_kept[list(chunk.faults)] = False
         if not is_kept.all():
             row = int(is_kept.argmin())
-            cause = chunk.faults.get(row, "has no label")
-            fault = f"{source.name}, {chunk.place(row)}: the record {cause}."
+            cause = chunk.faults.get(row, ("has no label",))
+            fault = f"{source.name}, {chunk.place(row)}: the record ", *cause, "."
             if not source.options.skip_bad:
-                raise CorpusError(f"{fault} To go on without bad records, pass --skip-bad.")
-            texts, labels, ids = (
-                c if c is None else c.filter(is_kept) for c in (texts, labels, ids)
-            )
-            copied = {name: column.filter(is_kept) for name, column in copied.items()}
+                advice = " To go on without bad records, pass ", Parameter("skip_bad", True), "."
+                raise CorpusError(*fault, *advice)
+        copied = {}
+        for name, kind, at in source.output_columns:
+            column = pa.nulls(len(texts), kind) if at is None else chunk.kept[at]
+            copied[name] = column if column.type == kind else as_strings(column)
         place = source, first, is_kept, chunk.size, fault, partition
-        yield CheckedChunk(texts, labels, ids, *place, chunk.warning, copied)
+        part = CheckedChunk(texts, labels, chunk.ids, *place, chunk.warning, copied)
+        yield part._with_rows(methodcaller("filter", is_kept)) if fault else part
         first += len(is_kept)
 
 
-def _copied_columns(source: Source, chunk: Chunk) -> dict[str, Any]:
-    columns = {}
-    for name, kind, place in source.output_columns:
-        column = pa.nulls(len(chunk.texts), kind) if place is None else chunk.kept[place]
-        columns[name] = column if column.type == kind else as_strings(column)
-    return columns
-
-
-def _is_missing(labels: Any) -> NDArray[np.bool_]:
+def _is_missing(labels: pa.Array) -> NDArray[np.bool_]:
     missing = np.array(labels.is_null())
     if pa.types.is_list(labels.type):
         owners = np.asarray(pc.list_parent_indices(labels))
@@ -139,11 +140,16 @@ def weight_of(part: CheckedChunk) -> int:
     return part.texts.nbytes + _DOCUMENT_SIZE * len(part.texts)
 
 
-def texts_of(parts: Iterable[Any]) -> Any:
+class HasTexts(Protocol):
+    @property
+    def texts(self) -> pa.Array: ...
+
+
+def texts_of(parts: Iterable[HasTexts]) -> pa.ChunkedArray:
     return stacked_texts(part.texts for part in parts)
 
 
-def joined_label_columns(columns: Sequence[Any]) -> Any:
+def joined_label_columns(columns: Sequence[pa.Array]) -> pa.Array:
     """One array. If any column holds lists, single labels become lists too."""
     is_text = (pa.string(), pa.large_string())
     columns = [c.cast(pa.large_string()) if c.type in is_text else c for c in columns]
@@ -152,7 +158,7 @@ def joined_label_columns(columns: Sequence[Any]) -> Any:
     return pa.array(joined_labels(columns))
 
 
-def joined_labels(columns: Iterable[Any]) -> list[Any]:
+def joined_labels(columns: Iterable[pa.Array]) -> list[object]:
     """Join columns of labels. If any column holds lists, single labels become lists too."""
     parts = [(pa.types.is_list(column.type), column.to_pylist()) for column in columns]
     has_lists = any(are_lists for are_lists, _ in parts)
@@ -163,10 +169,6 @@ def joined_labels(columns: Iterable[Any]) -> list[Any]:
     ]
 
 
-_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
-_PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*\]""")
-
-
 @dataclass
 class ReadSummary:
     """The totals of some chunks. Summaries that workers made separately can be merged."""
@@ -174,7 +176,7 @@ class ReadSummary:
     documents: int = 0
     size: int = 0
     skipped: int = 0
-    first_fault: str | None = None
+    first_fault: Message | None = None
     first_warning: str | None = None
     #: Each label, with the file in which it was first met.
     labels: dict[object, str] = field(default_factory=dict)
@@ -207,29 +209,26 @@ class ReadSummary:
         for label, name in other.labels.items():
             self.labels.setdefault(label, name)
 
-    def warnings(self) -> Iterator[str]:
-        if self.skipped:
+    def warnings(self) -> Iterator[Message]:
+        if self.first_fault:
             records = f"{self.skipped:,} bad record{'s' * (self.skipped > 1)}"
-            yield f"Skipped {records}. The first: {self.first_fault}"
+            yield f"Skipped {records}. The first: ", *self.first_fault
         if self.first_warning:
-            yield self.first_warning
+            yield (self.first_warning,)
         names, spellings = list(map(str, self.labels)), defaultdict(list)
         for label in names:
             spellings[_WHOLE_NUMBER.sub(r"\1", label.strip().casefold())].append(label)
         if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
             ways = "case, spaces or a zero fraction"
-            yield f"Labels that differ only in {ways} are kept apart: {listed(alike)}."
+            yield (f"Labels that differ only in {ways} are kept apart: {listed(alike)}.",)
         if self.has_label_lists:
             return
         if lists := list(filter(_PRINTED_LIST.fullmatch, names)):
-            yield (
-                f"Each of {listed(lists[:3])} is read as one label. If they are lists, save the "
-                "table as JSON or Parquet, or join them with | and pass --label-separator '|'."
-            )
+            doubt = f"Each of {listed(lists[:3])} is read as one label. If they are lists, save "
+            advice = "the table as JSON or Parquet, or join them with | and pass "
+            yield doubt, advice, Parameter("label_separator", "|"), "."
         for separator in "|;,":
             parts = ((name, name.split(separator)) for name in names if separator in name)
             if joined := [n for n, own in parts if any(p.strip() in self.labels for p in own)]:
-                yield (
-                    f"Each of {listed(joined[:3])} is read as one label. If they are several, "
-                    f"pass --label-separator '{separator}'."
-                )
+                doubt = f"Each of {listed(joined[:3])} is read as one label. Pass "
+                yield doubt, Parameter("label_separator", separator), " if they are several."

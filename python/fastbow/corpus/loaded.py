@@ -1,27 +1,23 @@
 """A whole corpus in memory, and copies of its files that leave some records out."""
 
-import codecs
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import compress
-from pathlib import PurePath
-from typing import Any, BinaryIO
+from itertools import chain, compress
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastbow.corpus import writing
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS, texts_of
-from fastbow.corpus.formats.blocks import TextFile, blocks, has_bom
-from fastbow.corpus.formats.parquet import Parquet
-from fastbow.corpus.formats.source import CorpusError, Source, Table, columns_named
-from fastbow.corpus.paths import Folder, format_by_name
+from fastbow.corpus.formats.blocks import TextFile, blocks
+from fastbow.corpus.formats.parquet import Parquet, write_parquet
+from fastbow.corpus.formats.source import CorpusError, columns_named
+from fastbow.corpus.paths import Folder, format_by_name, reader_of
 from fastbow.corpus.reading import Corpus, parts_of, reopened, sources_of
-from fastbow.storage import locations
-from fastbow.storage.atomic import check_writable, replacing
+from fastbow.corpus.writing import Columns
+from fastbow.storage.atomic import replacing
 
 
 class LoadedCorpus:
@@ -37,17 +33,17 @@ class LoadedCorpus:
         self.numbers = np.flatnonzero(self.is_good) + 1
 
     @property
-    def ids(self) -> Any:
+    def ids(self) -> pa.ChunkedArray | None:
         """None unless every record has a place for one."""
-        ids = [part.ids for part in self._parts]
-        if not ids or any(column is None for column in ids):
+        ids = [part.ids for part in self._parts if part.ids is not None]
+        if not ids or len(ids) < len(self._parts):
             return None
         is_mixed = len({column.type for column in ids}) > 1
         return pa.chunked_array(list(map(as_strings, ids)) if is_mixed else ids)
 
     def described(
-        self, rows: Any, before: dict[str, Any], after: dict[str, Any], kept: Iterable[str]
-    ) -> dict[str, Any]:
+        self, rows: ArrayLike | pa.Array, before: Columns, after: Columns, kept: Iterable[str]
+    ) -> dict[str, pa.Array]:
         """The number, any id and the text of ``rows``, between other results, and ``kept``.
 
         A row may be null. Kept columns come first, and are not shown twice.
@@ -60,19 +56,15 @@ class LoadedCorpus:
             own[writing.id_name(source, [*before, *after, "record", "text"])] = ids.take(places)
         if not all(columns_named(name, list(copied)) for name in self.text_names):
             own["text"] = self.texts.take(places)
-        return writing.with_results(copied, before | own | after)
+        return writing.with_results(copied, {**before, **own, **after})
 
     @property
     def text_names(self) -> list[str]:
         source = sources_of(self.corpus)[0]
-        return (
-            [source.names[at].strip() for at in source.chosen.texts]
-            if isinstance(source, Table)
-            else ["text"]
-        )
+        return [source.names[at].strip() for at in source.places("text")]
 
     @cached_property
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, pa.Array]:
         """Those that the corpus was told to keep."""
         return {
             name: pa.chunked_array([part.copied[name] for part in self._parts], kind)
@@ -84,85 +76,51 @@ class LoadedCorpus:
         """The column that a user's name stands for, whatever its letter case."""
         names = list(self.columns)
         if not (found := columns_named(wanted, names)):
-            raise CorpusError(sources_of(self.corpus)[0].no_column(wanted, names, ""))
+            raise CorpusError(sources_of(self.corpus)[0].no_column(wanted, names))
         return names[found[0]]
-
-
-def copy_without(records: LoadedCorpus, rows: NDArray[Any], path: str) -> None:
-    """Copy the input as it is, but for those rows. A skipped record is copied too."""
-    if _is_copied_by_columns(records.corpus):
-        whole = LoadedCorpus(reopened(records.corpus, keep=True))
-        writer = writing.TableWriter(path, records.corpus, guards_formulas=True, copies_cells=True)
-        writer.write(pa.table(whole.columns).filter(~np.isin(whole.numbers, records.numbers[rows])))
-        return
-    is_copied = np.ones(len(records.is_good), bool)
-    is_copied[records.numbers[rows] - 1] = False
-    sources = sources_of(records.corpus)
-    with ExitStack() as stack:
-        file: Any = stack.enter_context(replacing(path))
-        if isinstance(sources[0], Parquet):
-            _copy_parquet(sources, is_copied, file)
-            return
-        if compression := {".gz": "gzip", ".zst": "zstd"}.get(PurePath(path).suffix.lower()):
-            file = stack.enter_context(pa.CompressedOutputStream(_Unclosed(file), compression))
-        remaining, headers = iter(is_copied.tolist()), list[Any]()
-        file.write(codecs.BOM_UTF8 if has_bom(sources[0]) else b"")
-        for source in sources:
-            file.writelines(_copied_lines(source, remaining, headers))
-
-
-def _is_copied_by_columns(corpus: Corpus) -> bool:
-    """A workbook or a JSON array has no lines to copy."""
-    return not all(isinstance(source, TextFile | Parquet) for source in sources_of(corpus))
 
 
 def check_copy(corpus: Corpus, path: str) -> None:
     """Refuse a path to which `copy_without` could not copy the corpus."""
-    writing.check_output(path, corpus)
-    writing.check_outside(path, corpus)
-    check_writable(path)
-    sources = sources_of(corpus)
+    writing.check_path(path, corpus)
+    sources, wanted = sources_of(corpus), format_by_name(path)
     if len(kinds := set(map(type, sources))) > 1 or Folder in kinds:
         raise ValueError("Only files of one format can be copied without their duplicates.")
-    wanted = format_by_name(path)
-    own = {"Delimited": "csv", "JsonLines": "jsonl", "Parquet": "parquet"}.get(kinds.pop().__name__)
-    if path == "-" or (wanted not in (None, own) and not _is_copied_by_columns(corpus)):
-        raise ValueError(
-            f"The copy has the format of {sources[0].name}, so give it a name like that."
-        )
+    # The two kinds of JSON share their extensions.
+    is_other = wanted and reader_of("jsonl" if wanted == "json" else wanted) not in kinds
+    if path == "-" or (is_other and isinstance(sources[0], TextFile | Parquet)):
+        name = sources[0].name
+        raise ValueError(f"The copy has the format of {name}, so give it a name like that.")
 
 
-class _Unclosed:
-    """pyarrow closes what it compresses to, but `replacing` must finish the file itself."""
+def copy_without(records: LoadedCorpus, rows: NDArray[np.intp], path: str) -> None:
+    """Copy the input as it is, but for those rows. A skipped record is copied too."""
+    is_copied, sources = np.ones(len(records.is_good), bool), sources_of(records.corpus)
+    is_copied[records.numbers[rows] - 1] = False
+    if texts := [source for source in sources if isinstance(source, TextFile)]:
+        with replacing(path) as file:
+            lines = _copied_lines(texts, iter(is_copied.tolist()))
+            writing.write_bytes(chain([writing.bom_of(texts[0])], lines), file, path)
+    elif tables := [source.read_whole() for source in sources if isinstance(source, Parquet)]:
+        table = pa.concat_tables(tables, promote_options="default")
+        with replacing(path) as file:
+            write_parquet(iter([table.filter(is_copied)]), file)
+    else:
+        # A workbook or a JSON array has no lines to copy, so its values are written again.
+        whole = LoadedCorpus(reopened(records.corpus, keep=True))
+        writer = writing.TableWriter(path, records.corpus, guards_formulas=True, copies_cells=True)
+        writer.write(pa.table(whole.columns).filter(~np.isin(whole.numbers, records.numbers[rows])))
 
-    closed = False
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.write, self.flush = file.write, file.flush
-
-    def close(self) -> None:
-        pass
-
-
-def _copy_parquet(sources: list[Source], is_copied: NDArray[np.bool_], file: BinaryIO) -> None:
-    from pyarrow import parquet
-
-    tables = [parquet.ParquetFile(locations.open_arrow(source.path)).read() for source in sources]
-    parquet.write_table(pa.concat_tables(tables, promote_options="default").filter(is_copied), file)
-
-
-def _copied_lines(source: Source, is_copied: Iterator[bool], headers: list[Any]) -> Iterator[bytes]:
+def _copied_lines(sources: Sequence[TextFile], is_copied: Iterator[bool]) -> Iterator[bytes]:
     """A line goes with the last record that starts at or above it. One header is enough."""
-    starts = np.concatenate(
-        [np.zeros(0, int), *(np.asarray(c.lines, int) for c in source.chunks())]
-    )
-    flags = np.array([not headers, *(next(is_copied) for _ in starts)])
-    headers.append(source.header)
-    if headers[-1] != headers[0]:
-        raise ValueError(
-            f"{source.name} has other columns than the first file, so they cannot be joined."
-        )
-    for block in blocks(source):
-        lines = block.data.split(b"\n")[:-1]
-        owners = starts.searchsorted(block.line + np.arange(len(lines)), side="right")
-        yield b"".join(line + b"\n" for line in compress(lines, flags[owners]))
+    for source in sources:
+        if source.header != sources[0].header:
+            cause = f"{source.name} has other columns than the first file"
+            raise ValueError(f"{cause}, so they cannot be joined.")
+        starts = np.fromiter(chain.from_iterable(c.positions for c in source.chunks()), int)
+        flags = np.array([source is sources[0], *(next(is_copied) for _ in starts)])
+        for block in blocks(source):
+            lines = block.data.split(b"\n")[:-1]
+            owners = starts.searchsorted(block.line + np.arange(len(lines)), side="right")
+            yield b"".join(line + b"\n" for line in compress(lines, flags[owners]))

@@ -1,16 +1,15 @@
 """Working ahead on other threads, while results still come in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from itertools import chain
-from typing import Any, TypeVar
+from functools import partial
+from itertools import chain, cycle, islice
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_END = object()
 
 
 @contextmanager
@@ -22,7 +21,7 @@ def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
     """Like ``map``, but that many calls go on while the next item is made. With 0, none does."""
     if not threads:
         yield from map(function, items)
@@ -42,19 +41,19 @@ def mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iter
                 yield running.popleft().result()
 
 
-def chained(streams: Sequence[Iterator[T]], threads: int, depth: int) -> Iterator[T]:
-    """Like ``chain``. The threads take the streams in turns, and each stays ``depth`` ahead."""
+def chained(streams: Sequence[Iterator[T]], threads: int, depth: int) -> Generator[T]:
+    """Like ``chain``. The threads take the streams in turns, and each stays ``depth`` ahead.
+
+    No item may be None, which marks the end of a stream.
+    """
     with ExitStack() as stack:
         lanes = []
         for first in range(threads):
-            items = chain.from_iterable(chain(own, [_END]) for own in streams[first::threads])
-            pool = stack.enter_context(_pool(1))
-            lanes.append((pool, items, deque(pool.submit(next, items, _END) for _ in range(depth))))
-        for number in range(len(streams)):
-            pool, items, coming = lanes[number % threads]
-            item: Any = None
-            while item is not _END:
-                item = coming.popleft().result()
-                coming.append(pool.submit(next, items, _END))
-                if item is not _END:
-                    yield item
+            items = chain.from_iterable(chain(own, [None]) for own in streams[first::threads])
+            pool, step = stack.enter_context(_pool(1)), partial(next, items, None)
+            lanes.append((pool, step, deque(pool.submit(step) for _ in range(depth))))
+        for pool, step, coming in islice(cycle(lanes), len(streams)):
+            while (item := coming.popleft().result()) is not None:
+                coming.append(pool.submit(step))
+                yield item
+            coming.append(pool.submit(step))

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from fastbow.core.threads import thread_count
-from fastbow.corpus import paths as path_reading
 from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import CheckedChunk, ReadSummary, checked_chunks, joined_labels
 from fastbow.corpus.formats import READERS
-from fastbow.corpus.formats.source import CorpusError, Options, Source, columns_named
+from fastbow.corpus.formats.source import CorpusError, Name, Options, Source, columns_named
+from fastbow.corpus.paths import all_sources
+from fastbow.errors import Message, Parameter, ParameterWarning
 from fastbow.storage.atomic import PipeCopy
-from fastbow.storage.locations import StrPath
+from fastbow.storage.locations import StrPath, is_folder
 
 Names = str | int | Sequence[str | int]
 
@@ -36,9 +37,9 @@ class Batch(NamedTuple):
     (120, 'positive', None)
     """
 
-    texts: Any
-    labels: Any
-    ids: Any
+    texts: pa.Array
+    labels: pa.Array | None
+    ids: pa.Array | None
 
 
 class Corpus:
@@ -49,14 +50,14 @@ class Corpus:
     (120, 'positive', [120])
     """
 
-    def __init__(self, sources: list[Source], *_: Any, **__: Any) -> None:
+    def __init__(self, sources: list[Source], *_: object, **__: object) -> None:
         # Any arguments are accepted, so that a call meant for `read` gets this advice.
         if not isinstance(sources, list) or not all(isinstance(s, Source) for s in sources):
             raise TypeError('To open files, use corpus.read, as in corpus.read("reviews.csv").')
         self._sources = sources
         #: How many bad records the last whole reading skipped.
         self.skipped = 0
-        self._warned: set[str] = set()
+        self._warned: set[Message] = set()
         self._copies: list[PipeCopy] = []
         self._folders: list[str] = []
 
@@ -76,7 +77,7 @@ class Corpus:
         require_labels(self)
         return joined_labels(batch.labels for batch in self.batches())
 
-    def __arrow_columns__(self) -> Iterator[Any]:
+    def __arrow_columns__(self) -> Iterator[pa.Array]:
         """Give fastbow's vectorizers the texts without making Python strings."""
         return (batch.texts for batch in self.batches())
 
@@ -90,20 +91,25 @@ def copies_of(corpus: Corpus) -> list[str]:
     return [copy.path for copy in corpus._copies]
 
 
+class Delayed(Protocol):
+    def compute(self) -> Source: ...
+
+
 def read_chunks(
-    sources: Sequence[Any], on_read: Callable[[ReadSummary], None], first_partition: int = 0
+    sources: Sequence[Source | Delayed],
+    on_read: Callable[[ReadSummary], None],
+    first_partition: int = 0,
 ) -> Iterator[CheckedChunk]:
     """Yield the chunks of the sources, which may be delayed, while other threads read on."""
     threads = max(int(thread_count(None) * _DECODING_SHARE), 1)
     readers = max(min(threads, len(sources)), 1)
 
-    def chunks_of(source: Any, partition: int) -> Iterator[CheckedChunk]:
+    def chunks_of(source: Source | Delayed, partition: int) -> Iterator[CheckedChunk]:
         source = source if isinstance(source, Source) else source.compute()
         yield from checked_chunks(source, partition, threads // readers - 1)
 
     streams = list(map(chunks_of, sources, count(first_partition)))
-    chunks: Any = prefetching.chained(streams, readers, _PREFETCHED_CHUNKS)
-    with closing(chunks):
+    with closing(prefetching.chained(streams, readers, _PREFETCHED_CHUNKS)) as chunks:
         for chunk in chunks:
             on_read(ReadSummary.of(chunk))
             yield chunk
@@ -115,7 +121,7 @@ def finish_reading(corpus: Corpus, summary: ReadSummary) -> None:
     for message in summary.warnings():
         if message not in corpus._warned:
             corpus._warned.add(message)
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(ParameterWarning(*message), stacklevel=2)
 
 
 def parts_of(corpus: Corpus) -> Iterator[CheckedChunk]:
@@ -128,7 +134,8 @@ def parts_of(corpus: Corpus) -> Iterator[CheckedChunk]:
 def require_labels(corpus: Corpus) -> None:
     for source in corpus._sources:
         if source.lacks_labels or source.options.label is False:
-            raise CorpusError(source.lacks_labels or "The corpus was read with label=False.")
+            unread = "The corpus was read with ", Parameter("label", False), "."
+            raise CorpusError(*source.lacks_labels or unread)
 
 
 def read(
@@ -201,10 +208,10 @@ def opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
     if not names or names.count("-") > 1:
         raise ValueError("Give at least one path, and standard input at most once.")
     corpus = Corpus([])
-    corpus._folders = list(filter(path_reading.is_folder, map(os.path.expanduser, names)))
-    corpus._sources = path_reading.all_sources(names, options, corpus._copies)
+    corpus._folders = list(filter(is_folder, map(os.path.expanduser, names)))
+    corpus._sources = all_sources(names, options, corpus._copies)
     if options.sheet is not None and not any(s.has_sheets for s in corpus._sources):
-        raise CorpusError(f"{names[0]} is not a workbook, so leave --sheet out.")
+        raise CorpusError(f"{names[0]} is not a workbook, so leave ", Parameter("sheet"), " out.")
     _align_kept_columns(corpus._sources)
     return corpus
 
@@ -218,7 +225,7 @@ def reopened(corpus: Corpus, **options: Any) -> Corpus:
 
 def _align_kept_columns(sources: list[Source]) -> None:
     """Give every source the kept columns of all. A column whose types differ becomes text."""
-    types, places = dict[str, Any](), list[dict[str, int]]()
+    types, places = dict[str, pa.DataType](), list[dict[str, int]]()
     for source in sources:
         places.append(own := {})
         for place, (name, kind) in enumerate(source.kept):
@@ -233,39 +240,41 @@ def _align_kept_columns(sources: list[Source]) -> None:
 
 
 def _checked(options: Options) -> Options:
+    """Refuse bad values, and give each value one spelling."""
+
+    def refuse(name: str, needed: str) -> CorpusError:
+        return CorpusError(Parameter(name), f" must be {needed}, not {getattr(options, name)!r}.")
+
     if options.format not in (None, *READERS):
-        raise ValueError(f"format must be one of {list(READERS)}, not {options.format!r}.")
+        raise refuse("format", f"one of {list(READERS)}")
     if not isinstance(options.skip_rows, int) or options.skip_rows < 0:
-        raise ValueError(f"skip_rows must be 0 or more, not {options.skip_rows!r}.")
+        raise refuse("skip_rows", "0 or more")
     try:
-        codecs.lookup(options.encoding)
-        "".encode(options.encoding)
+        "".encode(codecs.lookup(options.encoding).name)
     except LookupError:
-        raise CorpusError(f"{options.encoding!r} is no text encoding: see --encoding.") from None
+        raise refuse("encoding", "a text encoding that Python knows") from None
     delimiter = options.delimiter or ("\t" if options.format == "tsv" else None)
     delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
-        raise CorpusError(
-            f"The --delimiter must be one ASCII character or 'tab', not {delimiter!r}."
-        )
+        raise refuse("delimiter", "one ASCII character or 'tab'")
     if options.label_separator == "":
-        raise CorpusError("The --label-separator cannot be empty.")
+        raise refuse("label_separator", "at least one character")
     if options.backslash_escapes and options.quotes is False:
-        raise CorpusError("Pass only one of --backslash-escapes and --no-quotes.")
+        both = Parameter("backslash_escapes", True), " and ", Parameter("quotes", False)
+        raise CorpusError("Pass only one of ", *both, ".")
     text, label = _columns(options.text, "text"), _columns(options.label, "label")
     if options.label_separator and isinstance(label, tuple):
-        raise CorpusError("Several --label columns hold 0 or 1, so leave --label-separator out.")
-    keep: Any = options.keep
-    keep = (
-        keep if isinstance(keep, bool) else (keep,) if isinstance(keep, str | int) else tuple(keep)
-    )
+        advice = "so leave ", Parameter("label_separator"), " out."
+        raise CorpusError("Several ", Parameter("label"), " columns hold 0 or 1, ", *advice)
+    keep = options.keep
+    keep = keep if isinstance(keep, bool) else (keep,) if isinstance(keep, Name) else tuple(keep)
     return replace(options, delimiter=delimiter, text=text, label=label, keep=keep or False)
 
 
-def _columns(given: Any, role: str) -> Any:
+def _columns(given: Names | None, role: str) -> Name | tuple[Name, ...] | None:
     """A tuple only if there are several."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         return given
     if not (names := tuple(dict.fromkeys(given))):
-        raise ValueError(f"{role} must name at least one column.")
+        raise CorpusError(Parameter(role), " must name at least one column.")
     return names if len(names) > 1 else names[0]

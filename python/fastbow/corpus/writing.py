@@ -6,32 +6,34 @@ import re
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import nullcontext
 from gzip import GzipFile
 from itertools import chain
 from pathlib import PurePath
-from typing import Any
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastbow.corpus.cells import MIXED, as_json, as_strings, cells_of
-from fastbow.corpus.formats.blocks import has_bom
+from fastbow.corpus.formats import EXTENSIONS
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.paths import EXTENSIONS, Folder
+from fastbow.corpus.paths import STDIN_NAME, Folder
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.display import printable
+from fastbow.errors import Parameter, ParameterError, ParameterWarning
 from fastbow.storage import locations
-from fastbow.storage.atomic import STDIN_NAME, check_writable, refuse_overwriting, replacing
+from fastbow.storage.atomic import File, check_writable, refuse_overwriting, replacing
 from fastbow.storage.locations import StrPath
 
-_FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv", ".xlsm": None}
-_FORMATS[".json"] = "json"
+_FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".xlsm": None}
 # A spreadsheet would run a cell that starts like this, unless it is a number or a bare sign.
 _FORMULA = r"^[\s\p{Z}]*[-=+@]|^[\t\r]"
 _HARMLESS = r"^[-+][0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?$"
 _NOT_ASCII = re.compile("[^ -~]+")
 _ROWS_AT_ONCE = 4096
+
+Columns = Mapping[str, pa.Array]
 
 
 def id_column(source: Source) -> str:
@@ -45,7 +47,7 @@ def id_name(source: Source, taken: Collection[str]) -> str:
     return "id" if name.casefold() in taken or not source.options.header else name
 
 
-def with_results(copied: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
+def with_results(copied: Columns, results: Columns) -> dict[str, pa.Array]:
     """The user's columns, and then the results. A result whose name is taken gets a prefix."""
     columns, taken = dict(copied), {name.casefold() for name in copied}
     for name, column in results.items():
@@ -58,11 +60,10 @@ def with_results(copied: Mapping[str, Any], results: Mapping[str, Any]) -> dict[
 
 def shows_id(source: Source) -> bool:
     """Whether the output needs a column for the ids, as they are not among the kept columns."""
-    name = id_column(source).strip().casefold()
-    return all(name != kept.casefold() for kept, _ in source.kept)
+    return not set(source.places("id")) & set(source.places("keep"))
 
 
-def check_output(output: Any, corpus: Corpus) -> None:
+def check_output(output: File, corpus: Corpus) -> None:
     """Refuse an output, which is a path or a stream, if the corpus is read from it."""
     inputs = ([sys.stdin] if s.name == STDIN_NAME else s.files() for s in sources_of(corpus))
     refuse_overwriting(output, chain.from_iterable(inputs))
@@ -79,6 +80,34 @@ def check_outside(path: StrPath, corpus: Corpus) -> None:
             )
 
 
+def check_path(path: StrPath, corpus: Corpus) -> None:
+    """Refuse a path that cannot be written, or that would spoil the corpus."""
+    check_output(sys.stdout if path == "-" else path, corpus)
+    if path != "-":
+        check_writable(path)
+        check_outside(path, corpus)
+
+
+def bom_of(source: Source) -> bytes:
+    """Excel reads a CSV as UTF-8 only if it has a BOM, so a copy of the cells needs it too."""
+    if source.delimiter is None:
+        return b""
+    with locations.open_bytes(source.path) as file:
+        return start if (start := file.read(3)) == "\ufeff".encode() else b""
+
+
+def write_bytes(pieces: Iterable[bytes], file: BinaryIO, path: StrPath) -> None:
+    """Write to the open file of ``path``, compressed if its extension says so."""
+    suffix = PurePath(path).suffix.lower()
+    with GzipFile("", "wb", 6, file, mtime=0) if suffix == ".gz" else nullcontext(file) as stream:
+        for data in pieces:
+            data = pa.compress(data, "zstd", asbytes=True) if suffix == ".zst" else data
+            # An unbuffered standard output may take only part of a write.
+            while data:
+                data = data[stream.write(data) :]
+            file.flush()
+
+
 class TableWriter:
     """Writes to a path in the format of its extension. The path ``"-"`` is standard output.
 
@@ -90,93 +119,72 @@ class TableWriter:
         self, path: StrPath, corpus: Corpus, *, guards_formulas: bool, copies_cells: bool
     ) -> None:
         if path == "-" and sys.stdout is None:
-            raise ValueError("Standard output is closed. Name a file to write with -o.")
-        check_output(sys.stdout if path == "-" else path, corpus)
-        if path != "-":
-            check_writable(path)
-            check_outside(path, corpus)
+            advice = "Name a file to write with ", Parameter("output", ...), "."
+            raise ParameterError("Standard output is closed. ", *advice)
+        check_path(path, corpus)
         name = PurePath(os.fspath(path).lower())
-        self._compression = name.suffix if name.suffix in (".gz", ".zst") else ""
-        self._format = _FORMATS.get((name.with_suffix("") if self._compression else name).suffix)
-        if self._format is None or (self._compression and self._format in ("parquet", "xlsx")):
+        is_compressed = name.suffix in (".gz", ".zst")
+        self._format = _FORMATS.get((name.with_suffix("") if is_compressed else name).suffix)
+        if self._format is None or (is_compressed and self._format in ("parquet", "xlsx")):
             raise ValueError(
                 f"{os.fspath(path)} has no known format. End it in .xlsx or .parquet, or in .csv, "
                 ".tsv, .json or .jsonl with or without .gz or .zst."
             )
         if self._format == "xlsx":
-            from fastbow.corpus.formats.workbook import require_library
+            from fastbow.corpus.formats.workbook import library
 
-            require_library()
+            library("xlsxwriter")
         self._path, self._guards_formulas, self._guarded = path, guards_formulas, list[str]()
-        self._delimiter = "\t" if self._format == "tsv" else ","
-        for source in sources_of(corpus)[: copies_cells and self._format == "csv"]:
+        self._delimiter, self._bom = "\t" if self._format == "tsv" else ",", b""
+        for source in sources_of(corpus)[:1] if copies_cells else ():
+            self._bom = b"" if path == "-" else bom_of(source)
             # Tabs go into a file named .csv only if they came from one.
-            given = getattr(source, "delimiter", None)
-            if given and (given != "\t" or ".csv" in source.name.lower()):
-                self._delimiter = given
-        is_sheet = copies_cells and path != "-" and self._format in ("csv", "tsv")
-        self._has_bom = is_sheet and any(map(has_bom, sources_of(corpus)[:1]))
+            fits = source.delimiter != "\t" or ".csv" in source.name.lower()
+            if self._format == "csv" and source.delimiter and fits:
+                self._delimiter = source.delimiter
 
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
         self.write_all(table.slice(at, _ROWS_AT_ONCE) for at in starts)
 
-    def write_all(self, tables: Iterable[Any]) -> None:
+    def write_all(self, tables: Iterable[pa.Table]) -> None:
         """Write one or more tables as one file."""
         path, tables = self._path, _with_the_same_columns(tables)
-        with ExitStack() as stack:
-            file: Any = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))
+        with nullcontext(sys.stdout.buffer) if path == "-" else replacing(path) as file:
             if self._format == "xlsx":
                 from fastbow.corpus.formats.workbook import write_workbook
 
                 write_workbook(tables, file)
             elif self._format == "parquet":
-                _write_parquet(map(without_mixed_columns, tables), file)
+                from fastbow.corpus.formats.parquet import write_parquet
+
+                write_parquet(map(without_mixed_columns, tables), file)
+            elif self._format == "jsonl":
+                lines = ("\n".join([*_json_objects(table), ""]).encode() for table in tables)
+                write_bytes(lines, file, path)
+            elif self._format == "json":
+                write_bytes(_json_array(tables), file, path)
             else:
-                self._write_text(tables, file, stack)
+                write_bytes(self._delimited(tables, file.isatty()), file, path)
         if self._guarded:
-            warnings.warn(
+            notice = (
                 f"Cells such as {printable(self._guarded[0], 40)} got a ' in front, so that a "
                 "spreadsheet does not run them. To keep them as they are, write .xlsx, .jsonl or "
-                ".parquet, or pass --no-formula-guard (formula_guard=False).",
-                stacklevel=3,
+                ".parquet, or pass "
             )
+            advice = Parameter("formula_guard", False), "."
+            warnings.warn(ParameterWarning(notice, *advice), stacklevel=3)
 
-    def _write_text(self, tables: Iterator[Any], file: Any, stack: ExitStack) -> None:
-        is_terminal = file.isatty()
-        if self._compression == ".gz":
-            file = stack.enter_context(GzipFile("", "wb", 6, file, mtime=0))
-        for text in self._texts(tables, is_terminal):
-            data = text.encode()
-            data = pa.compress(data, "zstd", asbytes=True) if self._compression == ".zst" else data
-            # An unbuffered standard output may take only part of a write.
-            while data:
-                data = data[file.write(data) :]
-            if self._path == "-":
-                file.flush()
+    def _delimited(self, tables: Iterator[pa.Table], is_terminal: bool) -> Iterator[bytes]:
+        first = next(tables)
+        header = pa.table({name: [name] for name in first.column_names})
+        yield self._bom
+        for table in chain([header, first], tables):
+            cells = [self._cells(column, is_terminal) for column in table.columns]
+            lines = pc.binary_join_element_wise(*cells, self._delimiter, null_handling="replace")
+            yield "\n".join([*lines.to_pylist(), ""]).encode()
 
-    def _texts(self, tables: Iterator[Any], is_terminal: bool) -> Iterator[str]:
-        opening = "["
-        if self._has_bom:
-            yield "\ufeff"
-        for number, table in enumerate(tables):
-            if self._format == "jsonl":
-                yield "".join(f"{row}\n" for row in _json_objects(table))
-            elif self._format == "json" and len(table):
-                yield f"{opening}\n" + ",\n".join(_json_objects(table))
-                opening = ","
-            elif self._format != "json":
-                header = [pa.table({name: [name] for name in table.column_names})][number:]
-                yield "".join(self._as_rows(part, is_terminal) for part in [*header, table])
-        if self._format == "json":
-            yield "[]\n" if opening == "[" else "\n]\n"
-
-    def _as_rows(self, table: Any, is_terminal: bool) -> str:
-        cells = [self._cells(column, is_terminal) for column in table.columns]
-        lines = pc.binary_join_element_wise(*cells, self._delimiter, null_handling="replace")
-        return "\n".join([*lines.to_pylist(), ""])
-
-    def _cells(self, column: Any, is_terminal: bool) -> Any:
+    def _cells(self, column: pa.Array, is_terminal: bool) -> pa.Array:
         cells, matches = as_strings(column).cast(pa.string()), pc.match_substring_regex
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return cells
@@ -190,12 +198,12 @@ class TableWriter:
         return pc.if_else(matches(cells, f'[",;\t\r\n{re.escape(self._delimiter)}]'), quoted, cells)
 
 
-def without_mixed_columns(table: Any) -> Any:
+def without_mixed_columns(table: pa.Table) -> pa.Table:
     columns = [as_strings(column) if column.type == MIXED else column for column in table.columns]
     return pa.table(columns, table.column_names)
 
 
-def _with_the_same_columns(tables: Iterable[Any]) -> Iterator[Any]:
+def _with_the_same_columns(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     names = None
     for table in tables:
         if (names := names or table.column_names) != table.column_names:
@@ -203,16 +211,15 @@ def _with_the_same_columns(tables: Iterable[Any]) -> Iterator[Any]:
         yield table
 
 
-def _write_parquet(tables: Iterator[Any], file: Any) -> None:
-    from pyarrow import parquet
+def _json_array(tables: Iterator[pa.Table]) -> Iterator[bytes]:
+    opening = b"[\n"
+    for table in filter(len, tables):
+        yield opening + ",\n".join(_json_objects(table)).encode()
+        opening = b",\n"
+    yield b"[]\n" if opening == b"[\n" else b"\n]\n"
 
-    first = next(tables)
-    with parquet.ParquetWriter(file, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
 
-
-def _json_objects(table: Any) -> list[str]:
+def _json_objects(table: pa.Table) -> list[str]:
     columns = [
         [f"{key}: {as_json(cell)}" for cell in cells_of(column)]
         for key, column in zip(map(json.dumps, table.column_names), table.columns, strict=True)

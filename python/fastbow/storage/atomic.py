@@ -9,22 +9,28 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import BinaryIO, TextIO
 
+from fastbow.errors import NamesParameters, Parameter
 from fastbow.storage import locations
 from fastbow.storage.locations import StrPath
 
 DRAFT_SUFFIX = ".fastbow-draft"
+_COPY_PREFIX, _COPY_SUFFIX = "fastbow-", ".pipe"
+
+#: A path, an open stream, or None for a stream that is closed or a path that was not given.
+File = StrPath | TextIO | None
 
 
 def check_writable(path: StrPath) -> None:
     """Raise the error that writing to ``path`` would, before any work is done."""
-    if (found := locations.status(path)) and found.is_folder:
+    if locations.is_folder(path):
         raise IsADirectoryError(errno.EISDIR, "It is a folder", os.fspath(path))
     if locations.is_remote(path):
-        locations.check_bucket(str(path))
+        if locations.lacks_bucket(str(path)):
+            raise FileNotFoundError(errno.ENOENT, "Its bucket does not exist", path)
         return
     folder = Path(os.path.realpath(path)).parent
     if not os.path.exists(path) and not folder.is_dir():
@@ -33,40 +39,41 @@ def check_writable(path: StrPath) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
 
 
-def refuse_overwriting(output: Any, inputs: Iterable[Any], role: str = "part of the input") -> None:
-    """Raise if ``output`` is one of ``inputs``. Each is a path, an open stream or None."""
+def refuse_overwriting(
+    output: File, inputs: Iterable[File], role: str = "part of the input"
+) -> None:
     if (identity := _file_identity(output)) and identity in map(_file_identity, inputs):
-        name = "Standard output" if output is sys.stdout else os.fspath(output)
+        name = "Standard output" if output is sys.stdout else output
         raise ValueError(f"{name} is {role}. Choose another output.")
 
 
-def _file_identity(file: Any) -> tuple[int, int] | str | None:
+def _file_identity(file: File) -> tuple[int, int] | str | None:
     """Only a regular file has one, since a terminal or a socket may be both read and written."""
-    if locations.is_remote(file) and locations.is_remote(file := locations.canonical(file)):
-        return file
-    try:
-        status = os.stat(file.fileno() if hasattr(file, "fileno") else file)
-    except (OSError, TypeError, ValueError):
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    if locations.is_remote(file) and locations.is_remote(file := locations.canonical(str(file))):
+        return str(file)
+    with suppress(OSError, ValueError, AttributeError):
+        if file is not None:
+            status = os.stat(file if isinstance(file, str | os.PathLike) else file.fileno())
+            return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return None
 
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Open a draft file that takes the place of ``path`` only once the block has finished."""
     check_writable(path)
-    if locations.is_remote(path):
-        with tempfile.TemporaryFile() as file:
-            yield file
-            _upload_whole(file, str(path))
-        return
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device cannot be replaced, and has no contents to lose.
+    if locations.is_pipe(path):
         with open(path, "wb") as file:
             yield file
         return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(_draft_name(target.name))
+    target = Path(locations.canonical(path))
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}")
+    if locations.is_remote(path):
+        with tempfile.TemporaryFile() as file:
+            yield file
+            file.seek(0)
+            locations.upload(file, str(path), draft.name)
+        return
     try:
         with open(draft, "xb") as file:
             with suppress(OSError):
@@ -83,48 +90,23 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _draft_name(name: str) -> str:
-    return f".{name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}"
-
-
-def _upload_whole(file: BinaryIO, url: str) -> None:
-    file.seek(0)
-    if locations.has_atomic_uploads(url):
-        locations.upload(file, url)
-        return
-    folder, _, name = url.rpartition("/")
-    draft = f"{folder}/{_draft_name(name)}"
-    try:
-        locations.upload(file, draft)
-        locations.move(draft, url)
-    except BaseException as error:
-        with suppress(OSError):
-            locations.remove(draft)
-        if isinstance(error, OSError):
-            error.filename = url
-        raise
-
-
 @contextmanager
 def locked(folder: StrPath) -> Iterator[None]:
     """Refuse other jobs in ``folder``. The system drops the lock if this process is killed."""
-    if locations.is_remote(folder):
-        # An object store has no lock that would end with a killed process.
-        yield
-        return
     with ExitStack() as stack:
         try:
-            if sys.platform == "win32":
+            if locations.is_remote(folder):
+                # An object store has no lock that would end with a killed process.
+                pass
+            elif sys.platform == "win32":
                 # Windows cannot lock a folder, but it deletes this file once it is closed.
                 flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
                 stack.callback(os.close, os.open(Path(folder, ".fastbow-lock"), flags))
             else:
-                import fcntl
-
                 stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _lock(handle)
                 # Closing is not enough if a forked child has a copy of the handle.
-                stack.callback(fcntl.flock, handle, fcntl.LOCK_UN)
+                stack.callback(_lock, handle, releases=True)
         except (BlockingIOError, FileExistsError):
             raise ValueError(f"Another job is writing {folder}. Choose another folder.") from None
         except OSError as error:
@@ -132,54 +114,57 @@ def locked(folder: StrPath) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def naming_the_folder(folder: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        advice = "Name another folder for temporary files with --temp-dir, temp_dir= or TMPDIR"
-        raise OSError(error.errno, f"{error.strerror}. {advice}", folder) from error
-
-
-STDIN_NAME = "standard input"
-_PREFIX, _SUFFIX = "fastbow-", ".pipe"
-
-
-class PipeCopy:
-    """A temporary file that lasts as long as this object. ``pipe`` is None for standard input."""
-
-    def __init__(self, pipe: str | None) -> None:
-        if pipe is None and sys.stdin is None:
-            raise OSError(errno.EBADF, "It is closed", STDIN_NAME)
-        remove_abandoned_copies(folder := tempfile.gettempdir())
-        with (
-            nullcontext(sys.stdin.buffer) if pipe is None else open(pipe, "rb") as source,
-            naming_the_folder(folder),
-        ):
-            handle, self.path = tempfile.mkstemp(_SUFFIX, _PREFIX)
-            weakref.finalize(self, _delete, handle, self.path, os.getpid())
-            with open(handle, "wb", closefd=False) as copy:
-                with suppress(OSError):
-                    _lock(copy)
-                shutil.copyfileobj(source, copy)
-
-
-def remove_abandoned_copies(folder: StrPath) -> None:
-    """Delete those of killed processes. A copy is locked before anything is written to it."""
-    for path in Path(folder).glob(f"{_PREFIX}*{_SUFFIX}"):
-        with suppress(OSError):
-            if path.is_file() and path.stat().st_size:
-                with open(path, "r+b") as file:
-                    _lock(file)
-                path.unlink()
-
-
-def _lock(file: IO[bytes]) -> None:
-    # Windows needs no lock, as it deletes no file that is open.
+def _lock(handle: int, *, releases: bool = False) -> None:
+    """On Windows this does nothing, since no file that is open can be deleted there."""
     if sys.platform != "win32":
         import fcntl
 
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(handle, fcntl.LOCK_UN if releases else fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+class _TemporaryFolderError(NamesParameters, OSError):
+    def __init__(self, *pieces: str | Parameter) -> None:
+        # OSError's own constructor would take the pieces for a number, a text and a file.
+        self.args = pieces
+
+
+@contextmanager
+def naming_the_folder(folder: str) -> Iterator[None]:
+    """Add advice to an error in a job's temporary folder, such as a full disk."""
+    try:
+        yield
+    except OSError as error:
+        advice = f"{folder}: {error.strerror}. Name another folder for temporary files with "
+        named = _TemporaryFolderError(advice, Parameter("temp_dir", ...), " or TMPDIR.")
+        named.errno, named.filename = error.errno, folder
+        raise named from error
+
+
+class PipeCopy:
+    """A temporary file that holds what a pipe gave, and lasts as long as this object."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        remove_abandoned_copies(folder := tempfile.gettempdir())
+        try:
+            handle, self.path = tempfile.mkstemp(_COPY_SUFFIX, _COPY_PREFIX)
+            weakref.finalize(self, _delete, handle, self.path, os.getpid())
+            with suppress(OSError):
+                _lock(handle)
+            with open(handle, "wb", closefd=False) as copy:
+                shutil.copyfileobj(pipe, copy)
+        except OSError as error:
+            advice = "Name another folder for temporary files with TMPDIR"
+            raise OSError(error.errno, f"{error.strerror}. {advice}", folder) from error
+
+
+def remove_abandoned_copies(folder: StrPath) -> None:
+    """Delete the pipe copies of killed processes. A live one is locked before it gets any data."""
+    for path in Path(folder).glob(f"{_COPY_PREFIX}*{_COPY_SUFFIX}"):
+        with suppress(OSError):
+            if path.is_file() and path.stat().st_size:
+                with open(path, "r+b") as file:
+                    _lock(file.fileno())
+                path.unlink()
 
 
 def _delete(handle: int, path: str, owner: int) -> None:

@@ -1,17 +1,28 @@
-"""Paths on this machine and URLs such as ``s3://bucket/key``, behind the same few functions."""
+"""Paths on this machine and URLs such as ``s3://bucket/key``, behind the same few functions.
+
+Every URL goes to one of pyarrow's file systems, which `_store_of` chooses. Paths go to the standard
+library, which loads faster and knows links, pipes and names that are not UTF-8.
+"""
 
 import errno
+import glob
 import io
 import os
+import posixpath
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+if TYPE_CHECKING:
+    from pyarrow import NativeFile
+    from pyarrow.fs import FileSystem
 
 StrPath = str | os.PathLike[str]
 
@@ -19,6 +30,8 @@ StrPath = str | os.PathLike[str]
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://([^/]*)/?(.*)", re.S)
 _PYARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "file")
 _SYNONYMS = {"gcs": "gs", "s3a": "s3"}
+# In these, a file appears only once it is whole, and a folder is only the start of some names.
+_OBJECT_STORES = ("s3", "gcs")
 _BUFFER_SIZE = 1 << 18
 
 
@@ -29,8 +42,17 @@ class Status(NamedTuple):
     is_folder: bool
 
 
-def is_remote(path: Any) -> bool:
+def is_remote(path: object) -> bool:
     return isinstance(path, str) and _URL.match(path) is not None
+
+
+def is_pipe(path: StrPath) -> bool:
+    """Whether it is a pipe or a device, which can be neither read twice nor replaced."""
+    return not os.path.isfile(path) and os.path.exists(path) and not os.path.isdir(path)
+
+
+def is_folder(path: StrPath) -> bool:
+    return bool((found := status(path)) and found.is_folder)
 
 
 def absolute(path: StrPath) -> str:
@@ -47,34 +69,21 @@ def canonical(path: StrPath) -> str:
     return f"{_SYNONYMS.get(scheme, scheme)}://{parts[2].rpartition('@')[2]}/{rest}"
 
 
-def check_bucket(url: str) -> None:
-    parts = _URL.match(url)
-    if parts and has_atomic_uploads(url):
-        try:
-            is_missing = status(f"{parts[1]}://{parts[2]}") is None
-        except OSError:
-            # One may be allowed to write to a bucket, but not to ask about it.
-            return
-        if is_missing:
-            raise FileNotFoundError(errno.ENOENT, "Its bucket does not exist", url)
-
-
 def joined(folder: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name}" if is_remote(folder) else os.path.join(folder, name)
 
 
 def status(path: StrPath) -> Status | None:
     """None if there is nothing at the path."""
-    if not is_remote(path):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            found = os.stat(path)
-            return Status(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
-        return None
-    with _store_of(path) as (store, inner):
-        found = store.get_file_info(inner)
-    if found.type.name == "NotFound":
-        return None
-    return Status(found.size or 0, found.mtime_ns, not found.is_file)
+    if is_remote(path):
+        with _store_of(path) as (store, inner):
+            found = store.get_file_info(inner)
+        exists = found.type.name != "NotFound"
+        return Status(found.size or 0, found.mtime_ns, not found.is_file) if exists else None
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = os.stat(path)
+        return Status(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+    return None
 
 
 def size_of(path: StrPath) -> int:
@@ -83,64 +92,56 @@ def size_of(path: StrPath) -> int:
     return found.size
 
 
-def remote_files(folder: str, *, is_recursive: bool = True) -> list[str]:
-    """The files under a URL, relative to it."""
-    from pyarrow.fs import FileSelector
-
-    with _store_of(folder) as (store, inner):
-        found = store.get_file_info(FileSelector(inner, True, is_recursive))
-    start = len(inner.strip("/"))
-    return [each.path.lstrip("/")[start:].lstrip("/") for each in found if each.is_file]
-
-
 def names_in(folder: str) -> list[str]:
-    return remote_files(folder, is_recursive=False) if is_remote(folder) else os.listdir(folder)
+    return _remote_files(folder, is_recursive=False) if is_remote(folder) else os.listdir(folder)
+
+
+def files_under(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
+    """The relative paths whose parts are all wanted, in order and with ``/`` between parts."""
+    found = _remote_files(folder) if is_remote(folder) else _local_files(folder, is_wanted)
+    paths = sorted(path.split("/") for path in found)
+    return ["/".join(parts) for parts in paths if all(map(is_wanted, parts))]
+
+
+def matches(pattern: str, is_wanted: Callable[[str], bool]) -> list[str]:
+    """The path itself if it exists, and else what it matches as a glob, in order."""
+    if is_remote(pattern):
+        if (found := status(pattern)) or not (magic := re.search(r"[^/]*[*?[]", pattern)):
+            return [pattern] if found else []
+        folder, parts = pattern[: magic.start()], pattern[magic.start() :].split("/")
+        return [folder + p for p in files_under(folder, is_wanted) if _fits(p.split("/"), parts)]
+    path = pattern if os.path.lexists(pattern) else os.path.expanduser(pattern)
+    if os.path.lexists(path):
+        return [path]
+    # "**" matches a folder as well as its files, which must not be read twice.
+    paths = set(glob.glob(path, recursive=True))
+    return sorted(each for each in paths if "**" not in path or not os.path.isdir(each))
 
 
 def open_bytes(path: StrPath) -> io.BufferedReader:
-    if not is_remote(path):
-        return open(path, "rb")
-    return io.BufferedReader(_RemoteFile(open_arrow(path)), _BUFFER_SIZE)
+    return (
+        io.BufferedReader(open_arrow(path), _BUFFER_SIZE) if is_remote(path) else open(path, "rb")
+    )
 
 
-def open_arrow(path: StrPath) -> Any:
+def open_arrow(path: StrPath) -> "NativeFile":
     """A file that pyarrow reads without holding the GIL."""
     import pyarrow as pa
 
     if not is_remote(path):
         return pa.OSFile(os.fspath(path))
+    # Stores have various errors for a missing file, and this raises the usual one.
     size_of(path)
     with _store_of(path) as (store, inner):
         return store.open_input_file(inner)
 
 
-def has_atomic_uploads(url: str) -> bool:
-    """In an object store, a file appears only once its upload is complete."""
-    with _store_of(url) as (store, _):
-        return store.type_name in ("s3", "gcs")
-
-
-def upload(file: BinaryIO, url: str) -> None:
-    def send() -> None:
-        with _store_of(url) as (store, inner), store.open_output_stream(inner, None) as stream:
-            shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
-
-    # pyarrow would complete an upload that Ctrl-C had cut short, and that reaches no other thread.
-    with ThreadPoolExecutor(1, "fastbow") as pool:
-        pool.submit(send).result()
-
-
-def move(url: str, new_url: str) -> None:
-    with _store_of(url) as (_, old), _store_of(new_url) as (store, new):
-        store.move(old, new)
-
-
 def make_folder(path: str) -> None:
     if not is_remote(path):
         Path(path).mkdir(parents=True, exist_ok=True)
-    # In an object store, a folder is only the start of some names.
-    elif not has_atomic_uploads(path):
-        with _store_of(path) as (store, inner):
+        return
+    with _store_of(path) as (store, inner):
+        if store.type_name not in _OBJECT_STORES:
             store.create_dir(inner)
 
 
@@ -152,51 +153,86 @@ def remove(path: str) -> None:
             store.delete_file(inner)
 
 
-class _RemoteFile(io.RawIOBase):
-    """Lets the standard library buffer one of pyarrow's files."""
+def lacks_bucket(url: str) -> bool:
+    with _store_of(url) as (store, inner), suppress(OSError):
+        # One may be allowed to write to a bucket, but not to ask about it.
+        if store.type_name in _OBJECT_STORES:
+            return store.get_file_info(inner.partition("/")[0]).type.name == "NotFound"
+    return False
 
-    def __init__(self, file: Any) -> None:
-        self._file = file
 
-    def readable(self) -> bool:
-        return True
+def upload(file: BinaryIO, url: str, draft_name: str) -> None:
+    """The file appears whole or not at all. A store that cannot promise that gets a draft first."""
 
-    def seekable(self) -> bool:
-        return True
+    def send(store: "FileSystem", inner: str) -> None:
+        with store.open_output_stream(inner, None) as stream:
+            shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
 
-    def readinto(self, buffer: Any) -> int:
-        return self._file.readinto(buffer)
+    with _store_of(url) as (store, inner):
+        if store.type_name in _OBJECT_STORES:
+            # pyarrow would complete an upload that Ctrl-C cut short. Ctrl-C spares other threads.
+            with ThreadPoolExecutor(1, "fastbow") as pool:
+                return pool.submit(send, store, inner).result()
+        draft = posixpath.join(posixpath.dirname(inner), draft_name)
+        try:
+            send(store, draft)
+            return store.move(draft, inner)
+        finally:
+            with suppress(OSError):
+                store.delete_file(draft)
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return self._file.seek(offset, whence)
 
-    def close(self) -> None:
-        self._file.close()
-        super().close()
+def _local_files(folder: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for root, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        if (real := os.path.realpath(root)) in seen:
+            raise ValueError(f"{root} is reached twice, through a link.")
+        seen.add(real)
+        folders[:] = filter(is_wanted, folders)
+        inside = os.path.relpath(root, folder).replace(os.sep, "/")
+        yield from (name if inside == "." else f"{inside}/{name}" for name in names)
+
+
+def _remote_files(folder: str, *, is_recursive: bool = True) -> list[str]:
+    from pyarrow.fs import FileSelector
+
+    with _store_of(folder) as (store, inner):
+        found = store.get_file_info(FileSelector(inner, True, is_recursive))
+    start = len(inner.strip("/"))
+    return [each.path.lstrip("/")[start:].lstrip("/") for each in found if each.is_file]
+
+
+def _fits(parts: list[str], patterns: list[str]) -> bool:
+    if not (parts and patterns):
+        return parts == patterns
+    if patterns[0] == "**":
+        return any(_fits(parts[at:], patterns[1:]) for at in range(len(parts) + 1))
+    return fnmatchcase(parts[0], patterns[0]) and _fits(parts[1:], patterns[1:])
 
 
 @contextmanager
-def _store_of(url: Any) -> Iterator[tuple[Any, str]]:
+def _store_of(url: StrPath) -> Iterator[tuple["FileSystem", str]]:
     """A pyarrow file system, and the path within it. An error in the block gets the URL."""
-    parts = _URL.match(url)
+    parts = _URL.match(str(url))
     assert parts is not None
     scheme, host, rest = parts[1].lower(), parts[2], parts[3].rstrip("/")
     try:
         if scheme not in _PYARROW_SCHEMES:
-            yield _fsspec_store(url)
+            yield _fsspec_store(str(url))
             return
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
         store, root = _pyarrow_store(scheme, host, endpoint)
         yield store, f"{root.rstrip('/')}/{rest}" if rest else root
     except OSError as error:
-        if error.filename is not None:
-            raise
         cause = error.strerror or str(error) or type(error).__name__
         raise OSError(error.errno or errno.EIO, cause.rstrip("."), url) from error
 
 
 @lru_cache(maxsize=16)
-def _pyarrow_store(scheme: str, host: str, endpoint: str | None) -> tuple[Any, str]:
+def _pyarrow_store(scheme: str, host: str, endpoint: str | None) -> tuple["FileSystem", str]:
     from pyarrow import fs
 
     if scheme != "s3" or endpoint is None:
@@ -206,7 +242,7 @@ def _pyarrow_store(scheme: str, host: str, endpoint: str | None) -> tuple[Any, s
     return fs.S3FileSystem(endpoint_override=endpoint, region=region), host
 
 
-def _fsspec_store(url: str) -> tuple[Any, str]:
+def _fsspec_store(url: str) -> tuple["FileSystem", str]:
     from pyarrow import fs
 
     try:

@@ -1,6 +1,6 @@
 """A reader for each format. Each gives every record, the bad ones too, in chunks."""
 
-# A reader is imported when it is needed, since pyarrow's parts take a while to load.
+#: The module and the class that read each format. A module is imported only when it is needed.
 READERS = {
     "csv": "layout.Delimited",
     "tsv": "layout.Delimited",
@@ -10,4 +10,16 @@ READERS = {
     "xlsx": "workbook.Workbook",
     "lines": "blocks.Lines",
     "fasttext": "blocks.FastText",
+}
+EXTENSIONS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
 }

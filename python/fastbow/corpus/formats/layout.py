@@ -3,45 +3,55 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Self
 
 from fastbow.core import native
 from fastbow.corpus.formats.blocks import Block, TextFile, blocks, head
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     LARGEST_RECORD,
+    ROLES,
+    TEXT,
     Chunk,
     CorpusError,
     Source,
-    Table,
     columns_named,
     listed,
 )
+from fastbow.errors import Message, Parameter
 
-LABEL_PREFIX = b"__label__"
+#: How many rows are searched for the header.
+SAMPLE = 50
 
 _DELIMITERS = (b",", b"\t", b";", b"|")
 # A table of one column gets this delimiter, since a comma in it can only be text.
 _NO_DELIMITER = b"\x1f"
-SAMPLE = 50
-_NO_HEADER = (
-    "; if they are no header, pass --no-header and numbers from 1, "
-    "or --format lines for one document to a line"
-)
 _NAME = re.compile(rb" *[\w.\-]{0,30}(?: [\w.\-]{1,15})? *")
+_NO_HEADER = "; if they are no header, pass ", Parameter("header", False), " and numbers from 1"
+_OR_LINES = ", or ", Parameter("format", "lines"), " for one document to a line"
+_NOTICES = {
+    "empty row": "{} has one column, and its empty rows, from line {}, are left out. "
+    'If they are documents, write each as "".',
+    "like the header": "{}, line {}: this is read as a document, though it is the same as the "
+    "header.",
+    "reordered header": "{}, line {}: this header has the columns in another order than the "
+    "first. Pass the tables as separate files.",
+}
 
 
-class Record(NamedTuple):
+@dataclass(frozen=True)
+class Record:
     cells: list[bytes]
     #: The record's first line, and the line after its last.
     line: int
     next_line: int
 
 
-class Dialect(NamedTuple):
+@dataclass(frozen=True)
+class Dialect:
     """How cells are written, as `records.rs` reads it."""
 
     delimiter: bytes
@@ -49,7 +59,8 @@ class Dialect(NamedTuple):
     backslashes: bool
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """Where a table's header and wanted cells are."""
 
     delimiter: bytes
@@ -63,185 +74,27 @@ class Layout(NamedTuple):
     fewest_cells: int = 1
 
 
-def find_layout(source: Table, head: Block) -> Layout | None:
-    """Find the layout from the first lines and choose the columns. None if the file is blank."""
-    samples = _samples(source, head)
-    if not samples or not head.data.translate(None, b"".join(samples) + b" \r\n"):
-        return None
-    if source.options.header and not _headers(source, samples) and looks_like_fasttext(head):
-        raise CorpusError(f"{source.name} has fastText's labels. Pass --format fasttext.")
-    return _layout(source, samples, _NO_HEADER)
+#: For each possible delimiter, a table's first rows that are not empty.
+Samples = dict[bytes, list[Record]]
 
 
-def sheet_layout(source: Table, rows: list[Record]) -> Layout:
-    return _layout(source, {b",": rows}, _NO_HEADER.partition(", or")[0])
-
-
-def names_the_text(source: Source, rows: list[Record]) -> bool:
-    return source.options.header and bool(_headers(source, {b",": rows}))
-
-
-def looks_like_fasttext(head: Block) -> bool:
-    first = head.data.lstrip().partition(b"\n")[0]
-    return any(word.startswith(LABEL_PREFIX) for word in first.split())
-
-
-def _layout(source: Table, samples: dict[bytes, list[Record]], hint: str) -> Layout:
-    if not source.options.header:
-        return _numbered_layout(source, samples)
-    if not (headers := _headers(source, samples)):
-        delimiter = _most_even(samples)[0]
-        rows = samples[delimiter]
-        widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
-        is_lower = _is_header_like(widest) or _filled(rows[0]) < 2
-        wanted = source.options.text_names()[0]
-        names = _names(widest if is_lower and not wanted.isdigit() else rows[0])
-        if "\ufffd" in "".join(names) and not wanted.isascii():
-            raise CorpusError(f"The header of {source.name} {source.undecodable()}.")
-        raise CorpusError(source.no_column(wanted, names, f" Choose one with --text{hint}."))
-
-    found = {delimiter: samples[delimiter][at] for delimiter, at in headers.items()}
-    delimiter = min(found, key=lambda d: (found[d].line, -len(found[d].cells)))
-    *above, header = samples[delimiter][: headers[delimiter] + 1]
-    # A title is narrower than the table, or stands apart from it.
-    stands_apart = above and above[-1].next_line < header.line and _filled(header) > 1
-    if not stands_apart and any(_filled(row) >= _filled(header) for row in above):
-        raise CorpusError(
-            f"{source.name} has the columns {listed(_names(above[0]))}, but line {header.line} "
-            f"looks like a header too. If it is the header, pass --skip-rows {header.line - 1}; "
-            "if not, choose a column with --text."
-        )
-    if _filled(header) == 1 and (lower := _wider_header(source, samples, header)):
-        raise CorpusError(
-            f"{source.name}: line {header.line} names the text's column, and so does line "
-            f"{lower.line}. If that is the header, pass --skip-rows {lower.line - 1}; "
-            "if the table has one column, pass --delimiter tab."
-        )
-    source.choose_columns(_names(header, None))
-    if len(header.cells) == 1 and source.options.delimiter is None:
-        delimiter = _NO_DELIMITER
-    return Layout(delimiter, len(header.cells), header.cells, header.next_line)
-
-
-def looks_like_a_table(source: Source, head: Block) -> bool:
-    """Whether a file with no known extension seems to have a header."""
-    samples = _samples(source, head)
-    for delimiter, at in _headers(source, samples).items():
-        header, *rows = samples[delimiter][at:]
-        if _filled(header) == 1 or not rows:
-            is_header = at == 0
-        else:
-            # Prose can have "text" between commas, but then the next lines split unevenly.
-            is_header = _evenness(rows) > 0.5 or bool(columns_named("label", _names(header)))
-        if is_header:
-            return True
-    return any(
-        len(rows) > 2 and _is_header_like(rows[0]) and _evenness(rows) == 1
-        for rows in samples.values()
-    )
-
-
-def _samples(source: Source, head: Block) -> dict[bytes, list[Record]]:
-    """Split the first rows that are not empty at each possible delimiter."""
-    given, quotes = source.options.delimiter, source.options.quotes is not False
-    samples, backslashes = {}, source.options.backslash_escapes
-    for delimiter in _DELIMITERS if given is None else [given.encode()]:
-        rows = native.first_records(head, Dialect(delimiter, quotes, backslashes), SAMPLE)
-        samples[delimiter] = list(map(Record._make, rows))
-    return {delimiter: rows for delimiter, rows in samples.items() if rows}
-
-
-def _headers(source: Source, samples: dict[bytes, list[Record]]) -> dict[bytes, int]:
-    """For each delimiter, find the first row that names a column of text, if any does."""
-    wanted, found = source.options.text_names(), {}
-    for delimiter, rows in samples.items():
-        for at, names in enumerate(map(_names, rows)):
-            # A number is more likely a value than a name, unless it is in the first row.
-            if any(columns_named(name, names) for name in wanted if at == 0 or not name.isdigit()):
-                found[delimiter] = at
-                break
-    return found
-
-
-def _wider_header(
-    source: Source, samples: dict[bytes, list[Record]], title: Record
-) -> Record | None:
-    """Find a wider header just below ``title``, which would then not be the header itself."""
-    below = {d: [row for row in rows if row.line > title.line] for d, rows in samples.items()}
-    for delimiter, at in _headers(source, below).items():
-        rows = below[delimiter]
-        if at == 0 and len(rows) > 1 and _is_header_like(rows[0]) and _evenness(rows) > 0.9:
-            return rows[0]
-    return None
-
-
-def _numbered_layout(source: Table, samples: dict[bytes, list[Record]]) -> Layout:
-    delimiter, *rivals = _most_even(samples)
-    if rivals and delimiter != b"\t":
-        shown = " and ".join(repr(rival.decode()) for rival in (delimiter, *rivals))
-        raise CorpusError(f"{source.name} can be split at both {shown}. Choose with --delimiter.")
-    width = Counter(len(row.cells) for row in samples[delimiter]).most_common(1)[0][0]
-    if width == 1 and source.options.delimiter is None:
-        delimiter = _NO_DELIMITER
-    is_alone = width == 1 and source.options.text is None and source.options.label in (None, False)
-    if is_alone:
-        source.options = replace(source.options, remembered_text=("1",), remembered_label=())
-    source.choose_columns([str(number) for number in range(1, width + 1)])
-    if is_alone:
-        source.lacks_labels = f"{source.name} has only one column, so it has no labels."
-    return Layout(delimiter, width)
-
-
-def _most_even(samples: dict[bytes, list[Record]]) -> list[bytes]:
-    """Find the delimiters that split rows most evenly. A tab comes first, being rare in text."""
-    scores = {delimiter: _evenness(rows) for delimiter, rows in samples.items()}
-    best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
-    return sorted(best, key=b"\t".__ne__) if max(scores.values()) else best[:1]
-
-
-def _evenness(rows: list[Record]) -> float:
-    width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
-    return count / len(rows) if width > 1 else 0
-
-
-def _is_header_like(row: Record) -> bool:
-    return _filled(row) > 1 and all(map(_NAME.fullmatch, row.cells))
-
-
-def _filled(row: Record) -> int:
-    return sum(1 for cell in row.cells if cell.strip())
-
-
-def _names(row: Record, longest: int | None = 1000) -> list[str]:
-    return [cell[:longest].decode(errors="replace") for cell in row.cells]
-
-
-_NOTICES = {
-    "empty row": "{} has one column, and its empty rows, from line {}, are left out. "
-    'If they are documents, write each as "".',
-    "like the header": "{}, line {}: this is read as a document, though it is the same as the "
-    "header.",
-    "reordered header": "{}, line {}: this header has the columns in another order than the "
-    "first. Pass the tables as separate files.",
-}
-
-
-class Delimited(Table, TextFile):
+class Delimited(TextFile):
     def _inspect(self) -> None:
-        layout = find_layout(self, head(self))
-        self._is_blank, self._layout = layout is None, layout or Layout(b",", 1)
-        self.header, self._file_size = (self._layout.delimiter, self._layout.header), self.size
+        samples = _samples(self, start := head(self))
+        if not samples or not start.data.translate(None, b"".join(samples) + b" \r\n"):
+            return
+        if self.options.header and not header_rows(self, samples) and looks_like_fasttext(start):
+            advice = Parameter("format", "fasttext")
+            raise CorpusError(f"{self.name} has fastText's labels. Pass ", advice, ".")
+        self._layout = layout = find_layout(self, samples, _OR_LINES)
+        self.header, self._file_size = (layout.delimiter, layout.header), self.size
+        self.delimiter = layout.delimiter.decode() if layout.width > 1 else None
 
-    @property
-    def delimiter(self) -> str | None:
-        """None if the table has a single column."""
-        return self._layout.delimiter.decode() if self._layout.width > 1 else None
-
-    def whole_records(self, *, has_more: bool) -> Iterator[Block]:
-        return iter(()) if self._is_blank else self._whole_records(self._has_quotes, has_more)
+    def pieces(self, *, has_more: bool = False) -> Iterator[Block]:
+        return self._whole_records(self._has_quotes, has_more) if self.names else iter(())
 
     def prepared(self) -> Self:
-        return self.with_options(quotes=self._has_quotes)
+        return self.with_options(quotes=self._has_quotes) if self.names else self
 
     def _dialect(self, quotes: bool) -> Dialect:
         return Dialect(self._layout.delimiter, quotes, self.options.backslash_escapes)
@@ -261,8 +114,8 @@ class Delimited(Table, TextFile):
         if ambiguous:
             raise CorpusError(
                 f"{self.name}, lines {ambiguous[0]} to {ambiguous[1]}: these are one "
-                "record if quotes enclose cells, and several if quotes are text. "
-                "Pass --quotes or --no-quotes."
+                "record if quotes enclose cells, and several if quotes are text. ",
+                *("Pass ", Parameter("quotes", True), " or ", Parameter("quotes", False), "."),
             )
         return True
 
@@ -284,17 +137,150 @@ class Delimited(Table, TextFile):
             data = data[start:]
 
     def decode(self, piece: Block) -> Chunk:
-        needed = self.stored(*self.chosen[:3])
-        text, *others = places = self.stored(needed, self.chosen.kept)
-        layout = self._layout._replace(text=text, others=others, fewest_cells=max(needed) + 1)
+        text, *others = places = self.stored(*ROLES)
+        fewest = max(self.stored("text", "label", "id")) + 1
+        layout = replace(self._layout, text=text, others=others, fewest_cells=fewest)
         dialect = self._dialect(self._has_quotes)
-        columns = native.read_table(piece, layout, dialect, LARGEST_RECORD, self._file_size)
-        cells = dict(zip(places, [columns.texts, *columns.others], strict=True))
-        chunk, count = self.chunk_of(columns, piece.size), len(columns.lines)
-        chunk = self.assembled(chunk, count, texts=cells, labels=cells, ids=cells, kept=cells)
-        if columns.notice:
-            notice, line = columns.notice
-            chunk.warning = _NOTICES[notice].format(self.name, line)
+        found = native.read_table(piece, layout, dialect, LARGEST_RECORD, self._file_size)
+        cells = dict(zip(places, [found.texts, *found.others], strict=True))
+        warning = None
+        if found.notice:
+            notice, line = found.notice
+            warning = _NOTICES[notice].format(self.name, line)
             if notice == "reordered header":
-                raise CorpusError(chunk.warning)
-        return chunk
+                raise CorpusError(warning)
+        return replace(self.records_of(found, cells, piece.size), warning=warning)
+
+
+def find_layout(source: Source, samples: Samples, hint: Message = ()) -> Layout:
+    """Find the header and choose the columns. ``hint`` is more advice for a missing header."""
+    if not source.options.header:
+        return _numbered_layout(source, samples)
+    if not (headers := header_rows(source, samples)):
+        rows = samples[_most_even(samples)[0]]
+        widest = max(rows[:10], key=lambda row: (_is_header_like(row), _filled(row)))
+        is_lower = _is_header_like(widest) or _filled(rows[0]) < 2
+        wanted = source.options.text_names()[0]
+        names = _names(widest if is_lower and not wanted.isdigit() else rows[0])
+        if "\ufffd" in "".join(names) and not wanted.isascii():
+            raise CorpusError(f"The header of {source.name} ", *source.undecodable(), ".")
+        advice = " Choose one with ", TEXT, *_NO_HEADER, *hint, "."
+        raise CorpusError(source.no_column(wanted, names), *advice)
+
+    found = {delimiter: samples[delimiter][at] for delimiter, at in headers.items()}
+    delimiter = min(found, key=lambda d: (found[d].line, -len(found[d].cells)))
+    *above, header = samples[delimiter][: headers[delimiter] + 1]
+    # A title is narrower than the table, or stands apart from it.
+    stands_apart = above and above[-1].next_line < header.line and _filled(header) > 1
+    if not stands_apart and any(_filled(row) >= _filled(header) for row in above):
+        doubt = f"{source.name} has the columns {listed(_names(above[0]))}, but"
+        raise _two_headers(doubt, header, "if not, choose a column with ", TEXT)
+    if _filled(header) == 1 and (lower := _wider_header(source, samples, header)):
+        doubt = f"{source.name}: line {header.line} names the text's column, but"
+        advice = "if the table has one column, pass ", Parameter("delimiter", "tab")
+        raise _two_headers(doubt, lower, *advice)
+    source.choose_columns(_names(header, None))
+    if len(header.cells) == 1 and source.options.delimiter is None:
+        delimiter = _NO_DELIMITER
+    return Layout(delimiter, len(header.cells), header.cells, header.next_line)
+
+
+def _two_headers(doubt: str, lower: Record, *advice: str | Parameter) -> CorpusError:
+    cause = f"{doubt} line {lower.line} looks like a header too. If it is the header, pass "
+    return CorpusError(cause, Parameter("skip_rows", lower.line - 1), "; ", *advice, ".")
+
+
+def looks_like_fasttext(start: Block) -> bool:
+    first = start.data.lstrip().partition(b"\n")[0]
+    return any(word.startswith(b"__label__") for word in first.split())
+
+
+def looks_like_a_table(source: Source, start: Block) -> bool:
+    """Whether a file with no known extension seems to have a header."""
+    samples = _samples(source, start)
+    for delimiter, at in header_rows(source, samples).items():
+        header, *rows = samples[delimiter][at:]
+        if _filled(header) == 1 or not rows:
+            is_header = at == 0
+        else:
+            # Prose can have "text" between commas, but then the next lines split unevenly.
+            is_header = _evenness(rows) > 0.5 or bool(columns_named("label", _names(header)))
+        if is_header:
+            return True
+    return any(
+        len(rows) > 2 and _is_header_like(rows[0]) and _evenness(rows) == 1
+        for rows in samples.values()
+    )
+
+
+def _samples(source: Source, start: Block) -> Samples:
+    given, quotes = source.options.delimiter, source.options.quotes is not False
+    samples, backslashes = {}, source.options.backslash_escapes
+    for delimiter in _DELIMITERS if given is None else [given.encode()]:
+        if rows := native.first_records(start, Dialect(delimiter, quotes, backslashes), SAMPLE):
+            samples[delimiter] = [Record(*row) for row in rows]
+    return samples
+
+
+def header_rows(source: Source, samples: Samples) -> dict[bytes, int]:
+    """For each delimiter, find the first row that names a column of text, if any does."""
+    wanted, found = source.options.text_names(), {}
+    for delimiter, rows in samples.items():
+        for at, names in enumerate(map(_names, rows)):
+            # A number is more likely a value than a name, unless it is in the first row.
+            if any(columns_named(name, names) for name in wanted if at == 0 or not name.isdigit()):
+                found[delimiter] = at
+                break
+    return found
+
+
+def _wider_header(source: Source, samples: Samples, title: Record) -> Record | None:
+    """Find a wider header just below ``title``, which would then not be the header itself."""
+    below = {d: [row for row in rows if row.line > title.line] for d, rows in samples.items()}
+    for delimiter, at in header_rows(source, below).items():
+        rows = below[delimiter]
+        if at == 0 and len(rows) > 1 and _is_header_like(rows[0]) and _evenness(rows) > 0.9:
+            return rows[0]
+    return None
+
+
+def _numbered_layout(source: Source, samples: Samples) -> Layout:
+    delimiter, *rivals = _most_even(samples)
+    if rivals and delimiter != b"\t":
+        shown = " and ".join(repr(rival.decode()) for rival in (delimiter, *rivals))
+        advice = "Choose with ", Parameter("delimiter", ...), "."
+        raise CorpusError(f"{source.name} can be split at both {shown}. ", *advice)
+    width = Counter(len(row.cells) for row in samples[delimiter]).most_common(1)[0][0]
+    if width == 1 and source.options.delimiter is None:
+        delimiter = _NO_DELIMITER
+    is_alone = width == 1 and source.options.text is None and source.options.label in (None, False)
+    if is_alone:
+        source.options = replace(source.options, remembered_text=("1",), remembered_label=())
+    source.choose_columns([str(number) for number in range(1, width + 1)])
+    if is_alone:
+        source.lacks_labels = (f"{source.name} has only one column, so it has no labels.",)
+    return Layout(delimiter, width)
+
+
+def _most_even(samples: Samples) -> list[bytes]:
+    """Find the delimiters that split rows most evenly. A tab comes first, being rare in text."""
+    scores = {delimiter: _evenness(rows) for delimiter, rows in samples.items()}
+    best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
+    return sorted(best, key=b"\t".__ne__) if max(scores.values()) else best[:1]
+
+
+def _evenness(rows: list[Record]) -> float:
+    width, count = Counter(len(row.cells) for row in rows).most_common(1)[0]
+    return count / len(rows) if width > 1 else 0
+
+
+def _is_header_like(row: Record) -> bool:
+    return _filled(row) > 1 and all(map(_NAME.fullmatch, row.cells))
+
+
+def _filled(row: Record) -> int:
+    return sum(1 for cell in row.cells if cell.strip())
+
+
+def _names(row: Record, longest: int | None = 1000) -> list[str]:
+    return [cell[:longest].decode(errors="replace") for cell in row.cells]

@@ -4,136 +4,142 @@ import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from decimal import Decimal
-from importlib.util import find_spec
+from importlib import import_module
 from itertools import islice
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, BinaryIO
 from xml.etree import ElementTree
-from zipfile import ZipFile
 
 import pyarrow as pa
 
 from fastbow.corpus.cells import MIXED, Cell, as_strings, cells_of, mixed_column, well_formed
 from fastbow.corpus.formats.blocks import OLD_WORKBOOK, OLD_WORKBOOK_START
-from fastbow.corpus.formats.layout import SAMPLE, Record, names_the_text, sheet_layout
+from fastbow.corpus.formats.layout import SAMPLE, Record, find_layout, header_rows
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     Chunk,
     CorpusError,
-    Table,
+    Role,
+    Source,
     columns_named,
     listed,
 )
+from fastbow.errors import Parameter
 from fastbow.storage import locations
 
-# A program that cannot compute formulas saves 0 or nothing for them, and sets this.
-_NEVER_COMPUTED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
-
-
-class SheetSurvey(NamedTuple):
-    """Rows count from 1, and columns from 0."""
-
-    #: For each row where merged cells start and go down, their columns and their last rows.
-    merged: dict[int, list[tuple[int, int]]]
-    #: For each column whose formulas were all saved without a value, the last such cell.
-    uncomputed: dict[int, str]
-
-
-def survey(file: Any, title: str) -> SheetSurvey:
-    from openpyxl.reader.excel import ExcelReader
-    from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
-
-    reader = ExcelReader(file, read_only=True, keep_links=False)
-    reader.read_manifest()
-    reader.read_workbook()
-    archive: ZipFile = reader.archive
-    part = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == title)
-    doubts_formulas = _NEVER_COMPUTED.search(archive.read(reader.parser.workbook_part_name))
-    found, computed = SheetSurvey({}, {}), set()
-    with archive.open(part) as stream:
-        for _, element in ElementTree.iterparse(stream):
-            if element.tag.endswith("}row"):
-                for cell in element.iterfind("*[{*}f][@r]") if doubts_formulas else ():
-                    column = coordinate_to_tuple(cell.attrib["r"])[1] - 1
-                    found.uncomputed[column] = cell.attrib["r"]
-                    if cell.findtext("{*}v") not in (None, "", "0"):
-                        computed.add(column)
-                element.clear()
-            elif element.tag.endswith("}mergeCell"):
-                left, top, _, bottom = range_boundaries(element.attrib["ref"])
-                if bottom > top:
-                    found.merged.setdefault(top, []).append((left - 1, bottom))
-    for column in computed:
-        del found.uncomputed[column]
-    return found
-
+if TYPE_CHECKING:
+    import openpyxl
+    import xlsxwriter
+    from openpyxl.worksheet.worksheet import Worksheet
 
 MOST_ROWS = 1 << 20
-NEEDS_EXTRA = 'Workbooks need the "xlsx" extra: pip install ".[xlsx]" in a clone of fastbow.'
-
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
 _LARGEST_UNPACKED = 4 << 30
+# Excel keeps this many digits of a number.
+_DIGITS = 15
 # XML cannot hold control characters, so Excel writes their codes.
 _CODED = re.compile(r"_x(00[01][0-9A-F]|005F)_")
 # A format such as 00000-0000 shows a code, whose leading zeros matter.
 _CODE_FORMAT = re.compile(r"[-()+ ]*0[-() 0]*0")
+# A program that cannot compute formulas saves 0 or nothing for them, and sets this.
+_NEVER_COMPUTED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_FIRST_DATE = "1900-03-01"
+# The formats of dates, by the length of their text.
+_DATE_FORMATS = {10: "yyyy-mm-dd", 19: "yyyy-mm-dd hh:mm:ss", 23: "yyyy-mm-dd hh:mm:ss.000"}
+_DURATION = re.compile(r"(\d+):(\d\d):(\d\d)")
+_ADVICE = "Write .csv or .parquet instead."
 
-#: A row's number, and its cells up to the last that is filled.
-Row = tuple[int, list[Cell | None]]
+#: The cells of some rows up to the last that is filled, by the row's number.
+Rows = dict[int, list[Cell | None]]
 
 
-class Workbook(Table):
+def library(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        advice = 'pip install ".[xlsx]" in a clone of fastbow'
+        raise ImportError(f'Workbooks need the "xlsx" extra: {advice}.') from error
+
+
+class Workbook(Source):
     has_sheets = True
-    _survey = SheetSurvey({}, {})
+    #: For each row where merged cells start and go down, their columns and their last rows.
+    _merged: Mapping[int, list[tuple[int, int]]] = {}
 
     def _inspect(self) -> None:
-        with self._opened() as (book, _):
-            sheets = book.worksheets
-            if (wanted := self.options.sheet) is not None:
-                sheets = [self._sheet_named(str(wanted), sheets)]
-            else:
-                sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-            samples = {sheet.title: self._sample(sheet) for sheet in sheets}
-        filled = [title for title, rows in samples.items() if rows]
-        fitting = [title for title in filled if names_the_text(self, samples[title])]
-        if len(choices := fitting or filled) > 1:
-            raise CorpusError(f"{self.name} has the sheets {listed(choices)}. Choose with --sheet.")
-        self.title = next(iter(choices), None)
-        if self.title is not None:
-            with self._opened() as (book, file):
-                self._survey = survey(file, self.title)
-                sample = self._sample(book[self.title])
-            self._layout = sheet_layout(self, sample)
-            self._check_formulas()
-
-    def _check_formulas(self) -> None:
-        texts, labels, ids, kept = self.chosen[:4]
-        for column, cell in self._survey.uncomputed.items():
+        with self._opened() as (book, file):
+            if (sheet := self._chosen_sheet(book.worksheets)) is None:
+                return
+            self._title = sheet.title
+            uncomputed = self._survey(file)
+            self._layout = find_layout(self, {b",": self._sample(sheet)})
+        for column, cell in uncomputed.items():
             message = (
                 f"{self.name} was saved without the values of formulas such as that in {cell}. "
                 "Open it in a spreadsheet, recalculate it and save it."
             )
-            if column in self.stored(texts, labels, ids):
+            if column in self.stored("text", "label", "id"):
                 raise CorpusError(message)
-            if column in self.stored(kept):
+            if column in self.stored("keep"):
                 warnings.warn(f"{message} Until then, they are copied as 0 or empty.", stacklevel=2)
 
-    def _sheet_named(self, wanted: str, sheets: list[Any]) -> Any:
-        titles = [sheet.title for sheet in sheets]
-        if found := columns_named(wanted, titles):
-            return sheets[found[0]]
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
-            return sheets[int(wanted) - 1]
-        raise CorpusError(f"{self.name} has no sheet {wanted!r}. Its sheets are {listed(titles)}.")
+    def _chosen_sheet(self, sheets: list["Worksheet"]) -> "Worksheet | None":
+        """None if the sheet that was named, or else every visible one, is empty."""
+        titles, wanted = [sheet.title for sheet in sheets], str(self.options.sheet)
+        if self.options.sheet is None:
+            places = [at for at, sheet in enumerate(sheets) if sheet.sheet_state == "visible"]
+        else:
+            numbered = [at for at in range(len(sheets)) if wanted.lstrip("0") == str(at + 1)]
+            if not (places := (columns_named(wanted, titles) or numbered)[:1]):
+                cause = f"{self.name} has no sheet {wanted!r}."
+                raise CorpusError(f"{cause} Its sheets are {listed(titles)}.")
+        samples = {at: {b",": rows} for at in places if (rows := self._sample(sheets[at]))}
+        fitting = [at for at in samples if self.options.header and header_rows(self, samples[at])]
+        if len(choices := fitting or list(samples)) > 1:
+            cause = f"{self.name} has the sheets {listed([titles[at] for at in choices])}."
+            raise CorpusError(f"{cause} Choose with ", Parameter("sheet", ...), ".")
+        return sheets[choices[0]] if choices else None
 
-    def _sample(self, sheet: Any) -> list[Record]:
+    def _survey(self, file: BinaryIO) -> dict[int, str]:
+        """Find merged cells and formulas, which openpyxl does not tell of a sheet that it streams.
+
+        For each column whose formulas were all saved without a value, return the last such cell.
+        """
+        from openpyxl.reader.excel import ExcelReader
+        from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+
+        reader = ExcelReader(file, read_only=True, keep_links=False)
+        reader.read_manifest()
+        reader.read_workbook()
+        parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        is_doubted = _NEVER_COMPUTED.search(reader.archive.read(reader.parser.workbook_part_name))
+        self._merged, formulas, computed = {}, {}, set()
+        with reader.archive.open(parts[self._title]) as stream:
+            for _, element in ElementTree.iterparse(stream):
+                if element.tag.endswith("}row"):
+                    for cell in element.iterfind("*[{*}f][@r]") if is_doubted else ():
+                        column = coordinate_to_tuple(cell.attrib["r"])[1] - 1
+                        formulas[column] = cell.attrib["r"]
+                        if cell.findtext("{*}v") not in (None, "", "0"):
+                            computed.add(column)
+                    element.clear()
+                elif element.tag.endswith("}mergeCell"):
+                    left, top, _, bottom = range_boundaries(element.attrib["ref"])
+                    if bottom > top:
+                        self._merged.setdefault(top, []).append((left - 1, bottom))
+        return {column: cell for column, cell in formulas.items() if column not in computed}
+
+    def _sample(self, sheet: "Worksheet") -> list[Record]:
         rows = list(islice(self._rows(sheet), SAMPLE))
         width = max((len(cells) for _, cells in rows), default=0)
         return [Record(_as_bytes(cells, width), number, number + 1) for number, cells in rows]
 
-    def _rows(self, sheet: Any) -> Iterator[Row]:
+    def _rows(self, sheet: "Worksheet") -> Iterator[tuple[int, list[Cell | None]]]:
         """Those that are not empty. Cells that are merged downwards get the top one's value."""
         # Some programs state a wrong size, beyond which openpyxl would not look.
         sheet.reset_dimensions()
@@ -148,72 +154,63 @@ class Workbook(Table):
             for at, (cell, _) in repeated.items() if cells else ():
                 cells += [None] * (at + 1 - len(cells))
                 cells[at] = cell
-            for at, last in self._survey.merged.get(number, ()):
+            for at, last in self._merged.get(number, ()):
                 if at < len(cells) and cells[at]:
                     repeated[at] = cells[at], last
             if cells and number > self.options.skip_rows:
                 yield number, cells
 
-    def type_of(self, place: int) -> Any:
+    def type_of(self, place: int) -> pa.DataType:
         return MIXED
 
-    def pieces(self) -> Iterator[tuple[list[Row], int]]:
-        if self.title is None:
+    def pieces(self) -> Iterator[tuple[Rows, int]]:
+        """Rows, with the bytes that count as read for them."""
+        if not self.names:
             return
-        layout, rows, length = self._layout, list[Row](), 0
+        layout, rows, length = self._layout, Rows(), 0
         header = [name.strip().lower() for name in layout.header or ()]
         with self._opened() as (book, _):
-            for number, cells in self._rows(book[self.title]):
+            for number, cells in self._rows(book[self._title]):
                 texts = _as_bytes(cells, layout.width)
                 repeats_header = layout.width > 1 and [t.strip().lower() for t in texts] == header
                 if number >= layout.first_line and not repeats_header:
-                    rows.append((number, cells))
+                    rows[number] = cells
                     length += sum(map(len, texts)) + 100 * len(texts)
                 if length >= CHUNK_SIZE:
                     yield rows, 0
-                    rows, length = [], 0
+                    rows, length = {}, 0
         yield rows, self.size
 
-    def decode(self, piece: tuple[list[Row], int]) -> Chunk:
-        (rows, size), chosen = piece, self.chosen
-        chunk = Chunk(None, None, None, lambda row: f"row {rows[row][0]}", size)
-        for row, (_, cells) in enumerate(rows if self.options.keep is True else ()):
-            if len(cells) > self._layout.width:
-                chunk.faults[row] = "has a cell to the right of the table, with no column to keep"
+    def decode(self, piece: tuple[Rows, int]) -> Chunk:
+        rows, size = piece
 
-        def column(place: int) -> list[Cell | None]:
-            return [cells[place] if place < len(cells) else None for _, cells in rows]
+        def column(role: Role, place: int) -> pa.Array:
+            cells = [row[place] if place < len(row) else None for row in rows.values()]
+            if role == "keep":
+                return mixed_column(cells)
+            return pa.array([cell.text if cell else "" for cell in cells], pa.large_string())
 
-        texts = {
-            at: pa.array([cell.text if cell else "" for cell in column(at)], pa.large_string())
-            for at in self.stored(chosen.texts, chosen.labels, chosen.ids)
-        }
-        kept = {at: mixed_column(column(at)) for at in self.stored(chosen.kept)}
-        return self.assembled(chunk, len(rows), texts=texts, labels=texts, ids=texts, kept=kept)
+        too_wide = [at for at, row in enumerate(rows.values()) if len(row) > self._layout.width]
+        fault = ("has a cell to the right of the table, with no column to keep",)
+        lost = too_wide if self.options.keep is True else []
+        return self.assembled(column, list(rows), size, dict.fromkeys(lost, fault))
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, Any]]:
-        """The workbook, and its file."""
-        try:
-            import openpyxl
-        except ImportError as error:
-            raise ImportError(NEEDS_EXTRA) from error
+    def _opened(self) -> Iterator[tuple["openpyxl.Workbook", BinaryIO]]:
+        load = library("openpyxl").load_workbook
         # openpyxl warns of styles and rules that it would not save again, and nothing is saved.
         warnings.filterwarnings("ignore", module=r"openpyxl\.")
         with locations.open_bytes(self.path) as file:
             if file.peek(4).startswith(OLD_WORKBOOK_START):
-                raise CorpusError(f"{self.name} {OLD_WORKBOOK}.")
+                raise CorpusError(f"{self.name} {OLD_WORKBOOK}")
             if not zipfile.is_zipfile(file):
-                raise CorpusError(
-                    f"{self.name} is cut short, or is not a workbook. If it is text, name its "
-                    "format, as in --format csv."
-                )
+                advice = "If it is text, name its format, as in ", Parameter("format", "csv"), "."
+                raise CorpusError(f"{self.name} is cut short, or is not a workbook. ", *advice)
             try:
                 if sum(e.file_size for e in zipfile.ZipFile(file).infolist()) > _LARGEST_UNPACKED:
                     raise ValueError(f"it unpacks to over {_LARGEST_UNPACKED >> 30} GiB")
-                options = {"read_only": True, "data_only": True, "keep_links": False}
-                yield openpyxl.load_workbook(file, **options), file
-            except (CorpusError, MemoryError):
+                yield load(file, read_only=True, data_only=True, keep_links=False), file
+            except (CorpusError, MemoryError, Warning):
                 raise
             except Exception as error:
                 # A damaged part can give almost any error.
@@ -224,7 +221,7 @@ def _as_bytes(cells: list[Cell | None], width: int) -> list[bytes]:
     return [cell.text.encode() if cell else b"" for cell in cells] + [b""] * (width - len(cells))
 
 
-def _cell(cell: Any) -> Cell:
+def _cell(cell: "openpyxl.cell.Cell") -> Cell:
     value = cell.value
     if isinstance(value, str):
         return Cell(well_formed(_CODED.sub(lambda code: chr(int(code[1], 16)), value)))
@@ -248,23 +245,7 @@ def _cell(cell: Any) -> Cell:
     return Cell(text.removesuffix("000") if "." in text else text, "date")
 
 
-_MOST_COLUMNS = 16_384
-_LONGEST_TEXT = 32_767
-# Excel keeps this many digits of a number.
-_DIGITS = 15
-_FIRST_DATE = "1900-03-01"
-# The formats of dates, by the length of their text.
-_DATE_FORMATS = {10: "yyyy-mm-dd", 19: "yyyy-mm-dd hh:mm:ss", 23: "yyyy-mm-dd hh:mm:ss.000"}
-_DURATION = re.compile(r"(\d+):(\d\d):(\d\d)")
-_ADVICE = "Write .csv or .parquet instead."
-
-
-def require_library() -> None:
-    if find_spec("xlsxwriter") is None:
-        raise ImportError(NEEDS_EXTRA)
-
-
-def write_workbook(tables: Iterator[Any], file: Any) -> None:
+def write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory(prefix="fastbow-") as folder:
@@ -282,19 +263,19 @@ def write_workbook(tables: Iterator[Any], file: Any) -> None:
 
 
 class _Sheet:
-    def __init__(self, book: Any) -> None:
+    def __init__(self, book: "xlsxwriter.Workbook") -> None:
         self._sheet, self._rows = book.add_worksheet(), 0
         forms = ("@", "0", "hh:mm:ss", "[hh]:mm:ss", *_DATE_FORMATS.values())
         self._formats = {form: book.add_format({"num_format": form}) for form in forms}
 
-    def append(self, table: Any) -> None:
+    def append(self, table: pa.Table) -> None:
         if table.num_columns > _MOST_COLUMNS:
             raise ValueError(f"A sheet holds at most {_MOST_COLUMNS:,} columns. {_ADVICE}")
         if max(self._rows, 1) + len(table) > MOST_ROWS:
             raise ValueError(f"A sheet holds at most {MOST_ROWS:,} rows. {_ADVICE}")
         # Lists of labels are joined by bars, as in a CSV.
         columns = [as_strings(c) if pa.types.is_list(c.type) else c for c in table.columns]
-        header: list[Any] = [] if self._rows else [map(Cell, table.column_names)]
+        header = [] if self._rows else [tuple(map(Cell, table.column_names))]
         for row in [*header, *zip(*map(cells_of, columns), strict=True)]:
             for place, cell in enumerate(row):
                 if cell and cell.text and not self._write_value(place, cell):
@@ -303,7 +284,7 @@ class _Sheet:
 
     def _write_value(self, place: int, cell: Cell) -> bool:
         """False if only text can keep the cell as it is."""
-        (text, kind), at = cell, (self._rows, place)
+        text, kind, at = cell.text, cell.kind, (self._rows, place)
         if kind == "boolean":
             self._sheet.write_boolean(*at, text.lower() == "true")
         elif kind == "number":
