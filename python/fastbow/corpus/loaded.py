@@ -12,7 +12,6 @@ from fastbow.corpus import writing
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS, texts_of
 from fastbow.corpus.formats.blocks import TextFile, blocks
-from fastbow.corpus.formats.parquet import Parquet, write_parquet
 from fastbow.corpus.formats.source import CorpusError, columns_named
 from fastbow.corpus.paths import Folder, format_by_name, reader_of
 from fastbow.corpus.reading import Corpus, parts_of, reopened, sources_of
@@ -33,7 +32,7 @@ class LoadedCorpus:
         self.numbers = np.flatnonzero(self.is_good) + 1
 
     @property
-    def ids(self) -> pa.ChunkedArray | None:
+    def ids(self) -> pa.ChunkedArray:
         """None unless every record has a place for one."""
         ids = [part.ids for part in self._parts if part.ids is not None]
         if not ids or len(ids) < len(self._parts):
@@ -88,13 +87,15 @@ def check_copy(corpus: Corpus, path: str) -> None:
         raise ValueError("Only files of one format can be copied without their duplicates.")
     # The two kinds of JSON share their extensions.
     is_other = wanted and reader_of("jsonl" if wanted == "json" else wanted) not in kinds
-    if path == "-" or (is_other and isinstance(sources[0], TextFile | Parquet)):
+    if path == "-" or (is_other and isinstance(sources[0], TextFile | reader_of("parquet"))):
         name = sources[0].name
         raise ValueError(f"The copy has the format of {name}, so give it a name like that.")
 
 
 def copy_without(records: LoadedCorpus, rows: NDArray[np.intp], path: str) -> None:
     """Copy the input as it is, but for those rows. A skipped record is copied too."""
+    from fastbow.corpus.formats.parquet import Parquet, write_parquet
+
     is_copied, sources = np.ones(len(records.is_good), bool), sources_of(records.corpus)
     is_copied[records.numbers[rows] - 1] = False
     if texts := [source for source in sources if isinstance(source, TextFile)]:
