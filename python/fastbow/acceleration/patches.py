@@ -2,20 +2,24 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial, wraps
 from time import perf_counter
-from typing import Any, NamedTuple
 
+from fastbow.core.types import Attributes
 from fastbow.display import Displayed, Table
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.options import HasOptions
 
+Undo = Callable[[], None]
 
-class CallKind(NamedTuple):
+
+@dataclass(frozen=True)
+class CallKind:
     """One way in which a method ran."""
 
     name: str
-    is_native: bool
+    native: bool
     #: Why it was left to scikit-learn, or why a step of a native call ran in Python.
     reason: str | None
 
@@ -35,16 +39,12 @@ class Report(Displayed):
         self.totals: Totals = {}
 
     @property
-    def calls(self) -> list[dict[str, Any]]:
+    def calls(self) -> list[Attributes]:
         """A row for each method and way of running it, the most time first."""
         rows = sorted(self.totals.copy().items(), key=lambda item: -item[1][1])
-        names = ("name", "native", "reason", "calls", "seconds")
-        return [dict(zip(names, (*kind, *totals), strict=True)) for kind, totals in rows]
+        return [vars(kind) | {"calls": n, "seconds": seconds} for kind, (n, seconds) in rows]
 
     def _blocks(self) -> Iterator[str | Table]:
-        if not (calls := self.calls):
-            yield "No call that fastbow accelerates was made."
-            return
         rows = [
             (
                 call["name"],
@@ -53,9 +53,10 @@ class Report(Displayed):
                 f"{call['seconds']:.3f}",
                 call["reason"] or "",
             )
-            for call in calls
+            for call in self.calls
         ]
-        yield Table(("call", "ran in", "calls", "seconds", "because"), rows, "llrrl")
+        table = Table(("call", "ran in", "calls", "seconds", "because"), rows, "llrrl")
+        yield table if rows else "No call that fastbow accelerates was made."
 
 
 def record(kind: CallKind, calls: int, seconds: float) -> None:
@@ -65,30 +66,30 @@ def record(kind: CallKind, calls: int, seconds: float) -> None:
             report.totals[kind] = earlier_calls + calls, earlier_seconds + seconds
 
 
-Undo = Callable[[], None]
-
-
-class Native(NamedTuple):
+@dataclass(frozen=True)
+class Native:
     """fastbow has done the work."""
 
-    result: Any
+    result: object
     #: Why a step ran in Python, if one did.
     reason: str | None = None
 
 
-class Declined(NamedTuple):
+@dataclass(frozen=True)
+class Declined:
     """The original must do the work."""
 
     reason: str
     #: What to call it with, if the first arguments have been used up.
-    arguments: tuple[Any, ...] | None = None
+    arguments: tuple[object, ...] | None = None
 
 
-class Replacement(NamedTuple):
+@dataclass(frozen=True)
+class Replacement:
     """A method or function of scikit-learn, and what to try before it."""
 
     #: A class or a module of scikit-learn.
-    owner: Any
+    owner: object
     name: str
     #: It takes the original's arguments.
     attempt: Callable[..., Native | Declined]
@@ -102,11 +103,12 @@ class _ThisThread(threading.local):
 
 
 _thread = _ThisThread()
+_FAILED: Native | Declined = Native(None, "it raised an error")
 
 
 def patch(replacement: Replacement) -> Undo:
     """Put the replacement in place, and return the function that takes it out."""
-    owner, name, attempt = replacement
+    owner, name, attempt = replacement.owner, replacement.name, replacement.attempt
     original = getattr(owner, name)
     if not isinstance(owner, type) and (cell := internals.inner_function_cell(original)):
         # Replacing the function inside reaches those who have already imported the outer one.
@@ -121,22 +123,23 @@ def patch(replacement: Replacement) -> Undo:
     )
 
 
-def _trying_first(attempt: Callable[..., Any], original: Callable[..., Any], name: str) -> Any:
+def _trying_first(
+    attempt: Callable[..., Native | Declined], original: Callable[..., object], name: str
+) -> Callable[..., object]:
     @wraps(original)
-    def call(*arguments: Any, **keywords: Any) -> Any:
+    def call(*arguments: object, **keywords: object) -> object:
         # fastbow's own classes call their parents only for what they cannot do themselves.
         is_ours = arguments and isinstance(arguments[0], HasOptions)
         if is_ours or _thread.is_attempting or not recording:
             return original(*arguments, **keywords)
-        start, kind = perf_counter() - _thread.seconds, CallKind(name, True, "it raised an error")
+        start, outcome = perf_counter() - _thread.seconds, _FAILED
         try:
             _thread.is_attempting = True
             try:
                 outcome = attempt(*arguments, **keywords)
             finally:
                 _thread.is_attempting = False
-            kind = CallKind(name, type(outcome) is Native, outcome.reason)
-            if kind.is_native:
+            if isinstance(outcome, Native):
                 return outcome.result
             if outcome.arguments is not None:
                 return original(*outcome.arguments)
@@ -144,11 +147,6 @@ def _trying_first(attempt: Callable[..., Any], original: Callable[..., Any], nam
         finally:
             seconds = perf_counter() - _thread.seconds - start
             _thread.seconds += seconds
-            record(kind, 1, seconds)
+            record(CallKind(name, isinstance(outcome, Native), outcome.reason), 1, seconds)
 
     return call
-
-
-def refusal(error: Exception) -> str:
-    """The reason for a call in which fastbow met an error. scikit-learn then has the last word."""
-    return f"fastbow raised {type(error).__name__}"

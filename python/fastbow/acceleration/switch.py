@@ -3,8 +3,9 @@
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Self
+from typing import Self
 
 import sklearn
 from joblib import parallel
@@ -48,7 +49,7 @@ class Acceleration(Report):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: Any) -> None:
+    def __exit__(self, *_: object) -> None:
         self.undo()
 
 
@@ -74,7 +75,7 @@ def _start() -> Acceleration:
     with _lock:
         if not recording:
             _undos.extend(map(patch, methods.REPLACEMENTS))
-            _undos.append(follow_into_workers(_start))
+            _undos.append(_follow_into_workers())
         recording.append(acceleration := Acceleration())
     return acceleration
 
@@ -91,40 +92,36 @@ def _warn_if_untested(version: str) -> None:
         )
 
 
-def follow_into_workers(start: Callable[[], Any]) -> Undo:
-    """``start`` turns acceleration on, and gives a context manager that is its report."""
+def _follow_into_workers() -> Undo:
+    """joblib pickles a batch of tasks only to send it to another process.
+
+    So a batch that is pickled under acceleration is made to unpickle as one that runs under it.
+    """
     if (batch_class := getattr(parallel, "BatchedCalls", None)) is None:
         warnings.warn("This joblib's worker processes cannot be accelerated.", stacklevel=4)
         return lambda: None
     original = batch_class.__reduce__
-
-    def reduce(batch: Any) -> tuple[Any, ...]:
-        return _Batch, (start, *original(batch))
-
-    batch_class.__reduce__ = reduce
+    batch_class.__reduce__ = lambda batch: (partial, (_run_in_worker, *original(batch)))
     return partial(setattr, batch_class, "__reduce__", original)
 
 
-class _Batch:
-    def __init__(self, start: Callable[[], Any], make: Any, arguments: tuple[Any, ...]) -> None:
-        self._start, self._tasks = start, make(*arguments)
-
-    def __call__(self) -> "_Results":
-        with self._start() as report:
-            return _Results(self._tasks(), report.totals)
-
-
+@dataclass(frozen=True)
 class _Results:
     """A batch's results. They unpickle as the plain list, and add the worker's calls to reports."""
 
-    def __init__(self, results: list[Any], totals: Totals) -> None:
-        self._parts = results, totals
+    results: object
+    totals: Totals
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _received, self._parts
+    def __reduce__(self) -> tuple[object, ...]:
+        return _received, (self.results, self.totals)
 
 
-def _received(results: list[Any], totals: Totals) -> list[Any]:
+def _run_in_worker(make: Callable[..., Callable[[], object]], parts: list[object]) -> _Results:
+    with _start() as report:
+        return _Results(make(*parts)(), report.totals)
+
+
+def _received(results: object, totals: Totals) -> object:
     for kind, (calls, seconds) in totals.items():
         record(kind, calls, seconds)
     return results

@@ -37,7 +37,7 @@ Condition = Callable[[int, int], bool]
 #: A state's alternatives, the preferred one first. Each maps classes to states.
 State = list[list[tuple[int, int]]]
 
-# Added to the class before a match, this forbids an empty one. So there can be no more classes.
+# Adding this to the class before a match forbids an empty match, so classes must stay below it.
 _MUST_ADVANCE = 128
 _MOST_INSTRUCTIONS = 2000
 _MOST_MOVES = 200_000

@@ -1,7 +1,7 @@
 """Reading documents from NumPy, pandas, polars and Arrow, without importing the last three."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastbow.core import native
+from fastbow.core.types import Documents
 
 _SLICE_SIZE = 4096
 
@@ -54,7 +55,7 @@ def one_column(documents: Any, *, rows_may_be_documents: bool) -> Any:
     return documents
 
 
-def _require_one(columns: list[Any]) -> None:
+def _require_one(columns: list[Hashable]) -> None:
     if len(columns) != 1:
         listed = ", ".join(map(repr, columns[:20])) + (", ..." if len(columns) > 20 else "")
         raise ValueError(
@@ -98,7 +99,7 @@ def _arrow_stream(column: Any) -> object | None:
     return capsule if native.arrow_holds_text(capsule) else None
 
 
-def python_objects(column: Any) -> Iterable[Any]:
+def python_objects(column: Any) -> Documents:
     """The column's items as plain Python values, made a slice at a time."""
     if _is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         starts = range(0, len(column), _SLICE_SIZE)
@@ -109,7 +110,7 @@ def python_objects(column: Any) -> Iterable[Any]:
     return column
 
 
-def require_ordered(values: Any, name: str, *, allows_set: bool = False) -> None:
+def require_ordered(values: object, name: str, *, allows_set: bool = False) -> None:
     """Refuse a mapping, which would give its keys, or a set, whose order is arbitrary."""
     if isinstance(values, Mapping):
         advice = f"Pass list({name}.values()), or list({name}) for its keys."

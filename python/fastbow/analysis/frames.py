@@ -1,19 +1,24 @@
 """Putting columns of Arrow strings together, side by side or end to end."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fastbow.analysis.containers import is_missing, label_list
+from fastbow.core.types import Integers
+from fastbow.errors import Parameter, ParameterError
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+#: The name of the one column that a plain list of texts has.
+_LIST_COLUMN = "text"
 
 
-def joined_texts(columns: Sequence[Any]) -> Any:
+def joined_texts(columns: Sequence[Column]) -> Column:
     """Several columns as one text, with a space between them. A null is empty."""
     if len(columns) == 1:
         return columns[0]
@@ -21,14 +26,10 @@ def joined_texts(columns: Sequence[Any]) -> Any:
     return pc.binary_join_element_wise(*texts, pa.scalar(" ", pa.large_string()))
 
 
-def stacked_texts(columns: Iterable[Any]) -> Any:
+def stacked_texts(columns: Iterable[Column]) -> pa.ChunkedArray:
     """The texts of several columns, one column after another, as one chunked array."""
     arrays = (array for column in columns for array in getattr(column, "chunks", [column]))
     return pa.chunked_array([array.cast(pa.large_string()) for array in arrays], pa.large_string())
-
-
-#: The name of the one column that a plain list of texts has.
-_LIST_COLUMN = "text"
 
 
 @dataclass(frozen=True)
@@ -36,27 +37,28 @@ class Frame:
     """A user's table. ``kind`` is "pandas" or "polars" for such a frame, and else "pyarrow"."""
 
     kind: str
-    columns: dict[Any, Any]
+    columns: dict[Hashable, Any]
     #: What the caller calls it, for errors.
     role: str
     is_list: bool = False
 
     @property
-    def names(self) -> list[Any]:
+    def names(self) -> list[Hashable]:
         return list(self.columns)
 
-    def column(self, name: Any) -> Any:
+    def column(self, name: Hashable) -> Any:
         if name not in self.columns:
             raise ValueError(f"{self.role} has no column {name!r}. Its columns are {self.names}.")
         return self.columns[name]
 
-    def cells(self, name: Any) -> list[Any]:
+    def cells(self, name: Hashable) -> list[Any]:
         return label_list(self.column(name), f"The column {name!r}")
 
-    def texts(self, on: Any) -> Any:
+    def texts(self, on: object) -> Column:
         """The columns ``on``, joined by spaces, as Arrow strings. A null is empty."""
         if on is None and len(self.columns) != 1:
-            raise ValueError(f"Name the column to compare with on=. {self.role} has {self.names}.")
+            advice = "Name the column to compare with ", Parameter("on", ...)
+            raise ParameterError(*advice, f" ({self.role} has {self.names}).")
         names = self.names if on is None or self.is_list else listed_names(on)
         texts = [_strings(self.column(name), name, self.role).fill_null("") for name in names]
         if not texts:
@@ -64,9 +66,10 @@ class Frame:
         return joined_texts(texts)
 
 
-def listed_names(names: Any) -> list[Any]:
-    is_several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
-    return [] if names is None else list(names) if is_several else [names]
+def listed_names(names: object) -> list[Hashable]:
+    if isinstance(names, Iterable) and not isinstance(names, str | bytes):
+        return list(names)
+    return [] if names is None else [names]
 
 
 def as_frame(table: Any, role: str) -> Frame:
@@ -90,25 +93,25 @@ def as_frame(table: Any, role: str) -> Frame:
         raise ValueError(
             f"{role} must be a table or a list of texts, not a {type(table).__name__}."
         )
-    cells = table if isinstance(table, pa.Array | pa.ChunkedArray) else label_list(table, role)
+    cells = table if isinstance(table, Column) else label_list(table, role)
     return Frame("pyarrow", {_LIST_COLUMN: cells}, role, True)
 
 
-def _table_frame(kind: str, names: list[Any], table: Any, role: str) -> Frame:
+def _table_frame(kind: str, names: list[Hashable], table: Any, role: str) -> Frame:
     if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
         raise ValueError(f"{role} has more than one column named {repeated[0]!r}.")
     return Frame(kind, {name: table[name] for name in names}, role)
 
 
-def _as_arrow(column: Any) -> Any:
-    if isinstance(column, pa.Array | pa.ChunkedArray):
+def _as_arrow(column: Any) -> Column:
+    if isinstance(column, Column):
         return column
     if type(column).__module__.startswith("polars"):
         return column.to_arrow()
     return pa.array(column, from_pandas=True)
 
 
-def _strings(column: Any, name: Any, role: str) -> Any:
+def _strings(column: object, name: Hashable, role: str) -> Column:
     try:
         return _as_arrow(column).cast(pa.large_string())
     except (pa.ArrowException, UnicodeError, OverflowError):
@@ -123,7 +126,7 @@ def _strings(column: Any, name: Any, role: str) -> Any:
     return pa.array(texts, pa.large_string())
 
 
-def _taken(name: Any, column: Any, rows: NDArray[Any], kind: str) -> Any:
+def _taken(name: Hashable, column: Any, rows: Integers, kind: str) -> object:
     """Those rows of a column, for a table of that kind. The row -1 gives a null."""
     if kind == "pandas":
         pandas = sys.modules["pandas"]
@@ -151,7 +154,7 @@ def _taken(name: Any, column: Any, rows: NDArray[Any], kind: str) -> Any:
 
 
 def extended(
-    frame: Frame, rows: NDArray[Any], more: Sequence[tuple[Any, Any, NDArray[Any]]], suffix: str
+    frame: Frame, rows: Integers, more: Sequence[tuple[Hashable, object, Integers]], suffix: str
 ) -> Any:
     """Those rows of the frame, followed by more columns, each given as (name, column, rows).
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastbow.analysis.containers import is_missing, python_objects
+from fastbow.core.types import Documents
 
 
-def texts_of_table(data: Any, columns: Any) -> Any:
+def texts_of_table(data: Any, columns: object) -> Any:
     """A table's ``columns``, joined into one text for each row. Anything else stays as it is."""
     if columns is None or not (hasattr(data, "keys") or hasattr(data, "columns")):
         return data
@@ -27,7 +28,7 @@ def texts_of_table(data: Any, columns: Any) -> Any:
     return frame.texts(None if len(frame.names) == len(names) == 1 else names)
 
 
-def text_of_row(row: Any, columns: Any) -> Any:
+def text_of_row(row: Any, columns: object) -> Any:
     """Does for one row, such as a dict, what `texts_of_table` does for a table."""
     if columns is not None and hasattr(row, "columns"):
         if len(texts := texts_of_table(row, columns)) != 1:
@@ -39,14 +40,14 @@ def text_of_row(row: Any, columns: Any) -> Any:
     return texts_of_table(cells, columns)[0].as_py()
 
 
-def readable_by(model: Any, texts: Any) -> Any:
+def readable_by(model: object, texts: Documents) -> Documents:
     """Arrow strings in a form that ``model`` takes. Only fastbow's own vectorizers read Arrow."""
     reader = getattr(model, "vectorizer_", getattr(model, "vectorizer", model))
     is_ours = reader is None or hasattr(reader, "analysis_path")
     return texts if is_ours else list(python_objects(texts))
 
 
-def texts_for(model: Any, data: Any) -> Any:
+def texts_for(model: Any, data: Documents) -> Documents:
     """What to give the vectorizer of a model that has ``text_columns``."""
     if model.text_columns is None or (texts := texts_of_table(data, model.text_columns)) is data:
         return data

@@ -33,8 +33,10 @@ _TEXT_PARAMETERS = (
     *("analyzer", "lowercase", "strip_accents", "preprocessor", "tokenizer", "token_pattern"),
     "stop_words",
 )
-_READER_PARAMETERS = (*_TEXT_PARAMETERS, "input", "encoding", "decode_error", *OPTIONS)
-_read_attributes = attrgetter(*_READER_PARAMETERS, "tokenizer_version")
+_INHERITED = (*_TEXT_PARAMETERS, "input", "encoding", "decode_error")
+#: All that decides a reader, apart from ``ngram_range``.
+_READER_ATTRIBUTES = (*_INHERITED, *OPTIONS, "tokenizer_version")
+_read_inherited, _read_attributes = attrgetter(*_INHERITED), attrgetter(*_READER_ATTRIBUTES)
 _SCALARS = frozenset([str, bool, int, float, type(None)])
 
 
@@ -172,12 +174,12 @@ def _changes_words(vectorizer: Vectorizer) -> bool:
 
 
 def _reader_key(vectorizer: Vectorizer) -> tuple[object, ...] | None:
-    """The scalars that decide its reader, or None if anything else has a say."""
+    """The scalars that decide its reader, or None if an object or an override also does."""
     if options_are_attributes(vectorizer):
         values = _read_attributes(vectorizer)
     else:
         version = getattr(vectorizer, "tokenizer_version", None)
-        values = (*(option(vectorizer, name) for name in _READER_PARAMETERS), version)
+        values = (*_read_inherited(vectorizer), *[option(vectorizer, n) for n in OPTIONS], version)
     if type(orders := vectorizer.ngram_range) is not tuple or _ANALYSIS_HOOKS.overridden(
         vectorizer
     ):
@@ -200,16 +202,15 @@ def document_reader(vectorizer: Vectorizer) -> DocumentReader:
 
 @lru_cache(maxsize=64, typed=True)
 def _shared_reader(*key: object) -> DocumentReader:
-    names = (*_READER_PARAMETERS, "tokenizer_version")
-    stock = _StockVectorizer(ngram_range=key[len(names) :])
-    stock.__dict__.update(zip(names, key, strict=False))
+    stock = _StockVectorizer(ngram_range=key[len(_READER_ATTRIBUTES) :])
+    stock.__dict__.update(zip(_READER_ATTRIBUTES, key, strict=False))
     return _new_reader(stock)
 
 
 def _new_reader(vectorizer: Vectorizer) -> DocumentReader:
     if (missing := option(vectorizer, "missing")) not in ("error", "empty"):
         raise ValueError(f'missing must be "error" or "empty", not {missing!r}.')
-    _changes_words(vectorizer)
+    _changes_words(vectorizer)  # This refuses options that the analyzer cannot follow.
     found = plan_of(vectorizer)
     stage, settings = found.stage, plan.settings_of(vectorizer, found)
     # A mapping that is no dict, such as a database, may belong to the calling thread.

@@ -34,7 +34,7 @@ from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_counter import Counted, TermCounter
 from fastbow.text_model.term_statistics import Positions, Pruning, TermStatistics
 from fastbow.text_model.vocabulary import Vocabulary
-from fastbow.text_model.weighting import CountMatrix, Weighting, check_dtype
+from fastbow.text_model.weighting import Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
     ADDED_VALUES,
     COUNTING_HOOKS,
@@ -48,6 +48,11 @@ from fastbow.vectorizers.plan import OPTIONS
 
 #: The ``dtype``, ``binary`` and ``weighting`` of a vectorizer's `FittedFeatures`.
 RowValues = tuple[np.dtype[np.generic], bool, Weighting | None]
+
+_UPPER_CASE = (
+    "Upper case characters found in vocabulary while 'lowercase' is True. "
+    "These entries will not be matched with any documents"
+)
 
 
 @adds_options(text.CountVectorizer, OPTIONS, **ADDED_VALUES)
@@ -127,7 +132,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         if _FIT_HOOKS.overridden(self):
             self.fit_transform(raw_documents)
         else:
-            swap_state(self, fit(self, raw_documents, keeps_rows=False)[0])
+            learn(self, raw_documents)
         return self
 
     def fit_transform(self, raw_documents: Documents, y: object = None) -> Csr:
@@ -136,7 +141,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
             with draft_of(self) as draft:
                 swap_state(draft, LearnedTerms())
                 return super(StateOwner, draft).fit_transform(raw_documents)
-        return fit_transform(self, raw_documents, CountVectorizer._row_values)
+        return learn(self, raw_documents, lambda _: counted_values(self))
 
     def partial_fit(self, raw_documents: Documents, y: object = None) -> Self:
         """Learn from one more batch. The result is that of one ``fit`` on all the batches.
@@ -147,7 +152,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         >>> CountVectorizer().partial_fit(["red kite"]).partial_fit(["a fox"]).vocabulary_
         {'fox': 0, 'kite': 1, 'red': 2}
         """
-        swap_state(self, add_documents(self, raw_documents))
+        swap_state(self, _add_documents(self, raw_documents))
         return self
 
     def transform(self, raw_documents: Documents) -> Csr:
@@ -185,9 +190,6 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         """Counts have no weights to learn."""
         return None
 
-    def _row_values(self, state: LearnedTerms) -> RowValues:
-        return counted_values(self)
-
 
 _FIT_HOOKS = Hooks(CountVectorizer, "fit_transform", *internals.COUNTING_HOOKS)
 
@@ -199,15 +201,8 @@ def counted_values(vectorizer: text.CountVectorizer) -> RowValues:
 
 def count_features(vectorizer: CountVectorizer) -> FittedFeatures:
     """Its features without any weighting."""
-    state = usable_state(vectorizer)
-    values = counted_values(vectorizer)
-    return FittedFeatures(document_reader(vectorizer), state.vocabulary, *values)
-
-
-_UPPER_CASE = (
-    "Upper case characters found in vocabulary while 'lowercase' is True. "
-    "These entries will not be matched with any documents"
-)
+    vocabulary = vocabulary_of(vectorizer)
+    return FittedFeatures(document_reader(vectorizer), vocabulary, *counted_values(vectorizer))
 
 
 @internals.checks_parameters
@@ -218,28 +213,24 @@ def count_terms(
     return term_counter(vectorizer).count(documents, _pruning(vectorizer), keeps_rows)
 
 
-def fit(
-    vectorizer: text.CountVectorizer, documents: Documents, *, keeps_rows: bool
-) -> tuple[LearnedTerms, CountMatrix]:
+def learn(
+    vectorizer: CountVectorizer,
+    documents: Documents,
+    values_of: Callable[[text.TfidfTransformer], RowValues] | None = None,
+) -> Csr | None:
+    """Fit. With ``values_of``, which is given the new transformer, also return the rows."""
     with internals.unmarked_on_failure(vectorizer):
-        counted = count_terms(vectorizer, documents, keeps_rows=keeps_rows)
+        counted = count_terms(vectorizer, documents, keeps_rows=values_of is not None)
         transformer = vectorizer._fit_transformer(counted.statistics)
+        rows = values_of and counted.counts.take(sparse_container(), *values_of(transformer))
     is_fixed = vectorizer.vocabulary is not None
     kept = counted.statistics if counted.is_complete else None
-    return LearnedTerms(counted.vocabulary, is_fixed, transformer, kept), counted.counts
-
-
-def fit_transform(
-    vectorizer: text.CountVectorizer, documents: Documents, row_values: Callable[..., RowValues]
-) -> Csr:
-    state, counts = fit(vectorizer, documents, keeps_rows=True)
-    matrix = counts.take(sparse_container(), *row_values(vectorizer, state))
-    swap_state(vectorizer, state)
-    return matrix
+    swap_state(vectorizer, LearnedTerms(counted.vocabulary, is_fixed, transformer, kept))
+    return rows
 
 
 @internals.checks_parameters
-def add_documents(vectorizer: text.CountVectorizer, documents: Documents) -> PendingBatches:
+def _add_documents(vectorizer: text.CountVectorizer, documents: Documents) -> PendingBatches:
     state = state_of(vectorizer)
     earlier = state.known.resumable_statistics()
     batches = state.batches if isinstance(state, PendingBatches) else [earlier] if earlier else []
@@ -304,8 +295,7 @@ def finalize(
     return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
 
 
-def usable_state(vectorizer: text.CountVectorizer) -> Any:
-    """The finalized state, which has a vocabulary."""
+def vocabulary_of(vectorizer: text.CountVectorizer) -> Vocabulary:
     state = state_of(vectorizer).finalized
     if state.vocabulary is None:
         if (given := _given_vocabulary(vectorizer)) is None:
@@ -316,11 +306,7 @@ def usable_state(vectorizer: text.CountVectorizer) -> Any:
         swap_state(vectorizer, state := state.replace(vocabulary=given, is_fixed=True))
     if not state.vocabulary:
         raise ValueError("Vocabulary is empty")
-    return state
-
-
-def vocabulary_of(vectorizer: text.CountVectorizer) -> Vocabulary:
-    return usable_state(vectorizer).vocabulary
+    return state.vocabulary
 
 
 def is_bm25(vectorizer: text.CountVectorizer) -> bool:

@@ -77,10 +77,13 @@ class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_
         """Hash and count the terms of each document."""
         if (features := hashed_features(self)) is None:
             return super().transform(X)
-        matrix = features.rows(X, sparse_container())
-        if not matrix.shape[0]:
-            raise ValueError("Cannot vectorize empty sequence: there are no documents.")
-        return matrix
+        return hashed_rows(features, X)
+
+
+def hashed_rows(features: FittedFeatures, documents: Documents) -> Csr:
+    if not (matrix := features.rows(documents, sparse_container())).shape[0]:
+        raise ValueError("Cannot vectorize empty sequence: there are no documents.")
+    return matrix
 
 
 def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Self
 
@@ -20,7 +21,7 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Attributes, Csr, Documents, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of, sparse_container
-from fastbow.sklearn_compat.fitted_state import FittedAttribute, state_of, swap_state
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, state_of
 from fastbow.sklearn_compat.internals import Interval, StrOptions
 from fastbow.sklearn_compat.options import (
     HasOptions,
@@ -32,10 +33,8 @@ from fastbow.sklearn_compat.options import (
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.weighting import Weighting, inverse_frequencies
-from fastbow.vectorizers import count
 from fastbow.vectorizers.analysis import ADDED_VALUES, COUNTING_HOOKS, document_reader
-from fastbow.vectorizers.count import CountVectorizer, RowValues
-from fastbow.vectorizers.learned_terms import LearnedTerms
+from fastbow.vectorizers.count import CountVectorizer, learn, vocabulary_of
 from fastbow.vectorizers.plan import OPTIONS
 
 #: The options that the transformer adds.
@@ -242,7 +241,7 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
             # scikit-learn's setter refuses this, in the words that its users' code expects.
             text.TfidfVectorizer.idf_.fset(self, idf)
         if self.vocabulary is not None or self.__sklearn_is_fitted__():
-            width = len(count.vocabulary_of(self))
+            width = len(vocabulary_of(self))
             if width != len(idf):
                 raise ValueError(
                     f"idf length = {len(idf)} must be equal to vocabulary size = {width}"
@@ -256,14 +255,14 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         if COUNTING_HOOKS.overridden(self):
             CountVectorizer.fit_transform(self, raw_documents)
         else:
-            swap_state(self, count.fit(self, raw_documents, keeps_rows=False)[0])
+            learn(self, raw_documents)
         return self
 
     def fit_transform(self, raw_documents: Documents, y: object = None) -> Csr:
         """Learn from the documents and return their weighted rows, reading them once."""
         if COUNTING_HOOKS.overridden(self):
             return CountVectorizer.fit_transform(self, raw_documents)
-        return count.fit_transform(self, raw_documents, TfidfVectorizer._row_values)
+        return learn(self, raw_documents, partial(weighted_values, self))
 
     def transform(self, raw_documents: Documents) -> Csr:
         """Weight the known terms of each document."""
@@ -273,20 +272,17 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         if (features := tfidf_features(self)) is None:
             return self._tfidf.transform(super().transform(raw_documents), copy=False)
         matrix = features.rows(raw_documents, sparse_container())
-        _require_documents(matrix.shape[0])
+        require_documents(matrix.shape[0])
         return matrix
 
     def _fit_transformer(self, statistics: TermStatistics) -> TfidfTransformer:
-        _require_documents(statistics.documents)
+        require_documents(statistics.documents)
         if self.binary:
             statistics = replace(statistics, occurrences=int(statistics.frequencies.sum()))
         parameters = {name: option(self, name) for name in (*_WEIGHTING, *_SCHEMES)}
         transformer = TfidfTransformer(**parameters)
         learn_idf(transformer, statistics, self.dtype)
         return transformer
-
-    def _row_values(self, state: LearnedTerms) -> RowValues:
-        return weighted_values(self, state.transformer)
 
 
 def stock_transformer(vectorizer: text.TfidfVectorizer) -> text.TfidfTransformer:
@@ -308,15 +304,16 @@ def tfidf_features(vectorizer: TfidfVectorizer) -> FittedFeatures | None:
         raise NotFittedError("The TF-IDF vectorizer is not fitted")
     if type(state.transformer) not in (TfidfTransformer, text.TfidfTransformer):
         return None
-    vocabulary = count.vocabulary_of(vectorizer) if state.vocabulary is None else state.vocabulary
+    vocabulary = vocabulary_of(vectorizer) if state.vocabulary is None else state.vocabulary
     width = len(vocabulary)
     if width != (fitted := getattr(state.transformer, "n_features_in_", width)):
         raise ValueError(
             f"vocabulary_ has {width} terms, but the weights are for {fitted} features."
         )
-    return FittedFeatures(document_reader(vectorizer), vocabulary, *vectorizer._row_values(state))
+    values = weighted_values(vectorizer, state.transformer)
+    return FittedFeatures(document_reader(vectorizer), vocabulary, *values)
 
 
-def _require_documents(documents: int) -> None:
+def require_documents(documents: int) -> None:
     if not documents:
         raise ValueError("Found 0 documents, while a minimum of 1 is required by TfidfVectorizer.")
