@@ -4,13 +4,16 @@ import csv
 import gzip
 import io
 import json
+import re
 from datetime import datetime
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 
 import fastbow
 import pyarrow as pa
 import pytest
+from fastbow.jobs import searching
 from fastbow.storage.atomic import locked
 from pyarrow import parquet
 
@@ -229,3 +232,27 @@ def test_the_second_file_has_its_own_column(command, flag):
     assert flag in run(*command.split(), "r.csv", "--text", "name", status=1).stderr
     for other in (["r.csv", flag, "firm"], ["r.txt"]):
         assert table(*command.split(), *other, "--text", "name")[0]["score"] == "1"
+
+
+def test_the_queries_have_their_own_column(articles):
+    Path("q.csv").write_text("question,n\nheron,1\n")
+    command = ["search", "a.csv", "--queries", "q.csv"]
+    assert "--query-text" in run(*command, status=1).stderr
+    assert [row["text"] for row in table(*command, "--query-text", "question")] == ["grey heron"]
+
+
+@pytest.mark.parametrize("method", ["cosine", "jaccard"])
+def test_the_advice_for_records_without_terms_works(method):
+    command, texts = ["dedupe", "-", "--method", method], ":)\n:)\n"
+    advice = re.findall(r"(--\w+) (\w+)", run(*command, given=texts).stderr)
+    rows = table(*command, *chain.from_iterable(advice), given=texts)
+    assert [row["record"] for row in rows] == ["1", "2"]
+
+
+def test_an_index_that_has_just_changed_shows_the_new_metadata():
+    index = fastbow.SimilarityIndex().fit(["red", "red fox"], ids=[1, 2], metadata={"n": [7, 8]})
+    index.add(["red deer"], ids=[1], metadata={"n": [9]})
+    wanted = searching.Search(["red", "owl"], None, 5, None, [("N", "9")], None, False)
+    matches, summary = searching.search(index, None, wanted)
+    assert matches.select(["id", "n"]).to_pylist() == [{"id": 1, "n": 9}]
+    assert summary == "Nothing was found for 1 of 2 queries."

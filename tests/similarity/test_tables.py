@@ -1,5 +1,6 @@
 from itertools import pairwise
 
+import fastbow
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -206,3 +207,11 @@ def test_right_ids_stay_whole():
 def test_a_column_of_mixed_kinds_is_named():
     with pytest.raises(ValueError, match="'b' must hold one kind"):
         dedupe({"a": ["x", "x"], "b": [1, "a"]}, on="a")
+
+
+@pytest.mark.parametrize("kind", [fastbow.TfidfVectorizer, TfidfVectorizer])
+def test_only_a_lack_of_terms_leaves_every_row_alone(kind):
+    vectorizer = kind(min_df=3)
+    assert dedupe(["!", "!"], vectorizer=vectorizer)["keep"].to_pylist() == [0, 1]
+    with pytest.raises(ValueError, match="min_df"):
+        dedupe(["red", "red"], vectorizer=vectorizer)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,17 +15,23 @@ from fastbow.cli.command import outputs
 from fastbow.corpus.formats import READERS
 from fastbow.training.presets import WEIGHTINGS
 
+if TYPE_CHECKING:
+    from fastbow.corpus.reading import Corpus
+    from fastbow.corpus.writing import TableWriter
+
 Options = dict[str, Any]
-Decorator = Callable[[Any], Any]
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class Number(click.FloatRange):
     """Click's own range lets NaN through, and infinity too if it has no upper end."""
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        if not math.isfinite(value := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a finite number.", param, ctx)
-        return value
+    def convert(
+        self, value: float, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{number} is not a finite number.", param, ctx)
+        return number
 
 
 POSITIVE = click.IntRange(1)
@@ -151,8 +157,12 @@ analysis = together(
 
 
 def corpus_of(
-    options: Options, paths: Any, *, has_labels: bool = False, remembered: Options | None = None
-) -> Any:
+    options: Options,
+    paths: str | Iterable[str],
+    *,
+    has_labels: bool = False,
+    remembered: Options | None = None,
+) -> "Corpus":
     """Open a corpus as the options say, unless the verb would write over one of its files.
 
     ``remembered`` has a model's columns, which are the default.
@@ -177,7 +187,7 @@ def corpus_of(
     return corpus
 
 
-def writer_of(options: Options, corpus: Any, *, copies_cells: bool = False) -> Any:
+def writer_of(options: Options, corpus: "Corpus", *, copies_cells: bool = False) -> "TableWriter":
     from fastbow.corpus.writing import TableWriter
 
     copies_cells = copies_cells or bool(options["keep"] or options["keep_all"])
