@@ -113,6 +113,24 @@ def test_other_schemes_go_through_fsspec(model):
     assert list(corpus.read("memory://folder/*.csv")) == list(corpus.read(REVIEWS))
 
 
+@not_on_windows("a file URL without a drive")
+def test_a_failed_upload_leaves_the_old_file_and_no_draft(model, monkeypatch):
+    def failing(file, stream, _):
+        stream.write(file.read(10))
+        raise OSError("The line dropped")
+
+    Path("out.csv").write_text("old")
+    url = Path("out.csv").absolute().as_uri()
+    with monkeypatch.context() as patch:
+        patch.setattr(locations.shutil, "copyfileobj", failing)
+        failed = run("predict", model, REVIEWS, "-o", url, status=1)
+    assert f"{url}: The line dropped" in failed.stderr
+    assert (os.listdir(), Path("out.csv").read_text()) == (["out.csv"], "old")
+    run("predict", model, REVIEWS, "-o", url)
+    assert os.listdir() == ["out.csv"]
+    assert Path("out.csv").read_text() == run("predict", model, REVIEWS).stdout
+
+
 def test_no_spelling_of_a_url_overwrites_the_input(bucket, model):
     shutil.copy(REVIEWS, bucket / "r.csv")
     local, url = str(bucket / "r.csv"), "s3://bucket/r.csv"

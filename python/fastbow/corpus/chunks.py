@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastbow.analysis.frames import stacked_texts
 from fastbow.corpus import prefetching
-from fastbow.corpus.cells import as_strings, from_separated
+from fastbow.corpus.cells import from_separated
 from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source, listed
 from fastbow.display import printable
 from fastbow.errors import Message, Parameter
@@ -96,12 +96,8 @@ def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator
             if not source.options.skip_bad:
                 advice = " To go on without bad records, pass ", Parameter("skip_bad", True), "."
                 raise CorpusError(*fault, *advice)
-        copied = {}
-        for name, kind, at in source.output_columns:
-            column = pa.nulls(len(texts), kind) if at is None else chunk.kept[at]
-            copied[name] = column if column.type == kind else as_strings(column)
         place = source, first, is_kept, chunk.size, fault, partition
-        part = CheckedChunk(texts, labels, chunk.ids, *place, chunk.warning, copied)
+        part = CheckedChunk(texts, labels, chunk.ids, *place, chunk.warning, chunk.copied)
         yield part._with_rows(methodcaller("filter", is_kept)) if fault else part
         first += len(is_kept)
 

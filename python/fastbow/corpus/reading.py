@@ -228,7 +228,8 @@ def _align_kept_columns(sources: list[Source]) -> None:
     types, places = dict[str, pa.DataType](), list[dict[str, int]]()
     for source in sources:
         places.append(own := {})
-        for place, (name, kind) in enumerate(source.kept):
+        for place in source.places("keep"):
+            name, kind = source.names[place].strip(), source.kept_type(place)
             free = [known for known in types if known not in own]
             name = next((free[at] for at in columns_named(name, free)), name)
             # A file may have a name twice.

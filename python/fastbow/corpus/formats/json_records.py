@@ -60,7 +60,7 @@ class _JsonObjects(Source):
         typed = self.stored("id") if len(self.places("label")) > 1 else self.stored("label", "id")
         self._kinds = {at: _first_kind(sample, self._paths[at]) for at in typed}
 
-    def type_of(self, place: int) -> pa.DataType:
+    def stored_type(self, place: int) -> pa.DataType:
         return MIXED
 
     def _kind(self, role: Role, place: int) -> type:

@@ -57,7 +57,7 @@ class Parquet(Source):
             partition.size = self.size * partition._rows() // max(self._rows(), 1)
         return partitions
 
-    def type_of(self, place: int) -> pa.DataType:
+    def stored_type(self, place: int) -> pa.DataType:
         """Few of pyarrow's functions take dictionaries, views or half floats, so they are cast."""
         kind = self._fields[place][1]
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
@@ -86,7 +86,7 @@ class Parquet(Source):
         def column(role: Role, place: int) -> pa.Array:
             name, *inner = self._fields[place][0]
             cells = pc.struct_field(batch[name], inner) if inner else batch[name]
-            cells = cells if cells.type == (kind := self.type_of(place)) else cells.cast(kind)
+            cells = cells if cells.type == (kind := self.stored_type(place)) else cells.cast(kind)
             if role not in ("text", "label"):
                 return cells
             is_list = role == "label" and hasattr(kind, "value_type")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastbow.analysis.frames import joined_texts
-from fastbow.corpus.cells import from_indicators
+from fastbow.corpus.cells import as_strings, from_indicators
 from fastbow.display import printable
 from fastbow.errors import Message, Parameter, ParameterError, ParameterWarning
 from fastbow.storage import locations
@@ -26,7 +26,9 @@ TEXT, LABEL = Parameter("text", ...), Parameter("label", ...)
 Name = str | int
 #: What a column is read for. Each is the name of the option that chooses such columns.
 Role = Literal["text", "label", "id", "keep"]
-ROLES: tuple[Role, ...] = ("text", "label", "id", "keep")
+#: A record is made of these. The kept columns only go along with it.
+MAIN_ROLES: tuple[Role, ...] = ("text", "label", "id")
+ROLES: tuple[Role, ...] = (*MAIN_ROLES, "keep")
 #: For the row of each bad record, a phrase that completes "the record".
 Faults = dict[int, Message]
 #: Where each record is in its source, as the number of a line or a row, or the name of a file.
@@ -87,8 +89,8 @@ class Chunk:
     size: int
     faults: Faults = field(default_factory=dict)
     positions: Positions = ()
-    #: The columns that are to be copied to the output, in the order of `Source.kept`.
-    kept: Sequence[pa.Array] = ()
+    #: The columns that are to be copied to the output, by name.
+    copied: dict[str, pa.Array] = field(default_factory=dict)
     #: Set if the chunk could be read in two ways.
     warning: str | None = None
 
@@ -113,7 +115,7 @@ class Source:
     #: The names of the columns, and for each role the places among them that were chosen.
     names: Sequence[str] = ()
     chosen: Mapping[Role, Sequence[int]] = {}
-    #: The kept columns of the whole corpus: a name, a type, and their place in `kept` or None.
+    #: The kept columns of the whole corpus: a name, a type, and their place in `names` or None.
     output_columns: Sequence[tuple[str, pa.DataType, int | None]] = ()
     #: The value of each column that a folder's name gives, by its place.
     _constants: Mapping[int, str | None] = {}
@@ -137,9 +139,12 @@ class Source:
     def chunks(self) -> Iterator[Chunk]:
         return map(self.decode, self.pieces())
 
-    def type_of(self, place: int) -> pa.DataType:
-        """The Arrow type in which a column is kept."""
+    def stored_type(self, place: int) -> pa.DataType:
+        """The Arrow type in which one of the file's own columns is kept."""
         return pa.large_string()
+
+    def kept_type(self, place: int) -> pa.DataType:
+        return pa.large_string() if place in self._constants else self.stored_type(place)
 
     def partitions(self) -> Sequence["Source"]:
         """Split the source into parts that workers can read separately."""
@@ -186,7 +191,7 @@ class Source:
 
     def fix_columns(self, kind: str, columns: Mapping[Role, str]) -> None:
         """Name the columns of a ``kind`` of source in which the user has none to choose."""
-        for role in ("text", "label") if "id" in columns else ("text", "label", "id"):
+        for role in ("text", "label") if "id" in columns else MAIN_ROLES:
             if getattr(self.options, role) not in (None, False):
                 cause = f"{self.name} is read as {kind}, so it has no ", Parameter(role), " column."
                 raise CorpusError(
@@ -238,17 +243,6 @@ class Source:
         places = (at for role in roles for at in self.places(role) if at not in self._constants)
         return list(dict.fromkeys(places))
 
-    @property
-    def kept(self) -> list[tuple[str, pa.DataType]]:
-        """The name and the type of each column that the ``keep`` option asks for."""
-        return [
-            (
-                self.names[at].strip(),
-                pa.large_string() if at in self._constants else self.type_of(at),
-            )
-            for at in self.places("keep")
-        ]
-
     def assembled(
         self, read: Callable[[Role, int], pa.Array], positions: Positions, size: int, faults: Faults
     ) -> Chunk:
@@ -262,11 +256,15 @@ class Source:
         def place(row: int) -> str:
             return f"{self.unit} {positions[row]}"
 
-        texts, labels, ids, kept = ([column(r, at) for at in self.places(r)] for r in ROLES)
+        texts, labels, ids = ([column(r, at) for at in self.places(r)] for r in MAIN_ROLES)
+        copied = {}
+        for name, kind, at in self.output_columns:
+            cells = pa.nulls(len(positions), kind) if at is None else column("keep", at)
+            copied[name] = cells if cells.type == kind else as_strings(cells)
         if len(labels) > 1:
             labels = [from_indicators(labels, self._classes, faults)]
         label, key = (next(iter(columns), None) for columns in (labels, ids))
-        return Chunk(joined_texts(texts), label, key, place, size, faults, positions, kept)
+        return Chunk(joined_texts(texts), label, key, place, size, faults, positions, copied)
 
     def undecodable(self) -> Message:
         cause = f"is not valid {self.options.encoding}. Name the file's encoding with "

@@ -160,7 +160,7 @@ class Workbook(Source):
             if cells and number > self.options.skip_rows:
                 yield number, cells
 
-    def type_of(self, place: int) -> pa.DataType:
+    def stored_type(self, place: int) -> pa.DataType:
         return MIXED
 
     def pieces(self) -> Iterator[tuple[Rows, int]]:
