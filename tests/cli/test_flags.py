@@ -30,6 +30,7 @@ def raising(error):
         (Parameter("label_separator", "|"), "--label-separator '|'"),
         (Parameter("classifier", "svm"), "--model svm"),
         (Parameter("megabytes"), "--max-size"),
+        (Parameter("ngram_range", (1, 3)), "--ngrams 1-3"),
         (Parameter("C", 0.5), "-C 0.5"),
         (Parameter("max_iter", 5), "max_iter=5"),
     ],

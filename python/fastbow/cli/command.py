@@ -82,6 +82,7 @@ def _as_flag(parameter: Parameter) -> str:
     context = click.get_current_context(silent=True)
     if not context or not any(flag in p.opts + p.secondary_opts for p in context.command.params):
         return str(parameter)
+    value = "-".join(map(str, value)) if isinstance(value, tuple) else value
     is_bare = value is None or value is ... or isinstance(value, bool)
     return flag if is_bare else f"{flag} {shlex.quote(str(value))}"
 
