@@ -12,7 +12,7 @@ from sklearn.feature_extraction import text
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from tests.released.custom import OwnCounts
+from tests.released.custom import OwnCounts, OwnState
 from tests.support import assert_same_matrix
 
 PLAIN, STEMMED, NEGATED = ["not", "running"], ["not", "run"], ["NOT_running", "not"]
@@ -200,6 +200,17 @@ def test_a_pickle_without_a_record_took_its_attributes_for_options(cls):
     state = CountVectorizer(stemmer="english").__getstate__()
     (loaded := object.__new__(cls)).__setstate__(state)
     assert terms(loaded) == STEMMED
+
+
+def test_a_new_instance_is_not_taken_for_an_older_pickle():
+    class Model(OwnState, fastbow.MultinomialNB):
+        def __init__(self):
+            self.n_jobs, self.prior_alpha = "many", 7
+            super().__init__()
+
+    model = Model().fit([[1], [1], [2]], [0, 0, 1])
+    assert (model.n_jobs, model.prior_alpha) == ("many", 7)
+    assert model.predict_proba([[0]])[0] == pytest.approx([2 / 3, 1 / 3])
 
 
 @pytest.mark.parametrize("cls", [CountVectorizer, TfidfVectorizer, fastbow.HashingVectorizer])

@@ -111,6 +111,7 @@ def store_parameters(arguments: Attributes, declared: Mapping[str, Option] | Non
             raise TypeError(f"{owner}.__init__() got an unexpected keyword argument {name!r}")
         values |= {name: each.default for name, each in declared.items()} | given
     if names := own_names(estimator):
+        estimator.__dict__.setdefault(_RECORD, {})
         _give(estimator, {name: values.pop(name) for name in names & values.keys()})
     for name, value in values.items():
         setattr(estimator, name, value)
