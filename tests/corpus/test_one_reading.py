@@ -20,7 +20,6 @@ from fastbow import (
     TfidfVectorizer,
     corpus,
 )
-from fastbow.core import streamed_linear
 from fastbow.corpus import chunks, prefetching, reading
 from fastbow.corpus.formats import blocks
 from fastbow.jobs.fitting import Fitting
@@ -126,8 +125,7 @@ def test_linear_models_learn_from_the_disk(name, weight, classes, columns, tmp_p
     np.testing.assert_allclose(found, expected, atol=1e-3 if name == "LinearSVC" else 1e-5)
 
 
-def test_a_streamed_fit_does_not_depend_on_threads(files, monkeypatch):
-    monkeypatch.setattr(streamed_linear, "_MOST_CONJUGATE_STEPS", 3)
+def test_a_streamed_fit_does_not_depend_on_threads(files):
     weights = []
     for threads in (1, 3):
         model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(max_iter=2, n_jobs=threads))
@@ -222,23 +220,22 @@ def test_a_split_file_gives_the_same_records(tmp_path_factory, pieces, kind, siz
     assert everything_in(parts) == everything_in([source])
 
 
-@pytest.mark.parametrize("most_steps", [2, 200])
+@pytest.mark.parametrize("max_iter", [2, 300])
 @pytest.mark.parametrize("C", [1, 100])
-def test_a_streamed_svm_reaches_the_optimum_or_warns(C, most_steps, tmp_path, monkeypatch):
+def test_a_streamed_svm_reaches_the_optimum_or_warns(C, max_iter, tmp_path):
     """Raw counts with random labels are badly conditioned, so a rough step can be very short."""
-    monkeypatch.setattr(streamed_linear, "_MOST_CONJUGATE_STEPS", most_steps)
     random = np.random.default_rng(0)
     texts = [" ".join(f"w{n}" for n in random.zipf(1.5, size)) for size in range(1, 600, 5)]
     labels = random.integers(2, size=len(texts))
     parquet.write_table(pa.table({"text": texts, "label": labels}), path := tmp_path / "a.parquet")
-    model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(C=C, max_iter=300))
+    model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(C=C, max_iter=max_iter))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         found = corpus.train(corpus.read(path), model, holdout=0, matrix_memory=0)
     model.set_params(classifier__tol=1e-9, classifier__max_iter=10**5).fit(texts, labels)
     error = np.abs(found.decision_function(texts) - model.decision_function(texts)).max()
-    assert error < 1e-3 or "raise --matrix-memory" in str(caught[0].message)
-    assert bool(caught) == (most_steps == 2) or C > 1
+    assert error < 1e-3 or "raise matrix_memory" in str(caught[0].message)
+    assert bool(caught) == (max_iter == 2) or C > 1
 
 
 def test_a_streamed_model_has_the_types_of_one_in_memory(files):

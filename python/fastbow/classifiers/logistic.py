@@ -4,17 +4,18 @@ import sys
 import warnings
 from collections.abc import Sequence
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
 from fastbow.core.csr import plain
 from fastbow.core.solvers import LinearFit, LogisticSettings, Target, fit_logistic
-from fastbow.core.types import Floats
+from fastbow.core.types import Csr, Floats
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import extends_constructor
 from fastbow.sklearn_compat.options import store_parameters
@@ -74,27 +75,27 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
     @extends_constructor(_parent)
     def __init__(
         self,
-        *arguments: Any,
+        *arguments: object,
         n_jobs: int | None = None,
         progress: bool | None = None,
-        **parameters: Any,
+        **parameters: object,
     ) -> None:
         super().__init__(*arguments, **parameters)
         store_parameters({"self": self, "n_jobs": n_jobs, "progress": progress})
 
-    def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
+    def _solve(self, models: Sequence[Self], rows: Csr, targets: list[Target]) -> None:
         for target in targets:
             self._require_native_target(target)
         start = self._start(len(targets[0].scored_classes), rows.shape[1])
         probe = self._probe_fit(len(targets[0].class_weights), rows.dtype)
         with self._progress_bar() as report:
-            fits = fit_logistic(rows, targets, self._settings(), self._threads(), report, start)
+            fits = fit_logistic(rows, targets, self._settings(start), self._threads(), report)
         for model, fit in zip(models, fits, strict=True):
             store_fit(model, fit, probe)
 
-    def _settings(self) -> LogisticSettings:
+    def _settings(self, start: Floats | None = None) -> LogisticSettings:
         most = min(self.max_iter, sys.maxsize)
-        return LogisticSettings(self._penalty(), bool(self.fit_intercept), self.tol, most)
+        return LogisticSettings(self._penalty(), bool(self.fit_intercept), self.tol, most, start)
 
     def _require_native_target(self, target: Target) -> None:
         if getattr(self, "multi_class", "") == "multinomial" and len(target.class_weights) == 2:
@@ -117,7 +118,7 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         intercepts = np.zeros(outputs) + (self.intercept_ if self.fit_intercept else 0)
         return plain(np.vstack([weights.T, intercepts]), np.float64).reshape(-1)
 
-    def _probe_fit(self, classes: int, dtype: Any) -> Any:
+    def _probe_fit(self, classes: int, dtype: DTypeLike) -> linear_model.LogisticRegression:
         """Have scikit-learn fit a tiny problem with these parameters.
 
         That gives the installed version's own errors and warnings, and its types of results.
@@ -130,7 +131,9 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
         return probe.fit(sp.identity(size, dtype, "csr"), np.arange(size))
 
 
-def store_fit(model: LogisticRegression, fit: LinearFit, probe: Any) -> None:
+def store_fit(
+    model: LogisticRegression, fit: LinearFit, probe: linear_model.LogisticRegression
+) -> None:
     """Give the model the fit's results, in the types that scikit-learn gave to ``probe``."""
     model.coef_ = fit.weights.astype(probe.coef_.dtype, copy=False)
     model.intercept_ = fit.intercepts.astype(probe.intercept_.dtype)

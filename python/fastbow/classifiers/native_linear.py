@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 import sklearn
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import validate_data
 
@@ -18,12 +18,16 @@ from fastbow.core.csr import check_structure, plain
 from fastbow.core.linear import LinearModel
 from fastbow.core.solvers import Target
 from fastbow.core.threads import Report, progress_bar, thread_count
+from fastbow.core.types import Array, Attributes, Csr, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import class_weights, draft_of, snapshot
 from fastbow.sklearn_compat.labels import sorted_classes
 from fastbow.sklearn_compat.options import HasOptions, has_our_constructor, option, own_names
 
-ADDED_PARAMETERS: dict[str, list[Any]] = {"n_jobs": internals.N_JOBS, "progress": ["boolean", None]}
+ADDED_PARAMETERS: dict[str, list[object]] = {
+    "n_jobs": internals.N_JOBS,
+    "progress": ["boolean", None],
+}
 # The core reads these as they are. Any other type becomes the first.
 _DTYPES = [np.float64, np.float32, np.int64]
 _VERSION = "scikit-learn version"
@@ -36,17 +40,17 @@ class NotNativeError(Exception):
 class NativeLinear(HasOptions):
     """Goes before a scikit-learn class among the bases, and fits it natively where it can."""
 
-    _parent: ClassVar[Any]
+    _parent: ClassVar[type]
     #: The parameters that the native solver follows, whatever their values.
     _followed: ClassVar[tuple[str, ...]]
     #: The values that it supports of some others. All the rest must have their defaults.
-    _supported: ClassVar[Mapping[str, tuple[Any, ...]]]
+    _supported: ClassVar[Mapping[str, tuple[object, ...]]]
 
     # These defaults serve subclasses whose constructors set only scikit-learn's parameters.
     n_jobs: int | None = None
     progress: bool | None = None
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> Attributes:
         """The parameters. Those that fastbow adds are left out unless they are set.
 
         So code that hands the result on to scikit-learn keeps working.
@@ -55,7 +59,7 @@ class NativeLinear(HasOptions):
         parameters = super().get_params(deep)
         return {name: value for name, value in parameters.items() if name not in unset}
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters, also those that ``get_params`` leaves out."""
         added = {name: params.pop(name) for name in self._added_parameters() & params.keys()}
         super().set_params(**params)
@@ -63,7 +67,9 @@ class NativeLinear(HasOptions):
             setattr(self, name, value)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
+    ) -> Self:
         """Learn from rows and their labels."""
         check_structure(X)
         with draft_of(self) as draft:
@@ -78,7 +84,7 @@ class NativeLinear(HasOptions):
             draft.fallback_reason_ = reason
         return self
 
-    def decision_function(self, X: Any) -> NDArray[Any]:
+    def decision_function(self, X: MatrixLike) -> Array:
         """Each class's score; with two classes, the score of the second."""
         check_structure(X)
         model = snapshot(self)  # The copy holds one fit, even if another thread refits.
@@ -90,14 +96,14 @@ class NativeLinear(HasOptions):
         dtype = (np.zeros(1, np.result_type(rows.dtype, weights)) + model.intercept_).dtype
         return (scores[:, 0] if len(weights) == 1 else scores).astype(dtype, copy=False)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> Array:
         """The class with the highest score."""
         return super(NativeLinear, snapshot(self)).predict(X)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         return super().__getstate__() | {_VERSION: sklearn.__version__}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         """Parameters change between versions of scikit-learn, so this warns as its classes do."""
         state = _defaults(self._parent) | vars(self) | state
         if (version := state.pop(_VERSION, sklearn.__version__)) != sklearn.__version__:
@@ -111,7 +117,11 @@ class NativeLinear(HasOptions):
 
     @internals.checks_parameters
     def _fit_each(
-        self, models: Sequence[Self], X: Any, labels: Sequence[Any], sample_weight: Any = None
+        self,
+        models: Sequence[Self],
+        X: MatrixLike,
+        labels: Sequence[ArrayLike],
+        sample_weight: ArrayLike | None = None,
     ) -> None:
         """Fit each of the models, which have this one's parameters, to its own labels."""
         self._require_native_settings()
@@ -120,14 +130,14 @@ class NativeLinear(HasOptions):
         rows, targets = X, list[Target]()
         for model, y in zip(models, labels, strict=True):
             # The values need checking only once.
-            checks: Any = {"dtype": _DTYPES, "ensure_all_finite": not targets}
+            checks: Attributes = {"dtype": _DTYPES, "ensure_all_finite": not targets}
             rows, y = validate_data(model, rows, y, accept_sparse="csr", **checks)
             model.classes_, target = self._target(y, sample_weight)
             model.fallback_reason_ = None
             targets.append(target)
         self._solve(models, rows, targets)
 
-    def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
+    def _solve(self, models: Sequence[Self], rows: Csr, targets: list[Target]) -> None:
         raise NotImplementedError
 
     def _added_parameters(self) -> set[str]:
@@ -151,7 +161,7 @@ class NativeLinear(HasOptions):
             if name not in self._followed and value not in self._supported.get(name, (default,)):
                 raise NotNativeError(f"{name}={value!r} has no native solver")
 
-    def _target(self, y: NDArray[Any], sample_weight: Any) -> tuple[NDArray[Any], Target]:
+    def _target(self, y: Array, sample_weight: ArrayLike | None) -> tuple[Array, Target]:
         classes, numbers = sorted_classes(y)
         if len(classes) < 2:
             raise NotNativeError("there is only one class")
@@ -164,12 +174,14 @@ class NativeLinear(HasOptions):
         return classes, Target(plain(numbers, np.int32), plain(by_class, np.float64), by_row)
 
 
-def fit_natively(model: NativeLinear, X: Any, y: Any, sample_weight: Any = None) -> None:
+def fit_natively(
+    model: NativeLinear, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> None:
     """Like ``fit``, but raise `NotNativeError` in place of turning to scikit-learn."""
     check_structure(X)
     model._fit_each([model], X, [y], sample_weight)
 
 
 @cache
-def _defaults(cls: Any) -> dict[str, Any]:
+def _defaults(cls: type) -> Attributes:
     return {name: each.default for name, each in inspect.signature(cls).parameters.items()}

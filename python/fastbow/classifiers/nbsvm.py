@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.classifiers.svm import svm_settings, warn_of_failures
@@ -15,6 +16,7 @@ from fastbow.core.csr import check_structure, plain
 from fastbow.core.linear import LinearModel, binarized
 from fastbow.core.solvers import Svm, Target, fit_nbsvms
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Array, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of, snapshot
 from fastbow.sklearn_compat.labels import find_classes, require_two_classes
@@ -68,12 +70,12 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         C: float = 1.0,
         tol: float = 1e-2,
         max_iter: int = 1000,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         store_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from rows of counts and their labels."""
         with draft_of(self) as draft:
             draft._fit_each([draft], X, [y], sample_weight)
@@ -81,7 +83,11 @@ class NBSVM(ClassifierMixin, BaseEstimator):
 
     @internals.checks_parameters
     def _fit_each(
-        self, models: Sequence[Self], X: Any, labels: Sequence[Any], sample_weight: Any = None
+        self,
+        models: Sequence[Self],
+        X: MatrixLike,
+        labels: Sequence[ArrayLike],
+        sample_weight: ArrayLike | None = None,
     ) -> None:
         """Fit each of the models, which have this one's parameters, to its own labels."""
         check_structure(X)
@@ -98,10 +104,11 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         settings, threads = svm_settings(self, rows.shape), thread_count(self.n_jobs)
         fits = fit_nbsvms(presence, svms, settings, threads, alpha=self.alpha, beta=self.beta)
         for model, fit in zip(models, fits, strict=True):
-            model.coef_, model.intercept_, model.n_iter_, _ = fit
+            model.coef_, model.intercept_ = fit.weights, fit.intercepts
+            model.n_iter_ = fit.iterations
         warn_of_failures(fits)
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: MatrixLike) -> Floats:
         """Each class's score; with two classes, the score of the second."""
         check_is_fitted(self)
         check_structure(X)
@@ -111,14 +118,14 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         scores = linear.scores(rows, thread_count(self.n_jobs))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> Array:
         """The class with the highest score."""
         model = snapshot(self)
         scores = model.decision_function(X)
         winners = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
         return model.classes_[winners]
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.classifier_tags.poor_score = True
         return tags

@@ -1,18 +1,21 @@
 """Classifying by the nearest training rows."""
 
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn import neighbors
+from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import check_pairwise_arrays
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.core import search
 from fastbow.core.csr import check_structure
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Array, Attributes, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of
 from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
@@ -44,19 +47,19 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         self,
         n_neighbors: int = 5,
         *,
-        weights: Any = "uniform",
+        weights: str | Callable[[Array], Array] | None = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric: str | Callable[..., float] = "minkowski",
+        metric_params: Attributes | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
         store_parameters(locals())
         self.radius = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike) -> Self:
         """Keep the training rows and their labels."""
         check_structure(X)
         with draft_of(self) as draft:
@@ -64,8 +67,11 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         return self
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> Any:
+        self,
+        X: MatrixLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Array | tuple[Array, Array]:
         """Find each row's nearest training rows; without ``X``, each training row's others."""
         if not searches_natively(self, X):
             return super().kneighbors(X, n_neighbors, return_distance)
@@ -91,7 +97,7 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         distances = distances.astype(train.dtype, copy=False).reshape(-1, count)
         return np.sqrt(distances) if metric == "squared_distance" else distances, indices
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> Array:
         """The label with the most votes for each output; of tied ones, the first in order."""
         if not searches_natively(self, X):
             return super().predict(X)
@@ -101,14 +107,14 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         winners = zip(self.classes_, votes, strict=True)
         return np.stack([classes[tally.argmax(axis=1)] for classes, tally in winners], axis=1)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: MatrixLike) -> Array | list[Array]:
         """Each class's share of the votes; with several outputs, a list of such arrays."""
         if not searches_natively(self, X):
             return super().predict_proba(X)
         shares = [tally / tally.sum(axis=1, keepdims=True) for tally in self._tally_votes(X)]
         return shares if self.outputs_2d_ else shares[0]
 
-    def _tally_votes(self, X: Any) -> list[NDArray[Any]]:
+    def _tally_votes(self, X: MatrixLike) -> list[Array]:
         """For each output, the weight of each class among each row's neighbours."""
         distances, indices = self.kneighbors(X)
         weights = internals.neighbor_weights(distances, self.weights)
@@ -125,7 +131,7 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         return tallies
 
 
-def searches_natively(model: Any, X: Any) -> bool:
+def searches_natively(model: BaseEstimator, X: MatrixLike | None) -> bool:
     """``model`` may be any of scikit-learn's estimators that find neighbours."""
     check_is_fitted(model)
     check_structure(X)

@@ -3,19 +3,25 @@
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn import svm
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
 from fastbow.core.solvers import LinearFit, Svm, SvmSettings, Target, fit_svms
+from fastbow.core.types import Csr
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import extends_constructor
 from fastbow.sklearn_compat.options import store_parameters
+
+# These are scikit-learn's words, as users filter the warning by them.
+NOT_CONVERGED = "Liblinear failed to converge, increase the number of iterations."
 
 
 @internals.accepts(svm.LinearSVC, **ADDED_PARAMETERS)
@@ -58,20 +64,21 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
     @extends_constructor(_parent)
     def __init__(
         self,
-        *arguments: Any,
+        *arguments: object,
         n_jobs: int | None = None,
         progress: bool | None = None,
-        **parameters: Any,
+        **parameters: object,
     ) -> None:
         super().__init__(*arguments, **parameters)
         store_parameters({"self": self, "n_jobs": n_jobs, "progress": progress})
 
-    def _solve(self, models: Sequence[Self], rows: Any, targets: list[Target]) -> None:
+    def _solve(self, models: Sequence[Self], rows: Csr, targets: list[Target]) -> None:
         if self.loss == "hinge" and not self.dual:
             raise NotNativeError("scikit-learn refuses loss='hinge' with dual=False")
         if not all(np.bincount(t.labels, t.row_weights).all() for t in targets):
             raise NotNativeError("all the sample weights of one class are zero")
-        settings = svm_settings(self, rows.shape)._replace(
+        settings = replace(
+            svm_settings(self, rows.shape),
             is_squared=self.loss == "squared_hinge",
             bias=self.intercept_scaling if self.fit_intercept else 0,
         )
@@ -84,7 +91,7 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
         warn_of_failures(fits)
 
 
-def svm_settings(model: Any, shape: tuple[int, int]) -> SvmSettings:
+def svm_settings(model: BaseEstimator, shape: tuple[int, int]) -> SvmSettings:
     """The settings for a ``LinearSVC`` or an ``NBSVM``, with the squared hinge and an intercept."""
     random_state, dual = model.random_state, getattr(model, "dual", "auto")
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31 - 1)
@@ -92,8 +99,6 @@ def svm_settings(model: Any, shape: tuple[int, int]) -> SvmSettings:
     return SvmSettings(model.tol, min(model.max_iter, sys.maxsize), seed, is_primal=is_primal)
 
 
-def warn_of_failures(fits: Iterable[LinearFit], advice: str = "") -> None:
+def warn_of_failures(fits: Iterable[LinearFit]) -> None:
     if any(fit.failure for fit in fits):
-        # These are scikit-learn's words, as users filter the warning by them.
-        message = "Liblinear failed to converge, increase the number of iterations."
-        warnings.warn(message + advice, ConvergenceWarning, stacklevel=6)
+        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=6)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -10,7 +10,8 @@ from fastbow.analysis.reader import DocumentSource
 from fastbow.analysis.word_forms import NativeCues
 from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Groups, Metric, Request
-from fastbow.core.solvers import LogisticProblem, LogisticSettings, SvmProblem, SvmSettings
+from fastbow.core.solvers import LogisticSettings, SvmProblem, SvmSettings, Target
+from fastbow.core.streamed_linear import StreamedRows
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.layout import Dialect, Layout
 from fastbow.similarity.segments import SegmentView
@@ -166,26 +167,19 @@ def linear_scores(
     threads: int,
 ) -> NDArray[np.float64]: ...
 def solve_svm(
-    rows: Rows,
+    rows: Rows | StreamedRows,
     problems: list[SvmProblem],
     settings: SvmSettings,
     threads: int,
     report: Callable[[int], object] | None,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], list[int]]: ...
 def solve_logistic(
-    rows: Rows,
-    problems: list[LogisticProblem],
+    rows: Rows | StreamedRows,
+    problems: Sequence[Target],
     settings: LogisticSettings,
     threads: int,
     report: Callable[[int], object] | None,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], list[tuple[int, str | None]]]: ...
-def row_sums(
-    rows: Rows,
-    factors: NDArray[np.float64],
-    outputs: int,
-    direction: NDArray[np.float64] | None,
-    threads: int,
-) -> NDArray[np.float64]: ...
 def best_classes(scores: NDArray[np.float64], classes: int) -> NDArray[np.intp]: ...
 def squared_norms(rows: Rows) -> NDArray[np.float64]: ...
 def compare_all(

@@ -1,20 +1,22 @@
 """The calls to the solvers of logistic regression and linear SVMs, and what they give back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import as_rows
+from fastbow.core.csr import Rows, as_rows
 from fastbow.core.linear import class_sums
+from fastbow.core.streamed_linear import StreamedRows
 from fastbow.core.threads import Report
-from fastbow.core.types import Floats
+from fastbow.core.types import Csr, Floats, Integers
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True)
+class Target:
     """The labels of one classifier. Several may be fitted on the same matrix together."""
 
     #: Each row's class number.
@@ -30,7 +32,8 @@ class Target(NamedTuple):
         return range(count) if count > 2 else range(1, 2)
 
 
-class LinearFit(NamedTuple):
+@dataclass(frozen=True)
+class LinearFit:
     #: Scored classes by terms, in Fortran order.
     weights: Floats
     intercepts: Floats
@@ -39,45 +42,40 @@ class LinearFit(NamedTuple):
     failure: str | None
 
 
-def by_target(
+def _native_rows(matrix: Csr | StreamedRows) -> Rows | StreamedRows:
+    return matrix if isinstance(matrix, StreamedRows) else as_rows(matrix)
+
+
+def _by_target(
     weights: Floats, intercepts: Floats, targets: Sequence[Target]
-) -> list[tuple[Any, Any]]:
+) -> Iterator[tuple[Floats, Floats]]:
     """Cut the core's result into each target's weights and intercepts."""
     cuts = np.cumsum([len(target.scored_classes) for target in targets])[:-1]
     blocks = map(np.asfortranarray, np.split(weights.reshape(-1, len(intercepts)).T, cuts))
-    return list(zip(blocks, np.split(intercepts, cuts), strict=True))
+    return zip(blocks, np.split(intercepts, cuts), strict=True)
 
 
-class LogisticProblem(NamedTuple):
-    """A target as `solvers.rs` reads it."""
-
-    labels: NDArray[np.int32]
-    class_weights: Floats
-    row_weights: Floats | None
-    #: The weights to start from, laid out terms by scored classes, and then the intercepts.
-    start: Floats | None
-
-
-class LogisticSettings(NamedTuple):
+@dataclass(frozen=True)
+class LogisticSettings:
     #: The inverse of C.
     penalty: float
     has_intercept: bool
     tolerance: float
     most_iterations: int
+    #: The weights to start from, laid out terms by scored classes, and then the intercepts.
+    start: Floats | None = None
 
 
 def fit_logistic(
-    matrix: Any,
+    matrix: Csr | StreamedRows,
     targets: Sequence[Target],
     settings: LogisticSettings,
     threads: int,
     report: Report | None = None,
-    start: Floats | None = None,
 ) -> list[LinearFit]:
-    problems = [LogisticProblem(*target, start) for target in targets]
-    rows = as_rows(matrix)
-    weights, intercepts, outcomes = native.solve_logistic(rows, problems, settings, threads, report)
-    results = zip(by_target(weights, intercepts, targets), outcomes, strict=True)
+    rows = _native_rows(matrix)
+    weights, intercepts, outcomes = native.solve_logistic(rows, targets, settings, threads, report)
+    results = zip(_by_target(weights, intercepts, targets), outcomes, strict=True)
     # Like SciPy's, the solver takes one step even if it may take none.
     return [
         LinearFit(*model, min(iterations, settings.most_iterations), failure)
@@ -89,7 +87,8 @@ def fit_logistic(
 _MOST_PASSES = 2000
 
 
-class Svm(NamedTuple):
+@dataclass(frozen=True)
+class Svm:
     """One classifier to fit, which sets each of its classes against the rest."""
 
     target: Target
@@ -99,7 +98,8 @@ class Svm(NamedTuple):
     term_scales: Floats | None = None
 
 
-class SvmProblem(NamedTuple):
+@dataclass(frozen=True)
+class SvmProblem:
     """One class of an `Svm`, as `solvers.rs` reads it."""
 
     labels: NDArray[np.int32]
@@ -111,7 +111,8 @@ class SvmProblem(NamedTuple):
     term_scales: Floats | None
 
 
-class SvmSettings(NamedTuple):
+@dataclass(frozen=True)
+class SvmSettings:
     tolerance: float
     most_iterations: int
     seed: int
@@ -129,19 +130,22 @@ class SvmSettings(NamedTuple):
 
 
 def fit_svms(
-    matrix: Any,
+    matrix: Csr | StreamedRows,
     svms: Sequence[Svm],
     settings: SvmSettings,
     threads: int,
     report: Report | None = None,
 ) -> list[LinearFit]:
-    """Each result's weights apply to the matrix as its SVM sees it."""
+    """Each result's weights apply to the matrix as its SVM sees it.
+
+    Streamed rows need the squared hinge, a bias of 1 and no scales.
+    """
     problems = [problem for svm in svms for problem in _problems(svm)]
     return _solve(matrix, svms, problems, settings, threads, report)
 
 
 def fit_nbsvms(
-    presence: Any,
+    presence: Csr,
     svms: Sequence[Svm],
     settings: SvmSettings,
     threads: int,
@@ -152,12 +156,13 @@ def fit_nbsvms(
     """Fit NBSVMs on a 0/1 matrix. A term's scale can only be 1, or 0 to leave the term out."""
     ratios = [_log_count_ratios(presence, svm, alpha, threads) for svm in svms]
     problems = [
-        problem._replace(term_scales=of_class)
+        replace(problem, term_scales=of_class)
         for svm, of_svm in zip(svms, ratios, strict=True)
         for problem, of_class in zip(_problems(svm), of_svm, strict=True)
     ]
     fits = _solve(presence, svms, problems, settings, threads, None)
-    for svm, of_svm, (weights, intercepts, *_) in zip(svms, ratios, fits, strict=True):
+    for svm, of_svm, fit in zip(svms, ratios, fits, strict=True):
+        weights, intercepts = fit.weights, fit.intercepts
         terms = presence.shape[1] if svm.term_scales is None else svm.term_scales.sum()
         mean_sizes = np.abs(weights).sum(axis=1, keepdims=True) / terms
         weights *= beta
@@ -167,7 +172,7 @@ def fit_nbsvms(
     return fits
 
 
-def term_contrasts(presence: Any, numbers: NDArray[Any], threads: int) -> Floats:
+def term_contrasts(presence: Csr, numbers: Integers, threads: int) -> Floats:
     """The size of each term's log-count ratio between two classes, or 0 if no row has the term."""
     counts = class_sums(presence, numbers, 2, None, threads)
     is_used = counts.any(axis=0)
@@ -176,14 +181,15 @@ def term_contrasts(presence: Any, numbers: NDArray[Any], threads: int) -> Floats
     return np.abs(np.log(np.divide(counts[0], counts[1], out=np.ones(len(is_used)), where=is_used)))
 
 
-def _log_count_ratios(presence: Any, svm: Svm, alpha: float, threads: int) -> Floats:
+def _log_count_ratios(presence: Csr, svm: Svm, alpha: float, threads: int) -> Floats:
     """For each scored class and term, the log of how much likelier it is there than elsewhere."""
-    labels, class_weights, row_weights = svm.target
-    counts = class_sums(presence, labels, len(class_weights), row_weights, threads)
+    target = svm.target
+    classes = len(target.class_weights)
+    counts = class_sums(presence, target.labels, classes, target.row_weights, threads)
     everywhere = counts.sum(axis=0)
     kept = slice(None) if svm.term_scales is None else svm.term_scales > 0
-    ratios = np.zeros((len(svm.target.scored_classes), presence.shape[1]))
-    for of_class, positive in zip(ratios, svm.target.scored_classes, strict=True):
+    ratios = np.zeros((len(target.scored_classes), presence.shape[1]))
+    for of_class, positive in zip(ratios, target.scored_classes, strict=True):
         inside = counts[positive, kept]
         p, q = inside + alpha, everywhere[kept] - inside + alpha
         if min(p.min(), q.min()) <= 0:
@@ -193,7 +199,8 @@ def _log_count_ratios(presence: Any, svm: Svm, alpha: float, threads: int) -> Fl
 
 
 def _problems(svm: Svm) -> list[SvmProblem]:
-    labels, class_weights, row_weights = svm.target
+    target = svm.target
+    class_weights, row_weights = target.class_weights, target.row_weights
     # Of more than two classes, liblinear weights only the one that is set against the rest.
     negative = svm.C * (class_weights[0] if len(class_weights) == 2 else 1)
     if row_weights is not None and row_weights.min() < 0:
@@ -201,22 +208,22 @@ def _problems(svm: Svm) -> list[SvmProblem]:
         row_weights = np.maximum(row_weights, 0)
     arrays = row_weights, svm.row_scales, svm.term_scales
     return [
-        SvmProblem(labels, positive, (negative, svm.C * class_weights[positive]), *arrays)
-        for positive in svm.target.scored_classes
+        SvmProblem(target.labels, positive, (negative, svm.C * class_weights[positive]), *arrays)
+        for positive in target.scored_classes
     ]
 
 
 def _solve(
-    matrix: Any,
+    matrix: Csr | StreamedRows,
     svms: Sequence[Svm],
     problems: list[SvmProblem],
     settings: SvmSettings,
     threads: int,
     report: Report | None,
 ) -> list[LinearFit]:
-    solution = native.solve_svm(as_rows(matrix), problems, settings, threads, report)
+    solution = native.solve_svm(_native_rows(matrix), problems, settings, threads, report)
     fits, remaining = [], iter(solution[2])
-    for weights, intercepts in by_target(*solution[:2], [svm.target for svm in svms]):
+    for weights, intercepts in _by_target(*solution[:2], [svm.target for svm in svms]):
         iterations = max(islice(remaining, len(intercepts)))
         failure = "iterations" if iterations >= settings.most_iterations else None
         fits.append(LinearFit(weights, intercepts, iterations, failure))

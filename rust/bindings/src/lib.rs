@@ -67,7 +67,7 @@ mod native {
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
     #[pymodule_export]
-    use crate::solvers::{row_sums, solve_logistic, solve_svm};
+    use crate::solvers::{solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

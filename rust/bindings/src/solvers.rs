@@ -1,10 +1,11 @@
 //! The solvers for logistic regression and linear SVMs.
 
 use fastbow_core::solve::logistic::Ending;
-use fastbow_core::solve::{Solution, logistic, svm};
+use fastbow_core::solve::{Block, BlockMatrix, Solution, StreamedRows, Visit, logistic, svm};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use crate::errors::from_python;
 use crate::matrices::{Rows, with_csr};
 use crate::threads::{detached, detached_with_progress};
 
@@ -12,6 +13,64 @@ type Floats<'py> = PyReadonlyArray1<'py, f64>;
 
 /// The weights (terms by outputs, flat), the intercepts, and each problem's outcome.
 type Solved<'py, O> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<O>);
+
+/// The rows to learn from.
+#[derive(FromPyObject)]
+pub enum TrainingRows<'py> {
+    InMemory(Rows<'py>),
+    /// Mirrors `fastbow.core.streamed_linear.StreamedRows`.
+    Streamed {
+        blocks: Py<PyAny>,
+        width: usize,
+    },
+}
+
+/// Mirrors `fastbow.core.streamed_linear.RowBlock`.
+#[derive(FromPyObject)]
+struct RowBlock<'py> {
+    rows: Rows<'py>,
+    columns: PyReadonlyArray1<'py, i32>,
+}
+
+/// Visits each block that `blocks()` yields. The GIL is held only to fetch them.
+fn read_blocks(blocks: &Bound<PyAny>, threads: usize, visit: Visit) -> PyResult<()> {
+    for item in blocks.call0()?.try_iter()? {
+        let RowBlock { rows, columns } = item?.extract()?;
+        let terms = bytemuck::cast_slice(columns.as_slice()?);
+        let mut visit_matrix = |matrix: BlockMatrix| {
+            detached(blocks.py(), threads, |pool| visit(pool, &Block { matrix, terms }))
+        };
+        match rows.values.extract::<PyReadonlyArray1<f32>>() {
+            Ok(values) => visit_matrix(BlockMatrix::Single(rows.csr(&values)?))?,
+            Err(_) => with_csr!(rows, [f64], |csr| visit_matrix(BlockMatrix::Double(csr)))?,
+        }
+    }
+    Ok(())
+}
+
+/// Evaluates the `solve` or the `solve_streamed` of a solver's module, whichever suits the rows.
+macro_rules! solve {
+    ($solver:ident, $py:expr, $rows:expr, $problems:expr, $settings:expr, $threads:expr, $report:expr) => {
+        match $rows {
+            TrainingRows::InMemory(rows) => with_csr!(rows, [f64, i64, f32], |csr| {
+                detached_with_progress($py, $threads, $report.as_ref(), |pool, done| {
+                    $solver::solve(pool, &csr, &$problems, $settings, done)
+                })
+            }),
+            TrainingRows::Streamed { blocks, width } => {
+                detached_with_progress($py, $threads, $report.as_ref(), |pool, done| {
+                    let read = |visit: Visit| {
+                        Python::attach(|py| read_blocks(blocks.bind(py), $threads, visit))
+                            .map_err(from_python)
+                    };
+                    let height = $problems.first().map_or(0, |problem| problem.labels.len());
+                    let rows = StreamedRows { read: &read, height, width };
+                    $solver::solve_streamed(pool, &rows, &$problems, $settings, done)
+                })
+            }
+        }
+    };
+}
 
 /// Mirrors `fastbow.core.solvers.SvmProblem`.
 #[derive(FromPyObject)]
@@ -35,18 +94,18 @@ pub struct SvmSettings {
     seed: u64,
 }
 
-/// Mirrors `fastbow.core.solvers.LogisticProblem`.
+/// Mirrors `fastbow.core.solvers.Target`.
 #[derive(FromPyObject)]
-pub struct LogisticProblem<'py> {
+pub struct Target<'py> {
     labels: PyReadonlyArray1<'py, i32>,
     class_weights: Floats<'py>,
     row_weights: Option<Floats<'py>>,
-    start: Option<Floats<'py>>,
 }
 
 /// Mirrors `fastbow.core.solvers.LogisticSettings`.
 #[derive(FromPyObject)]
-pub struct LogisticSettings {
+pub struct LogisticSettings<'py> {
+    start: Option<Floats<'py>>,
     penalty: f64,
     has_intercept: bool,
     tolerance: f64,
@@ -57,7 +116,7 @@ pub struct LogisticSettings {
 #[pyfunction]
 pub fn solve_svm<'py>(
     py: Python<'py>,
-    rows: Rows,
+    rows: TrainingRows,
     problems: Vec<SvmProblem>,
     settings: SvmSettings,
     threads: usize,
@@ -77,11 +136,7 @@ pub fn solve_svm<'py>(
     let SvmSettings { is_squared, bias, tolerance, most_iterations, most_passes, seed } = settings;
     let settings =
         svm::Settings { is_squared, bias, tolerance, most_iterations, most_passes, seed };
-    let solution = with_csr!(rows, [f64, i64, f32], |csr| {
-        detached_with_progress(py, threads, report.as_ref(), |pool, done| {
-            svm::solve(pool, &csr, &problems, settings, done)
-        })
-    })?;
+    let solution = solve!(svm, py, rows, problems, settings, threads, report)?;
     Ok(to_python(py, solution, |iterations| iterations))
 }
 
@@ -89,8 +144,8 @@ pub fn solve_svm<'py>(
 #[pyfunction]
 pub fn solve_logistic<'py>(
     py: Python<'py>,
-    rows: Rows,
-    problems: Vec<LogisticProblem>,
+    rows: TrainingRows,
+    problems: Vec<Target>,
     settings: LogisticSettings,
     threads: usize,
     report: Option<Py<PyAny>>,
@@ -100,17 +155,13 @@ pub fn solve_logistic<'py>(
             labels: problem.labels.as_slice()?,
             class_weights: problem.class_weights.as_slice()?,
             row_weights: optional(&problem.row_weights)?,
-            start: optional(&problem.start)?,
+            start: optional(&settings.start)?,
         })
     });
     let problems = problems.collect::<PyResult<Vec<_>>>()?;
-    let LogisticSettings { penalty, has_intercept, tolerance, most_iterations } = settings;
+    let LogisticSettings { penalty, has_intercept, tolerance, most_iterations, .. } = settings;
     let settings = logistic::Settings { penalty, has_intercept, tolerance, most_iterations };
-    let solution = with_csr!(rows, [f64, i64, f32], |csr| {
-        detached_with_progress(py, threads, report.as_ref(), |pool, done| {
-            logistic::solve(pool, &csr, &problems, settings, done)
-        })
-    })?;
+    let solution = solve!(logistic, py, rows, problems, settings, threads, report)?;
     Ok(to_python(py, solution, |outcome| {
         let failure = match outcome.ending {
             Ending::Converged => None,
@@ -129,23 +180,4 @@ fn optional<'a>(values: &'a Option<Floats>) -> PyResult<Option<&'a [f64]>> {
 fn to_python<O, P>(py: Python, solution: Solution<O>, convert: impl Fn(O) -> P) -> Solved<P> {
     let outcomes = solution.outcomes.into_iter().map(convert).collect();
     (solution.weights.into_pyarray(py), solution.intercepts.into_pyarray(py), outcomes)
-}
-
-#[pyfunction]
-pub fn row_sums<'py>(
-    py: Python<'py>,
-    rows: Rows,
-    factors: PyReadonlyArray1<f64>,
-    outputs: usize,
-    direction: Option<PyReadonlyArray1<f64>>,
-    threads: usize,
-) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (factors, direction) =
-        (factors.as_slice()?, direction.as_ref().map(|array| array.as_slice()).transpose()?);
-    with_csr!(rows, [f64, f32], |csr| {
-        let sums = detached(py, threads, |pool| {
-            fastbow_core::solve::row_sums(pool, &csr, factors, outputs, direction)
-        })?;
-        Ok(sums.into_pyarray(py))
-    })
 }

@@ -152,19 +152,47 @@ impl<const L: usize> AddAssign for Lanes<L> {
     }
 }
 
-/// A dense matrix of `L` columns. It starts on a cache line, so that a row spans as few as it can.
-pub struct Panel<const L: usize> {
+/// Numbers that start on a cache line, so that a row of a matrix in them spans as few as it can.
+pub struct Aligned {
     store: Vec<f64>,
     start: usize,
     len: usize,
 }
 
-impl<const L: usize> Panel<L> {
-    pub fn zeroed(len: usize) -> Result<Self> {
-        let values = len.checked_mul(L).and_then(|values| values.checked_add(LINE));
-        let store: Vec<f64> = memory::zeroed(values.ok_or(Error::OutOfMemory)?)?;
+impl Aligned {
+    pub fn zeroed(height: usize, width: usize) -> Result<Self> {
+        let len = height.checked_mul(width).ok_or(Error::OutOfMemory)?;
+        let store: Vec<f64> = memory::zeroed(len.saturating_add(LINE))?;
         let start = store.as_ptr().align_offset(CACHE_LINE) % LINE;
         Ok(Self { store, start, len })
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.store[self.start..][..self.len]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.store[self.start..][..self.len]
+    }
+}
+
+/// A dense matrix of `L` columns.
+pub struct Panel<const L: usize> {
+    store: Aligned,
+    len: usize,
+}
+
+impl<const L: usize> Panel<L> {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Ok(Self { store: Aligned::zeroed(len, L)?, len })
     }
 
     #[inline(always)]
@@ -182,14 +210,14 @@ impl<const L: usize> Deref for Panel<L> {
 
     #[inline(always)]
     fn deref(&self) -> &[Lanes<L>] {
-        bytemuck::cast_slice(&self.store[self.start..][..self.len * L])
+        bytemuck::cast_slice(&self.store[..self.len * L])
     }
 }
 
 impl<const L: usize> DerefMut for Panel<L> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [Lanes<L>] {
-        bytemuck::cast_slice_mut(&mut self.store[self.start..][..self.len * L])
+        bytemuck::cast_slice_mut(&mut self.store[..self.len * L])
     }
 }
 

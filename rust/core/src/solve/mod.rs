@@ -4,15 +4,17 @@
 //! or problems share each pass over the matrix, one in each SIMD lane. Everything is computed in
 //! `f64`, and how a sum is split up depends on the input alone, so results are the same for any
 //! number of threads and any SIMD level.
+//!
+//! Each also has a `solve_streamed`, for rows that the host supplies again for each pass.
 
 mod lanes;
 pub mod logistic;
 mod merged_columns;
-mod row_sums;
 mod sparse_rows;
+mod streamed;
 pub mod svm;
 
-pub use row_sums::row_sums;
+pub use streamed::{Block, BlockMatrix, StreamedRows, Visit};
 
 use crate::{Error, Result};
 

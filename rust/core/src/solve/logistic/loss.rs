@@ -27,17 +27,19 @@ impl<'a> Loss<'a> {
     }
 
     /// Evaluates the loss at `scores + step * changes`, and writes its gradient with respect to the
-    /// scores to `residuals`. Returns the loss and its slope along `changes`.
+    /// scores to `residuals`. Returns the loss and its slope along `changes`. The scores are those of
+    /// the rows from `first_row` on, and the results are those rows' shares of the mean.
     pub fn evaluate(
         &self,
         pool: &ThreadPool,
+        first_row: usize,
         [scores, changes]: [&[f64]; 2],
         step: f64,
         residuals: &mut [f64],
     ) -> Result<(f64, f64)> {
         let (outputs, simd) = (self.problem.outputs(), pool.simd);
         let rows_per_task = SCORES_PER_TASK.div_ceil(outputs);
-        let work = scores.len() * WORK_PER_SCORE + self.problem.labels.len() * WORK_PER_ROW;
+        let work = scores.len() * WORK_PER_SCORE + scores.len() / outputs * WORK_PER_ROW;
         let (problem, total_weight) = (self.problem, self.total_weight);
         let tasks = residuals.chunks_mut(rows_per_task * outputs).enumerate();
         let sums = pool.map(pool.threads_for(work), tasks, |(task, residuals), _| {
@@ -49,7 +51,7 @@ impl<'a> Loss<'a> {
                     for ((moved, score), change) in residuals.iter_mut().zip(scores).zip(changes) {
                         *moved = score + step * change;
                     }
-                    let loss = of_rows(problem, first, total_weight, residuals);
+                    let loss = of_rows(problem, first_row + first, total_weight, residuals);
                     (loss, dot_each(residuals, [changes])[0])
                 },
             ))

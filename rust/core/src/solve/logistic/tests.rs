@@ -1,6 +1,10 @@
+use std::sync::atomic::AtomicUsize;
+
 use fastrand::Rng;
 
 use super::*;
+use crate::parallel::ThreadPool;
+use crate::solve::Solution;
 use crate::testing::{Row, matrix, pools, text_like_rows};
 
 const SETTINGS: Settings =
@@ -106,5 +110,22 @@ fn a_label_without_a_class_is_refused() {
     let (pool, matrix) = (ThreadPool::for_tests(1), matrix(&[vec![(0, 1.0)]], 1));
     for labels in [[2], [-1]] {
         assert!(solve(&pool, &matrix.view(), &[problem(&labels, 2)], SETTINGS, &0.into()).is_err());
+    }
+}
+
+#[test]
+fn the_gradient_vanishes_on_streamed_rows_with_the_same_bits_on_any_pool() {
+    let (mut random, width) = (Rng::with_seed(4), 40);
+    let rows = text_like_rows(&mut random, 500, width);
+    for classes in [2, 3] {
+        let labels = random_labels(&mut random, rows.len(), classes);
+        let problems = [problem(&labels, classes)];
+        let results = Vec::from_iter(pools().map(|pool| {
+            crate::solve::streamed::streaming(&pool, (&rows, width), 170, |rows| {
+                solve_streamed(&pool, rows, &problems, SETTINGS, &0.into()).unwrap()
+            })
+        }));
+        assert!(results.iter().all(|result| result.weights == results[0].weights));
+        assert!(steepest(&rows, &problems[0], &results[0]) < 1e-6);
     }
 }

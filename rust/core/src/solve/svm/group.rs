@@ -33,11 +33,7 @@ impl<'a, const L: usize> Group<'a, L> {
             }
             Ok(panel)
         };
-        let signed_costs = by_row(&|problem, row| {
-            let [negative, positive] = problem.costs;
-            let cost = if problem.labels[row] == problem.positive { positive } else { -negative };
-            cost * or_one(problem.row_weights, row)
-        })?;
+        let signed_costs = by_row(&|problem, row| problem.signed_cost(row))?;
         let row_scales = (problems.iter().any(|problem| problem.row_scales.is_some()))
             .then(|| by_row(&|problem, row| or_one(problem.row_scales, row)))
             .transpose()?;

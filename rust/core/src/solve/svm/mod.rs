@@ -6,23 +6,27 @@
 //!
 //! Coordinate descent on the dual is the quickest method for most text. It crawls on badly scaled
 //! rows, so with the squared hinge, Newton's method on the primal then finishes the work.
+//! Newton's method needs no random order of rows, so it alone solves problems on streamed rows.
 
 mod averaging;
 mod coordinate_descent;
 mod group;
 mod newton;
+mod passes;
 
 use std::sync::atomic::AtomicUsize;
 
-use super::lanes::with_lanes;
+use super::lanes::{Aligned, with_lanes};
 use super::merged_columns::MergedColumns;
 use super::sparse_rows::SparseRows;
-use super::{Solution, check_len};
-use crate::Result;
+use super::{Solution, StreamedRows, check_len};
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::Simd;
 use crate::sparse::{Csr, Number};
+use crate::{Error, Result, memory};
 use group::Group;
+use newton::{Newton, Patience};
+use passes::{InMemory, Streamed};
 
 const MOST_LANES: usize = 16;
 
@@ -38,6 +42,15 @@ pub struct Problem<'a> {
     /// This problem sees each value of the matrix multiplied by its row's and its term's scale.
     pub row_scales: Option<&'a [f64]>,
     pub term_scales: Option<&'a [f64]>,
+}
+
+impl Problem<'_> {
+    /// The row's cost, which is negative outside the positive class.
+    fn signed_cost(&self, row: usize) -> f64 {
+        let [negative, positive] = self.costs;
+        let cost = if self.labels[row] == self.positive { positive } else { -negative };
+        cost * self.row_weights.map_or(1.0, |weights| weights[row])
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -102,6 +115,41 @@ pub fn solve<T: Number>(
     Ok(solution)
 }
 
+/// Like [`solve`], for the squared hinge with a bias of one, and without scales.
+pub fn solve_streamed(
+    pool: &ThreadPool,
+    rows: &StreamedRows,
+    problems: &[Problem],
+    settings: Settings,
+    iterations_done: &AtomicUsize,
+) -> Result<Solution<usize>> {
+    let has_scales = problems.iter().any(|p| p.row_scales.or(p.term_scales).is_some());
+    if problems.is_empty() || has_scales || !settings.is_squared || settings.bias != 1.0 {
+        return Err(Error::invalid("These problems cannot be solved on streamed rows."));
+    }
+    let (outputs, cancel) = (problems.len(), &pool.cancellation_check());
+    let mut signed_costs = Aligned::zeroed(rows.height, outputs)?;
+    for (output, problem) in problems.iter().enumerate() {
+        check_len("labels", Some(problem.labels), rows.height)?;
+        check_len("row weights", problem.row_weights, rows.height)?;
+        for (row, costs) in signed_costs.chunks_exact_mut(outputs).enumerate() {
+            costs[output] = problem.signed_cost(row);
+        }
+        cancel.check(4 * rows.height)?;
+    }
+    let worker = Worker { settings, simd: pool.simd, cancel, iterations_done };
+    let mut weights = memory::zeroed(rows.width.saturating_add(1).saturating_mul(outputs))?;
+    let mut outcomes = memory::filled(outputs, settings.most_iterations)?;
+    let passes = Streamed { rows, outputs };
+    Newton::new(&worker, passes, &signed_costs, Patience::STREAMED)?.run(
+        &mut weights,
+        0,
+        &mut outcomes,
+    )?;
+    let intercepts = weights.split_off(rows.width * outputs);
+    Ok(Solution { weights, intercepts, outcomes })
+}
+
 /// A group stops when its last problem converges, so its size must not depend on the threads. An
 /// even number of groups keeps two threads busy.
 fn group_size(problems: usize) -> usize {
@@ -122,7 +170,13 @@ impl Worker<'_> {
         let descent = coordinate_descent::run(self, &group, &mut weights)?;
         let mut iterations = descent.iterations;
         if self.settings.is_squared && !descent.has_converged {
-            newton::run(self, &group, &mut weights, descent.passes, &mut iterations)?;
+            let passes = InMemory { group: &group, cancel: self.cancel };
+            let signed_costs = bytemuck::cast_slice(&group.signed_costs);
+            Newton::new(self, passes, signed_costs, Patience::IN_MEMORY)?.run(
+                bytemuck::cast_slice_mut(&mut weights),
+                descent.passes,
+                &mut iterations,
+            )?;
         }
         let (weights, intercepts) = group.unscaled(&weights, problems.len())?;
         Ok(Solution { weights, intercepts, outcomes: iterations[..problems.len()].to_vec() })

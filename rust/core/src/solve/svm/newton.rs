@@ -2,220 +2,279 @@
 //!
 //! The objective is quadratic while the same rows stay inside the margin. Each step minimises that
 //! quadratic roughly, by conjugate gradients, and then searches along the result.
+//!
+//! Several problems share each pass over the rows. Vectors are laid out as [`Passes`] describes.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
-use super::group::Group;
-use crate::Result;
-use crate::solve::lanes::{Lanes, Panel};
+use super::passes::Passes;
+use crate::solve::lanes::Aligned;
+use crate::{Result, memory};
 
 const MOST_LINE_STEPS: usize = 40;
 const MOST_GRADIENT_STEPS: usize = 1000;
-/// Steps of conjugate gradients in all, for each iteration that is allowed. It bounds the time that
-/// a hopeless problem takes.
-const MEAN_GRADIENT_STEPS: usize = 50;
 /// Rounding may keep the violation above the tolerance. It is then excused up to this size.
 const MOST_ROUNDING: f64 = 1e-4;
 /// Conjugate gradients stop when the residual has fallen to this share.
-const RESIDUAL_SHARE: f64 = 0.1;
+const ROUGH_SHARE: f64 = 0.1;
+/// A rough step can be far shorter than the way to the optimum, so only a step that was solved to
+/// this share can show that the scores have settled.
+const CLOSE_SHARE: f64 = 0.01;
 /// The preconditioner is the identity plus this share of the loss's diagonal (Hsia et al., 2018).
 const DIAGONAL_SHARE: f64 = 0.01;
 
-struct Newton<'a, const L: usize> {
+/// When to stop, which depends on what a pass costs.
+pub struct Patience {
+    /// Steps of conjugate gradients in all, for each iteration that is allowed. They bound the time
+    /// that a hopeless problem takes.
+    mean_gradient_steps: usize,
+    /// A problem has also converged once a close step moves every score by less than this many
+    /// tolerances. With many rows, that comes well before its violation is within the tolerance.
+    settled_move: f64,
+}
+
+impl Patience {
+    pub const IN_MEMORY: Self = Self { mean_gradient_steps: 50, settled_move: 0.0 };
+    pub const STREAMED: Self = Self { mean_gradient_steps: 5, settled_move: 10.0 };
+}
+
+pub struct Newton<'a, P> {
     worker: &'a Worker<'a>,
-    group: &'a Group<'a, L>,
-    scores: Panel<L>,
+    passes: P,
+    /// Each row's cost, which is negative outside the positive class.
+    signed_costs: &'a [f64],
+    scores: Aligned,
+    curvatures: Aligned,
+    /// Holds the rows' pulls, and later the changes in their scores.
+    by_row: Aligned,
     gradient_steps_left: usize,
+    settled_move: f64,
+    /// For each problem, the share of its residual that the next step may leave.
+    shares: Vec<f64>,
 }
 
-/// Goes on from `weights`, after `done` iterations of another method. A problem that converges gets
-/// its total in `iterations`.
-pub fn run<const L: usize>(
-    worker: &Worker,
-    group: &Group<L>,
-    weights: &mut [Lanes<L>],
-    done: usize,
-    iterations: &mut [usize; L],
-) -> Result<()> {
-    let limit = worker.settings.most_iterations;
-    let scores = Panel::zeroed(group.rows.height())?;
-    let gradient_steps_left = limit.saturating_mul(MEAN_GRADIENT_STEPS).max(MOST_GRADIENT_STEPS);
-    let mut newton = Newton { worker, group, scores, gradient_steps_left };
-    for iteration in done..limit {
-        let is_open = iterations.map(|iterations| iterations >= limit);
-        if !is_open.contains(&true) || newton.gradient_steps_left == 0 {
-            break;
-        }
-        let still_open = worker.simd.run(
+impl<'a, P: Passes> Newton<'a, P> {
+    pub fn new(
+        worker: &'a Worker<'a>,
+        passes: P,
+        signed_costs: &'a [f64],
+        patience: Patience,
+    ) -> Result<Self> {
+        let zeros = || Aligned::zeroed(signed_costs.len(), 1);
+        let steps = worker.settings.most_iterations.saturating_mul(patience.mean_gradient_steps);
+        Ok(Self {
+            worker,
+            signed_costs,
+            scores: zeros()?,
+            curvatures: zeros()?,
+            by_row: zeros()?,
+            gradient_steps_left: steps.max(MOST_GRADIENT_STEPS),
+            settled_move: patience.settled_move * worker.settings.tolerance,
+            shares: memory::filled(passes.outputs(), ROUGH_SHARE)?,
+            passes,
+        })
+    }
+
+    /// Goes on from `weights`, after `done` iterations of another method. It works on the problems
+    /// whose `iterations` are at the limit, and sets those to the total if they converge.
+    pub fn run(mut self, weights: &mut [f64], done: usize, iterations: &mut [usize]) -> Result<()> {
+        let Worker { settings, simd, iterations_done, .. } = *self.worker;
+        let limit = settings.most_iterations;
+        let mut is_open = memory::collect(iterations.iter().map(|&count| count >= limit))?;
+        simd.run(
             #[inline(always)]
-            || newton.step(weights, Lanes(is_open.map(f64::from))),
-        )?;
-        for lane in (0..L).filter(|&lane| is_open[lane] && still_open.0[lane] == 0.0) {
-            iterations[lane] = iteration;
-        }
-        worker.iterations_done.fetch_add(1, Relaxed);
+            || {
+                if weights.iter().any(|&weight| weight != 0.0) {
+                    self.passes.score(weights, &mut self.scores)?;
+                }
+                for iteration in done..limit {
+                    if !is_open.contains(&true) || self.gradient_steps_left == 0 {
+                        break;
+                    }
+                    self.step(weights, &mut is_open)?;
+                    for (count, _) in
+                        iterations.iter_mut().zip(&is_open).filter(|(_, open)| !**open)
+                    {
+                        *count = iteration.min(*count);
+                    }
+                    iterations_done.fetch_add(1, Relaxed);
+                }
+                Ok(())
+            },
+        )
     }
-    Ok(())
-}
 
-impl<const L: usize> Newton<'_, L> {
-    /// Takes a step in the lanes where `is_open` is one, unless they have converged. Returns ones in
-    /// the lanes that had not.
+    /// Takes a step in the open problems, and closes those that converge.
     #[inline(always)]
-    fn step(&mut self, weights: &mut [Lanes<L>], is_open: Lanes<L>) -> Result<Lanes<L>> {
-        let group = self.group;
-        let (mut downhill, mut diagonal) = (group.zero_weights()?, group.zero_weights()?);
-        let mut curvatures = Panel::zeroed(group.rows.height())?;
-        for row in 0..group.rows.height() {
-            self.scores[row] = group.score_in_order(row, weights);
-            let (pull, curvature) = loss_terms(group.signed_costs[row], self.scores[row]);
-            curvatures[row] = curvature * is_open;
-            if !curvatures[row].is_zero() {
-                group.add(row, pull, &mut downhill);
-                group.add_squares(row, curvature, &mut diagonal);
-            }
-            self.worker.cancel.check(3 * group.work(row))?;
-        }
-        let trace = diagonal.iter().fold(Lanes::ONE, |sum, &value| sum + value);
-        for ((downhill, diagonal), &weight) in
-            downhill.iter_mut().zip(&mut *diagonal).zip(&*weights)
-        {
-            *downhill = (*downhill - weight) * is_open;
-            *diagonal = Lanes::ONE / (*diagonal * DIAGONAL_SHARE + 1.0);
-        }
+    fn step(&mut self, weights: &mut [f64], is_open: &mut [bool]) -> Result<()> {
+        let (outputs, len, cancel) = (self.passes.outputs(), weights.len(), self.worker.cancel);
+        let (costs, scores) = (self.signed_costs, &*self.scores);
+        let (pulls, curvatures) = (&mut *self.by_row, &mut *self.curvatures);
+        each_cell(costs.len(), outputs, |at, output| {
+            let cost = if is_open[output] { costs[at] } else { 0.0 };
+            (pulls[at], curvatures[at]) = loss_terms(cost, scores[at]);
+        });
+        let (mut downhill, mut diagonal) = (Aligned::zeroed(len, 1)?, Aligned::zeroed(len, 1)?);
+        let (downhill, diagonal) = (&mut *downhill, &mut *diagonal);
+        self.passes.add_slopes([pulls, curvatures], [downhill, diagonal])?;
+        let mut traces = memory::filled(outputs, 1.0)?;
+        each_cell(len, outputs, |at, output| {
+            traces[output] += diagonal[at];
+            downhill[at] -= weights[at];
+            diagonal[at] = 1.0 / (diagonal[at] * DIAGONAL_SHARE + 1.0);
+        });
+
         // This is how far the scores are from those of the weights that the rows' losses call for.
-        // The length of a step would not do, as steps can be short far from the optimum.
-        let violation = largest(&self.all_scores(&downhill)?);
-        let rounding = (trace * (16.0 * f64::EPSILON)).min(Lanes([MOST_ROUNDING; L]));
-        let allowed = rounding.max(Lanes([self.worker.settings.tolerance; L]));
-        let is_open = is_open * violation.zip(allowed, |found, allowed| f64::from(found > allowed));
-        if is_open.is_zero() {
-            return Ok(is_open);
+        self.passes.score(downhill, &mut self.by_row)?;
+        for (output, violation) in largest(&self.by_row, outputs)?.into_iter().enumerate() {
+            let rounding = (traces[output] * (16.0 * f64::EPSILON)).min(MOST_ROUNDING);
+            is_open[output] &= violation > rounding.max(self.worker.settings.tolerance);
         }
-        downhill.iter_mut().for_each(|downhill| *downhill = *downhill * is_open);
+        cancel.check(4 * (len + costs.len()))?;
+        if !is_open.contains(&true) {
+            return Ok(());
+        }
+        each_cell(len, outputs, |at, output| downhill[at] *= f64::from(is_open[output]));
 
-        let direction = self.conjugate_gradients(downhill, &diagonal, &curvatures)?;
-        let changes = self.all_scores(&direction)?;
-        let length = self.line_search(weights, &direction, &changes)?;
-        for (weight, &direction) in weights.iter_mut().zip(&*direction) {
-            *weight += direction * length;
+        let (direction, is_solved) = self.conjugate_gradients(downhill, diagonal)?;
+        let direction = &*direction;
+        self.passes.score(direction, &mut self.by_row)?;
+        let lengths = self.line_search(weights, direction)?;
+        for (values, changes) in [(weights, direction), (&mut self.scores, &self.by_row)] {
+            each_cell(values.len(), outputs, |at, output| {
+                values[at] += changes[at] * lengths[output]
+            });
         }
-        Ok(is_open)
+        for (output, moved) in largest(&self.by_row, outputs)?.into_iter().enumerate() {
+            let share = &mut self.shares[output];
+            is_open[output] &=
+                !(*share == CLOSE_SHARE && is_solved[output] && moved < self.settled_move);
+            *share = if moved < 10.0 * self.settled_move { CLOSE_SHARE } else { ROUGH_SHARE };
+        }
+        Ok(())
     }
 
-    #[inline(always)]
-    fn all_scores(&self, weights: &[Lanes<L>]) -> Result<Panel<L>> {
-        let mut scores = Panel::zeroed(self.group.rows.height())?;
-        for (row, score) in scores.iter_mut().enumerate() {
-            *score = self.group.score_in_order(row, weights);
-            self.worker.cancel.check(self.group.work(row))?;
-        }
-        Ok(scores)
-    }
-
-    /// Roughly solves `Hessian * solution = residual`.
+    /// Roughly solves `Hessian * solution = residual`, and tells which problems met their shares.
     #[inline(always)]
     fn conjugate_gradients(
         &mut self,
-        mut residual: Panel<L>,
-        preconditioner: &[Lanes<L>],
-        curvatures: &[Lanes<L>],
-    ) -> Result<Panel<L>> {
-        let (group, len) = (self.group, residual.len());
-        let mut solution = group.zero_weights()?;
-        let mut direction = Panel::from_fn(len, |at| residual[at] * preconditioner[at])?;
-        let mut product = Panel::from_fn(len, |at| direction[at])?;
-        let mut size = dot(&residual, &direction);
-        let goal = size * RESIDUAL_SHARE.powi(2);
+        residual: &mut [f64],
+        preconditioner: &[f64],
+    ) -> Result<(Aligned, Vec<bool>)> {
+        let (outputs, len) = (self.passes.outputs(), residual.len());
+        let zeros = || Aligned::zeroed(len, 1);
+        let (mut result, mut direction, mut product) = (zeros()?, zeros()?, zeros()?);
+        let (solution, direction, product) = (&mut *result, &mut *direction, &mut *product);
+        each_cell(len, 1, |at, _| direction[at] = residual[at] * preconditioner[at]);
+        product.copy_from_slice(direction);
+        let mut sizes = dots(residual, direction, outputs)?;
+        let goals = sizes.iter().zip(&self.shares).map(|(size, share)| size * share.powi(2));
+        let goals = memory::collect(goals)?;
         for _ in 0..MOST_GRADIENT_STEPS.min(self.gradient_steps_left) {
             self.gradient_steps_left -= 1;
-            if (size - goal).all(|excess| excess <= 0.0 || excess.is_nan()) {
+            if !sizes.iter().zip(&goals).any(|(size, goal)| size > goal) {
                 break;
             }
-            for (row, &curvature) in curvatures.iter().enumerate() {
-                if !curvature.is_zero() {
-                    group.add(row, group.score_in_order(row, &direction) * curvature, &mut product);
-                }
-                self.worker.cancel.check(2 * group.work(row))?;
-            }
-            let length = size.div_or_zero(dot(&direction, &product));
-            let last_size = std::mem::replace(&mut size, Lanes::ZERO);
-            for at in 0..len {
-                solution[at] += direction[at] * length;
-                residual[at] = residual[at] - product[at] * length;
-                size += residual[at] * residual[at] * preconditioner[at];
-            }
-            let kept = size.div_or_zero(last_size);
-            for at in 0..len {
-                direction[at] = residual[at] * preconditioner[at] + direction[at] * kept;
+            self.passes.add_curved(&self.curvatures, direction, product)?;
+            let lengths = ratios(&sizes, &dots(direction, product, outputs)?)?;
+            let mut new_sizes = memory::zeroed(outputs)?;
+            each_cell(len, outputs, |at, output| {
+                solution[at] += direction[at] * lengths[output];
+                residual[at] -= product[at] * lengths[output];
+                new_sizes[output] += residual[at] * residual[at] * preconditioner[at];
+            });
+            let kept = ratios(&new_sizes, &sizes)?;
+            each_cell(len, outputs, |at, output| {
+                direction[at] = residual[at] * preconditioner[at] + direction[at] * kept[output];
                 product[at] = direction[at];
-            }
-            self.worker.cancel.check(4 * L * len)?;
+            });
+            sizes = new_sizes;
+            self.worker.cancel.check(4 * len)?;
         }
-        Ok(solution)
+        Ok((result, memory::collect(sizes.iter().zip(&goals).map(|(size, goal)| size <= goal))?))
     }
 
-    /// Returns the best multiple of `direction` to add. The slope along it is piecewise linear, so
+    /// Returns the best multiples of `direction` to add. The slope along it is piecewise linear, so
     /// Newton's method finds its zero, with bisection to keep it from cycling.
     #[inline(always)]
-    fn line_search(
-        &self,
-        weights: &[Lanes<L>],
-        direction: &[Lanes<L>],
-        changes: &[Lanes<L>],
-    ) -> Result<Lanes<L>> {
-        let (along, squared) = (dot(weights, direction), dot(direction, direction));
-        let (mut low, mut high, mut length) = ([0.0; L], [f64::INFINITY; L], Lanes::ONE);
+    fn line_search(&self, weights: &[f64], direction: &[f64]) -> Result<Vec<f64>> {
+        let outputs = self.passes.outputs();
+        let (costs, scores, changes) = (self.signed_costs, &*self.scores, &*self.by_row);
+        let along = dots(weights, direction, outputs)?;
+        let squared = dots(direction, direction, outputs)?;
+        let mut lengths = memory::filled(outputs, 1.0)?;
+        let mut bounds = memory::filled(outputs, [0.0, f64::INFINITY])?;
         for _ in 0..MOST_LINE_STEPS {
-            let (mut slope, mut curvature) = (along + squared * length, squared);
-            for (row, &change) in changes.iter().enumerate() {
-                let score = self.scores[row] + change * length;
-                let (pull, row_curvature) = loss_terms(self.group.signed_costs[row], score);
-                slope = slope - pull * change;
-                curvature += row_curvature * change * change;
-            }
-            self.worker.cancel.check(4 * L * changes.len())?;
-            let correction = slope.div_or_zero(curvature);
-            if (correction.abs() - length * 1e-6).all(|excess| excess <= 0.0) {
+            let penalty_slope = |output: usize| along[output] + squared[output] * lengths[output];
+            let mut slopes = memory::collect((0..outputs).map(penalty_slope))?;
+            let mut curvatures = memory::collect(squared.iter().copied())?;
+            each_cell(changes.len(), outputs, |at, output| {
+                let score = scores[at] + changes[at] * lengths[output];
+                let (pull, curvature) = loss_terms(costs[at], score);
+                slopes[output] -= pull * changes[at];
+                curvatures[output] += curvature * changes[at] * changes[at];
+            });
+            self.worker.cancel.check(4 * changes.len())?;
+            let corrections = ratios(&slopes, &curvatures)?;
+            if corrections
+                .iter()
+                .zip(&lengths)
+                .all(|(change, length)| change.abs() <= length * 1e-6)
+            {
                 break;
             }
-            for lane in 0..L {
-                let (now, next) = (length.0[lane], length.0[lane] - correction.0[lane]);
-                *if slope.0[lane] < 0.0 { &mut low[lane] } else { &mut high[lane] } = now;
-                let is_inside = (low[lane]..=high[lane]).contains(&next);
-                length.0[lane] = if is_inside { next } else { low[lane].midpoint(high[lane]) };
+            for (output, (length, [low, high])) in lengths.iter_mut().zip(&mut bounds).enumerate() {
+                *if slopes[output] < 0.0 { &mut *low } else { &mut *high } = *length;
+                let next = *length - corrections[output];
+                *length = if (*low..=*high).contains(&next) { next } else { low.midpoint(*high) };
             }
         }
-        Ok(length)
+        Ok(lengths)
     }
 }
 
 /// The negated slope of a row's loss against its score, and the curvature.
 #[inline(always)]
-fn loss_terms<const L: usize>(signed_costs: Lanes<L>, scores: Lanes<L>) -> (Lanes<L>, Lanes<L>) {
-    let signs = signed_costs.map(|cost| 1f64.copysign(cost));
-    let shortfall = (Lanes::ONE - signs * scores).max(Lanes::ZERO);
-    let curvature =
-        signed_costs.zip(shortfall, |c, gap| if gap > 0.0 { 2.0 * c.abs() } else { 0.0 });
-    (signed_costs * shortfall * 2.0, curvature)
+fn loss_terms(signed_cost: f64, score: f64) -> (f64, f64) {
+    let shortfall = (1.0 - 1f64.copysign(signed_cost) * score).max(0.0);
+    (signed_cost * shortfall * 2.0, if shortfall > 0.0 { 2.0 * signed_cost.abs() } else { 0.0 })
 }
 
+/// Calls `visit` with the position and the column of each of a matrix's `len` cells, in order.
 #[inline(always)]
-fn dot<const L: usize>(left: &[Lanes<L>], right: &[Lanes<L>]) -> Lanes<L> {
-    let mut sum = Lanes::ZERO;
-    for (&left, &right) in left.iter().zip(right) {
-        sum += left * right;
+fn each_cell(len: usize, outputs: usize, mut visit: impl FnMut(usize, usize)) {
+    for row in 0..len / outputs {
+        for output in 0..outputs {
+            visit(row * outputs + output, output);
+        }
     }
-    sum
 }
 
-/// The largest magnitude. NaN counts as infinity.
+/// The dot product of each pair of columns.
 #[inline(always)]
-fn largest<const L: usize>(values: &[Lanes<L>]) -> Lanes<L> {
-    let mut largest = Lanes::ZERO;
-    for value in values {
-        largest = largest.max(value.abs().min(Lanes([f64::INFINITY; L])));
+fn dots(left: &[f64], right: &[f64], outputs: usize) -> Result<Vec<f64>> {
+    let mut sums: Vec<f64> = memory::zeroed(outputs)?;
+    for (left, right) in left.chunks_exact(outputs).zip(right.chunks_exact(outputs)) {
+        for ((sum, left), right) in sums.iter_mut().zip(left).zip(right) {
+            *sum += left * right;
+        }
     }
-    largest
+    Ok(sums)
+}
+
+/// The largest magnitude in each column. NaN counts as infinity.
+#[inline(always)]
+fn largest(values: &[f64], outputs: usize) -> Result<Vec<f64>> {
+    let mut found: Vec<f64> = memory::zeroed(outputs)?;
+    each_cell(values.len(), outputs, |at, output| {
+        found[output] = found[output].max(values[at].abs().min(f64::INFINITY));
+    });
+    Ok(found)
+}
+
+/// Divides, but gives zero where the divisor is not positive.
+fn ratios(dividends: &[f64], divisors: &[f64]) -> Result<Vec<f64>> {
+    let ratio = |(dividend, &divisor)| if divisor > 0.0 { dividend / divisor } else { 0.0 };
+    memory::collect(dividends.iter().zip(divisors).map(ratio))
 }

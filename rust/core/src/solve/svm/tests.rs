@@ -100,6 +100,23 @@ fn threads_and_simd_change_no_bit() {
 }
 
 #[test]
+fn streamed_rows_reach_the_optimum_with_the_same_bits_on_any_pool() {
+    let (mut random, width) = (Rng::with_seed(3), 40);
+    let rows = text_like_rows(&mut random, 500, width);
+    let labels = Vec::from_iter(rows.iter().map(|_| random.i32(0..3)));
+    for count in [1, 3] {
+        let problems = Vec::from_iter((0..count).map(|positive| problem(&labels, positive)));
+        let results = Vec::from_iter(pools().map(|pool| {
+            crate::solve::streamed::streaming(&pool, (&rows, width), 170, |rows| {
+                solve_streamed(&pool, rows, &problems, SETTINGS, &0.into()).unwrap()
+            })
+        }));
+        assert!(results.iter().all(|result| result.weights == results[0].weights));
+        assert!((0..problems.len()).all(|at| steepest(&rows, &problems, at, &results[0]) < 1e-6));
+    }
+}
+
+#[test]
 fn lists_of_the_wrong_length_are_refused() {
     let (pool, matrix) = (ThreadPool::for_tests(1), matrix(&[vec![(0, 1.0)]], 1));
     let outcome = solve(&pool, &matrix.view(), &[problem(&[0, 1], 1)], SETTINGS, &0.into());
