@@ -36,7 +36,7 @@ if TYPE_CHECKING:
         top_k,
     )
     from fastbow.storage.model_file import load, save
-    from fastbow.storage.size_limit import prune
+    from fastbow.training.size_limit import prune
     from fastbow.training.tuning import tune
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
@@ -99,7 +99,7 @@ _MODULES = {
         "top_k",
     ],
     "storage.model_file": ["load", "save"],
-    "storage.size_limit": ["prune"],
+    "training.size_limit": ["prune"],
     "vectorizers.count": ["CountVectorizer"],
     "vectorizers.hashing": ["HashingVectorizer"],
     "vectorizers.stats": ["TextStats"],

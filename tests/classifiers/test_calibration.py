@@ -13,11 +13,12 @@ from fastbow import (
     metrics,
     tune,
 )
-from fastbow.text_model.calibration import probabilities
-from fastbow.text_model.calibration_fits import fit_calibration, lowest_cutoff
+from fastbow.text_model.calibration import fit_calibration, probabilities
+from fastbow.text_model.decision_rule import cutoff_for
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
+from scipy.stats import binomtest, norm
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import f1_score
 from sklearn.neighbors import NearestCentroid
@@ -83,6 +84,17 @@ def test_known_log_odds_are_found():
     assert np.abs(probabilities(found, scores) - chances).max() < 0.03
 
 
+def supported(are_right, texts):
+    """The accuracy 1.45 standard errors under the observed one, by SciPy's Wilson interval."""
+    test = binomtest(int(are_right.sum()), len(are_right))
+    return (
+        test.proportion_ci(2 * norm.cdf(1.45) - 1, "wilson").low
+        if texts >= 30
+        else are_right.mean()
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.* too few to allow for chance")
 @given(
     st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=70),
     st.floats(0.3, 1),
@@ -93,13 +105,17 @@ def test_the_cutoff_answers_the_most_texts(answers, goal):
         np.array([b for _, b in answers]),
     )
     options = [confidences >= cutoff for cutoff in confidences]
-    fewest = min(20, len(answers) / 2)
-    sizes = [o.sum() for o in options if o.sum() >= fewest and are_right[o].mean() >= goal]
+    sizes = [
+        option.sum()
+        for option in options
+        if option.sum() >= min(20, len(answers) / 3)
+        and supported(are_right[option], len(answers)) >= goal
+    ]
     if sizes:
-        assert (confidences >= lowest_cutoff(confidences, are_right, goal)).sum() == max(sizes)
+        assert (confidences >= cutoff_for(goal, confidences, are_right, 0)).sum() == max(sizes)
     else:
-        with pytest.raises(ValueError, match="No cut-off gives"):
-            lowest_cutoff(confidences, are_right, goal)
+        with pytest.raises(ValueError, match="out of reach"):
+            cutoff_for(goal, confidences, are_right, 0)
 
 
 def test_a_goal_holds_on_other_texts():
@@ -107,17 +123,20 @@ def test_a_goal_holds_on_other_texts():
     texts, labels = noisy_topics(4000, 6, 2)
     report = metrics.evaluate(labels, model.predict(texts))
     assert report.accuracy < 0.8
-    assert report.answered_accuracy == pytest.approx(0.9, abs=0.03)
-    assert 0.1 < report.coverage < 1
+    assert report.answered_accuracy == pytest.approx(0.93, abs=0.03)
+    assert 0.05 < report.coverage < 1
 
 
 def test_a_goal_out_of_reach_changes_nothing_and_its_advice_works():
     texts, labels = noisy_topics(400, 3, 0)
-    model, shuffled = TextClassifier().fit(texts, labels), np.roll(labels, 1)
-    with pytest.raises(ValueError, match=r"No cut-off gives an accuracy of 0\.95") as caught:
+    model, shuffled = (
+        TextClassifier().fit(texts, labels),
+        [*labels[:280], *np.roll(labels[280:], 1)],
+    )
+    with pytest.raises(ValueError, match=r"An accuracy of 0\.95 is out of reach") as caught:
         model.calibrate(texts, shuffled, accuracy=0.95)
     assert (model.min_confidence, hasattr(model, "calibration_")) == (None, False)
-    advised = float(str(caught.value).partition("highest is ")[2].partition(":")[0])
+    advised = float(str(caught.value).partition("they support is ")[2].partition(":")[0])
     assert model.calibrate(texts, shuffled, accuracy=advised).min_confidence is not None
 
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, tune
 from fastbow.training.candidates import Candidate
-from fastbow.training.copies import fingerprints
+from fastbow.training.copies import signatures
 from fastbow.training.presets import WEIGHTINGS
-from fastbow.training.split import held_out_masks
+from fastbow.training.split import Groups, Survey
 from fastbow.training.validation import Validator
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,7 +38,7 @@ def test_the_search_is_seeded_wide_and_vectorizes_once(examples, monkeypatch, ca
     assert {"counts", "binary", "log-tfidf"} == set(singles.weighting) - {"bm25"}
     assert set(table.min_df) == {1, 2}
     assert table.score.is_monotonic_decreasing
-    assert str(model.tuning_).count("\n") == len(table) + 2
+    assert str(model.tuning_).count("\n") == len(table) + 4
     again = tune(*map(iter, examples), validation_size=0.3, n_jobs=1)
     assert without_times(again.tuning_) == without_times(model.tuning_)
     assert np.array_equal(
@@ -47,10 +47,21 @@ def test_the_search_is_seeded_wide_and_vectorizes_once(examples, monkeypatch, ca
     )
 
 
+def held_out_masks(labels, cv, share, seed, texts=None):
+    """Without texts, none is a copy. Multilabel targets are one class."""
+    classes, numbers = np.unique(
+        labels if np.ndim(labels) == 1 else [0] * len(labels), return_inverse=True
+    )
+    keys = np.arange(len(labels), dtype=np.uint64) if texts is None else None
+    survey = Survey(None if texts is None else signatures(texts), numbers, classes.tolist(), 0, 0)
+    groups = Groups.of(survey, keys)
+    return [is_held[groups.places] for is_held in groups.held_out(share, cv, seed)]
+
+
 def test_the_score_is_that_of_a_model_that_never_saw_the_held_out_texts(examples):
     texts, labels = map(np.array, examples)
     model = tune(texts, labels, cv=3, random_state=5)
-    masks = held_out_masks(np.unique(labels, return_inverse=True)[1], 3, 0, 5, fingerprints(texts))
+    masks = held_out_masks(labels, 3, 0, 5, texts)
     hits = [clone(model).fit(texts[~m], labels[~m]).predict(texts[m]) == labels[m] for m in masks]
     assert model.tuning_[0]["score"] == np.concatenate(hits).mean()
 
@@ -97,12 +108,12 @@ def test_folds_that_are_solved_together_score_as_they_do_alone(
     st.sampled_from([None, 2, 5]),
     st.sampled_from([0.2, 0.9]),
 )
-def test_splits_are_stratified_and_keep_every_class_in_training(sizes, cv, share):
+def test_splits_are_stratified_and_keep_every_class_of_two_texts_in_training(sizes, cv, share):
     sizes = np.array([*sizes, 10])
     labels = np.repeat(np.arange(len(sizes)), sizes)
     for mask in held_out_masks(labels, cv, share, 0):
         held_out = np.bincount(labels, mask)
-        assert (held_out < sizes).all()
+        assert (held_out < sizes)[sizes > 1].all()
         assert (abs(held_out - sizes * (1 / cv if cv else share)) <= 1).all()
 
 
@@ -155,7 +166,10 @@ def test_more_folds_than_texts_are_refused(cv):
 
 def coin_flips(count=200):
     random = np.random.default_rng(1)
-    texts = [" ".join(f"w{n}" for n in random.integers(0, 5000, 12)) for _ in range(count)]
+    texts = [
+        " ".join("".join(random.choice(list("abcdefgh"), 4)) for _ in range(12))
+        for _ in range(count)
+    ]
     return texts, random.choice(["heads", "tails"], count).tolist()
 
 
@@ -168,25 +182,6 @@ def test_copies_do_not_raise_the_score():
     assert "400" in str(model.tuning_).splitlines()[0]
 
 
-@given(
-    st.lists(st.tuples(st.integers(0, 3), st.integers(0, 30)), max_size=60),
-    st.sampled_from([None, 3]),
-)
-def test_copies_stay_together_even_with_other_labels(records, cv):
-    records = [*((label, 100 + 10 * label + n) for label in range(4) for n in range(5)), *records]
-    labels, keys = np.array(records).T
-    for mask in held_out_masks(labels, cv, 0.3, 0, keys):
-        assert not set(keys[mask]) & set(keys[~mask])
-        assert set(labels[~mask]) == set(labels)
-
-
 def test_one_text_for_each_class_is_still_tuned_but_with_a_warning():
     with pytest.warns(UserWarning, match="scores are those of copies"):
         assert tune(["good", "bad"] * 4, [1, 0] * 4).predict(["good"]).tolist() == [1]
-
-
-@given(st.lists(st.text("aAbé\U0001f600 \n", max_size=24), max_size=30))
-def test_fingerprints_are_equal_only_for_copies(texts):
-    keys, words = fingerprints(texts).tolist(), [tuple(text.lower().split()) for text in texts]
-    assert len(set(keys)) == len(set(words)) == len(set(zip(keys, words, strict=True)))
-    assert fingerprints(pa.array(texts, pa.string())).tolist() == keys

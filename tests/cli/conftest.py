@@ -11,5 +11,5 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "reviews.fastbow"
-    assert "on 24 texts" in installed("train", REVIEWS, "-o", path)
+    assert "on 23 texts" in installed("train", REVIEWS, "-o", path)
     return path

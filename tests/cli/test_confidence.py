@@ -65,7 +65,7 @@ def test_copies_and_a_goal_out_of_reach():
     assert float(re.search(r"Accuracy (\S+)", printed)[1]) < 0.7
     assert "400 records repeated" in printed
     failed = run("train", "a.jsonl", "-o", "other", "--target-accuracy", 0.95, status=1)
-    assert "No cut-off" in failed.stderr
+    assert "out of reach" in failed.stderr
     assert not Path("other").exists()
 
 

@@ -141,7 +141,7 @@ def test_knn_needs_a_record_for_each_neighbour():
     Path("few.csv").write_text("text,label\nred,a\ngrey,b\nblue,a\n")
     knn = ["train", "few.csv", "-o", "m", "--model", "knn"]
     for more in ([], ["--neighbors", 4], ["--neighbors", 10**30]):
-        assert "the data's 3 records" in run(*knn, *more, status=1).stderr
+        assert "more --neighbors than there are texts: 3" in run(*knn, *more, status=1).stderr
     assert not Path("m").exists()
     run(*knn, "--neighbors", 3)
     run("predict", "m", "few.csv")

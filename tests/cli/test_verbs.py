@@ -186,7 +186,7 @@ def test_held_out_scores_do_not_leak():
 
 def test_too_few_records_to_hold_out():
     result = run("train", "-", "-o", "model", given="text,label\nred,007\nfox,NA\n")
-    assert "too few records" in result.stderr
+    assert "too few texts" in result.stderr
     assert fastbow.load("model").classes_.tolist() == ["007", "NA"]
 
 

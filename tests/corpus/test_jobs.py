@@ -22,11 +22,12 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import chunks
-from fastbow.jobs import answers, fitting, holdout
+from fastbow.jobs import answers
 from fastbow.jobs.counting import counted
 from fastbow.jobs.job import Job
-from fastbow.jobs.labelled_rows import Needs
+from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples
 from fastbow.metrics.evaluation import curves_of
+from fastbow.training.split import Groups, Split
 from sklearn.base import clone
 from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline
@@ -214,47 +215,67 @@ def test_the_cap_on_the_vocabulary(files, columns, tmp_path, small_groups):
 
 
 def split(path, share):
-    """The texts and labels of the two sides and of the sample, and the holdout itself."""
+    """The texts and labels of the two sides and of the sample, and the number of copies."""
     job, describe = Job(corpus.read(path), None, None, False), Needs(True, True, False).describe
-    with counted(job, chunks.chunk_groups, describe, None, 1, holdout.SURVEYOR) as read:
-        sides = holdout.split(read, share)
-        found = [fitting.in_memory(side.with_texts()) for side in sides[:2]]
-        return *found, holdout.distinct_records(sides.sample.with_texts()), sides
+    with counted(job, chunks.chunk_groups, describe, CountVectorizer(), 10**6, SURVEYOR) as read:
+        examples, groups = SpooledExamples(read, None), Groups.of(read.survey)
+        chosen = Split.of(read.survey, groups, share)
+        sides = [
+            list(examples.chosen(side)._job(None).parts(None))
+            for side in (chosen.is_training, chosen.is_held_out)
+        ]
+        found = [
+            (chunks.texts_of(parts), chunks.joined_labels(p.labels for p in parts))
+            for parts in sides
+        ]
+        return (
+            *found,
+            examples.chosen(chosen.is_sampled).distinct(None),
+            groups.copies << read.survey.skipped_bits,
+        )
+
+
+def word(number):
+    return "".join(np.random.default_rng(number).choice(list("abcdefghijklmnop"), 12))
 
 
 def test_a_share_of_each_class_is_held_out(tmp_path):
     labels = np.random.default_rng(0).choice(["a", "b", "c"], 500, p=[0.8, 0.19, 0.01]).tolist()
-    rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
+    rows = "".join(f"{word(at)},{label}\n" for at, label in enumerate(labels))
     (path := tmp_path / "in.csv").write_text(f"text,label\n{rows}")
-    (rest, _), (held, held_labels), (sample, _), sides = split(path, 0.25)
-    assert sorted(map(int, rest.to_pylist() + held.to_pylist())) == list(range(500))
-    assert [held_labels.count(c) for c in "abc"] == [labels.count(c) // 4 for c in "abc"]
-    assert (sorted(sample), sides.copies) == (sorted(held.to_pylist()), 0)
+    (rest, _), (held, held_labels), (sample, _), copies = split(path, 0.25)
+    assert sorted(rest.to_pylist() + held.to_pylist()) == sorted(map(word, range(500)))
+    assert len(held) == 125
+    assert all(abs(held_labels.count(c) - labels.count(c) / 4) < 1 for c in "abc")
+    assert (sorted(sample), copies) == (sorted(held.to_pylist()), 0)
 
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_copies_stay_on_one_side_however_the_files_are_cut(is_large, tmp_path, monkeypatch):
     if is_large:
-        for name, limit in {"_MOST_KEYS": 500, "_SAMPLE_TEXTS": 50}.items():
-            monkeypatch.setattr(holdout, name, limit)
-        monkeypatch.setattr(holdout, "_FEWEST_SAMPLE_TEXTS", 10)
+        for name, limit in {
+            "_MOST_SIGNATURES": 100,
+            "_MOST_KEYS": 500,
+            "_SAMPLE_TEXTS": 50,
+        }.items():
+            monkeypatch.setattr(f"fastbow.training.split.{name}", limit)
+        monkeypatch.setattr("fastbow.training.split._FEWEST_SAMPLE_TEXTS", 10)
     random = np.random.default_rng(0)
     numbers, labels = random.integers(0, 1500, 3000), random.choice(["a", "b"], 3000)
-    rows = [f"text {number},{label}\n" for number, label in zip(numbers, labels, strict=True)]
+    rows = [f"{word(number)},{label}\n" for number, label in zip(numbers, labels, strict=True)]
     found = []
     for count in (1, 7):
         (folder := tmp_path / str(count)).mkdir()
         for at in range(count):
             (folder / f"{at}.csv").write_text("".join(["text,label\n", *rows[at::count]]))
-        *both, sample, sides = split(f"{folder}/*.csv", 0.2)
+        *both, sample, counted_copies = split(f"{folder}/*.csv", 0.2)
         rest, held = (set(texts.to_pylist()) for texts, _ in both)
         assert not rest & held
         assert len(held) / len(set(numbers)) == pytest.approx(0.2, abs=0.03)
         assert set(sample[0]) < held if is_large else set(sample[0]) == held
         copies = len(numbers) - len(set(numbers))
-        assert sides.copies == pytest.approx(copies, rel=0.3 * is_large)
-        assert sides.is_estimate == is_large
-        found.append((held, sample, sides.copies))
+        assert counted_copies == pytest.approx(copies, rel=0.3 * is_large)
+        found.append((held, sample, counted_copies))
     assert found[0] == found[1]
 
 

@@ -22,9 +22,9 @@ from fastbow import (
 )
 from fastbow.corpus import chunks, prefetching, reading
 from fastbow.corpus.formats import blocks
-from fastbow.jobs.fitting import Fitting
 from fastbow.jobs.job import Job
-from fastbow.jobs.training import Plan, train_by_plan
+from fastbow.jobs.training import train_by_plan
+from fastbow.training.path import Plan
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
@@ -62,12 +62,15 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_trial_and_the_model_equal_fits_on_the_texts(name, files, columns):
-    plan = Plan(MODELS[name], 0.2, Fitting(False, None), reports=True)
-    outcome = train_by_plan(Job(corpus.read(files), None, None, False), plan)
+    plan = Plan(MODELS[name], 0.2, reports=True)
+    outcome = train_by_plan(Job(corpus.read(files), None, None, False), plan, 10**6, None)
     (rest, rest_labels), (held, held_labels), sample, _ = split(files, 0.2)
-    trial = clone(plan.model).fit(rest, rest_labels).calibrate(*sample)
-    assert outcome.report.pairs == fastbow.metrics.evaluate(held_labels, trial.predict(held)).pairs
-    whole = clone(plan.model).fit(*columns)
+    trial = clone(plan.template).fit(rest, rest_labels).calibrate(*sample)
+    assert (
+        outcome.findings.report.pairs
+        == fastbow.metrics.evaluate(held_labels, trial.predict(held)).pairs
+    )
+    whole = clone(plan.template).fit(*columns)
     whole.calibration_ = trial.calibration_
     found, expected = (model.predict_proba(columns[0]) for model in (outcome.model, whole))
     np.testing.assert_allclose(found, expected, atol=1e-6)
@@ -114,7 +117,7 @@ def test_linear_models_learn_from_the_disk(name, weight, classes, columns, tmp_p
         table = pa.table({"text": texts[at : at + 100], "label": labels[at : at + 100]})
         parquet.write_table(table, tmp_path / f"{at:05}.parquet")
     model = TextClassifier(TfidfVectorizer(), getattr(fastbow, name)(class_weight=weight))
-    monkeypatch.setattr(type(model.classifier), "fit", None)
+    monkeypatch.setattr(type(model.classifier), "fit", lambda *_: pytest.fail("It is in memory."))
     ours = corpus.train(corpus.read(tmp_path), model, holdout=0, matrix_memory=0)
 
     rows = TfidfVectorizer().fit_transform(texts)

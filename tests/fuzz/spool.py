@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import fastbow
 import numpy as np
@@ -77,7 +78,7 @@ def _damaged(packed, choices):
         part[choices.randrange(len(part))] = np.array(wrong).astype(part.dtype)
     else:
         part = part[:-1]
-    return packed._replace(**{name: part})
+    return replace(packed, **{name: part})
 
 
 def spool(choices):
@@ -89,7 +90,7 @@ def spool(choices):
             kept.append(PackedRows.of(counter.counts(texts)))
         for texts, packed in zip(batches, kept, strict=True):
             rows = [choices.randrange(len(texts)) for _ in range(1 + choices.randrange(7))]
-            packed = packed._replace(rows=np.array(rows, np.int64), columns=columns)
+            packed = replace(packed, rows=np.array(rows, np.int64), columns=columns)
             expected = plain.transform([texts[row] for row in rows])
             _assert_same(packed.matrix(features), expected)
 

@@ -44,7 +44,7 @@ FAULTS = {
     "spool": (
         PackedRows,
         "of",
-        lambda real, counts: (rows := real(counts))._replace(large_counts=abs(rows.large_counts)),
+        lambda real, counts: replace((rows := real(counts)), large_counts=abs(rows.large_counts)),
     ),
 }
 

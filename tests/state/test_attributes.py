@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 import pytest
 from fastbow import BernoulliNB, CountVectorizer, MultinomialNB, TextClassifier, TfidfVectorizer
-from fastbow.classifiers import linear_view
+from fastbow.classifiers import conversion
 from fastbow.classifiers.text import text_model
 from sklearn.feature_extraction import text
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -129,9 +129,16 @@ def test_other_tokenizers_are_known_as_other(first, second):
         vectorizer.set_params(tokenizer=second).partial_fit(TEXTS)
 
 
-def test_a_mapping_of_texts_is_not_taken_silently():
-    with pytest.warns(UserWarning, match="its keys are read as the texts"):
-        TextClassifier().fit(dict(zip(["id1", "id2"], TEXTS, strict=False)), [0, 1])
+@pytest.mark.parametrize("texts", [{"q1": "red kite", "q2": "grey fox"}, {"text": TEXTS[:2]}])
+@pytest.mark.parametrize(
+    "method",
+    ["fit", "partial_fit", "calibrate", "score", "predict", "confidences", "decision_function"],
+)
+def test_a_mapping_of_texts_is_refused(method, texts):
+    model = TextClassifier().partial_fit(TEXTS, LABELS)
+    labels = [LABELS[:2]] * (method in ("fit", "partial_fit", "calibrate", "score"))
+    with pytest.raises(ValueError, match=r"not a dict. Pass list\(X.values\(\)\)"):
+        getattr(model, method)(texts, *labels)
 
 
 WIDE_TEXTS = [" ".join(f"w{n}" for n in range(at, 3000, 30)) + " !" for at in range(30)]
@@ -143,7 +150,7 @@ def test_a_held_classifier_scores_a_short_text_without_copying_its_weights(class
     model = TextClassifier(CountVectorizer(), classifier).fit(WIDE_TEXTS, labels)
     queries = ["w1 w2 w2 w77", "unknown"]
     expected, held = model.decision_function(queries), model.classifier_
-    with mock.patch.object(linear_view._StackedWeights, "__array__", side_effect=AssertionError):
+    with mock.patch.object(conversion._StackedWeights, "__array__", side_effect=AssertionError):
         view = text_model(model)
         assert view.scores(queries).tobytes() == expected.tobytes()
     assert view.linear.needs_copy or np.shares_memory(

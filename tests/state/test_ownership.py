@@ -18,7 +18,7 @@ from fastbow import (
     TextClassifier,
     TfidfVectorizer,
 )
-from fastbow.classifiers import linear_view
+from fastbow.classifiers.text import text_model
 from sklearn.base import clone
 from sklearn.feature_extraction import text
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -234,16 +234,16 @@ def test_refitting_or_editing_a_multilabel_classifier_takes_effect(classifier):
 @pytest.mark.parametrize(
     "classifier", [MultinomialNB(), BernoulliNB(), LinearSVC(), LogisticRegression()], ids=repr
 )
-def test_weights_that_nobody_holds_are_stacked_once(classifier, monkeypatch, tmp_path):
-    stack, calls = linear_view._one_against_rest, []
-    monkeypatch.setattr(linear_view, "_one_against_rest", lambda c: calls.append(1) or stack(c))
+def test_a_model_stays_frozen_until_an_estimator_is_read(classifier, tmp_path):
     model = TextClassifier(None, classifier).fit(TEXTS, LABEL_SETS)
     fastbow.save(model, tmp_path / "model")
     for copy in (model, pickle.loads(pickle.dumps(model)), fastbow.load(tmp_path / "model")):
-        calls.clear()
-        assert copy.classifier_.n_features_in_
-        assert copy.predict(QUERIES) == copy.predict(QUERIES)
-        assert len(calls) == 1
+        frozen, expected = text_model(copy), copy.confidences(QUERIES)
+        copy.predict(QUERIES), copy.explain(QUERIES[0]), copy.classes_, pickle.dumps(copy)
+        assert text_model(copy) is frozen
+        assert copy.classifier_ is copy.classifier_
+        assert text_model(copy) is not frozen
+        assert_close(copy.confidences(QUERIES), expected)
 
 
 @pytest.mark.parametrize("kind", [CountVectorizer, text.CountVectorizer])

@@ -44,7 +44,7 @@ def test_every_cut_and_every_changed_byte_is_noticed(path):
         (b"text,label\n" * 9, "not a fastbow model file"),
         (pickle.dumps(list(range(99))), "looks like a pickle"),
         (safetensors.numpy.save({"weights": np.ones(3)}), "not a fastbow model file"),
-        (safetensors.numpy.save({}, {"fastbow": "version 3 of any shape"}), "version 3.*upgrade"),
+        (safetensors.numpy.save({}, {"fastbow": "version 4 of any shape"}), "version 4.*upgrade"),
         (b"\xff" * 64, "not a fastbow model file"),
     ],
 )

@@ -55,10 +55,25 @@ def test_the_stored_text_model_answers_as_the_estimator_does(name, path):
     assert {"labels": labels.tolist(), "numbers": confidences.ravel().tolist()} == answers(model)
 
 
-@pytest.mark.parametrize("name", ["sgd", "theirs", "neighbours", "multilabel"])
-def test_other_models_store_no_text_model(name, path):
+@pytest.mark.parametrize("name", ["sgd", "theirs", "neighbours"])
+def test_other_models_need_their_estimators(name, path):
     fastbow.save(fitted(name), path)
     assert ModelFile(path).text_model() is None
+
+
+@pytest.mark.parametrize(
+    "labels", [[at % 5 for at in range(50)], [[at % 5, at % 3] for at in range(50)]]
+)
+def test_the_file_holds_each_weight_once(labels, path):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in random.integers(0, 2000, 200)) for _ in labels]
+    model = fastbow.TextClassifier(fastbow.CountVectorizer(), fastbow.LinearSVC()).fit(
+        texts, labels
+    )
+    fastbow.save(model, path)
+    stored = ModelFile(path).text_model()
+    assert list(stored.labels(texts)) == list(model.predict(texts))
+    assert path.stat().st_size < 1.5 * stored.linear.weights.nbytes
 
 
 @pytest.mark.slow

@@ -14,8 +14,8 @@ from fastbow.analysis.patterns import Runs
 from fastbow.analysis.word_forms import Cues, Rewrite, WordForms, native_cues
 from fastbow.core import native
 from fastbow.core.threads import Report, progress_bar, thread_count
-from fastbow.core.types import Documents
-from fastbow.core.values import memoized, plain_data, without_memoized
+from fastbow.core.types import Attributes, Documents
+from fastbow.core.values import memoized, without_memoized
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -55,16 +55,15 @@ class AnalysisSettings:
         # The core calls back for word forms, so it need only know whether lemmas are among them.
         return _native_analyzer(replace(self, forms=None) if self.forms else self, self.has_lemmas)
 
-    def to_state(self) -> tuple[object, ...]:
-        return tuple(map(plain_data, vars(self).values()))
-
     @classmethod
-    def from_state(cls, state: tuple[Any, ...]) -> Self:
-        stored = dict(zip(cls.__dataclass_fields__, state, strict=False))
-        for name, kind in (("negation", Cues), ("forms", WordForms)):
-            stored[name] = stored.get(name) and kind(*stored[name])
-        stored["stop_words"] = frozenset(stored["stop_words"])
-        return cls(**stored)
+    def from_state(cls, state: Attributes) -> Self:
+        cues, forms = state["negation"], state["forms"]
+        return replace(
+            cls(**state),
+            stop_words=frozenset(state["stop_words"]),
+            negation=cues and Cues(**cues),
+            forms=forms and WordForms(**forms),
+        )
 
 
 @lru_cache(maxsize=64)

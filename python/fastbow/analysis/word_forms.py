@@ -41,9 +41,6 @@ class WordForms:
     lowercase: bool
     strip_accents: str | None
 
-    def to_state(self) -> tuple[object, ...]:
-        return tuple(vars(self).values())
-
     def rewriter(self) -> Rewrite:
         """Make a function for one pass over texts. It caches lemmas, which users may edit later."""
         stem = list if self.stemmer is None else _stemming(self.stemmer)
@@ -143,9 +140,6 @@ def _lemma_source(lemmatizer: str | Mapping[str, str]) -> Callable[[str], object
 class Cues:
     negators: tuple[str, ...] = NEGATORS
     scope_ends: tuple[str, ...] = SCOPE_ENDS
-
-    def to_state(self) -> tuple[object, ...]:
-        return self.negators, self.scope_ends
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,24 @@
 """A weighted sum of linear classifiers, which is itself one linear model."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.classifiers.naive_bayes import NAIVE_BAYES, fit_compactly, naive_bayes_model
 from fastbow.core.csr import check_structure
 from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights, spans, weights_from_state
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Floats
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Floats,
+    MatrixLike,
+)
 from fastbow.core.values import plain_data
 from fastbow.sklearn_compat.conventions import draft_of, snapshot
 from fastbow.sklearn_compat.labels import find_classes
@@ -49,26 +56,33 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
     binarize_: float | None = None
     multilabel_ = False
 
-    def __init__(self, members: Any, widths: Any = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        members: Sequence[tuple[int, BaseEstimator, float]],
+        widths: tuple[int, ...] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.members, self.widths, self.n_jobs = members, widths, n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit each member, and add up their weights."""
         check_structure(X)
         with draft_of(self) as draft:
-            X, y = validate_data(draft, X, y, accept_sparse="csr", ensure_all_finite=False)
-            has_blocks = self.widths is not None and sum(self.widths) == X.shape[1]
-            blocks, intercepts = [], []
-            for number, span in enumerate(spans(self.widths) if has_blocks else [slice(None)]):
-                rows, total = X[:, span], None
+            matrix, labels = validate_data(
+                draft, X, y, accept_sparse="csr", ensure_all_finite=False
+            )
+            widths = self.widths if sum(self.widths or ()) == matrix.shape[1] else None
+            blocks, intercepts = list[Any](), []
+            for number, span in enumerate(spans(widths) if widths else [slice(None)]):
+                rows, total = matrix[:, span], None
                 for block, member, weight in self.members:
-                    if block == number or not has_blocks:
-                        fitted = fit_compactly(clone(member), rows, y, sample_weight)
+                    if block == number or not widths:
+                        fitted = fit_compactly(clone(member), rows, labels, sample_weight)
                         total = _added(total, (linear := _linear(fitted)).weights, weight)
                         intercepts.append(weight * linear.intercepts)
                 blocks.append(total)
             model = LinearModel(BlockWeights(tuple(blocks)), np.sum(intercepts, axis=0))
-            use_weights(draft, model, find_classes(y)[0])
+            use_weights(draft, model, find_classes(labels)[0])
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -76,7 +90,7 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
             return object.__getattribute__(self, name)
         return self.__dict__.setdefault(name, np.asarray(self._weights))
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: MatrixLike) -> Floats:
         """Each class's score; with two classes, the score of the second."""
         check_is_fitted(model := snapshot(self))
         check_structure(X)
@@ -84,40 +98,47 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
         scores = blend_model(model).scores(rows, thread_count(self.n_jobs))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: MatrixLike) -> Floats:
         """The softmax of the scores, or each label's logistic function."""
         scores = self.decision_function(X)
         scores = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
         return DecisionRule(is_multilabel=self.multilabel_).normalized(scores)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> Array:
         """The class with the highest score."""
         scores = (model := snapshot(self)).decision_function(X)
         if model.multilabel_:
             return (scores > 0).astype(np.int64)
         return model.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         state = {name: plain_data(value) for name, value in super().__getstate__().items()}
         return state | {"_weights": None} if "coef_" in state else state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         super().__setstate__(state | {"_weights": weights_from_state(state.get("_weights"))})
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
 
 def use_weights(
-    blend: LinearBlend, model: LinearModel, classes: Any, *, is_multilabel: bool = False
+    blend: LinearBlend, model: LinearModel, classes: Array, *, is_multilabel: bool = False
 ) -> None:
     """Make ``blend`` a fitted classifier that scores as ``model`` does."""
+    weights: Any = model.weights
     blend.__dict__.pop("coef_", None)
-    blend._weights, blend.intercept_, blend.classes_ = model.weights, model.intercepts, classes
+    blend._weights = weights if isinstance(weights, BlockWeights) else BlockWeights((weights,))
+    blend.intercept_, blend.classes_ = model.intercepts, classes
     blend.binarize_, blend.multilabel_ = model.binarize, is_multilabel
     blend.n_features_in_ = model.weights.shape[1]
+
+
+def drop_weights(blend: LinearBlend) -> None:
+    blend._weights = None
+    blend.__dict__.pop("coef_", None)
 
 
 def blend_model(blend: LinearBlend) -> LinearModel:
@@ -128,7 +149,7 @@ def blend_model(blend: LinearBlend) -> LinearModel:
     return LinearModel(weights, blend.intercept_, blend.binarize_)
 
 
-def _linear(member: Any) -> LinearModel:
+def _linear(member: BaseEstimator) -> LinearModel:
     """A fitted member's weights. Of two classes, only the second gets a row."""
     if not isinstance(member, NAIVE_BAYES):
         return LinearModel(member.coef_, np.zeros(len(member.coef_)) + member.intercept_)

@@ -1,6 +1,7 @@
 """Setting each label against the rest, in one run of the solver where there is a native one."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import (
+    SPARSE_COUNTS,
     ComplementNB,
     HasSparseCounts,
     MultinomialNB,
@@ -23,6 +25,12 @@ from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.svm import LinearSVC
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
+from fastbow.core.types import (
+    Array,
+    Csr,
+    Floats,
+    MatrixLike,
+)
 from fastbow.sklearn_compat import internals
 from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_sums, require_counts
 
@@ -33,7 +41,7 @@ _MANY_CELLS = 1 << 15
 class _Column(BaseEstimator):
     """Stands in for one label's classifier, and keeps the labels that it would get."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Csr, y: Array) -> Self:
         self.labels_, self.n_features_in_ = y, X.shape[1]
         return self
 
@@ -57,33 +65,33 @@ class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
         return self.__dict__.setdefault(name, estimators)
 
     @property
-    def decision_function(self) -> Any:
+    def decision_function(self) -> Callable[[MatrixLike], Floats]:
         """scikit-learn would make ``estimators_`` only to find that they have none."""
         if "estimators_" in vars(self):
             return super().decision_function
         raise AttributeError("Naive Bayes has no decision_function.")
 
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: Array, **fit_params: object) -> Self:
         super().fit(X, y, **fit_params)
-        self.__dict__.pop("_sparse_counts", None)
+        self.__dict__.pop(SPARSE_COUNTS, None)
         return self
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: MatrixLike) -> Array:
         if (linear := sparse_model(self)) is None:
             return super().predict_proba(X)
         rows = validate_data(self, X, accept_sparse="csr", reset=False)
         return expit(linear.scores(rows, thread_count(self.estimator.n_jobs)))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: MatrixLike) -> Array:
         if sparse_model(self) is None:
             return super().predict(X)
         return (self.predict_proba(X) > 0.5).astype(np.int64)
 
 
-def sparse_model(classifier: Any) -> LinearModel | None:
+def sparse_model(classifier: BaseEstimator) -> LinearModel | None:
     """The weights of a `OneVsRestNaiveBayes` whose ``estimators_`` no user has had."""
     own = vars(classifier)
-    if (sparse := own.get("_sparse_counts")) is None or "estimators_" in own:
+    if (sparse := own.get(SPARSE_COUNTS)) is None or "estimators_" in own:
         return None
     return LinearModel(sparse.weights[0], classifier.log_odds_)
 
@@ -94,7 +102,9 @@ def _outline(sparse: SparseCounts, documents: int) -> OneVsRestClassifier:
     return OneVsRestClassifier(_Column()).fit(sp.csr_array((2, sparse.counts.shape[1])), labels)
 
 
-def _sparse_naive_bayes(template: Any, rows: Any, indicator: Any) -> OneVsRestNaiveBayes:
+def _sparse_naive_bayes(
+    template: BaseEstimator, rows: Csr, indicator: Array
+) -> OneVsRestNaiveBayes:
     internals.check_parameters(template)
     rows = check_array(rows, accept_sparse="csr", dtype=np.float64)
     require_counts(rows, type(template).__name__)
@@ -112,14 +122,14 @@ def _sparse_naive_bayes(template: Any, rows: Any, indicator: Any) -> OneVsRestNa
     return model
 
 
-def _shares_counts(classifier: Any) -> bool:
+def _shares_counts(classifier: BaseEstimator) -> bool:
     """Whether a label's weights differ from a common base only at the terms that it has."""
     is_plain = has_plain_smoothing(classifier) and classifier.class_prior is None
     is_multinomial = isinstance(classifier, MultinomialNB | ComplementNB)
     return is_plain and is_multinomial and not getattr(classifier, "norm", False)
 
 
-def one_against_rest(classifier: Any, rows: Any, indicator: Any) -> OneVsRestClassifier:
+def one_against_rest(classifier: BaseEstimator, rows: Csr, indicator: Array) -> OneVsRestClassifier:
     """Like ``OneVsRestClassifier(classifier).fit(rows, indicator)``."""
     if _shares_counts(classifier) and rows.shape[1] * indicator.shape[1] >= _MANY_CELLS:
         return _sparse_naive_bayes(classifier, rows, indicator)

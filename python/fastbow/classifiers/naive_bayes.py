@@ -4,32 +4,42 @@ Inside a `TextClassifier` with many classes, it keeps sparse counts instead, and
 attribute when it is first read.
 """
 
+from collections.abc import Sized
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn import naive_bayes
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
 from fastbow.core.csr import check_structure, holds_counts
-from fastbow.core.editable import Editable
 from fastbow.core.linear import LinearModel, binarized, class_sums
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Floats
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Csr,
+    Floats,
+    LabelsLike,
+    MatrixLike,
+)
 from fastbow.core.values import plain_data
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, draft_of, shallow_copy, snapshot
 from fastbow.sklearn_compat.labels import class_numbers, find_classes, numbered
 from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
 from fastbow.text_model import naive_bayes as log_probabilities
-from fastbow.text_model.naive_bayes import PresenceWeights, SparseCounts
+from fastbow.text_model.naive_bayes import SparseCounts
 
 #: scikit-learn's classes, of which fastbow's are subclasses.
 NAIVE_BAYES = (naive_bayes.MultinomialNB, naive_bayes.ComplementNB, naive_bayes.BernoulliNB)
 
+SPARSE_COUNTS = "_sparse_counts"
+# Here `BernoulliNB` keeps its derived weights, until its log-probabilities are read.
+_PRESENCE = "_presence"
 # Counts stay sparse from this many classes, if a dense array would have this many cells.
 _MANY_CLASSES = 33
 _MANY_CELLS = 1 << 20
@@ -45,13 +55,13 @@ class HasSparseCounts(BaseEstimator):
 
     _sparse_counts: SparseCounts | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         return {name: plain_data(value) for name, value in super().__getstate__().items()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         super().__setstate__(state)
-        if state.get("_sparse_counts"):
-            self._sparse_counts = SparseCounts.from_state(state["_sparse_counts"])
+        if state.get(SPARSE_COUNTS):
+            self._sparse_counts = SparseCounts.from_state(state[SPARSE_COUNTS])
 
 
 class _NaiveBayes(HasSparseCounts, HasOptions):
@@ -63,29 +73,35 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
     prior_alpha = 0.0
 
     @internals.checks_parameters
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from rows of counts and their labels."""
         check_structure(X)
         with draft_of(self) as draft:
-            if self._needs_parent():
+            if self._parent_hooks.overridden(self):
                 super(_NaiveBayes, draft).fit(X, y, sample_weight)
             else:
                 # String labels are numbered first, as copying them to an array would be slow.
                 are_strings = type(y) is list and set(map(type, y)) == {str}
                 names, y = numbered(y) if are_strings else (None, y)
                 X, y = draft._checked_batch(X, y, reset=True)
-                draft.classes_, numbers = find_classes(y if names is None else np.array(names))
-                numbers = numbers if names is None else numbers[y]
+                draft.classes_, numbers = find_classes(np.asarray(y if names is None else names))
+                numbers = numbers if names is None else numbers[np.asarray(y)]
                 draft._add_batch(X, numbers, sample_weight, is_first=True)
             draft._smooth_prior()
         return self
 
     @internals.checks_parameters
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: MatrixLike,
+        y: LabelsLike,
+        classes: Sized | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Learn from one more batch. The first call must be given all the ``classes``."""
         check_structure(X)
         with draft_of(self) as draft:
-            if self._needs_parent() or internals.start_partial_fit is None:
+            if self._parent_hooks.overridden(self):
                 super(_NaiveBayes, draft).partial_fit(X, y, classes, sample_weight)
             else:
                 X, y = draft._checked_batch(X, y, reset=not hasattr(self, "classes_"))
@@ -97,7 +113,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
             draft._smooth_prior()
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> Array:
         """The likeliest class of each row."""
         # The copy keeps the scores and the classes from one fit, while another thread refits.
         return super(_NaiveBayes, snapshot(self)).predict(X)
@@ -119,12 +135,12 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
 
     # scikit-learn's `predict` methods call the next two methods.
 
-    def _check_X(self, X: Any) -> Any:
+    def _check_X(self, X: MatrixLike) -> Csr | Array:
         check_structure(X)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         return binarized(X, getattr(self, "binarize", None))
 
-    def _joint_log_likelihood(self, X: Any) -> Floats:
+    def _joint_log_likelihood(self, X: MatrixLike) -> Floats:
         linear, required = _as_linear(snapshot(self))
         threads = thread_count(option(self, "n_jobs"))
         scores = linear.scores(X, threads)
@@ -132,31 +148,28 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
             scores[required.scores(X, threads) < 0] = -np.inf
         return scores
 
-    def _needs_parent(self) -> bool:
-        """Whether scikit-learn must fit, because one of its steps is missing or overridden."""
-        lacks_step = not all(hasattr(self, name) for name in internals.NAIVE_BAYES_STEPS)
-        return lacks_step or bool(self._parent_hooks.overridden(self))
-
-    def _check_repeats(self, classes: Any) -> None:
+    def _check_repeats(self, classes: Sized) -> None:
         if self.class_prior is not None and len(classes) != len(self.classes_):
             raise ValueError(
                 f"`classes={classes!r}` is not the same as on last call to partial_fit: "
                 f"class_prior needs each of {self.classes_.tolist()} named once."
             )
 
-    def _checked_batch(self, X: Any, y: Any, *, reset: bool) -> tuple[Any, Any]:
+    def _checked_batch(
+        self, X: MatrixLike, y: LabelsLike, *, reset: bool
+    ) -> tuple[Csr | Array, Array]:
         is_unchecked = not holds_counts(X)
-        X, y = validate_data(
+        rows, labels = validate_data(
             self, X, y, accept_sparse="csr", reset=reset, ensure_all_finite=is_unchecked
         )
         if isinstance(self, naive_bayes.BernoulliNB):
-            return binarized(X, self.binarize), y
+            return binarized(rows, self.binarize), labels
         if is_unchecked:
-            log_probabilities.require_counts(X, type(self).__name__)
-        return X, y
+            log_probabilities.require_counts(rows, type(self).__name__)
+        return rows, labels
 
     def _add_batch(
-        self, X: Any, numbers: NDArray[np.intp], weights: Any, *, is_first: bool
+        self, X: MatrixLike, numbers: NDArray[np.intp], weights: ArrayLike | None, *, is_first: bool
     ) -> None:
         weights = internals.check_sample_weight(weights, X)
         class_count = np.bincount(numbers, weights, len(self.classes_)).astype(np.float64)
@@ -170,13 +183,13 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
         self._use_counts(class_count, feature_count)
 
     def _use_counts(self, class_count: Floats, feature_count: Floats) -> None:
-        self.__dict__.pop("_sparse_counts", None)
+        self.__dict__.pop(SPARSE_COUNTS, None)
         self.class_count_: Floats = class_count
         self.feature_count_: Floats = feature_count
         self._smooth_counts(internals.method(self, "_check_alpha")())
         internals.method(self, "_update_class_log_prior")(class_prior=self.class_prior)
 
-    def _use_sparse_counts(self, class_count: Floats, feature_count: Any) -> None:
+    def _use_sparse_counts(self, class_count: Floats, feature_count: Csr) -> None:
         kind = "bernoulli" if isinstance(self, BernoulliNB) else "multinomial"
         if isinstance(self, ComplementNB):
             kind = "normalized complement" if self.norm else "complement"
@@ -219,16 +232,16 @@ class MultinomialNB(_NaiveBayes, naive_bayes.MultinomialNB):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: ArrayLike | None = None,
         prior_alpha: float = 0.0,
         n_jobs: int | None = None,
     ) -> None:
         store_parameters(locals())
 
-    def _smooth_counts(self, alpha: Any) -> None:
+    def _smooth_counts(self, alpha: float | Floats) -> None:
         threads = thread_count(option(self, "n_jobs"))
         self.feature_log_prob_ = log_probabilities.multinomial(self.feature_count_, alpha, threads)
 
@@ -252,17 +265,17 @@ class ComplementNB(_NaiveBayes, naive_bayes.ComplementNB):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: ArrayLike | None = None,
         norm: bool = False,
         prior_alpha: float = 0.0,
         n_jobs: int | None = None,
     ) -> None:
         store_parameters(locals())
 
-    def _smooth_counts(self, alpha: Any) -> None:
+    def _smooth_counts(self, alpha: float | Floats) -> None:
         self.feature_all_ = self.feature_count_.sum(axis=0)
         counts = self.feature_count_, self.feature_all_
         self.feature_log_prob_ = log_probabilities.complement(*counts, alpha, self.norm)
@@ -287,11 +300,11 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         force_alpha: bool = True,
         binarize: float | None = 0.0,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: ArrayLike | None = None,
         prior_alpha: float = 0.0,
         n_jobs: int | None = None,
     ) -> None:
@@ -299,81 +312,82 @@ class BernoulliNB(_NaiveBayes, naive_bayes.BernoulliNB):
 
     @property
     def feature_log_prob_(self) -> Floats:
-        """The log-probability of each term in each class. Editing or assigning it takes effect."""
-        if "feature_log_prob_" not in self.__dict__:
+        """The log-probability of each term in each class. Editing or assigning it takes effect.
+
+        Once it has been read, each call derives its weights from it again, as in scikit-learn.
+        """
+        if "feature_log_prob_" not in vars(self):
             raise AttributeError("'BernoulliNB' object has no attribute 'feature_log_prob_'")
-        return _editable_log_probs(self).lend()
+        self.__dict__.pop(_PRESENCE, None)
+        return vars(self)["feature_log_prob_"]
 
     @feature_log_prob_.setter
     def feature_log_prob_(self, values: Floats) -> None:
-        self.__dict__["feature_log_prob_"] = Editable(values, PresenceWeights.of)
+        self.__dict__["feature_log_prob_"] = values
+        self.__dict__.pop(_PRESENCE, None)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "feature_log_prob_" in state:
-            _editable_log_probs(self)
+    def __getstate__(self) -> Attributes:
+        return {name: value for name, value in super().__getstate__().items() if name != _PRESENCE}
 
-    def _smooth_counts(self, alpha: Any) -> None:
-        self.feature_log_prob_ = log_probabilities.bernoulli(
-            self.feature_count_, self.class_count_, alpha
-        )
+    def __setstate__(self, state: Attributes) -> None:
+        super().__setstate__(state | {_PRESENCE: []})
 
-
-def _editable_log_probs(model: Any) -> Editable[Floats, PresenceWeights]:
-    """Wrap ``feature_log_prob_`` if it is a plain array, as in a pickle or in scikit-learn."""
-    if not isinstance(stored := vars(model)["feature_log_prob_"], Editable):
-        stored = Editable(stored, PresenceWeights.of)
-        if isinstance(model, BernoulliNB):
-            model.__dict__["feature_log_prob_"] = stored
-    return stored
+    def _smooth_counts(self, alpha: float | Floats) -> None:
+        logs = log_probabilities.bernoulli(self.feature_count_, self.class_count_, alpha)
+        self.__dict__.update({"feature_log_prob_": logs, _PRESENCE: []})
 
 
-def _as_linear(model: Any, binarize: float | None = None) -> tuple[LinearModel, LinearModel | None]:
-    """Return the joint log-likelihood, and a Bernoulli model's `PresenceWeights.required`."""
+def _as_linear(
+    model: BaseEstimator, binarize: float | None = None
+) -> tuple[LinearModel, LinearModel | None]:
+    """Return the joint log-likelihood and, for a Bernoulli model without smoothing, a second model.
+
+    That one scores below zero for a row that lacks a term which the class is certain to have.
+    """
     # In ComplementNB, the prior plays a part only if there is no other class to be a complement.
     has_prior = not isinstance(model, naive_bayes.ComplementNB) or len(model.classes_) == 1
     prior = model.class_log_prior_ if has_prior else np.zeros(len(model.classes_))
     # Once a user has had the dense weights, they may have been edited.
-    if (sparse := _sparse_counts_of(model)) and "feature_log_prob_" not in vars(model):
+    own = vars(model)
+    if (sparse := own.get(SPARSE_COUNTS)) and "feature_log_prob_" not in own:
         return LinearModel(sparse.weights[0], prior + sparse.weights[1], binarize), None
-    if isinstance(model, naive_bayes.BernoulliNB):
-        weights, all_absent, required = _editable_log_probs(model).derived()
-        return LinearModel(weights, prior + all_absent, binarize), required
-    return LinearModel(model.feature_log_prob_, prior), None
+    if not isinstance(model, naive_bayes.BernoulliNB):
+        return LinearModel(model.feature_log_prob_, prior), None
+    if not (kept := own.get(_PRESENCE, [])):
+        kept.append(log_probabilities.presence_weights(own["feature_log_prob_"]))
+    weights, all_absent, certain = kept[0]
+    required = None if certain is None else LinearModel(certain, -certain.sum(axis=1))
+    return LinearModel(weights, prior + all_absent, binarize), required
 
 
-def _sparse_counts_of(model: Any) -> SparseCounts | None:
-    return vars(model).get("_sparse_counts")
-
-
-def counts_of(model: Any) -> Any:
+def counts_of(model: BaseEstimator) -> Csr | Floats | None:
     """``feature_count_``, but as a sparse matrix if it has not been made. None if there is none."""
-    sparse = isinstance(model, _NaiveBayes) and _sparse_counts_of(model)
+    sparse = isinstance(model, _NaiveBayes) and vars(model).get(SPARSE_COUNTS)
     if sparse and "feature_count_" not in vars(model):
         return sparse.counts
     return getattr(model, "feature_count_", None)
 
 
-def naive_bayes_model(model: Any) -> LinearModel | None:
+def naive_bayes_model(model: BaseEstimator) -> LinearModel | None:
     """The joint log-likelihood of a fitted model, fastbow's or scikit-learn's, if it is linear."""
     linear, required = _as_linear(model, getattr(model, "binarize", None))
     return linear if required is None else None
 
 
-def has_plain_smoothing(model: Any) -> bool:
+def has_plain_smoothing(model: BaseEstimator) -> bool:
     """Whether it is one of fastbow's own three classes, with a single alpha above zero."""
     is_ours = type(model) in (MultinomialNB, ComplementNB, BernoulliNB)
     return is_ours and isinstance(model.alpha, Real) and 1e-10 <= float(model.alpha) < np.inf
 
 
-def _stays_sparse(template: Any, classes: int, terms: int) -> bool:
+def _stays_sparse(template: BaseEstimator, classes: int, terms: int) -> bool:
     is_large = classes >= _MANY_CLASSES and classes * terms >= _MANY_CELLS
     return is_large and has_plain_smoothing(template)
 
 
 def from_counts(
-    template: Any, classes: NDArray[Any], class_count: Floats, feature_count: Any
-) -> Any:
+    template: BaseEstimator, classes: Array, class_count: Floats, feature_count: Csr
+) -> BaseEstimator:
     """A copy of ``template`` as ``fit`` would leave it on rows with these sums, a CSR matrix."""
     model = clone(template)
     internals.check_parameters(model)
@@ -386,7 +400,12 @@ def from_counts(
     return model
 
 
-def fit_compactly(classifier: Any, rows: Any, labels: Any, sample_weight: Any = None) -> Any:
+def fit_compactly(
+    classifier: BaseEstimator,
+    rows: Csr,
+    labels: Array,
+    sample_weight: ArrayLike | None = None,
+) -> BaseEstimator:
     """Fit any classifier and return it, or a Naive Bayes that has sparse counts in its place."""
     if has_plain_smoothing(classifier) and sp.issparse(rows):
         classes, numbers = find_classes(labels)

@@ -1,17 +1,14 @@
 """Turning a fitted scikit-learn pipeline into the parts of a `TextClassifier`."""
 
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.feature_extraction import text
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow.classifiers import linear_view
-from fastbow.classifiers.fitted_parts import FittedParts
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from fastbow.classifiers.svm import LinearSVC
@@ -21,7 +18,7 @@ from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfTransformer, TfidfVectorizer
 
-_DROP_INS: tuple[Any, ...] = (
+_DROP_INS: tuple[type, ...] = (
     *(CountVectorizer, TfidfVectorizer, HashingVectorizer),
     *(MultinomialNB, ComplementNB, BernoulliNB, LogisticRegression, LinearSVC),
 )
@@ -31,13 +28,14 @@ _COUNTERS = (text.CountVectorizer, CountVectorizer)
 _TRANSFORMERS = (text.TfidfTransformer, TfidfTransformer)
 
 
-def unfitted_twin(estimator: Any) -> Any:
+def unfitted_twin(estimator: BaseEstimator) -> BaseEstimator:
     """A clone, of fastbow's class where there is one."""
     copy = clone(estimator)
     return _TWINS[type(copy)](**copy.get_params(deep=False)) if type(copy) in _TWINS else copy
 
 
-def parts_of_pipeline(pipeline: Any) -> FittedParts:
+def estimators_of(pipeline: Pipeline) -> tuple[BaseEstimator, BaseEstimator, bool]:
+    """Copies of its vectorizer and its classifier, and whether that is multilabel."""
     if not isinstance(pipeline, Pipeline):
         raise TypeError(
             f"A Pipeline is needed, not a {type(pipeline).__name__}. Join a vectorizer and a "
@@ -48,15 +46,11 @@ def parts_of_pipeline(pipeline: Any) -> FittedParts:
         raise ValueError("The pipeline must start with a vectorizer and end with a classifier.")
     check_is_fitted(steps[-1][1])
     classifier = deepcopy(steps[-1][1])
-    linear_view.arrange_weights(classifier)
     is_multilabel = isinstance(classifier, OneVsRestClassifier) and classifier.multilabel_
-    parts = FittedParts(
-        _vectorizer(steps[:-1]), linear_view.watched(classifier), None, is_multilabel
-    )
-    return parts.replace(classes=classifier.classes_)
+    return _vectorizer(steps[:-1]), classifier, bool(is_multilabel)
 
 
-def _vectorizer(steps: list[tuple[str, Any]]) -> Any:
+def _vectorizer(steps: list[tuple[str, BaseEstimator]]) -> BaseEstimator:
     first, *others = (step for _, step in steps)
     if any(
         hasattr(type(step), name) and callable(value)
@@ -76,10 +70,12 @@ def _vectorizer(steps: list[tuple[str, Any]]) -> Any:
     return deepcopy(Pipeline(steps) if others else first)
 
 
-def _with_state(vectorizer: Any, fitted: Any, transformer: Any) -> Any:
+def _with_state(
+    vectorizer: BaseEstimator, fitted: BaseEstimator, transformer: BaseEstimator
+) -> BaseEstimator:
     if not isinstance(vectorizer, HashingVectorizer):
         check_is_fitted(fitted, "vocabulary_")
-        state: dict[str, Any] = {"vocabulary_": dict(fitted.vocabulary_)}
+        state: dict[str, object] = {"vocabulary_": dict(fitted.vocabulary_)}
         state["fixed_vocabulary_"] = getattr(fitted, "fixed_vocabulary_", False)
         if transformer is not None:
             state[internals.STORED_ATTRIBUTES["transformer"]] = deepcopy(transformer)

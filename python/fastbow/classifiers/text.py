@@ -1,103 +1,137 @@
 """From raw text to labels, with reasons."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sequence, Sized
 from numbers import Integral, Real
 from typing import Any, Self
 
-import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from fastbow.analysis.containers import label_list
-from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow import migrations
+from fastbow.analysis.containers import label_list, one_column, python_objects, require_ordered
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.analysis.text_columns import text_of_row, texts_for
-from fastbow.classifiers import explanation, held_out_texts, linear_view
-from fastbow.classifiers.batches import BatchLearner, earlier_batches, restored_statistics
-from fastbow.classifiers.blend import LinearBlend
-from fastbow.classifiers.explanation import Explanation, TopFeatures
-from fastbow.classifiers.fitted_parts import FittedParts
-from fastbow.classifiers.language import LanguageModelClassifier
-from fastbow.classifiers.multilabel import one_against_rest
-from fastbow.classifiers.naive_bayes import MultinomialNB, fit_compactly
-from fastbow.classifiers.pipelines import parts_of_pipeline, unfitted_twin
-from fastbow.classifiers.rules import RuleClassifier
-from fastbow.core.batches import PendingBatches
-from fastbow.core.editable import Editable
-from fastbow.core.types import Floats
+from fastbow.analysis.text_columns import text_of_row, texts_of_table
+from fastbow.classifiers import conversion
+from fastbow.classifiers.batches import BatchLearner, earlier_batches
+from fastbow.classifiers.fitting import Recipe, default_classifier, default_vectorizer
+from fastbow.classifiers.pipelines import estimators_of, unfitted_twin
+from fastbow.classifiers.text_state import TextState
+from fastbow.core.types import Array, Attributes, Documents, Floats, Label, LabelsLike, Texts
 from fastbow.core.values import State
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.sklearn_compat.labels import (
-    Targets,
     check_kinds,
+    class_codes,
     find_classes,
     read_targets,
     require_one_each,
-    require_two_classes,
     share_right,
-    warn_of_mapping,
 )
 from fastbow.sklearn_compat.options import store_parameters
-from fastbow.text_model.class_statistics import ClassStatistics
-from fastbow.text_model.model import TextModel
-from fastbow.vectorizers.tfidf import TfidfVectorizer
-from fastbow.vectorizers.union import UnionVectorizer, widths_of
+from fastbow.text_model.decision_rule import DecisionRule, check_goal
+from fastbow.text_model.explanation import Explanation, TopFeatures
+from fastbow.text_model.features import FittedFeatures, UnionFeatures
+from fastbow.text_model.model import Answers, TextModel
+from fastbow.vectorizers.analysis import term_settings
 
 _SHARE = [internals.Interval(Real, 0, 1, closed="both"), None]
 _fits_texts = advises_on_missing('call set_params(vectorizer__missing="empty")')
 _reads_texts = advises_on_missing('call vectorizer_.set_params(missing="empty")')
 
 
-def default_vectorizer() -> Any:
-    return TfidfVectorizer(token_pattern=WORDS_AND_SYMBOLS, ngram_range=(1, 2), sublinear_tf=True)
-
-
-def default_classifier() -> Any:
-    return MultinomialNB(alpha=0.02)
-
-
-def batch_learner(model: "TextClassifier") -> BatchLearner:
-    """The model's two parameters, with their defaults filled in."""
-    return BatchLearner(
-        default_vectorizer() if model.vectorizer is None else model.vectorizer,
-        default_classifier() if model.classifier is None else model.classifier,
+def recipe_of(estimator: "TextClassifier") -> Recipe:
+    """Its parameters with their defaults, and without a cut-off that ``calibrate`` chose."""
+    cutoff = None if _goal(estimator) else estimator.min_confidence
+    return Recipe(
+        default_vectorizer() if estimator.vectorizer is None else estimator.vectorizer,
+        default_classifier() if estimator.classifier is None else estimator.classifier,
+        DecisionRule(estimator.threshold, cutoff, estimator.abstain_label),
     )
 
 
-def text_model(model: "TextClassifier") -> TextModel:
-    return state_of(model).finalized.text_model(model)
+def text_model(estimator: "TextClassifier") -> TextModel:
+    """Its fitted model, under the thresholds that it has now."""
+    rule = (model := state_of(estimator).finalized.current()).rule
+    threshold, cutoff, label = (
+        estimator.threshold,
+        estimator.min_confidence,
+        estimator.abstain_label,
+    )
+    if (
+        rule.threshold is threshold
+        and rule.min_confidence is cutoff
+        and rule.abstain_label is label
+    ):
+        return model
+    return model.with_rule(threshold=threshold, min_confidence=cutoff, abstain_label=label)
 
 
-def _resumable_batches(state: State) -> tuple[ClassStatistics, ...]:
-    try:
-        return earlier_batches(state)
-    except ValueError:
-        return ()
+def adopt(estimator: "TextClassifier", state: State) -> None:
+    """Swap the state. A cut-off that was chosen with a calibration comes and goes with it."""
+    old, new = state_of(estimator).known.calibration, state.known.calibration
+    had_goal = _goal(estimator) is not None
+    swap_state(estimator, state)
+    if new is not old and (had_goal or (new and new.goal)):
+        estimator.min_confidence = new and new.min_confidence
 
 
-def _learns_in_batches(model: "TextClassifier") -> bool:
-    if obstacle := batch_learner(model).obstacle():
-        raise AttributeError(f"partial_fit {obstacle}.")
-    return True
+def held_out(model: TextModel, texts: Documents, labels: LabelsLike) -> tuple[Texts, Array]:
+    """The texts as a list, and the `class_codes` of their labels."""
+    require_ordered(texts, "texts")
+    listed = list(python_objects(one_column(texts, rows_may_be_documents=False)))
+    features = (
+        model.features.parts[0] if isinstance(model.features, UnionFeatures) else model.features
+    )
+    if isinstance(features, FittedFeatures) and features.reader.reads_plain_text:
+        # The texts are scored in slices, in which a bad one would get the wrong row number.
+        for row, text in enumerate(listed):
+            features.reader.text_of(text, row)
+    truth = class_codes(labels, model.classes.tolist(), is_multilabel=model.rule.is_multilabel)
+    require_one_each(len(listed), len(truth))
+    return listed, truth
 
 
-def _classifier_in_use(model: "TextClassifier") -> Any:
-    """The fitted one if there is one, or None for a Naive Bayes that is yet to be made."""
-    if isinstance(state := state_of(model), PendingBatches):
-        return None
-    classifier = model.classifier if state.classifier is None else state.classifier.value
+def _goal(estimator: "TextClassifier") -> float | None:
+    calibration = state_of(estimator).known.calibration
+    return DecisionRule(min_confidence=estimator.min_confidence, calibration=calibration).goal
+
+
+def _classifier_in_use(estimator: "TextClassifier") -> BaseEstimator:
+    state = state_of(estimator).known
+    if (classifier := state.classifier_in_use) is None:
+        # Pending batches have classes, and will make a Naive Bayes.
+        return recipe_of(estimator).classifier if state.classes is None else default_classifier()
     return getattr(classifier, "estimator", classifier) if state.is_multilabel else classifier
 
 
-def _has_probabilities(model: "TextClassifier") -> bool:
-    if state_of(model).known.calibration or (classifier := _classifier_in_use(model)) is None:
-        return True
-    return hasattr(classifier, "predict_proba")
+def _has_probabilities(estimator: "TextClassifier") -> bool:
+    is_calibrated = state_of(estimator).known.calibration is not None
+    return is_calibrated or hasattr(_classifier_in_use(estimator), "predict_proba")
 
 
-def _has_scores(model: "TextClassifier") -> bool:
-    return (classifier := _classifier_in_use(model)) is None or linear_view.has_scores(classifier)
+class _BatchMethod:
+    """Like ``available_if``, but the error itself says why the method is missing."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, estimator: "TextClassifier | None", owner: type) -> Callable[..., Any]:
+        if estimator is not None and (obstacle := recipe_of(estimator).obstacle_to_batches()):
+            raise AttributeError(
+                f"partial_fit {obstacle}. Call fit on all the texts, or learn in batches from the "
+                "first with TextClassifier().partial_fit(texts, labels)."
+            )
+        return self._method.__get__(estimator, owner)
+
+
+class _CalibratedAttribute(FittedAttribute):
+    """An attribute whose change may replace the calibration."""
+
+    _swap = staticmethod(adopt)
 
 
 @internals.accepts(
@@ -132,7 +166,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
     Attributes
     ----------
     vectorizer_, classifier_ : estimators
-        The fitted copies. Editing, refitting or assigning either takes effect.
+        The fitted copies. Reading one hands it over, so that editing or refitting it takes effect.
+        Until the next fit, a call on one short text is then slower.
     classes_ : array
         The labels, in the order of the columns of scores.
     multilabel_ : bool
@@ -140,7 +175,8 @@ class TextClassifier(ClassifierMixin, StateOwner):
     tuning_ : list of dicts
         What :func:`tune` tried, if it made this model.
     calibration_ : Calibration
-        What ``calibrate`` found. Fitting again, or assigning ``classifier_``, discards it.
+        What ``calibrate`` found. Fitting again, or assigning ``classifier_``, discards it,
+        and any ``min_confidence`` that was chosen with it.
     pruning_ : dict
         The size and accuracy before and after :func:`prune`, if it made this model.
     label_columns_ : dict
@@ -156,32 +192,33 @@ class TextClassifier(ClassifierMixin, StateOwner):
     (['dull'], ['so'])
     """
 
-    _empty_state = FittedParts()
+    _empty_state = TextState()
     vectorizer_ = FittedAttribute("vectorizer")
-    classifier_ = FittedAttribute("classifier", Editable.lend, linear_view.watched)
+    classifier_ = _CalibratedAttribute("classifier")
     classes_ = FittedAttribute("classes")
     multilabel_ = FittedAttribute("is_multilabel")
     tuning_ = FittedAttribute("tuning")
-    calibration_ = FittedAttribute("calibration")
+    calibration_ = _CalibratedAttribute("calibration")
     pruning_ = FittedAttribute("pruning")
     label_columns_ = FittedAttribute("label_columns")
-    # This default serves older pickles, and subclasses with constructors of their own.
-    text_columns: Any = None
+    # This default serves subclasses with constructors of their own.
+    text_columns: object = None
 
     def __init__(
         self,
-        vectorizer: Any = None,
-        classifier: Any = None,
+        vectorizer: BaseEstimator | None = None,
+        classifier: BaseEstimator | None = None,
         *,
         threshold: float | None = None,
         min_confidence: float | None = None,
-        abstain_label: Any = None,
-        text_columns: Any = None,
+        abstain_label: Label = None,
+        text_columns: Label | Sequence[Label] = None,
     ) -> None:
+        self.min_confidence = min_confidence
         store_parameters(locals())
 
     @classmethod
-    def from_pipeline(cls, pipeline: Any) -> Self:
+    def from_pipeline(cls, pipeline: Pipeline) -> Self:
         """Copy a fitted pipeline of a vectorizer and a classifier, which gives the same answers.
 
         scikit-learn's vectorizers become fastbow's, also a ``CountVectorizer`` followed by a
@@ -195,14 +232,14 @@ class TextClassifier(ClassifierMixin, StateOwner):
         >>> list(model.explain("so dull").contributions)
         ['dull']
         """
-        parts = parts_of_pipeline(pipeline)
-        assert parts.classifier is not None
-        classifier = parts.classifier.value
-        classifier = classifier.estimator if parts.is_multilabel else classifier
-        swap_state(model := cls(clone(parts.vectorizer), unfitted_twin(classifier)), parts)
-        return model
+        vectorizer, classifier, is_multilabel = estimators_of(pipeline)
+        rule = DecisionRule(is_multilabel=is_multilabel)
+        model = conversion.view_of(vectorizer, classifier, classifier.classes_, rule)
+        twin = unfitted_twin(classifier.estimator if is_multilabel else classifier)
+        swap_state(estimator := cls(clone(vectorizer), twin), TextState(conversion.frozen(model)))
+        return estimator
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters; those of a default part, such as ``classifier__alpha``, work too."""
         for part, make in (("vectorizer", default_vectorizer), ("classifier", default_classifier)):
             is_addressed = any(name.startswith(f"{part}__") for name in params)
@@ -212,21 +249,22 @@ class TextClassifier(ClassifierMixin, StateOwner):
 
     @_fits_texts
     @internals.checks_parameters
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Documents, y: LabelsLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from texts and their labels."""
-        targets, X = read_targets(y), texts_for(self, X)
-        warn_of_mapping(X)
-        if isinstance(X, Sized) and not isinstance(X, str | bytes):
-            require_one_each(len(X), len(targets.values))
-        parts = _unfitted_parts(self, clone(batch_learner(self).vectorizer), targets, sample_weight)
-        rows = parts.vectorizer.fit_transform(X, targets.values)
-        _fit_classifier(self, parts, rows, targets, sample_weight)
+        targets = read_targets(y)
+        adopt(self, TextState(recipe_of(self).fit(self._texts(X), targets, sample_weight)))
         return self
 
-    @available_if(_learns_in_batches)
+    @_BatchMethod
     @_fits_texts
     @internals.checks_parameters
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Documents,
+        y: LabelsLike,
+        classes: object = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Add one batch. The result is that of one ``fit`` on all of them. It needs Naive Bayes.
 
         A batch may bring new terms and new classes, so ``classes`` is not needed and not used.
@@ -236,32 +274,32 @@ class TextClassifier(ClassifierMixin, StateOwner):
         >>> model.partial_fit(["red fox"], ["mammal"]).predict(["a fox"]).tolist()
         ['mammal']
         """
-        state, learner, labels = state_of(self), batch_learner(self), label_list(y)
-        X = texts_for(self, X)
+        state, learner = state_of(self), BatchLearner(recipe_of(self))
+        labels, X = label_list(y), self._texts(X)
         if not labels and isinstance(X, Sized) and not len(X):
             # There is nothing to count, but changed parameters take effect if they can.
-            if earlier := _resumable_batches(state):
+            if earlier := earlier_batches(state, must_resume=False):
                 learner.counter(earlier)
-                swap_state(self, learner.pending(earlier[:-1], earlier[-1]))
+                adopt(self, learner.pending(earlier[:-1], earlier[-1]))
             return self
         targets = read_targets(labels)
-        warn_of_mapping(X)
-        if targets.is_multilabel or state_of(self).known.is_multilabel:
+        if targets.is_multilabel or state.known.is_multilabel:
             raise ValueError("partial_fit takes one label for each text, not multilabel targets.")
         earlier, (found, numbers) = earlier_batches(state), find_classes(targets.values)
         check_kinds([*(self.classes_.tolist() if earlier else ()), *found.tolist()])
         weights = internals.check_sample_weight(sample_weight, numbers)
         newest = learner.counter(earlier).count(X, found, numbers, weights)
-        swap_state(self, learner.pending(earlier, newest))
+        adopt(self, learner.pending(earlier, newest))
         return self
 
     @_reads_texts
-    def calibrate(self, X: Any, y: Any, *, accuracy: float | None = None) -> Self:
+    def calibrate(self, X: Documents, y: LabelsLike, *, accuracy: float | None = None) -> Self:
         """Make the confidences probabilities, from labelled texts that the model has not seen.
 
         The likeliest class of a text stays the same. A multilabel model also gets a cut-off for
-        each label. With ``accuracy``, ``min_confidence`` is set to answer as many texts as can be
-        answered at that accuracy. If none can, a ``ValueError`` is raised and nothing changes.
+        each label. With ``accuracy``, ``min_confidence`` is set so that new texts are answered at
+        that accuracy, with a margin for chance. An earlier such goal is renewed. If the goal is out
+        of reach, a ``ValueError`` is raised and nothing changes.
 
         >>> model = TextClassifier().fit(["warm", "dull"], ["good", "bad"])
         >>> held_out = ["so warm", "so dull"] * 20 + ["warm, dull"] * 20
@@ -269,61 +307,63 @@ class TextClassifier(ClassifierMixin, StateOwner):
         >>> model.predict(["warm", "warm, dull"]).tolist()
         ['good', None]
         """
-        parts = state_of(self).finalized
-        model = parts.replace(calibration=None).text_model(self)
-        calibration, cutoff = held_out_texts.calibrate(model, texts_for(self, X), y, accuracy)
-        swap_state(self, parts.replace(calibration=calibration))
-        if cutoff is not None:
-            self.min_confidence = cutoff
+        state, goal = state_of(self).finalized, _goal(self) if accuracy is None else accuracy
+        model = state.replace(calibration=None).current().with_rule(threshold=self.threshold)
+        check_goal(goal, is_multilabel=model.rule.is_multilabel)
+        texts, truth = held_out(model, self._texts(X), y)
+        model = model.calibrated(texts, truth)
+        model = model if goal is None else model.aiming_at(goal, texts, truth)
+        adopt(self, state.replace(calibration=model.rule.calibration))
         return self
 
     @_reads_texts
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Documents) -> Answers:
         """The label of each text; for multilabel targets, its labels."""
-        return state_of(self).finalized.text_model(self).labels(texts_for(self, X))
+        return text_model(self).labels(self._texts(X))
 
     @_reads_texts
-    def confidences(self, X: Any) -> Floats:
+    def confidences(self, X: Documents) -> Floats:
         """For each text and class, a number from 0 to 1, which the thresholds apply to.
 
         It is the calibrated probability. Without ``calibrate``, it is the classifier's own
         probability or, if there is none, the softmax of its scores.
         """
-        return text_model(self).confidences(texts_for(self, X))
+        return text_model(self).confidences(self._texts(X))
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Documents) -> Floats:
         """The probability of each class."""
         return self.confidences(X)
 
-    @available_if(_has_scores)
+    @available_if(lambda estimator: conversion.has_scores(_classifier_in_use(estimator)))
     @_reads_texts
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Documents) -> Floats:
         """Each class's score; with two classes, the margin of the second."""
-        X = texts_for(self, X)
-        if (model := text_model(self)).linear is None:
+        X, model = self._texts(X), text_model(self)
+        if model.linear is None and model.classifier is not None:
             return model.classifier.decision_function(model.features.rows(X))
         scores = model.scores(X)
         is_binary = len(model.classes) == 2 and not model.rule.is_multilabel
         return scores[:, 1] - scores[:, 0] if is_binary else scores
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Documents, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of texts whose label, or whole set of labels, is right. Abstaining is wrong."""
         return share_right(y, self.predict(X), self.classes_, self.abstain_label, sample_weight)
 
     @_reads_texts
-    def explain(self, text: Any, label: Any = None, *, by_words: bool | None = None) -> Explanation:
+    def explain(
+        self, text: object, label: Label = None, *, by_words: bool | None = None
+    ) -> Explanation:
         """Give each term's part in the margin of the predicted class over the runner-up.
 
         With ``label``, explain that class against the best of the others. ``by_words`` sums the
         parts of character n-grams for each word, which is the default in a tuned model.
         """
-        parts = state_of(self).finalized
+        model = text_model(self)
         if by_words is None:
-            is_union = isinstance(parts.vectorizer, UnionVectorizer)
-            by_words = is_union or bool(parts.tuning and parts.calibration)
-        model, text = parts.text_model(self), text_of_row(text, self.text_columns)
-        return explanation.explain(model, parts.vectorizer, text, label, by_words=by_words)
+            is_tuned = state_of(self).finalized.tuning and model.rule.calibration
+            by_words = isinstance(model.features, UnionFeatures) or bool(is_tuned)
+        return model.explain(text_of_row(text, self.text_columns), label, by_words=by_words)
 
     def top_features(self, n: int = 10) -> TopFeatures:
         """Give each class's ``n`` terms that weigh most for it over its closest rival.
@@ -332,10 +372,16 @@ class TextClassifier(ClassifierMixin, StateOwner):
         """
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
-        parts = state_of(self).finalized
-        return explanation.top_features(parts.text_model(self), parts.vectorizer, n)
+        return text_model(self).top_features(n)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_clone__(self) -> Self:
+        """A clone has no calibration, so it gets no cut-off that was chosen with one."""
+        twin = super().__sklearn_clone__()
+        if _goal(self):
+            twin.min_confidence = None
+        return twin
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
@@ -344,55 +390,27 @@ class TextClassifier(ClassifierMixin, StateOwner):
     def __sklearn_is_fitted__(self) -> bool:
         return state_of(self).known.classes is not None
 
-    def _restore_state(self, stored: dict[str, Any]) -> State:
-        learner, batches = batch_learner(self), stored.get("_sums")
-        statistics = restored_statistics(batches, learner) if batches else None
-        if statistics and stored.get("classifier_") is None and not learner.obstacle():
-            return learner.pending((), statistics)
-        return FittedParts.from_state(stored, statistics)
+    def _texts(self, X: Documents) -> Documents:
+        if type(X) is not list:
+            require_ordered(X := texts_of_table(X, self.text_columns), "X", allows_set=True)
+        return X
 
-
-def fit_on_rows(
-    model: TextClassifier, vectorizer: Any, rows: Any, labels: Any, sample_weight: Any = None
-) -> None:
-    """The rest of ``fit``, given a fitted vectorizer and its rows."""
-    internals.check_parameters(model)
-    parts = _unfitted_parts(model, vectorizer, targets := read_targets(labels), sample_weight)
-    _fit_classifier(model, parts, rows, targets, sample_weight)
-
-
-def _unfitted_parts(
-    model: TextClassifier, vectorizer: Any, targets: Targets, sample_weight: Any
-) -> FittedParts:
-    """Refuse what no texts could make right, before any is read."""
-    classifier = batch_learner(model).classifier
-    if isinstance(classifier, TextClassifier | LanguageModelClassifier | RuleClassifier):
-        raise ValueError(
-            f"{type(classifier).__name__} takes raw text itself, so use it on its own."
+    def _restore_state(self, stored: Attributes) -> State:
+        vectorizer = default_vectorizer() if self.vectorizer is None else self.vectorizer
+        classifier = default_classifier() if self.classifier is None else self.classifier
+        rule = DecisionRule(self.threshold, self.min_confidence, self.abstain_label)
+        learner = BatchLearner(Recipe(vectorizer, classifier, rule))
+        stored = migrations.text_classifier(
+            stored,
+            self.min_confidence,
+            learner.settings,
+            lambda: term_settings(vectorizer, "vocabulary"),
         )
-    if targets.is_multilabel:
-        if sample_weight is not None:
-            raise ValueError("sample_weight is not supported with multilabel targets.")
-        classes = np.arange(targets.values.shape[1]) if targets.names is None else targets.names
-    else:
-        classes = find_classes(targets.values)[0]
-        require_two_classes(classes)
-    parts = FittedParts(vectorizer, None, classes, targets.is_multilabel, targets.were_lists)
-    parts.rule(model).check(len(classes))
-    return parts
-
-
-def _fit_classifier(
-    model: TextClassifier, parts: FittedParts, rows: Any, targets: Targets, sample_weight: Any
-) -> None:
-    require_one_each(rows.shape[0], len(targets.values))
-    classifier = clone(batch_learner(model).classifier)
-    if targets.is_multilabel:
-        classifier = one_against_rest(classifier, rows, targets.values)
-    else:
-        if isinstance(classifier, LinearBlend) and isinstance(parts.vectorizer, UnionVectorizer):
-            classifier.widths = widths_of(parts.vectorizer)
-        classifier = fit_compactly(classifier, rows, targets.values, sample_weight)
-    linear_view.arrange_weights(classifier)
-    watched = linear_view.watched(classifier)
-    swap_state(model, parts.replace(classifier=watched, classes=parts.labels))
+        state = TextState.from_state(stored, rule)
+        if (
+            state.statistics
+            and state.classifier_in_use is None
+            and not learner.recipe.obstacle_to_batches()
+        ):
+            return learner.pending((), state.statistics)
+        return state

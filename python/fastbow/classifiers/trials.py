@@ -2,10 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
+from fastbow.core.types import (
+    Attributes,
+)
 from fastbow.display import Displayed, Table
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FACTS = {"scoring", "validation", "copies", "interval"}
 BLEND = "blend"
 #: The main parameter of each model.
 SETTINGS = {
@@ -18,7 +25,7 @@ SETTINGS = {
 }
 
 
-class Trials(Displayed, list[dict[str, Any]]):
+class Trials(Displayed, list[Attributes]):
     """What :func:`tune` tried, best first: a dict for each, so ``pandas.DataFrame`` takes it.
 
     Attributes
@@ -28,7 +35,10 @@ class Trials(Displayed, list[dict[str, Any]]):
     validation : str
         What it was measured on, in words.
     copies : int
-        The number of texts that repeat an earlier one. Copies stay on one side of every split.
+        The number of texts that repeat another, or nearly. Copies stay on one side of every split.
+    interval : (float, float) or None
+        A 95% interval for the winner's accuracy on new texts. It allows for the luck in the best
+        score. A model that an earlier release tuned has None.
 
     Examples
     --------
@@ -43,13 +53,14 @@ class Trials(Displayed, list[dict[str, Any]]):
     scoring = "accuracy"
     validation = ""
     copies = 0
+    interval: tuple[float, float] | None = None
 
-    def plot(self, setting: str | None = None, ax: Any = None) -> Any:
+    def plot(self, setting: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the validation score against a column; by default, the best single model's."""
         from fastbow.metrics import plots
 
         setting = setting or next(SETTINGS[row["model"]] for row in self if row["model"] != BLEND)
-        series: dict[str, dict[Any, float]] = defaultdict(dict)
+        series: dict[str, dict[object, float]] = defaultdict(dict)
         for row in self:
             if setting in row:
                 name = ", ".join(row[key] for key in ("model", "features") if key != setting)
@@ -57,6 +68,16 @@ class Trials(Displayed, list[dict[str, Any]]):
         if not series:
             raise ValueError(f"No trial has the setting {setting!r}.")
         return plots.validation_curve(series, setting, self.scoring, ax)
+
+    def as_data(self) -> Attributes:
+        """Plain data, which `from_data` reads."""
+        return {"rows": list(self), **vars(self)}
+
+    @classmethod
+    def from_data(cls, data: Attributes) -> "Trials":
+        trials = cls(data["rows"])
+        vars(trials).update({name: value for name, value in data.items() if name in _FACTS})
+        return trials
 
     def _blocks(self) -> Iterator[str | Table]:
         copies = f". Copies, kept with their originals: {self.copies:,}" if self.copies else ""
@@ -72,19 +93,6 @@ class Trials(Displayed, list[dict[str, Any]]):
             for row in self
         ]
         yield Table(("score", *columns, "setting", "seconds"), rows, "rlrrlllr")
-
-
-def trials_state(trials: Trials) -> dict[str, Any]:
-    facts = {name: getattr(trials, name) for name in ("scoring", "validation", "copies")}
-    return {"rows": list(trials), **facts}
-
-
-def trials_from_state(state: dict[str, Any]) -> Trials:
-    # Some model files of format version 1 say "tf-idf" where they mean "log-tfidf".
-    trials = Trials(
-        row | {"weighting": "log-tfidf"} if row["weighting"] == "tf-idf" else row
-        for row in state["rows"]
-    )
-    trials.scoring, trials.validation = state["scoring"], state["validation"]
-    trials.copies = state.get("copies", 0)
-    return trials
+        if self.interval:
+            low, high = self.interval
+            yield f"On new texts, expect an accuracy of {low:.3f} to {high:.3f} (95% interval)."

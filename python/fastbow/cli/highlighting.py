@@ -11,10 +11,10 @@ from itertools import pairwise
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from fastbow.classifiers.word_shares import bare, reads_characters, words_in
 from fastbow.core.types import Label
 from fastbow.metrics.evaluation import Mistake, members
 from fastbow.sklearn_compat.conventions import shallow_copy
+from fastbow.text_model.word_shares import bare, words_in
 from fastbow.vectorizers.plan import text_reader
 from fastbow.vectorizers.union import parts_of
 
@@ -102,7 +102,7 @@ def _located(text: str, vectorizer: BaseEstimator) -> tuple[list[Span], list[Fou
         preprocess = cache(part.build_preprocessor())
         # Lowercasing and stripping accents change lengths, but one character at a time.
         origins = [at for at, character in enumerate(text) for _ in preprocess(character)]
-        if reads_characters(part):
+        if part.analyzer in ("char", "char_wb"):
             spans, terms = words_in(text), _whole_words(preprocess(text), origins)
         else:
             spans, terms = _word_grams(text, origins, part)

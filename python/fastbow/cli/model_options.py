@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 import fastbow
 from fastbow.cli.options import Options
 from fastbow.training.presets import KNN, WEIGHTINGS
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+    from fastbow.storage.decoding import ModelFile
 
 _WORDS = ("token_pattern", "tokenizer", "stop_words", "stemmer", "lemmatizer", "negation")
 _PRUNING = ("min_df", "max_df", "max_features")
@@ -41,14 +46,14 @@ def _given(options: Options, names: Iterable[str]) -> Options:
     return {n: v for n, v in values if v is not None and v is not False and v != ()}
 
 
-def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
+def vectorizer_of(options: Options, *, classifies: bool = False) -> "BaseEstimator":
     """With no options, this gives ``TfidfVectorizer()``, or TextClassifier's if it classifies."""
     settings = _given(options, ("analyzer", *_WORDS, *_PRUNING))
     if settings.get("analyzer", "word") != "word":
         refuse(options, _WORDS, f"--analyzer {options['analyzer']}")
         settings["ngram_range"] = (2, 4) if classifies else (3, 3)
     elif classifies:
-        from fastbow.classifiers.text import default_vectorizer
+        from fastbow.classifiers.fitting import default_vectorizer
 
         default = default_vectorizer()
         settings["ngram_range"] = default.ngram_range
@@ -87,7 +92,7 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> Any:
     return fastbow.HashingVectorizer(alternate_sign=not (classifies or is_counted), **settings)
 
 
-def classifier_of(options: Options) -> Any:
+def classifier_of(options: Options) -> "BaseEstimator":
     name = options["model"] or "nb"
     refuse(options, set(MODEL_SETTINGS) - set(MODELS[name]), f"--model {name}")
     if name not in _NAIVE_BAYES:
@@ -96,7 +101,7 @@ def classifier_of(options: Options) -> Any:
         refuse(options, ["matrix_memory"], f"--model {name}")
     settings = _given(options, MODELS[name])
     if name == "nb" and options["weighting"] not in ("counts", "binary"):
-        from fastbow.classifiers.text import default_classifier
+        from fastbow.classifiers.fitting import default_classifier
 
         return default_classifier().set_params(**settings)
     if name == "knn":
@@ -113,14 +118,14 @@ def classifier_of(options: Options) -> Any:
     return getattr(fastbow, _NAIVE_BAYES[name])(**settings)
 
 
-def saved_model(path: str) -> Any:
+def saved_model(path: str) -> "BaseEstimator":
     """Load a model file for a verb that will give it texts."""
     from fastbow.storage.decoding import ModelFile
 
     return model_for_texts(path, ModelFile(path))
 
 
-def model_for_texts(path: str, file: Any) -> Any:
+def model_for_texts(path: str, file: "ModelFile") -> "BaseEstimator":
     """Return the file's model, unless it would take the texts for file names or anything else."""
     model = file.model()
     if any(getattr(part, "input", "content") != "content" for part in file.estimators):

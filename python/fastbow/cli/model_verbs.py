@@ -3,7 +3,9 @@
 import json
 import os
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +15,11 @@ from fastbow.cli.command import main, shows_progress
 from fastbow.cli.model_options import model_for_texts, saved_model
 from fastbow.display import Table, printable
 from fastbow.storage.atomic import check_writable, replacing
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+    from fastbow.text_model.model import TextModel
 
 
 @main.command()
@@ -33,7 +40,7 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
       fastbow predict tickets.fastbow inbox.xlsx --keep-all -o routed.xlsx
       echo 'It broke in a week' | fastbow predict reviews.fastbow -
     """
-    model, remembered = _model_to_predict(model_path, is_local=not given["scheduler"])
+    model, remembered = _model_to_predict(model_path)
     from fastbow.jobs.answers import abstaining
 
     model = abstaining(model, given["min_confidence"])
@@ -46,15 +53,15 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
         fastbow.corpus.predict(model, corpus, output, top=top, formula_guard=guards, **settings)
 
 
-def _model_to_predict(path: str, *, is_local: bool) -> tuple[Any, dict[str, Any]]:
+def _model_to_predict(path: str) -> tuple["BaseEstimator | TextModel", options.Options]:
     """The model and its columns. Imports take as long as loading it, so the two overlap."""
     from concurrent.futures import ThreadPoolExecutor
     from importlib import import_module
 
     from fastbow.storage import container
 
-    def prepared() -> Any:
-        if (model := file.text_model() if is_local else None) is not None:
+    def prepared() -> "TextModel | None":
+        if (model := file.text_model()) is not None:
             model.scores([""])
         return model
 
@@ -155,7 +162,9 @@ def inspect(model_path: str, top: int) -> None:
         click.echo(f"\n{model.tuning_!r}")
 
 
-def _facts(model: Any, version: int, columns: dict[str, Any]) -> Any:
+def _facts(
+    model: "BaseEstimator", version: int, columns: options.Options
+) -> Iterator[tuple[str, object]]:
     yield "format", f"version {version}"
     has_parts = hasattr(model, "vectorizer_")
     yield "kind", type(model).__name__ if has_parts else " ".join(repr(model).split())
@@ -170,12 +179,9 @@ def _facts(model: Any, version: int, columns: dict[str, Any]) -> Any:
         yield (f"{name} columns", ", ".join(value)) if is_list else (name.replace("_", " "), value)
     if hasattr(model, "calibration_"):
         yield "calibrated", f"on {model.calibration_.texts:,} held-out texts"
-    if hasattr(getattr(model, "vectorizer_", None), "vectorizers_"):
-        yield "terms", f"{model.classifier_.n_features_in_:,}"
-    if isinstance(vectorizer := getattr(model, "vectorizer_", model), fastbow.CountVectorizer):
-        from fastbow.vectorizers.count import vocabulary_of
-
-        yield "terms", f"{len(vocabulary_of(vectorizer)):,}"
+    if hasattr(vectorizer := getattr(model, "vectorizer_", model), "get_feature_names_out"):
+        with suppress(AttributeError, ValueError):
+            yield "terms", f"{len(vectorizer.get_feature_names_out()):,}"
     if hasattr(model, "n_documents_"):
         yield "documents", f"{model.n_documents_:,}"
     if hasattr(counted := getattr(model, "classifier_", model), "class_count_"):

@@ -1,18 +1,23 @@
 """The verbs that learn from data: train and vectorize."""
 
 import os
-import sys
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, shows_progress, tell
+from fastbow.cli.command import counted, main, shows_progress, tell, with_flags
 from fastbow.cli.options import Options
+from fastbow.errors import ParameterError
 from fastbow.storage.atomic import check_writable, replacing
+
+if TYPE_CHECKING:
+    from fastbow.classifiers.text import TextClassifier
+    from fastbow.metrics.evaluation import Evaluation
+    from fastbow.training.path import Outcome, Plan
 
 
 @main.command()
@@ -26,7 +31,7 @@ from fastbow.storage.atomic import check_writable, replacing
     metavar="SHARE",
     type=options.Number(0, 0.5),
     default=0.2,
-    help="The share of each class to calibrate and score on. By default 0.2; 0 skips that trial.",
+    help="The share of the records to calibrate and score on. By default 0.2; 0 skips that trial.",
 )
 @options.analysis
 @options.choice("--model", model_options.MODELS, "By default, nb.")
@@ -65,7 +70,8 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     """Train a classifier, and report its scores on held-out records.
 
     The saved model is then trained on all the records, and its scores are calibrated. By default
-    it is Naive Bayes on log-tfidf of 1-2-grams of words and symbols.
+    it is Naive Bayes on log-tfidf of 1-2-grams of words and symbols. From 1,000 records up, it
+    keeps no term that only one record has, unless --min-df 1 is given.
 
     \b
     Example:
@@ -75,7 +81,8 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     from fastbow.corpus.reading import require_labels
 
     if given["tune"]:
-        chosen = (*model_options.ANALYSIS, "model", *model_options.MODEL_SETTINGS)
+        analysis = (name for name in model_options.ANALYSIS if name != "min_df")
+        chosen = (*analysis, "model", *model_options.MODEL_SETTINGS)
         model_options.refuse(given, (*chosen, "scheduler", "max_terms", "matrix_memory"), "--tune")
     if given["target_accuracy"] is not None:
         model_options.refuse(given, ["min_confidence"], "--target-accuracy")
@@ -95,62 +102,74 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     corpus = options.corpus_of(given, data, has_labels=True)
     # These checks come before the slow import of scikit-learn, so that they answer at once.
     require_labels(corpus)
-    if given["model"] == "knn":
-        neighbors = min(given["neighbors"] or 5, sys.maxsize)
-        if 0 < (rows := sum(1 for _ in islice(corpus, neighbors))) < neighbors:
-            raise ValueError(f"knn has more --neighbors than the data's {counted(rows, 'record')}.")
-
-    from fastbow.jobs.fitting import Fitting
     from fastbow.jobs.job import Job
-    from fastbow.jobs.training import Plan, train_by_plan
+    from fastbow.jobs.training import train_by_plan
 
-    blank = fastbow.TextClassifier(
-        threshold=given["threshold"], min_confidence=given["min_confidence"]
-    )
-    if not given["tune"]:
-        blank.vectorizer = model_options.vectorizer_of(given, classifies=True)
-        blank.classifier = model_options.classifier_of(given)
     pages = list[str]()
 
-    def draw(trial: Any, report: Any) -> None:
+    def draw(trial: "TextClassifier", report: "Evaluation") -> None:
         from fastbow.cli.report import page
 
         title = f"Held-out records of {', '.join(map(os.path.basename, data))}"
         pages.append(page(trial, report, title))
 
-    fitting = Fitting(bool(given["class_weight"]), given["matrix_memory"])
-    plan = Plan(
-        blank,
-        holdout,
-        fitting,
-        max_terms=_cap(given),
-        tunes=given["tune"],
-        accuracy=given["target_accuracy"],
-        megabytes=given["max_size"],
-        reports=True,
-        on_mistakes=html and draw,
-    )
+    plan = replace(_plan(given), holdout=holdout, on_report=draw if html else None)
     with options.client_of(given["scheduler"]) as client:
         job = Job(corpus, None, client, shows_progress(), temp_dir=given["temp_dir"])
-        outcome = train_by_plan(job, plan)
+        outcome = train_by_plan(job, plan, _cap(given), given["matrix_memory"])
     fastbow.save(outcome.model, output)
     for text in pages:
         with replacing(html) as file:
             file.write(text.encode())
-    if outcome.failure:
-        tell(f"Warning: there are no scores{' and no page' * bool(html)}, as {outcome.failure}")
+    if failure := outcome.findings.failure:
+        cause = with_flags(ParameterError(*failure))
+        tell(f"Warning: there are no scores{' and no page' * bool(html)}, as {cause}")
     click.echo("\n\n".join(_paragraphs(outcome, plan)))
 
 
-def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
-    model = outcome.model
-    if plan.tunes:
-        yield "\n".join([*repr(model.tuning_).splitlines()[:8], "(inspect shows them all)"])
-    if outcome.report is not None:
-        yield f"Scores on held-out records:\n\n{outcome.report!r}"
+def _plan(given: Options) -> "Plan":
+    from fastbow.training.path import Plan
+    from fastbow.training.search import Search
+
+    template = fastbow.TextClassifier(
+        threshold=given["threshold"], min_confidence=given["min_confidence"]
+    )
+    is_balanced, search = bool(given["class_weight"]), None
+    if given["tune"]:
+        search = Search(scoring="f1_macro" if is_balanced else "accuracy", min_df=given["min_df"])
+    else:
+        template.vectorizer = model_options.vectorizer_of(given, classifies=True)
+        template.classifier = model_options.classifier_of(given)
+    return Plan(
+        template,
+        search=search,
+        drops_single_terms=given["min_df"] is None and given["hash"] is None,
+        is_balanced=is_balanced,
+        accuracy=given["target_accuracy"],
+        megabytes=given["max_size"],
+        reports=True,
+    )
+
+
+def _paragraphs(outcome: "Outcome", plan: "Plan") -> Iterator[str]:
+    from fastbow.classifiers.text import text_model
+
+    model, findings = outcome.model, outcome.findings
+    if plan.search:
+        yield "\n".join([*repr(model.tuning_).splitlines()[:-2][:8], "(inspect shows them all)"])
+    if report := findings.report:
+        yield f"Scores on held-out records:\n\n{report!r}"
+    if findings.interval:
+        answered = ""
+        if report and report.abstained and findings.answered_interval:
+            answered = ", and of {:.3f} to {:.3f} on those answered".format(
+                *findings.answered_interval
+            )
+        overall = "{:.3f} to {:.3f}".format(*findings.interval)
+        yield f"On new texts, expect an accuracy of {overall}{answered} (95% interval)."
     if outcome.copies:
         copies = f"{'About ' * outcome.is_estimate}{counted(outcome.copies, 'record')}"
-        yield f"{copies} repeated an earlier text. Copies stayed on one side of the split."
+        yield f"{copies} repeated an earlier text, or nearly. Copies stayed on one side."
     if plan.accuracy is not None:
         cutoff = f"{model.min_confidence:.4f}"
         yield f"For an accuracy of {plan.accuracy:g}, the minimum confidence is {cutoff}."
@@ -164,8 +183,7 @@ def _paragraphs(outcome: Any, plan: Any) -> Iterator[str]:
         yield "It fits --max-size without pruning." if is_whole else f"Pruned from {sizes}. {cost}"
     if not hasattr(model, "calibration_"):
         yield "Its scores are not calibrated, since that needs held-out records."
-    classes = counted(len(model.classes_), "class")
-    terms = counted(model.classifier_.n_features_in_, "term")
+    classes, terms = counted(len(model.classes_), "class"), counted(text_model(model).width, "term")
     yield f"Saved a model of {classes} and {terms}, trained on all the records."
 
 

@@ -1,19 +1,32 @@
-"""Linear models: their weights in each form, and their scores of rows.
+"""Linear models: their weights in each form, and their scores of rows."""
 
-Weights are an array of classes by terms, or a form that takes less room. Each such form has the
-``shape`` of that array, and gives parts of it as ``weights[:, columns]``.
-"""
-
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastbow.core import native
 from fastbow.core.csr import as_rows, check_structure, from_parts, plain
-from fastbow.core.types import Floats
-from fastbow.core.values import memoized, without_memoized
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Csr,
+    Floats,
+    Integers,
+)
+from fastbow.core.values import memoized, plain_data, without_memoized
+
+
+class Weights(Protocol):
+    """An array of classes by terms, or another form of one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, index: tuple[slice, slice | Integers], /) -> Floats: ...
+
+    def __array__(self) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +34,7 @@ class SparseWeights:
     """``cells + class_bases[:, None] + class_factors[:, None] * term_bases``."""
 
     #: A CSR matrix of classes by terms.
-    cells: Any
+    cells: Csr
     class_bases: Floats
     term_bases: Floats | None = None
     #: None stands for ones.
@@ -34,7 +47,7 @@ class SparseWeights:
         return self.cells.shape
 
     @memoized
-    def _by_term(self) -> Any:
+    def _by_term(self) -> Csr:
         return self.cells.T.tocsr()
 
     @memoized
@@ -48,13 +61,13 @@ class SparseWeights:
     def _factors(self) -> Floats:
         return np.ones(self.shape[0]) if self.class_factors is None else self.class_factors
 
-    def __getitem__(self, index: tuple[slice, Any]) -> Floats:
+    def __getitem__(self, index: tuple[slice, slice | Integers]) -> Floats:
         by_term = self._by_term[index[1]].toarray() + self.class_bases
         if self.term_bases is not None:
             by_term += np.outer(self.term_bases[index[1]], self._factors)
         return by_term.T
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+    def __array__(self, dtype: object = None, copy: object = None) -> Floats:
         return self[:, :]
 
     def __mul__(self, factor: float) -> "SparseWeights":
@@ -63,7 +76,7 @@ class SparseWeights:
             self.cells * factor, self.class_bases * factor, terms, self.class_factors
         )
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: "SparseWeights") -> "SparseWeights | Floats":
         both = self, other
         if not all(isinstance(w, SparseWeights) and w.class_factors is None for w in both):
             return np.asarray(self) + np.asarray(other)
@@ -74,15 +87,12 @@ class SparseWeights:
             np.sum(terms, axis=0) if terms else None,
         )
 
-    def to_state(self) -> dict[str, Any]:
-        return without_memoized(self)
-
 
 @dataclass(frozen=True, eq=False)
 class BlockWeights:
     """Arrays or `SparseWeights` side by side, one for each set of features."""
 
-    blocks: tuple[Any, ...]
+    blocks: tuple[Array | SparseWeights, ...]
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -92,7 +102,7 @@ class BlockWeights:
     def shape(self) -> tuple[int, int]:
         return self.blocks[0].shape[0], sum(self.widths)
 
-    def __getitem__(self, index: tuple[slice, Any]) -> Floats:
+    def __getitem__(self, index: tuple[slice, slice | Integers]) -> Floats:
         columns = index[1]
         columns = np.arange(self.shape[1])[columns] if isinstance(columns, slice) else columns
         weights = np.empty((self.shape[0], len(columns)), order="F")
@@ -101,11 +111,11 @@ class BlockWeights:
             weights[:, is_inside] = block[:, columns[is_inside] - span.start]
         return weights
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+    def __array__(self, dtype: object = None, copy: object = None) -> Floats:
         return np.concatenate([np.asarray(block).T for block in self.blocks]).T
 
-    def to_state(self) -> list[Any]:
-        return [b.to_state() if isinstance(b, SparseWeights) else b for b in self.blocks]
+    def to_state(self) -> list[Array | Attributes]:
+        return list(map(plain_data, self.blocks))
 
 
 def spans(widths: tuple[int, ...]) -> list[slice]:
@@ -136,9 +146,8 @@ _ROUNDED_TERMS_PER_DOCUMENT = 32
 class LinearModel:
     """Scores that are ``row @ weights.T + intercepts``, in which zero times infinity is zero."""
 
-    #: Classes by terms: an array, or an object that gives its columns as arrays.
-    weights: Any
-    intercepts: Any
+    weights: Weights
+    intercepts: Floats
     #: If set, the model sees only whether each value is above this.
     binarize: float | None = None
 
@@ -172,8 +181,10 @@ class LinearModel:
         """Whether `by_term` would have to copy all the weights first."""
         if "by_term" in self.__dict__ or isinstance(self.weights, SparseWeights):
             return False
-        is_by_term = isinstance(self.weights, np.ndarray) and self.weights.flags.fortran
-        return not is_by_term or self.weights.dtype != np.float64
+        weights = self.weights
+        return not (
+            isinstance(weights, np.ndarray) and weights.flags.fortran and weights.dtype == float
+        )
 
     @memoized
     def _splits(self) -> dict[tuple[int, ...], list["LinearModel"]]:
@@ -193,13 +204,14 @@ class LinearModel:
         models = [LinearModel(*p, self.binarize) for p in zip(blocks, intercepts, strict=True)]
         return self._splits.setdefault(widths, models)
 
-    def prepare(self) -> object:
-        """Do the work that makes every later call quick."""
-        if isinstance(self.weights, BlockWeights):
-            return [block.by_term for block in self.split(self.weights.widths)]
-        return self.by_term
+    def frozen(self) -> "LinearModel":
+        """The same model with its weights as the core reads them, so that no call copies them."""
+        weights = self.weights
+        if isinstance(weights, BlockWeights):
+            return replace(self, weights=BlockWeights(tuple(map(_by_term, weights.blocks))))
+        return replace(self, weights=_by_term(weights))
 
-    def scores(self, matrix: Any, threads: int) -> Floats:
+    def scores(self, matrix: Csr | Array, threads: int) -> Floats:
         if isinstance(self.weights, BlockWeights):
             widths = self.weights.widths
             if matrix.shape[1] != sum(widths):
@@ -232,20 +244,35 @@ class LinearModel:
         return scores.reshape(matrix.shape[0], len(intercepts))
 
 
-def binarized(matrix: Any, threshold: float | None) -> Any:
-    """Ones where ``matrix`` is above ``threshold``; with None, the matrix as it is."""
+def _by_term(weights: Weights) -> Floats | SparseWeights:
+    return weights if isinstance(weights, SparseWeights) else np.asfortranarray(weights, np.float64)
+
+
+def binarized(matrix: Csr, threshold: float | None) -> Csr:
+    """Ones where ``matrix``, which may be dense, is above ``threshold``. With None it stays."""
     if threshold is None:
         return matrix
     if not sp.issparse(matrix):
-        return (threshold < matrix).astype(matrix.dtype if matrix.dtype.kind == "f" else np.float64)
+        return np.greater(matrix, threshold).astype(
+            matrix.dtype if matrix.dtype.kind == "f" else np.float64
+        )
     present = (matrix.data > threshold).astype(np.float32 if matrix.dtype == np.float32 else float)
     return sp.csr_array((present, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def class_sums(
-    matrix: Any, classes: Any, count: int, weights: Any, threads: int, *, is_sparse: bool = False
-) -> Any:
-    """A row for each of ``count`` classes: the sum of its rows, each times its weight, if any."""
+    matrix: Csr | Array,
+    classes: Integers,
+    count: int,
+    weights: Floats | None,
+    threads: int,
+    *,
+    is_sparse: bool = False,
+) -> Csr:
+    """A row for each of ``count`` classes: the sum of its rows, each times its weight, if any.
+
+    The result is an array, unless the matrix is sparse and ``is_sparse`` is set.
+    """
     if not sp.issparse(matrix):
         membership = np.zeros((len(classes), count))
         membership[np.arange(len(classes)), classes] = 1.0 if weights is None else weights

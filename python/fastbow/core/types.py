@@ -1,7 +1,7 @@
 """The types of the arrays, matrices and documents that pass between fastbow's parts."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,18 @@ Csr: TypeAlias = sp.csr_array | sp.csr_matrix
 MatrixLike: TypeAlias = sp.sparray | sp.spmatrix | ArrayLike
 #: Texts, bytes, files or lists of tokens, in a list, a column or a table.
 Documents = Iterable[Any]
+
+
+class Texts(Protocol):
+    """Documents in memory, such as a list."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[object]: ...
+
+    def __getitem__(self, rows: slice, /) -> "Texts": ...
+
+
 #: A label for each text, or a collection of labels for each, or a 0/1 matrix.
 LabelsLike = Iterable[Any]
 #: Values by name: an estimator's parameters, or the plain data that is stored of something.

@@ -1,7 +1,7 @@
-"""The base of every estimator's state, and its form as plain data.
+"""Frozen values: the base of every estimator's state, memoized results, and plain data.
 
-A value's ``to_state`` gives dicts, tuples, arrays and other such values, so that no pickle names a
-class that a later release might move.
+A value is stored as dicts, tuples and arrays, so that no pickle names a class that a later release
+might move.
 """
 
 import dataclasses
@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+
+from fastbow.core.types import Array, Attributes
 
 
 class State:
@@ -29,7 +30,7 @@ class State:
     def replace(self: Any, **fields: Any) -> Any:
         return dataclasses.replace(self, **fields)
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> Attributes:
         """Its fields under their `KEYS`. A field that is None is not stored."""
         return dict(zip(self.KEYS, vars(self).values(), strict=True))
 
@@ -39,16 +40,21 @@ class State:
 
 
 def plain_data(value: Any) -> Any:
-    if isinstance(value, State):
-        return {key: plain_data(part) for key, part in value.to_state().items()}
-    return value.to_state() if is_value(value) else value
+    """What ``to_state`` gives or, for any other of fastbow's dataclasses, a dict of its fields."""
+    if not is_value(value):
+        return value
+    if hasattr(value, "to_state") and not isinstance(value, State):
+        return value.to_state()
+    fields = value.to_state() if isinstance(value, State) else without_memoized(value)
+    return {key: plain_data(part) for key, part in fields.items()}
 
 
-def is_value(value: Any) -> bool:
-    return type(value).__module__.startswith("fastbow.") and hasattr(value, "to_state")
+def is_value(value: object) -> bool:
+    is_ours = type(value).__module__.startswith("fastbow.")
+    return is_ours and (hasattr(value, "to_state") or dataclasses.is_dataclass(value))
 
 
-def downcast(counts: NDArray[Any]) -> NDArray[Any]:
+def downcast(counts: Array) -> Array:
     """Counts in the smallest type that holds them."""
     return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
 
@@ -68,6 +74,6 @@ class memoized(Generic[T]):
         return vars(value).setdefault(self._compute.__name__, self._compute(value))
 
 
-def without_memoized(value: Any) -> dict[str, Any]:
+def without_memoized(value: Any) -> Attributes:
     """A ``__getstate__`` that leaves out whatever the copy can compute again."""
     return {name: vars(value)[name] for name in value.__dataclass_fields__}

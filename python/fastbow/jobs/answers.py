@@ -1,35 +1,34 @@
 """A model's labels and confidences for a corpus, whatever kind of model it is."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastbow.analysis.text_columns import readable_by
-from fastbow.core.types import Floats
+from fastbow.core.types import Documents, Floats
+from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import Parts
 from fastbow.text_model.decision_rule import DecisionRule
-from fastbow.text_model.features import FittedFeatures, UnionFeatures
-from fastbow.text_model.model import TextModel
-from fastbow.text_model.packed_rows import ReadyFeatures
+from fastbow.text_model.features import EstimatorFeatures
+from fastbow.text_model.model import Answers, TextModel
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 _MOST_ROWS = 1 << 16
 
 
-class _RawTexts(NamedTuple):
-    """The features of an estimator that takes the texts themselves."""
+class _Unchanged:
+    """Stands for the vectorizer of an estimator that takes the texts themselves."""
 
-    estimator: Any
-
-    def rows(self, texts: Any) -> Any:
-        return readable_by(self.estimator, texts)
-
-    def have_known_words(self, texts: Any) -> None:
-        return None
+    def transform(self, documents: Documents) -> Documents:
+        return documents
 
 
-def as_text_model(model: Any) -> TextModel:
+def as_text_model(model: "BaseEstimator | TextModel") -> TextModel:
+    """The model without its shells, which workers do not need."""
     if isinstance(model, TextModel):
-        return model
+        return replace(model, shells=None, counts=None)
     # This import loads scikit-learn, which a model that is already a value does not need.
     from fastbow.classifiers.text import TextClassifier, text_model
 
@@ -38,27 +37,28 @@ def as_text_model(model: Any) -> TextModel:
     if not hasattr(model, "classes_"):
         raise ValueError(f"This {type(model).__name__} is not fitted yet.")
     if isinstance(model, TextClassifier):
-        return text_model(model)
-    features: Any = _RawTexts(model)
+        return as_text_model(text_model(model))
     rule = DecisionRule(abstain_label=getattr(model, "abstain_label", None))
-    return TextModel(features, np.asarray(model.classes_), rule, None, model)
+    return TextModel(EstimatorFeatures(_Unchanged()), np.asarray(model.classes_), rule, None, model)
 
 
-def abstaining(model: Any, min_confidence: float | None) -> Any:
+def abstaining(model: "BaseEstimator | TextModel", min_confidence: float | None) -> TextModel:
     """The model with another ``min_confidence``, if one is given."""
+    model = as_text_model(model)
     if min_confidence is None:
         return model
-    if (model := as_text_model(model)).rule.is_multilabel:
-        raise ValueError("A multilabel model does not abstain, so leave --min-confidence out.")
-    if not model.has_confidences:
-        raise ValueError("This model has no confidences, so leave --min-confidence out.")
-    return model._replace(rule=model.rule._replace(min_confidence=min_confidence))
+    if model.rule.is_multilabel or not model.has_confidences:
+        cause = "is multilabel" if model.rule.is_multilabel else "has no confidences"
+        raise ParameterError(
+            f"This model {cause} and does not abstain, so leave ",
+            Parameter("min_confidence"),
+            " out.",
+        )
+    return model.with_rule(min_confidence=min_confidence)
 
 
-def answers(model: TextModel, texts: Any) -> tuple[Any, Floats | None]:
+def answers(model: TextModel, texts: Documents) -> tuple[Answers, Floats | None]:
     """Each text's label or list of them and, if the model has any, its confidence in each class."""
-    if not isinstance(model.features, FittedFeatures | UnionFeatures | ReadyFeatures | _RawTexts):
-        texts = readable_by(model.features, texts)
     labels, confidences = (
         model.answers(texts) if model.has_confidences else (model.labels(texts), None)
     )

@@ -2,35 +2,36 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from fastbow.analysis.containers import python_objects
 from fastbow.core.csr import document_frequencies
 from fastbow.core.linear import class_sums
 from fastbow.core.threads import thread_count
 from fastbow.corpus.chunks import GROUP_SIZE, NO_RECORDS, CheckedChunk, texts_of, weight_of
+from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.job import Job
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.fitted_state import swap_state
 from fastbow.sklearn_compat.options import option
-from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.packed_rows import PackedRows
 from fastbow.text_model.term_counter import TermCounter
 from fastbow.text_model.term_statistics import TermStatistics
-from fastbow.text_model.vocabulary import Vocabulary
+from fastbow.text_model.vocabulary import StoredTerms, Vocabulary
 from fastbow.text_model.weighting import CountMatrix
-from fastbow.vectorizers.any_vectorizer import features_of
-from fastbow.vectorizers.count import CountVectorizer, finalize, term_counter
+from fastbow.vectorizers.any_vectorizer import native_features
+from fastbow.vectorizers.count import CountVectorizer, count_features, finalize, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
@@ -47,13 +48,13 @@ class CountedBatch:
     """Consecutive groups of records, each with its description and its number of rows."""
 
     groups: list[tuple[Any, int]]
-    #: These are None if the texts are not counted.
-    packed: PackedRows | None = None
+    packed: PackedRows
     #: The batch's own terms, as `Vocabulary.to_state` gives them, unless the columns are fixed.
-    terms: Any = None
+    terms: StoredTerms | None
 
 
-class Columns(NamedTuple):
+@dataclass(frozen=True)
+class Columns:
     """How the terms of any batch become columns."""
 
     #: All the terms of the corpus, unless the columns are fixed.
@@ -62,13 +63,12 @@ class Columns(NamedTuple):
     kept: NDArray[np.int32] | None = None
 
     def of(self, batch: CountedBatch) -> PackedRows:
-        assert batch.packed is not None
         columns = self.kept
-        if self.merged is not None and batch.packed.width < len(self.merged):
+        if self.merged is not None and batch.terms and batch.packed.width < len(self.merged):
             own: Any = Vocabulary.from_state(batch.terms).terms().learned
             places = own.positions_in(self.merged.terms().learned)
             columns = places if columns is None else columns[places]
-        return batch.packed._replace(columns=columns)
+        return replace(batch.packed, columns=columns)
 
 
 @dataclass(frozen=True)
@@ -84,30 +84,42 @@ class _Totals:
         return (self.terms.size if self.terms else 1) + (self.survey.size if self.survey else 0)
 
 
-class Surveyor(NamedTuple):
+@dataclass(frozen=True)
+class Surveyor:
     """Makes a survey of a batch's descriptions, and merges surveys."""
 
     survey: Callable[[list[Any]], Any] = lambda _: None
     merge: Callable[[Sequence[Any]], Any] = lambda _: None
 
 
-class CountedCorpus(NamedTuple):
+@dataclass(frozen=True)
+class CountedCorpus:
     """A corpus that has been read once. Later passes go over its spooled counts."""
 
     #: Its parts are `CountedBatch` values.
     job: Job
-    #: The unfitted vectorizer whose terms were counted, or None if none were.
-    vectorizer: Any
+    #: The unfitted vectorizer whose terms were counted.
+    vectorizer: BaseEstimator
     terms: TermStatistics | None
     cells: int
     survey: Any
 
     @property
     def columns(self) -> Columns:
-        learned = self.terms and self.terms.terms
+        learned = self.terms.terms if self.terms else None
         return Columns(None if learned is None else Vocabulary(learned))
 
-    def fitted(self, left_out: Job | None = None) -> tuple[Any, Columns]:
+    def columns_of(self, features: FittedFeatures) -> Columns:
+        """The columns of features whose terms, if they were learned, are among the corpus's."""
+        merged = self.terms.terms if self.terms else None
+        if merged is None or isinstance(features.columns, Hashing) or features.width == len(merged):
+            return self.columns
+        learned, kept = features.columns.terms().learned, np.full(len(merged), -1, np.int32)
+        assert learned is not None
+        kept[learned.positions_in(merged)] = np.arange(len(learned))
+        return replace(self.columns, kept=kept)
+
+    def fitted(self, left_out: Job | None = None) -> tuple[BaseEstimator, Columns]:
         """A copy of the vectorizer as ``fit`` would leave it, and its columns.
 
         ``left_out`` is a job over the `PackedRows` of texts that the fit is not to see.
@@ -115,26 +127,20 @@ class CountedCorpus(NamedTuple):
         vectorizer, statistics = clone(self.vectorizer), self.terms
         if statistics is None:
             return vectorizer.fit([]), Columns()
-        threads, places = thread_count(option(vectorizer, "n_jobs")), np.arange(statistics.size)
+        threads = thread_count(option(vectorizer, "n_jobs"))
         if left_out is not None:
             shared = statistics.size, statistics.totals is not None, threads
             others = left_out.total("Counting terms", _column_sums, shared, TermStatistics.merge)
-            statistics, places = statistics.without(others, threads)
-        state, kept = finalize(vectorizer, statistics)
-        swap_state(vectorizer, state)
-        places = places if kept is None else places[kept]
-        if self.terms is None or len(places) == self.terms.size:
-            return vectorizer, self.columns
-        columns = np.full(self.terms.size, -1, np.int32)
-        columns[places] = np.arange(len(places))
-        return vectorizer, self.columns._replace(kept=columns)
+            statistics = statistics.without(others, threads)
+        swap_state(vectorizer, finalize(vectorizer, statistics)[0])
+        return vectorizer, self.columns_of(count_features(vectorizer))
 
 
-def can_be_counted(vectorizer: Any) -> bool:
+def can_be_counted(vectorizer: BaseEstimator) -> bool:
     """Whether its rows follow from counts alone. A subclass may have a transform of its own."""
     if type(vectorizer) is HashingVectorizer:
         internals.check_parameters(vectorizer)
-        return isinstance(features_of(vectorizer), FittedFeatures)
+        return native_features(vectorizer) is not None
     return type(vectorizer) in (CountVectorizer, TfidfVectorizer)
 
 
@@ -143,17 +149,15 @@ def counted(
     job: Job,
     groups: Callable[[Parts], Iterator[list[CheckedChunk]]],
     describe: Describe,
-    vectorizer: Any,
+    vectorizer: BaseEstimator,
     max_terms: int,
     surveyor: Surveyor,
 ) -> Iterator[CountedCorpus]:
-    """Read the job's chunks in ``groups``. With no vectorizer, only their descriptions are kept."""
-    counter: Any = None
-    if vectorizer is not None:
-        internals.check_parameters(vectorizer := clone(vectorizer))
-        is_hashed = isinstance(vectorizer, HashingVectorizer)
-        counter = features_of(vectorizer) if is_hashed else term_counter(vectorizer)
-    n_jobs = None if vectorizer is None else option(vectorizer, "n_jobs")
+    """Read the job's chunks in ``groups``."""
+    internals.check_parameters(vectorizer := clone(vectorizer))
+    is_hashed = isinstance(vectorizer, HashingVectorizer)
+    counter = native_features(vectorizer) if is_hashed else term_counter(vectorizer)
+    n_jobs = option(vectorizer, "n_jobs")
     merge_terms = capped(partial(TermStatistics.merge, n_jobs=n_jobs), max_terms)
     shared = groups, describe, counter, surveyor.survey
     merge = partial(_merged, merge_terms, surveyor.merge)
@@ -166,16 +170,14 @@ def counted(
 def _counted_batches(shared: Any, parts: Parts) -> Iterator[tuple[CountedBatch, _Totals]]:
     make_groups, describe, counter, survey = shared
     for texts in batches_of(make_groups(parts), describe):
-        statistics = packed = terms = None
+        statistics = terms = None
         if isinstance(counter, TermCounter):
-            vocabulary, statistics, counts, _ = counter.count(texts, None, keeps_rows=True)
-            packed = PackedRows.of(counts)
-            terms = None if statistics.terms is None else vocabulary.to_state()
-        elif counter is not None:
-            packed = PackedRows.of(counter.counts(texts))
+            counted = counter.count(texts, None, keeps_rows=True)
+            statistics, packed = counted.statistics, PackedRows.of(counted.counts)
+            terms = None if statistics.terms is None else counted.vocabulary.to_state()
         else:
-            texts.skip()
-        rows, cells = sum(n for _, n in texts.groups), 0 if packed is None else len(packed.cells)
+            packed = PackedRows.of(counter.counts(texts))
+        rows, cells = sum(n for _, n in texts.groups), len(packed.cells)
         found = survey([description for description, _ in texts.groups])
         yield CountedBatch(texts.groups, packed, terms), _Totals(statistics, rows, cells, found)
 
@@ -204,10 +206,6 @@ class BatchOfTexts:
             self.groups.append((describe(group), len(texts)))
             del group
             yield texts
-
-    def skip(self) -> None:
-        for _ in self._columns:
-            pass
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(map(python_objects, self._columns))
@@ -243,8 +241,12 @@ def _merged_under_cap(merge: Any, max_terms: int, parts: Sequence[Any]) -> Any:
     merged = merge(parts)
     terms = merged if isinstance(merged, TermStatistics) else merged.terms
     if terms is not None and terms.terms is not None and terms.size > max_terms:
-        raise ValueError(
+        raise ParameterError(
             f"The vocabulary has passed the cap of {max_terms:,} terms, and none was pruned. "
-            "Hash the terms (--hash, or HashingVectorizer), or raise --max-terms (max_terms)."
+            "Hash the terms with ",
+            Parameter("HashingVectorizer"),
+            ", or raise ",
+            Parameter("max_terms"),
+            ".",
         )
     return merged

@@ -3,50 +3,53 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import BaseEstimator, clone
 
-from fastbow.analysis.text_columns import readable_by
-from fastbow.classifiers import linear_view
 from fastbow.classifiers.batches import BatchLearner
-from fastbow.classifiers.fitted_parts import FittedParts
+from fastbow.classifiers.fitting import Recipe
 from fastbow.classifiers.streamed import can_stream, fit_streamed
-from fastbow.classifiers.text import batch_learner, fit_on_rows
+from fastbow.classifiers.text import TextClassifier, adopt, recipe_of
+from fastbow.classifiers.text_state import TextState
 from fastbow.core.csr import document_frequencies
 from fastbow.core.streamed_linear import RowBlock, StreamedRows
 from fastbow.core.threads import progress_bar, thread_count
+from fastbow.core.types import (
+    Array,
+    Label,
+)
 from fastbow.corpus.chunks import (
     NO_RECORDS,
+    CheckedChunk,
     filled_groups,
     joined_label_columns,
     joined_labels,
     texts_of,
 )
-from fastbow.jobs.counting import MOST_TERMS, Columns, batches_of, capped
+from fastbow.jobs.counting import MOST_TERMS, batches_of, capped
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.job import Job
-from fastbow.jobs.labelled_rows import Subset
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.fitted_state import swap_state
 from fastbow.sklearn_compat.labels import (
     check_kinds,
     find_classes,
     label_array,
-    numbered,
+    read_targets,
     require_two_classes,
 )
 from fastbow.sklearn_compat.options import option
 from fastbow.text_model.class_statistics import ClassCounter, ClassStatistics
 from fastbow.text_model.features import FittedFeatures
+from fastbow.text_model.model import TextModel
 from fastbow.text_model.packed_rows import PackedRows
 from fastbow.text_model.term_counter import TermCounter
-from fastbow.vectorizers.any_vectorizer import features_of
+from fastbow.training.examples import prepare_to_fit
+from fastbow.training.path import Plan
+from fastbow.vectorizers.any_vectorizer import native_features
 
 ONLY_NAIVE_BAYES = "A cluster trains only Naive Bayes, on one label for each text."
 
@@ -60,112 +63,96 @@ class MultilabelError(ValueError):
     """A record has several labels, so it cannot be counted under one class."""
 
 
-class Fitting(NamedTuple):
-    """The options of a fit that are not parameters of the model."""
+@dataclass(frozen=True)
+class Counts:
+    """A counted corpus, in the columns of one fitted vectorizer."""
 
-    #: Whether every class's texts weigh the same in all.
-    is_balanced: bool
-    #: Past this, a linear model's rows stay on disk. None leaves it to the size of the model.
-    matrix_megabytes: float | None
+    #: Jobs over labelled records, whose documents are `PackedRows` and `ReadyRows`.
+    packed: Job
+    rows: Job
+    #: At most this many values are stored in all the rows.
+    cells: int
+    #: The distinct labels. Any list of labels counts as None.
+    labels: Sequence[Label]
 
 
-def fitted_in_one_pass(job: Job, model: Any, max_terms: int, fitting: Fitting) -> Any:
-    """A fitted copy of a Naive Bayes model whose learner `can_sum`."""
-    learner = batch_learner(model)
-    internals.check_parameters(model, learner.vectorizer, learner.classifier)
-    job = job.through(partial(_batches, learner.counter().source))
-    return _naive_bayes(job, model, learner, max_terms, fitting)
+def fitted_in_one_pass(job: Job, plan: Plan, max_terms: int) -> TextClassifier:
+    """A fitted copy of a Naive Bayes model whose learner `can_sum`. It needs no spool."""
+    learner = BatchLearner(recipe_of(plan.template))
+    internals.check_parameters(plan.template, learner.recipe.vectorizer, learner.recipe.classifier)
+    statistics = _class_sums(
+        job.through(partial(_batches, learner.counter().source)), learner, max_terms
+    )
+    template = plan.for_corpus_of(int(statistics.weights.sum())).template
+    return _naive_bayes(template, BatchLearner(recipe_of(template)), statistics, plan.is_balanced)
 
 
 def fitted_on_counts(
-    records: Subset, left_out: Subset | None, model: Any, fitting: Fitting
-) -> tuple[Any, Columns]:
-    """A fitted copy of a `TextClassifier` whose vectorizer counted the corpus, and its columns."""
-    corpus, learner = records.corpus, batch_learner(model)
-    others = left_out and left_out.with_counts(corpus.columns).through(_documents)
-    vectorizer, columns = corpus.fitted(others)
-    features: Any = features_of(vectorizer)
-    job, labels = records.with_rows(columns, features), corpus.survey.labels
-    is_multilabel = None in labels
-    if not is_multilabel and not learner.obstacle():
-        learner = learner._replace(vectorizer=vectorizer, is_fitted=True)
-        return _naive_bayes(
-            records.with_counts(columns), model, learner, MOST_TERMS, fitting
-        ), columns
-    if job.client is not None:
+    template: TextClassifier,
+    vectorizer: BaseEstimator,
+    counts: Counts,
+    is_balanced: bool,
+    matrix_megabytes: float | None,
+) -> TextClassifier:
+    """A fitted copy of ``template``, whose fitted vectorizer is given."""
+    recipe, is_multilabel = recipe_of(template), None in counts.labels
+    internals.check_parameters(template)
+    if not is_multilabel and not recipe.obstacle_to_batches():
+        learner = BatchLearner(replace(recipe, vectorizer=vectorizer), is_fitted=True)
+        statistics = _class_sums(counts.packed, learner, MOST_TERMS)
+        return _naive_bayes(template, learner, statistics, is_balanced)
+    if counts.rows.client is not None:
         raise ValueError(ONLY_NAIVE_BAYES)
-    model, classifier = clone(model), learner.classifier
-    if not is_multilabel and can_stream(classifier):
-        weights = features.width * (len(labels) if len(labels) > 2 else 1)
-        usual = max(
-            _LEAST_MATRIX_MEGABYTES, weights * _BYTES_PER_WEIGHT[type(classifier).__name__] / 1e6
-        )
-        limit = usual if fitting.matrix_megabytes is None else fitting.matrix_megabytes
-        if corpus.cells * _BYTES_PER_CELL / 1e6 > limit:
-            _balancing(model, [], fitting.is_balanced)
-            return _fitted_on_disk(job, model, vectorizer, features), columns
-    parts, labels = _parts_and_labels(job)
-    blocks = [part.documents.matrix for part in parts]
+    model, features = clone(template), native_features(vectorizer)
+    if features and not is_multilabel and can_stream(recipe.classifier):
+        if matrix_megabytes is None:
+            outputs = len(counts.labels) if len(counts.labels) > 2 else 1
+            size = features.width * outputs * _BYTES_PER_WEIGHT[type(recipe.classifier).__name__]
+            matrix_megabytes = max(_LEAST_MATRIX_MEGABYTES, size / 1e6)
+        if counts.cells * _BYTES_PER_CELL / 1e6 > matrix_megabytes:
+            prepare_to_fit(model, [], is_balanced=is_balanced)
+            classifier = _fitted_on_disk(counts.rows, recipe_of(model), features)
+            return _holding(model, recipe.model_of(vectorizer, classifier, classifier.classes_))
+    parts = list(counts.rows.parts("Reading"))
+    labels, blocks = joined_labels(p.labels for p in parts), [p.documents.matrix for p in parts]
     matrix = sp.csr_matrix(sp.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0])
     del parts, blocks
-    fit_on_rows(model, vectorizer, matrix, labels, **_balancing(model, labels, fitting.is_balanced))
-    return model, columns
+    weights, targets = prepare_to_fit(model, labels, is_balanced=is_balanced), read_targets(labels)
+    recipe = recipe_of(model)
+    classes = recipe.classes_of(targets, weights)
+    return _holding(model, recipe.fit_rows(vectorizer, matrix, targets, classes, weights))
 
 
-def fitted_on_texts(texts: Any, labels: list[Any], model: Any, fitting: Fitting) -> Any:
-    weights = _balancing(model := clone(model), labels, fitting.is_balanced)
-    return model.fit(readable_by(model, texts), labels, **weights)
+def _holding(estimator: TextClassifier, model: TextModel) -> TextClassifier:
+    adopt(estimator, TextState(model))
+    return estimator
 
 
-def in_memory(job: Job) -> tuple[Any, list[Any]]:
-    """All the texts, as Arrow strings, and their labels."""
-    parts, labels = _parts_and_labels(job)
-    return texts_of(parts), labels
-
-
-def _parts_and_labels(job: Job) -> tuple[list[Any], list[Any]]:
-    parts = list(job.parts("Reading"))
-    if not (labels := joined_labels(part.labels for part in parts)):
-        raise ValueError(NO_RECORDS)
-    return parts, labels
-
-
-def _balancing(model: Any, labels: list[Any], is_balanced: bool) -> dict[str, Any]:
-    """Set the classifier's ``class_weight``, or else return the weights to pass to ``fit``."""
-    if not is_balanced:
-        return {}
-    if hasattr(classifier := batch_learner(model).classifier, "class_weight"):
-        classifier.set_params(class_weight="balanced")
-        return {}
-    if isinstance(labels[0], list) or not has_fit_parameter(classifier, "sample_weight"):
-        raise ValueError(
-            f"{type(classifier).__name__} cannot weight these classes. "
-            "Leave --class-weight out, or pass --model svm without --tune."
-        )
-    sizes = np.bincount(numbers := numbered(labels)[1])
-    return {"sample_weight": (sizes.mean() / sizes)[numbers]}
-
-
-def _naive_bayes(
-    job: Job, model: Any, learner: BatchLearner, max_terms: int, fitting: Fitting
-) -> Any:
-    internals.check_parameters(model, learner.vectorizer, learner.classifier)
+def _class_sums(job: Job, learner: BatchLearner, max_terms: int) -> ClassStatistics:
     merge = capped(learner.merge, max_terms)
     if (statistics := job.total("Training", _class_statistics, learner.counter(), merge)) is None:
         raise ValueError(NO_RECORDS)
-    if fitting.is_balanced:
+    return statistics
+
+
+def _naive_bayes(
+    template: TextClassifier, learner: BatchLearner, statistics: ClassStatistics, is_balanced: bool
+) -> TextClassifier:
+    if is_balanced:
         factors = statistics.weights.mean() / statistics.weights
         rows = statistics.rows.multiply(factors[:, np.newaxis]).tocsr()
         statistics = replace(statistics, rows=rows, weights=statistics.weights * factors)
-    parts = learner.finalize(statistics)
-    parts.rule(model).check(len(statistics.classes))
-    swap_state(model := clone(model), parts)
-    return model
+    vectorizer, classifier = learner.estimators(statistics)
+    learner.recipe.rule.check(len(statistics.classes))
+    return _holding(
+        clone(template), learner.recipe.model_of(vectorizer, classifier, classifier.classes_)
+    )
 
 
-class _Batch(NamedTuple):
-    documents: Any
-    labels: Any
+@dataclass(frozen=True)
+class _Batch:
+    documents: pa.ChunkedArray | PackedRows
+    labels: pa.Array
 
 
 def _batches(source: FittedFeatures | TermCounter, parts: Parts) -> Iterator[_Batch]:
@@ -178,15 +165,11 @@ def _batches(source: FittedFeatures | TermCounter, parts: Parts) -> Iterator[_Ba
         yield _Batch(packed, joined_label_columns([labels for labels, _ in texts.groups]))
 
 
-def _labels_of(group: list[Any]) -> Any:
+def _labels_of(group: list[CheckedChunk]) -> pa.Array:
     return joined_label_columns([part.labels for part in group])
 
 
-def _documents(parts: Parts) -> Parts:
-    return (part.documents for part in parts)
-
-
-def _classes_of(labels: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _classes_of(labels: pa.Array) -> tuple[Array, NDArray[np.intp]]:
     """The sorted classes of an Arrow column, and each record's place among them."""
     if pa.types.is_list(labels.type):
         raise MultilabelError(ONLY_NAIVE_BAYES)
@@ -201,15 +184,15 @@ def _class_statistics(counter: ClassCounter, parts: Parts) -> Iterator[ClassStat
     return map(lambda part: counter.count(part.documents, *_classes_of(part.labels)), parts)  # noqa: C417
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Labels:
-    columns: list[Any]
+    columns: list[pa.Array]
     size = 1
 
 
-def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, features: FittedFeatures) -> Any:
+def _fitted_on_disk(job: Job, recipe: Recipe, features: FittedFeatures) -> BaseEstimator:
     """Fit a linear model on weighted rows that are spooled, and read again for each step."""
-    classifier = clone(batch_learner(model).classifier)
+    classifier = clone(recipe.classifier)
     # The steps of logistic regression are sensitive to rounding, and the SVM's optimum is not.
     dtype = np.float32 if type(classifier).__name__ == "LinearSVC" else np.float64
     with (
@@ -220,8 +203,7 @@ def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, features: FittedFeatu
             raise ValueError(NO_RECORDS)
         classes, numbers = _classes_of(joined_label_columns(labels.columns))
         require_two_classes(classes)
-        parts = FittedParts(vectorizer, is_multilabel=False)
-        parts.rule(model).check(len(classes))
+        recipe.rule.check(len(classes))
 
         def each_block() -> Iterator[RowBlock]:
             yield from blocks.parts(None)
@@ -231,11 +213,10 @@ def _fitted_on_disk(job: Job, model: Any, vectorizer: Any, features: FittedFeatu
         threads = thread_count(option(classifier, "n_jobs"))
         rows = StreamedRows(each_block, features.width, threads)
         fit_streamed(classifier, rows, classes, numbers, features.dtype)
-    swap_state(model, parts.replace(classifier=linear_view.watched(classifier)))
-    return model
+    return classifier
 
 
-def _row_blocks(dtype: Any, parts: Parts) -> Iterator[tuple[RowBlock, _Labels]]:
+def _row_blocks(dtype: type[np.floating], parts: Parts) -> Iterator[tuple[RowBlock, _Labels]]:
     for part in parts:
         matrix, labels = part.documents.matrix, _Labels([part.labels])
         del part

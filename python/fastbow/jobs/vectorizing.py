@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -198,7 +199,7 @@ def _from_counts(
     for batch in batches:
         packed, start = columns.of(batch), 0
         for shard, count in batch.groups:
-            rows = packed._replace(rows=np.arange(start, start := start + count))
+            rows = replace(packed, rows=np.arange(start, start := start + count))
             yield shard, partial(rows.matrix, features, sparse_container())
 
 

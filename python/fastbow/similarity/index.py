@@ -117,8 +117,9 @@ class SimilarityIndex(StateOwner):
         vectorizer = clone(self.vectorizer)
         # Only fastbow's parts get n_jobs, because in scikit-learn's it starts processes.
         for part in (vectorizer, *vectorizer.get_params().values()):
-            if isinstance(part, AnalysisMixin | TfidfTransformer) and part.n_jobs is None:
-                part.n_jobs = self.n_jobs
+            is_ours = isinstance(part, AnalysisMixin | TfidfTransformer)
+            if is_ours and part.get_params(deep=False).get("n_jobs", 1) is None:
+                part.set_params(n_jobs=self.n_jobs)
         return vectorizer.set_params(norm=None) if is_bm25(vectorizer) else vectorizer
 
     @_reads_texts

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
+from fastbow import migrations
 from fastbow.core import native
 from fastbow.core.batches import require_same_settings
 from fastbow.core.csr import CsrParts, Rows, document_frequencies, from_parts
@@ -22,6 +23,7 @@ from fastbow.similarity.segments import CountedTexts, Segment, SegmentView, merg
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+from fastbow.sklearn_compat.options import option
 from fastbow.text_model.features import rereadable
 from fastbow.text_model.term_counter import NotStringsError
 from fastbow.text_model.term_statistics import TermStatistics
@@ -37,8 +39,6 @@ from fastbow.vectorizers.tfidf import TfidfVectorizer, idf_scheme_of, weighted_v
 Filters = list[list[Flags]]
 #: The most matches for a query, the lowest score, and the threads.
 Request = tuple[int | None, float, int]
-
-_OLD = "an earlier release saved it without the texts' counts. Fit it again"
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class IndexedTexts(State):
     def changed(self, removed: list[list[int]], *added: Segment) -> "IndexedTexts":
         """The state without the ``removed`` rows of each segment, and with the ``added`` texts."""
         segments = [s.without(rows) for s, rows in zip(self.segments, removed, strict=True)]
-        kept = tidied([*segments, *added], thread_count(self.vectorizer.n_jobs))
+        kept = tidied([*segments, *added], thread_count(option(self.vectorizer, "n_jobs")))
         if isinstance(vectorizer := self.vectorizer, CountVectorizer):
             # Searches that began earlier go on with the old vectorizer.
             swap_state(parameters := shallow_copy(vectorizer), LearnedTerms())
@@ -188,7 +188,7 @@ class IndexedTexts(State):
         """The live texts' rows as a fresh fit would weight them, or None if they have no terms."""
         if self.obstacle is not None:
             return self.fixed_index
-        vectorizer, threads = self.vectorizer, thread_count(self.vectorizer.n_jobs)
+        vectorizer, threads = self.vectorizer, thread_count(option(self.vectorizer, "n_jobs"))
         rows = (batch := merged(self.segments, threads)).counts
         if isinstance(vectorizer, CountVectorizer):
             state, kept = _learned(vectorizer, batch)
@@ -271,13 +271,10 @@ class IndexedTexts(State):
     @classmethod
     def from_state(cls, stored: Attributes) -> "IndexedTexts":
         vectorizer: BaseEstimator
-        vectorizer, documents, index, texts = map(stored.get, cls.KEYS)
+        vectorizer, documents, index, texts = map(migrations.index(stored).get, cls.KEYS)
         index = index and Index.from_state(index)
         if texts is None:
-            if index is None:
-                return cls(vectorizer, documents)
-            segment = Segment.of(CountedTexts(Records(np.arange(index.shape[0]), {})))
-            return cls(vectorizer, documents, index, _OLD, (segment,), None, index.shape[0])
+            return cls(vectorizer, documents)
         known = state_of(vectorizer).finalized.unedited_terms() if texts["terms"] is True else None
         segment = Segment.of(CountedTexts.from_state(texts, known))
         if (index is None) == (segment.batch.counts is None) or (

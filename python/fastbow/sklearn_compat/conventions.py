@@ -113,10 +113,6 @@ class Hooks:
         self._fetch = attrgetter("__class__", *self._originals)
         self._unchanged = self._fetch(owner), self._fetch(parent or owner)
 
-    def are_on_class(self, cls: type) -> bool:
-        """Whether ``cls`` has all the original methods. Its instances are not looked at."""
-        return self._fetch(cls) in self._unchanged
-
     def overridden(self, estimator: object) -> str | None:
         """The name of the first that ``estimator`` overrides, if any."""
         cls, own = type(estimator), estimator.__dict__

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 
+from fastbow.core.types import Attributes
 from fastbow.core.values import State, plain_data
 
 _KEY = "_fastbow_state"
@@ -18,7 +19,7 @@ class StateOwner(BaseEstimator):
     #: What fitted attributes read as until a fit, if the user has set a default such as None.
     _unfitted_values: Any = MappingProxyType({})
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: object) -> None:
         # A default such as `classes_ = None` in a subclass would hide the fitted attribute.
         for name, value in list(vars(cls).items()):
             hides = isinstance(getattr(super(cls, cls), name, None), FittedAttribute)
@@ -27,15 +28,15 @@ class StateOwner(BaseEstimator):
                 cls._unfitted_values = cls._unfitted_values | {name: value}
         super().__init_subclass__(**keywords)
 
-    def _restore_state(self, stored: dict[str, Any]) -> State:
+    def _restore_state(self, stored: Attributes) -> State:
         raise NotImplementedError
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         stored = {key: plain_data(value) for key, value in stored_attributes(self).items()}
         # If this is copied into another estimator's `__dict__`, it must displace that one's state.
         return stored | {_KEY: None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         self.__dict__.pop(_KEY, None)
         super().__setstate__(state)
         state_of(self)
@@ -45,7 +46,7 @@ def swap_state(estimator: StateOwner, state: State) -> None:
     estimator.__dict__[_KEY] = state
 
 
-def set_until_fitted(estimator: StateOwner, values: dict[str, Any]) -> None:
+def set_until_fitted(estimator: StateOwner, values: Attributes) -> None:
     """Give fitted attributes values to show for as long as the state has none."""
     estimator._unfitted_values = estimator._unfitted_values | values
 
@@ -65,7 +66,7 @@ def state_of(estimator: StateOwner) -> Any:
     return state
 
 
-def stored_attributes(estimator: Any) -> dict[str, Any]:
+def stored_attributes(estimator: BaseEstimator) -> Attributes:
     """What to pickle or save. The values in a state are not yet plain data."""
     if not isinstance(estimator, StateOwner):
         return estimator.__getstate__()
@@ -88,10 +89,12 @@ class FittedAttribute:
     ) -> None:
         self._field, self._read, self._write = field, read, write
 
+    _swap: Callable[[Any, State], None] = staticmethod(swap_state)
+
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+    def __get__(self, estimator: StateOwner | None, owner: type | None = None) -> Any:
         if estimator is None:
             return self
         value = getattr((state := state_of(estimator)).known, self._field)
@@ -103,13 +106,13 @@ class FittedAttribute:
             )
         return self._read(value)
 
-    def __set__(self, estimator: Any, value: Any) -> None:
+    def __set__(self, estimator: StateOwner, value: object) -> None:
         if value is None:
             set_until_fitted(estimator, {self._name: None})
         value = None if value is None else self._write(value)
-        swap_state(estimator, state_of(estimator).replace(**{self._field: value}))
+        self._swap(estimator, state_of(estimator).replace(**{self._field: value}))
 
-    def __delete__(self, estimator: Any) -> None:
+    def __delete__(self, estimator: StateOwner) -> None:
         self.__get__(estimator)
-        swap_state(estimator, state_of(estimator).replace(**{self._field: None}))
+        self._swap(estimator, state_of(estimator).replace(**{self._field: None}))
         vars(estimator).get("_unfitted_values", {}).pop(self._name, None)

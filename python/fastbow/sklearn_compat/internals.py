@@ -28,7 +28,6 @@ NGRAM_HOOKS = ("_word_ngrams", "_char_ngrams", "_char_wb_ngrams", "_white_spaces
 COUNTING_HOOKS = ("_count_vocab", "_sort_features", "_limit_features", "_validate_vocabulary")
 HASHING_HOOKS = ("_get_hasher",)
 NAIVE_BAYES_HOOKS = ("_check_X_y", "_init_counters", "_count", "_update_feature_log_prob")
-NAIVE_BAYES_STEPS = ("_check_alpha", "_update_class_log_prior")
 CONSTANT_PREDICTOR = "_ConstantPredictor"
 CALIBRATION_PARTS = ("_CalibratedClassifier", "_SigmoidCalibration", "_TemperatureScaling")
 #: The private attributes that a model file holds, by their names in the file.

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 
+from fastbow import migrations
 from fastbow.core.types import Attributes
 from fastbow.sklearn_compat import internals
 
@@ -73,7 +74,7 @@ class HasOptions(BaseEstimator):
     def __setstate__(self, state: Attributes) -> None:
         super().__setstate__(state)
         if self._recorded and _RECORD not in state:
-            self.__dict__[_RECORD] = _record_of_older_pickle(self)
+            self.__dict__[_RECORD] = migrations.given_options(self, self._recorded)
 
 
 def adds_options(
@@ -163,15 +164,8 @@ def _record(estimator: HasOptions) -> Attributes:
     if _RECORD not in (own := estimator.__dict__):
         # A subclass's own `__setstate__` may have loaded an older pickle without calling ours.
         is_bypassed = not estimator.__setstate__.__module__.startswith("fastbow.")
-        if is_bypassed and (own.keys() >= estimator._recorded.keys() or "_fastbow_options" in own):
-            own[_RECORD] = _record_of_older_pickle(estimator)
+        if is_bypassed and (
+            own.keys() >= estimator._recorded.keys() or migrations.OPTIONS_RECORD in own
+        ):
+            own[_RECORD] = migrations.given_options(estimator, estimator._recorded)
     return own.get(_RECORD, {})
-
-
-def _record_of_older_pickle(estimator: HasOptions) -> Attributes:
-    """Earlier releases took attributes for options, except those that 0.2 kept a record of."""
-    found = {name: getattr(estimator, name, None) for name in estimator._recorded}
-    plain = {k: v for k, v in found.items() if isinstance(v, str | Real | list | tuple | Mapping)}
-    # An empty record means that the subclass never called fastbow's constructor.
-    kept = estimator.__dict__.pop("_fastbow_options", None)
-    return plain if kept is None else kept and plain | kept

@@ -21,7 +21,7 @@ Tensors = dict[str, NDArray[Any]]
 Contents = tuple[int, Any, Tensors]
 PathOrFile = StrPath | IO[bytes]
 
-VERSION = 2
+VERSION = 3
 LARGEST_HEADER = 16 << 20
 
 _BLANK = b"0" * 64

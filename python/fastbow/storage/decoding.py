@@ -1,16 +1,28 @@
 """From a model file's description back to objects, trusting none of it."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from fastbow import migrations
 from fastbow.analysis.word_forms import warn_of_other_versions
 from fastbow.core.csr import check_structure
 from fastbow.core.native import PanicError
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Csr,
+)
 from fastbow.storage import arrays, container
+from fastbow.text_model.decision_rule import DecisionRule
 from fastbow.text_model.model import TextModel
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 DEEPEST = 40
 LITERALS = frozenset([type(None), bool, int, float, str])
@@ -30,46 +42,56 @@ class ModelFile:
     ) -> None:
         """``contents`` is what `container.read` gave for the path, if it has been called."""
         self._name = container.name_of(path)
-        self.version, self._description, self._tensors = contents or container.read(path)
+        self.version, description, self._tensors = contents or container.read(path)
         self._room = 0
         #: Every estimator that has been rebuilt, inner ones first.
-        self.estimators: list[Any] = []
+        self.estimators: list[BaseEstimator] = []
+        with self._reading():
+            self._description = migrations.description(description, self.version)
 
-    def model(self) -> Any:
-        try:
-            model = self._section("model")
+    def model(self) -> "BaseEstimator":
+        with self._reading():
+            model = self._decode(self._description["model"], 0)
             if not self.estimators or model is not self.estimators[-1]:
                 raise ValueError("it holds no estimator")
             warn_of_other_versions(self._description.get("libraries", {}))
-        except _NOT_DAMAGE:
-            raise
-        except Exception as error:
-            raise container.damaged(self._name, error) from error
         return model
 
     def text_model(self) -> TextModel | None:
-        """The model in a form that predicts without scikit-learn, if the file has one."""
-        try:
-            model = TextModel.from_state(self._section("text_model"))
+        """The model without its estimators, if it needs none. scikit-learn is not imported."""
+        with self._reading():
+            if (state := self._field("state", "text_model")) is None or not state["stands_alone"]:
+                return None
+            names = "threshold", "min_confidence", "abstain_label"
+            rule = DecisionRule(*(self._field("parameters", name) for name in names))
             warn_of_other_versions(self._description["libraries"])
+            return TextModel.from_state(state, rule)
+
+    def columns(self) -> dict[str, str | tuple[str, ...]]:
+        """The ``text`` and ``label`` columns and the ``label_separator`` that a model remembers."""
+        with self._reading():
+            text = self._field("parameters", "text_columns")
+            found = {"text": [text] if isinstance(text, str | int) else text}
+            found |= self._field("state", "label_columns_") or {}
+            given = {
+                name: value for name, value in found.items() if value is not None and len(value)
+            }
+            return {k: v if isinstance(v, str) else tuple(map(str, v)) for k, v in given.items()}
+
+    def _field(self, part: str, name: str) -> Any:
+        """A parameter or a fitted attribute of the outermost estimator, or None."""
+        return self._decode(self._description["model"]["estimator"][part].get(name), 0)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Allow memory in proportion to the file, and report what goes wrong as damage."""
+        self._room = _ALLOWANCE + _MOST_GROWTH * sum(t.nbytes for t in self._tensors.values())
+        try:
+            yield
         except _NOT_DAMAGE:
             raise
-        except Exception:
-            # The caller falls back on the full estimator, which reports any real damage.
-            return None
-        return model
-
-    def columns(self) -> dict[str, Any]:
-        """The ``text`` and ``label`` columns and the ``label_separator`` that a model remembers."""
-        try:
-            found = dict(self._section("columns")) if "columns" in self._description else {}
-            return {k: v if isinstance(v, str) else tuple(map(str, v)) for k, v in found.items()}
         except Exception as error:
             raise container.damaged(self._name, error) from error
-
-    def _section(self, name: str) -> Any:
-        self._room = _ALLOWANCE + _MOST_GROWTH * sum(t.nbytes for t in self._tensors.values())
-        return self._decode(self._description[name], 0)
 
     def _spend(self, size: int) -> None:
         self._room -= size
@@ -117,22 +139,18 @@ class ModelFile:
                 return self._objects(body, depth)
             case "csr":
                 return self._matrix(body, depth)
-            case "vocabulary":
-                # Version 1 has this in place of a dict, or of a tuple that starts with a 2.
-                stored = self._decode(body, depth + 1)
-                return stored if isinstance(stored, dict) else (2, *stored)
             case "estimator":
                 return self._estimator(body, depth)
         raise ValueError(f"it holds a value of the unknown kind {kind!r}")
 
-    def _objects(self, body: dict[str, Any], depth: int) -> arrays.Array:
+    def _objects(self, body: Attributes, depth: int) -> Array:
         if not re.fullmatch(r"O|[US][0-9]{1,8}", body["dtype"]):
             raise ValueError("an array has an unknown type")
         items, dtype = self._items(body["items"], depth), np.dtype(body["dtype"])
         self._spend(len(items) * dtype.itemsize)
         return np.fromiter(items, dtype, len(items)).reshape(body["shape"])
 
-    def _matrix(self, body: dict[str, Any], depth: int) -> Any:
+    def _matrix(self, body: Attributes, depth: int) -> Csr:
         make = sp.csr_array if body["is_array"] else sp.csr_matrix
         values, columns, offsets = self._items(body["parts"], depth)
         height, width = body["shape"]
@@ -140,7 +158,7 @@ class ModelFile:
         check_structure(matrix)
         return matrix
 
-    def _estimator(self, body: dict[str, Any], depth: int) -> Any:
+    def _estimator(self, body: Attributes, depth: int) -> "BaseEstimator":
         from fastbow.storage.known_classes import rebuild
 
         parameters, state = (

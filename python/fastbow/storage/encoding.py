@@ -9,18 +9,22 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.analysis.word_forms import library_versions
-from fastbow.classifiers.text import TextClassifier, text_model
-from fastbow.core.values import is_value
+from fastbow.core.types import (
+    Attributes,
+    Csr,
+)
+from fastbow.core.values import is_value, plain_data
 from fastbow.storage import arrays, known_classes
 from fastbow.storage.container import Tensors
 from fastbow.storage.decoding import DEEPEST, LITERALS
 
 
-def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
+def describe(model: BaseEstimator) -> tuple[Attributes, Tensors]:
     if isinstance(model, str | type) or not hasattr(model, "get_params"):
         raise ValueError(f"save takes a fitted estimator and then a path, not {model!r:.80}.")
     encoder = _Encoder()
@@ -28,25 +32,10 @@ def describe(model: Any) -> tuple[dict[str, Any], Tensors]:
     # A HashingVectorizer needs no fit, but scikit-learn 1.6 reports it as unfitted.
     if not isinstance(model, HashingVectorizer):
         check_is_fitted(model)
-    is_text_model = type(model) is TextClassifier and hasattr(model, "classifier_")
-    # A multilabel model's weights are stacked into a new array, which would double the file.
-    if is_text_model and not model.multilabel_ and (state := text_model(model).to_state()):
-        encoder.shares_tensors = True
-        description["text_model"] = encoder.encode(state, ())
-    if columns := _remembered_columns(model):
-        description["columns"] = encoder.encode(columns, ())
     return description, encoder.tensors
 
 
-def _remembered_columns(model: Any) -> dict[str, Any]:
-    """Where a model's texts and labels were in its training files, as options of a corpus."""
-    text, labels = getattr(model, "text_columns", None), getattr(model, "label_columns_", {})
-    texts = [] if text is None else [text] if isinstance(text, str | int) else list(text)
-    found = {"text": list(map(str, texts))} | labels
-    return {name: value for name, value in found.items() if value}
-
-
-def fingerprint(estimator: Any) -> str:
+def fingerprint(estimator: BaseEstimator) -> str:
     """A digest of its parameters and of all that it has learned."""
     encoder = _Encoder()
     digest = hashlib.sha256(json.dumps(encoder.encode(estimator, ())).encode())
@@ -59,22 +48,13 @@ class _Encoder:
     def __init__(self) -> None:
         self.tensors: Tensors = {}
         self.libraries: dict[str, str | None] = {}
-        #: Whether an object that was described before is given the same description again.
-        self.shares_tensors = False
-        # Each object and its description, by id. Holding the object keeps its id from being reused.
-        self._described: dict[int, tuple[Any, Any]] = {}
 
-    def encode(self, value: Any, path: tuple[str, ...]) -> Any:
+    def encode(self, value: Any, path: tuple[str, ...]) -> object:
         """``path`` has the name of each enclosing parameter, and "" for each container."""
         if type(value) in LITERALS and (type(value) is not float or math.isfinite(value)):
             return value
         if len(path) > DEEPEST:
             raise _refusal(path[:8], f"is nested more than {DEEPEST} deep")
-        if not (self.shares_tensors and id(value) in self._described):
-            self._described[id(value)] = value, self._node(value, path)
-        return self._described[id(value)][1]
-
-    def _node(self, value: Any, path: tuple[str, ...]) -> Any:
         inner = (*path, "")
         if type(value) is float:
             return {"float": repr(value)}
@@ -89,7 +69,7 @@ class _Encoder:
         if sp.issparse(value):
             return {"csr": self._matrix(value.tocsr(), inner)}
         if is_value(value):
-            return self._node(value.to_state(), path)
+            return self.encode(plain_data(value), path)
         if isinstance(value, list | range | UserList):
             return self._items(getattr(value, "data", value), inner)
         if isinstance(value, tuple):
@@ -111,7 +91,7 @@ class _Encoder:
         kind = f"{type(value).__module__}.{type(value).__qualname__}"
         raise _refusal(path, f"is a {kind}, which a model file cannot hold")
 
-    def _items(self, items: Iterable[Any], path: tuple[str, ...]) -> list[Any]:
+    def _items(self, items: Iterable[object], path: tuple[str, ...]) -> list[object]:
         items = list(items)
         if set(map(type, items)) <= LITERALS - {float}:
             return items
@@ -122,7 +102,7 @@ class _Encoder:
         self.tensors[name] = np.ascontiguousarray(tensor)
         return name
 
-    def _array(self, array: arrays.Array, path: tuple[str, ...]) -> dict[str, Any]:
+    def _array(self, array: arrays.Array, path: tuple[str, ...]) -> Attributes:
         if array.dtype.name in arrays.DTYPES:
             return {"array": arrays.pack(array, self._keep)}
         if array.dtype.kind not in "OUS":
@@ -130,11 +110,11 @@ class _Encoder:
         items = self._items(array.ravel().tolist(), path)
         return {"objects": {"dtype": array.dtype.str[1:], "shape": array.shape, "items": items}}
 
-    def _matrix(self, matrix: Any, path: tuple[str, ...]) -> dict[str, Any]:
+    def _matrix(self, matrix: Csr, path: tuple[str, ...]) -> Attributes:
         parts = self._items([matrix.data, matrix.indices, matrix.indptr], path)
         return {"shape": matrix.shape, "is_array": isinstance(matrix, sp.sparray), "parts": parts}
 
-    def _estimator(self, name: str, estimator: Any, path: tuple[str, ...]) -> dict[str, Any]:
+    def _estimator(self, name: str, estimator: BaseEstimator, path: tuple[str, ...]) -> Attributes:
         parameters = {
             key: self.encode(value, (*path, key))
             for key, value in known_classes.parameters_of(estimator).items()

@@ -62,7 +62,8 @@ _FITTED = re.compile(r"[A-Za-z]\w*_")
 # Private attributes have names of their own in the file, so that they may be renamed.
 _PRIVATE = {
     "label_lists": "_gives_label_lists",
-    "label_models": "_label_models",
+    "text_model": "_text_model",
+    "shells": "_shells",
     "language_model": "_model",
     "index": "_index",
     "texts": "_texts",

@@ -6,12 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastbow.core.batches import require_same_settings
 from fastbow.core.csr import check_structure
 from fastbow.core.linear import binarized, class_sums
 from fastbow.core.threads import thread_count
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Csr,
+    Documents,
+    Floats,
+)
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.naive_bayes import require_counts
 from fastbow.text_model.packed_rows import PackedRows
@@ -24,9 +31,9 @@ class ClassStatistics:
     #: What the columns stand for, or None if they are those of fitted features.
     terms: TermStatistics | None
     #: A row of counts for each document or, once they are summed, for each class.
-    rows: Any
+    rows: Csr
     #: The distinct labels in sorted order. ``numbers`` has each row's place among them.
-    classes: NDArray[Any]
+    classes: Array
     numbers: NDArray[np.intp]
     weights: NDArray[np.float64]
     is_summed: bool = False
@@ -37,7 +44,7 @@ class ClassStatistics:
     def size(self) -> int:
         return self.rows.nnz + len(self.numbers) + (self.terms.size if self.terms else 0)
 
-    def summed(self, n_jobs: Any) -> Self:
+    def summed(self, n_jobs: int | None) -> Self:
         """One row for each class, whose weight is that of its documents."""
         count, factors = len(self.classes), None if self.is_summed else self.weights
         rows = class_sums(
@@ -47,7 +54,7 @@ class ClassStatistics:
         return replace(self, rows=rows, numbers=np.arange(count), weights=weights, is_summed=True)
 
     @classmethod
-    def merge(cls, parts: Sequence[Self], n_jobs: Any = None) -> Self:
+    def merge(cls, parts: Sequence[Self], n_jobs: int | None = None) -> Self:
         first, terms, blocks = parts[0], None, [part.rows for part in parts]
         if len(parts) == 1:
             return first
@@ -66,11 +73,8 @@ class ClassStatistics:
         merged = cls(terms, rows, classes, numbers, weights, first.is_summed, first.settings)
         return merged.summed(n_jobs) if merged.is_summed else merged
 
-    def to_state(self) -> dict[str, Any]:
-        return vars(self) | {"terms": self.terms and self.terms.to_state()}
-
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: Attributes) -> Self:
         stored = replace(
             cls(**state), terms=state["terms"] and TermStatistics.from_state(state["terms"])
         )
@@ -88,33 +92,42 @@ class ClassCounter:
     source: FittedFeatures | TermCounter
     settings: Mapping[str, Any]
     #: The values of a term counter's rows: their dtype, and whether they are only ones.
-    values: tuple[Any, bool]
+    values: tuple[DTypeLike, bool]
     #: Rows cannot be summed while their tf-idf weights wait on later documents.
     can_sum: bool
     #: Whether negative values are refused. Bernoulli Naive Bayes takes any.
     needs_counts: bool
 
     def count(
-        self, texts: Any, classes: NDArray[Any], numbers: NDArray[np.intp], weights: Any = None
+        self,
+        texts: Documents | PackedRows,
+        classes: Array,
+        numbers: NDArray[np.intp],
+        weights: Floats | None = None,
     ) -> ClassStatistics:
         """Fitted features may be given `PackedRows` in place of texts."""
         if isinstance(self.source, FittedFeatures):
-            is_packed = isinstance(texts, PackedRows)
             is_plain = weights is None and self.settings["binarize"] is None
             sums = None
-            if is_packed and is_plain and not self.needs_counts:
+            if isinstance(texts, PackedRows) and is_plain and not self.needs_counts:
                 sums = texts.class_sums(self.source, numbers, len(classes))
             if sums is not None:
                 sizes = np.bincount(numbers, minlength=len(classes)).astype(np.float64)
                 return ClassStatistics(
                     None, sums, classes, np.arange(len(classes)), sizes, True, self.settings
                 )
-            terms, rows = None, texts.matrix(self.source) if is_packed else self.source.rows(texts)
+            terms, rows = (
+                None,
+                texts.matrix(self.source)
+                if isinstance(texts, PackedRows)
+                else self.source.rows(texts),
+            )
             if self.needs_counts:
                 require_counts(rows, "Naive Bayes")
         else:
-            _, terms, counts, _ = self.source.count(texts, None, keeps_rows=True)
-            rows = counts.take(sp.csr_array, *self.values, None)
+            assert not isinstance(texts, PackedRows)
+            counted = self.source.count(texts, None, keeps_rows=True)
+            terms, rows = counted.statistics, counted.counts.take(sp.csr_array, *self.values, None)
         if rows.shape[0] != len(numbers):
             raise ValueError(f"There are {rows.shape[0]:,} texts but {len(numbers):,} labels.")
         weights = np.ones(len(numbers)) if weights is None else weights

@@ -1,13 +1,19 @@
 """From confidences to labels: thresholds and abstaining."""
 
 import warnings
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from fastbow.core.types import Flags, Floats
+from fastbow.core.types import (
+    Array,
+    Flags,
+    Floats,
+    Label,
+)
+from fastbow.errors import Parameter, ParameterError
 from fastbow.text_model.calibration import Calibration, logistic, probabilities
 
 #: Labels of up to this many characters are held in arrays of NumPy's own strings.
@@ -15,14 +21,21 @@ LONGEST_LABEL = 100
 # Abstaining on this share of at least this many texts draws a warning.
 _NEARLY_ALL = 0.9
 _ENOUGH_TEXTS = 10
+# A cut-off's accuracy on held-out texts must beat its goal by this many standard errors.
+_MARGIN = 1.45
+# Fewer held-out texts than this can show no useful goal with that margin.
+_FEWEST_FOR_A_MARGIN = 30
+# A cut-off must answer this many texts, or a third of them, so that a lucky few meet no goal.
+_FEWEST_ANSWERED = 20
 
 
-class DecisionRule(NamedTuple):
+@dataclass(frozen=True)
+class DecisionRule:
     """`TextClassifier` documents the first three fields."""
 
     threshold: float | None = None
     min_confidence: float | None = None
-    abstain_label: Any = None
+    abstain_label: Label = None
     is_multilabel: bool = False
     #: Whether multilabel answers are lists of labels, and not the rows of a 0/1 matrix.
     gives_lists: bool = False
@@ -32,6 +45,13 @@ class DecisionRule(NamedTuple):
     def is_argmax(self) -> bool:
         """Whether the class with the highest score always wins, so no confidence is needed."""
         return self.threshold is None and self.min_confidence is None and not self.is_multilabel
+
+    @property
+    def goal(self) -> float | None:
+        """The accuracy that ``min_confidence`` was chosen for, unless the user has set another."""
+        calibration = self.calibration
+        is_chosen = calibration and calibration.min_confidence == self.min_confidence
+        return calibration.goal if calibration and is_chosen else None
 
     def check(self, classes: int) -> None:
         for name in ("threshold", "min_confidence"):
@@ -46,7 +66,7 @@ class DecisionRule(NamedTuple):
         if self.min_confidence is not None and self.is_multilabel:
             raise ValueError("A multilabel model may already give no label: set threshold instead.")
 
-    def decide(self, confidences: Floats, have_words: Flags | None) -> tuple[NDArray[Any], Flags]:
+    def decide(self, confidences: Floats, have_words: Flags | None) -> tuple[Array, Flags]:
         """Each text's class number, and whether to abstain on it."""
         winners = confidences.argmax(axis=1)
         if confidences.shape[1] == 2 and not self.is_multilabel:
@@ -56,7 +76,9 @@ class DecisionRule(NamedTuple):
         is_unsure = confidences[np.arange(len(winners)), winners] < self.min_confidence
         return winners, is_unsure if have_words is None else is_unsure | ~have_words
 
-    def labels(self, classes: NDArray[Any], confidences: Floats, have_words: Flags | None) -> Any:
+    def labels(
+        self, classes: Array, confidences: Floats, have_words: Flags | None
+    ) -> Array | list[list[Label]]:
         self.check(len(classes))
         if self.is_multilabel:
             chosen = self._reaches_threshold(confidences)
@@ -95,25 +117,17 @@ class DecisionRule(NamedTuple):
             warnings.warn(
                 f"The model abstained on {abstained:,} of {texts:,} texts. Lower its minimum "
                 f"confidence, which is {self.min_confidence:g}{remedy}.",
-                stacklevel=5,
+                stacklevel=4,
             )
 
-    def to_state(self) -> tuple[Any, ...]:
-        return tuple(self)
 
-    @classmethod
-    def from_state(cls, state: tuple[Any, ...]) -> "DecisionRule":
-        rule: Any = cls(*state)
-        return rule._replace(calibration=rule.calibration and Calibration(**rule.calibration))
-
-
-def _has_long_text(labels: NDArray[Any]) -> bool:
+def _has_long_text(labels: Array) -> bool:
     return labels.dtype.kind == "O" or (
         labels.dtype.kind == "U" and labels.itemsize > 4 * LONGEST_LABEL
     )
 
 
-def compact(labels: NDArray[Any]) -> NDArray[Any]:
+def compact(labels: Array) -> Array:
     """NumPy gives every string the room of the longest, so long ones are held as objects."""
     return labels.astype(object, copy=False) if _has_long_text(labels) else labels
 
@@ -122,3 +136,57 @@ def softmax(scores: Floats) -> Floats:
     """Probabilities from log-likelihoods, rounded at the steps where scikit-learn's are."""
     best = scores.max(axis=1, keepdims=True)
     return np.exp(scores - (best + np.log(np.exp(scores - best).sum(axis=1, keepdims=True))))
+
+
+def check_goal(accuracy: float | None, *, is_multilabel: bool) -> None:
+    if accuracy is not None and not (isinstance(accuracy, Real) and 0 < accuracy <= 1):
+        raise ParameterError(
+            Parameter("accuracy"), f" must be a share above 0 and at most 1, not {accuracy!r}."
+        )
+    if accuracy is not None and is_multilabel:
+        raise ParameterError(
+            "A multilabel model does not abstain, so leave ", Parameter("accuracy"), " out."
+        )
+
+
+def wilson_bound(share: ArrayLike, texts: ArrayLike, errors: float) -> Floats:
+    """An end of Wilson's interval for a share: that many standard errors above it, or below."""
+    share, weight = np.asarray(share), errors**2 / np.asarray(texts)
+    spread = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    return (share + weight / 2 + np.copysign(spread, errors)) / (1 + weight)
+
+
+def cutoff_for(accuracy: float, confidences: Floats, are_right: Flags, guessing: float) -> float:
+    """The cut-off that answers the most texts, of those at which new texts should get ``accuracy``.
+
+    ``guessing`` is the accuracy that needs no model. A goal below it is never advised.
+    """
+    order = np.argsort(-confidences, kind="stable")
+    ranked, answered = confidences[order], np.arange(1, len(order) + 1)
+    shares = np.cumsum(are_right[order]) / answered
+    # No cut-off can part texts of equal confidence.
+    is_possible = np.diff(ranked, append=-1) < 0
+    if has_margin := len(order) >= _FEWEST_FOR_A_MARGIN:
+        shares = wilson_bound(shares, answered, -_MARGIN)
+    is_possible &= answered >= min(_FEWEST_ANSWERED, len(order) / 3)
+    if not len(meeting := np.flatnonzero(is_possible & (shares >= accuracy))):
+        highest = np.floor(1000 * shares[is_possible].max(initial=0)) / 1000
+        advice = f"The highest that they support is {highest:g}: aim for that, or use more texts."
+        if highest <= guessing:
+            advice = (
+                f"The model gets {(~are_right).sum():,} of them wrong, and no cut-off is shown to "
+                "do better than guessing. Check the labels, or train on more texts."
+            )
+        raise ValueError(
+            f"An accuracy of {accuracy:g} is out of reach on {len(order):,} held-out texts "
+            f"with known words. {advice}"
+        )
+    if not has_margin:
+        warnings.warn(
+            f"{len(order)} held-out texts are too few to allow for chance, so new texts may well "
+            f"miss the accuracy of {accuracy:g}. A cut-off that holds needs some hundreds.",
+            stacklevel=2,
+        )
+    if (last := meeting[-1]) == len(order) - 1:
+        return 0.0
+    return float(max((ranked[last] + ranked[last + 1]) / 2, np.nextafter(ranked[last + 1], 1)))

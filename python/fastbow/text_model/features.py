@@ -1,42 +1,66 @@
 """Fitted features: everything that takes texts to rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from operator import length_hint
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
 from fastbow.analysis.characters import has_word
 from fastbow.analysis.reader import AnalysisSettings, DocumentError, DocumentReader
 from fastbow.core import native
 from fastbow.core.csr import is_float
 from fastbow.core.linear import LinearModel, NativeModel
-from fastbow.core.values import memoized, without_memoized
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Attributes, Csr, Documents, Flags, Floats, MatrixLike
+from fastbow.core.values import memoized, plain_data, without_memoized
+from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.vocabulary import Placeholders, Vocabulary, as_columns
 from fastbow.text_model.weighting import CountMatrix, NativeWeights, Weighting
 
-# Looking up one character of text through Python costs about as much as checking this many
-# terms of a dict for edits.
+# Looking up one character of text through Python costs about as much as reading this many terms
+# of a dict. A document whose length is not known counts as this many characters.
 _TERMS_PER_CHARACTER = 4
+_USUAL_LENGTH = 100
+
+#: One set of features and its model, as `linear_model.rs` reads them.
+ScoredPart = tuple[
+    native.Analyzer, native.Index | tuple[int, bool], tuple[bool, bool, NativeWeights], NativeModel
+]
 
 
-class Hashing(NamedTuple):
+class Features(Protocol):
+    """What a `TextModel` needs in order to answer."""
+
+    def rows(self, documents: Documents) -> MatrixLike: ...
+
+    def scores(self, documents: Documents, model: LinearModel) -> Floats: ...
+
+    def have_known_words(self, documents: Documents) -> Flags | None:
+        """Whether each document has a known term that is a word, or None if that cannot be told."""
+
+
+class Vectorizer(Protocol):
+    """A fitted estimator that takes texts to rows."""
+
+    def transform(self, documents: Documents, /) -> MatrixLike: ...
+
+
+@dataclass(frozen=True)
+class Hashing:
     """Columns that come from a hash of each term."""
 
     width: int
     is_signed: bool
 
-
-#: One set of features and its model, as `linear_model.rs` reads them.
-ScoredPart = tuple[
-    native.Analyzer, native.Index | Hashing, tuple[bool, bool, NativeWeights], NativeModel
-]
+    def __len__(self) -> int:
+        return self.width
 
 
-class FittedFeatures(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FittedFeatures:
     """How texts are read, which column each term has, and what becomes of its count."""
 
     reader: DocumentReader
@@ -44,31 +68,39 @@ class FittedFeatures(NamedTuple):
     dtype: np.dtype[Any]
     binary: bool = False
     weighting: Weighting | None = None
+    #: How often each term occurred in the fit, if no term was pruned. Answers do not need it.
+    statistics: TermStatistics | None = None
 
-    def rows(self, documents: Any, container: Any = sp.csr_array) -> Any:
+    __getstate__ = without_memoized
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    def rows(self, documents: Documents, container: type[Csr] = sp.csr_array) -> Csr:
         return self.counts(documents).take(container, self.dtype, self.binary, self.weighting)
 
-    def counts(self, documents: Any) -> CountMatrix:
+    def counts(self, documents: Documents) -> CountMatrix:
         reader, columns = self.reader, self.columns
         if isinstance(columns, Hashing):
-            width = columns.width
-            _, rows = reader.run(native.hash, documents, _only_bytes, *columns)
+            _, rows = reader.run(
+                native.hash, documents, _only_bytes, columns.width, columns.is_signed
+            )
         elif (mapping := _dict_to_search(columns, documents)) is not None:
-            width, rows = len(mapping), _count_through(mapping, reader, documents)
+            rows = _count_through(mapping, reader, documents)
         else:
             index, placeholders = columns.terms().index(reader.analyzer)
-            counted = reader.run(native.count, documents, placeholders.find, index, False, True)
-            width, rows = len(columns), counted[1]
-        return CountMatrix(rows, width, reader.threads_for(documents))
+            rows = reader.run(native.count, documents, placeholders.find, index, False, True)[1]
+        return CountMatrix(rows, len(columns), reader.threads_for(documents))
 
-    def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
+    def scores(self, documents: Documents, model: LinearModel) -> Floats:
         """Each document's scores. The core scores each row as it counts it, with no matrix."""
         if (found := self.scored_part(documents, model)) is None:
             return model.scores(self.rows(documents), self.reader.threads_for(documents))
         return self.reader.run(native.score_texts, documents, found[1], [found[0]])
 
-    def rough_scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
-        """Like `scores`, but all that is exact is which class is best for each document."""
+    def rough_scores(self, documents: Documents, model: LinearModel) -> Floats:
+        """Like `scores`, but only which class is best for each document is exact."""
         are_counts = self.weighting is None and not self.binary and type(self.columns) is Vocabulary
         if not are_counts or (found := self.scored_part(documents, model)) is None:
             return self.scores(documents, model)
@@ -76,76 +108,85 @@ class FittedFeatures(NamedTuple):
         return self.reader.run(native.score_texts, documents, found[1], [found[0]], rounded)
 
     def scored_part(
-        self, documents: Any, model: LinearModel
-    ) -> tuple[ScoredPart, Callable[[Any], bytes]] | None:
+        self, documents: Documents, model: LinearModel
+    ) -> tuple[ScoredPart, Callable[[Hashable], bytes]] | None:
         """What the core needs for `scores`, and the encoder of terms. None if it needs a matrix."""
-        reader, columns, dtype, binary, weighting = self
-        # Narrow integers wrap around, which only a matrix of them reproduces.
-        needs_matrix = dtype.itemsize < 4 or (weighting is not None and not is_float(dtype))
-        target: Any = columns
-        encode, has_dict = _only_bytes, type(columns) is Vocabulary and columns.has_dict
-        # With a matrix, a few texts also avoid the cost of weights or a dict that a user holds.
-        if needs_matrix or model.needs_copy or (has_dict and _dict_to_search(columns, documents)):
+        analyzer, columns, values = self.reader.analyzer, self.columns, self._native_values
+        # With a matrix, a few texts avoid the cost of reading all of a user's weights or dict.
+        if values is None or model.needs_copy:
             return None
-        if type(columns) is Vocabulary:
-            target, placeholders = columns.terms().index(reader.analyzer)
-            encode = placeholders.find
+        if isinstance(columns, Hashing):
+            return (
+                analyzer,
+                (columns.width, columns.is_signed),
+                values,
+                model.by_term,
+            ), _only_bytes
+        if _dict_to_search(columns, documents) is not None:
+            return None
+        index, placeholders = columns.terms().index(analyzer)
+        return (analyzer, index, values, model.by_term), placeholders.find
+
+    @memoized
+    def _native_values(self) -> tuple[bool, bool, NativeWeights] | None:
+        """None for narrow integers. They wrap around, which only a matrix of them reproduces."""
+        dtype, weighting = self.dtype, self.weighting
+        if dtype.itemsize < 4 or (weighting is not None and not is_float(dtype)):
+            return None
         weights = (None, None, None) if weighting is None else weighting.native(dtype)
-        values = dtype.char == "f", binary, weights
-        return (reader.analyzer, target, values, model.by_term), encode
+        return dtype.char == "f", self.binary, weights
 
-    @property
-    def width(self) -> int:
-        return self.columns.width if isinstance(self.columns, Hashing) else len(self.columns)
-
-    @property
-    def needs_no_code(self) -> bool:
-        """Whether `to_state` describes it wholly."""
-        return self.reader.reads_plain_text
-
-    def have_known_words(self, documents: Any) -> NDArray[np.bool_] | None:
-        """Whether each document has a known term that is a word. Hashing cannot tell."""
+    def have_known_words(self, documents: Documents) -> Flags | None:
         if isinstance(self.columns, Hashing):
             return None
         if (mapping := _dict_to_search(self.columns, documents)) is not None:
             rows = _count_through(mapping, self.reader, documents, has_word)
             return np.diff(rows.take_csr("int64", True, None, 1)[2]) > 0
-        counter = LinearModel(self.columns.terms().are_words[np.newaxis], np.zeros(1))
-        return self.scores(documents, counter)[:, 0] != 0
+        return self.scores(documents, self.columns.terms().word_counter)[:, 0] != 0
 
-    def to_state(self) -> tuple[Any, ...]:
-        """Plain data for the model file."""
-        return self.reader.settings, *self[1:]
+    def to_state(self) -> Attributes:
+        """Of the reader, only what the core does is stored. The rest needs the vectorizer."""
+        columns, weighting, statistics = self.columns, self.weighting, self.statistics
+        learned = None if isinstance(columns, Hashing) else columns.terms().learned
+        return {
+            "analysis": plain_data(self.reader.settings),
+            "hashing": plain_data(columns) if isinstance(columns, Hashing) else None,
+            "vocabulary": None if isinstance(columns, Hashing) else columns.to_state(),
+            "dtype": self.dtype.name,
+            "binary": self.binary,
+            "weighting": plain_data(weighting),
+            "statistics": statistics and statistics.to_state(learned),
+        }
 
     @classmethod
-    def from_state(cls, state: tuple[Any, ...]) -> "FittedFeatures":
-        settings, columns, dtype, binary, weighting = state
-        is_hashed = isinstance(columns, tuple) and len(columns) == len(Hashing._fields)
-        columns = Hashing(*columns) if is_hashed else Vocabulary.from_state(columns)
-        reader = DocumentReader(AnalysisSettings.from_state(settings))
-        return cls(reader, columns, dtype, binary, weighting and Weighting(*weighting))
+    def from_state(cls, state: Attributes) -> "FittedFeatures":
+        reader = DocumentReader(AnalysisSettings.from_state(state["analysis"]))
+        weighting = state["weighting"] and Weighting(**state["weighting"])
+        values = np.dtype(state["dtype"]), state["binary"], weighting
+        if state["hashing"]:
+            return cls(reader, Hashing(**state["hashing"]), *values)
+        vocabulary, sums = Vocabulary.from_state(state["vocabulary"]), state["statistics"]
+        statistics = sums and TermStatistics.from_state(sums, vocabulary.terms().learned)
+        return cls(reader, vocabulary, *values, statistics)
 
 
-def _dict_to_search(columns: Vocabulary | Hashing, documents: Any) -> Mapping[Any, Any] | None:
-    """Return a user's dict if a few lookups in it cost less than checking all of it for edits."""
-    if type(columns) is not Vocabulary or (mapping := columns.held_dict()) is None:
-        return None
+def _dict_to_search(columns: Vocabulary, documents: Documents) -> Mapping[Hashable, int] | None:
+    """A user's dict, unless the documents are so long that reading all of it costs less."""
+    if (mapping := columns.handed_over) is None or not isinstance(documents, Sized):
+        return mapping
     characters = len(mapping) // _TERMS_PER_CHARACTER
-    is_short = (
-        isinstance(documents, list | tuple)
-        and len(documents) < characters
-        and all(isinstance(document, str) for document in documents)
-        and sum(map(len, documents)) < characters
-    )
-    return mapping if is_short else None
+    if isinstance(documents, list | tuple) and len(documents) < characters:
+        return mapping if sum(map(length_hint, documents)) < characters else None
+    return mapping if len(documents) * _USUAL_LENGTH < characters else None
 
 
 def _count_through(
-    mapping: Mapping[Any, Any],
+    mapping: Mapping[Hashable, int],
     reader: DocumentReader,
-    documents: Any,
-    is_wanted: Callable[[Any], bool] = lambda _: True,
+    documents: Documents,
+    is_wanted: Callable[[Hashable], bool] = lambda _: True,
 ) -> native.Counts:
+    """Find the documents' distinct terms in the core, and look each of them up in the mapping."""
     placeholders = Placeholders()
     found = reader.run(native.learn, documents, placeholders.add, False, True)
     everything = np.arange(len(found.frequencies), dtype=np.int32)
@@ -161,7 +202,7 @@ def _count_through(
     return found.take_counts(columns, reader.threads_for(documents))
 
 
-def _only_bytes(term: Any) -> bytes:
+def _only_bytes(term: Hashable) -> bytes:
     if isinstance(term, bytes):
         return term
     raise DocumentError(f"feature names must be strings, not {type(term).__name__}")
@@ -169,9 +210,12 @@ def _only_bytes(term: Any) -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class UnionFeatures:
-    """Features whose columns are those of the parts, one part after another."""
+    """Several sets of features side by side, such as words and character n-grams."""
 
     parts: tuple[FittedFeatures, ...]
+    names: Sequence[str]
+    #: The names of the parts that weight a term by how it tells two classes apart, and not by idf.
+    contrasted: Sequence[str]
 
     __getstate__ = without_memoized
 
@@ -179,49 +223,77 @@ class UnionFeatures:
     def widths(self) -> tuple[int, ...]:
         return tuple(part.width for part in self.parts)
 
-    @property
-    def needs_no_code(self) -> bool:
-        return all(part.needs_no_code for part in self.parts)
-
     @memoized
     def _shares_batches(self) -> bool:
         """Whether every part can take the documents as the first part's reader gives them."""
         readers = [part.reader for part in self.parts]
-        ways = {(reader.allows_missing, reader.settings.forms is None) for reader in readers}
-        return self.needs_no_code and ways == {(readers[0].allows_missing, True)}
+        ways = {(r.allows_missing, r.reads_plain_text, r.settings.forms is None) for r in readers}
+        return ways == {(readers[0].allows_missing, True, True)}
 
-    def rows(self, documents: Any) -> Any:
+    def rows(self, documents: Documents) -> Csr:
         documents = rereadable(documents)
         return sp.hstack([part.rows(documents) for part in self.parts], format="csr")
 
-    def scores(self, documents: Any, model: LinearModel) -> NDArray[np.float64]:
+    def scores(self, documents: Documents, model: LinearModel) -> Floats:
         """The core reads each batch of documents once, and scores it for every part."""
         pairs = list(zip(self.parts, model.split(self.widths), strict=True))
-        found: list[Any] = [part.scored_part(documents, block) for part, block in pairs]
-        if self._shares_batches and all(found):
+        found = [each for part, block in pairs if (each := part.scored_part(documents, block))]
+        if self._shares_batches and len(found) == len(pairs):
             scored = [each[0] for each in found]
             return self.parts[0].reader.run(native.score_texts, documents, found[0][1], scored)
         documents = rereadable(documents)
         return np.sum([part.scores(documents, block) for part, block in pairs], axis=0)
 
-    def have_known_words(self, documents: Any) -> NDArray[np.bool_] | None:
-        known: Any = False
+    def have_known_words(self, documents: Documents) -> Flags | None:
+        known = None
         for part in self.parts:
             if (of_part := part.have_known_words(documents)) is None:
                 return None
-            if (known := known | of_part).all():
+            if (known := of_part if known is None else known | of_part).all():
                 break
         return known
 
-    def to_state(self) -> list[FittedFeatures]:
-        return list(self.parts)
+    def to_state(self) -> Attributes:
+        return without_memoized(self) | {"parts": [part.to_state() for part in self.parts]}
 
 
-def features_from_state(state: Any) -> FittedFeatures | UnionFeatures:
-    if isinstance(state, list):
-        return UnionFeatures(tuple(map(FittedFeatures.from_state, state)))
-    return FittedFeatures.from_state(state)
+def features_from_state(state: Attributes) -> FittedFeatures | UnionFeatures:
+    if "parts" not in state:
+        return FittedFeatures.from_state(state)
+    parts = tuple(map(FittedFeatures.from_state, state["parts"]))
+    return UnionFeatures(parts, state["names"], state["contrasted"])
 
 
-def rereadable(documents: Any) -> Any:
+@dataclass(frozen=True, eq=False)
+class EstimatorFeatures:
+    """Rows that only a vectorizer's own ``transform`` can make."""
+
+    vectorizer: Vectorizer
+    #: Gives its analysis and its columns, if it is a count, tf-idf or hashing vectorizer.
+    describe: Callable[[Vectorizer], FittedFeatures | None] | None = None
+
+    __getstate__ = without_memoized
+
+    @memoized
+    def terms(self) -> FittedFeatures | None:
+        return None if self.describe is None else self.describe(self.vectorizer)
+
+    def rows(self, documents: Documents) -> MatrixLike:
+        return self.vectorizer.transform(without_arrow(documents))
+
+    def scores(self, documents: Documents, model: LinearModel) -> Floats:
+        threads = thread_count(getattr(self.vectorizer, "n_jobs", None) or None)
+        return model.scores(sp.csr_array(self.rows(documents)), threads)
+
+    def have_known_words(self, documents: Documents) -> Flags | None:
+        return None if self.terms is None else self.terms.have_known_words(documents)
+
+
+def without_arrow(documents: Documents) -> Documents:
+    """An Arrow column as a list, since other libraries' estimators cannot read it."""
+    to_list = None if hasattr(documents, "columns") else getattr(documents, "to_pylist", None)
+    return to_list() if to_list else documents
+
+
+def rereadable(documents: Documents) -> Documents:
     return list(documents) if isinstance(documents, Iterator) else documents

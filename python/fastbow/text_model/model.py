@@ -1,45 +1,91 @@
-"""A fitted model from text to answers. Predicting, jobs and the model file all use it."""
+"""A fitted model from text to answers. It predicts and explains, and is what a model file holds."""
 
+from collections.abc import Iterator, Sized
+from dataclasses import dataclass, replace
 from operator import length_hint
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastbow.core import native
 from fastbow.core.linear import LinearModel, weights_from_state
-from fastbow.core.types import Flags, Floats
-from fastbow.text_model.calibration import scores_from_chances
-from fastbow.text_model.decision_rule import DecisionRule, compact
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Documents,
+    Flags,
+    Floats,
+    Integers,
+    Label,
+    MatrixLike,
+    Texts,
+)
+from fastbow.core.values import plain_data
+from fastbow.text_model import explanation
+from fastbow.text_model.calibration import (
+    Calibration,
+    fit_calibration,
+    sample_for_fitting,
+    scores_from_chances,
+)
+from fastbow.text_model.decision_rule import DecisionRule, compact, cutoff_for
+from fastbow.text_model.explanation import Explanation, TopFeatures
 from fastbow.text_model.features import (
+    Features,
     FittedFeatures,
     UnionFeatures,
+    Vectorizer,
     features_from_state,
     rereadable,
 )
+from fastbow.text_model.naive_bayes import SparseCounts
 
+STATE_VERSION = 3
 _MOST_SCORES = 1 << 21
 
-
-class Features(Protocol):
-    """What a model needs of `FittedFeatures`."""
-
-    def rows(self, documents: Any) -> Any: ...
-    def scores(self, documents: Any, model: LinearModel) -> Floats: ...
-    def have_known_words(self, documents: Any) -> Flags | None: ...
+#: A label for each text or, if multilabel, a list of them or a row of 0 and 1.
+Answers = Array | list[list[Label]]
 
 
-class TextModel(NamedTuple):
+class Classifier(Protocol):
+    """A fitted estimator that takes rows to labels. It may lack the last two methods."""
+
+    classes_: Array
+    n_features_in_: int
+
+    def predict(self, rows: MatrixLike, /) -> Array: ...
+
+    def predict_proba(self, rows: MatrixLike, /) -> Floats: ...
+
+    def decision_function(self, rows: MatrixLike, /) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Shells:
+    """The estimators that a model stands for, without the terms and weights that the model holds.
+
+    `classifiers/conversion.py` makes them, and fills them in again. Answers never need them.
+    """
+
+    vectorizer: Vectorizer
+    classifier: Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class TextModel:
     """Features, a classifier, and the rule that turns its confidences into labels."""
 
     features: Features
-    classes: NDArray[Any]
+    classes: Array
     rule: DecisionRule
     #: The classifier's weights, if it is linear. Texts then become scores in one native pass.
     #: Its rows score the classes or, if there is only one, the second class against the first.
     linear: LinearModel | None
     #: The estimator, if it is not linear or its probabilities do not follow from its scores.
-    classifier: Any = None
+    classifier: Classifier | None = None
+    #: Naive Bayes's sparse counts, if the weights follow from them. They are stored in their place.
+    counts: SparseCounts | None = None
+    shells: Shells | None = None
 
     @property
     def has_confidences(self) -> bool:
@@ -51,84 +97,184 @@ class TextModel(NamedTuple):
         """Few enough texts that a score for each class takes little memory."""
         return _MOST_SCORES // len(self.classes) + 1
 
-    def scores(self, texts: Any) -> Floats:
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return (
+            self._estimator.n_features_in_ if self.linear is None else self.linear.weights.shape[1]
+        )
+
+    @property
+    def _estimator(self) -> Classifier:
+        assert self.classifier is not None, "A model without weights has an estimator."
+        return self.classifier
+
+    def with_rule(self, **fields: Any) -> "TextModel":
+        return replace(self, rule=replace(self.rule, **fields))
+
+    def scores(self, texts: Documents) -> Floats:
         """A column for each class. Of two classes, the first may be given a score of zero."""
         if self.linear is None:
-            scores = self.classifier.decision_function(self.features.rows(texts))
+            scores = self._estimator.decision_function(self.features.rows(texts))
         else:
             scores = self.features.scores(texts, self.linear)
         if scores.ndim == 2 and scores.shape[1] == len(self.classes):
             return scores
         return np.column_stack([np.zeros(len(scores)), scores])
 
-    def evidence(self, texts: Any) -> Floats:
+    def evidence(self, texts: Documents) -> Floats:
         """What calibration starts from: the scores, or whatever the classifier has instead."""
-        classifier = self.classifier
-        if self.linear is None and has_probabilities(classifier):
-            chances = classifier.predict_proba(self.features.rows(texts))
-        elif self.linear is not None or hasattr(classifier, "decision_function"):
+        if self.linear is None and has_probabilities(self.classifier):
+            chances = self._estimator.predict_proba(self.features.rows(texts))
+        elif self.linear is not None or hasattr(self.classifier, "decision_function"):
             return self.scores(texts)
-        elif (chances := classifier.predict(self.features.rows(texts))).ndim == 1:
-            chances = chances[:, np.newaxis] == classifier.classes_
+        elif (chances := self._estimator.predict(self.features.rows(texts))).ndim == 1:
+            chances = chances[:, np.newaxis] == self._estimator.classes_
         return scores_from_chances(chances, is_multilabel=self.rule.is_multilabel)
 
-    def confidences(self, texts: Any) -> Floats:
+    def confidences(self, texts: Documents) -> Floats:
         if self.rule.calibration is not None:
             return self.rule.normalized(self.evidence(texts))
         if self.classifier is not None and has_probabilities(self.classifier):
             return self.classifier.predict_proba(self.features.rows(texts))
         return self.rule.normalized(self.scores(texts))
 
-    def labels(self, texts: Any) -> Any:
-        if not self.rule.is_argmax:
+    def labels(self, texts: Documents) -> Answers:
+        features, classes, rule = self.features, self.classes, self.rule
+        if not rule.is_argmax:
             labels = self.answers(rereadable(texts))[0]
-            if self.rule.min_confidence is not None:
-                abstained = labels.tolist().count(self.rule.abstain_label)
-                self.rule.warn_of_abstaining(abstained, len(labels))
+            if rule.min_confidence is not None and isinstance(labels, np.ndarray):
+                rule.warn_of_abstaining(labels.tolist().count(rule.abstain_label), len(labels))
             return labels
         if self.linear is None:
-            return self.classifier.predict(self.features.rows(texts))
-        features, classes = self.features, self.classes
+            given = self._estimator.predict(features.rows(texts))
+            own = getattr(self._estimator, "classes_", classes)
+            return given if np.array_equal(own, classes) else classes[np.searchsorted(own, given)]
         score = features.scores
         # Only a batch gains from rough scores, which still pick the same class.
         if length_hint(texts) > 1 and isinstance(features, FittedFeatures):
             score = features.rough_scores
         return compact(classes)[native.best_classes(score(texts, self.linear), len(classes))]
 
-    def answers(self, texts: Any) -> tuple[Any, Floats]:
+    def answers(self, texts: Documents) -> tuple[Answers, Floats]:
         """Labels and confidences. The texts may be read more than once."""
+        classes = compact(self.classes)
         if not self.rule.is_argmax:
             confidences = self.confidences(texts)
-            return self.rule.labels(
-                compact(self.classes), confidences, self.have_words(texts)
-            ), confidences
+            return self.rule.labels(classes, confidences, self.have_words(texts)), confidences
         if self.classifier is not None:
             return self.labels(texts), self.confidences(texts)
         scores = self.scores(texts)
-        return compact(self.classes)[scores.argmax(1)], self.rule.normalized(scores)
+        return classes[scores.argmax(1)], self.rule.normalized(scores)
 
-    def have_words(self, texts: Any) -> Flags | None:
+    def have_words(self, texts: Documents) -> Flags | None:
         return None if self.rule.min_confidence is None else self.features.have_known_words(texts)
 
-    def to_state(self) -> dict[str, Any] | None:
-        """None if it needs an estimator or a Python function."""
-        features, linear = self.features, self.linear
-        is_native = isinstance(features, FittedFeatures | UnionFeatures) and features.needs_no_code
-        if not is_native or linear is None or self.classifier is not None:
-            return None
-        weights = linear.weights, linear.intercepts, linear.binarize
-        return {"features": features, "classes": self.classes, "rule": self.rule, "linear": weights}
+    def explain(self, text: object, label: Label = None, *, by_words: bool = False) -> Explanation:
+        return explanation.explain(self, text, label, by_words=by_words)
+
+    def top_features(self, n: int) -> TopFeatures:
+        return explanation.top_features(self, n)
+
+    def with_calibration(self, calibration: Calibration | None) -> "TextModel":
+        """A cut-off that was chosen with a calibration comes and goes with it."""
+        chosen = calibration and calibration.min_confidence
+        own = None if self.rule.goal is not None else self.rule.min_confidence
+        return self.with_rule(
+            calibration=calibration, min_confidence=own if chosen is None else chosen
+        )
+
+    def calibrated(self, texts: Texts, truth: Array) -> "TextModel":
+        """A model whose confidences are probabilities, going by texts that it has not seen.
+
+        ``truth`` has class numbers, with -1 for another class, or a column of flags for each label.
+        """
+        is_needed = np.zeros(len(texts), bool)
+        is_needed[sample_for_fitting(truth, len(self.classes))] = True
+        scores = [self.evidence(texts[rows])[is_needed[rows]] for rows in self.slices(texts)]
+        calibration = fit_calibration(np.vstack(scores), truth[is_needed])
+        return self.with_calibration(replace(calibration, texts=len(texts)))
+
+    def aiming_at(self, accuracy: float, texts: Texts, truth: Integers) -> "TextModel":
+        """A calibrated model that abstains often enough for new texts to get that accuracy."""
+        assert self.rule.calibration is not None
+        model, confidences, are_right = self.with_rule(min_confidence=0), [], []
+        for rows in self.slices(texts):
+            table = model.confidences(texts[rows])
+            winners, abstains = model.rule.decide(table, model.have_words(texts[rows]))
+            confidences.append(table[np.arange(len(table)), winners][~abstains])
+            are_right.append((winners == truth[rows])[~abstains])
+        guessing = max(np.bincount(truth + 1).max() / len(truth), 1 / len(self.classes))
+        cutoff = cutoff_for(
+            accuracy, np.concatenate(confidences), np.concatenate(are_right), guessing
+        )
+        goal = replace(self.rule.calibration, goal=float(accuracy), min_confidence=cutoff)
+        return self.with_calibration(goal)
+
+    def accuracy(self, texts: Texts, truth: Array) -> float:
+        """The share of texts that the model would get wholly right if it never abstained."""
+        rule, right = replace(self.rule, min_confidence=None, gives_lists=False), 0
+        for rows in self.slices(texts):
+            given = rule.labels(np.arange(len(self.classes)), self.confidences(texts[rows]), None)
+            right += int(
+                (np.asarray(given) == truth[rows]).reshape(len(given), -1).all(axis=1).sum()
+            )
+        return right / len(texts)
+
+    def slices(self, texts: Sized) -> Iterator[slice]:
+        """Runs of few enough texts that a score for each class takes little memory."""
+        step = self.texts_at_once
+        return (slice(start, start + step) for start in range(0, len(texts), step))
+
+    def to_state(self) -> Attributes:
+        """Plain data, which leaves out the estimators and the `TextClassifier`'s parameters."""
+        features, linear, rule = self.features, self.linear, self.rule
+        parts = features.parts if isinstance(features, UnionFeatures) else [features]
+        is_native = all(isinstance(p, FittedFeatures) and p.reader.reads_plain_text for p in parts)
+        weights = None if linear is None or self.counts else plain_data(linear.weights)
+        return {
+            "version": STATE_VERSION,
+            "features": plain_data(features) if isinstance(parts[0], FittedFeatures) else None,
+            "classes": self.classes,
+            "is_multilabel": rule.is_multilabel,
+            "gives_lists": rule.gives_lists,
+            "calibration": plain_data(rule.calibration),
+            "counts": plain_data(self.counts),
+            "weights": weights,
+            "intercepts": linear and linear.intercepts,
+            "binarize": linear and linear.binarize,
+            "stands_alone": is_native
+            and (self.classifier is None or bool(linear and rule.calibration)),
+        }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "TextModel":
-        features = features_from_state(state["features"])
-        rule = DecisionRule.from_state(state["rule"])
-        weights, intercepts, binarize = state["linear"]
-        linear = LinearModel(weights_from_state(weights), intercepts, binarize)
-        return cls(features, state["classes"], rule, linear)
+    def from_state(
+        cls, state: Attributes, rule: DecisionRule, features: Features | None = None
+    ) -> "TextModel":
+        """``rule`` has the thresholds. ``features`` serve if the state has none.
+
+        Unless the state says that the model stands alone, it needs its estimators too.
+        """
+        if state["version"] > STATE_VERSION:
+            raise ValueError("This model was saved by a newer fastbow. Upgrade to load it.")
+        counts = state["counts"] and SparseCounts.from_state(state["counts"])
+        weights = counts.weights[0] if counts else weights_from_state(state["weights"])
+        linear = (
+            None
+            if weights is None
+            else LinearModel(weights, state["intercepts"], state["binarize"])
+        )
+        rule = replace(
+            rule,
+            is_multilabel=state["is_multilabel"],
+            gives_lists=state["gives_lists"],
+            calibration=state["calibration"] and Calibration(**state["calibration"]),
+        )
+        features = features or features_from_state(state["features"])
+        return cls(features, state["classes"], rule, linear, counts=counts)
 
 
-def has_probabilities(classifier: Any) -> bool:
+def has_probabilities(classifier: object) -> bool:
     # A one-against-the-rest classifier claims to have them if its first label is on every text.
     is_multilabel = getattr(classifier, "multilabel_", False)
     inner = getattr(classifier, "estimator", classifier) if is_multilabel else classifier

@@ -6,21 +6,20 @@ document's log-likelihood is so large that one differing bit would show in its p
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastbow.core.csr import check_structure, stored_values
-from fastbow.core.linear import LinearModel, SparseWeights
+from fastbow.core.linear import SparseWeights
 from fastbow.core.threads import for_each
-from fastbow.core.types import Floats
+from fastbow.core.types import Array, Attributes, Csr, Flags, Floats, MatrixLike
 from fastbow.core.values import memoized, without_memoized
 
 _BLOCK_CELLS = 1 << 16
 
 
-def require_counts(rows: Any, model: str) -> None:
+def require_counts(rows: Csr, model: str) -> None:
     values = stored_values(rows)
     if values.size and values.min() < 0:
         raise ValueError(
@@ -30,7 +29,7 @@ def require_counts(rows: Any, model: str) -> None:
         )
 
 
-def multinomial(counts: Floats, alpha: Any, threads: int) -> Floats:
+def multinomial(counts: Floats, alpha: float | Floats, threads: int) -> Floats:
     classes, terms = counts.shape
     logs, totals = _empty_by_term(counts), np.empty((classes, 1))
     term_blocks = _blocks(terms, classes)
@@ -55,7 +54,7 @@ def multinomial(counts: Floats, alpha: Any, threads: int) -> Floats:
     return logs
 
 
-def complement(counts: Floats, term_totals: Floats, alpha: Any, norm: bool) -> Floats:
+def complement(counts: Floats, term_totals: Floats, alpha: float | Floats, norm: bool) -> Floats:
     logs = term_totals + alpha - counts
     logs /= logs.sum(axis=1, keepdims=True)
     with np.errstate(divide="ignore"):
@@ -64,7 +63,7 @@ def complement(counts: Floats, term_totals: Floats, alpha: Any, norm: bool) -> F
     return np.divide(logs, divisor, out=_empty_by_term(logs))
 
 
-def bernoulli(counts: Floats, class_counts: Floats, alpha: Any) -> Floats:
+def bernoulli(counts: Floats, class_counts: Floats, alpha: float | Floats) -> Floats:
     if np.size(alpha) > 1:
         fault = "BernoulliNB adds alpha to each class's total, so it needs a single alpha"
         if np.size(alpha) != len(counts):
@@ -76,29 +75,22 @@ def bernoulli(counts: Floats, class_counts: Floats, alpha: Any) -> Floats:
     return np.subtract(smoothed, np.log(class_counts + alpha * 2)[:, np.newaxis], out=smoothed)
 
 
-class PresenceWeights(NamedTuple):
-    """Bernoulli log-probabilities, rearranged so that only a row's present terms are visited."""
+def presence_weights(log_present: Floats) -> tuple[Floats, Floats, Flags | None]:
+    """Rearrange Bernoulli log-probabilities, so that only a row's present terms are visited.
 
-    weights: Floats
-    #: By class, the log-likelihood of a row in which every term is absent.
-    all_absent: Floats
-    #: Without smoothing, a class may be certain to have some terms. This scores below zero for a
-    #: row that lacks one of them.
-    required: LinearModel | None
-
-    @classmethod
-    def of(cls, log_present: Floats) -> "PresenceWeights":
-        log_absent = np.empty(np.shape(log_present))
-        with np.errstate(divide="ignore"):
-            # The loop over classes lets Python notice Ctrl-C between them.
-            for present, absent in zip(log_present, log_absent, strict=True):
-                np.log(1 - np.exp(present), out=absent)
-        # For a term of probability 1, infinities would cancel to NaN. `required` handles those.
-        certain = np.isneginf(log_absent)
-        log_absent[certain] = 0
-        weights = np.subtract(log_present, log_absent, out=_empty_by_term(log_absent))
-        required = LinearModel(certain, -certain.sum(axis=1)) if certain.any() else None
-        return cls(weights, log_absent.sum(axis=1), required)
+    Gives the weights, each class's log-likelihood of a row in which every term is absent and, if
+    there is no smoothing, the terms that a class is certain to have.
+    """
+    log_absent = np.empty(np.shape(log_present))
+    with np.errstate(divide="ignore"):
+        # The loop over classes lets Python notice Ctrl-C between them.
+        for present, absent in zip(log_present, log_absent, strict=True):
+            np.log(1 - np.exp(present), out=absent)
+    # For a term of probability 1, infinities would cancel to NaN, so the caller handles those.
+    certain = np.isneginf(log_absent)
+    log_absent[certain] = 0
+    weights = np.subtract(log_present, log_absent, out=_empty_by_term(log_absent))
+    return weights, log_absent.sum(axis=1), certain if certain.any() else None
 
 
 def _empty_by_term(like: Floats) -> Floats:
@@ -114,12 +106,16 @@ def _blocks(lines: int, length: int) -> list[slice]:
 
 @dataclass(frozen=True, eq=False)
 class SparseCounts:
-    """What a Naive Bayes model has counted. Its weights are made on first use."""
+    """What a Naive Bayes model has counted, if dense weights would fill the memory.
+
+    Smoothing gives a term that a class never had a weight that follows from the class and the term
+    alone. So only the counted cells need weights of their own. They are made on first use.
+    """
 
     #: "multinomial", "complement", "normalized complement", "bernoulli" or "one against the rest".
     kind: str
     #: A CSR matrix of classes by terms.
-    counts: Any
+    counts: Csr
     documents: Floats
     alpha: float
     #: Each term's count in all documents. It is needed only if a document may have several labels.
@@ -137,7 +133,9 @@ class SparseCounts:
         if self.kind == "multinomial":
             weights = self._multinomial()
         elif self.kind == "one against the rest":
-            weights = self._multinomial() + self._complement()
+            summed = self._multinomial() + self._complement()
+            assert isinstance(summed, SparseWeights)
+            weights = summed
         else:
             weights = self._complement()
         if self.kind == "normalized complement":
@@ -178,19 +176,16 @@ class SparseCounts:
     def _by_cell(self, by_class: Floats) -> Floats:
         return np.repeat(by_class, np.diff(self.counts.indptr))
 
-    def _with(self, values: Floats) -> Any:
+    def _with(self, values: Floats) -> Csr:
         return sp.csr_array((values, self.counts.indices, self.counts.indptr), self.counts.shape)
 
-    def to_state(self) -> dict[str, Any]:
-        return without_memoized(self)
-
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "SparseCounts":
+    def from_state(cls, state: Attributes) -> "SparseCounts":
         check_structure(state["counts"])
         return cls(**state)
 
 
-def label_sums(rows: Any, indicator: Any) -> Any:
+def label_sums(rows: MatrixLike, indicator: Array) -> Csr:
     """For each label of a 0/1 matrix, the sum of the rows that have it, as a CSR matrix."""
     return sp.csr_array(indicator.T, dtype=np.float64) @ sp.csr_array(rows)
 

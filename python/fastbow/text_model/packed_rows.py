@@ -1,7 +1,7 @@
 """Counted texts in a compact form, from which any features of the same terms can be made."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,12 +11,13 @@ from fastbow.core import native
 from fastbow.core.csr import CsrParts, from_parts, plain
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Floats
-from fastbow.text_model.features import FittedFeatures, Hashing
+from fastbow.core.types import Csr, Documents, Flags, Floats, Integers
+from fastbow.text_model.features import Features, FittedFeatures, Hashing
 from fastbow.text_model.weighting import CountMatrix, NativeWeights
 
 
-class PackedRows(NamedTuple):
+@dataclass(frozen=True)
+class PackedRows:
     """Four bytes for each term of each text, as `packed_rows.rs` describes."""
 
     offsets: NDArray[np.int64]
@@ -30,8 +31,8 @@ class PackedRows(NamedTuple):
 
     @classmethod
     def of(cls, counts: CountMatrix) -> "PackedRows":
-        rows: native.Counts = counts.rows
-        parts = rows.take_packed(counts.width, counts.threads)
+        assert isinstance(counts.rows, native.Counts)
+        parts = counts.rows.take_packed(counts.width, counts.threads)
         return cls(*parts, np.arange(len(parts[0]) - 1))
 
     def take_csr(
@@ -39,12 +40,12 @@ class PackedRows(NamedTuple):
     ) -> CsrParts:
         return native.unpack_rows(self, dtype, binary, weights, threads)
 
-    def matrix(self, features: FittedFeatures, container: Any = sp.csr_array) -> Any:
+    def matrix(self, features: FittedFeatures, container: type[Csr] = sp.csr_array) -> Csr:
         """What ``features.rows`` gives for the texts."""
         counts = CountMatrix(self, features.width, thread_count(features.reader.n_jobs))
         return counts.take(container, features.dtype, features.binary, features.weighting)
 
-    def class_sums(self, features: FittedFeatures, numbers: NDArray[Any], count: int) -> Any:
+    def class_sums(self, features: FittedFeatures, numbers: Integers, count: int) -> Csr | None:
         """The sum of each class's rows of `matrix`, which is not made. None if it has to be."""
         dtype, weighting = features.dtype, features.weighting
         if dtype != np.float64 and (dtype != np.int64 or weighting is not None):
@@ -53,13 +54,13 @@ class PackedRows(NamedTuple):
         if places is not None and 0 < len(places) < width:
             # The sums are made in the rows' own columns, which are few enough to stay in the cache.
             own = np.where(places < 0, places, np.arange(width := len(places), dtype=np.int32))
-            rows = self._replace(columns=own if places.min() < 0 else None)
+            rows = replace(self, columns=own if places.min() < 0 else None)
             if weighting is not None and weighting.idf is not None:
-                weighting = weighting._replace(idf=weighting.idf[places])
+                weighting = replace(weighting, idf=weighting.idf[places])
         sums, columns, offsets = native.packed_class_sums(
             rows,
             features.binary,
-            weighting and weighting.native(dtype),
+            weighting.native(dtype) if weighting else None,
             plain(numbers, np.int64),
             (count, width),
             thread_count(features.reader.n_jobs),
@@ -72,30 +73,40 @@ class PackedRows(NamedTuple):
 class ReadyRows:
     """Stands in for a list of texts whose rows have been made."""
 
-    matrix: Any
+    matrix: Csr
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
+
+    def __iter__(self) -> Iterator[Csr]:
+        return iter(self.matrix)
 
     def __getitem__(self, rows: slice) -> "ReadyRows":
         is_all = rows.indices(len(self)) == (0, len(self), 1)
         return self if is_all else ReadyRows(self.matrix[rows])
 
 
-class ReadyFeatures(NamedTuple):
+@dataclass(frozen=True)
+class ReadyFeatures:
     """Stands in for the `FittedFeatures` that made some `ReadyRows`."""
 
     features: FittedFeatures
 
-    def rows(self, documents: ReadyRows) -> Any:
+    def rows(self, documents: Documents) -> Csr:
+        assert isinstance(documents, ReadyRows)
         return documents.matrix
 
-    def scores(self, documents: ReadyRows, model: LinearModel) -> Floats:
-        return model.scores(documents.matrix, thread_count(self.features.reader.n_jobs))
+    def scores(self, documents: Documents, model: LinearModel) -> Floats:
+        return model.scores(self.rows(documents), thread_count(self.features.reader.n_jobs))
 
-    def have_known_words(self, documents: ReadyRows) -> NDArray[np.bool_] | None:
+    def have_known_words(self, documents: Documents) -> Flags | None:
         if isinstance(columns := self.features.columns, Hashing):
             return None
-        matrix = documents.matrix
-        before = np.append(0, columns.terms().are_words[matrix.indices].cumsum())
-        return np.diff(before[matrix.indptr]) > 0
+        return self.scores(documents, columns.terms().word_counter)[:, 0] != 0
+
+
+def reading(features: Features, documents: object) -> Features:
+    """The features in the form that reads these documents, which may be their `ReadyRows`."""
+    if isinstance(documents, ReadyRows) and isinstance(features, FittedFeatures):
+        return ReadyFeatures(features)
+    return features

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbow.analysis.reader import DocumentReader
 from fastbow.core import native
+from fastbow.core.types import Documents
 from fastbow.text_model.term_statistics import Pruning, TermStatistics
-from fastbow.text_model.vocabulary import Placeholders, Vocabulary
+from fastbow.text_model.vocabulary import Placeholders, Terms, Vocabulary
 from fastbow.text_model.weighting import CountMatrix
 
 
@@ -17,7 +17,8 @@ class NotStringsError(ValueError):
     """Some terms are other objects, which only Python can put in order."""
 
 
-class Counted(NamedTuple):
+@dataclass(frozen=True)
+class Counted:
     """All that one pass over the documents found."""
 
     vocabulary: Vocabulary
@@ -33,12 +34,12 @@ class TermCounter:
 
     reader: DocumentReader
     #: What to record in `TermStatistics.settings`.
-    settings: Mapping[str, Any]
+    settings: Mapping[str, object]
     with_totals: bool = False
     #: If it is given, only its terms are counted, and none is pruned.
     vocabulary: Vocabulary | None = None
 
-    def count(self, documents: Any, pruning: Pruning | None, keeps_rows: bool) -> Counted:
+    def count(self, documents: Documents, pruning: Pruning | None, keeps_rows: bool) -> Counted:
         """Read the documents once. Without ``keeps_rows``, the counts have no rows."""
         if self.vocabulary is not None:
             return self._count_given(documents, self.vocabulary, keeps_rows)
@@ -57,20 +58,22 @@ class TermCounter:
             # As in scikit-learn, only `max_features` needs the order of terms that are then pruned.
             kept = None if pruning.max_features else pruning.kept(statistics)
             order = np.array(sorted(range(len(met)) if kept is None else kept, key=met.__getitem__))
-        if (kept := pruning and pruning.kept(statistics, order)) is not None:
+        if (kept := pruning.kept(statistics, order) if pruning else None) is not None:
             columns = np.full(statistics.size, -1, np.int32)
             columns[kept] = np.arange(len(kept))
         terms, rows = found.select(columns, threads)
-        source: Any = terms
+        source = Terms(terms)
         if placeholders.codes:
-            source = {term: at for at, term in enumerate(placeholders.restore(terms.terms()))}
+            source = Terms(None, (placeholders.restore(terms.terms()), list(range(len(terms)))))
         counts, is_complete = CountMatrix(rows, len(terms), threads), kept is None and order is None
         return Counted(Vocabulary(source), statistics.select(kept, terms), counts, is_complete)
 
-    def count_batch(self, documents: Any) -> TermStatistics:
+    def count_batch(self, documents: Documents) -> TermStatistics:
         return self.count(documents, None, keeps_rows=False).statistics
 
-    def _count_given(self, documents: Any, vocabulary: Vocabulary, keeps_rows: bool) -> Counted:
+    def _count_given(
+        self, documents: Documents, vocabulary: Vocabulary, keeps_rows: bool
+    ) -> Counted:
         index, placeholders = vocabulary.terms().index(self.reader.analyzer)
         read, rows, frequencies, occurrences = self.reader.run(
             native.count, documents, placeholders.find, index, True, keeps_rows

@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.core import native
 from fastbow.core.batches import require_same_settings
 from fastbow.core.threads import thread_count
+from fastbow.core.types import (
+    Array,
+    Attributes,
+)
 from fastbow.core.values import downcast
 from fastbow.text_model.vocabulary import terms_from_state, terms_to_state
 
@@ -36,23 +40,23 @@ class TermStatistics:
     tokens_found: int = 0
     tokens_kept: int = 0
     #: The parameters that the terms were counted under, as plain values.
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
         return len(self.frequencies)
 
     @classmethod
-    def merge(cls, parts: Sequence[Self], n_jobs: Any = None) -> Self:
+    def merge(cls, parts: Sequence[Self], n_jobs: int | None = None) -> Self:
         return parts[0] if len(parts) == 1 else cls.align(parts, n_jobs)[0]
 
     @classmethod
-    def align(cls, parts: Sequence[Self], n_jobs: Any) -> tuple[Self, list[NDArray[Any]]]:
+    def align(cls, parts: Sequence[Self], n_jobs: int | None) -> tuple[Self, list[Array]]:
         """The merged statistics and, for each part, where its columns went."""
         for part in parts[1:]:
             require_same_settings(parts[0].settings, part.settings)
         learned = [(p.terms, np.ones(p.size, bool)) for p in parts if p.terms is not None]
-        places: list[NDArray[Any]]
+        places: list[Array]
         if learned:
             terms, places = native.merge_vocabularies(learned, thread_count(n_jobs))
             width = len(terms)
@@ -84,21 +88,18 @@ class TermStatistics:
             occurrences=occurrences,
         )
 
-    def without(self, other: Self | None, threads: int) -> tuple[Self, NDArray[np.intp]]:
-        """As if the documents of ``other`` had not been counted, and the columns that are left."""
+    def without(self, other: Self | None, threads: int) -> Self:
+        """The statistics as if the documents of ``other`` had not been counted."""
         if other is None:
-            return self, np.arange(self.size)
-        names = ("documents", "frequencies", "occurrences", "totals")[
-            : 3 + (self.totals is not None)
-        ]
+            return self
+        names = ["documents", "frequencies", "occurrences"] + ["totals"] * (self.totals is not None)
         rest = replace(self, **{name: getattr(self, name) - getattr(other, name) for name in names})
         if self.terms is None:
-            return rest, np.arange(self.size)
+            return rest
         terms, _ = native.merge_vocabularies([(self.terms, rest.frequencies > 0)], threads)
-        kept = np.flatnonzero(rest.frequencies)
-        return rest.select(kept, terms), kept
+        return rest.select(np.flatnonzero(rest.frequencies), terms)
 
-    def to_state(self, known: native.Vocabulary | None = None) -> dict[str, Any]:
+    def to_state(self, known: native.Vocabulary | None = None) -> Attributes:
         terms = terms_to_state(self.terms, known)
         totals = None if self.totals is None else downcast(self.totals)
         return vars(self) | {
@@ -108,7 +109,7 @@ class TermStatistics:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], known: native.Vocabulary | None = None) -> Self:
+    def from_state(cls, state: Attributes, known: native.Vocabulary | None = None) -> Self:
         stored, terms = cls(**state), terms_from_state(state["terms"], known)
         totals = None if stored.totals is None else stored.totals.astype(np.int64)
         shapes = {np.shape(part) for part in (stored.frequencies, totals) if part is not None}
@@ -118,21 +119,26 @@ class TermStatistics:
             stored, terms=terms, frequencies=stored.frequencies.astype(np.int64), totals=totals
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return self.from_state, (self.to_state(),)
 
 
 Positions = NDArray[np.intp]
 
 
-class Pruning(NamedTuple):
+class NoTermsError(ValueError):
+    """The documents have no term at all."""
+
+
+@dataclass(frozen=True)
+class Pruning:
     """The parameters of a vectorizer that decide which terms it keeps."""
 
     min_df: float
     max_df: float
     max_features: int | None
     binary: bool
-    dtype: Any
+    dtype: DTypeLike
 
     @property
     def needs_totals(self) -> bool:
@@ -147,7 +153,7 @@ class Pruning(NamedTuple):
         """
         frequencies, documents, kept = statistics.frequencies, statistics.documents, order
         if not len(frequencies):
-            raise ValueError(f"empty vocabulary; {_why_empty(statistics)}")
+            raise NoTermsError(f"empty vocabulary; {_why_empty(statistics)}")
         fewest, most = (
             int(limit) if isinstance(limit, Integral) else limit * documents
             for limit in (self.min_df, self.max_df)
@@ -178,7 +184,7 @@ class Pruning(NamedTuple):
         return None if is_all else kept
 
     def apply(
-        self, statistics: TermStatistics, n_jobs: Any
+        self, statistics: TermStatistics, n_jobs: int | None
     ) -> tuple[TermStatistics, Positions | None]:
         """The statistics of the kept terms, and their positions as `kept` gives them."""
         if statistics.terms is None or (kept := self.kept(statistics)) is None:

@@ -1,29 +1,38 @@
-"""Tf-idf weights. Logarithms come from NumPy, whose last bit depends on the processor."""
+"""From counts to a weighted matrix.
+
+Logarithms come from NumPy, as in scikit-learn, because their last bit depends on the processor.
+"""
 
 import math
 import warnings
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import as_rows, from_parts, is_float, plain
+from fastbow.core.csr import CsrParts, as_rows, from_parts, is_float, plain
+from fastbow.core.types import (
+    Array,
+    Csr,
+)
 
-Tf = tuple[str, NDArray[Any] | None, tuple[float, float, float]]
+Tf = tuple[str, Array | None, tuple[float, float, float]]
 #: Term frequency, idf and norm, as `weights.rs` reads them.
-NativeWeights = tuple[Tf | None, NDArray[Any] | None, str | None]
+NativeWeights = tuple[Tf | None, Array | None, str | None]
 
 _LOGGED_COUNTS = 4096
 
 
-class Weighting(NamedTuple):
+@dataclass(frozen=True)
+class Weighting:
     """What becomes of a row of counts. docs/formulas.md defines each scheme."""
 
     norm: str | None = None
-    idf: Any = None
+    idf: Array | None = None
     #: "raw", "binary", "bm25", "log", "log1p", or "sublinear", in which a stored zero is -inf.
     tf_scheme: str = "raw"
     log_base: float | None = None
@@ -42,7 +51,7 @@ class Weighting(NamedTuple):
             raise ValueError(f"idf_ must have one value for each column, not shape {idf.shape}.")
         return tf, plain(idf, np.float32 if idf.dtype.char == "f" else np.float64), self.norm
 
-    def apply(self, matrix: Any, threads: int) -> Any:
+    def apply(self, matrix: Csr, threads: int) -> Csr:
         """Weight and sort a CSR matrix of floats, in its own memory if that can be written."""
         if not matrix.data.flags.carray:
             matrix = matrix.copy()
@@ -52,7 +61,7 @@ class Weighting(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _log_tf(scheme: str, base: float | None, dtype: Any) -> Tf:
+def _log_tf(scheme: str, base: float | None, dtype: DTypeLike) -> Tf:
     """``log(count + inner) / ln_base + outer``, with a table for the small counts."""
     inner, outer = (1, 0) if scheme == "log1p" else (0, 1)
     ln_base = 1.0 if base is None else math.log(base)
@@ -72,8 +81,12 @@ def idf_constants(scheme: str) -> tuple[float, float, float]:
 
 
 def inverse_frequencies(
-    frequencies: NDArray[np.int64], documents: int, scheme: str, base: float | None, dtype: Any
-) -> NDArray[Any]:
+    frequencies: NDArray[np.int64],
+    documents: int,
+    scheme: str,
+    base: float | None,
+    dtype: DTypeLike,
+) -> Array:
     """``scheme`` is "smooth", "textbook", "bm25", or "unsmoothed", which is textbook plus 1."""
     if len(frequencies) > 2 * (documents + 1) and frequencies.max() <= documents:
         # Most terms share their frequency with others, so each logarithm is taken only once.
@@ -96,17 +109,28 @@ def inverse_frequencies(
     return idf
 
 
-class CountMatrix(NamedTuple):
-    """Rows that are still in the core, and can be taken from it once, or else `PackedRows`."""
+class CountedRows(Protocol):
+    """Rows that are still in the core and can be taken from it once, or else `PackedRows`."""
 
-    rows: Any
+    def take_csr(
+        self, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
+    ) -> CsrParts: ...
+
+
+@dataclass(frozen=True)
+class CountMatrix:
+    """Counted rows, on their way to a SciPy matrix."""
+
+    rows: CountedRows
     width: int
     threads: int
 
-    def take(self, container: Any, dtype: Any, binary: bool, weighting: Weighting | None) -> Any:
+    def take(
+        self, container: type[Csr], dtype: DTypeLike, binary: bool, weighting: Weighting | None
+    ) -> Csr:
         """Build the matrix. Integers may overflow ``dtype`` before they are weighted as float64."""
         if is_float(dtype := np.dtype(dtype)):
-            weights = weighting and weighting.native(dtype)
+            weights = weighting.native(dtype) if weighting else None
             name = "float32" if dtype.itemsize == 4 else "float64"
             parts = self.rows.take_csr(name, binary, weights, self.threads)
             return from_parts(parts, self.width, container)
@@ -117,13 +141,15 @@ class CountMatrix(NamedTuple):
         return matrix if weighting is None else weighting.apply(matrix, self.threads)
 
 
-def check_dtype(dtype: Any) -> None:
+def check_dtype(dtype: DTypeLike) -> None:
     """Refuse, before any document is read, a dtype that SciPy cannot store."""
     if np.dtype(dtype) != np.int64 and not is_float(dtype):
         sp.csr_array((1, 1), dtype=dtype)
 
 
-def _converted(counts: NDArray[np.int64], offsets: NDArray[np.int64], dtype: Any) -> NDArray[Any]:
+def _converted(
+    counts: NDArray[np.int64], offsets: NDArray[np.int64], dtype: np.dtype[Any]
+) -> Array:
     if dtype.kind == "b":
         return np.ones(len(counts), dtype)
     values = counts.astype(dtype)

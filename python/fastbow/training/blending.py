@@ -1,14 +1,11 @@
 """Choosing which models to add up, and their weights, by the log loss of held-out scores."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastbow.core.types import Floats
-from fastbow.text_model.calibration import gaps_to_best
-from fastbow.text_model.calibration_fits import minimized
+from fastbow.core.types import Array, Floats
+from fastbow.text_model.calibration import gaps_to_best, minimized
 
 # The loss is nearly that over all classes if it counts each text's likeliest few.
 _RIVALS = 8
@@ -22,10 +19,10 @@ _LEAST_GAIN_OF_MEMBER = 0.003
 class Blender:
     """Weighs models by their held-out scores. ``tables`` has each model's, as texts by classes."""
 
-    def __init__(self, tables: Sequence[NDArray[Any]], truth: NDArray[Any]) -> None:
+    def __init__(self, tables: Sequence[Array], truth: Array) -> None:
         rows = np.random.default_rng(0).permutation(len(truth))[:_MOST_TEXTS]
         truth, places = truth[rows], np.arange(len(rows))
-        distances: Any = 0
+        distances = np.zeros((len(rows), tables[0].shape[1]), tables[0].dtype)
         for table in tables:
             gaps = gaps_to_best(table[rows])
             distances += gaps / (np.median(gaps.max(axis=1)) or 1)

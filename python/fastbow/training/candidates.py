@@ -1,17 +1,24 @@
 """The models that `tune` may try."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+
+from sklearn.base import BaseEstimator
 
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.classifiers.blend import LinearBlend
 from fastbow.classifiers.naive_bayes import ComplementNB, MultinomialNB
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.neighbors import KNeighborsClassifier
 from fastbow.classifiers.svm import LinearSVC
 from fastbow.classifiers.trials import BLEND, SETTINGS
+from fastbow.core.types import (
+    Attributes,
+)
 from fastbow.training.presets import KNN, WEIGHTINGS
 from fastbow.vectorizers.tfidf import TfidfVectorizer
+from fastbow.vectorizers.union import UnionVectorizer
 
-FEATURES: dict[str, dict[str, Any]] = {
+FEATURES: dict[str, Attributes] = {
     "words": {},
     "words 1-2": {"ngram_range": (1, 2)},
     "words and symbols 1-2": {"ngram_range": (1, 2), "token_pattern": WORDS_AND_SYMBOLS},
@@ -27,14 +34,15 @@ CONTRAST = "contrast"
 _TOLERANCE = 0.1
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True)
+class Candidate:
     """One model to try. ``features`` is a key of `FEATURES`."""
 
     features: str
     weighting: str
     model: str
     value: float  # The value of the parameter that SETTINGS names for the model.
-    min_df: int = 1
+    min_df: float = 1
     max_df: float = 1.0
 
     @property
@@ -42,16 +50,16 @@ class Candidate(NamedTuple):
         return self.model in ("LinearSVC", "NBSVM")
 
     @property
-    def rows(self) -> tuple[str, str, int, float]:
+    def rows(self) -> tuple[str, str, float, float]:
         """What decides the rows that its model sees."""
         return self.features, self.weighting, self.min_df, self.max_df
 
-    def vectorizer(self, options: dict[str, Any]) -> TfidfVectorizer:
+    def vectorizer(self, options: Attributes) -> TfidfVectorizer:
         weighting = {"binary": True} if self.weighting == CONTRAST else WEIGHTINGS[self.weighting]
         parameters = FEATURES[self.features] | weighting | options
         return TfidfVectorizer(min_df=self.min_df, max_df=self.max_df, **parameters)
 
-    def classifier(self, seed: int, n_jobs: int | None) -> Any:
+    def classifier(self, seed: int, n_jobs: int | None) -> BaseEstimator:
         if self.model == "LinearSVC":
             return LinearSVC(C=self.value, tol=_TOLERANCE, random_state=seed, n_jobs=n_jobs)
         if self.model == "NBSVM":
@@ -61,16 +69,36 @@ class Candidate(NamedTuple):
         naive_bayes = MultinomialNB if self.model == "MultinomialNB" else ComplementNB
         return naive_bayes(alpha=self.value, n_jobs=n_jobs)
 
-    def row(self, score: float, seconds: float) -> dict[str, Any]:
-        described = {name: value for name, value in self._asdict().items() if name != "value"}
+    def row(self, score: float, seconds: float) -> Attributes:
+        described = {name: value for name, value in vars(self).items() if name != "value"}
         return {"score": score, **described, SETTINGS[self.model]: self.value, "seconds": seconds}
 
 
-def blend_row(members: dict[Candidate, float], score: float, seconds: float) -> dict[str, Any]:
+def blend_row(members: dict[Candidate, float], score: float, seconds: float) -> Attributes:
     def joined(column: str) -> str:
         return " + ".join(dict.fromkeys(getattr(member, column) for member in members))
 
     row = next(iter(members)).row(score, seconds)
-    shared = {name: row[name] for name in ("score", *Candidate._fields) if name in row}
+    shared = {name: row[name] for name in ("score", *vars(next(iter(members)))) if name in row}
     described = {"features": joined("features"), "weighting": joined("weighting"), "model": BLEND}
     return shared | described | {SETTINGS[BLEND]: len(members), "seconds": seconds}
+
+
+def estimators_of(
+    members: dict[Candidate, float], seed: int, options: Attributes
+) -> tuple[BaseEstimator, BaseEstimator]:
+    """The vectorizer and the classifier of one candidate, or of a blend with these weights."""
+    blocks, n_jobs = {member.rows: member for member in members}, options["n_jobs"]
+    vectorizers, contrasted = dict[str, TfidfVectorizer](), []
+    for member in blocks.values():
+        name = member.features
+        name += f" ({len(vectorizers) + 1})" if name in vectorizers else ""
+        vectorizers[name] = member.vectorizer(options)
+        contrasted += [name] if member.weighting == CONTRAST else []
+    vectorizer = vectorizers[name]
+    if len(vectorizers) > 1 or contrasted:
+        vectorizer = UnionVectorizer(list(vectorizers.items()), contrasted)
+    weighted = [
+        (list(blocks).index(m.rows), m.classifier(seed, n_jobs), w) for m, w in members.items()
+    ]
+    return vectorizer, LinearBlend(weighted, n_jobs=n_jobs) if len(members) > 1 else weighted[0][1]

@@ -1,60 +1,180 @@
-"""Choosing the texts that each fold holds out."""
+"""Choosing the texts to hold out: a share of every class, with all copies of a text on one side.
 
-import warnings
-from typing import Any
+Texts are known by their keys, so the choice does not depend on their order or on where they are.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from fastbow.core.types import Flags, Integers, Label
+from fastbow.sklearn_compat.labels import numbered
+from fastbow.text_model.decision_rule import wilson_bound
+from fastbow.training.copies import Signatures, copy_groups
+
+Keys = NDArray[np.uint64]
+#: Tells which texts to take, from their keys.
+Choice = Callable[[Keys], Flags]
+
+# Past the first number of texts a survey keeps only their keys, and past the second only a sample.
+_MOST_SIGNATURES = 1 << 20
+_MOST_KEYS = 1 << 22
+# The bits of a key above these are shared by texts with the same letters.
+_EXACT_BITS = 24
+# A text with this many times the usual number of copies would swamp a score.
+_SWAMPING = 10
+# Calibrating needs this many texts, or as many as fit in this many bytes.
+_SAMPLE_TEXTS = 20_000
+_SAMPLE_BYTES = 32 << 20
+_FEWEST_SAMPLE_TEXTS = 500
+# The standard errors on either side of a 95% interval.
+_INTERVAL = 1.96
 
 
-def held_out_masks(
-    targets: NDArray[Any], cv: int | None, share: float, seed: int, keys: Any = None
-) -> list[Mask]:
-    """Mark each fold's texts. Every class stays in every training part.
+@dataclass(frozen=True)
+class Survey:
+    """The signatures and the labels of some texts. Those of separate batches merge into one."""
 
-    Texts with the same one of ``keys`` are copies, and go wherever the first of them does.
-    """
-    keys = np.arange(len(targets)) if keys is None else keys
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    originals = np.sort(firsts)
-    groups = np.searchsorted(originals, firsts)[groups]
-    masks = [mask[groups] for mask in _stratified(targets[originals], cv, share, seed)]
-    if targets.ndim == 1:
-        for mask in masks:
-            # A class may have only texts whose first copies have other labels.
-            is_lost = np.bincount(targets, ~mask)[targets] == 0
-            mask[np.isin(groups, groups[is_lost])] = False
-    if masks := [mask for mask in masks if mask.any() and not mask.all()]:
-        return masks
-    if len(originals) == len(targets):
-        raise ValueError(
-            "There are too few texts to hold any out. Some class needs two or more, and "
-            "validation_size must come to at least one text."
+    signatures: Signatures
+    #: For each signature, the place of its text's label among ``labels``.
+    numbers: Integers
+    #: The distinct labels. Any list of labels counts as None.
+    labels: Sequence[Label]
+    texts: int
+    text_size: int
+    #: A text is in the survey only if this many bits of its key are zeros.
+    skipped_bits: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.signatures)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        labels, places = numbered([label for part in parts for label in part.labels])
+        starts = np.cumsum([0, *(len(part.labels) for part in parts)])
+        numbers = np.concatenate(
+            [places[at + p.numbers] for at, p in zip(starts, parts, strict=False)]
         )
-    masks = held_out_masks(targets, cv, share, seed)
-    warnings.warn(
-        "There are too few distinct texts to hold any out, so the scores are those of copies of "
-        "training texts, and are too high.",
-        stacklevel=3,
-    )
-    return masks
+        texts, bits = sum(part.texts for part in parts), max(part.skipped_bits for part in parts)
+        width = None if texts <= _MOST_SIGNATURES else 1
+        signatures = np.concatenate([part.signatures[:, :width] for part in parts])
+        letters = signatures[:, 0] >> np.uint64(_EXACT_BITS)
+        while (is_kept := letters % np.uint64(1 << bits) == 0).sum() > _MOST_KEYS and bits < 24:
+            bits += 1
+        sizes = texts, sum(part.text_size for part in parts)
+        return cls(signatures[is_kept], numbers[is_kept].astype(np.int32), labels, *sizes, bits)
 
 
-def _stratified(targets: NDArray[Any], cv: int | None, share: float, seed: int) -> list[Mask]:
-    # Multilabel texts are stratified by their whole set of labels.
-    codes = targets if targets.ndim == 1 else np.packbits(targets > 0, axis=1)
-    _, strata, sizes = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
-    strata = strata.ravel()
-    order = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
-    can_hold_out = sizes[strata] > 1 if targets.ndim == 1 else np.ones(len(strata), bool)
-    places = np.empty(len(strata), np.intp)
-    places[order] = np.arange(len(strata))
-    if cv is not None:
-        return [can_hold_out & (places % cv == fold) for fold in range(cv)]
-    mask = can_hold_out & (np.floor((places + 1) * share) > np.floor(places * share))
-    if targets.ndim == 1:
-        # If all of a class would be held out, its first text stays for training.
-        mask[order[np.cumsum(sizes) - sizes]] &= np.bincount(strata, mask) < sizes
-    return [mask]
+@dataclass(frozen=True)
+class Groups:
+    """The surveyed texts, each in one group with its copies and near-copies."""
+
+    #: The lowest key in each group, in rising order.
+    keys: Keys
+    #: Each group's class, and its number of texts.
+    classes: Integers
+    sizes: Integers
+    #: Each text's group.
+    places: Integers
+
+    @classmethod
+    def of(cls, survey: Survey, keys: Keys | None = None) -> Self:
+        """Texts with the same one of ``keys`` are a group. By default, copies are."""
+        keys = copy_groups(survey.signatures) if keys is None else keys
+        keys, places, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        # A group with several labels counts under the one that sorts first.
+        ranks = np.argsort(
+            np.argsort([repr(label)[:100] for label in survey.labels], kind="stable")
+        )
+        classes = np.full(len(keys), len(ranks))
+        np.minimum.at(classes, places, ranks[survey.numbers])
+        return cls(keys, classes, sizes, places)
+
+    @property
+    def copies(self) -> int:
+        return len(self.places) - len(self.keys)
+
+    def held_out(self, share: float, folds: int | None = None, seed: int = 0) -> list[Flags]:
+        """For each fold, the groups that it holds out. Without ``folds``, one holds out ``share``.
+
+        The groups are lined up class by class, and dealt out in turn. So small classes are held out
+        as often as large ones, and a class of one text may be missing from training, as a new
+        text's class may be. There is no fold unless some class has two groups.
+        """
+        dealt = np.flatnonzero(self.sizes <= _SWAMPING * self.sizes.mean())
+        classes, counts = self.classes[dealt], np.bincount(self.classes[dealt])
+        if counts.max() < 2:
+            return []
+        ranks = np.random.default_rng(seed).permutation(len(dealt)) if seed else dealt
+        order = np.lexsort((ranks, classes, counts[classes]))
+        dealt, classes, turns = dealt[order], classes[order], np.arange(len(dealt))
+        is_last = np.diff(classes, append=-1) != 0
+        if folds is None:
+            turns = (np.floor((turns + 1) * share + 1e-9) == np.floor(turns * share + 1e-9)) * 1
+            # Within a class the lowest keys are held out, so that few are exceptions in `Split`.
+            turns = turns[np.lexsort((turns, is_last.cumsum() - is_last))]
+            turns[is_last & (counts[classes] > 1)] = 1
+        fold_of = np.full(len(self.keys), -1)
+        fold_of[dealt] = turns if folds is None else turns % folds
+        return [is_held for fold in range(folds or 1) if (is_held := fold_of == fold).any()]
+
+
+@dataclass(frozen=True)
+class Split:
+    """The texts that a trial is fitted on, and those that it is scored on.
+
+    A text is held out if its key is below a limit, apart from the exceptions that a survey finds.
+    That rule also serves the texts that a survey of a very large corpus has skipped.
+    """
+
+    is_training: Choice
+    is_held_out: Choice
+    #: One text from each held-out group, or from as many groups as calibrating needs.
+    is_sampled: Choice
+    independent_texts: float
+
+    @classmethod
+    def of(cls, survey: Survey, groups: Groups, share: float) -> Self | None:
+        """None if there are too few distinct texts to hold any out."""
+        if not (folds := groups.held_out(share)):
+            return None
+        keys, limit, is_held = survey.signatures[:, 0], np.uint64(share * 2**64), folds[0]
+        exceptions = np.unique(keys[is_held[groups.places] != (keys < limit)])
+        side = partial(_are_on_side, limit, exceptions)
+        fitting = _SAMPLE_BYTES * survey.texts // max(survey.text_size, 1)
+        sample = groups.keys[is_held][: min(max(fitting, _FEWEST_SAMPLE_TEXTS), _SAMPLE_TEXTS)]
+        independent = independent_texts(groups.sizes[is_held]) * 2**survey.skipped_bits
+        return cls(
+            partial(side, False), partial(side, True), partial(_are_among, sample), independent
+        )
+
+
+def independent_texts(sizes: Integers) -> float:
+    """The number of unrelated texts whose score is as certain as that of groups of these sizes."""
+    return float(sizes.sum() ** 2 / np.square(sizes, dtype=np.float64).sum())
+
+
+def interval_of(share: float, texts: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a share of so many independent texts."""
+    low, high = (float(wilson_bound(share, texts, side * _INTERVAL)) for side in (-1, 1))
+    return max(low, 0), min(high, 1)
+
+
+def _are_on_side(limit: np.uint64, exceptions: Keys, is_held: bool, keys: Keys) -> Flags:
+    return ((keys < limit) != _are_among(exceptions, keys)) == is_held
+
+
+def _are_among(sorted_keys: Keys, keys: Keys) -> Flags:
+    return sorted_keys.searchsorted(keys) < sorted_keys.searchsorted(keys, "right")
+
+
+def distinct_rows(keys: Keys, labels: Sequence[object]) -> list[int]:
+    """The first row with each key and label, in an order that does not depend on the rows' own."""
+    pairs = list(zip(keys.tolist(), map(repr, labels), strict=True))
+    firsts = {pair: row for row, pair in reversed(list(enumerate(pairs)))}
+    return [firsts[pair] for pair in sorted(firsts)]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from sklearn.feature_extraction import text
 
+from fastbow import migrations
 from fastbow.analysis import patterns, unicode_words
 from fastbow.analysis.reader import DocumentReader
 from fastbow.analysis.word_forms import library_versions, warn_of_other_versions
@@ -105,7 +106,7 @@ class AnalysisMixin(HasOptions):
         super().__setstate__(state)
         warn_of_other_versions(self.__dict__.pop("_library_versions", {}))
         if stored_tokenizer_version(self):
-            self.tokenizer_version = state.get("tokenizer_version", 1)
+            self.tokenizer_version = migrations.tokenizer_version(state)
 
 
 def stored_tokenizer_version(vectorizer: Vectorizer) -> dict[str, int]:
@@ -185,10 +186,6 @@ def _reader_key(vectorizer: Vectorizer) -> tuple[object, ...] | None:
     ):
         return None
     return key if _SCALARS.issuperset(map(type, key := values + orders)) else None
-
-
-def has_constant_reader(vectorizer: Vectorizer) -> bool:
-    return _reader_key(vectorizer) is not None
 
 
 def document_reader(vectorizer: Vectorizer) -> DocumentReader:

@@ -33,7 +33,7 @@ from fastbow.sklearn_compat.options import adds_options, option, store_parameter
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_counter import Counted, TermCounter
 from fastbow.text_model.term_statistics import Positions, Pruning, TermStatistics
-from fastbow.text_model.vocabulary import Vocabulary
+from fastbow.text_model.vocabulary import Terms, Vocabulary
 from fastbow.text_model.weighting import Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
     ADDED_VALUES,
@@ -262,7 +262,7 @@ def term_counter(
     check_dtype(vectorizer.dtype)
     given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
     if given and vectorizer.lowercase and vectorizer.analyzer != "tokens":
-        letters = set("".join(term for term in given.as_dict() if isinstance(term, str)))
+        letters = set("".join(term for term in given.terms().strings if isinstance(term, str)))
         if not option(vectorizer, "negation") and any(map(str.isupper, letters)):
             warnings.warn(_UPPER_CASE, stacklevel=2)
     if given and isinstance(vectorizer, AnalysisMixin):
@@ -276,7 +276,7 @@ def term_counter(
 def _warn_of_long_phrases(given: Vocabulary, reader: DocumentReader) -> None:
     if (longest := reader.most_words) is None:
         return
-    terms = (term for term in given.as_dict() if isinstance(term, str))
+    terms = (term for term in given.terms().strings if isinstance(term, str))
     if phrases := [term for term in terms if len(term.split(" ")) > longest]:
         needed = max(len(phrase.split(" ")) for phrase in phrases)
         fault = f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty."
@@ -291,7 +291,7 @@ def finalize(
     _needs_totals(vectorizer, [merged])
     statistics, kept = _pruning(vectorizer).apply(merged, option(vectorizer, "n_jobs"))
     is_fixed, transformer = merged.terms is None, vectorizer._fit_transformer(statistics)
-    vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(statistics.terms)
+    vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(Terms(statistics.terms))
     return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
 
 
@@ -335,4 +335,4 @@ def _given_vocabulary(vectorizer: text.CountVectorizer) -> Vocabulary | None:
     # scikit-learn's own vectorizer checks the parameter, and numbers its terms.
     checker = text.CountVectorizer(vocabulary=vectorizer.vocabulary)
     checker.transform([])
-    return Vocabulary(vars(checker).pop("vocabulary_"))
+    return Vocabulary(Terms.of(checker.vocabulary_))

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
+from sklearn.feature_extraction.text import TfidfTransformer
+
+from fastbow import migrations
 from fastbow.core import native
 from fastbow.core.batches import cannot_resume
+from fastbow.core.types import (
+    Attributes,
+)
 from fastbow.core.values import State
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.vocabulary import Vocabulary
@@ -17,7 +23,7 @@ class LearnedTerms(State):
     #: Whether the vocabulary came from the parameter of that name.
     is_fixed: bool | None = None
     #: For tf-idf, the transformer that owns the weights.
-    transformer: Any = None
+    transformer: TfidfTransformer | None = None
     #: The statistics of all terms, pruned ones too, if they were kept. Learning goes on from them.
     statistics: TermStatistics | None = None
 
@@ -37,23 +43,22 @@ class LearnedTerms(State):
                 )
         return self.statistics
 
-    def replace(self, **fields: Any) -> Any:
+    def replace(self, **fields: object) -> Self:
         # Deleting `vocabulary_` makes the vectorizer unfitted.
         is_deleted = fields.get("vocabulary", True) is None
         return super().replace(**fields | {"statistics": None} if is_deleted else fields)
 
-    def to_state(self) -> dict[str, Any]:
-        statistics = self.statistics and self.statistics.to_state(self.unedited_terms())
-        values = self.vocabulary, self.is_fixed, self.transformer, statistics
+    def to_state(self) -> Attributes:
+        batches = self.statistics and [self.statistics.to_state(self.unedited_terms())]
+        values = self.vocabulary, self.is_fixed, self.transformer, batches
         return dict(zip(self.KEYS, values, strict=True))
 
     @classmethod
-    def from_state(cls, stored: dict[str, Any], settings: Callable[[], Any]) -> "LearnedTerms":
-        """Version 1 did not store ``settings``, and sometimes stored a list of batches."""
+    def from_state(cls, stored: Attributes, settings: Callable[[], Attributes]) -> "LearnedTerms":
+        """``settings`` gives those of the vectorizer's parameters."""
+        stored = migrations.vectorizer(stored, settings)
         vocabulary, is_fixed, transformer, batches = map(stored.get, cls.KEYS)
         vocabulary = None if vocabulary is None else Vocabulary.from_state(vocabulary)
-        state, parts = cls(vocabulary, is_fixed, transformer), []
-        for batch in [batches] if isinstance(batches, dict) else batches or ():
-            batch = batch if "settings" in batch else batch | {"settings": settings()}
-            parts.append(TermStatistics.from_state(batch, state.unedited_terms()))
+        state = cls(vocabulary, is_fixed, transformer)
+        parts = [TermStatistics.from_state(each, state.unedited_terms()) for each in batches or ()]
         return state.replace(statistics=TermStatistics.merge(parts)) if parts else state

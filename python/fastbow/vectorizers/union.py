@@ -1,19 +1,28 @@
 """Several tf-idf vectorizers side by side, which is what a blended model reads texts with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.core.linear import spans
 from fastbow.core.solvers import term_contrasts
 from fastbow.core.threads import thread_count
+from fastbow.core.types import (
+    Array,
+    Attributes,
+    Csr,
+    Documents,
+    MatrixLike,
+)
 from fastbow.text_model.features import rereadable
 from fastbow.text_model.weighting import Weighting
+from fastbow.vectorizers.analysis import AnalysisPath
 from fastbow.vectorizers.count import vocabulary_of
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
@@ -21,12 +30,12 @@ _SHARED_PARAMETERS = frozenset(TfidfVectorizer().get_params())
 
 
 class _ReadOnlyDict(dict[str, int]):
-    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+    def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
         raise TypeError("This vocabulary_ is a summary. Edit those in vectorizers_ instead.")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return dict, (dict(self),)
 
 
@@ -59,7 +68,9 @@ class UnionVectorizer(BaseEstimator):
     {'ab': 0, 'letters__a': 1, 'letters__b': 2}
     """
 
-    def __init__(self, vectorizers: Any, contrasted: Any = ()) -> None:
+    def __init__(
+        self, vectorizers: Sequence[tuple[str, TfidfVectorizer]], contrasted: Sequence[str] = ()
+    ) -> None:
         self.vectorizers, self.contrasted = vectorizers, contrasted
 
     def __getattr__(self, name: str) -> Any:
@@ -67,19 +78,19 @@ class UnionVectorizer(BaseEstimator):
             return object.__getattribute__(self, name)
         return getattr(self.vectorizers[0][1], name)
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         shared = {name: params.pop(name) for name in _SHARED_PARAMETERS & params.keys()}
         super().set_params(**params)
         for part in (*(v for _, v in self.vectorizers), *vars(self).get("vectorizers_", ())):
             part.set_params(**shared)
         return self
 
-    def fit(self, raw_documents: Any, y: Any = None) -> Self:
+    def fit(self, raw_documents: Documents, y: Array | None = None) -> Self:
         """Fit a copy of each vectorizer."""
         self.fit_transform(raw_documents, y)
         return self
 
-    def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
+    def fit_transform(self, raw_documents: Documents, y: Array | None = None) -> Csr:
         """Fit a copy of each vectorizer, and return the documents' rows."""
         documents, fitted, blocks = rereadable(raw_documents), [], []
         for name, template in self.vectorizers:
@@ -91,29 +102,29 @@ class UnionVectorizer(BaseEstimator):
         self.__dict__ = self.__getstate__() | {"vectorizers_": tuple(fitted)}
         return sp.hstack(blocks, format="csr")
 
-    def transform(self, raw_documents: Any) -> Any:
+    def transform(self, raw_documents: Documents) -> Csr:
         """Weight the known terms of each document."""
         documents = rereadable(raw_documents)
         return sp.hstack([part.transform(documents) for part in self._fitted()], format="csr")
 
-    def inverse_transform(self, X: Any) -> list[NDArray[Any]]:
+    def inverse_transform(self, X: MatrixLike) -> list[Array]:
         """Return the terms that each row holds."""
         names, rows = self.get_feature_names_out(), sp.csr_array(X)
         spans_of_rows = map(slice, rows.indptr[:-1], rows.indptr[1:])
         return [names[rows.indices[row][rows.data[row] != 0]] for row in spans_of_rows]
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the terms in column order."""
         parts = zip(self._prefixes(), self._fitted(), strict=True)
         return np.concatenate([prefix + part.get_feature_names_out() for prefix, part in parts])
 
-    def build_analyzer(self) -> Callable[[Any], list[str]]:
+    def build_analyzer(self) -> Callable[[str], list[str]]:
         """Return a function from a document to its terms."""
         analyzers = [part.build_analyzer() for _, part in self.vectorizers]
         pairs = list(zip(self._prefixes(), analyzers, strict=True))
         return lambda text: [prefix + term for prefix, analyze in pairs for term in analyze(text)]
 
-    def analysis_path(self) -> Any:
+    def analysis_path(self) -> AnalysisPath:
         """The first vectorizer's, or that of one whose analysis is not all native."""
         paths = [part.analysis_path() for _, part in self.vectorizers]
         return next((path for path in paths if not path.native), paths[0])
@@ -128,22 +139,22 @@ class UnionVectorizer(BaseEstimator):
 
     @property
     def idf_(self) -> NDArray[np.float64]:
-        parts = zip(self._fitted(), columns_of(self), strict=True)
+        parts = zip(self._fitted(), spans(widths_of(self)), strict=True)
         idf = np.concatenate([getattr(v, "idf_", np.ones(s.stop - s.start)) for v, s in parts])
         idf.flags.writeable = False
         return idf
 
-    def _fitted(self) -> tuple[Any, ...]:
+    def _fitted(self) -> tuple[TfidfVectorizer, ...]:
         check_is_fitted(self, "vectorizers_")
         return self.vectorizers_
 
     def _prefixes(self) -> list[str]:
         return ["", *(f"{name}__" for name, _ in self.vectorizers[1:])]
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         return self.vectorizers[0][1].__sklearn_tags__()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         return {name: value for name, value in vars(self).items() if name != "_summary"}
 
 
@@ -151,16 +162,12 @@ def widths_of(union: UnionVectorizer) -> tuple[int, ...]:
     return tuple(len(vocabulary_of(part)) for part in union.vectorizers_)
 
 
-def columns_of(union: UnionVectorizer) -> list[slice]:
-    return spans(widths_of(union))
-
-
-def parts_of(vectorizer: Any) -> tuple[Any, ...]:
+def parts_of(vectorizer: BaseEstimator) -> tuple[BaseEstimator, ...]:
     """The fitted vectorizers of a union, or else the one that is given."""
     return vectorizer.vectorizers_ if isinstance(vectorizer, UnionVectorizer) else (vectorizer,)
 
 
-def _fit_contrasts(vectorizer: Any, documents: Any, labels: Any) -> Any:
+def _fit_contrasts(vectorizer: TfidfVectorizer, documents: Documents, labels: Array) -> Csr:
     classes, numbers = np.unique(labels, return_inverse=True)
     if len(classes) != 2 or np.ndim(labels) != 1:
         raise ValueError("This model was tuned for two classes. Call tune again for other labels.")

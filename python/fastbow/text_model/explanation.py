@@ -1,23 +1,29 @@
 """Why a linear model decides as it does."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
-from sklearn.feature_extraction import text as sklearn_text
 
 from fastbow.analysis.characters import has_word
-from fastbow.classifiers.word_shares import reads_characters, shares_by_word
-from fastbow.core.linear import LinearModel, binarized
+from fastbow.analysis.reader import AnalysisSettings, DocumentReader
+from fastbow.core import native
+from fastbow.core.linear import LinearModel, binarized, spans
+from fastbow.core.types import Array, Documents, Flags, Floats, Integers, Label
 from fastbow.display import Displayed, Table, term_text
-from fastbow.text_model.model import TextModel
-from fastbow.vectorizers.count import CountVectorizer, vocabulary_of
-from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.union import UnionVectorizer, columns_of, parts_of
+from fastbow.text_model.decision_rule import DecisionRule
+from fastbow.text_model.features import (
+    EstimatorFeatures,
+    Features,
+    FittedFeatures,
+    Hashing,
+    UnionFeatures,
+)
+from fastbow.text_model.vocabulary import Placeholders
+from fastbow.text_model.word_shares import shares_by_word
 
 _MOST_TERMS = 20
 _BAR_WIDTH = 20
@@ -38,9 +44,9 @@ class Explanation(Displayed):
     ('bad', 'good', ['dull'])
     """
 
-    label: Any
+    label: Label
     #: The best other class, or None in a multilabel model, where the label's absence is the rival.
-    runner_up: Any
+    runner_up: Label
     margin: float
     #: The part of the margin that comes from the prior or the intercept.
     prior: float
@@ -80,7 +86,7 @@ class Explanation(Displayed):
             yield f"Unknown: {', '.join(map(term_text, self.unknown[:_MOST_TERMS]))}{more}"
 
 
-class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
+class TopFeatures(Displayed, dict[Label, list[tuple[str, float]]]):
     """For each class, its most telling terms with their weights over its closest rival's.
 
     >>> from fastbow import TextClassifier
@@ -97,12 +103,27 @@ class TopFeatures(Displayed, dict[Any, list[tuple[str, float]]]):
         yield Table(("class", "most telling terms"), rows, "ll")
 
 
-def explain(
-    model: TextModel, vectorizer: Any, text: Any, label: Any, *, by_words: bool
-) -> Explanation:
-    """Explain one text's score. ``vectorizer`` gives the names of the model's columns."""
-    reads_text = getattr(vectorizer, "analyzer", "word") in ("word", "char", "char_wb")
-    if isinstance(text, list) and reads_text:
+class Explainable(Protocol):
+    """What an explanation reads of a `TextModel`."""
+
+    @property
+    def features(self) -> Features: ...
+    @property
+    def classes(self) -> Array: ...
+    @property
+    def rule(self) -> DecisionRule: ...
+    @property
+    def linear(self) -> LinearModel | None: ...
+    @property
+    def classifier(self) -> object: ...
+    def scores(self, texts: Documents) -> Floats: ...
+    def confidences(self, texts: Documents) -> Floats: ...
+    def have_words(self, texts: Documents) -> Flags | None: ...
+
+
+def explain(model: Explainable, text: object, label: Label, *, by_words: bool) -> Explanation:
+    parts = _parts(model.features)
+    if isinstance(text, list) and all(part.reader.reads_plain_text for part in parts):
         raise ValueError("explain takes one text, not a list of them.")
     classes, rule, linear = model.classes.tolist(), model.rule, _linear_part(model)
     if label is not None and label not in classes:
@@ -123,91 +144,151 @@ def explain(
     *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
     by_column = zip(row.indices.tolist(), weights, row.data.tolist(), strict=True)
     shares = {column: weight * value if value else None for column, weight, value in by_column}
-    parts, unknown = _by_term(vectorizer, text, shares, linear, by_words)
+    named, unknown = _by_term(model.features, text, shares, by_words)
     return Explanation(
         label=classes[winner],
         runner_up=None if rival is None else classes[rival],
         margin=float(scores[winner] - (0 if rival is None else scores[rival])),
         prior=prior,
-        contributions=dict(sorted(parts.items(), key=lambda part: -part[1])),
+        contributions=dict(sorted(named.items(), key=lambda part: -part[1])),
         unknown=unknown,
         abstains=bool(abstains),
         threshold=rule.threshold,
     )
 
 
-def _blocks_of(vectorizer: Any, linear: LinearModel) -> list[tuple[Any, range]]:
-    """Each single vectorizer, with its columns."""
-    columns = range(linear.weights.shape[1])
-    if not isinstance(vectorizer, UnionVectorizer):
-        return [(vectorizer, columns)]
-    spans = columns_of(vectorizer)
-    return [(part, columns[s]) for part, s in zip(vectorizer.vectorizers_, spans, strict=True)]
+def _parts(features: Features) -> tuple[FittedFeatures, ...]:
+    """The sets of terms that lie side by side. There are none if a vectorizer does not tell."""
+    if isinstance(features, UnionFeatures):
+        return features.parts
+    terms = features.terms if isinstance(features, EstimatorFeatures) else features
+    return (terms,) if isinstance(terms, FittedFeatures) else ()
 
 
 def _by_term(
-    vectorizer: Any, text: Any, shares: dict[int, float | None], linear: LinearModel, by_words: bool
+    features: Features, text: object, shares: dict[int, float | None], by_words: bool
 ) -> tuple[dict[str, float], list[str]]:
     """Name the shares, and list the unknown terms. A column whose value is zero has no share."""
+    if not (parts := _parts(features)):
+        listed = zip(_names(features, list(shares)), shares.values(), strict=True)
+        return {name: share for name, share in listed if share is not None}, []
     named, unknown = defaultdict[str, float](float), None
-    for part, span in _blocks_of(vectorizer, linear):
-        columns = [column for column in shares if column in span]
-        terms = _column_terms(part, [column - span.start for column in columns], text)
-        names = [each[0] if len(each) == 1 else " | ".join(map(str, each)) for each in terms]
-        unknown = _unknown_terms(part, text, names) if unknown is None else unknown
+    for part, span in zip(parts, spans(tuple(part.width for part in parts)), strict=True):
+        own = {
+            at - span.start: share for at, share in shares.items() if span.start <= at < span.stop
+        }
+        terms = _terms_in(part, text)
+        by_column = _terms_by_column(part, terms, list(own))
+        if unknown is None:
+            unknown = _shortest(part, terms.keys() - set().union(*by_column), terms)
         found = [
-            (n, t, s)
-            for n, t, c in zip(names, terms, columns, strict=True)
-            if (s := shares[c]) is not None
+            (each, s) for each, s in zip(by_column, own.values(), strict=True) if s is not None
         ]
-        own = {name: share for name, _, share in found}
-        if by_words and reads_characters(part):
-            by_gram = {gram: share / len(grams) for _, grams, share in found for gram in grams}
-            own = shares_by_word(part, text, by_gram)
-        for name, share in own.items():
+        if by_words and _reads_characters(part):
+            by_gram = {gram: share / len(grams) for grams, share in found for gram in grams}
+            pairs = shares_by_word(part.reader, text, by_gram).items()
+        else:
+            pairs = {t[0] if len(t) == 1 else " | ".join(t): share for t, share in found}.items()
+        for name, share in pairs:
             named[name] += share
-    is_union = isinstance(vectorizer, UnionVectorizer)
+    is_union = isinstance(features, UnionFeatures)
     return named, [term for term in unknown or () if not (is_union and term in named)]
 
 
-def top_features(model: TextModel, vectorizer: Any, n: int) -> TopFeatures:
-    linear, labels = _linear_part(model), model.classes.tolist()
-    if words := _commonest_words(vectorizer):
+def _reads_characters(features: FittedFeatures) -> bool:
+    return features.reader.settings.unit in ("char", "char_wb")
+
+
+def _length(features: FittedFeatures, term: str) -> int:
+    """The number of words or characters in a term."""
+    lowest, highest = features.reader.settings.ngram_range
+    if lowest == highest:
+        return lowest
+    return len(term) if _reads_characters(features) else term.count(" ") + 1
+
+
+def _terms_in(features: FittedFeatures, text: object) -> dict[str, None]:
+    """The text's distinct terms: the shortest first, and then in the order of the text."""
+    placeholders = Placeholders()
+    (terms,) = features.reader.run(native.list_terms, [text], placeholders.add)
+    return dict.fromkeys(sorted(placeholders.restore(terms), key=lambda t: _length(features, t)))
+
+
+def _shortest(features: FittedFeatures, missing: set[str], terms: dict[str, None]) -> list[str]:
+    lowest = features.reader.settings.ngram_range[0]
+    return [term for term in terms if term in missing and _length(features, term) <= lowest]
+
+
+def _terms_by_column(
+    features: FittedFeatures, terms: dict[str, None], columns: list[int]
+) -> list[list[str]]:
+    """Each column's one term or, if it is hashed, those of ``terms`` that fall in it."""
+    if not isinstance(features.columns, Hashing):
+        return [[term] for term in features.columns.terms().names(columns)]
+    hasher = FittedFeatures(
+        DocumentReader(AnalysisSettings()), features.columns, np.dtype(np.int64)
+    )
+    found = defaultdict[int, list[str]](list)
+    for term, column in zip(terms, hasher.rows([[term] for term in terms]).indices, strict=True):
+        found[column].append(term)
+    return [found[column] for column in columns]
+
+
+def _names(features: Features, columns: list[int]) -> list[str]:
+    """The names of columns, as the vectorizer's ``get_feature_names_out`` gives them."""
+    if not (parts := _parts(features)):
+        assert isinstance(features, EstimatorFeatures)
+        if (all_names := getattr(features.vectorizer, "get_feature_names_out", None)) is None:
+            raise ValueError(f"{features.vectorizer!r} does not name its columns.")
+        return all_names()[columns].tolist()
+    names: dict[int, str] = {}
+    for at, (part, span) in enumerate(
+        zip(parts, spans(tuple(p.width for p in parts)), strict=True)
+    ):
+        if isinstance(part.columns, Hashing):
+            raise ValueError("A HashingVectorizer keeps no terms, so its columns have no names.")
+        own = [column for column in columns if span.start <= column < span.stop]
+        terms = part.columns.terms().names([column - span.start for column in own])
+        if at and isinstance(features, UnionFeatures):
+            terms = f"{features.names[at]}__" + terms
+        names |= dict(zip(own, terms, strict=True))
+    return [names[column] for column in columns]
+
+
+def top_features(model: Explainable, n: int) -> TopFeatures:
+    weights = _linear_part(model).weights
+    if words := _commonest_words(model.features):
         # A word's weight is spread over a blend's parts, so it is scored as a text of its own.
-        def weights_of(span: slice) -> NDArray[np.float64]:
+        def weights_of(span: slice) -> Floats:
             with np.errstate(invalid="ignore"):
                 return np.nan_to_num(model.scores(words[span]) - model.scores([""])).T
 
         best = _most_telling(model, weights_of, len(words), n)
         names = [[words[at] for at in places] for places, _ in best]
     else:
-        best = _most_telling(
-            model, lambda span: linear.weights[:, span], linear.weights.shape[1], n
-        )
-        parts = parts_of(vectorizer)
-        named = parts[0] if len(parts) == 1 else vectorizer
-        names = [[term for (term,) in _column_terms(named, places.tolist())] for places, _ in best]
-    pairs = (
-        zip(terms, values.tolist(), strict=True)
-        for terms, (_, values) in zip(names, best, strict=True)
+        best = _most_telling(model, lambda span: weights[:, span], weights.shape[1], n)
+        names = [_names(model.features, places.tolist()) for places, _ in best]
+    return TopFeatures(
+        (label, list(zip(terms, values.tolist(), strict=True)))
+        for label, terms, (_, values) in zip(model.classes.tolist(), names, best, strict=True)
     )
-    return TopFeatures(zip(labels, map(list, pairs), strict=True))
 
 
-def _commonest_words(vectorizer: Any) -> list[str]:
-    """The single words that a blend knows, if one of its vectorizers counts words."""
-    if not isinstance(vectorizer, UnionVectorizer):
+def _commonest_words(features: Features) -> list[str]:
+    """The single words that a blend knows, if one of its parts weights words by their idf."""
+    if not isinstance(features, UnionFeatures):
         return []
-    for (name, _), part in zip(vectorizer.vectorizers, vectorizer.vectorizers_, strict=True):
-        if not reads_characters(part) and name not in vectorizer.contrasted and part.use_idf:
-            columns = np.argsort(part.idf_, kind="stable")[:_MOST_WORDS].tolist()
-            return [term for (term,) in _column_terms(part, columns) if " " not in term]
+    for name, part in zip(features.names, features.parts, strict=True):
+        idf = part.weighting.idf if part.weighting else None
+        if not _reads_characters(part) and name not in features.contrasted and idf is not None:
+            columns = np.argsort(idf, kind="stable")[:_MOST_WORDS].tolist()
+            return [term for term in _names(part, columns) if " " not in term]
     return []
 
 
 def _most_telling(
-    model: TextModel, weights_of: Callable[[slice], Any], width: int, n: int
-) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    model: Explainable, weights_of: Callable[[slice], Floats], width: int, n: int
+) -> Sequence[tuple[Integers, Floats]]:
     """For each class, the ``n`` columns with the highest advantages, and those advantages."""
     classes = len(model.classes)
     best, step = [(np.zeros(0, np.intp), np.zeros(0))] * classes, _WEIGHTS_AT_ONCE // classes + 1
@@ -222,7 +303,7 @@ def _most_telling(
     return best
 
 
-def _linear_part(model: TextModel) -> LinearModel:
+def _linear_part(model: Explainable) -> LinearModel:
     if model.linear is None:
         if sp.issparse(getattr(model.classifier, "coef_", None)):
             raise ValueError("The weights are sparse. Call classifier_.densify() to explain them.")
@@ -233,39 +314,12 @@ def _linear_part(model: TextModel) -> LinearModel:
     return model.linear
 
 
-def _row_for_each_class(weights: NDArray[np.float64], classes: int) -> NDArray[np.float64]:
+def _row_for_each_class(weights: Floats, classes: int) -> Floats:
     """Add a row of zeros for the first class, if a two-class model has only the second's."""
     return np.vstack([np.zeros_like(weights), weights]) if len(weights) < classes else weights
 
 
-def _column_terms(vectorizer: Any, columns: list[int], text: Any = None) -> list[list[Any]]:
-    """Each column's one term or, if it is hashed, the terms of ``text`` that fall in it."""
-    if isinstance(vectorizer, CountVectorizer):
-        return [[term] for term in vocabulary_of(vectorizer).terms().names(columns)]
-    if not isinstance(vectorizer, sklearn_text.HashingVectorizer):
-        return [[term] for term in vectorizer.get_feature_names_out()[columns].tolist()]
-    if text is None:
-        raise ValueError("A HashingVectorizer keeps no terms, so its columns have no names.")
-    terms = list(dict.fromkeys(vectorizer.build_analyzer()(text)))
-    hasher = HashingVectorizer(analyzer="tokens", n_features=vectorizer.n_features)
-    names: dict[int, list[str]] = {column: [] for column in columns}
-    for term, column in zip(terms, hasher.transform([[], *zip(terms)]).indices, strict=True):
-        names[column].append(term)
-    return [names[column] for column in columns]
-
-
-def _unknown_terms(vectorizer: Any, text: Any, known: list[str]) -> list[str]:
-    if not isinstance(vectorizer, sklearn_text.CountVectorizer):
-        return []
-    terms = dict.fromkeys(vectorizer.build_analyzer()(text))
-    lowest, missing = vectorizer.ngram_range[0], terms.keys() - known
-    if vectorizer.analyzer in ("char", "char_wb"):
-        return [term for term in terms if term in missing and len(term) <= lowest]
-    is_only_order = vectorizer.ngram_range[1] == lowest or callable(vectorizer.analyzer)
-    return [t for t in terms if t in missing and (is_only_order or t.count(" ") < lowest)]
-
-
-def _advantages(weights: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:
+def _advantages(weights: Floats) -> Iterator[Floats]:
     """Yield each class's weights, less the highest weight that another class gives each term."""
     best, second = np.full((2, weights.shape[1]), -np.inf)
     for row in weights:

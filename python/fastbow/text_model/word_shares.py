@@ -4,17 +4,13 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from fastbow.analysis.characters import CHINESE_OR_JAPANESE
+from fastbow.analysis.characters import CHINESE_OR_JAPANESE, normalize
+from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.analysis.unicode_words import SOUTHEAST_ASIAN
 
 _UNSPACED = f"{CHINESE_OR_JAPANESE}{SOUTHEAST_ASIAN}\u3000-\u303f\uff00-\uffef"
 _PIECE = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
-
-
-def reads_characters(vectorizer: Any) -> bool:
-    return getattr(vectorizer, "analyzer", None) in ("char", "char_wb")
 
 
 def words_in(text: str) -> list[tuple[int, int]]:
@@ -32,10 +28,13 @@ def bare(word: str) -> str:
     return word.strip("".join(c for c in word if unicodedata.category(c)[0] == "P")) or word
 
 
-def shares_by_word(vectorizer: Any, document: Any, shares: Mapping[str, float]) -> dict[str, float]:
+def shares_by_word(
+    reader: DocumentReader, document: object, shares: Mapping[str, float]
+) -> dict[str, float]:
     """An n-gram's occurrences have equal parts of its share, as do the words that one touches."""
-    text = vectorizer.build_preprocessor()(vectorizer.decode(document))
-    occurrences = Counter(_grams(vectorizer, text))
+    settings, prepared = reader.settings, reader.prepare(document) if reader.prepare else document
+    text = normalize(reader.text_of(prepared, 0), settings.lowercase, settings.strip_accents)
+    occurrences = Counter(_grams(settings, text))
     totals, by_word = Counter[str](), defaultdict[str, float](float)
     for (gram, _), count in occurrences.items():
         totals[gram] += count
@@ -46,14 +45,12 @@ def shares_by_word(vectorizer: Any, document: Any, shares: Mapping[str, float]) 
     of_spaces = sum(share for gram, share in shares.items() if gram.isspace())
     for word in by_word:
         by_word[word] += of_spaces / len(by_word)
-    # A subclass's analyzer may give other n-grams, which keep their own names.
-    others = (g for g in shares if (not by_word if g.isspace() else g not in totals))
-    return {gram: shares[gram] for gram in others} | by_word
+    return by_word or dict(shares)
 
 
-def _grams(vectorizer: Any, text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _grams(settings: AnalysisSettings, text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each n-gram, and the words that it touches. One of spaces alone goes with a neighbour."""
-    is_within_words, (lowest, highest) = vectorizer.analyzer == "char_wb", vectorizer.ngram_range
+    is_within_words, (lowest, highest) = settings.unit == "char_wb", settings.ngram_range
     runs = (
         [f" {run} " for run in text.split()] if is_within_words else [re.sub(r"\s\s+", " ", text)]
     )

@@ -1,0 +1,159 @@
+"""A smaller copy of a linear text model, which keeps the weights that move its scores most."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastbow.core import native
+from fastbow.core.csr import document_frequencies
+from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights, Weights
+from fastbow.core.types import Flags, Floats, Texts
+from fastbow.text_model.features import Features, FittedFeatures, Hashing, UnionFeatures
+from fastbow.text_model.model import TextModel
+from fastbow.text_model.vocabulary import Vocabulary
+
+_MOST_TEXTS = 3000
+_MOST_SCORES = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Block:
+    features: Features
+    weights: SparseWeights
+    #: For each term, the mean square of its value in a row, up to a factor.
+    energies: Floats
+    #: For each stored cell, how much it moves the scores.
+    importances: Floats
+
+
+class WeightPruner:
+    """Makes copies of a model that have fewer weights. They have no shells.
+
+    Each copy's scores of the ``texts`` get the mean and the spread that the model's have. A model's
+    scores spread wider on texts that it was trained on. So for a model that has seen the ``texts``,
+    pass the ``scale`` that was found for one that had not.
+    """
+
+    def __init__(self, model: TextModel, texts: Texts, scale: float | None) -> None:
+        if (linear := model.linear) is None:
+            raise ValueError("Only Naive Bayes and linear models can be pruned.")
+        features, is_multilabel = model.features, model.rule.is_multilabel
+        parts: Sequence[Features] = [features]
+        blocks = [linear]
+        if isinstance(features, UnionFeatures):
+            parts, blocks = features.parts, linear.split(features.widths)
+        is_pair = len(linear.intercepts) == 2 and not is_multilabel
+        self._intercepts = np.diff(linear.intercepts) if is_pair else linear.intercepts
+        self._model, self._scale, self._binarize, self._blocks = model, scale, linear.binarize, []
+        self._texts = texts[: _MOST_SCORES // len(linear.intercepts) + 1][:_MOST_TEXTS]
+        for part, block in zip(parts, blocks, strict=True):
+            weights = np.diff(block.weights, axis=0) if is_pair else block.weights
+            weights = _sparse(weights, is_multilabel)
+            energies = _energies(part, weights.shape[1], self._texts)
+            importances = weights.cells.data**2 * energies[weights.cells.indices]
+            self._blocks.append(_Block(part, weights, energies, importances))
+        self._scores = self._scores_of(model)
+        self._ranked = np.sort(np.concatenate([block.importances for block in self._blocks]))[::-1]
+
+    def __len__(self) -> int:
+        """The number of weights to choose from."""
+        return len(self._ranked)
+
+    def keeping(self, count: int) -> tuple[TextModel, float | None]:
+        """A copy with about ``count`` weights and only the terms that have any, and its scale."""
+        least = self._ranked[count] if count < len(self) else -1
+        parts, blocks = zip(*(_pruned(block, least) for block in self._blocks), strict=True)
+        whole = self._model.features
+        features = replace(whole, parts=parts) if isinstance(whole, UnionFeatures) else parts[0]
+        model = self._model_of(features, blocks, self._intercepts.copy())
+        if not self._texts:
+            return model, None
+        scores = self._scores_of(model)
+        spreads = [np.sqrt(table.var(axis=0).sum()) for table in (self._scores, scores)]
+        scale = self._scale or (float(spreads[0] / spreads[1]) if min(spreads) > 1e-9 else 1.0)
+        shifts = self._scores.mean(axis=0) - scale * scores.mean(axis=0)
+        blocks = tuple(block * scale for block in blocks)
+        return self._model_of(features, blocks, scale * self._intercepts + shifts), scale
+
+    def _model_of(
+        self, features: Features, blocks: tuple[SparseWeights, ...], intercepts: Floats
+    ) -> TextModel:
+        weights = BlockWeights(blocks) if len(blocks) > 1 else blocks[0]
+        linear = LinearModel(weights, intercepts, self._binarize)
+        return TextModel(features, self._model.classes.copy(), self._model.rule, linear)
+
+    def _scores_of(self, model: TextModel) -> Floats:
+        """A column for each row of a copy's weights. A constant label's scores count as zeros."""
+        if not self._texts:
+            return np.zeros((0, len(self._intercepts)))
+        scores = np.nan_to_num(model.scores(self._texts), posinf=0, neginf=0)
+        if model.rule.is_multilabel:
+            return scores
+        if len(self._intercepts) == 1:
+            return np.diff(scores)
+        return scores - scores.mean(axis=1, keepdims=True)
+
+
+def _sparse(weights: Weights, is_multilabel: bool) -> SparseWeights:
+    """Take out what most weights have in common, so that the rest are mostly near zero."""
+    if isinstance(weights, SparseWeights):
+        return weights
+    dense, bases = np.array(weights, np.float32), np.zeros(weights.shape[0])
+    if not np.isfinite(dense).all():
+        raise ValueError("A model with infinite weights cannot be pruned. Set alpha above 0.")
+    if len(dense) > 1:
+        bases += np.median(dense, axis=1)
+        dense -= bases[:, np.newaxis]
+        if not is_multilabel:
+            # Adding one number to every class's score changes no answer.
+            dense -= np.median(dense, axis=0)
+    return SparseWeights(sp.csr_array(dense), bases)
+
+
+def _energies(features: Features, width: int, texts: Texts) -> Floats:
+    if not isinstance(features, FittedFeatures) or isinstance(features.columns, Hashing):
+        return np.full(width, 1 / width)
+    idf, frequencies = features.weighting.idf if features.weighting else None, np.ones(width)
+    if features.statistics and features.statistics.size == width:
+        frequencies *= features.statistics.frequencies
+    elif idf is not None:
+        frequencies *= np.exp(-idf)
+    else:
+        frequencies *= document_frequencies(features.rows(texts)) + 0.5
+    energies = frequencies if idf is None else frequencies * np.square(idf)
+    return energies / (energies.sum() or 1)
+
+
+def _pruned(block: _Block, least: float) -> tuple[Features, SparseWeights]:
+    features, weights = block.features, block.weights
+    cells, is_chosen = weights.cells, block.importances > least
+    offsets = np.append(0, np.cumsum(is_chosen, dtype=np.int64))[cells.indptr]
+    cells = sp.csr_array((cells.data[is_chosen], cells.indices[is_chosen], offsets), cells.shape)
+    is_kept, factor = np.ones(cells.shape[1], bool), 1.0
+    if isinstance(features, FittedFeatures) and (learned := _learned_terms(features)):
+        is_kept = np.bincount(cells.indices, minlength=cells.shape[1]) > 0
+        is_kept[block.energies.argmax()] |= not is_kept.any()
+        # With fewer terms, a row of length 1 has larger values.
+        if features.weighting and features.weighting.norm == "l2":
+            factor = float(np.sqrt(block.energies[is_kept].sum()))
+        features = _with_terms(features, learned, is_kept)
+    cells = (cells[:, is_kept] * factor).astype(np.float32)
+    terms = weights.term_bases
+    terms = None if terms is None else (terms[is_kept] * factor).astype(np.float32)
+    bases = weights.class_bases * factor
+    return features, SparseWeights(cells, bases, terms, weights.class_factors)
+
+
+def _learned_terms(features: FittedFeatures) -> native.Vocabulary | None:
+    return None if isinstance(features.columns, Hashing) else features.columns.terms().learned
+
+
+def _with_terms(
+    features: FittedFeatures, learned: native.Vocabulary, is_kept: Flags
+) -> FittedFeatures:
+    vocabulary = Vocabulary(native.merge_vocabularies([(learned, is_kept)], 1)[0])
+    if (weighting := features.weighting) and weighting.idf is not None:
+        weighting = replace(weighting, idf=weighting.idf[is_kept])
+    return replace(features, columns=vocabulary, weighting=weighting, statistics=None)
