@@ -39,7 +39,7 @@ def test_importing_is_light_and_the_reference_stands_alone():
 
 
 def test_the_simd_level_can_be_lowered():
-    code = "from fastbow import engine; print(core.simd_level())"
+    code = "from fastbow import core; print(core.simd_level())"
     assert run_python(code, FASTBOW_SIMD="portable") == "portable"
 
 
