@@ -5,14 +5,14 @@ import platform
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import metadata
 from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
 import dask
@@ -23,7 +23,12 @@ from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.blocks import TextFile
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source
 from fastbow.corpus.reading import read_chunks
-from fastbow.jobs.executor import Combine, Executor, OnRead, T, Task
+from fastbow.jobs.executor import Combine, OnRead, T, Work, keeping_parts
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from fastbow.jobs.job import DaskCollection
 
 _FAN_IN = 4
 _TASKS_PER_THREAD = 3
@@ -35,13 +40,14 @@ _REQUIRED = ("fastbow", "scikit-learn")
 _OPTIONAL = ("PyStemmer", "simplemma")
 
 
-def current_client() -> Any:
+def current_client() -> "Client | None":
     """Return the client that Dask itself would use, so that partitions stay on its workers."""
     with suppress(KeyError, ValueError):
         return sys.modules["distributed"].get_client()
+    return None
 
 
-def delayed_partitions(collections: list[Any]) -> list[Any]:
+def delayed_partitions(collections: list["DaskCollection"]) -> list[Any]:
     """Return a delayed source for each partition of the texts and, if given, the labels."""
     for collection in collections:
         if not hasattr(collection, "npartitions") or getattr(collection, "ndim", 1) != 1:
@@ -51,66 +57,63 @@ def delayed_partitions(collections: list[Any]) -> list[Any]:
         raise ValueError("The texts and the labels must have the same partitions.")
     # If Dask optimized two columns separately, their rows might no longer line up.
     is_alone = len(collections) == 1
-    parts = zip(
-        *(column.to_delayed(optimize_graph=is_alone) for column in collections), strict=True
-    )
+    parts = zip(*(each.to_delayed(optimize_graph=is_alone) for each in collections), strict=True)
     return [delayed(Partition)(number, *columns) for number, columns in enumerate(parts)]
 
 
-@dataclass
+@dataclass(frozen=True)
 class DaskExecutor:
-    """Calls a task once for each partition, on a worker that reads the partition itself."""
+    """Like `LocalExecutor`, but a worker reads each partition and does the work on it alone."""
 
-    #: Each is a source, a delayed one, or the future of an earlier task's `_Kept` and summary.
+    #: Each is a source, a delayed one, or the future of an earlier call that kept its parts.
     partitions: list[Any]
     client: Any
 
     @classmethod
-    def on(cls, sources: list[Any], client: Any) -> "DaskExecutor":
+    def on(cls, sources: list[Source], client: Any) -> Self:
         """Refuse workers with other versions, and split large text files."""
         check_workers(client)
 
-        def run(function: Any, values: list[Any]) -> list[Any]:
+        def run(function: Callable[..., T], values: Iterable[object]) -> list[T]:
             return client.gather(client.map(function, values, pure=False))
 
         parts = (s.split(run) if isinstance(s, TextFile) else [s] for s in sources)
         return cls(list(chain.from_iterable(parts)), client)
 
-    def map(self, task: Task[T], shared: Any, on_read: OnRead) -> Iterator[T]:
+    def map(self, work: Work[T], on_read: OnRead) -> Iterator[T]:
         """Only a few partitions run at once, so that unread results do not fill the memory."""
-        with self._calls(task, shared, list) as calls:
+        with self._calls(work, lambda _, results: list(results)) as calls:
             waiting, running = deque(calls), deque[Any]()
             try:
                 while waiting or running:
                     threads = max(sum(self.client.nthreads().values()), 1)
                     room = min(_TASKS_PER_THREAD * threads - len(running), len(waiting))
                     running += self.client.compute([waiting.popleft() for _ in range(room)])
-                    results, summary = running[0].result()
+                    results, summary, _ = running[0].result()
                     running.popleft()
                     on_read(summary)
                     yield from results
             finally:
                 self.client.cancel(list(running))
 
-    def reduce(self, task: Task[T], shared: Any, on_read: OnRead, combine: Combine[T]) -> T | None:
+    def reduce(self, work: Work[T], on_read: OnRead, combine: Combine[T]) -> T | None:
         """The workers combine the results in a tree, and only its root is sent back."""
-        with self._calls(task, shared, combine) as calls:
+        with self._calls(work, lambda _, results: combine(results)) as calls:
             return self._combined(calls, on_read, combine)
 
     @contextmanager
     def spool(
-        self, task: Task[tuple[Any, T]], shared: Any, on_read: OnRead, combine: Combine[T]
-    ) -> Iterator[tuple[Executor, T | None]]:
+        self, work: Work[tuple[object, T]], on_read: OnRead, combine: Combine[T]
+    ) -> Iterator[tuple[Self, T | None]]:
         """The parts stay with the workers. Dask spills them to disk, and remakes any it loses."""
-        with self._calls(task, shared, partial(_kept_and_combined, combine)) as calls:
+        with self._calls(work, partial(keeping_parts, combine=combine)) as calls:
             futures = self.client.compute(calls)
             try:
-                results = [delayed(_without_parts)(future) for future in futures]
-                yield DaskExecutor(futures, self.client), self._combined(results, on_read, combine)
+                yield type(self)(futures, self.client), self._combined(futures, on_read, combine)
             finally:
                 self.client.cancel(futures)
 
-    def _combined(self, calls: list[Any], on_read: OnRead, combine: Combine[T]) -> T | None:
+    def _combined(self, calls: list[object], on_read: OnRead, combine: Combine[T]) -> T | None:
         if not calls:
             return None
         level, summaries = ([delayed(itemgetter(at))(call) for call in calls] for at in (0, 1))
@@ -128,35 +131,22 @@ class DaskExecutor:
             self.client.cancel([root, *summaries])
 
     @contextmanager
-    def _calls(self, task: Task[T], shared: Any, collect: Any) -> Iterator[list[Any]]:
+    def _calls(self, work: Work[T], collect: Callable[..., object]) -> Iterator[list[object]]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # Dask can run a task again if its worker dies, but would lose scattered data.
-            sent = self.client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
+            sent = self.client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
         try:
-            run = partial(_run_on_worker, task, collect, installed())
+            run = partial(_run_on_worker, collect, installed())
             yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
         finally:
-            # The shared value is released, since cancelling it would cancel the tasks that use it.
+            # The work is only released, since cancelling it would cancel the tasks that use it.
             sent.release()
 
 
-def _run_on_worker(
-    task: Task[T], collect: Any, expected: dict[str, str], shared: Any, source: Any, number: int
-) -> Any:
-    # A worker may have joined since the job began.
-    require_same(expected, installed(), "that joined later")
-    if not isinstance(source, Source):
-        kept, read = source
-        return collect(task(shared, iter(kept.parts))), ReadSummary(read.documents, read.size)
-    summary = ReadSummary()
-    return collect(task(shared, read_chunks([source], summary.merge, number))), summary
-
-
-@dataclass
+@dataclass(frozen=True)
 class _Kept:
-    parts: list[Any]
-    total: Any = None
+    parts: list[object]
 
     def __sizeof__(self) -> int:
         """Dask goes by this to decide when to spill."""
@@ -165,24 +155,25 @@ class _Kept:
         return len(pickled) + sum(buffer.raw().nbytes for buffer in buffers)
 
 
-def _kept_and_combined(combine: Combine[T], pairs: Iterable[tuple[Any, T]]) -> _Kept:
+def _run_on_worker(
+    collect: Callable[..., object], expected: dict[str, str], work: Work[T], source: Any, at: int
+) -> tuple[object, ReadSummary, _Kept]:
+    """``collect`` takes a function that keeps a part for later passes, and the work's results."""
+    # A worker may have joined since the job began.
+    _require_same(expected, installed(), "that joined later")
+    if isinstance(source, Source):
+        parts = read_chunks([source], (summary := ReadSummary()).merge, at)
+    else:
+        _, read, earlier = source
+        parts, summary = iter(earlier.parts), ReadSummary(read.documents, read.size)
     kept = _Kept([])
-
-    def results() -> Iterator[T]:
-        for part, result in pairs:
-            kept.parts += [] if part is None else [part]
-            yield result
-
-    kept.total = combine(results())
-    return kept
-
-
-def _without_parts(outcome: tuple[_Kept, ReadSummary]) -> tuple[Any, ReadSummary]:
-    return outcome[0].total, outcome[1]
+    return collect(kept.parts.append, work(parts)), summary, kept
 
 
 class Partition(Source):
-    def __init__(self, number: int, texts: Any, labels: Any = None) -> None:
+    """A partition of a Dask collection, read like a file."""
+
+    def __init__(self, number: int, texts: object, labels: object = None) -> None:
         self.name, self.options = f"partition {number}", Options()
         self._texts = self._column(texts, "texts")
         if self._texts.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
@@ -202,7 +193,7 @@ class Partition(Source):
         texts, labels = self._texts[piece], None if self._labels is None else self._labels[piece]
         return Chunk(texts, labels, None, lambda row: f"row {piece.start + row + 1}", texts.nbytes)
 
-    def _column(self, values: Any, role: str) -> Any:
+    def _column(self, values: object, role: str) -> pa.Array:
         try:
             column = pa.array(values, from_pandas=True)
         except (pa.ArrowException, UnicodeError) as error:
@@ -221,14 +212,14 @@ class Partition(Source):
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
-def _holds_printed_lists(column: Any) -> bool:
+def _holds_printed_lists(column: pa.Array) -> bool:
     is_text = column.type in (pa.string(), pa.large_string())
     return is_text and bool(pc.all(pc.match_substring_regex(column, _PRINTED_LIST)).as_py())
 
 
 @cache
 def installed() -> dict[str, str]:
-    found = {"Python": platform.python_version()}
+    found = {"Python": _minor(platform.python_version())}
     for name in (*_REQUIRED, *_OPTIONAL):
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
@@ -238,7 +229,7 @@ def installed() -> dict[str, str]:
 def check_workers(client: Any) -> None:
     """Only the standard library is called there, as a worker may have no fastbow, or an old one."""
     pythons = client.run(platform.python_version, on_error="ignore")
-    found = {worker: {"Python": version} for worker, version in pythons.items()}
+    found = {worker: {"Python": _minor(version)} for worker, version in pythons.items()}
     for name in (*_REQUIRED, *_OPTIONAL):
         answers = client.run(metadata.version, name, on_error="return")
         for worker in list(found):
@@ -248,18 +239,11 @@ def check_workers(client: Any) -> None:
                 # The worker has gone. One that joins later is checked by its first task.
                 del found[worker]
     for worker, theirs in found.items():
-        require_same(installed(), theirs, worker)
+        _require_same(installed(), theirs, worker)
 
 
-def require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
-    # Python's character tables change only with its minor version.
-    differing = [
-        name
-        for name, version in ours.items()
-        if name in (*_REQUIRED, *theirs)
-        and _significant(name, version) != _significant(name, theirs.get(name, ""))
-    ]
-    if differing:
+def _require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> None:
+    if differing := [n for n in ours if n in (*_REQUIRED, *theirs) and ours[n] != theirs.get(n)]:
         there = [f"{n} {theirs[n]}" if n in theirs else f"no {n}" for n in differing]
         here = [f"{name} {ours[name]}" for name in differing]
         raise ValueError(
@@ -268,5 +252,6 @@ def require_same(ours: dict[str, str], theirs: dict[str, str], worker: str) -> N
         )
 
 
-def _significant(name: str, version: str) -> list[str]:
-    return version.split(".")[: 2 if name == "Python" else None]
+def _minor(version: str) -> str:
+    """Python's character tables change only with its minor version."""
+    return version.rpartition(".")[0]

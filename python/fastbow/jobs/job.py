@@ -6,12 +6,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from fastbow.core.batches import S, add_batch
+from fastbow.core.batches import add_batch
 from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.reading import (
@@ -22,9 +22,30 @@ from fastbow.corpus.reading import (
     require_labels,
     sources_of,
 )
-from fastbow.jobs.executor import Executor, LocalExecutor, OnRead, Parts, T, Task
+from fastbow.errors import Parameter, ParameterError
+from fastbow.jobs.executor import LocalExecutor, OnRead, Parts, T, Work
 from fastbow.storage.atomic import remove_abandoned_copies
 from fastbow.storage.locations import StrPath
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from fastbow.jobs.dask_executor import DaskExecutor
+
+Shared = TypeVar("Shared")
+#: A task takes a value that all partitions share, such as a model, and some parts.
+Task = Callable[[Shared, Parts], Iterable[T]]
+Merge = Callable[[Sequence[T]], T]
+
+
+class DaskCollection(Protocol):
+    """A Dask bag, or one column of a Dask dataframe."""
+
+    npartitions: int
+    to_delayed: Callable[..., list[object]]
+
+
+Data = Corpus | DaskCollection
 
 
 class Job:
@@ -35,14 +56,14 @@ class Job:
 
     def __init__(
         self,
-        data: Any,
-        labels: Any,
-        client: Any,
+        data: Data,
+        labels: DaskCollection | None,
+        client: "Client | None",
         progress: bool,
         view: Callable[[Source], Source] = lambda source: source,
         temp_dir: StrPath | None = None,
     ) -> None:
-        self.collections: list[Any] = []
+        self.collections: list[DaskCollection] = []
         if isinstance(data, Corpus):
             if labels is not None:
                 raise ValueError("A corpus has its own labels, so leave labels= out.")
@@ -53,29 +74,31 @@ class Job:
         elif hasattr(data, "__dask_graph__"):
             from fastbow.jobs.dask_executor import current_client, delayed_partitions
 
-            self.corpus, self.collections = Corpus([]), [data, labels][: 1 + (labels is not None)]
+            self.corpus, self.collections = Corpus([]), [data] if labels is None else [data, labels]
             partitions, client = delayed_partitions(self.collections), client or current_client()
         else:
             raise ValueError(
                 "A job takes what corpus.read returns, a Dask bag or a column of a Dask dataframe, "
                 f"not a {type(data).__name__}."
             )
-        self.client, self.shows_progress, self._reads_files = client, progress, True
-        self._size = None if self.collections else sum(p.size for p in partitions)
-        self._steps: tuple[Callable[[Parts], Parts], ...] = ()
-        self._executor: Executor = LocalExecutor(partial(read_chunks, partitions), temp_dir)
         if temp_dir is not None and client is not None:
-            raise ValueError(
-                "On a cluster, Dask keeps the counts, in each worker's --local-directory if its "
-                "memory is full. Leave --temp-dir (temp_dir) out."
+            fault = (
+                "On a cluster, Dask keeps the counts, in each worker's local directory if need be."
             )
+            raise ParameterError(f"{fault} Leave ", Parameter("temp_dir"), " out.")
         if temp_dir is not None and not os.path.isdir(temp_dir):
             raise NotADirectoryError(errno.ENOTDIR, "There is no such folder", os.fspath(temp_dir))
         remove_abandoned_copies(temp_dir or tempfile.gettempdir())
-        if client is not None:
-            from fastbow.jobs.dask_executor import DaskExecutor
+        self.client, self.shows_progress, self._reads_files = client, progress, True
+        self._size = None if self.collections else sum(p.size for p in partitions)
+        self._steps: tuple[Callable[[Parts], Parts], ...] = ()
+        self._executor: LocalExecutor | DaskExecutor
+        if client is None:
+            self._executor = LocalExecutor(partial(read_chunks, partitions), temp_dir)
+        else:
+            from fastbow.jobs import dask_executor
 
-            self._executor = DaskExecutor.on(partitions, client)
+            self._executor = dask_executor.DaskExecutor.on(partitions, client)
         #: How many partitions the data has.
         self.partitions = len(getattr(self._executor, "partitions", partitions))
 
@@ -90,39 +113,38 @@ class Job:
         job._steps = (*self._steps, step)
         return job
 
-    def results(self, title: str | None, task: Task[T], shared: Any) -> Iterator[T]:
+    def results(self, title: str | None, task: Task[Shared, T], shared: Shared) -> Iterator[T]:
         """Yield the task's results in the order of the records. With no title there is no bar."""
         with self._reading(title) as on_read:
-            yield from self._executor.map(partial(_run, task), (self._steps, shared), on_read)
+            yield from self._executor.map(self._work(task, shared), on_read)
 
     def parts(self, title: str | None) -> Parts:
         """Yield the parts themselves."""
         return self.results(title, lambda _, parts: parts, None)
 
-    def total(
-        self, title: str, task: Task[S], shared: Any, merge: Callable[[Sequence[S]], S]
-    ) -> S | None:
+    def total(self, title: str, task: Task[Shared, T], shared: Shared, merge: Merge[T]) -> T | None:
         """Return the task's results merged into one, or None if there are none."""
         with self._reading(title) as on_read:
-            arguments = (self._steps, shared), on_read, partial(_combined, merge)
-            return self._executor.reduce(partial(_run, task), *arguments)
+            return self._executor.reduce(self._work(task, shared), on_read, partial(_merged, merge))
 
     @contextmanager
     def spooled(
-        self, title: str, task: Task[tuple[Any, S]], shared: Any, merge: Callable[[Sequence[S]], S]
-    ) -> Iterator[tuple["Job", S | None]]:
-        """Like `total`, but with each result the task gives a part for later passes.
+        self, title: str, task: Task[Shared, tuple[object, T]], shared: Shared, merge: Merge[T]
+    ) -> Iterator[tuple["Job", T | None]]:
+        """Like `total`, but with each result the task gives a part for later passes, or None.
 
         For the block, this gives a job over those parts, and the merged results.
         """
-        job = copy(self)
+        job, work = copy(self), self._work(task, shared)
         job._steps, job._reads_files = (), False
         with ExitStack() as stack:
             with self._reading(title) as on_read:
-                arguments = (self._steps, shared), on_read, partial(_combined, merge)
-                spool = self._executor.spool(partial(_run, task), *arguments)
+                spool: Any = self._executor.spool(work, on_read, partial(_merged, merge))
                 job._executor, total = stack.enter_context(spool)
             yield job, total
+
+    def _work(self, task: Task[Shared, T], shared: Shared) -> Work[T]:
+        return partial(_run, self._steps, partial(task, shared))
 
     @contextmanager
     def _reading(self, title: str | None) -> Iterator[OnRead]:
@@ -136,15 +158,12 @@ class Job:
                 bar.set_postfix_str(f"{total.documents:,} documents, {speed:.0f} MB/s", False)
                 bar.update(min(summary.size, (bar.total or total.size) - bar.n))
 
-        with ExitStack() as stack:
-            if self.shows_progress and title:
-                from tqdm.auto import tqdm
+        if self.shows_progress and title:
+            from tqdm.auto import tqdm
 
-                form = (
-                    "{l_bar}{bar}| {remaining} left{postfix}" if self._size else "{desc}{postfix}"
-                )
-                bar = tqdm(desc=title, total=self._size, bar_format=form, file=sys.stderr)
-                stack.enter_context(bar)
+            form = "{l_bar}{bar}| {remaining} left{postfix}" if self._size else "{desc}{postfix}"
+            bar = tqdm(desc=title, total=self._size, bar_format=form, file=sys.stderr)
+        with nullcontext() if bar is None else bar:
             yield on_read
             if bar is not None and bar.total:
                 bar.update(bar.total - bar.n)
@@ -152,15 +171,18 @@ class Job:
             finish_reading(self.corpus, total)
 
 
-def _run(task: Task[T], steps_and_shared: tuple[Any, Any], parts: Parts) -> Iterable[T]:
-    steps, shared = steps_and_shared
+def _run(steps: Iterable[Callable[[Parts], Parts]], work: Work[T], parts: Parts) -> Iterable[T]:
     for step in steps:
         parts = step(parts)
-    return task(shared, parts)
+    return work(parts)
 
 
-def _combined(merge: Callable[[Sequence[S]], S], results: Iterable[S | None]) -> S | None:
-    pending: tuple[S, ...] = ()
+def _merged(merge: Merge[Any], results: Iterable[T | None]) -> T | None:
+    """A result that has a ``size``, such as a vocabulary, waits for others of a similar size."""
+    pending: tuple[Any, ...] = ()
     for result in results:
-        pending = pending if result is None else add_batch(pending, result, merge)
+        if hasattr(result, "size"):
+            pending = add_batch(pending, result, merge)
+        elif result is not None:
+            pending = (merge([*pending, result]),)
     return merge(pending) if pending else None

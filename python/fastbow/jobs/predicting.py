@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from fastbow.corpus.chunks import CheckedChunk
-from fastbow.corpus.formats.source import Source
 from fastbow.corpus.reading import sources_of
 from fastbow.corpus.writing import (
     TableWriter,
@@ -17,23 +15,28 @@ from fastbow.corpus.writing import (
     with_results,
     without_mixed_columns,
 )
+from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.answers import answers, as_text_model, in_slices
 from fastbow.jobs.executor import Parts
-from fastbow.jobs.job import Job
+from fastbow.jobs.job import Data, Job
 from fastbow.storage.locations import StrPath
-from fastbow.text_model.decision_rule import DecisionRule
+from fastbow.text_model.model import TextModel
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from sklearn.base import BaseEstimator
 
 
 def predict(
-    model: Any,
-    data: Any,
+    model: "BaseEstimator",
+    data: Data,
     output: StrPath | None = None,
     *,
     top: int = 1,
-    client: Any = None,
+    client: "Client | None" = None,
     progress: bool = False,
     formula_guard: bool = True,
-) -> Any:
+) -> pa.Table | None:
     """Give each record, in order, a row with its ``label`` and the ``score`` of that label.
 
     The rows go to the file ``output``, in the format of its extension, or else are returned as a
@@ -47,100 +50,76 @@ def predict(
     >>> corpus.predict(model, corpus.read("examples/new-reviews.csv"))["label"].to_pylist()[:2]
     ['positive', 'negative']
     """
-    job = Job(data, None, client, progress, _without_labels)
+    # Predicting needs no labels, so a fault in them must not stop it.
+    job = Job(data, None, client, progress, lambda source: source.with_options(label=False))
     if not isinstance(top, Integral) or top < 1:
-        raise ValueError(f"top must be an integer of at least 1, not {top!r}.")
-    model = as_text_model(model)
-    top = min(top, len(model.classes))
-    sources = sources_of(job.corpus)
-    results = _at_least_one(job.results("Predicting", _tables, (model, top)), model, top, sources)
-    tables = _counting_abstentions(results, model.rule)
+        raise ParameterError(Parameter("top"), f" must be an integer of at least 1, not {top!r}.")
+    tables = _all_tables(job, as_text_model(model), top)
     if output is None:
         return pa.concat_tables(map(without_mixed_columns, tables), promote_options="permissive")
-    copies = any(source.options.keep for source in sources)
+    copies = any(source.options.keep for source in sources_of(job.corpus))
     writer = TableWriter(output, job.corpus, guards_formulas=formula_guard, copies_cells=copies)
-    return writer.write_all(tables)
+    writer.write_all(tables)
+    return None
 
 
-def _without_labels(source: Source) -> Source:
-    """Predicting needs no labels, so a fault in them must not stop it."""
-    return source.with_options(label=False)
-
-
-def _at_least_one(
-    results: Iterator[tuple[Any, Any]], model: Any, top: int, sources: list[Source]
-) -> Iterator[tuple[Any, Any]]:
-    """Yield an empty table if there is no other, so that the output still has a header."""
-    if (first := next(results, None)) is None:
-        found = _answered(model, top, pa.array([], pa.string()))
-        copied = {n: pa.nulls(0, kind) for s in sources[:1] for n, kind, _ in s.output_columns}
-        first = pa.table(with_results(copied, _columns_of(found))), found["label"]
-    yield first
-    yield from results
-
-
-def _counting_abstentions(results: Iterator[tuple[Any, Any]], rule: DecisionRule) -> Iterator[Any]:
-    abstained = texts = 0
-    for table, labels in results:
+def _all_tables(job: Job, model: TextModel, top: int) -> Iterator[pa.Table]:
+    """Yield the tables to write. With no records there is an empty one, to give the header."""
+    table, rule, abstained, texts = None, model.rule, 0, 0
+    for table, labels in job.results("Predicting", _tables, (model, top)):
         if rule.min_confidence is not None:
             texts += len(labels)
             abstained += sum(label in (None, rule.abstain_label) for label in labels.to_pylist())
         yield table
-    if rule.min_confidence is not None:
-        rule.warn_of_abstaining(abstained, texts)
+    if table is None:
+        sources = sources_of(job.corpus)[:1]
+        copied = {name: pa.nulls(0, kind) for s in sources for name, kind, _ in s.output_columns}
+        yield pa.table(with_results(copied, _answered(model, top, pa.array([], pa.string()))))
+    rule.warn_of_abstaining(abstained, texts)
 
 
-def _tables(shared: tuple[Any, int], parts: Parts) -> Iterator[tuple[Any, Any]]:
-    """Each table to write, and the labels that were predicted for it."""
+def _tables(shared: tuple[TextModel, int], parts: Parts) -> Iterator[tuple[pa.Table, pa.Array]]:
+    """Yield each table to write, and the labels that were predicted for it."""
     model, top = shared
     for part in in_slices(model, parts):
-        if len(part.is_kept):
-            found = _answered(model, top, part.texts)
-            yield _with_gaps(found, part), found["label"]
+        if not len(part.is_kept):
+            continue
+        results, copied = _answered(model, top, part.texts), part.copied
+        if part.ids is not None and shows_id(part.source):
+            name = next(reversed(with_results(copied, {id_name(part.source, results): None})))
+            copied = {name: part.ids} | copied
+        table = pa.table(with_results(copied, results))
+        if not part.is_kept.all():
+            # Each record that was skipped gets an empty row.
+            table = table.take(pa.array(part.is_kept.cumsum() - 1, mask=~part.is_kept))
+        yield table, results["label"]
 
 
-def _columns_of(table: Any) -> dict[str, Any]:
-    return dict(zip(table.column_names, table.columns, strict=True))
-
-
-def _answered(model: Any, top: int, texts: Any) -> Any:
-    classes, count = model.classes, len(texts)
-    names = pa.array(classes.tolist())
-    # Some models refuse an empty input, so one blank text is used to find the columns' types.
-    labels, confidences = answers(model, texts if count else pa.array([""]))
-    rows = np.arange(len(labels))
+def _answered(model: TextModel, top: int, texts: pa.Array) -> dict[str, pa.Array]:
+    """Return the columns of labels and scores."""
+    if not len(texts):
+        # Some models refuse an empty input, so one blank text is used to find the columns' types.
+        return {name: column[:0] for name, column in _answered(model, top, pa.array([""])).items()}
+    labels, confidences = answers(model, texts)
+    names, rows = pa.array(classes := model.classes.tolist()), np.arange(len(texts))
     if isinstance(labels, list):
-        table = {"label": pa.array(labels, pa.list_(names.type))}
-        chosen = np.zeros(len(labels), int) if confidences is None else confidences.argmax(axis=1)
+        columns, chosen = {"label": pa.array(labels, pa.list_(names.type))}, np.full(len(rows), -1)
     else:
-        places = {label: at for at, label in enumerate(classes.tolist())}
+        places = {label: at for at, label in enumerate(classes)}
         chosen = np.array([places.get(label, -1) for label in labels.tolist()])
-        table = {"label": names.take(pa.array(chosen, mask=chosen < 0))}
+        columns = {"label": names.take(pa.array(chosen, mask=chosen < 0))}
         if isinstance(abstention := model.rule.abstain_label, type(names[0].as_py())):
-            table["label"] = table["label"].fill_null(abstention)
+            columns["label"] = columns["label"].fill_null(abstention)
     if confidences is None:
-        return pa.table(table | {"score": pa.nulls(len(labels), pa.float64())}).slice(0, count)
+        return columns | {"score": pa.nulls(len(rows), pa.float64())}
 
     chosen = np.where(chosen < 0, confidences.argmax(axis=1), chosen)
-    table["score"] = confidences[rows, chosen]
+    columns["score"] = pa.array(confidences[rows, chosen])
     if top > 1:
         others = -confidences
         # The chosen class ranks first, even if a threshold chose one that is not the most likely.
         others[rows, chosen] = -np.inf
-        ranked = others.argsort(axis=1, kind="stable")
-        for rank, columns in enumerate(ranked.T[1:top], 2):
-            table[f"label_{rank}"] = names.take(columns)
-            table[f"score_{rank}"] = confidences[rows, columns]
-    return pa.table(table).slice(0, count)
-
-
-def _with_gaps(table: Any, part: CheckedChunk) -> Any:
-    """Add the ids and the kept columns, and an empty row for each record that was skipped."""
-    columns, copied = _columns_of(table), part.copied
-    if part.ids is not None and shows_id(part.source):
-        name = next(reversed(with_results(copied, {id_name(part.source, columns): None})))
-        copied = {name: part.ids} | copied
-    table = pa.table(with_results(copied, columns))
-    if part.is_kept.all():
-        return table
-    return table.take(pa.array(part.is_kept.cumsum() - 1, mask=~part.is_kept))
+        for rank, ranked in enumerate(others.argsort(axis=1, kind="stable").T[1:top], 2):
+            columns[f"label_{rank}"] = names.take(ranked)
+            columns[f"score_{rank}"] = pa.array(confidences[rows, ranked])
+    return columns

@@ -2,25 +2,26 @@
 
 from collections import Counter
 from collections.abc import Mapping, Set
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from fastbow.analysis.containers import label_list, one_column, python_objects, require_ordered
-from fastbow.metrics.curves import by_confidence
-from fastbow.metrics.evaluation import Evaluation, Mistake, ScoreGroups, members
-from fastbow.sklearn_compat.labels import header_of, read_answers
+from fastbow.core.types import Documents, Floats, Label, LabelsLike
+from fastbow.metrics.curves import ScoreGroups, by_confidence
+from fastbow.metrics.evaluation import Evaluation, Mistake, members
+from fastbow.metrics.outcomes import distinct_pairs
+from fastbow.sklearn_compat.labels import header_of, label_flags, numbered, read_answers
 
 
 def evaluate(
-    y_true: Any,
-    y_pred: Any,
-    texts: Any = None,
-    scores: Any = None,
+    y_true: LabelsLike,
+    y_pred: LabelsLike,
+    texts: Documents | None = None,
+    scores: ArrayLike | None = None,
     *,
-    classes: Any = None,
-    abstain_label: Any = None,
+    classes: LabelsLike | None = None,
+    abstain_label: Label = None,
     n_mistakes: int = 20,
 ) -> Evaluation:
     """Compare predictions with the truth.
@@ -54,79 +55,78 @@ def evaluate(
     if classes is not None:
         classes = list(classes) if isinstance(classes, Mapping | Set) else label_list(classes)
     truth, prediction, matrix_columns = read_answers(y_true, y_pred, classes, abstain_label)
-    classes, declared = matrix_columns or classes, frozenset(matrix_columns or ())
-    if texts is not None:
-        require_ordered(texts, "texts", allows_set=True)
-        if isinstance(texts, list | np.ndarray) and _are_scores(texts):
-            raise ValueError("texts holds numbers. If they are scores, pass them as scores=.")
-        texts = list(python_objects(one_column(texts, rows_may_be_documents=True)))
-    header = header_of(scores)
-    scores = None if scores is None else np.asarray(scores, np.float64)
-    for name, values in (("texts", texts), ("scores", scores)):
+    shown = None if texts is None else _read_texts(texts)
+    table = None if scores is None else np.asarray(scores, np.float64)
+    for name, values in (("texts", shown), ("scores", table)):
         if values is not None and len(values) != len(truth):
             raise ValueError(f"y_true has {len(truth):,} rows, but {name} has {len(values):,}.")
     if n_mistakes < 0:
         raise ValueError(f"n_mistakes must be 0 or more, not {n_mistakes}.")
 
-    pairs = Counter(zip(truth, prediction, strict=True))
-    pairs = Counter({tuple(map(_plain, pair)): count for pair, count in pairs.items()})
-    if scores is None:
-        return Evaluation(pairs, _declared=declared)
+    # An answer is a label, a tuple of labels or None. From here on, each text has two numbers.
+    answers, numbers = numbered(truth + prediction)
+    answers, (true, given) = list(map(_plain, answers)), numbers.reshape(2, -1)
+    counted = np.column_stack(distinct_pairs(true, given, len(answers))).tolist()
+    pairs = Counter({(answers[a], answers[b]): count for a, b, count in counted})
+    declared = frozenset(matrix_columns or ())
+    report = Evaluation(pairs, _declared=declared)
+    if table is None:
+        return report
 
-    wrong = [row for row, label in enumerate(prediction) if label not in (truth[row], None)]
-    by_label: ScoreGroups = {}
-    if scores.ndim == 1:
-        confidences = scores[wrong].tolist()
-        answered = np.array([label is not None for label in prediction])
-        are_right = np.array([a == b for a, b in zip(truth, prediction, strict=True)])
-        guesses = scores[answered], are_right[answered]
+    is_answered = np.array([answer is not None for answer in answers])[given]
+    wrong = np.flatnonzero(is_answered & (true != given))
+    curves: dict[Label, ScoreGroups] = {}
+    if table.ndim == 1:
+        errors, bins = table[wrong], by_confidence(table[is_answered], (true == given)[is_answered])
     else:
-        classes = Evaluation(pairs, _declared=declared).labels if classes is None else classes
-        if scores.shape[1:] != (len(classes),):
-            raise ValueError(
-                f"scores has shape {scores.shape}, but there are {len(classes)} classes. "
-                "Pass the labels of its columns, as in classes=model.classes_."
-            )
-        if header is not None and set(header) == set(classes):
-            classes = header
-        columns = {label: column for column, label in enumerate(classes)}
-        if unknown := {c for _, label in pairs for c in members(label)} - columns.keys():
-            raise ValueError(f"{min(unknown)!r} was predicted, but is not among classes.")
-        is_true = np.zeros(scores.shape, bool)
-        for row, label in enumerate(truth):
-            is_true[row, [columns[member] for member in members(label) if member in columns]] = True
-        # A text that got no answer counts with its likeliest class.
-        given = np.array([columns.get(label, -1) for label in prediction])
-        cells = np.arange(len(given)), np.where(given < 0, scores.argmax(axis=1), given)
-        guesses = scores[cells], is_true[cells]
-        ones = np.ones(len(truth), np.uint8)
-        by_label = {c: (is_true[:, at], scores[:, at].copy(), ones) for c, at in columns.items()}
-        confidences = [
-            _confidence(scores[row], columns, truth[row], prediction[row]) for row in wrong
-        ]
-    worst = sorted(zip(confidences, wrong, strict=True), key=lambda pair: -pair[0])[:n_mistakes]
+        columns = _columns(table, header_of(scores), matrix_columns or classes, report)
+        flags = label_flags(list(map(members, answers)), columns)
+        is_true, ones = flags[true], np.ones(len(true), np.uint8)
+        curves = {c: (is_true[:, at], table[:, at].copy(), ones) for at, c in enumerate(columns)}
+        if report.is_multilabel:
+            # A mistake is as confident as the surest label that was wrongly given or left out.
+            is_given = flags[given[wrong]]
+            sureness = np.where(is_given, table[wrong], 1 - table[wrong])
+            errors = sureness.max(axis=1, where=is_given != is_true[wrong], initial=-np.inf)
+            errors, bins = np.where(errors == -np.inf, 0, errors), None
+        else:
+            # A text that got no answer counts with its likeliest class.
+            guesses = np.where(is_answered, flags.argmax(axis=1)[given], table.argmax(axis=1))
+            cells = np.arange(len(guesses)), guesses
+            errors, bins = table[cells][wrong], by_confidence(table[cells], is_true[cells])
+    worst = np.argsort(-errors, kind="stable")[:n_mistakes]
     mistakes = [
-        Mistake(confidence, row, _plain(truth[row]), _plain(prediction[row]), texts and texts[row])
-        for confidence, row in worst
+        Mistake(error, row, answers[true[row]], answers[given[row]], shown and shown[row])
+        for error, row in zip(errors[worst].tolist(), wrong[worst].tolist(), strict=True)
     ]
-    table = None if isinstance(truth[0], tuple) else by_confidence(*guesses)
-    return Evaluation(pairs, mistakes, n_mistakes, declared, by_label, table)
+    bins = None if report.is_multilabel else bins
+    return Evaluation(pairs, mistakes, n_mistakes, declared, curves, bins)
 
 
-def _are_scores(values: Any) -> bool:
-    first = np.asarray(values[:1])
-    return first.size > 0 and first.dtype.kind == "f" and not np.isnan(first).any()
+def _read_texts(texts: Documents) -> list[object]:
+    require_ordered(texts, "texts", allows_set=True)
+    first = np.asarray(texts[:1] if isinstance(texts, list | np.ndarray) else [])
+    if first.size and first.dtype.kind == "f" and not np.isnan(first).any():
+        raise ValueError("texts holds numbers. If they are scores, pass them as scores=.")
+    return list(python_objects(one_column(texts, rows_may_be_documents=True)))
 
 
-def _plain(label: Any) -> Any:
+def _plain(label: Label) -> Label:
     if isinstance(label, tuple):
         return tuple(map(_plain, label))
     return label.item() if isinstance(label, np.generic) else label
 
 
-def _confidence(scores: NDArray[Any], columns: dict[Any, int], true: Any, predicted: Any) -> float:
-    """Return the highest confidence in a label wrongly given or, if multilabel, left out."""
-    given = set(members(predicted)).difference(members(true)) & columns.keys()
-    missed = set(true).difference(predicted) & columns.keys() if isinstance(true, tuple) else ()
-    errors = [scores[columns[c]] for c in given] + [1 - scores[columns[c]] for c in missed]
-    return float(max(errors, default=0))
+def _columns(
+    scores: Floats, header: list[Label] | None, classes: list[Label] | None, report: Evaluation
+) -> list[Label]:
+    """Return the label of each column of ``scores``."""
+    classes = report.labels if classes is None else classes
+    if scores.shape[1:] != (len(classes),):
+        raise ValueError(
+            f"scores has shape {scores.shape}, but there are {len(classes)} classes. "
+            "Pass the labels of its columns, as in classes=model.classes_."
+        )
+    if unknown := {c for _, given in report.pairs for c in members(given)}.difference(classes):
+        raise ValueError(f"{min(unknown, key=str)!r} was predicted, but is not among classes.")
+    return header if header is not None and set(header) == set(classes) else classes

@@ -1,30 +1,38 @@
 """How results vary with confidence: precision and recall, reliability, and coverage."""
 
 import warnings
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from fastbow.core.types import Floats
+from fastbow.core.types import Array, Flags, Floats, Label
 from fastbow.sklearn_compat import internals
 
 _STEPS = 1000
 _BINS = 10
+# A stream's thresholds are evenly spaced in log-odds, which float64 tells apart up to about 37.
+_WIDEST = 38.0
+_THRESHOLDS = expit(np.linspace(-_WIDEST, _WIDEST, 2048))
+
+#: The data of one label's precision-recall curve. Texts may be grouped by score to save memory, so
+#: three arrays say whether each group has the label, what its score is, and how many texts it has.
+ScoreGroups = tuple[Array, ...]
 
 
 @internals.checks_arguments_like(metrics.precision_recall_curve)
 def precision_recall_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Label = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+) -> tuple[Array, Array, Array]:
     """Give precision and recall for each distinct score taken as the threshold, and those scores.
 
     The thresholds rise. One more point, of precision 1 and recall 0, ends the curve.
@@ -36,19 +44,17 @@ def precision_recall_curve(
     if kind != "binary" and (kind != "multiclass" or pos_label is None):
         raise ValueError(f"{kind} format is not supported")
     check_consistent_length(y_true, y_score, sample_weight)
-    y_true, y_score = column_or_1d(y_true), column_or_1d(y_score)
-    assert_all_finite(y_score, input_name="y_score")
-    if not len(y_true):
+    truth, scores = column_or_1d(y_true), column_or_1d(y_score)
+    assert_all_finite(scores, input_name="y_score")
+    if not len(truth):
         raise ValueError("Found empty input array, while a minimum of 1 sample is required.")
-    weights = np.ones(len(y_true))
+    weights = np.ones(len(truth))
     if sample_weight is not None:
-        weights = internals.check_sample_weight(column_or_1d(sample_weight), y_true).astype(
-            np.float64
-        )
-        y_true, y_score, weights = (part[weights != 0] for part in (y_true, y_score, weights))
-    is_positive = y_true == internals.check_pos_label(pos_label, y_true)
+        weights *= internals.check_sample_weight(column_or_1d(sample_weight), truth)
+        truth, scores, weights = (part[weights != 0] for part in (truth, scores, weights))
+    is_positive = truth == internals.check_pos_label(pos_label, truth)
 
-    thresholds, steps = np.unique(y_score, return_inverse=True)
+    thresholds, steps = np.unique(scores, return_inverse=True)
     # For each threshold, add up the weights at or above it: of all samples, and of the positives.
     chosen, found = (
         np.bincount(steps, w)[::-1].cumsum()[::-1] for w in (weights, weights * is_positive)
@@ -67,7 +73,20 @@ def precision_recall_curve(
     return np.append(precision, 1.0), np.append(recall, 0.0), thresholds
 
 
-class Curve(NamedTuple):
+def at_thresholds(has_label: Flags, confidences: Floats, sizes: Array) -> ScoreGroups:
+    """Move each group to the nearest of 2,048 confidences, and join the groups that meet."""
+    count = len(_THRESHOLDS)
+    with np.errstate(all="ignore"):
+        log_odds = np.log(confidences / (1 - confidences)).clip(-_WIDEST, _WIDEST)
+    log_odds[np.isnan(log_odds)] = 0
+    steps = np.rint((log_odds + _WIDEST) * ((count - 1) / (2 * _WIDEST))).astype(np.intp)
+    texts = np.bincount(steps + count * has_label, sizes)
+    used = np.flatnonzero(texts > 0)
+    return used >= count, _THRESHOLDS[used % count], texts[used]
+
+
+@dataclass(frozen=True)
+class Curve:
     """Three numbers for each group of texts."""
 
     confidence: Floats
@@ -76,7 +95,7 @@ class Curve(NamedTuple):
     share: Floats
 
 
-def by_confidence(confidences: Floats, are_right: NDArray[Any]) -> Floats | None:
+def by_confidence(confidences: Floats, are_right: Flags) -> Floats | None:
     """For each step of confidence: its texts, the right ones, and the sum of their confidences.
 
     Two such tables add up. There is none for scores that cannot be probabilities.

@@ -1,30 +1,29 @@
 """One report on a classifier, which can be added to others."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastbow.core.types import Floats
+from fastbow.core.types import Attributes, Floats, Integers, Label
 from fastbow.display import Displayed, Table, printable
-from fastbow.metrics.curves import precision_recall_curve, reliability
-from fastbow.metrics.outcomes import Outcomes
+from fastbow.metrics.curves import ScoreGroups, at_thresholds, precision_recall_curve, reliability
+from fastbow.metrics.outcomes import count_outcomes, one_vs_rest
 from fastbow.metrics.scores import scores_of
-from fastbow.sklearn_compat.labels import check_kinds
+from fastbow.sklearn_compat.labels import check_kinds, flat_positions
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LARGEST_PRINTED_MATRIX = 12
 _LARGEST_LISTED_MATRIX = 3000
 # With more labels than the first number, only the commonest are printed.
 _MOST_PRINTED_LABELS, _COMMONEST_LABELS = 1000, 50
 SCORES = ("precision", "recall", "f1")
-
-#: The data of each label's precision-recall curve. Texts may be grouped by score to save memory, so
-#: three arrays say whether each group has the label, what its score is, and how many texts it has.
-ScoreGroups = dict[Any, tuple[NDArray[Any], ...]]
 
 
 class Mistake(NamedTuple):
@@ -37,8 +36,8 @@ class Mistake(NamedTuple):
 
     confidence: float
     row: int
-    true: Any
-    predicted: Any
+    true: Label
+    predicted: Label
     text: Any
 
 
@@ -50,17 +49,17 @@ class Confusion(NamedTuple):
     [Confusion(true='b', predicted='a', documents=2)]
     """
 
-    true: Any
-    predicted: Any
+    true: Label
+    predicted: Label
     documents: int
 
 
-def members(label: Any) -> tuple[Any, ...]:
+def members(label: Label) -> tuple[Label, ...]:
     """Return a text's labels. Several are stored as a tuple, and an abstention as None."""
     return label if isinstance(label, tuple) else () if label is None else (label,)
 
 
-def named(label: Any) -> str:
+def named(label: Label) -> str:
     return ", ".join(map(str, members(label))) if members(label) else "(none)"
 
 
@@ -75,17 +74,17 @@ class Evaluation(Displayed):
     """
 
     #: The number of texts with each (truth, prediction).
-    pairs: Counter[tuple[Any, Any]]
+    pairs: Counter[tuple[Label, Label]]
     #: The most confident mistakes, if scores were given.
     mistakes: list[Mistake] = field(default_factory=list)
     _most_mistakes: int = 0
-    _declared: frozenset[Any] = frozenset()
-    _scores: ScoreGroups = field(default_factory=dict)
+    _declared: frozenset[Label] = frozenset()
+    _scores: dict[Label, ScoreGroups] = field(default_factory=dict)
     _by_confidence: Floats | None = None
     #: The id of each mistake, by its row, if the texts came from a corpus that has ids.
-    mistake_ids: dict[int, Any] = field(default_factory=dict)
+    mistake_ids: dict[int, str] = field(default_factory=dict)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         # An older pickle has no ids.
         self.__dict__.update({"mistake_ids": {}} | state)
 
@@ -99,7 +98,7 @@ class Evaluation(Displayed):
         later = [mistake._replace(row=mistake.row + self.documents) for mistake in other.mistakes]
         mistakes = sorted(self.mistakes + later, key=lambda mistake: -mistake.confidence)[:most]
         scores = {
-            label: tuple(map(np.append, groups, more))
+            label: tuple(map(np.concatenate, zip(groups, more, strict=True)))
             for label, groups in self._scores.items()
             if (more := other._scores.get(label))
         }
@@ -110,25 +109,22 @@ class Evaluation(Displayed):
         ids = {mistake.row: ids[mistake.row] for mistake in mistakes if mistake.row in ids}
         return Evaluation(self.pairs + other.pairs, mistakes, most, declared, scores, table, ids)
 
-    def __radd__(self, zero: Any) -> Any:
+    def __radd__(self, zero: Literal[0]) -> "Evaluation":
         return self if zero == 0 else NotImplemented
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The cached counts are left out, so that a pickle does not depend on an internal class.
-        return {name: value for name, value in vars(self).items() if name != "_counts"}
-
     @cached_property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Label]:
         """The labels, sorted. Every matrix has them in this order."""
-        seen = {member for pair in self.pairs for label in pair for member in members(label)}
-        return sorted(seen | self._declared)
+        answers = set(chain.from_iterable(self.pairs))
+        seen: frozenset[Any] = self._declared.union(*map(members, answers))
+        return sorted(seen)
 
     @property
     def is_multilabel(self) -> bool:
         """Whether each text has a set of labels, which is then given as a sorted tuple."""
         return isinstance(next(iter(self.pairs))[0], tuple)
 
-    @property
+    @cached_property
     def documents(self) -> int:
         return self.pairs.total()
 
@@ -167,13 +163,13 @@ class Evaluation(Displayed):
     @property
     def baseline(self) -> float:
         """The accuracy of always giving the commonest true label."""
-        truths: Counter[Any] = Counter()
+        truths: Counter[Label] = Counter()
         for (true, _), count in self.pairs.items():
             truths[true] += count
         return max(truths.values()) / self.documents
 
     @property
-    def confusion_matrix(self) -> NDArray[np.int64]:
+    def confusion_matrix(self) -> Integers:
         """The counts by true label (row) and predicted label. Abstentions are in no column."""
         if self.is_multilabel:
             raise ValueError("Multilabel targets have no one confusion matrix: see one_vs_rest.")
@@ -185,33 +181,33 @@ class Evaluation(Displayed):
         return matrix
 
     @property
-    def one_vs_rest(self) -> NDArray[np.int64]:
+    def one_vs_rest(self) -> Integers:
         """``[[tn, fp], [fn, tp]]`` for each label."""
-        return self._counts.matrices()
+        return one_vs_rest(self._outcomes, self.documents)
 
     @property
-    def per_class(self) -> dict[Any, dict[str, float]]:
+    def per_class(self) -> dict[Label, dict[str, float]]:
         """Each label's precision, recall, f1 and support. An undefined score is 0."""
-        columns = (part.tolist() for part in (*scores_of(self._counts), self._counts.true))
+        columns = (part.tolist() for part in (*scores_of(self._outcomes), self._outcomes[2]))
         rows = zip(self.labels, *columns, strict=True)
         return {label: dict(zip((*SCORES, "support"), row, strict=True)) for label, *row in rows}
 
     @property
     def micro(self) -> dict[str, float]:
         """Precision, recall and f1 of the pooled counts."""
-        return dict(zip(SCORES, scores_of(self._counts, "micro"), strict=True))
+        return dict(zip(SCORES, scores_of(self._outcomes, "micro"), strict=True))
 
     @property
     def macro(self) -> dict[str, float]:
         """The means of the labels' precision, recall and f1."""
-        return dict(zip(SCORES, scores_of(self._counts, "macro"), strict=True))
+        return dict(zip(SCORES, scores_of(self._outcomes, "macro"), strict=True))
 
     def most_confused(self, n: int = 10) -> list[Confusion]:
         """The commonest kinds of mistake."""
         wrong = [Confusion(a, b, k) for (a, b), k in self.pairs.items() if b not in (a, None)]
         return sorted(wrong, key=lambda pair: (-pair.documents, pair))[:n]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Attributes:
         """Everything as plain values, ready for JSON. Over 3,000 labels get no confusion matrix."""
         totals = ("documents", "accuracy", "baseline", "abstained")
         trust = ("coverage", "answered_accuracy", "calibration_error")
@@ -226,13 +222,13 @@ class Evaluation(Displayed):
             ],
         }
 
-    def plot_confusion_matrix(self, ax: Any = None) -> Any:
+    def plot_confusion_matrix(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the confusion matrix, and return the Matplotlib axes."""
         from fastbow.metrics import plots
 
         return plots.confusion_matrix(self.confusion_matrix, self.labels, ax)
 
-    def plot_precision_recall(self, ax: Any = None) -> Any:
+    def plot_precision_recall(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each label's precision-recall curve, and return the Matplotlib axes."""
         from fastbow.metrics import plots
 
@@ -241,16 +237,11 @@ class Evaluation(Displayed):
         return plots.precision_recall(curves, ax)
 
     @cached_property
-    def _counts(self) -> Outcomes:
-        right, predicted, true = (dict.fromkeys(self.labels, 0) for _ in range(3))
-        for (truth, prediction), count in self.pairs.items():
-            for label in members(truth):
-                true[label] += count
-                right[label] += count * (label in members(prediction))
-            for label in members(prediction):
-                predicted[label] += count
-        table = np.array([list(counts.values()) for counts in (right, predicted, true)], np.int64)
-        return Outcomes(table[0], table[1], table[2], self.documents)
+    def _outcomes(self) -> Integers:
+        sides = zip(*self.pairs, strict=True)
+        truth, prediction = (flat_positions(map(members, side), self.labels) for side in sides)
+        texts = np.array(list(self.pairs.values()))
+        return count_outcomes(truth, prediction, len(self.labels), texts).astype(np.int64)
 
     def _blocks(self) -> Iterator[str | Table]:
         abstained = f"; abstained on {self.abstained:,}" if self.abstained else ""
@@ -264,7 +255,7 @@ class Evaluation(Displayed):
         if len(rows) > _MOST_PRINTED_LABELS:
             yield f"The {_COMMONEST_LABELS} commonest of {len(rows):,} labels:"
             rows = sorted(rows, key=lambda row: -row[2])[:_COMMONEST_LABELS]
-        total = int(self._counts.true.sum())
+        total = int(self._outcomes[2].sum())
         rows += [("(micro)", self.micro, total), ("(macro)", self.macro, total)]
         cells = [(name, *(f"{row[s]:.4f}" for s in SCORES), f"{n:,}") for name, row, n in rows]
         yield Table(("label", *SCORES, "support"), cells, "lrrrr")
@@ -277,34 +268,26 @@ class Evaluation(Displayed):
             pairs = [(named(a), named(b), n) for a, b, n in confused]
             yield Table(("true", "mistaken for", "texts"), pairs, "llr")
         ids = self.mistake_ids
-        if worst := [
-            (
-                f"{confidence:.3f}",
-                ids.get(row, row),
-                named(true),
-                named(predicted),
-                printable(text or "", 50),
-            )
-            for confidence, row, true, predicted, text in self.mistakes[:5]
-        ]:
-            yield Table(
-                ("confidence", "id" if ids else "row", "true", "predicted", "text"), worst, "rrlll"
-            )
+        worst = [
+            (f"{sure:.3f}", ids.get(row, row), named(true), named(given), printable(text or "", 50))
+            for sure, row, true, given, text in self.mistakes[:5]
+        ]
+        header = ("confidence", "id" if ids else "row", "true", "predicted", "text")
+        if worst:
+            yield Table(header, worst, "rrlll")
 
 
-def score_groups(report: Evaluation) -> ScoreGroups:
-    return report._scores
+def bounded_sum(reports: Sequence[Evaluation]) -> Evaluation:
+    """Add reports, and round the scores in their curves, so that a stream's sum stays small."""
+    total = sum(reports[1:], reports[0])
+    return replace(total, _scores={c: at_thresholds(*own) for c, own in total._scores.items()})
 
 
 def confidence_table(report: Evaluation) -> Floats | None:
     return report._by_confidence
 
 
-def with_score_groups(report: Evaluation, groups: ScoreGroups) -> Evaluation:
-    return replace(report, _scores=groups)
-
-
-def curves_of(report: Evaluation) -> dict[Any, tuple[NDArray[Any], NDArray[Any], float]]:
+def curves_of(report: Evaluation) -> dict[Label, tuple[Floats, Floats, float]]:
     """Give precision, recall and average precision for each scored label that some text has."""
     curves = {}
     for label, (truth, values, sizes) in report._scores.items():

@@ -1,155 +1,148 @@
-"""Counting right and wrong predictions once, so that every label metric can use the counts."""
+"""Turning pairs of true and predicted labels into the counts that every label metric uses."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from fastbow.core.csr import check_structure
+from fastbow.core.types import Array, Integers, MatrixLike
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.labels import label_array, numbered
+from fastbow.sklearn_compat.labels import label_array, numbered, places_among
 
 MULTILABEL = "multilabel-indicator"
 
 
-class Outcomes(NamedTuple):
-    """Weighted counts for each label or each sample. ``right`` counts the true positives."""
+def distinct_pairs(truth: Integers, prediction: Integers, width: int) -> tuple[Integers, ...]:
+    """Give both sides of each distinct pair of numbers below ``width``, and its count."""
+    codes = truth * width + prediction
+    if width * width > len(codes):
+        used, counts = np.unique(codes, return_counts=True)
+        return *np.divmod(used, width), counts
+    used = np.flatnonzero(counts := np.bincount(codes))
+    return *np.divmod(used, width), counts[used]
 
-    right: NDArray[Any]
-    predicted: NDArray[Any]
-    true: NDArray[Any]
-    total: Any
 
-    def matrices(self) -> NDArray[Any]:
-        """Return ``[[tn, fp], [fn, tp]]`` for each label or sample."""
-        fp, fn = self.predicted - self.right, self.true - self.right
-        tn = self.total - self.right - fp - fn
-        return np.column_stack([tn, fp, fn, self.right]).reshape(-1, 2, 2)
+def count_outcomes(truth: Integers, prediction: Integers, width: int, weights: Array) -> Array:
+    """Give three rows: the weight with which each label is rightly predicted, predicted, and true.
+
+    Each side is a 0/1 table with a row for each weight and ``width`` columns, one for each label.
+    It is given as the flat positions of its ones.
+    """
+    sides = np.intersect1d(truth, prediction, assume_unique=True), prediction, truth
+    return np.array([np.bincount(ones % width, weights[ones // width], width) for ones in sides])
+
+
+def one_vs_rest(counts: Array, total: ArrayLike) -> Array:
+    """Turn each column of `count_outcomes` into ``[[tn, fp], [fn, tp]]``."""
+    right, predicted, true = counts
+    fp, fn = predicted - right, true - right
+    return np.column_stack([total - right - fp - fn, fp, fn, right]).reshape(-1, 2, 2)
 
 
 class Tally:
-    """True and predicted labels, checked as scikit-learn checks them.
+    """The arguments of a metric, checked as scikit-learn checks them.
 
-    With multilabel targets, ``truth`` and ``prediction`` are 0/1 matrices. Otherwise they hold the
-    label numbers of each distinct pair, and ``pair_weights`` holds the pairs' total weights.
+    ``truth``, ``prediction``, ``width`` and ``weights`` are as `count_outcomes` takes them. Samples
+    with the same single labels share a row, unless they have weights of their own.
     """
 
-    def __init__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+    def __init__(
+        self, y_true: MatrixLike, y_pred: MatrixLike, sample_weight: ArrayLike | None
+    ) -> None:
         check_consistent_length(y_true, y_pred, sample_weight)
-        truth, prediction = _LabelColumn(y_true, "y_true"), _LabelColumn(y_pred, "y_pred")
-        self.kind = _common_kind(truth.kind, prediction.kind)
-        self.weights = None
+        true, given = _read(y_true, "y_true"), _read(y_pred, "y_pred")
+        self.kind = _common_kind(true.kind, given.kind)
+        self.is_weighted = sample_weight is not None
+        self.weights: Array = np.ones(true.values.shape[0], np.int64)
         if sample_weight is not None:
-            self.weights = internals.check_metric_weights(sample_weight, np.empty(truth.length))
-        self.total = truth.length if self.weights is None else self.weights.sum()
-        self.labels = unique_labels(truth.distinct, prediction.distinct)
+            self.weights = internals.check_metric_weights(sample_weight, self.weights)
+        self.labels = unique_labels(true.distinct, given.distinct)
+        # The last column is empty. It stands for any label that is asked for and is not present.
+        self.width = len(self.labels) + 1
         if self.kind == MULTILABEL:
-            self.truth, self.prediction = truth.indicator(), prediction.indicator()
-            return
-        self.kind = "multiclass" if len(self.labels) > 2 else self.kind
-        width = len(self.labels)
-        cells = truth.places(self.labels) * width + prediction.places(self.labels)
-        if self.weights is None and width * width <= len(cells):
-            used = np.flatnonzero(counts := np.bincount(cells))
-            self.pair_weights: NDArray[Any] = counts[used]
+            ones = [side.values.nonzero() for side in (true, given)]
         else:
-            weights = np.ones(len(cells), np.int64) if self.weights is None else self.weights
-            used, numbers = np.unique(cells, return_inverse=True)
-            self.pair_weights = np.zeros(len(used), weights.dtype)
-            np.add.at(self.pair_weights, numbers, weights)
-        self.truth, self.prediction = np.divmod(used, width)
+            self.kind = "multiclass" if len(self.labels) > 2 else self.kind
+            sides = [np.searchsorted(self.labels, s.distinct)[s.values] for s in (true, given)]
+            if not self.is_weighted:
+                *sides, self.weights = distinct_pairs(sides[0], sides[1], self.width)
+            ones = [(np.arange(len(side)), side) for side in sides]
+        self.truth, self.prediction = (rows * np.int64(self.width) + at for rows, at in ones)
 
-    def right(self) -> Any:
+    def weight_right(self) -> float:
         """Return the weight of the samples that are wholly right."""
-        if self.kind != MULTILABEL:
-            return self.pair_weights[self.truth == self.prediction].sum()
-        is_right = np.diff((self.truth != self.prediction).indptr) == 0
-        return is_right.sum() if self.weights is None else self.weights[is_right].sum()
+        errors = np.setxor1d(self.truth, self.prediction, assume_unique=True)
+        return float(np.delete(self.weights, errors // self.width).sum())
 
-    def places(self, labels: NDArray[Any]) -> NDArray[np.intp]:
-        """Find each label among those present. An absent one gets the place after the last."""
-        if len(labels) and (labels.dtype.kind in "US") and self.labels.dtype.kind not in "USO":
-            raise ValueError(f"The labels {labels.tolist()} are strings, but the targets are not.")
-        known = {label: place for place, label in enumerate(self.labels.tolist())}
-        return np.array([known.get(label, len(known)) for label in labels.tolist()], np.intp)
-
-    def counts(self, labels: Any = None, *, by_sample: bool = False) -> Outcomes:
-        labels = self.labels if labels is None else np.asarray(labels)
-        if self.kind == MULTILABEL:
-            return self._indicator_counts(labels, by_sample)
-        if by_sample:
-            raise ValueError(
-                "Samplewise metrics are not available outside of multilabel classification."
-            )
-        is_right, places = self.truth == self.prediction, self.places(labels)
-        # scikit-learn's counts turn to floats when nothing is right, and its report shows it.
-        dtype = np.int64 if self.weights is None and is_right.any() else np.float64
-
-        def add_up(numbers: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-            return np.bincount(numbers, weights, len(self.labels) + 1)[places].astype(dtype)
-
-        right = add_up(self.truth[is_right], self.pair_weights[is_right])
-        predicted = add_up(self.prediction, self.pair_weights)
-        return Outcomes(right, predicted, add_up(self.truth, self.pair_weights), self.total)
-
-    def _indicator_counts(self, labels: NDArray[Any], by_sample: bool) -> Outcomes:
-        last = len(self.labels) - 1
-        if labels.max() > last or labels.min() < 0:
+    def columns(self, labels: ArrayLike | None) -> Integers:
+        """Find the column of each of ``labels``, which by default are those present."""
+        labels, last = self.labels if labels is None else np.asarray(labels), len(self.labels) - 1
+        if self.kind == MULTILABEL and (labels.max() > last or labels.min() < 0):
             fault = f"{labels.max()} > {last}" if labels.max() > last else f"{labels.min()} < 0"
             raise ValueError(
                 f"All labels must be in [0, n labels) for multilabel targets. Got {fault}"
             )
-        truth, prediction = self.truth[:, labels], self.prediction[:, labels]
-        tables = (truth.multiply(prediction), prediction, truth)
-        weights = np.ones(truth.shape[0], np.int64) if self.weights is None else self.weights
+        if len(labels) and (labels.dtype.kind in "US") and self.labels.dtype.kind not in "USO":
+            raise ValueError(f"The labels {labels.tolist()} are strings, but the targets are not.")
+        return places_among(self.labels.tolist(), labels.tolist())
+
+    def counts(self, labels: ArrayLike | None, *, by_sample: bool = False) -> Array:
+        """Give the `count_outcomes` of each of ``labels`` or, over those labels, of each sample."""
+        if by_sample and self.kind != MULTILABEL:
+            raise ValueError(
+                "Samplewise metrics are not available outside of multilabel classification."
+            )
+        columns, width, height = self.columns(labels), self.width, len(self.weights)
         if by_sample:
-            right, predicted, true = (table.sum(axis=1) * weights for table in tables)
-            return Outcomes(right, predicted, true, weights * len(labels))
-        dtype = np.int64 if self.weights is None else np.float64
-        right, predicted, true = ((weights @ table).astype(dtype) for table in tables)
-        return Outcomes(right, predicted, true, self.total)
-
-
-class _LabelColumn:
-    """``y_true`` or ``y_pred``. For speed, only the distinct strings are sorted and checked."""
-
-    def __init__(self, y: Any, name: str) -> None:
-        check_structure(y)
-        self.length = y.shape[0] if hasattr(y, "shape") else len(y)
-        if not self.length:
-            raise ValueError(
-                "Found empty input array (e.g., `y_true` or `y_pred`) while a minimum of 1 sample "
-                "is required."
+            # In the transposed tables, the samples are the columns.
+            true, given = (
+                at % width * height + at // width for at in (self.truth, self.prediction)
             )
-        if strings := _numbered_strings(y):
-            self.distinct: Any = label_array(strings[0])
-            self._numbers, self.kind = strings[1], type_of_target(self.distinct[:3], name)
-            return
-        holds_objects = isinstance(y, list) or getattr(getattr(y, "dtype", 0), "kind", 0) == "O"
-        if holds_objects and any(label is None for label in y):
-            raise ValueError(
-                f"{name} has None among its labels. metrics.evaluate takes abstentions."
-            )
-        self.kind, self.distinct = type_of_target(y, input_name=name), y
-        if self.kind in ("binary", "multiclass"):
-            if sp.issparse(y):
-                raise TypeError(
-                    "Sparse input is only supported when targets are of multilabel type"
-                )
-            self.distinct, self._numbers = np.unique(column_or_1d(y), return_inverse=True)
-
-    def places(self, labels: NDArray[Any]) -> NDArray[np.int64]:
-        return np.searchsorted(labels, self.distinct).astype(np.int64)[self._numbers]
-
-    def indicator(self) -> Any:
-        table = self.distinct if sp.issparse(self.distinct) else np.asarray(self.distinct)
-        return sp.csr_array(table != 0, dtype=np.int64)
+            counts = count_outcomes(true, given, height, np.bincount(columns, minlength=width))
+            return counts.astype(np.int64) * self.weights
+        counts = count_outcomes(self.truth, self.prediction, width, self.weights)
+        # scikit-learn's counts turn to floats when nothing is right, and its report shows it.
+        are_whole = not self.is_weighted and (self.kind == MULTILABEL or counts[0].any())
+        return counts[:, columns].astype(np.int64 if are_whole else np.float64)
 
 
-def _numbered_strings(y: Any) -> tuple[list[Any], NDArray[np.intp]] | None:
+@dataclass(frozen=True)
+class _Side:
+    """``y_true`` or ``y_pred``. For speed, only its distinct labels are sorted and checked."""
+
+    kind: str
+    distinct: MatrixLike
+    #: Each sample's place among the distinct labels or, if multilabel, the 0/1 matrix.
+    values: Array | sp.csr_array
+
+
+def _read(y: Any, name: str) -> _Side:
+    check_structure(y)
+    if not (y.shape[0] if hasattr(y, "shape") else len(y)):
+        raise ValueError(
+            "Found empty input array (e.g., `y_true` or `y_pred`) while a minimum of 1 sample "
+            "is required."
+        )
+    if strings := _numbered_strings(y):
+        distinct = label_array(strings[0])
+        return _Side(type_of_target(distinct[:3], name), distinct, strings[1])
+    holds_objects = isinstance(y, list) or getattr(getattr(y, "dtype", 0), "kind", 0) == "O"
+    if holds_objects and any(label is None for label in y):
+        raise ValueError(f"{name} has None among its labels. metrics.evaluate takes abstentions.")
+    kind = type_of_target(y, input_name=name)
+    if kind not in ("binary", "multiclass"):
+        return _Side(kind, y, sp.csr_array(y != 0) if sp.issparse(y) else np.asarray(y))
+    if sp.issparse(y):
+        raise TypeError("Sparse input is only supported when targets are of multilabel type")
+    return _Side(kind, *np.unique(column_or_1d(y), return_inverse=True))
+
+
+def _numbered_strings(y: Any) -> tuple[list[str], Integers] | None:
     if not isinstance(y, list | tuple):
         if len(getattr(y, "shape", ())) != 1 or np.asarray(y[:1]).dtype.kind not in "OU":
             return None

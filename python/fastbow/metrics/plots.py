@@ -1,15 +1,15 @@
 """Pictures, drawn with Matplotlib. Each function returns its axes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastbow.core.types import Attributes, Floats, Integers, Label
 from fastbow.display import printable
 
 try:
     from matplotlib import pyplot
+    from matplotlib.axes import Axes
     from matplotlib.colors import PowerNorm
     from matplotlib.ticker import PercentFormatter
 except ImportError as error:
@@ -21,21 +21,26 @@ except ImportError as error:
 _MOST_NUMBERED = 25
 _MOST_NAMED = 120
 _MOST_CURVES = 8
-_LEGEND = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8}
+_LEGEND: Attributes = {
+    "loc": "upper left",
+    "bbox_to_anchor": (1, 1),
+    "frameon": False,
+    "fontsize": 8,
+}
 
 
-def _axes(ax: Any, size: tuple[float, float], title: str, xlabel: str, ylabel: str) -> Any:
+def _axes(ax: Axes | None, size: tuple[float, float], title: str, xlabel: str, ylabel: str) -> Axes:
     ax = pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
     ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
     return ax
 
 
-def _name(label: Any, longest: int = 32) -> str:
+def _name(label: Label, longest: int = 32) -> str:
     """Escape a label, since Matplotlib would typeset text between dollar signs."""
     return printable(label, longest).replace("$", r"\$")
 
 
-def confusion_matrix(counts: NDArray[np.int64], labels: Sequence[Any], ax: Any) -> Any:
+def confusion_matrix(counts: Integers, labels: Sequence[Label], ax: Axes | None) -> Axes:
     size, names = len(labels), [_name(label) for label in labels]
     side = float(np.clip(2.5 + 0.4 * size, 4, 13))
     ax = _axes(ax, (side + 1, side), "Confusion matrix", "Predicted", "True")
@@ -51,7 +56,7 @@ def confusion_matrix(counts: NDArray[np.int64], labels: Sequence[Any], ax: Any) 
         ax.set_xticks(range(size), names, fontsize=points, rotation=90 if is_crowded else 0)
         ax.set_yticks(range(size), names, fontsize=points)
     if size <= _MOST_NUMBERED:
-        style = {"ha": "center", "va": "center", "fontsize": 10 if size < 10 else 8}
+        style: Attributes = {"ha": "center", "va": "center", "fontsize": 10 if size < 10 else 8}
         for (row, column), count in np.ndenumerate(counts):
             if count or size <= 5:
                 colour = "white" if shares[row, column] > 0.4 else "black"
@@ -59,9 +64,7 @@ def confusion_matrix(counts: NDArray[np.int64], labels: Sequence[Any], ax: Any) 
     return ax
 
 
-def precision_recall(
-    curves: Mapping[Any, tuple[NDArray[Any], NDArray[Any], float]], ax: Any
-) -> Any:
+def precision_recall(curves: Mapping[Label, tuple[Floats, Floats, float]], ax: Axes | None) -> Axes:
     """Each curve is precision, recall and its area. If there are many, the weakest are named."""
     ax = _axes(ax, (8.5, 5), "Precision and recall", "Recall", "Precision")
     areas = {label: area for label, (_, _, area) in curves.items()}
@@ -80,8 +83,8 @@ def precision_recall(
 
 
 def validation_curve(
-    series: Mapping[str, Mapping[Any, float]], setting: str, score: str, ax: Any
-) -> Any:
+    series: Mapping[str, Mapping[float, float]], setting: str, score: str, ax: Axes | None
+) -> Axes:
     """``series`` gives, for each line, the score at each value of the setting."""
     ax = _axes(ax, (8.5, 4.5), "Validation curve", setting, f"Best validation {score}")
     values = sorted({value for points in series.values() for value in points})

@@ -2,15 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastbow.metrics.outcomes import MULTILABEL, Outcomes, Tally
+from fastbow.core.types import Array, Attributes, Floats, Label, MatrixLike
+from fastbow.metrics.outcomes import MULTILABEL, Tally, one_vs_rest
 from fastbow.sklearn_compat import internals
 
 SCORES = ("precision", "recall", "f-score")
@@ -18,23 +19,20 @@ SCORES = ("precision", "recall", "f-score")
 _LACKING = {"precision": "predicted", "recall": "true", "f-score": "true nor predicted"}
 _HEADER = ("precision", "recall", "f1-score", "support")
 
-Line = tuple[Any, ...]
-
 
 def scores_of(
-    counts: Outcomes,
+    counts: Array,
     average: str | None = None,
-    zero_division: Any = 0,
+    zero_division: float | str = 0,
     *,
     beta: float = 1.0,
     warn_for: Collection[str] = SCORES,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
 ) -> list[Any]:
-    """Return precision, recall and the F-score as arrays, or as numbers with an ``average``."""
-    is_pooled = average == "micro"
-    right, predicted, true = (np.sum(c, keepdims=True) if is_pooled else c for c in counts[:3])
+    """Turn `count_outcomes` into precision, recall and F-score: arrays, or averaged numbers."""
+    right, predicted, true = counts.sum(axis=1, keepdims=True) if average == "micro" else counts
 
-    def divide(name: str, top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[np.float64]:
+    def divide(name: str, top: Array, bottom: Array) -> Floats:
         fallback = np.full(len(top), 0.0 if zero_division == "warn" else zero_division, np.float64)
         if zero_division == "warn" and name in warn_for and not bottom.all():
             each, within = ("sample", "label") if average == "samples" else ("label", "sample")
@@ -60,7 +58,7 @@ def scores_of(
     return [_mean_without_nan(values, weights) for values in scores]
 
 
-def _mean_without_nan(values: NDArray[np.float64], weights: Any) -> float:
+def _mean_without_nan(values: Floats, weights: ArrayLike | None) -> float:
     is_defined = ~np.isnan(values)
     if not is_defined.any():
         return math.nan
@@ -69,16 +67,7 @@ def _mean_without_nan(values: NDArray[np.float64], weights: Any) -> float:
     return float(np.average(values[is_defined], weights=weights if has_weight else None))
 
 
-def _averaged_labels(tally: Tally, average: str | None, labels: Any, pos_label: Any) -> Any:
-    if average != "binary":
-        if pos_label not in (None, 1):
-            warnings.warn(
-                f"Note that pos_label (set to {pos_label!r}) is ignored when average != 'binary' "
-                f"(got {average!r}). "
-                "You may use labels=[pos_label] to specify a single positive class.",
-                stacklevel=2,
-            )
-        return labels
+def _check_binary(tally: Tally, pos_label: Label) -> None:
     if tally.kind != "binary":
         choices = [None, "micro", "macro", "weighted"] + ["samples"] * (tally.kind != "multiclass")
         raise ValueError(
@@ -89,12 +78,15 @@ def _averaged_labels(tally: Tally, average: str | None, labels: Any, pos_label: 
         raise ValueError(
             f"pos_label={pos_label} is not a valid label. It should be one of {tally.labels}"
         )
-    return [pos_label]
 
 
 @internals.checks_arguments_like(metrics.accuracy_score)
 def accuracy_score(
-    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The share of samples that are wholly right; without ``normalize``, their number.
 
@@ -102,21 +94,21 @@ def accuracy_score(
     0.75
     """
     tally = Tally(y_true, y_pred, sample_weight)
-    return float(tally.right()) / (float(tally.total) if normalize else 1)
+    return tally.weight_right() / (float(tally.weights.sum()) if normalize else 1)
 
 
 @internals.checks_arguments_like(metrics.precision_recall_fscore_support)
 def precision_recall_fscore_support(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
     beta: float = 1.0,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label = 1,
     average: str | None = None,
     warn_for: Collection[str] = SCORES,
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
+    sample_weight: ArrayLike | None = None,
+    zero_division: float | str = "warn",
 ) -> tuple[Any, ...]:
     """Give the three scores and the number of true samples, by label or averaged.
 
@@ -124,104 +116,113 @@ def precision_recall_fscore_support(
     (0.5, 0.5, 0.5, None)
     """
     tally = Tally(y_true, y_pred, sample_weight)
-    labels = _averaged_labels(tally, average, labels, pos_label)
+    if average == "binary":
+        _check_binary(tally, pos_label)
+        labels = np.asarray([pos_label])
+    elif pos_label not in (None, 1):
+        warnings.warn(
+            f"Note that pos_label (set to {pos_label!r}) is ignored when average != 'binary' "
+            f"(got {average!r}). "
+            "You may use labels=[pos_label] to specify a single positive class.",
+            stacklevel=2,
+        )
     counts = tally.counts(labels, by_sample=average == "samples")
     scores = scores_of(
         counts, average, zero_division, beta=beta, warn_for=warn_for, sample_weight=tally.weights
     )
-    return (*scores, counts.true if average is None else None)
+    return (*scores, counts[2] if average is None else None)
 
 
-def _one_score(name: str, **arguments: Any) -> Any:
+def _one_score(name: str, arguments: Attributes) -> float | Floats:
     return precision_recall_fscore_support(warn_for=(name,), **arguments)[SCORES.index(name)]
 
 
 @internals.checks_arguments_like(metrics.precision_score)
 def precision_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: ArrayLike | None = None,
+    zero_division: float | str = "warn",
+) -> float | Floats:
     """The share of the samples given a label that truly have it.
 
     >>> precision_score([0, 1, 1, 1], [0, 0, 0, 1])
     1.0
     """
-    return _one_score("precision", **locals())
+    return _one_score("precision", locals())
 
 
 @internals.checks_arguments_like(metrics.recall_score)
 def recall_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: ArrayLike | None = None,
+    zero_division: float | str = "warn",
+) -> float | Floats:
     """The share of the samples that have a label that were given it.
 
     >>> recall_score([0, 1, 1, 1], [0, 0, 0, 1], pos_label=0)
     1.0
     """
-    return _one_score("recall", **locals())
+    return _one_score("recall", locals())
 
 
 @internals.checks_arguments_like(metrics.f1_score)
 def f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: ArrayLike | None = None,
+    zero_division: float | str = "warn",
+) -> float | Floats:
     """The harmonic mean of precision and recall.
 
     >>> f1_score([0, 1, 1, 1], [0, 0, 0, 1])
     0.5
     """
-    return _one_score("f-score", **locals())
+    return _one_score("f-score", locals())
 
 
 @internals.checks_arguments_like(metrics.fbeta_score)
 def fbeta_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
     beta: float,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
-    zero_division: Any = "warn",
-) -> Any:
+    sample_weight: ArrayLike | None = None,
+    zero_division: float | str = "warn",
+) -> float | Floats:
     """The F-score in which recall counts ``beta`` times as much as precision.
 
     >>> fbeta_score([0, 1, 1, 1], [0, 0, 0, 1], beta=0)
     1.0
     """
-    return _one_score("f-score", **locals())
+    return _one_score("f-score", locals())
 
 
 @internals.checks_arguments_like(metrics.confusion_matrix)
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     normalize: str | None = None,
-) -> NDArray[Any]:
+) -> Array:
     """Count the samples of each true label, by row, that got each predicted label.
 
     >>> confusion_matrix([0, 0, 1], [0, 0, 0]).tolist()
@@ -234,15 +235,15 @@ def confusion_matrix(
     if not labels.size:
         raise ValueError("'labels' should contain at least one label.")
     # Each label that is present gets its row, or -1 if its samples are left out.
-    row_of = np.full(len(tally.labels) + 1, -1)
-    row_of[tally.places(labels)] = np.arange(len(labels))
-    rows, columns = row_of[tally.truth], row_of[tally.prediction]
+    row_of = np.full(tally.width, -1)
+    row_of[tally.columns(labels)] = np.arange(len(labels))
+    rows, columns = row_of[tally.truth % tally.width], row_of[tally.prediction % tally.width]
     if rows.max() < 0:
         raise ValueError("At least one label specified must be in y_true")
-    is_integer = tally.weights is None or tally.weights.dtype.kind in "iub"
+    is_integer = tally.weights.dtype.kind in "iub"
     matrix = np.zeros((len(labels), len(labels)), np.int64 if is_integer else np.float64)
     is_kept = (rows >= 0) & (columns >= 0)
-    matrix[rows[is_kept], columns[is_kept]] = tally.pair_weights[is_kept]
+    np.add.at(matrix, (rows[is_kept], columns[is_kept]), tally.weights[is_kept])
     if normalize is not None:
         totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
         with np.errstate(all="ignore"):
@@ -258,33 +259,35 @@ def confusion_matrix(
 
 @internals.checks_arguments_like(metrics.multilabel_confusion_matrix)
 def multilabel_confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
-    sample_weight: Any = None,
-    labels: Any = None,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     samplewise: bool = False,
-) -> NDArray[Any]:
+) -> Array:
     """Give ``[[tn, fp], [fn, tp]]`` for each label against the rest, or for each sample.
 
     >>> multilabel_confusion_matrix([0, 0, 1], [0, 1, 1])[0].tolist()
     [[1, 0], [1, 1]]
     """
-    return Tally(y_true, y_pred, sample_weight).counts(labels, by_sample=samplewise).matrices()
+    tally = Tally(y_true, y_pred, sample_weight)
+    total = tally.weights * len(tally.columns(labels)) if samplewise else tally.weights.sum()
+    return one_vs_rest(tally.counts(labels, by_sample=samplewise), total)
 
 
 @internals.checks_arguments_like(metrics.classification_report)
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
     *,
-    labels: Any = None,
-    target_names: Any = None,
-    sample_weight: Any = None,
+    labels: ArrayLike | None = None,
+    target_names: Iterable[str] | None = None,
+    sample_weight: ArrayLike | None = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: Any = "warn",
-) -> Any:
+    zero_division: float | str = "warn",
+) -> str | Attributes:
     """Tabulate each label's precision, recall, F1 and support, and their averages.
 
     >>> classification_report(["a", "b"], ["a", "b"], output_dict=True)["accuracy"]
@@ -300,35 +303,31 @@ def classification_report(
         warnings.warn(f"labels size, {mismatch}", stacklevel=3)
 
     counts = tally.counts(shown)
-    by_label = list(zip(names, *scores_of(counts, None, zero_division), counts.true, strict=False))
+    by_label = list(zip(names, *scores_of(counts, None, zero_division), counts[2], strict=False))
     is_multilabel = tally.kind == MULTILABEL
     covers_all = not is_multilabel and set(shown.tolist()) >= set(tally.labels.tolist())
-    averages = []
+    averages: list[tuple[Any, ...]] = []
     for average in ("micro", "macro", "weighted", "samples")[: 3 + is_multilabel]:
         averaged = tally.counts(shown, by_sample=True) if average == "samples" else counts
         scores = scores_of(averaged, average, zero_division, sample_weight=tally.weights)
         name = "accuracy" if average == "micro" and covers_all else f"{average} avg"
-        averages.append((name, *scores, counts.true.sum()))
+        averages.append((name, *scores, counts[2].sum()))
 
-    if not output_dict:
-        return _as_text(by_label, averages, max(map(len, names)), digits)
-    report: dict[Any, Any] = {
-        name: dict(zip(_HEADER, map(float, values), strict=True))
-        for name, *values in (*by_label, *averages)
-    }
-    return report | {"accuracy": averages[0][1]} if covers_all else report
+    if output_dict:
+        report: Attributes = {
+            name: dict(zip(_HEADER, map(float, values), strict=True))
+            for name, *values in (*by_label, *averages)
+        }
+        return report | {"accuracy": averages[0][1]} if covers_all else report
+    width = max(*map(len, names), len("weighted avg"), digits)
 
-
-def _as_text(by_label: list[Line], averages: list[Line], longest_name: int, digits: int) -> str:
-    width = max(longest_name, len("weighted avg"), digits)
-
-    def line(name: str, *cells: Any) -> str:
+    def line(name: str, *cells: object) -> str:
         return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
 
-    def scores_line(name: str, *values: Any, blanks: int = 0) -> str:
+    def scores_line(name: str, *values: float, blanks: int = 0) -> str:
         scores = [f"{score:.{digits}f}" for score in values[blanks:3]]
         return line(name, *[""] * blanks, *scores, values[3])
 
-    labels = "".join(scores_line(*row) for row in by_label)
+    body = "".join(scores_line(*row) for row in by_label)
     summary = "".join(scores_line(*row, blanks=2 * (row[0] == "accuracy")) for row in averages)
-    return "\n".join([line("", *_HEADER), labels, summary])
+    return "\n".join([line("", *_HEADER), body, summary])

@@ -2,9 +2,10 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import compress, count
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +13,20 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from fastbow.analysis.containers import is_missing, label_list
+from fastbow.core.types import Array, Flags, Label, LabelsLike
 from fastbow.text_model.decision_rule import LONGEST_LABEL
 
+T = TypeVar("T")
 _LABEL_SETS = (list, tuple, set, frozenset, np.ndarray)
 
 
-class Targets(NamedTuple):
+@dataclass(frozen=True)
+class Targets:
     """``values`` is 1-D or, for multilabel targets, a 0/1 matrix with a column for each name."""
 
-    values: NDArray[Any]
+    values: Array
     # The labels of the columns, if they were given as a set for each text or by a table's header.
-    names: NDArray[Any] | None = None
+    names: Array | None = None
     were_lists: bool = False
 
     @property
@@ -37,7 +41,7 @@ def warn_of_mapping(texts: Any) -> None:
         warnings.warn(f"X is a mapping, so its keys are read as the texts. {advice}", stacklevel=4)
 
 
-def label_array(labels: list[Any]) -> NDArray[Any]:
+def label_array(labels: Sequence[Any]) -> Array:
     """Make an array of labels. String enums become their values, which NumPy would garble."""
     kinds = set(map(type, labels))
     if any(issubclass(kind, str) and kind is not str for kind in kinds):
@@ -47,19 +51,21 @@ def label_array(labels: list[Any]) -> NDArray[Any]:
     return np.array(labels, object if has_long_text else None)
 
 
-def header_of(table: Any) -> list[Any] | None:
+def header_of(table: object) -> list[Label] | None:
     """Return a table's column names, if they can serve as labels."""
     # Arrow's `columns` holds the data, so `column_names` is tried first. The lookup is on the class
     # because a pandas object also has an attribute for each of its labels.
     for attribute in ("column_names", "columns"):
         if hasattr(type(table), attribute):
             names = list(getattr(table, attribute))
-            are_labels = len(set(names)) == len(names) and not any(map(_is_label_set, names))
+            are_labels = len(set(names)) == len(names) and not any(
+                isinstance(n, tuple) for n in names
+            )
             return label_array(names).tolist() if are_labels else None
     return None
 
 
-def check_kinds(labels: Iterable[Any]) -> None:
+def check_kinds(labels: Iterable[object]) -> None:
     """Refuse labels that have fractions, or that mix strings and numbers."""
     examples = {}
     for label in labels:
@@ -71,53 +77,69 @@ def check_kinds(labels: Iterable[Any]) -> None:
         raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")
 
 
-def numbered(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:
+def numbered(labels: Collection[T]) -> tuple[list[T], NDArray[np.intp]]:
     """Return the distinct labels in order of appearance, and each label's place among them.
 
     This hashes the labels, which for strings is several times faster than sorting them.
     """
-    places: dict[Any, int] = defaultdict(count().__next__)
+    places: dict[T, int] = defaultdict(count().__next__)
     numbers = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
     return list(places), numbers
 
 
-def _is_label_set(label: Any) -> bool:
-    return isinstance(label, _LABEL_SETS)
+def places_among(classes: Sequence[Label], labels: Iterable[Label]) -> NDArray[np.intp]:
+    """Return each label's place among the classes, or -1 if it is not there."""
+    places = {label: place for place, label in enumerate(classes)}
+    return np.array([places.get(label, -1) for label in labels], np.intp)
 
 
-def is_indicator(rows: list[Any]) -> bool:
+def flat_positions(label_sets: Iterable[Iterable[Label]], classes: Sequence[Label]) -> Array:
+    """Find the ones of the table that has a row for each set and a column for each class."""
+    places, width = {label: place for place, label in enumerate(classes)}, len(classes)
+    rows = enumerate(label_sets)
+    return np.array([at * width + places[c] for at, own in rows for c in own if c in places], int)
+
+
+def label_flags(label_sets: Sequence[Iterable[Label]], classes: Sequence[Label]) -> Flags:
+    """Say whether each set has each class."""
+    flags = np.zeros((len(label_sets), len(classes)), bool)
+    flags.put(flat_positions(label_sets, classes), True)
+    return flags
+
+
+def _is_indicator(rows: list[Any]) -> bool:
     """Whether lists of labels are in fact the rows of a 0/1 matrix."""
     lengths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
     return len(lengths) == 1 and min(lengths) > 1 and {v for row in rows for v in row} <= {0, 1}
 
 
-def refuse_missing(labels: list[Any], name: str = "label") -> None:
+def _refuse_missing(labels: list[object], name: str = "label") -> None:
     if all(issubclass(kind, str | int) for kind in set(map(type, labels))):
         return
     for row, label in enumerate(labels):
-        if is_missing(label) or (_is_label_set(label) and any(map(is_missing, label))):
+        if is_missing(label) or (isinstance(label, _LABEL_SETS) and any(map(is_missing, label))):
             raise ValueError(f"The {name} in row {row} is missing. Fill it in, or drop the row.")
 
 
-def has_label_sets(labels: list[Any]) -> bool:
+def _has_label_sets(labels: list[object]) -> bool:
     kinds = {issubclass(kind, _LABEL_SETS) for kind in set(map(type, labels))}
     if len(kinds) > 1:
-        row = next(row for row, label in enumerate(labels) if not _is_label_set(label))
+        row = next(row for row, label in enumerate(labels) if not isinstance(label, _LABEL_SETS))
         raise ValueError(f"Some texts have a list of labels, but row {row} has {labels[row]!r}.")
     return kinds == {True}
 
 
-def read_targets(labels: Any) -> Targets:
+def read_targets(labels: LabelsLike) -> Targets:
     values = label_list(labels)
     if not values:
         raise ValueError("There are no labels.")
-    refuse_missing(values)
-    if not has_label_sets(values):
+    _refuse_missing(values)
+    if not _has_label_sets(values):
         if len({issubclass(kind, str) for kind in set(map(type, values))}) > 1:
             row = next(row for row, label in enumerate(values) if not isinstance(label, str))
             raise ValueError(f"The labels mix strings with {values[row]!r}, in row {row}.")
         return Targets(label_array(values))
-    if is_indicator(values):
+    if _is_indicator(values):
         header = header_of(labels)
         return Targets(np.array(values, np.int64), None if header is None else np.array(header))
     check_kinds(label for row in values for label in row)
@@ -128,14 +150,14 @@ def read_targets(labels: Any) -> Targets:
     return Targets(matrix, label_array(binarizer.classes_.tolist()), were_lists=True)
 
 
-def find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def find_classes(labels: Array) -> tuple[Array, NDArray[np.intp]]:
     """Return the sorted classes, in scikit-learn's dtype, and each label's place among them."""
     distinct, numbers = _distinct(labels)
     classes = unique_labels(distinct)
     return classes, np.searchsorted(classes, distinct)[numbers]
 
 
-def sorted_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def sorted_classes(labels: Array) -> tuple[Array, NDArray[np.intp]]:
     """Like `find_classes`, with the checks and the dtype of scikit-learn's linear models."""
     is_text = isinstance(labels[0], str)
     if not is_text:
@@ -148,11 +170,10 @@ def sorted_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]
     return classes, places[numbers]
 
 
-def class_numbers(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+def class_numbers(labels: Array, classes: Array) -> NDArray[np.intp]:
     """Return each label's place among ``classes``, which must hold them all."""
     distinct, numbers = _distinct(labels)
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    found = np.array([places.get(label, -1) for label in distinct.tolist()])[numbers]
+    found = places_among(classes.tolist(), distinct.tolist())[numbers]
     if found.min() < 0:
         row = int(found.argmin())
         raise ValueError(
@@ -162,7 +183,7 @@ def class_numbers(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.int
     return found
 
 
-def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _distinct(labels: Array) -> tuple[Array, NDArray[np.intp]]:
     if labels.dtype.kind not in "OU":
         return np.unique(labels, return_inverse=True)
     values = labels.tolist()
@@ -176,7 +197,7 @@ def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     return np.array(distinct, dtype=labels.dtype), numbers
 
 
-def require_two_classes(classes: NDArray[Any]) -> None:
+def require_two_classes(classes: Array) -> None:
     if len(classes) < 2:
         raise ValueError(
             f"Every label is {classes.tolist()[0]!r}. A classifier needs more than one class."
@@ -189,8 +210,8 @@ def require_one_each(documents: int, labels: int) -> None:
 
 
 def read_answers(
-    y_true: Any, y_pred: Any, classes: list[Any] | None, abstain_label: Any
-) -> tuple[list[Any], list[Any], list[Any] | None]:
+    y_true: LabelsLike, y_pred: LabelsLike, classes: list[Label] | None, abstain_label: Label
+) -> tuple[list[Any], list[Any], list[Label] | None]:
     """Return the truth, the predictions and, if either was a 0/1 matrix, its columns' labels.
 
     A multilabel text's labels become a sorted tuple, and an abstention becomes None.
@@ -200,17 +221,17 @@ def read_answers(
         raise ValueError("There is nothing to evaluate: y_true is empty.")
     if len(truth) != len(prediction):
         raise ValueError(f"y_true has {len(truth):,} rows, but y_pred has {len(prediction):,}.")
-    refuse_missing(truth, "true label")
-    if has_label_sets(truth) != has_label_sets(prediction):
+    _refuse_missing(truth, "true label")
+    if _has_label_sets(truth) != _has_label_sets(prediction):
         raise ValueError("y_true and y_pred must both be multilabel, or neither.")
-    if not has_label_sets(truth):
+    if not _has_label_sets(truth):
         if abstentions := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
             prediction = [None if label in abstentions else label for label in prediction]
         check_kinds({*truth, *prediction} - {None})
         return truth, prediction, None
 
     sides, columns = [truth, prediction], None
-    look_like_rows = list(map(is_indicator, sides))
+    look_like_rows = list(map(_is_indicator, sides))
     # Scores come with the predictions, so their header takes precedence over the truth's.
     orders = (classes, header_of(y_pred), header_of(y_true))
     names = next((order for order in orders if order and not _are_positions(order)), None)
@@ -232,14 +253,14 @@ def read_answers(
     return truth, prediction, columns
 
 
-def _are_positions(names: list[Any]) -> bool:
+def _are_positions(names: list[Label]) -> bool:
     """Whether the names are just 0, 1, 2 and so on, as for a table that has no header."""
     return names == list(range(len(names)))
 
 
 def _in_header_order(
-    header: list[Any] | None, columns: list[Any], names: list[Any] | None
-) -> list[Any]:
+    header: list[Label] | None, columns: list[Label], names: list[Label] | None
+) -> list[Label]:
     """Put ``columns`` in the order of a table's header, which may call them by ``names``."""
     if header is None:
         return columns
@@ -252,7 +273,11 @@ def _in_header_order(
 
 
 def share_right(
-    y_true: Any, y_pred: Any, classes: NDArray[Any], abstain_label: Any, weights: Any
+    y_true: LabelsLike,
+    y_pred: LabelsLike,
+    classes: Array,
+    abstain_label: Label,
+    weights: Array | None,
 ) -> float:
     """Compute the accuracy for a classifier's ``score``. An abstention counts as wrong."""
     truth, prediction, _ = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
@@ -260,23 +285,17 @@ def share_right(
     return float(np.average(is_right, weights=weights))
 
 
-def class_codes(labels: Any, classes: list[Any], *, is_multilabel: bool) -> NDArray[Any]:
+def class_codes(labels: LabelsLike, classes: list[Label], *, is_multilabel: bool) -> Array:
     """Each text's class number, or -1 for another label. If multilabel, a row of flags for each."""
     given = label_list(labels)
-    if given and has_label_sets(given) != is_multilabel:
+    if given and _has_label_sets(given) != is_multilabel:
         each = "a list of labels" if is_multilabel else "one label"
         raise ValueError(f"The model gives {each} for each text, so these labels must too.")
     # The labels are read as they would be beside predictions, here of nothing.
-    nothing: list[Any] = [set() if is_multilabel else None] * len(given)
+    nothing: list[object] = [set() if is_multilabel else None] * len(given)
     is_table = len(getattr(labels, "shape", ())) == 2
     truth = read_answers(labels if is_table else given, nothing, classes, None)[0]
-    places = {label: place for place, label in enumerate(classes)}
-    if is_multilabel:
-        codes = np.zeros((len(truth), len(classes)), bool)
-        for row, own in zip(codes, truth, strict=True):
-            row[[places[label] for label in own if label in places]] = True
-    else:
-        codes = np.array([places.get(label, -1) for label in truth])
+    codes: Array = label_flags(truth, classes) if is_multilabel else places_among(classes, truth)
     if not (codes.any() if is_multilabel else codes.max() >= 0):
         raise ValueError(f"None of the labels is among the model's, such as {classes[0]!r}.")
     return codes
