@@ -35,6 +35,24 @@ def test_mappings_are_refused(call, values):
             call(mapping)
 
 
+@pytest.mark.parametrize(
+    ("model", "methods"),
+    [
+        (fastbow.LanguageModelClassifier(), "predict_proba predict_joint_log_proba perplexity"),
+        (fastbow.RuleClassifier({"bird": ["kite", "hawk"]}, "mammal"), "triggers"),
+    ],
+    ids=["language", "rules"],
+)
+def test_every_method_that_takes_texts_refuses_a_mapping(model, methods):
+    by_id = dict(zip(["aa", "bb", "cc", "dd"], TEXTS, strict=True))
+    assert model.fit(by_id.values(), LABELS).score(by_id.values(), LABELS) == 1
+    assert sorted(model.predict(set(TEXTS))) == sorted(LABELS)
+    for name in ("fit", "score", "predict", *methods.split()):
+        labels = [LABELS] if name in ("fit", "score") else []
+        with pytest.raises(ValueError, match=r"Pass list\(X\.values\(\)\)"):
+            getattr(model, name)(by_id, *labels)
+
+
 @pytest.mark.parametrize("call", TAKE_LABELS.values(), ids=TAKE_LABELS)
 def test_a_set_of_labels_is_refused(call):
     with pytest.raises(ValueError, match="no order"):

@@ -26,10 +26,11 @@ from fastbow.jobs import answers
 from fastbow.jobs.counting import counted
 from fastbow.jobs.job import Job
 from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples
-from fastbow.metrics.evaluation import curves_of
+from fastbow.metrics.evaluation import bounded_sum, curves_of
 from fastbow.training.split import Groups, Split
 from sklearn.base import clone
 from sklearn.feature_extraction import text
+from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -87,6 +88,20 @@ def test_scores_mistakes_and_curves(files, columns, small_groups):
     assert ours.to_dict() == whole.to_dict() | {"calibration_error": error}
     for label, (*_, area) in curves_of(whole).items():
         assert curves_of(ours)[label][2] == pytest.approx(area, abs=0.03)
+
+
+def test_a_streams_curves_stay_small_and_keep_their_areas():
+    random = np.random.default_rng(0)
+    chances = random.random(60_000)
+    truth, scores = random.random(len(chances)) < chances, np.c_[1 - chances, chances]
+    total = None
+    for rows in np.split(np.arange(len(truth)), 6):
+        part = metrics.evaluate(truth[rows], chances[rows] > 0.5, scores=scores[rows])
+        total = bounded_sum([part] if total is None else [total, part])
+    precision, _, area = curves_of(total)[True]
+    assert len(precision) <= 2048 + 1
+    assert area == pytest.approx(average_precision_score(truth, chances), abs=0.005)
+    assert total.accuracy == np.mean(truth == (chances > 0.5))
 
 
 @pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"])

@@ -6,94 +6,66 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
-from fastbow.analysis.reader import DocumentReader
 from fastbow.core import native
 from fastbow.core.csr import Rows, plain
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Floats
+from fastbow.core.types import Array, Attributes, Documents, Floats, LabelsLike
 from fastbow.core.values import State
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import snapshot
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
-from fastbow.sklearn_compat.labels import (
-    find_classes,
-    read_targets,
-    require_one_each,
-    warn_of_mapping,
-)
+from fastbow.sklearn_compat.labels import find_classes, read_targets, require_one_each
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.text_model.decision_rule import softmax
-from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers.analysis import document_reader
 from fastbow.vectorizers.count import CountVectorizer, vocabulary_of
 
+HIGHEST_ORDER = 20
+_ANALYSIS = ("analyzer", "lowercase", "strip_accents", "token_pattern", "missing", "n_jobs")
 _NO_VALUES = np.empty(0)
 
 
-def sequences(reader: DocumentReader, documents: Any, vocabulary: Vocabulary) -> Rows:
+def _sequences(vectorizer: CountVectorizer, texts: Documents) -> Rows:
     """Turn each word or character into its column. All unknown ones share one more column."""
+    require_ordered(texts, "X", allows_set=True)
+    reader, vocabulary = document_reader(vectorizer), vocabulary_of(vectorizer)
     index, placeholders = vocabulary.terms().index(reader.analyzer)
-    offsets, columns = reader.run(native.sequences, documents, placeholders.find, index)
+    offsets, columns = reader.run(native.sequences, texts, placeholders.find, index)
     return Rows(offsets, columns, _NO_VALUES, len(vocabulary) + 1)
 
 
-def equal_sequences(table: NDArray[Any], width: int) -> Rows:
-    """The rows of a 2-D array as sequences."""
-    offsets = np.arange(len(table) + 1, dtype=np.int64) * table.shape[1]
-    return Rows(offsets, plain(table, np.int32).reshape(-1), _NO_VALUES, width)
+class _NgramTable:
+    """The n-grams of all the classes. ``state`` is the plain data that is pickled and saved."""
 
-
-class LanguageModel:
-    """One model for each class. ``state`` is the plain data that is pickled and saved."""
-
-    def __init__(self, state: dict[str, Any]) -> None:
+    def __init__(self, state: Attributes) -> None:
         self._state = state
         offsets, columns = plain(state["offsets"], np.int64), plain(state["columns"], np.int32)
         weights = Rows(offsets, columns, plain(state["values"], np.float64), state["classes"])
         keys = plain(state["keys"], np.uint64)
         self._native = native.LanguageModel(keys, weights, state["order"])
 
-    @classmethod
-    def fit(
-        cls, documents: Rows, classes: NDArray[np.intp], order: int, discount: float
-    ) -> "LanguageModel":
-        counted = native.count_ngrams(documents, plain(classes, np.int64), order, discount)
-        keys, (values, columns, offsets) = counted
-        arrays = {"keys": keys, "values": values, "columns": columns, "offsets": offsets}
-        return cls(arrays | {"order": order, "classes": int(classes.max()) + 1})
-
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> Attributes:
         return self._state
 
-    def log_likelihoods(self, documents: Rows, threads: int) -> NDArray[np.float64]:
-        return self._native.log_likelihoods(documents, threads).reshape(-1, self._state["classes"])
-
-
-HIGHEST_ORDER = 20
-_ANALYSIS = ("analyzer", "lowercase", "strip_accents", "token_pattern", "missing", "n_jobs")
+    def log_likelihoods(self, documents: Rows, n_jobs: int | None) -> Floats:
+        flat = self._native.log_likelihoods(documents, thread_count(n_jobs))
+        return flat.reshape(-1, self._state["classes"])
 
 
 @dataclass(frozen=True)
 class _ClassModels(State):
-    vectorizer: Any = None
-    classes: Any = None
-    log_prior: Any = None
-    model: Any = None
+    vectorizer: CountVectorizer | None = None
+    classes: Array | None = None
+    log_prior: Floats | None = None
+    model: _NgramTable | None = None
 
     KEYS = ("vectorizer_", "classes_", "class_log_prior_", "_model")
-
-    def sequences(self, texts: Any) -> Rows:
-        return sequences(document_reader(self.vectorizer), texts, vocabulary_of(self.vectorizer))
-
-    def joint_log_likelihoods(self, texts: Any, n_jobs: Any) -> Floats:
-        return (
-            self.model.log_likelihoods(self.sequences(texts), thread_count(n_jobs)) + self.log_prior
-        )
 
 
 @internals.accepts(
@@ -158,10 +130,10 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         return dict(self.vectorizer_.vocabulary_)
 
     @internals.checks_parameters
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Documents, y: LabelsLike) -> Self:
         """Learn a model of each class from texts and their labels."""
+        require_ordered(X, "X", allows_set=True)
         targets = read_targets(y)
-        warn_of_mapping(X)
         if targets.is_multilabel:
             raise ValueError("LanguageModelClassifier takes one label for each text.")
         analysis = {name: getattr(self, name) for name in _ANALYSIS}
@@ -171,50 +143,54 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
         X = list(X) if isinstance(X, Iterator) else X
         classes, numbers = find_classes(targets.values)
         vectorizer = CountVectorizer(**analysis).fit(X)
-        documents = _ClassModels(vectorizer).sequences(X)
+        documents = _sequences(vectorizer, X)
         require_one_each(documents.height, len(numbers))
         counts = np.bincount(numbers) if self.fit_prior else np.ones(len(classes))
-        model = LanguageModel.fit(documents, numbers, int(self.order), self.discount)
+        counted = native.count_ngrams(
+            documents, plain(numbers, np.int64), self.order, self.discount
+        )
+        keys, (values, columns, offsets) = counted
+        arrays = {"keys": keys, "values": values, "columns": columns, "offsets": offsets}
+        model = _NgramTable(arrays | {"order": int(self.order), "classes": len(classes)})
         swap_state(self, _ClassModels(vectorizer, classes, np.log(counts / counts.sum()), model))
         return self
 
-    def predict_joint_log_proba(self, X: Any) -> Floats:
+    def predict_joint_log_proba(self, X: Documents) -> Floats:
         """The logarithm of each class's prior times its probability of each text."""
-        return self._class_models().joint_log_likelihoods(X, self.n_jobs)
+        documents = _sequences((state := self._class_models()).vectorizer, X)
+        return state.model.log_likelihoods(documents, self.n_jobs) + state.log_prior
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Documents) -> Floats:
         """The probability of each class."""
         return softmax(self.predict_joint_log_proba(X))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Documents) -> Array:
         """The likeliest class of each text."""
         model = snapshot(self)
         winners = model.predict_joint_log_proba(X).argmax(axis=1)
         return model.classes_[winners]
 
-    def perplexity(self, X: Any) -> Floats:
+    def perplexity(self, X: Documents) -> Floats:
         """Each class's perplexity for each text: lower is likelier. An empty text's is 1."""
-        documents = (state := self._class_models()).sequences(X)
+        documents = _sequences((state := self._class_models()).vectorizer, X)
         lengths = np.diff(documents.offsets).clip(min=1)[:, np.newaxis]
-        return np.exp(-state.model.log_likelihoods(documents, thread_count(self.n_jobs)) / lengths)
+        return np.exp(-state.model.log_likelihoods(documents, self.n_jobs) / lengths)
 
-    def next_probabilities(self, context: Any) -> Floats:
+    def next_probabilities(self, context: str | list[str]) -> Floats:
         """Each class's probability of every symbol after a text that starts with ``context``.
 
         The columns are those of ``vocabulary_``, and then the unknown symbol.
         """
-        start = (state := self._class_models()).sequences([context])
-        history = start.columns[-HIGHEST_ORDER:]
-        table = np.column_stack([np.tile(history, (start.width, 1)), np.arange(start.width)])
-        before, after = (
-            state.model.log_likelihoods(
-                equal_sequences(rows, start.width), thread_count(self.n_jobs)
-            )
-            for rows in (history[np.newaxis], table)
-        )
-        return np.exp(after - before).T
+        start = _sequences((state := self._class_models()).vectorizer, [context])
+        history, width = start.columns[-HIGHEST_ORDER:], start.width
+        # The first sequence is the history alone. Each of the others adds one symbol to it.
+        longer = np.column_stack([np.tile(history, (width, 1)), np.arange(width)])
+        columns = np.append(history, longer).astype(np.int32)
+        offsets = np.append(0, np.arange(len(history), len(columns) + 1, len(history) + 1))
+        found = state.model.log_likelihoods(Rows(offsets, columns, _NO_VALUES, width), self.n_jobs)
+        return np.exp(found[1:] - found[0]).T
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
@@ -222,13 +198,12 @@ class LanguageModelClassifier(ClassifierMixin, StateOwner):
     def __sklearn_is_fitted__(self) -> bool:
         return state_of(self).model is not None
 
-    def _class_models(self) -> _ClassModels:
+    def _class_models(self) -> Any:
         check_is_fitted(self)
         return state_of(self)
 
-    def _restore_state(self, stored: dict[str, Any]) -> State:
+    def _restore_state(self, stored: Attributes) -> State:
         vectorizer, classes, log_prior, model = map(stored.get, _ClassModels.KEYS)
         if model and classes is not None and model["classes"] != len(classes):
             raise ValueError("a language model does not fit its classes")
-        model = model and LanguageModel(model)
-        return _ClassModels(vectorizer, classes, log_prior, model)
+        return _ClassModels(vectorizer, classes, log_prior, model and _NgramTable(model))

@@ -1,18 +1,23 @@
 """Classifying by ordered rules."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 
+from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
+from fastbow.core.types import Array, Documents, Label, LabelsLike
 from fastbow.sklearn_compat.labels import check_kinds, label_array, share_right
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.stats import phrase_counter, refuse_iterator
+
+Triggers = str | Iterable[str]
 
 _MISSING_ADVICE = (
     f'pass vectorizer=CountVectorizer(token_pattern=r"{WORDS_AND_SYMBOLS}", missing="empty")'
@@ -42,35 +47,42 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     ['free money', None]
     """
 
-    def __init__(self, rules: Any, default: Any = None, *, vectorizer: Any = None) -> None:
+    def __init__(
+        self,
+        rules: Iterable[tuple[Label, Triggers]] | Mapping[Any, Triggers],
+        default: Label = None,
+        *,
+        vectorizer: CountVectorizer | None = None,
+    ) -> None:
         store_parameters(locals())
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> Array:
         """The labels that it can give."""
         return label_array(sorted(set(self._labels()) - {None}))
 
-    def fit(self, X: Any = None, y: Any = None) -> Self:
+    def fit(self, X: Documents | None = None, y: LabelsLike | None = None) -> Self:
         """Check the rules. There is nothing to learn."""
+        require_ordered(X, "X", allows_set=True)
         self.predict([])
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Documents) -> Array:
         """The label of each text."""
         labels = self._labels()
         choices = np.array(labels, object) if None in labels else label_array(labels)
         return choices[self._first_triggers(X)]
 
-    def triggers(self, X: Any) -> list[str | None]:
+    def triggers(self, X: Documents) -> list[str | None]:
         """The trigger that decided each text's label, or None where the default did."""
         phrases = [*(phrase for _, phrase in self._ordered_triggers()), None]
         return [phrases[at] for at in self._first_triggers(X).tolist()]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Documents, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of texts whose label is right."""
         return share_right(y, self.predict(X), self.classes_, None, sample_weight)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
         return tags
@@ -81,7 +93,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         check_kinds(label for label in labels if label is not None)
         return labels
 
-    def _ordered_triggers(self) -> list[tuple[Any, str]]:
+    def _ordered_triggers(self) -> list[tuple[Label, str]]:
         triggers = []
         refuse_iterator(self.rules)
         rules = self.rules.items() if isinstance(self.rules, Mapping) else self.rules
@@ -95,8 +107,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return triggers
 
     @advises_on_missing(_MISSING_ADVICE)
-    def _first_triggers(self, X: Any) -> NDArray[np.intp]:
+    def _first_triggers(self, X: Documents) -> NDArray[np.intp]:
         """Return the index of each text's first matching trigger, or one past the last if none."""
+        require_ordered(X, "X", allows_set=True)
         analysis = self.vectorizer or CountVectorizer(token_pattern=WORDS_AND_SYMBOLS)
         counter, columns = phrase_counter(analysis, (p for _, p in self._ordered_triggers()))
         # Columns are in order of priority and rows are sorted, so a row's first column wins.

@@ -12,7 +12,7 @@ from functools import cache, partial
 from importlib import metadata
 from itertools import chain
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import cloudpickle
 import dask
@@ -25,11 +25,6 @@ from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Option
 from fastbow.corpus.reading import read_chunks
 from fastbow.jobs.executor import Combine, OnRead, T, Work, keeping_parts
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-    from fastbow.jobs.job import DaskCollection
-
 _FAN_IN = 4
 _TASKS_PER_THREAD = 3
 
@@ -40,14 +35,13 @@ _REQUIRED = ("fastbow", "scikit-learn")
 _OPTIONAL = ("PyStemmer", "simplemma")
 
 
-def current_client() -> "Client | None":
+def current_client() -> Any:
     """Return the client that Dask itself would use, so that partitions stay on its workers."""
     with suppress(KeyError, ValueError):
         return sys.modules["distributed"].get_client()
-    return None
 
 
-def delayed_partitions(collections: list["DaskCollection"]) -> list[Any]:
+def delayed_partitions(collections: list[Any]) -> list[Any]:
     """Return a delayed source for each partition of the texts and, if given, the labels."""
     for collection in collections:
         if not hasattr(collection, "npartitions") or getattr(collection, "ndim", 1) != 1:

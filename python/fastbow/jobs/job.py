@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastbow.core.batches import add_batch
 from fastbow.corpus.chunks import ReadSummary
@@ -28,24 +28,17 @@ from fastbow.storage.atomic import remove_abandoned_copies
 from fastbow.storage.locations import StrPath
 
 if TYPE_CHECKING:
+    from dask.typing import DaskCollection
     from distributed import Client
 
     from fastbow.jobs.dask_executor import DaskExecutor
+
+_LABELS = Parameter("labels", ...)
 
 Shared = TypeVar("Shared")
 #: A task takes a value that all partitions share, such as a model, and some parts.
 Task = Callable[[Shared, Parts], Iterable[T]]
 Merge = Callable[[Sequence[T]], T]
-
-
-class DaskCollection(Protocol):
-    """A Dask bag, or one column of a Dask dataframe."""
-
-    npartitions: int
-    to_delayed: Callable[..., list[object]]
-
-
-Data = Corpus | DaskCollection
 
 
 class Job:
@@ -56,8 +49,8 @@ class Job:
 
     def __init__(
         self,
-        data: Data,
-        labels: DaskCollection | None,
+        data: "Corpus | DaskCollection",
+        labels: "DaskCollection | None",
         client: "Client | None",
         progress: bool,
         view: Callable[[Source], Source] = lambda source: source,
@@ -66,7 +59,7 @@ class Job:
         self.collections: list[DaskCollection] = []
         if isinstance(data, Corpus):
             if labels is not None:
-                raise ValueError("A corpus has its own labels, so leave labels= out.")
+                raise ParameterError("Leave ", _LABELS, " out, as a corpus has its own.")
             if client is not None and copies_of(data):
                 raise ValueError("Workers cannot read standard input or a pipe. Save it to a file.")
             self.corpus = data
@@ -104,7 +97,7 @@ class Job:
 
     def require_labels(self) -> None:
         if len(self.collections) == 1:
-            raise ValueError("Pass the labels of a Dask collection as labels=.")
+            raise ParameterError("A Dask collection needs ", _LABELS, " in the same partitions.")
         require_labels(self.corpus)
 
     def through(self, step: Callable[[Parts], Parts]) -> "Job":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from fastbow.corpus.reading import sources_of
+from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.corpus.writing import (
     TableWriter,
     id_name,
@@ -18,18 +18,19 @@ from fastbow.corpus.writing import (
 from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.answers import answers, as_text_model, in_slices
 from fastbow.jobs.executor import Parts
-from fastbow.jobs.job import Data, Job
+from fastbow.jobs.job import Job
 from fastbow.storage.locations import StrPath
 from fastbow.text_model.model import TextModel
 
 if TYPE_CHECKING:
+    from dask.typing import DaskCollection
     from distributed import Client
     from sklearn.base import BaseEstimator
 
 
 def predict(
     model: "BaseEstimator",
-    data: Data,
+    data: "Corpus | DaskCollection",
     output: StrPath | None = None,
     *,
     top: int = 1,

@@ -2,17 +2,19 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
+from pyarrow import parquet
+from sklearn.base import BaseEstimator
 
 from fastbow.core.csr import check_structure
+from fastbow.core.types import Attributes, Csr
 from fastbow.corpus.cells import as_strings
 from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.storage import locations, model_file
@@ -26,7 +28,7 @@ VECTORIZER = "vectorizer.fastbow"
 _OUTPUTS = ("part-*.npz", "records-*.parquet", VECTORIZER)
 
 
-def _read_manifest(folder: str) -> dict[str, Any]:
+def _read_manifest(folder: str) -> Attributes:
     path = joined(folder, MANIFEST)
     try:
         with locations.open_bytes(path) as file:
@@ -39,12 +41,12 @@ def _read_manifest(folder: str) -> dict[str, Any]:
     return manifest
 
 
-def write_manifest(folder: str, contents: dict[str, Any]) -> None:
+def write_manifest(folder: str, contents: Attributes) -> None:
     with replacing(joined(folder, MANIFEST)) as file:
         file.write(json.dumps({"fastbow_shards": VERSION} | contents, indent=1).encode() + b"\n")
 
 
-def settings_fingerprint(vectorizer: Any) -> str:
+def settings_fingerprint(vectorizer: BaseEstimator) -> str:
     """It covers the parameters that decide the rows, and whatever the vectorizer has learned."""
     vectorizer = shallow_copy(vectorizer)
     vectorizer.n_jobs, vectorizer.progress = None, False
@@ -55,7 +57,7 @@ def settings_fingerprint(vectorizer: Any) -> str:
 def claimed(folder: str, fingerprints: dict[str, str]) -> Iterator[None]:
     """Start or resume a job in the folder, unless it holds the output of another."""
     if not locations.status(joined(folder, MANIFEST)):
-        if others := _outputs(folder):
+        if others := _matching(folder, _OUTPUTS):
             raise ValueError(f"{others[0]} is not from this job. Choose another folder.")
         write_manifest(folder, fingerprints)
     manifest, advice = _read_manifest(folder), "Choose another folder, or empty it."
@@ -78,7 +80,7 @@ def claimed(folder: str, fingerprints: dict[str, str]) -> Iterator[None]:
         _remove_drafts(folder)
     finally:
         # If nothing was made, other settings or mended input may use the folder.
-        if not _outputs(folder):
+        if not _matching(folder, _OUTPUTS):
             locations.remove(joined(folder, MANIFEST))
 
 
@@ -88,11 +90,7 @@ def _remove_drafts(folder: str) -> None:
         locations.remove(draft)
 
 
-def _outputs(folder: str) -> list[str]:
-    return _matching(folder, list(_OUTPUTS))
-
-
-def _matching(folder: str, patterns: list[str]) -> list[str]:
+def _matching(folder: str, patterns: Sequence[str]) -> list[str]:
     names = sorted(locations.names_in(folder))
     return [joined(folder, name) for name in names if any(fnmatchcase(name, p) for p in patterns)]
 
@@ -130,21 +128,21 @@ class Shards:
     def __len__(self) -> int:
         return len(self._shards)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Csr]:
         return map(self._matrix, self._shards)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} shards of shape {self.shape} in {self._folder}>"
 
-    def matrix(self) -> Any:
+    def matrix(self) -> Csr:
         """Load all the rows as one CSR matrix."""
         return sp.vstack(list(self), format="csr")
 
-    def vectorizer(self) -> Any:
+    def vectorizer(self) -> BaseEstimator:
         """Load the fitted vectorizer."""
         return model_file.load(joined(self._folder, VECTORIZER))
 
-    def records(self) -> Any:
+    def records(self) -> pa.Table:
         """Load a pyarrow table of each row's source, record number from 1, and any id or label."""
         tables = list(map(self._records, self._shards))
         types = {(field.name, field.type) for table in tables for field in table.schema}
@@ -155,7 +153,7 @@ class Shards:
             tables[at] = pa.table({n: as_strings(c) if n in mixed else c for n, c in columns})
         return pa.concat_tables(tables, promote_options="permissive")
 
-    def _matrix(self, shard: dict[str, Any]) -> Any:
+    def _matrix(self, shard: Attributes) -> Csr:
         path = joined(self._folder, PurePath(shard["file"]).name)
         with locations.open_bytes(path) as file:
             try:
@@ -170,9 +168,7 @@ class Shards:
                 raise ValueError(message) from error
         return matrix
 
-    def _records(self, shard: dict[str, Any]) -> Any:
-        from pyarrow import parquet
-
+    def _records(self, shard: Attributes) -> pa.Table:
         first, skipped = shard["first_record"], shard["skipped_records"]
         numbers = np.setdiff1d(np.arange(first, first + shard["rows"] + len(skipped)), skipped)
         columns = {"source": pa.repeat(shard["source"], len(numbers)), "record": numbers}

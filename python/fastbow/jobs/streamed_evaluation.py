@@ -13,14 +13,16 @@ from fastbow.core.types import Label
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS
 from fastbow.corpus.formats.source import Source, listed
+from fastbow.corpus.reading import Corpus
 from fastbow.errors import Parameter, ParameterWarning
 from fastbow.jobs.answers import answers, as_text_model, in_slices
 from fastbow.jobs.executor import Parts
-from fastbow.jobs.job import DaskCollection, Data, Job
+from fastbow.jobs.job import Job
 from fastbow.metrics.evaluation import Evaluation, bounded_sum, members
 from fastbow.text_model.model import TextModel
 
 if TYPE_CHECKING:
+    from dask.typing import DaskCollection
     from distributed import Client
 
 _LONGEST_MISTAKE = 20_000
@@ -29,9 +31,9 @@ _FEWEST_IDS = 20
 
 def evaluate(
     model: BaseEstimator,
-    data: Data,
+    data: "Corpus | DaskCollection",
     *,
-    labels: DaskCollection | None = None,
+    labels: "DaskCollection | None" = None,
     client: "Client | None" = None,
     progress: bool = False,
 ) -> Evaluation:
@@ -78,6 +80,7 @@ def evaluated(job: Job, model: TextModel) -> Evaluation | None:
 def _reports(model: TextModel, parts: Parts) -> Iterator[Evaluation]:
     known = set(classes := model.classes.tolist())
     for part in filter(len, in_slices(model, parts)):
+        predicted: Any
         predicted, confidences = answers(model, part.documents)
         truth = _as_classes(part.labels.to_pylist(), classes, part.name)
         if isinstance(predicted, list) or isinstance(truth[0], tuple):

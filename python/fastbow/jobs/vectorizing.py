@@ -6,11 +6,11 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +19,10 @@ from pyarrow import parquet
 from sklearn.base import clone
 
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Attributes, Csr
 from fastbow.corpus import chunks, prefetching
 from fastbow.corpus.formats.source import Source
-from fastbow.corpus.reading import copies_of, sources_of
+from fastbow.corpus.reading import Corpus, copies_of, sources_of
 from fastbow.corpus.writing import check_outside
 from fastbow.jobs import shards as shard_folder
 from fastbow.jobs.counting import MOST_TERMS, Columns, Surveyor, can_be_counted, counted
@@ -40,21 +41,31 @@ from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
+if TYPE_CHECKING:
+    from dask.typing import DaskCollection
+    from distributed import Client
+
 _MOST_WRITERS = 4
+Vectorizer = CountVectorizer | HashingVectorizer
 
 
-class _Shard(NamedTuple):
+@dataclass(frozen=True)
+class _Shard:
     #: What the manifest says of it, and its table of ids and labels, if it has any.
-    entry: dict[str, Any]
-    records: Any
+    entry: Attributes
+    records: pa.Table | None
+
+
+#: A shard, with a function that makes its rows. It is not called for a shard that is finished.
+_Unwritten = tuple[_Shard, Callable[[], Csr]]
 
 
 def vectorize(
-    data: Any,
+    data: "Corpus | DaskCollection",
     folder: StrPath,
-    vectorizer: Any = None,
+    vectorizer: Vectorizer | None = None,
     *,
-    client: Any = None,
+    client: "Client | None" = None,
     max_terms: int = MOST_TERMS,
     progress: bool = False,
     temp_dir: StrPath | None = None,
@@ -74,7 +85,7 @@ def vectorize(
     """
     job, folder = Job(data, None, client, progress, _passing_labels, temp_dir), os.fspath(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
-    if not isinstance(vectorizer, CountVectorizer | HashingVectorizer):
+    if not isinstance(vectorizer, Vectorizer):
         kind = type(vectorizer).__name__
         raise ValueError(f"vectorize needs one of fastbow's vectorizers, not a {kind}.")
     internals.check_parameters(vectorizer)
@@ -108,8 +119,10 @@ def _passing_labels(source: Source) -> Source:
 
 
 @contextmanager
-def _fitted(job: Job, vectorizer: Any, folder: str, max_terms: int) -> Iterator[tuple[Any, Job]]:
-    """The fitted vectorizer, and a job over each `_Shard` with a function that makes its rows."""
+def _fitted(
+    job: Job, vectorizer: Vectorizer, folder: str, max_terms: int
+) -> Iterator[tuple[Vectorizer, Job]]:
+    """The fitted vectorizer, and a job whose parts are `_Unwritten` shards."""
     if locations.status(path := joined(folder, VECTORIZER)):
         fitted = model_file.load(path)
         fitted.n_jobs = vectorizer.n_jobs
@@ -121,9 +134,8 @@ def _fitted(job: Job, vectorizer: Any, folder: str, max_terms: int) -> Iterator[
         with counted(job, _groups, _described, vectorizer, max_terms, Surveyor()) as corpus:
             fitted, columns = corpus.fitted()
             model_file.save(fitted, path)
-            if can_be_counted(fitted) and isinstance(
-                features := features_of(fitted), FittedFeatures
-            ):
+            features = features_of(fitted) if can_be_counted(fitted) else None
+            if isinstance(features, FittedFeatures):
                 yield fitted, corpus.job.through(partial(_from_counts, columns, features))
                 return
     yield fitted, job.through(partial(_from_texts, fitted))
@@ -175,27 +187,33 @@ def _groups(parts: Parts) -> Iterator[_Group]:
 
 
 def _described(group: Any) -> _Shard:
-    first, records = group[0].first + 1, _records(group)
+    columns = {}
+    if group[0].ids is not None:
+        columns["id"] = pa.chunked_array([part.ids for part in group])
+    if group[0].labels is not None:
+        labels = [part.labels for part in group]
+        is_uniform = len({column.type for column in labels}) == 1
+        columns["label"] = pa.chunked_array(labels) if is_uniform else chunks.joined_labels(labels)
     skipped = np.flatnonzero(~np.concatenate([part.is_kept for part in group]))
     entry = {
         "file": f"part-{group[0].partition:07}-{group.number:05}.npz",
         "rows": sum(map(len, group)),
         "source": group[0].source.name,
-        "first_record": first,
+        "first_record": (first := group[0].first + 1),
         "skipped_records": (first + skipped).tolist(),
-        "has_records": records is not None,
+        "has_records": bool(columns),
     }
-    return _Shard(entry, records)
+    return _Shard(entry, pa.table(columns) if columns else None)
 
 
-def _from_texts(vectorizer: Any, parts: Parts) -> Iterator[tuple[_Shard, Callable[[], Any]]]:
+def _from_texts(vectorizer: Vectorizer, parts: Parts) -> Iterator[_Unwritten]:
     for group in _groups(parts):
         yield _described(group), partial(vectorizer.transform, chunks.texts_of(group))
 
 
 def _from_counts(
     columns: Columns, features: FittedFeatures, batches: Parts
-) -> Iterator[tuple[_Shard, Callable[[], Any]]]:
+) -> Iterator[_Unwritten]:
     for batch in batches:
         packed, start = columns.of(batch), 0
         for shard, count in batch.groups:
@@ -203,7 +221,7 @@ def _from_counts(
             yield shard, partial(rows.matrix, features, sparse_container())
 
 
-def _written(shared: tuple[str, int], parts: Parts) -> Iterator[dict[str, Any]]:
+def _written(shared: tuple[str, int], parts: Parts) -> Iterator[Attributes]:
     """Other threads write the shards, while this one makes the rows of the next."""
     folder, writers = shared
     made = (
@@ -220,24 +238,13 @@ def _is_whole(path: str) -> bool:
         return zipfile.is_zipfile(file)
 
 
-def _write(folder: str, made: tuple[_Shard, Any]) -> dict[str, Any]:
-    (entry, records), matrix = made
-    records_path = joined(folder, shard_folder.records_file(entry["file"]))
-    if records is not None and not locations.status(records_path):
+def _write(folder: str, made: tuple[_Shard, Csr | None]) -> Attributes:
+    shard, matrix = made
+    records_path = joined(folder, shard_folder.records_file(shard.entry["file"]))
+    if shard.records is not None and not locations.status(records_path):
         with replacing(records_path) as file:
-            parquet.write_table(records, file)
+            parquet.write_table(shard.records, file)
     if matrix is not None:
-        with replacing(joined(folder, entry["file"])) as file:
+        with replacing(joined(folder, shard.entry["file"])) as file:
             sp.save_npz(file, matrix, compressed=False)
-    return dict(entry)
-
-
-def _records(group: list[chunks.CheckedChunk]) -> Any:
-    columns = {}
-    if group[0].ids is not None:
-        columns["id"] = pa.chunked_array([part.ids for part in group])
-    if group[0].labels is not None:
-        labels = [part.labels for part in group]
-        is_uniform = len({column.type for column in labels}) == 1
-        columns["label"] = pa.chunked_array(labels) if is_uniform else chunks.joined_labels(labels)
-    return pa.table(columns) if columns else None
+    return dict(shard.entry)

@@ -16,8 +16,8 @@ from fastbow.sklearn_compat import internals
 _STEPS = 1000
 _BINS = 10
 # A stream's thresholds are evenly spaced in log-odds, which float64 tells apart up to about 37.
-_WIDEST = 38.0
-_THRESHOLDS = expit(np.linspace(-_WIDEST, _WIDEST, 2048))
+_LEVELS, _WIDEST = 2048, 38.0
+_THRESHOLDS = expit(np.linspace(-_WIDEST, _WIDEST, _LEVELS))
 
 #: The data of one label's precision-recall curve. Texts may be grouped by score to save memory, so
 #: three arrays say whether each group has the label, what its score is, and how many texts it has.
@@ -75,14 +75,13 @@ def precision_recall_curve(
 
 def at_thresholds(has_label: Flags, confidences: Floats, sizes: Array) -> ScoreGroups:
     """Move each group to the nearest of 2,048 confidences, and join the groups that meet."""
-    count = len(_THRESHOLDS)
     with np.errstate(all="ignore"):
-        log_odds = np.log(confidences / (1 - confidences)).clip(-_WIDEST, _WIDEST)
-    log_odds[np.isnan(log_odds)] = 0
-    steps = np.rint((log_odds + _WIDEST) * ((count - 1) / (2 * _WIDEST))).astype(np.intp)
-    texts = np.bincount(steps + count * has_label, sizes)
-    used = np.flatnonzero(texts > 0)
-    return used >= count, _THRESHOLDS[used % count], texts[used]
+        log_odds = np.log(confidences / (1 - confidences))
+    # Unlike `clip`, these two also bring NaN into the range.
+    steps = np.fmin(np.fmax((log_odds / _WIDEST + 1) * ((_LEVELS - 1) / 2), 0), _LEVELS - 1)
+    texts = np.bincount((steps + 0.5).astype(np.intp) * 2 + has_label, sizes)
+    used = (texts > 0).nonzero()[0]
+    return (used & 1).astype(bool), _THRESHOLDS[used >> 1], texts[used]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Pictures, drawn with Matplotlib. Each function returns its axes."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def precision_recall(curves: Mapping[Label, tuple[Floats, Floats, float]], ax: A
 
 
 def validation_curve(
-    series: Mapping[str, Mapping[float, float]], setting: str, score: str, ax: Axes | None
+    series: Mapping[str, Mapping[Any, float]], setting: str, score: str, ax: Axes | None
 ) -> Axes:
     """``series`` gives, for each line, the score at each value of the setting."""
     ax = _axes(ax, (8.5, 4.5), "Validation curve", setting, f"Best validation {score}")

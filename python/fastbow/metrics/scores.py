@@ -133,7 +133,7 @@ def precision_recall_fscore_support(
     return (*scores, counts[2] if average is None else None)
 
 
-def _one_score(name: str, arguments: Attributes) -> float | Floats:
+def _one_score(name: str, arguments: Attributes) -> Any:
     return precision_recall_fscore_support(warn_for=(name,), **arguments)[SCORES.index(name)]
 
 
@@ -147,7 +147,7 @@ def precision_score(
     average: str | None = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: float | str = "warn",
-) -> float | Floats:
+) -> Any:
     """The share of the samples given a label that truly have it.
 
     >>> precision_score([0, 1, 1, 1], [0, 0, 0, 1])
@@ -166,7 +166,7 @@ def recall_score(
     average: str | None = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: float | str = "warn",
-) -> float | Floats:
+) -> Any:
     """The share of the samples that have a label that were given it.
 
     >>> recall_score([0, 1, 1, 1], [0, 0, 0, 1], pos_label=0)
@@ -185,7 +185,7 @@ def f1_score(
     average: str | None = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: float | str = "warn",
-) -> float | Floats:
+) -> Any:
     """The harmonic mean of precision and recall.
 
     >>> f1_score([0, 1, 1, 1], [0, 0, 0, 1])
@@ -205,7 +205,7 @@ def fbeta_score(
     average: str | None = "binary",
     sample_weight: ArrayLike | None = None,
     zero_division: float | str = "warn",
-) -> float | Floats:
+) -> Any:
     """The F-score in which recall counts ``beta`` times as much as precision.
 
     >>> fbeta_score([0, 1, 1, 1], [0, 0, 0, 1], beta=0)

@@ -1,11 +1,11 @@
 """Reading labels from any container: one label for each text, or a set of them for each."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
-from typing import Any, TypeVar
+from operator import eq
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from fastbow.analysis.containers import is_missing, label_list
 from fastbow.core.types import Array, Flags, Label, LabelsLike
 from fastbow.text_model.decision_rule import LONGEST_LABEL
 
-T = TypeVar("T")
 _LABEL_SETS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -32,13 +31,6 @@ class Targets:
     @property
     def is_multilabel(self) -> bool:
         return self.values.ndim == 2
-
-
-def warn_of_mapping(texts: Any) -> None:
-    """A mapping from text to label is fair to train on, but one from id to text is a mistake."""
-    if isinstance(texts, Mapping):
-        advice = "Pass list(X.values()) if those are the texts, or else list(X)."
-        warnings.warn(f"X is a mapping, so its keys are read as the texts. {advice}", stacklevel=4)
 
 
 def label_array(labels: Sequence[Any]) -> Array:
@@ -58,9 +50,7 @@ def header_of(table: object) -> list[Label] | None:
     for attribute in ("column_names", "columns"):
         if hasattr(type(table), attribute):
             names = list(getattr(table, attribute))
-            are_labels = len(set(names)) == len(names) and not any(
-                isinstance(n, tuple) for n in names
-            )
+            are_labels = len(set(names)) == len(names) and tuple not in map(type, names)
             return label_array(names).tolist() if are_labels else None
     return None
 
@@ -77,12 +67,12 @@ def check_kinds(labels: Iterable[object]) -> None:
         raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")
 
 
-def numbered(labels: Collection[T]) -> tuple[list[T], NDArray[np.intp]]:
+def numbered(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:
     """Return the distinct labels in order of appearance, and each label's place among them.
 
     This hashes the labels, which for strings is several times faster than sorting them.
     """
-    places: dict[T, int] = defaultdict(count().__next__)
+    places: dict[Label, int] = defaultdict(count().__next__)
     numbers = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
     return list(places), numbers
 
@@ -121,6 +111,12 @@ def _refuse_missing(labels: list[object], name: str = "label") -> None:
             raise ValueError(f"The {name} in row {row} is missing. Fill it in, or drop the row.")
 
 
+def _refuse_mixed(distinct: list[object], labels: list[object]) -> None:
+    if len({issubclass(kind, str) for kind in set(map(type, distinct))}) > 1:
+        row = next(row for row, label in enumerate(labels) if not isinstance(label, str))
+        raise ValueError(f"The labels mix strings with {labels[row]!r}, in row {row}.")
+
+
 def _has_label_sets(labels: list[object]) -> bool:
     kinds = {issubclass(kind, _LABEL_SETS) for kind in set(map(type, labels))}
     if len(kinds) > 1:
@@ -135,9 +131,7 @@ def read_targets(labels: LabelsLike) -> Targets:
         raise ValueError("There are no labels.")
     _refuse_missing(values)
     if not _has_label_sets(values):
-        if len({issubclass(kind, str) for kind in set(map(type, values))}) > 1:
-            row = next(row for row, label in enumerate(values) if not isinstance(label, str))
-            raise ValueError(f"The labels mix strings with {values[row]!r}, in row {row}.")
+        _refuse_mixed(values, values)
         return Targets(label_array(values))
     if _is_indicator(values):
         header = header_of(labels)
@@ -159,13 +153,9 @@ def find_classes(labels: Array) -> tuple[Array, NDArray[np.intp]]:
 
 def sorted_classes(labels: Array) -> tuple[Array, NDArray[np.intp]]:
     """Like `find_classes`, with the checks and the dtype of scikit-learn's linear models."""
-    is_text = isinstance(labels[0], str)
-    if not is_text:
-        check_classification_targets(labels)
     distinct, numbers = _distinct(labels)
-    if is_text:
-        # This warns as it would for the strings, and need not sort them.
-        check_classification_targets(numbers)
+    # The numbers draw the same warning as the strings would, and are quicker to sort.
+    check_classification_targets(numbers if isinstance(labels[0], str) else labels)
     classes, places = np.unique(distinct, return_inverse=True)
     return classes, places[numbers]
 
@@ -186,14 +176,8 @@ def class_numbers(labels: Array, classes: Array) -> NDArray[np.intp]:
 def _distinct(labels: Array) -> tuple[Array, NDArray[np.intp]]:
     if labels.dtype.kind not in "OU":
         return np.unique(labels, return_inverse=True)
-    values = labels.tolist()
-    distinct, numbers = numbered(values)
-    if len({isinstance(label, str) for label in distinct}) > 1:
-        row = next(row for row, label in enumerate(values) if not isinstance(label, str))
-        raise ValueError(
-            f"The label {values[row]!r} in row {row} is missing or not a string, "
-            "while other labels are strings."
-        )
+    distinct, numbers = numbered(values := labels.tolist())
+    _refuse_mixed(distinct, values)
     return np.array(distinct, dtype=labels.dtype), numbers
 
 
@@ -222,9 +206,9 @@ def read_answers(
     if len(truth) != len(prediction):
         raise ValueError(f"y_true has {len(truth):,} rows, but y_pred has {len(prediction):,}.")
     _refuse_missing(truth, "true label")
-    if _has_label_sets(truth) != _has_label_sets(prediction):
+    if (is_multilabel := _has_label_sets(truth)) != _has_label_sets(prediction):
         raise ValueError("y_true and y_pred must both be multilabel, or neither.")
-    if not _has_label_sets(truth):
+    if not is_multilabel:
         if abstentions := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
             prediction = [None if label in abstentions else label for label in prediction]
         check_kinds({*truth, *prediction} - {None})
@@ -277,12 +261,11 @@ def share_right(
     y_pred: LabelsLike,
     classes: Array,
     abstain_label: Label,
-    weights: Array | None,
+    weights: Any,
 ) -> float:
     """Compute the accuracy for a classifier's ``score``. An abstention counts as wrong."""
     truth, prediction, _ = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
-    is_right = [a == b for a, b in zip(truth, prediction, strict=True)]
-    return float(np.average(is_right, weights=weights))
+    return float(np.average(list(map(eq, truth, prediction)), weights=weights))
 
 
 def class_codes(labels: LabelsLike, classes: list[Label], *, is_multilabel: bool) -> Array:
