@@ -195,7 +195,7 @@ def test_a_bad_batch_is_refused_and_changes_nothing(cls):
     model = cls().partial_fit(EYE, ["a", "b"], classes=["a", "b"])
     with pytest.raises(ValueError, match="'z' in row 1"):
         model.partial_fit(EYE, ["a", "z"])
-    with pytest.raises(ValueError, match="None in row 1"):
+    with pytest.raises(ValueError, match="row 1 is missing"):
         model.partial_fit(EYE, ["a", None])
     with pytest.raises(ValueError, match="Number of priors"):
         model.set_params(class_prior=[1]).partial_fit(EYE, ["a", "b"])

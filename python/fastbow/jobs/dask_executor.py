@@ -27,12 +27,12 @@ from fastbow.jobs.executor import Combine, OnRead, T, Work, keeping_parts
 
 _FAN_IN = 4
 _TASKS_PER_THREAD = 3
-
-delayed: Any = partial(vars(dask)["delayed"], pure=False)
 _PRINTED_LIST = r"""(?s)^(?:[\[({](?:['"].*['"],?)?[\])}]|\[[-\d, ]+\]|set\(\))$"""
 _REQUIRED = ("fastbow", "scikit-learn")
 # These matter only if they are used, and then a missing one gives an error of its own.
 _OPTIONAL = ("PyStemmer", "simplemma")
+
+delayed: Any = partial(vars(dask)["delayed"], pure=False)
 
 
 def current_client() -> Any:

@@ -74,11 +74,10 @@ class LocalExecutor:
 def keeping_parts(
     keep: Callable[[object], None], pairs: Iterable[tuple[object, T]], combine: Combine[T]
 ) -> T | None:
-    """Combine the results, while another thread gives ``keep`` each part that is not None."""
+    """Combine the results, while another thread gives each part to ``keep``."""
 
     def result_of(pair: tuple[object, T]) -> T:
-        if pair[0] is not None:
-            keep(pair[0])
+        keep(pair[0])
         return pair[1]
 
     results: Any = prefetching.mapped(result_of, pairs, 1)

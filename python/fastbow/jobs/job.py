@@ -75,10 +75,8 @@ class Job:
                 f"not a {type(data).__name__}."
             )
         if temp_dir is not None and client is not None:
-            fault = (
-                "On a cluster, Dask keeps the counts, in each worker's local directory if need be."
-            )
-            raise ParameterError(f"{fault} Leave ", Parameter("temp_dir"), " out.")
+            fault = "On a cluster, Dask keeps the counts with its workers. Leave "
+            raise ParameterError(fault, Parameter("temp_dir"), " out.")
         if temp_dir is not None and not os.path.isdir(temp_dir):
             raise NotADirectoryError(errno.ENOTDIR, "There is no such folder", os.fspath(temp_dir))
         remove_abandoned_copies(temp_dir or tempfile.gettempdir())
@@ -124,7 +122,7 @@ class Job:
     def spooled(
         self, title: str, task: Task[Shared, tuple[object, T]], shared: Shared, merge: Merge[T]
     ) -> Iterator[tuple["Job", T | None]]:
-        """Like `total`, but with each result the task gives a part for later passes, or None.
+        """Like `total`, but with each result the task gives a part for later passes.
 
         For the block, this gives a job over those parts, and the merged results.
         """

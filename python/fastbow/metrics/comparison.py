@@ -99,6 +99,7 @@ def evaluate(
         Mistake(error, row, answers[true[row]], answers[given[row]], shown and shown[row])
         for error, row in zip(errors[worst].tolist(), wrong[worst].tolist(), strict=True)
     ]
+    # A set of labels has no one confidence to calibrate.
     bins = None if report.is_multilabel else bins
     return Evaluation(pairs, mistakes, n_mistakes, declared, curves, bins)
 

@@ -113,6 +113,7 @@ def _refuse_missing(labels: list[object], name: str = "label") -> None:
 
 def _refuse_mixed(distinct: list[object], labels: list[object]) -> None:
     if len({issubclass(kind, str) for kind in set(map(type, distinct))}) > 1:
+        _refuse_missing(labels)
         row = next(row for row, label in enumerate(labels) if not isinstance(label, str))
         raise ValueError(f"The labels mix strings with {labels[row]!r}, in row {row}.")
 
