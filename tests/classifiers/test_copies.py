@@ -54,10 +54,16 @@ def test_each_small_change_gives_a_near_copy(text):
         ["20240105", "20240106", "😀", "😡", ":)", ":(", ""],
         ["Rates rise in May. " * 2, "Bank sells a unit. " * 2],
         random_texts(3000, 20),
+        ["w12 w873 w5 w40", "w77 w3 w210 w968", "word17 word4 and", "word52 word98 and"],
     ],
 )
 def test_different_texts_stay_apart(texts):
     assert count_groups(texts) == len(texts)
+
+
+@pytest.mark.parametrize("form", ["order {} 17 {}", "a{} is late", "请问订单{}什么时候到"])
+def test_numbers_in_a_message_do_not_tell_texts_apart(form):
+    assert count_groups([form.format(n, n) for n in (5, 2041, 99812733)]) == 1
 
 
 @pytest.mark.parametrize("texts", [["12 34", "1234!"], ["😀😀", "😀 😀."], ["", None, " \n"]])
@@ -65,7 +71,7 @@ def test_texts_without_letters_are_compared_by_what_they_have(texts):
     assert count_groups(texts) == 1
 
 
-@given(st.lists(st.text("aAbéÉσΣ中1.😀 \n", max_size=80).map("b".__add__), max_size=30))
+@given(st.lists(st.text("aAbéÉσΣ中.😀 \n", max_size=80).map("1 b".__add__), max_size=30))
 def test_a_key_hashes_the_letters_and_the_exact_text(texts):
     found = signatures(texts)
     keys = found[:, 0].tolist()

@@ -1,7 +1,8 @@
 """Finding near-copies: texts that differ only in case, spacing, punctuation, numbers or typos.
 
 Texts are compared by their lowercased letters, or by their other characters if they have no
-letters. ``rust/core/src/copies/signature.rs`` says how many may differ.
+letters. Digits count as letters in a text whose words are mostly codes such as ``w873``.
+``rust/core/src/copies/signature.rs`` says how many may differ.
 """
 
 import numpy as np

@@ -21,6 +21,9 @@ const DOCUMENT_OVERHEAD: usize = 64;
 /// that short numbers would otherwise all be near-copies of each other.
 const CHARACTERS_PER_LETTER: usize = 4;
 
+/// A text of coded words has at least one digit in this many bytes.
+const BYTES_PER_DIGIT: usize = 32;
+
 pub struct Signing<'a> {
     alphabet: &'a Alphabet,
     signers: Vec<Padded<Signer>>,
@@ -92,6 +95,29 @@ fn is_letter(symbol: u8) -> bool {
         | (symbol == 0x80 | MARK)
 }
 
+#[inline(always)]
+fn is_digit(symbol: u8) -> bool {
+    symbol.is_ascii_digit() | (symbol == DIGIT_SYMBOL)
+}
+
+/// Whether most words mix letters and digits, as in "w12 w873". The digits then spell the words.
+#[inline(always)]
+fn has_coded_words(symbols: &[u8]) -> bool {
+    let count = |test: fn(u8) -> bool| symbols.iter().filter(|&&symbol| test(symbol)).count();
+    // Prose has few digits for its length, which spares it the pass over its words.
+    if count(is_digit) * BYTES_PER_DIGIT < symbols.len() {
+        return false;
+    }
+    let words = symbols.split(|&symbol| !is_visible(symbol)).filter(|word| !word.is_empty());
+    // Only ASCII counts, because in a script without spaces a whole sentence is one such word.
+    let is_coded = |word: &[u8]| {
+        word.is_ascii()
+            && word.iter().any(u8::is_ascii_alphabetic)
+            && word.iter().any(u8::is_ascii_digit)
+    };
+    words.map(|word| if is_coded(word) { 1isize } else { -1 }).sum::<isize>() > 0
+}
+
 fn is_visible(symbol: u8) -> bool {
     symbol > b' ' && symbol != SPACE_SYMBOL
 }
@@ -110,7 +136,9 @@ impl Signer {
         cancel: &CancellationCheck,
     ) -> Result<Signature> {
         self.lowercased.read(document, alphabet, simd, cancel)?;
-        let mut hash = self.keep(is_letter, cancel)?;
+        let is_coded = has_coded_words(&self.lowercased.symbols()[..self.lowercased.len()]);
+        let mut hash =
+            self.keep(|symbol| is_letter(symbol) | is_coded & is_digit(symbol), cancel)?;
         let has_letters = !self.kept.is_empty();
         for test in [is_digit_or_emoji, is_visible] {
             if self.kept.is_empty() {
@@ -124,7 +152,7 @@ impl Signer {
             sketches.add(block, length - start);
             cancel.check(GROUP)?;
         }
-        let (weight, numbers) = if has_letters {
+        let (weight, numbers) = if has_letters && !is_coded {
             (length, self.digit_sum())
         } else {
             (length / CHARACTERS_PER_LETTER, 0)
@@ -200,8 +228,7 @@ impl Signer {
     fn digit_sum(&self) -> u8 {
         let text = &self.lowercased.text()[..self.lowercased.len()];
         text.iter().zip(self.lowercased.symbols()).fold(0, |sum: u8, (&byte, &symbol)| {
-            let is_digit = symbol.is_ascii_digit() | (symbol == DIGIT_SYMBOL);
-            sum.wrapping_add(if is_digit { byte } else { 0 })
+            sum.wrapping_add(if is_digit(symbol) { byte } else { 0 })
         })
     }
 
