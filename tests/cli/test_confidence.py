@@ -11,7 +11,7 @@ from sklearn import naive_bayes
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.classifiers.test_calibration import calibration_error, noisy_topics, tagged
-from tests.classifiers.test_tuning import coin_flips
+from tests.training.test_tuning import coin_flips
 from tests.cli.support import REVIEWS, run
 
 

@@ -22,7 +22,7 @@ from fastbow.core.types import Array, Attributes, Csr, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import class_weights, draft_of, snapshot
 from fastbow.sklearn_compat.labels import sorted_classes
-from fastbow.sklearn_compat.options import HasOptions, has_our_constructor, option, own_names
+from fastbow.sklearn_compat.options import HasOptions, has_our_constructor, option, store_parameters
 
 ADDED_PARAMETERS: dict[str, list[object]] = {
     "n_jobs": internals.N_JOBS,
@@ -55,7 +55,7 @@ class NativeLinear(HasOptions):
 
         So code that hands the result on to scikit-learn keeps working.
         """
-        unset = {name for name in self._added_parameters() if getattr(self, name) is None}
+        unset = {name for name in self._added_parameters() if option(self, name) is None}
         parameters = super().get_params(deep)
         return {name: value for name, value in parameters.items() if name not in unset}
 
@@ -63,8 +63,7 @@ class NativeLinear(HasOptions):
         """Set parameters, also those that ``get_params`` leaves out."""
         added = {name: params.pop(name) for name in self._added_parameters() & params.keys()}
         super().set_params(**params)
-        for name, value in added.items():
-            setattr(self, name, value)
+        store_parameters({"self": self} | added)
         return self
 
     def fit(
@@ -142,7 +141,7 @@ class NativeLinear(HasOptions):
 
     def _added_parameters(self) -> set[str]:
         """A subclass with a constructor of its own lists exactly that one's parameters."""
-        added = ADDED_PARAMETERS.keys() - _defaults(self._parent).keys() - own_names(self)
+        added = ADDED_PARAMETERS.keys() - _defaults(self._parent).keys()
         return added if has_our_constructor(self) else set()
 
     def _threads(self) -> int:

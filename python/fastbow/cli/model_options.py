@@ -1,4 +1,4 @@
-"""Making estimators from the options for analysis and models, or from a model file."""
+"""The options for analysis and models, and the estimators that they or a model file give."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 import fastbow
-from fastbow.cli.options import Options
+from fastbow.cli.options import POSITIVE, SHARE, Options, choice, count, together
 from fastbow.training.presets import KNN, WEIGHTINGS
 
 if TYPE_CHECKING:
@@ -16,6 +16,42 @@ if TYPE_CHECKING:
 
     from fastbow.storage.decoding import ModelFile
 
+
+def _ngram_range(value: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,4})(?:[-, ]([0-9]{1,4}))?", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+        raise click.BadParameter(f"{value!r} is not a length such as 1, or a range such as 1-2.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _count_or_share(value: str) -> float:
+    return POSITIVE(value) if value.isdecimal() else SHARE(value)
+
+
+analysis = together(
+    choice("--analyzer", ["word", "char", "char_wb"], "char_wb is characters within words."),
+    count("--ngrams", metavar="M-N", type=_ngram_range, help="N-gram lengths, such as 1 or 1-2."),
+    click.option("--token-pattern", metavar="REGEX", help="What a word is."),
+    choice(
+        "--tokenizer", ["unicode"], "Keep marks in words; cut scripts without spaces into pairs."
+    ),
+    click.option("--keep-case", is_flag=True, help="Do not lowercase."),
+    click.option("--strip-accents", is_flag=True, help="Take accents off letters."),
+    click.option("--stop-words", metavar="FILE", help="Words to leave out, or 'english'."),
+    click.option("--stemmer", metavar="LANGUAGE", help="Such as english."),
+    click.option("--lemmatizer", metavar="CODE", help="Such as en."),
+    click.option("--negation", is_flag=True, help="Mark the words after not, never and the like."),
+    count("--min-df", type=_count_or_share, help="The fewest texts, or share, to have a term."),
+    count("--max-df", type=_count_or_share, help="The most texts, or share, to have a term."),
+    count("--max-features", help="Keep the commonest terms."),
+    choice("--weighting", WEIGHTINGS, "What a term's count becomes."),
+    click.option(
+        "--hash",
+        metavar="COLUMNS",
+        type=click.IntRange(1, 2**31 - 1),
+        help="Hash terms into so many columns, such as 1048576, and keep no vocabulary.",
+    ),
+)
 _WORDS = ("token_pattern", "tokenizer", "stop_words", "stemmer", "lemmatizer", "negation")
 _PRUNING = ("min_df", "max_df", "max_features")
 _GENERAL = ("analyzer", "ngrams", "keep_case", "strip_accents", "weighting", "hash")

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,6 @@ import click
 
 from fastbow.cli.command import outputs
 from fastbow.corpus.formats import READERS
-from fastbow.training.presets import WEIGHTINGS
 
 if TYPE_CHECKING:
     from fastbow.corpus.reading import Corpus
@@ -59,17 +57,6 @@ def _use_temp_dir(context: click.Context, _: object, folder: str | None) -> str 
         context.call_on_close(partial(setattr, tempfile, "tempdir", tempfile.tempdir))
         tempfile.tempdir = os.path.abspath(folder)
     return folder
-
-
-def _ngram_range(value: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{1,4})(?:[-, ]([0-9]{1,4}))?", value)
-    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
-        raise click.BadParameter(f"{value!r} is not a length such as 1, or a range such as 1-2.")
-    return int(match[1]), int(match[2] or match[1])
-
-
-def _count_or_share(value: Any) -> float:
-    return (POSITIVE if value.isdecimal() else SHARE).convert(value, None, None)
 
 
 count = partial(click.option, metavar="N", type=POSITIVE)
@@ -130,30 +117,6 @@ reading = together(
 min_confidence = number("--min-confidence", help="Below this score, give no label.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 max_terms = count("--max-terms", help="Stop if there are more terms. By default, 25 million.")
-analysis = together(
-    choice("--analyzer", ["word", "char", "char_wb"], "char_wb is characters within words."),
-    count("--ngrams", metavar="M-N", type=_ngram_range, help="N-gram lengths, such as 1 or 1-2."),
-    click.option("--token-pattern", metavar="REGEX", help="What a word is."),
-    choice(
-        "--tokenizer", ["unicode"], "Keep marks in words; cut scripts without spaces into pairs."
-    ),
-    click.option("--keep-case", is_flag=True, help="Do not lowercase."),
-    click.option("--strip-accents", is_flag=True, help="Take accents off letters."),
-    click.option("--stop-words", metavar="FILE", help="Words to leave out, or 'english'."),
-    click.option("--stemmer", metavar="LANGUAGE", help="Such as english."),
-    click.option("--lemmatizer", metavar="CODE", help="Such as en."),
-    click.option("--negation", is_flag=True, help="Mark the words after not, never and the like."),
-    count("--min-df", type=_count_or_share, help="The fewest texts, or share, to have a term."),
-    count("--max-df", type=_count_or_share, help="The most texts, or share, to have a term."),
-    count("--max-features", help="Keep the commonest terms."),
-    choice("--weighting", WEIGHTINGS, "What a term's count becomes."),
-    click.option(
-        "--hash",
-        metavar="COLUMNS",
-        type=click.IntRange(1, 2**31 - 1),
-        help="Hash terms into so many columns, such as 1048576, and keep no vocabulary.",
-    ),
-)
 
 
 def corpus_of(

@@ -9,7 +9,7 @@ import click
 import fastbow
 from fastbow.cli import model_options, options
 from fastbow.cli.command import counted, main, outputs, renaming, shows_progress, tell
-from fastbow.cli.model_options import ANALYSIS, refuse
+from fastbow.cli.model_options import ANALYSIS, analysis, refuse
 from fastbow.cli.options import Options
 from fastbow.storage.atomic import check_writable, locked, refuse_overwriting
 from fastbow.storage.locations import is_remote
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--add", is_flag=True, help="Add DATA to the index. A known id is replaced.")
 @click.option("--remove", metavar="ID", multiple=True, help="Take this id out of the index.")
 @options.reading
-@options.analysis
+@analysis
 def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: Any) -> None:
     """Build an index for search, or change one.
 
@@ -80,7 +80,7 @@ def _saved_index(path: str) -> "fastbow.SimilarityIndex":
 @options.output
 @options.id_column
 @options.reading
-@options.analysis
+@analysis
 def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) -> None:
     """Find the records that are most like each query.
 
@@ -199,7 +199,7 @@ def _other_corpus(given: Options, path: str, side: str) -> "Corpus":
 @options.output
 @options.id_column
 @options.reading
-@options.analysis
+@analysis
 def dedupe(threshold: float, against: str | None, unique: str | None, **given: Any) -> None:
     """List the groups of records that are near-duplicates.
 

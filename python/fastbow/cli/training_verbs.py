@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     default=0.2,
     help="The share of the records to calibrate and score on. By default 0.2; 0 skips that trial.",
 )
-@options.analysis
+@model_options.analysis
 @options.choice("--model", model_options.MODELS, "By default, nb.")
 @options.number("--alpha", type=options.ABOVE_ZERO, help="Naive Bayes's smoothing.")
 @options.number("-C", "C", type=options.ABOVE_ZERO, help="How closely a linear model fits.")
@@ -200,7 +200,7 @@ def _cap(given: Options) -> int:
 @options.id_column
 @options.label
 @options.reading
-@options.analysis
+@model_options.analysis
 @options.max_terms
 @options.temp_dir
 @options.scheduler

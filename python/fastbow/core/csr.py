@@ -1,7 +1,8 @@
 """SciPy's sparse matrices to and from the arrays that the core reads."""
 
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +20,8 @@ _FLOATS = frozenset(map(np.dtype, (np.float64, np.float32)))
 _NATIVE_DTYPES = _FLOATS | {np.dtype(np.int64)}
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True)
+class Rows:
     """A CSR matrix as `matrices.rs` reads it. The core checks it before use."""
 
     offsets: NDArray[np.int64]

@@ -1,6 +1,7 @@
 """Comparing the rows of two CSR matrices of one float dtype: all pairs, or the best."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,8 @@ Groups = tuple[NDArray[np.uint32], NDArray[np.float64]]
 _WIDEST_DENSE_INDEX = 1 << 16
 
 
-class Metric(NamedTuple):
+@dataclass(frozen=True)
+class Metric:
     """A similarity or a distance, with the fields that `bindings/src/search.rs` reads."""
 
     name: str  # "dot", "cosine", "cosine_distance" or "squared_distance"
@@ -25,7 +27,8 @@ class Metric(NamedTuple):
     single: bool = False  # Whether distances are computed in float64 but returned as float32.
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     """The options of a search, with the fields that `bindings/src/search.rs` reads."""
 
     metric: Metric
@@ -38,7 +41,8 @@ class Request(NamedTuple):
     report: Report | None = None
 
 
-class Pair(NamedTuple):
+@dataclass(frozen=True)
+class Pair:
     """Two matrices that `pair` has prepared for comparing by a metric."""
 
     queries: Rows
@@ -76,7 +80,7 @@ def pair(
     if name != "squared_distance":
         return Pair(sides[0], sides[-1], Metric(name), threads)
     # The distance is |x|² - 2xy + |y|², which would lose too many digits in float32.
-    sides = [rows._replace(values=rows.values.astype(np.float64, copy=False)) for rows in sides]
+    sides = [replace(rows, values=rows.values.astype(np.float64, copy=False)) for rows in sides]
     first, second = (
         native.squared_norms(rows) if known is None else known
         for rows, known in zip((sides[0], sides[-1]), norms, strict=True)
@@ -140,7 +144,7 @@ def cosine_groups(
 
 
 def _unit_rows(rows: Rows, threads: int) -> Rows:
-    rows = rows._replace(values=rows.values.copy())
+    rows = replace(rows, values=rows.values.copy())
     native.weight(rows, (None, None, "l2"), threads)
     return rows
 
@@ -155,4 +159,4 @@ def _renumbered(rows: Rows, used: NDArray[np.int32]) -> Rows:
     places = used.searchsorted(rows.columns).astype(np.int32)
     if len(used):
         places[used.take(places, mode="clip") != rows.columns] = len(used)
-    return rows._replace(columns=places, width=len(used) + 1)
+    return replace(rows, columns=places, width=len(used) + 1)

@@ -155,7 +155,9 @@ def _input(job: Job) -> str:
                 with open(path, "rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
             else:
-                digest.update(ascii((path, *(locations.status(path) or ())[:2])).encode())
+                found = locations.status(path)
+                facts = (found.size, found.modified) if found else ()
+                digest.update(ascii((path, *facts)).encode())
     if job.partitions > sum(len(source.partitions()) for source in sources_of(job.corpus)) > 0:
         # A cluster has split a text file, so its shards start elsewhere.
         digest.update(b"%d" % job.partitions)

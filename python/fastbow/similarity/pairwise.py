@@ -6,6 +6,7 @@ is faster.
 
 import math
 import sys
+from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -141,7 +142,7 @@ def cosine_similarity(
         return pairwise.cosine_similarity(X, Y, dense_output)
     X, Y = pairwise.check_pairwise_arrays(X, Y)
     # The "cosine" metric clips at 1 and scikit-learn does not, so this takes plain dot products.
-    pair = search.pair(X, Y, "cosine", thread_count(n_jobs))._replace(metric=search.Metric("dot"))
+    pair = replace(search.pair(X, Y, "cosine", thread_count(n_jobs)), metric=search.Metric("dot"))
     if dense_output:
         return pair.compare_all()
     return from_parts(pair.best_matches(), pair.rows.height, sparse_container(X))

@@ -15,10 +15,11 @@ import stat
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO
 
 if TYPE_CHECKING:
     from pyarrow import NativeFile
@@ -35,7 +36,8 @@ _OBJECT_STORES = ("s3", "gcs")
 _BUFFER_SIZE = 1 << 18
 
 
-class Status(NamedTuple):
+@dataclass(frozen=True)
+class Status:
     size: int
     #: In nanoseconds, if the store tells.
     modified: int | None
