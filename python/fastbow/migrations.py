@@ -124,6 +124,11 @@ def index(stored: Stored) -> Stored:
     return stored | {"_texts": texts | {"obstacle": obstacle}}
 
 
+def evaluation(stored: Stored) -> Stored:
+    """Version 1 had no ids of mistakes."""
+    return {"mistake_ids": {}} | stored
+
+
 def tokenizer_version(stored: Stored) -> int:
     """Version 1 had only the first ``tokenizer="unicode"``, and did not say so."""
     return stored.get("tokenizer_version", 1)

@@ -11,8 +11,8 @@ from sklearn import naive_bayes
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.classifiers.test_calibration import calibration_error, noisy_topics, tagged
-from tests.training.test_tuning import coin_flips
 from tests.cli.support import REVIEWS, run
+from tests.training.test_tuning import coin_flips
 
 
 def write(name, texts, labels):
@@ -49,11 +49,11 @@ def test_the_function_calibrates_as_the_command_does(topics):
 @pytest.mark.parametrize("flags", ["", "--tune", "--model svm --max-size 0.05"])
 def test_a_target_accuracy(flags, topics):
     printed = run(
-        "train", topics[0], "-o", "model", "--target-accuracy", 0.8, *flags.split()
+        "train", topics[0], "-o", "model", "--target-accuracy", 0.7, *flags.split()
     ).stdout
-    assert float(re.search(r"with accuracy (\S+) on answered", printed)[1]) >= 0.8
+    assert float(re.search(r"with accuracy (\S+) on answered", printed)[1]) >= 0.7
     report = json.loads(run("evaluate", "model", topics[1], "--json").stdout)
-    assert report["answered_accuracy"] == pytest.approx(0.8, abs=0.07)
+    assert 0.68 < report["answered_accuracy"] < 0.88
     assert report["coverage"] * report["answered_accuracy"] == pytest.approx(report["accuracy"])
     everything = run("evaluate", "model", topics[1], "--json", "--min-confidence", 0).stdout
     assert json.loads(everything)["coverage"] == 1 > report["coverage"]

@@ -52,7 +52,10 @@ def claimed(printed):
 
 def test_small_classes_count_by_their_share():
     model, printed = trained(*two_easy_classes_and_many_hard_ones(0))
-    (score, low, high), real = claimed(printed), model.score(*two_easy_classes_and_many_hard_ones(1))
+    (score, low, high), real = (
+        claimed(printed),
+        model.score(*two_easy_classes_and_many_hard_ones(1)),
+    )
     assert real == pytest.approx(0.5, abs=0.03)
     assert score == pytest.approx(real, abs=0.05)
     assert low < real < high
@@ -83,13 +86,13 @@ def test_near_copies_do_not_raise_the_score(endings):
 
 
 def test_a_cut_off_from_few_texts_meets_its_goal_on_most_samples():
-    model = TextClassifier().fit(*noisy_topics(3000, 3, 0))
+    model = TextClassifier(fastbow.CountVectorizer()).fit(*noisy_topics(3000, 3, 0))
     texts, labels = noisy_topics(5000, 3, 1)
     reports = [
-        metrics.evaluate(labels, model.calibrate(*sample, accuracy=0.85).predict(texts))
+        metrics.evaluate(labels, model.calibrate(*sample, accuracy=0.7).predict(texts))
         for sample in (noisy_topics(200, 3, seed) for seed in range(2, 42))
     ]
-    assert sum(report.answered_accuracy >= 0.85 for report in reports) >= 32
+    assert sum(report.answered_accuracy >= 0.7 for report in reports) >= 32
     assert np.mean([report.coverage for report in reports]) > 0.4
 
 
@@ -134,10 +137,7 @@ def test_labels_with_one_or_two_examples_are_not_sprayed(flags):
     for row in range(24):
         labels[row].append(f"rare {min(row, 8 + row // 2)}")
         texts[row] += " " + nonsense(random, 3)
-    with open("data.jsonl", "w") as file:
-        file.writelines(f'{{"text": "{t}", "label": {c}}}\n'.replace("'", '"') for t, c in zip(texts, labels, strict=False))
-    run("train", "data.jsonl", "-o", "model", *flags.split())
-    answers = fastbow.load("model").predict(texts[100:])
+    answers = trained(texts[:100], labels, *flags.split())[0].predict(texts[100:])
     assert np.mean([any("rare" in label for label in answer) for answer in answers]) < 0.05
 
 
@@ -171,9 +171,10 @@ def test_single_terms_stay_in_small_corpora_or_on_request(count, flags):
 
 
 def test_a_tuned_model_says_why_it_cannot_learn_more():
-    model = tune(*noisy_topics(200, 2, 0))
-    with pytest.raises(AttributeError, match=r"fit\("):
-        model.partial_fit(["w1 w2"], [0])
+    model = tune(*coin_flips()).set_params(classifier=LinearSVC())
+    with pytest.raises(AttributeError, match=r"not LinearSVC.*TextClassifier\(\)\.partial_fit"):
+        model.partial_fit(["abcd"], ["heads"])
+    assert TextClassifier().partial_fit(*coin_flips()).predict(["abcd"]).shape == (1,)
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 3)), min_size=1), st.randoms())

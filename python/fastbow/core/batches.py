@@ -83,5 +83,5 @@ def require_same_settings(earlier: Mapping[str, Any], now: Mapping[str, Any]) ->
 def cannot_resume(cause: str) -> ValueError:
     return ValueError(
         f"partial_fit cannot go on from this fit, because {cause}. "
-        "To learn in batches, use partial_fit from the first one."
+        "To learn in batches, give every batch to partial_fit of a new or cloned estimator."
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from fastbow import migrations
 from fastbow.core.types import Attributes, Floats, Integers, Label
 from fastbow.display import Displayed, Table, printable
 from fastbow.metrics.curves import ScoreGroups, at_thresholds, precision_recall_curve, reliability
@@ -85,8 +86,7 @@ class Evaluation(Displayed):
     mistake_ids: dict[int, str] = field(default_factory=dict)
 
     def __setstate__(self, state: Attributes) -> None:
-        # An older pickle has no ids.
-        self.__dict__.update({"mistake_ids": {}} | state)
+        self.__dict__.update(migrations.evaluation(state))
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         if not isinstance(other, Evaluation):

@@ -34,9 +34,3 @@ def copy_groups(signatures: Signatures, n_jobs: int | None = None) -> NDArray[np
     """
     rows = signatures[:, np.newaxis] if signatures.ndim == 1 else signatures
     return native.copy_groups(np.require(rows, requirements=["C", "A"]), thread_count(n_jobs))
-
-
-def fingerprints(texts: Documents, n_jobs: int | None = None) -> NDArray[np.uint64]:
-    """A hash of each text, which copies share. It is the same in every process."""
-    reader = DocumentReader(_WORDS, allows_missing=True, n_jobs=n_jobs)
-    return reader.run(native.fingerprints, texts, bytes)

@@ -11,7 +11,7 @@ from fastbow import metrics
 from fastbow.classifiers.text import TextClassifier, recipe_of
 from fastbow.core.types import Floats, Label, LabelsLike, Texts
 from fastbow.errors import Parameter, ParameterError
-from fastbow.metrics.evaluation import Evaluation
+from fastbow.metrics.evaluation import Evaluation, bounded_sum
 from fastbow.sklearn_compat.labels import numbered
 from fastbow.text_model.model import TextModel
 from fastbow.training.copies import Signatures
@@ -86,7 +86,7 @@ class ListedExamples:
             answers, scores = model.answers(texts := self.texts[rows])
             given = {"classes": model.classes.tolist(), "abstain_label": model.rule.abstain_label}
             reports.append(metrics.evaluate(labels[rows], answers, texts, scores, **given))
-        report = sum(reports[1:], reports[0])
+        report = bounded_sum(reports)
         ids = {mistake.row: self.ids[mistake.row] for mistake in report.mistakes if self.ids}
         return replace(report, mistake_ids=ids)
 
