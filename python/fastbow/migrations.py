@@ -94,7 +94,7 @@ def vectorizer(stored: Stored, settings: Settings) -> Stored:
 def text_classifier(
     stored: Stored, min_confidence: float | None, settings: Settings, term_settings: Settings
 ) -> Stored:
-    """Both older versions stored the two estimators, as today's does if they make no model."""
+    """Both older versions stored the two estimators. `TextState` makes a model of those."""
     batches = [
         batch
         | {"settings": batch["settings"] if "settings" in batch else settings()}

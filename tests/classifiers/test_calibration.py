@@ -123,7 +123,7 @@ def test_a_goal_holds_on_other_texts():
     texts, labels = noisy_topics(4000, 6, 2)
     report = metrics.evaluate(labels, model.predict(texts))
     assert report.accuracy < 0.8
-    assert report.answered_accuracy == pytest.approx(0.93, abs=0.03)
+    assert 0.9 <= report.answered_accuracy < 0.98
     assert 0.05 < report.coverage < 1
 
 

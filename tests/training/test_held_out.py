@@ -7,9 +7,11 @@ from pathlib import Path
 
 import fastbow
 import numpy as np
+import pandas as pd
 import pytest
 from fastbow import LinearSVC, TextClassifier, metrics, tune
 from fastbow.training.copies import signatures
+from fastbow.training.examples import ListedExamples
 from fastbow.training.split import Groups, Split, Survey, interval_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -199,3 +201,68 @@ def test_a_split_keeps_copies_together_whatever_the_order(pairs, random):
 def test_the_interval_is_wilsons(right, texts):
     expected = binomtest(right, texts).proportion_ci(method="wilson")
     assert interval_of(right / texts, texts) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_report_says_how_many_records_the_scores_leave_out():
+    texts, labels = coin_flips()
+    _, printed = trained([*texts, *["STOP"] * 500], [*labels, *["tails"] * 500])
+    assert claimed(printed)[0] < 0.7
+    assert "The scores leave out 500 records" in printed
+
+
+@pytest.mark.filterwarnings("ignore:There are too few distinct texts")
+def test_scores_on_copies_get_no_interval():
+    assert tune(["plum", "lime"] * 20, ["a", "b"] * 20).tuning_.interval is None
+    printed = trained(["plum", "lime"] * 20, ["a", "b"] * 20, "--tune")[1]
+    assert "expect an accuracy" not in printed
+    assert "one side" not in printed
+
+
+def test_a_search_comes_before_a_trial_if_texts_are_few():
+    model, _ = trained(["plum", "plum pie", "lime", "fig", "kiwi"], list("aabcd"), "--tune")
+    assert model.predict(["kiwi"]).tolist() == ["d"]
+
+
+def test_the_advice_works_when_every_term_is_single():
+    random = np.random.default_rng(0)
+    data = write("data.jsonl", [nonsense(random, 2) for _ in range(1000)], [0, 1] * 500)
+    assert "(--min-df 2)" in run("train", data, "-o", "model", status=1).stderr
+    run("train", data, "-o", "model", "--min-df", 1)
+    keeping = TextClassifier().set_params(vectorizer__min_df=1)
+    assert len(fastbow.corpus.train(fastbow.corpus.read(data), keeping).vectorizer_.idf_) == 3000
+
+
+def test_a_subclass_with_a_constructor_of_its_own_is_trained():
+    class Own(TextClassifier):
+        def __init__(self, C=1.0):
+            self.C = C
+            super().__init__(classifier=LinearSVC(C=C))
+
+    data = fastbow.corpus.read(write("data.jsonl", *with_a_secret(1000)))
+    assert fastbow.corpus.train(data, Own(2.0)).classifier_.C == 2.0
+
+
+def test_neighbours_are_fitted_on_a_table_of_labels():
+    texts, labels = noisy_topics(50, 2, 0)
+    table = pd.DataFrame({"u": labels, "v": 1 - labels})
+    examples = ListedExamples.of(texts, table, [None] * 50, signatures(texts))
+    template = TextClassifier(None, fastbow.KNeighborsClassifier(5))
+    assert examples.fitted(template, is_balanced=False).classes_.tolist() == ["u", "v"]
+
+
+@pytest.mark.parametrize(
+    "renew", [lambda m, data: m.calibrate(*data), lambda m, data: fastbow.prune(m, 0.01, *data)]
+)
+def test_an_earlier_goal_that_is_out_of_reach_can_be_dropped(renew):
+    model = TextClassifier(fastbow.CountVectorizer()).fit(*noisy_topics(3000, 3, 0))
+    model.calibrate(*noisy_topics(4000, 3, 1), accuracy=0.91)
+    with pytest.raises(ValueError, match=r"earlier calibration\. Set min_confidence=None"):
+        renew(model, noisy_topics(40, 3, 2))
+    model.min_confidence = None
+    assert renew(model, noisy_topics(40, 3, 2)).min_confidence is None
+
+
+def test_classes_may_be_renamed_by_a_list():
+    model = TextClassifier().fit(["plum", "lime"], [0, 1])
+    model.classes_ = ["p", "l"]
+    assert model.score(["plum", "lime"], ["p", "l"]) == 1

@@ -92,7 +92,7 @@ class DocumentError(ValueError, TypeError):
     """A document is missing, or is not of the kind that the analyzer reads."""
 
 
-class _MissingDocumentError(DocumentError):
+class MissingDocumentError(DocumentError):
     """Its arguments are the document and its row."""
 
     advice = 'pass missing="empty"'
@@ -192,7 +192,7 @@ class DocumentReader:
         except Exception as error:
             # The user's own function may well accept None or a list, so it is tried first.
             if containers.is_missing(document):
-                raise _MissingDocumentError(document, row) from error
+                raise MissingDocumentError(document, row) from error
             if not self.reads_objects and not isinstance(document, str | bytes):
                 raise _not_text(document, row) from error
             if isinstance(error, StopIteration):
@@ -202,7 +202,7 @@ class DocumentReader:
             raise
         if prepared is None:
             if document is None:
-                raise _MissingDocumentError(document, row)
+                raise MissingDocumentError(document, row)
             raise DocumentError(
                 f"A preprocessor, tokenizer or analyzer returned None on row {row}."
             )
@@ -212,7 +212,7 @@ class DocumentReader:
         if containers.is_missing(document):
             if self.allows_missing:
                 return None
-            raise _MissingDocumentError(document, row)
+            raise MissingDocumentError(document, row)
         if self.reads_tokens:
             is_text = isinstance(document, str | bytes)
             if self.iterates_anything and isinstance(document, bytes):
@@ -242,7 +242,7 @@ def advises_on_missing(advice: str) -> Callable[[Callable[P, T]], Callable[P, T]
         def advising(*arguments: P.args, **keywords: P.kwargs) -> T:
             try:
                 return method(*arguments, **keywords)
-            except _MissingDocumentError as error:
+            except MissingDocumentError as error:
                 error.advice = advice
                 raise
 

@@ -60,7 +60,7 @@ def frozen(model: TextModel) -> TextModel:
 
 
 def with_blend(model: TextModel, source: TextModel) -> TextModel:
-    """Give shells to a model that was pruned from ``source``. Its classifier is a blend."""
+    """A model that was pruned from ``source``, with a `LinearBlend` as its classifier's shell."""
     assert source.shells is not None
     assert model.linear is not None
     original: BaseEstimator = source.shells.classifier
@@ -123,7 +123,7 @@ def _with_weights(shell: BaseEstimator, weights: Weights) -> BaseEstimator:
 
 
 def _name_of_weights(classifier: BaseEstimator) -> str:
-    """The attribute that is the model's weights. Those of `BernoulliNB` are no attribute."""
+    """The attribute that is the model's weights. `BernoulliNB` derives its weights, so has none."""
     if isinstance(classifier, NAIVE_BAYES) and not isinstance(classifier, BernoulliNB):
         return "feature_log_prob_"
     return "coef_"

@@ -44,7 +44,7 @@ _reads_texts = advises_on_missing('call vectorizer_.set_params(missing="empty")'
 
 
 def recipe_of(estimator: "TextClassifier") -> Recipe:
-    """Its parameters with their defaults, and without a cut-off that ``calibrate`` chose."""
+    """The estimator's parameters, with defaults filled in and any chosen cut-off left out."""
     cutoff = None if _goal(estimator) else estimator.min_confidence
     return Recipe(
         default_vectorizer() if estimator.vectorizer is None else estimator.vectorizer,
@@ -54,7 +54,7 @@ def recipe_of(estimator: "TextClassifier") -> Recipe:
 
 
 def text_model(estimator: "TextClassifier") -> TextModel:
-    """Its fitted model, under the thresholds that it has now."""
+    """The estimator's fitted model, under the thresholds that the estimator has now."""
     rule = (model := state_of(estimator).finalized.current()).rule
     threshold, cutoff, label = (
         estimator.threshold,
@@ -71,7 +71,7 @@ def text_model(estimator: "TextClassifier") -> TextModel:
 
 
 def adopt(estimator: "TextClassifier", state: State) -> None:
-    """Swap the state. A cut-off that was chosen with a calibration comes and goes with it."""
+    """Swap the state. A ``min_confidence`` that was chosen for a goal follows the calibration."""
     old, new = state_of(estimator).known.calibration, state.known.calibration
     had_goal = _goal(estimator) is not None
     swap_state(estimator, state)
@@ -83,6 +83,8 @@ def held_out(model: TextModel, texts: Documents, labels: LabelsLike) -> tuple[Te
     """The texts as a list, and the `class_codes` of their labels."""
     require_ordered(texts, "texts")
     listed = list(python_objects(one_column(texts, rows_may_be_documents=False)))
+    if not listed:
+        raise ValueError("The held-out texts are empty.")
     features = (
         model.features.parts[0] if isinstance(model.features, UnionFeatures) else model.features
     )
@@ -103,7 +105,7 @@ def _goal(estimator: "TextClassifier") -> float | None:
 def _classifier_in_use(estimator: "TextClassifier") -> BaseEstimator:
     state = state_of(estimator).known
     if (classifier := state.classifier_in_use) is None:
-        # Pending batches have classes, and will make a Naive Bayes.
+        # After `partial_fit` the state has classes, and its classifier will be Naive Bayes.
         return recipe_of(estimator).classifier if state.classes is None else default_classifier()
     return getattr(classifier, "estimator", classifier) if state.is_multilabel else classifier
 
@@ -307,12 +309,15 @@ class TextClassifier(ClassifierMixin, StateOwner):
         >>> model.predict(["warm", "warm, dull"]).tolist()
         ['good', None]
         """
-        state, goal = state_of(self).finalized, _goal(self) if accuracy is None else accuracy
+        state = state_of(self).finalized
         model = state.replace(calibration=None).current().with_rule(threshold=self.threshold)
-        check_goal(goal, is_multilabel=model.rule.is_multilabel)
+        check_goal(accuracy, is_multilabel=model.rule.is_multilabel)
         texts, truth = held_out(model, self._texts(X), y)
         model = model.calibrated(texts, truth)
-        model = model if goal is None else model.aiming_at(goal, texts, truth)
+        if accuracy is None:
+            model = model.renewing(_goal(self), texts, truth)
+        else:
+            model = model.aiming_at(accuracy, texts, truth)
         adopt(self, state.replace(calibration=model.rule.calibration))
         return self
 

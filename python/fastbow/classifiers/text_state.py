@@ -20,7 +20,7 @@ from fastbow.text_model.decision_rule import DecisionRule
 from fastbow.text_model.model import Shells, TextModel
 from fastbow.vectorizers.any_vectorizer import features_of
 
-#: The key of each part of a model, if the parts are stored by themselves because they make none.
+#: The parts of a model that users may assign. If they make no model, each is stored by its key.
 _PARTS = {
     "vectorizer": "vectorizer_",
     "classifier": "classifier_",
@@ -65,7 +65,7 @@ class TextState(State):
         self, name: str, make: Callable[[TextModel], BaseEstimator]
     ) -> BaseEstimator | None:
         if name not in self.given and self.model is not None:
-            # Swapping the state could undo a fit on another thread, so it is noted here.
+            # The dict is changed in place, because a swap could undo a fit on another thread.
             self.given.setdefault(name, make(self.model))
         return self.given.get(name)
 
@@ -82,7 +82,7 @@ class TextState(State):
 
     @property
     def classes(self) -> Array | None:
-        """The classifier's own, unless they were renamed or it knows its labels only by number."""
+        """The classifier's ``classes_``, unless they are renamed or the model is multilabel."""
         own, names = getattr(self.classifier_in_use, "classes_", None), None
         if (model := self.model) and model.shells:
             is_own = np.array_equal(model.classes, getattr(model.shells.classifier, "classes_", ()))
@@ -106,6 +106,8 @@ class TextState(State):
     def replace(self, **fields: object) -> Self:
         if "classifier" in fields:
             fields = {"calibration": None, "pruning": None} | fields
+        if fields.get("classes") is not None:
+            fields["classes"] = np.asarray(fields["classes"])
         parts = {name: fields.pop(name) for name in _PARTS.keys() & fields.keys()}
         return super().replace(**fields, given=self.given | parts)
 

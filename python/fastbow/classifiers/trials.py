@@ -38,7 +38,7 @@ class Trials(Displayed, list[Attributes]):
         The number of texts that repeat another, or nearly. Copies stay on one side of every split.
     interval : (float, float) or None
         A 95% interval for the winner's accuracy on new texts. It allows for the luck in the best
-        score. A model that an earlier release tuned has None.
+        score. It is None if only copies could be held out, or an earlier release tuned the model.
 
     Examples
     --------

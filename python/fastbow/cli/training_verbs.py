@@ -169,7 +169,13 @@ def _paragraphs(outcome: "Outcome", plan: "Plan") -> Iterator[str]:
         yield f"On new texts, expect an accuracy of {overall}{answered} (95% interval)."
     if outcome.copies:
         copies = f"{'About ' * outcome.is_estimate}{counted(outcome.copies, 'record')}"
-        yield f"{copies} repeated an earlier text, or nearly. Copies stayed on one side."
+        sides = " Copies stayed on one side." if report else ""
+        yield f"{copies} repeated an earlier text, or nearly.{sides}"
+    if report and outcome.unscored:
+        yield (
+            f"The scores leave out {counted(outcome.unscored, 'record')} whose texts are repeated "
+            "very often. If new texts will repeat them too, evaluate on a sample of new texts."
+        )
     if plan.accuracy is not None:
         cutoff = f"{model.min_confidence:.4f}"
         yield f"For an accuracy of {plan.accuracy:g}, the minimum confidence is {cutoff}."

@@ -110,15 +110,15 @@ def fitted_on_counts(
             size = features.width * outputs * _BYTES_PER_WEIGHT[type(recipe.classifier).__name__]
             matrix_megabytes = max(_LEAST_MATRIX_MEGABYTES, size / 1e6)
         if counts.cells * _BYTES_PER_CELL / 1e6 > matrix_megabytes:
-            prepare_to_fit(model, [], is_balanced=is_balanced)
+            prepare_to_fit(model, [], 0, is_balanced=is_balanced)
             classifier = _fitted_on_disk(counts.rows, recipe_of(model), features)
             return _holding(model, recipe.model_of(vectorizer, classifier, classifier.classes_))
     parts = list(counts.rows.parts("Reading"))
     labels, blocks = joined_labels(p.labels for p in parts), [p.documents.matrix for p in parts]
     matrix = sp.csr_matrix(sp.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0])
     del parts, blocks
-    weights, targets = prepare_to_fit(model, labels, is_balanced=is_balanced), read_targets(labels)
-    recipe = recipe_of(model)
+    weights = prepare_to_fit(model, labels, len(labels), is_balanced=is_balanced)
+    recipe, targets = recipe_of(model), read_targets(labels)
     classes = recipe.classes_of(targets, weights)
     return _holding(model, recipe.fit_rows(vectorizer, matrix, targets, classes, weights))
 

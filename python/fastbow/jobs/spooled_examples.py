@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from fastbow.analysis.frames import stacked_texts
 from fastbow.classifiers.text import TextClassifier, recipe_of
 from fastbow.core.types import (
-    Csr,
     Flags,
     Integers,
     LabelsLike,
@@ -204,12 +203,12 @@ def _chosen(choice: Choice | None, columns: Columns | None, batch: CountedBatch)
 
 @dataclass(frozen=True)
 class _Sample:
-    """Some records in memory. Once samples are merged, theirs are distinct and in order."""
+    """Some records in memory. Merging samples drops repeated records, and sorts the rest."""
 
     keys: Keys
     labels: list[object]
     #: A matrix, or a list of texts.
-    documents: Csr
+    documents: Any
 
     @property
     def size(self) -> int:

@@ -52,7 +52,8 @@ def train(
     data : corpus, Dask bag or column of a Dask dataframe
     model : estimator that takes raw text, default=None
         A ``TextClassifier`` that has no vectorizer of its own keeps no term that only one text has,
-        if there are 1,000 texts or more. Any other follows its vectorizer's ``min_df``.
+        if there are 1,000 texts or more. Any other follows its vectorizer's ``min_df``, so
+        ``TextClassifier().set_params(vectorizer__min_df=1)`` keeps them.
     labels : Dask bag or column, default=None
         The labels of a Dask collection, in the same partitions.
     holdout : float, default=0.2
@@ -84,7 +85,9 @@ def train(
     if not isinstance(model, TextClassifier):
         examples = _listed(job, needs_ids=False)
         return clone(model).fit(examples.texts, examples.labels)
-    plan = Plan(model, holdout, drops_single_terms=model.vectorizer is None)
+    # A subclass may have no such parameter, and then chooses its vectorizer itself.
+    has_default = model.get_params(deep=False).get("vectorizer", ...) is None
+    plan = Plan(model, holdout, drops_single_terms=has_default)
     outcome = train_by_plan(job, plan, max_terms, matrix_memory)
     if failure := outcome.findings.failure:
         advice = " Pass ", Parameter("holdout", 0), " to skip the trial."

@@ -281,5 +281,7 @@ def class_codes(labels: LabelsLike, classes: list[Label], *, is_multilabel: bool
     truth = read_answers(labels if is_table else given, nothing, classes, None)[0]
     codes: Array = label_flags(truth, classes) if is_multilabel else places_among(classes, truth)
     if not (codes.any() if is_multilabel else codes.max() >= 0):
-        raise ValueError(f"None of the labels is among the model's, such as {classes[0]!r}.")
+        raise ValueError(
+            f"None of the labels of the held-out texts is a class, such as {classes[0]!r}."
+        )
     return codes

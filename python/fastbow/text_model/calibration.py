@@ -11,7 +11,7 @@ from fastbow.core.types import Array, Flags, Floats, Integers, Label
 #: Infinite scores are treated as this large.
 LARGEST_SCORE = 1e9
 _LEAST_CHANCE = 1e-6
-# Two numbers need no more scores than this, or this many texts if the classes are very many.
+# Fitting the scale and the power needs this many scores or, with many classes, this many texts.
 _ENOUGH_SCORES = 400_000
 _ENOUGH_TEXTS = 1500
 _MOST_LABEL_SCORES = 1 << 22
@@ -123,7 +123,7 @@ def minimized(
 
 
 def _for_classes(scores: Floats, truth: Array) -> Calibration:
-    """Mostly by the log loss of the best class's confidence, which is what cut-offs apply to."""
+    """The fit is mostly to the log loss of the best class's confidence, since cut-offs use that."""
     (count, classes), rows, winners = scores.shape, np.arange(len(scores)), scores.argmax(axis=1)
     is_rival = np.arange(classes) != winners[:, np.newaxis]
     gaps = gaps_to_best(scores)[is_rival].reshape(count, -1)

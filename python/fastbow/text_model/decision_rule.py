@@ -49,9 +49,10 @@ class DecisionRule:
     @property
     def goal(self) -> float | None:
         """The accuracy that ``min_confidence`` was chosen for, unless the user has set another."""
-        calibration = self.calibration
-        is_chosen = calibration and calibration.min_confidence == self.min_confidence
-        return calibration.goal if calibration and is_chosen else None
+        if self.calibration is None or self.min_confidence is None:
+            return None
+        is_chosen = self.calibration.min_confidence == self.min_confidence
+        return self.calibration.goal if is_chosen else None
 
     def check(self, classes: int) -> None:
         for name in ("threshold", "min_confidence"):
@@ -161,6 +162,8 @@ def cutoff_for(accuracy: float, confidences: Floats, are_right: Flags, guessing:
 
     ``guessing`` is the accuracy that needs no model. A goal below it is never advised.
     """
+    if not len(confidences):
+        raise ValueError("No cut-off can be chosen, as no held-out text has a known word.")
     order = np.argsort(-confidences, kind="stable")
     ranked, answered = confidences[order], np.arange(1, len(order) + 1)
     shares = np.cumsum(are_right[order]) / answered

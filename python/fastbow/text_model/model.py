@@ -211,6 +211,14 @@ class TextModel:
         goal = replace(self.rule.calibration, goal=float(accuracy), min_confidence=cutoff)
         return self.with_calibration(goal)
 
+    def renewing(self, goal: float | None, texts: Texts, truth: Integers) -> "TextModel":
+        """Like `aiming_at`, for the goal that an earlier calibration had, if it had one."""
+        try:
+            return self if goal is None else self.aiming_at(goal, texts, truth)
+        except ValueError as error:
+            origin = "The goal is from an earlier calibration. Set min_confidence=None to drop it."
+            raise ValueError(f"{error} {origin}") from None
+
     def accuracy(self, texts: Texts, truth: Array) -> float:
         """The share of texts that the model would get wholly right if it never abstained."""
         rule, right = replace(self.rule, min_confidence=None, gives_lists=False), 0

@@ -18,6 +18,7 @@ from fastbow.core.types import (
     Attributes,
 )
 from fastbow.core.values import downcast
+from fastbow.errors import Parameter, ParameterError
 from fastbow.text_model.vocabulary import terms_from_state, terms_to_state
 
 _SUMMED = ("documents", "frequencies", "totals", "occurrences", "tokens_found", "tokens_kept")
@@ -159,19 +160,23 @@ class Pruning:
             for limit in (self.min_df, self.max_df)
         )
         limits = (
-            f"Of {documents:,} documents, a term must be in at least {float(fewest):,g} "
-            f"(min_df={self.min_df}) and at most {float(most):,g} (max_df={self.max_df})."
+            f" Of {documents:,} documents, a term must be in at least {float(fewest):,g} (",
+            Parameter("min_df", self.min_df),
+            f") and at most {float(most):,g} (",
+            Parameter("max_df", self.max_df),
+            ").",
         )
         if most < fewest:
-            raise ValueError(f"max_df corresponds to < documents than min_df. {limits}")
+            raise ParameterError("max_df corresponds to < documents than min_df.", *limits)
 
         if fewest > 1 or most < documents:
             passes = (frequencies >= fewest) & (frequencies <= most)
             kept = np.flatnonzero(passes) if kept is None else kept[passes[kept]]
             if not len(kept):
-                raise ValueError(
-                    "After pruning, no terms remain. Try a lower min_df or a higher max_df. "
-                    f"{limits} The terms are in {frequencies.min():,} to {frequencies.max():,}."
+                raise ParameterError(
+                    "After pruning, no terms remain. Try a lower min_df or a higher max_df.",
+                    *limits,
+                    f" The terms are in {frequencies.min():,} to {frequencies.max():,}.",
                 )
         limit = self.max_features
         if limit is not None and limit < len(frequencies if kept is None else kept):

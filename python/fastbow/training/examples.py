@@ -31,7 +31,7 @@ class Examples(Protocol):
         """A fitted copy. With ``is_balanced``, the texts of every class weigh the same in all."""
 
     def distinct(self, model: TextModel | None) -> tuple[Texts, LabelsLike]:
-        """Each distinct text with its label. A model's `ReadyRows` may stand for the texts."""
+        """Each distinct text with its label. Given a model, its `ReadyRows` may stand for them."""
 
     def evaluation(self, model: TextModel) -> Evaluation: ...
 
@@ -39,7 +39,7 @@ class Examples(Protocol):
 @dataclass(frozen=True)
 class ListedExamples:
     texts: list[object]
-    #: A list with each text's label or labels. Unless some are chosen, any targets of ``fit`` do.
+    #: Any targets that ``fit`` takes. To choose some of the texts, they must be a list.
     labels: LabelsLike
     survey: Survey
     #: The name of each text in a list of mistakes.
@@ -71,7 +71,7 @@ class ListedExamples:
 
     def fitted(self, template: BaseEstimator, *, is_balanced: bool) -> BaseEstimator:
         model = clone(template)
-        weights = prepare_to_fit(model, self.labels, is_balanced=is_balanced)
+        weights = prepare_to_fit(model, self.labels, len(self.texts), is_balanced=is_balanced)
         return model.fit(
             self.texts, self.labels, **{} if weights is None else {"sample_weight": weights}
         )
@@ -91,20 +91,23 @@ class ListedExamples:
         return replace(report, mistake_ids=ids)
 
 
-def prepare_to_fit(model: BaseEstimator, labels: LabelsLike, *, is_balanced: bool) -> Floats | None:
+def prepare_to_fit(
+    model: BaseEstimator, labels: LabelsLike, texts: int, *, is_balanced: bool
+) -> Floats | None:
     """Check the classifier, and set its ``class_weight`` or else return the weights for ``fit``."""
     if not isinstance(model, TextClassifier):
         return None
-    classifier, labels = recipe_of(model).classifier, list(labels)
-    if getattr(classifier, "n_neighbors", 0) > len(labels):
+    classifier = recipe_of(model).classifier
+    if getattr(classifier, "n_neighbors", 0) > texts:
         raise ParameterError(
             "The model has more ",
             Parameter("n_neighbors"),
-            f" than there are texts: {len(labels)}.",
+            f" than there are texts: {texts}.",
         )
     if is_balanced and hasattr(classifier, "class_weight"):
         classifier.set_params(class_weight="balanced")
     elif is_balanced:
+        labels = list(labels)
         if isinstance(labels[0], list) or not has_fit_parameter(classifier, "sample_weight"):
             raise ParameterError(
                 f"{type(classifier).__name__} cannot weight these classes. Leave ",

@@ -80,8 +80,11 @@ class Findings:
 class Outcome:
     model: TextClassifier
     findings: Findings
-    #: How many texts repeat another, or nearly, and whether that is an estimate.
+    #: How many texts repeat another, or nearly.
     copies: int = 0
+    #: How many are in groups of copies that are too large to be held out.
+    unscored: int = 0
+    #: Whether those two numbers come from a sample.
     is_estimate: bool = False
 
 
@@ -93,6 +96,9 @@ def train(examples: Examples, plan: Plan) -> Outcome:
     split = groups and Split.of(survey, groups, plan.holdout)
 
     if plan.search:
+        if split and groups and not groups.can_spare(plan.holdout):
+            # The search needs so few texts more than the trial does.
+            split = None
         rest = examples.chosen(split.is_training) if split else examples
         assert isinstance(rest, ListedExamples), "A search needs the texts in memory."
         winner = searched(rest, plan.search)
@@ -117,8 +123,10 @@ def train(examples: Examples, plan: Plan) -> Outcome:
     if trials is not None:
         model.tuning_ = trials
     model = finished(model, plan, findings, texts)
-    copies = groups.copies << survey.skipped_bits if groups else 0
-    return Outcome(model, findings, copies, survey.skipped_bits > 0)
+    if not groups:
+        return Outcome(model, findings)
+    bits, unscored = survey.skipped_bits, int(groups.sizes[groups.is_swamping].sum())
+    return Outcome(model, findings, groups.copies << bits, unscored << bits, bits > 0)
 
 
 def finished(

@@ -108,8 +108,7 @@ def searched(examples: ListedExamples, options: Search) -> Winner:
     else:
         classes, targets = find_classes(read.values)
         require_two_classes(classes)
-    copies = (groups := Groups.of(survey)).copies
-    groups, held_out, has_folds = _folds(survey, groups, options)
+    groups, held_out, has_folds = _folds(survey, copies := Groups.of(survey), options)
     masks = [is_held[groups.places] for is_held in held_out]
     shared: Attributes = {"missing": options.missing, "n_jobs": options.n_jobs}
     validator = Validator(examples.texts, targets, masks, options.scoring, options.seed, shared)
@@ -127,12 +126,14 @@ def searched(examples: ListedExamples, options: Search) -> Winner:
     places = np.concatenate([groups.places[mask] for mask in masks])
     texts = independent_texts(np.bincount(places))
     (members, table), truth = search.winner(texts), validator.truth
-    trials.interval = interval_of(search.expected_accuracy(places), texts)
+    if groups is copies:
+        # Scores on copies of training texts say nothing of new texts.
+        trials.interval = interval_of(search.expected_accuracy(places), texts)
     sample = sample_for_fitting(truth, table.shape[1])
     calibration = fit_calibration(table[sample].astype(np.float64), truth[sample])
 
     trials.sort(key=lambda row: -row["score"])
-    trials.scoring, trials.copies = options.scoring, copies
+    trials.scoring, trials.copies = options.scoring, copies.copies
     trials.validation = f"{len(masks)} folds" if has_folds else f"{masks[0].sum():,} held-out texts"
     estimators = estimators_of(members, options.seed, shared)
     return Winner(*estimators, classes.tolist(), replace(calibration, texts=len(truth)), trials)
@@ -149,9 +150,9 @@ def _folds(survey: Survey, groups: Groups, options: Search) -> tuple[Groups, lis
     if not (held_out := groups.held_out(share, folds, options.seed)):
         groups = Groups.of(survey, np.arange(survey.texts, dtype=np.uint64))
         if not (held_out := groups.held_out(share, folds, options.seed)):
+            share_too = ", and validation_size must come to a text" * bool(options.validation_size)
             raise ValueError(
-                "There are too few texts to hold any out. Some class needs two or more, and "
-                "validation_size must come to at least one text."
+                f"There are too few texts to hold any out. Some class needs two or more{share_too}."
             )
         warnings.warn(
             "There are too few distinct texts to hold any out, so the scores are those of copies "

@@ -51,8 +51,7 @@ def prune(
     whole = text_model(model)
     texts, truth = held_out(whole, texts_of_table(texts, model.text_columns), labels)
     small = pruned(model, megabytes, texts, truth)
-    if (goal := whole.rule.goal) is not None:
-        small.calibration_ = text_model(small).aiming_at(goal, texts, truth).rule.calibration
+    small.calibration_ = text_model(small).renewing(whole.rule.goal, texts, truth).rule.calibration
     return small
 
 

@@ -25,7 +25,7 @@ _MOST_SIGNATURES = 1 << 20
 _MOST_KEYS = 1 << 22
 # The bits of a key above these are shared by texts with the same letters.
 _EXACT_BITS = 24
-# A text with this many times the usual number of copies would swamp a score.
+# A group that is this many times the mean size would swamp a score, so it is never held out.
 _SWAMPING = 10
 # Calibrating needs this many texts, or as many as fit in this many bytes.
 _SAMPLE_TEXTS = 20_000
@@ -76,7 +76,7 @@ class Groups:
 
     #: The lowest key in each group, in rising order.
     keys: Keys
-    #: Each group's class, and its number of texts.
+    #: A number for each group's class, and the group's number of texts.
     classes: Integers
     sizes: Integers
     #: Each text's group.
@@ -99,6 +99,15 @@ class Groups:
     def copies(self) -> int:
         return len(self.places) - len(self.keys)
 
+    @property
+    def is_swamping(self) -> Flags:
+        return self.sizes > _SWAMPING * self.sizes.mean()
+
+    def can_spare(self, share: float) -> bool:
+        """Whether some class still has two groups once ``share`` of them is held out."""
+        is_left = ~(self.held_out(share)[0] | self.is_swamping)
+        return bool(np.bincount(self.classes[is_left]).max(initial=0) > 1)
+
     def held_out(self, share: float, folds: int | None = None, seed: int = 0) -> list[Flags]:
         """For each fold, the groups that it holds out. Without ``folds``, one holds out ``share``.
 
@@ -106,21 +115,22 @@ class Groups:
         as often as large ones, and a class of one text may be missing from training, as a new
         text's class may be. There is no fold unless some class has two groups.
         """
-        dealt = np.flatnonzero(self.sizes <= _SWAMPING * self.sizes.mean())
+        dealt = np.flatnonzero(~self.is_swamping)
         classes, counts = self.classes[dealt], np.bincount(self.classes[dealt])
         if counts.max() < 2:
             return []
         ranks = np.random.default_rng(seed).permutation(len(dealt)) if seed else dealt
         order = np.lexsort((ranks, classes, counts[classes]))
         dealt, classes, turns = dealt[order], classes[order], np.arange(len(dealt))
-        is_last = np.diff(classes, append=-1) != 0
-        if folds is None:
-            turns = (np.floor((turns + 1) * share + 1e-9) == np.floor(turns * share + 1e-9)) * 1
-            # Within a class the lowest keys are held out, so that few are exceptions in `Split`.
-            turns = turns[np.lexsort((turns, is_last.cumsum() - is_last))]
-            turns[is_last & (counts[classes] > 1)] = 1
         fold_of = np.full(len(self.keys), -1)
-        fold_of[dealt] = turns if folds is None else turns % folds
+        if folds is not None:
+            fold_of[dealt] = turns % folds
+        else:
+            is_kept = np.floor((turns + 1) * share + 1e-9) == np.floor(turns * share + 1e-9)
+            # `Split` holds out low keys, and lists the exceptions. So each class gives its lowest.
+            is_last = np.diff(classes, append=-1) != 0
+            is_kept = is_kept[np.lexsort((is_kept, is_last.cumsum() - is_last))]
+            fold_of[dealt[~(is_kept | is_last & (counts[classes] > 1))]] = 0
         return [is_held for fold in range(folds or 1) if (is_held := fold_of == fold).any()]
 
 

@@ -160,7 +160,7 @@ class Validator:
         return thread_count(self.options["n_jobs"])
 
     def counts(self, features: str) -> Csr:
-        """Return the counts of all the texts, or None if they have no such features."""
+        """Return the counts of all the texts, which are None if they have no such features."""
         if features not in self._counts:
             self._last_splits.clear()
             if sum(getattr(kept, "nnz", 0) for kept in self._counts.values()) > _MOST_CACHED_VALUES:
