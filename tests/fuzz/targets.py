@@ -18,7 +18,7 @@ import pytest
 import scipy.sparse as sp
 from fastbow import reference
 from fastbow.storage import container
-from fastbow.storage.decoding import ModelFile
+from fastbow.storage.model_file import ModelFile
 
 from tests.fuzz.choices import any_simd_level
 from tests.fuzz.index import index

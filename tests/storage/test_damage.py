@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from fastbow.storage import container
-from fastbow.storage.decoding import ModelFile
+from fastbow.storage.model_file import ModelFile
 from fastbow.text_model.vocabulary import Vocabulary
 
 from tests.storage.models import MAKERS, QUERIES, answers, fitted

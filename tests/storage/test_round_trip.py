@@ -1,5 +1,6 @@
 """What is saved comes back whole."""
 
+import io
 import os
 import subprocess
 import sys
@@ -9,8 +10,8 @@ import fastbow
 import numpy as np
 import pytest
 import safetensors.numpy
-from fastbow.storage import arrays
-from fastbow.storage.decoding import ModelFile
+from fastbow.storage.container import DTYPES
+from fastbow.storage.model_file import ModelFile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
@@ -136,7 +137,7 @@ def test_it_is_a_safetensors_file_and_far_smaller_than_its_arrays(passages, path
 
 @given(
     st_numpy.arrays(
-        st.sampled_from(sorted(arrays.DTYPES)),
+        st.sampled_from(sorted(DTYPES)),
         st.sampled_from([(), (0,), (3, 0), (300,), (2, 400), (300, 2), (8, 8, 8)]),
     ),
     st.sampled_from("CF"),
@@ -145,13 +146,10 @@ def test_it_is_a_safetensors_file_and_far_smaller_than_its_arrays(passages, path
 def test_arrays_come_back_bit_for_bit(array, order, has_counts):
     if has_counts and array.size:
         array.flat[::2] = np.arange(0, array.size, 2) % 100
-    array, tensors = np.array(array, order=order), {}
-
-    def keep(tensor):
-        tensors[str(len(tensors))] = tensor
-        return str(len(tensors) - 1)
-
-    found = arrays.unpack(arrays.pack(array, keep), tensors, lambda size: None)
+    model, file = fastbow.TfidfTransformer(), io.BytesIO()
+    model.idf_ = array = np.array(array, order=order)
+    fastbow.save(model, file)
+    found = fastbow.load(io.BytesIO(file.getvalue())).idf_
     assert (found.dtype, found.shape, found.tobytes()) == (
         array.dtype,
         array.shape,

@@ -31,7 +31,7 @@ from fastbow.similarity import pairwise as native_pairwise
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import sparse_container
 from fastbow.text_model.features import FittedFeatures
-from fastbow.text_model.term_counter import Counted
+from fastbow.text_model.term_statistics import Counted
 from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers import analysis
 from fastbow.vectorizers.count import RowValues, count_terms, counted_values

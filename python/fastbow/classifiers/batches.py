@@ -15,20 +15,19 @@ from fastbow.classifiers.naive_bayes import (
     from_counts,
 )
 from fastbow.classifiers.text_state import TextState
-from fastbow.core.batches import PendingBatches, add_batch, cannot_resume, require_same_settings
 from fastbow.core.linear import binarized
 from fastbow.core.threads import thread_count
 from fastbow.core.types import (
     Attributes,
 )
 from fastbow.sklearn_compat.conventions import parameter_snapshot
-from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+from fastbow.sklearn_compat.fitted_state import PendingBatches, cannot_resume, state_of, swap_state
 from fastbow.sklearn_compat.labels import require_two_classes
 from fastbow.sklearn_compat.options import option
 from fastbow.text_model.class_statistics import ClassCounter, ClassStatistics
 from fastbow.text_model.decision_rule import DecisionRule
 from fastbow.text_model.features import FittedFeatures
-from fastbow.text_model.term_counter import TermCounter
+from fastbow.text_model.term_statistics import TermCounter, add_batch, require_same_settings
 from fastbow.vectorizers.analysis import term_settings
 from fastbow.vectorizers.any_vectorizer import native_features
 from fastbow.vectorizers.count import CountVectorizer, finalize, term_counter

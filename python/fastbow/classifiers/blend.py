@@ -13,14 +13,9 @@ from fastbow.classifiers.naive_bayes import NAIVE_BAYES, fit_compactly, naive_ba
 from fastbow.core.csr import check_structure
 from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights, spans, weights_from_state
 from fastbow.core.threads import thread_count
-from fastbow.core.types import (
-    Array,
-    Attributes,
-    Floats,
-    MatrixLike,
-)
-from fastbow.core.values import plain_data
+from fastbow.core.types import Array, Attributes, Floats, MatrixLike
 from fastbow.sklearn_compat.conventions import draft_of, snapshot
+from fastbow.sklearn_compat.fitted_state import plain_values
 from fastbow.sklearn_compat.labels import find_classes
 from fastbow.text_model.decision_rule import DecisionRule
 
@@ -112,7 +107,7 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
         return model.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
     def __getstate__(self) -> Attributes:
-        state = {name: plain_data(value) for name, value in super().__getstate__().items()}
+        state = plain_values(super().__getstate__())
         return state | {"_weights": None} if "coef_" in state else state
 
     def __setstate__(self, state: Attributes) -> None:
@@ -161,10 +156,12 @@ def _linear(member: BaseEstimator) -> LinearModel:
 
 
 def _added(total: Any, weights: Any, factor: float) -> Any:
-    """``total + weights * factor``. It uses up both, since a dense block may be very large."""
+    """``total + weights * factor``. Dense arguments are overwritten, as they may be very large."""
     weights *= factor
-    if total is None or isinstance(total, SparseWeights):
+    if total is None:
+        return weights
+    if isinstance(total, SparseWeights):
         total, weights = weights, total
-    if weights is None or isinstance(total, SparseWeights):
-        return total if weights is None else total + weights
-    return np.add(total, weights, out=total)
+    # If either is dense, `total` now is, and is changed in place.
+    total += weights
+    return total

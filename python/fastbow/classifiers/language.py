@@ -16,10 +16,15 @@ from fastbow.core import native
 from fastbow.core.csr import Rows, plain
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Documents, Floats, LabelsLike
-from fastbow.core.values import State
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import snapshot
-from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.sklearn_compat.fitted_state import (
+    FittedAttribute,
+    State,
+    StateOwner,
+    state_of,
+    swap_state,
+)
 from fastbow.sklearn_compat.labels import find_classes, read_targets, require_one_each
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.text_model.decision_rule import softmax

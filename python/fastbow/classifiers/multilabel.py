@@ -25,12 +25,7 @@ from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.svm import LinearSVC
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
-from fastbow.core.types import (
-    Array,
-    Csr,
-    Floats,
-    MatrixLike,
-)
+from fastbow.core.types import Array, Csr, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_sums, require_counts
 
@@ -66,7 +61,7 @@ class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
 
     @property
     def decision_function(self) -> Callable[[MatrixLike], Floats]:
-        """scikit-learn would make ``estimators_`` only to find that they have none."""
+        """scikit-learn's would build ``estimators_`` only to find that they lack this method."""
         if "estimators_" in vars(self):
             return super().decision_function
         raise AttributeError("Naive Bayes has no decision_function.")
@@ -89,7 +84,7 @@ class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
 
 
 def sparse_model(classifier: BaseEstimator) -> LinearModel | None:
-    """The weights of a `OneVsRestNaiveBayes` whose ``estimators_`` no user has had."""
+    """The weights of a `OneVsRestNaiveBayes`, or None once its ``estimators_`` have been read."""
     own = vars(classifier)
     if (sparse := own.get(SPARSE_COUNTS)) is None or "estimators_" in own:
         return None
@@ -97,7 +92,10 @@ def sparse_model(classifier: BaseEstimator) -> LinearModel | None:
 
 
 def _outline(sparse: SparseCounts, documents: int) -> OneVsRestClassifier:
-    """scikit-learn's own fit on two empty rows, whose labels vary if the real ones do."""
+    """Get scikit-learn's fitted attributes cheaply, by fitting on two empty rows.
+
+    A label differs between those rows unless all the real documents have it, or none does.
+    """
     labels = np.array([sparse.documents > 0, sparse.documents == documents], np.int64)
     return OneVsRestClassifier(_Column()).fit(sp.csr_array((2, sparse.counts.shape[1])), labels)
 

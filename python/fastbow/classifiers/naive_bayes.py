@@ -18,17 +18,10 @@ from sklearn.utils.validation import validate_data
 from fastbow.core.csr import check_structure, holds_counts
 from fastbow.core.linear import LinearModel, binarized, class_sums
 from fastbow.core.threads import thread_count
-from fastbow.core.types import (
-    Array,
-    Attributes,
-    Csr,
-    Floats,
-    LabelsLike,
-    MatrixLike,
-)
-from fastbow.core.values import plain_data
+from fastbow.core.types import Array, Attributes, Csr, Floats, LabelsLike, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, draft_of, shallow_copy, snapshot
+from fastbow.sklearn_compat.fitted_state import plain_values
 from fastbow.sklearn_compat.labels import class_numbers, find_classes, numbered
 from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
 from fastbow.text_model import naive_bayes as log_probabilities
@@ -38,7 +31,7 @@ from fastbow.text_model.naive_bayes import SparseCounts
 NAIVE_BAYES = (naive_bayes.MultinomialNB, naive_bayes.ComplementNB, naive_bayes.BernoulliNB)
 
 SPARSE_COUNTS = "_sparse_counts"
-# Here `BernoulliNB` keeps its derived weights, until its log-probabilities are read.
+# `BernoulliNB` caches its derived weights under this key, until a user reads its log-probabilities.
 _PRESENCE = "_presence"
 # Counts stay sparse from this many classes, if a dense array would have this many cells.
 _MANY_CLASSES = 33
@@ -56,7 +49,7 @@ class HasSparseCounts(BaseEstimator):
     _sparse_counts: SparseCounts | None = None
 
     def __getstate__(self) -> Attributes:
-        return {name: plain_data(value) for name, value in super().__getstate__().items()}
+        return plain_values(super().__getstate__())
 
     def __setstate__(self, state: Attributes) -> None:
         super().__setstate__(state)
@@ -362,8 +355,7 @@ def _as_linear(
 
 def counts_of(model: BaseEstimator) -> Csr | Floats | None:
     """``feature_count_``, but as a sparse matrix if it has not been made. None if there is none."""
-    sparse = isinstance(model, _NaiveBayes) and vars(model).get(SPARSE_COUNTS)
-    if sparse and "feature_count_" not in vars(model):
+    if (sparse := vars(model).get(SPARSE_COUNTS)) and "feature_count_" not in vars(model):
         return sparse.counts
     return getattr(model, "feature_count_", None)
 
@@ -401,12 +393,9 @@ def from_counts(
 
 
 def fit_compactly(
-    classifier: BaseEstimator,
-    rows: Csr,
-    labels: Array,
-    sample_weight: ArrayLike | None = None,
+    classifier: BaseEstimator, rows: Csr, labels: Array, sample_weight: ArrayLike | None = None
 ) -> BaseEstimator:
-    """Fit any classifier and return it, or a Naive Bayes that has sparse counts in its place."""
+    """Fit any classifier and return it. For a large Naive Bayes, return a copy that is sparse."""
     if has_plain_smoothing(classifier) and sp.issparse(rows):
         classes, numbers = find_classes(labels)
         if _stays_sparse(classifier, len(classes), rows.shape[1]):
@@ -416,7 +405,6 @@ def fit_compactly(
             sums = class_sums(rows, numbers, len(classes), weights, threads, is_sparse=True)
             class_count = np.bincount(numbers, weights, len(classes)).astype(np.float64)
             return from_counts(classifier, classes, class_count, sums)
-    classifier.fit(
-        rows, labels, **{} if sample_weight is None else {"sample_weight": sample_weight}
-    )
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    classifier.fit(rows, labels, **weights)
     return classifier

@@ -20,9 +20,14 @@ from fastbow.classifiers.fitting import Recipe, default_classifier, default_vect
 from fastbow.classifiers.pipelines import estimators_of, unfitted_twin
 from fastbow.classifiers.text_state import TextState
 from fastbow.core.types import Array, Attributes, Documents, Floats, Label, LabelsLike, Texts
-from fastbow.core.values import State
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
+from fastbow.sklearn_compat.fitted_state import (
+    FittedAttribute,
+    State,
+    StateOwner,
+    state_of,
+    swap_state,
+)
 from fastbow.sklearn_compat.labels import (
     check_kinds,
     class_codes,

@@ -13,7 +13,8 @@ from fastbow import migrations
 from fastbow.classifiers.conversion import as_classifier, as_vectorizer, frozen, view_of
 from fastbow.classifiers.trials import Trials
 from fastbow.core.types import Array, Attributes
-from fastbow.core.values import State, memoized, plain_data
+from fastbow.core.values import memoized, plain_data
+from fastbow.sklearn_compat.fitted_state import State
 from fastbow.text_model.calibration import Calibration
 from fastbow.text_model.class_statistics import ClassStatistics
 from fastbow.text_model.decision_rule import DecisionRule

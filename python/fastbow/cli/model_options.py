@@ -14,7 +14,7 @@ from fastbow.training.presets import KNN, WEIGHTINGS
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-    from fastbow.storage.decoding import ModelFile
+    from fastbow.storage.model_file import ModelFile
 
 
 def _ngram_range(value: str) -> tuple[int, int]:
@@ -156,7 +156,7 @@ def classifier_of(options: Options) -> "BaseEstimator":
 
 def saved_model(path: str) -> "BaseEstimator":
     """Load a model file for a verb that will give it texts."""
-    from fastbow.storage.decoding import ModelFile
+    from fastbow.storage.model_file import ModelFile
 
     return model_for_texts(path, ModelFile(path))
 

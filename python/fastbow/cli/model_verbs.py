@@ -68,7 +68,7 @@ def _model_to_predict(path: str) -> tuple["BaseEstimator | TextModel", options.O
     with ThreadPoolExecutor(1) as pool:
         # A pipe or a URL could keep the thread, and so Ctrl-C, waiting.
         contents = pool.submit(container.read, path) if os.path.isfile(path) else None
-        from fastbow.storage.decoding import ModelFile
+        from fastbow.storage.model_file import ModelFile
 
         file = ModelFile(path, contents.result() if contents else None)
         model = pool.submit(prepared)
@@ -94,7 +94,7 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
       fastbow evaluate reviews.fastbow new-reviews.csv --html report.html
     """
     from fastbow.jobs.answers import abstaining
-    from fastbow.storage.decoding import ModelFile
+    from fastbow.storage.model_file import ModelFile
 
     file = ModelFile(model_path)
     corpus = options.corpus_of(given, data, has_labels=True, remembered=file.columns())
@@ -146,7 +146,7 @@ def inspect(model_path: str, top: int) -> None:
     Example:
       fastbow inspect reviews.fastbow
     """
-    from fastbow.storage.decoding import ModelFile
+    from fastbow.storage.model_file import ModelFile
 
     file = ModelFile(model_path)
     model = file.model()

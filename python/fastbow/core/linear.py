@@ -8,13 +8,7 @@ import scipy.sparse as sp
 
 from fastbow.core import native
 from fastbow.core.csr import as_rows, check_structure, from_parts, plain
-from fastbow.core.types import (
-    Array,
-    Attributes,
-    Csr,
-    Floats,
-    Integers,
-)
+from fastbow.core.types import Array, Attributes, Csr, Floats, Integers
 from fastbow.core.values import memoized, plain_data, without_memoized
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cache, lru_cache
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastbow.core import native
 
@@ -17,7 +17,7 @@ MOST_THREADS = 256
 _threadpoolctl_limit = MOST_THREADS
 
 
-def thread_count(n_jobs: Any) -> int:
+def thread_count(n_jobs: object) -> int:
     """Resolve ``n_jobs``. Negative values count back from all cores, as in joblib."""
     if n_jobs is None:
         return min(_cores(), _environment_limit(), _threadpoolctl_limit)

@@ -26,8 +26,7 @@ from fastbow.sklearn_compat.fitted_state import swap_state
 from fastbow.sklearn_compat.options import option
 from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.packed_rows import PackedRows
-from fastbow.text_model.term_counter import TermCounter
-from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.term_statistics import TermCounter, TermStatistics
 from fastbow.text_model.vocabulary import StoredTerms, Vocabulary
 from fastbow.text_model.weighting import CountMatrix
 from fastbow.vectorizers.any_vectorizer import native_features

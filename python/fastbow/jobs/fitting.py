@@ -46,7 +46,7 @@ from fastbow.text_model.class_statistics import ClassCounter, ClassStatistics
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.model import TextModel
 from fastbow.text_model.packed_rows import PackedRows
-from fastbow.text_model.term_counter import TermCounter
+from fastbow.text_model.term_statistics import TermCounter
 from fastbow.training.examples import prepare_to_fit
 from fastbow.training.path import Plan
 from fastbow.vectorizers.any_vectorizer import native_features

@@ -11,7 +11,6 @@ from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fastbow.core.batches import add_batch
 from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.reading import (
@@ -26,6 +25,7 @@ from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import LocalExecutor, OnRead, Parts, T, Work
 from fastbow.storage.atomic import remove_abandoned_copies
 from fastbow.storage.locations import StrPath
+from fastbow.text_model.term_statistics import add_batch
 
 if TYPE_CHECKING:
     from dask.typing import DaskCollection

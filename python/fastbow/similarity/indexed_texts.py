@@ -11,28 +11,29 @@ from sklearn.base import BaseEstimator
 
 from fastbow import migrations
 from fastbow.core import native
-from fastbow.core.batches import require_same_settings
 from fastbow.core.csr import CsrParts, Rows, document_frequencies, from_parts
 from fastbow.core.search import Index
 from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import Array, Attributes, Documents, Flags, Integers
-from fastbow.core.values import State, memoized
+from fastbow.core.values import memoized
 from fastbow.similarity.pairwise import float_rows
 from fastbow.similarity.records import Id, Records, id_list, wanted_values
 from fastbow.similarity.segments import CountedTexts, Segment, SegmentView, merged, tidied
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import shallow_copy
-from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+from fastbow.sklearn_compat.fitted_state import State, state_of, swap_state
 from fastbow.sklearn_compat.options import option
 from fastbow.text_model.features import rereadable
-from fastbow.text_model.term_counter import NotStringsError
-from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.term_statistics import (
+    NotStringsError,
+    TermStatistics,
+    require_same_settings,
+)
 from fastbow.text_model.weighting import idf_constants
 from fastbow.vectorizers.analysis import COUNTING_HOOKS, document_reader, term_settings
 from fastbow.vectorizers.any_vectorizer import features_of
-from fastbow.vectorizers.count import CountVectorizer, finalize, is_bm25, term_counter
+from fastbow.vectorizers.count import CountVectorizer, LearnedTerms, finalize, is_bm25, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.tfidf import TfidfVectorizer, idf_scheme_of, weighted_values
 
 #: For each segment, the masks that a row must pass.

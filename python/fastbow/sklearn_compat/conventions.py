@@ -76,7 +76,7 @@ def parameter_snapshot(estimator: E) -> E:
     """A copy whose parameters stay as they are now. It is many times quicker than ``clone``."""
     own = vars(twin := shallow_copy(estimator))
     for name, value in own.items():
-        # A lemmatizer's mapping may be far larger than a batch.
+        # A lemmatizer's mapping is not copied, as that could cost far more than the batch.
         if isinstance(value, (list, dict, set, np.ndarray)) and name != "lemmatizer":
             own[name] = copy(value)
     return twin

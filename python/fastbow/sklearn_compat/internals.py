@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from fastbow.core.threads import register_with_threadpoolctl
-from fastbow.core.types import Array, Attributes, MatrixLike
+from fastbow.core.types import Array, Attributes, Csr, MatrixLike
 
 # scikit-learn has just imported threadpoolctl, so its limits can now be followed at no cost.
 register_with_threadpoolctl()
@@ -117,7 +117,7 @@ def check_with_options(estimator: BaseEstimator, options: Attributes) -> None:
 
 @lru_cache(maxsize=64)
 def _parameter_names(cls: type, constructor: object) -> list[str]:
-    """scikit-learn reads the signature again in every fit, which is most of a small fit's time."""
+    """Cached, because reading the signature again takes most of a small fit's time."""
     return method(BaseEstimator, "_get_param_names").__func__(cls)
 
 
@@ -175,7 +175,7 @@ def unmarked_on_failure(vectorizer: BaseEstimator) -> Iterator[None]:
         raise
 
 
-def training_set(model: BaseEstimator) -> tuple[Any, Any]:
+def training_set(model: BaseEstimator) -> tuple[Csr | Array, Any]:
     """A neighbours model's rows, and its labels as class numbers if it is a classifier."""
     return method(model, "_fit_X"), method(model, "_y") if hasattr(model, "classes_") else None
 

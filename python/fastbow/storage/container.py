@@ -6,24 +6,31 @@ import json
 import os
 import re
 from contextlib import nullcontext
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
+from fastbow.core.types import Array, Attributes
 from fastbow.storage import locations
 from fastbow.storage.atomic import replacing
 from fastbow.storage.locations import StrPath
 
-Tensors = dict[str, NDArray[Any]]
+Tensors = dict[str, Array]
 #: A file's version, description and tensors.
-Contents = tuple[int, Any, Tensors]
+Contents = tuple[int, Attributes, Tensors]
 PathOrFile = StrPath | IO[bytes]
 
 VERSION = 3
 LARGEST_HEADER = 16 << 20
+#: How deep a description's values may nest.
+DEEPEST = 40
+#: The types that stand for themselves in a description.
+LITERALS = frozenset([type(None), bool, int, float, str])
+#: The names of the dtypes that are stored as tensors.
+DTYPES = frozenset(np.dtype(code).name for code in "?efd" + np.typecodes["AllInteger"])
 
+_PATHS = (str, bytes, os.PathLike)
 _BLANK = b"0" * 64
 # The stamp is a single entry of metadata, because safetensors writes several in a random order.
 _STAMP = re.compile(rb'"fastbow": ?"version (\d{1,9})(?:, sha256 ([0-9a-f]{64})")?')
@@ -37,7 +44,7 @@ def name_of(file: PathOrFile) -> str:
     return os.fspath(file)
 
 
-def serialized(description: Any, tensors: Tensors) -> bytes:
+def serialized(description: Attributes, tensors: Tensors) -> bytes:
     """The file, with zeros for its checksum."""
     text = json.dumps(description, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     described = np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
@@ -48,23 +55,22 @@ def serialized(description: Any, tensors: Tensors) -> bytes:
     return data
 
 
-def write(target: Any, description: Any, tensors: Tensors) -> None:
-    """``target`` is a path or an open file."""
-    name_of(target)
+def write(target: PathOrFile, description: Attributes, tensors: Tensors) -> None:
+    name_of(target)  # This refuses a file that is open for text.
     data = serialized(description, tensors)
     at, view = data.index(_BLANK), memoryview(data)
-    is_path = isinstance(target, str | bytes | os.PathLike)
-    with replacing(target) if is_path else nullcontext(target) as file:
+    with replacing(target) if isinstance(target, _PATHS) else nullcontext(target) as file:
         for part in (view[:at], _checksum(data, at), view[at + len(_BLANK) :]):
             # An unbuffered file may take only some of the bytes.
             while (written := file.write(part)) is not None and written < len(part):
                 part = part[written:]
 
 
-def read(source: Any) -> Contents:
-    """``source`` is a path or an open file. Nothing is parsed until the checksum has matched."""
-    name, is_path = name_of(source), isinstance(source, str | bytes | os.PathLike)
-    with locations.open_bytes(source) if is_path else io.BytesIO(source.read()) as file:
+def read(source: PathOrFile) -> Contents:
+    """Nothing is parsed until the checksum has matched."""
+    name = name_of(source)
+    file = locations.open_bytes(source) if isinstance(source, _PATHS) else io.BytesIO(source.read())
+    with file:
         start = file.read(8)
         length = int.from_bytes(start, "little")
         start += file.read(length) if length <= LARGEST_HEADER else b""
@@ -93,7 +99,7 @@ def read(source: Any) -> Contents:
 
 
 def is_model_file(path: StrPath) -> bool:
-    """Whether it starts as one. A pipe is not looked at, since that would use up its start."""
+    """Whether the file starts as a model file does. A pipe is not read, as that would use it up."""
     found = locations.is_remote(path) and locations.status(path)
     if not (found and not found.is_folder) and not os.path.isfile(path):
         return False
@@ -108,7 +114,7 @@ def damaged(name: str, error: Exception) -> ValueError:
 
 
 def _checksum(data: bytes, at: int) -> bytes:
-    """Of the whole file, with zeros where the checksum itself goes."""
+    """The checksum of the whole file, with zeros at ``at``, where the checksum itself goes."""
     digest, view = hashlib.sha256(), memoryview(data)
     for part in (view[:at], _BLANK, view[at + len(_BLANK) :]):
         digest.update(part)

@@ -5,7 +5,7 @@ import json
 import math
 from collections import UserList
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,14 +14,11 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.analysis.word_forms import library_versions
-from fastbow.core.types import (
-    Attributes,
-    Csr,
-)
+from fastbow.core import native
+from fastbow.core.types import Array, Attributes, Csr
 from fastbow.core.values import is_value, plain_data
-from fastbow.storage import arrays, known_classes
-from fastbow.storage.container import Tensors
-from fastbow.storage.decoding import DEEPEST, LITERALS
+from fastbow.storage import known_classes
+from fastbow.storage.container import DEEPEST, DTYPES, LITERALS, Tensors
 
 
 def describe(model: BaseEstimator) -> tuple[Attributes, Tensors]:
@@ -62,9 +59,9 @@ class _Encoder:
             return {"bytes": self._keep(np.frombuffer(value, np.uint8))}
         if isinstance(value, np.generic):
             return {"scalar": self.encode(np.asarray(value), path)}
-        if isinstance(value, np.dtype) and value.name in arrays.DTYPES:
+        if isinstance(value, np.dtype) and value.name in DTYPES:
             return {"dtype": value.name}
-        if isinstance(value, type) and np.dtype(value).name in arrays.DTYPES:
+        if isinstance(value, type) and np.dtype(value).name in DTYPES:
             return {"type": np.dtype(value).name}
         if sp.issparse(value):
             return {"csr": self._matrix(value.tocsr(), inner)}
@@ -97,18 +94,25 @@ class _Encoder:
             return items
         return [self.encode(item, path) for item in items]
 
-    def _keep(self, tensor: arrays.Array) -> str:
+    def _keep(self, tensor: Array) -> str:
         name = str(len(self.tensors))
         self.tensors[name] = np.ascontiguousarray(tensor)
         return name
 
-    def _array(self, array: arrays.Array, path: tuple[str, ...]) -> Attributes:
-        if array.dtype.name in arrays.DTYPES:
-            return {"array": arrays.pack(array, self._keep)}
+    def _array(self, array: Array, path: tuple[str, ...]) -> Attributes:
+        if array.dtype.name in DTYPES:
+            return {"array": self._numbers(array)}
         if array.dtype.kind not in "OUS":
             raise _refusal(path, f"has the dtype {array.dtype}, which a model file cannot hold")
         items = self._items(array.ravel().tolist(), path)
         return {"objects": {"dtype": array.dtype.str[1:], "shape": array.shape, "items": items}}
+
+    def _numbers(self, array: Array) -> Attributes:
+        """The core packs an array of numbers into tensors that take less room."""
+        order: Literal["F", "C"] = "F" if array.flags.fnc else "C"
+        array = np.asarray(array, array.dtype.newbyteorder("="), order)
+        parts = {part: self._keep(tensor) for part, tensor in native.pack_array(array).items()}
+        return {"dtype": array.dtype.name, "shape": array.shape, "order": order} | parts
 
     def _matrix(self, matrix: Csr, path: tuple[str, ...]) -> Attributes:
         parts = self._items([matrix.data, matrix.indices, matrix.indptr], path)

@@ -3,11 +3,13 @@
 import inspect
 import re
 import warnings
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any
 
 from sklearn import neighbors
+from sklearn.base import BaseEstimator
 
+from fastbow.core.types import Attributes
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.fitted_state import stored_attributes
 from fastbow.storage.retired_classes import OlderProbabilities, successor, with_accepted_penalty
@@ -82,25 +84,25 @@ _NEEDED: dict[str | None, tuple[str, ...]] = {
 _NEVER_STORED = "memory"
 
 
-def name_of(value: Any) -> str | None:
+def name_of(value: object) -> str | None:
     """The name of its class in a file, if it is one that can be stored."""
     cls = type(value).__bases__[1] if isinstance(value, OlderProbabilities) else type(value)
     name = f"{cls.__module__.partition('.')[0]}.{cls.__name__.lstrip('_')}"
     return name if name in _CLASSES and _class_named(name) is cls else None
 
 
-def function_name(value: Any) -> str | None:
+def function_name(value: object) -> str | None:
     name = getattr(value, "__name__", None) if inspect.isfunction(value) else None
     return name if name in _FUNCTIONS and function_named(name) is value else None
 
 
-def function_named(name: str) -> Any:
+def function_named(name: str) -> Callable[..., object]:
     if name not in _FUNCTIONS:
         raise ValueError(f"it names the function {name!r}, which this fastbow does not know")
     return getattr(import_module("sklearn.feature_selection"), name)
 
 
-def parameters_of(estimator: Any) -> dict[str, Any]:
+def parameters_of(estimator: BaseEstimator) -> Attributes:
     """scikit-learn's defaults are left out, as it renames and removes parameters."""
     defaults = inspect.signature(type(estimator)).parameters
     if hasattr(estimator, "get_params"):
@@ -117,9 +119,9 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
     } | ({"multi_class": estimator.multi_class} if is_older else {})
 
 
-def learned_attributes(estimator: Any) -> dict[str, Any]:
+def learned_attributes(estimator: BaseEstimator) -> Attributes:
     """What it has learned, by the names in the file, in sorted order."""
-    state: dict[str, Any] = {}
+    state: Attributes = {}
     for name, value in (stored_attributes(estimator) | stored_tokenizer_version(estimator)).items():
         if callable(value) and callable(getattr(type(estimator), name, None)):
             raise ValueError(f"its method {name} is replaced by a Python function")
@@ -137,12 +139,12 @@ def learned_attributes(estimator: Any) -> dict[str, Any]:
         rows = [{key: row[key] for key in row if key != "seconds"} for row in tuning["rows"]]
         state["tuning_"] = tuning | {"rows": rows}
     if "coef_" in state:
-        # Some versions of scikit-learn keep them elsewhere.
+        # In some versions of scikit-learn, `classes_` is a property, and so is not in the state.
         state["classes_"] = estimator.classes_
     return dict(sorted(state.items()))
 
 
-def rebuild(name: str, parameters: dict[str, Any], stored: dict[str, Any]) -> Any:
+def rebuild(name: str, parameters: Attributes, stored: Attributes) -> BaseEstimator:
     if name not in _CLASSES:
         raise ValueError(f"it holds a {name!r}, which this fastbow does not know")
     replacement = successor(name, parameters, len(stored.get("classes_", ())))
@@ -175,12 +177,12 @@ def _has_foreign_parameters(name: str) -> bool:
     return name.startswith("sklearn.") or name in _FOLLOWERS
 
 
-def _class_named(name: str) -> Any:
+def _class_named(name: str) -> type[BaseEstimator]:
     module, attribute = _CLASSES[name]
     if not hasattr(library := import_module(module), attribute):
         raise ImportError(internals.moved(attribute, "this model cannot be opened"))
     return getattr(library, attribute)
 
 
-def _is_same(value: Any, default: Any) -> bool:
+def _is_same(value: object, default: object) -> bool:
     return type(value) is type(default) and bool(value == default)

@@ -3,28 +3,29 @@
 import inspect
 import math
 from collections.abc import Container
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 from sklearn import linear_model
+from sklearn.base import BaseEstimator
 
 from fastbow.classifiers import logistic
+from fastbow.core.types import Attributes, Floats, MatrixLike
 
 
 class OlderProbabilities:
     """A logistic model's probabilities as scikit-learn gave them while it had ``multi_class``."""
 
     @property
-    def multi_class(self: Any) -> str:
+    def multi_class(self: BaseEstimator) -> str:
         return "ovr" if len(self.classes_) > 2 else "multinomial"
 
-    def predict_proba(self: Any, X: Any) -> Any:
+    def predict_proba(self: BaseEstimator, X: MatrixLike) -> Floats:
         scores = self.decision_function(X)
         odds = expit(np.column_stack([-2 * scores, 2 * scores]) if scores.ndim == 1 else scores)
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def fit(self: Any, *arguments: Any, **keywords: Any) -> Any:
+    def fit(self: BaseEstimator, *arguments: object, **keywords: object) -> BaseEstimator:
         """A new fit is the installed scikit-learn's, and so are its probabilities."""
         self.__class__ = type(self).__bases__[1]
         return self.fit(*arguments, **keywords)
@@ -46,14 +47,14 @@ class FastbowLogisticRegression(OlderProbabilities, logistic.LogisticRegression)
 FastbowLogisticRegression.__name__ = "LogisticRegression"
 
 
-_WITH_OLDER_PROBABILITIES: dict[str, Any] = {
+_WITH_OLDER_PROBABILITIES = {
     "sklearn.LogisticRegression": LogisticRegression,
     "sklearn.LogisticRegressionCV": LogisticRegressionCV,
     "fastbow.LogisticRegression": FastbowLogisticRegression,
 }
 
 
-def with_accepted_penalty(parameters: dict[str, Any], accepted: Container[str]) -> dict[str, Any]:
+def with_accepted_penalty(parameters: Attributes, accepted: Container[str]) -> Attributes:
     """Restate a logistic model's penalty in the parameters that the installed scikit-learn has."""
     translated = dict(parameters)
     if "penalty" in parameters and "penalty" not in accepted:
@@ -70,8 +71,8 @@ def with_accepted_penalty(parameters: dict[str, Any], accepted: Container[str]) 
 
 
 def successor(
-    name: str, parameters: dict[str, Any], classes: int
-) -> tuple[Any, dict[str, Any]] | None:
+    name: str, parameters: Attributes, classes: int
+) -> tuple[type[BaseEstimator], Attributes] | None:
     """The class and parameters that give the same answers, if the named class does not."""
     if name == "sklearn.PassiveAggressiveClassifier" and not hasattr(linear_model, name[8:]):
         kept = {key: value for key, value in parameters.items() if key not in ("C", "loss")}

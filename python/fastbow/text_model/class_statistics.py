@@ -8,22 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
-from fastbow.core.batches import require_same_settings
 from fastbow.core.csr import check_structure
 from fastbow.core.linear import binarized, class_sums
 from fastbow.core.threads import thread_count
-from fastbow.core.types import (
-    Array,
-    Attributes,
-    Csr,
-    Documents,
-    Floats,
-)
+from fastbow.core.types import Array, Attributes, Csr, Documents, Floats
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.naive_bayes import require_counts
 from fastbow.text_model.packed_rows import PackedRows
-from fastbow.text_model.term_counter import TermCounter
-from fastbow.text_model.term_statistics import TermStatistics
+from fastbow.text_model.term_statistics import TermCounter, TermStatistics, require_same_settings
 
 
 @dataclass(frozen=True)
@@ -75,9 +67,8 @@ class ClassStatistics:
 
     @classmethod
     def from_state(cls, state: Attributes) -> Self:
-        stored = replace(
-            cls(**state), terms=state["terms"] and TermStatistics.from_state(state["terms"])
-        )
+        terms = state["terms"] and TermStatistics.from_state(state["terms"])
+        stored = replace(cls(**state), terms=terms)
         check_structure(stored.rows)
         if stored.terms and stored.terms.size != stored.rows.shape[1]:
             raise ValueError("The class statistics do not fit the vocabulary.")
@@ -93,7 +84,7 @@ class ClassCounter:
     settings: Mapping[str, Any]
     #: The values of a term counter's rows: their dtype, and whether they are only ones.
     values: tuple[DTypeLike, bool]
-    #: Rows cannot be summed while their tf-idf weights wait on later documents.
+    #: Whether rows can be summed by class at once. Tf-idf rows cannot, until the idf is final.
     can_sum: bool
     #: Whether negative values are refused. Bernoulli Naive Bayes takes any.
     needs_counts: bool
@@ -107,21 +98,20 @@ class ClassCounter:
     ) -> ClassStatistics:
         """Fitted features may be given `PackedRows` in place of texts."""
         if isinstance(self.source, FittedFeatures):
+            terms, features = None, self.source
             is_plain = weights is None and self.settings["binarize"] is None
-            sums = None
-            if isinstance(texts, PackedRows) and is_plain and not self.needs_counts:
-                sums = texts.class_sums(self.source, numbers, len(classes))
-            if sums is not None:
+            if not isinstance(texts, PackedRows):
+                rows = features.rows(texts)
+            elif (
+                is_plain
+                and not self.needs_counts
+                and (sums := texts.class_sums(features, numbers, len(classes))) is not None
+            ):
                 sizes = np.bincount(numbers, minlength=len(classes)).astype(np.float64)
-                return ClassStatistics(
-                    None, sums, classes, np.arange(len(classes)), sizes, True, self.settings
-                )
-            terms, rows = (
-                None,
-                texts.matrix(self.source)
-                if isinstance(texts, PackedRows)
-                else self.source.rows(texts),
-            )
+                by_class = classes, np.arange(len(classes)), sizes
+                return ClassStatistics(None, sums, *by_class, True, self.settings)
+            else:
+                rows = texts.matrix(features)
             if self.needs_counts:
                 require_counts(rows, "Naive Bayes")
         else:

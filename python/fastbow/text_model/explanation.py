@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy.sparse as sp
 from fastbow.analysis.characters import has_word
 from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.core import native
-from fastbow.core.linear import LinearModel, binarized, spans
+from fastbow.core.linear import LinearModel, binarized
 from fastbow.core.types import Array, Documents, Flags, Floats, Integers, Label
 from fastbow.display import Displayed, Table, term_text
 from fastbow.text_model.decision_rule import DecisionRule
@@ -158,11 +159,17 @@ def explain(model: Explainable, text: object, label: Label, *, by_words: bool) -
 
 
 def _parts(features: Features) -> tuple[FittedFeatures, ...]:
-    """The sets of terms that lie side by side. There are none if a vectorizer does not tell."""
+    """The sets of terms that lie side by side. An unknown kind of vectorizer has none."""
     if isinstance(features, UnionFeatures):
         return features.parts
     terms = features.terms if isinstance(features, EstimatorFeatures) else features
     return (terms,) if isinstance(terms, FittedFeatures) else ()
+
+
+def _with_columns(parts: tuple[FittedFeatures, ...]) -> Iterator[tuple[FittedFeatures, int, int]]:
+    """Each part, with the start and the end of its columns."""
+    ends = list(accumulate(part.width for part in parts))
+    return zip(parts, [0, *ends], ends, strict=False)
 
 
 def _by_term(
@@ -173,17 +180,14 @@ def _by_term(
         listed = zip(_names(features, list(shares)), shares.values(), strict=True)
         return {name: share for name, share in listed if share is not None}, []
     named, unknown = defaultdict[str, float](float), None
-    for part, span in zip(parts, spans(tuple(part.width for part in parts)), strict=True):
-        own = {
-            at - span.start: share for at, share in shares.items() if span.start <= at < span.stop
-        }
+    for part, start, end in _with_columns(parts):
+        own = {at - start: share for at, share in shares.items() if start <= at < end}
         terms = _terms_in(part, text)
         by_column = _terms_by_column(part, terms, list(own))
         if unknown is None:
-            unknown = _shortest(part, terms.keys() - set().union(*by_column), terms)
-        found = [
-            (each, s) for each, s in zip(by_column, own.values(), strict=True) if s is not None
-        ]
+            known, lowest = set().union(*by_column), part.reader.settings.ngram_range[0]
+            unknown = [t for t in terms if t not in known and _length(part, t) <= lowest]
+        found = [(t, s) for t, s in zip(by_column, own.values(), strict=True) if s is not None]
         if by_words and _reads_characters(part):
             by_gram = {gram: share / len(grams) for grams, share in found for gram in grams}
             pairs = shares_by_word(part.reader, text, by_gram).items()
@@ -207,27 +211,20 @@ def _length(features: FittedFeatures, term: str) -> int:
     return len(term) if _reads_characters(features) else term.count(" ") + 1
 
 
-def _terms_in(features: FittedFeatures, text: object) -> dict[str, None]:
+def _terms_in(features: FittedFeatures, text: object) -> list[str]:
     """The text's distinct terms: the shortest first, and then in the order of the text."""
     placeholders = Placeholders()
     (terms,) = features.reader.run(native.list_terms, [text], placeholders.add)
-    return dict.fromkeys(sorted(placeholders.restore(terms), key=lambda t: _length(features, t)))
-
-
-def _shortest(features: FittedFeatures, missing: set[str], terms: dict[str, None]) -> list[str]:
-    lowest = features.reader.settings.ngram_range[0]
-    return [term for term in terms if term in missing and _length(features, term) <= lowest]
+    return sorted(dict.fromkeys(placeholders.restore(terms)), key=lambda t: _length(features, t))
 
 
 def _terms_by_column(
-    features: FittedFeatures, terms: dict[str, None], columns: list[int]
+    features: FittedFeatures, terms: list[str], columns: list[int]
 ) -> list[list[str]]:
     """Each column's one term or, if it is hashed, those of ``terms`` that fall in it."""
     if not isinstance(features.columns, Hashing):
         return [[term] for term in features.columns.terms().names(columns)]
-    hasher = FittedFeatures(
-        DocumentReader(AnalysisSettings()), features.columns, np.dtype(np.int64)
-    )
+    hasher = FittedFeatures(DocumentReader(AnalysisSettings()), features.columns, np.dtype(int))
     found = defaultdict[int, list[str]](list)
     for term, column in zip(terms, hasher.rows([[term] for term in terms]).indices, strict=True):
         found[column].append(term)
@@ -242,13 +239,11 @@ def _names(features: Features, columns: list[int]) -> list[str]:
             raise ValueError(f"{features.vectorizer!r} does not name its columns.")
         return all_names()[columns].tolist()
     names: dict[int, str] = {}
-    for at, (part, span) in enumerate(
-        zip(parts, spans(tuple(p.width for p in parts)), strict=True)
-    ):
+    for at, (part, start, end) in enumerate(_with_columns(parts)):
         if isinstance(part.columns, Hashing):
             raise ValueError("A HashingVectorizer keeps no terms, so its columns have no names.")
-        own = [column for column in columns if span.start <= column < span.stop]
-        terms = part.columns.terms().names([column - span.start for column in own])
+        own = [column for column in columns if start <= column < end]
+        terms = part.columns.terms().names([column - start for column in own])
         if at and isinstance(features, UnionFeatures):
             terms = f"{features.names[at]}__" + terms
         names |= dict(zip(own, terms, strict=True))

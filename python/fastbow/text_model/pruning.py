@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from fastbow.core import native
 from fastbow.core.csr import document_frequencies
 from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights, Weights
-from fastbow.core.types import Flags, Floats, Texts
+from fastbow.core.types import Floats, Texts
 from fastbow.text_model.features import Features, FittedFeatures, Hashing, UnionFeatures
 from fastbow.text_model.model import TextModel
 from fastbow.text_model.vocabulary import Vocabulary
@@ -138,7 +138,10 @@ def _pruned(block: _Block, least: float) -> tuple[Features, SparseWeights]:
         # With fewer terms, a row of length 1 has larger values.
         if features.weighting and features.weighting.norm == "l2":
             factor = float(np.sqrt(block.energies[is_kept].sum()))
-        features = _with_terms(features, learned, is_kept)
+        vocabulary = Vocabulary(native.merge_vocabularies([(learned, is_kept)], 1)[0])
+        if (weighting := features.weighting) and weighting.idf is not None:
+            weighting = replace(weighting, idf=weighting.idf[is_kept])
+        features = replace(features, columns=vocabulary, weighting=weighting, statistics=None)
     cells = (cells[:, is_kept] * factor).astype(np.float32)
     terms = weights.term_bases
     terms = None if terms is None else (terms[is_kept] * factor).astype(np.float32)
@@ -148,12 +151,3 @@ def _pruned(block: _Block, least: float) -> tuple[Features, SparseWeights]:
 
 def _learned_terms(features: FittedFeatures) -> native.Vocabulary | None:
     return None if isinstance(features.columns, Hashing) else features.columns.terms().learned
-
-
-def _with_terms(
-    features: FittedFeatures, learned: native.Vocabulary, is_kept: Flags
-) -> FittedFeatures:
-    vocabulary = Vocabulary(native.merge_vocabularies([(learned, is_kept)], 1)[0])
-    if (weighting := features.weighting) and weighting.idf is not None:
-        weighting = replace(weighting, idf=weighting.idf[is_kept])
-    return replace(features, columns=vocabulary, weighting=weighting, statistics=None)

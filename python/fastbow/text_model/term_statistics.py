@@ -1,27 +1,64 @@
-"""How often each term occurs. The statistics of batches, files or workers merge into one."""
+"""Counting how often each term occurs. The statistics of batches, files or workers merge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
 from fastbow.analysis.patterns import DEFAULT_PATTERN
+from fastbow.analysis.reader import DocumentReader
 from fastbow.core import native
-from fastbow.core.batches import require_same_settings
 from fastbow.core.threads import thread_count
-from fastbow.core.types import (
-    Array,
-    Attributes,
-)
+from fastbow.core.types import Array, Attributes, Documents
 from fastbow.core.values import downcast
 from fastbow.errors import Parameter, ParameterError
-from fastbow.text_model.vocabulary import terms_from_state, terms_to_state
+from fastbow.text_model.vocabulary import (
+    Placeholders,
+    Terms,
+    Vocabulary,
+    terms_from_state,
+    terms_to_state,
+)
+from fastbow.text_model.weighting import CountMatrix
+
+Positions = NDArray[np.intp]
 
 _SUMMED = ("documents", "frequencies", "totals", "occurrences", "tokens_found", "tokens_kept")
+
+
+class Statistics(Protocol):
+    @property
+    def size(self) -> int:
+        """How much work it is to merge."""
+
+
+S = TypeVar("S", bound=Statistics)
+
+
+def add_batch(batches: Sequence[S], newest: S, merge: Callable[[Sequence[S]], S]) -> tuple[S, ...]:
+    """Append a batch's statistics to earlier ones, which are in falling order of size.
+
+    Only those of similar size are merged, so that a small batch does not cost a whole vocabulary.
+    """
+    start, size = len(batches), newest.size
+    while start and batches[start - 1].size <= 2 * size:
+        start -= 1
+        size += batches[start].size
+    return (*batches[:start], merge([*batches[start:], newest]))
+
+
+def require_same_settings(earlier: Mapping[str, object], now: Mapping[str, object]) -> None:
+    """Refuse to add up counts that were made under different settings."""
+    for name in () if earlier == now else (*earlier, *now):
+        if earlier.get(name) != now.get(name):
+            raise ValueError(
+                f"{name} has changed since the earlier batches, from {earlier.get(name)!r} to "
+                f"{now.get(name)!r}. Set it back to go on, or start again with a new estimator."
+            )
 
 
 @dataclass(frozen=True)
@@ -76,7 +113,7 @@ class TermStatistics:
 
         return cls(terms, **{n: added(n) for n in _SUMMED}, settings=parts[0].settings), places
 
-    def select(self, kept: NDArray[np.intp] | None, terms: native.Vocabulary | None) -> Self:
+    def select(self, kept: Positions | None, terms: native.Vocabulary | None) -> Self:
         """The statistics of the columns ``kept``, or else of all, whose terms are ``terms``."""
         at = slice(None) if kept is None else kept
         totals = None if self.totals is None else self.totals[at]
@@ -89,6 +126,13 @@ class TermStatistics:
             occurrences=occurrences,
         )
 
+    def keeping(self, kept: Positions, threads: int) -> Self:
+        """The statistics of only these learned terms."""
+        assert self.terms is not None
+        is_kept = np.zeros(self.size, bool)
+        is_kept[kept] = True
+        return self.select(kept, native.merge_vocabularies([(self.terms, is_kept)], threads)[0])
+
     def without(self, other: Self | None, threads: int) -> Self:
         """The statistics as if the documents of ``other`` had not been counted."""
         if other is None:
@@ -97,17 +141,12 @@ class TermStatistics:
         rest = replace(self, **{name: getattr(self, name) - getattr(other, name) for name in names})
         if self.terms is None:
             return rest
-        terms, _ = native.merge_vocabularies([(self.terms, rest.frequencies > 0)], threads)
-        return rest.select(np.flatnonzero(rest.frequencies), terms)
+        return rest.keeping(np.flatnonzero(rest.frequencies), threads)
 
     def to_state(self, known: native.Vocabulary | None = None) -> Attributes:
-        terms = terms_to_state(self.terms, known)
+        terms, frequencies = terms_to_state(self.terms, known), downcast(self.frequencies)
         totals = None if self.totals is None else downcast(self.totals)
-        return vars(self) | {
-            "terms": terms,
-            "frequencies": downcast(self.frequencies),
-            "totals": totals,
-        }
+        return vars(self) | {"terms": terms, "frequencies": frequencies, "totals": totals}
 
     @classmethod
     def from_state(cls, state: Attributes, known: native.Vocabulary | None = None) -> Self:
@@ -122,9 +161,6 @@ class TermStatistics:
 
     def __reduce__(self) -> tuple[object, ...]:
         return self.from_state, (self.to_state(),)
-
-
-Positions = NDArray[np.intp]
 
 
 class NoTermsError(ValueError):
@@ -188,16 +224,75 @@ class Pruning:
         is_all = kept is not None and np.array_equal(kept, np.arange(len(frequencies)))
         return None if is_all else kept
 
-    def apply(
-        self, statistics: TermStatistics, n_jobs: int | None
-    ) -> tuple[TermStatistics, Positions | None]:
-        """The statistics of the kept terms, and their positions as `kept` gives them."""
-        if statistics.terms is None or (kept := self.kept(statistics)) is None:
-            return statistics, None
-        is_kept = np.zeros(statistics.size, bool)
-        is_kept[kept] = True
-        terms, _ = native.merge_vocabularies([(statistics.terms, is_kept)], thread_count(n_jobs))
-        return statistics.select(kept, terms), kept
+
+class NotStringsError(ValueError):
+    """Some terms are other objects, which only Python can put in order."""
+
+
+@dataclass(frozen=True)
+class Counted:
+    """All that one pass over the documents found."""
+
+    vocabulary: Vocabulary
+    statistics: TermStatistics
+    counts: CountMatrix
+    #: Whether the statistics have every term that was met, so that more batches can be added.
+    is_complete: bool
+
+
+@dataclass(frozen=True)
+class TermCounter:
+    """Learns terms, or counts those that were given, with one set of settings."""
+
+    reader: DocumentReader
+    #: What to record in `TermStatistics.settings`.
+    settings: Mapping[str, object]
+    with_totals: bool = False
+    #: If it is given, only its terms are counted, and none is pruned.
+    vocabulary: Vocabulary | None = None
+
+    def count(self, documents: Documents, pruning: Pruning | None, keeps_rows: bool) -> Counted:
+        """Read the documents once. Without ``keeps_rows``, the counts have no rows."""
+        if self.vocabulary is not None:
+            return self._count_given(documents, self.vocabulary, keeps_rows)
+        placeholders, threads = Placeholders(), self.reader.threads_for(documents)
+        found = self.reader.run(
+            native.learn, documents, placeholders.add, self.with_totals, keeps_rows
+        )
+        sums = found.documents, found.frequencies, found.totals, 0, *found.units
+        statistics = TermStatistics(None, *sums, self.settings)
+        columns, order = np.arange(statistics.size, dtype=np.int32), None
+        if placeholders.codes:
+            if pruning is None:
+                raise NotStringsError("To be learned in batches, terms must be strings.")
+            # Only Python can compare terms that are not strings.
+            met = placeholders.restore(found.vocabulary(columns).terms())
+            # As in scikit-learn, only `max_features` needs the order of terms that are then pruned.
+            kept = None if pruning.max_features else pruning.kept(statistics)
+            order = np.array(sorted(range(len(met)) if kept is None else kept, key=met.__getitem__))
+        if (kept := pruning.kept(statistics, order) if pruning else None) is not None:
+            columns = np.full(statistics.size, -1, np.int32)
+            columns[kept] = np.arange(len(kept))
+        terms, rows = found.select(columns, threads)
+        source = Terms(terms)
+        if placeholders.codes:
+            source = Terms(None, (placeholders.restore(terms.terms()), list(range(len(terms)))))
+        counts, is_complete = CountMatrix(rows, len(terms), threads), kept is None and order is None
+        return Counted(Vocabulary(source), statistics.select(kept, terms), counts, is_complete)
+
+    def _count_given(
+        self, documents: Documents, vocabulary: Vocabulary, keeps_rows: bool
+    ) -> Counted:
+        index, placeholders = vocabulary.terms().index(self.reader.analyzer)
+        read, rows, frequencies, occurrences = self.reader.run(
+            native.count, documents, placeholders.find, index, True, keeps_rows
+        )
+        assert frequencies is not None
+        statistics = TermStatistics(
+            None, read, frequencies, None, occurrences, settings=self.settings
+        )
+        counts = CountMatrix(rows, len(vocabulary), self.reader.threads_for(documents))
+        return Counted(vocabulary, statistics, counts, True)
 
 
 def _why_empty(statistics: TermStatistics) -> str:

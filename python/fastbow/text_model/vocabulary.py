@@ -121,8 +121,8 @@ class Vocabulary:
         fitted = self._fitted
         columns = fitted.items[1] if fitted.learned is None else range(len(fitted))
         items = zip(fitted.strings, columns, strict=True)
-        # A dict that has had a key other than a string stores its keys' hashes, and so it can grow
-        # without reading the strings again.
+        # The spare key makes CPython store each key's hash in the dict. The dict then grows faster,
+        # as it need not visit the strings again.
         mapping: dict[Hashable, int] = {(spare := object()): 0}
         # The dict is filled in slices, so that Ctrl-C is noticed between them.
         for _ in range(0, len(fitted), _SLICE):

@@ -7,7 +7,7 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,10 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastbow.core import native
 from fastbow.core.csr import CsrParts, as_rows, from_parts, is_float, plain
-from fastbow.core.types import (
-    Array,
-    Csr,
-)
+from fastbow.core.types import Array, Csr
 
 Tf = tuple[str, Array | None, tuple[float, float, float]]
 #: Term frequency, idf and norm, as `weights.rs` reads them.
@@ -39,7 +36,7 @@ class Weighting:
     #: For BM25: k1, b, and the mean length of a document.
     bm25: tuple[float, float, float] = (0, 0, 0)
 
-    def native(self, dtype: np.dtype[Any]) -> NativeWeights:
+    def native(self, dtype: np.dtype[np.generic]) -> NativeWeights:
         tf: Tf | None = None
         if self.tf_scheme in ("binary", "bm25"):
             tf = self.tf_scheme, None, self.bm25
@@ -75,9 +72,8 @@ def _log_tf(scheme: str, base: float | None, dtype: DTypeLike) -> Tf:
 def idf_constants(scheme: str) -> tuple[float, float, float]:
     """The a, b and c of ``log((documents + a) / (frequency + b)) + c``."""
     # BM25's 1 + (N - df + 0.5) / (df + 0.5) is (N + 1) / (df + 0.5).
-    return {"smooth": (1, 1, 1), "unsmoothed": (0, 0, 1), "bm25": (1, 0.5, 0)}.get(
-        scheme, (0, 0, 0)
-    )
+    constants = {"smooth": (1, 1, 1), "unsmoothed": (0, 0, 1), "bm25": (1, 0.5, 0)}
+    return constants.get(scheme, (0, 0, 0))
 
 
 def inverse_frequencies(
@@ -110,7 +106,7 @@ def inverse_frequencies(
 
 
 class CountedRows(Protocol):
-    """Rows that are still in the core and can be taken from it once, or else `PackedRows`."""
+    """Either `native.Counts`, whose rows can be taken only once, or `PackedRows`."""
 
     def take_csr(
         self, dtype: str, binary: bool, weights: NativeWeights | None, threads: int
@@ -148,7 +144,7 @@ def check_dtype(dtype: DTypeLike) -> None:
 
 
 def _converted(
-    counts: NDArray[np.int64], offsets: NDArray[np.int64], dtype: np.dtype[Any]
+    counts: NDArray[np.int64], offsets: NDArray[np.int64], dtype: np.dtype[np.generic]
 ) -> Array:
     if dtype.kind == "b":
         return np.ones(len(counts), dtype)

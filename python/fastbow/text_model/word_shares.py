@@ -31,7 +31,7 @@ def bare(word: str) -> str:
 def shares_by_word(
     reader: DocumentReader, document: object, shares: Mapping[str, float]
 ) -> dict[str, float]:
-    """An n-gram's occurrences have equal parts of its share, as do the words that one touches."""
+    """Split each n-gram's share equally among its occurrences, and then among their words."""
     settings, prepared = reader.settings, reader.prepare(document) if reader.prepare else document
     text = normalize(reader.text_of(prepared, 0), settings.lowercase, settings.strip_accents)
     occurrences = Counter(_grams(settings, text))
@@ -41,7 +41,7 @@ def shares_by_word(
     for (gram, words), count in occurrences.items():
         for word in words if gram in shares and gram.strip() else ():
             by_word[word] += shares[gram] * count / (totals[gram] * len(words))
-    # Spaces must not make an unknown word look known, so only the other words get their share.
+    # The share of n-grams of spaces goes to the known words, so that no unknown word looks known.
     of_spaces = sum(share for gram, share in shares.items() if gram.isspace())
     for word in by_word:
         by_word[word] += of_spaces / len(by_word)

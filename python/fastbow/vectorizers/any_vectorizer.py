@@ -18,9 +18,8 @@ from fastbow.text_model.features import (
 )
 from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers.analysis import document_reader
-from fastbow.vectorizers.count import CountVectorizer, count_features, vocabulary_of
+from fastbow.vectorizers.count import CountVectorizer, LearnedTerms, count_features, vocabulary_of
 from fastbow.vectorizers.hashing import HashingVectorizer, hashed_features
-from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.tfidf import TfidfVectorizer, tfidf_features
 from fastbow.vectorizers.union import UnionVectorizer
 

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,27 +13,38 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
 from sklearn.utils import check_array
 
+from fastbow import migrations
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.analysis.reader import DocumentReader
-from fastbow.core.batches import PendingBatches, add_batch, require_same_settings
+from fastbow.core import native
 from fastbow.core.csr import check_structure
-from fastbow.core.types import Array, Csr, Documents, MatrixLike
-from fastbow.core.values import State
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Array, Attributes, Csr, Documents, MatrixLike
 from fastbow.errors import Parameter, ParameterWarning
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, draft_of, parameter_snapshot, sparse_container
 from fastbow.sklearn_compat.fitted_state import (
     FittedAttribute,
+    PendingBatches,
+    State,
     StateOwner,
+    cannot_resume,
     set_until_fitted,
     state_of,
     swap_state,
 )
 from fastbow.sklearn_compat.options import adds_options, option, store_parameters
 from fastbow.text_model.features import FittedFeatures
-from fastbow.text_model.term_counter import Counted, TermCounter
-from fastbow.text_model.term_statistics import Positions, Pruning, TermStatistics
+from fastbow.text_model.term_statistics import (
+    Counted,
+    Positions,
+    Pruning,
+    TermCounter,
+    TermStatistics,
+    add_batch,
+    require_same_settings,
+)
 from fastbow.text_model.vocabulary import Terms, Vocabulary
 from fastbow.text_model.weighting import Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
@@ -43,7 +55,6 @@ from fastbow.vectorizers.analysis import (
     document_reader,
     term_settings,
 )
-from fastbow.vectorizers.learned_terms import LearnedTerms
 from fastbow.vectorizers.plan import OPTIONS
 
 #: The ``dtype``, ``binary`` and ``weighting`` of a vectorizer's `FittedFeatures`.
@@ -53,6 +64,45 @@ _UPPER_CASE = (
     "Upper case characters found in vocabulary while 'lowercase' is True. "
     "These entries will not be matched with any documents"
 )
+
+
+@dataclass(frozen=True)
+class LearnedTerms(State):
+    """The state of a count or tf-idf vectorizer."""
+
+    vocabulary: Vocabulary | None = None
+    #: Whether the vocabulary came from the parameter of that name.
+    is_fixed: bool | None = None
+    #: For tf-idf, the transformer that owns the weights.
+    transformer: text.TfidfTransformer | None = None
+    #: The statistics of all terms, pruned ones too, if they were kept. Learning goes on from them.
+    statistics: TermStatistics | None = None
+
+    KEYS = ("vocabulary_", "fixed_vocabulary_", "_tfidf", "_sums")
+
+    def unedited_terms(self) -> native.Vocabulary | None:
+        """None if the vocabulary was given, assigned or edited."""
+        return None if self.vocabulary is None else self.vocabulary.terms().learned
+
+    def resumable_statistics(self) -> TermStatistics | None:
+        if self.vocabulary is not None and not self.is_fixed:
+            if self.unedited_terms() is None:
+                raise cannot_resume("its vocabulary_ was edited, assigned, or is not of strings")
+            if self.statistics is None:
+                raise cannot_resume(
+                    "it did not keep the terms that min_df, max_df or max_features cut"
+                )
+        return self.statistics
+
+    def replace(self, **fields: object) -> Self:
+        # Deleting `vocabulary_` makes the vectorizer unfitted.
+        is_deleted = fields.get("vocabulary", True) is None
+        return super().replace(**fields | {"statistics": None} if is_deleted else fields)
+
+    def to_state(self) -> Attributes:
+        batches = self.statistics and [self.statistics.to_state(self.unedited_terms())]
+        values = self.vocabulary, self.is_fixed, self.transformer, batches
+        return dict(zip(self.KEYS, values, strict=True))
 
 
 @adds_options(text.CountVectorizer, OPTIONS, **ADDED_VALUES)
@@ -166,11 +216,7 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         """Return the terms that each row holds."""
         terms = np.array(vocabulary_of(self).terms().names().tolist())
         check_structure(X)
-        X = check_array(X, accept_sparse="csr")
-        if not sp.issparse(X):
-            return [terms[np.flatnonzero(row)].ravel() for row in X]
-        rows = map(slice, X.indptr[:-1], X.indptr[1:])
-        return [terms[X.indices[row][X.data[row] != 0]].ravel() for row in rows]
+        return terms_by_row(terms, check_array(X, accept_sparse="csr"))
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the terms in column order."""
@@ -180,11 +226,16 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
         state = state_of(self)
         return not isinstance(state, LearnedTerms) or state.vocabulary is not None
 
-    def _restore_state(self, stored: dict[str, Any]) -> State:
-        state = LearnedTerms.from_state(stored, lambda: term_settings(self, "vocabulary"))
-        if state.vocabulary is None and state.statistics is not None:
-            return pending(self, (), state.statistics)
-        return state
+    def _restore_state(self, stored: Attributes) -> State:
+        stored = migrations.vectorizer(stored, lambda: term_settings(self, "vocabulary"))
+        terms, is_fixed, transformer, batches = map(stored.get, LearnedTerms.KEYS)
+        vocabulary = None if terms is None else Vocabulary.from_state(terms)
+        state = LearnedTerms(vocabulary, is_fixed, transformer)
+        if not batches:
+            return state
+        parts = [TermStatistics.from_state(each, state.unedited_terms()) for each in batches]
+        merged = TermStatistics.merge(parts)
+        return pending(self, (), merged) if terms is None else state.replace(statistics=merged)
 
     def _fit_transformer(self, statistics: TermStatistics) -> text.TfidfTransformer | None:
         """Counts have no weights to learn."""
@@ -192,6 +243,12 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
 
 
 _FIT_HOOKS = Hooks(CountVectorizer, "fit_transform", *internals.COUNTING_HOOKS)
+
+
+def terms_by_row(terms: Array, matrix: Csr | Array) -> list[Array]:
+    matrix = sp.csr_array(matrix if sp.issparse(matrix) else np.asarray(matrix) != 0)
+    rows = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
+    return [terms[matrix.indices[row][matrix.data[row] != 0]].ravel() for row in rows]
 
 
 def counted_values(vectorizer: text.CountVectorizer) -> RowValues:
@@ -234,7 +291,8 @@ def _add_documents(vectorizer: text.CountVectorizer, documents: Documents) -> Pe
     state = state_of(vectorizer)
     earlier = state.known.resumable_statistics()
     batches = state.batches if isinstance(state, PendingBatches) else [earlier] if earlier else []
-    return pending(vectorizer, batches, term_counter(vectorizer, batches).count_batch(documents))
+    counted = term_counter(vectorizer, batches).count(documents, None, keeps_rows=False)
+    return pending(vectorizer, batches, counted.statistics)
 
 
 def pending(
@@ -261,22 +319,24 @@ def term_counter(
     check_analysis(vectorizer)
     check_dtype(vectorizer.dtype)
     given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
-    if given and vectorizer.lowercase and vectorizer.analyzer != "tokens":
-        letters = set("".join(term for term in given.terms().strings if isinstance(term, str)))
-        if not option(vectorizer, "negation") and any(map(str.isupper, letters)):
-            warnings.warn(_UPPER_CASE, stacklevel=2)
-    if given and isinstance(vectorizer, AnalysisMixin):
-        _warn_of_long_phrases(given, reader)
+    if given:
+        _warn_of_unmatchable_terms(vectorizer, given, reader)
     settings = term_settings(vectorizer, "vocabulary")
     for statistics in earlier:
         require_same_settings(statistics.settings, settings)
     return TermCounter(reader, settings, _needs_totals(vectorizer, earlier), given)
 
 
-def _warn_of_long_phrases(given: Vocabulary, reader: DocumentReader) -> None:
-    if (longest := reader.most_words) is None:
+def _warn_of_unmatchable_terms(
+    vectorizer: text.CountVectorizer, given: Vocabulary, reader: DocumentReader
+) -> None:
+    terms = [term for term in given.terms().strings if isinstance(term, str)]
+    is_lowered = vectorizer.lowercase and vectorizer.analyzer != "tokens"
+    has_capitals = is_lowered and any(map(str.isupper, set("".join(terms))))
+    if has_capitals and not option(vectorizer, "negation"):
+        warnings.warn(_UPPER_CASE, stacklevel=2)
+    if not isinstance(vectorizer, AnalysisMixin) or (longest := reader.most_words) is None:
         return
-    terms = (term for term in given.terms().strings if isinstance(term, str))
     if phrases := [term for term in terms if len(term.split(" ")) > longest]:
         needed = max(len(phrase.split(" ")) for phrase in phrases)
         fault = f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty."
@@ -289,8 +349,10 @@ def finalize(
 ) -> tuple[LearnedTerms, Positions | None]:
     """Build the vocabulary and weights from merged statistics. Also gives the kept columns."""
     _needs_totals(vectorizer, [merged])
-    statistics, kept = _pruning(vectorizer).apply(merged, option(vectorizer, "n_jobs"))
-    is_fixed, transformer = merged.terms is None, vectorizer._fit_transformer(statistics)
+    is_fixed, threads = merged.terms is None, thread_count(option(vectorizer, "n_jobs"))
+    kept = None if is_fixed else _pruning(vectorizer).kept(merged)
+    statistics = merged if kept is None else merged.keeping(kept, threads)
+    transformer = vectorizer._fit_transformer(statistics)
     vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(Terms(statistics.terms))
     return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
 

@@ -15,13 +15,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
-from fastbow.core.batches import cannot_resume
 from fastbow.core.csr import check_structure, document_frequencies, is_float, stored_values
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Attributes, Csr, Documents, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of, sparse_container
-from fastbow.sklearn_compat.fitted_state import FittedAttribute, state_of
+from fastbow.sklearn_compat.fitted_state import FittedAttribute, cannot_resume, state_of
 from fastbow.sklearn_compat.internals import Interval, StrOptions
 from fastbow.sklearn_compat.options import (
     HasOptions,

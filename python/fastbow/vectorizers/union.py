@@ -13,17 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from fastbow.core.linear import spans
 from fastbow.core.solvers import term_contrasts
 from fastbow.core.threads import thread_count
-from fastbow.core.types import (
-    Array,
-    Attributes,
-    Csr,
-    Documents,
-    MatrixLike,
-)
+from fastbow.core.types import Array, Attributes, Csr, Documents, MatrixLike
 from fastbow.text_model.features import rereadable
 from fastbow.text_model.weighting import Weighting
 from fastbow.vectorizers.analysis import AnalysisPath
-from fastbow.vectorizers.count import vocabulary_of
+from fastbow.vectorizers.count import terms_by_row, vocabulary_of
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _SHARED_PARAMETERS = frozenset(TfidfVectorizer().get_params())
@@ -109,9 +103,7 @@ class UnionVectorizer(BaseEstimator):
 
     def inverse_transform(self, X: MatrixLike) -> list[Array]:
         """Return the terms that each row holds."""
-        names, rows = self.get_feature_names_out(), sp.csr_array(X)
-        spans_of_rows = map(slice, rows.indptr[:-1], rows.indptr[1:])
-        return [names[rows.indices[row][rows.data[row] != 0]] for row in spans_of_rows]
+        return terms_by_row(self.get_feature_names_out(), X)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the terms in column order."""
