@@ -48,6 +48,8 @@ class Terms:
 
     @classmethod
     def of(cls, mapping: Mapping[Hashable, int]) -> "Terms":
+        # A pandas Series maps terms too, but it iterates over its values.
+        mapping = mapping if isinstance(mapping, dict) else dict(mapping.items())
         return cls(None, (list(mapping), list(mapping.values())))
 
     def __len__(self) -> int:
