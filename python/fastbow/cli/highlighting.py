@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from fastbow.core.types import Label
 from fastbow.metrics.evaluation import Mistake, members
 from fastbow.sklearn_compat.conventions import shallow_copy
-from fastbow.text_model.word_shares import bare, words_in
+from fastbow.text_model.explanation import bare, words_in
 from fastbow.vectorizers.plan import text_reader
 from fastbow.vectorizers.union import parts_of
 

@@ -13,7 +13,7 @@ import numpy as np
 from fastbow.core.types import Array, Attributes
 
 
-def plain_data(value: Any) -> Any:
+def plain_data(value: object) -> Any:
     """What ``to_state`` gives or, for any other of fastbow's dataclasses, a dict of its fields."""
     if not is_value(value):
         return value

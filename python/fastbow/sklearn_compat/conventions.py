@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,20 +16,21 @@ from sklearn.utils import compute_class_weight
 from fastbow.core.types import Array, Csr, Floats
 
 E = TypeVar("E")
+F = TypeVar("F", bound=Callable[..., None])
 
 
-def extends_constructor(parent: type) -> Callable[[E], E]:
+def extends_constructor(parent: type) -> Callable[[F], F]:
     """Declare that a constructor takes ``parent``'s parameters, and its own keyword-only ones.
 
     scikit-learn finds an estimator's parameters in this signature, and changes its own over time.
     """
 
-    def decorate(constructor: Any) -> Any:
+    def decorate(constructor: F) -> F:
         parameters = dict(inspect.signature(vars(parent)["__init__"]).parameters)
         for own in inspect.signature(constructor).parameters.values():
             if own.kind is own.KEYWORD_ONLY:
                 parameters.setdefault(own.name, own)
-        constructor.__signature__ = inspect.Signature(list(parameters.values()))
+        vars(constructor)["__signature__"] = inspect.Signature(list(parameters.values()))
         return constructor
 
     return decorate

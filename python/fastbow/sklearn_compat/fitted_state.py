@@ -1,7 +1,7 @@
 """How an estimator holds what it has learned: as one immutable value, which it swaps whole."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar
 
@@ -96,7 +96,7 @@ class StateOwner(BaseEstimator):
 
     _empty_state: ClassVar[State]
     #: What fitted attributes read as until a fit, if the user has set a default such as None.
-    _unfitted_values: Any = MappingProxyType({})
+    _unfitted_values: Mapping[str, object] = MappingProxyType({})
 
     def __init_subclass__(cls, **keywords: object) -> None:
         # A default such as `classes_ = None` in a subclass would hide the fitted attribute.
@@ -104,7 +104,7 @@ class StateOwner(BaseEstimator):
             hides = isinstance(getattr(super(cls, cls), name, None), FittedAttribute)
             if hides and not hasattr(value, "__get__"):
                 delattr(cls, name)
-                cls._unfitted_values = cls._unfitted_values | {name: value}
+                cls._unfitted_values = {**cls._unfitted_values, name: value}
         super().__init_subclass__(**keywords)
 
     def _restore_state(self, stored: Attributes) -> State:
@@ -126,7 +126,7 @@ def swap_state(estimator: StateOwner, state: State) -> None:
 
 def set_until_fitted(estimator: StateOwner, values: Attributes) -> None:
     """Give fitted attributes values to show for as long as the state has none."""
-    estimator._unfitted_values = estimator._unfitted_values | values
+    estimator._unfitted_values = {**estimator._unfitted_values, **values}
 
 
 def state_of(estimator: StateOwner) -> Any:
@@ -162,8 +162,8 @@ class FittedAttribute:
     def __init__(
         self,
         field: str,
-        read: Callable[[Any], Any] = lambda x: x,
-        write: Callable[[Any], Any] = lambda x: x,
+        read: Callable[[Any], object] = lambda x: x,
+        write: Callable[[Any], object] = lambda x: x,
     ) -> None:
         self._field, self._read, self._write = field, read, write
 

@@ -27,7 +27,7 @@ class ClassStatistics:
     #: The distinct labels in sorted order. ``numbers`` has each row's place among them.
     classes: Array
     numbers: NDArray[np.intp]
-    weights: NDArray[np.float64]
+    weights: Floats
     is_summed: bool = False
     #: The parameters that the rows were counted under, as plain values.
     settings: Mapping[str, Any] = field(default_factory=dict)

@@ -1,7 +1,9 @@
 """Why a linear model decides as it does."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Protocol
@@ -9,8 +11,9 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from fastbow.analysis.characters import has_word
+from fastbow.analysis.characters import CHINESE_OR_JAPANESE, has_word, normalize
 from fastbow.analysis.reader import AnalysisSettings, DocumentReader
+from fastbow.analysis.unicode_words import SOUTHEAST_ASIAN
 from fastbow.core import native
 from fastbow.core.linear import LinearModel, binarized
 from fastbow.core.types import Array, Documents, Flags, Floats, Integers, Label
@@ -24,13 +27,14 @@ from fastbow.text_model.features import (
     UnionFeatures,
 )
 from fastbow.text_model.vocabulary import Placeholders
-from fastbow.text_model.word_shares import shares_by_word
 
 _MOST_TERMS = 20
 _BAR_WIDTH = 20
 _MOST_WORDS = 100_000
 # Weights that are not held as one array are made this many at a time.
 _WEIGHTS_AT_ONCE = 1 << 22
+_UNSPACED = f"{CHINESE_OR_JAPANESE}{SOUTHEAST_ASIAN}\u3000-\u303f\uff00-\uffef"
+_PIECE = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
 @dataclass(frozen=True, repr=False)
@@ -190,7 +194,7 @@ def _by_term(
         found = [(t, s) for t, s in zip(by_column, own.values(), strict=True) if s is not None]
         if by_words and _reads_characters(part):
             by_gram = {gram: share / len(grams) for grams, share in found for gram in grams}
-            pairs = shares_by_word(part.reader, text, by_gram).items()
+            pairs = _shares_by_word(part.reader, text, by_gram).items()
         else:
             pairs = {t[0] if len(t) == 1 else " | ".join(t): share for t, share in found}.items()
         for name, share in pairs:
@@ -229,6 +233,61 @@ def _terms_by_column(
     for term, column in zip(terms, hasher.rows([[term] for term in terms]).indices, strict=True):
         found[column].append(term)
     return [found[column] for column in columns]
+
+
+def words_in(text: str) -> list[tuple[int, int]]:
+    """The spans between spaces or, in a script without spaces, of each letter with its marks."""
+    spans: list[tuple[int, int]] = []
+    for start, end in (piece.span() for piece in _PIECE.finditer(text)):
+        if spans and spans[-1][1] == start and unicodedata.category(text[start])[0] == "M":
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return spans
+
+
+def bare(word: str) -> str:
+    """The word without punctuation at its ends, unless that is all of it."""
+    return word.strip("".join(c for c in word if unicodedata.category(c)[0] == "P")) or word
+
+
+def _shares_by_word(
+    reader: DocumentReader, document: object, shares: Mapping[str, float]
+) -> dict[str, float]:
+    """Split each n-gram's share equally among its occurrences, and then among their words."""
+    settings, prepared = reader.settings, reader.prepare(document) if reader.prepare else document
+    text = normalize(reader.text_of(prepared, 0), settings.lowercase, settings.strip_accents)
+    occurrences = Counter(_grams(settings, text))
+    totals, by_word = Counter[str](), defaultdict[str, float](float)
+    for (gram, _), count in occurrences.items():
+        totals[gram] += count
+    for (gram, words), count in occurrences.items():
+        for word in words if gram in shares and gram.strip() else ():
+            by_word[word] += shares[gram] * count / (totals[gram] * len(words))
+    # The share of n-grams of spaces goes to the known words, so that no unknown word looks known.
+    of_spaces = sum(share for gram, share in shares.items() if gram.isspace())
+    for word in by_word:
+        by_word[word] += of_spaces / len(by_word)
+    return by_word or dict(shares)
+
+
+def _grams(settings: AnalysisSettings, text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each n-gram, and the words that it touches. One of spaces alone goes with a neighbour."""
+    is_within_words, (lowest, highest) = settings.unit == "char_wb", settings.ngram_range
+    runs = (
+        [f" {run} " for run in text.split()] if is_within_words else [re.sub(r"\s\s+", " ", text)]
+    )
+    for run in runs:
+        spans = words_in(run) or [(0, len(run))]
+        names, owners = [bare(run[start:end]) for start, end in spans], [0] * len(run)
+        for number, (start, _) in enumerate(spans):
+            end = spans[number + 1][0] if number + 1 < len(spans) else len(run)
+            owners[start:end] = [number] * (end - start)
+        shortest = min(lowest, len(run)) if is_within_words else lowest
+        for length in range(shortest, min(highest, len(run)) + 1):
+            for start in range(len(run) - length + 1):
+                gram = run[start : start + length]
+                first = start + (gram[0].isspace() and length > 1)
+                yield gram, tuple(names[owners[first] : owners[start + length - 1] + 1])
 
 
 def _names(features: Features, columns: list[int]) -> list[str]:

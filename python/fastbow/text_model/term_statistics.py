@@ -217,7 +217,8 @@ class Pruning:
         limit = self.max_features
         if limit is not None and limit < len(frequencies if kept is None else kept):
             kept = np.arange(len(frequencies)) if kept is None else kept
-            totals: Any = statistics.totals if self.needs_totals else frequencies
+            totals = statistics.totals if self.needs_totals else frequencies
+            assert totals is not None
             # The order of ties in NumPy's sort depends on the dtype, so this uses scikit-learn's.
             totals = totals[kept].astype(sp.csr_array((1, 1), dtype=self.dtype).sum(axis=0).dtype)
             kept = kept[np.sort((-totals).argsort()[:limit])]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastbow.core.linear import spans
 from fastbow.core.solvers import term_contrasts
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Array, Attributes, Csr, Documents, MatrixLike
+from fastbow.core.types import Array, Attributes, Csr, Documents, Floats, MatrixLike
 from fastbow.text_model.features import rereadable
 from fastbow.text_model.weighting import Weighting
 from fastbow.vectorizers.analysis import AnalysisPath
@@ -130,7 +130,7 @@ class UnionVectorizer(BaseEstimator):
         return self._summary[1]
 
     @property
-    def idf_(self) -> NDArray[np.float64]:
+    def idf_(self) -> Floats:
         parts = zip(self._fitted(), spans(widths_of(self)), strict=True)
         idf = np.concatenate([getattr(v, "idf_", np.ones(s.stop - s.start)) for v, s in parts])
         idf.flags.writeable = False
