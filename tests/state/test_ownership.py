@@ -326,3 +326,12 @@ def test_a_change_to_the_fitted_vectorizer_takes_effect_after_a_prediction(chang
     expected = model.classifier_.predict_proba(model.vectorizer_.transform(texts))
     assert not np.allclose(expected, before)
     np.testing.assert_allclose(model.predict_proba(texts), expected)
+
+
+def test_explaining_one_text_does_not_read_all_of_a_dict_that_was_handed_over(monkeypatch):
+    model = TextClassifier().fit(TEXTS, LABELS)
+    expected = model.explain(TEXTS[0]).contributions
+    assert model.vectorizer_.vocabulary_
+    monkeypatch.setattr("fastbow.text_model.features._TERMS_PER_CHARACTER", 0.001)
+    monkeypatch.setattr("fastbow.text_model.vocabulary.Terms.of", None)
+    assert model.explain(TEXTS[0]).contributions == pytest.approx(expected)

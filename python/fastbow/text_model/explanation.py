@@ -227,7 +227,12 @@ def _terms_by_column(
 ) -> list[list[str]]:
     """Each column's one term or, if it is hashed, those of ``terms`` that fall in it."""
     if not isinstance(features.columns, Hashing):
-        return [[term] for term in features.columns.terms().names(columns)]
+        # Looking the text's terms up in a user's dict avoids reading all of it.
+        mapping = features.columns.handed_over or {}
+        names = {mapping[term]: term for term in terms if term in mapping}
+        if not names.keys() >= set(columns):
+            names = dict(zip(columns, features.columns.terms().names(columns), strict=True))
+        return [[names[column]] for column in columns]
     hasher = FittedFeatures(DocumentReader(AnalysisSettings()), features.columns, np.dtype(int))
     found = defaultdict[int, list[str]](list)
     for term, column in zip(terms, hasher.rows([[term] for term in terms]).indices, strict=True):
