@@ -76,16 +76,22 @@ pub(super) enum Values<'a> {
 }
 
 impl Block<'_> {
-    /// Where the weights of each column start among `len` weights, and then the intercepts.
-    fn starts(&self, len: usize, outputs: usize) -> impl Iterator<Item = usize> {
-        self.terms.iter().map(move |&term| term as usize * outputs).chain([len - outputs])
+    /// Calls `visit` with the place of each of the block's weights, and its place among all `len`.
+    #[inline(always)]
+    fn each_weight(&self, len: usize, outputs: usize, mut visit: impl FnMut(usize, usize)) {
+        let terms = self.terms.iter().map(|&term| term as usize).chain([len / outputs - 1]);
+        if outputs == 1 {
+            return terms.enumerate().for_each(|(column, term)| visit(column, term));
+        }
+        for (column, term) in terms.enumerate() {
+            (0..outputs)
+                .for_each(|output| visit(column * outputs + output, term * outputs + output));
+        }
     }
 
     fn own_weights(&self, weights: &[f64], outputs: usize) -> Result<Vec<f64>> {
-        let mut own = memory::with_capacity((self.terms.len() + 1).saturating_mul(outputs))?;
-        for start in self.starts(weights.len(), outputs) {
-            own.extend(weights[start..start + outputs].iter().copied());
-        }
+        let mut own = memory::zeroed((self.terms.len() + 1).saturating_mul(outputs))?;
+        self.each_weight(weights.len(), outputs, |at, place| own[at] = weights[place]);
         Ok(own)
     }
 
@@ -118,32 +124,25 @@ impl Block<'_> {
             }
             other => other,
         };
-        let cancel = pool.cancellation_check();
-        for sums in with_matrix!(self, |matrix| sum_parts(pool, matrix, values, factors, outputs))?
-        {
-            for (start, sums) in self.starts(totals.len(), outputs).zip(sums.chunks_exact(outputs))
-            {
-                totals[start..].iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
-            }
-            cancel.check(sums.len())?;
-        }
+        let sums = with_matrix!(self, |matrix| row_sums(pool, matrix, values, factors, outputs))?;
+        self.each_weight(totals.len(), outputs, |at, place| totals[place] += sums[at]);
         Ok(())
     }
 }
 
-/// Returns the sums of each part of the rows. A row whose factors are all zero is skipped.
-fn sum_parts<T: Number>(
+/// Returns the sums for the matrix's own columns. A row whose factors are all zero is skipped.
+fn row_sums<T: Number>(
     pool: &ThreadPool,
     matrix: &Csr<T>,
     values: Values,
     factors: &[f64],
     outputs: usize,
-) -> Result<Vec<Vec<f64>>> {
+) -> Result<Vec<f64>> {
     let size = (matrix.width() + 1).saturating_mul(outputs);
     let parts = (matrix.columns().len() / (4 * matrix.width() + 4)).clamp(1, MOST_PARTS);
     let (height, simd) = (matrix.height(), pool.simd);
     let threads = pool.threads_for(matrix.columns().len().saturating_mul(2 * outputs));
-    pool.map(threads, 0..parts, |part, cancel| {
+    let all = pool.map(threads, 0..parts, |part, cancel| {
         let (mut sums, mut scaled) = (memory::zeroed(size)?, memory::zeroed(outputs)?);
         simd.run(
             #[inline(always)]
@@ -166,7 +165,12 @@ fn sum_parts<T: Number>(
             },
         )?;
         Ok(sums)
-    })
+    })?;
+    let add = |mut total: Vec<f64>, part: Vec<f64>| {
+        total.iter_mut().zip(part).for_each(|(sum, more)| *sum += more);
+        total
+    };
+    Ok(all.into_iter().reduce(add).expect("at least one part"))
 }
 
 #[inline(always)]
@@ -190,10 +194,12 @@ fn add_row<T: Number>(
     } else {
         scaled.copy_from_slice(factors);
     }
-    for (&column, value) in columns.iter().zip(values) {
-        let value = value.to_f64();
-        let value = if matches!(kind, Values::Squared) { value * value } else { value };
-        add(&mut sums[column as usize * outputs..][..outputs], scaled, value);
+    let cells =
+        columns.iter().zip(values).map(|(&column, value)| (column as usize, value.to_f64()));
+    let mut add_cell = |column: usize, x| add(&mut sums[column * outputs..][..outputs], scaled, x);
+    match kind {
+        Values::Squared => cells.for_each(|(column, value)| add_cell(column, value * value)),
+        _ => cells.for_each(|(column, value)| add_cell(column, value)),
     }
     add(&mut sums[last..], scaled, 1.0);
 }

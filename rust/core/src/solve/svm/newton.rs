@@ -142,9 +142,11 @@ impl<'a, P: Passes> Newton<'a, P> {
         self.passes.score(direction, &mut self.by_row)?;
         let lengths = self.line_search(weights, direction)?;
         for (values, changes) in [(weights, direction), (&mut self.scores, &self.by_row)] {
-            each_cell(values.len(), outputs, |at, output| {
-                values[at] += changes[at] * lengths[output]
-            });
+            for (values, changes) in
+                values.chunks_exact_mut(outputs).zip(changes.chunks_exact(outputs))
+            {
+                add_times(values, changes, &lengths[..outputs]);
+            }
         }
         for (output, moved) in largest(&self.by_row, outputs)?.into_iter().enumerate() {
             let share = &mut self.shares[output];
@@ -168,7 +170,7 @@ impl<'a, P: Passes> Newton<'a, P> {
         let (solution, direction, product) = (&mut *result, &mut *direction, &mut *product);
         each_cell(len, 1, |at, _| direction[at] = residual[at] * preconditioner[at]);
         product.copy_from_slice(direction);
-        let mut sizes = dots(residual, direction, outputs)?;
+        let mut sizes = self.dots(residual, direction)?;
         let goals = sizes.iter().zip(&self.shares).map(|(size, share)| size * share.powi(2));
         let goals = memory::collect(goals)?;
         for _ in 0..MOST_GRADIENT_STEPS.min(self.gradient_steps_left) {
@@ -177,18 +179,26 @@ impl<'a, P: Passes> Newton<'a, P> {
                 break;
             }
             self.passes.add_curved(&self.curvatures, direction, product)?;
-            let lengths = ratios(&sizes, &dots(direction, product, outputs)?)?;
-            let mut new_sizes = memory::zeroed(outputs)?;
-            each_cell(len, outputs, |at, output| {
-                solution[at] += direction[at] * lengths[output];
-                residual[at] -= product[at] * lengths[output];
-                new_sizes[output] += residual[at] * residual[at] * preconditioner[at];
-            });
+            let lengths = ratios(&sizes, &self.dots(direction, product)?)?;
+            let (lengths, mut new_sizes) = (&lengths[..outputs], self.passes.zero_sums()?);
+            for row in (0..len).step_by(outputs).map(|start| start..start + outputs) {
+                add_times(&mut solution[row.clone()], &direction[row.clone()], lengths);
+                let (residual, product) = (&mut residual[row.clone()], &mut product[row.clone()]);
+                shrink_residual(
+                    residual,
+                    product,
+                    &preconditioner[row],
+                    lengths,
+                    new_sizes.as_mut(),
+                );
+            }
+            let new_sizes = memory::collect(new_sizes.as_ref().iter().copied())?;
             let kept = ratios(&new_sizes, &sizes)?;
-            each_cell(len, outputs, |at, output| {
-                direction[at] = residual[at] * preconditioner[at] + direction[at] * kept[output];
-                product[at] = direction[at];
-            });
+            let rows = product.chunks_exact_mut(outputs).zip(direction.chunks_exact_mut(outputs));
+            for (product, direction) in rows {
+                add_times(product, direction, &kept[..outputs]);
+                direction.copy_from_slice(product);
+            }
             sizes = new_sizes;
             self.worker.cancel.check(4 * len)?;
         }
@@ -201,20 +211,25 @@ impl<'a, P: Passes> Newton<'a, P> {
     fn line_search(&self, weights: &[f64], direction: &[f64]) -> Result<Vec<f64>> {
         let outputs = self.passes.outputs();
         let (costs, scores, changes) = (self.signed_costs, &*self.scores, &*self.by_row);
-        let along = dots(weights, direction, outputs)?;
-        let squared = dots(direction, direction, outputs)?;
+        let along = self.dots(weights, direction)?;
+        let squared = self.dots(direction, direction)?;
         let mut lengths = memory::filled(outputs, 1.0)?;
         let mut bounds = memory::filled(outputs, [0.0, f64::INFINITY])?;
         for _ in 0..MOST_LINE_STEPS {
             let penalty_slope = |output: usize| along[output] + squared[output] * lengths[output];
             let mut slopes = memory::collect((0..outputs).map(penalty_slope))?;
             let mut curvatures = memory::collect(squared.iter().copied())?;
-            each_cell(changes.len(), outputs, |at, output| {
-                let score = scores[at] + changes[at] * lengths[output];
-                let (pull, curvature) = loss_terms(costs[at], score);
-                slopes[output] -= pull * changes[at];
-                curvatures[output] += curvature * changes[at] * changes[at];
-            });
+            each_cell(
+                changes.len(),
+                outputs,
+                #[inline(always)]
+                |at, output| {
+                    let score = scores[at] + changes[at] * lengths[output];
+                    let (pull, curvature) = loss_terms(costs[at], score);
+                    slopes[output] -= pull * changes[at];
+                    curvatures[output] += curvature * changes[at] * changes[at];
+                },
+            );
             self.worker.cancel.check(4 * changes.len())?;
             let corrections = ratios(&slopes, &curvatures)?;
             if corrections
@@ -231,6 +246,16 @@ impl<'a, P: Passes> Newton<'a, P> {
             }
         }
         Ok(lengths)
+    }
+
+    /// The dot product of each pair of columns.
+    #[inline(always)]
+    fn dots(&self, left: &[f64], right: &[f64]) -> Result<Vec<f64>> {
+        let (outputs, mut sums) = (self.passes.outputs(), self.passes.zero_sums()?);
+        for (left, right) in left.chunks_exact(outputs).zip(right.chunks_exact(outputs)) {
+            add_times(sums.as_mut(), left, right);
+        }
+        memory::collect(sums.as_ref().iter().copied())
     }
 }
 
@@ -251,16 +276,31 @@ fn each_cell(len: usize, outputs: usize, mut visit: impl FnMut(usize, usize)) {
     }
 }
 
-/// The dot product of each pair of columns.
+// The next two functions work on one row. They are functions so that the compiler knows that
+// their slices do not overlap, and can use SIMD.
+
 #[inline(always)]
-fn dots(left: &[f64], right: &[f64], outputs: usize) -> Result<Vec<f64>> {
-    let mut sums: Vec<f64> = memory::zeroed(outputs)?;
-    for (left, right) in left.chunks_exact(outputs).zip(right.chunks_exact(outputs)) {
-        for ((sum, left), right) in sums.iter_mut().zip(left).zip(right) {
-            *sum += left * right;
-        }
+fn add_times(sums: &mut [f64], values: &[f64], factors: &[f64]) {
+    for (sum, (value, factor)) in sums.iter_mut().zip(values.iter().zip(factors)) {
+        *sum += value * factor;
     }
-    Ok(sums)
+}
+
+/// Takes a step's `product` from the residual, and replaces it by the preconditioned residual.
+#[inline(always)]
+fn shrink_residual(
+    residual: &mut [f64],
+    product: &mut [f64],
+    preconditioner: &[f64],
+    lengths: &[f64],
+    sizes: &mut [f64],
+) {
+    let sizes = &mut sizes[..lengths.len()];
+    for at in 0..lengths.len() {
+        residual[at] -= product[at] * lengths[at];
+        product[at] = residual[at] * preconditioner[at];
+        sizes[at] += residual[at] * product[at];
+    }
 }
 
 /// The largest magnitude in each column. NaN counts as infinity.

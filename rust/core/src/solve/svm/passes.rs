@@ -3,15 +3,20 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::group::Group;
-use crate::Result;
 use crate::parallel::CancellationCheck;
 use crate::solve::StreamedRows;
 use crate::solve::lanes::Lanes;
 use crate::solve::streamed::Values;
+use crate::{Result, memory};
 
 /// Each method reads the rows once. Every slice is a matrix with a column for each problem, and a
 /// row either for each of the rows, or for each term and then the constant feature.
 pub trait Passes {
+    /// A number for each problem. If this is an array, sums in it can stay in registers.
+    type Sums: AsRef<[f64]> + AsMut<[f64]>;
+
+    fn zero_sums(&self) -> Result<Self::Sums>;
+
     /// The number of problems.
     fn outputs(&self) -> usize;
 
@@ -31,6 +36,13 @@ pub struct InMemory<'a, const L: usize> {
 }
 
 impl<const L: usize> Passes for InMemory<'_, L> {
+    type Sums = [f64; L];
+
+    #[inline(always)]
+    fn zero_sums(&self) -> Result<[f64; L]> {
+        Ok([0.0; L])
+    }
+
     #[inline(always)]
     fn outputs(&self) -> usize {
         L
@@ -80,6 +92,12 @@ pub struct Streamed<'a> {
 }
 
 impl Passes for Streamed<'_> {
+    type Sums = Vec<f64>;
+
+    fn zero_sums(&self) -> Result<Vec<f64>> {
+        memory::zeroed(self.outputs)
+    }
+
     fn outputs(&self) -> usize {
         self.outputs
     }
