@@ -17,12 +17,12 @@ from fastbow.core.types import Documents
 #: and whose low 24 bits hash the exact text. The other columns are sketches of its letters.
 Signatures = NDArray[np.uint64]
 
-_WORDS = AnalysisSettings("word", r"\S+", lowercase=True)
+_LOWERCASED = AnalysisSettings("char", lowercase=True)
 
 
 def signatures(texts: Documents, n_jobs: int | None = None) -> Signatures:
     """What `copy_groups` needs to know of each text. It is the same in every process."""
-    reader = DocumentReader(_WORDS, allows_missing=True, n_jobs=n_jobs)
+    reader = DocumentReader(_LOWERCASED, allows_missing=True, n_jobs=n_jobs)
     return reader.run(native.signatures, texts, bytes)
 
 

@@ -71,9 +71,7 @@ mod native {
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]
-    use crate::vectorize::{
-        Counts, Learned, count, fingerprints, hash, learn, list_terms, sequences,
-    };
+    use crate::vectorize::{Counts, Learned, count, hash, learn, list_terms, sequences};
     #[pymodule_export]
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
     #[pymodule_export]

@@ -3,7 +3,7 @@
 
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{
-    self, Counting, Fingerprints, HashedFeatures, Learning, Sequences, TermLists, UnsortedRows,
+    self, Counting, HashedFeatures, Learning, Sequences, TermLists, UnsortedRows,
     VocabularyFeatures,
 };
 use fastbow_core::vocab::SortedTerms;
@@ -227,16 +227,5 @@ pub fn list_terms<'py>(
             documents.append(list)?;
         }
         Ok(documents)
-    })
-}
-
-#[pyfunction]
-pub fn fingerprints<'py>(
-    py: Python<'py>,
-    analyzer: &Analyzer,
-    source: DocumentSource,
-) -> PyResult<Bound<'py, PyArray1<u64>>> {
-    source.run(analyzer, Fingerprints::default(), |pass| {
-        Ok(pass.finish().or_raise()?.into_pyarray(py))
     })
 }

@@ -5,6 +5,7 @@
 //!
 //! Several problems share each pass over the rows. Vectors are laid out as [`Passes`] describes.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
@@ -142,10 +143,8 @@ impl<'a, P: Passes> Newton<'a, P> {
         self.passes.score(direction, &mut self.by_row)?;
         let lengths = self.line_search(weights, direction)?;
         for (values, changes) in [(weights, direction), (&mut self.scores, &self.by_row)] {
-            for (values, changes) in
-                values.chunks_exact_mut(outputs).zip(changes.chunks_exact(outputs))
-            {
-                add_times(values, changes, &lengths[..outputs]);
+            for row in rows(values.len(), outputs) {
+                add_times(&mut values[row.clone()], &changes[row], &lengths[..outputs]);
             }
         }
         for (output, moved) in largest(&self.by_row, outputs)?.into_iter().enumerate() {
@@ -181,7 +180,7 @@ impl<'a, P: Passes> Newton<'a, P> {
             self.passes.add_curved(&self.curvatures, direction, product)?;
             let lengths = ratios(&sizes, &self.dots(direction, product)?)?;
             let (lengths, mut new_sizes) = (&lengths[..outputs], self.passes.zero_sums()?);
-            for row in (0..len).step_by(outputs).map(|start| start..start + outputs) {
+            for row in rows(len, outputs) {
                 add_times(&mut solution[row.clone()], &direction[row.clone()], lengths);
                 let (residual, product) = (&mut residual[row.clone()], &mut product[row.clone()]);
                 shrink_residual(
@@ -192,10 +191,10 @@ impl<'a, P: Passes> Newton<'a, P> {
                     new_sizes.as_mut(),
                 );
             }
-            let new_sizes = memory::collect(new_sizes.as_ref().iter().copied())?;
+            let new_sizes: Vec<f64> = new_sizes.into();
             let kept = ratios(&new_sizes, &sizes)?;
-            let rows = product.chunks_exact_mut(outputs).zip(direction.chunks_exact_mut(outputs));
-            for (product, direction) in rows {
+            for row in rows(len, outputs) {
+                let (product, direction) = (&mut product[row.clone()], &mut direction[row]);
                 add_times(product, direction, &kept[..outputs]);
                 direction.copy_from_slice(product);
             }
@@ -252,10 +251,10 @@ impl<'a, P: Passes> Newton<'a, P> {
     #[inline(always)]
     fn dots(&self, left: &[f64], right: &[f64]) -> Result<Vec<f64>> {
         let (outputs, mut sums) = (self.passes.outputs(), self.passes.zero_sums()?);
-        for (left, right) in left.chunks_exact(outputs).zip(right.chunks_exact(outputs)) {
-            add_times(sums.as_mut(), left, right);
+        for row in rows(left.len(), outputs) {
+            add_times(sums.as_mut(), &left[row.clone()], &right[row]);
         }
-        memory::collect(sums.as_ref().iter().copied())
+        Ok(sums.into())
     }
 }
 
@@ -264,6 +263,13 @@ impl<'a, P: Passes> Newton<'a, P> {
 fn loss_terms(signed_cost: f64, score: f64) -> (f64, f64) {
     let shortfall = (1.0 - 1f64.copysign(signed_cost) * score).max(0.0);
     (signed_cost * shortfall * 2.0, if shortfall > 0.0 { 2.0 * signed_cost.abs() } else { 0.0 })
+}
+
+/// The range of each row of a matrix. Unlike with chunks, the compiler sees that a constant number
+/// of outputs is the length of each.
+#[inline(always)]
+fn rows(len: usize, outputs: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len / outputs).map(move |row| row * outputs..row * outputs + outputs)
 }
 
 /// Calls `visit` with the position and the column of each of a matrix's `len` cells, in order.

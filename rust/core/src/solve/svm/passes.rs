@@ -13,7 +13,7 @@ use crate::{Result, memory};
 /// row either for each of the rows, or for each term and then the constant feature.
 pub trait Passes {
     /// A number for each problem. If this is an array, sums in it can stay in registers.
-    type Sums: AsRef<[f64]> + AsMut<[f64]>;
+    type Sums: AsMut<[f64]> + Into<Vec<f64>>;
 
     fn zero_sums(&self) -> Result<Self::Sums>;
 

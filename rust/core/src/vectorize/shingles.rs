@@ -1,4 +1,4 @@
-//! The tasks that hash each document's units, as a whole or a few at a time, to find copies.
+//! The task that hashes each document's units a few at a time, for the Jaccard similarity.
 
 use super::{Pass, Task};
 use crate::Result;
@@ -9,13 +9,6 @@ use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::sparse::{CsrBuffers, RowBlocks, RowWriter};
 use crate::text::{Window, WindowConsumer};
 
-/// The hash has no seed, because separate processes must agree on it.
-#[derive(Default)]
-pub struct Fingerprints {
-    hash: u64,
-    rows: RowWriter<u64>,
-}
-
 #[inline(always)]
 fn absorb_unit(hash: u64, text: &[u8], unit: Span) -> u64 {
     let blocks = unit.of(text).as_chunks::<8>().0;
@@ -24,33 +17,6 @@ fn absorb_unit(hash: u64, text: &[u8], unit: Span) -> u64 {
     let (tail, bits) = (rest.first_chunk().expect("padded text"), 8 * (unit.len % 8));
     // The bit above the tail marks where the unit ends.
     absorb(hash, u64::from_le_bytes(*tail) & !(u64::MAX << bits) | 1 << bits)
-}
-
-impl Task for Fingerprints {
-    fn for_new_thread(&self) -> Result<Self> {
-        Ok(Self::default())
-    }
-}
-
-impl WindowConsumer for Fingerprints {
-    fn consume(
-        &mut self,
-        row: usize,
-        window: &Window,
-        is_last: bool,
-        _: &CancellationCheck,
-    ) -> Result<()> {
-        let units = window.units[..window.owned].iter();
-        let hash = units.fold(self.hash, |hash, &unit| absorb_unit(hash, window.text, unit));
-        self.hash = if is_last { 0 } else { hash };
-        if is_last { self.rows.push(row, &[absorb(absorb(hash, 0), 0)]) } else { Ok(()) }
-    }
-}
-
-impl Pass<'_, Fingerprints> {
-    pub fn finish(self) -> Result<Vec<u64>> {
-        RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_dense()
-    }
 }
 
 /// Makes each document the set of hashes of its runs of `length` units. A shorter document is one run.
