@@ -36,7 +36,7 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub const IN_MEMORY: Self = Self { mean_gradient_steps: 50, settled_move: 0.0 };
+    pub const IN_MEMORY: Self = Self { mean_gradient_steps: 80, settled_move: 0.0 };
     pub const STREAMED: Self = Self { mean_gradient_steps: 5, settled_move: 10.0 };
 }
 
@@ -305,7 +305,7 @@ fn shrink_residual(
     for at in 0..lengths.len() {
         residual[at] -= product[at] * lengths[at];
         product[at] = residual[at] * preconditioner[at];
-        sizes[at] += residual[at] * product[at];
+        sizes[at] += residual[at] * residual[at] * preconditioner[at];
     }
 }
 
