@@ -11,7 +11,7 @@ from tests.fuzz.choices import any_simd_level
 from tests.support import as_rows
 
 _CHARACTERS = "aaabbAB  sSkK01_-.,#'\n\n\t\0\x1c\x85éÉßſKİıǅΣσς٣²中\u0301\u00a0😀𐐀𐐨\ud83d"
-# The compiler searches all of Unicode for each new set, so the sets are few enough to stay cached.
+# The compiler may search all of Unicode for a new set, so the sets are few enough to stay cached.
 _SETS = [r"\w"] * 6 + [r"\W", r"\d", r"\D", r"\s", r"\S", ".", *"abskS1 -'#éσİ𐐀", r"\n", r"\ud83d"]
 _SETS += ["[a-z]", "[a-z]", "[A-Z0-9]", "[ab]", "[^a]", "[!-~]", r"[\0-\x7f]", r"[\x7f-\xff]"]
 _SETS += [r"[^\W\d_]", r"[\w'-]", r"[^\w\s]", r"[^\s,]", "[a-zé]", "[^a-zé]", "[Ā-ſ]", r"[\w😀]"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from fastbow import LogisticRegression
-from fastbow.analysis import automata
+from fastbow.analysis import reader
 from fastbow.core.native import PanicError
 from fastbow.similarity.segments import Segment
 from fastbow.text_model.packed_rows import PackedRows
@@ -38,7 +38,7 @@ def test_a_panic_is_a_finding(step, monkeypatch):
 
 # For each target, a function to wrap, and a wrapper that makes it slightly wrong.
 FAULTS = {
-    "patterns": (automata, "automaton_of", lambda real, text: real(text.replace("{1,3}", "{1,2}"))),
+    "patterns": (reader, "native_pattern", lambda real, text: real(text.replace("{1,3}", "{1,2}"))),
     "solvers": (LogisticRegression, "_penalty", lambda real, model: real(model) * 1.1),
     "index": (Segment, "without", lambda real, *a: replace(real(*a), removed_occurrences=0)),
     "spool": (

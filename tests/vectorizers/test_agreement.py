@@ -8,7 +8,7 @@ import fastbow
 import numpy as np
 import pytest
 from fastbow import core, reference
-from fastbow.analysis.patterns import recognize
+from fastbow.analysis.patterns import native_pattern
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -160,7 +160,7 @@ def test_generated_patterns_match_as_re_does_or_are_left_to_it():
 
     documents = ["".join(rng.choices("aab1é٣_' .—\n", k=150)) for _ in range(12)]
     patterns = {"|".join(option() for _ in range(rng.choice([1, 1, 2, 3]))) for _ in range(6000)}
-    native = sorted(filter(recognize, patterns))
+    native = sorted(p for p in patterns if (found := native_pattern(p)) and found.matches_runs)
     assert len(native) > 100
     for pattern in native:
         ours = fastbow.HashingVectorizer(token_pattern=pattern, ngram_range=(1, 2))

@@ -1,16 +1,17 @@
-"""Token patterns that run as automata find what Python's `re` finds."""
+"""Token patterns that run in Rust find what Python's `re` finds."""
 
 import pickle
 import re
+from collections import Counter
 
 import fastbow
 import pytest
 from fastbow import CountVectorizer
-from fastbow.analysis.automata import automaton_of
+from fastbow.analysis import patterns as token_patterns
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tests.support import assert_same_matrix, compare, pair
+from tests.support import assert_same_matrix, compare, pair, terms
 
 KINDS = [
     r"\b[a-z][a-z.+-]+\b",
@@ -23,6 +24,7 @@ KINDS = [
     r"(?<!\S)#(\w+)",
     r"(?m)^\w+|\w+$",
     r"\b(?!\d)\w+?(?=s|$)|\w*",
+    r"(?a:\w\w+)s",
     r"(?a:\w)+|(?i:ǆ|ß|ſ)\B",
 ]
 CHARACTERS = "abAB sSkK01_-.,@#!?\n\t\0éÉßſKİıǅΣσς٣²中あ\u0301\u00a0😀𐐀𐐨\ud83d"
@@ -55,7 +57,7 @@ pieces = st.recursive(
         st.lists(inner, min_size=2, max_size=3).map("".join),
         st.lists(inner, min_size=2, max_size=3).map(lambda parts: f"(?:{'|'.join(parts)})"),
         st.builds("(?:{}){}".format, inner, counts),
-        st.builds("(?{}:{})".format, st.sampled_from(["i", "-i", "s", "m"]), inner),
+        st.builds("(?{}:{})".format, st.sampled_from(["i", "-i", "s", "m", "a", "u"]), inner),
     ),
     max_leaves=7,
 )
@@ -67,7 +69,7 @@ patterns = st.builds(
 )
 
 
-@settings(max_examples=500)
+@settings(max_examples=max(500, settings().max_examples))
 @given(patterns, texts, st.booleans(), st.sampled_from([(1, 1), (1, 3)]))
 def test_generated_patterns(pattern, documents, lowercase, orders):
     ours, theirs = pair(
@@ -101,9 +103,50 @@ def test_a_bad_pattern_gets_pythons_error(pattern):
         CountVectorizer(token_pattern=pattern).fit(["ab ad"])
 
 
-def test_runs_keep_their_own_matcher(monkeypatch):
-    monkeypatch.setattr("fastbow.analysis.automata.automaton_of", None)
-    assert CountVectorizer(token_pattern=r"[a-y]{3,}").fit(["a kite"]).vocabulary_ == {"kite": 0}
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(r"\S+", r"[^\W\d_]{3,}", r"\b[\w'-]+\b", r"[a-z][a-z0-9_]*", r"\w\w+|[^\w\s]"),
+        *(r"\b([a-zé]{2,5})\b", r"(?a)\b\w+", r"\b[\u4e00-\u9fff]+\b"),
+    ],
+)
+def test_runs_keep_their_own_matcher(pattern, texts):
+    assert token_patterns.native_pattern(pattern).matches_runs
+    assert compare(
+        *pair("CountVectorizer", token_pattern=pattern), [*texts[::20], "a 海边 été"]
+    ).nnz
+
+
+@pytest.mark.parametrize(
+    ("pattern", "document"),
+    [
+        (r"(?a:\W)", "crème!"),
+        (r"(?a)(?u:\w\w+)", "un été"),
+        (r"((?a:[^\d]))x", "٣x ax"),
+        (r"(?a:\W+)", "crème!"),
+        (r"(?a)\b(?u:\w+\b)", "un été étés"),
+    ],
+)
+def test_scoped_flags_give_what_findall_gives(pattern, document):
+    expected = Counter(re.findall(pattern, document))
+    assert expected
+    assert terms(document, token_pattern=pattern) == expected
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"\w+|[\U00010000-\U0010FFFF]", r"[a-z]+(?:-[a-z]+)?|[\U00010001-\U0010FFFF]"]
+)
+def test_a_wide_range_is_not_read_character_by_character(pattern, monkeypatch):
+    monkeypatch.setattr(token_patterns, "_characters", None)
+    assert CountVectorizer(token_pattern=pattern).analysis_path().native
+    assert terms("nice 🌵", token_pattern=pattern) == {"nice": 1, "🌵": 1}
+
+
+def test_a_deeply_nested_pattern_runs_in_python():
+    pattern = "(?:a" * 210 + ")?" * 210 + "b"
+    ours, theirs = pair("CountVectorizer", token_pattern=pattern)
+    assert not ours.analysis_path().native
+    assert compare(ours, theirs, ["aab b"]).nnz
 
 
 def test_a_missing_document_has_no_empty_token():
@@ -126,9 +169,9 @@ def test_batches_that_were_tokenized_in_python_go_on(monkeypatch, texts):
     """A release that had no automata stored the n-grams of such a pattern as text."""
     options = {"token_pattern": r"\w+(?:_\w+)?x?", "ngram_range": (1, 2), "stop_words": ["the"]}
     with monkeypatch.context() as older:
-        older.setattr("fastbow.analysis.automata.automaton_of", lambda _: None)
+        older.setattr(token_patterns, "native_pattern", lambda _: None)
         stored = pickle.dumps(CountVectorizer(**options).partial_fit(texts[:30]))
-    assert automaton_of(options["token_pattern"])
+    assert token_patterns.native_pattern(options["token_pattern"])
     resumed = pickle.loads(stored).partial_fit(texts[30:60])
     whole = CountVectorizer(**options).fit(texts[:60])
     assert resumed.vocabulary_ == whole.vocabulary_

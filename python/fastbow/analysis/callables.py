@@ -12,8 +12,7 @@ from functools import lru_cache, partial
 from types import BuiltinMethodType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from fastbow.analysis.automata import is_native_pattern
-from fastbow.analysis.patterns import NotProvenError, require
+from fastbow.analysis.patterns import is_native_pattern
 
 _UNIMPORTANT = ("RESUME", "NOP", "PRECALL", "PUSH_NULL", "COPY_FREE_VARS")
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
@@ -39,6 +38,15 @@ class _Method:
 
     text: Steps
     name: str
+
+
+class NotProvenError(Exception):
+    """The function is not of a form that runs natively."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise NotProvenError
 
 
 def steps_of(function: object) -> Steps | None:

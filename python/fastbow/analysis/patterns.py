@@ -1,233 +1,98 @@
-r"""Recognise the token patterns whose matches are provably runs of one character class.
+"""Token patterns. Python parses one and says what its classes hold, and the core builds a matcher.
 
-Those have the form ``\b H C{m,n} \b | S``, where every part but ``C`` is optional:
-
-- Without ``\b``, a greedy ``C{m,}`` takes a whole run of ``C``, from its first ``H``.
-- With ``\b`` and ``C`` within ``\w``, a match is a whole word, since no ``\b`` lies inside one.
-- With ``\b`` and ``\w`` within ``C``, a run's outermost ``\b`` are at its outermost ``\w``.
-- A single character ``S`` outside ``C`` never competes with a run.
-
-The pattern is read by Python's own parser, so its syntax means what it means to ``re``.
+The syntax, the case folding and Unicode's version are therefore those of the running ``re``. The
+core refuses any pattern that it is not known to match as ``re.findall`` does.
 """
 
 import re
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from fastbow.analysis.characters import DIGIT, IDEOGRAPH, MARK, OTHER, SPACE, WORD, symbols
+import numpy as np
 
-Symbols = frozenset[int]
-Ranges = tuple[tuple[int, int], ...]
-#: A kind and a value, as Python's parser gives them.
-Node = tuple[Any, Any]
+from fastbow.analysis.characters import symbols
+from fastbow.core import native
 
 #: Python's own parser, which is private. Without it, only the common patterns run natively.
-PARSER: Any = sys.modules.get("re._parser")
+PARSER = sys.modules.get("re._parser")
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 WORDS_AND_SYMBOLS = r"\w+|[^\w\s]"
 
-# This bit of a symbol marks a non-ASCII character that the pattern names, as in `[a-zé]`.
-_LISTED = 4
+#: The patterns that fastbow itself uses, which need no parser.
+_COMMON_PATTERNS = {
+    r"\w+": native.Pattern.words(1),
+    DEFAULT_PATTERN: native.Pattern.words(2),
+    WORDS_AND_SYMBOLS: native.Pattern.words_and_symbols(),
+}
 # One character stands for each symbol, so that `re` can say which symbols a class matches.
-_EXAMPLES = {code: chr(code) for code in range(128)} | {
-    OTHER: "¡",
-    SPACE: "\N{NO-BREAK SPACE}",
-    DIGIT: "\N{ARABIC-INDIC DIGIT ZERO}",
-    WORD: "é",
-    MARK: "\N{COMBINING ACUTE ACCENT}",
-    IDEOGRAPH: "中",
-}
-CATEGORIES = {
-    "CATEGORY_DIGIT": r"\d",
-    "CATEGORY_NOT_DIGIT": r"\D",
-    "CATEGORY_SPACE": r"\s",
-    "CATEGORY_NOT_SPACE": r"\S",
-    "CATEGORY_WORD": r"\w",
-    "CATEGORY_NOT_WORD": r"\W",
-}
+_EXAMPLES = "".join(map(chr, range(128))) + (
+    "¡é中\N{NO-BREAK SPACE}\N{ARABIC-INDIC DIGIT ZERO}\N{COMBINING ACUTE ACCENT}"
+)
 
 
-@dataclass(frozen=True)
-class Runs:
-    """A pattern for `core/src/text/pattern.rs`. ``head``, ``body`` and ``single`` are H, C, S."""
+class Meanings:
+    """What `bindings/src/pattern.rs` asks of ``re``. A range is its first and last code points."""
 
-    body: bytes
-    head: bytes | None
-    single: bytes | None
-    shortest: int
-    longest: int | None
-    edges: str
-    word: bytes
-    listed: Ranges
+    #: How the parser says that a repeat has no limit.
+    endless = getattr(PARSER, "MAXREPEAT", None)
+    #: This depends on the version of Python.
+    empty_text_has_non_boundary = bool(re.match(r"\B", ""))
 
+    @staticmethod
+    def symbols_in(character: str, flags: int) -> bytes:
+        return symbols("".join(re.findall(character, _EXAMPLES, flags)))
 
-@dataclass(frozen=True)
-class _Run:
-    body: Symbols
-    head: Symbols | None = None
-    shortest: int = 1
-    longest: int | None = None
-    edges: str = "free"
+    @staticmethod
+    @lru_cache(maxsize=512)
+    def ranges_in(character: str, flags: int) -> list[tuple[int, int]]:
+        # `re` skips to the next `X` faster when it looks for `XX*` than for `X+`.
+        runs = re.finditer(f"{character}{character}*", _characters(0, sys.maxunicode), flags)
+        return [(run.start(), run.end() - 1) for run in runs]
 
-
-class NotProvenError(Exception):
-    """The pattern or function is not of a form that runs natively."""
+    @staticmethod
+    def symbols_between(ranges: list[tuple[int, int]]) -> bytes:
+        return bytes(set(symbols("".join(_characters(*ends) for ends in ranges))))
 
 
-def require(condition: object) -> None:
-    if not condition:
-        raise NotProvenError
+def _characters(first: int, last: int) -> str:
+    return str(np.arange(first, last + 1, dtype="<u4").data, "utf-32-le", "surrogatepass")
 
 
 @lru_cache(maxsize=64)
-def recognize(pattern: str) -> Runs | None:
-    """The native form of ``pattern``, if it has one."""
-    if pattern in COMMON_PATTERNS:
-        return COMMON_PATTERNS[pattern]
+def native_pattern(pattern: str) -> native.Pattern | None:
+    """None if the pattern must run in Python."""
+    if pattern in _COMMON_PATTERNS or PARSER is None:
+        return _COMMON_PATTERNS.get(pattern)
     try:
         tree = PARSER.parse(pattern)
-        require(tree.state.groups <= 2 and not tree.state.flags & re.IGNORECASE)
-        # The first reading finds the non-ASCII characters that the pattern lists.
-        reader = _Reader(tree.state.flags, ())
-        for node in _classes_in(tree):
-            reader.members(node)
-        require(len(reader.lists) <= 1)
-        return _Reader(tree.state.flags, min(reader.lists, default=())).pattern(list(tree))
-    except (NotProvenError, re.error, AttributeError, TypeError, ValueError, LookupError):
-        # The last four mean that the parser is missing, or describes patterns in another way.
+        if _starts_with_scoped_class(tree, tree.state.flags):
+            return None
+        return native.Pattern(tree, Meanings())
+    except (re.error, ValueError, RecursionError, OverflowError):
+        return None
+    except (AttributeError, TypeError, LookupError):
+        # These mean that the parser describes patterns in another way.
         return None
 
 
-def _classes_in(nodes: Iterable[Node]) -> list[Node]:
-    found = []
-    for kind, value in nodes:
-        if kind.name == "BRANCH":
-            found += [node for branch in value[1] for node in _classes_in(branch)]
-        elif kind.name in ("SUBPATTERN", "MAX_REPEAT"):
-            found += _classes_in(value[-1])
-        elif kind.name != "AT":
-            found.append((kind, value))
-    return found
+def is_native_pattern(pattern: object) -> bool:
+    return isinstance(pattern, str) and native_pattern(pattern) is not None
 
 
-def _is_boundary(node: Node) -> bool:
-    return bool(node[0].name == "AT" and node[1].name == "AT_BOUNDARY")
+def _starts_with_scoped_class(nodes: Sequence[tuple[Any, Any]], flags: int) -> bool:
+    r"""Whether a class comes first that may hold more under its group's flags, as in ``(?a:\W)``.
 
-
-def _merged(ranges: list[tuple[int, int]]) -> Ranges:
-    merged: list[tuple[int, int]] = []
-    for first, last in sorted(ranges):
-        if merged and first <= merged[-1][1] + 1:
-            merged[-1] = (merged[-1][0], max(merged[-1][1], last))
-        else:
-            merged.append((first, last))
-    return tuple(merged)
-
-
-class _Reader:
-    """Reads a parsed pattern, with character classes as sets of symbols."""
-
-    def __init__(self, flags: int, listed: Ranges) -> None:
-        self.flags = flags
-        self.listed = listed
-        self.lists: set[Ranges] = set()
-        text = "".join(chr(code) for first, last in listed for code in range(first, last + 1))
-        self.listed_symbols = frozenset(symbol | _LISTED for symbol in set(symbols(text)))
-        self.examples = _EXAMPLES | {s: _EXAMPLES[s & ~_LISTED] for s in self.listed_symbols}
-        self.word = self.matching(r"\w")
-
-    def matching(self, escape: str) -> Symbols:
-        match = re.compile(escape, self.flags & (re.ASCII | re.DOTALL)).match
-        return frozenset(symbol for symbol, example in self.examples.items() if match(example))
-
-    def members(self, node: Node) -> Symbols:
-        """The symbols that a one-character node matches."""
-        if node[0].name == "ANY":
-            return self.matching(".")
-        members: set[int] = set()
-        negated, beyond_ascii = False, []
-        for kind, value in node[1] if node[0].name == "IN" else [node]:
-            negated |= kind.name in ("NEGATE", "NOT_LITERAL")
-            if kind.name == "CATEGORY" and value.name in CATEGORIES:
-                members |= self.matching(CATEGORIES[value.name])
-            elif kind.name != "NEGATE":
-                require(kind.name in ("RANGE", "LITERAL", "NOT_LITERAL"))
-                first, last = value if kind.name == "RANGE" else (value, value)
-                members.update(range(first, min(last + 1, 128)))
-                beyond_ascii += [(max(first, 128), last)] if last >= 128 else []
-        if beyond_ascii:
-            self.lists.add(_merged(beyond_ascii))
-            members |= self.listed_symbols
-        return frozenset(self.examples.keys() - members if negated else members)
-
-    def pattern(self, nodes: list[Node]) -> Runs:
-        inner = [node for node in nodes if not _is_boundary(node)]
-        if len(inner) == 1 and inner[0][0].name == "SUBPATTERN":
-            # A group around all that is consumed captures the whole match.
-            _, flags_on, flags_off, group = inner[0][1]
-            require(not flags_on and not flags_off)
-            at = nodes.index(inner[0])
-            nodes = [*nodes[:at], *group, *nodes[at + 1 :]]
-        is_choice = len(nodes) == 1 and nodes[0][0].name == "BRANCH"
-
-        run, singles = _Run(frozenset()), frozenset[int]()
-        for branch in nodes[0][1][1] if is_choice else [nodes]:
-            option = self.run(list(branch))
-            if option == _Run(option.body, longest=1):
-                # If an earlier branch is a plain `C+`, it leaves this one no character of `C`.
-                singles |= option.body - run.body if run == _Run(run.body) else option.body
-            else:
-                require(not run.body and (option.longest is None or option.edges == "whole"))
-                run = option
-        require(not singles & run.body)
-        return Runs(
-            body=bytes(run.body),
-            head=None if run.head is None else bytes(run.head),
-            single=bytes(singles) or None,
-            shortest=run.shortest,
-            longest=run.longest,
-            edges=run.edges,
-            word=bytes(self.word),
-            listed=self.listed,
-        )
-
-    def run(self, nodes: list[Node]) -> _Run:
-        opens = bool(nodes) and _is_boundary(nodes[0])
-        closes = len(nodes) > 1 and _is_boundary(nodes[-1])
-        repeats = [self.repeat(node) for node in nodes[opens : len(nodes) - closes]]
-        require(repeats)
-        body, head = repeats[-1][0], repeats[0][0]
-        require(all(members == body for members, _, _ in repeats[1:]))
-        require(head == body or (head < body and repeats[0][1:] == (1, 1)))
-        shortest = sum(fewest for _, fewest, _ in repeats)
-        longest = sum(most for _, _, most in repeats)
-        require(shortest > 0)
-        limit = None if longest >= PARSER.MAXREPEAT else longest
-        run = _Run(body, None if head == body else head, shortest, limit)
-        if not (opens or closes) or run == _Run(self.word, shortest=shortest):
-            return run
-        require(opens and closes)
-        if body <= self.word:
-            return replace(run, edges="whole")
-        require(head >= self.word and run.longest is None)
-        return replace(run, edges="trimmed", head=None)
-
-    def repeat(self, node: Node) -> tuple[Symbols, int, int]:
-        if node[0].name != "MAX_REPEAT":
-            return self.members(node), 1, 1
-        fewest, most, repeated = node[1]
-        require(len(repeated) == 1)
-        return self.members(repeated[0]), int(fewest), int(most)
-
-
-_WORD, _SYMBOL = (bytes(_Reader(0, ()).matching(kind)) for kind in (r"\w", r"[^\w\s]"))
-_WORDS = Runs(_WORD, None, None, 1, None, "free", _WORD, ())
-#: The patterns that fastbow itself uses, which need no parser.
-COMMON_PATTERNS = {
-    r"\w+": _WORDS,
-    DEFAULT_PATTERN: replace(_WORDS, shortest=2),
-    WORDS_AND_SYMBOLS: replace(_WORDS, single=_SYMBOL),
-}
+    ``re`` looks for the first character under the outer flags, and so misses some matches.
+    """
+    is_switched = False
+    while nodes and nodes[0][0].name == "SUBPATTERN":
+        _, turned_on, _, nodes = nodes[0][1]
+        is_switched |= bool(turned_on & (re.ASCII | re.UNICODE) & ~flags)
+    items = nodes[0][1] if is_switched and nodes and nodes[0][0].name == "IN" else []
+    categories = [value.name for kind, value in items if kind.name == "CATEGORY"]
+    # A switch to ASCII only takes characters out of `\w`, `\d` and `\s`.
+    return bool(categories) and (
+        bool(flags & re.ASCII) or items[0][0].name == "NEGATE" or "NOT" in "".join(categories)
+    )

@@ -1,17 +1,15 @@
 """The settings that decide a text's terms, and the reader that takes documents through them."""
 
-import sys
 from collections.abc import Callable, Hashable, Iterable, Sized
 from dataclasses import dataclass, replace
 from functools import lru_cache, wraps
 from itertools import count
 from typing import Any, ParamSpec, Self, TypeVar
 
-from fastbow.analysis import containers, unicode_words
-from fastbow.analysis.automata import native_pattern
+from fastbow.analysis import containers
 from fastbow.analysis.characters import alphabet
-from fastbow.analysis.patterns import Runs
-from fastbow.analysis.word_forms import Cues, Rewrite, WordForms, native_cues
+from fastbow.analysis.patterns import native_pattern
+from fastbow.analysis.word_forms import Cues, Rewrite, SpelledCue, WordForms
 from fastbow.core import native
 from fastbow.core.threads import Report, progress_bar, thread_count
 from fastbow.core.types import Attributes, Documents
@@ -34,7 +32,11 @@ DocumentSource = tuple[
 
 @dataclass(frozen=True)
 class AnalysisSettings:
-    """What the core does to a document. By default it takes ready tokens as they are."""
+    """What the core does to a document. By default it takes ready tokens as they are.
+
+    `bindings/src/analyzer.rs` reads the fields and properties by name. A new field needs a default,
+    which is what stored settings get.
+    """
 
     #: "word", "unicode", "field", "char", "char_wb", "tokens", or the older "unicode 1".
     unit: str = "tokens"
@@ -51,6 +53,18 @@ class AnalysisSettings:
     def has_lemmas(self) -> bool:
         return self.forms is not None and self.forms.lemmatizer is not None
 
+    @property
+    def alphabet(self) -> native.Alphabet:
+        return alphabet(self.lowercase, self.strip_accents)
+
+    @property
+    def matcher(self) -> native.Pattern | None:
+        return None if self.unit != "word" or self.pattern is None else native_pattern(self.pattern)
+
+    @property
+    def spelled_cues(self) -> list[SpelledCue] | None:
+        return self.negation.spelled(self.lowercase, self.strip_accents) if self.negation else None
+
     def analyzer(self) -> native.Analyzer:
         # The core calls back for word forms, so it need only know whether lemmas are among them.
         return _native_analyzer(replace(self, forms=None) if self.forms else self, self.has_lemmas)
@@ -66,26 +80,7 @@ class AnalysisSettings:
         )
 
 
-@lru_cache(maxsize=64)
-def _native_analyzer(settings: AnalysisSettings, has_lemmas: bool) -> native.Analyzer:
-    pattern: Runs | native.Automaton | bytes | None
-    if settings.pattern is None:
-        pattern = unicode_words.RUNS if settings.unit.startswith("unicode") else None
-    elif settings.unit == "field":
-        pattern = settings.pattern.encode(errors="surrogatepass")
-    else:
-        pattern = native_pattern(settings.pattern)
-    normalization = settings.lowercase, settings.strip_accents
-    lowest, highest = (min(int(order), sys.maxsize // 2) for order in settings.ngram_range)
-    return native.Analyzer(
-        alphabet(*normalization),
-        settings.unit,
-        pattern,
-        (lowest, highest),
-        settings.stop_words,
-        native_cues(settings.negation, *normalization) if settings.negation else None,
-        has_lemmas,
-    )
+_native_analyzer = lru_cache(maxsize=64)(native.Analyzer)
 
 
 class DocumentError(ValueError, TypeError):

@@ -1,37 +1,21 @@
-"""``tokenizer="unicode"``: its pattern for the core, and the same tokenizer in Python."""
+"""``tokenizer="unicode"`` as a Python function, and a token pattern for words in any script."""
 
 import re
-from dataclasses import replace
 from functools import cache
-from itertools import pairwise
 
-from fastbow.analysis.characters import CHINESE_OR_JAPANESE, IDEOGRAPH, MARK, symbols
-from fastbow.analysis.patterns import COMMON_PATTERNS
+from fastbow.analysis.characters import CHINESE_OR_JAPANESE, MARK, symbols
+from fastbow.analysis.reader import AnalysisSettings
 
-_WORDS = COMMON_PATTERNS[r"\w+"]
-RUNS = replace(_WORDS, body=_WORDS.body + bytes([MARK]))
 #: Thai, Lao, Myanmar and Khmer, which like Chinese put no space between words.
 SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_SOUTHEAST_ASIAN_LETTERS = re.compile(rf"(?:(?=[^\W\d])[{SOUTHEAST_ASIAN}])+")
 #: Version 1, which stored vectorizers may have, left those four scripts in whole runs.
 VERSION = 2
-
-# This turns symbols into letters that a regex can read: ideograph, mark or word character.
-_ROLES = bytes(
-    ord("i" if code == IDEOGRAPH else "m" if code == MARK else "w" if code in RUNS.body else " ")
-    for code in range(256)
-)
+_SETTINGS = {1: AnalysisSettings("unicode 1"), 2: AnalysisSettings("unicode")}
 
 
 def located_tokens(text: str, version: int) -> list[tuple[int, str]]:
     """Return the start and the text of each word, or of each bigram in a run of ideographs."""
-    roles, spans = bytearray(symbols(text).translate(_ROLES)), []
-    for found in _SOUTHEAST_ASIAN_LETTERS.finditer(text) if version > 1 else ():
-        roles[found.start() : found.end()] = b"i" * len(found[0])
-    for run in re.finditer(rb"(?:im*)+|w[wm]+", roles):
-        letters = [letter.span() for letter in re.compile(rb"im*").finditer(roles, *run.span())]
-        spans += [(first[0], second[1]) for first, second in pairwise(letters)] or [run.span()]
-    return [(start, text[start:end]) for start, end in spans]
+    return [(a, text[a:b]) for a, b in _SETTINGS[version].analyzer().word_spans(text)]
 
 
 def tokenize(text: str) -> list[str]:

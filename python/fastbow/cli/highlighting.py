@@ -13,9 +13,8 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow.core.types import Label
 from fastbow.metrics.evaluation import Mistake, members
-from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.text_model.explanation import bare, words_in
-from fastbow.vectorizers.plan import text_reader
+from fastbow.vectorizers.plan import word_reader
 from fastbow.vectorizers.union import parts_of
 
 LONGEST_TEXT = 2000
@@ -115,13 +114,8 @@ def _located(text: str, vectorizer: BaseEstimator) -> tuple[list[Span], list[Fou
 def _word_grams(
     text: str, origins: list[int], part: BaseEstimator
 ) -> tuple[list[Span], list[Found]]:
-    single = shallow_copy(part)
-    single.ngram_range = (1, 1)
-    # Each token that is not a stop word has one form, with any stemming and negation applied.
-    forms = single.build_analyzer()(text)
-    _, tokens = text_reader(part)(text)
-    stop_words = part.get_stop_words() or ()
-    places = [origins[at : at + len(t)] for at, t in tokens if t not in stop_words]
+    tokens, forms = word_reader(part)(text)
+    places = [origins[at : at + len(token)] for at, token in tokens]
     lowest, highest = part.ngram_range
     found: list[Found] = [
         (" ".join(forms[at : at + n]), [i for word in places[at : at + n] for i in word])

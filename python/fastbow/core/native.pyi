@@ -4,10 +4,8 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.automata import Description
-from fastbow.analysis.patterns import Runs
-from fastbow.analysis.reader import DocumentSource
-from fastbow.analysis.word_forms import NativeCues
+from fastbow.analysis.patterns import Meanings
+from fastbow.analysis.reader import AnalysisSettings, DocumentSource
 from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Groups, Metric, Request
 from fastbow.core.solvers import LogisticSettings, SvmProblem, SvmSettings, Target
@@ -40,21 +38,20 @@ class Alphabet:
     ) -> Alphabet: ...
 
 @final
-class Automaton:
-    def __new__(cls, description: Description) -> Automaton: ...
+class Pattern:
+    def __new__(cls, tree: object, meanings: Meanings) -> Pattern: ...
+    @staticmethod
+    def words(shortest: int) -> Pattern: ...
+    @staticmethod
+    def words_and_symbols() -> Pattern: ...
+    @property
+    def matches_runs(self) -> bool: ...
 
 @final
 class Analyzer:
-    def __new__(
-        cls,
-        alphabet: Alphabet,
-        unit: str,
-        pattern: Runs | Automaton | bytes | None,
-        orders: tuple[int, int],
-        stop_words: Iterable[str],
-        negation: NativeCues | None,
-        has_free_forms: bool,
-    ) -> Analyzer: ...
+    def __new__(cls, settings: AnalysisSettings, has_free_forms: bool) -> Analyzer: ...
+    def word_spans(self, text: str) -> list[tuple[int, int]]: ...
+    def scope_edges(self, text: str, alphabet: Alphabet) -> list[int]: ...
     @property
     def chain_separator(self) -> bytes | None: ...
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from functools import lru_cache, partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sklearn.feature_extraction import text
 
@@ -75,16 +75,17 @@ class AnalysisMixin(HasOptions):
             return AnalysisPath(False, f"scikit-learn does the work, because {hook} is overridden")
         return described(plan_of(self))
 
-    def build_analyzer(self) -> Callable[[Any], list[str]]:
+    def build_analyzer(self) -> Callable[[object], list[str]]:
         """Return a Python function from one document to its terms.
 
         >>> from fastbow import CountVectorizer
         >>> CountVectorizer(analyzer="tokens", ngram_range=(2, 2)).build_analyzer()(["a", "b"])
         ['a b']
         """
-        if self.analyzer == "tokens" or _changes_words(self):
-            return plan.word_analyzer(self)
-        return super().build_analyzer()
+        if self.analyzer != "tokens" and not _changes_words(self):
+            return super().build_analyzer()
+        words_of, ngrams = plan.word_reader(self), internals.method(self, "_word_ngrams")
+        return lambda document: ngrams(words_of(document)[1])
 
     def build_tokenizer(self) -> Callable[[str], list[str]]:
         """Return a Python function from preprocessed text to its tokens.

@@ -1,10 +1,11 @@
 """How a vectorizer's parameters become steps of analysis, some in the core and some in Python.
 
 An option that changes a text's terms is declared in `OPTIONS`. `settings_of` hands it to the core,
-and `word_analyzer` applies it in Python.
+and `word_reader` applies it to tokens that Python holds.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,10 +16,10 @@ from typing import Any, TypeAlias
 from sklearn.feature_extraction import text
 
 from fastbow.analysis import patterns, unicode_words
-from fastbow.analysis.automata import is_native_pattern
 from fastbow.analysis.callables import NO_STEPS, Steps, steps_of
+from fastbow.analysis.characters import alphabet, has_word
 from fastbow.analysis.reader import AnalysisSettings
-from fastbow.analysis.word_forms import WordForms, cues_of, negation_prefixes
+from fastbow.analysis.word_forms import PREFIX, WordForms, cues_of
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.options import Option, option
 
@@ -36,8 +37,8 @@ OPTIONS = {
 Vectorizer: TypeAlias = text.CountVectorizer | text.HashingVectorizer
 #: From a step of the analysis to the name of a method of it that is overridden, if one is.
 Overrides = Callable[[str], str | None]
-#: A text, and its tokens with their starts.
-Located = tuple[str, list[tuple[int, str]]]
+#: Tokens, each with its start in the preprocessed text.
+Located = list[tuple[int, str]]
 
 
 class Stage(IntEnum):
@@ -120,7 +121,7 @@ def _tokenizing(
         if steps is None or steps.unit is None or (steps.lowercase and before.steps.strip_accents):
             return Plan(Stage.TOKENIZING, "tokenizer is a callable")
         unit, pattern, lowercase = steps.unit, steps.pattern, lowercase or steps.lowercase
-    elif not is_native_pattern(pattern := vectorizer.token_pattern):
+    elif not patterns.is_native_pattern(pattern := vectorizer.token_pattern):
         if patterns.PARSER is None:
             return Plan(Stage.TOKENIZING, "this Python has no re._parser to read token_pattern")
         return Plan(Stage.TOKENIZING, "token_pattern is not of a form proven equal in Rust")
@@ -184,29 +185,34 @@ def python_part(vectorizer: Vectorizer, stage: Stage) -> Callable[[object], obje
     return lambda document: tokenize(preprocess(decode(document)))
 
 
-def word_analyzer(vectorizer: Vectorizer) -> Callable[[Any], list[str]]:
-    """Tokenize, mark negation, drop stop words, take forms, and make n-grams, in that order."""
-    stop_words = vectorizer.get_stop_words() or ()
-    cues = cues_of(option(vectorizer, "negation"))
-    ngrams = internals.method(vectorizer, "_word_ngrams")
-    rewrite = forms.rewriter() if (forms := _word_forms(vectorizer)) else list
-    read = _read_tokens if vectorizer.analyzer == "tokens" else text_reader(vectorizer)
-    is_normalized = vectorizer.preprocessor is None and vectorizer.analyzer != "tokens"
-    normalization = _normalization(vectorizer) if is_normalized else (False, None)
+def word_reader(vectorizer: Vectorizer) -> Callable[[object], tuple[Located, list[str]]]:
+    """A function from a document to its tokens that are not stop words, and the word each becomes.
 
-    def analyze(document: Any) -> list[str]:
+    Python's tokenizer and word forms are called here. The core finds the scopes of negation.
+    """
+    stop_words = vectorizer.get_stop_words() or ()
+    rewrite = forms.rewriter() if (forms := _word_forms(vectorizer)) else list
+    read = _read_tokens if vectorizer.analyzer == "tokens" else _text_reader(vectorizer)
+    is_normalized = vectorizer.preprocessor is None and vectorizer.analyzer != "tokens"
+    lowercase, accents = _normalization(vectorizer) if is_normalized else (False, None)
+    cues = cues_of(option(vectorizer, "negation"))
+    settings = cues and AnalysisSettings(lowercase=lowercase, strip_accents=accents, negation=cues)
+    negation = settings and settings.analyzer()
+
+    def words_of(document: Any) -> tuple[Located, list[str]]:
         text, tokens = read(document)
         kept = [token for token in tokens if token[1] not in stop_words]
         words = rewrite([word for _, word in kept])
-        if cues:
-            prefixes = negation_prefixes(text, kept, cues, *normalization)
-            words = [prefix + word for prefix, word in zip(prefixes, words, strict=True)]
-        return ngrams(words)
+        if negation and (edges := negation.scope_edges(text, alphabet(False, None))):
+            for at, (start, token) in enumerate(kept):
+                if bisect_right(edges, start) % 2 and has_word(token):
+                    words[at] = PREFIX + words[at]
+        return kept, words
 
-    return analyze
+    return words_of
 
 
-def _read_tokens(tokens: Iterable[str]) -> Located:
+def _read_tokens(tokens: Iterable[str]) -> tuple[str, Located]:
     if isinstance(tokens, str | bytes):
         raise TypeError('analyzer="tokens" expects a list of tokens, not a string.')
     tokens = list(tokens)
@@ -214,12 +220,12 @@ def _read_tokens(tokens: Iterable[str]) -> Located:
     return " ".join(map(str, tokens)), list(zip(starts, tokens, strict=False))
 
 
-def text_reader(vectorizer: Vectorizer) -> Callable[[object], Located]:
+def _text_reader(vectorizer: Vectorizer) -> Callable[[object], tuple[str, Located]]:
     """A function from a document to its preprocessed text, and its tokens with their starts."""
     preprocess, tokenize = vectorizer.build_preprocessor(), vectorizer.build_tokenizer()
     pattern = getattr(tokenize, "__self__", None)
 
-    def read(document: object) -> Located:
+    def read(document: object) -> tuple[str, Located]:
         text = preprocess(vectorizer.decode(document))
         for version, function in unicode_words.TOKENIZERS.items():
             if tokenize is function:

@@ -1,19 +1,18 @@
-//! The `Analyzer` and `Alphabet` classes, which Python builds from plain values to say how text
-//! becomes terms.
+//! The `Analyzer` and `Alphabet` classes, which say how text becomes terms.
 
 use std::sync::Arc;
 
 use fastbow_core::intern::WordTable;
-use fastbow_core::simd::ByteSet;
-use fastbow_core::text::{
-    self, CharacterSource, Cue, Edges, Mapping, Negation, TokenPattern, Unit,
-};
+use fastbow_core::text::{self, CharacterSource, Cue, Mapping, Negation, Unit};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::PyString;
 
+use crate::batch::Batch;
 use crate::encode::encode_strings;
 use crate::errors::{OrRaise, from_python};
+use crate::pattern::Pattern;
+use crate::simd_level::simd;
 use crate::threads::detached;
 
 /// Fetches character tables from the running interpreter. Whichever thread first needs a page of
@@ -47,87 +46,58 @@ impl Alphabet {
     }
 }
 
-/// Mirrors `fastbow.analysis.patterns.Runs`.
+/// The attributes of a `fastbow.analysis.reader.AnalysisSettings` that the core needs.
 #[derive(FromPyObject)]
-struct Runs {
-    body: Vec<u8>,
-    head: Option<Vec<u8>>,
-    single: Option<Vec<u8>>,
-    shortest: usize,
-    longest: Option<usize>,
-    edges: String,
-    word: Vec<u8>,
-    listed: Vec<(u32, u32)>,
+struct Settings<'py> {
+    alphabet: PyRef<'py, Alphabet>,
+    unit: String,
+    pattern: Option<Bound<'py, PyString>>,
+    matcher: Option<PyRef<'py, Pattern>>,
+    ngram_range: (Bound<'py, PyAny>, Bound<'py, PyAny>),
+    stop_words: Bound<'py, PyAny>,
+    spelled_cues: Option<Vec<SpelledCue<'py>>>,
 }
 
-impl From<Runs> for TokenPattern {
-    fn from(runs: Runs) -> Self {
-        let set = |symbols: Vec<u8>| {
-            ByteSet::new(std::array::from_fn(|symbol| symbols.contains(&(symbol as u8))))
-        };
-        Self {
-            body: set(runs.body),
-            head: runs.head.map(set),
-            single: runs.single.map(set),
-            length: runs.shortest..=runs.longest.unwrap_or(usize::MAX),
-            edges: match runs.edges.as_str() {
-                "whole" => Edges::Whole(set(runs.word)),
-                "trimmed" => Edges::Trimmed(set(runs.word)),
-                _ => Edges::Free,
-            },
-            listed: runs.listed.into_iter().map(|(first, last)| first..=last).collect(),
-        }
+impl Settings<'_> {
+    fn unit(&self) -> PyResult<Option<Unit>> {
+        Ok(match (self.unit.as_str(), &self.pattern) {
+            ("word", _) => self.matcher.as_ref().map(|matcher| matcher.0.clone()),
+            ("field", Some(separator)) => Unit::field(&utf8_of(separator)?),
+            ("unicode", None) => Some(Unit::words_of_any_script(true)),
+            ("unicode 1", None) => Some(Unit::words_of_any_script(false)),
+            ("char", None) => Some(Unit::Character),
+            ("char_wb", None) => Some(Unit::CharacterInWord),
+            ("tokens", None) => Some(Unit::Token),
+            _ => None,
+        })
     }
 }
 
-/// Mirrors `fastbow.analysis.automata.Description`.
+/// Mirrors `fastbow.analysis.word_forms.SpelledCue`.
 #[derive(FromPyObject)]
-struct Description {
-    ranges: Vec<(u32, u8)>,
-    states: Vec<Vec<Vec<(u8, usize)>>>,
-    trim: (usize, usize),
-    joins_unambiguously: bool,
-    splits_at_spaces: bool,
+struct SpelledCue<'py> {
+    text: Bound<'py, PyString>,
+    last_piece: Bound<'py, PyString>,
+    opens: bool,
+    is_suffix: bool,
 }
 
-#[pyclass(frozen, module = "fastbow.core.native")]
-pub struct Automaton(Arc<text::Automaton>);
-
-#[pymethods]
-impl Automaton {
-    #[new]
-    fn new(py: Python, description: Description) -> PyResult<Self> {
-        let Description { ranges, states, trim, joins_unambiguously, splits_at_spaces } =
-            description;
-        let description =
-            text::Description { ranges, states, trim, joins_unambiguously, splits_at_spaces };
-        detached(py, 1, |_| text::Automaton::new(description)).map(|built| Self(Arc::new(built)))
-    }
+fn negation_of(cues: &[SpelledCue]) -> PyResult<Negation> {
+    let encode = |cue: &SpelledCue| {
+        let (text, last_piece) = (utf8_of(&cue.text)?, utf8_of(&cue.last_piece)?);
+        Ok(Cue { text, last_piece, opens: cue.opens, is_suffix: cue.is_suffix })
+    };
+    Negation::new(cues.iter().map(encode).collect::<PyResult<_>>()?).or_raise()
 }
 
-/// What finds the units in a text.
-#[derive(FromPyObject)]
-enum Pattern<'py> {
-    Automaton(PyRef<'py, Automaton>),
-    Separator(Bound<'py, PyBytes>),
-    Runs(Runs),
+fn utf8_of(text: &Bound<PyString>) -> PyResult<Vec<u8>> {
+    text.call_method1("encode", ("utf-8", "surrogatepass"))?.extract()
 }
 
-/// Mirrors `fastbow.analysis.negation.NativeCues`.
-#[derive(FromPyObject)]
-struct Cues<'py> {
-    pieces: Runs,
-    last_pieces: Bound<'py, PyAny>,
-    groups: Vec<Vec<(Vec<u8>, bool, bool)>>,
-}
-
-impl Cues<'_> {
-    fn into_negation(self) -> PyResult<Negation> {
-        let cue = |(text, opens, is_suffix)| Cue { text, opens, is_suffix };
-        let cues = self.groups.into_iter().map(|group| group.into_iter().map(cue).collect());
-        Negation::new(self.pieces.into(), &encode_strings(&self.last_pieces)?, cues.collect())
-            .or_raise()
-    }
+/// No text has an n-gram of a length near the limit, so a greater one changes nothing.
+fn order_of(order: &Bound<PyAny>) -> PyResult<usize> {
+    const LIMIT: usize = usize::MAX / 4;
+    if order.gt(LIMIT)? { Ok(LIMIT) } else { order.extract() }
 }
 
 #[pyclass(frozen, module = "fastbow.core.native")]
@@ -136,32 +106,12 @@ pub struct Analyzer(pub text::Analyzer);
 #[pymethods]
 impl Analyzer {
     #[new]
-    fn new(
-        alphabet: &Alphabet,
-        unit: &str,
-        pattern: Option<Pattern>,
-        orders: (usize, usize),
-        stop_words: &Bound<PyAny>,
-        negation: Option<Cues>,
-        has_free_forms: bool,
-    ) -> PyResult<Self> {
-        let orders = orders.0..=orders.1;
-        let unit = match (unit, pattern) {
-            _ if orders.is_empty() || orders.contains(&0) => None,
-            ("word", Some(Pattern::Runs(runs))) => Some(Unit::Word(Box::new(runs.into()))),
-            ("word", Some(Pattern::Automaton(automaton))) => Some(Unit::Match(automaton.0.clone())),
-            ("field", Some(Pattern::Separator(separator))) => Unit::field(separator.as_bytes()),
-            ("unicode" | "unicode 1", Some(Pattern::Runs(runs))) => {
-                Some(Unit::WordOfAnyScript(Box::new(runs.into()), unit == "unicode"))
-            }
-            ("char", None) => Some(Unit::Character),
-            ("char_wb", None) => Some(Unit::CharacterInWord),
-            ("tokens", None) => Some(Unit::Token),
-            _ => None,
-        };
-        let stop_words = encode_strings(stop_words)?;
+    fn new(settings: Settings, has_free_forms: bool) -> PyResult<Self> {
+        let orders = order_of(&settings.ngram_range.0)?..=order_of(&settings.ngram_range.1)?;
+        let unit = settings.unit()?.filter(|_| !orders.is_empty() && !orders.contains(&0));
+        let stop_words = encode_strings(&settings.stop_words)?;
         Ok(Self(text::Analyzer {
-            alphabet: alphabet.0.clone(),
+            alphabet: settings.alphabet.0.clone(),
             unit: unit.ok_or_else(|| {
                 PyValueError::new_err("The unit, pattern and orders do not go together.")
             })?,
@@ -170,7 +120,7 @@ impl Analyzer {
                 .then(|| WordTable::from_words(&stop_words, |_| 0))
                 .transpose()
                 .or_raise()?,
-            negation: negation.map(Cues::into_negation).transpose()?,
+            negation: settings.spelled_cues.as_deref().map(negation_of).transpose()?,
             has_free_forms,
         }))
     }
@@ -178,5 +128,23 @@ impl Analyzer {
     #[getter]
     fn chain_separator(&self) -> Option<&'static [u8]> {
         self.0.chain_separator()
+    }
+
+    fn word_spans(&self, text: Bound<PyString>) -> PyResult<Vec<(usize, usize)>> {
+        let (py, mut batch) = (text.py(), Batch::default());
+        batch.add_text(text)?;
+        let document = batch.borrow()?[0];
+        detached(py, 1, |pool| self.0.word_spans(document, simd(), &pool.cancellation_check()))
+    }
+
+    /// `alphabet` replaces the analyzer's own, so that a text need not be normalised again.
+    fn scope_edges(&self, text: Bound<PyString>, alphabet: &Alphabet) -> PyResult<Vec<usize>> {
+        let Some(negation) = &self.0.negation else { return Ok(Vec::new()) };
+        let (py, mut batch) = (text.py(), Batch::default());
+        batch.add_text(text)?;
+        let document = batch.borrow()?[0];
+        detached(py, 1, |pool| {
+            negation.scope_edges(document, &alphabet.0, simd(), &pool.cancellation_check())
+        })
     }
 }

@@ -16,6 +16,7 @@ mod linear_model;
 mod matrices;
 mod packed_rows;
 mod packing;
+mod pattern;
 mod records;
 mod search;
 mod simd_level;
@@ -32,7 +33,7 @@ static ALLOCATOR: fastbow_core::huge_pages::HugePages = fastbow_core::huge_pages
 #[pyo3::pymodule(gil_used = true)]
 mod native {
     #[pymodule_export]
-    use crate::analyzer::{Alphabet, Analyzer, Automaton};
+    use crate::analyzer::{Alphabet, Analyzer};
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]
@@ -55,6 +56,8 @@ mod native {
     use crate::packed_rows::{packed_class_sums, unpack_rows};
     #[pymodule_export]
     use crate::packing::{pack_array, unpack_array};
+    #[pymodule_export]
+    use crate::pattern::Pattern;
     #[pymodule_export]
     use crate::records::{
         block_ends, count_lines, decode_cells, first_records, quote_evidence, read_fasttext,

@@ -22,6 +22,10 @@ impl ByteSet {
         }
     }
 
+    pub fn of(is_member: impl Fn(u8) -> bool) -> Self {
+        Self::new(std::array::from_fn(|byte| is_member(byte as u8)))
+    }
+
     #[inline(always)]
     pub fn contains(&self, byte: u8) -> bool {
         self.members[usize::from(byte)]

@@ -26,6 +26,15 @@ pub(crate) const MARK: u8 = 8;
 /// The flag for a Chinese or Japanese letter.
 pub(super) const IDEOGRAPH: u8 = 16;
 
+/// Every symbol that a character beyond ASCII can have.
+pub(super) const KINDS: [u8; 6] =
+    [0x80, SPACE_SYMBOL, DIGIT_SYMBOL, LETTER_SYMBOL, 0x80 | MARK, LETTER_SYMBOL | IDEOGRAPH];
+
+/// Whether the symbol matches Python's `\s`.
+pub(super) fn is_space(symbol: u8) -> bool {
+    matches!(symbol, b'\t'..=b'\r' | 0x1C..=b' ' | SPACE_SYMBOL)
+}
+
 /// Whether the symbol matches Python's `\w`.
 #[inline(always)]
 pub(super) fn is_word(symbol: u8) -> bool {

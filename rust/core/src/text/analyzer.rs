@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
+use super::alphabet::{MARK, is_word};
 use super::{Alphabet, Automaton, Negation, TokenPattern};
 use crate::intern::WordTable;
+use crate::simd::ByteSet;
 
 /// A chained n-gram needs an id for each of its prefixes. If the lowest order is above this, those
 /// take more memory than the n-gram's text does.
 const LONGEST_UNUSED_CHAIN: usize = 8;
 
 /// What n-grams are made of.
+#[derive(Clone)]
 pub enum Unit {
     Word(Box<TokenPattern>),
     /// Words in any script. The pattern finds runs of word characters and marks, and Chinese and
@@ -31,6 +34,16 @@ pub enum Unit {
 }
 
 impl Unit {
+    pub fn words_of_any_script(cuts_southeast_asian: bool) -> Self {
+        let body = ByteSet::of(|symbol| is_word(symbol) || symbol == 0x80 | MARK);
+        let runs = TokenPattern { body, ..TokenPattern::words(1) };
+        Self::WordOfAnyScript(Box::new(runs), cuts_southeast_asian)
+    }
+
+    pub(super) fn is_word(&self) -> bool {
+        matches!(self, Self::Word(_) | Self::WordOfAnyScript(..) | Self::Match(_))
+    }
+
     pub fn field(separator: &[u8]) -> Option<Self> {
         (!separator.is_empty()).then(|| Self::Field(Box::new(Finder::new(separator).into_owned())))
     }

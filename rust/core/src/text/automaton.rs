@@ -1,8 +1,8 @@
 //! Matching any token pattern that a finite automaton can, on classes of characters.
 //!
-//! The host sorts characters into classes that the pattern cannot tell apart, and describes the
-//! pattern as an NFA over those. To let it look one character each way, the NFA reads the class
-//! before a match, then the match, and then the class after it. `regex-automata` makes it a DFA.
+//! [`super::program`] describes the pattern as an NFA over the classes that it cannot tell apart. To
+//! let it look one character each way, the NFA reads the class before a match, then the match, and
+//! then the class after it. `regex-automata` makes it a DFA.
 
 use std::collections::HashMap;
 use std::hint::select_unpredictable;
@@ -13,6 +13,7 @@ use regex_automata::nfa::thompson::{Builder, NFA, Transition};
 use regex_automata::util::primitives::StateID;
 use regex_automata::util::start;
 
+use super::character_classes::{EDGE, FINAL_NEWLINE, MOST_CLASSES, class_in};
 use super::normalize::Normalized;
 use super::utf8;
 use super::window::WINDOW;
@@ -20,23 +21,22 @@ use crate::intern::Span;
 use crate::memory::Scratch;
 use crate::{Error, Result};
 
-/// The class beyond either end of the text, and that of a newline which ends it.
-const EDGE: u8 = 0;
-const FINAL_NEWLINE: u8 = 1;
 /// Added to the first class that the NFA reads, this forbids an empty match.
-const MUST_ADVANCE: u8 = 128;
+pub(super) const MUST_ADVANCE: u8 = MOST_CLASSES;
+/// The number of the state in which the NFA has matched.
+pub(super) const MATCHED: usize = usize::MAX;
 /// A pattern whose DFA needs more bytes than this is left to the host.
 const LARGEST_DFA: usize = 4 << 20;
 /// Code points below this have their classes in a table.
 const TABLED: u32 = 0x1_0000;
 
 /// One state's alternatives, the preferred one first. Each maps classes, in rising order, to states.
-pub type State = Vec<Vec<(u8, usize)>>;
+pub(super) type State = Vec<Vec<(u8, usize)>>;
 
-pub struct Description {
+pub(super) struct Description {
     /// The first code point of each range, starting from zero, and the range's class.
     pub ranges: Vec<(u32, u8)>,
-    /// The first is the start. The number after the last stands for a match.
+    /// The first is the start.
     pub states: Vec<State>,
     /// The numbers of characters at the start and the end of a match that are not in its token.
     pub trim: (usize, usize),
@@ -83,7 +83,7 @@ pub(super) struct Search {
 }
 
 impl Automaton {
-    pub fn new(description: Description) -> Result<Self> {
+    pub(super) fn new(description: Description) -> Result<Self> {
         let too_large = || Error::invalid("The pattern's automaton is malformed or too large.");
         let config = dense::Config::new()
             .start_kind(StartKind::Anchored)
@@ -219,20 +219,17 @@ impl Search {
     }
 }
 
-fn class_in(ranges: &[(u32, u8)], code: u32) -> u8 {
-    ranges[ranges.partition_point(|range| range.0 <= code).saturating_sub(1)].1
-}
-
 fn nfa_of(states: &[State]) -> Option<NFA> {
     let mut builder = Builder::new();
     builder.start_pattern().ok()?;
     let unions = states.iter().map(|_| builder.add_union(Vec::new()).ok());
-    let mut ids = unions.collect::<Option<Vec<StateID>>>()?;
-    ids.push(builder.add_match().ok()?);
+    let ids = unions.collect::<Option<Vec<StateID>>>()?;
+    let matched = builder.add_match().ok()?;
     for (&id, alternatives) in ids.iter().zip(states) {
         for moves in alternatives {
             let step = |&(class, to): &(u8, usize)| {
-                Some(Transition { start: class, end: class, next: *ids.get(to)? })
+                let next = if to == MATCHED { matched } else { *ids.get(to)? };
+                Some(Transition { start: class, end: class, next })
             };
             let alternative = builder.add_sparse(moves.iter().map(step).collect::<Option<_>>()?);
             builder.patch(id, alternative.ok()?).ok()?;
@@ -312,7 +309,7 @@ mod tests {
     fn words_before_spaces() -> Description {
         let ranges = vec![(0, 2), (32, 3), (33, 2), (97, 4), (123, 2), (0xE9, 4), (0xEA, 2)];
         let start = vec![Vec::from_iter((0..5).map(|class| (class, 1)))];
-        let states = vec![start, vec![vec![(4, 2)]], vec![vec![(3, 3), (4, 2)]]];
+        let states = vec![start, vec![vec![(4, 2)]], vec![vec![(3, MATCHED), (4, 2)]]];
         Description {
             ranges,
             states,

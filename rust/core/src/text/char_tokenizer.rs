@@ -2,7 +2,7 @@
 
 use once_cell::race::OnceBox;
 
-use super::alphabet::SPACE_SYMBOL;
+use super::alphabet::is_space;
 use super::normalize::Normalized;
 use super::utf8;
 use crate::intern::Span;
@@ -20,8 +20,7 @@ const COPY: usize = 16;
 /// whitespace.
 fn spaces() -> &'static ByteSet {
     static SET: OnceBox<ByteSet> = OnceBox::new();
-    let is_space = |symbol| matches!(symbol as u8, b'\t'..=b'\r' | 0x1C..=b' ' | SPACE_SYMBOL);
-    SET.get_or_init(|| Box::new(ByteSet::new(std::array::from_fn(is_space))))
+    SET.get_or_init(|| Box::new(ByteSet::of(is_space)))
 }
 
 /// The position reached in a document. Both `advance` methods append the next units, and return

@@ -4,6 +4,8 @@
 //! Scopes are found in the text and not among the tokens, because most token patterns drop the
 //! apostrophes and punctuation that open and close them.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::TokenPattern;
@@ -12,7 +14,7 @@ use super::normalize::Normalized;
 use super::pattern::Scan;
 use crate::Result;
 use crate::intern::{Span, StringList, WordTable};
-use crate::memory::Scratch;
+use crate::memory::{self, Scratch};
 use crate::parallel::CancellationCheck;
 use crate::simd::Simd;
 
@@ -21,6 +23,8 @@ pub(super) const PREFIX: &[u8] = b"NOT_";
 /// Text that opens or closes a scope.
 pub struct Cue {
     pub text: Vec<u8>,
+    /// The end of `text`: a whole word, or one other character.
+    pub last_piece: Vec<u8>,
     pub opens: bool,
     /// Whether it may start inside a word, as "n't" does.
     pub is_suffix: bool,
@@ -43,7 +47,7 @@ pub struct Negation {
 /// One document's scopes.
 #[derive(Default)]
 pub(super) struct Scopes {
-    ranges: Scratch<Span>,
+    pub ranges: Scratch<Span>,
     /// The index of the first scope that a later token can still fall in.
     next: usize,
     pieces: Scratch<Span>,
@@ -51,11 +55,19 @@ pub(super) struct Scopes {
 }
 
 impl Negation {
-    pub fn new(
-        pieces: TokenPattern,
-        last_pieces: &StringList,
-        cues: Vec<Vec<Cue>>,
-    ) -> Result<Self> {
+    pub fn new(mut all: Vec<Cue>) -> Result<Self> {
+        // Of the cues that end at one place, a negator counts first, and then a longer one.
+        all.sort_unstable_by_key(|cue| (!cue.opens, Reverse(cue.text.len())));
+        let (mut last_pieces, mut ids) = (StringList::default(), HashMap::new());
+        let mut cues = Vec::new();
+        for cue in all {
+            let id = *ids.entry(cue.last_piece.clone()).or_insert(cues.len());
+            if id == cues.len() {
+                last_pieces.push(&cue.last_piece)?;
+                memory::push(&mut cues, Vec::new())?;
+            }
+            memory::push(&mut cues[id], cue)?;
+        }
         let opening = cues
             .iter()
             .rposition(|cues| cues.iter().any(|cue| cue.opens))
@@ -65,8 +77,8 @@ impl Negation {
             piece.first().inspect(|&&first| lengths[usize::from(first)] |= 1 << (piece.len() % 32));
         }
         Ok(Self {
-            pieces,
-            last_pieces: WordTable::from_words(last_pieces, |at| at as u32)?,
+            pieces: TokenPattern::words_and_symbols(),
+            last_pieces: WordTable::from_words(&last_pieces, |at| at as u32)?,
             lengths,
             cues,
             opening,

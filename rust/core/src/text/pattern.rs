@@ -3,6 +3,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::alphabet::{is_space, is_word};
 use super::normalize::Normalized;
 use super::utf8;
 use crate::Result;
@@ -11,12 +12,13 @@ use crate::memory::Scratch;
 use crate::simd::{ByteSet, Simd};
 
 /// The flag in the symbol of a non-ASCII character that the pattern lists explicitly.
-const LISTED: u8 = 4;
+pub(super) const LISTED: u8 = 4;
 
 /// The number of 64-byte blocks that one step scans.
 const BLOCKS: usize = 64;
 
 /// What `\b` on both sides of a pattern does to a run.
+#[derive(Clone)]
 pub enum Edges {
     /// There is no `\b`: the token goes from the run's first head symbol to its end.
     Free,
@@ -28,6 +30,7 @@ pub enum Edges {
     Trimmed(ByteSet),
 }
 
+#[derive(Clone)]
 pub struct TokenPattern {
     /// The symbols that runs are made of.
     pub body: ByteSet,
@@ -62,6 +65,24 @@ pub(super) struct Scan {
 }
 
 impl TokenPattern {
+    /// The pattern `\w{shortest,}`.
+    pub fn words(shortest: usize) -> Self {
+        Self {
+            body: ByteSet::of(is_word),
+            head: None,
+            single: None,
+            length: shortest..=usize::MAX,
+            edges: Edges::Free,
+            listed: Vec::new(),
+        }
+    }
+
+    /// The pattern `\w+|[^\w\s]`.
+    pub fn words_and_symbols() -> Self {
+        let single = ByteSet::of(|symbol| !is_word(symbol) && !is_space(symbol));
+        Self { single: Some(single), ..Self::words(1) }
+    }
+
     /// Whether no token can contain a space or a lower byte. If so, the text "a b" sorts as the
     /// pair (a, b) does, and can be split in only one way.
     pub(super) fn joins_unambiguously(&self) -> bool {

@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::alphabet::{IDEOGRAPH, MARK, SPACE_SYMBOL, is_word};
+use super::alphabet::{IDEOGRAPH, MARK, SPACE_SYMBOL};
 use super::{
-    Alphabet, Analyzer, CharacterSource, Cue, Document, Edges, LongText, Mapping, Negation,
-    NgramWriter, PAGE_LEN, Reader, Rewrite, TokenPattern, Unit, Window, WindowConsumer, encode,
+    Alphabet, Analyzer, CharacterSource, Cue, Document, LongText, Mapping, Negation, NgramWriter,
+    PAGE_LEN, Reader, Rewrite, TokenPattern, Unit, Window, WindowConsumer, encode,
 };
 use crate::Result;
 use crate::intern::{StringList, WordTable};
 use crate::memory::Scratch;
 use crate::parallel::{CancellationCheck, ThreadPool};
-use crate::simd::{ByteSet, Simd};
+use crate::simd::Simd;
 
 pub const ACUTE: char = '\u{301}';
 
@@ -95,27 +95,8 @@ impl LongText for Vec<u32> {
     }
 }
 
-pub fn symbols_where(test: impl Fn(u8) -> bool) -> ByteSet {
-    ByteSet::new(std::array::from_fn(|symbol| test(symbol as u8)))
-}
-
-/// The pattern `\w{shortest,}`.
 pub fn words(shortest: usize) -> TokenPattern {
-    TokenPattern {
-        body: symbols_where(is_word),
-        head: None,
-        single: None,
-        length: shortest..=usize::MAX,
-        edges: Edges::Free,
-        listed: Vec::new(),
-    }
-}
-
-/// The pattern `\w+|[^\w\s]`.
-pub fn words_and_punctuation() -> TokenPattern {
-    let is_space = |symbol: u8| symbol.is_ascii_whitespace() || symbol == SPACE_SYMBOL;
-    let single = symbols_where(|symbol| !is_word(symbol) && !is_space(symbol));
-    TokenPattern { single: Some(single), ..words(1) }
+    TokenPattern::words(shortest)
 }
 
 /// An analyzer that lowercases, with no stop words and no negation.
@@ -146,11 +127,13 @@ pub fn stop_words(words: &[&str]) -> Option<WordTable> {
 
 /// Negation that "not", "no longer" and "n't" open, and that "but" and "." close.
 pub fn negation() -> Option<Negation> {
-    let cues = ["not", "no longer", "n't", "but", "."].map(|text| {
-        vec![Cue { text: text.into(), opens: text.starts_with('n'), is_suffix: text == "n't" }]
+    let cues = ["not", "no longer", "n't", "but", "."].map(|text| Cue {
+        text: text.into(),
+        last_piece: text.rsplit([' ', '\'']).next().unwrap().into(),
+        opens: text.starts_with('n'),
+        is_suffix: text == "n't",
     });
-    let last_pieces = string_list(["not", "longer", "t", "but", "."]);
-    Some(Negation::new(words_and_punctuation(), &last_pieces, cues.into()).unwrap())
+    Some(Negation::new(cues.into()).unwrap())
 }
 
 /// Joins `len` pieces. Each call favours the first few to a different degree, so that some texts

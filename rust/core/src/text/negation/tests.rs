@@ -2,7 +2,6 @@
 
 use crate::text::testing::{
     negation, ngrams, random_text, sorted, stop_words, terms, word_analyzer, words,
-    words_and_punctuation,
 };
 use crate::text::{Analyzer, TokenPattern};
 
@@ -41,7 +40,7 @@ fn a_cue_inside_another_word_does_not_count() {
 
 #[test]
 fn punctuation_in_a_scope_gets_no_prefix() {
-    let found = terms(&negating(words_and_punctuation()), "not a-b. c");
+    let found = terms(&negating(TokenPattern::words_and_symbols()), "not a-b. c");
     assert_eq!(found.join(" "), "not NOT_a - NOT_b . c");
 }
 

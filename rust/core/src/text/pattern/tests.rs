@@ -1,10 +1,7 @@
 //! Token patterns are compared with a backtracking matcher that works as a regex engine does.
 
 use super::*;
-use crate::text::alphabet::is_word;
-use crate::text::testing::{
-    random_text, symbol, symbols_where, terms, word_analyzer, words, words_and_punctuation,
-};
+use crate::text::testing::{random_text, symbol, terms, word_analyzer, words};
 
 const PIECES: &[&str] =
     &["a", " ", "z", "7", "_", "'", "-", "!", "é", "ß", "中", "𐐨", "…", "\u{A0}"];
@@ -46,19 +43,19 @@ type Case = (&'static str, fn() -> TokenPattern, &'static str);
 
 fn patterns() -> Vec<Case> {
     fn letters() -> ByteSet {
-        symbols_where(|symbol| symbol.is_ascii_lowercase())
+        ByteSet::of(|symbol| symbol.is_ascii_lowercase())
     }
     fn whole() -> Edges {
-        Edges::Whole(symbols_where(is_word))
+        Edges::Whole(ByteSet::of(is_word))
     }
     vec![
         (r"\w+", || words(1), "a café s 4th é no_1 go"),
         (r"\w\w+", || words(2), "café 4th no_1 go"),
         (r"\w{4,}", || words(4), "café no_1"),
-        (r"\w+|[^\w\s]", words_and_punctuation, "a café ' s 4th é … ! no_1 ' go '"),
+        (r"\w+|[^\w\s]", TokenPattern::words_and_symbols, "a café ' s 4th é … ! no_1 ' go '"),
         (
             r"\w\w+|[^\w\s]",
-            || TokenPattern { length: 2..=usize::MAX, ..words_and_punctuation() },
+            || TokenPattern { length: 2..=usize::MAX, ..TokenPattern::words_and_symbols() },
             "café ' 4th … ! no_1 ' go '",
         ),
         (r"[a-z]\w+", || TokenPattern { head: Some(letters()), ..words(2) }, "café th no_1 go"),
@@ -72,8 +69,8 @@ fn patterns() -> Vec<Case> {
         (
             r"\b[\w'-]{2,}\b",
             || TokenPattern {
-                body: symbols_where(|symbol| is_word(symbol) || b"'-".contains(&symbol)),
-                edges: Edges::Trimmed(symbols_where(is_word)),
+                body: ByteSet::of(|symbol| is_word(symbol) || b"'-".contains(&symbol)),
+                edges: Edges::Trimmed(ByteSet::of(is_word)),
                 ..words(2)
             },
             "café's 4th no_1 go",
@@ -81,7 +78,7 @@ fn patterns() -> Vec<Case> {
         (
             r"[a-zé中]+",
             || TokenPattern {
-                body: symbols_where(|s| s.is_ascii_lowercase() || s >= 0x80 && s & LISTED != 0),
+                body: ByteSet::of(|s| s.is_ascii_lowercase() || s >= 0x80 && s & LISTED != 0),
                 listed: vec![0xE9..=0xE9, 0x4E2D..=0x4E2D],
                 ..words(1)
             },

@@ -3,9 +3,10 @@
 
 use super::*;
 use crate::intern::PADDING;
+use crate::simd::ByteSet;
 use crate::text::testing::{
-    analyzer, documents, ngrams, random_text, read, sorted, stop_words, symbols_where,
-    terms_of_each, word_analyzer, words,
+    analyzer, documents, ngrams, random_text, read, sorted, stop_words, terms_of_each,
+    word_analyzer, words,
 };
 use crate::text::{TokenPattern, Unit};
 
@@ -65,7 +66,7 @@ fn tokens_from_the_host_are_read_as_they_are() {
 
 #[test]
 fn documents_stay_apart_when_tokens_can_hold_spaces() {
-    let pattern = TokenPattern { body: symbols_where(|symbol| symbol != b','), ..words(1) };
+    let pattern = TokenPattern { body: ByteSet::of(|symbol| symbol != b','), ..words(1) };
     let rows = terms_of_each(&word_analyzer(pattern, 1..=1), None, &["a b,c", "d e"]);
     assert_eq!(rows, [vec!["a b", "c"], vec!["d e"]]);
 }

@@ -1,13 +1,10 @@
 //! Worked examples of tokenizing text that mixes scripts.
 
-use crate::text::alphabet::{MARK, is_word};
-use crate::text::testing::{analyzer, symbols_where, terms, words};
-use crate::text::{TokenPattern, Unit};
+use crate::text::Unit;
+use crate::text::testing::{analyzer, terms};
 
 fn tokens(text: &str) -> Vec<String> {
-    let body = symbols_where(|symbol| is_word(symbol) || symbol == 0x80 | MARK);
-    let unit = Unit::WordOfAnyScript(Box::new(TokenPattern { body, ..words(1) }), true);
-    terms(&analyzer(unit, 1..=1), text)
+    terms(&analyzer(Unit::words_of_any_script(true), 1..=1), text)
 }
 
 #[test]
