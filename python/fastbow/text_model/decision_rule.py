@@ -118,7 +118,7 @@ class DecisionRule:
             warnings.warn(
                 f"The model abstained on {abstained:,} of {texts:,} texts. Lower its minimum "
                 f"confidence, which is {self.min_confidence:g}{remedy}.",
-                stacklevel=4,
+                stacklevel=5,
             )
 
 
@@ -188,7 +188,7 @@ def cutoff_for(accuracy: float, confidences: Floats, are_right: Flags, guessing:
         warnings.warn(
             f"{len(order)} held-out texts are too few to allow for chance, so new texts may well "
             f"miss the accuracy of {accuracy:g}. A cut-off that holds needs some hundreds.",
-            stacklevel=2,
+            stacklevel=5,
         )
     if (last := meeting[-1]) == len(order) - 1:
         return 0.0
