@@ -36,8 +36,8 @@ if TYPE_CHECKING:
         top_k,
     )
     from fastbow.storage.model_file import load, save
-    from fastbow.training.size_limit import prune
-    from fastbow.training.tuning import tune
+    from fastbow.training.path import tune
+    from fastbow.training.pruning import prune
     from fastbow.vectorizers.count import CountVectorizer
     from fastbow.vectorizers.hashing import HashingVectorizer
     from fastbow.vectorizers.stats import TextStats
@@ -99,7 +99,7 @@ _MODULES = {
         "top_k",
     ],
     "storage.model_file": ["load", "save"],
-    "training.size_limit": ["prune"],
+    "training.pruning": ["prune"],
     "vectorizers.count": ["CountVectorizer"],
     "vectorizers.hashing": ["HashingVectorizer"],
     "vectorizers.stats": ["TextStats"],

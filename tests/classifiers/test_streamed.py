@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 from fastbow import LinearSVC, LogisticRegression
 from fastbow.classifiers.streamed import fit_streamed
-from fastbow.core.streamed_linear import RowBlock, StreamedRows
+from fastbow.core.solvers import RowBlock, StreamedRows
 from fastbow.errors import Parameter
 from sklearn.exceptions import ConvergenceWarning
 

@@ -22,7 +22,6 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import chunks
-from fastbow.jobs import answers
 from fastbow.jobs.counting import counted
 from fastbow.jobs.job import Job
 from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples
@@ -45,7 +44,7 @@ def columns(records):
 @pytest.fixture
 def small_groups(monkeypatch):
     monkeypatch.setattr(chunks, "_DOCUMENT_SIZE", 10**7)
-    monkeypatch.setattr(answers, "_MOST_ROWS", 50)
+    monkeypatch.setattr(predicting, "_MOST_ROWS", 50)
 
 
 def contents(folder):

@@ -12,8 +12,8 @@ from fastbow import CountVectorizer, TextClassifier
 from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.core import native
 from fastbow.storage import container
+from fastbow.storage.known_classes import with_accepted_penalty
 from fastbow.storage.model_file import ModelFile
-from fastbow.storage.retired_classes import with_accepted_penalty
 from sklearn import linear_model
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline

@@ -6,7 +6,7 @@ import string
 import numpy as np
 import pyarrow as pa
 import pytest
-from fastbow.training.copies import copy_groups, signatures
+from fastbow.training.split import copy_groups, signatures
 from hypothesis import given
 from hypothesis import strategies as st
 

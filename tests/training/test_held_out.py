@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from fastbow import LinearSVC, TextClassifier, metrics, tune
-from fastbow.training.copies import signatures
 from fastbow.training.examples import ListedExamples
-from fastbow.training.split import Groups, Split, Survey, interval_of
+from fastbow.training.split import Groups, Split, Survey, interval_of, signatures
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest

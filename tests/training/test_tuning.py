@@ -5,9 +5,8 @@ import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, tune
 from fastbow.training.candidates import Candidate
-from fastbow.training.copies import signatures
 from fastbow.training.presets import WEIGHTINGS
-from fastbow.training.split import Groups, Survey
+from fastbow.training.split import Groups, Survey, signatures
 from fastbow.training.validation import Validator
 from hypothesis import given
 from hypothesis import strategies as st

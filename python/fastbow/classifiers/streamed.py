@@ -11,8 +11,7 @@ from fastbow.classifiers.logistic import LogisticRegression, store_fit
 from fastbow.classifiers.native_linear import NotNativeError
 from fastbow.classifiers.svm import NOT_CONVERGED, LinearSVC, svm_settings
 from fastbow.core.csr import plain
-from fastbow.core.solvers import Svm, Target, fit_logistic, fit_svms
-from fastbow.core.streamed_linear import StreamedRows
+from fastbow.core.solvers import StreamedRows, Svm, Target, fit_logistic, fit_svms
 from fastbow.core.types import Array, Integers
 from fastbow.errors import NamesParameters, Parameter
 from fastbow.sklearn_compat import internals

@@ -41,7 +41,7 @@ def predict(model_path: str, data: tuple[str, ...], output: str, top: int, **giv
       echo 'It broke in a week' | fastbow predict reviews.fastbow -
     """
     model, remembered = _model_to_predict(model_path)
-    from fastbow.jobs.answers import abstaining
+    from fastbow.jobs.predicting import abstaining
 
     model = abstaining(model, given["min_confidence"])
     corpus = options.corpus_of(given, data, remembered=remembered)
@@ -93,7 +93,7 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
     Example:
       fastbow evaluate reviews.fastbow new-reviews.csv --html report.html
     """
-    from fastbow.jobs.answers import abstaining
+    from fastbow.jobs.predicting import abstaining
     from fastbow.storage.model_file import ModelFile
 
     file = ModelFile(model_path)

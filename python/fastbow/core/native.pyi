@@ -8,8 +8,7 @@ from fastbow.analysis.patterns import Meanings
 from fastbow.analysis.reader import AnalysisSettings, DocumentSource
 from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Groups, Metric, Request
-from fastbow.core.solvers import LogisticSettings, SvmProblem, SvmSettings, Target
-from fastbow.core.streamed_linear import StreamedRows
+from fastbow.core.solvers import LogisticSettings, StreamedRows, SvmProblem, SvmSettings, Target
 from fastbow.corpus.formats.blocks import Block
 from fastbow.corpus.formats.layout import Dialect, Layout
 from fastbow.similarity.segments import SegmentView

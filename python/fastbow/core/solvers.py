@@ -1,6 +1,6 @@
 """The calls to the solvers of logistic regression and linear SVMs, and what they give back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -10,9 +10,30 @@ from numpy.typing import NDArray
 from fastbow.core import native
 from fastbow.core.csr import Rows, as_rows
 from fastbow.core.linear import class_sums
-from fastbow.core.streamed_linear import StreamedRows
 from fastbow.core.threads import Report
 from fastbow.core.types import Csr, Floats, Integers
+
+
+@dataclass(frozen=True)
+class RowBlock:
+    """Consecutive rows. They have only the ``columns`` that they use, so their weights are few."""
+
+    matrix: Csr
+    columns: NDArray[np.int32]
+
+    @property
+    def rows(self) -> Rows:
+        """The matrix as `solvers.rs` reads it. Its values must be floats."""
+        return as_rows(self.matrix)
+
+
+@dataclass(frozen=True)
+class StreamedRows:
+    """A matrix whose ``blocks`` are yielded again, in the same order, for each pass."""
+
+    blocks: Callable[[], Iterator[RowBlock]]
+    width: int
+    threads: int
 
 
 @dataclass(frozen=True)

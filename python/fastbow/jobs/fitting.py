@@ -16,7 +16,7 @@ from fastbow.classifiers.streamed import can_stream, fit_streamed
 from fastbow.classifiers.text import TextClassifier, adopt, recipe_of
 from fastbow.classifiers.text_state import TextState
 from fastbow.core.csr import document_frequencies
-from fastbow.core.streamed_linear import RowBlock, StreamedRows
+from fastbow.core.solvers import RowBlock, StreamedRows
 from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import (
     Array,

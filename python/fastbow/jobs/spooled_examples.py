@@ -20,18 +20,17 @@ from fastbow.core.types import (
 from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import CheckedChunk, joined_label_columns, texts_of
-from fastbow.jobs.answers import as_text_model
 from fastbow.jobs.counting import Columns, CountedBatch, CountedCorpus, Surveyor
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.fitting import Counts, fitted_on_counts
 from fastbow.jobs.job import Job
+from fastbow.jobs.predicting import as_text_model
 from fastbow.jobs.streamed_evaluation import evaluated
 from fastbow.metrics.evaluation import Evaluation
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.model import TextModel
 from fastbow.text_model.packed_rows import ReadyFeatures, ReadyRows
-from fastbow.training.copies import Signatures, signatures
-from fastbow.training.split import Choice, Keys, Survey, distinct_rows
+from fastbow.training.split import Choice, Keys, Signatures, Survey, distinct_rows, signatures
 from fastbow.vectorizers.any_vectorizer import native_features
 
 

@@ -15,9 +15,9 @@ from fastbow.corpus.chunks import NO_RECORDS
 from fastbow.corpus.formats.source import Source, listed
 from fastbow.corpus.reading import Corpus
 from fastbow.errors import Parameter, ParameterWarning
-from fastbow.jobs.answers import answers, as_text_model, in_slices
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.job import Job
+from fastbow.jobs.predicting import answers, as_text_model, in_slices
 from fastbow.metrics.evaluation import Evaluation, bounded_sum, members
 from fastbow.text_model.model import TextModel
 

@@ -14,8 +14,7 @@ from fastbow.errors import Parameter, ParameterError
 from fastbow.metrics.evaluation import Evaluation, bounded_sum
 from fastbow.sklearn_compat.labels import numbered
 from fastbow.text_model.model import TextModel
-from fastbow.training.copies import Signatures
-from fastbow.training.split import Choice, Survey, distinct_rows
+from fastbow.training.split import Choice, Signatures, Survey, distinct_rows
 
 
 class Examples(Protocol):

@@ -1,6 +1,7 @@
-"""Choosing the texts to hold out: a share of every class, with all copies of a text on one side.
+"""Choosing the texts to hold out: a share of every class, with near-copies on one side.
 
 Texts are known by their keys, so the choice does not depend on their order or on where they are.
+docs/formulas.md says which texts are near-copies.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,11 +12,18 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.core.types import Flags, Integers, Label
+from fastbow.analysis.reader import AnalysisSettings, DocumentReader
+from fastbow.core import native
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Documents, Flags, Integers, Label
 from fastbow.sklearn_compat.labels import numbered
 from fastbow.text_model.decision_rule import wilson_bound
-from fastbow.training.copies import Signatures, copy_groups
 
+#: A row for each text. Column 0 is the text's key, whose high 40 bits hash its lowercased letters
+#: and whose low 24 bits hash the exact text. The other columns are sketches of its letters.
+Signatures = NDArray[np.uint64]
+
+_LOWERCASED = AnalysisSettings("char", lowercase=True)
 Keys = NDArray[np.uint64]
 #: Tells which texts to take, from their keys.
 Choice = Callable[[Keys], Flags]
@@ -33,6 +41,22 @@ _SAMPLE_BYTES = 32 << 20
 _FEWEST_SAMPLE_TEXTS = 500
 # The standard errors on either side of a 95% interval.
 _INTERVAL = 1.96
+
+
+def signatures(texts: Documents, n_jobs: int | None = None) -> Signatures:
+    """What `copy_groups` needs to know of each text. It is the same in every process."""
+    reader = DocumentReader(_LOWERCASED, allows_missing=True, n_jobs=n_jobs)
+    return reader.run(native.signatures, texts, bytes)
+
+
+def copy_groups(signatures: Signatures, n_jobs: int | None = None) -> NDArray[np.uint64]:
+    """For each text, the lowest key among its near-copies, theirs, and so on.
+
+    The order of the rows does not matter. Given only column 0, this joins just the texts that have
+    the same letters.
+    """
+    rows = signatures[:, np.newaxis] if signatures.ndim == 1 else signatures
+    return native.copy_groups(np.require(rows, requirements=["C", "A"]), thread_count(n_jobs))
 
 
 @dataclass(frozen=True)

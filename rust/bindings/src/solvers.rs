@@ -18,14 +18,14 @@ type Solved<'py, O> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec
 #[derive(FromPyObject)]
 pub enum TrainingRows<'py> {
     InMemory(Rows<'py>),
-    /// Mirrors `fastbow.core.streamed_linear.StreamedRows`.
+    /// Mirrors `fastbow.core.solvers.StreamedRows`.
     Streamed {
         blocks: Py<PyAny>,
         width: usize,
     },
 }
 
-/// Mirrors `fastbow.core.streamed_linear.RowBlock`.
+/// Mirrors `fastbow.core.solvers.RowBlock`.
 #[derive(FromPyObject)]
 struct RowBlock<'py> {
     rows: Rows<'py>,
