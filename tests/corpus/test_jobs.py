@@ -22,6 +22,7 @@ from fastbow import (
     metrics,
 )
 from fastbow.corpus import chunks
+from fastbow.jobs import predicting
 from fastbow.jobs.counting import counted
 from fastbow.jobs.job import Job
 from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples
