@@ -6,7 +6,7 @@ import random
 
 import pytest
 from fastbow import corpus
-from fastbow.corpus.formats import blocks, layout
+from fastbow.corpus.formats import blocks, delimited
 from fastbow.corpus.formats.source import CorpusError
 
 ROWS = [("Café, good", "007"), ('a "cheap" one; so-so', "NA"), ("two\nlines", "1.0"), ("ok", "b")]
@@ -34,7 +34,7 @@ def opened(tmp_path):
 
 @pytest.fixture(params=[16, 1 << 20], ids=["tiny blocks", "one block"])
 def block_size(request, monkeypatch):
-    for module in (blocks, layout):
+    for module in (blocks, delimited):
         monkeypatch.setattr(module, "CHUNK_SIZE", request.param)
 
 
@@ -104,7 +104,7 @@ def test_a_message_names_what_settles_it(opened, content, message, options):
         ("Well done!,1\n2,0\n", {"text": 2}, "header=False"),
         ("a,b;c\nd,e;f\n", {"header": False, "text": 1}, "delimiter="),
         ("a,b\n", {"header": False, "text": 3}, "Its columns are '1', '2'"),
-        ("Title\na,b\nc,d\n", {"header": False, "text": 1, "label": 2}, "line 1: .*--skip-rows"),
+        ("Title\na,b\nc,d\n", {"header": False, "text": 1, "label": 2}, "line 1: .*skip_rows="),
         (b"PK\x03\x04\x14\0", {}, "workbook"),
         (b"BZh91AY&SY", {}, "not with gzip or zstd"),
     ],
@@ -121,7 +121,7 @@ def test_other_messages(opened, content, options, message):
         (b"one, two,x", "has 3 cells, but the table has 2"),
         (b"alone", "has 1 cell, but the table has 2"),
         (b"unlabelled,", "has no label"),
-        (b'"open,x', "never closed.*--no-quotes"),
+        (b'"open,x', "never closed.*quotes=False"),
         (b'"a "b" c",x', "not doubled"),
         (b"caf\xe9,x", "encoding="),
     ],
@@ -174,7 +174,7 @@ def test_a_tsv_that_reads_both_ways(opened):
 
 
 def test_a_record_over_the_limit(opened, monkeypatch):
-    for module in (blocks, layout):
+    for module in (blocks, delimited):
         monkeypatch.setattr(module, "CHUNK_SIZE", 32)
         monkeypatch.setattr(module, "LARGEST_RECORD", 200)
     assert list(opened("text\na\n" + "x" * 190)) == ["a", "x" * 190]
@@ -203,7 +203,7 @@ def test_each_line_that_opens_a_quote_is_bad_by_itself(opened):
 def test_what_the_csv_module_writes_is_read_back(opened, monkeypatch, seed):
     draw = random.Random(seed)
     size = draw.choice([5, 17, 64, 300])
-    for module in (blocks, layout):
+    for module in (blocks, delimited):
         monkeypatch.setattr(module, "CHUNK_SIZE", size)
     parts = [*'ab é中😀,;|\t""\'\\\n\0', "\r\n", "word"]
     parts = draw.sample(parts, draw.randint(3, len(parts)))

@@ -10,7 +10,7 @@ from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Groups, Metric, Request
 from fastbow.core.solvers import LogisticSettings, StreamedRows, SvmProblem, SvmSettings, Target
 from fastbow.corpus.formats.blocks import Block
-from fastbow.corpus.formats.layout import Dialect, Layout
+from fastbow.corpus.formats.delimited import Dialect, Layout
 from fastbow.similarity.segments import SegmentView
 from fastbow.text_model.features import ScoredPart
 from fastbow.text_model.packed_rows import PackedRows
@@ -238,7 +238,7 @@ class Columns:
     others: list[Any]
     lines: NDArray[np.uintp]
     undecodable: list[int]
-    faults: list[tuple[int, str]]
+    faults: list[tuple[int, str, str | None]]
     notice: tuple[str, int] | None
 
 def count_lines(data: bytes) -> int: ...

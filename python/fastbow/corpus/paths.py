@@ -18,7 +18,7 @@ import pyarrow as pa
 from fastbow.core import native
 from fastbow.corpus.formats import EXTENSIONS, READERS
 from fastbow.corpus.formats.blocks import first_bytes, head, read_whole
-from fastbow.corpus.formats.layout import looks_like_a_table, looks_like_fasttext
+from fastbow.corpus.formats.delimited import looks_like_a_table, looks_like_fasttext
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     Chunk,

@@ -18,8 +18,9 @@ pub struct Columns {
     others: Vec<Py<PyAny>>,
     lines: Py<PyArray1<usize>>,
     undecodable: Vec<usize>,
-    /// The other bad rows, each with a phrase that follows the words "the record".
-    pub faults: Vec<(usize, String)>,
+    /// The other bad rows, each with a phrase that follows the words "the record", and with the
+    /// keyword of `corpus.read` that may help.
+    pub faults: Vec<(usize, String, Option<&'static str>)>,
     /// The name of a notice about a table, and its line.
     pub notice: Option<(&'static str, usize)>,
 }

@@ -23,7 +23,7 @@ impl Block {
     }
 }
 
-/// Mirrors `fastbow.corpus.formats.layout.Dialect`.
+/// Mirrors `fastbow.corpus.formats.delimited.Dialect`.
 #[derive(FromPyObject)]
 pub struct Dialect {
     delimiter: [u8; 1],
@@ -38,7 +38,7 @@ impl Dialect {
     }
 }
 
-/// Mirrors `fastbow.corpus.formats.layout.Layout`.
+/// Mirrors `fastbow.corpus.formats.delimited.Layout`.
 #[derive(FromPyObject)]
 pub struct Layout {
     width: usize,
@@ -110,7 +110,8 @@ pub fn read_table(
     let delimiter =
         PyString::new(py, &char::from(dialect.delimiter[0]).to_string()).repr()?.to_string();
     let faults = table.faults.iter().map(|&(row, fault)| {
-        (row, cause(fault, table.columns.lines[row], &layout, &delimiter, file_size))
+        let keyword = helpful_keyword(fault, table.columns.lines[row], &layout);
+        (row, cause(fault, &layout, &delimiter, file_size), keyword)
     });
     let faults = memory::collect(faults).or_raise()?;
     let mut columns = Columns::new(py, table.columns)?;
@@ -123,15 +124,18 @@ pub fn read_table(
     Ok(columns)
 }
 
-/// Says what is wrong with the record on `line`, and which option may help.
-fn cause(
-    fault: Fault,
-    line: usize,
-    layout: &TableLayout,
-    delimiter: &str,
-    file_size: usize,
-) -> String {
-    const HINT: &str = "If quotes are only text in this file, pass --no-quotes";
+/// Names the keyword of `corpus.read` that may make the record on `line` good.
+fn helpful_keyword(fault: Fault, line: usize, layout: &TableLayout) -> Option<&'static str> {
+    match fault {
+        Fault::Quote(_) => Some("quotes"),
+        Fault::Backslash => Some("backslash_escapes"),
+        Fault::TooFewCells(_) if layout.header.is_empty() && line < 10 => Some("skip_rows"),
+        _ => None,
+    }
+}
+
+/// Says what is wrong with a record.
+fn cause(fault: Fault, layout: &TableLayout, delimiter: &str, file_size: usize) -> String {
     let (limit, width) = (layout.largest_record >> 20, layout.width);
     let counted = |count| {
         format!("has {count} cell{}, but the table has {width}", if count > 1 { "s" } else { "" })
@@ -139,22 +143,15 @@ fn cause(
     match fault {
         Fault::TooLarge => format!("is longer than the limit of {limit} MiB"),
         Fault::Quote(QuoteFault::Unclosed) if file_size > layout.largest_record => {
-            format!("opens a quote that is never closed within {limit} MiB. {HINT}")
+            format!("opens a quote that is never closed within {limit} MiB")
         }
-        Fault::Quote(QuoteFault::Unclosed) => format!("opens a quote that is never closed. {HINT}"),
-        Fault::Quote(QuoteFault::Stray) => format!(
-            "has a quote that is not doubled inside a quoted cell, or is never closed. {HINT}"
-        ),
-        Fault::Backslash => {
-            "has a backslash before a quote. If that is how the file writes a quote, \
-             as Spark does, pass --backslash-escapes"
-                .into()
+        Fault::Quote(QuoteFault::Unclosed) => "opens a quote that is never closed".into(),
+        Fault::Quote(QuoteFault::Stray) => {
+            "has a quote that is not doubled inside a quoted cell, or is never closed".into()
         }
+        Fault::Backslash => "has a backslash before a quote".into(),
         Fault::TooManyCells(count) => {
             format!("{}. A text with {delimiter} in it needs quotes", counted(count))
-        }
-        Fault::TooFewCells(count) if layout.header.is_empty() && line < 10 => {
-            format!("{}. To leave out a title, pass --skip-rows", counted(count))
         }
         Fault::TooFewCells(count) => counted(count),
     }

@@ -2,8 +2,8 @@
 
 #: The module and the class that read each format. A module is imported only when it is needed.
 READERS = {
-    "csv": "layout.Delimited",
-    "tsv": "layout.Delimited",
+    "csv": "delimited.Delimited",
+    "tsv": "delimited.Delimited",
     "jsonl": "json_records.JsonLines",
     "json": "json_records.JsonArray",
     "parquet": "parquet.Parquet",

@@ -37,6 +37,16 @@ _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _QUOTED = re.compile(rb'"[^"]*"')
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 _ZIP = "is a zip archive. Unpack it or, if it is an Excel workbook, pass "
+# What follows the cause of a bad record, by the keyword that the core says may help.
+_ADVICE: dict[str | None, Message] = {
+    None: (),
+    "quotes": (". If quotes are only text in this file, pass ", Parameter("quotes", False)),
+    "backslash_escapes": (
+        ". If that is how the file writes a quote, as Spark does, pass ",
+        Parameter("backslash_escapes", True),
+    ),
+    "skip_rows": (". To leave out a title, pass ", Parameter("skip_rows", ...)),
+}
 _HEAD_SIZE = 1 << 18
 _PARTITION_SIZE = 8 * CHUNK_SIZE
 # This stands for a line number that is not yet known. It is below any header or skipped line.
@@ -95,7 +105,7 @@ class TextFile(Source):
     def records_of(self, found: native.Columns, cells: dict[int, pa.Array], size: int) -> Chunk:
         """Make a chunk of what the core found. ``cells`` has its columns by their places."""
         faults = dict.fromkeys(found.undecodable, self.undecodable())
-        faults |= {row: (cause,) for row, cause in found.faults}
+        faults |= {row: (cause, *_ADVICE[keyword]) for row, cause, keyword in found.faults}
         return self.assembled(lambda _, place: cells[place], found.lines, size, faults)
 
     def prepared(self) -> Self:

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from fastbow.corpus.cells import MIXED, Cell, as_strings, cells_of, mixed_column, well_formed
 from fastbow.corpus.formats.blocks import OLD_WORKBOOK, OLD_WORKBOOK_START
-from fastbow.corpus.formats.layout import SAMPLE, Record, find_layout, header_rows
+from fastbow.corpus.formats.delimited import SAMPLE, Record, find_layout, header_rows
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     Chunk,
