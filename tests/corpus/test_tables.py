@@ -6,7 +6,7 @@ import random
 
 import pytest
 from fastbow import corpus
-from fastbow.corpus.formats import blocks, delimited
+from fastbow.corpus.formats import blocks, text
 from fastbow.corpus.formats.source import CorpusError
 
 ROWS = [("Café, good", "007"), ('a "cheap" one; so-so', "NA"), ("two\nlines", "1.0"), ("ok", "b")]
@@ -34,8 +34,7 @@ def opened(tmp_path):
 
 @pytest.fixture(params=[16, 1 << 20], ids=["tiny blocks", "one block"])
 def block_size(request, monkeypatch):
-    for module in (blocks, delimited):
-        monkeypatch.setattr(module, "CHUNK_SIZE", request.param)
+    monkeypatch.setattr(blocks, "CHUNK_SIZE", request.param)
 
 
 SAVED = {
@@ -174,8 +173,8 @@ def test_a_tsv_that_reads_both_ways(opened):
 
 
 def test_a_record_over_the_limit(opened, monkeypatch):
-    for module in (blocks, delimited):
-        monkeypatch.setattr(module, "CHUNK_SIZE", 32)
+    monkeypatch.setattr(blocks, "CHUNK_SIZE", 32)
+    for module in (blocks, text):
         monkeypatch.setattr(module, "LARGEST_RECORD", 200)
     assert list(opened("text\na\n" + "x" * 190)) == ["a", "x" * 190]
     for record in ("x" * 201, '"' + "x\n" * 100 + '"'):
@@ -203,8 +202,7 @@ def test_each_line_that_opens_a_quote_is_bad_by_itself(opened):
 def test_what_the_csv_module_writes_is_read_back(opened, monkeypatch, seed):
     draw = random.Random(seed)
     size = draw.choice([5, 17, 64, 300])
-    for module in (blocks, delimited):
-        monkeypatch.setattr(module, "CHUNK_SIZE", size)
+    monkeypatch.setattr(blocks, "CHUNK_SIZE", size)
     parts = [*'ab é中😀,;|\t""\'\\\n\0', "\r\n", "word"]
     parts = draw.sample(parts, draw.randint(3, len(parts)))
 

@@ -1,7 +1,8 @@
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, final
+from typing import Any, TypedDict, final, type_check_only
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastbow.analysis.patterns import Meanings
@@ -9,8 +10,9 @@ from fastbow.analysis.reader import AnalysisSettings, DocumentSource
 from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Groups, Metric, Request
 from fastbow.core.solvers import LogisticSettings, StreamedRows, SvmProblem, SvmSettings, Target
-from fastbow.corpus.formats.blocks import Block
-from fastbow.corpus.formats.delimited import Dialect, Layout
+from fastbow.corpus.formats.blocks import Dialect, Span
+from fastbow.corpus.formats.source import Options, Role
+from fastbow.corpus.formats.text import Layout
 from fastbow.similarity.segments import SegmentView
 from fastbow.text_model.features import ScoredPart
 from fastbow.text_model.packed_rows import PackedRows
@@ -233,25 +235,64 @@ class LanguageModel:
 
 @final
 class Columns:
-    texts: Any
-    labels: Any
-    others: list[Any]
+    cells: list[pa.Array]
     lines: NDArray[np.uintp]
     undecodable: list[int]
     faults: list[tuple[int, str, str | None]]
     notice: tuple[str, int] | None
 
-def count_lines(data: bytes) -> int: ...
+@final
+class Block:
+    data: bytes
+    line: int
+    next_line: int
+    size: int
+    end: int
+
+@final
+class BlockCutter:
+    def __new__(
+        cls,
+        span: Span,
+        first_line: int,
+        returns_end_lines: bool,
+        dialect: Dialect | None,
+        block_size: int,
+        largest_record: int,
+    ) -> BlockCutter: ...
+    def feed(self, piece: bytes, reached: int) -> list[Block]: ...
+
+@final
+class ItemCutter:
+    fault: str | None
+    is_undecodable: bool
+    def __new__(cls, largest_item: int) -> ItemCutter: ...
+    def feed(self, piece: bytes, reached: int) -> list[Block]: ...
+
+@type_check_only
+class LayoutFields(TypedDict):
+    delimiter: str
+    width: int
+    doubt: str | None
+
+def ends_lines_in_returns(start: bytes) -> bool: ...
+def looks_like_a_table(start: Block, options: Options) -> bool: ...
+def text_layout(start: Block, options: Options) -> LayoutFields: ...
+def sheet_layout(rows: Iterable[tuple[int, list[bytes]]], options: Options) -> LayoutFields: ...
 def decode_cells(cells: list[bytes]) -> Columns: ...
 def read_lines(block: Block) -> Columns: ...
 def read_fasttext(block: Block) -> Columns: ...
 def read_table(
-    block: Block, layout: Layout, dialect: Dialect, largest_record: int, file_size: int
+    block: Block,
+    layout: Layout,
+    wanted: tuple[list[int], int],
+    dialect: Dialect,
+    largest_record: int,
+    file_size: int,
 ) -> Columns: ...
 def quote_evidence(block: Block, width: int) -> tuple[bool, tuple[int, int] | None]: ...
-def first_records(
-    block: Block, dialect: Dialect, count: int
-) -> list[tuple[list[bytes], int, int]]: ...
-def block_ends(
-    data: bytes, dialect: Dialect, has_more: bool, limits: tuple[int, int]
-) -> list[int]: ...
+def json_sample(blocks: Iterable[Block], count: int) -> Block: ...
+def json_paths(block: Block, longest: int) -> list[list[str]]: ...
+def json_type(sample: Block, path: list[str]) -> str: ...
+def holds_a_whole_table(start: Block, options: Options) -> bool: ...
+def read_json(block: Block, fields: list[tuple[Role, list[str], str | None]]) -> Columns: ...

@@ -32,10 +32,6 @@ class Cell:
     kind: str = "text"
 
 
-class JsonFraction(str):
-    """A JSON number that is not whole, as it was typed."""
-
-
 def well_formed(text: str) -> str:
     """UTF-8 cannot hold a lone surrogate, which is what is left of an emoji cut in half."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
@@ -47,7 +43,7 @@ def cell_of(value: object) -> Cell | None:
         return None
     if isinstance(value, bool):
         return Cell(str(value).lower(), "boolean")
-    if isinstance(value, int | JsonFraction) or (isinstance(value, float) and math.isfinite(value)):
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return Cell(str(value), "number")
     if isinstance(value, dict):
         pairs = (f"{_quoted(well_formed(str(k)))}: {as_json(cell_of(v))}" for k, v in value.items())

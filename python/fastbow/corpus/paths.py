@@ -18,7 +18,6 @@ import pyarrow as pa
 from fastbow.core import native
 from fastbow.corpus.formats import EXTENSIONS, READERS
 from fastbow.corpus.formats.blocks import first_bytes, head, read_whole
-from fastbow.corpus.formats.delimited import looks_like_a_table, looks_like_fasttext
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     Chunk,
@@ -28,6 +27,7 @@ from fastbow.corpus.formats.source import (
     Source,
     listed,
 )
+from fastbow.corpus.formats.text import looks_like_fasttext
 from fastbow.storage import locations
 from fastbow.storage.atomic import PipeCopy
 
@@ -135,7 +135,7 @@ def _format_by_content(source: Source) -> str:
         return "fasttext"
     columns = (options.text, options.label or None, options.id, options.delimiter)
     is_described = any(option is not None for option in columns) or not options.header
-    return "csv" if is_described or looks_like_a_table(source, block) else "lines"
+    return "csv" if is_described or native.looks_like_a_table(block, options) else "lines"
 
 
 class Folder(Source):
@@ -199,9 +199,9 @@ class Folder(Source):
                 faults[row] = fault.args
                 cells.append(b"")
         paths, found = list(map(_printable, self._paths[piece])), native.decode_cells(cells)
-        faults |= dict.fromkeys(found.undecodable, self.undecodable())
+        faults |= self.faults(found)
         labels = pa.array([self.label or path.partition("/")[0] for path in paths])
-        columns = {"text": found.texts, "label": labels, "file": pa.array(paths)}
+        columns = {"text": found.cells[0], "label": labels, "file": pa.array(paths)}
         size = sum(self._sizes[piece])
         return self.assembled(lambda _, at: columns[self.names[at]], paths, size, faults)
 

@@ -13,11 +13,10 @@ use crate::errors::OrRaise;
 /// Consecutive records.
 #[pyclass(frozen, get_all, module = "fastbow.core.native")]
 pub struct Columns {
-    texts: Py<PyAny>,
-    labels: Option<Py<PyAny>>,
-    others: Vec<Py<PyAny>>,
-    lines: Py<PyArray1<usize>>,
-    undecodable: Vec<usize>,
+    /// An array for each column that was asked for.
+    pub cells: Vec<Py<PyAny>>,
+    pub lines: Py<PyArray1<usize>>,
+    pub undecodable: Vec<usize>,
     /// The other bad rows, each with a phrase that follows the words "the record", and with the
     /// keyword of `corpus.read` that may help.
     pub faults: Vec<(usize, String, Option<&'static str>)>,
@@ -27,15 +26,15 @@ pub struct Columns {
 
 impl Columns {
     pub fn new(py: Python, columns: records::Columns) -> PyResult<Self> {
-        let labels = columns.labels.map(|labels| match columns.label_offsets {
-            Some(offsets) => label_sets(py, labels, offsets),
-            None => strings(py, labels, None),
-        });
-        let others = columns.others.into_iter().map(|c| strings(py, c, None).map(Bound::unbind));
+        let mut cells = vec![strings(py, columns.texts, None)?.unbind()];
+        if let (Some(labels), Some(offsets)) = (columns.labels, columns.label_offsets) {
+            cells.push(label_sets(py, labels, offsets)?.unbind());
+        }
+        for column in columns.others {
+            cells.push(strings(py, column, None)?.unbind());
+        }
         Ok(Self {
-            texts: strings(py, columns.texts, None)?.unbind(),
-            labels: labels.transpose()?.map(Bound::unbind),
-            others: others.collect::<PyResult<_>>()?,
+            cells,
             lines: columns.lines.into_pyarray(py).unbind(),
             undecodable: columns.undecodable,
             faults: Vec::new(),
@@ -49,7 +48,7 @@ fn buffer<T: Element>(py: Python<'_>, items: Vec<T>) -> PyResult<Bound<'_, PyAny
 }
 
 /// Makes a `large_string` array. Rows whose bit is not set in `validity` are null.
-fn strings<'py>(
+pub fn strings<'py>(
     py: Python<'py>,
     column: StringColumn,
     validity: Option<Bound<'py, PyAny>>,
@@ -60,25 +59,54 @@ fn strings<'py>(
     arrow.getattr("Array")?.call_method1("from_buffers", arguments)
 }
 
+/// Makes Arrow's bitmap of the rows that are not null. If all are, there is none.
+pub fn validity<'py>(py: Python<'py>, is_present: &[bool]) -> PyResult<Option<Bound<'py, PyAny>>> {
+    if !is_present.contains(&false) {
+        return Ok(None);
+    }
+    let byte = |rows: &[bool]| rows.iter().rfold(0u8, |byte, &row| byte << 1 | u8::from(row));
+    buffer(py, memory::collect(is_present.chunks(8).map(byte)).or_raise()?).map(Some)
+}
+
+/// Makes an array of the pyarrow type that is named `kind`, or of lists of that type. Row `i` has
+/// the items from `offsets[i]` to `offsets[i + 1]`, and at most one unless the rows `are_lists`.
+pub fn rows_of<'py>(
+    py: Python<'py>,
+    items: StringColumn,
+    offsets: Vec<i32>,
+    is_present: &[bool],
+    are_lists: bool,
+    kind: &str,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (arrow, validity) = (py.import("pyarrow")?, validity(py, is_present)?);
+    let kind = arrow.call_method0(kind)?;
+    if !are_lists {
+        let starts = offsets.iter().map(|&item| items.offsets[item as usize]);
+        let column = StringColumn { offsets: memory::collect(starts).or_raise()?, ..items };
+        return strings(py, column, validity)?.call_method1("cast", (kind,));
+    }
+    let children = vec![strings(py, items, None)?.call_method1("cast", (&kind,))?];
+    let buffers = vec![validity, Some(buffer(py, offsets)?)];
+    nested(arrow.call_method1("list_", (kind,))?, is_present.len(), buffers, children)
+}
+
+/// Makes an array of lists or of structs.
+pub fn nested<'py>(
+    kind: Bound<'py, PyAny>,
+    rows: usize,
+    buffers: Vec<Option<Bound<'py, PyAny>>>,
+    children: Vec<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (arrow, unknown_null_count, offset) = (kind.py().import("pyarrow")?, -1, 0);
+    let arguments = (kind, rows, buffers, unknown_null_count, offset, children);
+    arrow.getattr("Array")?.call_method1("from_buffers", arguments)
+}
+
 /// Makes an array of lists if any row has several labels, and else of strings. A row that has no
 /// label is null.
 fn label_sets(py: Python, labels: StringColumn, offsets: Vec<i32>) -> PyResult<Bound<PyAny>> {
-    let (arrow, rows) = (py.import("pyarrow")?, offsets.len() - 1);
-    let (mut validity, mut most) = (memory::zeroed::<u8>(rows.div_ceil(8)).or_raise()?, 0);
-    for (row, ends) in offsets.windows(2).enumerate() {
-        validity[row / 8] |= u8::from(ends[1] > ends[0]) << (row % 8);
-        most = most.max(ends[1] - ends[0]);
-    }
-    let (validity, string) = (buffer(py, validity)?, arrow.call_method0("string")?);
-    if most <= 1 {
-        let starts = offsets.iter().map(|&label| labels.offsets[label as usize]);
-        let column = StringColumn { offsets: memory::collect(starts).or_raise()?, ..labels };
-        return strings(py, column, Some(validity))?.call_method1("cast", (string,));
-    }
-    let children = [strings(py, labels, None)?.call_method1("cast", (&string,))?];
-    let (list, buffers) =
-        (arrow.call_method1("list_", (string,))?, [validity, buffer(py, offsets)?]);
-    let (unknown_null_count, offset) = (-1, 0);
-    let arguments = (list, rows, buffers, unknown_null_count, offset, children);
-    arrow.getattr("Array")?.call_method1("from_buffers", arguments)
+    let counts = offsets.windows(2).map(|ends| ends[1] - ends[0]);
+    let is_present = memory::collect(counts.clone().map(|count| count > 0)).or_raise()?;
+    let are_lists = counts.max() > Some(1);
+    rows_of(py, labels, offsets, &is_present, are_lists, "string")
 }

@@ -4,6 +4,7 @@
 mod analyzer;
 mod arrow;
 mod batch;
+mod blocks;
 mod bm25;
 mod columns;
 mod copies;
@@ -11,6 +12,7 @@ mod decode;
 mod document_source;
 mod encode;
 mod errors;
+mod json;
 mod language_model;
 mod linear_model;
 mod matrices;
@@ -37,6 +39,8 @@ mod native {
     #[pymodule_export]
     use crate::arrow::arrow_holds_text;
     #[pymodule_export]
+    use crate::blocks::{Block, BlockCutter, ends_lines_in_returns};
+    #[pymodule_export]
     use crate::bm25::{ImpactIndex, search_bm25};
     #[pymodule_export]
     use crate::columns::Columns;
@@ -44,6 +48,10 @@ mod native {
     use crate::copies::{copy_groups, signatures};
     #[pymodule_export]
     use crate::errors::PanicError;
+    #[pymodule_export]
+    use crate::json::{
+        ItemCutter, holds_a_whole_table, json_paths, json_sample, json_type, read_json,
+    };
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]
@@ -60,8 +68,8 @@ mod native {
     use crate::pattern::Pattern;
     #[pymodule_export]
     use crate::records::{
-        block_ends, count_lines, decode_cells, first_records, quote_evidence, read_fasttext,
-        read_lines, read_table,
+        decode_cells, looks_like_a_table, quote_evidence, read_fasttext, read_lines, read_table,
+        sheet_layout, text_layout,
     };
     #[pymodule_export]
     use crate::search::{

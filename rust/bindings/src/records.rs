@@ -1,56 +1,107 @@
-//! Splitting blocks of text files into records, with the GIL released.
+//! Finding the layout of a table, and splitting text into records, with the GIL released.
 
 use fastbow_core::memory;
-use fastbow_core::records::{self, Fault, Notice, QuoteFault, Splitter, TableLayout};
+use fastbow_core::records::{self, Doubt, Fault, Notice, QuoteFault, Row, Sample, TableLayout};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 
+use crate::blocks::{Block, Dialect};
 use crate::columns::Columns;
 use crate::errors::OrRaise;
 use crate::threads::detached;
 
-/// Mirrors `fastbow.corpus.formats.blocks.Block`.
-#[derive(FromPyObject)]
-pub struct Block {
-    data: PyBackedBytes,
-    line: usize,
-}
-
-impl Block {
-    fn view(&self) -> records::Block<'_> {
-        records::Block { data: &self.data, line: self.line }
-    }
-}
-
-/// Mirrors `fastbow.corpus.formats.delimited.Dialect`.
-#[derive(FromPyObject)]
-pub struct Dialect {
-    delimiter: [u8; 1],
-    quotes: bool,
-    backslashes: bool,
-}
-
-impl Dialect {
-    fn view(&self) -> records::Dialect {
-        let Self { delimiter: [delimiter], quotes, backslashes } = *self;
-        records::Dialect { delimiter, quotes, backslashes }
-    }
-}
-
-/// Mirrors `fastbow.corpus.formats.delimited.Layout`.
+/// Mirrors what the reading of a table needs of `fastbow.corpus.formats.text.Layout`.
 #[derive(FromPyObject)]
 pub struct Layout {
     width: usize,
-    text: usize,
-    others: Vec<usize>,
-    fewest_cells: usize,
-    header: Option<Vec<PyBackedBytes>>,
+    header: Vec<PyBackedBytes>,
+}
+
+/// The places of the cells to read, the text's first, and how many cells a record must have.
+#[derive(FromPyObject)]
+pub struct Wanted(Vec<usize>, usize);
+
+/// Mirrors what the search for a header needs of `fastbow.corpus.formats.source.Options`.
+#[derive(FromPyObject)]
+pub struct Options {
+    delimiter: Option<char>,
+    quotes: Option<bool>,
+    backslash_escapes: bool,
+    header: bool,
+    #[pyo3(attribute("text_names"), from_py_with = called_for_names)]
+    pub texts: Vec<String>,
+}
+
+/// A name from a command line may have lone surrogates, and then it matches no column.
+fn called_for_names(method: &Bound<PyAny>) -> PyResult<Vec<String>> {
+    let names: Vec<Bound<PyString>> = method.call0()?.extract()?;
+    Ok(names.iter().map(|name| name.to_string_lossy().into_owned()).collect())
+}
+
+impl Options {
+    fn sample(&self, py: Python, start: &Block) -> PyResult<Sample<'_>> {
+        let (quotes, backslashes) = (self.quotes != Some(false), self.backslash_escapes);
+        let dialect = |delimiter| records::Dialect { delimiter, quotes, backslashes };
+        let given = self.delimiter.map(|delimiter| delimiter as u8);
+        detached(py, 1, |pool| {
+            Sample::of_text(start.view(), given, dialect, &self.texts, &pool.cancellation_check())
+        })
+    }
 }
 
 #[pyfunction]
-pub fn count_lines(py: Python, data: &[u8]) -> PyResult<usize> {
-    detached(py, 1, |_| Ok(records::count_lines(data)))
+pub fn looks_like_a_table(py: Python, start: &Block, options: Options) -> PyResult<bool> {
+    let sample = options.sample(py, start)?;
+    detached(py, 1, |_| Ok(sample.looks_like_a_table()))
+}
+
+/// Returns the layout of a CSV or TSV.
+#[pyfunction]
+pub fn text_layout(py: Python, start: &Block, options: Options) -> PyResult<Py<PyDict>> {
+    layout_of(py, &options.sample(py, start)?, options.header)
+}
+
+/// Returns the layout of a sheet. Each row comes with its number.
+#[pyfunction]
+pub fn sheet_layout(rows: &Bound<PyAny>, options: Options) -> PyResult<Py<PyDict>> {
+    let mut sample = Vec::new();
+    for row in rows.try_iter()?.take(records::SAMPLE_ROWS) {
+        let (line, cells): (usize, Vec<Vec<u8>>) = row?.extract()?;
+        sample.push(Row { cells, line, next_line: line + 1 });
+    }
+    layout_of(rows.py(), &Sample::of_sheet(sample, &options.texts).or_raise()?, options.header)
+}
+
+/// Gives the fields of a `fastbow.corpus.formats.text.Layout`. An empty table has none.
+fn layout_of(py: Python, sample: &Sample, has_header: bool) -> PyResult<Py<PyDict>> {
+    let fields = PyDict::new(py);
+    let Some(layout) = detached(py, 1, |_| Ok(sample.layout(has_header)))? else {
+        return Ok(fields.unbind());
+    };
+    fields.set_item("delimiter", char::from(layout.delimiter))?;
+    fields.set_item("width", layout.width)?;
+    if let Some(Row { cells, line, next_line }) = layout.header {
+        let cells = PyList::new(py, cells.iter().map(|cell| PyBytes::new(py, cell)))?;
+        fields.set_item("header", cells)?;
+        fields.set_item("header_line", line)?;
+        fields.set_item("first_line", next_line)?;
+    }
+    let doubt = match layout.doubt {
+        None => None,
+        Some(Doubt::NoHeader) => Some("no header"),
+        Some(Doubt::HeaderBelow(line)) => {
+            fields.set_item("rival_line", line).map(|()| Some("header below"))?
+        }
+        Some(Doubt::WiderHeaderBelow(line)) => {
+            fields.set_item("rival_line", line).map(|()| Some("wider header below"))?
+        }
+        Some(Doubt::Delimiters(all)) => fields
+            .set_item("delimiter", String::from_utf8_lossy(&all))
+            .map(|()| Some("delimiter"))?,
+    };
+    fields.set_item("doubt", doubt)?;
+    Ok(fields.unbind())
 }
 
 /// Makes a column of texts from cells that should be UTF-8.
@@ -69,7 +120,7 @@ pub fn decode_cells(py: Python, cells: Vec<PyBackedBytes>) -> PyResult<Columns> 
 }
 
 #[pyfunction]
-pub fn read_lines(py: Python, block: Block) -> PyResult<Columns> {
+pub fn read_lines(py: Python, block: &Block) -> PyResult<Columns> {
     let block = block.view();
     Columns::new(
         py,
@@ -78,7 +129,7 @@ pub fn read_lines(py: Python, block: Block) -> PyResult<Columns> {
 }
 
 #[pyfunction]
-pub fn read_fasttext(py: Python, block: Block) -> PyResult<Columns> {
+pub fn read_fasttext(py: Python, block: &Block) -> PyResult<Columns> {
     let columns =
         detached(py, 1, |pool| records::read_fasttext(block.view(), &pool.cancellation_check()))?;
     Columns::new(py, columns)
@@ -87,19 +138,20 @@ pub fn read_fasttext(py: Python, block: Block) -> PyResult<Columns> {
 #[pyfunction]
 pub fn read_table(
     py: Python,
-    block: Block,
+    block: &Block,
     layout: Layout,
+    wanted: Wanted,
     dialect: Dialect,
     largest_record: usize,
     file_size: usize,
 ) -> PyResult<Columns> {
-    let Layout { width, text, others, fewest_cells, header } = layout;
-    let header = header.unwrap_or_default();
+    let (Layout { width, header }, Wanted(places, fewest_cells)) = (layout, wanted);
+    let (&text, others) = places.split_first().unwrap_or((&0, &[]));
     let layout = TableLayout {
         dialect: dialect.view(),
         width,
         text,
-        others: &others,
+        others,
         fewest_cells,
         header: &memory::collect(header.iter().map(|cell| &**cell)).or_raise()?,
         largest_record,
@@ -108,7 +160,7 @@ pub fn read_table(
         records::read_table(block.view(), &layout, &pool.cancellation_check())
     })?;
     let delimiter =
-        PyString::new(py, &char::from(dialect.delimiter[0]).to_string()).repr()?.to_string();
+        PyString::new(py, &char::from(layout.dialect.delimiter).to_string()).repr()?.to_string();
     let faults = table.faults.iter().map(|&(row, fault)| {
         let keyword = helpful_keyword(fault, table.columns.lines[row], &layout);
         (row, cause(fault, &layout, &delimiter, file_size), keyword)
@@ -157,63 +209,11 @@ fn cause(fault: Fault, layout: &TableLayout, delimiter: &str, file_size: usize) 
     }
 }
 
-type Record<'py> = (Vec<Bound<'py, PyBytes>>, usize, usize);
-
-/// Returns the cells, the line and the next line of the first `count` records that are not blank.
-#[pyfunction]
-pub fn first_records(
-    py: Python,
-    block: Block,
-    dialect: Dialect,
-    count: usize,
-) -> PyResult<Vec<Record>> {
-    let found = detached(py, 1, |pool| {
-        let (cancel, dialect) = (pool.cancellation_check(), dialect.view());
-        let (mut splitter, mut found) =
-            (Splitter::new(block.view(), dialect, &cancel)?, Vec::new());
-        while found.len() < count
-            && let Some(record) = splitter.next_record()?
-        {
-            if !splitter.is_blank() {
-                let cells = memory::collect(splitter.cells())?;
-                memory::push(&mut found, (cells, record.line, record.next_line))?;
-            }
-        }
-        Ok(found)
-    })?;
-    let mut records = memory::with_capacity(found.len()).or_raise()?;
-    for (cells, line, next_line) in found {
-        let mut texts = memory::with_capacity(cells.len()).or_raise()?;
-        for cell in cells {
-            texts.push(PyBytes::new(py, &cell.to_vec().or_raise()?));
-            py.check_signals()?;
-        }
-        records.push((texts, line, next_line));
-    }
-    Ok(records)
-}
-
-#[pyfunction]
-pub fn block_ends(
-    py: Python,
-    data: &[u8],
-    dialect: Dialect,
-    has_more: bool,
-    limits: (usize, usize),
-) -> PyResult<Vec<usize>> {
-    let (block_size, largest_record) = limits;
-    let dialect = dialect.view();
-    detached(py, 1, |pool| {
-        let cancel = pool.cancellation_check();
-        records::block_ends(data, dialect, has_more, block_size, largest_record, &cancel)
-    })
-}
-
 /// Returns whether a TSV's quotes fail to pair, and the lines of a record that reads both ways.
 #[pyfunction]
 pub fn quote_evidence(
     py: Python,
-    block: Block,
+    block: &Block,
     width: usize,
 ) -> PyResult<(bool, Option<(usize, usize)>)> {
     let found = detached(py, 1, |pool| {

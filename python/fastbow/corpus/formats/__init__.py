@@ -2,14 +2,14 @@
 
 #: The module and the class that read each format. A module is imported only when it is needed.
 READERS = {
-    "csv": "delimited.Delimited",
-    "tsv": "delimited.Delimited",
-    "jsonl": "json_records.JsonLines",
-    "json": "json_records.JsonArray",
+    "csv": "text.Delimited",
+    "tsv": "text.Delimited",
+    "jsonl": "text.JsonLines",
+    "json": "text.JsonArray",
     "parquet": "parquet.Parquet",
     "xlsx": "workbook.Workbook",
-    "lines": "blocks.Lines",
-    "fasttext": "blocks.FastText",
+    "lines": "text.Lines",
+    "fasttext": "text.FastText",
 }
 EXTENSIONS = {
     ".csv": "csv",

@@ -14,16 +14,8 @@ from typing import Any, BinaryIO, Self
 import pyarrow as pa
 
 from fastbow.core import native
-from fastbow.corpus.formats.source import (
-    CHUNK_SIZE,
-    LABEL,
-    LARGEST_RECORD,
-    TEXT,
-    TOO_LARGE,
-    Chunk,
-    CorpusError,
-    Source,
-)
+from fastbow.core.native import Block
+from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
 from fastbow.errors import Message, Parameter
 from fastbow.storage import locations
 from fastbow.storage.container import is_model_file
@@ -34,19 +26,7 @@ OLD_WORKBOOK = "is an .xls workbook, or has a password. Save it as .xlsx without
 _GZIP = b"\x1f\x8b\x08"
 # Parallel compressors start a zstd file with a frame that holds no data.
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
-_QUOTED = re.compile(rb'"[^"]*"')
-_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _ZIP = "is a zip archive. Unpack it or, if it is an Excel workbook, pass "
-# What follows the cause of a bad record, by the keyword that the core says may help.
-_ADVICE: dict[str | None, Message] = {
-    None: (),
-    "quotes": (". If quotes are only text in this file, pass ", Parameter("quotes", False)),
-    "backslash_escapes": (
-        ". If that is how the file writes a quote, as Spark does, pass ",
-        Parameter("backslash_escapes", True),
-    ),
-    "skip_rows": (". To leave out a title, pass ", Parameter("skip_rows", ...)),
-}
 _HEAD_SIZE = 1 << 18
 _PARTITION_SIZE = 8 * CHUNK_SIZE
 # This stands for a line number that is not yet known. It is below any header or skipped line.
@@ -57,15 +37,13 @@ ParallelMap = Callable[[Callable[[Any], Any], list[Any]], list[Any]]
 
 
 @dataclass(frozen=True)
-class Block:
-    #: Whole lines, the last of which ends with a line feed too.
-    data: bytes
-    #: The number of the block's first line, from 1.
-    line: int
-    #: How many bytes of the file were read for the block.
-    size: int
-    #: Where the block ends in the file, if the file can be split.
-    end: int = 0
+class Dialect:
+    """How a table's cells are written, and the first line after its header."""
+
+    delimiter: str
+    quotes: bool
+    backslashes: bool
+    first_line: int
 
 
 @dataclass(frozen=True)
@@ -75,6 +53,8 @@ class Span:
     start: int = 0
     end: int | None = None
     line: int = 1
+    #: If this is set, a record that may go on after the span is left out.
+    has_more: bool = False
 
 
 _WHOLE_FILE = Span()
@@ -98,15 +78,8 @@ class TextFile(Source):
     #: What must be the same for two files to be joined line by line.
     header: object = None
 
-    def pieces(self, *, has_more: bool = False) -> Iterator[Block]:
-        """If the file ``has_more`` after the span, a record that may go on there is left out."""
-        return blocks(self, self.span)
-
-    def records_of(self, found: native.Columns, cells: dict[int, pa.Array], size: int) -> Chunk:
-        """Make a chunk of what the core found. ``cells`` has its columns by their places."""
-        faults = dict.fromkeys(found.undecodable, self.undecodable())
-        faults |= {row: (cause, *_ADVICE[keyword]) for row, cause, keyword in found.faults}
-        return self.assembled(lambda _, place: cells[place], found.lines, size, faults)
+    def pieces(self) -> Iterator[Block]:
+        return blocks(self, self.span) if self.names else iter(())
 
     def prepared(self) -> Self:
         """A copy that knows whatever must be found out from the whole file."""
@@ -157,8 +130,8 @@ class TextFile(Source):
         size, line = locations.size_of(self.path), self.span.line
         start, end = (self._line_start(at or 0, size) for at in (self.span.start, self.span.end))
         reached, next_line, records = start, line, 0
-        for block in self._part(Span(start, end, line)).pieces(has_more=end < size):
-            reached, next_line = block.end, block.line + native.count_lines(block.data)
+        for block in self._part(Span(start, end, line, has_more=end < size)).pieces():
+            reached, next_line = block.end, block.next_line
             records += len(self.decode(block).texts)
         return _Extent(start, reached, next_line - line, records)
 
@@ -171,49 +144,20 @@ class TextFile(Source):
             return position - 1 + len(file.readline(2 * LARGEST_RECORD))
 
 
-class Lines(TextFile):
-    """A blank line is an empty document, so that results line up with the file."""
-
-    def _inspect(self) -> None:
-        self.fix_columns("one document to a line", {"text": "text"})
-        cause = f"{self.name} is read as one document to a line, so it has no labels. "
-        advice = "If it is a table, choose its columns with ", TEXT, " and ", LABEL, ", and "
-        self.lacks_labels = cause, *advice, Parameter("header", False), " if unnamed."
-
-    def decode(self, piece: Block) -> Chunk:
-        found = native.read_lines(piece)
-        return self.records_of(found, {0: found.texts}, piece.size)
-
-
-class FastText(TextFile):
-    def _inspect(self) -> None:
-        self.fix_columns("fastText's lines", {"text": "text", "label": "label"})
-
-    def decode(self, piece: Block) -> Chunk:
-        found = native.read_fasttext(piece)
-        return self.records_of(found, {0: found.texts, 1: found.labels}, piece.size)
-
-
-def blocks(source: Source, span: Span = _WHOLE_FILE, length: int | None = None) -> Iterator[Block]:
-    """Read a file in blocks, without its BOM and the lines that ``skip_rows`` leaves out."""
-    line, pending, position = span.line, bytearray(), span.start
-    has_returns = span == _WHOLE_FILE and _has_returns(source)
-    pieces = byte_pieces(source, span, length)
-    for data, reached in _with_line_feeds(pieces) if has_returns else pieces:
-        cut = data.rfind(b"\n") + 1
-        if len(pending) + (data.find(b"\n") if cut else len(data)) > LARGEST_RECORD:
-            raise CorpusError(f"{source.name}, line {line}: the record {TOO_LARGE}.")
-        if not data and pending:
-            data, cut = b"\n", 1
-        if cut:
-            whole, pending = b"".join([pending, memoryview(data)[:cut]]), bytearray()
-            if (unwanted := source.options.skip_rows - line + 1) > 0:
-                *skipped, whole = whole.split(b"\n", unwanted)
-                line += len(skipped)
-            if whole:
-                yield Block(whole, line, reached - position, reached - (len(data) - cut))
-                line, position = line + native.count_lines(whole), reached
-        pending += data[cut:]
+def blocks(
+    source: Source,
+    span: Span = _WHOLE_FILE,
+    dialect: Dialect | None = None,
+    length: int | None = None,
+) -> Iterator[Block]:
+    """Read whole lines, or whole records of a ``dialect``, without a BOM or the skipped rows."""
+    has_returns, first = span == _WHOLE_FILE and _has_returns(source), source.options.skip_rows + 1
+    cutter = native.BlockCutter(span, first, has_returns, dialect, 2 * CHUNK_SIZE, LARGEST_RECORD)
+    for data, reached in byte_pieces(source, span, length):
+        try:
+            yield from cutter.feed(data, reached)
+        except OverflowError as line:
+            raise CorpusError(f"{source.name}, line {line}: the record {TOO_LARGE}.") from None
 
 
 def byte_pieces(
@@ -253,7 +197,7 @@ def first_bytes(source: Source) -> bytes:
 def head(source: Source) -> Block:
     """Read the first lines, from which a file's layout is judged. Refuse what is not text."""
     found = blocks(source, length=_HEAD_SIZE)
-    block = next((b for b in found if b.data.strip(b" \t\r\n,;|")), Block(b"", 1, 0))
+    block = next((b for b in found if b.data.strip(b" \t\r\n,;|")), Block())
     if is_model_file(source.path):
         raise CorpusError(f"{source.name} is a fastbow model or index, not data.")
     causes: dict[bytes, Message] = {
@@ -270,21 +214,7 @@ def head(source: Source) -> Block:
 
 
 def _has_returns(source: Source) -> bool:
-    """Whether lines end in a carriage return, as on old Macs. An occasional one is only text."""
-    start = _QUOTED.sub(b"", first_bytes(source))
-    return start.count(b"\r") - start.count(b"\r\n") > start.count(b"\n")
-
-
-def _with_line_feeds(pieces: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
-    """A return before a line feed is part of a text, even if the two are in separate pieces."""
-    waiting = b""
-    for data, reached in pieces:
-        whole = waiting + data
-        waiting = b"\r" if data.endswith(b"\r") else b""
-        if whole := whole.removesuffix(waiting):
-            yield _LONE_RETURN.sub(b"\n", whole), reached
-        if not data:
-            yield b"", reached
+    return native.ends_lines_in_returns(first_bytes(source))
 
 
 @contextmanager

@@ -125,7 +125,7 @@ def _texts(texts: pa.Array, faults: Faults) -> pa.Array:
         texts.validate(full=True)
     except pa.ArrowInvalid:
         found = native.decode_cells(texts.cast(pa.large_binary()).fill_null(b"").to_pylist())
-        texts = found.texts
+        texts = found.cells[0]
         faults |= dict.fromkeys(found.undecodable, ("is not valid UTF-8",))
     if texts.nbytes > LARGEST_RECORD:
         too_large = pc.indices_nonzero(pc.greater(pc.binary_length(texts), LARGEST_RECORD))

@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastbow.analysis.frames import joined_texts
+from fastbow.core import native
 from fastbow.corpus.cells import as_strings, from_indicators
 from fastbow.display import printable
 from fastbow.errors import Message, Parameter, ParameterError, ParameterWarning
@@ -37,6 +38,16 @@ Positions = Sequence[int | str] | NDArray[np.uintp]
 # Spark and Hive move a column's value out of the file, into a folder's name such as label=spam.
 _FOLDER_COLUMN = re.compile(r"(?:^|[/\\])([^/\\=]+)=([^/\\]*)(?=[/\\])")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+# What follows the cause of a bad record, by the keyword that the core says may help.
+_ADVICE: dict[str | None, Message] = {
+    None: (),
+    "quotes": (". If quotes are only text in this file, pass ", Parameter("quotes", False)),
+    "backslash_escapes": (
+        ". If that is how the file writes a quote, as Spark does, pass ",
+        Parameter("backslash_escapes", True),
+    ),
+    "skip_rows": (". To leave out a title, pass ", Parameter("skip_rows", ...)),
+}
 
 
 class CorpusError(ParameterError):
@@ -265,6 +276,14 @@ class Source:
             labels = [from_indicators(labels, self._classes, faults)]
         label, key = (next(iter(columns), None) for columns in (labels, ids))
         return Chunk(joined_texts(texts), label, key, place, size, faults, positions, copied)
+
+    def records_of(self, found: native.Columns, size: int) -> Chunk:
+        """Make a chunk of what the core found, which has all of the source's columns."""
+        return self.assembled(lambda _, at: found.cells[at], found.lines, size, self.faults(found))
+
+    def faults(self, found: native.Columns) -> Faults:
+        faults = dict.fromkeys(found.undecodable, self.undecodable())
+        return faults | {row: (cause, *_ADVICE[keyword]) for row, cause, keyword in found.faults}
 
     def undecodable(self) -> Message:
         cause = f"is not valid {self.options.encoding}. Name the file's encoding with "

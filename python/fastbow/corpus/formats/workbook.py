@@ -9,16 +9,15 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from decimal import Decimal
 from importlib import import_module
-from itertools import islice
 from types import ModuleType
 from typing import TYPE_CHECKING, BinaryIO
 from xml.etree import ElementTree
 
 import pyarrow as pa
 
+from fastbow.core import native
 from fastbow.corpus.cells import MIXED, Cell, as_strings, cells_of, mixed_column, well_formed
 from fastbow.corpus.formats.blocks import OLD_WORKBOOK, OLD_WORKBOOK_START
-from fastbow.corpus.formats.delimited import SAMPLE, Record, find_layout, header_rows
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
     Chunk,
@@ -28,6 +27,7 @@ from fastbow.corpus.formats.source import (
     columns_named,
     listed,
 )
+from fastbow.corpus.formats.text import Layout, name_columns
 from fastbow.errors import Parameter
 from fastbow.storage import locations
 
@@ -77,7 +77,8 @@ class Workbook(Source):
                 return
             self._title = sheet.title
             uncomputed = self._survey(file)
-            self._layout = find_layout(self, {b",": self._sample(sheet)})
+            self._layout = Layout(**self._first_rows(sheet))
+        name_columns(self, self._layout)
         for column, cell in uncomputed.items():
             message = (
                 f"{self.name} was saved without the values of formulas such as that in {cell}. "
@@ -98,9 +99,9 @@ class Workbook(Source):
             if not (places := (columns_named(wanted, titles) or numbered)[:1]):
                 cause = f"{self.name} has no sheet {wanted!r}."
                 raise CorpusError(f"{cause} Its sheets are {listed(titles)}.")
-        samples = {at: {b",": rows} for at in places if (rows := self._sample(sheets[at]))}
-        fitting = [at for at in samples if self.options.header and header_rows(self, samples[at])]
-        if len(choices := fitting or list(samples)) > 1:
+        layouts = {at: Layout(**found) for at in places if (found := self._first_rows(sheets[at]))}
+        fitting = [at for at, layout in layouts.items() if layout.doubt != "no header"]
+        if len(choices := fitting or list(layouts)) > 1:
             cause = f"{self.name} has the sheets {listed([titles[at] for at in choices])}."
             raise CorpusError(f"{cause} Choose with ", Parameter("sheet", ...), ".")
         return sheets[choices[0]] if choices else None
@@ -134,10 +135,9 @@ class Workbook(Source):
                         self._merged.setdefault(top, []).append((left - 1, bottom))
         return {column: cell for column, cell in formulas.items() if column not in computed}
 
-    def _sample(self, sheet: "Worksheet") -> list[Record]:
-        rows = list(islice(self._rows(sheet), SAMPLE))
-        width = max((len(cells) for _, cells in rows), default=0)
-        return [Record(_as_bytes(cells, width), number, number + 1) for number, cells in rows]
+    def _first_rows(self, sheet: "Worksheet") -> "native.LayoutFields":
+        rows = ((number, _as_bytes(cells, 0)) for number, cells in self._rows(sheet))
+        return native.sheet_layout(rows, self.options)
 
     def _rows(self, sheet: "Worksheet") -> Iterator[tuple[int, list[Cell | None]]]:
         """Those that are not empty. Cells that are merged downwards get the top one's value."""
@@ -168,7 +168,7 @@ class Workbook(Source):
         if not self.names:
             return
         layout, rows, length = self._layout, Rows(), 0
-        header = [name.strip().lower() for name in layout.header or ()]
+        header = [name.strip().lower() for name in layout.header]
         with self._opened() as (book, _):
             for number, cells in self._rows(book[self._title]):
                 texts = _as_bytes(cells, layout.width)

@@ -36,6 +36,21 @@ impl StringColumn {
         memory::push(&mut self.offsets, self.bytes.len() as i64)?;
         Ok(is_valid)
     }
+
+    /// Adds a whole string that is known to be UTF-8.
+    #[inline]
+    pub(super) fn push_valid(&mut self, text: &[u8]) -> Result<()> {
+        self.write(text)?;
+        memory::push(&mut self.offsets, self.bytes.len() as i64)
+    }
+
+    /// In a wide table the texts are a small part of their block, and they may be kept for long.
+    pub(super) fn free_spare_room(&mut self) -> Result<()> {
+        if self.bytes.len() < self.bytes.capacity() / 2 {
+            self.bytes = memory::collect(self.bytes.iter().copied())?;
+        }
+        Ok(())
+    }
 }
 
 #[inline]

@@ -14,7 +14,7 @@ pub fn count_lines(data: &[u8]) -> usize {
 }
 
 /// Yields each line without its ending, and its number.
-fn lines(block: Block<'_>) -> impl Iterator<Item = (&[u8], usize)> {
+pub(super) fn lines(block: Block<'_>) -> impl Iterator<Item = (&[u8], usize)> {
     let mut start = 0;
     let line = move |end| without_returns(&block.data[std::mem::replace(&mut start, end + 1)..end]);
     memchr_iter(b'\n', block.data).map(line).zip(block.line..)

@@ -5,11 +5,9 @@
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::{Block, StringColumn, count_lines, is_blank, leading, trim_end, without_returns};
+use super::{BOM, Block, StringColumn, count_lines, is_blank, leading, trim_end, without_returns};
 use crate::parallel::CancellationCheck;
 use crate::{Error, Result, memory};
-
-const BOM: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Copy)]
 pub struct Dialect {

@@ -102,10 +102,7 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
         }
         columns.end_row(record.line, is_valid)?;
     }
-    // In a wide table the texts are a small part of the block, and they may be kept for long.
-    if columns.texts.bytes.len() < block.data.len() / 2 {
-        columns.texts.bytes = memory::collect(columns.texts.bytes.iter().copied())?;
-    }
+    columns.texts.free_spare_room()?;
     Ok(Table { columns, faults, notice })
 }
 

@@ -1,0 +1,154 @@
+//! Reading the wanted keys of JSON objects into columns.
+
+use super::value::{Excerpt, Kind, Tree, Value};
+use super::{Scalar, SyntaxFault, records};
+use crate::parallel::CancellationCheck;
+use crate::records::{Block, StringColumn};
+use crate::{Error, Result, memory};
+
+/// What a column is read for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Text,
+    /// A label may be a list of labels.
+    Label,
+    Id,
+    /// A kept value may be of any kind.
+    Kept,
+}
+
+pub struct Field {
+    /// The keys that lead from the record to the value.
+    pub path: Vec<String>,
+    pub role: Role,
+    /// What every value must be, unless the values are only kept.
+    pub scalar: Scalar,
+}
+
+/// Why a record is bad. A field is given by its place among those that were asked for.
+#[derive(Debug, PartialEq)]
+pub enum JsonFault {
+    Syntax(SyntaxFault),
+    NoObject,
+    /// The record has the key of no text.
+    NoKey(usize),
+    WrongKind(usize, Excerpt),
+}
+
+/// The values of one field, each as its text.
+pub struct ValueColumn {
+    pub items: StringColumn,
+    /// Row `i` has the items from `offsets[i]` to `offsets[i + 1]`. Only a list has several.
+    pub offsets: Vec<i32>,
+    /// For each row, whether it is not null.
+    pub is_present: Vec<bool>,
+    pub has_lists: bool,
+    /// For each row of a kept column: "text", "number", "boolean", or "json" if it is nested.
+    pub kinds: StringColumn,
+}
+
+pub struct JsonColumns {
+    pub columns: Vec<ValueColumn>,
+    /// The number of each record's line.
+    pub lines: Vec<usize>,
+    /// The bad rows. Each is null from the field that has the fault.
+    pub faults: Vec<(usize, JsonFault)>,
+}
+
+/// Reads an object from every line that is not blank.
+pub fn read_json(
+    block: Block,
+    fields: &[Field],
+    cancel: &CancellationCheck,
+) -> Result<JsonColumns> {
+    let mut columns = memory::with_capacity(fields.len())?;
+    for at in 0..fields.len() {
+        columns.push(ValueColumn::with_capacity(if at == 0 { block.data.len() } else { 0 })?);
+    }
+    let (mut tree, mut lines, mut faults) = (Tree::default(), Vec::new(), Vec::new());
+    for (text, line) in records(block) {
+        let mut record = match tree.parse(text, cancel)? {
+            Ok(record) if record.kind() == Kind::Object => Ok(record),
+            Ok(_) => Err(JsonFault::NoObject),
+            Err(fault) => Err(JsonFault::Syntax(fault)),
+        };
+        for (at, column) in columns.iter_mut().enumerate() {
+            let mut value = None;
+            if let Ok(object) = record {
+                value = object.at_path(&fields[at].path);
+                if let Some(fault) = fault_of(object, value, fields, at)? {
+                    (record, value) = (Err(fault), None);
+                }
+            }
+            column.push(value.filter(|value| value.kind() != Kind::Null), fields[at].role)?;
+            cancel.check(20 + text.len() / 16)?;
+        }
+        if let Err(fault) = record {
+            memory::push(&mut faults, (lines.len(), fault))?;
+        }
+        memory::push(&mut lines, line)?;
+    }
+    columns.iter_mut().try_for_each(|column| column.items.free_spare_room())?;
+    Ok(JsonColumns { columns, lines, faults })
+}
+
+/// Judges the value that `record` has for the field at `at`.
+fn fault_of(
+    record: Value,
+    value: Option<Value>,
+    fields: &[Field],
+    at: usize,
+) -> Result<Option<JsonFault>> {
+    let Field { role, scalar, .. } = fields[at];
+    let Some(value) = value else {
+        let has_text = |field: &Field| field.role == role && record.at_path(&field.path).is_some();
+        let lacks_texts = role == Role::Text && !fields.iter().any(has_text);
+        return Ok(lacks_texts.then_some(JsonFault::NoKey(at)));
+    };
+    let misfit = if role == Role::Kept || value.kind() == Kind::Null {
+        None
+    } else if role == Role::Label && value.items().all(|item| item.kind() != Kind::Null) {
+        value.items().find(|&item| !scalar.holds(item))
+    } else {
+        (!scalar.holds(value)).then_some(value)
+    };
+    misfit.map(|value| Ok(JsonFault::WrongKind(at, Excerpt::of(value)?))).transpose()
+}
+
+impl ValueColumn {
+    fn with_capacity(bytes: usize) -> Result<Self> {
+        Ok(Self {
+            items: StringColumn::with_capacity(bytes)?,
+            offsets: vec![0],
+            is_present: Vec::new(),
+            has_lists: false,
+            kinds: StringColumn::with_capacity(0)?,
+        })
+    }
+
+    fn push(&mut self, value: Option<Value>, role: Role) -> Result<()> {
+        match value {
+            None => {}
+            Some(value) if !value.is_nested() => self.items.push_valid(value.text())?,
+            Some(value) if role == Role::Kept => {
+                value.write(&mut self.items.bytes)?;
+                self.items.end_string()?;
+            }
+            Some(list) => {
+                self.has_lists = true;
+                list.items().try_for_each(|item| self.items.push_valid(item.text()))?;
+            }
+        }
+        if role == Role::Kept {
+            self.kinds.push_valid(match value.map(Value::kind) {
+                None | Some(Kind::Null | Kind::String) => b"text",
+                Some(Kind::Whole | Kind::Fraction) => b"number",
+                Some(Kind::Boolean) => b"boolean",
+                Some(Kind::List | Kind::Object) => b"json",
+            })?;
+        }
+        let count = i32::try_from(self.items.rows()).map_err(|_| Error::invalid("too many labels"));
+        memory::push(&mut self.offsets, count?)?;
+        memory::push(&mut self.is_present, value.is_some())
+    }
+}
