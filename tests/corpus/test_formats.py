@@ -143,6 +143,53 @@ def test_a_json_array_is_read(opened, value, indent):
     assert list(opened(json.dumps(value, indent=indent), "a.json")) == [v["text"] for v in value]
 
 
+@pytest.mark.usefixtures("block_size")
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_json_strings_may_have_control_characters(opened, name):
+    lines = ['{"text": "a\tb\x01 \\ud83d"}', '{"text": "\\\\ud83d", "x": -Infinity}']
+    content = "\n".join(lines) if name == "a.jsonl" else f"[{','.join(lines)}]"
+    assert list(opened(content, name)) == ["a\tb\x01 \ufffd", "\\ud83d"]
+
+
+def test_only_the_keys_that_are_read_must_be_in_the_encoding(opened):
+    content = b'{"text": "a", "x": "b"}\n{"text": "c", "x": ["caf\xe9"]}\n'
+    assert list(opened(content)) == ["a", "c"]
+    with pytest.raises(CorpusError, match=r"line 2: .*encoding="):
+        list(opened(content, keep="x"))
+
+
+def test_json_may_be_nested_to_the_limit(opened):
+    def content(depth):
+        return f'{{"text": "a"}}\n{{"text": "b", "x": {"[" * (depth - 1)}{"]" * (depth - 1)}}}'
+
+    assert list(opened(content(1000), keep=True)) == ["a", "b"]
+    with pytest.raises(CorpusError, match="line 2: the record is nested too deep"):
+        list(opened(content(1001)))
+
+
+@pytest.mark.usefixtures("block_size")
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'[{"text": "a"} {"text": "b"}]', "item 2: .*a comma or a bracket is missing"),
+        (b'[{"text": "a"}, {"text": "b', "item 2: the array is not valid JSON"),
+        (b'[{"text": "a"}] []', "more text after its JSON array"),
+        (b'[{"text": "a"}, {"text": "caf\xe9"}]', "encoding="),
+        (b"[1, 2]", "its items are not objects"),
+    ],
+)
+def test_a_broken_json_array_stops_the_reading(opened, content, message):
+    with pytest.raises(CorpusError, match=message):
+        list(opened(content, "a.json", skip_bad=True))
+
+
+@pytest.mark.parametrize(("key", "other"), [("Straße", "STRASSE"), ("ΟΔΌΣ", " οδός ")])
+def test_names_match_in_any_case_beyond_ascii(opened, key, other):
+    content = "".join(json.dumps({name: name}) + "\n" for name in (key, other))
+    assert list(opened(content, text=key)) == [key, other]
+    assert list(opened(f"{other},n\na,1\n", "a.csv", text=key)) == ["a"]
+
+
 @pytest.mark.parametrize(
     "texts",
     [

@@ -4,7 +4,7 @@ use fastbow_core::memory;
 use fastbow_core::records::{self, Doubt, Fault, Notice, QuoteFault, Row, Sample, TableLayout};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict, PyList, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
 
 use crate::blocks::{Block, Dialect};
 use crate::columns::Columns;
@@ -26,11 +26,17 @@ pub struct Wanted(Vec<usize>, usize);
 #[derive(FromPyObject)]
 pub struct Options {
     delimiter: Option<char>,
-    quotes: Option<bool>,
+    #[pyo3(from_py_with = is_not_false)]
+    quotes: bool,
     backslash_escapes: bool,
+    #[pyo3(from_py_with = PyAnyMethods::is_truthy)]
     header: bool,
     #[pyo3(attribute("text_names"), from_py_with = called_for_names)]
     pub texts: Vec<String>,
+}
+
+fn is_not_false(value: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(!value.is(PyBool::new(value.py(), false)))
 }
 
 /// A name from a command line may have lone surrogates, and then it matches no column.
@@ -41,7 +47,7 @@ fn called_for_names(method: &Bound<PyAny>) -> PyResult<Vec<String>> {
 
 impl Options {
     fn sample(&self, py: Python, start: &Block) -> PyResult<Sample<'_>> {
-        let (quotes, backslashes) = (self.quotes != Some(false), self.backslash_escapes);
+        let (quotes, backslashes) = (self.quotes, self.backslash_escapes);
         let dialect = |delimiter| records::Dialect { delimiter, quotes, backslashes };
         let given = self.delimiter.map(|delimiter| delimiter as u8);
         detached(py, 1, |pool| {

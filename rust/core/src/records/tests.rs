@@ -16,11 +16,11 @@ const LAYOUT: TableLayout = TableLayout {
     largest_record: 100,
 };
 
-fn uncancelled<R>(work: impl FnOnce(&CancellationCheck) -> crate::Result<R>) -> R {
+pub(super) fn uncancelled<R>(work: impl FnOnce(&CancellationCheck) -> crate::Result<R>) -> R {
     work(&ThreadPool::new(1, Simd::best(), &|| Ok(())).cancellation_check()).unwrap()
 }
 
-fn block(data: &[u8]) -> Block<'_> {
+pub(super) fn block(data: &[u8]) -> Block<'_> {
     Block { data, line: 1 }
 }
 
@@ -28,7 +28,7 @@ fn table(data: &[u8], layout: &TableLayout) -> Table {
     uncancelled(|cancel| read_table(block(data), layout, cancel))
 }
 
-fn strings(column: &StringColumn) -> Vec<&str> {
+pub(super) fn strings(column: &StringColumn) -> Vec<&str> {
     let bytes = |ends: &[i64]| &column.bytes[ends[0] as usize..ends[1] as usize];
     column.offsets.windows(2).map(|ends| str::from_utf8(bytes(ends)).unwrap()).collect()
 }

@@ -1,6 +1,8 @@
 //! Reading the wanted keys of JSON objects into columns.
 
-use super::value::{Excerpt, Kind, Tree, Value};
+use memchr::memmem;
+
+use super::value::{Excerpt, Kind, Parsed, Tree, Value};
 use super::{Scalar, SyntaxFault, records};
 use crate::parallel::CancellationCheck;
 use crate::records::{Block, StringColumn};
@@ -67,7 +69,11 @@ pub fn read_json(
     }
     let (mut tree, mut lines, mut faults) = (Tree::default(), Vec::new(), Vec::new());
     for (text, line) in records(block) {
-        let mut record = match tree.parse(text, cancel)? {
+        let mut parsed = tree.parse(text, cancel)?;
+        if matches!(parsed, Err(SyntaxFault::Undecodable)) {
+            parsed = parse_around_bad_bytes(&mut tree, text, fields, cancel)?;
+        }
+        let mut record = match parsed {
             Ok(record) if record.kind() == Kind::Object => Ok(record),
             Ok(_) => Err(JsonFault::NoObject),
             Err(fault) => Err(JsonFault::Syntax(fault)),
@@ -90,6 +96,27 @@ pub fn read_json(
     }
     columns.iter_mut().try_for_each(|column| column.items.free_spare_room())?;
     Ok(JsonColumns { columns, lines, faults })
+}
+
+/// As in a CSV, bytes that are not UTF-8 do no harm where nothing is read. The record must have
+/// every field, since the key of one that it lacks may be what is damaged.
+fn parse_around_bad_bytes<'a>(
+    tree: &'a mut Tree,
+    line: &[u8],
+    fields: &[Field],
+    cancel: &CancellationCheck,
+) -> Result<Parsed<Value<'a>>> {
+    const MARK: &[u8] = "\u{fffd}".as_bytes();
+    let mut marked = Vec::new();
+    for chunk in line.utf8_chunks() {
+        memory::extend(&mut marked, chunk.valid().as_bytes())?;
+        memory::extend(&mut marked, if chunk.invalid().is_empty() { b"" } else { MARK })?;
+    }
+    let is_intact = |value: Value| memmem::find(value.all_text(), MARK).is_none();
+    let is_readable = |record: &Value| {
+        !fields.is_empty() && fields.iter().all(|f| record.at_path(&f.path).is_some_and(is_intact))
+    };
+    Ok(tree.parse(&marked, cancel)?.ok().filter(is_readable).ok_or(SyntaxFault::Undecodable))
 }
 
 /// Judges the value that `record` has for the field at `at`.

@@ -6,7 +6,7 @@ use jiter::{Jiter, JiterError, Peek};
 
 use crate::parallel::CancellationCheck;
 use crate::records::column::is_utf8;
-use crate::records::{BOM, is_same_name};
+use crate::records::{BOM, is_same_name, leading};
 use crate::{Error, Result, memory};
 
 /// How many lists and objects may lie inside each other. This bounds the depth of the stack.
@@ -208,6 +208,13 @@ impl<'a> Value<'a> {
         if self.is_nested() { b"" } else { &self.tree.text[start as usize..end as usize] }
     }
 
+    /// The text of every scalar and key within the value, end to end.
+    pub fn all_text(self) -> &'a [u8] {
+        let Tree { nodes, text, .. } = self.tree;
+        let end = nodes.get(self.end()).map_or(text.len(), |next| next.start as usize);
+        &text[nodes[self.at].start as usize..end]
+    }
+
     pub fn as_whole_number(self) -> Option<i64> {
         str::from_utf8(self.text()).ok().filter(|_| self.kind() == Kind::Whole)?.parse().ok()
     }
@@ -302,7 +309,8 @@ pub(super) fn mended(mut text: &[u8], cancel: &CancellationCheck) -> Result<Vec<
     while let [byte, ..] = *text {
         let (length, replacement) = match byte {
             b'\\' if is_in_string => mended_escape(text),
-            _ => (1, None),
+            b'"' | b'\\' | ..b' ' => (1, None),
+            _ => (leading(text, |byte| !matches!(byte, b'"' | b'\\' | ..b' ')), None),
         };
         let (taken, rest) = text.split_at(length.min(text.len()));
         if is_in_string && byte < b' ' {
@@ -311,7 +319,7 @@ pub(super) fn mended(mut text: &[u8], cancel: &CancellationCheck) -> Result<Vec<
             memory::extend(&mut out, replacement.unwrap_or(taken))?;
         }
         (text, is_in_string) = (rest, is_in_string != (byte == b'"'));
-        cancel.check(3)?;
+        cancel.check(10 + length)?;
     }
     Ok(out)
 }
