@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 builds, tests and attaches the files. A run by hand attaches nothing.
+# A tag such as v0.3.0 builds, tests and attaches the files. A run by hand attaches nothing.
 name: Release
 
 on:

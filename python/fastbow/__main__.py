@@ -7,7 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from fastbow.cli import main, run_verb
+from fastbow.cli import main, options, run_verb
 
 
 class _WithoutPandas:
@@ -27,7 +27,7 @@ def run() -> None:
     # OpenBLAS's threads would otherwise spin for a while after its import, and take cores away.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Dask warns if the client and the workers have different packages.
-    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+    if not options.names_a_cluster(sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
     # Exiting this way deletes unfinished and temporary files, as Ctrl-C does.
     for name in ("SIGTERM", "SIGHUP"):

@@ -158,6 +158,10 @@ def writer_of(options: Options, corpus: "Corpus", *, copies_cells: bool = False)
     return TableWriter(options["output"], corpus, guards_formulas=guards, copies_cells=copies_cells)
 
 
+def names_a_cluster(arguments: Iterable[str]) -> bool:
+    return any(argument.startswith("--scheduler") for argument in arguments)
+
+
 @contextmanager
 def client_of(scheduler: str | None) -> Iterator[Any]:
     """Connect to the Dask cluster that --scheduler names, if it names one."""

@@ -1,6 +1,6 @@
 """Named sets of parameters that ``tune`` and the command line share.
 
-``fastbow --help`` reads this module, so it imports nothing heavy.
+The command reads this module as it starts, so it imports nothing heavy.
 """
 
 from typing import Any
