@@ -87,7 +87,7 @@ _MODULES = {
     "classifiers.rules": ["RuleClassifier"],
     "classifiers.svm": ["LinearSVC"],
     "classifiers.text": ["TextClassifier"],
-    "training.tuning": ["tune"],
+    "training.path": ["tune"],
     "similarity.deduplication": ["dedupe"],
     "similarity.index": ["SimilarityIndex"],
     "similarity.matching": ["match"],
