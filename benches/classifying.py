@@ -5,6 +5,8 @@ from functools import cache, partial
 
 import fastbow
 import numpy as np
+from fastbow.classifiers.blend import LinearBlend
+from fastbow.vectorizers.union import UnionVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 
 from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, load
@@ -31,9 +33,15 @@ def one_by_one(contender, corpus):
 
 
 @cache
-def tuned_model(name):
-    corpus = load(name)
-    return fastbow.tune(corpus.texts("train"), corpus.labels("train"), progress=False)
+def blended_model(name):
+    """A blend such as `tune` makes. It is fixed, so that every release has the same one."""
+    corpus, tfidf = load(name), partial(fastbow.TfidfVectorizer, sublinear_tf=True, min_df=2)
+    words = tfidf(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2))
+    union = UnionVectorizer([("w", words), ("c", tfidf(analyzer="char", ngram_range=(1, 4)))])
+    svm = fastbow.LinearSVC(tol=0.1, random_state=0)
+    members = [(0, fastbow.MultinomialNB(alpha=0.003), 0.2), (1, svm, 3)]
+    model = fastbow.TextClassifier(union, LinearBlend(members))
+    return model.fit(corpus.texts("train"), corpus.labels("train"))
 
 
 def as_pipeline(model):
@@ -52,8 +60,8 @@ def as_pipeline(model):
     return make_pipeline(make_union(*vectorizers), linear)
 
 
-def tuned_one_by_one(contender, corpus):
-    model = deepcopy(tuned_model("banking77"))
+def blend_one_by_one(contender, corpus):
+    model = deepcopy(blended_model("banking77"))
     model = model if contender == FASTBOW else as_pipeline(model)
     calls = [[text] for text in corpus.texts("test")[:500]]
     return lambda: [model.predict(call)[0] for call in calls]
@@ -90,5 +98,5 @@ CASES = [
     against_plain("tf-idf with stemming", "imdb", with_option(stemmer="english")),
     against_plain("tf-idf with negation", "imdb", with_option(negation=True)),
     timing("classification_report of 200,000 labels", NEWS, report),
-    timing("500 predict calls of a tuned model", "banking77", tuned_one_by_one),
+    timing("500 predict calls of a blend", "banking77", blend_one_by_one),
 ]

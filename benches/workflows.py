@@ -121,7 +121,9 @@ def with_a_file(work, size=5000):
 
 
 def train_job(data, model):
-    return fastbow.corpus.train(fastbow.corpus.read(data))
+    # This is the default for so many texts, but was not in release 0.2.
+    model = TextClassifier().set_params(vectorizer__min_df=2)
+    return fastbow.corpus.train(fastbow.corpus.read(data), model)
 
 
 def predict_job(data, model):
