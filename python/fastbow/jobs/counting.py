@@ -17,6 +17,7 @@ from fastbow.analysis.containers import python_objects
 from fastbow.core.csr import document_frequencies
 from fastbow.core.linear import class_sums
 from fastbow.core.threads import thread_count
+from fastbow.core.types import Integers
 from fastbow.corpus.chunks import GROUP_SIZE, NO_RECORDS, CheckedChunk, texts_of, weight_of
 from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import Parts
@@ -30,7 +31,7 @@ from fastbow.text_model.term_statistics import TermCounter, TermStatistics
 from fastbow.text_model.vocabulary import StoredTerms, Vocabulary
 from fastbow.text_model.weighting import CountMatrix
 from fastbow.vectorizers.any_vectorizer import native_features
-from fastbow.vectorizers.count import CountVectorizer, count_features, finalize, term_counter
+from fastbow.vectorizers.count import CountVectorizer, finalize, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
@@ -113,9 +114,17 @@ class CountedCorpus:
         merged = self.terms.terms if self.terms else None
         if merged is None or isinstance(features.columns, Hashing) or features.width == len(merged):
             return self.columns
-        learned, kept = features.columns.terms().learned, np.full(len(merged), -1, np.int32)
+        learned = features.columns.terms().learned
         assert learned is not None
-        kept[learned.positions_in(merged)] = np.arange(len(learned))
+        return self._keeping(learned.positions_in(merged))
+
+    def _keeping(self, positions: Integers) -> Columns:
+        """A column for each of the corpus's terms that is at one of these positions."""
+        assert self.terms is not None
+        if self.terms.terms is None or len(positions) == self.terms.size:
+            return self.columns
+        kept = np.full(self.terms.size, -1, np.int32)
+        kept[positions] = np.arange(len(positions))
         return replace(self.columns, kept=kept)
 
     def fitted(self, left_out: Job | None = None) -> tuple[BaseEstimator, Columns]:
@@ -126,13 +135,16 @@ class CountedCorpus:
         vectorizer, statistics = clone(self.vectorizer), self.terms
         if statistics is None:
             return vectorizer.fit([]), Columns()
-        threads = thread_count(option(vectorizer, "n_jobs"))
+        threads, positions = thread_count(option(vectorizer, "n_jobs")), np.arange(statistics.size)
         if left_out is not None:
             shared = statistics.size, statistics.totals is not None, threads
             others = left_out.total("Counting terms", _column_sums, shared, TermStatistics.merge)
-            statistics = statistics.without(others, threads)
-        swap_state(vectorizer, finalize(vectorizer, statistics)[0])
-        return vectorizer, self.columns_of(count_features(vectorizer))
+            if others is not None:
+                positions = np.flatnonzero(statistics.frequencies > others.frequencies)
+                statistics = statistics.without(others, threads)
+        learned, kept = finalize(vectorizer, statistics)
+        swap_state(vectorizer, learned)
+        return vectorizer, self._keeping(positions if kept is None else positions[kept])
 
 
 def can_be_counted(vectorizer: BaseEstimator) -> bool:

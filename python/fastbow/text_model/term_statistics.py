@@ -133,10 +133,8 @@ class TermStatistics:
         is_kept[kept] = True
         return self.select(kept, native.merge_vocabularies([(self.terms, is_kept)], threads)[0])
 
-    def without(self, other: Self | None, threads: int) -> Self:
+    def without(self, other: Self, threads: int) -> Self:
         """The statistics as if the documents of ``other`` had not been counted."""
-        if other is None:
-            return self
         names = ["documents", "frequencies", "occurrences"] + ["totals"] * (self.totals is not None)
         rest = replace(self, **{name: getattr(self, name) - getattr(other, name) for name in names})
         if self.terms is None:
