@@ -26,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 
 table = pandas.read_csv(sys.argv[1], keep_default_na=False, dtype=str)
 vectorizer = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
+vectorizer.set_params(min_df=2 if len(table) >= 1000 else 1)
 model = make_pipeline(vectorizer, MultinomialNB(alpha=0.02)).fit(table["text"], table["label"])
 with open(sys.argv[2], "wb") as file:
     pickle.dump(model, file)
