@@ -63,11 +63,14 @@ def test_small_classes_count_by_their_share():
 
 
 def test_a_target_accuracy_holds_beside_small_classes():
-    model, _ = trained(*two_easy_classes_and_many_hard_ones(0), "--target-accuracy", 0.85)
+    model, printed = trained(*two_easy_classes_and_many_hard_ones(0), "--target-accuracy", 0.85)
     texts, labels = two_easy_classes_and_many_hard_ones(1)
     report = metrics.evaluate(labels, model.predict(texts))
     assert report.answered_accuracy >= 0.85
     assert report.coverage > 0.4
+    assert claimed(printed)[1] < report.answered_accuracy <= claimed(printed)[2]
+    share = int(re.search(r"on the (\d+)% or so that are answered", printed)[1]) / 100
+    assert share == pytest.approx(report.coverage, abs=0.1)
 
 
 @pytest.mark.parametrize("endings", [["", ".", "!", "?"], [f" ref {n}" for n in range(1, 5)]])
@@ -259,6 +262,13 @@ def test_an_earlier_goal_that_is_out_of_reach_can_be_dropped(renew):
         renew(model, noisy_topics(40, 3, 2))
     model.min_confidence = None
     assert renew(model, noisy_topics(40, 3, 2)).min_confidence is None
+
+
+def test_the_advice_on_a_dict_of_columns_works():
+    model, table = TextClassifier().fit(["plum", "lime"], ["a", "b"]), {"text": ["lime", "lime"]}
+    with pytest.raises(ValueError, match=r"such as \w+\['text'\]"):
+        model.predict(table)
+    assert model.predict(table["text"]).tolist() == ["b", "b"]
 
 
 def test_classes_may_be_renamed_by_a_list():

@@ -114,6 +114,8 @@ def require_ordered(values: object, name: str, *, allows_set: bool = False) -> N
     """Refuse a mapping, which would give its keys, or a set, whose order is arbitrary."""
     if isinstance(values, Mapping):
         advice = f"Pass list({name}.values()), or list({name}) for its keys."
+        if isinstance(first := next(iter(values), None), str) and isinstance(values[first], list):
+            advice += f" If it is a table, pass one column, such as {name}[{first!r:.40}]."
     elif isinstance(values, set | frozenset) and not allows_set:
         advice = f"A set has no order, so pass a list, such as sorted({name})."
     else:

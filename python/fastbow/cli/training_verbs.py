@@ -159,14 +159,16 @@ def _paragraphs(outcome: "Outcome", plan: "Plan") -> Iterator[str]:
         yield "\n".join([*repr(model.tuning_).splitlines()[:-2][:8], "(inspect shows them all)"])
     if report := findings.report:
         yield f"Scores on held-out records:\n\n{report!r}"
-    if findings.interval:
-        answered = ""
-        if report and report.abstained and findings.answered_interval:
-            answered = ", and of {:.3f} to {:.3f} on those answered".format(
-                *findings.answered_interval
-            )
-        overall = "{:.3f} to {:.3f}".format(*findings.interval)
-        yield f"On new texts, expect an accuracy of {overall}{answered} (95% interval)."
+    if report and report.abstained and findings.answered_interval:
+        low, high = findings.answered_interval
+        yield (
+            f"On new texts, expect an accuracy of {low:.3f} to {high:.3f} (95% interval) on the "
+            f"{report.coverage:.0%} or so that are answered. The accuracy at the top counts the "
+            "others as wrong."
+        )
+    elif findings.interval:
+        low, high = findings.interval
+        yield f"On new texts, expect an accuracy of {low:.3f} to {high:.3f} (95% interval)."
     if outcome.copies:
         copies = f"{'About ' * outcome.is_estimate}{counted(outcome.copies, 'record')}"
         sides = " Copies stayed on one side." if report else ""
