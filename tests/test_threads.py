@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+import threading
 
+import fastbow
 import pytest
 from fastbow.core.threads import thread_count
+from fastbow.corpus import prefetching
 
 pytestmark = [
     pytest.mark.slow,
@@ -75,3 +78,34 @@ def test_a_users_limit_outlasts_a_dask_cluster(before, given, tmp_path):
 @pytest.mark.slow
 def test_threadpool_limits_are_obeyed_and_undone(tmp_path):
     assert numbers_from(WITH_LIMITS, tmp_path) == [1, 2, thread_count(-1), thread_count(-1)]
+
+
+def test_closing_an_abandoned_reader_on_another_thread_does_not_wait_for_its_work():
+    may_end, ended = threading.Event(), []
+
+    def work(item):
+        # The limit only ends the test if closing does wait.
+        ended.append(item == 0 or may_end.wait(30))
+
+    results = prefetching.mapped(work, range(2), 1)
+    next(results)
+    closer = threading.Thread(target=results.close)
+    closer.start()
+    closer.join()
+    assert ended == [True]
+    may_end.set()
+
+
+def test_a_failed_write_leaves_no_thread_that_reads(tmp_path, monkeypatch):
+    def fail(self, tables):
+        next(tables)
+        raise OSError("full")
+
+    monkeypatch.setattr("fastbow.corpus.writing.TableWriter.write_all", fail)
+    (path := tmp_path / "a.csv").write_text("text\nplum\n")
+    model, before = fastbow.TextClassifier().fit(["plum", "lime"], [0, 1]), threading.enumerate()
+    # The traceback that is kept here holds every frame, and so every generator.
+    with pytest.raises(OSError, match="full") as caught:
+        fastbow.corpus.predict(model, fastbow.corpus.read(path), tmp_path / "b.csv")
+    assert caught.tb is not None
+    assert set(threading.enumerate()) <= set(before)

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, cycle, islice
+from threading import get_ident
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,11 +15,13 @@ R = TypeVar("R")
 
 @contextmanager
 def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(threads, "fastbow")
+    pool, owner = ThreadPoolExecutor(threads, "fastbow"), get_ident()
     try:
         yield pool
     finally:
-        pool.shutdown(cancel_futures=True)
+        # The garbage collector may close an abandoned generator on any thread, even on one that
+        # holds a lock which joining needs. So only the thread that started the pool waits for it.
+        pool.shutdown(wait=get_ident() == owner, cancel_futures=True)
 
 
 def mapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:

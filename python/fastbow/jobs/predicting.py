@@ -1,6 +1,7 @@
 """A model's labels and confidences for each record of a corpus, whatever kind of model it is."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING
@@ -67,11 +68,13 @@ def predict(
         return pa.concat_tables(map(without_mixed_columns, tables), promote_options="permissive")
     copies = any(source.options.keep for source in sources_of(job.corpus))
     writer = TableWriter(output, job.corpus, guards_formulas=formula_guard, copies_cells=copies)
-    writer.write_all(tables)
+    # If writing fails, this stops the threads that read ahead.
+    with closing(tables):
+        writer.write_all(tables)
     return None
 
 
-def _all_tables(job: Job, model: TextModel, top: int) -> Iterator[pa.Table]:
+def _all_tables(job: Job, model: TextModel, top: int) -> Generator[pa.Table]:
     """Yield the tables to write. With no records there is an empty one, to give the header."""
     table, rule, abstained, texts = None, model.rule, 0, 0
     for table, labels in job.results("Predicting", _tables, (model, top)):
