@@ -120,7 +120,8 @@ def _link(role, written_in):
     if target.startswith("sklearn."):
         return label
     if not target.startswith("fastbow."):
-        package = ".".join(written_in.split(".")[:2])
+        # The jobs are public under `fastbow.corpus`.
+        package = ".".join(written_in.split(".")[:2]).replace(".jobs", ".corpus")
         is_own = package in PUBLIC_MODULES and hasattr(import_module(package), target.split(".")[0])
         target = f"{package if is_own else 'fastbow'}.{target}"
     return f"[{label}][{target}]"
