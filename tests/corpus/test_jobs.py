@@ -166,7 +166,8 @@ def test_a_killed_job_resumes(writes, files, tmp_path):
         corpus.Shards(stopped)
     (stopped / "notes.txt").write_bytes(b"mine")
     finished = {path: path.stat().st_ino for path in stopped.glob("part-*")}
-    assert len(finished) == {1: 0, 7: 2, 20: 9}[writes]
+    # Two threads write the shards, so the kill may catch the other one at any step.
+    assert len(finished) in {1: [0], 7: [1, 2, 3], 20: [9]}[writes]
 
     for folder in (stopped, clean):
         corpus.vectorize(corpus.read(files), folder)

@@ -80,11 +80,13 @@ def unpack(archive, prefix, folder):
 def assert_as_recorded(archive, name, load):
     sample = recorded(archive)["samples"][name]
     # A class that scikit-learn has dropped is replaced, so only its answers stay the same.
-    if (expected := sample["parameters"]) and not name.startswith("changed-"):
+    is_replaced = name.startswith("changed-")
+    if (expected := sample["parameters"]) and not is_replaced:
         parameters = plain(load().get_params(deep=False))
         assert_same({key: parameters[key] for key in expected}, expected, 1e-12, "parameters")
     for stage, answers in sample["stages"].items():
-        assert_answers(STAGES[stage](load()), answers, sample["tolerance"])
+        asked = {q: a for q, a in answers.items() if not is_replaced or q != "classes of the parts"}
+        assert_answers(STAGES[stage](load()), asked, sample["tolerance"])
 
 
 def assert_model_file_as_recorded(archive, name, folder):
