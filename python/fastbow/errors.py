@@ -44,3 +44,7 @@ def message_of(error: BaseException) -> Message:
 
 def spelled(message: Message, spell: Callable[[Parameter], str]) -> str:
     return "".join(spell(piece) if isinstance(piece, Parameter) else piece for piece in message)
+
+
+class NotNativeError(Exception):
+    """The original library must do this work. The message says why."""

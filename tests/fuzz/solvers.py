@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from fastbow.classifiers.logistic import with_inverse_penalty
-from fastbow.classifiers.native_linear import NotNativeError, fit_natively
+from fastbow.classifiers.native_linear import fit_natively
+from fastbow.errors import NotNativeError
 from sklearn import linear_model, svm
 from sklearn.exceptions import ConvergenceWarning
 

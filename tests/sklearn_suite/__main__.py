@@ -20,7 +20,7 @@ from unittest import mock
 import fastbow
 import pytest
 import sklearn
-from fastbow.acceleration import methods
+from fastbow.acceleration import models
 
 from tests.sklearn_suite.groups import ACCELERATED_GROUPS, EXCLUDED, GROUPS
 
@@ -105,7 +105,7 @@ class Accelerating(Replacing):
 
     def pytest_sessionstart(self):
         # The tests' matrices are so small that nearly all would be left to scikit-learn.
-        methods.FEWEST_VALUES = 0
+        models.FEWEST_VALUES = 0
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self):

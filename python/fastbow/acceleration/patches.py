@@ -1,69 +1,24 @@
-"""Replacing a method or function by one that tries fastbow first, and recording how it went."""
+"""Replacing a method or function by one that tries fastbow first, and then the original."""
 
+import sys
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import cache, lru_cache, partial, wraps
+from pkgutil import resolve_name
 from time import perf_counter
+from types import ModuleType
 
-from fastbow.core.types import Attributes
-from fastbow.display import Displayed, Table
-from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.options import HasOptions
+from fastbow.acceleration import holders, report
+from fastbow.acceleration.targets import ATTEMPTS, WRAPPERS
+from fastbow.errors import NotNativeError
 
+Function = Callable[..., object]
 Undo = Callable[[], None]
 
-
-@dataclass(frozen=True)
-class CallKind:
-    """One way in which a method ran."""
-
-    name: str
-    native: bool
-    #: Why it was left to scikit-learn, or why a step of a native call ran in Python.
-    reason: str | None
-
-
-#: The number of calls of each kind, and their seconds.
-Totals = dict[CallKind, tuple[int, float]]
-
-#: The reports that are open. scikit-learn is patched for as long as there is one.
-recording: list["Report"] = []
-_lock = threading.Lock()
-
-
-class Report(Displayed):
-    """The calls that were recorded while it was open."""
-
-    def __init__(self) -> None:
-        self.totals: Totals = {}
-
-    @property
-    def calls(self) -> list[Attributes]:
-        """A row for each method and way of running it, the most time first."""
-        rows = sorted(self.totals.copy().items(), key=lambda item: -item[1][1])
-        return [vars(kind) | {"calls": n, "seconds": seconds} for kind, (n, seconds) in rows]
-
-    def _blocks(self) -> Iterator[str | Table]:
-        rows = [
-            (
-                call["name"],
-                "fastbow" if call["native"] else "scikit-learn",
-                f"{call['calls']:,}",
-                f"{call['seconds']:.3f}",
-                call["reason"] or "",
-            )
-            for call in self.calls
-        ]
-        table = Table(("call", "ran in", "calls", "seconds", "because"), rows, "llrrl")
-        yield table if rows else "No call that fastbow accelerates was made."
-
-
-def record(kind: CallKind, calls: int, seconds: float) -> None:
-    with _lock:
-        for report in recording:
-            earlier_calls, earlier_seconds = report.totals.get(kind, (0, 0.0))
-            report.totals[kind] = earlier_calls + calls, earlier_seconds + seconds
+#: The oldest and the newest version of scikit-learn that fastbow has been tested with.
+_TESTED_VERSIONS = (1, 6), (1, 10)
 
 
 @dataclass(frozen=True)
@@ -84,15 +39,74 @@ class Declined:
     arguments: tuple[object, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Replacement:
-    """A method or function of scikit-learn, and what to try before it."""
+Attempt = Callable[..., Native | Declined]
 
-    #: A class or a module of scikit-learn.
-    owner: object
-    name: str
-    #: It takes the original's arguments.
-    attempt: Callable[..., Native | Declined]
+
+def declined(error: Exception, arguments: tuple[object, ...] | None = None) -> Declined:
+    """After an error in fastbow, the original gives its own result or its own error."""
+    is_foreseen = isinstance(error, NotNativeError)
+    reason = str(error) if is_foreseen else f"fastbow raised {type(error).__name__}"
+    return Declined(reason, arguments)
+
+
+def declining(work: Function) -> Attempt:
+    """The attempt for arguments that can be read again, so the original can follow an error."""
+
+    def attempt(*arguments: object, **keywords: object) -> Native | Declined:
+        try:
+            return Native(work(*arguments, **keywords))
+        except Exception as error:
+            return declined(error)
+
+    return attempt
+
+
+def patches_of(module: ModuleType) -> list[Callable[[], Undo]]:
+    """For each name that is replaced in the module, a function that replaces it."""
+    if module.__name__.startswith("sklearn."):
+        _warn_if_untested(sys.modules["sklearn"].__version__)
+    wrappers: dict[str, Function]
+    wrappers = {path: _ours(name) for path, name in WRAPPERS.get(module.__name__, {}).items()}
+    for path, name in ATTEMPTS.get(module.__name__, {}).items():
+        wrappers[path] = partial(_trying_first, name, path)
+    return [partial(_patch, module, *each) for each in wrappers.items()]
+
+
+@cache
+def _warn_if_untested(version: str) -> None:
+    numbers = tuple(int(part) if part.isdecimal() else 0 for part in version.split(".")[:2])
+    if not _TESTED_VERSIONS[0] <= numbers <= _TESTED_VERSIONS[1]:
+        oldest, newest = (".".join(map(str, each)) for each in _TESTED_VERSIONS)
+        warnings.warn(
+            f"fastbow.accelerate() has been tested with scikit-learn {oldest} to {newest}, and "
+            f"this is {version}. Compare its answers with a plain run's, or upgrade fastbow.",
+            stacklevel=1,
+        )
+
+
+@cache
+def _ours(name: str) -> Attempt:
+    return resolve_name(f"fastbow.acceleration.{name}")
+
+
+def _patch(module: ModuleType, path: str, wrap: Function) -> Undo:
+    """Put the replacement in place, and return the function that takes it out."""
+    class_name, _, name = path.rpartition(".")
+    owner = getattr(module, class_name, None) if class_name else module
+    if owner is None or (original := getattr(owner, name, None)) is None:
+        # This version of the library does not have it, so the program cannot be calling it.
+        return lambda: None
+    inner = None if class_name else getattr(original, "__wrapped__", None)
+    for cell in (inner and original.__closure__) or ():
+        # Replacing the function inside a decorator reaches those who have imported the outer one.
+        if cell.cell_contents is inner:
+            cell.cell_contents = wrap(owner, inner)
+            return partial(setattr, cell, "cell_contents", inner)
+    is_inherited = name not in vars(owner)
+    setattr(owner, name, wrap(owner, original))
+    return (
+        partial(delattr, owner, name) if is_inherited else partial(setattr, owner, name, original)
+    )
 
 
 class _ThisThread(threading.local):
@@ -106,37 +120,25 @@ _thread = _ThisThread()
 _FAILED: Native | Declined = Native(None, "it raised an error")
 
 
-def patch(replacement: Replacement) -> Undo:
-    """Put the replacement in place, and return the function that takes it out."""
-    owner, name, attempt = replacement.owner, replacement.name, replacement.attempt
-    original = getattr(owner, name)
-    if not isinstance(owner, type) and (cell := internals.inner_function_cell(original)):
-        # Replacing the function inside reaches those who have already imported the outer one.
-        inner = cell.cell_contents
-        cell.cell_contents = _trying_first(attempt, inner, name)
-        return partial(setattr, cell, "cell_contents", inner)
-    is_inherited = name not in vars(owner)
-    label = f"{owner.__name__}.{name}" if isinstance(owner, type) else name
-    setattr(owner, name, _trying_first(attempt, original, label))
-    return (
-        partial(delattr, owner, name) if is_inherited else partial(setattr, owner, name, original)
-    )
+@lru_cache(256)
+def _is_ours(cls: type) -> bool:
+    """fastbow's own classes call their parents only for what they cannot do themselves."""
+    return any(base.__module__.startswith("fastbow.") for base in cls.__mro__)
 
 
-def _trying_first(
-    attempt: Callable[..., Native | Declined], original: Callable[..., object], name: str
-) -> Callable[..., object]:
+def _trying_first(attempt: str, path: str, owner: object, original: Function) -> Function:
+    name = path.rpartition(".")[2]
+
     @wraps(original)
     def call(*arguments: object, **keywords: object) -> object:
-        # fastbow's own classes call their parents only for what they cannot do themselves.
-        is_ours = arguments and isinstance(arguments[0], HasOptions)
-        if is_ours or _thread.is_attempting or not recording:
+        cls: type = type(arguments[0]) if arguments else object
+        if _thread.is_attempting or not holders or _is_ours(cls):
             return original(*arguments, **keywords)
         start, outcome = perf_counter() - _thread.seconds, _FAILED
         try:
             _thread.is_attempting = True
             try:
-                outcome = attempt(*arguments, **keywords)
+                outcome = _ours(attempt)(owner, name, *arguments, **keywords)
             finally:
                 _thread.is_attempting = False
             if isinstance(outcome, Native):
@@ -145,8 +147,9 @@ def _trying_first(
                 return original(*outcome.arguments)
             return original(*arguments, **keywords)
         finally:
-            seconds = perf_counter() - _thread.seconds - start
-            _thread.seconds += seconds
-            record(CallKind(name, isinstance(outcome, Native), outcome.reason), 1, seconds)
+            if report.recording:
+                seconds = perf_counter() - _thread.seconds - start
+                _thread.seconds += seconds
+                report.record({(path, isinstance(outcome, Native), outcome.reason): (1, seconds)})
 
     return call

@@ -12,10 +12,11 @@ from numpy.typing import DTypeLike
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
-from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
+from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear
 from fastbow.core.csr import plain
 from fastbow.core.solvers import LinearFit, LogisticSettings, Target, fit_logistic
 from fastbow.core.types import Csr, Floats
+from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import extends_constructor
 from fastbow.sklearn_compat.options import store_parameters

@@ -20,12 +20,12 @@ from fastbow.classifiers.naive_bayes import (
     from_counts,
     has_plain_smoothing,
 )
-from fastbow.classifiers.native_linear import NotNativeError
 from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.svm import LinearSVC
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Csr, Floats, MatrixLike
+from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
 from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_sums, require_counts
 

@@ -19,6 +19,7 @@ from fastbow.core.linear import LinearModel
 from fastbow.core.solvers import Target
 from fastbow.core.threads import Report, progress_bar, thread_count
 from fastbow.core.types import Array, Attributes, Csr, MatrixLike
+from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import class_weights, draft_of, snapshot
 from fastbow.sklearn_compat.labels import sorted_classes
@@ -31,10 +32,6 @@ ADDED_PARAMETERS: dict[str, list[object]] = {
 # The core reads these as they are. Any other type becomes the first.
 _DTYPES = [np.float64, np.float32, np.int64]
 _VERSION = "scikit-learn version"
-
-
-class NotNativeError(Exception):
-    """scikit-learn's solver must do this fit. The message says why."""
 
 
 class NativeLinear(HasOptions):

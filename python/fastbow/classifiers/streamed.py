@@ -8,12 +8,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from fastbow.classifiers.logistic import LogisticRegression, store_fit
-from fastbow.classifiers.native_linear import NotNativeError
 from fastbow.classifiers.svm import NOT_CONVERGED, LinearSVC, svm_settings
 from fastbow.core.csr import plain
 from fastbow.core.solvers import StreamedRows, Svm, Target, fit_logistic, fit_svms
 from fastbow.core.types import Array, Integers
-from fastbow.errors import NamesParameters, Parameter
+from fastbow.errors import NamesParameters, NotNativeError, Parameter
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import class_weights
 

@@ -13,9 +13,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, NotNativeError
+from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear
 from fastbow.core.solvers import LinearFit, Svm, SvmSettings, Target, fit_svms
 from fastbow.core.types import Csr
+from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import extends_constructor
 from fastbow.sklearn_compat.options import store_parameters

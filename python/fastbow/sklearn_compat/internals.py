@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import lru_cache, partial
 from numbers import Integral
 from pkgutil import resolve_name
-from types import CellType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -188,9 +187,3 @@ def has_callbacks(estimator: BaseEstimator) -> bool:
 def transformer_of(vectorizer: BaseEstimator) -> BaseEstimator:
     """The transformer that owns a tf-idf vectorizer's weights, or None."""
     return getattr(vectorizer, STORED_ATTRIBUTES["transformer"], None)
-
-
-def inner_function_cell(function: Callable[..., object]) -> CellType | None:
-    """Where a function that checks its arguments keeps the one that does its work."""
-    inner = getattr(function, "__wrapped__", None)
-    return next((cell for cell in function.__closure__ or () if cell.cell_contents is inner), None)

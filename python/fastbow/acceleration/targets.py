@@ -1,0 +1,48 @@
+"""What is replaced in each library's modules, and by which function of this package.
+
+Both are given as text, so that the switch imports neither before the program needs it.
+"""
+
+_NAIVE_BAYES = "MultinomialNB", "ComplementNB", "BernoulliNB"
+# `predict_proba` and `score`, and the `predict` of the linear models, call one of these.
+_ANSWERS = "predict", "predict_log_proba", "predict_joint_log_proba"
+_PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
+
+#: An attempt takes the class or module, the method's name, and the call's arguments. It returns
+#: `Native` or `Declined`. Its module is imported by the first call.
+ATTEMPTS: dict[str, dict[str, str]] = {
+    "sklearn.feature_extraction.text": {
+        # `CountVectorizer.fit` and `HashingVectorizer.fit_transform` call one of these.
+        "CountVectorizer.fit_transform": "texts:fit_counts",
+        "CountVectorizer.transform": "texts:count",
+        "TfidfVectorizer.fit": "texts:fit_weights",
+        "TfidfVectorizer.fit_transform": "texts:fit_and_weigh",
+        "TfidfVectorizer.transform": "texts:weigh",
+        "HashingVectorizer.transform": "texts:hash_terms",
+        "TfidfTransformer.fit": "models:fit",
+        "TfidfTransformer.transform": "models:use",
+    },
+    "sklearn.naive_bayes": {
+        **{f"{c}.{name}": "models:fit" for c in _NAIVE_BAYES for name in ("fit", "partial_fit")},
+        **{f"{c}.{name}": "models:use" for c in _NAIVE_BAYES for name in _ANSWERS},
+    },
+    "sklearn.linear_model": {
+        "LogisticRegression.fit": "models:fit",
+        "LogisticRegression.decision_function": "models:use",
+    },
+    "sklearn.svm": {
+        "LinearSVC.fit": "models:fit",
+        "LinearSVC.decision_function": "models:use",
+    },
+    "sklearn.neighbors": {
+        "KNeighborsClassifier.kneighbors": "comparing:search",
+        "NearestNeighbors.kneighbors": "comparing:search",
+    },
+    "sklearn.metrics.pairwise": dict.fromkeys(_PAIRWISE, "comparing:compare"),
+}
+
+#: A wrapper takes the class or module and the original, and returns what to put in its place.
+#: Its module is imported with the library's.
+WRAPPERS: dict[str, dict[str, str]] = {
+    "joblib.parallel": {"BatchedCalls.__reduce__": "workers:following"},
+}
