@@ -1,5 +1,6 @@
 """SciPy's sparse matrices to and from the arrays that the core reads."""
 
+import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,12 +10,17 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.core import native
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Csr
 
 CsrParts = tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]
 
 # Past this many stored values, indices are int64.
 LARGEST_INT32_SIZE = 2**31 - 1
 MOST_COLUMNS = 2**31
+
+#: A dense matrix is mostly zeros if no more than this share of its cells are anything else.
+MOST_DENSITY = 0.1
 
 _FLOATS = frozenset(map(np.dtype, (np.float64, np.float32)))
 _NATIVE_DTYPES = _FLOATS | {np.dtype(np.int64)}
@@ -103,6 +109,38 @@ def from_parts(parts: CsrParts, width: int, container: Any) -> Any:
 @lru_cache(maxsize=8)
 def _blank_attributes(container: Any) -> dict[str, Any]:
     return vars(container((1, 1)))
+
+
+def sparse_if_mostly_zero(
+    matrix: Any, density: float = MOST_DENSITY, threads: int | None = None
+) -> Csr | None:
+    """The non-zeros of an array or a pandas table of numbers. For anything else, None."""
+    pandas = sys.modules.get("pandas")
+    if pandas and type(matrix) is pandas.DataFrame and all(map(_is_real, set(matrix.dtypes))):
+        matrix = matrix.to_numpy()
+    if type(matrix) not in (np.ndarray, np.memmap) or matrix.ndim != 2 or not matrix.size:
+        return None
+    if not _is_real(matrix.dtype) or max(matrix.shape) > MOST_COLUMNS:
+        return None
+    # A few rows settle most matrices that are not sparse, before anything is copied.
+    sample = matrix[:: len(matrix) // 16 + 1, :: matrix.shape[1] // 1024 + 1]
+    if np.count_nonzero(sample) > 3 * density * sample.size + 16:
+        return None
+    is_by_column = matrix.strides[0] < matrix.strides[1]
+    dtype = matrix.dtype if matrix.dtype in _NATIVE_DTYPES else np.float64
+    cells, most = plain(matrix.T if is_by_column else matrix, dtype), int(density * matrix.size)
+    parts = native.non_zeros(cells.reshape(-1), cells.shape[1], most, thread_count(threads))
+    if parts is None:
+        return None
+    rows = from_parts(parts, cells.shape[1], sp.csr_array)
+    return (rows.T.tocsr() if is_by_column else rows).astype(matrix.dtype, copy=False)
+
+
+def _is_real(dtype: object) -> bool:
+    """Whether it is a type of NumPy's that SciPy's sparse matrices and the core can both hold."""
+    return dtype in _FLOATS or (
+        isinstance(dtype, np.dtype) and dtype.kind in "biu" and dtype.isnative
+    )
 
 
 def stored_values(matrix: Any) -> NDArray[Any]:

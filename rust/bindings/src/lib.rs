@@ -59,7 +59,7 @@ mod native {
         RoundedWeights, SparseWeights, best_classes, class_sums, linear_scores, score_texts,
     };
     #[pymodule_export]
-    use crate::matrices::{check_structure, column_counts};
+    use crate::matrices::{check_structure, column_counts, non_zeros};
     #[pymodule_export]
     use crate::packed_rows::{packed_class_sums, unpack_rows};
     #[pymodule_export]

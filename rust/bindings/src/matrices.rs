@@ -1,6 +1,6 @@
 //! Passing sparse matrices between NumPy arrays and the core.
 
-use fastbow_core::sparse::{Csr, CsrBuffers, Structure};
+use fastbow_core::sparse::{self, Csr, CsrBuffers, Number, Structure};
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -59,4 +59,32 @@ pub fn column_counts<'py>(py: Python<'py>, rows: Rows) -> PyResult<Bound<'py, Py
     let structure = rows.structure()?;
     let counts = detached(py, 1, |pool| structure.column_counts(pool))?;
     Ok(bytemuck::cast_vec::<u64, i64>(counts).into_pyarray(py))
+}
+
+/// The CSR arrays of a dense matrix, or `None` if it has more than `most` non-zeros.
+#[pyfunction]
+pub fn non_zeros<'py>(
+    cells: &Bound<'py, PyAny>,
+    width: usize,
+    most: usize,
+    threads: usize,
+) -> PyResult<Option<Bound<'py, PyTuple>>> {
+    fn find<'py, T: Element + Number>(
+        array: &Bound<'py, PyAny>,
+        width: usize,
+        most: usize,
+        threads: usize,
+    ) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let (py, array) = (array.py(), array.extract::<PyReadonlyArray1<T>>()?);
+        let cells = array.as_slice()?;
+        let found = detached(py, threads, |pool| sparse::non_zeros(pool, cells, width, most))?;
+        found.map(|csr| csr_to_python(py, csr)).transpose()
+    }
+    if cells.is_instance_of::<PyArray1<f32>>() {
+        find::<f32>(cells, width, most, threads)
+    } else if cells.is_instance_of::<PyArray1<i64>>() {
+        find::<i64>(cells, width, most, threads)
+    } else {
+        find::<f64>(cells, width, most, threads)
+    }
 }

@@ -2,11 +2,13 @@
 //! and postings lists.
 
 mod csr;
+mod non_zeros;
 mod number;
 mod postings;
 mod row_blocks;
 
 pub use csr::{Csr, CsrBuffers, OwnedCsr, Structure};
+pub use non_zeros::non_zeros;
 pub use number::{Float, Number};
 pub use postings::{Postings, filling_offsets};
 pub use row_blocks::{Block, Entry, RowBlocks, RowWriter, first_group};
