@@ -22,6 +22,7 @@ mod pattern;
 mod records;
 mod search;
 mod simd_level;
+mod snapshot;
 mod solvers;
 mod threads;
 mod vectorize;
@@ -78,6 +79,8 @@ mod native {
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};
     #[pymodule_export]
+    use crate::snapshot::{Snapshot, use_dict_versions};
+    #[pymodule_export]
     use crate::solvers::{solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
@@ -87,4 +90,9 @@ mod native {
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
     #[pymodule_export]
     use crate::weights::weight;
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        use_dict_versions(module.py(), true)
+    }
 }
