@@ -26,7 +26,7 @@ def watched():
     thing.large, thing.loop = dict.fromkeys(range(2000)), []
     thing.loop += [thing.loop] * 1000
     module.limit, module.cache = 1, {}
-    names = dict(Base=Base, Derived=Derived, thing=thing, module=module, items=[1], table={"a": []})
+    names = locals() | {"items": [1], "table": {"a": []}}
     keys = [(names["table"], "a"), (names["table"], "missing")]
     snapshot = native.Snapshot(thing, module, names["items"], keys=keys)
     assert snapshot.is_current()

@@ -51,13 +51,15 @@ def _is_original(value: object, name: str, owner: type | ModuleType) -> bool:
     if isinstance(value, staticmethod | classmethod | property):
         value = value.fget if isinstance(value, property) else value.__func__
         name = getattr(value, "__name__", name)
+    if isinstance(value, MethodType):
+        value = value.__func__
     while _home(value).startswith(("fastbow.", "functools")) and hasattr(value, "__wrapped__"):
         value = value.__wrapped__
     if not callable(value):
         return True
     package = _home(value).partition(".")[0]
     # A mock or a partial is of the standard library, but runs the program's code.
-    if package == "unittest" or isinstance(value, partial | MethodType):
+    if package == "unittest" or isinstance(value, partial):
         return False
     if package != "nltk":
         return package in sys.stdlib_module_names and isinstance(owner, ModuleType)
@@ -66,6 +68,8 @@ def _is_original(value: object, name: str, owner: type | ModuleType) -> bool:
     # One function of NLTK's may have been put in another's place. A private name is stored mangled.
     if isinstance(owner, type):
         name = f"{owner.__qualname__}.{name.removeprefix('_' + owner.__name__.lstrip('_'))}"
+    elif _home(value) != owner.__name__:
+        return True
     return value.__code__.co_qualname == name
 
 
