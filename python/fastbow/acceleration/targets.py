@@ -45,4 +45,6 @@ ATTEMPTS: dict[str, dict[str, str]] = {
 #: Its module is imported with the library's.
 WRAPPERS: dict[str, dict[str, str]] = {
     "joblib.parallel": {"BatchedCalls.__reduce__": "workers:following"},
+    "nltk.tokenize.destructive": {"NLTKWordTokenizer.tokenize": "nltk_tokens:words"},
+    "nltk.tokenize.punkt": {"PunktSentenceTokenizer.tokenize": "nltk_tokens:sentences"},
 }

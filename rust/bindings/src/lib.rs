@@ -16,6 +16,7 @@ mod json;
 mod language_model;
 mod linear_model;
 mod matrices;
+mod nltk_tokens;
 mod packed_rows;
 mod packing;
 mod pattern;
@@ -61,6 +62,8 @@ mod native {
     };
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, non_zeros};
+    #[pymodule_export]
+    use crate::nltk_tokens::NltkScanner;
     #[pymodule_export]
     use crate::packed_rows::{packed_class_sums, unpack_rows};
     #[pymodule_export]

@@ -13,6 +13,7 @@ mod hashing;
 pub mod huge_pages;
 pub mod intern;
 pub mod memory;
+pub mod nltk;
 pub mod packing;
 pub mod parallel;
 pub mod records;

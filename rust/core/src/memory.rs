@@ -48,6 +48,13 @@ pub fn extend<T: Copy>(items: &mut Vec<T>, more: &[T]) -> Result<()> {
     Ok(())
 }
 
+pub fn string(text: &str) -> Result<String> {
+    let mut copy = String::new();
+    copy.try_reserve_exact(text.len())?;
+    copy.push_str(text);
+    Ok(copy)
+}
+
 /// Cuts `items` into consecutive pieces of the given lengths.
 pub fn split<T>(
     mut items: &mut [T],
