@@ -127,14 +127,14 @@ LANGUAGES = "english", "second", "third", "fourth"
 
 
 @pytest.fixture
-def _fresh_tokenizers():
+def fresh_tokenizers():
     nltk.tokenize._get_punkt_tokenizer.cache_clear()
     yield
     nltk.tokenize._get_punkt_tokenizer.cache_clear()
 
 
 @pytest.fixture
-def tables(tmp_path, monkeypatch, _fresh_tokenizers):
+def tables(tmp_path, monkeypatch, fresh_tokenizers):
     for language in LANGUAGES:
         write_tables(tmp_path / "tokenizers" / "punkt_tab" / language, language)
     monkeypatch.setattr(nltk.data, "path", [str(tmp_path)])
@@ -189,7 +189,7 @@ def test_characters_are_classed_as_nltk_classes_them(tables):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*corpora.NAMES, "cranfield", "reuters"])
-def test_the_corpora(name, _fresh_tokenizers):
+def test_the_corpora(name, fresh_tokenizers):
     texts = corpora.load(name).texts()
     try:
         sent_tokenize("")

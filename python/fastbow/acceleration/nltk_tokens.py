@@ -85,7 +85,7 @@ def _judge_words(module: ModuleType) -> _Verdict:
 
 
 def _judge_sentences(module: ModuleType) -> _Verdict:
-    language, token, _, cls = classes = [getattr(module, name, object) for name in _PUNKT_CLASSES]
+    language, token, _, cls = classes = [getattr(module, name) for name in _PUNKT_CLASSES]
     loading = getattr(module, "PunktTokenizer", cls)
     snapshot = native.Snapshot(module, loading, *classes)
     source = digest(module, *_PUNKT_CLASSES, "PunktTokenizer", "_pair_iter")
