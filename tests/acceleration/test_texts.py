@@ -1,23 +1,42 @@
 """scikit-learn's own vectorizers under `accelerate()`."""
 
+import gc
 import io
+import random
+import warnings
+import weakref
 from collections import UserString
 
 import fastbow
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.feature_extraction import text
+from threadpoolctl import threadpool_limits
 
 from tests.acceleration.test_switch import assert_same_state, paths
-from tests.support import assert_close, assert_same_matrix
+from tests.support import assert_close, assert_identical
 
 
 @pytest.fixture(scope="module")
 def examples(passages):
     kept = passages[::9]
     return [p.text for p in kept], np.array([p.package for p in kept])
+
+
+def assert_same_bits(ours, theirs):
+    def traits(X):
+        dtypes = X.dtype, X.indices.dtype, X.indptr.dtype
+        return type(X), X.shape, dtypes, bool(X.has_sorted_indices), bool(X.has_canonical_format)
+
+    assert traits(ours) == traits(theirs)
+    assert_identical(ours, theirs)
+
+
+def listed(vectorizer):
+    return [(term, type(column), column) for term, column in vectorizer.vocabulary_.items()]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +62,7 @@ def test_vectorizers_get_scikit_learns_rows_and_state(vectorizer, examples):
         found = ours.fit_transform(iter(texts[::2])), theirs.transform(pd.Series(texts))
         found += (clone(vectorizer).fit(texts[::2]).transform(texts[:1]),)
     for pair in zip(found, expected, strict=True):
-        assert_same_matrix(*pair)
+        assert_same_bits(*pair)
     assert {native for _, native in paths(report)} == {True}
     assert_same_state(ours, theirs)
 
@@ -55,7 +74,7 @@ def test_edits_take_effect(examples):
         vectorizer.vocabulary_["zebra"] = vectorizer.vocabulary_.pop("self")
         vectorizer.idf_[::2] = 9
         found = vectorizer.transform([*examples[0], "zebra"])
-    assert_same_matrix(found, vectorizer.transform([*examples[0], "zebra"]))
+    assert_same_bits(found, vectorizer.transform([*examples[0], "zebra"]))
 
 
 class Shouting(str):
@@ -132,3 +151,207 @@ def test_subclasses_are_obeyed_and_reported(vectorizer, reason, examples):
     with fastbow.accelerate() as report:
         assert_close(vectorizer.fit_transform(examples[0]).toarray(), expected.toarray())
     assert reason in repr(report)
+
+
+def chunks(document):
+    """Some of these tokens hold spaces, so one text can be an n-gram of two orders."""
+    return [token.replace("c", " ") for token in document.split()]
+
+
+def random_texts(rng, lengths):
+    def word():
+        return "".join(rng.choices("abcdé", k=rng.choice([1, 2, 2, 3, 4, 7])))
+
+    return [" ".join(word() for _ in range(length)) for length in lengths]
+
+
+def assert_same_fit(vectorizer, texts):
+    ours, theirs = clone(vectorizer), clone(vectorizer)
+    expected = theirs.fit_transform(texts), theirs.transform(texts[::-2])
+    with fastbow.accelerate() as report:
+        found = ours.fit_transform(texts), ours.transform(texts[::-2])
+        fitted = clone(vectorizer).fit(texts)
+    assert any(native for _, native in paths(report))
+    assert listed(ours) == listed(theirs) == listed(fitted)
+    for pair in zip(found, expected, strict=True):
+        assert_same_bits(*pair)
+
+
+@pytest.mark.filterwarnings("ignore:Only .* should be used")
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        {},
+        {"stop_words": ["aa", "ab"]},
+        {"token_pattern": r"\w+ ?"},
+        {"analyzer": "char"},
+        {"analyzer": "char_wb"},
+        {"tokenizer": chunks, "token_pattern": None},
+    ],
+)
+def test_terms_and_rows_are_in_scikit_learns_order(analysis, seed):
+    rng = random.Random(f"{analysis.keys()} {seed}")
+    choices = {
+        "ngram_range": [[(1, 1), (1, 2), (2, 4), (4, 6), (3, 3), (1, 9)][seed]],
+        "min_df": [1, 1, 2],
+        "max_df": [1.0, 0.8],
+        "max_features": [None, None, 30, 10**6],
+        "binary": [False, False, True],
+        "dtype": [np.float64, np.float64, np.float32, np.int64, np.int32],
+    }
+    options = analysis | {name: rng.choice(values) for name, values in choices.items()}
+    cls = rng.choice([text.CountVectorizer, text.TfidfVectorizer])
+    # The longest text is read in several windows.
+    texts = random_texts(rng, [3, 0, 2500, *rng.choices(range(30), k=20), 300])
+    assert_same_fit(cls(**options), texts + texts[-3:])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("threads", [1, None])
+@pytest.mark.parametrize(
+    "options", [{"ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (2, 4)}]
+)
+def test_the_order_does_not_depend_on_threads(options, threads):
+    rng = random.Random(5)
+    with threadpool_limits(threads):
+        assert_same_fit(
+            text.TfidfVectorizer(**options), random_texts(rng, rng.choices(range(90), k=1500))
+        )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"vocabulary": {"b": 1, "c": 2, "a": 0}}, {}, {"max_features": 2}, {"min_df": 2}],
+)
+def test_the_order_of_given_terms_and_of_other_objects(options):
+    documents = [["c", "b"], ["a", "c", "a"], ["b"]]
+    if "vocabulary" not in options:
+        documents = [[(ord(token), token) for token in tokens] for tokens in documents]
+    assert_same_fit(text.TfidfVectorizer(analyzer=list, **options), documents)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32])
+@pytest.mark.parametrize("width", [None, 2**24])
+def test_the_transformer_keeps_scikit_learns_order(dtype, width, examples):
+    counts = text.CountVectorizer(dtype=dtype).fit_transform([*examples[0], " ".join(examples[0])])
+    # The first row has a column twice.
+    counts.indices[0] = counts.indices[1]
+    counts = sp.csr_matrix(
+        (counts.data, counts.indices, counts.indptr), (counts.shape[0], width or counts.shape[1])
+    )
+    transformer, before = text.TfidfTransformer(use_idf=not width), counts.copy()
+    expected = clone(transformer).fit_transform(counts.copy())
+    with fastbow.accelerate() as report:
+        assert_same_bits(transformer.fit_transform(counts), expected)
+    assert ("TfidfTransformer.transform", True) in paths(report)
+    assert_identical(counts, before)
+
+
+def swap_columns(terms):
+    terms["self"], terms["return"] = terms["return"], terms["self"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        swap_columns,
+        lambda terms: terms.update(zebra=terms.popitem()[1]),
+        lambda terms: terms.update(zebra=len(terms)),
+        lambda terms: terms.update(self=terms["return"]),
+        lambda terms: terms.update(self=np.int16(terms["return"])),
+    ],
+)
+@pytest.mark.parametrize("is_assigned", [False, True])
+def test_remembered_terms_never_hide_an_edit(edit, is_assigned, examples):
+    texts = [*examples[0], "zebra"]
+    with fastbow.accelerate():
+        vectorizer = text.CountVectorizer().fit(texts[:-1])
+        vectorizer.transform(texts)
+        if is_assigned:
+            vectorizer.vocabulary_ = dict(vectorizer.vocabulary_)
+            vectorizer.transform(texts)
+        edit(vectorizer.vocabulary_)
+        found = vectorizer.transform(texts)
+    assert_same_bits(found, vectorizer.transform(texts))
+
+
+def test_remembered_terms_go_with_their_vectorizer():
+    class Term:
+        pass
+
+    with fastbow.accelerate():
+        vectorizer = text.CountVectorizer(analyzer=list).fit([[term := Term()]])
+        alive = weakref.ref(term)
+        del vectorizer, term
+        gc.collect()
+        assert alive() is None
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        tuple,
+        np.array,
+        lambda texts: np.array(texts, object),
+        lambda texts: pd.Series(texts, dtype=object),
+        lambda texts: pd.Series(texts, dtype="string[pyarrow]"),
+        lambda texts: pd.Series(texts, dtype="string[python]"),
+        lambda texts: pd.Series(texts, dtype="category"),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"analyzer": lambda text: [type(text).__name__, text]}])
+def test_columns_of_texts(wrap, options):
+    assert_same_fit(text.TfidfVectorizer(**options), wrap(["red kite", "", "crème red", "ox"]))
+
+
+def failing(document):
+    raise KeyError(document)
+
+
+@pytest.mark.parametrize("cls", [text.CountVectorizer, text.TfidfVectorizer])
+@pytest.mark.parametrize(
+    ("options", "documents"),
+    [
+        ({"preprocessor": str.strip}, ["plum", np.nan]),
+        ({"preprocessor": str.strip}, ["plum", None]),
+        ({"preprocessor": str.split}, ["plum"]),
+        ({"preprocessor": lambda _: None}, ["plum"]),
+        ({"preprocessor": lambda _: float("nan")}, ["plum"]),
+        ({"preprocessor": str.encode}, ["plum"]),
+        ({"tokenizer": chunks}, ["plum", pd.NA]),
+        ({"tokenizer": chunks}, [["plum"]]),
+        ({"tokenizer": chunks}, [b"\xff"]),
+        ({"tokenizer": chunks}, [""]),
+        ({"tokenizer": chunks, "min_df": 2}, ["plum"]),
+        ({"tokenizer": chunks, "min_df": 2}, ["plum", "pear"]),
+        ({"tokenizer": chunks, "min_df": -1}, ["plum"]),
+        ({"tokenizer": lambda _: None}, ["plum"]),
+        ({"analyzer": failing}, ["plum"]),
+        ({"analyzer": lambda tokens: tokens}, [["plum"], None]),
+        ({"analyzer": lambda tokens: tokens}, [["plum"], np.nan]),
+        ({"token_pattern": r"(\w)\1"}, ["apple", np.nan]),
+        ({"input": "file"}, [None]),
+        ({}, pd.Series(["plum", None], dtype="string[pyarrow]")),
+        ({}, [["plum"]]),
+    ],
+)
+def test_errors_are_scikit_learns(cls, options, documents):
+    def error():
+        with warnings.catch_warnings(action="ignore"), pytest.raises(Exception) as caught:  # noqa: PT011
+            cls(**options).fit(documents)
+        return caught.type, str(caught.value)
+
+    expected = error()
+    with fastbow.accelerate():
+        assert error() == expected
+
+
+def test_checks_that_once_passed_still_find_faults():
+    with fastbow.accelerate():
+        for _ in range(2):
+            text.CountVectorizer(min_df=1.0, stop_words=["red"]).fit(["red kite"])
+            with pytest.raises(ValueError, match="'min_df' parameter"):
+                text.CountVectorizer(min_df=1.5, stop_words=["red"]).fit(["red kite"])
+            with pytest.warns(UserWarning, match="inconsistent"):
+                text.CountVectorizer(stop_words=["Red"]).fit(["red kite"])

@@ -19,7 +19,7 @@ CHINESE_OR_JAPANESE = (
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
 )
 _JOINERS = "\u200c\u200d"
-_KINDS = re.compile(
+_KINDS = (
     rf"([\x00-\x7f]+)|(\s)|(\d)|([^\W\d\x00-\x7f{CHINESE_OR_JAPANESE}]+)"
     rf"|((?:(?=\w)[{CHINESE_OR_JAPANESE}])+)|."
 )
@@ -39,7 +39,10 @@ def has_word(term: object) -> bool:
 
 def symbols(text: str) -> bytes:
     """Each character's symbol: itself if it is ASCII, or else its kind."""
-    return b"".join(map(_symbols_of_run, _KINDS.finditer(text)))
+    if text.isascii():
+        # Many programs meet no other text, and so need not compile the pattern.
+        return text.encode()
+    return b"".join(map(_symbols_of_run, re.finditer(_KINDS, text)))
 
 
 def _symbols_of_run(run: re.Match[str]) -> bytes:

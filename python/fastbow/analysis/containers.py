@@ -110,6 +110,26 @@ def python_objects(column: Any) -> Documents:
     return column
 
 
+def plain_column(documents: Any, *, is_plain_text: bool) -> Any:
+    """What a loop over the documents would meet: a list where that is quick, or else an iterator.
+
+    If the core alone reads them, as ``is_plain_text`` says, Arrow strings stay as they are.
+    """
+    if type(documents) in (list, tuple):
+        return list(documents)
+    if type(documents) is getattr(sys.modules.get("pandas"), "Series", None):
+        is_arrow = _is_instance(documents.array, "pandas.arrays", "ArrowExtensionArray")
+        if is_arrow and documents.dtype.type is str and is_plain_text:
+            return documents
+        if documents.dtype.type in (str, np.object_):
+            return documents.to_numpy(object).tolist()
+    # A user's function could tell NumPy's strings from the plain ones that `tolist` makes.
+    kinds = "OU" if is_plain_text else "O"
+    if type(documents) is np.ndarray and documents.ndim == 1 and documents.dtype.kind in kinds:
+        return documents.tolist()
+    return iter(documents)
+
+
 def require_ordered(values: object, name: str, *, allows_set: bool = False) -> None:
     """Refuse a mapping, which would give its keys, or a set, whose order is arbitrary."""
     if isinstance(values, Mapping):

@@ -1,10 +1,13 @@
 """The settings that decide a text's terms, and the reader that takes documents through them."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sized
 from dataclasses import dataclass, replace
 from functools import lru_cache, wraps
 from itertools import count
 from typing import Any, ParamSpec, Self, TypeVar
+
+import numpy as np
 
 from fastbow.analysis import containers
 from fastbow.analysis.characters import alphabet
@@ -118,6 +121,8 @@ class DocumentReader:
     allows_missing: bool = False
     progress: bool = False
     n_jobs: int | None = None
+    #: Whether errors name the row and give advice. If not, they are what plain Python would raise.
+    explains: bool = True
 
     __getstate__ = without_memoized
 
@@ -158,8 +163,13 @@ class DocumentReader:
             column = containers.one_column(documents, rows_may_be_documents=takes_rows)
             streams = containers.arrow_streams(column) if self.reads_plain_text else None
             items = containers.python_objects(column) if streams is None else streams
-        if self.prepare is not None:
-            items = map(self._prepared, items, count())
+        if (prepare := self.prepare) is not None:
+            # Unlike `map`, a generator does not take a function's StopIteration for the end.
+            items = (
+                map(self._prepared, items, count())
+                if self.explains
+                else (prepare(item) for item in items)
+            )
         encode = encode_other if self.allows_objects else _refuse_token
         threads, forms = self.threads_for(documents), self.settings.forms
         rewrite = forms and forms.rewriter()
@@ -204,6 +214,8 @@ class DocumentReader:
         return prepared
 
     def _converted(self, document: object, row: int) -> Any:
+        if not self.explains:
+            return self._converted_plainly(document)
         if containers.is_missing(document):
             if self.allows_missing:
                 return None
@@ -220,6 +232,17 @@ class DocumentReader:
         if not isinstance(document, bytes):
             raise _not_text(document, row)
         return self._decoded(document, row)
+
+    def _converted_plainly(self, document: Any) -> object:
+        if self.prepare is None and isinstance(document, bytes):
+            document = self.decode(document)
+        if self.prepare is None and document is np.nan:
+            raise ValueError("np.nan is an invalid document, expected byte or unicode string.")
+        if self.reads_tokens:
+            return iter(document)
+        # Whatever is not text gets the error that a token pattern would give it.
+        re.match("", document)
+        return document
 
     def _decoded(self, document: bytes, row: int) -> str:
         try:

@@ -89,8 +89,8 @@ def check_structure(matrix: Any) -> None:
         sp.coo_array((matrix.data, matrix.coords), shape=matrix.shape)
 
 
-def from_parts(parts: CsrParts, width: int, container: Any) -> Any:
-    """Wrap sorted rows from the core in ``container``, ``csr_matrix`` or ``csr_array``."""
+def from_parts(parts: CsrParts, width: int, container: Any, is_sorted: bool = True) -> Any:
+    """Wrap rows from the core in ``container``, ``csr_matrix`` or ``csr_array``."""
     values, columns, offsets = parts
     index_dtype = np.int32 if len(values) <= LARGEST_INT32_SIZE else np.int64
     indices, indptr = columns.astype(index_dtype, copy=False), offsets.astype(index_dtype)
@@ -102,7 +102,8 @@ def from_parts(parts: CsrParts, width: int, container: Any) -> Any:
     else:
         matrix = container((values, indices, indptr), shape=shape)
     matrix.indices, matrix.indptr = indices, indptr
-    matrix.has_canonical_format = True
+    if is_sorted:
+        matrix.has_canonical_format = True
     return matrix
 
 

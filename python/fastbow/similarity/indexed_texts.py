@@ -236,7 +236,7 @@ class IndexedTexts(State):
         found = document_reader(vectorizer).run(
             native.learn, queries, lambda _: b"\xfe", False, True
         )
-        terms, counts = found.select(np.arange(len(found.frequencies), dtype=np.int32), threads)
+        terms, counts, _ = found.select(np.arange(len(found.frequencies), dtype=np.int32), threads)
         values, columns, offsets = counts.take_csr(
             "float64", bool(vectorizer.binary), None, threads
         )

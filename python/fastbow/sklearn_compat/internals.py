@@ -81,7 +81,6 @@ _validate_constraints = _find("utils._param_validation:validate_parameter_constr
 _fit_context = _find("base:_fit_context")
 _check_sample_weight = _find("utils.validation:_check_sample_weight")
 check_pos_label = _find("utils.validation:_check_pos_label_consistency")
-neighbor_weights = _find("neighbors._base:_get_weights")
 start_partial_fit = _find("utils.multiclass:_check_partial_fit_first_call")
 
 N_JOBS: Constraints = [
@@ -89,6 +88,11 @@ N_JOBS: Constraints = [
     Interval(Integral, 1, None, closed="left"),
     Interval(Integral, None, -1, closed="right"),
 ]
+
+
+def neighbor_weights(distances: Array, weights: object) -> Array | None:
+    # Finding this imports most of scikit-learn, which a vectorizer should not pay for.
+    return _find("neighbors._base:_get_weights")(distances, weights)
 
 
 def checks_parameters(fit: F) -> F:
@@ -155,9 +159,11 @@ def check_metric_weights(weights: ArrayLike, samples: MatrixLike) -> Array:
     return given.astype(np.int64) if is_whole else checked
 
 
-def check_stop_words(vectorizer: BaseEstimator) -> None:
+def check_stop_words(vectorizer: BaseEstimator, are_sound: bool = False) -> None:
     """Warn, once for each list, of stop words that the analyzer would never produce."""
-    if id(vectorizer.stop_words) != getattr(vectorizer, "_stop_words_id", None):
+    if are_sound:
+        vectorizer._stop_words_id = id(vectorizer.stop_words)
+    elif id(vectorizer.stop_words) != getattr(vectorizer, "_stop_words_id", None):
         steps = vectorizer.build_preprocessor(), vectorizer.build_tokenizer()
         method(vectorizer, "_check_stop_words_consistency")(vectorizer.get_stop_words(), *steps)
 

@@ -17,12 +17,13 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Attributes, Csr, Documents, Flags, Floats, MatrixLike
 from fastbow.core.values import memoized, plain_data, without_memoized
 from fastbow.text_model.term_statistics import TermStatistics
-from fastbow.text_model.vocabulary import Placeholders, Vocabulary, as_columns
+from fastbow.text_model.vocabulary import Placeholders, Vocabulary
 from fastbow.text_model.weighting import CountMatrix, NativeWeights, Weighting
 
-# Looking up one character of text through Python costs about as much as reading this many terms
-# of a dict. A document whose length is not known counts as this many characters.
+# Looking up one character of text through Python costs about as much as indexing one term of a
+# dict, or as checking that this many are unedited.
 _TERMS_PER_CHARACTER = 4
+# A document whose length is not known counts as this many characters.
 _USUAL_LENGTH = 100
 
 #: One set of features and its model, as `linear_model.rs` reads them.
@@ -174,7 +175,7 @@ def _dict_to_search(columns: Vocabulary, documents: Documents) -> Mapping[Hashab
     """A user's dict, unless the documents are so long that reading all of it costs less."""
     if (mapping := columns.handed_over) is None or not isinstance(documents, Sized):
         return mapping
-    characters = len(mapping) // _TERMS_PER_CHARACTER
+    characters = len(mapping) // (_TERMS_PER_CHARACTER if columns.last_read else 1)
     if isinstance(documents, list | tuple) and len(documents) < characters:
         return mapping if sum(map(length_hint, documents)) < characters else None
     return mapping if len(documents) * _USUAL_LENGTH < characters else None
@@ -193,7 +194,7 @@ def _count_through(
     terms = placeholders.restore(found.vocabulary(everything).terms())
     known = [at for at, term in enumerate(terms) if term in mapping and is_wanted(term)]
     columns = np.full(len(terms), -1, dtype=np.int32)
-    columns[known] = as_columns([mapping[terms[at]] for at in known])
+    columns[known] = native.as_columns([mapping[terms[at]] for at in known])
     if columns.max(initial=-1) >= len(mapping):
         raise ValueError(
             f"The column of {terms[columns.argmax()]!r} is {columns.max()}, "

@@ -15,7 +15,7 @@ from fastbow.core import native
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Documents
 from fastbow.core.values import downcast
-from fastbow.errors import Parameter, ParameterError
+from fastbow.errors import Message, Parameter, ParameterError
 from fastbow.text_model.vocabulary import (
     Placeholders,
     Terms,
@@ -161,6 +161,10 @@ class TermStatistics:
         return self.from_state, (self.to_state(),)
 
 
+class PruningError(ParameterError):
+    """The limits leave no term. The first piece of the message is all of scikit-learn's."""
+
+
 class NoTermsError(ValueError):
     """The documents have no term at all."""
 
@@ -193,23 +197,26 @@ class Pruning:
             int(limit) if isinstance(limit, Integral) else limit * documents
             for limit in (self.min_df, self.max_df)
         )
-        limits = (
-            f" Of {documents:,} documents, a term must be in at least {float(fewest):,g} (",
-            Parameter("min_df", self.min_df),
-            f") and at most {float(most):,g} (",
-            Parameter("max_df", self.max_df),
-            ").",
-        )
+
+        def limits() -> Message:
+            return (
+                f" Of {documents:,} documents, a term must be in at least {float(fewest):,g} (",
+                Parameter("min_df", self.min_df),
+                f") and at most {float(most):,g} (",
+                Parameter("max_df", self.max_df),
+                ").",
+            )
+
         if most < fewest:
-            raise ParameterError("max_df corresponds to < documents than min_df.", *limits)
+            raise PruningError("max_df corresponds to < documents than min_df", ".", *limits())
 
         if fewest > 1 or most < documents:
             passes = (frequencies >= fewest) & (frequencies <= most)
             kept = np.flatnonzero(passes) if kept is None else kept[passes[kept]]
             if not len(kept):
-                raise ParameterError(
+                raise PruningError(
                     "After pruning, no terms remain. Try a lower min_df or a higher max_df.",
-                    *limits,
+                    *limits(),
                     f" The terms are in {frequencies.min():,} to {frequencies.max():,}.",
                 )
         limit = self.max_features
@@ -237,6 +244,8 @@ class Counted:
     counts: CountMatrix
     #: Whether the statistics have every term that was met, so that more batches can be added.
     is_complete: bool
+    #: If it was asked for, the columns in the order in which their terms were first met.
+    order: NDArray[np.int32] | None = None
 
 
 @dataclass(frozen=True)
@@ -249,6 +258,8 @@ class TermCounter:
     with_totals: bool = False
     #: If it is given, only its terms are counted, and none is pruned.
     vocabulary: Vocabulary | None = None
+    #: Whether rows have learned terms in the order in which they were first met, and not sorted.
+    with_order: bool = False
 
     def count(self, documents: Documents, pruning: Pruning | None, keeps_rows: bool) -> Counted:
         """Read the documents once. Without ``keeps_rows``, the counts have no rows."""
@@ -256,7 +267,7 @@ class TermCounter:
             return self._count_given(documents, self.vocabulary, keeps_rows)
         placeholders, threads = Placeholders(), self.reader.threads_for(documents)
         found = self.reader.run(
-            native.learn, documents, placeholders.add, self.with_totals, keeps_rows
+            native.learn, documents, placeholders.add, self.with_totals, keeps_rows, self.with_order
         )
         sums = found.documents, found.frequencies, found.totals, 0, *found.units
         statistics = TermStatistics(None, *sums, self.settings)
@@ -272,12 +283,13 @@ class TermCounter:
         if (kept := pruning.kept(statistics, order) if pruning else None) is not None:
             columns = np.full(statistics.size, -1, np.int32)
             columns[kept] = np.arange(len(kept))
-        terms, rows = found.select(columns, threads)
+        terms, rows, first_met = found.select(columns, threads)
         source = Terms(terms)
         if placeholders.codes:
             source = Terms(None, (placeholders.restore(terms.terms()), list(range(len(terms)))))
-        counts, is_complete = CountMatrix(rows, len(terms), threads), kept is None and order is None
-        return Counted(Vocabulary(source), statistics.select(kept, terms), counts, is_complete)
+        counts = CountMatrix(rows, len(terms), threads, is_sorted=first_met is None)
+        statistics, is_complete = statistics.select(kept, terms), kept is None and order is None
+        return Counted(Vocabulary(source), statistics, counts, is_complete, first_met)
 
     def _count_given(
         self, documents: Documents, vocabulary: Vocabulary, keeps_rows: bool
@@ -296,6 +308,9 @@ class TermCounter:
 
 def _why_empty(statistics: TermStatistics) -> str:
     settings = statistics.settings
+    if not settings:
+        # Only scikit-learn's own vectorizers record none, and these are its words.
+        return "perhaps the documents only contain stop words"
     if not statistics.documents:
         return "there are no documents (a generator can be read only once)"
     if statistics.tokens_kept:

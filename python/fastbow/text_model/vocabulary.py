@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from fastbow.core.linear import LinearModel
 from fastbow.core.values import downcast, memoized
 
 STATE_VERSION = 2
-_MOST_TERMS = 2**31 - 1
-_SLICE = 1 << 16
 
 #: A dict or, for terms that are as a fit left them, the tuple that docs/model-file.md describes.
 StoredTerms = dict[Hashable, int] | tuple[Any, ...]
@@ -94,7 +91,7 @@ class Terms:
         placeholders = Placeholders()
         if self.learned is None:
             terms, columns = self.items
-            index = native.Index(terms, as_columns(columns), len(terms), placeholders.add)
+            index = native.Index(terms, native.as_columns(columns), len(terms), placeholders.add)
         else:
             index = self.learned.index(separator)
         return self._indexes.setdefault(separator, (index, placeholders))
@@ -105,6 +102,8 @@ class Vocabulary:
 
     #: The dict that a user has read or assigned.
     handed_over: Mapping[Hashable, int] | None = None
+    #: What the dict held when it was last read, and the terms that this came to.
+    last_read: tuple[native.Entries, Terms] | None = None
 
     def __init__(self, source: Terms | native.Vocabulary | Mapping[Hashable, int]) -> None:
         if isinstance(source, native.Vocabulary):
@@ -118,27 +117,42 @@ class Vocabulary:
 
     def as_dict(self) -> Mapping[Hashable, int]:
         """Hand over the dict, so that editing it takes effect."""
-        if self.handed_over is not None:
-            return self.handed_over
-        fitted = self._fitted
-        columns = fitted.items[1] if fitted.learned is None else range(len(fitted))
-        items = zip(fitted.strings, columns, strict=True)
+        return self.hand_over() if self.handed_over is None else self.handed_over
+
+    def hand_over(
+        self, order: NDArray[np.int32] | None = None, as_scalars: bool = False, threads: int = 1
+    ) -> Mapping[Hashable, int]:
+        """Make the dict. It may list the columns in another ``order``, and as NumPy's integers."""
+        fitted, (terms, values) = self._fitted, self._fitted.items
+        columns = np.arange(len(fitted), dtype=np.int32) if order is None else order
+        if order is not None or fitted.learned is not None:
+            values = list(columns.astype(np.int_)) if as_scalars else columns.tolist()
         # The spare key makes CPython store each key's hash in the dict. The dict then grows faster,
         # as it need not visit the strings again.
         mapping: dict[Hashable, int] = {(spare := object()): 0}
-        # The dict is filled in slices, so that Ctrl-C is noticed between them.
-        for _ in range(0, len(fitted), _SLICE):
-            mapping.update(islice(items, _SLICE))
+        if fitted.learned is None:
+            mapping.update(
+                zip(terms if order is None else [terms[at] for at in values], values, strict=True)
+            )
+        else:
+            fitted.learned.add_to(mapping, columns, values, threads)
         del mapping[spare]
+        self.last_read = native.Entries(mapping), fitted
         # Two threads that race both get the first one's dict.
         return vars(self).setdefault("handed_over", mapping)
 
     def terms(self) -> Terms:
         """The terms as they are now. Unedited ones keep their hash tables and compact form."""
-        if self.handed_over is None:
+        if (mapping := self.handed_over) is None:
             return self._fitted
-        terms = Terms.of(self.handed_over)
-        return self._fitted if terms.items == self._fitted.listed else terms
+        if (last_read := self.last_read) and last_read[0].are_in(mapping):
+            return last_read[1]
+        entries = native.Entries(mapping) if type(mapping) is dict else None
+        terms = Terms.of(mapping)
+        if len(terms) == len(self._fitted) and terms.items == self._fitted.listed:
+            terms = self._fitted
+        self.last_read = entries and (entries, terms)
+        return terms
 
     def to_state(self) -> StoredTerms:
         if (terms := self.terms()).learned is None:
@@ -175,13 +189,3 @@ def terms_from_state(
     if isinstance(state, bool):
         return known if state else None
     return Vocabulary.from_state(state).terms().learned
-
-
-def as_columns(values: Sequence[int]) -> NDArray[np.uint32]:
-    columns = np.asarray(values)
-    if columns.size and (
-        columns.dtype.kind not in "biuf"
-        or not np.all((columns >= 0) & (columns < _MOST_TERMS) & (columns % 1 == 0))
-    ):
-        raise ValueError("The values of vocabulary_ must be column numbers, from 0 up.")
-    return columns.astype(np.uint32)

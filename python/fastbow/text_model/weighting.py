@@ -48,13 +48,13 @@ class Weighting:
             raise ValueError(f"idf_ must have one value for each column, not shape {idf.shape}.")
         return tf, plain(idf, np.float32 if idf.dtype.char == "f" else np.float64), self.norm
 
-    def apply(self, matrix: Csr, threads: int) -> Csr:
+    def apply(self, matrix: Csr, threads: int, sorts: bool = True) -> Csr:
         """Weight and sort a CSR matrix of floats, in its own memory if that can be written."""
         if not matrix.data.flags.carray:
             matrix = matrix.copy()
         native.weight(as_rows(matrix), self.native(matrix.dtype), threads)
         # Another matrix may share the indices, so they are never sorted in place.
-        return matrix if matrix.has_sorted_indices else matrix.sorted_indices()
+        return matrix.sorted_indices() if sorts and not matrix.has_sorted_indices else matrix
 
 
 @lru_cache(maxsize=32)
@@ -120,6 +120,7 @@ class CountMatrix:
     rows: CountedRows
     width: int
     threads: int
+    is_sorted: bool = True
 
     def take(
         self, container: type[Csr], dtype: DTypeLike, binary: bool, weighting: Weighting | None
@@ -129,11 +130,11 @@ class CountMatrix:
             weights = weighting.native(dtype) if weighting else None
             name = "float32" if dtype.itemsize == 4 else "float64"
             parts = self.rows.take_csr(name, binary, weights, self.threads)
-            return from_parts(parts, self.width, container)
+            return from_parts(parts, self.width, container, self.is_sorted)
         values, columns, offsets = self.rows.take_csr("int64", binary, None, self.threads)
         values = values if values.dtype == dtype else _converted(values, offsets, dtype)
         values = values if weighting is None else values.astype(np.float64)
-        matrix = from_parts((values, columns, offsets), self.width, container)
+        matrix = from_parts((values, columns, offsets), self.width, container, self.is_sorted)
         return matrix if weighting is None else weighting.apply(matrix, self.threads)
 
 

@@ -6,6 +6,7 @@ As in scikit-learn, the parameters are read on every call.
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from dataclasses import replace
 from functools import lru_cache, partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -37,8 +38,11 @@ _TEXT_PARAMETERS = (
 _INHERITED = (*_TEXT_PARAMETERS, "input", "encoding", "decode_error")
 #: All that decides a reader, apart from ``ngram_range``.
 _READER_ATTRIBUTES = (*_INHERITED, *OPTIONS, "tokenizer_version")
+_STOCK_OPTIONS = (*(each.default for each in OPTIONS.values()), None)
 _read_inherited, _read_attributes = attrgetter(*_INHERITED), attrgetter(*_READER_ATTRIBUTES)
 _SCALARS = frozenset([str, bool, int, float, type(None)])
+_WORD_LISTS = _SCALARS | {list, tuple, set, frozenset}
+_STOP_WORDS_PLACE = _READER_ATTRIBUTES.index("stop_words")
 
 
 class AnalysisPath(NamedTuple):
@@ -176,9 +180,11 @@ def _changes_words(vectorizer: Vectorizer) -> bool:
 
 
 def _reader_key(vectorizer: Vectorizer) -> tuple[object, ...] | None:
-    """The scalars that decide its reader, or None if an object or an override also does."""
+    """The plain values that decide its reader, or None if an object or an override also does."""
     if options_are_attributes(vectorizer):
         values = _read_attributes(vectorizer)
+    elif not isinstance(vectorizer, HasOptions):
+        values = _read_inherited(vectorizer) + _STOCK_OPTIONS
     else:
         version = getattr(vectorizer, "tokenizer_version", None)
         values = (*_read_inherited(vectorizer), *[option(vectorizer, n) for n in OPTIONS], version)
@@ -186,7 +192,12 @@ def _reader_key(vectorizer: Vectorizer) -> tuple[object, ...] | None:
         vectorizer
     ):
         return None
-    return key if _SCALARS.issuperset(map(type, key := values + orders)) else None
+    key = [*values, *orders]
+    words = key.pop(_STOP_WORDS_PLACE)
+    if not _SCALARS.issuperset(map(type, key)) or type(words) not in _WORD_LISTS:
+        return None
+    key.insert(_STOP_WORDS_PLACE, words if type(words) in _SCALARS else frozenset(words))
+    return tuple(key)
 
 
 def document_reader(vectorizer: Vectorizer) -> DocumentReader:
@@ -194,15 +205,34 @@ def document_reader(vectorizer: Vectorizer) -> DocumentReader:
     key = _reader_key(vectorizer)
     reader = _new_reader(vectorizer) if key is None else _shared_reader(*key)
     if reader.settings.stop_words and vectorizer.analyzer == "word":
-        internals.check_stop_words(vectorizer)
-    return reader
+        # The check takes longer than a small fit, and one that has passed would pass again.
+        internals.check_stop_words(vectorizer, key is not None and _has_sound_stop_words(*key))
+    # scikit-learn's own classes lack the parameters that the advice in errors names.
+    is_explained = reader.reads_plain_text or isinstance(vectorizer, HasOptions)
+    return reader if is_explained else replace(reader, explains=False)
+
+
+def _stock_vectorizer(key: tuple[object, ...]) -> Vectorizer:
+    stock = _StockVectorizer(ngram_range=key[len(_READER_ATTRIBUTES) :])
+    stock.__dict__.update(zip(_READER_ATTRIBUTES, key, strict=False))
+    return stock
 
 
 @lru_cache(maxsize=64, typed=True)
 def _shared_reader(*key: object) -> DocumentReader:
-    stock = _StockVectorizer(ngram_range=key[len(_READER_ATTRIBUTES) :])
-    stock.__dict__.update(zip(_READER_ATTRIBUTES, key, strict=False))
-    return _new_reader(stock)
+    return _new_reader(_stock_vectorizer(key))
+
+
+@lru_cache(maxsize=64, typed=True)
+def _has_sound_stop_words(*key: object) -> bool:
+    """Whether the tokens of every stop word are stop words too."""
+    stock = _stock_vectorizer(key)
+    words, preprocess, tokenize = (
+        stock.get_stop_words(),
+        stock.build_preprocessor(),
+        stock.build_tokenizer(),
+    )
+    return all(words.issuperset(tokenize(preprocess(word))) for word in words)
 
 
 def _new_reader(vectorizer: Vectorizer) -> DocumentReader:

@@ -266,8 +266,8 @@ def count_features(vectorizer: CountVectorizer) -> FittedFeatures:
 def count_terms(
     vectorizer: text.CountVectorizer, documents: Documents, *, keeps_rows: bool
 ) -> Counted:
-    """Learn and prune the terms, without changing the vectorizer, which may be scikit-learn's."""
-    return term_counter(vectorizer).count(documents, _pruning(vectorizer), keeps_rows)
+    """Learn and prune the terms, without changing the vectorizer."""
+    return term_counter(vectorizer).count(documents, pruning_of(vectorizer), keeps_rows)
 
 
 def learn(
@@ -314,17 +314,26 @@ def term_counter(
     """Build the counter. Raise if its settings differ from those of the earlier batches."""
     if hook := COUNTING_HOOKS.overridden(vectorizer):
         raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
-    if isinstance(vectorizer, text.TfidfVectorizer):
-        internals.method(vectorizer, "_check_params")()
-    check_analysis(vectorizer)
-    check_dtype(vectorizer.dtype)
-    given, reader = _given_vocabulary(vectorizer), document_reader(vectorizer)
-    if given:
-        _warn_of_unmatchable_terms(vectorizer, given, reader)
+    check_counting(vectorizer)
+    given = given_terms(vectorizer, reader := document_reader(vectorizer))
     settings = term_settings(vectorizer, "vocabulary")
     for statistics in earlier:
         require_same_settings(statistics.settings, settings)
     return TermCounter(reader, settings, _needs_totals(vectorizer, earlier), given)
+
+
+def check_counting(vectorizer: text.CountVectorizer) -> None:
+    if isinstance(vectorizer, text.TfidfVectorizer):
+        internals.method(vectorizer, "_check_params")()
+    check_analysis(vectorizer)
+    check_dtype(vectorizer.dtype)
+
+
+def given_terms(vectorizer: text.CountVectorizer, reader: DocumentReader) -> Vocabulary | None:
+    """The vocabulary that a fit was given, if any, after warning of terms that cannot match."""
+    if given := _given_vocabulary(vectorizer):
+        _warn_of_unmatchable_terms(vectorizer, given, reader)
+    return given
 
 
 def _warn_of_unmatchable_terms(
@@ -350,7 +359,7 @@ def finalize(
     """Build the vocabulary and weights from merged statistics. Also gives the kept columns."""
     _needs_totals(vectorizer, [merged])
     is_fixed, threads = merged.terms is None, thread_count(option(vectorizer, "n_jobs"))
-    kept = None if is_fixed else _pruning(vectorizer).kept(merged)
+    kept = None if is_fixed else pruning_of(vectorizer).kept(merged)
     statistics = merged if kept is None else merged.keeping(kept, threads)
     transformer = vectorizer._fit_transformer(statistics)
     vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(Terms(statistics.terms))
@@ -378,7 +387,7 @@ def is_bm25(vectorizer: text.CountVectorizer) -> bool:
 
 def _needs_totals(vectorizer: text.CountVectorizer, earlier: Sequence[TermStatistics]) -> bool:
     """Whether each term's total count is needed. If so, ``earlier`` must have them."""
-    is_needed = is_bm25(vectorizer) or _pruning(vectorizer).needs_totals
+    is_needed = is_bm25(vectorizer) or pruning_of(vectorizer).needs_totals
     if is_needed and any(s.totals is None and s.terms is not None for s in earlier):
         raise ValueError(
             "max_features or tf_scheme has changed since the earlier batches, which did not count "
@@ -387,7 +396,7 @@ def _needs_totals(vectorizer: text.CountVectorizer, earlier: Sequence[TermStatis
     return is_needed
 
 
-def _pruning(v: text.CountVectorizer) -> Pruning:
+def pruning_of(v: text.CountVectorizer) -> Pruning:
     return Pruning(v.min_df, v.max_df, v.max_features, v.binary, v.dtype)
 
 

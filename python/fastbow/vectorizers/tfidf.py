@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from numbers import Real
 from typing import Self
 
@@ -15,7 +15,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
-from fastbow.core.csr import check_structure, document_frequencies, is_float, stored_values
+from fastbow.core import native
+from fastbow.core.csr import (
+    as_rows,
+    check_structure,
+    document_frequencies,
+    from_parts,
+    is_float,
+    stored_values,
+)
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Attributes, Csr, Documents, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
@@ -82,6 +90,7 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
 
     # The state of its `TermStatistics`.
     _sums: Attributes | None = None
+    _sorts_rows = True
 
     def __init__(
         self,
@@ -112,14 +121,16 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
         """Return the weighted matrix; with ``copy=False``, in the memory of ``X`` if it can."""
         check_is_fitted(self)
         check_structure(X)
-        floats = [np.float64, np.float32]
+        floats, threads = [np.float64, np.float32], thread_count(option(self, "n_jobs"))
+        if (converted := _converted_counts(X, threads)) is not None:
+            X, copy = converted, False
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
         scheme = option(self, "tf_scheme")
         if scheme not in (None, "raw") and stored_values(X).min(initial=0) < 0:
             raise ValueError(f"tf_scheme={scheme!r} needs counts, but X has negative values.")
         container = sparse_container(X)
         X = X if isinstance(X, container) else container(X)
-        return weighting_of(self).apply(X, thread_count(option(self, "n_jobs")))
+        return weighting_of(self).apply(X, threads, self._sorts_rows)
 
     @internals.checks_parameters
     def _learn(self, X: Csr, earlier: TermStatistics | None) -> Self:
@@ -136,6 +147,12 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
             learn_idf(draft, statistics, X.dtype)
             draft._sums = statistics.to_state()
         return self
+
+
+class OrderKeepingTransformer(TfidfTransformer, auto_wrap_output_keys=None):
+    """It stands in for scikit-learn's, which leaves the cells of a row in their order."""
+
+    _sorts_rows = False
 
 
 def learn_idf(
@@ -166,8 +183,23 @@ def _is_finite_csr(matrix: Csr) -> bool:
         and matrix.ndim == 2
         and 0 not in matrix.shape
         and matrix.dtype.kind in "if"
-        and bool(np.isfinite(matrix.data).all())
+        and (matrix.dtype.kind == "i" or bool(np.isfinite(matrix.data).all()))
     )
+
+
+def _converted_counts(X: Csr, threads: int) -> Csr | None:
+    """What ``astype`` would make of integer counts, for which SciPy's sorting is slow."""
+    if not (_is_finite_csr(X) and X.dtype == np.int64 and _conversion_sorts()):
+        return None
+    parts = native.sorted_as_doubles(as_rows(X), threads)
+    (X := from_parts(parts, X.shape[1], type(X), is_sorted=False)).sum_duplicates()
+    return X
+
+
+@cache
+def _conversion_sorts() -> bool:
+    """Whether SciPy sorts the rows of a matrix that it converts to another dtype."""
+    return bool(sp.csr_array(([1, 1], [1, 0], [0, 2])).astype(np.float64).has_sorted_indices)
 
 
 def weighting_of(transformer: text.TfidfTransformer) -> Weighting:

@@ -9,6 +9,7 @@ mod bm25;
 mod columns;
 mod copies;
 mod decode;
+mod dicts;
 mod document_source;
 mod encode;
 mod errors;
@@ -48,6 +49,8 @@ mod native {
     use crate::columns::Columns;
     #[pymodule_export]
     use crate::copies::{copy_groups, signatures};
+    #[pymodule_export]
+    use crate::dicts::{Entries, as_columns};
     #[pymodule_export]
     use crate::errors::PanicError;
     #[pymodule_export]
@@ -92,7 +95,7 @@ mod native {
     #[pymodule_export]
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
     #[pymodule_export]
-    use crate::weights::weight;
+    use crate::weights::{sorted_as_doubles, weight};
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {

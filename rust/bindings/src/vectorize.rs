@@ -45,6 +45,7 @@ pub struct Learned {
     totals: Option<Sums>,
     sorted_terms: SortedTerms,
     rows: Option<UnsortedRows>,
+    order: Option<Vec<u32>>,
 }
 
 #[pymethods]
@@ -69,19 +70,27 @@ impl Learned {
             .map(Counts)
     }
 
-    /// Does the work of `vocabulary` and `take_counts` at the same time, on different threads.
+    /// Does the work of `vocabulary` and `take_counts` at the same time, on different threads. If
+    /// the order of the terms was learned, the rows follow it, and the last result lists the columns
+    /// in that order.
     fn select(
         &mut self,
         py: Python,
         columns: PyReadonlyArray1<i32>,
         threads: usize,
-    ) -> PyResult<(Vocabulary, Counts)> {
+    ) -> PyResult<(Vocabulary, Counts, Option<Py<PyArray1<i32>>>)> {
         let rows = self.rows.take().ok_or_else(already_taken)?;
         let (columns, mut vocabulary) = (bytemuck::cast_slice(columns.as_slice()?), None);
         let side_task =
             || self.sorted_terms.vocabulary(columns).map(|made| vocabulary = Some(made));
-        let counts = detached(py, threads, |pool| rows.into_counts(pool, columns, side_task))?;
-        Ok((Vocabulary(vocabulary.expect("the side task has run")), Counts(Some(counts))))
+        let (counts, order) = detached(py, threads, |pool| match &self.order {
+            None => Ok((rows.into_counts(pool, columns, side_task)?, None)),
+            Some(order) => rows
+                .into_counts_in_order(pool, (columns, order), side_task)
+                .map(|(counts, order)| (counts, Some(order))),
+        })?;
+        let order = order.map(|order| bytemuck::cast_vec(order).into_pyarray(py).unbind());
+        Ok((Vocabulary(vocabulary.expect("the side task has run")), Counts(Some(counts)), order))
     }
 }
 
@@ -138,15 +147,17 @@ impl Counts {
 }
 
 #[pyfunction]
+#[pyo3(signature = (analyzer, source, with_totals, keeps_rows, with_order=false))]
 pub fn learn(
     py: Python,
     analyzer: &Analyzer,
     source: DocumentSource,
     with_totals: bool,
     keeps_rows: bool,
+    with_order: bool,
 ) -> PyResult<Learned> {
-    let learning =
-        Learning::new(analyzer.0.chain_separator(), with_totals, keeps_rows).or_raise()?;
+    let learning = Learning::new(analyzer.0.chain_separator(), with_totals, keeps_rows, with_order)
+        .or_raise()?;
     source.run(analyzer, learning, |pass| {
         let (documents, units) = (pass.documents(), pass.units());
         let learned = detached(py, source.threads, |pool| pass.finish(pool))?;
@@ -157,6 +168,7 @@ pub fn learn(
             totals: learned.totals.map(|totals| sums_to_python(py, totals)),
             sorted_terms: learned.sorted_terms,
             rows: Some(learned.rows),
+            order: learned.order,
         })
     })
 }

@@ -6,7 +6,7 @@ use fastbow_core::{Error, memory, vocab};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::{PyBytes, PyDict, PyList};
 
 use crate::decode::decode_term;
 use crate::encode::{SIGNAL_INTERVAL, encode_terms};
@@ -91,6 +91,30 @@ impl Vocabulary {
             }
         }
         Ok(terms)
+    }
+
+    /// Adds the terms of `columns` to the dict, each with the next of `values`.
+    fn add_to(
+        &self,
+        dict: &Bound<PyDict>,
+        columns: PyReadonlyArray1<i32>,
+        values: &Bound<PyAny>,
+        threads: usize,
+    ) -> PyResult<()> {
+        let (py, columns) = (dict.py(), bytemuck::cast_slice(columns.as_slice()?));
+        let (mut values, mut entries) = (values.try_iter()?, Vec::new());
+        for piece in detached(py, threads, |pool| self.0.term_texts(pool, columns))? {
+            for (at, value) in (0..piece.len()).zip(&mut values) {
+                let term = decode_term(py, piece.get(at))?;
+                // A string remembers its hash. Without that work between them, the insertions can
+                // wait for memory at the same time.
+                term.hash()?;
+                entries.push((term, value?));
+            }
+            entries.drain(..).try_for_each(|(term, value)| dict.set_item(term, value))?;
+            py.check_signals()?;
+        }
+        Ok(())
     }
 
     fn positions_in<'py>(&self, py: Python<'py>, whole: &Self) -> PyResult<Columns<'py>> {

@@ -7,8 +7,9 @@ use fastbow_core::vectorize::{Idf, Norm, Tf, Weighting};
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-use crate::matrices::Rows;
+use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::threads::detached;
 
 pub enum FloatArray<'py> {
@@ -77,6 +78,15 @@ impl Weights<'_> {
             },
         })
     }
+}
+
+/// The CSR arrays of a matrix of counts as float64 with sorted rows, ready to be weighted.
+#[pyfunction]
+pub fn sorted_as_doubles(rows: Rows, threads: usize) -> PyResult<Bound<PyTuple>> {
+    let py = rows.values.py();
+    with_csr!(rows, [i64], |csr| {
+        csr_to_python(py, detached(py, threads, |pool| csr.sorted_as_doubles(pool))?)
+    })
 }
 
 #[pyfunction]

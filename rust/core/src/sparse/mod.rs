@@ -6,6 +6,7 @@ mod non_zeros;
 mod number;
 mod postings;
 mod row_blocks;
+mod row_sorting;
 
 pub use csr::{Csr, CsrBuffers, OwnedCsr, Structure};
 pub use non_zeros::non_zeros;

@@ -38,4 +38,4 @@ pub(crate) use normalize::Normalized;
 pub use pattern::{Edges, TokenPattern};
 pub use reader::{Reader, WindowConsumer};
 pub use utf8::{encode, first_surrogate};
-pub use window::Window;
+pub use window::{Origin, Window};

@@ -1,6 +1,6 @@
 //! Writing out the text of the n-grams in a window.
 
-use super::Window;
+use super::{Origin, Window};
 use crate::Result;
 use crate::intern::{PADDING, Span, check_length};
 use crate::memory::Scratch;
@@ -12,6 +12,7 @@ pub struct NgramWriter {
     joined: Scratch<u8>,
     units: Scratch<Span>,
     terms: Scratch<Span>,
+    starts: Scratch<u32>,
 }
 
 impl NgramWriter {
@@ -22,9 +23,19 @@ impl NgramWriter {
         window: &Window,
         mut take: impl FnMut(&[u8], &[Span]) -> Result<()>,
     ) -> Result<()> {
+        self.write_with_origins(window, |text, terms, _| take(text, terms))
+    }
+
+    /// Like [`Self::write`], but `take` also learns where the terms come from.
+    #[inline]
+    pub fn write_with_origins(
+        &mut self,
+        window: &Window,
+        mut take: impl FnMut(&[u8], &[Span], Origin) -> Result<()>,
+    ) -> Result<()> {
         let (lowest, highest) = (*window.orders.start(), *window.orders.end());
         if highest == 1 && !window.has_gaps {
-            return take(window.text, &window.units[..window.owned]);
+            return take(window.text, &window.units[..window.owned], window.origin(1, &[]));
         }
         self.join(window)?;
         let (text, units) = (self.joined.with_spare(), &self.units[..]);
@@ -38,10 +49,11 @@ impl NgramWriter {
             }
             if window.has_gaps {
                 let (end, mut unbroken) = (std::mem::take(&mut count) + order - 1, 0);
+                let starts = self.starts.reset(window.owned)?;
                 for (last, unit) in units[..end].iter().enumerate() {
                     unbroken = if unit.len == 0 { 0 } else { unbroken + 1 };
                     if let Some(first) = (last + 1).checked_sub(order) {
-                        terms[count] = terms[first];
+                        (terms[count], starts[count]) = (terms[first], first as u32);
                         count += usize::from(unbroken >= order);
                     }
                 }
@@ -49,21 +61,23 @@ impl NgramWriter {
             if count == 0 {
                 break;
             }
-            take(text, &terms[..count])?;
+            take(text, &terms[..count], window.origin(order, &self.starts))?;
         }
 
         // A word too short for any n-gram counts once, whole.
         self.terms.clear();
+        self.starts.clear();
         if window.has_gaps {
             for gap in (0..window.owned).filter(|&at| units[at].len == 0) {
                 let len =
                     units[gap + 1..].iter().take(lowest).take_while(|unit| unit.len > 0).count();
                 if len < lowest {
                     self.terms.push(term(units[gap + 1], units[gap + len]))?;
+                    self.starts.push(gap as u32)?;
                 }
             }
         }
-        take(text, &self.terms)
+        take(text, &self.terms, window.origin(lowest, &self.starts))
     }
 
     /// Copies the units side by side, so that every n-gram is one span.

@@ -30,7 +30,19 @@ pub struct Window<'a> {
     pub simd: Simd,
 }
 
+/// Where in a window some n-grams of one order come from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub order: usize,
+    /// If the window has gaps, an owned unit in each n-gram's word, or the gap before that word.
+    pub starts: Option<&'a [u32]>,
+}
+
 impl<'a> Window<'a> {
+    pub fn origin<'b>(&self, order: usize, starts: &'b [u32]) -> Origin<'b> {
+        Origin { order, starts: self.has_gaps.then_some(starts) }
+    }
+
     /// A window that owns all of its units.
     pub(super) fn new(
         analyzer: &Analyzer,

@@ -6,18 +6,25 @@ use crate::Result;
 use crate::parallel::ThreadPool;
 use crate::sparse::{CsrBuffers, Float, Number, RowBlocks};
 
-/// Rows of counts, each sorted by column, that are still in the blocks that threads wrote them to.
-pub struct CountMatrix(pub(super) RowBlocks<u32>);
+/// Rows of counts that are still in the blocks that threads wrote them to.
+pub struct CountMatrix {
+    /// Each row is sorted by the numbers in its cells.
+    pub(super) rows: RowBlocks<u32>,
+    /// The column that each of those numbers stands for, unless they are columns themselves.
+    pub(super) columns: Option<Vec<u32>>,
+}
 
 impl CountMatrix {
     pub(super) fn new(writers: Vec<CountWriter>) -> Self {
-        Self(RowBlocks::new(writers.into_iter().flat_map(CountWriter::into_blocks)))
+        let rows = RowBlocks::new(writers.into_iter().flat_map(CountWriter::into_blocks));
+        Self { rows, columns: None }
     }
 
     /// With `binary`, every stored value is 1.
     pub fn into_csr<T: Number>(self, pool: &ThreadPool, binary: bool) -> Result<CsrBuffers<T>> {
-        self.0.into_csr(pool, |cells, _, columns, values| {
+        self.rows.into_csr(pool, |cells, _, columns, values| {
             with_cells!(cells, columns.len(), unzip(cells, binary, columns, values));
+            relabel(columns, self.columns.as_deref());
             Ok(())
         })
     }
@@ -30,15 +37,23 @@ impl CountMatrix {
         weighting: &Weighting<T>,
     ) -> Result<CsrBuffers<T>> {
         let simd = pool.simd;
-        self.0.into_csr(pool, |cells, lengths, columns, values| {
+        self.rows.into_csr(pool, |cells, lengths, columns, values| {
             simd.run(
                 #[inline(always)]
                 || {
                     with_cells!(cells, columns.len(), unzip(cells, binary, columns, values));
+                    relabel(columns, self.columns.as_deref());
                     weighting.apply(lengths, columns, values)
                 },
             )
         })
+    }
+}
+
+#[inline(always)]
+fn relabel(numbers: &mut [u32], columns: Option<&[u32]>) {
+    if let Some(columns) = columns {
+        numbers.iter_mut().for_each(|number| *number = columns[*number as usize]);
     }
 }
 

@@ -86,6 +86,16 @@ impl DenseCounter {
         Ok(row)
     }
 
+    /// The row that was finished last.
+    pub fn row(&self) -> &[Entry] {
+        &self.row
+    }
+
+    #[inline]
+    pub fn frequency(&self, id: u32) -> u32 {
+        self.cells[id as usize].rows
+    }
+
     /// Returns each id's document frequency and, if they were kept, its total count. Ids above the
     /// highest one counted may be missing.
     pub fn into_sums(self) -> Result<(Vec<u32>, Option<Vec<u64>>)> {

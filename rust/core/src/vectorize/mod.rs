@@ -8,6 +8,7 @@ mod count_cells;
 mod count_matrix;
 mod dense_counter;
 mod features;
+mod first_meetings;
 mod hashed_features;
 mod learning;
 mod murmur;

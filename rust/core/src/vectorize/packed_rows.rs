@@ -77,7 +77,10 @@ impl CountMatrix {
     ) -> Result<PackedRows<Vec<u32>, Vec<i64>>> {
         let (layout, has_large, simd) = (CellLayout::new(width), AtomicBool::new(false), pool.simd);
         // The values are written only near a large count, so most of their pages are never touched.
-        let csr = self.0.into_csr(pool, |entries, _, cells, counts: &mut [i32]| {
+        if self.columns.is_some() {
+            return Err(Error::invalid("only sorted rows can be packed"));
+        }
+        let csr = self.rows.into_csr(pool, |entries, _, cells, counts: &mut [i32]| {
             simd.run(
                 #[inline(always)]
                 || {

@@ -8,7 +8,7 @@ use super::CountMatrix;
 use super::count_cells::{Cell, CountWriter, NarrowCell, widen};
 use super::sorting_counter::add_counts;
 use crate::intern::NONE;
-use crate::memory::Scratch;
+use crate::memory::{self, Scratch};
 use crate::parallel::ThreadPool;
 use crate::simd::{PREFETCH_DISTANCE, SORT_GROUP, Simd, prefetch_at};
 use crate::sparse::{Entry, RowBlocks, first_group};
@@ -44,6 +44,8 @@ impl UnsortedRows {
             may_share |= column < width;
             width = width.max(column.wrapping_add(1));
         }
+        // Columns that rise cannot be shared. Any others take a closer look.
+        may_share = may_share && has_repeats(columns, width)?;
         if moves {
             pool.map(pool.threads_for(2 * self.terms), &mut self.positions, |positions, _| {
                 positions
@@ -81,8 +83,45 @@ impl UnsortedRows {
                 Ok(())
             },
         )?;
-        Ok(CountMatrix(RowBlocks::new(blocks.into_iter().map(|(block, _)| block))))
+        let rows = RowBlocks::new(blocks.into_iter().map(|(block, _)| block));
+        Ok(CountMatrix { rows, columns: None })
     }
+
+    /// Like [`Self::into_counts`], but each row has its terms in the order in which `order` lists
+    /// their positions. Also returns the columns in that order. No two terms may share a column.
+    pub fn into_counts_in_order(
+        self,
+        pool: &ThreadPool,
+        (columns, order): (&[u32], &[u32]),
+        side_task: impl FnOnce() -> Result<()>,
+    ) -> Result<(CountMatrix, Vec<u32>)> {
+        let mut ranks = memory::filled(columns.len(), NONE)?;
+        let mut by_rank = memory::with_capacity(order.len())?;
+        for &position in order {
+            if let Some(&column) = columns.get(position as usize).filter(|&&column| column != NONE)
+            {
+                ranks[position as usize] = by_rank.len() as u32;
+                by_rank.push(column);
+            }
+        }
+        let counts = self.into_counts(pool, &ranks, side_task)?;
+        let columns = Some(memory::collect(by_rank.iter().copied())?);
+        Ok((CountMatrix { columns, ..counts }, by_rank))
+    }
+}
+
+/// Whether some column other than [`NONE`] is there twice. They are all below `width`.
+fn has_repeats(columns: &[u32], width: u32) -> Result<bool> {
+    if width as usize / 64 > columns.len() {
+        let mut sorted = memory::collect(columns.iter().copied())?;
+        sorted.sort_unstable();
+        return Ok(sorted.windows(2).any(|pair| pair[0] == pair[1] && pair[0] != NONE));
+    }
+    let mut are_taken: Vec<u64> = memory::zeroed(width.div_ceil(64) as usize)?;
+    Ok(columns.iter().filter(|&&column| column != NONE).any(|&column| {
+        let (bits, bit) = (&mut are_taken[column as usize / 64], 1 << (column % 64));
+        std::mem::replace(bits, *bits | bit) & bit != 0
+    }))
 }
 
 /// The final columns of one thread's ids, which are all below `width`.

@@ -41,7 +41,7 @@ impl Features for VocabularyFeatures<'_> {
         row: &mut SortingCounter,
         cancel: &CancellationCheck,
     ) -> Result<()> {
-        self.ids.find(window, &mut self.index, cancel, |ids, _| row.add(ids))
+        self.ids.find(window, &mut self.index, cancel, |ids, _, _| row.add(ids))
     }
 
     fn prepare_bundle(&mut self, bundle: &Window, ids: &mut Scratch<u32>) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::intern::{Gram, NONE, Span};
 use crate::memory::Scratch;
 use crate::parallel::CancellationCheck;
 use crate::simd::{PAIR_GROUP, Simd};
-use crate::text::{NgramWriter, Window};
+use crate::text::{NgramWriter, Origin, Window};
 
 /// Gives ids to words and grams, or [`NONE`] to those it does not know.
 pub trait Dictionary {
@@ -46,17 +46,17 @@ impl TermIds {
         window: &Window,
         dictionary: &mut D,
         cancel: &CancellationCheck,
-        mut take: impl FnMut(&[u32], &D) -> Result<()>,
+        mut take: impl FnMut(&[u32], Origin, &D) -> Result<()>,
     ) -> Result<()> {
         if *window.orders.end() == 1 && !window.ids.is_empty() {
-            return take(&window.ids[..window.owned], dictionary);
+            return take(&window.ids[..window.owned], window.origin(1, &[]), dictionary);
         }
         if !dictionary.is_chained() {
-            return self.ngram_writer.write(window, |text, terms| {
+            return self.ngram_writer.write_with_origins(window, |text, terms, origin| {
                 let ids = self.ids.reset(terms.len())?;
                 dictionary.word_ids(text, terms, ids, window.simd)?;
                 cancel.check(8 * terms.len() * window.orders.start())?;
-                take(ids, dictionary)
+                take(ids, origin, dictionary)
             });
         }
 
@@ -101,7 +101,7 @@ impl TermIds {
                 cancel.check(8 * count)?;
             }
             if order >= *window.orders.start() {
-                take(&ids[..count], dictionary)?;
+                take(&ids[..count], window.origin(order, starts), dictionary)?;
             }
         }
         Ok(())

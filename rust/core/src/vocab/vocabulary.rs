@@ -1,6 +1,8 @@
 //! The fitted vocabulary, and the checks on one that is loaded from a file.
 
 use crate::intern::{Gram, NONE, StringList, gram_parts};
+use crate::parallel::ThreadPool;
+use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
 use crate::{Error, Result, memory};
 
 /// The most terms that one fit can hold, so that columns fit an `i32`.
@@ -14,6 +16,8 @@ pub(super) fn check_term_count(count: usize) -> Result<()> {
     }
     Ok(())
 }
+
+const TERMS_PER_TASK: usize = 1 << 13;
 
 /// The terms that a fit kept, by column. An n-gram's text is made on request.
 pub struct Vocabulary {
@@ -129,6 +133,27 @@ impl Vocabulary {
             buffer.extend(self.separator.unwrap_or_default());
             (prefix, last) = gram_parts(self.nodes[prefix as usize]);
         }
+    }
+
+    /// The texts of these columns, in consecutive pieces.
+    pub fn term_texts(&self, pool: &ThreadPool, columns: &[u32]) -> Result<Vec<StringList>> {
+        if columns.iter().any(|&column| column as usize >= self.width) {
+            return Err(Error::invalid("the columns do not fit the terms"));
+        }
+        let threads = pool.threads_for(40 * columns.len());
+        pool.map(threads, columns.chunks(TERMS_PER_TASK), |columns, _| {
+            let (mut terms, mut buffer) = (StringList::default(), Vec::new());
+            for (at, &column) in columns.iter().enumerate() {
+                if let Some(&later) = columns.get(at + PREFETCH_DISTANCE) {
+                    prefetch_at(&self.nodes, later as usize);
+                    let sooner = self.nodes[columns[at + PREFETCH_DISTANCE / 2] as usize];
+                    let parts = <[u32; 2]>::from(gram_parts(sooner));
+                    parts.into_iter().for_each(|id| prefetch_at(&self.nodes, id as usize));
+                }
+                terms.push(self.term_text(column as usize, &mut buffer)?)?;
+            }
+            Ok(terms)
+        })
     }
 
     pub fn all_term_texts(&self) -> Result<StringList> {
