@@ -183,3 +183,21 @@ def test_long_ngrams_keep_no_prefixes(analyzer, texts):
     ours, theirs = pair("CountVectorizer", analyzer=analyzer, ngram_range=(20, 21))
     rows = compare(ours, theirs, texts[:20])
     assert len(ours.__getstate__()["vocabulary_"][4]) == rows.shape[1]
+
+
+@pytest.mark.parametrize(
+    ("character", "flags"),
+    [
+        *((name, 0) for name in (r"\w", r"\W", r"\D", r"\s")),
+        (r"[\U0000006b]", re.I),
+        (r"[^\U00000061-\U00020005]", re.I),
+        (r"[\W\U00020010]", re.I),
+        (r"[\w\U000e0000-\U0010ffff]", re.I | re.A),
+        (r"[^\s\w]", re.I),
+    ],
+)
+def test_classes_hold_what_a_search_of_all_unicode_finds(character, flags):
+    everything = "".join(map(chr, range(0x110000)))
+    ranges = token_patterns.Meanings.ranges_in(character, flags)
+    found = "".join(everything[first : last + 1] for first, last in ranges)
+    assert found == "".join(re.findall(f"{character}+", everything, flags))

@@ -7,7 +7,8 @@ core refuses any pattern that it is not known to match as ``re.findall`` does.
 import re
 import sys
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ _COMMON_PATTERNS = {
 _EXAMPLES = "".join(map(chr, range(128))) + (
     "¡é中\N{NO-BREAK SPACE}\N{ARABIC-INDIC DIGIT ZERO}\N{COMBINING ACUTE ACCENT}"
 )
+_PLANE, _END = 1 << 16, sys.maxunicode + 1
+#: A code point or a named class, as `bindings/src/pattern.rs` writes them.
+_CLASS_PARTS = r"\\U(\w{8})|(\\[dswDSW])"
 
 
 class Meanings:
@@ -47,13 +51,36 @@ class Meanings:
     @staticmethod
     @lru_cache(maxsize=512)
     def ranges_in(character: str, flags: int) -> list[tuple[int, int]]:
+        # Searching all of Unicode for each class would be slow. Where no character has case, a run
+        # starts or ends only where a named class or a listed range does.
+        folds = bool(flags & re.IGNORECASE)
+        limit = _caseless_from() if folds else _classless_from()
+        edges = {limit, _END}
+        for digits, name in re.findall(_CLASS_PARTS, character) if folds else ():
+            ends = Meanings.ranges_in(name, flags & re.ASCII) if name else [(int(digits, 16),) * 2]
+            edges.update(at for first, last in ends for at in (first, last + 1) if at > limit)
         # `re` skips to the next `X` faster when it looks for `XX*` than for `X+`.
-        runs = re.finditer(f"{character}{character}*", _characters(0, sys.maxunicode), flags)
-        return [(run.start(), run.end() - 1) for run in runs]
+        pattern = re.compile(f"{character}{character}*", flags)
+        runs = [run.span() for run in pattern.finditer(_characters(0, limit - 1))]
+        runs += [span for span in pairwise(sorted(edges)) if pattern.match(chr(span[0]))]
+        return [(first, end - 1) for first, end in runs]
 
     @staticmethod
     def symbols_between(ranges: list[tuple[int, int]]) -> bytes:
         return bytes(set(symbols("".join(_characters(*ends) for ends in ranges))))
+
+
+@cache
+def _caseless_from() -> int:
+    """A code point from which on no character has case."""
+    rest = _characters(2 * _PLANE, _END - 1)
+    return 2 * _PLANE if (rest + "a").islower() and (rest + "A").isupper() else _END
+
+
+@cache
+def _classless_from() -> int:
+    """A code point from which on no character is a digit, a space or part of a word."""
+    return _END if re.search(r"[\w\s]", _characters(4 * _PLANE, _END - 1)) else 4 * _PLANE
 
 
 def _characters(first: int, last: int) -> str:
