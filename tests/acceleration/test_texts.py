@@ -3,6 +3,8 @@
 import gc
 import io
 import random
+import subprocess
+import sys
 import warnings
 import weakref
 from collections import UserString
@@ -355,3 +357,20 @@ def test_checks_that_once_passed_still_find_faults():
                 text.CountVectorizer(min_df=1.5, stop_words=["red"]).fit(["red kite"])
             with pytest.warns(UserWarning, match="inconsistent"):
                 text.CountVectorizer(stop_words=["Red"]).fit(["red kite"])
+
+
+@pytest.mark.slow
+def test_a_first_call_imports_little():
+    code = """if True:
+        import sys, fastbow
+        from sklearn.feature_extraction import text
+        with fastbow.accelerate() as report:
+            before = set(sys.modules)
+            for cls in text.HashingVectorizer, text.CountVectorizer, text.TfidfVectorizer:
+                cls().fit(["red kite"]).transform(["red fox"])
+        assert all(call["native"] for call in report.calls), report
+        added = set(sys.modules) - before
+        assert not [name for name in added if name.startswith(("sklearn", "scipy"))], added
+        assert not added & {"fastbow.vectorizers.count", "fastbow.core.linear"}
+    """
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

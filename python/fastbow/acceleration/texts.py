@@ -26,15 +26,19 @@ from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import Counted, NoTermsError, PruningError, TermCounter
 from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers import analysis
-from fastbow.vectorizers.count import check_counting, counted_values, given_terms, pruning_of
-from fastbow.vectorizers.hashing import hashed_features, hashed_rows
-from fastbow.vectorizers.plan import Vectorizer
-from fastbow.vectorizers.tfidf import (
+from fastbow.vectorizers.parameters import (
+    check_counting,
+    counted_values,
+    given_terms,
+    hashed_features,
+    hashed_rows,
     learn_idf,
+    pruning_of,
     require_documents,
     stock_transformer,
     weighted_values,
 )
+from fastbow.vectorizers.plan import Vectorizer
 
 # A subclass of str may have methods of its own, such as `lower`.
 _TEXTS = frozenset([str, bytes, np.str_, np.bytes_])

@@ -19,8 +19,8 @@ from fastbow.sklearn_compat.labels import (
     require_one_each,
     require_two_classes,
 )
+from fastbow.text_model.composite_features import without_arrow
 from fastbow.text_model.decision_rule import DecisionRule
-from fastbow.text_model.features import without_arrow
 from fastbow.text_model.model import TextModel
 from fastbow.vectorizers.count import CountVectorizer
 from fastbow.vectorizers.hashing import HashingVectorizer

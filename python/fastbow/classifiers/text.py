@@ -37,9 +37,10 @@ from fastbow.sklearn_compat.labels import (
     share_right,
 )
 from fastbow.sklearn_compat.options import store_parameters
+from fastbow.text_model.composite_features import UnionFeatures
 from fastbow.text_model.decision_rule import DecisionRule, check_goal
 from fastbow.text_model.explanation import Explanation, TopFeatures
-from fastbow.text_model.features import FittedFeatures, UnionFeatures
+from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.model import Answers, TextModel
 from fastbow.vectorizers.analysis import term_settings
 

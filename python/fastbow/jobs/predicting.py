@@ -22,8 +22,8 @@ from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.job import Job
 from fastbow.storage.locations import StrPath
+from fastbow.text_model.composite_features import EstimatorFeatures
 from fastbow.text_model.decision_rule import DecisionRule
-from fastbow.text_model.features import EstimatorFeatures
 from fastbow.text_model.model import Answers, TextModel
 
 if TYPE_CHECKING:

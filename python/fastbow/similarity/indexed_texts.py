@@ -23,7 +23,7 @@ from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.sklearn_compat.fitted_state import State, state_of, swap_state
 from fastbow.sklearn_compat.options import option
-from fastbow.text_model.features import rereadable
+from fastbow.text_model.composite_features import rereadable
 from fastbow.text_model.term_statistics import (
     NotStringsError,
     TermStatistics,
@@ -34,7 +34,8 @@ from fastbow.vectorizers.analysis import COUNTING_HOOKS, document_reader, term_s
 from fastbow.vectorizers.any_vectorizer import features_of
 from fastbow.vectorizers.count import CountVectorizer, LearnedTerms, finalize, is_bm25, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
-from fastbow.vectorizers.tfidf import TfidfVectorizer, idf_scheme_of, weighted_values
+from fastbow.vectorizers.parameters import idf_scheme_of, weighted_values
+from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 #: For each segment, the masks that a row must pass.
 Filters = list[list[Flags]]

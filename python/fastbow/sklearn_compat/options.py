@@ -20,7 +20,7 @@ from fastbow.sklearn_compat import internals
 C = TypeVar("C", bound=type[BaseEstimator])
 
 _RECORD = "_given_options"
-#: What scikit-learn's own estimators have for each option. `adds_options` fills it.
+#: What scikit-learn's own estimators have for each option. `declare` fills it.
 _DEFAULTS: Attributes = {}
 
 
@@ -31,6 +31,13 @@ class Option:
     constraints: internals.Constraints
     #: Whether it changes a text's terms. If so, all the batches of one fit must agree on it.
     decides_terms: bool = False
+
+
+def declare(options: Mapping[str, Option]) -> dict[str, Option]:
+    """Let `option` read these from scikit-learn's estimators, even before a class adds them."""
+    for name, each in options.items():
+        _DEFAULTS.setdefault(name, each.default)
+    return dict(options)
 
 
 class HasOptions(BaseEstimator):
@@ -87,8 +94,8 @@ def adds_options(
 
     def decorate(cls: C) -> C:
         *parameters, _ = inspect.signature(constructor := vars(cls)["__init__"]).parameters.values()
-        for name, each in options.items():
-            setattr(cls, name, _DEFAULTS.setdefault(name, each.default))
+        for name, each in declare(options).items():
+            setattr(cls, name, _DEFAULTS[name])
             kind = inspect.Parameter.KEYWORD_ONLY
             parameters.append(inspect.Parameter(name, kind, default=each.default))
         constructor.__signature__ = inspect.Signature(parameters)

@@ -18,14 +18,9 @@ from fastbow.core import native
 from fastbow.core.linear import LinearModel, binarized
 from fastbow.core.types import Array, Documents, Flags, Floats, Integers, Label
 from fastbow.display import Displayed, Table, term_text
+from fastbow.text_model.composite_features import EstimatorFeatures, Features, UnionFeatures
 from fastbow.text_model.decision_rule import DecisionRule
-from fastbow.text_model.features import (
-    EstimatorFeatures,
-    Features,
-    FittedFeatures,
-    Hashing,
-    UnionFeatures,
-)
+from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.vocabulary import Placeholders
 
 _MOST_TERMS = 20

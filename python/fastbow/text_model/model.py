@@ -28,16 +28,16 @@ from fastbow.text_model.calibration import (
     sample_for_fitting,
     scores_from_chances,
 )
-from fastbow.text_model.decision_rule import DecisionRule, compact, cutoff_for
-from fastbow.text_model.explanation import Explanation, TopFeatures
-from fastbow.text_model.features import (
+from fastbow.text_model.composite_features import (
     Features,
-    FittedFeatures,
     UnionFeatures,
     Vectorizer,
     features_from_state,
     rereadable,
 )
+from fastbow.text_model.decision_rule import DecisionRule, compact, cutoff_for
+from fastbow.text_model.explanation import Explanation, TopFeatures
+from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.naive_bayes import SparseCounts
 
 STATE_VERSION = 3

@@ -12,7 +12,8 @@ from fastbow.core.csr import CsrParts, from_parts, plain
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Csr, Documents, Flags, Floats, Integers
-from fastbow.text_model.features import Features, FittedFeatures, Hashing
+from fastbow.text_model.composite_features import Features
+from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.weighting import CountMatrix, NativeWeights
 
 

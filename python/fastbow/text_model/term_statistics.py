@@ -169,7 +169,7 @@ class NoTermsError(ValueError):
     """The documents have no term at all."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pruning:
     """The parameters of a vectorizer that decide which terms it keeps."""
 
@@ -235,7 +235,7 @@ class NotStringsError(ValueError):
     """Some terms are other objects, which only Python can put in order."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Counted:
     """All that one pass over the documents found."""
 
@@ -248,7 +248,7 @@ class Counted:
     order: NDArray[np.int32] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TermCounter:
     """Learns terms, or counts those that were given, with one set of settings."""
 

@@ -113,7 +113,7 @@ class CountedRows(Protocol):
     ) -> CsrParts: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CountMatrix:
     """Counted rows, on their way to a SciPy matrix."""
 

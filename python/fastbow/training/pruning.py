@@ -21,7 +21,8 @@ from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.sklearn_compat.fitted_state import state_of
 from fastbow.storage import container
 from fastbow.storage.encoding import describe
-from fastbow.text_model.features import Features, FittedFeatures, Hashing, UnionFeatures
+from fastbow.text_model.composite_features import Features, UnionFeatures
+from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.model import TextModel
 from fastbow.text_model.vocabulary import Vocabulary
 

@@ -38,7 +38,8 @@ from fastbow.text_model.weighting import Weighting
 from fastbow.training.candidates import CONTRAST, FEATURES, Candidate
 from fastbow.training.presets import WEIGHTINGS
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.tfidf import TfidfTransformer, weighting_of
+from fastbow.vectorizers.parameters import weighting_of
+from fastbow.vectorizers.tfidf import TfidfTransformer
 
 # The solver gains nothing from more binary problems at a time, and their weights take memory.
 _PROBLEMS_AT_ONCE = 32

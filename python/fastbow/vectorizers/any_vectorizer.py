@@ -9,17 +9,13 @@ from sklearn.feature_extraction import text
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, shallow_copy
 from fastbow.sklearn_compat.fitted_state import state_of, swap_state
-from fastbow.text_model.features import (
-    EstimatorFeatures,
-    Features,
-    FittedFeatures,
-    Hashing,
-    UnionFeatures,
-)
+from fastbow.text_model.composite_features import EstimatorFeatures, Features, UnionFeatures
+from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.vocabulary import Vocabulary
 from fastbow.vectorizers.analysis import document_reader
 from fastbow.vectorizers.count import CountVectorizer, LearnedTerms, count_features, vocabulary_of
-from fastbow.vectorizers.hashing import HashingVectorizer, hashed_features
+from fastbow.vectorizers.hashing import HashingVectorizer
+from fastbow.vectorizers.parameters import hashed_features
 from fastbow.vectorizers.tfidf import TfidfVectorizer, tfidf_features
 from fastbow.vectorizers.union import UnionVectorizer
 

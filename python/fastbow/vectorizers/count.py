@@ -1,6 +1,5 @@
 """Term counts over a learned or given vocabulary."""
 
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +15,10 @@ from sklearn.utils import check_array
 from fastbow import migrations
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
-from fastbow.analysis.reader import DocumentReader
 from fastbow.core import native
 from fastbow.core.csr import check_structure
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Csr, Documents, MatrixLike
-from fastbow.errors import Parameter, ParameterWarning
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, draft_of, parameter_snapshot, sparse_container
 from fastbow.sklearn_compat.fitted_state import (
@@ -39,31 +36,28 @@ from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import (
     Counted,
     Positions,
-    Pruning,
     TermCounter,
     TermStatistics,
     add_batch,
     require_same_settings,
 )
 from fastbow.text_model.vocabulary import Terms, Vocabulary
-from fastbow.text_model.weighting import Weighting, check_dtype
 from fastbow.vectorizers.analysis import (
     ADDED_VALUES,
     COUNTING_HOOKS,
     AnalysisMixin,
-    check_analysis,
     document_reader,
     term_settings,
 )
-from fastbow.vectorizers.plan import OPTIONS
-
-#: The ``dtype``, ``binary`` and ``weighting`` of a vectorizer's `FittedFeatures`.
-RowValues = tuple[np.dtype[np.generic], bool, Weighting | None]
-
-_UPPER_CASE = (
-    "Upper case characters found in vocabulary while 'lowercase' is True. "
-    "These entries will not be matched with any documents"
+from fastbow.vectorizers.parameters import (
+    RowValues,
+    check_counting,
+    counted_values,
+    given_terms,
+    given_vocabulary,
+    pruning_of,
 )
+from fastbow.vectorizers.plan import OPTIONS
 
 
 @dataclass(frozen=True)
@@ -251,11 +245,6 @@ def terms_by_row(terms: Array, matrix: Csr | Array) -> list[Array]:
     return [terms[matrix.indices[row][matrix.data[row] != 0]].ravel() for row in rows]
 
 
-def counted_values(vectorizer: text.CountVectorizer) -> RowValues:
-    dtype = np.intc if vectorizer.dtype is None else vectorizer.dtype
-    return np.dtype(dtype), bool(vectorizer.binary), None
-
-
 def count_features(vectorizer: CountVectorizer) -> FittedFeatures:
     """Its features without any weighting."""
     vocabulary = vocabulary_of(vectorizer)
@@ -322,37 +311,6 @@ def term_counter(
     return TermCounter(reader, settings, _needs_totals(vectorizer, earlier), given)
 
 
-def check_counting(vectorizer: text.CountVectorizer) -> None:
-    if isinstance(vectorizer, text.TfidfVectorizer):
-        internals.method(vectorizer, "_check_params")()
-    check_analysis(vectorizer)
-    check_dtype(vectorizer.dtype)
-
-
-def given_terms(vectorizer: text.CountVectorizer, reader: DocumentReader) -> Vocabulary | None:
-    """The vocabulary that a fit was given, if any, after warning of terms that cannot match."""
-    if given := _given_vocabulary(vectorizer):
-        _warn_of_unmatchable_terms(vectorizer, given, reader)
-    return given
-
-
-def _warn_of_unmatchable_terms(
-    vectorizer: text.CountVectorizer, given: Vocabulary, reader: DocumentReader
-) -> None:
-    terms = [term for term in given.terms().strings if isinstance(term, str)]
-    is_lowered = vectorizer.lowercase and vectorizer.analyzer != "tokens"
-    has_capitals = is_lowered and any(map(str.isupper, set("".join(terms))))
-    if has_capitals and not option(vectorizer, "negation"):
-        warnings.warn(_UPPER_CASE, stacklevel=2)
-    if not isinstance(vectorizer, AnalysisMixin) or (longest := reader.most_words) is None:
-        return
-    if phrases := [term for term in terms if len(term.split(" ")) > longest]:
-        needed = max(len(phrase.split(" ")) for phrase in phrases)
-        fault = f"The vocabulary has phrases such as {phrases[0]!r}, whose columns will stay empty."
-        orders = Parameter("ngram_range", (reader.settings.ngram_range[0], needed))
-        warnings.warn(ParameterWarning(f"{fault} Pass ", orders, " to count them."), stacklevel=2)
-
-
 def finalize(
     vectorizer: text.CountVectorizer, merged: TermStatistics
 ) -> tuple[LearnedTerms, Positions | None]:
@@ -362,14 +320,14 @@ def finalize(
     kept = None if is_fixed else pruning_of(vectorizer).kept(merged)
     statistics = merged if kept is None else merged.keeping(kept, threads)
     transformer = vectorizer._fit_transformer(statistics)
-    vocabulary = _given_vocabulary(vectorizer) if is_fixed else Vocabulary(Terms(statistics.terms))
+    vocabulary = given_vocabulary(vectorizer) if is_fixed else Vocabulary(Terms(statistics.terms))
     return LearnedTerms(vocabulary, is_fixed, transformer, merged if kept is None else None), kept
 
 
 def vocabulary_of(vectorizer: text.CountVectorizer) -> Vocabulary:
     state = state_of(vectorizer).finalized
     if state.vocabulary is None:
-        if (given := _given_vocabulary(vectorizer)) is None:
+        if (given := given_vocabulary(vectorizer)) is None:
             # scikit-learn shows this attribute from the first use on, even if that use fails.
             set_until_fitted(vectorizer, {"fixed_vocabulary_": False})
             raise NotFittedError("Vocabulary not fitted or provided")
@@ -394,16 +352,3 @@ def _needs_totals(vectorizer: text.CountVectorizer, earlier: Sequence[TermStatis
             "each term's total. Set it back to go on, or start again with a new estimator."
         )
     return is_needed
-
-
-def pruning_of(v: text.CountVectorizer) -> Pruning:
-    return Pruning(v.min_df, v.max_df, v.max_features, v.binary, v.dtype)
-
-
-def _given_vocabulary(vectorizer: text.CountVectorizer) -> Vocabulary | None:
-    if vectorizer.vocabulary is None:
-        return None
-    # scikit-learn's own vectorizer checks the parameter, and numbers its terms.
-    checker = text.CountVectorizer(vocabulary=vectorizer.vocabulary)
-    checker.transform([])
-    return Vocabulary(Terms.of(checker.vocabulary_))

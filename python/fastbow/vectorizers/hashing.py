@@ -1,7 +1,6 @@
 """Term counts in hashed columns, with no vocabulary."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import replace
 from numbers import Integral
 from typing import Self
 
@@ -13,17 +12,9 @@ from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.core.types import Csr, Documents
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.conventions import sparse_container
 from fastbow.sklearn_compat.options import adds_options, store_parameters
-from fastbow.text_model.features import FittedFeatures, Hashing
-from fastbow.text_model.weighting import Weighting, check_dtype
-from fastbow.vectorizers.analysis import (
-    ADDED_VALUES,
-    HASHING_HOOKS,
-    AnalysisMixin,
-    check_analysis,
-    document_reader,
-)
+from fastbow.vectorizers.analysis import ADDED_VALUES, AnalysisMixin, check_analysis
+from fastbow.vectorizers.parameters import hashed_features, hashed_rows
 from fastbow.vectorizers.plan import OPTIONS
 
 _WIDEST = internals.Interval(Integral, 1, 2**31 - 1, closed="both")
@@ -78,35 +69,3 @@ class HashingVectorizer(AnalysisMixin, text.HashingVectorizer, auto_wrap_output_
         if (features := hashed_features(self)) is None:
             return super().transform(X)
         return hashed_rows(features, X)
-
-
-def hashed_rows(features: FittedFeatures, documents: Documents) -> Csr:
-    if not (matrix := features.rows(documents, sparse_container())).shape[0]:
-        raise ValueError("Cannot vectorize empty sequence: there are no documents.")
-    return matrix
-
-
-def hashed_features(vectorizer: text.HashingVectorizer) -> FittedFeatures | None:
-    """None if only scikit-learn's ``transform`` can follow its parameters."""
-    width, norm = vectorizer.n_features, vectorizer.norm
-    if HASHING_HOOKS.overridden(vectorizer) or norm not in ("l1", "l2", None):
-        return None
-    internals.method(vectorizer, "_validate_ngram_range")()
-    check_dtype(dtype := np.dtype(vectorizer.dtype))
-    if not 1 <= width < 2**31:
-        raise ValueError(f"n_features must be from 1 to 2**31 - 1, not {width}.")
-    reader = document_reader(vectorizer)
-    columns = Hashing(int(width), bool(vectorizer.alternate_sign))
-    if callable(vectorizer.analyzer) and reader.reads_tokens:
-        analyze = vectorizer.decode if reader.iterates_anything else vectorizer.build_analyzer()
-        reader = replace(reader, prepare=_refusing_strings(analyze), reads_objects=True)
-    return FittedFeatures(reader, columns, dtype, bool(vectorizer.binary), norm and Weighting(norm))
-
-
-def _refusing_strings(analyze: Callable[[object], object]) -> Callable[[object], object]:
-    def terms_of(document: object) -> object:
-        if isinstance(terms := analyze(document), str):
-            raise ValueError("Samples can not be a single string: analyzer must return terms.")
-        return terms
-
-    return terms_of

@@ -21,17 +21,19 @@ from fastbow.analysis.characters import alphabet, has_word
 from fastbow.analysis.reader import AnalysisSettings
 from fastbow.analysis.word_forms import PREFIX, WordForms, cues_of
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.options import Option, option
+from fastbow.sklearn_compat.options import Option, declare, option
 
 #: The options that all three vectorizers add. `CountVectorizer`'s docstring describes them.
-OPTIONS = {
-    "negation": Option(False, ["boolean", list, tuple, Mapping], decides_terms=True),
-    "stemmer": Option(None, [str, None], decides_terms=True),
-    "lemmatizer": Option(None, [str, Mapping, None], decides_terms=True),
-    "n_jobs": Option(None, internals.N_JOBS),
-    "progress": Option(False, ["boolean"]),
-    "missing": Option("error", [internals.StrOptions({"error", "empty"})]),
-}
+OPTIONS = declare(
+    {
+        "negation": Option(False, ["boolean", list, tuple, Mapping], decides_terms=True),
+        "stemmer": Option(None, [str, None], decides_terms=True),
+        "lemmatizer": Option(None, [str, Mapping, None], decides_terms=True),
+        "n_jobs": Option(None, internals.N_JOBS),
+        "progress": Option(False, ["boolean"]),
+        "missing": Option("error", [internals.StrOptions({"error", "empty"})]),
+    }
+)
 
 #: One of fastbow's vectorizers or, under ``accelerate``, one of scikit-learn's.
 Vectorizer: TypeAlias = text.CountVectorizer | text.HashingVectorizer

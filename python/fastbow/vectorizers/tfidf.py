@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import cache, partial
-from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -21,7 +20,6 @@ from fastbow.core.csr import (
     check_structure,
     document_frequencies,
     from_parts,
-    is_float,
     stored_values,
 )
 from fastbow.core.threads import thread_count
@@ -29,35 +27,31 @@ from fastbow.core.types import Attributes, Csr, Documents, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of, sparse_container
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, cannot_resume, state_of
-from fastbow.sklearn_compat.internals import Interval, StrOptions
 from fastbow.sklearn_compat.options import (
     HasOptions,
-    Option,
     adds_options,
     option,
     store_parameters,
 )
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import TermStatistics
-from fastbow.text_model.weighting import Weighting, inverse_frequencies
 from fastbow.vectorizers.analysis import ADDED_VALUES, COUNTING_HOOKS, document_reader
 from fastbow.vectorizers.count import CountVectorizer, learn, vocabulary_of
+from fastbow.vectorizers.parameters import (
+    SCHEMES,
+    WEIGHTING,
+    learn_idf,
+    require_documents,
+    stock_transformer,
+    weighted_values,
+    weighting_of,
+)
 from fastbow.vectorizers.plan import OPTIONS
 
-#: The options that the transformer adds.
-_SCHEMES = {
-    "tf_scheme": Option(None, [StrOptions({"raw", "binary", "log", "log1p", "bm25"}), None]),
-    "idf_scheme": Option(None, [StrOptions({"none", "textbook", "smooth", "bm25"}), None]),
-    "log_base": Option(None, [Interval(Real, 1, None, closed="neither"), None]),
-    "k1": Option(1.2, [Interval(Real, 0, None, closed="left")]),
-    "b": Option(0.75, [Interval(Real, 0, 1, closed="both")]),
-    "n_jobs": OPTIONS["n_jobs"],
-}
-_OPTIONS = _SCHEMES | OPTIONS
-_WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
+_OPTIONS = SCHEMES | OPTIONS
 
 
-@adds_options(text.TfidfTransformer, _SCHEMES)
+@adds_options(text.TfidfTransformer, SCHEMES)
 class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=None):
     """Weight a matrix of counts by tf-idf.
 
@@ -101,7 +95,7 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
         sublinear_tf: bool = False,
         **options: object,
     ) -> None:
-        store_parameters(locals(), _SCHEMES)
+        store_parameters(locals(), SCHEMES)
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn each column's idf."""
@@ -155,28 +149,6 @@ class OrderKeepingTransformer(TfidfTransformer, auto_wrap_output_keys=None):
     _sorts_rows = False
 
 
-def learn_idf(
-    transformer: text.TfidfTransformer, statistics: TermStatistics, dtype: DTypeLike
-) -> None:
-    """``transformer`` may be scikit-learn's."""
-    frequencies, documents = statistics.frequencies, statistics.documents
-    transformer.n_features_in_ = len(frequencies)
-    if option(transformer, "tf_scheme") == "bm25":
-        transformer.mean_length_ = statistics.occurrences / documents
-    if option(transformer, "idf_scheme") == "none":
-        vars(transformer).pop("idf_", None)
-    elif scheme := idf_scheme_of(transformer):
-        base, dtype = option(transformer, "log_base"), dtype if is_float(dtype) else np.float64
-        transformer.idf_ = inverse_frequencies(frequencies, documents, scheme, base, dtype)
-
-
-def idf_scheme_of(estimator: text.TfidfTransformer | text.TfidfVectorizer) -> str | None:
-    """The scheme that a vectorizer's or a transformer's parameters come to. None means no idf."""
-    if scheme := option(estimator, "idf_scheme"):
-        return None if scheme == "none" else scheme
-    return None if not estimator.use_idf else "smooth" if estimator.smooth_idf else "unsmoothed"
-
-
 def _is_finite_csr(matrix: Csr) -> bool:
     return (
         type(matrix) in (sp.csr_matrix, sp.csr_array)
@@ -200,17 +172,6 @@ def _converted_counts(X: Csr, threads: int) -> Csr | None:
 def _conversion_sorts() -> bool:
     """Whether SciPy sorts the rows of a matrix that it converts to another dtype."""
     return bool(sp.csr_array(([1, 1], [1, 0], [0, 2])).astype(np.float64).has_sorted_indices)
-
-
-def weighting_of(transformer: text.TfidfTransformer) -> Weighting:
-    """``transformer`` may be scikit-learn's, which has no schemes."""
-    scheme = option(transformer, "tf_scheme")
-    scheme = scheme or ("sublinear" if transformer.sublinear_tf else "raw")
-    idf, base = getattr(transformer, "idf_", None), option(transformer, "log_base")
-    if scheme != "bm25":
-        return Weighting(transformer.norm, idf, scheme, base)
-    bm25 = option(transformer, "k1"), option(transformer, "b"), transformer.mean_length_ or 1.0
-    return Weighting(transformer.norm, idf, scheme, base, bm25)
 
 
 @adds_options(text.TfidfVectorizer, _OPTIONS, **ADDED_VALUES)
@@ -310,23 +271,10 @@ class TfidfVectorizer(CountVectorizer, text.TfidfVectorizer):
         require_documents(statistics.documents)
         if self.binary:
             statistics = replace(statistics, occurrences=int(statistics.frequencies.sum()))
-        parameters = {name: option(self, name) for name in (*_WEIGHTING, *_SCHEMES)}
+        parameters = {name: option(self, name) for name in (*WEIGHTING, *SCHEMES)}
         transformer = TfidfTransformer(**parameters)
         learn_idf(transformer, statistics, self.dtype)
         return transformer
-
-
-def stock_transformer(vectorizer: text.TfidfVectorizer) -> text.TfidfTransformer:
-    return text.TfidfTransformer(**{name: getattr(vectorizer, name) for name in _WEIGHTING})
-
-
-def weighted_values(
-    vectorizer: text.TfidfVectorizer, transformer: text.TfidfTransformer
-) -> tuple[np.dtype[np.generic], bool, Weighting]:
-    """The ``dtype``, ``binary`` and ``weighting`` of a tf-idf vectorizer's `FittedFeatures`."""
-    dtype, weighting = np.dtype(vectorizer.dtype), weighting_of(transformer)
-    is_binary = bool(vectorizer.binary) or dtype.kind == "b"
-    return dtype if is_float(dtype) else np.dtype(np.float64), is_binary, weighting
 
 
 def tfidf_features(vectorizer: TfidfVectorizer) -> FittedFeatures | None:
@@ -343,8 +291,3 @@ def tfidf_features(vectorizer: TfidfVectorizer) -> FittedFeatures | None:
         )
     values = weighted_values(vectorizer, state.transformer)
     return FittedFeatures(document_reader(vectorizer), vocabulary, *values)
-
-
-def require_documents(documents: int) -> None:
-    if not documents:
-        raise ValueError("Found 0 documents, while a minimum of 1 is required by TfidfVectorizer.")

@@ -14,7 +14,7 @@ from fastbow.core.linear import spans
 from fastbow.core.solvers import term_contrasts
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Csr, Documents, Floats, MatrixLike
-from fastbow.text_model.features import rereadable
+from fastbow.text_model.composite_features import rereadable
 from fastbow.text_model.weighting import Weighting
 from fastbow.vectorizers.analysis import AnalysisPath
 from fastbow.vectorizers.count import terms_by_row, vocabulary_of
