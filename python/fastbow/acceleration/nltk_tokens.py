@@ -5,10 +5,9 @@ The functions themselves are left alone, so they gain under any name, and pickle
 
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial, wraps
+from functools import wraps
 from time import perf_counter
 from types import ModuleType
 from typing import Any
@@ -22,8 +21,7 @@ Release = tuple[int, int, int]
 #: For the digest of each tested source: the oldest release that has it, and the checksum of its
 #: rules as they are once imported.
 Tested = dict[str | None, tuple[Release, int]]
-#: Takes a tokenizer and a text. Returns the parts, or the reason to decline.
-Split = Callable[[Any, str], list[str] | str]
+Function = Callable[..., object]
 
 _TESTED_WORDS: Tested = {
     "0dbd263f0f696a21": ((3, 8, 1), 0x757248A4),
@@ -45,11 +43,6 @@ _PUNKT_ATTRIBUTES = {"_params", "_lang_vars", "_Token", "_lang", "_save_dir"}
 
 _UNTESTED = "this version of NLTK has rules that fastbow was not tested with"
 _CHANGED = "the program has changed NLTK's rules"
-_CUSTOMISED = "the tokenizer is of a subclass, or has rules of its own"
-_SURROGATE = "the text has a lone surrogate"
-_OTHER_ARGUMENTS = "the arguments are not just one plain str"
-
-_scanner = cache(native.NltkScanner)
 
 
 @dataclass(frozen=True)
@@ -57,15 +50,8 @@ class _Verdict:
     """How to split, or why not to, for as long as the snapshot is current."""
 
     snapshot: native.Snapshot
-    split: Split | str
-
-
-def words(owner: type, original: Callable[..., object]) -> Callable[..., object]:
-    return _splitting(owner, original, _judge_words)
-
-
-def sentences(owner: type, original: Callable[..., object]) -> Callable[..., object]:
-    return _splitting(owner, original, _judge_sentences)
+    splitter: native.NltkSplitter | None = None
+    reason: str = ""
 
 
 def _judge_words(module: ModuleType) -> _Verdict:
@@ -73,41 +59,36 @@ def _judge_words(module: ModuleType) -> _Verdict:
     snapshot = native.Snapshot(cls)
     release = _release(_TESTED_WORDS, digest(module, "NLTKWordTokenizer"), cls)
     if isinstance(release, str):
-        return _Verdict(snapshot, release)
-    scan = partial(_scanner(getattr(module, "redos", re)).words, release)
-
-    def split(tokenizer: object, text: str) -> list[str] | str:
-        if type(tokenizer) is not cls or vars(tokenizer):
-            return _CUSTOMISED
-        return _SURROGATE if (tokens := scan(text)) is None else tokens
-
-    return _Verdict(snapshot, split)
+        return _Verdict(snapshot, reason=release)
+    engine = getattr(module, "redos", re)
+    return _Verdict(snapshot, native.NltkSplitter.of_words(release, snapshot, engine, cls()))
 
 
 def _judge_sentences(module: ModuleType) -> _Verdict:
-    language, token, _, cls = classes = [getattr(module, name) for name in _PUNKT_CLASSES]
+    language, token, _, cls = classes = [getattr(module, name, object) for name in _PUNKT_CLASSES]
     loading = getattr(module, "PunktTokenizer", cls)
     snapshot = native.Snapshot(module, loading, *classes)
     source = digest(module, *_PUNKT_CLASSES, "PunktTokenizer", "_pair_iter")
     release = _release(_TESTED_SENTENCES, source, module, loading, *classes)
     if isinstance(release, str):
-        return _Verdict(snapshot, release)
-    scan = partial(_scanner(getattr(module, "redos", re)).sentences, release)
-    patterns = language().period_context_re(), language()._word_tokenizer_re()
+        return _Verdict(snapshot, reason=release)
+    stock: Any = language()
+    patterns = stock.period_context_re(), stock._word_tokenizer_re()
 
-    def split(tokenizer: Any, text: str) -> list[str] | str:
-        if (
-            type(tokenizer) not in (loading, cls)
-            or not _PUNKT_ATTRIBUTES.issuperset(vars(tokenizer))
-            or tokenizer._Token is not token
-            or type(own := tokenizer._lang_vars) is not language
+    def tables_of(tokenizer: Any) -> object:
+        is_plain = (
+            type(tokenizer) in (loading, cls)
+            and _PUNKT_ATTRIBUTES.issuperset(vars(tokenizer))
+            and tokenizer._Token is token
+            and type(own := tokenizer._lang_vars) is language
             # Each tokenizer keeps the patterns that it first compiled, whatever has changed since.
-            or (own.period_context_re(), own._word_tokenizer_re()) != patterns
-        ):
-            return _CUSTOMISED
-        return _SURROGATE if (found := scan(text, tokenizer._params)) is None else found
+            and (own.period_context_re(), own._word_tokenizer_re()) == patterns
+        )
+        return tokenizer._params if is_plain else None
 
-    return _Verdict(snapshot, split)
+    engine = getattr(module, "redos", re)
+    splitter = native.NltkSplitter.of_sentences(release, snapshot, engine, tables_of)
+    return _Verdict(snapshot, splitter)
 
 
 def _release(tested: Tested, source: str | None, *owners: type | ModuleType) -> Release | str:
@@ -136,43 +117,47 @@ def _spelled(value: object) -> object:
     return type(value).__name__, getattr(value, "pattern", ""), getattr(value, "flags", 0)
 
 
-def _splitting(
-    owner: type, original: Callable[..., object], judge: Callable[[ModuleType], _Verdict]
-) -> Callable[..., object]:
-    verdict: _Verdict | None = None
-    name = f"{owner.__name__}.tokenize"
+class _Method:
+    """The verdict on one class's `tokenize`, and the calls that no report has been told of yet."""
 
-    @wraps(original)
-    def tokenize(*arguments: object, **keywords: object) -> object:
-        nonlocal verdict
-        if not holders:
-            return original(*arguments, **keywords)
-        start = perf_counter()
-        if verdict is None or not verdict.snapshot.is_current():
-            verdict = judge(sys.modules[owner.__module__])
-        if keywords or len(arguments) != 2 or type(text := arguments[1]) is not str:
-            outcome: list[str] | str = _OTHER_ARGUMENTS
-        else:
-            split = verdict.split
-            outcome = split if isinstance(split, str) else split(arguments[0], text)
-        reason = outcome if isinstance(outcome, str) else None
-        try:
-            return original(*arguments, **keywords) if reason else outcome
-        finally:
-            total = _totals[name, reason]
-            total[0] += 1
-            total[1] += perf_counter() - start
+    def __init__(self, name: str, judge: Callable[[ModuleType], _Verdict]) -> None:
+        self._name, self._judge = name, judge
+        self._verdict: _Verdict | None = None
+        self._declined: report.Totals = {}
+        report.tallies.append(self._tally)
 
-    return tokenize
+    def replacement(self, owner: type, original: Function) -> Function:
+        @wraps(original)
+        def tokenize(*arguments: object, **keywords: object) -> object:
+            if not holders:
+                return original(*arguments, **keywords)
+            verdict, outcome = self._verdict, None
+            if verdict and verdict.splitter:
+                outcome = verdict.splitter.split(arguments, bool(keywords))
+                if isinstance(outcome, list):
+                    return outcome
+            if not verdict or not verdict.snapshot.is_current():
+                report.collect()
+                verdict = self._verdict = self._judge(sys.modules[owner.__module__])
+                outcome = verdict.splitter and verdict.splitter.split(arguments, bool(keywords))
+                if isinstance(outcome, list):
+                    return outcome
+            start, kind = perf_counter(), (self._name, False, outcome or verdict.reason)
+            try:
+                return original(*arguments, **keywords)
+            finally:
+                calls, seconds = self._declined.get(kind, (0, 0.0))
+                self._declined[kind] = calls + 1, seconds + perf_counter() - start
+
+        return tokenize
+
+    def _tally(self) -> report.Totals:
+        totals, self._declined = self._declined, {}
+        splitter = self._verdict and self._verdict.splitter
+        if splitter and (total := splitter.take_total())[0]:
+            totals[self._name, True, None] = total
+        return totals
 
 
-#: The calls and seconds that no report has been told of yet. Telling one costs as much as a call.
-_totals: defaultdict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0, 0.0])
-
-
-def _tally() -> report.Totals:
-    taken = [(kind, _totals.pop(kind)) for kind in list(_totals)]
-    return {(name, not why, why): (int(n), seconds) for (name, why), (n, seconds) in taken}
-
-
-report.tallies.append(_tally)
+words = _Method("NLTKWordTokenizer.tokenize", _judge_words).replacement
+sentences = _Method("PunktSentenceTokenizer.tokenize", _judge_sentences).replacement

@@ -66,7 +66,7 @@ mod native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, non_zeros};
     #[pymodule_export]
-    use crate::nltk_tokens::NltkScanner;
+    use crate::nltk_tokens::NltkSplitter;
     #[pymodule_export]
     use crate::packed_rows::{packed_class_sums, unpack_rows};
     #[pymodule_export]

@@ -1,21 +1,26 @@
-//! The `NltkScanner` class, which finds the sentences and words that NLTK would.
+//! The `NltkSplitter` class, which finds the sentences or the words that NLTK would.
 //!
 //! It keeps the GIL, since it makes a string for each token and reads Punkt's tables in place.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
 use fastbow_core::nltk::{
-    Case, CharacterPages, Characters, Engine, Matcher, PunktTables, SentenceRules, WordRules,
+    Case, CharacterPages, Engine, Matcher, PunktTables, RecentTokens, SentenceRules, WordRules,
 };
-use fastbow_core::parallel::{CancellationCheck, ThreadPool};
+use fastbow_core::parallel::ThreadPool;
 use fastbow_core::{Result, memory};
 use pyo3::exceptions::{PyUnicodeEncodeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyList, PyString, PyTuple};
 
 use crate::decode::decode;
 use crate::encode::is_ascii;
 use crate::errors::{OrRaise, from_python};
 use crate::simd_level::simd;
+use crate::snapshot::{Attributes, Snapshot};
 
 /// A module that has the `findall` of the engine that NLTK uses.
 struct MainEngine<'a, 'py>(&'a Bound<'py, PyAny>);
@@ -83,34 +88,41 @@ impl PunktTables for Parameters<'_> {
     }
 }
 
-#[pyclass(frozen, module = "fastbow.core.native")]
-pub struct NltkScanner {
-    engine: Py<PyAny>,
-    pages: CharacterPages,
+enum Job {
+    /// For the tokenizers that have these attributes.
+    Words(WordRules, Attributes, Mutex<RecentTokens<Py<PyString>>>),
+    /// The function returns a tokenizer's tables, or `None` if it has rules of its own.
+    Sentences(SentenceRules, Py<PyAny>),
 }
 
-type Parts<'py> = Option<Bound<'py, PyList>>;
-type Emit<'a> = &'a dyn Fn(&str) -> Result<()>;
+#[derive(IntoPyObject)]
+enum Outcome<'py> {
+    Parts(Bound<'py, PyList>),
+    Declined(&'static str),
+}
 
-impl NltkScanner {
-    /// Lists the parts that `split` emits. Returns `None` if the text has a lone surrogate.
-    fn parts<'py>(
-        &self,
-        text: &Bound<'py, PyString>,
-        split: impl FnOnce(&str, Characters, &CancellationCheck, Emit) -> Result<()>,
-    ) -> PyResult<Parts<'py>> {
-        let (py, encoded) =
-            (text.py(), if is_ascii(text)? { None } else { Some(text.encode_utf8()) });
-        // Asking a string beyond ASCII for its UTF-8 would leave a copy inside it.
-        let text = match &encoded {
-            None => text.to_str()?,
-            Some(Ok(bytes)) => str::from_utf8(bytes.as_bytes())
-                .map_err(|error| PyValueError::new_err(error.to_string()))?,
-            Some(Err(error)) if error.is_instance_of::<PyUnicodeEncodeError>(py) => {
-                return Ok(None);
-            }
-            Some(Err(error)) => return Err(error.clone_ref(py)),
-        };
+const CUSTOMISED: Outcome = Outcome::Declined("the tokenizer has a class or rules of its own");
+
+/// Does the work of a `tokenize` method, for as long as `snapshot` is current.
+#[pyclass(frozen, module = "fastbow.core.native")]
+pub struct NltkSplitter {
+    job: Job,
+    snapshot: Py<Snapshot>,
+    engine: Py<PyAny>,
+    pages: CharacterPages,
+    calls: AtomicU64,
+    nanoseconds: AtomicU64,
+}
+
+impl NltkSplitter {
+    fn new(job: Job, snapshot: Py<Snapshot>, engine: Bound<PyAny>) -> PyResult<Self> {
+        let pages = CharacterPages::new(&MainEngine(&engine)).or_raise()?;
+        let (calls, nanoseconds) = Default::default();
+        Ok(Self { job, snapshot, engine: engine.unbind(), pages, calls, nanoseconds })
+    }
+
+    fn parts<'py>(&self, tokenizer: &Bound<'py, PyAny>, text: &str) -> Result<Outcome<'py>> {
+        let py = tokenizer.py();
         let poll = || {
             // Gives other threads a turn.
             py.detach(|| ());
@@ -118,42 +130,101 @@ impl NltkScanner {
         };
         let pool = ThreadPool::new(1, simd(), &poll);
         let (cancel, parts) = (pool.cancellation_check(), PyList::empty(py));
-        let characters = self.pages.covering(text, &MainEngine(self.engine.bind(py)), &cancel);
-        let emit = |part: &str| {
-            decode(py, part.as_bytes()).and_then(|part| parts.append(part)).map_err(from_python)
-        };
-        split(text, characters.or_raise()?, &cancel, &emit).or_raise()?;
-        Ok(Some(parts))
+        let characters = || self.pages.covering(text, &MainEngine(self.engine.bind(py)), &cancel);
+        let string = |part: &str| decode(py, part.as_bytes()).map_err(from_python);
+        let append = |part: &Bound<PyString>| parts.append(part).map_err(from_python);
+        match &self.job {
+            Job::Words(rules, stock, recent) => {
+                if !stock.describe(tokenizer) {
+                    return Ok(CUSTOMISED);
+                }
+                // A thread that finds the cache in use does without it.
+                let mut recent = recent.try_lock().ok();
+                rules.split(text, characters()?, &cancel, |token| {
+                    let make = || string(token).map(Bound::unbind);
+                    match recent.as_mut().map_or(Ok(None), |all| all.get_or_make(token, make))? {
+                        Some(known) => append(known.bind(py)),
+                        None => append(&string(token)?),
+                    }
+                })?;
+            }
+            Job::Sentences(rules, tables_of) => {
+                let tables =
+                    Parameters(tables_of.bind(py).call1((tokenizer,)).map_err(from_python)?);
+                if tables.0.is_none() {
+                    return Ok(CUSTOMISED);
+                }
+                rules
+                    .split(text, characters()?, &tables, &cancel, |part| append(&string(part)?))?;
+            }
+        }
+        Ok(Outcome::Parts(parts))
     }
 }
 
 #[pymethods]
-impl NltkScanner {
-    #[new]
-    fn new(engine: Bound<PyAny>) -> PyResult<Self> {
-        let pages = CharacterPages::new(&MainEngine(&engine)).or_raise()?;
-        Ok(Self { engine: engine.unbind(), pages })
+impl NltkSplitter {
+    #[staticmethod]
+    fn of_words(
+        release: (u8, u8, u8),
+        snapshot: Py<Snapshot>,
+        engine: Bound<PyAny>,
+        stock: Bound<PyAny>,
+    ) -> PyResult<Self> {
+        let (stock, recent) = (Attributes::of(&stock)?, RecentTokens::new().or_raise()?);
+        Self::new(
+            Job::Words(WordRules::of_release(release), stock, recent.into()),
+            snapshot,
+            engine,
+        )
     }
 
-    fn words<'py>(
-        &self,
+    #[staticmethod]
+    fn of_sentences(
         release: (u8, u8, u8),
-        sentence: &Bound<'py, PyString>,
-    ) -> PyResult<Parts<'py>> {
-        self.parts(sentence, |sentence, characters, cancel, emit| {
-            WordRules::of_release(release).split(sentence, characters, cancel, emit)
-        })
+        snapshot: Py<Snapshot>,
+        engine: Bound<PyAny>,
+        tables_of: Py<PyAny>,
+    ) -> PyResult<Self> {
+        Self::new(Job::Sentences(SentenceRules::of_release(release), tables_of), snapshot, engine)
     }
 
-    fn sentences<'py>(
+    /// Takes the method's arguments. Returns its result, or else why NLTK must do the work.
+    fn split<'py>(
         &self,
-        release: (u8, u8, u8),
-        text: &Bound<'py, PyString>,
-        parameters: Bound<'py, PyAny>,
-    ) -> PyResult<Parts<'py>> {
-        let (rules, tables) = (SentenceRules::of_release(release), Parameters(parameters));
-        self.parts(text, |text, characters, cancel, emit| {
-            rules.split(text, characters, &tables, cancel, emit)
-        })
+        arguments: &Bound<'py, PyTuple>,
+        has_keywords: bool,
+    ) -> PyResult<Outcome<'py>> {
+        let (py, start) = (arguments.py(), Instant::now());
+        let text =
+            arguments.get_item(1).ok().and_then(|text| text.cast_into_exact::<PyString>().ok());
+        let Some(text) = text.filter(|_| arguments.len() == 2 && !has_keywords) else {
+            return Ok(Outcome::Declined("the arguments are not just one plain str"));
+        };
+        if !self.snapshot.get().is_current(py) {
+            return Ok(Outcome::Declined("the program has changed NLTK's rules"));
+        }
+        // Asking a string beyond ASCII for its UTF-8 would leave a copy inside it.
+        let encoded = (!is_ascii(&text)?).then(|| text.encode_utf8());
+        let text = match &encoded {
+            None => text.to_str()?,
+            Some(Ok(bytes)) => str::from_utf8(bytes.as_bytes())
+                .map_err(|error| PyValueError::new_err(error.to_string()))?,
+            Some(Err(error)) if error.is_instance_of::<PyUnicodeEncodeError>(py) => {
+                return Ok(Outcome::Declined("the text has a lone surrogate"));
+            }
+            Some(Err(error)) => return Err(error.clone_ref(py)),
+        };
+        let outcome = self.parts(&arguments.get_item(0)?, text).or_raise()?;
+        if matches!(outcome, Outcome::Parts(_)) {
+            self.calls.fetch_add(1, Relaxed);
+            self.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+        }
+        Ok(outcome)
+    }
+
+    /// Returns and resets the number and the seconds of the calls that were answered.
+    fn take_total(&self) -> (u64, f64) {
+        (self.calls.swap(0, Relaxed), self.nanoseconds.swap(0, Relaxed) as f64 * 1e-9)
     }
 }

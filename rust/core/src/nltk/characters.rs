@@ -138,10 +138,14 @@ impl Characters<'_> {
     }
 
     /// What follows `prefix` at the start of `text`, ignoring case. `prefix` is lowercase ASCII.
-    #[inline]
+    #[inline(always)]
     pub(super) fn after<'t>(self, engine: Engine, prefix: &str, text: &'t str) -> Option<&'t str> {
         let mut rest = text.chars();
-        let letter = |character| self.traits(character).letters[engine as usize];
-        prefix.bytes().all(|byte| rest.next().map(letter) == Some(byte)).then_some(rest.as_str())
+        for letter in prefix.bytes() {
+            if self.traits(rest.next()?).letters[engine as usize] != letter {
+                return None;
+            }
+        }
+        Some(rest.as_str())
     }
 }

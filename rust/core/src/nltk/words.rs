@@ -87,12 +87,18 @@ impl<F: FnMut(&str) -> Result<()>> Scanner<'_, F> {
         let (text, full_stop) = (self.text, self.full_stop());
         let mut at = 0;
         loop {
-            let plain =
-                text.as_bytes()[at..].iter().take_while(|b| b.is_ascii_alphanumeric()).count();
+            let plain = plain_len(&text.as_bytes()[at..]);
+            let is_all_plain = at == self.piece_start && plain > 0;
             at += plain;
+            self.cancel.check(32 + plain)?;
+            if is_all_plain && text.as_bytes().get(at) == Some(&b' ') {
+                self.plain_word(&text[self.piece_start..at])?;
+                at += 1;
+                self.piece_start = at;
+                continue;
+            }
             let rest = &text[at..];
             let Some(character) = rest.chars().next() else { return self.cut(at, Cut::Late) };
-            self.cancel.check(32 + plain)?;
             let one = &rest[..character.len_utf8()];
             let is_doubled = || rest[one.len()..].starts_with(character);
             at = match character {
@@ -178,11 +184,8 @@ impl<F: FnMut(&str) -> Result<()>> Scanner<'_, F> {
         if piece.is_empty() {
             return Ok(());
         }
-        if piece.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return match self.contraction_at(piece) {
-                Some(halves) => halves.into_iter().try_for_each(&mut self.emit),
-                None => (self.emit)(piece),
-            };
+        if plain_len(piece.as_bytes()) == piece.len() {
+            return self.plain_word(piece);
         }
         let (piece, quote) = split_ending(piece, if cut == Cut::Early { &["'"] } else { &[] });
         let (piece, short) = split_ending(piece, &["'s", "'S", "'m", "'M", "'d", "'D", "'"]);
@@ -190,6 +193,19 @@ impl<F: FnMut(&str) -> Result<()>> Scanner<'_, F> {
             split_ending(piece, &["n't", "N'T", "'ll", "'LL", "'re", "'RE", "'ve", "'VE"]);
         self.split_contractions(piece)?;
         [long, short, quote].into_iter().flatten().try_for_each(&mut self.emit)
+    }
+
+    /// Emits a piece of ASCII letters and digits. Any contraction among those has five or six.
+    #[inline(always)]
+    fn plain_word(&mut self, word: &str) -> Result<()> {
+        // These tests are not short-circuited, since the length alone is hard to predict.
+        let may_split = matches!(word.len(), 5 | 6)
+            & matches!(word.as_bytes()[word.len() - 1] | 0x20, b'a' | b'e' | b't')
+            & matches!(word.as_bytes()[0] | 0x20, b'c' | b'g' | b'l' | b'w');
+        if may_split && let Some(halves) = self.contraction_at(word) {
+            return halves.into_iter().try_for_each(&mut self.emit);
+        }
+        (self.emit)(word)
     }
 
     fn split_contractions(&mut self, piece: &str) -> Result<()> {
@@ -249,10 +265,45 @@ impl<F: FnMut(&str) -> Result<()>> Scanner<'_, F> {
     }
 }
 
+/// The number of ASCII letters and digits at the start of `text`, found eight at a time.
+#[inline(always)]
+fn plain_len(text: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 0xFF;
+    // Sets the top bit of each seven-bit byte that lies in the range.
+    let within = |bytes: u64, low: u8, high: u8| {
+        (bytes + ONES * u64::from(0x80 - low)) & !(bytes + ONES * u64::from(0x7F - high))
+    };
+    let (blocks, rest) = text.as_chunks::<8>();
+    for (number, &block) in blocks.iter().enumerate() {
+        let block = u64::from_le_bytes(block);
+        let low = block & (ONES * 0x7F);
+        let plain = (within(low | (ONES * 0x20), b'a', b'z') | within(low, b'0', b'9')) & !block;
+        let others = !plain & (ONES * 0x80);
+        if others != 0 {
+            return 8 * number + others.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * blocks.len() + rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count()
+}
+
 /// Splits off one of `endings`, unless nothing or an apostrophe stands before it.
 #[inline(always)]
 fn split_ending<'t>(piece: &'t str, endings: &[&'t str]) -> (&'t str, Option<&'t str>) {
     let split =
         endings.iter().find_map(|&ending| Some((piece.strip_suffix(ending)?, Some(ending))));
     split.filter(|(stem, _)| !stem.is_empty() && !stem.ends_with('\'')).unwrap_or((piece, None))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_run_ends_at_any_other_byte_in_any_place() {
+        for (byte, at) in (0..=u8::MAX).flat_map(|byte| (0..19).map(move |at| (byte, at))) {
+            let mut text = *b"azAZ09mM5azAZ09mM5q";
+            text[at] = byte;
+            assert_eq!(plain_len(&text), if byte.is_ascii_alphanumeric() { 19 } else { at });
+        }
+    }
 }
