@@ -216,7 +216,29 @@ def models(choices):
         answers(model)
 
 
+def nltk_tokens(choices):
+    """Under the switch, NLTK's tokenizers give the sentences and words that they give without."""
+    # NLTK takes a second to import, which no other target should wait for.
+    from tests.acceleration import test_nltk_tokens as cases
+
+    sentences = cases.punkt.PunktSentenceTokenizer()
+    sentences._params.abbrev_types = {"dr", "e.g", "j"}
+    texts = [cases.generated_text(choices), choices.text().encode(errors="replace").decode()]
+    cases.assert_native_and_same(lambda t: (sentences.tokenize(t), cases.one_line(t)), texts)
+
+
 TARGETS = {
     target.__name__: target
-    for target in (terms, patterns, tokens, matrices, solvers, arrow, index, spool, models)
+    for target in (
+        terms,
+        patterns,
+        tokens,
+        matrices,
+        solvers,
+        arrow,
+        index,
+        spool,
+        models,
+        nltk_tokens,
+    )
 }

@@ -41,8 +41,13 @@ _TESTED_SENTENCES: Tested = {
 _PUNKT_CLASSES = "PunktLanguageVars", "PunktToken", "PunktBaseClass", "PunktSentenceTokenizer"
 _PUNKT_ATTRIBUTES = {"_params", "_lang_vars", "_Token", "_lang", "_save_dir"}
 
-_UNTESTED = "this version of NLTK has rules that fastbow was not tested with"
-_CHANGED = "the program has changed NLTK's rules"
+
+@dataclass(frozen=True)
+class _Refusal:
+    reason: str
+
+    def split(self, *_: object) -> str:
+        return self.reason
 
 
 @dataclass(frozen=True)
@@ -50,30 +55,28 @@ class _Verdict:
     """How to split, or why not to, for as long as the snapshot is current."""
 
     snapshot: native.Snapshot
-    splitter: native.NltkSplitter | None = None
-    reason: str = ""
+    splitter: native.NltkSplitter | _Refusal
 
 
 def _judge_words(module: ModuleType) -> _Verdict:
     cls = module.NLTKWordTokenizer
     snapshot = native.Snapshot(cls)
     release = _release(_TESTED_WORDS, digest(module, "NLTKWordTokenizer"), cls)
-    if isinstance(release, str):
-        return _Verdict(snapshot, reason=release)
+    if isinstance(release, _Refusal):
+        return _Verdict(snapshot, release)
     engine = getattr(module, "redos", re)
     return _Verdict(snapshot, native.NltkSplitter.of_words(release, snapshot, engine, cls()))
 
 
 def _judge_sentences(module: ModuleType) -> _Verdict:
-    language, token, _, cls = classes = [getattr(module, name, object) for name in _PUNKT_CLASSES]
+    language, token, _, cls = classes = [getattr(module, name) for name in _PUNKT_CLASSES]
     loading = getattr(module, "PunktTokenizer", cls)
     snapshot = native.Snapshot(module, loading, *classes)
     source = digest(module, *_PUNKT_CLASSES, "PunktTokenizer", "_pair_iter")
     release = _release(_TESTED_SENTENCES, source, module, loading, *classes)
-    if isinstance(release, str):
-        return _Verdict(snapshot, reason=release)
-    stock: Any = language()
-    patterns = stock.period_context_re(), stock._word_tokenizer_re()
+    if isinstance(release, _Refusal):
+        return _Verdict(snapshot, release)
+    patterns = language().period_context_re(), language()._word_tokenizer_re()
 
     def tables_of(tokenizer: Any) -> object:
         is_plain = (
@@ -91,11 +94,13 @@ def _judge_sentences(module: ModuleType) -> _Verdict:
     return _Verdict(snapshot, splitter)
 
 
-def _release(tested: Tested, source: str | None, *owners: type | ModuleType) -> Release | str:
+def _release(tested: Tested, source: str | None, *owners: type | ModuleType) -> Release | _Refusal:
     if source not in tested:
-        return _UNTESTED
+        return _Refusal("this version of NLTK has rules that fastbow was not tested with")
     release, checksum = tested[source]
-    return release if is_stock(*owners) and _checksum(*owners) == checksum else _CHANGED
+    if is_stock(*owners) and _checksum(*owners) == checksum:
+        return release
+    return _Refusal("the program has changed NLTK's rules")
 
 
 def _checksum(*owners: type | ModuleType) -> int:
@@ -131,18 +136,13 @@ class _Method:
         def tokenize(*arguments: object, **keywords: object) -> object:
             if not holders:
                 return original(*arguments, **keywords)
-            verdict, outcome = self._verdict, None
-            if verdict and verdict.splitter:
-                outcome = verdict.splitter.split(arguments, bool(keywords))
-                if isinstance(outcome, list):
-                    return outcome
-            if not verdict or not verdict.snapshot.is_current():
-                report.collect()
-                verdict = self._verdict = self._judge(sys.modules[owner.__module__])
-                outcome = verdict.splitter and verdict.splitter.split(arguments, bool(keywords))
-                if isinstance(outcome, list):
-                    return outcome
-            start, kind = perf_counter(), (self._name, False, outcome or verdict.reason)
+            verdict = self._verdict or self._renew(owner)
+            outcome = verdict.splitter.split(arguments, bool(keywords))
+            if isinstance(outcome, str) and not verdict.snapshot.is_current():
+                outcome = self._renew(owner).splitter.split(arguments, bool(keywords))
+            if isinstance(outcome, list):
+                return outcome
+            start, kind = perf_counter(), (self._name, False, outcome)
             try:
                 return original(*arguments, **keywords)
             finally:
@@ -151,10 +151,16 @@ class _Method:
 
         return tokenize
 
+    def _renew(self, owner: type) -> _Verdict:
+        # The splitter that is replaced must first hand in its calls.
+        report.collect()
+        verdict = self._verdict = self._judge(sys.modules[owner.__module__])
+        return verdict
+
     def _tally(self) -> report.Totals:
         totals, self._declined = self._declined, {}
-        splitter = self._verdict and self._verdict.splitter
-        if splitter and (total := splitter.take_total())[0]:
+        splitter = self._verdict.splitter if self._verdict else None
+        if isinstance(splitter, native.NltkSplitter) and (total := splitter.take_total())[0]:
             totals[self._name, True, None] = total
         return totals
 

@@ -187,6 +187,9 @@ impl<F: FnMut(&str) -> Result<()>> Scanner<'_, F> {
         if plain_len(piece.as_bytes()) == piece.len() {
             return self.plain_word(piece);
         }
+        if !piece.contains('\'') {
+            return self.split_contractions(piece);
+        }
         let (piece, quote) = split_ending(piece, if cut == Cut::Early { &["'"] } else { &[] });
         let (piece, short) = split_ending(piece, &["'s", "'S", "'m", "'M", "'d", "'D", "'"]);
         let (piece, long) =
