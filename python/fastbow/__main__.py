@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from itertools import takewhile
 
-from fastbow.cli import main, options, run_verb
+from fastbow.acceleration.program import run_program
 
 
 class _WithoutPandas:
@@ -20,8 +21,26 @@ class _WithoutPandas:
 
 def run() -> None:
     if sys.argv[1:2] == ["run"]:
-        # A user's program gets the process as Python set it up.
-        run_verb.run(sys.argv[2:], prog_name="fastbow run")
+        _run_program(sys.argv[2:])
+    else:
+        _run_verb()
+
+
+def _run_program(words: list[str]) -> None:
+    """A user's program gets the process as Python set it up, and does not wait for click."""
+    flags = list(takewhile(("--report", "-m").__contains__, words))
+    name, *arguments = words[len(flags) :] or ["--help"]
+    if not name.startswith("-") and ("-m" in flags or os.path.isfile(name)):
+        run_program(name, arguments, is_module="-m" in flags, report="--report" in flags)
+    else:
+        from fastbow.cli import run_verb
+
+        run_verb.run(words, prog_name="fastbow run")
+
+
+def _run_verb() -> None:
+    from fastbow.cli import main, options
+
     # Imports make many objects and no garbage, and looking for some takes a tenth of their time.
     gc.set_threshold(100_000)
     # OpenBLAS's threads would otherwise spin for a while after its import, and take cores away.

@@ -1,5 +1,6 @@
 """`fastbow run` runs a program as Python would, but accelerated."""
 
+import re
 import subprocess
 import sys
 
@@ -57,3 +58,39 @@ def test_a_program_that_is_not_there(folder, target):
     done = run(folder, "-m", "fastbow", "run", *target)
     assert done.returncode == 2
     assert "There is no" in done.stderr
+
+
+LOADED = "import sys; {}; print(*{{name.partition('.')[0] for name in sys.modules}})"
+
+
+@pytest.mark.parametrize("code", ["pass", "import numpy", "import sklearn.svm"])
+def test_it_imports_no_library_that_the_program_does_not(tmp_path, code):
+    (tmp_path / "p.py").write_text(LOADED.format(code))
+    plain, ours = run(tmp_path, "p.py"), run(tmp_path, "-m", "fastbow", "run", "p.py")
+    added = set(ours.stdout.split()) - set(plain.stdout.split())
+    assert added - sys.stdlib_module_names == {"fastbow"}
+
+
+def test_a_call_imports_no_more_of_scikit_learn_and_the_environment_can_still_be_set(tmp_path):
+    (tmp_path / "p.py").write_text(
+        "import os, sys; os.environ['OMP_NUM_THREADS'] = '1'\n"
+        "from sklearn.feature_extraction.text import TfidfVectorizer\n"
+        "from sklearn.naive_bayes import MultinomialNB\n"
+        "rows = TfidfVectorizer().fit_transform([f'w{n} w{n % 7}' for n in range(3000)])\n"
+        "MultinomialNB().fit(rows, [0, 1] * 1500).predict(rows)\n"
+        "import threadpoolctl\n"
+        "pools = threadpoolctl.threadpool_info()\n"
+        "print({pool['num_threads'] for pool in pools if pool['user_api'] == 'openmp'})\n"
+        "print(sorted({name.split('.')[1] for name in sys.modules if name[:8] == 'sklearn.'}))\n"
+        "print(type(sys.modules['sklearn.naive_bayes'].__spec__.loader))\n"
+    )
+    ours = run(tmp_path, "-m", "fastbow", "run", "--report", "p.py")
+    assert ours.stdout == run(tmp_path, "p.py").stdout
+    assert re.search("MultinomialNB.fit +fastbow", ours.stderr)
+
+
+def test_the_report_gives_the_share_and_names_other_steps(tmp_path):
+    (tmp_path / "p.py").write_text("import sklearn.svm")
+    done = run(tmp_path, "-m", "fastbow", "run", "--report", "p.py")
+    assert "Accelerated calls took 0% of this run's" in done.stderr
+    assert re.search(r"importing sklearn +[\d.]+ +\d+%", done.stderr)
