@@ -32,7 +32,8 @@ SOURCES = {
     file.relative_to(ROOT): file.read_text(encoding="utf-8") for file in sorted(ROOT.rglob("*.py"))
 }
 RUST = Path(__file__).parents[1] / "rust"
-NAMED_TUPLES = {"_asdict", "_fields", "_make", "_replace"}
+# The standard library documents these.
+PUBLIC = {"_asdict", "_fields", "_make", "_replace", "_current_frames"}
 
 
 def imports(source):
@@ -45,7 +46,7 @@ def imports(source):
 
 
 def is_private(name):
-    return name.startswith("_") and not name.endswith("__") and name not in NAMED_TUPLES
+    return name.startswith("_") and not name.endswith("__") and name not in PUBLIC
 
 
 def is_allowed(part, path):

@@ -114,8 +114,8 @@ class Plain(naive_bayes.MultinomialNB):
             lambda X: X,
             "penalty='l1' has no native solver",
         ),
-        (naive_bayes.MultinomialNB(), lambda X: X.toarray(), "X is not a sparse matrix"),
-        (naive_bayes.MultinomialNB(), lambda X: X[:, :9], "X is small"),
+        (naive_bayes.MultinomialNB(), lambda X: X.toarray() + 1, "X is not a sparse matrix"),
+        (naive_bayes.MultinomialNB(), lambda X: X[:, :9], None),
     ],
 )
 def test_the_report_says_why_a_fit_fell_back(model, change, reason, rows, examples):

@@ -71,7 +71,7 @@ def test_every_kind_of_sparse_matrix_is_native(cls, convert, labels):
     [
         (LogisticRegression, {"solver": "newton-cg"}, (X, Y), "solver='newton-cg'"),
         (LogisticRegression, {"solver": "saga", "l1_ratio": 0.5}, (X, Y), "solver|l1_ratio"),
-        (LogisticRegression, {}, (X.toarray(), Y), "not a sparse matrix"),
+        (LogisticRegression, {}, (X.toarray() + 1, Y), "not a sparse matrix"),
         (LogisticRegression, {}, (X, Y, WEIGHTS - 0.1), "sample weight is negative"),
         (LinearSVC, {"penalty": "l1"}, (X, Y), "penalty='l1'"),
         # With more classes, scikit-learn reads past this solver's one iteration count, and so it

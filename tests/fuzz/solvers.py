@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from fastbow.classifiers.logistic import with_inverse_penalty
-from fastbow.classifiers.native_linear import fit_natively
 from fastbow.errors import NotNativeError
 from sklearn import linear_model, svm
 from sklearn.exceptions import ConvergenceWarning
@@ -103,12 +102,12 @@ def solvers(choices):
         _check_an_extreme(ours.set_params(max_iter=50), rows, labels, weights)
 
 
-def _check_an_extreme(model, *problem):
+def _check_an_extreme(model, rows, labels, weights):
     """scikit-learn is no judge here, since its SVM can loop for ever on such numbers."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            fit_natively(model, *problem)
+            model.fit_each([model], rows, [labels], weights)
         except (NotNativeError, ValueError):
             return
     is_warned = any(issubclass(each.category, ConvergenceWarning) for each in caught)

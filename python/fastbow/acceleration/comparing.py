@@ -1,8 +1,9 @@
 """What fastbow does in place of scikit-learn's pairwise functions and its search for neighbours."""
 
-from fastbow.acceleration.models import require_sparse, twin_of
+from fastbow.acceleration.models import twin_of
 from fastbow.acceleration.patches import declining
 from fastbow.classifiers.neighbors import searches_natively
+from fastbow.core.csr import require_sparse
 from fastbow.core.types import Csr
 from fastbow.errors import NotNativeError
 from fastbow.similarity import pairwise as native_pairwise
@@ -21,5 +22,5 @@ def search(
 def compare(
     _: object, name: str, X: Csr, Y: Csr | None = None, *rest: object, **named: object
 ) -> object:
-    require_sparse(X, X if Y is None else Y)
+    require_sparse(X)
     return getattr(native_pairwise, name)(X, Y, *rest, **named)

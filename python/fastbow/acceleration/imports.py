@@ -3,6 +3,7 @@
 ``fastbow run`` imports this before every program, so it imports next to nothing.
 """
 
+import gc
 import sys
 from _thread import RLock
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from typing import Any
 from fastbow.acceleration import holders
 from fastbow.acceleration.targets import ATTEMPTS, WRAPPERS
 
-_MODULES = dict.fromkeys([*ATTEMPTS, *WRAPPERS])
+_MODULES = dict.fromkeys(["sklearn", "nltk", *ATTEMPTS, *WRAPPERS])
 _undos: dict[str, list[Callable[[], None]]] = {}
 _lock = RLock()
 
@@ -77,7 +78,15 @@ class _Loader:
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
+        # An import makes many objects and no garbage. Not looking for any saves a tenth of its
+        # time, which pays for fastbow's own imports.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            self._loader.exec_module(module)
+        finally:
+            if was_collecting:
+                gc.enable()
         _patch(module)
 
 

@@ -5,47 +5,31 @@ scikit-learn's. After a fit, the twin's fitted attributes are copied back.
 """
 
 import inspect
+from collections.abc import Sequence
 from functools import cache
+from pkgutil import resolve_name
 from typing import Any
 
-import scipy.sparse as sp
-from sklearn import linear_model, naive_bayes, neighbors, svm
-from sklearn.base import BaseEstimator
-from sklearn.feature_extraction import text
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, clone
 
 from fastbow.acceleration.patches import declining
-from fastbow.classifiers.logistic import LogisticRegression
-from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
-from fastbow.classifiers.native_linear import NativeLinear, fit_natively
-from fastbow.classifiers.neighbors import KNeighborsClassifier
-from fastbow.classifiers.svm import LinearSVC
-from fastbow.core.types import Csr
+from fastbow.core.csr import require_sparse
+from fastbow.core.types import Array, MatrixLike
 from fastbow.core.values import plain_data
 from fastbow.errors import NotNativeError
-from fastbow.vectorizers.tfidf import (
-    TfidfTransformer,
-)
 
-#: With fewer stored values than this, a call is nearly all checks, and scikit-learn's are quicker.
-FEWEST_VALUES = 2000
-
+# Each is imported on first use, since it imports the part of scikit-learn that it extends.
 _TWINS = {
-    text.TfidfTransformer: TfidfTransformer,
-    naive_bayes.MultinomialNB: MultinomialNB,
-    naive_bayes.ComplementNB: ComplementNB,
-    naive_bayes.BernoulliNB: BernoulliNB,
-    linear_model.LogisticRegression: LogisticRegression,
-    svm.LinearSVC: LinearSVC,
-    neighbors.KNeighborsClassifier: KNeighborsClassifier,
-    neighbors.NearestNeighbors: KNeighborsClassifier,
+    "TfidfTransformer": "vectorizers.tfidf:TfidfTransformer",
+    "MultinomialNB": "classifiers.naive_bayes:MultinomialNB",
+    "ComplementNB": "classifiers.naive_bayes:ComplementNB",
+    "BernoulliNB": "classifiers.naive_bayes:BernoulliNB",
+    "LogisticRegression": "classifiers.logistic:LogisticRegression",
+    "LinearSVC": "classifiers.svm:LinearSVC",
+    "KNeighborsClassifier": "classifiers.neighbors:KNeighborsClassifier",
+    "NearestNeighbors": "classifiers.neighbors:KNeighborsClassifier",
 }
-
-
-def require_sparse(*matrices: Csr) -> None:
-    if not all(map(sp.issparse, matrices)):
-        raise NotNativeError("X is not a sparse matrix")
-    if sum(matrix.nnz for matrix in matrices) < FEWEST_VALUES:
-        raise NotNativeError("X is small")
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -53,8 +37,10 @@ def _is_fitted_name(name: str) -> bool:
 
 
 @cache
-def _parameter_names(cls: type) -> list[str]:
-    return list(inspect.signature(cls).parameters)
+def _twin_class(owner: type) -> tuple[type, list[str]]:
+    """fastbow's class, and the names of scikit-learn's parameters."""
+    names = list(inspect.signature(owner).parameters)
+    return resolve_name(f"fastbow.{_TWINS[owner.__name__]}"), names
 
 
 def twin_of(owner: type, estimator: BaseEstimator) -> BaseEstimator:
@@ -64,30 +50,74 @@ def twin_of(owner: type, estimator: BaseEstimator) -> BaseEstimator:
             is_step = name.startswith("_") and inspect.isroutine(getattr(owner, name, None))
             if (is_step and not name.endswith("__")) or _is_fitted_name(name):
                 raise NotNativeError(f"{name} is overridden")
-    twin: BaseEstimator = object.__new__(_TWINS[owner])
+    cls, parameters = _twin_class(owner)
+    twin: BaseEstimator = object.__new__(cls)
     twin.__dict__.update({k: v for k, v in vars(estimator).items() if "_" in (k[0], k[-1])})
-    twin.__dict__.update({name: getattr(estimator, name) for name in _parameter_names(owner)})
+    twin.__dict__.update({name: getattr(estimator, name) for name in parameters})
     return twin
 
 
-@declining
-def fit(owner: type, name: str, model: BaseEstimator, X: Csr, *rest: Any, **named: Any) -> object:
-    require_sparse(X)
-    twin = twin_of(owner, model)
-    if not isinstance(twin, NativeLinear):
-        getattr(twin, name)(X, *rest, **named)
-    elif twin.verbose:
-        raise NotNativeError("verbose asks for scikit-learn's log")
-    else:
-        fit_natively(twin, X, *rest, **named)
-        del twin.fallback_reason_
-    for fitted in list(filter(_is_fitted_name, vars(model))):
-        delattr(model, fitted)
+def _take_fit(model: BaseEstimator, twin: BaseEstimator) -> BaseEstimator:
+    for name in list(filter(_is_fitted_name, vars(model))):
+        delattr(model, name)
+    vars(twin).pop("fallback_reason_", None)
     model.__dict__.update({k: plain_data(v) for k, v in vars(twin).items() if _is_fitted_name(k)})
     return model
 
 
 @declining
-def use(owner: type, name: str, model: object, X: Csr, *rest: object, **named: object) -> object:
+def fit(
+    owner: type, name: str, /, model: BaseEstimator, X: MatrixLike, *rest: Any, **named: Any
+) -> object:
+    require_sparse(X)
+    return _take_fit(model, getattr(twin_of(owner, model), name)(X, *rest, **named))
+
+
+@declining
+def use(
+    owner: type, name: str, /, model: object, X: MatrixLike, *rest: Any, **named: Any
+) -> object:
     require_sparse(X)
     return getattr(twin_of(owner, model), name)(X, *rest, **named)
+
+
+def is_stock_linear(model: object) -> bool:
+    package, name = type(model).__module__.partition(".")[0], type(model).__name__
+    return package == "sklearn" and name in ("LogisticRegression", "LinearSVC")
+
+
+def _linear_twin(owner: type, model: BaseEstimator) -> BaseEstimator:
+    if model.verbose:
+        raise NotNativeError("verbose asks for scikit-learn's log")
+    (twin := twin_of(owner, model)).require_native_settings()
+    return twin
+
+
+@declining
+def fit_linear(
+    owner: type, _: str, /, model: BaseEstimator, X: MatrixLike, y: Any, sample_weight: Any = None
+) -> object:
+    require_sparse(X)
+    (twin := _linear_twin(owner, model)).fit_each([twin], X, [y], sample_weight)
+    return _take_fit(model, twin)
+
+
+@declining
+def fit_against_rest(owner: Any, _: str, /, wrapper: Any, X: MatrixLike, y: Any) -> object:
+    """The models of all the classes share their passes over the rows."""
+    require_sparse(X)
+    cls = type(estimator := wrapper.estimator)
+    if not is_stock_linear(estimator) or wrapper.verbose:
+        raise NotNativeError("each model is fitted by a call of its own")
+    if cls.__name__ == "LinearSVC" and effective_n_jobs(wrapper.n_jobs) > 1:
+        raise NotNativeError("the workers' random generators must be drawn from")
+    _linear_twin(cls, estimator)
+    from fastbow.classifiers.against_rest import fit_together
+
+    def fit_all(labels: Sequence[Array]) -> list[BaseEstimator]:
+        models = [clone(estimator) for _ in labels]
+        twins = [twin_of(cls, model) for model in models]
+        twins[0].fit_each(twins, X, labels)
+        return list(map(_take_fit, models, twins))
+
+    return _take_fit(wrapper, fit_together(owner(estimator, n_jobs=wrapper.n_jobs), X, y, fit_all))

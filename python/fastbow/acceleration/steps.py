@@ -65,7 +65,7 @@ def step_of(innermost: FrameType) -> str:
         return f"{Path(stack[0].f_code.co_filename).name}, line {stack[0].f_lineno}"
     if len(calls) == len(stack):
         return "starting and ending"
-    if imported := [frame for frame in calls if frame.f_code.co_name == "<module>"]:
+    if imported := [frame for frame in calls if _is_import(frame)]:
         return f"importing {_package(imported[-1])}"
     inner = list(takewhile(lambda frame: _package(frame) != "fastbow", calls))
     if len(inner) < len(calls) and _CALLED_BY_FASTBOW.issuperset(map(_package, inner)):
@@ -89,8 +89,14 @@ def _package(frame: FrameType) -> str:
     return _module(frame).partition(".")[0]
 
 
+def _is_import(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "<module>" and not frame.f_code.co_filename.startswith("<")
+
+
 def _is_library(frame: FrameType) -> bool:
-    is_installed = "-packages" in frame.f_code.co_filename and _module(frame) != "__main__"
+    file = frame.f_code.co_filename
+    # Code that a library generates has a name such as "<string>".
+    is_installed = file.startswith("<") or ("-packages" in file and _module(frame) != "__main__")
     return (
         is_installed or _package(frame) in sys.stdlib_module_names or _package(frame) == "fastbow"
     )

@@ -27,13 +27,15 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         **{f"{c}.{name}": "models:use" for c in _NAIVE_BAYES for name in _ANSWERS},
     },
     "sklearn.linear_model": {
-        "LogisticRegression.fit": "models:fit",
+        "LogisticRegression.fit": "models:fit_linear",
         "LogisticRegression.decision_function": "models:use",
     },
     "sklearn.svm": {
-        "LinearSVC.fit": "models:fit",
+        "LinearSVC.fit": "models:fit_linear",
         "LinearSVC.decision_function": "models:use",
     },
+    "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
+    "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},
     "sklearn.neighbors": {
         "KNeighborsClassifier.kneighbors": "comparing:search",
         "NearestNeighbors.kneighbors": "comparing:search",

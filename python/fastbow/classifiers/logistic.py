@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from types import MappingProxyType
 from typing import Self
 
@@ -12,7 +13,7 @@ from numpy.typing import DTypeLike
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
-from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear
+from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, defaults_of
 from fastbow.core.csr import plain
 from fastbow.core.solvers import LinearFit, LogisticSettings, Target, fit_logistic
 from fastbow.core.types import Csr, Floats
@@ -124,12 +125,29 @@ class LogisticRegression(NativeLinear, linear_model.LogisticRegression):
 
         That gives the installed version's own errors and warnings, and its types of results.
         """
-        probe, size = self._parent(), min(classes, 3)
-        # With a tolerance of 1, the solver stops before its first step.
-        unrelated = {"n_jobs", "class_weight", "verbose", "tol"}
-        names = probe.get_params().keys() - unrelated
-        probe.set_params(tol=1, **{name: getattr(self, name) for name in names & vars(self).keys()})
-        return probe.fit(sp.identity(size, dtype, "csr"), np.arange(size))
+        given = {name: getattr(self, name) for name in _parameter_names() & vars(self).keys()}
+        defaults = defaults_of(self._parent)
+        changed = {name for name, value in given.items() if value != defaults[name]}
+        if not changed or (changed == {"C"} and defaults["C"] == 1 and np.inf > self.C):
+            return _default_probe(min(classes, 3), np.dtype(dtype))
+        return _probe(min(classes, 3), dtype, **given)
+
+
+@cache
+def _parameter_names() -> set[str]:
+    """Those that can draw an error or a warning from the fit itself, or change a result's type."""
+    unrelated = {"n_jobs", "class_weight", "verbose", "tol", "max_iter", "random_state"}
+    return defaults_of(linear_model.LogisticRegression).keys() - unrelated
+
+
+def _probe(size: int, dtype: DTypeLike, **parameters: object) -> linear_model.LogisticRegression:
+    # With a tolerance of 1, the solver stops before its first step.
+    probe = linear_model.LogisticRegression(tol=1, **parameters)
+    return probe.fit(sp.identity(size, dtype, "csr"), np.arange(size))
+
+
+# That fit takes longer than a small native one, and the defaults draw no warning with any finite C.
+_default_probe = cache(_probe)
 
 
 def store_fit(

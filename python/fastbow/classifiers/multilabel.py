@@ -1,7 +1,7 @@
 """Setting each label against the rest, in one run of the solver where there is a native one."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.validation import check_array, validate_data
 
+from fastbow.classifiers.against_rest import Column, fit_together
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import (
     SPARSE_COUNTS,
@@ -33,14 +34,6 @@ from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_s
 _MANY_CELLS = 1 << 15
 
 
-class _Column(BaseEstimator):
-    """Stands in for one label's classifier, and keeps the labels that it would get."""
-
-    def fit(self, X: Csr, y: Array) -> Self:
-        self.labels_, self.n_features_in_ = y, X.shape[1]
-        return self
-
-
 class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
     """Holds one sparse matrix of counts for all labels, and makes ``estimators_`` on first use."""
 
@@ -52,7 +45,7 @@ class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
             warnings.filterwarnings("ignore", "Label .* is present in all")
             estimators = _outline(sparse, self.n_documents_).estimators_
         for label, count in enumerate(sparse.documents):
-            if isinstance(estimators[label], _Column):
+            if isinstance(estimators[label], Column):
                 inside = sparse.counts[[label]].toarray()[0]
                 sums = sp.csr_array([np.maximum(sparse.totals - inside, 0), inside])
                 documents = np.array([self.n_documents_ - count, count])
@@ -97,7 +90,7 @@ def _outline(sparse: SparseCounts, documents: int) -> OneVsRestClassifier:
     A label differs between those rows unless all the real documents have it, or none does.
     """
     labels = np.array([sparse.documents > 0, sparse.documents == documents], np.int64)
-    return OneVsRestClassifier(_Column()).fit(sp.csr_array((2, sparse.counts.shape[1])), labels)
+    return OneVsRestClassifier(Column()).fit(sp.csr_array((2, sparse.counts.shape[1])), labels)
 
 
 def _sparse_naive_bayes(
@@ -134,16 +127,12 @@ def one_against_rest(classifier: BaseEstimator, rows: Csr, indicator: Array) -> 
     # A user's subclass may fit in a way of its own.
     if type(classifier) not in (LogisticRegression, LinearSVC, NBSVM):
         return OneVsRestClassifier(classifier).fit(rows, indicator)
-    wrapper = OneVsRestClassifier(_Column()).fit(rows, indicator).set_params(estimator=classifier)
-    # A label that is on every row or on none has a constant predictor instead.
-    places = np.flatnonzero([isinstance(each, _Column) for each in wrapper.estimators_])
-    labels = [wrapper.estimators_[place].labels_ for place in places]
-    models = [clone(classifier) for _ in places]
-    try:
-        if models:
-            classifier._fit_each(models, rows, labels)
-    except NotNativeError:
-        models = [clone(classifier).fit(rows, column) for column in labels]
-    for place, model in zip(places, models, strict=True):
-        wrapper.estimators_[place] = model
-    return wrapper
+
+    def fit_all(labels: Sequence[Array]) -> list[BaseEstimator]:
+        try:
+            classifier.fit_each(models := [clone(classifier) for _ in labels], rows, labels)
+        except NotNativeError:
+            return [clone(classifier).fit(rows, column) for column in labels]
+        return models
+
+    return fit_together(OneVsRestClassifier(classifier), rows, indicator, fit_all)

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn import naive_bayes
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import validate_data
 
 from fastbow.core.csr import check_structure, holds_counts
 from fastbow.core.linear import LinearModel, binarized, class_sums
@@ -24,6 +23,7 @@ from fastbow.sklearn_compat.conventions import Hooks, draft_of, shallow_copy, sn
 from fastbow.sklearn_compat.fitted_state import plain_values
 from fastbow.sklearn_compat.labels import class_numbers, find_classes, numbered
 from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
+from fastbow.sklearn_compat.rows import checked_examples, checked_rows
 from fastbow.text_model import naive_bayes as log_probabilities
 from fastbow.text_model.naive_bayes import SparseCounts
 
@@ -129,9 +129,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
     # scikit-learn's `predict` methods call the next two methods.
 
     def _check_X(self, X: MatrixLike) -> Csr | Array:
-        check_structure(X)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return binarized(X, getattr(self, "binarize", None))
+        return binarized(checked_rows(self, X), getattr(self, "binarize", None))
 
     def _joint_log_likelihood(self, X: MatrixLike) -> Floats:
         linear, required = _as_linear(snapshot(self))
@@ -151,14 +149,10 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
     def _checked_batch(
         self, X: MatrixLike, y: LabelsLike, *, reset: bool
     ) -> tuple[Csr | Array, Array]:
-        is_unchecked = not holds_counts(X)
-        rows, labels = validate_data(
-            self, X, y, accept_sparse="csr", reset=reset, ensure_all_finite=is_unchecked
-        )
+        rows, labels = checked_examples(self, X, y, reset=reset)
         if isinstance(self, naive_bayes.BernoulliNB):
             return binarized(rows, self.binarize), labels
-        if is_unchecked:
-            log_probabilities.require_counts(rows, type(self).__name__)
+        log_probabilities.require_counts(rows, type(self).__name__)
         return rows, labels
 
     def _add_batch(

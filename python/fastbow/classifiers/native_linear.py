@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import validate_data
 
-from fastbow.core.csr import check_structure, plain
+from fastbow.core.csr import NOT_SPARSE, check_structure, plain, require_sparse
 from fastbow.core.linear import LinearModel
 from fastbow.core.solvers import Target
 from fastbow.core.threads import Report, progress_bar, thread_count
@@ -24,13 +24,12 @@ from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import class_weights, draft_of, snapshot
 from fastbow.sklearn_compat.labels import sorted_classes
 from fastbow.sklearn_compat.options import HasOptions, has_our_constructor, option, store_parameters
+from fastbow.sklearn_compat.rows import checked_examples, checked_rows
 
 ADDED_PARAMETERS: dict[str, list[object]] = {
     "n_jobs": internals.N_JOBS,
     "progress": ["boolean", None],
 }
-# The core reads these as they are. Any other type becomes the first.
-_DTYPES = [np.float64, np.float32, np.int64]
 _VERSION = "scikit-learn version"
 
 
@@ -67,12 +66,12 @@ class NativeLinear(HasOptions):
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
     ) -> Self:
         """Learn from rows and their labels."""
-        check_structure(X)
         with draft_of(self) as draft:
             try:
                 if params:
+                    check_structure(X)
                     raise NotNativeError(f"fit was given {', '.join(params)}")
-                draft._fit_each([draft], X, [y], sample_weight)
+                draft.fit_each([draft], X, [y], sample_weight)
                 return self
             except NotNativeError as error:
                 reason = str(error)
@@ -82,12 +81,12 @@ class NativeLinear(HasOptions):
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Each class's score; with two classes, the score of the second."""
-        check_structure(X)
         model = snapshot(self)  # The copy holds one fit, even if another thread refits.
         weights = getattr(model, "coef_", None)
-        if not (sp.issparse(X) and isinstance(weights, np.ndarray) and weights.ndim == 2):
+        if not (isinstance(weights, np.ndarray) and weights.ndim == 2):
+            check_structure(X)
             return super(NativeLinear, model).decision_function(X)
-        rows = validate_data(model, X, accept_sparse="csr", reset=False)
+        rows = checked_rows(model, X)
         scores = LinearModel(weights, model.intercept_).scores(rows, self._threads())
         dtype = (np.zeros(1, np.result_type(rows.dtype, weights)) + model.intercept_).dtype
         return (scores[:, 0] if len(weights) == 1 else scores).astype(dtype, copy=False)
@@ -101,7 +100,7 @@ class NativeLinear(HasOptions):
 
     def __setstate__(self, state: Attributes) -> None:
         """Parameters change between versions of scikit-learn, so this warns as its classes do."""
-        state = _defaults(self._parent) | vars(self) | state
+        state = defaults_of(self._parent) | vars(self) | state
         if (version := state.pop(_VERSION, sklearn.__version__)) != sklearn.__version__:
             warning = InconsistentVersionWarning(
                 estimator_name=type(self).__name__,
@@ -112,7 +111,7 @@ class NativeLinear(HasOptions):
         super().__setstate__(state)
 
     @internals.checks_parameters
-    def _fit_each(
+    def fit_each(
         self,
         models: Sequence[Self],
         X: MatrixLike,
@@ -120,14 +119,17 @@ class NativeLinear(HasOptions):
         sample_weight: ArrayLike | None = None,
     ) -> None:
         """Fit each of the models, which have this one's parameters, to its own labels."""
-        self._require_native_settings()
-        if not sp.issparse(X):
-            raise NotNativeError("X is not a sparse matrix")
-        rows, targets = X, list[Target]()
-        for model, y in zip(models, labels, strict=True):
-            # The values need checking only once.
-            checks: Attributes = {"dtype": _DTYPES, "ensure_all_finite": not targets}
-            rows, y = validate_data(model, rows, y, accept_sparse="csr", **checks)
+        check_structure(X)
+        self.require_native_settings()
+        require_sparse(X)
+        rows, first = checked_examples(models[0], X, labels[0])
+        if not sp.issparse(rows):
+            raise NotNativeError(NOT_SPARSE)
+        targets = list[Target]()
+        # The labels of any later models are fastbow's own, so they need no checks.
+        for model, y in zip(models, [first, *map(np.asarray, labels[1:])], strict=True):
+            if targets:
+                validate_data(model, X, skip_check_array=True)
             model.classes_, target = self._target(y, sample_weight)
             model.fallback_reason_ = None
             targets.append(target)
@@ -138,7 +140,7 @@ class NativeLinear(HasOptions):
 
     def _added_parameters(self) -> set[str]:
         """A subclass with a constructor of its own lists exactly that one's parameters."""
-        added = ADDED_PARAMETERS.keys() - _defaults(self._parent).keys()
+        added = ADDED_PARAMETERS.keys() - defaults_of(self._parent).keys()
         return added if has_our_constructor(self) else set()
 
     def _threads(self) -> int:
@@ -148,11 +150,12 @@ class NativeLinear(HasOptions):
         is_shown = self.verbose if (progress := option(self, "progress")) is None else progress
         return progress_bar(bool(is_shown), None, " iterations")
 
-    def _require_native_settings(self) -> None:
+    def require_native_settings(self) -> None:
+        """Raise `NotNativeError` if the parameters call for scikit-learn's solver."""
         if internals.has_callbacks(self):
             raise NotNativeError("callbacks are set")
         # A parameter that a later scikit-learn adds is thus never ignored.
-        for name, default in _defaults(self._parent).items():
+        for name, default in defaults_of(self._parent).items():
             value = getattr(self, name, default)
             if name not in self._followed and value not in self._supported.get(name, (default,)):
                 raise NotNativeError(f"{name}={value!r} has no native solver")
@@ -170,14 +173,6 @@ class NativeLinear(HasOptions):
         return classes, Target(plain(numbers, np.int32), plain(by_class, np.float64), by_row)
 
 
-def fit_natively(
-    model: NativeLinear, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-) -> None:
-    """Like ``fit``, but raise `NotNativeError` in place of turning to scikit-learn."""
-    check_structure(X)
-    model._fit_each([model], X, [y], sample_weight)
-
-
 @cache
-def _defaults(cls: type) -> Attributes:
+def defaults_of(cls: type) -> Attributes:
     return {name: each.default for name, each in inspect.signature(cls).parameters.items()}

@@ -78,11 +78,11 @@ class NBSVM(ClassifierMixin, BaseEstimator):
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from rows of counts and their labels."""
         with draft_of(self) as draft:
-            draft._fit_each([draft], X, [y], sample_weight)
+            draft.fit_each([draft], X, [y], sample_weight)
         return self
 
     @internals.checks_parameters
-    def _fit_each(
+    def fit_each(
         self,
         models: Sequence[Self],
         X: MatrixLike,

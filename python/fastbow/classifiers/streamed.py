@@ -26,7 +26,7 @@ def can_stream(model: BaseEstimator) -> bool:
         return False
     internals.check_parameters(model)
     try:
-        model._require_native_settings()
+        model.require_native_settings()
     except NotNativeError:
         return False
     if isinstance(model, LogisticRegression):

@@ -83,6 +83,10 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
             is_squared=self.loss == "squared_hinge",
             bias=self.intercept_scaling if self.fit_intercept else 0,
         )
+        if self.random_state is None:
+            # scikit-learn draws a seed for each fit, and later random numbers depend on that.
+            for _ in models:
+                check_random_state(None).randint(2**31 - 1)
         svms = [Svm(target, self.C) for target in targets]
         with self._progress_bar() as report:
             fits = fit_svms(rows, svms, settings, self._threads(), report)

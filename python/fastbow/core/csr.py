@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastbow.core import native
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Csr
+from fastbow.errors import NotNativeError
 
 CsrParts = tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]
 
@@ -21,6 +22,7 @@ MOST_COLUMNS = 2**31
 
 #: A dense matrix is mostly zeros if no more than this share of its cells are anything else.
 MOST_DENSITY = 0.1
+NOT_SPARSE = "X is not a sparse matrix"
 
 _FLOATS = frozenset(map(np.dtype, (np.float64, np.float32)))
 _NATIVE_DTYPES = _FLOATS | {np.dtype(np.int64)}
@@ -112,10 +114,13 @@ def _blank_attributes(container: Any) -> dict[str, Any]:
     return vars(container((1, 1)))
 
 
-def sparse_if_mostly_zero(
-    matrix: Any, density: float = MOST_DENSITY, threads: int | None = None
-) -> Csr | None:
-    """The non-zeros of an array or a pandas table of numbers. For anything else, None."""
+def require_sparse(matrix: object) -> None:
+    """Refuse at a glance what is neither sparse nor likely to be mostly zeros."""
+    if not sp.issparse(matrix) and _likely_sparse_array(matrix, MOST_DENSITY) is None:
+        raise NotNativeError(NOT_SPARSE)
+
+
+def _likely_sparse_array(matrix: Any, density: float) -> NDArray[Any] | None:
     pandas = sys.modules.get("pandas")
     if pandas and type(matrix) is pandas.DataFrame and all(map(_is_real, set(matrix.dtypes))):
         matrix = matrix.to_numpy()
@@ -123,9 +128,15 @@ def sparse_if_mostly_zero(
         return None
     if not _is_real(matrix.dtype) or max(matrix.shape) > MOST_COLUMNS:
         return None
-    # A few rows settle most matrices that are not sparse, before anything is copied.
     sample = matrix[:: len(matrix) // 16 + 1, :: matrix.shape[1] // 1024 + 1]
-    if np.count_nonzero(sample) > 3 * density * sample.size + 16:
+    return matrix if np.count_nonzero(sample) <= 3 * density * sample.size else None
+
+
+def sparse_if_mostly_zero(
+    given: object, density: float = MOST_DENSITY, threads: int | None = None
+) -> Csr | None:
+    """The non-zeros of an array or a pandas table of numbers. For anything else, None."""
+    if (matrix := _likely_sparse_array(given, density)) is None:
         return None
     is_by_column = matrix.strides[0] < matrix.strides[1]
     dtype = matrix.dtype if matrix.dtype in _NATIVE_DTYPES else np.float64

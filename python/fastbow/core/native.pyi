@@ -186,6 +186,12 @@ def linear_scores(
     intercepts: NDArray[np.float64],
     threads: int,
 ) -> NDArray[np.float64]: ...
+def fit_sigmoids(
+    scores: NDArray[np.float64],
+    is_positive: NDArray[np.bool_],
+    weights: NDArray[np.float64],
+    threads: int,
+) -> list[list[float] | None]: ...
 def solve_svm(
     rows: Rows | StreamedRows,
     problems: list[SvmProblem],

@@ -155,8 +155,11 @@ def find_classes(labels: Array) -> tuple[Array, NDArray[np.intp]]:
 def sorted_classes(labels: Array) -> tuple[Array, NDArray[np.intp]]:
     """Like `find_classes`, with the checks and the dtype of scikit-learn's linear models."""
     distinct, numbers = _distinct(labels)
-    # The numbers draw the same warning as the strings would, and are quicker to sort.
-    check_classification_targets(numbers if isinstance(labels[0], str) else labels)
+    if not (are_strings := isinstance(labels[0], str)) and labels.dtype.kind not in "biu":
+        check_classification_targets(labels)
+    elif 2 * len(distinct) >= len(labels):
+        # Such labels can only draw the warning that most rows have a class of their own.
+        check_classification_targets(numbers if are_strings else labels)
     classes, places = np.unique(distinct, return_inverse=True)
     return classes, places[numbers]
 

@@ -10,16 +10,16 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fastbow.analysis.containers import refuse_string
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.core import native
 from fastbow.core.csr import (
     as_rows,
-    check_structure,
     document_frequencies,
     from_parts,
+    is_float,
     stored_values,
 )
 from fastbow.core.threads import thread_count
@@ -33,6 +33,7 @@ from fastbow.sklearn_compat.options import (
     option,
     store_parameters,
 )
+from fastbow.sklearn_compat.rows import checked_rows
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.vectorizers.analysis import ADDED_VALUES, COUNTING_HOOKS, document_reader
@@ -114,25 +115,18 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
     def transform(self, X: MatrixLike, copy: bool = True) -> Csr:
         """Return the weighted matrix; with ``copy=False``, in the memory of ``X`` if it can."""
         check_is_fitted(self)
-        check_structure(X)
-        floats, threads = [np.float64, np.float32], thread_count(option(self, "n_jobs"))
-        if (converted := _converted_counts(X, threads)) is not None:
-            X, copy = converted, False
-        X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
+        container, threads = sparse_container(X), thread_count(option(self, "n_jobs"))
+        X = _as_floats(checked_rows(self, X), threads, copy=copy)
         scheme = option(self, "tf_scheme")
         if scheme not in (None, "raw") and stored_values(X).min(initial=0) < 0:
             raise ValueError(f"tf_scheme={scheme!r} needs counts, but X has negative values.")
-        container = sparse_container(X)
         X = X if isinstance(X, container) else container(X)
         return weighting_of(self).apply(X, threads, self._sorts_rows)
 
     @internals.checks_parameters
     def _learn(self, X: Csr, earlier: TermStatistics | None) -> Self:
-        check_structure(X)
         with draft_of(self) as draft:
-            # On a few rows, scikit-learn's checks take longer than the fit.
-            if earlier or hasattr(self, "feature_names_in_") or not _is_finite_csr(X):
-                X = validate_data(draft, X, accept_sparse=("csr", "csc"), reset=not earlier)
+            X = checked_rows(draft, X, reset=not earlier)
             frequencies = document_frequencies(X) if sp.issparse(X) else np.count_nonzero(X, axis=0)
             is_bm25 = option(self, "tf_scheme") == "bm25"
             occurrences = float(stored_values(X).sum()) if is_bm25 else 0
@@ -149,20 +143,10 @@ class OrderKeepingTransformer(TfidfTransformer, auto_wrap_output_keys=None):
     _sorts_rows = False
 
 
-def _is_finite_csr(matrix: Csr) -> bool:
-    return (
-        type(matrix) in (sp.csr_matrix, sp.csr_array)
-        and matrix.ndim == 2
-        and 0 not in matrix.shape
-        and matrix.dtype.kind in "if"
-        and (matrix.dtype.kind == "i" or bool(np.isfinite(matrix.data).all()))
-    )
-
-
-def _converted_counts(X: Csr, threads: int) -> Csr | None:
-    """What ``astype`` would make of integer counts, for which SciPy's sorting is slow."""
-    if not (_is_finite_csr(X) and X.dtype == np.int64 and _conversion_sorts()):
-        return None
+def _as_floats(X: Csr, threads: int, *, copy: bool) -> Csr:
+    """What ``astype`` would give. For integer counts, SciPy's sorting of the rows is slow."""
+    if not (sp.issparse(X) and X.dtype == np.int64 and _conversion_sorts()):
+        return X.astype(X.dtype if is_float(X.dtype) else np.float64, copy=copy)
     parts = native.sorted_as_doubles(as_rows(X), threads)
     (X := from_parts(parts, X.shape[1], type(X), is_sorted=False)).sum_duplicates()
     return X

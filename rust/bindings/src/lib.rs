@@ -87,7 +87,7 @@ mod native {
     #[pymodule_export]
     use crate::snapshot::{Snapshot, use_dict_versions};
     #[pymodule_export]
-    use crate::solvers::{solve_logistic, solve_svm};
+    use crate::solvers::{fit_sigmoids, solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

@@ -181,3 +181,18 @@ fn to_python<O, P>(py: Python, solution: Solution<O>, convert: impl Fn(O) -> P) 
     let outcomes = solution.outcomes.into_iter().map(convert).collect();
     (solution.weights.into_pyarray(py), solution.intercepts.into_pyarray(py), outcomes)
 }
+
+#[pyfunction]
+pub fn fit_sigmoids(
+    scores: PyReadonlyArray1<f64>,
+    is_positive: PyReadonlyArray1<bool>,
+    weights: PyReadonlyArray1<f64>,
+    threads: usize,
+) -> PyResult<Vec<Option<[f64; 2]>>> {
+    let py = scores.py();
+    let (scores, is_positive) = (scores.as_slice()?, is_positive.as_slice()?);
+    let weights = weights.as_slice()?;
+    detached(py, threads, |pool| {
+        fastbow_core::solve::fit_sigmoids(pool, scores, is_positive, weights)
+    })
+}

@@ -10,10 +10,12 @@
 mod lanes;
 pub mod logistic;
 mod merged_columns;
+mod sigmoid;
 mod sparse_rows;
 mod streamed;
 pub mod svm;
 
+pub use sigmoid::fit_sigmoids;
 pub use streamed::{Block, BlockMatrix, StreamedRows, Visit};
 
 use crate::{Error, Result};

@@ -1,0 +1,90 @@
+//! Platt's calibration: the sigmoid that best turns one class's scores into probabilities.
+
+use crate::Result;
+use crate::parallel::{CancellationCheck, ThreadPool};
+
+const MOST_STEPS: usize = 100;
+/// The work of one score in one step.
+const WORK: usize = 20;
+
+/// One class's scores, and whether each row is of that class.
+struct Scores<'a> {
+    values: &'a [f64],
+    is_positive: &'a [bool],
+    weights: &'a [f64],
+}
+
+/// The log loss at a slope and an offset, with its derivatives.
+#[derive(Default)]
+struct Loss {
+    value: f64,
+    gradient: [f64; 2],
+    /// The second derivatives by the slope, by both, and by the offset.
+    curvature: [f64; 3],
+}
+
+/// For each class, finds the `[a, b]` with which `1 / (1 + exp(a * score + b))` has the least log
+/// loss, or `None` if there is no single best. `scores` and `is_positive` have a row for each class,
+/// as long as `weights`.
+pub fn fit_sigmoids(
+    pool: &ThreadPool,
+    scores: &[f64],
+    is_positive: &[bool],
+    weights: &[f64],
+) -> Result<Vec<Option<[f64; 2]>>> {
+    let rows = weights.len().max(1);
+    let classes = scores.chunks(rows).zip(is_positive.chunks(rows));
+    pool.map(pool.threads_for(8 * WORK * scores.len()), classes, |(values, is_positive), cancel| {
+        Scores { values, is_positive, weights }.fit(cancel)
+    })
+}
+
+impl Scores<'_> {
+    /// Newton's method, with steps halved until the loss falls.
+    fn fit(&self, cancel: &CancellationCheck) -> Result<Option<[f64; 2]>> {
+        let mut totals = [0.0; 2];
+        for (&is_positive, weight) in self.is_positive.iter().zip(self.weights) {
+            totals[usize::from(is_positive)] += weight;
+        }
+        // Platt's targets stop short of 0 and 1, so that the best slope is finite.
+        let targets = [1.0 / (totals[0] + 2.0), (totals[1] + 1.0) / (totals[1] + 2.0)];
+        let mut point = [0.0, ((totals[0] + 1.0) / (totals[1] + 1.0)).ln()];
+        let (mut loss, mut length) = (self.loss(point, targets), 1.0);
+        for _ in 0..MOST_STEPS {
+            let ([da, db], [aa, ab, bb]) = (loss.gradient, loss.curvature);
+            let determinant = aa * bb - ab * ab;
+            if !determinant.is_finite() || determinant <= 1e-9 * aa * bb {
+                break;
+            }
+            let step = [(ab * db - bb * da) / determinant, (ab * da - aa * db) / determinant];
+            let next = [point[0] + length * step[0], point[1] + length * step[1]];
+            if -(da * step[0] + db * step[1]) < 1e-11 * loss.value {
+                return Ok(Some(next));
+            }
+            cancel.check(WORK * self.values.len())?;
+            match self.loss(next, targets) {
+                lower if lower.value < loss.value => (point, loss, length) = (next, lower, 1.0),
+                _ => length /= 2.0,
+            }
+        }
+        Ok(None)
+    }
+
+    fn loss(&self, [slope, offset]: [f64; 2], targets: [f64; 2]) -> Loss {
+        let mut loss = Loss::default();
+        let rows = self.values.iter().zip(self.is_positive).zip(self.weights);
+        for ((&score, &is_positive), &weight) in rows {
+            let (odds_against, target) =
+                (slope * score + offset, targets[usize::from(is_positive)]);
+            let small = (-odds_against.abs()).exp();
+            let chance = if odds_against > 0.0 { small } else { 1.0 } / (1.0 + small);
+            let (error, bend) = (weight * (target - chance), weight * chance * (1.0 - chance));
+            loss.value +=
+                weight * (target * odds_against + small.ln_1p() + (-odds_against).max(0.0));
+            loss.gradient = [loss.gradient[0] + error * score, loss.gradient[1] + error];
+            let [aa, ab, bb] = loss.curvature;
+            loss.curvature = [aa + bend * score * score, ab + bend * score, bb + bend];
+        }
+        loss
+    }
+}
