@@ -172,8 +172,9 @@ def assert_same_fit(vectorizer, texts):
     expected = theirs.fit_transform(texts), theirs.transform(texts[::-2])
     with fastbow.accelerate() as report:
         found = ours.fit_transform(texts), ours.transform(texts[::-2])
-        fitted = clone(vectorizer).fit(texts)
-    assert any(native for _, native in paths(report))
+        fitted, names = clone(vectorizer).fit(texts), ours.get_feature_names_out()
+    assert repr(names.tolist()) == repr(theirs.get_feature_names_out().tolist())
+    assert any(native for name, native in paths(report) if "fit" in name)
     assert listed(ours) == listed(theirs) == listed(fitted)
     for pair in zip(found, expected, strict=True):
         assert_same_bits(*pair)
@@ -233,7 +234,7 @@ def test_the_order_of_given_terms_and_of_other_objects(options):
     assert_same_fit(text.TfidfVectorizer(analyzer=list, **options), documents)
 
 
-@pytest.mark.parametrize("dtype", [np.int64, np.int32])
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.float32, np.float64])
 @pytest.mark.parametrize("width", [None, 2**24])
 def test_the_transformer_keeps_scikit_learns_order(dtype, width, examples):
     counts = text.CountVectorizer(dtype=dtype).fit_transform([*examples[0], " ".join(examples[0])])
@@ -274,7 +275,8 @@ def test_remembered_terms_never_hide_an_edit(edit, is_assigned, examples):
             vectorizer.vocabulary_ = dict(vectorizer.vocabulary_)
             vectorizer.transform(texts)
         edit(vectorizer.vocabulary_)
-        found = vectorizer.transform(texts)
+        found, names = vectorizer.transform(texts), vectorizer.get_feature_names_out()
+    assert names.tolist() == vectorizer.get_feature_names_out().tolist()
     assert_same_bits(found, vectorizer.transform(texts))
 
 
@@ -302,7 +304,9 @@ def test_remembered_terms_go_with_their_vectorizer():
         lambda texts: pd.Series(texts, dtype="category"),
     ],
 )
-@pytest.mark.parametrize("options", [{}, {"analyzer": lambda text: [type(text).__name__, text]}])
+@pytest.mark.parametrize(
+    "options", [{}, {"analyzer": lambda text: [type(text).__name__, str(text)]}]
+)
 def test_columns_of_texts(wrap, options):
     assert_same_fit(text.TfidfVectorizer(**options), wrap(["red kite", "", "crème red", "ox"]))
 

@@ -21,7 +21,7 @@ from fastbow.errors import NotNativeError
 
 # Each is imported on first use, since it imports the part of scikit-learn that it extends.
 _TWINS = {
-    "TfidfTransformer": "vectorizers.tfidf:TfidfTransformer",
+    "TfidfTransformer": "vectorizers.tfidf:OrderKeepingTransformer",
     "MultinomialNB": "classifiers.naive_bayes:MultinomialNB",
     "ComplementNB": "classifiers.naive_bayes:ComplementNB",
     "BernoulliNB": "classifiers.naive_bayes:BernoulliNB",

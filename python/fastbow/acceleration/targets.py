@@ -15,6 +15,7 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         # `CountVectorizer.fit` and `HashingVectorizer.fit_transform` call one of these.
         "CountVectorizer.fit_transform": "texts:fit_counts",
         "CountVectorizer.transform": "texts:count",
+        "CountVectorizer.get_feature_names_out": "texts:list_terms",
         "TfidfVectorizer.fit": "texts:fit_weights",
         "TfidfVectorizer.fit_transform": "texts:fit_and_weigh",
         "TfidfVectorizer.transform": "texts:weigh",

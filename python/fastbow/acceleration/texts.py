@@ -6,7 +6,7 @@ first met. That order shows when they are printed, and decides the last bits of 
 
 import inspect
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from numbers import Number
 from operator import attrgetter
@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction import text
 
-from fastbow.acceleration.patches import Attempt, Declined, Native, declined
+from fastbow.acceleration.patches import Attempt, Declined, Native, declined, declining
 from fastbow.analysis.containers import plain_column, refuse_string
 from fastbow.analysis.reader import DocumentReader
 from fastbow.core.csr import is_float
-from fastbow.core.types import Csr, Documents
+from fastbow.core.types import Array, Csr, Documents
+from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import sparse_container
 from fastbow.text_model.features import FittedFeatures
@@ -43,6 +44,7 @@ from fastbow.vectorizers.plan import Vectorizer
 # A subclass of str may have methods of its own, such as `lower`.
 _TEXTS = frozenset([str, bytes, np.str_, np.bytes_])
 _NORMS = ("l1", "l2", None)
+_NOT_A_DICT = "vocabulary_ is not a plain dict"
 _STOCK_CLASSES = (text.CountVectorizer, text.TfidfVectorizer)
 _SCALARS = (type(None), str, int, float, Number)
 _MOST_REMEMBERED = 256
@@ -78,7 +80,7 @@ def _on_texts(work: Callable[[Vectorizer, DocumentReader, Documents], object]) -
                 return Native(run(vectorizer, reader, documents), reason)
             except (NoTermsError, PruningError) as error:
                 raise ValueError(error.args[0]) from None
-        documents = list(documents) if isinstance(documents, Iterator) else documents
+        documents = list(documents) if hasattr(documents, "__next__") else documents
         if isinstance(documents, list) and not _TEXTS.issuperset(map(type, documents)):
             return Declined("a document is not str or bytes", (vectorizer, documents))
         try:
@@ -125,7 +127,7 @@ def _obstacle(vectorizer: Vectorizer, owner: type, method: str) -> str | None:
     if vectorizer.analyzer == "tokens" or vectorizer.tokenizer == "unicode":
         return "only fastbow's own classes take that analyzer or tokenizer"
     if type(terms) is not dict:
-        return "vocabulary_ is not a plain dict"
+        return _NOT_A_DICT
     if getattr(vectorizer, "max_features", None) and np.dtype(vectorizer.dtype).itemsize < 4:
         return "max_features would go by counts that may wrap around"
     return None
@@ -220,6 +222,13 @@ def _hash(vectorizer: Vectorizer, _: DocumentReader, documents: Documents) -> Cs
     features = hashed_features(vectorizer)
     assert features is not None
     return hashed_rows(features, documents)
+
+
+@declining
+def list_terms(_: type, __: str, vectorizer: Vectorizer, input_features: object = None) -> Array:
+    if type(getattr(vectorizer, "vocabulary_", {})) is not dict:
+        raise NotNativeError(_NOT_A_DICT)
+    return _vocabulary_of(vectorizer).terms().names()
 
 
 fit_counts = _on_texts(_fit_counts)

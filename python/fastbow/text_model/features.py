@@ -75,7 +75,7 @@ class FittedFeatures:
                 native.hash, documents, _only_bytes, columns.width, columns.is_signed
             )
         elif (mapping := _dict_to_search(columns, documents)) is not None:
-            rows = _count_through(mapping, reader, documents)
+            rows = _count_through(mapping, reader, documents, mapping.get)
         else:
             index, placeholders = columns.terms().index(reader.analyzer)
             rows = reader.run(native.count, documents, placeholders.find, index, False, True)[1]
@@ -128,7 +128,12 @@ class FittedFeatures:
         if isinstance(self.columns, Hashing):
             return None
         if (mapping := _dict_to_search(self.columns, documents)) is not None:
-            rows = _count_through(mapping, self.reader, documents, has_word)
+            rows = _count_through(
+                mapping,
+                self.reader,
+                documents,
+                lambda term: mapping.get(term) if has_word(term) else None,
+            )
             return np.diff(rows.take_csr("int64", True, None, 1)[2]) > 0
         return self.scores(documents, self.columns.terms().word_counter)[:, 0] != 0
 
@@ -172,22 +177,13 @@ def _count_through(
     mapping: Mapping[Hashable, int],
     reader: DocumentReader,
     documents: Documents,
-    is_wanted: Callable[[Hashable], bool] = lambda _: True,
+    find: Callable[[Hashable], int | None],
 ) -> native.Counts:
     """Find the documents' distinct terms in the core, and look each of them up in the mapping."""
     placeholders = Placeholders()
     found = reader.run(native.learn, documents, placeholders.add, False, True)
-    everything = np.arange(len(found.frequencies), dtype=np.int32)
-    terms = placeholders.restore(found.vocabulary(everything).terms())
-    known = [at for at, term in enumerate(terms) if term in mapping and is_wanted(term)]
-    columns = np.full(len(terms), -1, dtype=np.int32)
-    columns[known] = native.as_columns([mapping[terms[at]] for at in known])
-    if columns.max(initial=-1) >= len(mapping):
-        raise ValueError(
-            f"The column of {terms[columns.argmax()]!r} is {columns.max()}, "
-            f"but the vocabulary has only {len(mapping)} terms."
-        )
-    return found.take_counts(columns, reader.threads_for(documents))
+    terms = placeholders.restore(found.terms())
+    return found.take_counts(terms, find, len(mapping), reader.threads_for(documents))
 
 
 def _only_bytes(term: Hashable) -> bytes:

@@ -276,7 +276,7 @@ class TermCounter:
             if pruning is None:
                 raise NotStringsError("To be learned in batches, terms must be strings.")
             # Only Python can compare terms that are not strings.
-            met = placeholders.restore(found.vocabulary(columns).terms())
+            met = placeholders.restore(found.terms())
             # As in scikit-learn, only `max_features` needs the order of terms that are then pruned.
             kept = None if pruning.max_features else pruning.kept(statistics)
             order = np.array(sorted(range(len(met)) if kept is None else kept, key=met.__getitem__))

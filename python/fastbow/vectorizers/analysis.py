@@ -41,7 +41,7 @@ _READER_ATTRIBUTES = (*_INHERITED, *OPTIONS, "tokenizer_version")
 _STOCK_OPTIONS = (*(each.default for each in OPTIONS.values()), None)
 _read_inherited, _read_attributes = attrgetter(*_INHERITED), attrgetter(*_READER_ATTRIBUTES)
 _SCALARS = frozenset([str, bool, int, float, type(None)])
-_WORD_LISTS = _SCALARS | {list, tuple, set, frozenset}
+_WORD_LISTS = (list, tuple, set, frozenset)
 _STOP_WORDS_PLACE = _READER_ATTRIBUTES.index("stop_words")
 
 
@@ -192,12 +192,11 @@ def _reader_key(vectorizer: Vectorizer) -> tuple[object, ...] | None:
         vectorizer
     ):
         return None
-    key = [*values, *orders]
-    words = key.pop(_STOP_WORDS_PLACE)
-    if not _SCALARS.issuperset(map(type, key)) or type(words) not in _WORD_LISTS:
-        return None
-    key.insert(_STOP_WORDS_PLACE, words if type(words) in _SCALARS else frozenset(words))
-    return tuple(key)
+    key, words = values + orders, values[at := _STOP_WORDS_PLACE]
+    if type(words) not in _WORD_LISTS:
+        return key if _SCALARS.issuperset(map(type, key)) else None
+    is_plain = _SCALARS.issuperset(map(type, key[:at] + key[at + 1 :]))
+    return (*key[:at], frozenset(words), *key[at + 1 :]) if is_plain else None
 
 
 def document_reader(vectorizer: Vectorizer) -> DocumentReader:

@@ -43,22 +43,27 @@ impl Entries {
     }
 }
 
-/// Checks the values of a vocabulary, which may be whole numbers of any type.
+/// Checks one value of a vocabulary, which may be a whole number of any type.
+pub fn as_column(value: &Bound<PyAny>) -> PyResult<u32> {
+    let number = match value.cast_exact::<PyInt>() {
+        Ok(whole) => whole.extract::<u32>().map(f64::from),
+        Err(_) => value.extract::<f64>(),
+    };
+    match number {
+        Ok(number) if f64::from(number as u32) == number && (number as usize) < MOST_TERMS => {
+            Ok(number as u32)
+        }
+        _ => Err(PyValueError::new_err(
+            "The values of vocabulary_ must be column numbers, from 0 up.",
+        )),
+    }
+}
+
 #[pyfunction]
 pub fn as_columns<'py>(values: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyArray1<u32>>> {
-    let column_of = |value: Bound<PyAny>| {
-        let number = match value.cast_exact::<PyInt>() {
-            Ok(whole) => whole.extract::<u32>().map(f64::from),
-            Err(_) => value.extract::<f64>(),
-        };
-        let column = number.ok().filter(|&number| f64::from(number as u32) == number)? as u32;
-        ((column as usize) < MOST_TERMS).then_some(column)
-    };
-    let refusal =
-        || PyValueError::new_err("The values of vocabulary_ must be column numbers, from 0 up.");
     let mut columns = memory::with_capacity(values.len()).or_raise()?;
     for value in values {
-        columns.push(column_of(value).ok_or_else(refusal)?);
+        columns.push(as_column(&value)?);
     }
     Ok(columns.into_pyarray(values.py()))
 }

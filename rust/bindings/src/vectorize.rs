@@ -1,6 +1,8 @@
 //! The functions that count or hash a corpus, and the `Learned` and `Counts` classes that hold
 //! their results.
 
+use fastbow_core::intern::NONE;
+use fastbow_core::memory;
 use fastbow_core::sparse::Float;
 use fastbow_core::vectorize::{
     self, Counting, HashedFeatures, Learning, Sequences, TermLists, UnsortedRows,
@@ -14,6 +16,7 @@ use pyo3::types::{PyList, PyTuple};
 
 use crate::analyzer::Analyzer;
 use crate::decode::decode_term;
+use crate::dicts::as_column;
 use crate::document_source::DocumentSource;
 use crate::encode::SIGNAL_INTERVAL;
 use crate::errors::OrRaise;
@@ -24,6 +27,7 @@ use crate::vocabulary::{Index, Vocabulary};
 use crate::weights::Weights;
 
 type Sums = Py<PyArray1<i64>>;
+type Columns = Py<PyArray1<i32>>;
 
 fn sums_to_python(py: Python, sums: Vec<u64>) -> Sums {
     bytemuck::cast_vec::<u64, i64>(sums).into_pyarray(py).unbind()
@@ -50,35 +54,49 @@ pub struct Learned {
 
 #[pymethods]
 impl Learned {
-    fn vocabulary(&self, py: Python, columns: PyReadonlyArray1<i32>) -> PyResult<Vocabulary> {
-        let columns = bytemuck::cast_slice(columns.as_slice()?);
-        detached(py, 1, |_| self.sorted_terms.vocabulary(columns)).map(Vocabulary)
+    /// All the terms, in sorted order.
+    fn terms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let columns = memory::collect(0..self.sorted_terms.len() as u32).or_raise()?;
+        Vocabulary(detached(py, 1, |_| self.sorted_terms.vocabulary(&columns))?).terms(py, None)
     }
 
+    /// The rows, with the columns that `find` gives for `terms`. It gives `None` to drop a term.
     fn take_counts(
         &mut self,
-        py: Python,
-        columns: PyReadonlyArray1<i32>,
+        terms: &Bound<PyList>,
+        find: &Bound<PyAny>,
+        width: usize,
         threads: usize,
     ) -> PyResult<Counts> {
-        let (rows, columns) = (
-            self.rows.take().ok_or_else(already_taken)?,
-            bytemuck::cast_slice(columns.as_slice()?),
-        );
-        detached(py, threads, |pool| rows.into_counts(pool, columns, || Ok(())))
-            .map(Some)
-            .map(Counts)
+        let (py, rows) = (terms.py(), self.rows.take().ok_or_else(already_taken)?);
+        let mut columns = memory::with_capacity(terms.len()).or_raise()?;
+        for term in terms {
+            let value = find.call1((&term,))?;
+            let column = if value.is_none() { NONE } else { as_column(&value)? };
+            if column != NONE && column as usize >= width {
+                return Err(PyValueError::new_err(format!(
+                    "The column of {} is {column}, but the vocabulary has only {width} terms.",
+                    term.repr()?
+                )));
+            }
+            columns.push(column);
+            if columns.len().is_multiple_of(SIGNAL_INTERVAL) {
+                py.check_signals()?;
+            }
+        }
+        let counts = detached(py, threads, |pool| rows.into_counts(pool, &columns, || Ok(())))?;
+        Ok(Counts(Some(counts)))
     }
 
-    /// Does the work of `vocabulary` and `take_counts` at the same time, on different threads. If
-    /// the order of the terms was learned, the rows follow it, and the last result lists the columns
-    /// in that order.
+    /// Makes the vocabulary and the rows for these columns at the same time, on different threads.
+    /// If the order of the terms was learned, the rows follow it, and the last result lists the
+    /// columns in that order.
     fn select(
         &mut self,
         py: Python,
         columns: PyReadonlyArray1<i32>,
         threads: usize,
-    ) -> PyResult<(Vocabulary, Counts, Option<Py<PyArray1<i32>>>)> {
+    ) -> PyResult<(Vocabulary, Counts, Option<Columns>)> {
         let rows = self.rows.take().ok_or_else(already_taken)?;
         let (columns, mut vocabulary) = (bytemuck::cast_slice(columns.as_slice()?), None);
         let side_task =

@@ -74,7 +74,7 @@ impl Vocabulary {
     }
 
     #[pyo3(signature = (columns=None))]
-    fn terms<'py>(
+    pub fn terms<'py>(
         &self,
         py: Python<'py>,
         columns: Option<Vec<usize>>,
