@@ -1,26 +1,34 @@
-"""What fastbow does in place of scikit-learn's pairwise functions and its search for neighbours."""
+"""What fastbow does in place of scikit-learn's pairwise functions."""
 
-from fastbow.acceleration.models import twin_of
+import sys
+import traceback
+from typing import Any
+
+import scipy.sparse as sp
+
 from fastbow.acceleration.patches import declining
-from fastbow.classifiers.neighbors import searches_natively
-from fastbow.core.csr import require_sparse
-from fastbow.core.types import Csr
+from fastbow.core.types import MatrixLike
 from fastbow.errors import NotNativeError
-from fastbow.similarity import pairwise as native_pairwise
-
-
-@declining
-def search(
-    owner: type, _: str, model: object, X: Csr | None = None, *rest: object, **named: object
-) -> object:
-    if not searches_natively(model, X):
-        raise NotNativeError("the rows are dense, or the metric is not cosine or Euclidean")
-    return twin_of(owner, model).kneighbors(X, *rest, **named)
+from fastbow.similarity.pairwise import compared
 
 
 @declining
 def compare(
-    _: object, name: str, X: Csr, Y: Csr | None = None, *rest: object, **named: object
+    _: object, name: str, /, X: MatrixLike, Y: MatrixLike | None = None, *rest: Any, **named: Any
 ) -> object:
-    require_sparse(X)
-    return getattr(native_pairwise, name)(X, Y, *rest, **named)
+    is_sparse = sp.issparse(X) and (Y is None or sp.issparse(Y))
+    # Neighbours and clusters can turn on the last bit of a distance, which BLAS rounds its own way.
+    if not is_sparse and _caller().startswith("sklearn."):
+        raise NotNativeError("the rows are dense, and BLAS's rounding may decide a model's ties")
+    if (results := compared(name, X, Y, *rest, **named)) is None:
+        raise NotNativeError("the rows are dense, and are short or not mostly zeros")
+    return results
+
+
+def _caller() -> str:
+    """The module that called the pairwise function, past the wrappers that are around it."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module: str = frame.f_globals.get("__name__") or ""
+        if not module.startswith(("fastbow.", "sklearn.utils.")):
+            return module
+    return ""

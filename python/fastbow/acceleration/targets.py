@@ -38,8 +38,8 @@ ATTEMPTS: dict[str, dict[str, str]] = {
     "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
     "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},
     "sklearn.neighbors": {
-        "KNeighborsClassifier.kneighbors": "comparing:search",
-        "NearestNeighbors.kneighbors": "comparing:search",
+        "KNeighborsClassifier.kneighbors": "neighbors:kneighbors",
+        "NearestNeighbors.kneighbors": "neighbors:kneighbors",
     },
     "sklearn.metrics.pairwise": dict.fromkeys(_PAIRWISE, "comparing:compare"),
 }

@@ -5,12 +5,11 @@ from numbers import Integral
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn import neighbors
 from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import check_pairwise_arrays
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fastbow.core import search
 from fastbow.core.csr import check_structure
@@ -20,7 +19,7 @@ from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import draft_of
 from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
 
-_METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": "squared_distance"}
+METRICS = {"cosine": "cosine_distance", "euclidean": "squared_distance", "l2": "squared_distance"}
 
 
 @internals.accepts(neighbors.KNeighborsClassifier, progress=["boolean"])
@@ -29,8 +28,9 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
 
     It has every parameter, method and attribute of
     :class:`sklearn.neighbors.KNeighborsClassifier`, and ``progress``. Cosine and Euclidean
-    distances between sparse rows are searched in Rust, where tied neighbours come in index
-    order and ``n_jobs=None`` is every core. Other metrics and dense data go to scikit-learn.
+    distances are searched in Rust if the rows are sparse, or are long and mostly zeros. There,
+    tied neighbours come in index order and ``n_jobs=None`` is every core. Other metrics and other
+    dense data go to scikit-learn.
 
     Examples
     --------
@@ -73,7 +73,8 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         return_distance: bool = True,
     ) -> Array | tuple[Array, Array]:
         """Find each row's nearest training rows; without ``X``, each training row's others."""
-        if not searches_natively(self, X):
+        if not searches_natively(self):
+            check_structure(X)
             return super().kneighbors(X, n_neighbors, return_distance)
         count = self.n_neighbors if n_neighbors is None else n_neighbors
         if not isinstance(count, Integral):
@@ -81,25 +82,30 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         if not 0 < (count := int(count)) <= self.n_samples_fit_ - (X is None):
             # scikit-learn raises its own error for a number that is out of range.
             return super().kneighbors(X, count, return_distance)
-        train, _ = internals.training_set(self)
-        queries = train if X is None else validate_data(self, X, accept_sparse="csr", reset=False)
-        queries, train = check_pairwise_arrays(queries, train)
-        metric = _METRICS[self.effective_metric_]
-        pair = search.pair(queries, train, metric, thread_count(self.n_jobs))
-        distances, found, _ = pair.best_matches(
-            most=count, is_self_join=X is None, best_first=True, progress=option(self, "progress")
-        )
-        if len(found) != count * queries.shape[0]:
-            raise ValueError(f"The values are too large: their distances overflow {train.dtype}.")
-        indices = found.astype(np.intp).reshape(-1, count)
+        train, threads = internals.training_set(self)[0], thread_count(self.n_jobs)
+        if (sides := search.sparse_sides(train if X is None else X, train, threads)) is None:
+            check_structure(X)
+            return super().kneighbors(X, count, return_distance)
+        metric, progress, every = METRICS[self.effective_metric_], option(self, "progress"), None
+        if X is not None:
+            check_structure(X)
+            validate_data(self, X, skip_check_array=True, reset=False)
+            sides = check_array(sides[0], "csr", estimator=self, input_name="X"), sides[1]
+            every = None if progress else search.in_one_pass(*sides, metric, threads)
+        if every is None:
+            pair = search.pair(*check_pairwise_arrays(*sides), metric, threads)
+            distances, indices = pair.nearest(count, is_self_join=X is None, progress=progress)
+        else:
+            indices = _least_in_index_order(every, count)
+            distances = np.take_along_axis(every, indices, axis=1)
         if not return_distance:
             return indices
-        distances = distances.astype(train.dtype, copy=False).reshape(-1, count)
         return np.sqrt(distances) if metric == "squared_distance" else distances, indices
 
     def predict(self, X: MatrixLike) -> Array:
         """The label with the most votes for each output; of tied ones, the first in order."""
-        if not searches_natively(self, X):
+        if not searches_natively(self):
+            check_structure(X)
             return super().predict(X)
         votes = self._tally_votes(X)
         if not self.outputs_2d_:
@@ -109,7 +115,8 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
 
     def predict_proba(self, X: MatrixLike) -> Array | list[Array]:
         """Each class's share of the votes; with several outputs, a list of such arrays."""
-        if not searches_natively(self, X):
+        if not searches_natively(self):
+            check_structure(X)
             return super().predict_proba(X)
         shares = [tally / tally.sum(axis=1, keepdims=True) for tally in self._tally_votes(X)]
         return shares if self.outputs_2d_ else shares[0]
@@ -131,14 +138,20 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         return tallies
 
 
-def searches_natively(model: BaseEstimator, X: MatrixLike | None) -> bool:
-    """``model`` may be any of scikit-learn's estimators that find neighbours."""
+def _least_in_index_order(distances: Array, count: int) -> Array:
+    """The columns of the ``count`` least in each row, the least first."""
+    highest = np.partition(distances, count - 1, axis=1)[:, count - 1 : count]
+    rows, columns = np.nonzero(distances <= highest)
+    columns = columns[np.lexsort((distances[rows, columns], rows))]
+    return columns[rows.searchsorted(np.arange(len(distances)))[:, np.newaxis] + np.arange(count)]
+
+
+def searches_natively(model: BaseEstimator) -> bool:
+    """Whether the core has the metric of ``model``, which may be any that finds neighbours."""
     check_is_fitted(model)
-    check_structure(X)
     return (
-        sp.issparse(internals.training_set(model)[0])
-        and (X is None or sp.issparse(X))
+        internals.searches_by_brute_force(model)
         and isinstance(model.effective_metric_, str)
-        and model.effective_metric_ in _METRICS
+        and model.effective_metric_ in METRICS
         and not model.effective_metric_params_
     )

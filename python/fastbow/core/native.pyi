@@ -215,8 +215,21 @@ def solve_logistic(
 def best_classes(scores: NDArray[np.float64], classes: int) -> NDArray[np.intp]: ...
 def squared_norms(rows: Rows) -> NDArray[np.float64]: ...
 def compare_all(
-    queries: Rows, rows: Rows, metric: Metric, takes_root: bool, results: NDArray[Any], threads: int
+    queries: Rows,
+    rows: Rows | SearchIndex,
+    metric: Metric,
+    takes_root: bool,
+    results: NDArray[Any],
+    threads: int,
 ) -> None: ...
+def compare_in_one_pass(
+    sides: list[tuple[Rows, bool]],
+    few_are_queries: bool,
+    metric: Metric,
+    scales_rows: bool,
+    takes_root: bool,
+    threads: int,
+) -> NDArray[np.floating] | None: ...
 def best_matches(queries: Rows, rows: Rows, request: Request) -> CsrParts: ...
 
 @final

@@ -1,14 +1,17 @@
 """Comparing the rows of two CSR matrices of one float dtype: all pairs, or the best."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import CsrParts, Rows, as_rows, plain
-from fastbow.core.threads import Report, progress_bar
+from fastbow.core.csr import CsrParts, Rows, as_rows, plain, sparse_if_mostly_zero
+from fastbow.core.threads import Report, for_each, progress_bar
+from fastbow.core.types import Array, Csr, MatrixLike
 
 Norms = NDArray[np.float64]
 #: For each row, the row to keep in its place, and their score.
@@ -16,13 +19,18 @@ Groups = tuple[NDArray[np.uint32], NDArray[np.float64]]
 
 # An inverted index takes memory for every column, so a very wide one leaves out the unused ones.
 _WIDEST_DENSE_INDEX = 1 << 16
+#: BLAS multiplies dense rows with fewer columns than this in less time than their non-zeros take.
+NARROWEST_DENSE = 256
+# This many results stay in the cache while they are used.
+_CHUNK_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
 class Metric:
     """A similarity or a distance, with the fields that `bindings/src/search.rs` reads."""
 
-    name: str  # "dot", "cosine", "cosine_distance" or "squared_distance"
+    #: "dot", "cosine", "cosine_unclipped", "cosine_distance" or "squared_distance"
+    name: str
     norms: tuple[Norms, Norms] | None = None  # The squared norms of the queries and of the rows.
     single: bool = False  # Whether distances are computed in float64 but returned as float32.
 
@@ -50,10 +58,13 @@ class Pair:
     metric: Metric
     threads: int
 
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.float32) if self.metric.single else self.rows.values.dtype
+
     def compare_all(self, *, takes_root: bool = False) -> NDArray[Any]:
-        dtype = np.float32 if self.metric.single else self.rows.values.dtype
         try:
-            results = np.empty((self.queries.height, self.rows.height), dtype)
+            results = np.empty((self.queries.height, self.rows.height), self.dtype)
         except MemoryError as error:
             hint = "fastbow.top_k keeps only each row's best matches, in far less memory"
             raise MemoryError(f"{error}. {hint}.") from None
@@ -61,10 +72,83 @@ class Pair:
         native.compare_all(self.queries, self.rows, self.metric, takes_root, cells, self.threads)
         return results
 
+    def compare_in_chunks(self, chosen: Array, take: Callable[[Array, Array], None]) -> None:
+        """Give ``take`` the numbers of some ``chosen`` queries and their results, on any thread."""
+        if not len(chosen):
+            return
+        index, step = native.SearchIndex(self.rows), _CHUNK_CELLS // self.rows.height + 1
+
+        def compare(first: int) -> None:
+            numbers, metric = chosen[first : first + step], self.metric
+            if metric.norms:
+                metric = replace(metric, norms=(metric.norms[0][numbers], metric.norms[1]))
+            queries = _picked(self.queries, numbers)
+            results = np.empty((len(numbers), self.rows.height), self.dtype)
+            native.compare_all(queries, index, metric, False, results.reshape(-1), 1)
+            take(numbers, results)
+
+        for_each(compare, range(0, len(chosen), step), self.threads)
+
+    def nearest(self, count: int, **request: Any) -> tuple[Array, Array]:
+        """Each query's ``count`` least distances, and their rows. Ties come in index order."""
+        distances, found, _ = self.best_matches(most=count, best_first=True, **request)
+        if len(found) != count * self.queries.height:
+            raise ValueError(f"The values are too large: their distances overflow {self.dtype}.")
+        distances = distances.astype(self.dtype, copy=False)
+        return distances.reshape(-1, count), found.astype(np.intp).reshape(-1, count)
+
     def best_matches(self, *, progress: bool = False, **request: Any) -> CsrParts:
         with progress_bar(progress, self.queries.height, "row") as report:
             options = Request(self.metric, self.threads, report=report, **request)
             return native.best_matches(self.queries, self.rows, options)
+
+
+def sparse_sides(left: MatrixLike, right: MatrixLike, threads: int) -> tuple[Csr, Csr] | None:
+    """Both matrices in sparse form, unless a dense one is better left to BLAS."""
+    first = _sparse_side(left, threads)
+    second = first if first is None or right is left else _sparse_side(right, threads)
+    return None if first is None or second is None else (first, second)
+
+
+def _sparse_side(matrix: MatrixLike, threads: int) -> Csr | None:
+    if sp.issparse(matrix):
+        return matrix
+    if len(shape := getattr(matrix, "shape", ())) != 2 or shape[1] < NARROWEST_DENSE:
+        return None
+    rows = sparse_if_mostly_zero(matrix, threads=threads)
+    if rows is None or rows.dtype.kind != "f":
+        return rows
+    # scikit-learn leaves a dense row unscaled if its norm is next to nothing, but not a sparse one.
+    is_tiny = np.abs(rows.data) < 10 * np.finfo(rows.dtype).eps
+    return None if is_tiny.any() else rows
+
+
+def in_one_pass(
+    left: Csr, right: Csr, name: str, threads: int, *, takes_root: bool = False
+) -> Array | None:
+    """All pairs of two sparse matrices that nothing has checked, if one has only a few rows.
+
+    It is None for any other input, and for input with a fault.
+    """
+    for side in (left, right):
+        if side.format != "csr" or side.ndim != 2 or side.dtype.kind not in "biuf":
+            return None
+    is_single = left.dtype == right.dtype == np.float32
+    summed = np.float32 if is_single and name != "squared_distance" else np.float64
+    sides = [(as_rows(side), side.dtype != summed) for side in (left, right)]
+    few_are_left = left.shape[0] <= right.shape[0]
+    results = native.compare_in_one_pass(
+        sides if few_are_left else sides[::-1],
+        few_are_left,
+        Metric(name, single=is_single),
+        name.startswith("cosine"),
+        takes_root,
+        threads,
+    )
+    if results is None:
+        return None
+    results = results.reshape(max(left.shape[0], right.shape[0]), -1)
+    return plain(results.T if few_are_left else results, np.float32 if is_single else np.float64)
 
 
 def pair(
@@ -72,15 +156,17 @@ def pair(
 ) -> Pair:
     """Prepare two matrices for the metric ``name``. ``norms`` may give their squared row norms."""
     # A matrix that is compared with itself is prepared only once.
-    sides = [as_rows(left)] if right is left else [as_rows(left), as_rows(right)]
+    given = [left] if right is left else [left, right]
+    if name == "squared_distance":
+        # The distance is |x|² - 2xy + |y|², which would lose too many digits in float32.
+        given = [side.astype(np.float64, copy=False) for side in given]
+    sides = list(map(as_rows, given))
     if name.startswith("cosine"):
         sides = [_unit_rows(rows, threads) for rows in sides]
     if (used := _used_columns(sides[-1])) is not None:
         sides = [_renumbered(rows, used) for rows in sides]
     if name != "squared_distance":
         return Pair(sides[0], sides[-1], Metric(name), threads)
-    # The distance is |x|² - 2xy + |y|², which would lose too many digits in float32.
-    sides = [replace(rows, values=rows.values.astype(np.float64, copy=False)) for rows in sides]
     first, second = (
         native.squared_norms(rows) if known is None else known
         for rows, known in zip((sides[0], sides[-1]), norms, strict=True)
@@ -141,6 +227,13 @@ def cosine_groups(
     with progress_bar(progress, rows.height, "row") as report:
         request = Request(Metric("cosine"), threads, None, threshold, True, report=report)
         return native.cosine_groups(rows, request, has_chains)
+
+
+def _picked(rows: Rows, numbers: Array) -> Rows:
+    starts, ends = rows.offsets[numbers], rows.offsets[numbers + 1]
+    offsets = np.concatenate([[0], np.cumsum(ends - starts)])
+    cells = np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])
+    return Rows(offsets, rows.columns[cells], rows.values[cells], rows.width)
 
 
 def _unit_rows(rows: Rows, threads: int) -> Rows:

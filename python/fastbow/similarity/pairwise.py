@@ -1,12 +1,11 @@
 """Comparing the rows of matrices: all pairs of them, or each row's best matches.
 
-Two sparse inputs are computed in Rust. For all pairs, dense input goes to scikit-learn, where BLAS
-is faster.
+Sparse input is computed in Rust, as is dense input that is mostly zeros. For all pairs, other dense
+input goes to scikit-learn, where BLAS is faster.
 """
 
 import math
 import sys
-from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -21,6 +20,13 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Csr, Floats, MatrixLike
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import sparse_container
+
+_METRICS = {
+    "cosine_similarity": "cosine_unclipped",
+    "cosine_distances": "cosine_distance",
+    "linear_kernel": "dot",
+    "euclidean_distances": "squared_distance",
+}
 
 
 def top_k(
@@ -118,10 +124,40 @@ def float_rows(given: MatrixLike, name: str, dtype: DTypeLike | None = None) -> 
     return matrix
 
 
-def _are_sparse(X: MatrixLike, Y: MatrixLike | None) -> bool:
-    check_structure(X)
-    check_structure(Y)
-    return sp.issparse(X) and (Y is None or sp.issparse(Y))
+def compared(
+    name: str,
+    /,
+    X: MatrixLike,
+    Y: MatrixLike | None = None,
+    dense_output: bool = True,
+    *,
+    squared: bool = False,
+    X_norm_squared: ArrayLike | None = None,
+    Y_norm_squared: ArrayLike | None = None,
+    n_jobs: int | None = None,
+) -> Array | Csr | None:
+    """What scikit-learn's function ``name`` returns, or None if the rows are better left to it."""
+    Y, metric, threads = X if Y is None else Y, _METRICS[name], thread_count(n_jobs)
+    is_dense = dense_output or not (sp.issparse(X) and sp.issparse(Y))
+    takes_root, results = metric == "squared_distance" and not squared, None
+    sides = search.sparse_sides(X, Y, threads)
+    if sides and is_dense and X_norm_squared is None and Y_norm_squared is None:
+        results = search.in_one_pass(*sides, metric, threads, takes_root=takes_root)
+    if results is None:
+        check_structure(X)
+        check_structure(Y)
+        if not sides:
+            return None
+        left, right = pairwise.check_pairwise_arrays(*sides)
+        norms = _given_norms(X_norm_squared, left, "X"), _given_norms(Y_norm_squared, right, "Y")
+        pair = search.pair(left, right, metric, threads, (norms[0],) * 2 if Y is X else norms)
+        if not is_dense:
+            container = type(left) if metric == "dot" else sparse_container(left)
+            return from_parts(pair.best_matches(), pair.rows.height, container)
+        results = pair.compare_all(takes_root=takes_root)
+    if Y is X and metric.endswith("distance"):
+        np.fill_diagonal(results, 0)
+    return results
 
 
 @internals.checks_arguments_like(pairwise.cosine_similarity)
@@ -138,14 +174,8 @@ def cosine_similarity(
     >>> cosine_similarity(csr_array([[3, 4], [0, 2], [0, 0]])).tolist()
     [[1.0, 0.8, 0.0], [0.8, 1.0, 0.0], [0.0, 0.0, 0.0]]
     """
-    if not _are_sparse(X, Y):
-        return pairwise.cosine_similarity(X, Y, dense_output)
-    X, Y = pairwise.check_pairwise_arrays(X, Y)
-    # The "cosine" metric clips at 1 and scikit-learn does not, so this takes plain dot products.
-    pair = replace(search.pair(X, Y, "cosine", thread_count(n_jobs)), metric=search.Metric("dot"))
-    if dense_output:
-        return pair.compare_all()
-    return from_parts(pair.best_matches(), pair.rows.height, sparse_container(X))
+    results = compared("cosine_similarity", X, Y, dense_output, n_jobs=n_jobs)
+    return pairwise.cosine_similarity(X, Y, dense_output) if results is None else results
 
 
 @internals.checks_arguments_like(pairwise.cosine_distances)
@@ -158,13 +188,8 @@ def cosine_distances(
     >>> cosine_distances(csr_array([[1, 0]]), csr_array([[5, 0], [0, 1], [-1, 0]])).tolist()
     [[0.0, 1.0, 2.0]]
     """
-    if not _are_sparse(X, Y):
-        return pairwise.cosine_distances(X, Y)
-    X, Y = pairwise.check_pairwise_arrays(X, Y)
-    distances = search.pair(X, Y, "cosine_distance", thread_count(n_jobs)).compare_all()
-    if Y is X:
-        np.fill_diagonal(distances, 0)
-    return distances
+    results = compared("cosine_distances", X, Y, n_jobs=n_jobs)
+    return pairwise.cosine_distances(X, Y) if results is None else results
 
 
 @internals.checks_arguments_like(pairwise.linear_kernel)
@@ -181,13 +206,8 @@ def linear_kernel(
     >>> linear_kernel(csr_array([[1, 2], [0, 3]])).tolist()
     [[5.0, 6.0], [6.0, 9.0]]
     """
-    if not _are_sparse(X, Y):
-        return pairwise.linear_kernel(X, Y, dense_output)
-    X, Y = pairwise.check_pairwise_arrays(X, Y)
-    pair = search.pair(X, Y, "dot", thread_count(n_jobs))
-    if dense_output:
-        return pair.compare_all()
-    return from_parts(pair.best_matches(), pair.rows.height, type(X))
+    results = compared("linear_kernel", X, Y, dense_output, n_jobs=n_jobs)
+    return pairwise.linear_kernel(X, Y, dense_output) if results is None else results
 
 
 @internals.checks_arguments_like(pairwise.euclidean_distances)
@@ -206,18 +226,11 @@ def euclidean_distances(
     >>> euclidean_distances(csr_array([[3, 0], [0, 4]])).tolist()
     [[0.0, 5.0], [5.0, 0.0]]
     """
-    if not _are_sparse(X, Y):
-        return pairwise.euclidean_distances(
-            X, Y, Y_norm_squared=Y_norm_squared, squared=squared, X_norm_squared=X_norm_squared
-        )
-    X, Y = pairwise.check_pairwise_arrays(X, Y)
-    left, right = _given_norms(X_norm_squared, X, "X"), _given_norms(Y_norm_squared, Y, "Y")
-    norms = (left, left if Y is X else right)
-    pair = search.pair(X, Y, "squared_distance", thread_count(n_jobs), norms)
-    distances = pair.compare_all(takes_root=not squared)
-    if Y is X:
-        np.fill_diagonal(distances, 0)
-    return distances
+    norms = {"X_norm_squared": X_norm_squared, "Y_norm_squared": Y_norm_squared}
+    results = compared("euclidean_distances", X, Y, True, squared=squared, n_jobs=n_jobs, **norms)
+    if results is None:
+        return pairwise.euclidean_distances(X, Y, squared=squared, **norms)
+    return results
 
 
 def _given_norms(given: ArrayLike | None, matrix: Csr, name: str) -> Floats | None:

@@ -185,6 +185,16 @@ def training_set(model: BaseEstimator) -> tuple[Csr | Array, Any]:
     return method(model, "_fit_X"), method(model, "_y") if hasattr(model, "classes_") else None
 
 
+def searches_by_brute_force(model: BaseEstimator) -> bool:
+    """Whether a fitted neighbours model has no tree."""
+    return bool(method(model, "_fit_method") == "brute")
+
+
+def neighbor_chooser(cls: type) -> Callable[..., tuple[Array, Array]]:
+    """The method by which a neighbours model picks the nearest from rows of all distances."""
+    return method(cls, "_kneighbors_reduce_func")
+
+
 def has_callbacks(estimator: BaseEstimator) -> bool:
     """Whether ``set_callbacks``, which came in scikit-learn 1.9, has given it any."""
     return bool(getattr(estimator, "_skl_callbacks", None))

@@ -80,7 +80,8 @@ mod native {
     };
     #[pymodule_export]
     use crate::search::{
-        SearchIndex, best_matches, compare_all, cosine_groups, jaccard_groups, squared_norms,
+        SearchIndex, best_matches, compare_all, compare_in_one_pass, cosine_groups, jaccard_groups,
+        squared_norms,
     };
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};

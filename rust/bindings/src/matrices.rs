@@ -12,10 +12,10 @@ use crate::threads::detached;
 /// Mirrors `fastbow.core.csr.Rows`.
 #[derive(FromPyObject)]
 pub struct Rows<'py> {
-    offsets: PyReadonlyArray1<'py, i64>,
-    columns: PyReadonlyArray1<'py, i32>,
+    pub offsets: PyReadonlyArray1<'py, i64>,
+    pub columns: PyReadonlyArray1<'py, i32>,
     pub values: Bound<'py, PyAny>,
-    width: usize,
+    pub width: usize,
 }
 
 impl Rows<'_> {

@@ -1,7 +1,9 @@
 //! Similarity search: comparing all pairs of rows, finding the best matches, and the reusable
 //! `SearchIndex` class.
 
-use fastbow_core::search::{self, Collection, Groups, HashSets, Indexes, Measure, Search};
+use fastbow_core::search::{
+    self, Collection, Groups, HashSets, Indexes, Measure, OnePass, Search, UncheckedRows, Values,
+};
 use fastbow_core::sparse::{Csr, Float, OwnedCsr};
 use fastbow_core::vectorize::Shingles;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -25,7 +27,7 @@ pub struct Metric<'py> {
 impl Metric<'_> {
     fn measure(&self) -> PyResult<Measure<'_>> {
         Ok(match (self.name.as_str(), &self.norms) {
-            ("dot", _) => Measure::Dot,
+            ("dot" | "cosine_unclipped", _) => Measure::Dot,
             ("cosine", _) => Measure::Cosine,
             ("cosine_distance", _) => Measure::CosineDistance,
             ("squared_distance", Some((queries, rows))) => Measure::SquaredDistance {
@@ -33,6 +35,9 @@ impl Metric<'_> {
                 rows: rows.as_slice()?,
                 single: self.single,
             },
+            ("squared_distance", None) => {
+                Measure::SquaredDistance { queries: &[], rows: &[], single: self.single }
+            }
             (name, _) => return Err(PyValueError::new_err(format!("{name:?} is not a metric."))),
         })
     }
@@ -102,32 +107,98 @@ pub fn squared_norms<'py>(py: Python<'py>, rows: Rows) -> PyResult<Bound<'py, Py
     ))
 }
 
+impl Metric<'_> {
+    fn compare_all<T: Element + Float>(
+        &self,
+        queries: &Rows,
+        collection: Collection<T>,
+        takes_root: bool,
+        results: &Bound<PyAny>,
+        threads: usize,
+    ) -> PyResult<()> {
+        let (py, measure, values) = (results.py(), self.measure()?, queries.values.extract()?);
+        let queries = queries.csr(&values)?;
+        macro_rules! fill {
+            ($out:ty) => {{
+                let mut results = results.extract::<PyReadwriteArray1<$out>>()?;
+                let results = results.as_slice_mut()?;
+                detached(py, threads, |pool| {
+                    collection.compare_all(pool, &queries, measure, takes_root, results)
+                })
+            }};
+        }
+        if results.is_instance_of::<PyArray1<f32>>() { fill!(f32) } else { fill!(T) }
+    }
+}
+
+/// `rows` may be a `SearchIndex`, which keeps what it builds for later calls.
 #[pyfunction]
 pub fn compare_all(
     queries: Rows,
-    rows: Rows,
+    rows: &Bound<PyAny>,
     metric: Metric,
     takes_root: bool,
     results: &Bound<PyAny>,
     threads: usize,
 ) -> PyResult<()> {
-    let (py, measure) = (results.py(), metric.measure()?);
-    macro_rules! fill {
-        ($out:ty, $rows:expr) => {{
-            let (values, mut results) =
-                (queries.values.extract()?, results.extract::<PyReadwriteArray1<$out>>()?);
-            let (queries, results) = (queries.csr(&values)?, results.as_slice_mut()?);
-            let collection = Collection { rows: $rows, indexes: &Indexes::default() };
-            detached(py, threads, |pool| {
-                collection.compare_all(pool, &queries, measure, takes_root, results)
-            })
-        }};
+    if let Ok(index) = rows.cast::<SearchIndex>() {
+        return with_collection!(index.get(), |collection| metric
+            .compare_all(&queries, collection, takes_root, results, threads));
     }
-    if results.is_instance_of::<PyArray1<f32>>() {
-        with_csr!(rows, [f32, f64], |csr| fill!(f32, csr))
+    let rows: Rows = rows.extract()?;
+    with_csr!(rows, [f32, f64], |rows| {
+        let collection = Collection { rows, indexes: &Indexes::default() };
+        metric.compare_all(&queries, collection, takes_root, results, threads)
+    })
+}
+
+#[derive(FromPyObject)]
+enum AnyValues<'py> {
+    Double(PyReadonlyArray1<'py, f64>),
+    Single(PyReadonlyArray1<'py, f32>),
+    Whole(PyReadonlyArray1<'py, i64>),
+}
+
+fn unchecked<'a>(
+    (rows, is_converted): &'a (Rows, bool),
+    values: &'a AnyValues,
+) -> PyResult<UncheckedRows<'a>> {
+    Ok(UncheckedRows {
+        offsets: rows.offsets.as_slice()?,
+        columns: bytemuck::cast_slice(rows.columns.as_slice()?),
+        values: match values {
+            AnyValues::Double(values) => Values::Double(values.as_slice()?),
+            AnyValues::Single(values) => Values::Single(values.as_slice()?),
+            AnyValues::Whole(values) => Values::Whole(values.as_slice()?),
+        },
+        width: rows.width,
+        is_converted: *is_converted,
+    })
+}
+
+/// Each of the two sides, the few and then the many, comes with whether it must be converted. The
+/// sums are in float32 only if neither must, and their values are.
+#[pyfunction]
+pub fn compare_in_one_pass<'py>(
+    py: Python<'py>,
+    sides: [(Rows, bool); 2],
+    few_are_queries: bool,
+    metric: Metric,
+    scales_rows: bool,
+    takes_root: bool,
+    threads: usize,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let values = (sides[0].0.values.extract()?, sides[1].0.values.extract()?);
+    let (few, many) = (unchecked(&sides[0], &values.0)?, unchecked(&sides[1], &values.1)?);
+    let measure = metric.measure()?;
+    let pass = OnePass { few, many, few_are_queries, measure, scales_rows, takes_root };
+    Ok(if matches!(few.values, Values::Single(_)) && !few.is_converted {
+        detached(py, threads, |pool| pass.compare::<f32>(pool))?
+            .map(|all| all.into_pyarray(py).into_any())
     } else {
-        with_csr!(rows, [f64], |csr| fill!(f64, csr))
-    }
+        detached(py, threads, |pool| pass.compare::<f64>(pool))?
+            .map(|all| all.into_pyarray(py).into_any())
+    })
 }
 
 #[pyfunction]
@@ -224,6 +295,8 @@ macro_rules! with_collection {
         }
     };
 }
+
+use with_collection;
 
 #[pyclass(frozen, module = "fastbow.core.native")]
 pub struct SearchIndex(AnyIndex);

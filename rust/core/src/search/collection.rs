@@ -10,9 +10,10 @@ use crate::parallel::ThreadPool;
 use crate::sparse::{Csr, Float, Postings};
 use crate::{Result, memory};
 
-/// Rough costs in nanoseconds, by which a kernel is chosen: of building one posting, and of one
-/// stored cell and one row for a query block.
+/// Rough costs in nanoseconds, by which a kernel is chosen: of building one posting, of loading
+/// one cell into a block, and of one stored cell and one row for a query block.
 const POSTING_BUILT: usize = 8;
+const CELL_LOADED: usize = 4;
 const BLOCK_STEP: usize = 2;
 const BLOCK_ROW: usize = 10;
 
@@ -26,6 +27,7 @@ pub struct Indexes<T> {
     /// If every search of these indexes has a threshold on cosines, a number a little below it.
     pub(super) least_share: f32,
     is_canonical: OnceBox<bool>,
+    repeats_columns: OnceBox<bool>,
     /// Spare arrays that hold a zero for each row, so that a query need not allocate its
     /// accumulators.
     spare_sums: Mutex<Vec<Vec<T>>>,
@@ -59,6 +61,21 @@ impl<'a, T: Float> Collection<'a, T> {
 
     pub(super) fn is_canonical(&self) -> bool {
         *self.indexes.is_canonical.get_or_init(|| Box::new(self.rows.is_canonical()))
+    }
+
+    /// Whether any row has a column twice.
+    fn repeats_columns(&self) -> Result<bool> {
+        let look = || {
+            let mut last_row: Vec<u32> = memory::zeroed(self.rows.width())?;
+            let repeats = (1..=self.rows.height() as u32).any(|row| {
+                let columns = self.rows.row(row as usize - 1).0.iter();
+                columns.fold(false, |repeats, &column| {
+                    repeats | (std::mem::replace(&mut last_row[column as usize], row) == row)
+                })
+            });
+            Result::Ok(Box::new(repeats))
+        };
+        Ok(!self.is_canonical() && *self.indexes.repeats_columns.get_or_try_init(look)?)
     }
 
     /// Returns a zeroed accumulator for each row. It allocates rather than wait for the lock,
@@ -105,9 +122,29 @@ impl<'a, T: Float> Collection<'a, T> {
         let stored = self.rows.columns().len();
         let per_block = BLOCK_STEP * stored + BLOCK_ROW * self.rows.height();
         let cost = per_block.saturating_mul(count.div_ceil(query_block::lanes::<T>()));
-        let building =
-            if self.indexes.postings.get().is_some() { 0 } else { POSTING_BUILT * stored };
-        (cost < work.saturating_add(building) && self.is_canonical() && queries.is_canonical())
+        (self.beats_postings(cost, work) && self.is_canonical() && queries.is_canonical())
             .then_some(cost)
+    }
+
+    /// Like [`Self::block_cost`], for blocks of rows, which need not be sorted. A block has room
+    /// for only one value in each cell.
+    pub(super) fn sweep_cost(
+        &self,
+        queries: &Csr<T>,
+        chosen: &[u32],
+        work: usize,
+    ) -> Result<Option<usize>> {
+        let step = |&query: &u32| BLOCK_STEP * queries.row(query as usize).0.len() + BLOCK_ROW;
+        let blocks = self.rows.height().div_ceil(query_block::lanes::<T>());
+        let sweeps = chosen.len().div_ceil(query_block::SWEEP);
+        let cost = (chosen.iter().map(step).sum::<usize>().saturating_mul(blocks))
+            .saturating_add((CELL_LOADED * self.rows.columns().len()).saturating_mul(sweeps));
+        Ok((self.beats_postings(cost, work) && !self.repeats_columns()?).then_some(cost))
+    }
+
+    fn beats_postings(&self, cost: usize, work: usize) -> bool {
+        let is_built = self.indexes.postings.get().is_some();
+        let building = if is_built { 0 } else { POSTING_BUILT * self.rows.columns().len() };
+        cost < work.saturating_add(building)
     }
 }

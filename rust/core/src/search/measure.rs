@@ -110,6 +110,17 @@ impl Measure<'_> {
         }
     }
 
+    /// Turns scores into similarities or distances, or into their square roots.
+    #[inline(always)]
+    pub(super) fn to_values<T: Float>(self, takes_root: bool, scores: &mut [T]) {
+        if self.is_distance() {
+            scores.iter_mut().for_each(|score| *score = self.value(*score));
+        }
+        if takes_root {
+            scores.iter_mut().for_each(|value| *value = T::from_f64(value.to_f64().sqrt()));
+        }
+    }
+
     /// The similarity or the distance that a score stands for.
     #[inline(always)]
     pub(super) fn value<T: Float>(self, score: T) -> T {

@@ -4,13 +4,15 @@
 //! Three kernels compute dot products, and the cheapest for the data is chosen:
 //!
 //! - `term_at_a_time` adds up scores along the postings of a query's terms. It suits rare terms.
-//! - `query_block` multiplies each row by a block of queries, one in each SIMD lane. It suits long
-//!   documents, nearly all pairs of which share a term.
+//! - `query_block` multiplies a row by a block of the other side's, one in each SIMD lane. It suits
+//!   long documents, nearly all pairs of which share a term.
 //! - `prefix_filter` skips rows that cannot beat the best scores so far. It suits short texts and
 //!   high thresholds.
 //!
-//! All three add a pair's products in column order, with no fused multiply-add, so neither the
-//! kernel, the threads nor the SIMD level changes a bit of any score.
+//! All three add a pair's products in the order of the query's cells, as SciPy does, with no fused
+//! multiply-add. So neither the kernel, the threads nor the SIMD level changes a bit of any score.
+//!
+//! `one_pass` gives the same bits for a few rows against many, and builds no index.
 //!
 //! `bm25` searches raw counts instead, so that its rows can change without being weighted again.
 
@@ -23,10 +25,12 @@ mod impacts;
 mod jaccard;
 mod measure;
 mod nearest;
+mod one_pass;
 mod prefix_filter;
 mod query_block;
 mod term_at_a_time;
 mod top_k;
+mod unchecked_rows;
 
 pub use bm25::{Bm25Search, InverseFrequency, Segment};
 pub use collection::{Collection, Indexes};
@@ -35,3 +39,5 @@ pub use impacts::{ImpactIndex, Saturation};
 pub use jaccard::HashSets;
 pub use measure::{Measure, squared_norms};
 pub use nearest::Search;
+pub use one_pass::OnePass;
+pub use unchecked_rows::{UncheckedRows, Values};

@@ -116,7 +116,10 @@ impl<T: Float> Search<'_, T> {
         sinks.extend(match block_cost {
             _ if chosen.is_empty() => Vec::new(),
             Some(cost) => self.by_query_blocks(pool, &chosen, cost)?,
-            None => self.by_term_at_a_time(pool, &chosen, &work)?,
+            None => match self.collection.sweep_cost(&self.queries, &chosen, work[chosen.len()])? {
+                Some(cost) => self.by_sweeps(pool, &chosen, cost)?,
+                None => self.by_term_at_a_time(pool, &chosen, &work)?,
+            },
         });
         Ok(sinks)
     }
@@ -235,7 +238,7 @@ impl<T: Float> Search<'_, T> {
             |Padded((block, bests, sink)), chosen, cancel| {
                 let bests = &mut bests[..chosen.len()];
                 bests.iter_mut().zip(chosen).for_each(|(best, &query)| self.start(query, best));
-                block.load(&self.queries, chosen)?;
+                block.load(&self.queries, chosen.iter().map(|&query| query as usize))?;
                 simd.run(
                     #[inline(always)]
                     || block.search(self.measure, chosen, &rows, bests, cancel),
@@ -248,6 +251,39 @@ impl<T: Float> Search<'_, T> {
             },
         )?;
         Ok(states.into_iter().map(|Padded((.., sink))| sink).collect())
+    }
+
+    fn by_sweeps<S: Sink<T>>(
+        &self,
+        pool: &ThreadPool,
+        chosen: &[u32],
+        cost: usize,
+    ) -> Result<Vec<S>> {
+        let (rows, simd) = (self.collection.rows, pool.simd);
+        let (share, threads) = query_block::shares(pool, chosen.len(), cost);
+        let mut states =
+            per_thread(threads, || Ok((QueryBlock::new(rows.width())?, S::default())))?;
+        pool.run(&mut states, chosen.chunks(share), |Padded((block, sink)), chosen, cancel| {
+            let mut bests = Vec::from_iter(chosen.iter().map(|_| self.best()));
+            bests.iter_mut().zip(chosen).for_each(|(best, &query)| self.start(query, best));
+            simd.run(
+                #[inline(always)]
+                || {
+                    block.sweep(
+                        self.measure,
+                        (&self.queries, chosen),
+                        &rows,
+                        cancel,
+                        #[inline(always)]
+                        |at, first_row, scores| bests[at].offer_later_rows(first_row, scores),
+                    )
+                },
+            )?;
+            self.answered.fetch_add(chosen.len(), Relaxed);
+            (bests.into_iter().zip(chosen))
+                .try_for_each(|(mut best, &query)| self.deliver(query, &mut best, sink))
+        })?;
+        Ok(states.into_iter().map(|Padded((_, sink))| sink).collect())
     }
 
     fn by_term_at_a_time<S: Sink<T>>(

@@ -2,12 +2,15 @@
 //!
 //! The block is stored densely for the terms that its queries have. A row's other terms are
 //! filtered out first, and its dot products with the whole block then build up in registers.
+//!
+//! The products are added in the order of the row that is not in the block. Unless both sides are
+//! sorted, that must be the query's, so a *sweep* puts the rows in the blocks instead.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::measure::{Measure, Pairs};
 use super::top_k::TopK;
-use crate::parallel::CancellationCheck;
+use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::sparse::{Csr, Float};
 use crate::{Result, bits, memory};
 
@@ -18,6 +21,15 @@ pub(super) struct Line([u8; 256]);
 
 pub(super) const fn lanes<T>() -> usize {
     size_of::<Line>() / size_of::<T>()
+}
+
+/// The most queries in one sweep. Each sweep loads every block again.
+pub(super) const SWEEP: usize = 2048;
+
+/// Splits `count` queries evenly into sweeps. Returns their size, and the threads to use.
+pub(super) fn shares(pool: &ThreadPool, count: usize, cost: usize) -> (usize, usize) {
+    let threads = pool.threads_for(cost).min(count);
+    (count.div_ceil(count.div_ceil(SWEEP).next_multiple_of(threads)), threads)
 }
 
 impl Line {
@@ -49,11 +61,15 @@ impl QueryBlock {
     }
 
     /// Replaces the queries with at most [`lanes`] others.
-    pub fn load<T: Float>(&mut self, queries: &Csr<T>, chosen: &[u32]) -> Result<()> {
+    pub fn load<T: Float>(
+        &mut self,
+        queries: &Csr<T>,
+        chosen: impl Iterator<Item = usize>,
+    ) -> Result<()> {
         self.columns.drain(..).for_each(|column| self.line_of[column as usize] = 0);
         self.lines.truncate(1);
-        for (lane, &query) in chosen.iter().enumerate() {
-            let (columns, values) = queries.row(query as usize);
+        for (lane, query) in chosen.enumerate() {
+            let (columns, values) = queries.row(query);
             for (&column, &value) in columns.iter().zip(values) {
                 let line = &mut self.line_of[column as usize];
                 if *line == 0 {
@@ -67,16 +83,9 @@ impl QueryBlock {
         Ok(())
     }
 
-    /// The score of each of the `chosen` queries with one row.
+    /// The dot product of each lane with one row.
     #[inline(always)]
-    pub fn scores<T: Float>(
-        &self,
-        measure: Measure,
-        chosen: &[u32],
-        rows: &Csr<T>,
-        row: usize,
-    ) -> Line {
-        let (columns, values) = rows.row(row);
+    fn products<T: Float>(&self, (columns, values): (&[u32], &[T])) -> Line {
         let mut sums = Line::zeroed();
         let (line_of, lines, mut places) = (&self.line_of[..], &self.lines[..], [0; bits::GROUP]);
         for (columns, values) in columns.chunks(bits::GROUP).zip(values.chunks(bits::GROUP)) {
@@ -94,9 +103,39 @@ impl QueryBlock {
                 }
             }
         }
-        let mut scores = sums;
-        measure.score(Pairs::Across { queries: chosen, row }, scores.values_mut::<T>());
-        scores
+        sums
+    }
+
+    /// Loads each block of `rows` in turn. For each of the `chosen` queries, it gives `take` the
+    /// query's place among them, the block's first row, and their scores.
+    #[inline(always)]
+    pub fn sweep<T: Float>(
+        &mut self,
+        measure: Measure,
+        (queries, chosen): (&Csr<T>, &[u32]),
+        rows: &Csr<T>,
+        cancel: &CancellationCheck,
+        mut take: impl FnMut(usize, usize, &mut [T]) -> Result<()>,
+    ) -> Result<()> {
+        for first_row in (0..rows.height()).step_by(lanes::<T>()) {
+            let loaded = first_row..rows.height().min(first_row + lanes::<T>());
+            self.load(rows, loaded.clone())?;
+            cancel.check(4 * rows.cells(loaded.clone()).len())?;
+            for (at, &query) in chosen.iter().enumerate() {
+                let (query, terms) = (query as usize, queries.row(query as usize));
+                let mut line = self.products(terms);
+                let scores = line.values_mut::<T>();
+                measure.score(Pairs::Along { query, first_row }, scores);
+                // A length that is known when compiling saves the loops in `take` their tails.
+                if loaded.len() == lanes::<T>() {
+                    take(at, first_row, scores)?;
+                } else {
+                    take(at, first_row, &mut scores[..loaded.len()])?;
+                }
+                cancel.check(2 * terms.0.len() + 10)?;
+            }
+        }
+        Ok(())
     }
 
     /// Offers every row that could be a match to each query's collector in `bests`.
@@ -116,7 +155,8 @@ impl QueryBlock {
             *floor = best.floor();
         }
         for row in 0..rows.height() {
-            let scores = self.scores(measure, chosen, rows, row);
+            let mut scores = self.products(rows.row(row));
+            measure.score(Pairs::Across { queries: chosen, row }, scores.values_mut::<T>());
             let pairs = scores.values::<T>().iter().zip(floors.values::<T>());
             let mut lanes = (0..).zip(pairs).fold(0_u64, |lanes, (lane, (&score, &floor))| {
                 lanes | u64::from(TopK::may_take(takes_zero, floor, score)) << lane

@@ -86,12 +86,7 @@ fn offer_chunk<T: Float>(
     best: &mut TopK<T>,
 ) -> Result<()> {
     measure.score(Pairs::Along { query, first_row }, sums);
-    let (takes_zero, floor) = (measure.is_distance(), best.floor_for_later_rows());
-    if sums.iter().fold(false, |any, &score| any | TopK::may_take(takes_zero, floor, score)) {
-        for (row, &score) in (first_row as u32..).zip(&*sums) {
-            best.offer(row, score)?;
-        }
-    }
+    best.offer_later_rows(first_row, sums)?;
     sums.fill(T::default());
     Ok(())
 }

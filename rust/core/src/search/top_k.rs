@@ -93,6 +93,18 @@ impl<T: Float> TopK<'_, T> {
         }
     }
 
+    /// Offers consecutive rows that come after all those offered so far.
+    #[inline(always)]
+    pub fn offer_later_rows(&mut self, first_row: usize, scores: &[T]) -> Result<()> {
+        let (takes_zero, floor) = (self.takes_zero, self.floor_for_later_rows());
+        if scores.iter().fold(false, |any, &score| any | Self::may_take(takes_zero, floor, score)) {
+            for (row, &score) in (first_row as u32..).zip(scores) {
+                self.offer(row, score)?;
+            }
+        }
+        Ok(())
+    }
+
     fn keep(&mut self, new: Match<T>) -> Result<()> {
         if Some(new.row) == self.own_row || self.allowed.is_some_and(|rows| !rows[new.row as usize])
         {

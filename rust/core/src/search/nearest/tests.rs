@@ -99,6 +99,7 @@ fn every_kernel_equals_brute_force() {
             let work = search.costs(&pool, &all).unwrap().0;
             check(search.by_term_at_a_time(&pool, &all, &work).unwrap(), "term at a time");
             check(search.by_query_blocks(&pool, &all, usize::MAX).unwrap(), "query block");
+            check(search.by_sweeps(&pool, &all, usize::MAX).unwrap(), "sweep");
             for budget in [usize::MAX, 400] {
                 let (mut sinks, budgets) =
                     (Vec::new(), Vec::from_iter(all.iter().map(|&query| (query, budget))));
