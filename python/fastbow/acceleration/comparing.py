@@ -1,6 +1,6 @@
 """What fastbow does in place of scikit-learn's pairwise functions."""
 
-import sys
+import inspect
 import traceback
 from typing import Any
 
@@ -27,7 +27,7 @@ def compare(
 
 def _caller() -> str:
     """The module that called the pairwise function, past the wrappers that are around it."""
-    for frame, _ in traceback.walk_stack(sys._getframe()):
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         module: str = frame.f_globals.get("__name__") or ""
         if not module.startswith(("fastbow.", "sklearn.utils.")):
             return module

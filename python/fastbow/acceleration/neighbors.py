@@ -72,7 +72,8 @@ def _require_exact_sums(metric: str, *matrices: Csr | Array) -> None:
 def _neighbors(model: BaseEstimator, X: MatrixLike | None, count: int) -> Neighbors:
     train = internals.training_set(model)[0]
     if X is not None:
-        if not sp.issparse(X) or X.format != "csr":
+        # A CSR matrix is not converted, so its structure can be checked when it is read.
+        if getattr(X, "format", None) != "csr":
             check_structure(X)
         return _nearest(model, validate_data(model, X, accept_sparse="csr", reset=False), count)
     distances, indices = _nearest(model, train, count + 1)
@@ -102,7 +103,8 @@ def _nearest(model: BaseEstimator, queries: Csr | Array, count: int) -> Neighbor
         return chosen(numbers, every)
     for side in sides:
         check_structure(side)
-    pair = search.pair(*check_pairwise_arrays(*sides), METRICS[metric], threads)
+    left, right = check_pairwise_arrays(*sides)
+    pair = search.pair(left, right, METRICS[metric], threads)
     distances, indices = pair.nearest(min(count + 1, train.shape[0]))
     is_tied = (distances[:, 1:] == distances[:, :-1]).any(axis=1)
     if is_self_zero:

@@ -89,11 +89,12 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         metric, progress, every = METRICS[self.effective_metric_], option(self, "progress"), None
         if X is not None:
             check_structure(X)
-            validate_data(self, X, skip_check_array=True, reset=False)
             sides = check_array(sides[0], "csr", estimator=self, input_name="X"), sides[1]
+            validate_data(self, X, skip_check_array=True, reset=False)
             every = None if progress else search.in_one_pass(*sides, metric, threads)
         if every is None:
-            pair = search.pair(*check_pairwise_arrays(*sides), metric, threads)
+            queries, rows = check_pairwise_arrays(*sides)
+            pair = search.pair(queries, rows, metric, threads)
             distances, indices = pair.nearest(count, is_self_join=X is None, progress=progress)
         else:
             indices = _least_in_index_order(every, count)

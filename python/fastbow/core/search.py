@@ -80,8 +80,9 @@ class Pair:
 
         def compare(first: int) -> None:
             numbers, metric = chosen[first : first + step], self.metric
-            if metric.norms:
-                metric = replace(metric, norms=(metric.norms[0][numbers], metric.norms[1]))
+            if metric.norms is not None:
+                of_queries, of_rows = metric.norms
+                metric = replace(metric, norms=(of_queries[numbers], of_rows))
             queries = _picked(self.queries, numbers)
             results = np.empty((len(numbers), self.rows.height), self.dtype)
             native.compare_all(queries, index, metric, False, results.reshape(-1), 1)

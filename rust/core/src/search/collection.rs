@@ -15,7 +15,7 @@ use crate::{Result, memory};
 const POSTING_BUILT: usize = 8;
 const CELL_LOADED: usize = 4;
 const BLOCK_STEP: usize = 2;
-const BLOCK_ROW: usize = 10;
+const BLOCK_ROW: usize = 36;
 
 /// Indexes that are built on first use. They are kept between searches of the same rows, and
 /// threads share them.
