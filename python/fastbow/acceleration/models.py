@@ -27,8 +27,6 @@ _TWINS = {
     "BernoulliNB": "classifiers.naive_bayes:BernoulliNB",
     "LogisticRegression": "classifiers.logistic:LogisticRegression",
     "LinearSVC": "classifiers.svm:LinearSVC",
-    "KNeighborsClassifier": "classifiers.neighbors:KNeighborsClassifier",
-    "NearestNeighbors": "classifiers.neighbors:KNeighborsClassifier",
 }
 
 

@@ -114,7 +114,7 @@ def sparse_sides(left: MatrixLike, right: MatrixLike, threads: int) -> tuple[Csr
 def _sparse_side(matrix: MatrixLike, threads: int) -> Csr | None:
     if sp.issparse(matrix):
         return matrix
-    if len(shape := getattr(matrix, "shape", ())) != 2 or shape[1] < NARROWEST_DENSE:
+    if getattr(matrix, "ndim", None) != 2 or np.shape(matrix)[1] < NARROWEST_DENSE:
         return None
     rows = sparse_if_mostly_zero(matrix, threads=threads)
     if rows is None or rows.dtype.kind != "f":
