@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import wraps
 from time import perf_counter
 from types import ModuleType
-from typing import Any
 from zlib import crc32
 
 from fastbow.acceleration import holders, report
@@ -39,7 +38,6 @@ _TESTED_SENTENCES: Tested = {
     "c52964c4027b8bf8": ((3, 10, 4), 0xC4CD7D53),
 }
 _PUNKT_CLASSES = "PunktLanguageVars", "PunktToken", "PunktBaseClass", "PunktSentenceTokenizer"
-_PUNKT_ATTRIBUTES = {"_params", "_lang_vars", "_Token", "_lang", "_save_dir"}
 
 
 @dataclass(frozen=True)
@@ -69,28 +67,15 @@ def _judge_words(module: ModuleType) -> _Verdict:
 
 
 def _judge_sentences(module: ModuleType) -> _Verdict:
-    language, token, _, cls = classes = [getattr(module, name) for name in _PUNKT_CLASSES]
+    *_, cls = classes = [getattr(module, name) for name in _PUNKT_CLASSES]
     loading = getattr(module, "PunktTokenizer", cls)
     snapshot = native.Snapshot(module, loading, *classes)
     source = digest(module, *_PUNKT_CLASSES, "PunktTokenizer", "_pair_iter")
     release = _release(_TESTED_SENTENCES, source, module, loading, *classes)
     if isinstance(release, _Refusal):
         return _Verdict(snapshot, release)
-    patterns = language().period_context_re(), language()._word_tokenizer_re()
-
-    def tables_of(tokenizer: Any) -> object:
-        is_plain = (
-            type(tokenizer) in (loading, cls)
-            and _PUNKT_ATTRIBUTES.issuperset(vars(tokenizer))
-            and tokenizer._Token is token
-            and type(own := tokenizer._lang_vars) is language
-            # Each tokenizer keeps the patterns that it first compiled, whatever has changed since.
-            and (own.period_context_re(), own._word_tokenizer_re()) == patterns
-        )
-        return tokenizer._params if is_plain else None
-
     engine = getattr(module, "redos", re)
-    splitter = native.NltkSplitter.of_sentences(release, snapshot, engine, tables_of)
+    splitter = native.NltkSplitter.of_sentences(release, snapshot, engine, cls(), loading)
     return _Verdict(snapshot, splitter)
 
 

@@ -355,7 +355,8 @@ class NltkSplitter:
         release: tuple[int, int, int],
         snapshot: Snapshot,
         engine: object,
-        tables_of: Callable[[Any], object],
+        stock: object,
+        subclass: type,
     ) -> NltkSplitter: ...
     def split(self, arguments: tuple[object, ...], has_keywords: bool) -> list[str] | str: ...
     def take_total(self) -> tuple[int, float]: ...

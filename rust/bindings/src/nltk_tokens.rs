@@ -88,11 +88,58 @@ impl PunktTables for Parameters<'_> {
     }
 }
 
+/// What a Punkt tokenizer is like when only its tables are its own. The private names here are those
+/// of the tested releases, for which alone a splitter is made.
+struct StockPunkt {
+    classes: [Py<PyAny>; 2],
+    rules: [Py<PyAny>; 4],
+}
+
+impl StockPunkt {
+    const ATTRIBUTES: [&str; 5] = ["_params", "_lang_vars", "_Token", "_lang", "_save_dir"];
+
+    /// Each tokenizer keeps the patterns that it first compiled, whatever has changed since.
+    fn rule<'py>(tokenizer: &Bound<'py, PyAny>, number: usize) -> PyResult<Bound<'py, PyAny>> {
+        let py = tokenizer.py();
+        let language = || tokenizer.getattr(intern!(py, "_lang_vars"));
+        match number {
+            0 => tokenizer.getattr(intern!(py, "_Token")),
+            1 => Ok(language()?.get_type().into_any()),
+            2 => language()?.call_method0(intern!(py, "period_context_re")),
+            _ => language()?.call_method0(intern!(py, "_word_tokenizer_re")),
+        }
+    }
+
+    fn new(stock: &Bound<PyAny>, subclass: Py<PyAny>) -> PyResult<Self> {
+        let rule = |number| Self::rule(stock, number).map(Bound::unbind);
+        let classes = [stock.get_type().into_any().unbind(), subclass];
+        Ok(Self { classes, rules: [rule(0)?, rule(1)?, rule(2)?, rule(3)?] })
+    }
+
+    /// The tokenizer's tables, unless it has a class or rules of its own.
+    fn tables_of<'py>(&self, tokenizer: &Bound<'py, PyAny>) -> PyResult<Option<Parameters<'py>>> {
+        let py = tokenizer.py();
+        if !self.classes.iter().any(|class| tokenizer.get_type().is(class)) {
+            return Ok(None);
+        }
+        for name in tokenizer.getattr(intern!(py, "__dict__"))?.try_iter()? {
+            if !name?.extract().is_ok_and(|name| Self::ATTRIBUTES.contains(&name)) {
+                return Ok(None);
+            }
+        }
+        for (number, stock) in self.rules.iter().enumerate() {
+            if !Self::rule(tokenizer, number)?.eq(stock)? {
+                return Ok(None);
+            }
+        }
+        tokenizer.getattr(intern!(py, "_params")).map(|tables| Some(Parameters(tables)))
+    }
+}
+
 enum Job {
     /// For the tokenizers that have these attributes.
     Words(WordRules, Attributes, Mutex<RecentTokens<Py<PyString>>>),
-    /// The function returns a tokenizer's tables, or `None` if it has rules of its own.
-    Sentences(SentenceRules, Py<PyAny>),
+    Sentences(SentenceRules, StockPunkt),
 }
 
 #[derive(IntoPyObject)]
@@ -148,12 +195,10 @@ impl NltkSplitter {
                     }
                 })?;
             }
-            Job::Sentences(rules, tables_of) => {
-                let tables =
-                    Parameters(tables_of.bind(py).call1((tokenizer,)).map_err(from_python)?);
-                if tables.0.is_none() {
+            Job::Sentences(rules, stock) => {
+                let Some(tables) = stock.tables_of(tokenizer).map_err(from_python)? else {
                     return Ok(CUSTOMISED);
-                }
+                };
                 rules
                     .split(text, characters()?, &tables, &cancel, |part| append(&string(part)?))?;
             }
@@ -184,9 +229,11 @@ impl NltkSplitter {
         release: (u8, u8, u8),
         snapshot: Py<Snapshot>,
         engine: Bound<PyAny>,
-        tables_of: Py<PyAny>,
+        stock: Bound<PyAny>,
+        subclass: Py<PyAny>,
     ) -> PyResult<Self> {
-        Self::new(Job::Sentences(SentenceRules::of_release(release), tables_of), snapshot, engine)
+        let stock = StockPunkt::new(&stock, subclass)?;
+        Self::new(Job::Sentences(SentenceRules::of_release(release), stock), snapshot, engine)
     }
 
     /// Takes the method's arguments. Returns its result, or else why NLTK must do the work.
