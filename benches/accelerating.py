@@ -1,19 +1,29 @@
-"""scikit-learn's own classes under `accelerate()`, and customised vectorizers."""
+"""scikit-learn's and NLTK's own classes under `accelerate()`, and customised vectorizers."""
 
+import re
+import subprocess
+import sys
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 
 import fastbow
+import nltk
 import numpy as np
 import Stemmer
+from nltk.corpus import stopwords
 from sklearn import metrics, neighbors
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case
+from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, matrices
 from benches.linear import logistic, svm
+from benches.processes import COMMAND, compile_fastbow
 from benches.vectorizing import tfidf
 
 STOCK, ALONE = LIBRARIES[SCIKIT_LEARN], "the tokenizer alone"
+NLTK, PYTHON = "NLTK", "python"
+NLTK_DATA = "corpora/stopwords", "corpora/wordnet", "tokenizers/punkt_tab"
 PATTERNS = [
     r"\b[a-z][a-z.+-]+\b",
     r"\b\w[\w.]*\w\b",
@@ -25,6 +35,14 @@ PATTERNS = [
 ]
 SHORT_CALLS = 50
 STEMMER = Stemmer.Stemmer("english")
+
+
+def has_nltk_data():
+    """NLTK's downloader leaves some of its data zipped."""
+    return all(
+        any(Path(folder, name + end).exists() for folder in nltk.data.path for end in ("", ".zip"))
+        for name in NLTK_DATA
+    )
 
 
 def unedited(make_call):
@@ -66,6 +84,61 @@ def predicting(corpus):
 
 def vectorizing(corpus):
     return calling(STOCK.TfidfVectorizer(), "fit_transform", corpus.texts())
+
+
+def fitting_dense_rows(corpus):
+    rows, labels = matrices(corpus, max_features=10_000)[0], corpus.labels("train")
+    rows = rows[:5000].toarray()
+    return lambda: STOCK.LogisticRegression().fit(rows, labels[:5000]).coef_
+
+
+def querying(corpus):
+    vectorizer = STOCK.TfidfVectorizer()
+    rows = vectorizer.fit_transform(corpus.texts("train"))
+    queries = [" ".join(text.split()[-10:]) for text in corpus.texts("test")[:500]]
+    return lambda: [
+        metrics.pairwise.cosine_similarity(vectorizer.transform([query]), rows).max()
+        for query in queries
+    ]
+
+
+def searching_a_grid(corpus):
+    texts, labels = corpus.texts("train")[:5000], corpus.labels("train")[:5000]
+    grid = {"tfidfvectorizer__ngram_range": [(1, 1), (1, 2)], "logisticregression__C": [1, 10]}
+    search = GridSearchCV(pipeline(), grid, cv=3)
+    return lambda: search.fit(texts, labels).cv_results_["mean_test_score"]
+
+
+def words(texts):
+    return re.findall(r"[a-z]+", " ".join(texts).lower())
+
+
+def stemming(corpus):
+    """Each call starts cold, because stems are remembered only while the switch is on."""
+    found = words(corpus.texts()[:1000])
+
+    def call():
+        stemmer = nltk.PorterStemmer()
+        return [stemmer.stem(word) for word in found]
+
+    return call
+
+
+def dropping_stop_words(corpus):
+    found = words(corpus.texts()[:100])
+    return lambda: [word for word in found if word not in stopwords.words("english")]
+
+
+def tokenizing(corpus):
+    texts = corpus.texts()[:1000]
+    return lambda: [token for text in texts for token in nltk.word_tokenize(text)]
+
+
+def gaining_nothing(contender, _):
+    compile_fastbow()
+    launcher = [COMMAND, "run"] if contender == FASTBOW else [sys.executable]
+    command = [*launcher, Path(__file__).with_name("no_text.py")]
+    return lambda: subprocess.check_output(command, text=True).splitlines()
 
 
 def on_five_texts(choose):
@@ -125,10 +198,21 @@ def same_weights(ours, theirs):
 
 
 row = partial(Case, corpus=NEWS, peers=(SCIKIT_LEARN,), has_first_call=False)
+nltk_row = partial(row, corpus="imdb", peers=(NLTK,))
+NEED_NLTK_DATA = [
+    nltk_row("accelerated stopwords.words", prepare=unedited(dropping_stop_words)),
+    nltk_row("accelerated word_tokenize", prepare=unedited(tokenizing)),
+]
 CASES = [
     row("accelerated pipeline, fit", prepare=unedited(fitting), check=same_weights),
     row("accelerated pipeline, predict", prepare=unedited(predicting)),
     row("accelerated fit_transform", prepare=unedited(vectorizing)),
+    row("accelerated fit on dense rows", prepare=unedited(fitting_dense_rows), check=same_weights),
+    row("accelerated loop of 500 queries", prepare=unedited(querying)),
+    row("accelerated grid search", corpus="imdb", prepare=unedited(searching_a_grid)),
+    nltk_row("accelerated PorterStemmer.stem", prepare=unedited(stemming)),
+    *(NEED_NLTK_DATA if has_nltk_data() else ()),
+    row("accelerated program that gains nothing", prepare=gaining_nothing, peers=(PYTHON,)),
     *(row(f"accelerated, five texts, {k}", prepare=on_five_texts(c)) for k, c in SHORT.items()),
     *(
         row(f"custom pattern {pattern}", prepare=tfidf(token_pattern=pattern))

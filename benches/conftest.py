@@ -36,7 +36,7 @@ def measurements():
     return _MEASUREMENTS
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def note():
     """Adds a line to the report."""
     return _NOTES.append

@@ -1,5 +1,6 @@
 """Timing whole processes."""
 
+import compileall
 import json
 import statistics
 import subprocess
@@ -7,6 +8,8 @@ import sys
 import sysconfig
 from pathlib import Path
 from typing import NamedTuple
+
+import fastbow
 
 COMMAND = str(Path(sysconfig.get_path("scripts"), "fastbow"))
 #: The command of the last release, once `make release` has built it.
@@ -27,6 +30,11 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+
+
+def compile_fastbow():
+    """As pip does for an installed package, and has done for the peers."""
+    compileall.compile_dir(fastbow.__path__[0], quiet=1)
 
 
 def timed(*command, rounds=1, before=lambda: None):

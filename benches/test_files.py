@@ -1,6 +1,5 @@
 """The command line as whole processes, and the model file."""
 
-import compileall
 import csv
 import io
 import pickle
@@ -15,7 +14,7 @@ import pytest
 from sklearn.feature_extraction import text
 
 from benches.case import NEWS, load
-from benches.processes import COMMAND, RELEASED, timed
+from benches.processes import COMMAND, RELEASED, compile_fastbow, timed
 from tests.support import assert_same_matrix
 
 SCRIPT = r"""
@@ -34,8 +33,7 @@ with open(sys.argv[2], "wb") as file:
 
 
 def test_the_command_line(tmp_path, note):
-    # As pip does for an installed package, and has done for the peers.
-    compileall.compile_dir(fastbow.__path__[0], quiet=1)
+    compile_fastbow()
     corpus, data, model = load("imdb"), tmp_path / "imdb.csv", tmp_path / "model"
     table = pd.DataFrame({"text": corpus.texts(), "label": corpus.labels()})
     table.to_csv(data, index=False)

@@ -3,7 +3,6 @@
 These cases have no peer, so only the race against the release runs them.
 """
 
-import compileall
 import csv
 import io
 import pickle
@@ -18,7 +17,7 @@ from sklearn.base import clone
 from sklearn.svm import LinearSVC
 
 from benches.case import NEWS, Case
-from benches.processes import COMMAND
+from benches.processes import COMMAND, compile_fastbow
 
 CALLS, BATCH = 500, 10
 # It is deleted when the process ends.
@@ -109,8 +108,7 @@ def as_csv(name, texts, labels):
 
 def with_a_file(work, size=5000):
     def prepare(contender, corpus):
-        # An installed package has its bytecode, so the checkout must have it too.
-        compileall.compile_dir(fastbow.__path__[0], quiet=1)
+        compile_fastbow()
         texts, labels = sample(corpus, size)
         data, model = as_csv("data.csv", texts, labels), TextClassifier().fit(texts, labels)
         as_csv("ten.csv", texts[:10], labels[:10])
