@@ -4,9 +4,11 @@
 takes up to a few milliseconds, so ask once, and keep a `native.Snapshot` to notice later changes.
 """
 
+import builtins
 import hashlib
 import re
 import sys
+from abc import ABC
 from functools import cache, partial
 from types import FunctionType, MethodType, ModuleType
 
@@ -38,7 +40,7 @@ def is_stock(*owners: type | ModuleType) -> bool:
     for owner in owners:
         for part in owner.__mro__ if isinstance(owner, type) else [owner]:
             home = part.__module__ if isinstance(part, type) else part.__name__
-            if home in ("builtins", "abc"):
+            if part is ABC or part is getattr(builtins, part.__name__, None):
                 continue
             if not home.startswith("nltk.") or not all(
                 _is_original(value, name, part) for name, value in list(vars(part).items())

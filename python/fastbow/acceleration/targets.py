@@ -7,6 +7,10 @@ _NAIVE_BAYES = "MultinomialNB", "ComplementNB", "BernoulliNB"
 # `predict_proba` and `score`, and the `predict` of the linear models, call one of these.
 _ANSWERS = "predict", "predict_log_proba", "predict_joint_log_proba"
 _PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
+_SNOWBALL = (
+    *("Arabic", "Danish", "Dutch", "English", "Finnish", "French", "German", "Hungarian"),
+    *("Italian", "Norwegian", "Portuguese", "Romanian", "Russian", "Spanish", "Swedish"),
+)
 
 #: An attempt takes the class or module, the method's name, and the call's arguments. It returns
 #: `Native` or `Declined`. Its module is imported by the first call.
@@ -47,6 +51,17 @@ ATTEMPTS: dict[str, dict[str, str]] = {
 #: A wrapper takes the class or module and the original, and returns what to put in its place.
 #: Its module is imported with the library's.
 WRAPPERS: dict[str, dict[str, str]] = {
+    "nltk.stem.porter": {"PorterStemmer.stem": "nltk_words:stemming"},
+    # `SnowballStemmer` hands out the method of one of these, or Porter's.
+    "nltk.stem.snowball": {f"{name}Stemmer.stem": "nltk_words:stemming" for name in _SNOWBALL},
+    "nltk.stem.lancaster": {"LancasterStemmer.stem": "nltk_words:stemming"},
+    "nltk.stem.cistem": {"Cistem.stem": "nltk_words:stemming"},
+    "nltk.stem.rslp": {"RSLPStemmer.stem": "nltk_words:stemming"},
+    "nltk.stem.wordnet": {"WordNetLemmatizer.lemmatize": "nltk_words:lemmatizing"},
+    "nltk.corpus.reader.wordlist": {
+        "WordListCorpusReader.words": "nltk_words:listing",
+        "StopwordsCorpusReader.words": "nltk_words:listing",
+    },
     "joblib.parallel": {"BatchedCalls.__reduce__": "workers:following"},
     "nltk.tokenize.destructive": {"NLTKWordTokenizer.tokenize": "nltk_tokens:words"},
     "nltk.tokenize.punkt": {"PunktSentenceTokenizer.tokenize": "nltk_tokens:sentences"},

@@ -1,10 +1,12 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypedDict, final, type_check_only
+from typing import Any, Self, TypedDict, TypeVar, final, type_check_only
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
+from fastbow.acceleration.nltk_words import Planner
 from fastbow.analysis.patterns import Meanings
 from fastbow.analysis.reader import AnalysisSettings, DocumentSource
 from fastbow.core.csr import CsrParts, Rows
@@ -364,8 +366,30 @@ class NltkSplitter:
 @final
 class Snapshot:
     def __new__(
-        cls, *objects: object, keys: Sequence[tuple[dict[str, Any], str]] = ...
+        cls,
+        *objects: object,
+        keys: Sequence[tuple[dict[str, Any], str]] = ...,
+        files: Sequence[str] = ...,
     ) -> Snapshot: ...
     def is_current(self) -> bool: ...
 
 def use_dict_versions(is_wanted: bool) -> None: ...
+
+@final
+class Stemmer:
+    def __new__(cls, algorithm: str, exceptions: Sequence[str]) -> Stemmer: ...
+    def stem(self, word: str) -> str | None: ...
+
+_Method = TypeVar("_Method", bound=Remembered)
+
+@disjoint_base
+class Remembered:
+    def __new__(
+        cls, original: Callable[..., object], plan: Planner, takes_word: bool, holders: list[object]
+    ) -> Self: ...
+    def __call__(self, *arguments: object, **keywords: object) -> object: ...
+    def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., object]: ...
+    def take_totals(self) -> list[tuple[int, float]]: ...
+    def forget(self) -> None: ...
+
+def method_type(base: type[_Method]) -> type[_Method]: ...

@@ -13,19 +13,23 @@ mod dicts;
 mod document_source;
 mod encode;
 mod errors;
+mod file_stamp;
 mod json;
 mod language_model;
 mod linear_model;
 mod matrices;
+mod method_type;
 mod nltk_tokens;
 mod packed_rows;
 mod packing;
 mod pattern;
 mod records;
+mod remembered;
 mod search;
 mod simd_level;
 mod snapshot;
 mod solvers;
+mod stemmer;
 mod threads;
 mod vectorize;
 mod vocabulary;
@@ -66,6 +70,8 @@ mod native {
     #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, non_zeros};
     #[pymodule_export]
+    use crate::method_type::method_type;
+    #[pymodule_export]
     use crate::nltk_tokens::NltkSplitter;
     #[pymodule_export]
     use crate::packed_rows::{packed_class_sums, unpack_rows};
@@ -79,6 +85,8 @@ mod native {
         sheet_layout, text_layout,
     };
     #[pymodule_export]
+    use crate::remembered::Remembered;
+    #[pymodule_export]
     use crate::search::{
         SearchIndex, best_matches, compare_all, compare_in_one_pass, cosine_groups, jaccard_groups,
         squared_norms,
@@ -89,6 +97,8 @@ mod native {
     use crate::snapshot::{Snapshot, use_dict_versions};
     #[pymodule_export]
     use crate::solvers::{fit_sigmoids, solve_logistic, solve_svm};
+    #[pymodule_export]
+    use crate::stemmer::Stemmer;
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

@@ -2,12 +2,15 @@
 
 #![allow(unsafe_code)]
 
+use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFrozenSet, PyList, PyModule, PySet, PyString, PyTuple, PyType};
 use pyo3::{ffi, intern};
+
+use crate::file_stamp::FileStamp;
 
 /// A container with more items than this is not copied. See [`Contents::Large`].
 const MOST_ITEMS: usize = 1024;
@@ -64,12 +67,13 @@ struct Entries {
 
 /// Makes records, within the limits.
 struct Copier {
+    most_items: usize,
     items_left: usize,
 }
 
 impl Copier {
     fn new() -> Self {
-        Self { items_left: MOST_ITEMS_IN_ALL }
+        Self { most_items: MOST_ITEMS, items_left: MOST_ITEMS_IN_ALL }
     }
 
     fn record(&mut self, object: &Bound<PyAny>, depth: usize) -> PyResult<Record> {
@@ -93,7 +97,7 @@ impl Copier {
             return Ok(Contents::Unread);
         }
         let len = object.len()?;
-        if len > MOST_ITEMS.min(self.items_left) {
+        if len > self.most_items.min(self.items_left) {
             return Ok(Contents::Large(len, dict.map_or(0, version)));
         }
         self.items_left -= len;
@@ -212,8 +216,18 @@ fn attributes_of<'py>(instance: &Bound<'py, PyAny>) -> Option<Bound<'py, PyDict>
 
 impl Attributes {
     pub fn of(instance: &Bound<PyAny>) -> PyResult<Self> {
-        let entries = attributes_of(instance).map(|dict| Copier::new().entries(&dict, 0));
+        Self::within(instance, MOST_ITEMS)
+    }
+
+    /// Copies no container that has more than `most_items`.
+    pub fn within(instance: &Bound<PyAny>, most_items: usize) -> PyResult<Self> {
+        let mut copier = Copier { most_items, ..Copier::new() };
+        let entries = attributes_of(instance).map(|dict| copier.entries(&dict, 0));
         Ok(Self { class: instance.get_type().unbind(), entries: entries.transpose()? })
+    }
+
+    pub fn keep_only_class(&mut self) {
+        self.entries = None;
     }
 
     /// Whether this instance, which may be another, has the same class and equal attributes.
@@ -227,8 +241,42 @@ impl Attributes {
     }
 }
 
+/// Some of a call's arguments.
+pub struct Arguments {
+    positional: Vec<Record>,
+    keywords: Option<Entries>,
+}
+
+impl Arguments {
+    pub fn of(positional: &Bound<PyTuple>, keywords: Option<&Bound<PyDict>>) -> PyResult<Self> {
+        let mut copier = Copier::new();
+        let records = positional.iter().map(|item| copier.record(&item, 0));
+        let positional = records.collect::<PyResult<_>>()?;
+        let keywords = keywords.filter(|dict| !dict.is_empty());
+        Ok(Self { positional, keywords: keywords.map(|dict| copier.entries(dict, 0)).transpose()? })
+    }
+
+    /// Whether another call has equal ones, from the place `start` on.
+    #[inline]
+    pub fn describe(
+        &self,
+        positional: &Bound<PyTuple>,
+        start: usize,
+        keywords: Option<&Bound<PyDict>>,
+    ) -> bool {
+        positional.len() == start + self.positional.len()
+            && self.positional.iter().zip(start..).all(|(record, at)| {
+                positional.get_borrowed_item(at).is_ok_and(|item| record.matches(&item))
+            })
+            && match (&self.keywords, keywords) {
+                (Some(entries), Some(dict)) => entries.match_each(dict),
+                (entries, dict) => entries.is_none() && dict.is_none_or(|dict| dict.is_empty()),
+            }
+    }
+}
+
 /// What some objects hold now: the attributes of instances and of classes, with their bases', the
-/// globals of modules, and the items of containers.
+/// globals of modules, the items of containers, and the contents of files.
 ///
 /// Containers are followed wherever they are, except among a module's globals. Any other object
 /// that is met on the way is compared by identity, unless it is given too.
@@ -239,6 +287,7 @@ pub struct Snapshot {
     instances: Vec<(Py<PyAny>, Attributes)>,
     containers: Vec<Record>,
     keys: Vec<(Py<PyDict>, Py<PyAny>, Option<Record>)>,
+    files: Vec<FileStamp>,
 }
 
 impl Snapshot {
@@ -282,12 +331,14 @@ impl Snapshot {
 impl Snapshot {
     /// Each of `keys` is a dict and a key, which may be missing. The rest of that dict may change.
     #[new]
-    #[pyo3(signature = (*objects, keys = Vec::new()))]
+    #[pyo3(signature = (*objects, keys = Vec::new(), files = Vec::new()))]
     fn new<'py>(
         objects: &Bound<'py, PyTuple>,
         keys: Vec<(Bound<'py, PyDict>, Bound<'py, PyAny>)>,
+        files: Vec<PathBuf>,
     ) -> PyResult<Self> {
-        let mut snapshot = Self::default();
+        let files = files.into_iter().map(FileStamp::new).collect();
+        let mut snapshot = Self { files, ..Self::default() };
         objects.iter().try_for_each(|object| snapshot.add(&object))?;
         for (dict, key) in keys {
             let value = dict.get_item(&key)?.map(|value| Copier::new().record(&value, 0));
@@ -309,6 +360,7 @@ impl Snapshot {
                     _ => false,
                 }
             })
+            && self.files.iter().all(FileStamp::is_current)
     }
 }
 
