@@ -1,6 +1,7 @@
 """NLTK's stemmers, lemmatizer and word lists give NLTK's own results under the switch."""
 
 import copy
+import gc
 import inspect
 import os
 import pickle
@@ -386,6 +387,19 @@ def lemmas():
         for w in words
         for pos in "nvx"
     ]
+
+
+@pytest.mark.parametrize("is_enabled", [False, True])
+def test_loading_wordnet_leaves_the_collector_as_it_was(wordnet, data, is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        with fastbow.accelerate():
+            wordnet.ensure_loaded()
+            with pytest.raises(OSError, match="missing"):
+                WordNetCorpusReader(str(data / "missing"), object())
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()
 
 
 def test_lemmas_are_remembered_from_the_first_load(wordnet):

@@ -5,12 +5,13 @@ arguments other than the word. For each new case it asks a planner here what els
 on. It checks all of that at every call.
 """
 
+import gc
 import os
 import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial, update_wrapper
+from functools import cache, partial, update_wrapper, wraps
 from types import FunctionType, ModuleType, NoneType
 from typing import Any
 from zlib import crc32
@@ -214,6 +215,22 @@ def _plan_lists(reader: Any, options: Options, keywords: Keywords) -> Plan:
         cls, sys.modules[cls.__module__], keys=[(vars(data), "path")], files=[*filter(None, files)]
     )
     return Plan(snapshot, is_found and _is_data(state) and not given.get("hf"))
+
+
+def loading(owner: type, original: Callable[..., None]) -> Callable[..., None]:
+    """WordNet's tables are many objects with no garbage, which Python would search often."""
+
+    @wraps(original)
+    def load(*arguments: object, **keywords: object) -> None:
+        was_enabled = gc.isenabled()
+        try:
+            gc.disable()
+            original(*arguments, **keywords)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+    return load
 
 
 stemming = partial(_replacement, _plan_stems, True)

@@ -58,6 +58,7 @@ WRAPPERS: dict[str, dict[str, str]] = {
     "nltk.stem.cistem": {"Cistem.stem": "nltk_words:stemming"},
     "nltk.stem.rslp": {"RSLPStemmer.stem": "nltk_words:stemming"},
     "nltk.stem.wordnet": {"WordNetLemmatizer.lemmatize": "nltk_words:lemmatizing"},
+    "nltk.corpus.reader.wordnet": {"WordNetCorpusReader.__init__": "nltk_words:loading"},
     "nltk.corpus.reader.wordlist": {
         "WordListCorpusReader.words": "nltk_words:listing",
         "StopwordsCorpusReader.words": "nltk_words:listing",
