@@ -10,16 +10,18 @@ from pathlib import Path
 import fastbow
 import nltk
 import numpy as np
+import scipy.sparse as sp
 import Stemmer
 from nltk.corpus import stopwords
 from sklearn import metrics, neighbors
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, matrices
+from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, matrices, same_output
 from benches.linear import logistic, svm
 from benches.processes import COMMAND, compile_fastbow
 from benches.vectorizing import tfidf
+from tests.support import assert_identical
 
 STOCK, ALONE = LIBRARIES[SCIKIT_LEARN], "the tokenizer alone"
 NLTK, PYTHON = "NLTK", "python"
@@ -193,6 +195,10 @@ def python_tokenizer(function, contender, corpus):
     return lambda: [vectorizer.fit_transform(texts).sum()]
 
 
+def same_in_order(ours, theirs):
+    (assert_identical if sp.issparse(ours) else same_output)(ours, theirs)
+
+
 def same_weights(ours, theirs):
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
@@ -206,14 +212,17 @@ NEED_NLTK_DATA = [
 CASES = [
     row("accelerated pipeline, fit", prepare=unedited(fitting), check=same_weights),
     row("accelerated pipeline, predict", prepare=unedited(predicting)),
-    row("accelerated fit_transform", prepare=unedited(vectorizing)),
+    row("accelerated fit_transform", prepare=unedited(vectorizing), check=assert_identical),
     row("accelerated fit on dense rows", prepare=unedited(fitting_dense_rows), check=same_weights),
     row("accelerated loop of 500 queries", prepare=unedited(querying)),
     row("accelerated grid search", corpus="imdb", prepare=unedited(searching_a_grid)),
     nltk_row("accelerated PorterStemmer.stem", prepare=unedited(stemming)),
     *(NEED_NLTK_DATA if has_nltk_data() else ()),
     row("accelerated program that gains nothing", prepare=gaining_nothing, peers=(PYTHON,)),
-    *(row(f"accelerated, five texts, {k}", prepare=on_five_texts(c)) for k, c in SHORT.items()),
+    *(
+        row(f"accelerated, five texts, {name}", prepare=on_five_texts(call), check=same_in_order)
+        for name, call in SHORT.items()
+    ),
     *(
         row(f"custom pattern {pattern}", prepare=tfidf(token_pattern=pattern))
         for pattern in PATTERNS

@@ -410,6 +410,19 @@ def test_lemmas_are_remembered_from_the_first_load(wordnet):
     assert calls(report, True) > 80
 
 
+def test_lemmas_need_not_load_wordnet(wordnet):
+    lemmatize = WordNetLemmatizer().lemmatize
+
+    def program():
+        return [outcome(lemmatize, w, pos) for w in ("geese", "dogs", "better") for pos in "nvasrx"]
+
+    with fastbow.accelerate():
+        found = program()
+    assert type(wordnet) is LazyCorpusLoader
+    assert found == program()
+    assert type(wordnet) is WordNetCorpusReader
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -45,7 +45,7 @@ def cross_validate():
 @pytest.mark.parametrize(
     ("function", "work", "step"),
     [
-        ("count_terms", vectorize(), ""),
+        ("counted_values", vectorize(), ""),
         (
             "own_tokenizer",
             vectorize(analyzer=own_tokenizer),

@@ -157,6 +157,13 @@ def test_functions_that_were_imported_earlier(name, rows):
     assert paths(report) == {(name, True)}
 
 
+def test_undoing_keeps_what_the_program_has_replaced_meanwhile(monkeypatch):
+    monkeypatch.setattr(svm.LinearSVC, "fit", svm.LinearSVC.fit)
+    with fastbow.accelerate():
+        svm.LinearSVC.fit = print
+    assert svm.LinearSVC.fit is print
+
+
 def test_fastbows_own_classes_are_left_alone(rows, examples):
     with fastbow.accelerate() as report:
         model = fastbow.LinearSVC(penalty="l1").fit(rows, examples[1])
@@ -216,5 +223,23 @@ def test_the_notebook_extension():
         assert shell.user_ns["fastbow_report"].calls[0]["native"]
         shell.run_line_magic("unload_ext", "fastbow")
         assert CountVectorizer.transform is original
+    """
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setup", ["pass", "gc.disable()", "gc.freeze()"])
+def test_an_import_leaves_the_garbage_collector_as_it_was(setup):
+    code = f"""if True:
+        import gc, sys, fastbow
+        switch = fastbow.accelerate()
+        {setup}
+        before = gc.isenabled(), gc.get_freeze_count() > 1000
+        import sklearn.naive_bayes
+        assert (gc.isenabled(), gc.get_freeze_count() > 1000) == before
+        assert "fit" in vars(sklearn.naive_bayes.MultinomialNB)
+        switch.undo()
+        assert "fit" not in vars(sklearn.naive_bayes.MultinomialNB)
+        assert not any("fastbow" in repr(finder) for finder in sys.meta_path)
     """
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

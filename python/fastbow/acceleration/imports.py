@@ -3,7 +3,6 @@
 ``fastbow run`` imports this before every program, so it imports next to nothing.
 """
 
-import gc
 import sys
 from _thread import RLock
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from fastbow.acceleration import holders
+from fastbow.acceleration import collection_paused, holders
 from fastbow.acceleration.targets import ATTEMPTS, WRAPPERS
 
 _MODULES = dict.fromkeys(["sklearn", "nltk", *ATTEMPTS, *WRAPPERS])
@@ -78,15 +77,9 @@ class _Loader:
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        # An import makes many objects and no garbage. Not looking for any saves a tenth of its
-        # time, which pays for fastbow's own imports.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
+        # This saves a tenth of the import's time, which pays for fastbow's own imports.
+        with collection_paused():
             self._loader.exec_module(module)
-        finally:
-            if was_collecting:
-                gc.enable()
         _patch(module)
 
 

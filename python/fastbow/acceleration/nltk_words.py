@@ -5,7 +5,6 @@ arguments other than the word. For each new case it asks a planner here what els
 on. It checks all of that at every call.
 """
 
-import gc
 import os
 import re
 import sys
@@ -16,7 +15,8 @@ from types import FunctionType, ModuleType, NoneType
 from typing import Any
 from zlib import crc32
 
-from fastbow.acceleration import holders, nltk_rules, report
+from fastbow.acceleration import collection_paused, holders, nltk_rules, report
+from fastbow.acceleration.internals import lemma_reader
 from fastbow.core import native
 
 
@@ -177,8 +177,10 @@ def _plan_lemmas(lemmatizer: Any, options: Options, keywords: Keywords) -> Plan:
     cls, wordnet = type(lemmatizer), vars(corpus).get("wordnet")
     watched, keys = [cls, *_modules(cls), type(wordnet)], [(vars(corpus), "wordnet")]
     if type(wordnet) is not WordNetCorpusReader:
-        # The first call loads the corpus, and that changes this object's class.
-        return Plan(native.Snapshot(*watched, wordnet, keys=keys))
+        # Loading the corpus changes this object's class.
+        snapshot = native.Snapshot(*watched, WordNetCorpusReader, wordnet, keys=keys)
+        is_stock = nltk_rules.is_stock(WordNetCorpusReader) and _is_data(vars(lemmatizer))
+        return Plan(snapshot, is_stock and lemma_reader() is not None)
     # The reader's other attributes change as it is used.
     overrides = "_morphy", "morphy", "MORPHOLOGICAL_SUBSTITUTIONS"
     names = *overrides, "_exception_map", "_lemma_pos_offset_map"
@@ -218,17 +220,12 @@ def _plan_lists(reader: Any, options: Options, keywords: Keywords) -> Plan:
 
 
 def loading(owner: type, original: Callable[..., None]) -> Callable[..., None]:
-    """WordNet's tables are many objects with no garbage, which Python would search often."""
+    """Pausing the garbage collector saves a third of the time that WordNet takes to load."""
 
     @wraps(original)
     def load(*arguments: object, **keywords: object) -> None:
-        was_enabled = gc.isenabled()
-        try:
-            gc.disable()
+        with collection_paused():
             original(*arguments, **keywords)
-        finally:
-            if was_enabled:
-                gc.enable()
 
     return load
 

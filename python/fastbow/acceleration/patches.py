@@ -103,10 +103,14 @@ def _patch(module: ModuleType, path: str, wrap: Function) -> Undo:
             cell.cell_contents = wrap(owner, inner)
             return partial(setattr, cell, "cell_contents", inner)
     is_inherited = name not in vars(owner)
-    setattr(owner, name, wrap(owner, original))
-    return (
-        partial(delattr, owner, name) if is_inherited else partial(setattr, owner, name, original)
-    )
+    setattr(owner, name, replacement := wrap(owner, original))
+
+    def undo() -> None:
+        # Anything that the program has put there since then stays.
+        if vars(owner).get(name) is replacement:
+            delattr(owner, name) if is_inherited else setattr(owner, name, original)
+
+    return undo
 
 
 class _ThisThread(threading.local):

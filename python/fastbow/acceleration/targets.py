@@ -57,7 +57,10 @@ WRAPPERS: dict[str, dict[str, str]] = {
     "nltk.stem.lancaster": {"LancasterStemmer.stem": "nltk_words:stemming"},
     "nltk.stem.cistem": {"Cistem.stem": "nltk_words:stemming"},
     "nltk.stem.rslp": {"RSLPStemmer.stem": "nltk_words:stemming"},
-    "nltk.stem.wordnet": {"WordNetLemmatizer.lemmatize": "nltk_words:lemmatizing"},
+    "nltk.stem.wordnet": {
+        "WordNetLemmatizer.lemmatize": "nltk_words:lemmatizing",
+        "WordNetLemmatizer._morphy": "internals:finding_lemmas",
+    },
     "nltk.corpus.reader.wordnet": {"WordNetCorpusReader.__init__": "nltk_words:loading"},
     "nltk.corpus.reader.wordlist": {
         "WordListCorpusReader.words": "nltk_words:listing",
