@@ -13,6 +13,7 @@ from sklearn.metrics import pairwise
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 from tests import corpora
+from tests.support import assert_identical
 
 NAMES = ["cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"]
 DTYPES = [np.float64, np.float32, np.int64]
@@ -112,8 +113,9 @@ def test_faults_are_named_on_either_side(name, dtype, array, at, value, message)
 @pytest.mark.parametrize("name", NAMES[::3])
 def test_sparse_results_of_unsorted_rows(name):
     X = rows_of(0, 200, np.float64)
-    ours = accelerated(lambda: getattr(pairwise, name)(X, dense_output=False))
-    assert_same_bits(ours.toarray(), getattr(pairwise, name)(X, dense_output=False).toarray())
+    with fastbow.accelerate():
+        ours = getattr(pairwise, name)(X, dense_output=False)
+    assert_identical(ours, getattr(pairwise, name)(X, dense_output=False))
 
 
 def test_tied_neighbours_of_a_few_jams():

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RandomizedSearchCV
@@ -176,3 +177,22 @@ def test_scores_that_are_all_alike_are_left_to_scikit_learn():
     with fastbow.accelerate() as report:
         assert_allclose(model.fit(X, Y).predict_proba(X), expected)
     assert "a class's scores are all alike" in repr(report)
+
+
+def test_one_against_the_rest_keeps_the_users_attributes():
+    model = OneVsRestClassifier(LinearSVC())
+    model.tags_ = "mine"
+    with fastbow.accelerate():
+        assert model.fit(ROWS, Y).tags_ == "mine"
+
+
+@pytest.mark.parametrize("wrap", [clone, OneVsRestClassifier])
+@pytest.mark.parametrize("model", [LogisticRegression(max_iter=1), LinearSVC(max_iter=1)])
+def test_a_filter_on_scikit_learns_modules_catches_the_warning(model, wrap):
+    with fastbow.accelerate():
+        with pytest.warns(ConvergenceWarning):
+            wrap(model).fit(ROWS, Y)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            warnings.filterwarnings("ignore", module="sklearn")
+            wrap(model).fit(ROWS, Y)
+    assert caught == []

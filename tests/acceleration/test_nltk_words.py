@@ -476,3 +476,7 @@ def test_a_digest_counts_only_the_code_of_the_named_parts(tmp_path):
     noted = source.replace(":\n", ':\n    """Doc."""\n\n    # It\'s so.\n') + "def demo(): pass\n"
     assert digest(noted) == digest(source)
     assert len({digest(source.replace(old, "z")) for old in ("#a", "b", "y", "?")}) == 4
+
+
+def test_a_stemmer_can_be_inspected():
+    assert_same(lambda: inspect.getfullargspec(PorterStemmer().stem))

@@ -20,6 +20,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+from tests.test_process import run_python
+
 pytestmark = pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")
 
 
@@ -243,3 +245,35 @@ def test_an_import_leaves_the_garbage_collector_as_it_was(setup):
         assert not any("fastbow" in repr(finder) for finder in sys.meta_path)
     """
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+REPLACING = """
+import functools, fastbow
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+
+def log(cls, name):
+    original = getattr(cls, name)
+    @functools.wraps(original)
+    def logged(self, *arguments, **keywords):
+        print(name, type(self))
+        return original(self, *arguments, **keywords)
+    setattr(cls, name, logged)
+
+log(TfidfVectorizer, "fit_transform"), log(LogisticRegression, "fit"), log(MultinomialNB, "predict")
+{switch}
+[base] = [c for c in LogisticRegression.__mro__[1:] if "decision_function" in vars(c)]
+log(base, "decision_function")
+CountVectorizer.build_tokenizer = lambda self: list
+rows = TfidfVectorizer().fit_transform(["a", "b", "c", "d"])
+print(rows.shape, CountVectorizer().fit(["red kite"]).vocabulary_)
+for model in LogisticRegression(), MultinomialNB():
+    model.fit(rows, [0, 1, 0, 1]).predict(rows)
+"""
+
+
+@pytest.mark.slow
+def test_methods_that_the_program_has_replaced_are_called():
+    expected = run_python(REPLACING.format(switch=""))
+    assert run_python(REPLACING.format(switch="fastbow.accelerate()")) == expected

@@ -94,3 +94,9 @@ def test_the_report_gives_the_share_and_names_other_steps(tmp_path):
     done = run(tmp_path, "-m", "fastbow", "run", "--report", "p.py")
     assert "Accelerated calls took 0% of this run's" in done.stderr
     assert re.search(r"importing sklearn +[\d.]+ +\d+%", done.stderr)
+
+
+def test_an_interrupt_ends_it_as_it_ends_python(tmp_path):
+    (program := tmp_path / "p.py").write_text("raise KeyboardInterrupt")
+    ours, plain = run(tmp_path, "-m", "fastbow", "run", program), run(tmp_path, program)
+    assert (ours.returncode, ours.stderr) == (plain.returncode, plain.stderr)

@@ -20,6 +20,8 @@ def compare(
     # Neighbours and clusters can turn on the last bit of a distance, which BLAS rounds its own way.
     if not is_sparse and _caller().startswith("sklearn."):
         raise NotNativeError("the rows are dense, and BLAS's rounding may decide a model's ties")
+    if is_sparse and not named.get("dense_output", rest[0] if rest else True):
+        raise NotNativeError("a sparse result must have SciPy's order of cells")
     if (results := compared(name, X, Y, *rest, **named)) is None:
         raise NotNativeError("the rows are dense, and are short or not mostly zeros")
     return results

@@ -21,7 +21,7 @@ from fastbow.errors import NotNativeError
 
 # Each is imported on first use, since it imports the part of scikit-learn that it extends.
 _TWINS = {
-    "TfidfTransformer": "vectorizers.tfidf:OrderKeepingTransformer",
+    "TfidfTransformer": "vectorizers.tfidf:TfidfTransformer",
     "MultinomialNB": "classifiers.naive_bayes:MultinomialNB",
     "ComplementNB": "classifiers.naive_bayes:ComplementNB",
     "BernoulliNB": "classifiers.naive_bayes:BernoulliNB",
@@ -52,6 +52,8 @@ def twin_of(owner: type, estimator: BaseEstimator) -> BaseEstimator:
     twin: BaseEstimator = object.__new__(cls)
     twin.__dict__.update({k: v for k, v in vars(estimator).items() if "_" in (k[0], k[-1])})
     twin.__dict__.update({name: getattr(estimator, name) for name in parameters})
+    # This marks the twin for the few things that fastbow's own classes do in another way.
+    twin.stands_in_for = owner.__module__
     return twin
 
 
@@ -118,4 +120,6 @@ def fit_against_rest(owner: Any, _: str, /, wrapper: Any, X: MatrixLike, y: Any)
         twins[0].fit_each(twins, X, labels)
         return list(map(_take_fit, models, twins))
 
-    return _take_fit(wrapper, fit_together(owner(estimator, n_jobs=wrapper.n_jobs), X, y, fit_all))
+    fitted = fit_together(owner(estimator, n_jobs=wrapper.n_jobs), X, y, fit_all)
+    vars(wrapper).update({k: v for k, v in vars(fitted).items() if _is_fitted_name(k)})
+    return wrapper

@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial, update_wrapper, wraps
+from functools import WRAPPER_ASSIGNMENTS, cache, partial, update_wrapper, wraps
 from types import FunctionType, ModuleType, NoneType
 from typing import Any
 from zlib import crc32
@@ -74,7 +74,9 @@ def _replacement(planner: Planner, takes_word: bool, owner: type, original: Func
 def _method(planner: Planner, takes_word: bool, owner: type, original: FunctionType) -> _Method:
     """A `SnowballStemmer` keeps the method that it was made with, so each switch uses the same."""
     method = _Method(original, partial(_plan, planner, owner), takes_word, holders)
-    update_wrapper(method, original)
+    # With the last three, `inspect` takes it for a function.
+    copied = *WRAPPER_ASSIGNMENTS, "__code__", "__defaults__", "__kwdefaults__"
+    update_wrapper(method, original, copied)
     method.owner, name = owner, original.__qualname__
 
     def tally() -> report.Totals:

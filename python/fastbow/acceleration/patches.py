@@ -13,6 +13,7 @@ from types import ModuleType
 from fastbow.acceleration import holders, report
 from fastbow.acceleration.targets import ATTEMPTS, WRAPPERS
 from fastbow.errors import NotNativeError
+from fastbow.sklearn_compat import is_stock
 
 Function = Callable[..., object]
 Undo = Callable[[], None]
@@ -130,26 +131,36 @@ def _is_ours(cls: type) -> bool:
     return any(base.__module__.startswith("fastbow.") for base in cls.__mro__)
 
 
+def _attempted(attempt: Attempt, /, *arguments: object, **keywords: object) -> Native | Declined:
+    try:
+        _thread.is_attempting = True
+        return attempt(*arguments, **keywords)
+    finally:
+        _thread.is_attempting = False
+
+
 def _trying_first(attempt: str, path: str, owner: object, original: Function) -> Function:
-    name = path.rpartition(".")[2]
+    name, is_foreign = path.rpartition(".")[2], not is_stock(original)
+    # An inherited method is looked up at each call, as the program may replace a base's.
+    heir = owner if isinstance(owner, type) and name not in vars(owner) else None
 
     @wraps(original)
     def call(*arguments: object, **keywords: object) -> object:
         cls: type = type(arguments[0]) if arguments else object
+        method = getattr(super(heir, cls), name) if heir and issubclass(cls, heir) else original
         if _thread.is_attempting or not holders or _is_ours(cls):
-            return original(*arguments, **keywords)
+            return method(*arguments, **keywords)
         start, outcome = perf_counter() - _thread.seconds, _FAILED
         try:
-            _thread.is_attempting = True
-            try:
-                outcome = _ours(attempt)(owner, name, *arguments, **keywords)
-            finally:
-                _thread.is_attempting = False
+            if is_foreign or (method is not original and not is_stock(method)):
+                outcome = Declined("the program has replaced it")
+            else:
+                outcome = _attempted(_ours(attempt), owner, name, *arguments, **keywords)
             if isinstance(outcome, Native):
                 return outcome.result
             if outcome.arguments is not None:
-                return original(*outcome.arguments)
-            return original(*arguments, **keywords)
+                return method(*outcome.arguments)
+            return method(*arguments, **keywords)
         finally:
             if report.recording:
                 seconds = perf_counter() - _thread.seconds - start

@@ -31,7 +31,11 @@ def run_program(name: str, arguments: Sequence[str], *, is_module: bool, report:
         exec(code, vars(module))
     except (Exception, KeyboardInterrupt) as error:
         _show_as_python_would(error)
-        raise SystemExit(130 if isinstance(error, KeyboardInterrupt) else 1) from None
+        if isinstance(error, Exception):
+            raise SystemExit(1) from None
+        # Python then ends itself by the signal, which tells a shell to stop its script too.
+        sys.excepthook = lambda *_: None
+        raise
 
 
 def _refusal(message: str) -> SystemExit:

@@ -1,7 +1,6 @@
 """Logistic regression that takes the steps of scikit-learn's ``lbfgs`` solver, in Rust."""
 
 import sys
-import warnings
 from collections.abc import Sequence
 from functools import cache
 from types import MappingProxyType
@@ -11,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn import linear_model
-from sklearn.exceptions import ConvergenceWarning
 
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear, defaults_of
 from fastbow.core.csr import plain
@@ -19,7 +17,7 @@ from fastbow.core.solvers import LinearFit, LogisticSettings, Target, fit_logist
 from fastbow.core.types import Csr, Floats
 from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.conventions import extends_constructor
+from fastbow.sklearn_compat.conventions import extends_constructor, warn_unconverged
 from fastbow.sklearn_compat.options import store_parameters
 
 # SciPy's status and message for each way to fail. Users filter warnings by them.
@@ -162,11 +160,10 @@ def store_fit(
     if fit.failure is not None:
         status, message = _FAILURES[fit.failure]
         advice = "Increase max_iter, or scale" if fit.failure == "iterations" else "Scale"
-        warnings.warn(
+        warn_unconverged(
+            model,
             f"lbfgs failed to converge after {fit.iterations} iteration(s) (status={status}):\n"
             f"{message}\n\n{advice} the rows, for instance with TfidfTransformer.",
-            ConvergenceWarning,
-            stacklevel=6,
         )
 
 

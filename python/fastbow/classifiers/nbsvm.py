@@ -106,7 +106,7 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         for model, fit in zip(models, fits, strict=True):
             model.coef_, model.intercept_ = fit.weights, fit.intercepts
             model.n_iter_ = fit.iterations
-        warn_of_failures(fits)
+        warn_of_failures(self, fits)
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Each class's score; with two classes, the score of the second."""

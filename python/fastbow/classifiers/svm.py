@@ -1,7 +1,6 @@
 """A linear SVM that reaches the optimum of scikit-learn's, in Rust."""
 
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import MappingProxyType
@@ -10,7 +9,6 @@ from typing import Self
 import numpy as np
 from sklearn import svm
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastbow.classifiers.native_linear import ADDED_PARAMETERS, NativeLinear
@@ -18,7 +16,7 @@ from fastbow.core.solvers import LinearFit, Svm, SvmSettings, Target, fit_svms
 from fastbow.core.types import Csr
 from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.conventions import extends_constructor
+from fastbow.sklearn_compat.conventions import extends_constructor, warn_unconverged
 from fastbow.sklearn_compat.options import store_parameters
 
 # These are scikit-learn's words, as users filter the warning by them.
@@ -93,7 +91,7 @@ class LinearSVC(NativeLinear, svm.LinearSVC):
         for model, fit in zip(models, fits, strict=True):
             model.coef_, model.n_iter_ = fit.weights, fit.iterations
             model.intercept_ = fit.intercepts if self.fit_intercept else 0.0
-        warn_of_failures(fits)
+        warn_of_failures(self, fits)
 
 
 def svm_settings(model: BaseEstimator, shape: tuple[int, int]) -> SvmSettings:
@@ -104,6 +102,6 @@ def svm_settings(model: BaseEstimator, shape: tuple[int, int]) -> SvmSettings:
     return SvmSettings(model.tol, min(model.max_iter, sys.maxsize), seed, is_primal=is_primal)
 
 
-def warn_of_failures(fits: Iterable[LinearFit]) -> None:
+def warn_of_failures(model: BaseEstimator, fits: Iterable[LinearFit]) -> None:
     if any(fit.failure for fit in fits):
-        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=6)
+        warn_unconverged(model, NOT_CONVERGED)

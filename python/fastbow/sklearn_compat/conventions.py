@@ -1,6 +1,8 @@
 """The habits of scikit-learn's estimators, in terms of its public names."""
 
 import inspect
+import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -11,9 +13,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn import get_config
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import compute_class_weight
 
 from fastbow.core.types import Array, Csr, Floats
+from fastbow.sklearn_compat import is_stock
 
 E = TypeVar("E")
 F = TypeVar("F", bound=Callable[..., None])
@@ -45,6 +49,16 @@ def class_weights(
     is_counted = "sample_weight" in inspect.signature(compute_class_weight).parameters
     weights = {"sample_weight": sample_weight} if is_counted else {}
     return compute_class_weight(class_weight, classes=classes, y=labels, **weights)
+
+
+def warn_unconverged(model: object, message: str) -> None:
+    """Programs filter by module, so a fit for scikit-learn's own class warns from that class's."""
+    if (name := getattr(model, "stands_in_for", None)) is None:
+        warnings.warn(message, ConvergenceWarning, stacklevel=7)
+    else:
+        module = vars(sys.modules[name])
+        shown = module.setdefault("__warningregistry__", {})
+        warnings.warn_explicit(message, ConvergenceWarning, module["__file__"], 0, name, shown)
 
 
 def sparse_container(given: object = None) -> type[Csr]:
@@ -105,14 +119,16 @@ class Hooks:
 
     def __init__(self, owner: type, *names: str, parent: type | None = None) -> None:
         self._originals = {
-            name: (getattr(owner, name), getattr(parent or owner, name))
+            name: tuple(filter(is_stock, (getattr(owner, name), getattr(parent or owner, name))))
             for name in names
             if hasattr(owner, name)
         }
         self._names = tuple(self._originals)
         self._moved = [name for name in names if name not in self._originals]
         self._fetch = attrgetter("__class__", *self._originals)
-        self._unchanged = self._fetch(owner), self._fetch(parent or owner)
+        states = self._fetch(owner), self._fetch(parent or owner)
+        # The program may have replaced a method on the class before fastbow was imported.
+        self._unchanged = [s for s in states if not self._names or all(map(is_stock, s))]
 
     def overridden(self, estimator: object) -> str | None:
         """The name of the first that ``estimator`` overrides, if any."""

@@ -303,6 +303,8 @@ def term_counter(
     """Build the counter. Raise if its settings differ from those of the earlier batches."""
     if hook := COUNTING_HOOKS.overridden(vectorizer):
         raise ValueError(f"A vectorizer cannot learn in batches if {hook} is overridden.")
+    if isinstance(vectorizer, text.TfidfVectorizer):
+        internals.method(vectorizer, "_check_params")()
     check_counting(vectorizer)
     given = given_terms(vectorizer, reader := document_reader(vectorizer))
     settings = term_settings(vectorizer, "vocabulary")

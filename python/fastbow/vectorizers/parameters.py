@@ -56,8 +56,6 @@ WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 
 
 def check_counting(vectorizer: text.CountVectorizer) -> None:
-    if isinstance(vectorizer, text.TfidfVectorizer):
-        internals.method(vectorizer, "_check_params")()
     check_analysis(vectorizer)
     check_dtype(vectorizer.dtype)
 

@@ -85,7 +85,6 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
 
     # The state of its `TermStatistics`.
     _sums: Attributes | None = None
-    _sorts_rows = True
 
     def __init__(
         self,
@@ -121,7 +120,8 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
         if scheme not in (None, "raw") and stored_values(X).min(initial=0) < 0:
             raise ValueError(f"tf_scheme={scheme!r} needs counts, but X has negative values.")
         X = X if isinstance(X, container) else container(X)
-        return weighting_of(self).apply(X, threads, self._sorts_rows)
+        # Under the switch, rows keep their order, as in scikit-learn.
+        return weighting_of(self).apply(X, threads, not hasattr(self, "stands_in_for"))
 
     @internals.checks_parameters
     def _learn(self, X: Csr, earlier: TermStatistics | None) -> Self:
@@ -135,12 +135,6 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
             learn_idf(draft, statistics, X.dtype)
             draft._sums = statistics.to_state()
         return self
-
-
-class OrderKeepingTransformer(TfidfTransformer, auto_wrap_output_keys=None):
-    """It stands in for scikit-learn's, which leaves the cells of a row in their order."""
-
-    _sorts_rows = False
 
 
 def _as_floats(X: Csr, threads: int, *, copy: bool) -> Csr:
