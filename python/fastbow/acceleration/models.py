@@ -41,13 +41,18 @@ def _twin_class(owner: type) -> tuple[type, list[str]]:
     return resolve_name(f"fastbow.{_TWINS[owner.__name__]}"), names
 
 
-def twin_of(owner: type, estimator: BaseEstimator) -> BaseEstimator:
-    """fastbow's estimator with the parameters of ``owner``, and none of a subclass's attributes."""
+def require_stock_steps(owner: type, estimator: BaseEstimator) -> None:
+    """Refuse a subclass that overrides a private step or a fitted attribute of ``owner``."""
     for base in type(estimator).__mro__:
         for name in () if base in owner.__mro__ else vars(base):
             is_step = name.startswith("_") and inspect.isroutine(getattr(owner, name, None))
             if (is_step and not name.endswith("__")) or _is_fitted_name(name):
                 raise NotNativeError(f"{name} is overridden")
+
+
+def twin_of(owner: type, estimator: BaseEstimator) -> BaseEstimator:
+    """fastbow's estimator with the parameters of ``owner``, and none of a subclass's attributes."""
+    require_stock_steps(owner, estimator)
     cls, parameters = _twin_class(owner)
     twin: BaseEstimator = object.__new__(cls)
     twin.__dict__.update({k: v for k, v in vars(estimator).items() if "_" in (k[0], k[-1])})

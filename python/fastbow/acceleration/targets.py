@@ -7,6 +7,7 @@ _NAIVE_BAYES = "MultinomialNB", "ComplementNB", "BernoulliNB"
 # `predict_proba` and `score`, and the `predict` of the linear models, call one of these.
 _ANSWERS = "predict", "predict_log_proba", "predict_joint_log_proba"
 _PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
+_FORESTS = "RandomForestClassifier", "ExtraTreesClassifier"
 _SNOWBALL = (
     *("Arabic", "Danish", "Dutch", "English", "Finnish", "French", "German", "Hungarian"),
     *("Italian", "Norwegian", "Portuguese", "Romanian", "Russian", "Spanish", "Swedish"),
@@ -38,6 +39,14 @@ ATTEMPTS: dict[str, dict[str, str]] = {
     "sklearn.svm": {
         "LinearSVC.fit": "models:fit_linear",
         "LinearSVC.decision_function": "models:use",
+    },
+    "sklearn.tree": {
+        "DecisionTreeClassifier.fit": "trees:fit_tree",
+        "DecisionTreeClassifier.predict": "trees:predict_tree",
+    },
+    "sklearn.ensemble": {
+        **{f"{c}.fit": "trees:fit_forest" for c in _FORESTS},
+        **{f"{c}.predict_proba": "trees:predict_forest" for c in _FORESTS},
     },
     "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
     "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},

@@ -376,6 +376,25 @@ class Snapshot:
 def use_dict_versions(is_wanted: bool) -> None: ...
 
 @final
+class TreeGrower:
+    def __new__(cls, transposed: Rows, labels: NDArray[np.uint32], classes: int) -> TreeGrower: ...
+    def grow(
+        self,
+        settings: object,
+        habits: tuple[float, int | None],
+        saplings: Sequence[tuple[NDArray[np.float64], float, int]],
+        threads: int,
+    ) -> list[tuple[NDArray[np.int64], NDArray[np.float64], int]]: ...
+
+def sum_votes(
+    rows: Rows,
+    trees: Sequence[tuple[NDArray[np.int64], NDArray[np.float64]]],
+    abstentions: Sequence[NDArray[np.uint8]],
+    classes: int,
+    threads: int,
+) -> NDArray[np.float64]: ...
+
+@final
 class Stemmer:
     def __new__(cls, algorithm: str, exceptions: Sequence[str]) -> Stemmer: ...
     def stem(self, word: str) -> str | None: ...

@@ -1,10 +1,11 @@
 """The way to scikit-learn's private names. If one has moved, its use raises one clear error."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
 from numbers import Integral
 from pkgutil import resolve_name
+from types import FunctionType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -198,6 +199,76 @@ def neighbor_chooser(cls: type) -> Callable[..., tuple[Array, Array]]:
 def has_callbacks(estimator: BaseEstimator) -> bool:
     """Whether ``set_callbacks``, which came in scikit-learn 1.9, has given it any."""
     return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def fit_unpruned(tree: BaseEstimator, builder: object, *arguments: object, **named: object) -> None:
+    """Run a tree's own fit, with ``builder`` in place of the classes that build it.
+
+    The builder's splitter is the tuple of a splitter's arguments. Other threads see no change.
+    """
+    fit = method(type(tree), "_fit")
+    splitters = dict.fromkeys(("best", "random"), lambda *given: given)
+    names = dict.fromkeys(("DepthFirstTreeBuilder", "BestFirstTreeBuilder"), builder)
+    names = fit.__globals__ | names | {"SPARSE_SPLITTERS": splitters}
+    fit = FunctionType(fit.__code__, names, None, fit.__defaults__, fit.__closure__)
+    with _shadowed(tree, _prune_tree=lambda: None):
+        checks_parameters(fit)(tree, *arguments, **named)
+
+
+def prune(tree: BaseEstimator) -> None:
+    if tree.ccp_alpha:
+        method(tree, "_prune_tree")()
+
+
+@contextmanager
+def _shadowed(estimator: BaseEstimator, **steps: object) -> Iterator[None]:
+    for name in steps:
+        method(estimator, name)
+    vars(estimator).update(steps)
+    try:
+        yield
+    finally:
+        for name in steps:
+            del vars(estimator)[name]
+
+
+def forest_steps(
+    forest: BaseEstimator, make_tree: object, out_of_bag: object
+) -> AbstractContextManager[None]:
+    """Give a forest other ways to make an unfitted tree, and to predict the rows out of bag."""
+    return _shadowed(forest, _make_estimator=make_tree, _compute_oob_predictions=out_of_bag)
+
+
+def new_tree(forest: BaseEstimator, random: object) -> BaseEstimator:
+    return method(type(forest), "_make_estimator")(forest, append=False, random_state=random)
+
+
+def out_of_bag_shares(forest: BaseEstimator, X: MatrixLike, y: Array) -> Array:
+    return method(type(forest), "_compute_oob_predictions")(forest, X, y)
+
+
+def bags(forest: BaseEstimator) -> Iterator[Array]:
+    """The rows that each tree was given."""
+    return method(forest, "_get_estimators_indices")()
+
+
+def checked_for_trees(model: BaseEstimator, X: MatrixLike, *check_input: bool) -> Csr:
+    return method(model, "_validate_X_predict")(X, *check_input)
+
+
+class TreeStandIn:
+    """Takes a tree's place in a forest's fit, and passes on the call that would fit the tree.
+
+    Seeding a shared generator takes a tenth of the time that making one does.
+    """
+
+    def __init__(self, seed: int, shared: np.random.RandomState, fit: Callable[..., None]) -> None:
+        self._seed, self._shared, self._fit = seed, shared, partial(fit, seed)
+
+    @property
+    def random_state(self) -> np.random.RandomState:
+        self._shared.seed(self._seed)
+        return self._shared
 
 
 def transformer_of(vectorizer: BaseEstimator) -> BaseEstimator:

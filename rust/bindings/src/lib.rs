@@ -31,6 +31,7 @@ mod snapshot;
 mod solvers;
 mod stemmer;
 mod threads;
+mod trees;
 mod vectorize;
 mod vocabulary;
 mod weights;
@@ -101,6 +102,8 @@ mod native {
     use crate::stemmer::Stemmer;
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
+    #[pymodule_export]
+    use crate::trees::{TreeGrower, sum_votes};
     #[pymodule_export]
     use crate::vectorize::{Counts, Learned, count, hash, learn, list_terms, sequences};
     #[pymodule_export]

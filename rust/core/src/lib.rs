@@ -25,6 +25,7 @@ pub mod sparse;
 #[cfg(test)]
 mod testing;
 pub mod text;
+pub mod trees;
 pub mod vectorize;
 pub mod vocab;
 

@@ -1,0 +1,106 @@
+//! Growing classification trees, and predicting with them.
+
+use fastbow_core::trees::{self, Sapling, Settings, TrainingSet, Voter};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray3};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::matrices::{Rows, with_csr};
+use crate::threads::detached;
+
+/// A tree's nodes as eight words each, the classes' shares of each node, and its depth.
+type Grown<'py> = (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>, usize);
+
+/// Mirrors `fastbow.acceleration.trees.Settings`.
+#[derive(FromPyObject)]
+pub struct TreeSettings {
+    is_entropy: bool,
+    is_random: bool,
+    is_dense: bool,
+    most_features: usize,
+    least_split_rows: usize,
+    least_leaf_rows: usize,
+    most_depth: usize,
+    most_leaves: Option<usize>,
+    least_gain: f64,
+}
+
+/// A private copy of the training set, from which trees are grown a batch at a time.
+#[pyclass(frozen, module = "fastbow.core.native")]
+pub struct TreeGrower(TrainingSet);
+
+#[pymethods]
+impl TreeGrower {
+    #[new]
+    fn new(
+        py: Python,
+        transposed: Rows,
+        labels: PyReadonlyArray1<u32>,
+        classes: usize,
+    ) -> PyResult<Self> {
+        let labels = labels.as_slice()?;
+        with_csr!(transposed, [f32], |csr| {
+            detached(py, 1, |pool| TrainingSet::new(pool, &csr, labels, classes).map(Self))
+        })
+    }
+
+    /// Each sapling is the rows' weights, the least weight of a leaf, and a seed.
+    fn grow<'py>(
+        &self,
+        py: Python<'py>,
+        settings: TreeSettings,
+        habits: (f32, Option<usize>),
+        saplings: Vec<(PyReadonlyArray1<f64>, f64, u32)>,
+        threads: usize,
+    ) -> PyResult<Vec<Grown<'py>>> {
+        let settings = Settings {
+            is_entropy: settings.is_entropy,
+            is_random: settings.is_random,
+            is_dense: settings.is_dense,
+            most_features: settings.most_features,
+            most_depth: settings.most_depth,
+            most_leaves: settings.most_leaves,
+            least_split_rows: settings.least_split_rows,
+            least_leaf_rows: settings.least_leaf_rows,
+            least_gain: settings.least_gain,
+            least_gap: habits.0,
+            short_sort: habits.1,
+        };
+        let saplings = saplings.iter().map(|&(ref weights, least_leaf_weight, seed)| {
+            Ok(Sapling { weights: weights.as_slice()?, least_leaf_weight, seed })
+        });
+        let saplings = saplings.collect::<PyResult<Vec<_>>>()?;
+        let trees = detached(py, threads, |pool| trees::grow(pool, &self.0, settings, &saplings))?;
+        let to_python = |tree: trees::Tree| {
+            let words = bytemuck::cast_vec::<_, i64>(tree.nodes);
+            (words.into_pyarray(py), tree.shares.into_pyarray(py), tree.depth)
+        };
+        Ok(trees.into_iter().map(to_python).collect())
+    }
+}
+
+/// Each tree is its nodes as eight words each, and its shares. `abstentions` is empty, or has a
+/// list of bits for each tree.
+#[pyfunction]
+pub fn sum_votes<'py>(
+    py: Python<'py>,
+    rows: Rows,
+    trees: Vec<(PyReadonlyArray1<i64>, PyReadonlyArray3<f64>)>,
+    abstentions: Vec<PyReadonlyArray1<u8>>,
+    classes: usize,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let voters = trees.iter().enumerate().map(|(number, (words, shares))| {
+        let nodes = bytemuck::try_cast_slice(words.as_slice()?);
+        Ok(Voter {
+            nodes: nodes.map_err(|_| PyValueError::new_err("a tree is malformed"))?,
+            shares: shares.as_slice()?,
+            abstentions: abstentions.get(number).map(|bits| bits.as_slice()).transpose()?,
+        })
+    });
+    let voters = voters.collect::<PyResult<Vec<_>>>()?;
+    let sums = with_csr!(rows, [f32], |csr| {
+        detached(py, threads, |pool| trees::sum_votes(pool, &csr, &voters, classes))
+    })?;
+    Ok(sums.into_pyarray(py))
+}

@@ -1,0 +1,126 @@
+//! The matrix and labels that all the trees of a forest share.
+
+use std::sync::OnceLock;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::parallel::ThreadPool;
+use crate::sparse::{Csr, Postings};
+use crate::{Error, Result, memory};
+
+/// A value that is not zero, in some feature's column.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Cell {
+    pub row: u32,
+    pub value: f32,
+}
+
+impl Cell {
+    /// A number that rises with the value.
+    #[inline(always)]
+    pub fn rank(&self) -> i32 {
+        let bits = self.value.to_bits() as i32;
+        bits ^ ((bits >> 31) & i32::MAX)
+    }
+}
+
+/// The cells of each feature.
+#[derive(Default)]
+pub struct Columns {
+    pub offsets: Vec<u32>,
+    pub cells: Vec<Cell>,
+}
+
+impl Columns {
+    #[inline(always)]
+    pub fn of(&self, feature: u32) -> &[Cell] {
+        let ends = &self.offsets[feature as usize..feature as usize + 2];
+        &self.cells[ends[0] as usize..ends[1] as usize]
+    }
+
+    fn sorted_by_value(&self, pool: &ThreadPool) -> Result<Self> {
+        let offsets = memory::collect(self.offsets.iter().copied())?;
+        let mut cells = pool.zeroed(self.cells.len())?;
+        let (tasks, threads) = pool.ranges(offsets.len() - 1, |at| 16 * offsets[at] as usize + at);
+        let lengths = tasks.iter().map(|task| (offsets[task.end] - offsets[task.start]) as usize);
+        let parts = tasks.iter().zip(memory::split(&mut cells, lengths));
+        pool.map(threads, parts, |(task, part), _| {
+            let columns = task.clone().map(|feature| self.of(feature as u32));
+            for (column, copy) in columns.clone().zip(memory::split(part, columns.map(<[_]>::len)))
+            {
+                copy.copy_from_slice(column);
+                copy.sort_unstable_by_key(Cell::rank);
+            }
+            Ok(())
+        })?;
+        Ok(Self { offsets, cells })
+    }
+}
+
+pub struct TrainingSet {
+    /// Each column is in the order of its rows.
+    pub(super) columns: Columns,
+    by_value: OnceLock<Columns>,
+    /// The features and values of each row, which may include stored zeros.
+    pub(super) rows: Postings<f32>,
+    pub(super) labels: Vec<u32>,
+    pub(super) classes: usize,
+}
+
+impl TrainingSet {
+    /// `transposed` has a row for each feature.
+    pub fn new(
+        pool: &ThreadPool,
+        transposed: &Csr<f32>,
+        labels: &[u32],
+        classes: usize,
+    ) -> Result<Self> {
+        let (width, stored) = (transposed.height(), transposed.columns().len());
+        if labels.len() != transposed.width() || labels.iter().any(|&l| l as usize >= classes) {
+            return Err(Error::invalid("the labels do not fit the rows"));
+        }
+        if stored.max(width) > i32::MAX as usize {
+            return Err(Error::invalid("X is too large"));
+        }
+        if !transposed.is_canonical() {
+            return Err(Error::invalid("X has a cell twice"));
+        }
+        let mut offsets = memory::with_capacity(width + 1)?;
+        let (mut cells, cancel) = (memory::with_capacity(stored)?, pool.cancellation_check());
+        offsets.push(0);
+        for feature in 0..width {
+            let (rows, values) = transposed.row(feature);
+            require_finite(values)?;
+            let column = rows.iter().zip(values).map(|(&row, &value)| Cell { row, value });
+            cells.extend(column.filter(|cell| cell.value != 0.0));
+            offsets.push(cells.len() as u32);
+            cancel.check(4 + 2 * rows.len())?;
+        }
+        Ok(Self {
+            columns: Columns { offsets, cells },
+            by_value: OnceLock::new(),
+            rows: Postings::new(pool, transposed, &transposed.column_counts(pool)?)?,
+            labels: memory::collect(labels.iter().copied())?,
+            classes,
+        })
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.columns.offsets.len() - 1
+    }
+
+    /// The columns in rising order of value. They are sorted once, so that no large node need sort.
+    pub(super) fn by_value(&self, pool: &ThreadPool) -> Result<&Columns> {
+        if let Some(columns) = self.by_value.get() {
+            return Ok(columns);
+        }
+        let columns = self.columns.sorted_by_value(pool)?;
+        Ok(self.by_value.get_or_init(|| columns))
+    }
+}
+
+pub fn require_finite(values: &[f32]) -> Result<()> {
+    let is_finite = values.iter().fold(true, |all, value| all & value.is_finite());
+    is_finite.then_some(()).ok_or_else(|| Error::invalid("X has missing or infinite values"))
+}
