@@ -33,8 +33,8 @@ Habits = tuple[float, int | None]
 _HABITS: list[Habits] = [(1e-7, 15), (1e-7, 1), (0.0, 1), (1e-7, None), (0.0, None)]
 _STOCK_TREES = DecisionTreeClassifier, ExtraTreeClassifier
 _SEEDS = 2**31 - 1
-#: Trees are grown in batches that could take this much memory, until scikit-learn has copied them.
-_BATCH_BYTES = 2**27
+#: Trees are grown in batches whose rows' weights take this much memory.
+_BATCH_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class _Builder:
         self._weights, self._height, classes = weights, len(y), empty.max_n_classes
         with _as_reason():
             self._grower = native.TreeGrower(as_rows(X), plain(y[:, 0], np.uint32), classes)
-        self.batch = max(_BATCH_BYTES // (16 * len(y) * (9 + classes)), 4 * self._threads)
+        self.batch = max(_BATCH_BYTES // (8 * len(y)), 4 * self._threads)
 
     def add(self, tree: BaseEstimator, weights: Array | None, random: Any) -> None:
         weights = np.ones(self._height) if weights is None else plain(weights, np.float64)
@@ -89,15 +89,17 @@ class _Builder:
     def grow(self, habits: Habits | None = None) -> None:
         habits = habits or _habits(*self._kind, self._settings.most_leaves is not None)
         (trees, saplings), self.waiting = zip(*self.waiting, strict=True), []
-        with _as_reason():
-            grown = self._grower.grow(self._settings, habits, saplings, self._threads)
-        for tree in reversed(trees):
-            (words, shares, depth), (cls, shape, state) = grown.pop(), tree.tree_.__reduce__()
-            nodes = words.view(state["nodes"].dtype)
-            state |= {"max_depth": depth, "node_count": len(nodes), "nodes": nodes}
+
+        def take(number: int, nodes: bytes, shares: bytes, depth: int) -> None:
+            cls, shape, state = (tree := trees[number]).tree_.__reduce__()
+            state["nodes"] = np.frombuffer(nodes, state["nodes"].dtype)
+            state["values"] = np.frombuffer(shares).reshape(-1, *state["values"].shape[1:])
             tree.tree_ = cls(*shape)
-            tree.tree_.__setstate__(state | {"values": shares.reshape(len(nodes), 1, -1)})
+            tree.tree_.__setstate__(state | {"max_depth": depth, "node_count": len(state["nodes"])})
             internals.prune(tree)
+
+        with _as_reason():
+            self._grower.grow(self._settings, habits, saplings, take, self._threads)
 
 
 @contextmanager

@@ -383,8 +383,9 @@ class TreeGrower:
         settings: object,
         habits: tuple[float, int | None],
         saplings: Sequence[tuple[NDArray[np.float64], float, int]],
+        take: Callable[[int, bytes, bytes, int], None],
         threads: int,
-    ) -> list[tuple[NDArray[np.int64], NDArray[np.float64], int]]: ...
+    ) -> None: ...
 
 def sum_votes(
     rows: Rows,

@@ -4,12 +4,11 @@ use fastbow_core::trees::{self, Sapling, Settings, TrainingSet, Voter};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray3};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
+use crate::errors::from_python;
 use crate::matrices::{Rows, with_csr};
 use crate::threads::detached;
-
-/// A tree's nodes as eight words each, the classes' shares of each node, and its depth.
-type Grown<'py> = (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>, usize);
 
 /// Mirrors `fastbow.acceleration.trees.Settings`.
 #[derive(FromPyObject)]
@@ -45,14 +44,18 @@ impl TreeGrower {
     }
 
     /// Each sapling is the rows' weights, the least weight of a leaf, and a seed.
-    fn grow<'py>(
+    ///
+    /// `take` is called on any thread with each one's number, the bytes of its nodes and of their
+    /// shares, and its depth.
+    fn grow(
         &self,
-        py: Python<'py>,
+        py: Python,
         settings: TreeSettings,
         habits: (f32, Option<usize>),
         saplings: Vec<(PyReadonlyArray1<f64>, f64, u32)>,
+        take: Py<PyAny>,
         threads: usize,
-    ) -> PyResult<Vec<Grown<'py>>> {
+    ) -> PyResult<()> {
         let settings = Settings {
             is_entropy: settings.is_entropy,
             is_random: settings.is_random,
@@ -70,13 +73,24 @@ impl TreeGrower {
             Ok(Sapling { weights: weights.as_slice()?, least_leaf_weight, seed })
         });
         let saplings = saplings.collect::<PyResult<Vec<_>>>()?;
-        let trees = detached(py, threads, |pool| trees::grow(pool, &self.0, settings, &saplings))?;
-        let to_python = |tree: trees::Tree| {
-            let words = bytemuck::cast_vec::<_, i64>(tree.nodes);
-            (words.into_pyarray(py), tree.shares.into_pyarray(py), tree.depth)
+        let hand_over = |number: usize, tree: &trees::Tree| {
+            Python::attach(|py| {
+                let nodes = as_bytes(py, bytemuck::cast_slice(&tree.nodes))?;
+                let shares = as_bytes(py, bytemuck::cast_slice(&tree.shares))?;
+                take.call1(py, (number, nodes, shares, tree.depth)).map(drop)
+            })
+            .map_err(from_python)
         };
-        Ok(trees.into_iter().map(to_python).collect())
+        detached(py, threads, |pool| trees::grow(pool, &self.0, settings, &saplings, hand_over))
     }
+}
+
+/// Unlike `PyBytes::new`, this raises an error if memory runs out.
+fn as_bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, data.len(), |bytes| {
+        bytes.copy_from_slice(data);
+        Ok(())
+    })
 }
 
 /// Each tree is its nodes as eight words each, and its shares. `abstentions` is empty, or has a

@@ -2,12 +2,17 @@
 //!
 //! A cut is judged from the side that has no zeros, so the work follows the feature's cells and not
 //! the node's rows or classes. Each side keeps one running sum, from which a cheap estimate rules
-//! out nearly every cut.
+//! out nearly every cut. Features that are too rare to beat the best cut are not even read.
 
-use super::draws::Random;
-use super::search::{Cut, Parent, Problem, Search, Site, Sums, gini, merit, midpoint};
+use super::draws::Draw;
+use super::node_rows::{Finder, Order};
+use super::search::{
+    Cut, FEATURES_AHEAD, Parent, Problem, Search, Site, Sums, gini, merit, midpoint,
+};
 use super::training_set::Cell;
 use crate::Result;
+use crate::memory::Scratch;
+use crate::parallel::{CancellationCheck, per_thread};
 
 /// Up to this total, the squares of sums are exact too.
 const MOST_WEIGHT: f64 = (1 << 26) as f64;
@@ -18,6 +23,9 @@ pub fn are_whole(weights: &[f64]) -> bool {
     are_whole && weights.iter().sum::<f64>() <= MOST_WEIGHT
 }
 
+type At<'a> = (&'a Problem<'a>, &'a Parent);
+
+#[derive(Clone)]
 pub struct Counting {
     best: Cut,
     /// The rows that a sweep has passed. It is zero between sweeps.
@@ -27,6 +35,10 @@ pub struct Counting {
     /// More than an estimate of a merit can be wrong by.
     slack: f64,
     entropy_terms: Vec<f64>,
+    /// The largest squared distance from the node's shares of the classes to those of one class.
+    reach: f64,
+    /// A feature whose cells weigh less than this has no cut as good as the best.
+    least_load: u32,
 }
 
 fn entropy_term(weight: f64) -> f64 {
@@ -44,15 +56,50 @@ impl Counting {
         known.copied().unwrap_or_else(|| entropy_term(weight))
     }
 
-    /// Tries every cut of a feature whose cells are sorted by value. Returns `None` if it is
-    /// constant, and otherwise whether any cut was as good as the best so far.
-    #[inline(always)]
-    pub fn try_all(
+    fn adopt(&mut self, (problem, parent): At, cut: Cut) {
+        self.best = cut;
+        if !problem.settings.is_entropy {
+            // Cutting off `w` of `total` gains at most `reach * w * total / (total - w)`.
+            let total = parent.sums.weight;
+            let gain = (cut.merit - self.slack + total - self.terms / total).max(0.0);
+            self.least_load = (0.999 * gain * total / (self.reach * total + gain) + 1.0) as u32;
+        }
+    }
+
+    /// Tries the cuts of a feature, and returns whether it varies.
+    fn try_feature(&mut self, at: At, draw: Draw, cells: &[Cell]) -> bool {
+        if !at.0.settings.is_random {
+            return self.try_all(at, draw.feature, cells).is_some();
+        }
+        let Some((low, high)) = at.1.span(at.0, cells, cells.len()) else { return false };
+        let threshold = draw.threshold(low, high);
+        self.try_one(at, Cut { feature: draw.feature, threshold, ..Cut::NONE }, cells);
+        true
+    }
+
+    fn try_features(
         &mut self,
-        (problem, parent): (&Problem, &Parent),
-        feature: u32,
-        cells: &[Cell],
-    ) -> Option<bool> {
+        at: At,
+        (finder, order): (&Finder, &Order),
+        draws: &[Draw],
+        cells: &mut Scratch<Cell>,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        for (number, &draw) in draws.iter().enumerate() {
+            if let Some(next) = draws.get(number + FEATURES_AHEAD) {
+                finder.prefetch(next.feature, self.least_load);
+            }
+            if finder.load(draw.feature) >= self.least_load {
+                finder.find(order, draw.feature, cells, cancel)?;
+                self.try_feature(at, draw, cells);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries every cut of a feature whose cells are sorted by value, unless it is constant.
+    #[inline(always)]
+    fn try_all(&mut self, (problem, parent): At, feature: u32, cells: &[Cell]) -> Option<()> {
         let (&first, &last) = (cells.first()?, cells.last()?);
         parent.span(problem, &[first, last], cells.len())?;
         let negative = if first.value > 0.0 { 0 } else { cells.partition_point(|c| c.value < 0.0) };
@@ -62,13 +109,14 @@ impl Counting {
             if cells.len() < parent.rows.len() { Some(0.0) } else { cell.map(|cell| cell.value) }
         };
         let (at, after, before) = ((problem, parent), beyond(above.first()), beyond(below.last()));
-        Some(if problem.settings.is_entropy {
-            (negative > 0 && self.sweep::<true, true>(at, feature, below, after))
-                | self.sweep::<true, false>(at, feature, above, before)
+        if problem.settings.is_entropy {
+            self.sweep::<true, true>(at, feature, below, after);
+            self.sweep::<true, false>(at, feature, above, before);
         } else {
-            (negative > 0 && self.sweep::<false, true>(at, feature, below, after))
-                | self.sweep::<false, false>(at, feature, above, before)
-        })
+            self.sweep::<false, true>(at, feature, below, after);
+            self.sweep::<false, false>(at, feature, above, before);
+        }
+        Some(())
     }
 
     /// Passes the cells one by one toward zero, and tries the cut after each. `beyond` is the value
@@ -76,13 +124,16 @@ impl Counting {
     #[inline(always)]
     fn sweep<const ENTROPY: bool, const RISING: bool>(
         &mut self,
-        (problem, parent): (&Problem, &Parent),
+        (problem, parent): At,
         feature: u32,
         cells: &[Cell],
         beyond: Option<f32>,
-    ) -> bool {
+    ) {
+        if cells.is_empty() {
+            return;
+        }
         let nth = |n: usize| cells[if RISING { n } else { cells.len() - 1 - n }];
-        let (total, mut contends) = (parent.sums.weight, false);
+        let total = parent.sums.weight;
         let (mut weight, mut terms, mut other_terms) = (0.0, 0.0, self.terms);
         let mut bar = self.best.merit - self.slack;
         for n in 0..cells.len() {
@@ -121,15 +172,14 @@ impl Counting {
             };
             let cut =
                 Cut { feature, threshold: midpoint(low, high), merit: merit(weights, impurities) };
-            contends |= cut.merit >= self.best.merit;
             // Among equals, the first feature wins, and its lowest threshold.
             let is_lower = self.best.feature == feature && cut.threshold < self.best.threshold;
             if cut.merit > self.best.merit || (cut.merit == self.best.merit && is_lower) {
-                (self.best, bar) = (cut, cut.merit - self.slack);
+                self.adopt((problem, parent), cut);
+                bar = cut.merit - self.slack;
             }
         }
         self.forget(problem, cells);
-        contends
     }
 
     #[inline(always)]
@@ -142,7 +192,7 @@ impl Counting {
         }
     }
 
-    fn try_one(&mut self, Site { problem, parent, .. }: Site, mut cut: Cut, cells: &[Cell]) {
+    fn try_one(&mut self, (problem, parent): At, mut cut: Cut, cells: &[Cell]) {
         let mut rows = 0;
         problem.add(&mut self.passed, far_side(cells, cut.threshold).inspect(|_| rows += 1), 1.0);
         if parent.has_rows_for(problem, rows) && parent.has_weight_for(problem, self.passed.weight)
@@ -150,7 +200,7 @@ impl Counting {
             let (weights, impurities) = parent.sides(problem, &self.passed);
             cut.merit = merit(weights, impurities);
             if cut.merit > self.best.merit {
-                self.best = cut;
+                self.adopt((problem, parent), cut);
             }
         }
         self.forget(problem, cells);
@@ -165,7 +215,7 @@ fn far_side(cells: &[Cell], threshold: f64) -> impl Iterator<Item = u32> {
 }
 
 impl Search for Counting {
-    const IGNORES_ORDER: bool = true;
+    const IS_WHOLE: bool = true;
 
     fn new(_: &Problem, classes: usize) -> Result<Self> {
         let entropy_terms = Vec::new();
@@ -175,12 +225,15 @@ impl Search for Counting {
             terms: 0.0,
             slack: 0.0,
             entropy_terms,
+            reach: 0.0,
+            least_load: 0,
         })
     }
 
     fn start(&mut self, problem: &Problem, parent: &Parent) {
         let sums = parent.classes.iter().map(|&class| parent.sums.by_class[class as usize]);
-        self.best = Cut::NONE;
+        let (lightest, total) = (sums.clone().fold(f64::MAX, f64::min), parent.sums.weight);
+        (self.best, self.least_load) = (Cut::NONE, 0);
         self.terms = if problem.settings.is_entropy && !problem.settings.is_random {
             let missing =
                 self.entropy_terms.len()..MOST_TABULATED.min(parent.sums.weight as usize + 1);
@@ -189,38 +242,47 @@ impl Search for Counting {
         } else {
             sums.map(|sum| self.term::<false>(sum)).sum()
         };
+        self.reach = 1.0 - 2.0 * lightest / total + self.terms / (total * total);
         // Each row and class adds a few roundings of terms that are at most 26 times the weight.
         self.slack = 1e-13 * parent.sums.weight * (parent.rows.len() + 8) as f64;
     }
 
-    #[inline(always)]
-    fn examine(
+    fn examine(&mut self, at: &mut Site, draw: Draw, cells: &[Cell]) -> Result<bool> {
+        Ok(self.try_feature((at.problem, at.parent), draw, cells))
+    }
+
+    fn examine_all(
         &mut self,
-        at: Site,
-        feature: u32,
-        cells: &[Cell],
-        random: &mut Random,
-    ) -> Result<bool> {
-        if !at.problem.settings.is_random {
-            return Ok(self.try_all((at.problem, at.parent), feature, cells).is_some());
+        at: &mut Site,
+        draws: &[Draw],
+        cells: &mut Scratch<Cell>,
+    ) -> Result<()> {
+        let (node, rows) = ((at.problem, at.parent), (at.finder, &*at.order));
+        let threads = at.pool.threads_for(draws.len() * (16 + at.parent.rows.len() / 64));
+        if threads == 1 {
+            return self.try_features(node, rows, draws, cells, at.cancel);
         }
-        let Some((low, high)) = at.parent.span(at.problem, cells, cells.len()) else {
-            return Ok(false);
-        };
-        self.try_one(
-            at,
-            Cut { feature, threshold: random.threshold(low, high), ..Cut::NONE },
-            cells,
-        );
-        Ok(true)
+        let mut states = per_thread(threads, || Ok((self.clone(), Scratch::default())))?;
+        let parts = draws.chunks(draws.len().div_ceil(16 * threads));
+        // A thread takes its parts in order, so the first of the best cuts is still found.
+        let cuts = at.pool.run(&mut states, parts, |state, draws, cancel| {
+            let (search, cells) = &mut state.0;
+            search.try_features(node, rows, draws, cells, cancel).map(|()| search.best)
+        })?;
+        for cut in cuts {
+            if cut.merit > self.best.merit {
+                self.adopt(node, cut);
+            }
+        }
+        Ok(())
     }
 
     fn best(&self) -> Cut {
         self.best
     }
 
-    fn divide(&mut self, at: Site, cells: &[Cell], _: bool, left: &mut Sums) -> Result<usize> {
-        let Site { problem, parent, order } = at;
+    fn divide(&mut self, at: &mut Site, cells: &[Cell], _: bool, left: &mut Sums) -> Result<usize> {
+        let Site { problem, parent, order, .. } = at;
         let rows = || far_side(cells, self.best.threshold);
         if self.best.threshold < 0.0 {
             left.clear();

@@ -6,10 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Zeroable;
 
 use super::counting::{Counting, are_whole};
-use super::node_rows::Finder;
 use super::replaying::Replaying;
 use super::search::{Problem, Search};
-use super::splitter::{Split, Splitter};
+use super::splitter::{Split, Splitter, Tools};
 use super::{NO_CHILD, Node, Settings, TrainingSet};
 use crate::parallel::ThreadPool;
 use crate::{Error, Result, memory};
@@ -32,12 +31,14 @@ pub struct Tree {
     pub depth: usize,
 }
 
+/// Calls `take` with each sapling's number and its tree, on any thread and in any order.
 pub fn grow(
     pool: &ThreadPool,
     set: &TrainingSet,
     settings: Settings,
     saplings: &[Sapling],
-) -> Result<Vec<Tree>> {
+    take: impl Fn(usize, &Tree) -> Result<()> + Sync,
+) -> Result<()> {
     let settings = Settings { least_leaf_rows: settings.least_leaf_rows.max(1), ..settings };
     let work = (32 * set.columns.cells.len() + 512 * set.labels.len()) * saplings.len();
     let threads = pool.threads_for(work).min(saplings.len().max(1));
@@ -55,21 +56,26 @@ pub fn grow(
         ));
     }
     let by_value = (is_counted && !settings.is_random).then(|| set.by_value(pool)).transpose()?;
-    let spare_finders = Mutex::new(Vec::new());
-    let spare_finders = || spare_finders.lock().unwrap_or_else(PoisonError::into_inner);
-    pool.map_nested(threads, saplings.iter(), |sapling, pool| {
+    let spares = Mutex::new(Vec::new());
+    let spares = || spares.lock().unwrap_or_else(PoisonError::into_inner);
+    let grow_one = |(number, sapling): (usize, &Sapling), pool: &ThreadPool| {
         let &Sapling { weights, least_leaf_weight, seed } = sapling;
         let problem = Problem { settings, labels: &set.labels, weights, least_leaf_weight };
-        let spare = spare_finders().pop();
-        let mut finder = spare.map_or_else(|| Finder::new(set, by_value), Ok)?;
-        let tree = if is_counted {
-            grow_one(Splitter::<Counting>::new(pool, set, &mut finder, &problem, seed)?)
-        } else {
-            grow_one(Splitter::<Replaying>::new(pool, set, &mut finder, &problem, seed)?)
+        let spare = spares().pop();
+        let (mut tools, mut tree) = match spare {
+            Some(spare) => spare,
+            None => (Tools::new(pool, set, by_value, settings.is_random)?, Tree::default()),
         };
-        spare_finders().push(finder);
-        tree
-    })
+        if is_counted {
+            tree.regrow(Splitter::<Counting>::new(pool, set, &mut tools, &problem, seed)?)?;
+        } else {
+            tree.regrow(Splitter::<Replaying>::new(pool, set, &mut tools, &problem, seed)?)?;
+        }
+        take(number, &tree)?;
+        spares().push((tools, tree));
+        Ok(())
+    };
+    pool.map_nested(threads, saplings.iter().enumerate(), grow_one).map(drop)
 }
 
 /// A node that is yet to be added.
@@ -94,34 +100,38 @@ impl Shoot {
     }
 }
 
-fn grow_one<S: Search>(mut splitter: Splitter<S>) -> Result<Tree> {
-    let root = Bud { rows: splitter.root(), depth: 0, origin: None, constants: 0 };
-    let (mut tree, settings) = (Tree::default(), splitter.problem.settings);
-    let Some(most_leaves) = settings.most_leaves else {
-        let mut buds = vec![root];
-        while let Some(bud) = buds.pop() {
-            let most_nodes = 1 << settings.most_depth.saturating_sub(bud.depth).min(30);
-            let shoot = tree.add(&mut splitter, bud, most_nodes - 1)?;
-            for child in tree.branch(&shoot).into_iter().flatten().rev() {
-                memory::push(&mut buds, child)?;
+impl Tree {
+    fn regrow<S: Search>(&mut self, mut splitter: Splitter<S>) -> Result<()> {
+        self.nodes.clear();
+        self.shares.clear();
+        self.depth = 0;
+        let root = Bud { rows: splitter.root(), depth: 0, origin: None, constants: 0 };
+        let settings = splitter.problem.settings;
+        let Some(most_leaves) = settings.most_leaves else {
+            let mut buds = vec![root];
+            while let Some(bud) = buds.pop() {
+                // Trees on text are so lopsided that they grow about as the square of their depth.
+                let levels = settings.most_depth.saturating_sub(bud.depth).min(1 << 15);
+                let shoot = self.add(&mut splitter, bud, levels * levels)?;
+                for child in self.branch(&shoot).into_iter().flatten().rev() {
+                    memory::push(&mut buds, child)?;
+                }
+            }
+            return Ok(());
+        };
+        let (mut queue, mut leaves) = (Queue(vec![self.add(&mut splitter, root, 1)?]), 1);
+        while leaves < most_leaves
+            && let Some(shoot) = queue.pop()
+        {
+            leaves += usize::from(shoot.split.is_some());
+            for child in self.branch(&shoot).into_iter().flatten() {
+                // Other nodes shuffle the features before this one's turn, so it inherits no constants.
+                queue.push(self.add(&mut splitter, Bud { constants: 0, ..child }, 1)?)?;
             }
         }
-        return Ok(tree);
-    };
-    let (mut queue, mut leaves) = (Queue(vec![tree.add(&mut splitter, root, 1)?]), 1);
-    while leaves < most_leaves
-        && let Some(shoot) = queue.pop()
-    {
-        leaves += usize::from(shoot.split.is_some());
-        for child in tree.branch(&shoot).into_iter().flatten() {
-            // Other nodes shuffle the features before this one's turn, so it inherits no constants.
-            queue.push(tree.add(&mut splitter, Bud { constants: 0, ..child }, 1)?)?;
-        }
+        Ok(())
     }
-    Ok(tree)
-}
 
-impl Tree {
     /// Adds a leaf, and looks for its split.
     fn add<S: Search>(
         &mut self,

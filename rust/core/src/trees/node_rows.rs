@@ -1,9 +1,10 @@
 //! Which rows a node has, and finding a feature's cells among them.
 //!
-//! A large node reads the feature's column and keeps its own rows. Where that would waste much, it
-//! first makes a narrower copy of all the columns for its subtree. A small subtree instead notes,
-//! for each feature, a bit for each of its rows that has it. Most features are then seen to be
-//! absent at a glance.
+//! Most features that a node draws are absent from it, and one look must show that. So a small
+//! subtree notes, for each feature, a bit for each of its rows that has it. A large node keeps each
+//! feature's *load*, which is the weight of the rows that have it, and updates that as rows leave.
+//! It finds the cells in the feature's column. If those are mostly others' cells, it first makes a
+//! narrower copy of the columns for its subtree.
 
 use std::ops::Range;
 
@@ -12,11 +13,16 @@ use crate::Result;
 use crate::bits::{GROUP, ones};
 use crate::memory::{self, Scratch};
 use crate::parallel::CancellationCheck;
+use crate::simd::{Simd, prefetch_at, prefetching};
 
 /// A subtree has about one large node for this many rows.
 const ROWS_PER_LARGE_NODE: usize = 16;
 /// Copying the columns costs about as much as reading them this many times.
 const READS_PER_COPY: usize = 2;
+/// Knowing the loads saves each draw about as much as it costs to update them for this many cells.
+const UPDATES_PER_DRAW: usize = 16;
+
+const CELLS_PER_LINE: usize = 64 / size_of::<Cell>();
 
 /// The rows of a tree, in an order in which each node has a range.
 pub struct Order {
@@ -58,14 +64,43 @@ impl Order {
     }
 
     /// Appends the cells whose rows are in `node`.
+    fn keep(
+        &self,
+        simd: Simd,
+        node: &Range<usize>,
+        column: &[Cell],
+        kept: &mut Scratch<Cell>,
+    ) -> Result<()> {
+        simd.run(
+            #[inline(always)]
+            || self.keep_inlined(node, column, kept),
+        )
+    }
+
     #[inline(always)]
-    fn keep(&self, node: &Range<usize>, column: &[Cell], kept: &mut Scratch<Cell>) -> Result<()> {
+    fn keep_inlined(
+        &self,
+        node: &Range<usize>,
+        column: &[Cell],
+        kept: &mut Scratch<Cell>,
+    ) -> Result<()> {
         let (start, len) = (node.start as u32, node.len() as u32);
+        let (places, Some(last)) = (&self.places[..], self.places.len().checked_sub(1)) else {
+            return Ok(());
+        };
         for run in column.chunks(GROUP) {
-            // A mask comes first, so that no store's address waits for a row's place.
-            let mask = run.iter().rev().fold(0_u64, |mask, cell| {
-                2 * mask + u64::from(self.places[cell.row as usize].wrapping_sub(start) < len)
-            });
+            if run.len() == GROUP {
+                for line in 0..GROUP / CELLS_PER_LINE {
+                    prefetch_at(run, 2 * GROUP + line * CELLS_PER_LINE);
+                }
+            }
+            // A mask comes first, so that no store's address waits for a row's place. With
+            // `min` in place of a bounds check, the loop vectorizes.
+            let mut mask = 0;
+            for (at, cell) in run.iter().enumerate() {
+                mask |=
+                    u64::from(places[last.min(cell.row as usize)].wrapping_sub(start) < len) << at;
+            }
             if mask != 0 {
                 let (spare, mut count) = (kept.spare(GROUP)?, 0);
                 for at in ones(mask) {
@@ -83,11 +118,20 @@ fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
+#[inline(always)]
+fn prefetch_row(set: &TrainingSet, row: u32) {
+    let features = set.rows.of(row).0;
+    for line in 0..features.len().div_ceil(16).min(16) {
+        prefetch_at(features, 16 * line);
+    }
+}
+
 /// Finds the cells of one node at a time.
 pub struct Finder<'a> {
     set: &'a TrainingSet,
     columns: &'a Columns,
     is_by_value: bool,
+    simd: Simd,
     node: Range<usize>,
     /// Copies of the columns for some of the node's ancestors. Each has at most half the rows of
     /// the one before.
@@ -100,15 +144,23 @@ pub struct Finder<'a> {
     bits: Vec<u8>,
     /// The members that the node has. It is zero for a large node.
     node_mask: u64,
+    /// The rows that `loads` describes.
+    loaded: Range<usize>,
+    loads: Vec<u32>,
+    /// What each row adds to a load: its weight if all are whole, and otherwise one.
+    row_loads: Vec<u32>,
+    /// The load of a feature that all the loaded rows have.
+    full_load: u32,
 }
 
 impl<'a> Finder<'a> {
     /// Cells come in the order of their rows, unless columns that are sorted by value are given.
-    pub fn new(set: &'a TrainingSet, by_value: Option<&'a Columns>) -> Result<Self> {
+    pub fn new(simd: Simd, set: &'a TrainingSet, by_value: Option<&'a Columns>) -> Result<Self> {
         Ok(Self {
             set,
             columns: by_value.unwrap_or(&set.columns),
             is_by_value: by_value.is_some(),
+            simd,
             node: 0..0,
             narrowed: Vec::new(),
             subtree: 0..0,
@@ -116,12 +168,18 @@ impl<'a> Finder<'a> {
             masks: memory::zeroed(set.width())?,
             bits: memory::zeroed(set.labels.len())?,
             node_mask: 0,
+            loaded: 0..0,
+            loads: memory::zeroed(set.width())?,
+            row_loads: memory::filled(set.labels.len(), 1)?,
+            full_load: 0,
         })
     }
 
-    pub fn start_tree(&mut self) {
+    pub fn start_tree(&mut self, whole_weights: Option<&[f64]>) {
         self.narrowed.clear();
-        self.subtree = 0..0;
+        (self.subtree, self.loaded) = (0..0, 0..0);
+        let pairs = self.row_loads.iter_mut().zip(whole_weights.unwrap_or_default());
+        pairs.for_each(|(load, &weight)| *load = weight as u32);
     }
 
     /// Turns to a node. Up to `most_nodes` of its subtree come next, and each draws `wanted`
@@ -148,17 +206,57 @@ impl<'a> Finder<'a> {
         }
         let height = self.narrowed.last().map_or(order.places.len(), |(rows, _)| rows.len());
         let (nodes, width) = (most_nodes.min(node.len() / ROWS_PER_LARGE_NODE), self.set.width());
-        if 2 * node.len() <= height && nodes * wanted.min(width) > READS_PER_COPY * width {
+        let draws = nodes * wanted.min(width);
+        self.update_loads(order, draws, cancel)?;
+        if 2 * node.len() <= height && draws > READS_PER_COPY * width {
             let (mut offsets, mut cells) = (memory::with_capacity(width + 1)?, Scratch::default());
             offsets.push(0);
             for feature in 0..width as u32 {
-                let column = self.column(feature);
-                order.keep(&node, column, &mut cells)?;
+                let column = if self.load(feature) > 0 { self.column(feature) } else { &[] };
+                order.keep(self.simd, &node, column, &mut cells)?;
                 offsets.push(cells.len() as u32);
                 cancel.check(4 + column.len())?;
             }
             self.narrowed.push((node, Columns { offsets, cells: cells.into_vec() }));
         }
+        Ok(())
+    }
+
+    /// Makes the loads those of the node, if that is worth it for so many draws.
+    fn update_loads(
+        &mut self,
+        order: &Order,
+        draws: usize,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let (node, loaded, set) = (self.node.clone(), self.loaded.clone(), self.set);
+        let is_near = covers(&loaded, &node) && loaded.len() < 2 * node.len();
+        let changes = if is_near { loaded.len() - node.len() } else { node.len() };
+        let clearing = if is_near { 0 } else { self.loads.len() / 16 };
+        let row_len = set.columns.cells.len() / set.labels.len() + 1;
+        if changes * row_len + clearing > draws.saturating_mul(UPDATES_PER_DRAW) {
+            return Ok(());
+        }
+        let (ranges, sign) = if is_near {
+            ([loaded.start..node.start, node.end..loaded.end], u32::MAX)
+        } else {
+            self.loads.fill(0);
+            self.full_load = 0;
+            ([node.clone(), 0..0], 1)
+        };
+        let loads = &mut self.loads[..];
+        for places in ranges {
+            for &row in prefetching(&order.rows[places], |&row| prefetch_row(set, row)) {
+                let step = self.row_loads[row as usize].wrapping_mul(sign);
+                let features = set.rows.of(row).0;
+                for &feature in features {
+                    loads[feature as usize] = loads[feature as usize].wrapping_add(step);
+                }
+                self.full_load = self.full_load.wrapping_add(step);
+                cancel.check(features.len())?;
+            }
+        }
+        self.loaded = node;
         Ok(())
     }
 
@@ -177,7 +275,8 @@ impl<'a> Finder<'a> {
         self.members.clear();
         self.members.extend(&order.rows[self.node.clone()]);
         self.members.sort_unstable();
-        for (bit, &row) in self.members.iter().enumerate() {
+        let members = prefetching(&self.members, |&row| prefetch_row(self.set, row));
+        for (bit, &row) in members.enumerate() {
             self.bits[row as usize] = bit as u8;
             rows.of(row).0.iter().for_each(|&feature| masks[feature as usize] |= 1 << bit);
         }
@@ -188,11 +287,56 @@ impl<'a> Finder<'a> {
         self.node_mask != 0
     }
 
+    pub fn has_loads(&self) -> bool {
+        self.loaded == self.node
+    }
+
     /// For a small node, a test of whether any of its rows has a feature.
     #[inline(always)]
-    pub fn presence(&self) -> impl Fn(u32) -> bool {
+    pub fn presence_by_mask(&self) -> impl Fn(u32) -> bool {
         let (masks, node_mask) = (&self.masks[..], self.node_mask);
         move |feature| masks[feature as usize] & node_mask != 0
+    }
+
+    /// The same for a node that has loads.
+    #[inline(always)]
+    pub fn presence_by_load(&self) -> impl Fn(u32) -> bool {
+        let loads = &self.loads[..];
+        move |feature| loads[feature as usize] != 0
+    }
+
+    /// Whether a feature that passed the test of presence is known to vary, without its values.
+    #[inline(always)]
+    pub fn surely_varies(&self, feature: u32) -> bool {
+        let has_zeros = if self.is_small() {
+            self.node_mask & !self.masks[feature as usize] != 0
+        } else {
+            self.has_loads() && self.loads[feature as usize] < self.full_load
+        };
+        has_zeros && !self.set.has_faint_values
+    }
+
+    /// The feature's load in the node, or more if that is unknown.
+    #[inline(always)]
+    pub fn load(&self, feature: u32) -> u32 {
+        if self.is_small() {
+            let bits = ones(self.masks[feature as usize] & self.node_mask);
+            return bits.map(|bit| self.row_loads[self.members[bit] as usize]).sum();
+        }
+        if self.has_loads() { self.loads[feature as usize] } else { u32::MAX }
+    }
+
+    /// Starts to load what [`Self::find`] will read, if the feature has at least this load.
+    #[inline(always)]
+    pub fn prefetch(&self, feature: u32, least_load: u32) {
+        if !self.is_small() {
+            let Columns { offsets, cells } = self.columns();
+            let is_wanted = self.loads[feature as usize] >= least_load;
+            let start = offsets[feature as usize] as usize * usize::from(is_wanted);
+            for line in 0..4 {
+                prefetch_at(cells, start + line * CELLS_PER_LINE);
+            }
+        }
     }
 
     /// The columns that a large node reads.
@@ -206,14 +350,20 @@ impl<'a> Finder<'a> {
         self.columns().of(feature)
     }
 
-    /// Sets `cells` to the node's cells of a feature, and returns the work that this took.
+    /// Sets `cells` to the node's cells of a feature.
     #[inline(always)]
-    pub fn find(&self, order: &Order, feature: u32, cells: &mut Scratch<Cell>) -> Result<usize> {
+    pub fn find(
+        &self,
+        order: &Order,
+        feature: u32,
+        cells: &mut Scratch<Cell>,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
         cells.clear();
         if !self.is_small() {
             let column = self.column(feature);
-            order.keep(&self.node, column, cells)?;
-            return Ok(column.len());
+            order.keep(self.simd, &self.node, column, cells)?;
+            return cancel.check(column.len() + 16 * cells.len());
         }
         let (spare, mut count) = (cells.spare(GROUP)?, 0);
         for bit in ones(self.masks[feature as usize] & self.node_mask) {
@@ -229,6 +379,6 @@ impl<'a> Finder<'a> {
         if self.is_by_value {
             cells.sort_unstable_by_key(Cell::rank);
         }
-        Ok(16 * count)
+        cancel.check(32 * count)
     }
 }

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use super::draws::Random;
+use super::draws::Draw;
 use super::node_rows::Order;
-use super::search::{Cut, Parent, Problem, Search, Site, Sums, merit, midpoint};
+use super::search::{Cut, FEATURES_AHEAD, Parent, Problem, Search, Site, Sums, merit, midpoint};
 use super::tie_order::{levels_for, pivot, sort};
 use super::training_set::Cell;
 use crate::Result;
@@ -117,6 +117,7 @@ impl Replaying {
             self.partition(at, cells, zeros, 0.0)?;
             return self.sort_places(at, levels - 1, above);
         }
+        at.cancel.check(16 * rows.len())?;
         self.sort_places(at, levels, rows)
     }
 
@@ -156,7 +157,7 @@ impl Replaying {
 }
 
 impl Search for Replaying {
-    const IGNORES_ORDER: bool = false;
+    const IS_WHOLE: bool = false;
 
     fn new(problem: &Problem, classes: usize) -> Result<Self> {
         Ok(Self {
@@ -173,31 +174,39 @@ impl Search for Replaying {
         self.best = Cut::NONE;
     }
 
-    fn examine(
+    fn examine_all(
         &mut self,
-        mut at: Site,
-        feature: u32,
-        cells: &[Cell],
-        random: &mut Random,
-    ) -> Result<bool> {
-        let (zeros, rows) = (self.lay_out(&mut at, cells), at.parent.rows.clone());
+        at: &mut Site,
+        draws: &[Draw],
+        cells: &mut Scratch<Cell>,
+    ) -> Result<()> {
+        for (number, &draw) in draws.iter().enumerate() {
+            draws.get(number + FEATURES_AHEAD).inspect(|next| at.finder.prefetch(next.feature, 0));
+            at.finder.find(at.order, draw.feature, cells, at.cancel)?;
+            self.examine(at, draw, cells)?;
+        }
+        Ok(())
+    }
+
+    fn examine(&mut self, at: &mut Site, draw: Draw, cells: &[Cell]) -> Result<bool> {
+        let (zeros, rows) = (self.lay_out(at, cells), at.parent.rows.clone());
         let (span, mut summed) = (at.parent.span(at.problem, cells, cells.len()), rows.start);
-        let cut = |threshold| Cut { feature, threshold, ..Cut::NONE };
+        let cut = |threshold| Cut { feature: draw.feature, threshold, ..Cut::NONE };
         self.left.clear();
         if !at.problem.settings.is_random {
-            self.sort_node(&mut at, cells, &zeros)?;
+            self.sort_node(at, cells, &zeros)?;
             let below = rows.start + 1..rows.end.min(zeros.start + 1);
             let above = zeros.end.max(below.end)..rows.end;
             for middle in below.chain(above).filter(|_| span.is_some()) {
                 let (low, high) = (self.values[middle - 1], self.values[middle]);
                 if !at.problem.are_close(low, high) {
-                    self.try_cut(&at, &mut summed, middle, cut(midpoint(low, high)));
+                    self.try_cut(at, &mut summed, middle, cut(midpoint(low, high)));
                 }
             }
         } else if let Some((low, high)) = span {
-            let threshold = random.threshold(low, high);
-            let middle = self.partition(&mut at, cells, &zeros, threshold)?;
-            self.try_cut(&at, &mut summed, middle, cut(threshold));
+            let threshold = draw.threshold(low, high);
+            let middle = self.partition(at, cells, &zeros, threshold)?;
+            self.try_cut(at, &mut summed, middle, cut(threshold));
         }
         self.wipe(at.order, cells);
         Ok(span.is_some())
@@ -209,18 +218,18 @@ impl Search for Replaying {
 
     fn divide(
         &mut self,
-        mut at: Site,
+        at: &mut Site,
         cells: &[Cell],
         is_last: bool,
         left: &mut Sums,
     ) -> Result<usize> {
         if !(is_last && at.problem.settings.is_random) {
-            let zeros = self.lay_out(&mut at, cells);
-            self.partition(&mut at, cells, &zeros, self.best.threshold)?;
+            let zeros = self.lay_out(at, cells);
+            self.partition(at, cells, &zeros, self.best.threshold)?;
             self.wipe(at.order, cells);
         }
         left.clear();
-        advance(&at, left, at.parent.rows.start, self.best_middle);
+        advance(at, left, at.parent.rows.start, self.best_middle);
         Ok(self.best_middle)
     }
 }

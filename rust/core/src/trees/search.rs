@@ -7,12 +7,15 @@ use std::f64::consts::LN_2;
 use std::ops::Range;
 
 use super::Settings;
-use super::draws::Random;
-use super::node_rows::Order;
+use super::draws::Draw;
+use super::node_rows::{Finder, Order};
 use super::training_set::Cell;
-use crate::{Result, memory};
+use crate::Result;
+use crate::memory::{self, Scratch};
+use crate::parallel::{CancellationCheck, ThreadPool};
 
 /// The weight of some rows, in all and by class.
+#[derive(Clone)]
 pub struct Sums {
     pub weight: f64,
     pub by_class: Vec<f64>,
@@ -156,36 +159,49 @@ impl Cut {
     pub const NONE: Self = Self { feature: u32::MAX, threshold: 0.0, merit: f64::NEG_INFINITY };
 }
 
-/// A way to find a node's best cut. Each method that takes `cells` is given those of one feature.
-pub trait Search: Sized + Send {
-    /// Whether the result is the same in whatever order the rows are, and features are examined.
-    const IGNORES_ORDER: bool;
+/// A way to find a node's best cut.
+pub trait Search: Sized {
+    /// Whether the weights are whole, so that their sums are the same in any order.
+    const IS_WHOLE: bool;
 
     fn new(problem: &Problem, classes: usize) -> Result<Self>;
 
     /// Forgets the best cut, and turns to another node.
     fn start(&mut self, problem: &Problem, parent: &Parent);
 
-    /// Tries the feature's cuts, and returns whether it varies.
-    fn examine(
+    /// Tries the cuts of a feature that has these cells, and returns whether it varies.
+    fn examine(&mut self, at: &mut Site, draw: Draw, cells: &[Cell]) -> Result<bool>;
+
+    /// Does the same for features that are known to vary.
+    fn examine_all(
         &mut self,
-        at: Site,
-        feature: u32,
-        cells: &[Cell],
-        random: &mut Random,
-    ) -> Result<bool>;
+        at: &mut Site,
+        draws: &[Draw],
+        cells: &mut Scratch<Cell>,
+    ) -> Result<()>;
 
     fn best(&self) -> Cut;
 
     /// Moves the rows to their sides of the best cut, sets `left`, and returns where the right side
     /// starts. `is_last` says that no other feature has been drawn since the best.
-    fn divide(&mut self, at: Site, cells: &[Cell], is_last: bool, left: &mut Sums)
-    -> Result<usize>;
+    fn divide(
+        &mut self,
+        at: &mut Site,
+        cells: &[Cell],
+        is_last: bool,
+        left: &mut Sums,
+    ) -> Result<usize>;
 }
 
 /// Where a search is at work.
 pub struct Site<'a> {
     pub problem: &'a Problem<'a>,
     pub parent: &'a Parent,
+    pub finder: &'a Finder<'a>,
     pub order: &'a mut Order,
+    pub pool: &'a ThreadPool<'a>,
+    pub cancel: &'a CancellationCheck<'a>,
 }
+
+/// Columns are fetched this many features ahead.
+pub const FEATURES_AHEAD: usize = 4;

@@ -2,19 +2,13 @@
 
 use std::ops::Range;
 
-use super::counting::Counting;
-use super::draws::{Dealt, Deck, Random};
+use super::draws::{Dealt, Deck, Draw};
 use super::node_rows::{Finder, Order};
 use super::search::{Cut, Parent, Problem, Search, Site, Sums};
-use super::training_set::{Cell, TrainingSet};
+use super::training_set::{Cell, Columns, TrainingSet};
 use crate::Result;
-use crate::memory::{self, Scratch};
+use crate::memory::Scratch;
 use crate::parallel::{CancellationCheck, ThreadPool};
-
-/// What a survey has learned about a feature in a node.
-const CONSTANT: u8 = 0;
-const BEATEN: u8 = 1;
-const CONTENDER: u8 = 2;
 
 #[derive(Clone, Copy)]
 pub struct Split {
@@ -27,16 +21,39 @@ pub struct Split {
     pub constants: usize,
 }
 
+/// What a thread keeps from one tree for the next, so that its memory is not faulted in again.
+pub struct Tools<'a> {
+    finder: Finder<'a>,
+    deck: Deck,
+    cells: Scratch<Cell>,
+    /// Features that vary, and are yet to be examined.
+    pending: Scratch<Draw>,
+}
+
+impl<'a> Tools<'a> {
+    pub fn new(
+        pool: &ThreadPool,
+        set: &'a TrainingSet,
+        by_value: Option<&'a Columns>,
+        is_random: bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            finder: Finder::new(pool.simd, set, by_value)?,
+            deck: Deck::new(pool.simd, is_random),
+            cells: Scratch::default(),
+            pending: Scratch::default(),
+        })
+    }
+}
+
 pub struct Splitter<'a, 'f, S> {
     pub problem: &'a Problem<'a>,
     pub parent: Parent,
     pool: &'a ThreadPool<'a>,
     cancel: CancellationCheck<'a>,
-    finder: &'a mut Finder<'f>,
+    tools: &'a mut Tools<'f>,
     order: Order,
-    deck: Deck,
     search: S,
-    cells: Scratch<Cell>,
     total_weight: f64,
     /// The left child of the last split, and its sums.
     left: (Range<usize>, Sums),
@@ -46,21 +63,20 @@ impl<'a, 'f, S: Search> Splitter<'a, 'f, S> {
     pub fn new(
         pool: &'a ThreadPool,
         set: &TrainingSet,
-        finder: &'a mut Finder<'f>,
+        tools: &'a mut Tools<'f>,
         problem: &'a Problem,
         seed: u32,
     ) -> Result<Self> {
-        finder.start_tree();
+        tools.finder.start_tree(S::IS_WHOLE.then_some(problem.weights));
+        tools.deck.start_tree(set.width(), seed)?;
         Ok(Self {
             problem,
             parent: Parent::new(set.classes)?,
             pool,
             cancel: pool.cancellation_check(),
-            finder,
+            tools,
             order: Order::new(problem.weights)?,
-            deck: Deck::new(set.width(), seed)?,
             search: S::new(problem, set.classes)?,
-            cells: Scratch::default(),
             total_weight: problem.weights.iter().sum(),
             left: (0..0, Sums::new(set.classes)?),
         })
@@ -73,7 +89,7 @@ impl<'a, 'f, S: Search> Splitter<'a, 'f, S> {
     /// Makes these rows the parent.
     pub fn open(&mut self, rows: Range<usize>) -> Result<()> {
         // On text, most rows go left again and again, so adding them up anew would be slow.
-        if S::IGNORES_ORDER && rows == self.left.0 {
+        if S::IS_WHOLE && rows == self.left.0 {
             self.parent.sums.copy_from(&self.left.1);
         } else {
             self.parent.sums.clear();
@@ -91,87 +107,50 @@ impl<'a, 'f, S: Search> Splitter<'a, 'f, S> {
         constants: usize,
         most_nodes: usize,
     ) -> Result<Option<Split>> {
-        let (problem, rows) = (self.problem, self.parent.rows.clone());
-        let outlook = (most_nodes, problem.settings.most_features);
-        self.parent.list_classes();
-        self.finder.enter(&self.order, rows.clone(), outlook, &self.cancel)?;
-        self.search.start(problem, &self.parent);
-        let Dealt { constants, draws, last } = self.examine_features(constants)?;
-        self.cancel.check(4 * draws)?;
-        let cut = self.search.best();
+        let Self { problem, parent, pool, cancel, tools, order, search, left, .. } = self;
+        let Tools { finder, deck, cells, pending } = tools;
+        let wanted = problem.settings.most_features;
+        parent.list_classes();
+        finder.enter(order, parent.rows.clone(), (most_nodes, wanted), cancel)?;
+        search.start(problem, parent);
+        let (finder, at) = (&*finder, &mut Site { problem, parent, finder, order, pool, cancel });
+        // Examining features afterwards lets their columns be fetched ahead, or be shared by threads.
+        let mut examine_now = |pending: &mut Scratch<Draw>, draw: Draw| {
+            if !pending.is_empty() {
+                search.examine_all(at, pending, cells)?;
+                pending.clear();
+            }
+            finder.find(at.order, draw.feature, cells, cancel)?;
+            if cells.is_empty() { Ok(false) } else { search.examine(at, draw, cells) }
+        };
+        let examine_now: &mut dyn FnMut(&mut _, _) -> _ = &mut examine_now;
+        let varies = |draw: Draw| {
+            if finder.surely_varies(draw.feature) {
+                return pending.push(draw).map(|()| true);
+            }
+            examine_now(pending, draw)
+        };
+        let Dealt { constants, draws, last } = if finder.is_small() {
+            deck.deal(constants, wanted, finder.presence_by_mask(), varies)
+        } else if finder.has_loads() {
+            deck.deal(constants, wanted, finder.presence_by_load(), varies)
+        } else {
+            deck.deal(constants, wanted, |_| true, varies)
+        }?;
+        search.examine_all(at, pending, cells)?;
+        pending.clear();
+        cancel.check(2 * draws)?;
+
+        let cut = search.best();
         if cut.feature == Cut::NONE.feature {
             return Ok(None);
         }
-        self.finder.find(&self.order, cut.feature, &mut self.cells)?;
-        let at = Site { problem, parent: &self.parent, order: &mut self.order };
-        let middle = self.search.divide(at, &self.cells, last == cut.feature, &mut self.left.1)?;
-        self.left.0 = rows.start..middle;
-        let (weights, impurities) = self.parent.sides(problem, &self.left.1);
-        let weight = self.parent.sums.weight;
-        let part = |side: usize| weights[side] / weight * impurities[side];
-        let gain = weight / self.total_weight * (impurity - part(1) - part(0));
+        finder.find(at.order, cut.feature, cells, cancel)?;
+        let middle = search.divide(at, cells, last == cut.feature, &mut left.1)?;
+        left.0 = parent.rows.start..middle;
+        let (weights, impurities) = parent.sides(problem, &left.1);
+        let part = |side: usize| weights[side] / parent.sums.weight * impurities[side];
+        let gain = parent.sums.weight / self.total_weight * (impurity - part(1) - part(0));
         Ok(Some(Split { cut, middle, impurities, gain, constants }))
-    }
-
-    fn examine_features(&mut self, constants: usize) -> Result<Dealt> {
-        let verdicts = self.survey()?;
-        let Self { problem, parent, cancel, finder, order, deck, search, cells, .. } = self;
-        let wanted = problem.settings.most_features;
-        let mut examine = |feature: u32, random: &mut Random| {
-            let work = finder.find(order, feature, cells)?;
-            cancel.check(work + 16 * cells.len())?;
-            if cells.is_empty() {
-                return Ok(false);
-            }
-            search.examine(Site { problem, parent, order }, feature, cells, random)
-        };
-        if let Some(verdicts) = verdicts {
-            let verdict = |feature: u32| verdicts[feature as usize];
-            deck.deal(
-                constants,
-                wanted,
-                |feature| verdict(feature) != CONSTANT,
-                |feature, random| Ok(verdict(feature) == BEATEN || examine(feature, random)?),
-            )
-        } else if finder.is_small() {
-            deck.deal(constants, wanted, finder.presence(), examine)
-        } else {
-            deck.deal(constants, wanted, |_| true, examine)
-        }
-    }
-
-    /// If a large node will draw every feature, this judges them all first: in the order in which
-    /// they are stored, and on several threads. The draws then only break ties.
-    fn survey(&self) -> Result<Option<Vec<u8>>> {
-        let Self { problem, parent, order, pool, .. } = self;
-        let (finder, settings) = (&*self.finder, problem.settings);
-        let offsets = &finder.columns().offsets;
-        let width = offsets.len() - 1;
-        if !S::IGNORES_ORDER
-            || settings.is_random
-            || finder.is_small()
-            || settings.most_features < width
-        {
-            return Ok(None);
-        }
-        let (tasks, threads) = pool.ranges(width, |at| 2 * offsets[at] as usize + 4 * at);
-        let mut states = crate::parallel::per_thread(threads, || {
-            let mut search = Counting::new(problem, parent.sums.by_class.len())?;
-            search.start(problem, parent);
-            Ok((search, Scratch::default()))
-        })?;
-        let mut verdicts = memory::filled(width, CONSTANT)?;
-        let parts = tasks.iter().zip(memory::split(&mut verdicts, tasks.iter().map(Range::len)));
-        pool.run(&mut states, parts, |state, (task, verdicts), _| {
-            let (search, cells) = &mut state.0;
-            for (feature, verdict) in (task.start as u32..).zip(verdicts) {
-                finder.find(order, feature, cells)?;
-                if let Some(contends) = search.try_all((problem, parent), feature, cells) {
-                    *verdict = if contends { CONTENDER } else { BEATEN };
-                }
-            }
-            Ok(())
-        })?;
-        Ok(Some(verdicts))
     }
 }

@@ -8,6 +8,9 @@ use crate::parallel::ThreadPool;
 use crate::sparse::{Csr, Postings};
 use crate::{Error, Result, memory};
 
+/// No release of scikit-learn takes values that are further apart than this for equal.
+pub const FAINT: f32 = 1e-7;
+
 /// A value that is not zero, in some feature's column.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -64,6 +67,8 @@ pub struct TrainingSet {
     by_value: OnceLock<Columns>,
     /// The features and values of each row, which may include stored zeros.
     pub(super) rows: Postings<f32>,
+    /// Whether any stored value is so near zero that no cut may fall between the two.
+    pub(super) has_faint_values: bool,
     pub(super) labels: Vec<u32>,
     pub(super) classes: usize,
 }
@@ -88,10 +93,13 @@ impl TrainingSet {
         }
         let mut offsets = memory::with_capacity(width + 1)?;
         let (mut cells, cancel) = (memory::with_capacity(stored)?, pool.cancellation_check());
+        let mut has_faint_values = false;
         offsets.push(0);
         for feature in 0..width {
             let (rows, values) = transposed.row(feature);
             require_finite(values)?;
+            has_faint_values |=
+                values.iter().fold(false, |any, value| any | (value.abs() <= FAINT));
             let column = rows.iter().zip(values).map(|(&row, &value)| Cell { row, value });
             cells.extend(column.filter(|cell| cell.value != 0.0));
             offsets.push(cells.len() as u32);
@@ -100,6 +108,7 @@ impl TrainingSet {
         Ok(Self {
             columns: Columns { offsets, cells },
             by_value: OnceLock::new(),
+            has_faint_values,
             rows: Postings::new(pool, transposed, &transposed.column_counts(pool)?)?,
             labels: memory::collect(labels.iter().copied())?,
             classes,

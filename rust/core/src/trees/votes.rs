@@ -84,13 +84,13 @@ impl Voter<'_> {
 fn packed_leaf(steps: &[Step], row: &[f32]) -> Option<usize> {
     let mut at = 0;
     loop {
-        // Most steps go left, so the processor can run far ahead along these.
-        let stays =
-            |step: &&Step| row.get(step.feature as usize).is_some_and(|&v| v <= step.threshold);
-        let turn = steps.get(at..)?.iter().find(|step| !stays(step))?;
-        at = turn.target as usize;
-        if turn.feature == LEAF {
-            return Some(at);
+        let step = steps.get(at)?;
+        match row.get(step.feature as usize) {
+            // Most steps go left, so the processor can run far ahead along these.
+            Some(&value) if value <= step.threshold => at += 1,
+            // `black_box` keeps this a branch.
+            Some(_) => at = std::hint::black_box(step.target) as usize,
+            None => return Some(step.target as usize),
         }
     }
 }
