@@ -5,7 +5,7 @@
 //! out nearly every cut. Features that are too rare to beat the best cut are not even read.
 
 use super::draws::Draw;
-use super::node_rows::{Finder, Order};
+use super::node_rows::Finder;
 use super::search::{
     Cut, FEATURES_AHEAD, Parent, Problem, Search, Site, Sums, gini, merit, midpoint,
 };
@@ -80,7 +80,7 @@ impl Counting {
     fn try_features(
         &mut self,
         at: At,
-        (finder, order): (&Finder, &Order),
+        finder: &Finder,
         draws: &[Draw],
         cells: &mut Scratch<Cell>,
         cancel: &CancellationCheck,
@@ -90,7 +90,7 @@ impl Counting {
                 finder.prefetch(next.feature, self.least_load);
             }
             if finder.load(draw.feature) >= self.least_load {
-                finder.find(order, draw.feature, cells, cancel)?;
+                finder.find(draw.feature, cells, cancel)?;
                 self.try_feature(at, draw, cells);
             }
         }
@@ -257,17 +257,17 @@ impl Search for Counting {
         draws: &[Draw],
         cells: &mut Scratch<Cell>,
     ) -> Result<()> {
-        let (node, rows) = ((at.problem, at.parent), (at.finder, &*at.order));
+        let (node, finder) = ((at.problem, at.parent), at.finder);
         let threads = at.pool.threads_for(draws.len() * (16 + at.parent.rows.len() / 64));
         if threads == 1 {
-            return self.try_features(node, rows, draws, cells, at.cancel);
+            return self.try_features(node, finder, draws, cells, at.cancel);
         }
         let mut states = per_thread(threads, || Ok((self.clone(), Scratch::default())))?;
         let parts = draws.chunks(draws.len().div_ceil(16 * threads));
         // A thread takes its parts in order, so the first of the best cuts is still found.
         let cuts = at.pool.run(&mut states, parts, |state, draws, cancel| {
             let (search, cells) = &mut state.0;
-            search.try_features(node, rows, draws, cells, cancel).map(|()| search.best)
+            search.try_features(node, finder, draws, cells, cancel).map(|()| search.best)
         })?;
         for cut in cuts {
             if cut.merit > self.best.merit {

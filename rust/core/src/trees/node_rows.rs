@@ -8,12 +8,12 @@
 
 use std::ops::Range;
 
-use super::training_set::{Cell, Columns, TrainingSet};
+use super::training_set::{Cell, Columns, SHORT_HEIGHT, TrainingSet};
 use crate::Result;
 use crate::bits::{GROUP, ones};
 use crate::memory::{self, Scratch};
 use crate::parallel::CancellationCheck;
-use crate::simd::{Simd, prefetch_at, prefetching};
+use crate::simd::{prefetch_at, prefetching};
 
 /// A subtree has about one large node for this many rows.
 const ROWS_PER_LARGE_NODE: usize = 16;
@@ -22,7 +22,8 @@ const READS_PER_COPY: usize = 2;
 /// Knowing the loads saves each draw about as much as it costs to update them for this many cells.
 const UPDATES_PER_DRAW: usize = 16;
 
-const CELLS_PER_LINE: usize = 64 / size_of::<Cell>();
+/// The bytes in a line of the cache.
+const LINE: usize = 64;
 
 /// The rows of a tree, in an order in which each node has a range.
 pub struct Order {
@@ -62,56 +63,45 @@ impl Order {
         self.put(self.rows[place], self.place(row));
         self.put(row, place);
     }
+}
 
-    /// Appends the cells whose rows are in `node`.
-    fn keep(
-        &self,
-        simd: Simd,
-        node: &Range<usize>,
-        column: &[Cell],
-        kept: &mut Scratch<Cell>,
-    ) -> Result<()> {
-        simd.run(
-            #[inline(always)]
-            || self.keep_inlined(node, column, kept),
-        )
-    }
-
-    #[inline(always)]
-    fn keep_inlined(
-        &self,
-        node: &Range<usize>,
-        column: &[Cell],
-        kept: &mut Scratch<Cell>,
-    ) -> Result<()> {
-        let (start, len) = (node.start as u32, node.len() as u32);
-        let (places, Some(last)) = (&self.places[..], self.places.len().checked_sub(1)) else {
-            return Ok(());
-        };
-        for run in column.chunks(GROUP) {
-            if run.len() == GROUP {
-                for line in 0..GROUP / CELLS_PER_LINE {
-                    prefetch_at(run, 2 * GROUP + line * CELLS_PER_LINE);
-                }
-            }
-            // A mask comes first, so that no store's address waits for a row's place. With
-            // `min` in place of a bounds check, the loop vectorizes.
-            let mut mask = 0;
-            for (at, cell) in run.iter().enumerate() {
-                mask |=
-                    u64::from(places[last.min(cell.row as usize)].wrapping_sub(start) < len) << at;
-            }
-            if mask != 0 {
-                let (spare, mut count) = (kept.spare(GROUP)?, 0);
-                for at in ones(mask) {
-                    spare[count] = run[at];
-                    count += 1;
-                }
-                kept.advance(count);
-            }
+/// Appends the cells of a column whose flag is one. `keys` has an item for each cell.
+#[inline(always)]
+fn keep<K>(
+    column: &[Cell],
+    keys: &[K],
+    flag: impl Fn(&K) -> u8,
+    kept: &mut Scratch<Cell>,
+) -> Result<()> {
+    let (spare, mut count) = (kept.spare(column.len())?, 0);
+    for (run, keys) in keys.chunks(GROUP).enumerate() {
+        for line in 0..size_of::<K>() {
+            prefetch_at(keys, 4 * GROUP + line * LINE / size_of::<K>());
         }
-        Ok(())
+        // A mask comes first, so that no store's address waits for a flag.
+        let (mut mask, (eights, rest)) = (0, keys.as_chunks::<8>());
+        for key in rest.iter().rev() {
+            mask = 2 * mask + u64::from(flag(key));
+        }
+        for keys in eights.iter().rev() {
+            let mut byte = 0;
+            for key in keys.iter().rev() {
+                byte = 2 * byte + u64::from(flag(key));
+            }
+            mask = mask << 8 | byte;
+        }
+        // The cells are only noted here, so that their waits for memory overlap.
+        for at in ones(mask) {
+            prefetch_at(column, run * GROUP + at);
+            spare[count].row = (run * GROUP + at) as u32;
+            count += 1;
+        }
     }
+    for cell in &mut spare[..count] {
+        *cell = column[cell.row as usize];
+    }
+    kept.advance(count);
+    Ok(())
 }
 
 fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
@@ -131,7 +121,6 @@ pub struct Finder<'a> {
     set: &'a TrainingSet,
     columns: &'a Columns,
     is_by_value: bool,
-    simd: Simd,
     node: Range<usize>,
     /// Copies of the columns for some of the node's ancestors. Each has at most half the rows of
     /// the one before.
@@ -144,6 +133,9 @@ pub struct Finder<'a> {
     bits: Vec<u8>,
     /// The members that the node has. It is zero for a large node.
     node_mask: u64,
+    /// The last large node, and for each row whether it has it.
+    flagged: Range<usize>,
+    flags: Vec<u8>,
     /// The rows that `loads` describes.
     loaded: Range<usize>,
     loads: Vec<u32>,
@@ -155,12 +147,11 @@ pub struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     /// Cells come in the order of their rows, unless columns that are sorted by value are given.
-    pub fn new(simd: Simd, set: &'a TrainingSet, by_value: Option<&'a Columns>) -> Result<Self> {
+    pub fn new(set: &'a TrainingSet, by_value: Option<&'a Columns>) -> Result<Self> {
         Ok(Self {
             set,
             columns: by_value.unwrap_or(&set.columns),
             is_by_value: by_value.is_some(),
-            simd,
             node: 0..0,
             narrowed: Vec::new(),
             subtree: 0..0,
@@ -168,6 +159,8 @@ impl<'a> Finder<'a> {
             masks: memory::zeroed(set.width())?,
             bits: memory::zeroed(set.labels.len())?,
             node_mask: 0,
+            flagged: 0..0,
+            flags: memory::zeroed(set.labels.len().max(SHORT_HEIGHT))?,
             loaded: 0..0,
             loads: memory::zeroed(set.width())?,
             row_loads: memory::filled(set.labels.len(), 1)?,
@@ -177,7 +170,8 @@ impl<'a> Finder<'a> {
 
     pub fn start_tree(&mut self, whole_weights: Option<&[f64]>) {
         self.narrowed.clear();
-        (self.subtree, self.loaded) = (0..0, 0..0);
+        self.flags[..self.set.labels.len()].fill(0);
+        (self.subtree, self.flagged, self.loaded) = (0..0, 0..0, 0..0);
         let pairs = self.row_loads.iter_mut().zip(whole_weights.unwrap_or_default());
         pairs.for_each(|(load, &weight)| *load = weight as u32);
     }
@@ -201,6 +195,15 @@ impl<'a> Finder<'a> {
             return Ok(());
         }
         self.node_mask = 0;
+        let old = std::mem::replace(&mut self.flagged, node.clone());
+        let changes = if covers(&old, &node) {
+            [(old.start..node.start, 0), (node.end..old.end, 0)]
+        } else {
+            [(old, 0), (node.clone(), 1)]
+        };
+        for (places, flag) in changes {
+            order.rows[places].iter().for_each(|&row| self.flags[row as usize] = flag);
+        }
         while self.narrowed.last().is_some_and(|(rows, _)| !covers(rows, &node)) {
             self.narrowed.pop();
         }
@@ -212,12 +215,13 @@ impl<'a> Finder<'a> {
             let (mut offsets, mut cells) = (memory::with_capacity(width + 1)?, Scratch::default());
             offsets.push(0);
             for feature in 0..width as u32 {
-                let column = if self.load(feature) > 0 { self.column(feature) } else { &[] };
-                order.keep(self.simd, &node, column, &mut cells)?;
+                if self.load(feature) > 0 {
+                    self.read_column(feature, &mut cells, cancel)?;
+                }
                 offsets.push(cells.len() as u32);
-                cancel.check(4 + column.len())?;
             }
-            self.narrowed.push((node, Columns { offsets, cells: cells.into_vec() }));
+            self.narrowed
+                .push((node, Columns::new(offsets, cells.into_vec(), order.places.len())?));
         }
         Ok(())
     }
@@ -330,40 +334,50 @@ impl<'a> Finder<'a> {
     #[inline(always)]
     pub fn prefetch(&self, feature: u32, least_load: u32) {
         if !self.is_small() {
-            let Columns { offsets, cells } = self.columns();
+            let Columns { offsets, cells, short_rows } = self.columns();
             let is_wanted = self.loads[feature as usize] >= least_load;
             let start = offsets[feature as usize] as usize * usize::from(is_wanted);
-            for line in 0..4 {
-                prefetch_at(cells, start + line * CELLS_PER_LINE);
+            for line in 0..3 {
+                prefetch_at(cells, start + line * LINE / size_of::<Cell>());
+                prefetch_at(short_rows, start + line * LINE / size_of::<u16>());
             }
         }
     }
 
     /// The columns that a large node reads.
     #[inline(always)]
-    pub fn columns(&self) -> &Columns {
+    fn columns(&self) -> &Columns {
         self.narrowed.last().map_or(self.columns, |(_, columns)| columns)
     }
 
-    #[inline(always)]
-    fn column(&self, feature: u32) -> &[Cell] {
-        self.columns().of(feature)
+    /// Appends the node's cells of a feature.
+    fn read_column(
+        &self,
+        feature: u32,
+        cells: &mut Scratch<Cell>,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let (columns, before) = (self.columns(), cells.len());
+        let range = columns.range(feature);
+        let column = &columns.cells[range.clone()];
+        match (columns.short_rows.get(range), self.flags.first_chunk::<SHORT_HEIGHT>()) {
+            (Some(rows), Some(flags)) => keep(column, rows, |&row| flags[usize::from(row)], cells)?,
+            _ => keep(column, column, |cell| self.flags[cell.row as usize], cells)?,
+        }
+        cancel.check(column.len() + 16 * (1 + cells.len() - before))
     }
 
     /// Sets `cells` to the node's cells of a feature.
     #[inline(always)]
     pub fn find(
         &self,
-        order: &Order,
         feature: u32,
         cells: &mut Scratch<Cell>,
         cancel: &CancellationCheck,
     ) -> Result<()> {
         cells.clear();
         if !self.is_small() {
-            let column = self.column(feature);
-            order.keep(self.simd, &self.node, column, cells)?;
-            return cancel.check(column.len() + 16 * cells.len());
+            return self.read_column(feature, cells, cancel);
         }
         let (spare, mut count) = (cells.spare(GROUP)?, 0);
         for bit in ones(self.masks[feature as usize] & self.node_mask) {

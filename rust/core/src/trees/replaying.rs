@@ -182,7 +182,7 @@ impl Search for Replaying {
     ) -> Result<()> {
         for (number, &draw) in draws.iter().enumerate() {
             draws.get(number + FEATURES_AHEAD).inspect(|next| at.finder.prefetch(next.feature, 0));
-            at.finder.find(at.order, draw.feature, cells, at.cancel)?;
+            at.finder.find(draw.feature, cells, at.cancel)?;
             self.examine(at, draw, cells)?;
         }
         Ok(())

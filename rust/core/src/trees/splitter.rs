@@ -38,7 +38,7 @@ impl<'a> Tools<'a> {
         is_random: bool,
     ) -> Result<Self> {
         Ok(Self {
-            finder: Finder::new(pool.simd, set, by_value)?,
+            finder: Finder::new(set, by_value)?,
             deck: Deck::new(pool.simd, is_random),
             cells: Scratch::default(),
             pending: Scratch::default(),
@@ -120,7 +120,7 @@ impl<'a, 'f, S: Search> Splitter<'a, 'f, S> {
                 search.examine_all(at, pending, cells)?;
                 pending.clear();
             }
-            finder.find(at.order, draw.feature, cells, cancel)?;
+            finder.find(draw.feature, cells, cancel)?;
             if cells.is_empty() { Ok(false) } else { search.examine(at, draw, cells) }
         };
         let examine_now: &mut dyn FnMut(&mut _, _) -> _ = &mut examine_now;
@@ -145,7 +145,7 @@ impl<'a, 'f, S: Search> Splitter<'a, 'f, S> {
         if cut.feature == Cut::NONE.feature {
             return Ok(None);
         }
-        finder.find(at.order, cut.feature, cells, cancel)?;
+        finder.find(cut.feature, cells, cancel)?;
         let middle = search.divide(at, cells, last == cut.feature, &mut left.1)?;
         left.0 = parent.rows.start..middle;
         let (weights, impurities) = parent.sides(problem, &left.1);

@@ -1,5 +1,6 @@
 //! The matrix and labels that all the trees of a forest share.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
@@ -10,6 +11,9 @@ use crate::{Error, Result, memory};
 
 /// No release of scikit-learn takes values that are further apart than this for equal.
 pub const FAINT: f32 = 1e-7;
+
+/// The most rows whose numbers fit in 16 bits.
+pub const SHORT_HEIGHT: usize = 1 << 16;
 
 /// A value that is not zero, in some feature's column.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -29,27 +33,35 @@ impl Cell {
 }
 
 /// The cells of each feature.
-#[derive(Default)]
 pub struct Columns {
     pub offsets: Vec<u32>,
     pub cells: Vec<Cell>,
+    /// The cells' rows again, if they all fit. Reading a column waits for memory, and this is a
+    /// quarter as much.
+    pub short_rows: Vec<u16>,
 }
 
 impl Columns {
-    #[inline(always)]
-    pub fn of(&self, feature: u32) -> &[Cell] {
-        let ends = &self.offsets[feature as usize..feature as usize + 2];
-        &self.cells[ends[0] as usize..ends[1] as usize]
+    pub fn new(offsets: Vec<u32>, cells: Vec<Cell>, height: usize) -> Result<Self> {
+        let copied = if height <= SHORT_HEIGHT { &cells[..] } else { &[] };
+        let short_rows = memory::collect(copied.iter().map(|cell| cell.row as u16))?;
+        Ok(Self { offsets, cells, short_rows })
     }
 
-    fn sorted_by_value(&self, pool: &ThreadPool) -> Result<Self> {
+    #[inline(always)]
+    pub fn range(&self, feature: u32) -> Range<usize> {
+        let ends = &self.offsets[feature as usize..feature as usize + 2];
+        ends[0] as usize..ends[1] as usize
+    }
+
+    fn sorted_by_value(&self, pool: &ThreadPool, height: usize) -> Result<Self> {
         let offsets = memory::collect(self.offsets.iter().copied())?;
         let mut cells = pool.zeroed(self.cells.len())?;
         let (tasks, threads) = pool.ranges(offsets.len() - 1, |at| 16 * offsets[at] as usize + at);
         let lengths = tasks.iter().map(|task| (offsets[task.end] - offsets[task.start]) as usize);
         let parts = tasks.iter().zip(memory::split(&mut cells, lengths));
         pool.map(threads, parts, |(task, part), _| {
-            let columns = task.clone().map(|feature| self.of(feature as u32));
+            let columns = task.clone().map(|feature| &self.cells[self.range(feature as u32)]);
             for (column, copy) in columns.clone().zip(memory::split(part, columns.map(<[_]>::len)))
             {
                 copy.copy_from_slice(column);
@@ -57,7 +69,7 @@ impl Columns {
             }
             Ok(())
         })?;
-        Ok(Self { offsets, cells })
+        Self::new(offsets, cells, height)
     }
 }
 
@@ -106,7 +118,7 @@ impl TrainingSet {
             cancel.check(4 + 2 * rows.len())?;
         }
         Ok(Self {
-            columns: Columns { offsets, cells },
+            columns: Columns::new(offsets, cells, labels.len())?,
             by_value: OnceLock::new(),
             has_faint_values,
             rows: Postings::new(pool, transposed, &transposed.column_counts(pool)?)?,
@@ -124,7 +136,7 @@ impl TrainingSet {
         if let Some(columns) = self.by_value.get() {
             return Ok(columns);
         }
-        let columns = self.columns.sorted_by_value(pool)?;
+        let columns = self.columns.sorted_by_value(pool, self.labels.len())?;
         Ok(self.by_value.get_or_init(|| columns))
     }
 }
