@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 import Stemmer
 from nltk.corpus import stopwords
-from sklearn import metrics, neighbors
+from sklearn import ensemble, metrics, neighbors, tree
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -94,6 +94,25 @@ def fitting_dense_rows(corpus):
     return lambda: STOCK.LogisticRegression().fit(rows, labels[:5000]).coef_
 
 
+def growing(make_model, height, is_dense=False, **options):
+    """The answers for a few rows show whether the trees are the same."""
+
+    def make_call(corpus):
+        rows, labels = matrices(corpus, **options)[0], np.array(corpus.labels("train"))
+        chosen = np.random.default_rng(0).permutation(len(labels))[:height]
+        rows, labels = rows[chosen].toarray() if is_dense else rows[chosen], labels[chosen]
+        return lambda: make_model(random_state=0).fit(rows, labels).predict_proba(rows[-20:] / 2)
+
+    return unedited(make_call)
+
+
+def asking_a_forest(corpus):
+    (seen, unseen), labels = matrices(corpus), corpus.labels("train")
+    with fastbow.accelerate():
+        model = ensemble.RandomForestClassifier(random_state=0).fit(seen, labels)
+    return calling(model, "predict_proba", unseen)
+
+
 def querying(corpus):
     vectorizer = STOCK.TfidfVectorizer()
     rows = vectorizer.fit_transform(corpus.texts("train"))
@@ -170,6 +189,7 @@ SHORT = {
     "Naive Bayes": fit_and_predict(STOCK.MultinomialNB),
     "logistic regression": fit_and_predict(partial(logistic, STOCK)),
     "SVM": fit_and_predict(partial(svm, STOCK)),
+    "tree": fit_and_predict(partial(tree.DecisionTreeClassifier, random_state=0)),
     "neighbours": fit_and_predict(partial(neighbors.KNeighborsClassifier, 1, metric="cosine")),
 }
 
@@ -205,6 +225,16 @@ def same_weights(ours, theirs):
 
 row = partial(Case, corpus=NEWS, peers=(SCIKIT_LEARN,), has_first_call=False)
 nltk_row = partial(row, corpus="imdb", peers=(NLTK,))
+FOREST, AG_NEWS = ensemble.RandomForestClassifier, "ag_news_7600"
+TREES = [
+    ("forest", "imdb", growing(FOREST, 10_000)),
+    ("forest", AG_NEWS, growing(FOREST, None)),
+    ("forest on dense rows", "imdb", growing(FOREST, 10_000, True, max_features=5000)),
+    ("forest on dense rows", AG_NEWS, growing(FOREST, None, True, max_features=5000)),
+    ("extra trees", AG_NEWS, growing(ensemble.ExtraTreesClassifier, None)),
+    ("decision tree", "imdb", growing(tree.DecisionTreeClassifier, 10_000)),
+    ("forest, predict_proba", AG_NEWS, unedited(asking_a_forest)),
+]
 NEED_NLTK_DATA = [
     nltk_row("accelerated stopwords.words", prepare=unedited(dropping_stop_words)),
     nltk_row("accelerated word_tokenize", prepare=unedited(tokenizing)),
@@ -216,6 +246,10 @@ CASES = [
     row("accelerated fit on dense rows", prepare=unedited(fitting_dense_rows), check=same_weights),
     row("accelerated loop of 500 queries", prepare=unedited(querying)),
     row("accelerated grid search", corpus="imdb", prepare=unedited(searching_a_grid)),
+    *(
+        row(f"accelerated {name}", corpus=corpus, prepare=call, check=np.testing.assert_array_equal)
+        for name, corpus, call in TREES
+    ),
     nltk_row("accelerated PorterStemmer.stem", prepare=unedited(stemming)),
     *(NEED_NLTK_DATA if has_nltk_data() else ()),
     row("accelerated program that gains nothing", prepare=gaining_nothing, peers=(PYTHON,)),

@@ -14,6 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 from joblib import parallel_backend
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
@@ -77,14 +78,15 @@ class _Builder:
         if empty.n_outputs != 1 or X.format != "csc" or X.indices.dtype != np.int32:
             raise NotNativeError("y has several columns, or X was not checked")
         self._weights, self._height, classes = weights, len(y), empty.max_n_classes
+        labels, depth = plain(y[:, 0], np.uint32), self._settings.most_depth
         with _as_reason():
-            self._grower = native.TreeGrower(as_rows(X), plain(y[:, 0], np.uint32), classes)
+            self._grower = native.TreeGrower(as_rows(X), labels, classes, depth)
         self.batch = max(_BATCH_BYTES // (8 * len(y)), 4 * self._threads)
 
     def add(self, tree: BaseEstimator, weights: Array | None, random: Any) -> None:
-        weights = np.ones(self._height) if weights is None else plain(weights, np.float64)
-        least_weight = tree.min_weight_fraction_leaf * weights.sum()
-        self.waiting.append((tree, (weights, least_weight, random.randint(0, _SEEDS))))
+        each = np.ones(self._height) if weights is None else plain(weights, np.float64)
+        least = tree.min_weight_fraction_leaf * (len(each) if weights is None else each.sum())
+        self.waiting.append((tree, (each, least, random.randint(0, _SEEDS))))
 
     def grow(self, habits: Habits | None = None) -> None:
         habits = habits or _habits(*self._kind, self._settings.most_leaves is not None)
@@ -147,9 +149,11 @@ def _copy(model: BaseEstimator) -> BaseEstimator:
 
 
 def _sparse(owner: type, model: BaseEstimator, X: MatrixLike) -> Csr:
-    rows = X if sp.issparse(X) else sparse_if_mostly_zero(X, threads=_threads(model))
+    rows: Csr | None = X if sp.issparse(X) else sparse_if_mostly_zero(X, threads=_threads(model))
     if rows is None:
         raise NotNativeError(NOT_SPARSE)
+    if rows is not X and np.isnan(rows.data).any():
+        raise NotNativeError("X has missing values")
     if getattr(model, "verbose", 0):
         raise NotNativeError("verbose asks for scikit-learn's log")
     require_stock_steps(owner, model)
@@ -179,20 +183,11 @@ def _fitting(model: BaseEstimator, X: MatrixLike) -> Iterator[BaseEstimator]:
 
 @declining
 def fit_tree(
-    owner: type,
-    _: str,
-    /,
-    model: BaseEstimator,
-    X: MatrixLike,
-    y: object,
-    sample_weight: object = None,
-    check_input: bool = True,
+    owner: type, _: str, /, model: BaseEstimator, X: MatrixLike, *rest: object, **named: object
 ) -> object:
-    if not check_input and not sp.issparse(X):
-        raise NotNativeError(NOT_SPARSE)
     rows = _sparse(owner, model, X)
     with _fitting(model, X) as tree:
-        _Builder(tree, rows is not X, _threads(tree), rows, y, sample_weight, check_input).grow()
+        _Builder(tree, rows is not X, _threads(tree), rows, *rest, **named).grow()
     return model
 
 
@@ -209,9 +204,12 @@ class _Planter:
     def _plant(self, seed: int, X: Csr, y: Array, sample_weight: Any, **named: object) -> None:
         self._shared.seed(seed)
         if not self._trees:
-            tree = internals.new_tree(self._forest, None)
-            if type(tree) not in _STOCK_TREES or tree.class_weight is not None:
-                raise NotNativeError("the forest's estimator has been replaced")
+            tree = internals.new_tree(self._forest, self._shared)
+            self._shared.seed(seed)
+            is_stock = type(tree) in _STOCK_TREES and tree.class_weight is None
+            if not is_stock or tree.random_state != self._shared.randint(_SEEDS):
+                raise NotNativeError("the forest makes its trees in another way")
+            self._shared.seed(seed)
             tree.random_state, given = self._shared, (X, y, sample_weight)
             self._builder = _Builder(tree, self._is_dense, _threads(self._forest), *given, **named)
         else:
@@ -228,7 +226,7 @@ class _Planter:
             self._builder.grow()
             self._forest.estimators_[-len(self._trees) :], self._trees = self._trees, []
 
-    def out_of_bag(self, X: Csr, y: Array) -> Array:
+    def out_of_bag(self, X: Csr, y: Array, scoring_function: Any = None) -> None:
         self.finish()
         forest, votes, abstentions = self._forest, np.zeros(len(y), np.int64), []
         for bag in internals.bags(forest):
@@ -236,9 +234,12 @@ class _Planter:
             abstentions.append(np.packbits(~is_out, bitorder="little"))
         if not votes.all() or forest.estimators_[0].n_classes_ != forest.n_classes_[0]:
             # scikit-learn has a warning for the first case, and an error for the second.
-            return internals.out_of_bag_shares(forest, X, y)
+            internals.score_out_of_bag(forest, X, y, scoring_function)
+            return
         sums = _votes(forest.estimators_, X.tocsr(), _threads(forest), abstentions)
-        return (sums / votes[:, np.newaxis])[..., np.newaxis]
+        forest.oob_decision_function_ = sums / votes[:, np.newaxis]
+        guesses = forest.oob_decision_function_.argmax(axis=1)
+        forest.oob_score_ = (scoring_function or accuracy_score)(y, guesses)
 
 
 @declining
@@ -274,11 +275,11 @@ def _votes(
     return sums.reshape(-1, classes)
 
 
-def _rows_to_predict(owner: type, model: BaseEstimator, X: MatrixLike, *check: bool) -> Csr:
+def _rows_to_predict(owner: type, model: BaseEstimator, X: MatrixLike) -> Csr:
     rows = _sparse(owner, model, X)
     _habits(False, False, False, False)
     if rows is X:
-        return internals.checked_for_trees(model, X, *check)
+        return internals.checked_for_trees(model, X)
     validate_data(model, X, reset=False, skip_check_array=True)
     with np.errstate(over="ignore"):
         rows.data = rows.data.astype(np.float32)
@@ -295,6 +296,13 @@ def predict_forest(owner: type, _: str, /, model: BaseEstimator, X: MatrixLike) 
 
 
 @declining
-def predict_tree(owner: type, _: str, /, model: BaseEstimator, X: MatrixLike) -> object:
-    rows = _rows_to_predict(owner, model, X, True)
+def predict_tree(
+    owner: type, _: str, /, model: BaseEstimator, X: MatrixLike, check_input: bool = True
+) -> object:
+    """One tree is quick to walk, so all that can be saved is a copy of X in single precision."""
+    if sp.issparse(X) or getattr(X, "size", 0) < 2**19 or getattr(X, "dtype", 0) == np.float32:
+        raise NotNativeError("one tree gains only on a large dense X that must be converted")
+    if not check_input:
+        raise NotNativeError("X was not checked")
+    rows = _rows_to_predict(owner, model, X)
     return model.classes_.take(_votes([model], rows, _threads(model)).argmax(axis=1), axis=0)

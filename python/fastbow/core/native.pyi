@@ -377,7 +377,9 @@ def use_dict_versions(is_wanted: bool) -> None: ...
 
 @final
 class TreeGrower:
-    def __new__(cls, transposed: Rows, labels: NDArray[np.uint32], classes: int) -> TreeGrower: ...
+    def __new__(
+        cls, transposed: Rows, labels: NDArray[np.uint32], classes: int, most_depth: int
+    ) -> TreeGrower: ...
     def grow(
         self,
         settings: object,

@@ -235,16 +235,16 @@ def _shadowed(estimator: BaseEstimator, **steps: object) -> Iterator[None]:
 def forest_steps(
     forest: BaseEstimator, make_tree: object, out_of_bag: object
 ) -> AbstractContextManager[None]:
-    """Give a forest other ways to make an unfitted tree, and to predict the rows out of bag."""
-    return _shadowed(forest, _make_estimator=make_tree, _compute_oob_predictions=out_of_bag)
+    """Give a forest other ways to make an unfitted tree, and to score the rows out of bag."""
+    return _shadowed(forest, _make_estimator=make_tree, _set_oob_score_and_attributes=out_of_bag)
 
 
 def new_tree(forest: BaseEstimator, random: object) -> BaseEstimator:
     return method(type(forest), "_make_estimator")(forest, append=False, random_state=random)
 
 
-def out_of_bag_shares(forest: BaseEstimator, X: MatrixLike, y: Array) -> Array:
-    return method(type(forest), "_compute_oob_predictions")(forest, X, y)
+def score_out_of_bag(forest: BaseEstimator, *arguments: object) -> None:
+    method(type(forest), "_set_oob_score_and_attributes")(forest, *arguments)
 
 
 def bags(forest: BaseEstimator) -> Iterator[Array]:
@@ -252,8 +252,8 @@ def bags(forest: BaseEstimator) -> Iterator[Array]:
     return method(forest, "_get_estimators_indices")()
 
 
-def checked_for_trees(model: BaseEstimator, X: MatrixLike, *check_input: bool) -> Csr:
-    return method(model, "_validate_X_predict")(X, *check_input)
+def checked_for_trees(model: BaseEstimator, X: MatrixLike) -> Csr:
+    return method(model, "_validate_X_predict")(X)
 
 
 class TreeStandIn:

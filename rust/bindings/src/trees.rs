@@ -36,10 +36,13 @@ impl TreeGrower {
         transposed: Rows,
         labels: PyReadonlyArray1<u32>,
         classes: usize,
+        most_depth: usize,
     ) -> PyResult<Self> {
         let labels = labels.as_slice()?;
         with_csr!(transposed, [f32], |csr| {
-            detached(py, 1, |pool| TrainingSet::new(pool, &csr, labels, classes).map(Self))
+            detached(py, 1, |pool| {
+                TrainingSet::new(pool, &csr, labels, classes, most_depth).map(Self)
+            })
         })
     }
 

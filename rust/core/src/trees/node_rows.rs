@@ -14,13 +14,14 @@ use crate::bits::{GROUP, ones};
 use crate::memory::{self, Scratch};
 use crate::parallel::CancellationCheck;
 use crate::simd::{prefetch_at, prefetching};
+use crate::sparse::Postings;
 
 /// A subtree has about one large node for this many rows.
-const ROWS_PER_LARGE_NODE: usize = 16;
-/// Copying the columns costs about as much as reading them this many times.
-const READS_PER_COPY: usize = 2;
+const ROWS_PER_LARGE_NODE: usize = 10;
+/// Copying a cell costs about as much as passing over this many.
+const READS_PER_COPY: usize = 8;
 /// Knowing the loads saves each draw about as much as it costs to update them for this many cells.
-const UPDATES_PER_DRAW: usize = 16;
+const UPDATES_PER_DRAW: usize = 12;
 
 /// The bytes in a line of the cache.
 const LINE: usize = 64;
@@ -109,8 +110,8 @@ fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
 }
 
 #[inline(always)]
-fn prefetch_row(set: &TrainingSet, row: u32) {
-    let features = set.rows.of(row).0;
+fn prefetch_row(rows: &Postings<f32>, row: u32) {
+    let features = rows.of(row).0;
     for line in 0..features.len().div_ceil(16).min(16) {
         prefetch_at(features, 16 * line);
     }
@@ -186,9 +187,9 @@ impl<'a> Finder<'a> {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         self.node = node.clone();
-        if node.len() <= GROUP {
+        if let Some(rows) = self.set.rows.as_ref().filter(|_| node.len() <= GROUP) {
             if !covers(&self.subtree, &node) {
-                cancel.check(self.mark_members(order))?;
+                cancel.check(self.mark_members(rows, order))?;
             }
             let bits = order.rows[node].iter().map(|&row| 1 << self.bits[row as usize]);
             self.node_mask = bits.fold(0, |mask, bit: u64| mask | bit);
@@ -207,11 +208,12 @@ impl<'a> Finder<'a> {
         while self.narrowed.last().is_some_and(|(rows, _)| !covers(rows, &node)) {
             self.narrowed.pop();
         }
-        let height = self.narrowed.last().map_or(order.places.len(), |(rows, _)| rows.len());
+        let height = self.height();
         let (nodes, width) = (most_nodes.min(node.len() / ROWS_PER_LARGE_NODE), self.set.width());
         let draws = nodes * wanted.min(width);
         self.update_loads(order, draws, cancel)?;
-        if 2 * node.len() <= height && draws > READS_PER_COPY * width {
+        let narrowing = width + READS_PER_COPY * width * node.len() / height;
+        if 2 * node.len() <= height && draws > narrowing {
             let (mut offsets, mut cells) = (memory::with_capacity(width + 1)?, Scratch::default());
             offsets.push(0);
             for feature in 0..width as u32 {
@@ -234,6 +236,7 @@ impl<'a> Finder<'a> {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         let (node, loaded, set) = (self.node.clone(), self.loaded.clone(), self.set);
+        let Some(rows) = &set.rows else { return Ok(()) };
         let is_near = covers(&loaded, &node) && loaded.len() < 2 * node.len();
         let changes = if is_near { loaded.len() - node.len() } else { node.len() };
         let clearing = if is_near { 0 } else { self.loads.len() / 16 };
@@ -250,9 +253,9 @@ impl<'a> Finder<'a> {
         };
         let loads = &mut self.loads[..];
         for places in ranges {
-            for &row in prefetching(&order.rows[places], |&row| prefetch_row(set, row)) {
+            for &row in prefetching(&order.rows[places], |&row| prefetch_row(rows, row)) {
                 let step = self.row_loads[row as usize].wrapping_mul(sign);
-                let features = set.rows.of(row).0;
+                let features = rows.of(row).0;
                 for &feature in features {
                     loads[feature as usize] = loads[feature as usize].wrapping_add(step);
                 }
@@ -265,8 +268,8 @@ impl<'a> Finder<'a> {
     }
 
     /// Makes the node the small subtree, and returns the work that this took.
-    fn mark_members(&mut self, order: &Order) -> usize {
-        let (rows, masks) = (&self.set.rows, &mut self.masks[..]);
+    fn mark_members(&mut self, rows: &Postings<f32>, order: &Order) -> usize {
+        let masks = &mut self.masks[..];
         let marked: usize = self.members.iter().map(|&row| rows.of(row).0.len()).sum();
         if marked > masks.len() / 4 {
             masks.fill(0);
@@ -279,7 +282,7 @@ impl<'a> Finder<'a> {
         self.members.clear();
         self.members.extend(&order.rows[self.node.clone()]);
         self.members.sort_unstable();
-        let members = prefetching(&self.members, |&row| prefetch_row(self.set, row));
+        let members = prefetching(&self.members, |&row| prefetch_row(rows, row));
         for (bit, &row) in members.enumerate() {
             self.bits[row as usize] = bit as u8;
             rows.of(row).0.iter().for_each(|&feature| masks[feature as usize] |= 1 << bit);
@@ -350,6 +353,11 @@ impl<'a> Finder<'a> {
         self.narrowed.last().map_or(self.columns, |(_, columns)| columns)
     }
 
+    /// The number of rows that those columns cover.
+    fn height(&self) -> usize {
+        self.narrowed.last().map_or(self.set.labels.len(), |(rows, _)| rows.len())
+    }
+
     /// Appends the node's cells of a feature.
     fn read_column(
         &self,
@@ -361,6 +369,7 @@ impl<'a> Finder<'a> {
         let range = columns.range(feature);
         let column = &columns.cells[range.clone()];
         match (columns.short_rows.get(range), self.flags.first_chunk::<SHORT_HEIGHT>()) {
+            _ if self.node.len() == self.height() => cells.extend(column)?,
             (Some(rows), Some(flags)) => keep(column, rows, |&row| flags[usize::from(row)], cells)?,
             _ => keep(column, column, |cell| self.flags[cell.row as usize], cells)?,
         }
@@ -376,13 +385,13 @@ impl<'a> Finder<'a> {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         cells.clear();
-        if !self.is_small() {
+        let Some(rows) = self.set.rows.as_ref().filter(|_| self.is_small()) else {
             return self.read_column(feature, cells, cancel);
-        }
+        };
         let (spare, mut count) = (cells.spare(GROUP)?, 0);
         for bit in ones(self.masks[feature as usize] & self.node_mask) {
             let row = self.members[bit];
-            let (features, values) = self.set.rows.of(row);
+            let (features, values) = rows.of(row);
             let value = values[features.partition_point(|&other| other < feature)];
             if value != 0.0 {
                 spare[count] = Cell { row, value };

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::draws::Draw;
 use super::node_rows::Order;
 use super::search::{Cut, FEATURES_AHEAD, Parent, Problem, Search, Site, Sums, merit, midpoint};
-use super::tie_order::{levels_for, pivot, sort};
+use super::tie_order::{levels_for, pivot, sort_into};
 use super::training_set::Cell;
 use crate::Result;
 use crate::memory::{self, Scratch};
@@ -103,39 +103,79 @@ impl Replaying {
         Ok(send_right((at.order, &mut self.values), visited.clone(), visited.end, threshold))
     }
 
-    fn sort_node(&mut self, at: &mut Site, cells: &[Cell], zeros: &Range<usize>) -> Result<()> {
-        let rows = at.parent.rows.clone();
-        let (below, above) = (rows.start..zeros.start, zeros.end..rows.end);
-        if !at.problem.settings.is_dense {
-            self.sort_places(at, levels_for(below.len()), below)?;
-            return self.sort_places(at, levels_for(above.len()), above);
+    /// Sorts the node's rows by value, as scikit-learn does for a sparse matrix, and sets `sorted` to
+    /// the cells in that order. Returns the places of the zeros.
+    fn sort_sparse(&mut self, at: &mut Site, cells: &[Cell]) -> Result<Range<usize>> {
+        let (rows, order) = (&at.parent.rows, &mut *at.order);
+        let mut zeros = rows.clone();
+        for &Cell { row, value } in cells {
+            // This is half of an exchange. The cell's own row is put in its place below.
+            let place = if value > 0.0 { zeros.next_back() } else { zeros.next() };
+            order.put(order.rows[place.unwrap_or(rows.start)], order.place(row));
         }
-        let (levels, values) = (levels_for(rows.len()), &self.values[rows.clone()]);
-        let is_long = Some(rows.len()) > at.problem.settings.short_sort;
-        if is_long && below.is_empty() && pivot(rows.len(), |place| values[place]) == 0.0 {
-            // The sort's first level then only sends the other values to the right.
-            self.partition(at, cells, zeros, 0.0)?;
-            return self.sort_places(at, levels - 1, above);
+        let (below, above) = self.sorted.reset(cells.len())?.split_at_mut(zeros.start - rows.start);
+        let negative = cells.iter().filter(|cell| cell.value < 0.0);
+        let positive = cells.iter().rev().filter(|cell| cell.value > 0.0);
+        let short = at.problem.settings.short_sort.unwrap_or(1);
+        sort_into(below, negative.copied(), levels_for(below.len()), short);
+        sort_into(above, positive.copied(), levels_for(above.len()), short);
+        for (cells, first) in [(below, rows.start), (above, zeros.end)] {
+            for (place, cell) in (first..).zip(cells) {
+                order.put(cell.row, place);
+            }
         }
-        at.cancel.check(16 * rows.len())?;
-        self.sort_places(at, levels, rows)
+        Ok(zeros)
     }
 
-    #[inline(always)]
-    fn sort_places(&mut self, at: &mut Site, levels: u32, places: Range<usize>) -> Result<()> {
-        if places.len() < 2 {
-            return Ok(());
+    /// The same for a dense matrix, where the zeros take part in the sort.
+    fn sort_dense(&mut self, at: &mut Site, cells: &[Cell]) -> Result<Range<usize>> {
+        let (zeros, mut places) = (self.lay_out(at, cells), at.parent.rows.clone());
+        let (len, short) = (places.len(), at.problem.settings.short_sort.unwrap_or(1));
+        let (mut levels, values) = (levels_for(len), &self.values[places.clone()]);
+        if len > short.max(1) && zeros.start == places.start && pivot(len, |at| values[at]) == 0.0 {
+            // The sort's first level then only sends the other values to the right.
+            places.start = self.partition(at, cells, &zeros, 0.0)?;
+            levels -= 1;
         }
-        let sorted = self.sorted.reset(places.len())?;
-        for (cell, place) in sorted.iter_mut().zip(places.clone()) {
-            *cell = Cell { row: at.order.rows[place], value: self.values[place] };
-        }
-        sort(sorted, levels, at.problem.settings.short_sort.unwrap_or(1));
-        for (cell, place) in sorted.iter().zip(places) {
+        at.cancel.check(32 * places.len())?;
+        let (sorted, values) = (self.sorted.reset(places.len())?, &mut self.values[places.clone()]);
+        let unsorted = at.order.rows[places.clone()].iter().zip(&*values);
+        sort_into(sorted, unsorted.map(|(&row, &value)| Cell { row, value }), levels, short);
+        values.fill(0.0);
+        for (place, cell) in places.clone().zip(&*sorted) {
             at.order.put(cell.row, place);
-            self.values[place] = cell.value;
         }
-        Ok(())
+        if places.len() > cells.len() {
+            sorted.copy_within(zeros.end - places.start.., zeros.start - places.start);
+            self.sorted.truncate(cells.len());
+        }
+        Ok(zeros)
+    }
+
+    /// Tries every cut of a feature, from the lowest up, and returns whether it varies.
+    fn try_all(&mut self, at: &mut Site, feature: u32, cells: &[Cell]) -> Result<bool> {
+        let is_dense = at.problem.settings.is_dense;
+        let zeros =
+            if is_dense { self.sort_dense(at, cells) } else { self.sort_sparse(at, cells) }?;
+        let (start, sorted) = (at.parent.rows.start, std::mem::take(&mut self.sorted));
+        let ends = [sorted[0], sorted[sorted.len() - 1]];
+        let varies = at.parent.span(at.problem, &ends, cells.len()).is_some();
+        if varies {
+            let (below, above) = sorted.split_at(zeros.start - start);
+            let zero = &[Cell::default()][..zeros.len().min(1)];
+            let (mut summed, mut low) = (start, f32::INFINITY);
+            for (cells, first) in [(below, start), (zero, zeros.start), (above, zeros.end)] {
+                for (middle, &Cell { value, .. }) in (first..).zip(cells) {
+                    if !at.problem.are_close(low, value) {
+                        let cut = Cut { feature, threshold: midpoint(low, value), ..Cut::NONE };
+                        self.try_cut(at, &mut summed, middle, cut);
+                    }
+                    low = value;
+                }
+            }
+        }
+        self.sorted = sorted;
+        Ok(varies)
     }
 
     /// Tries the cut whose right side starts at `middle`. `left` has the rows before `summed`.
@@ -189,24 +229,17 @@ impl Search for Replaying {
     }
 
     fn examine(&mut self, at: &mut Site, draw: Draw, cells: &[Cell]) -> Result<bool> {
-        let (zeros, rows) = (self.lay_out(at, cells), at.parent.rows.clone());
-        let (span, mut summed) = (at.parent.span(at.problem, cells, cells.len()), rows.start);
-        let cut = |threshold| Cut { feature: draw.feature, threshold, ..Cut::NONE };
         self.left.clear();
         if !at.problem.settings.is_random {
-            self.sort_node(at, cells, &zeros)?;
-            let below = rows.start + 1..rows.end.min(zeros.start + 1);
-            let above = zeros.end.max(below.end)..rows.end;
-            for middle in below.chain(above).filter(|_| span.is_some()) {
-                let (low, high) = (self.values[middle - 1], self.values[middle]);
-                if !at.problem.are_close(low, high) {
-                    self.try_cut(at, &mut summed, middle, cut(midpoint(low, high)));
-                }
-            }
-        } else if let Some((low, high)) = span {
-            let threshold = draw.threshold(low, high);
-            let middle = self.partition(at, cells, &zeros, threshold)?;
-            self.try_cut(at, &mut summed, middle, cut(threshold));
+            return self.try_all(at, draw.feature, cells);
+        }
+        let (zeros, span) =
+            (self.lay_out(at, cells), at.parent.span(at.problem, cells, cells.len()));
+        if let Some((low, high)) = span {
+            let cut =
+                Cut { feature: draw.feature, threshold: draw.threshold(low, high), ..Cut::NONE };
+            let middle = self.partition(at, cells, &zeros, cut.threshold)?;
+            self.try_cut(at, &mut at.parent.rows.start.clone(), middle, cut);
         }
         self.wipe(at.order, cells);
         Ok(span.is_some())

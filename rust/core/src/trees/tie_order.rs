@@ -17,7 +17,33 @@ pub fn pivot(len: usize, value_at: impl Fn(usize) -> f32) -> f32 {
     last.min(first.max(middle)).max(first.min(middle))
 }
 
-pub fn sort(cells: &mut [Cell], levels: u32, short: usize) {
+/// Fills `cells` from `source`, and sorts them. A faster sort is tried first, as it will do if no
+/// values are tied.
+#[inline(always)]
+pub fn sort_into(
+    cells: &mut [Cell],
+    source: impl Iterator<Item = Cell> + Clone,
+    levels: u32,
+    short: usize,
+) {
+    let fill = |cells: &mut [Cell]| {
+        for (cell, given) in cells.iter_mut().zip(source.clone()) {
+            *cell = given;
+        }
+    };
+    fill(cells);
+    let has_ties = |cells: &[Cell]| cells.windows(2).any(|pair| pair[0].value == pair[1].value);
+    if cells.first_chunk::<8>().is_some_and(|sample| !has_ties(sample)) {
+        cells.sort_unstable_by_key(Cell::rank);
+        if !has_ties(cells) {
+            return;
+        }
+        fill(cells);
+    }
+    sort(cells, levels, short);
+}
+
+fn sort(cells: &mut [Cell], levels: u32, short: usize) {
     if cells.len() <= short.max(1) {
         return insertion_sort(cells);
     }

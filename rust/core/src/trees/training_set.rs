@@ -12,6 +12,9 @@ use crate::{Error, Result, memory};
 /// No release of scikit-learn takes values that are further apart than this for equal.
 pub const FAINT: f32 = 1e-7;
 
+/// Trees of up to this depth have too few nodes to repay a copy of the matrix by row.
+const SHALLOW: usize = 3;
+
 /// The most rows whose numbers fit in 16 bits.
 pub const SHORT_HEIGHT: usize = 1 << 16;
 
@@ -77,8 +80,9 @@ pub struct TrainingSet {
     /// Each column is in the order of its rows.
     pub(super) columns: Columns,
     by_value: OnceLock<Columns>,
-    /// The features and values of each row, which may include stored zeros.
-    pub(super) rows: Postings<f32>,
+    /// The features and values of each row, which may include stored zeros. Shallow trees do
+    /// without.
+    pub(super) rows: Option<Postings<f32>>,
     /// Whether any stored value is so near zero that no cut may fall between the two.
     pub(super) has_faint_values: bool,
     pub(super) labels: Vec<u32>,
@@ -92,6 +96,7 @@ impl TrainingSet {
         transposed: &Csr<f32>,
         labels: &[u32],
         classes: usize,
+        most_depth: usize,
     ) -> Result<Self> {
         let (width, stored) = (transposed.height(), transposed.columns().len());
         if labels.len() != transposed.width() || labels.iter().any(|&l| l as usize >= classes) {
@@ -117,11 +122,12 @@ impl TrainingSet {
             offsets.push(cells.len() as u32);
             cancel.check(4 + 2 * rows.len())?;
         }
+        let by_row = || Postings::new(pool, transposed, &transposed.column_counts(pool)?);
         Ok(Self {
             columns: Columns::new(offsets, cells, labels.len())?,
             by_value: OnceLock::new(),
             has_faint_values,
-            rows: Postings::new(pool, transposed, &transposed.column_counts(pool)?)?,
+            rows: (most_depth > SHALLOW).then(by_row).transpose()?,
             labels: memory::collect(labels.iter().copied())?,
             classes,
         })
