@@ -18,8 +18,8 @@ use crate::sparse::Postings;
 
 /// A subtree has about one large node for this many rows.
 const ROWS_PER_LARGE_NODE: usize = 10;
-/// Copying a cell costs about as much as passing over this many.
-const READS_PER_COPY: usize = 8;
+/// Copying a cell costs about as much as passing over this many, and so does sorting it.
+const READS_PER_COPY: f64 = 10.0;
 /// Knowing the loads saves each draw about as much as it costs to update them for this many cells.
 const UPDATES_PER_DRAW: usize = 12;
 
@@ -117,6 +117,14 @@ fn prefetch_row(rows: &Postings<f32>, row: u32) {
     }
 }
 
+/// The columns of one node's rows.
+struct Narrowed {
+    rows: Range<usize>,
+    columns: Columns,
+    /// Whether cells that are read from it must still be sorted by value.
+    needs_sorting: bool,
+}
+
 /// Finds the cells of one node at a time.
 pub struct Finder<'a> {
     set: &'a TrainingSet,
@@ -125,7 +133,7 @@ pub struct Finder<'a> {
     node: Range<usize>,
     /// Copies of the columns for some of the node's ancestors. Each has at most half the rows of
     /// the one before.
-    narrowed: Vec<(Range<usize>, Columns)>,
+    narrowed: Vec<Narrowed>,
     /// The small subtree that `masks` describes, and its rows in rising order.
     subtree: Range<usize>,
     members: Vec<u32>,
@@ -205,15 +213,34 @@ impl<'a> Finder<'a> {
         for (places, flag) in changes {
             order.rows[places].iter().for_each(|&row| self.flags[row as usize] = flag);
         }
-        while self.narrowed.last().is_some_and(|(rows, _)| !covers(rows, &node)) {
+        while self.narrowed.last().is_some_and(|copy| !covers(&copy.rows, &node)) {
             self.narrowed.pop();
         }
-        let height = self.height();
-        let (nodes, width) = (most_nodes.min(node.len() / ROWS_PER_LARGE_NODE), self.set.width());
-        let draws = nodes * wanted.min(width);
+        let draws = most_nodes.min(node.len() / ROWS_PER_LARGE_NODE) * wanted.min(self.set.width());
         self.update_loads(order, draws, cancel)?;
-        let narrowing = width + READS_PER_COPY * width * node.len() / height;
-        if 2 * node.len() <= height && draws > narrowing {
+        if 2 * node.len() <= self.height() {
+            self.narrow(order, draws, cancel)?;
+        }
+        Ok(())
+    }
+
+    /// Copies the node's cells from the columns or from its rows, if either repays so many draws.
+    fn narrow(&mut self, order: &Order, draws: usize, cancel: &CancellationCheck) -> Result<()> {
+        let (width, height) = (self.set.width(), self.set.labels.len());
+        let (reads, all) = (draws as f64 / width as f64, self.columns().cells.len() as f64);
+        let own = all * self.node.len() as f64 / self.height() as f64;
+        let sorting = if self.is_by_value { reads * own * READS_PER_COPY } else { 0.0 };
+        let rows = self.set.rows.as_ref().filter(|_| sorting < all);
+        let copying =
+            READS_PER_COPY * (own + width as f64) + if rows.is_some() { sorting } else { all };
+        if copying >= reads * (all - own) {
+            return Ok(());
+        }
+        let columns = if let Some(rows) = rows {
+            let mut members = memory::collect(order.rows[self.node.clone()].iter().copied())?;
+            members.sort_unstable();
+            Columns::of_rows(rows, &members, (height, width), cancel)?
+        } else {
             let (mut offsets, mut cells) = (memory::with_capacity(width + 1)?, Scratch::default());
             offsets.push(0);
             for feature in 0..width as u32 {
@@ -222,9 +249,10 @@ impl<'a> Finder<'a> {
                 }
                 offsets.push(cells.len() as u32);
             }
-            self.narrowed
-                .push((node, Columns::new(offsets, cells.into_vec(), order.places.len())?));
-        }
+            Columns::new(offsets, cells.into_vec(), height)?
+        };
+        let needs_sorting = self.is_by_value && rows.is_some();
+        self.narrowed.push(Narrowed { rows: self.node.clone(), columns, needs_sorting });
         Ok(())
     }
 
@@ -350,12 +378,12 @@ impl<'a> Finder<'a> {
     /// The columns that a large node reads.
     #[inline(always)]
     fn columns(&self) -> &Columns {
-        self.narrowed.last().map_or(self.columns, |(_, columns)| columns)
+        self.narrowed.last().map_or(self.columns, |copy| &copy.columns)
     }
 
     /// The number of rows that those columns cover.
     fn height(&self) -> usize {
-        self.narrowed.last().map_or(self.set.labels.len(), |(rows, _)| rows.len())
+        self.narrowed.last().map_or(self.set.labels.len(), |copy| copy.rows.len())
     }
 
     /// Appends the node's cells of a feature.
@@ -372,6 +400,9 @@ impl<'a> Finder<'a> {
             _ if self.node.len() == self.height() => cells.extend(column)?,
             (Some(rows), Some(flags)) => keep(column, rows, |&row| flags[usize::from(row)], cells)?,
             _ => keep(column, column, |cell| self.flags[cell.row as usize], cells)?,
+        }
+        if self.narrowed.last().is_some_and(|copy| copy.needs_sorting) {
+            cells[before..].sort_unstable_by_key(Cell::rank);
         }
         cancel.check(column.len() + 16 * (1 + cells.len() - before))
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::parallel::ThreadPool;
+use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::sparse::{Csr, Postings};
 use crate::{Error, Result, memory};
 
@@ -49,6 +49,40 @@ impl Columns {
         let copied = if height <= SHORT_HEIGHT { &cells[..] } else { &[] };
         let short_rows = memory::collect(copied.iter().map(|cell| cell.row as u16))?;
         Ok(Self { offsets, cells, short_rows })
+    }
+
+    /// The columns of some of the rows, each in the order of `members`.
+    pub fn of_rows(
+        rows: &Postings<f32>,
+        members: &[u32],
+        (height, width): (usize, usize),
+        cancel: &CancellationCheck,
+    ) -> Result<Self> {
+        let stored = |row: u32| rows.of(row).0.iter().zip(rows.of(row).1);
+        // Each offset starts at its column's end, and counts down.
+        let mut offsets: Vec<u32> = memory::zeroed(width + 1)?;
+        for &row in members {
+            for (&feature, &value) in stored(row) {
+                offsets[feature as usize] += u32::from(value != 0.0);
+            }
+            cancel.check(stored(row).len())?;
+        }
+        let mut len = 0;
+        for offset in &mut offsets {
+            len += *offset;
+            *offset = len;
+        }
+        let mut cells = memory::zeroed(len as usize)?;
+        for &row in members.iter().rev() {
+            for (&feature, &value) in stored(row) {
+                if value != 0.0 {
+                    offsets[feature as usize] -= 1;
+                    cells[offsets[feature as usize] as usize] = Cell { row, value };
+                }
+            }
+            cancel.check(4 * stored(row).len())?;
+        }
+        Self::new(offsets, cells, height)
     }
 
     #[inline(always)]
