@@ -11,8 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import classification_report
 from sklearn.model_selection import train_test_split
 
-reviews = pd.read_json(f"{os.environ['FASTBOW_CORPORA']}/imdb.jsonl.gz", lines=True)
-reviews = reviews.sample(10_000, random_state=3)
+reviews = pd.read_json(f"{os.environ['FASTBOW_CORPORA']}/imdb.jsonl.gz", lines=True, nrows=10_000)
 stemmer, common = PorterStemmer(), set(stopwords.words("english"))
 
 

@@ -74,7 +74,8 @@ def assert_same(ours, theirs):
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair)
     elif isinstance(ours, np.ndarray):
-        assert_array_equal(ours, theirs, strict=True)
+        for field in ours.dtype.names or [...]:
+            assert_array_equal(ours[field], theirs[field], strict=True)
     else:
         assert ours == theirs
 

@@ -69,13 +69,13 @@ ACCELERATED_GROUPS = {name: group for name, group in GROUPS.items() if name != "
         "sklearn.tree",
         "fastbow",
         ["DecisionTreeClassifier"],
-        modules=("sklearn.tree.tests.test_tree",),
+        searched_modules=("sklearn.tree.tests.test_tree",),
     ),
     "forests": Group(
         "sklearn.ensemble",
         "fastbow",
         ["RandomForestClassifier", "ExtraTreesClassifier"],
-        modules=("sklearn.ensemble.tests.test_forest",),
+        searched_modules=("sklearn.ensemble.tests.test_forest",),
     ),
     # ComplementNB's tests run too, but none of them has sparse input.
     "naive_bayes": GROUPS["naive_bayes"]._replace(names=["MultinomialNB", "BernoulliNB"]),

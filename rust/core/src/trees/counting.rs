@@ -258,7 +258,7 @@ impl Search for Counting {
         cells: &mut Scratch<Cell>,
     ) -> Result<()> {
         let (node, finder) = ((at.problem, at.parent), at.finder);
-        let threads = at.pool.threads_for(draws.len() * (16 + at.parent.rows.len() / 64));
+        let threads = at.pool.threads_for(finder.work_for(draws.len()));
         if threads == 1 {
             return self.try_features(node, finder, draws, cells, at.cancel);
         }

@@ -1,7 +1,7 @@
 //! The random choices of a tree, made as scikit-learn makes them.
 //!
-//! A tree on text makes millions of draws, nearly all of features that its node lacks. So the random
-//! numbers, and the places that they pick, are computed many at a time.
+//! A tree on text makes millions of draws, nearly all of features that its node lacks. So the
+//! random numbers, and the places that they pick, are computed many at a time.
 
 use crate::simd::Simd;
 use crate::{Result, memory};

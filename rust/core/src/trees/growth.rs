@@ -125,7 +125,7 @@ impl Tree {
         {
             leaves += usize::from(shoot.split.is_some());
             for child in self.branch(&shoot).into_iter().flatten() {
-                // Other nodes shuffle the features before this one's turn, so it inherits no constants.
+                // Other nodes shuffle the features in between, so no constants are inherited.
                 queue.push(self.add(&mut splitter, Bud { constants: 0, ..child }, 1)?)?;
             }
         }

@@ -1,6 +1,6 @@
 //! Classification trees on sparse rows, equal to scikit-learn's in every bit.
 //!
-//! A node draws features at random ([`draws`]), finds their cells among its own rows
+//! A node ([`splitter`]) draws features at random ([`draws`]), finds their cells among its own rows
 //! ([`node_rows`]), and tries cuts between the values. Whole weights give the same sums in any
 //! order, which [`counting`] exploits. For other weights, [`replaying`] keeps the rows in the order
 //! in which scikit-learn adds them up. [`growth`] joins the nodes, and [`votes`] predicts.

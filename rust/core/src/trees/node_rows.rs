@@ -381,6 +381,12 @@ impl<'a> Finder<'a> {
         self.narrowed.last().map_or(self.columns, |copy| &copy.columns)
     }
 
+    /// About how much work it is to find and examine so many features.
+    pub fn work_for(&self, features: usize) -> usize {
+        let cells = if self.is_small() { 0 } else { self.columns().cells.len() };
+        16 * features + cells.min(8 * cells * features / self.set.width().max(1))
+    }
+
     /// The number of rows that those columns cover.
     fn height(&self) -> usize {
         self.narrowed.last().map_or(self.set.labels.len(), |copy| copy.rows.len())

@@ -103,8 +103,8 @@ impl Replaying {
         Ok(send_right((at.order, &mut self.values), visited.clone(), visited.end, threshold))
     }
 
-    /// Sorts the node's rows by value, as scikit-learn does for a sparse matrix, and sets `sorted` to
-    /// the cells in that order. Returns the places of the zeros.
+    /// Sorts the node's rows by value, as scikit-learn does for a sparse matrix, and sets `sorted`
+    /// to the cells in that order. Returns the places of the zeros.
     fn sort_sparse(&mut self, at: &mut Site, cells: &[Cell]) -> Result<Range<usize>> {
         let (rows, order) = (&at.parent.rows, &mut *at.order);
         let mut zeros = rows.clone();

@@ -169,7 +169,7 @@ pub trait Search: Sized {
     /// Forgets the best cut, and turns to another node.
     fn start(&mut self, problem: &Problem, parent: &Parent);
 
-    /// Tries the cuts of a feature that has these cells, which are at least one, and returns whether it varies.
+    /// Tries the cuts of a feature, given its one or more cells, and returns whether it varies.
     fn examine(&mut self, at: &mut Site, draw: Draw, cells: &[Cell]) -> Result<bool>;
 
     /// Does the same for features that are known to vary.

@@ -114,7 +114,7 @@ impl<'a, 'f, S: Search> Splitter<'a, 'f, S> {
         finder.enter(order, parent.rows.clone(), (most_nodes, wanted), cancel)?;
         search.start(problem, parent);
         let (finder, at) = (&*finder, &mut Site { problem, parent, finder, order, pool, cancel });
-        // Examining features afterwards lets their columns be fetched ahead, or be shared by threads.
+        // Features that are examined afterwards can be fetched ahead, and shared among threads.
         let mut examine_now = |pending: &mut Scratch<Draw>, draw: Draw| {
             if !pending.is_empty() {
                 search.examine_all(at, pending, cells)?;

@@ -10,7 +10,7 @@ use crate::sparse::{Csr, Postings};
 use crate::{Error, Result, memory};
 
 /// No release of scikit-learn takes values that are further apart than this for equal.
-pub const FAINT: f32 = 1e-7;
+const FAINT: f32 = 1e-7;
 
 /// Trees of up to this depth have too few nodes to repay a copy of the matrix by row.
 const SHALLOW: usize = 3;

@@ -9,7 +9,7 @@ use crate::parallel::{ThreadPool, per_thread};
 use crate::sparse::Csr;
 use crate::{Error, Result, memory};
 
-/// Packing a node costs about as much as this fraction of a row's walk saves.
+/// A row's walk through a packed tree saves about as much as it costs to pack this many nodes.
 const NODES_PER_ROW: usize = 32;
 /// Rows pass through this many packed nodes at a time, which then stay in the cache.
 const NODES_PER_PASS: usize = 1 << 16;
