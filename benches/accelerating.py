@@ -16,6 +16,7 @@ from nltk.corpus import stopwords
 from sklearn import ensemble, metrics, neighbors, tree
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 from benches.case import FASTBOW, LIBRARIES, NEWS, SCIKIT_LEARN, Case, matrices, same_output
 from benches.linear import logistic, svm
@@ -128,6 +129,16 @@ def searching_a_grid(corpus):
     grid = {"tfidfvectorizer__ngram_range": [(1, 1), (1, 2)], "logisticregression__C": [1, 10]}
     search = GridSearchCV(pipeline(), grid, cv=3)
     return lambda: search.fit(texts, labels).cv_results_["mean_test_score"]
+
+
+def kernel_svm(kernel, most):
+    def make_call(corpus):
+        vectorizer, model = STOCK.TfidfVectorizer(), SVC(kernel=kernel)
+        rows = vectorizer.fit_transform(corpus.texts("train")[:most])
+        tests, labels = vectorizer.transform(corpus.texts("test")[:most]), corpus.labels("train")
+        return lambda: model.fit(rows.copy(), labels[:most]).predict(tests)
+
+    return unedited(make_call)
 
 
 def words(texts):
@@ -246,6 +257,9 @@ CASES = [
     row("accelerated fit on dense rows", prepare=unedited(fitting_dense_rows), check=same_weights),
     row("accelerated loop of 500 queries", prepare=unedited(querying)),
     row("accelerated grid search", corpus="imdb", prepare=unedited(searching_a_grid)),
+    row("accelerated SVC", corpus="imdb", prepare=kernel_svm("rbf", 5000)),
+    row("accelerated linear SVC", corpus="imdb", prepare=kernel_svm("linear", 5000)),
+    row("accelerated linear SVC", prepare=kernel_svm("linear", 5000)),
     *(
         row(f"accelerated {name}", corpus=corpus, prepare=call, check=np.testing.assert_array_equal)
         for name, corpus, call in TREES

@@ -167,7 +167,9 @@ def test_sigmoids_are_scikit_learns(y, weights, scale):
     expected = clone(model).fit(ROWS * scale, y, weights).predict_proba(ROWS * scale)
     with fastbow.accelerate() as report:
         model.fit(ROWS * scale, y, weights)
-    assert ("_fit_calibrator", True) in {(call["name"], call["native"]) for call in report.calls}
+    assert ("CalibratedClassifierCV.fit", True) in {
+        (call["name"], call["native"]) for call in report.calls
+    }
     assert_allclose(model.predict_proba(ROWS * scale), expected, atol=1e-5)
 
 

@@ -11,7 +11,7 @@ from time import perf_counter
 from types import ModuleType
 
 from fastbow.acceleration import holders, report
-from fastbow.acceleration.targets import ATTEMPTS, WRAPPERS
+from fastbow.acceleration.targets import ATTEMPTS, PUBLIC_NAMES, WRAPPERS
 from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import is_stock
 
@@ -60,6 +60,21 @@ def declining(work: Function) -> Attempt:
             return declined(error)
 
     return attempt
+
+
+def undone_by_interrupt(_: type, fit: Function) -> Function:
+    """For a fit that sets attributes before its native step, which Ctrl-C can stop."""
+
+    @wraps(fit)
+    def call(self: object, *arguments: object, **keywords: object) -> object:
+        before = vars(self).copy()
+        try:
+            return fit(self, *arguments, **keywords)
+        except KeyboardInterrupt:
+            self.__dict__ = before
+            raise
+
+    return call
 
 
 def patches_of(module: ModuleType) -> list[Callable[[], Undo]]:
@@ -143,6 +158,7 @@ def _trying_first(attempt: str, path: str, owner: object, original: Function) ->
     name, is_foreign = path.rpartition(".")[2], not is_stock(original)
     # An inherited method is looked up at each call, as the program may replace a base's.
     heir = owner if isinstance(owner, type) and name not in vars(owner) else None
+    label = PUBLIC_NAMES.get(path, path)
 
     @wraps(original)
     def call(*arguments: object, **keywords: object) -> object:
@@ -165,6 +181,6 @@ def _trying_first(attempt: str, path: str, owner: object, original: Function) ->
             if report.recording:
                 seconds = perf_counter() - _thread.seconds - start
                 _thread.seconds += seconds
-                report.record({(path, isinstance(outcome, Native), outcome.reason): (1, seconds)})
+                report.record({(label, isinstance(outcome, Native), outcome.reason): (1, seconds)})
 
     return call

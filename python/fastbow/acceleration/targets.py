@@ -6,6 +6,7 @@ Both are given as text, so that the switch imports neither before the program ne
 _NAIVE_BAYES = "MultinomialNB", "ComplementNB", "BernoulliNB"
 # `predict_proba` and `score`, and the `predict` of the linear models, call one of these.
 _ANSWERS = "predict", "predict_log_proba", "predict_joint_log_proba"
+_FORMS, _SVC_ANSWERS = ("_sparse", "_dense"), ("predict", "predict_proba", "decision_function")
 _PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
 _FORESTS = "RandomForestClassifier", "ExtraTreesClassifier"
 _SNOWBALL = (
@@ -39,6 +40,8 @@ ATTEMPTS: dict[str, dict[str, str]] = {
     "sklearn.svm": {
         "LinearSVC.fit": "models:fit_linear",
         "LinearSVC.decision_function": "models:use",
+        **{f"SVC.{form}_fit": "kernel_svm:fit" for form in _FORMS},
+        **{f"SVC.{form}_{name}": "kernel_svm:answer" for form in _FORMS for name in _SVC_ANSWERS},
     },
     "sklearn.tree": {
         "DecisionTreeClassifier.fit": "trees:fit_tree",
@@ -55,6 +58,11 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         "NearestNeighbors.kneighbors": "neighbors:kneighbors",
     },
     "sklearn.metrics.pairwise": dict.fromkeys(_PAIRWISE, "comparing:compare"),
+}
+
+#: Reports show a private step under the name of the public method that takes it.
+PUBLIC_NAMES = {"_fit_calibrator": "CalibratedClassifierCV.fit"} | {
+    f"SVC.{form}_{name}": f"SVC.{name}" for form in _FORMS for name in ("fit", *_SVC_ANSWERS)
 }
 
 #: A wrapper takes the class or module and the original, and returns what to put in its place.
@@ -75,6 +83,7 @@ WRAPPERS: dict[str, dict[str, str]] = {
         "WordListCorpusReader.words": "nltk_words:listing",
         "StopwordsCorpusReader.words": "nltk_words:listing",
     },
+    "sklearn.svm": {"SVC.fit": "patches:undone_by_interrupt"},
     "joblib.parallel": {"BatchedCalls.__reduce__": "workers:following"},
     "nltk.tokenize.destructive": {"NLTKWordTokenizer.tokenize": "nltk_tokens:words"},
     "nltk.tokenize.punkt": {"PunktSentenceTokenizer.tokenize": "nltk_tokens:sentences"},

@@ -194,6 +194,26 @@ def linear_scores(
     intercepts: NDArray[np.float64],
     threads: int,
 ) -> NDArray[np.float64]: ...
+def fit_kernel_svm(
+    rows: Rows,
+    function: tuple[str, float, float, int],
+    sizes: list[int],
+    costs: NDArray[np.float64],
+    *,
+    squares: NDArray[np.float64] | None,
+    limits: tuple[float, int, int],
+    shrinks: bool,
+    draws: NDArray[np.uint32] | None,
+    threads: int,
+) -> tuple[NDArray[np.float64], list[float], list[int], list[list[float]], bool] | None: ...
+def kernel_svm_answers(
+    rows: Rows,
+    function: tuple[str, float, float, int],
+    machine: tuple[Rows, list[int], NDArray[np.float64], NDArray[np.float64]],
+    sigmoids: tuple[NDArray[np.float64], ...] | None,
+    votes: bool,
+    threads: int,
+) -> NDArray[np.float64] | None: ...
 def fit_sigmoids(
     scores: NDArray[np.float64],
     is_positive: NDArray[np.bool_],

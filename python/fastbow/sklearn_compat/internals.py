@@ -274,3 +274,29 @@ class TreeStandIn:
 def transformer_of(vectorizer: BaseEstimator) -> BaseEstimator:
     """The transformer that owns a tf-idf vectorizer's weights, or None."""
     return getattr(vectorizer, STORED_ATTRIBUTES["transformer"], None)
+
+
+_LIBSVM_PARTS = {
+    "sizes": "_n_support",
+    "slopes": "_probA",
+    "offsets": "_probB",
+    "steps": "_num_iter",
+    "gamma": "_gamma",
+    "weights": "_dual_coef_",
+    "intercepts": "_intercept_",
+}
+
+
+def libsvm_part(model: BaseEstimator, name: str) -> Any:
+    """What an ``SVC`` keeps in the form that libsvm reads."""
+    return method(model, _LIBSVM_PARTS[name])
+
+
+def fits_probabilities(model: BaseEstimator) -> bool:
+    return bool(getattr(model, "_effective_probability", model.probability))
+
+
+def end_libsvm_fit(model: BaseEstimator, *parts: Array) -> None:
+    """Store the first four of libsvm's parts, and warn if the fit was cut short."""
+    vars(model).update(zip(_LIBSVM_PARTS.values(), parts, strict=False))
+    method(model, "_warn_from_fit_status")()

@@ -15,6 +15,7 @@ mod encode;
 mod errors;
 mod file_stamp;
 mod json;
+mod kernel_svm;
 mod language_model;
 mod linear_model;
 mod matrices;
@@ -62,6 +63,8 @@ mod native {
     use crate::json::{
         ItemCutter, holds_a_whole_table, json_paths, json_sample, json_type, read_json,
     };
+    #[pymodule_export]
+    use crate::kernel_svm::{fit_kernel_svm, kernel_svm_answers};
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]

@@ -12,6 +12,7 @@ mod hashing;
 #[cfg(target_os = "linux")]
 pub mod huge_pages;
 pub mod intern;
+pub mod kernel_svm;
 pub mod memory;
 pub mod nltk;
 pub mod packing;

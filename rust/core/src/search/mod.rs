@@ -40,4 +40,5 @@ pub use jaccard::HashSets;
 pub use measure::{Measure, squared_norms};
 pub use nearest::Search;
 pub use one_pass::OnePass;
+pub(crate) use query_block::{QueryBlock, lanes};
 pub use unchecked_rows::{UncheckedRows, Values};

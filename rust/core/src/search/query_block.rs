@@ -17,9 +17,9 @@ use crate::{Result, bits, memory};
 /// One value for each query of a block.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub(super) struct Line([u8; 256]);
+pub(crate) struct Line([u8; 256]);
 
-pub(super) const fn lanes<T>() -> usize {
+pub(crate) const fn lanes<T>() -> usize {
     size_of::<Line>() / size_of::<T>()
 }
 
@@ -44,7 +44,7 @@ impl Line {
     }
 }
 
-pub(super) struct QueryBlock {
+pub(crate) struct QueryBlock {
     /// For each column, the index of its weights in `lines`, or 0 if no query has the term.
     line_of: Vec<u32>,
     lines: Vec<Line>,
@@ -85,7 +85,7 @@ impl QueryBlock {
 
     /// The dot product of each lane with one row.
     #[inline(always)]
-    fn products<T: Float>(&self, (columns, values): (&[u32], &[T])) -> Line {
+    pub fn products<T: Float>(&self, (columns, values): (&[u32], &[T])) -> Line {
         let mut sums = Line::zeroed();
         let (line_of, lines, mut places) = (&self.line_of[..], &self.lines[..], [0; bits::GROUP]);
         for (columns, values) in columns.chunks(bits::GROUP).zip(values.chunks(bits::GROUP)) {
@@ -109,7 +109,7 @@ impl QueryBlock {
     /// Loads each block of `rows` in turn. For each of the `chosen` queries, it gives `take` the
     /// query's place among them, the block's first row, and their scores.
     #[inline(always)]
-    pub fn sweep<T: Float>(
+    pub(super) fn sweep<T: Float>(
         &mut self,
         measure: Measure,
         (queries, chosen): (&Csr<T>, &[u32]),
@@ -140,7 +140,7 @@ impl QueryBlock {
 
     /// Offers every row that could be a match to each query's collector in `bests`.
     #[inline(always)]
-    pub fn search<T: Float>(
+    pub(super) fn search<T: Float>(
         &self,
         measure: Measure,
         chosen: &[u32],

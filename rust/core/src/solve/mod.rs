@@ -15,6 +15,8 @@ mod sparse_rows;
 mod streamed;
 pub mod svm;
 
+pub(crate) use lanes::Lanes;
+pub(crate) use sigmoid::Scores;
 pub use sigmoid::fit_sigmoids;
 pub use streamed::{Block, BlockMatrix, StreamedRows, Visit};
 

@@ -4,14 +4,23 @@ use crate::Result;
 use crate::parallel::{CancellationCheck, ThreadPool};
 
 const MOST_STEPS: usize = 100;
+const TOLERANCE: f64 = 1e-5;
+/// This keeps the curvature positive.
+const RIDGE: f64 = 1e-12;
 /// The work of one score in one step.
 const WORK: usize = 20;
 
 /// One class's scores, and whether each row is of that class.
-struct Scores<'a> {
-    values: &'a [f64],
-    is_positive: &'a [bool],
-    weights: &'a [f64],
+pub struct Scores<'a> {
+    pub values: &'a [f64],
+    pub is_positive: &'a [bool],
+    pub weights: &'a [f64],
+}
+
+pub struct Sigmoid {
+    pub parameters: [f64; 2],
+    /// False if the scores are all alike, or the search did not come to rest.
+    is_only_best: bool,
 }
 
 /// The log loss at a slope and an offset, with its derivatives.
@@ -35,13 +44,14 @@ pub fn fit_sigmoids(
     let rows = weights.len().max(1);
     let classes = scores.chunks(rows).zip(is_positive.chunks(rows));
     pool.map(pool.threads_for(8 * WORK * scores.len()), classes, |(values, is_positive), cancel| {
-        Scores { values, is_positive, weights }.fit(cancel)
+        let sigmoid = Scores { values, is_positive, weights }.fit(cancel)?;
+        Ok(sigmoid.is_only_best.then_some(sigmoid.parameters))
     })
 }
 
 impl Scores<'_> {
-    /// Newton's method, with steps halved until the loss falls.
-    fn fit(&self, cancel: &CancellationCheck) -> Result<Option<[f64; 2]>> {
+    /// Newton's method with a backtracking line search, by the rules of Lin, Lin and Weng (2007).
+    pub fn fit(&self, cancel: &CancellationCheck) -> Result<Sigmoid> {
         let mut totals = [0.0; 2];
         for (&is_positive, weight) in self.is_positive.iter().zip(self.weights) {
             totals[usize::from(is_positive)] += weight;
@@ -49,25 +59,32 @@ impl Scores<'_> {
         // Platt's targets stop short of 0 and 1, so that the best slope is finite.
         let targets = [1.0 / (totals[0] + 2.0), (totals[1] + 1.0) / (totals[1] + 2.0)];
         let mut point = [0.0, ((totals[0] + 1.0) / (totals[1] + 1.0)).ln()];
-        let (mut loss, mut length) = (self.loss(point, targets), 1.0);
-        for _ in 0..MOST_STEPS {
+        let (mut loss, mut steps) = (self.loss(point, targets), 0);
+        loop {
             let ([da, db], [aa, ab, bb]) = (loss.gradient, loss.curvature);
-            let determinant = aa * bb - ab * ab;
-            if !determinant.is_finite() || determinant <= 1e-9 * aa * bb {
-                break;
+            let is_only_best = steps < MOST_STEPS && aa * bb - ab * ab > 1e-9 * aa * bb;
+            let found = Sigmoid { parameters: point, is_only_best };
+            if steps == MOST_STEPS || da.abs().max(db.abs()) < TOLERANCE {
+                return Ok(found);
             }
-            let step = [(ab * db - bb * da) / determinant, (ab * da - aa * db) / determinant];
-            let next = [point[0] + length * step[0], point[1] + length * step[1]];
-            if -(da * step[0] + db * step[1]) < 1e-11 * loss.value {
-                return Ok(Some(next));
-            }
-            cancel.check(WORK * self.values.len())?;
-            match self.loss(next, targets) {
-                lower if lower.value < loss.value => (point, loss, length) = (next, lower, 1.0),
-                _ => length /= 2.0,
-            }
+            let (aa, bb) = (aa + RIDGE, bb + RIDGE);
+            let step =
+                [ab * db - bb * da, ab * da - aa * db].map(|part| part / (aa * bb - ab * ab));
+            let mut length = 1.0;
+            (point, loss) = loop {
+                cancel.check(WORK * self.values.len())?;
+                let next = [point[0] + length * step[0], point[1] + length * step[1]];
+                let lower = self.loss(next, targets);
+                if lower.value < loss.value + 1e-4 * length * (da * step[0] + db * step[1]) {
+                    break (next, lower);
+                }
+                length /= 2.0;
+                if length < 1e-10 {
+                    return Ok(found);
+                }
+            };
+            steps += 1;
         }
-        Ok(None)
     }
 
     fn loss(&self, [slope, offset]: [f64; 2], targets: [f64; 2]) -> Loss {
