@@ -44,6 +44,11 @@ def problem(height, classes=2, words=6, width=300, seed=0, weighted=True):
     return TfidfTransformer().fit_transform(counts) if weighted else sp.csr_matrix(counts), y
 
 
+def assert_near(ours, theirs):
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert_allclose(ours, theirs, atol=1e-9)
+
+
 def assert_same_fit(ours, theirs):
     assert vars(ours).keys() == vars(theirs).keys()
     for name, expected in vars(theirs).items():
@@ -54,7 +59,7 @@ def assert_same_fit(ours, theirs):
             assert found.data.tobytes() == expected.data.tobytes()
             assert_array_equal(found.indices, expected.indices)
         elif name in ("_probA", "_probB"):
-            assert_allclose(found, expected, atol=1e-9, strict=True)
+            assert_near(found, expected)
         elif isinstance(expected, np.ndarray):
             assert_array_equal(found, expected, strict=True, err_msg=name)
         else:
@@ -76,7 +81,7 @@ def assert_same(model, X, y, weights=None):
     assert_same_fit(ours, theirs)
     assert_array_equal(found[0], expected[0], strict=True)
     for pair in zip(found[1:], expected[1:], strict=True):
-        assert_allclose(*pair, atol=1e-9, strict=True)
+        assert_near(*pair)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -218,7 +223,7 @@ def test_every_simd_level_takes_the_same_steps(kernel, simd_level):
     assert_same(SVC(kernel=kernel, C=5), *problem(300, 3))
 
 
-@not_on_windows
+@not_on_windows("signals")
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 def test_ctrl_c_stops_a_fit_and_leaves_the_model(classes):
