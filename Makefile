@@ -41,6 +41,7 @@ OLDEST := .venv/oldest
 test-oldest: wheel $(OLDEST)/ready
 	$(OLDEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall dist/*.whl
 	$(OLDEST)/bin/pytest -q $(ARGS)
+	$(OLDEST)/bin/python -m tests.sklearn_suite --accelerate kernel_svm trees forests
 
 $(OLDEST)/ready: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv $(OLDEST)

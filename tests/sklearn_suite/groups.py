@@ -77,6 +77,13 @@ ACCELERATED_GROUPS = {name: group for name, group in GROUPS.items() if name != "
         ["RandomForestClassifier", "ExtraTreesClassifier"],
         searched_modules=("sklearn.ensemble.tests.test_forest",),
     ),
+    "kernel_svm": GROUPS["svm"]._replace(names=["SVC"]),
+    "calibration": Group(
+        "sklearn.calibration",
+        "fastbow",
+        ["CalibratedClassifierCV"],
+        searched_modules=("sklearn.tests.test_calibration",),
+    ),
     # ComplementNB's tests run too, but none of them has sparse input.
     "naive_bayes": GROUPS["naive_bayes"]._replace(names=["MultinomialNB", "BernoulliNB"]),
 }

@@ -1,7 +1,6 @@
 """What fastbow does in place of ``SVC``'s calls to libsvm. All else stays scikit-learn's."""
 
 import sys
-from copy import copy
 from functools import cache
 from typing import Any
 
@@ -17,7 +16,7 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Csr, Floats
 from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.conventions import sparse_container
+from fastbow.sklearn_compat.conventions import shallow_copy, sparse_container
 
 _UNFIT = "a row has a column twice, or its values are too large for the kernel"
 
@@ -132,5 +131,5 @@ def _agrees_with_scikit_learn() -> bool:
     rows = sp.csr_array(np.random.default_rng(0).choice([0, 0, 0.7, 1.9], (30, 5)))
     labels, weights = np.arange(30.0) % 3, 1 + np.arange(30) / 7
     theirs = SVC(C=9, random_state=0).fit(rows, labels, weights)
-    _fit(ours := copy(theirs), rows, labels, weights, seed=0)
+    _fit(ours := shallow_copy(theirs), rows, labels, weights, seed=0)
     return bool(np.array_equal(ours.dual_coef_.toarray(), theirs.dual_coef_.toarray()))

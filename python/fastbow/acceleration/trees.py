@@ -27,6 +27,7 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Csr, Floats, MatrixLike
 from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
+from fastbow.sklearn_compat.conventions import shallow_copy
 
 #: How close two values may be and still be cut apart, and how many values are sorted by insertion.
 Habits = tuple[float, int | None]
@@ -134,18 +135,12 @@ def _probe(is_entropy: bool, is_random: bool, is_dense: bool, has_leaves: bool) 
 
     for habits in _HABITS:
         given = y, weights if habits[1] else np.ceil(3 * weights), False
-        theirs = _copy(tree).fit(cells if is_dense else rows, *given)
-        _Builder(ours := _copy(tree), is_dense, 1, rows, *given).grow(habits)
+        theirs = shallow_copy(tree).fit(cells if is_dense else rows, *given)
+        _Builder(ours := shallow_copy(tree), is_dense, 1, rows, *given).grow(habits)
         expected = contents(theirs, theirs.predict_proba(cells, False))
         if contents(ours, _votes([ours], rows.tocsr(), 1)) == expected:
             return habits
     return None
-
-
-def _copy(model: BaseEstimator) -> BaseEstimator:
-    """A shallow copy, without the checks of versions that `copy.copy` would make."""
-    vars(twin := object.__new__(type(model))).update(vars(model))
-    return twin
 
 
 def _sparse(owner: type, model: BaseEstimator, X: MatrixLike) -> Csr:
@@ -167,7 +162,7 @@ def _threads(model: BaseEstimator) -> int:
 @contextmanager
 def _fitting(model: BaseEstimator, X: MatrixLike) -> Iterator[BaseEstimator]:
     """A copy to fit. If that fails, the model and its generator are left as they were."""
-    twin, seed = _copy(model), model.random_state
+    twin, seed = shallow_copy(model), model.random_state
     is_shared = seed is None or seed is np.random or isinstance(seed, np.random.RandomState)
     state = check_random_state(seed).get_state(legacy=False) if is_shared else None
     try:
@@ -215,7 +210,7 @@ class _Planter:
         else:
             if len(self._builder.waiting) >= self._builder.batch:
                 self._builder.grow()
-            tree = _copy(self._trees[0])
+            tree = shallow_copy(self._trees[0])
             tree.classes_ = tree.classes_.copy()
             self._builder.add(tree, sample_weight, self._shared)
         tree.random_state = seed
