@@ -71,13 +71,13 @@ def answers(model, X):
     return [model.predict(X), model.decision_function(X), *chances]
 
 
-def assert_same(model, X, y, weights=None):
+def assert_same(model, X, y, weights=None, may_decline=None):
     theirs = clone(model).fit(X, y, weights)
     expected = answers(theirs, X[::3])
     with fastbow.accelerate() as report:
         ours = clone(model).fit(X, y, weights)
         found = answers(ours, X[::3])
-    assert {call["native"] for call in report.calls} == {True}, report
+    assert {call["reason"] for call in report.calls} | {may_decline} == {None, may_decline}, report
     assert_same_fit(ours, theirs)
     assert_array_equal(found[0], expected[0], strict=True)
     for pair in zip(found[1:], expected[1:], strict=True):
@@ -113,7 +113,8 @@ def test_random_problems_and_settings(seed):
         random_state=seed,
         **({"probability": True} if seed % 2 else {}),
     )
-    assert_same(model, X, y, weights)
+    # Some of these kernels are nearly constant.
+    assert_same(model, X, y, weights, may_decline=kernel_svm._STEEP)
 
 
 @pytest.mark.parametrize("threads", [1, 4])
@@ -246,3 +247,24 @@ def test_real_text(passages, kernel):
     kept = passages[:: len(passages) // 700]
     X = TfidfVectorizer().fit_transform([passage.text for passage in kept])
     assert_same(SVC(kernel=kernel), X, np.array([len(passage.package) % 3 for passage in kept]))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_very_wide_rows(kernel):
+    X, y = problem(90)
+    wide = sp.csr_matrix((X.data, X.indices * 7_000_000, X.indptr), (90, 2**31 - 1))
+    assert_same(SVC(kernel=kernel, gamma=1), wide, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "model", [SVC(probability=True, random_state=0), SVC(kernel="linear", max_iter=50)]
+)
+def test_a_column_of_timestamps_beside_the_text(model):
+    X, y = problem(200)
+    X = sp.hstack([X, 1.7e9 + 1e3 * np.random.default_rng(0).random((200, 1))], "csr")
+    expected = answers(clone(model).fit(X, y), X)
+    with fastbow.accelerate():
+        found = answers(clone(model).fit(X, y), X)
+    for pair in zip(found, expected, strict=True):
+        assert_allclose(*pair, atol=1e-6, rtol=0)

@@ -383,3 +383,12 @@ def test_real_texts(name, model):
     corpus = corpora.load(name)
     step = len(corpus.texts()) // 1000
     compare(model, TfidfVectorizer().fit_transform(corpus.texts()[::step]), corpus.labels()[::step])
+
+
+def test_a_warm_start_extends_the_very_list():
+    X, y = sp.csr_array(np.eye(30)), np.arange(30) % 2
+    forest = RandomForestClassifier(2, warm_start=True).fit(X, y)
+    trees = forest.estimators_
+    with fastbow.accelerate() as report:
+        assert forest.set_params(n_estimators=4).fit(X, y).estimators_ is trees
+    assert (len(trees), report.calls[0]["native"]) == (4, True)

@@ -1,6 +1,7 @@
 """What fastbow does in place of ``SVC``'s calls to libsvm. All else stays scikit-learn's."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.svm import SVC
 
 from fastbow.acceleration.patches import declining
 from fastbow.core import native
-from fastbow.core.csr import NOT_SPARSE, as_rows, plain, require_sparse, sparse_if_mostly_zero
+from fastbow.core.csr import NOT_SPARSE, Rows, as_rows, plain, require_sparse, sparse_if_mostly_zero
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Csr, Floats
 from fastbow.errors import NotNativeError
@@ -19,12 +20,24 @@ from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import shallow_copy, sparse_container
 
 _UNFIT = "a row has a column twice, or its values are too large for the kernel"
+_STEEP = "the scores are so alike that their last bits decide the probabilities"
+_STEEPEST = 1e4
 
 
 def _sparse(X: Csr | Array) -> Csr:
     if (rows := X if sp.issparse(X) else sparse_if_mostly_zero(X)) is None:
         raise NotNativeError(NOT_SPARSE)
     return rows
+
+
+def _narrowed(*matrices: Csr) -> list[Rows]:
+    """The core has a table with a place for each column, so wide rows lose the unused ones."""
+    sides = list(map(as_rows, matrices))
+    if sides[0].width <= 2**16 + 16 * sum(len(side.columns) for side in sides):
+        return sides
+    used = np.unique(np.concatenate([side.columns for side in sides]))
+    columns = (used.searchsorted(side.columns).astype(np.int32) for side in sides)
+    return [replace(side, columns=next(columns), width=len(used)) for side in sides]
 
 
 def _kernel(model: SVC) -> tuple[str, float, float, int]:
@@ -62,7 +75,7 @@ def _fit(model: SVC, X: Csr | Array, y: Floats, row_weights: Floats, *, seed: in
         draws = np.random.RandomState(seed).randint(2**32, size=2 * len(y) + 64, dtype=np.uint32)
     steps = sys.maxsize if model.max_iter == -1 else model.max_iter
     found = native.fit_kernel_svm(
-        as_rows(rows[order]),
+        _narrowed(rows[order])[0],
         kernel,
         sizes.tolist(),
         costs,
@@ -80,15 +93,17 @@ def _fit(model: SVC, X: Csr | Array, y: Floats, row_weights: Floats, *, seed: in
     if not is_support.any():
         raise NotNativeError("there are no support vectors")
     weights, vectors = plain(weights[:, is_support], np.float64), X[order[is_support]]
+    slopes, offsets = np.reshape(sigmoids, (-1, 2)).T.copy()
+    if np.any(np.abs(slopes) > _STEEPEST):
+        raise NotNativeError(_STEEP)
     if is_sparse:
         # Every weight is stored, zero or not.
-        offsets = np.arange(0, weights.size + 1, weights.shape[1])
-        cells = weights.reshape(-1), np.arange(weights.size) % weights.shape[1], offsets
+        starts = np.arange(0, weights.size + 1, weights.shape[1])
+        cells = weights.reshape(-1), np.arange(weights.size) % weights.shape[1], starts
         weights, vectors = sparse_container()(cells, weights.shape), sparse_container()(vectors)
     model.support_, model.support_vectors_ = places[is_support].astype(np.int32), vectors
     model.dual_coef_, model.intercept_ = weights, np.array(intercepts)
     model.fit_status_ = int(is_cut_short)
-    slopes, offsets = np.reshape(sigmoids, (-1, 2)).T.copy()
     counts = np.bincount(labels[order[is_support]], minlength=len(sizes)).astype(np.int32)
     internals.end_libsvm_fit(model, counts, slopes, offsets, np.array(iterations, np.intc))
 
@@ -97,24 +112,23 @@ def _fit(model: SVC, X: Csr | Array, y: Floats, row_weights: Floats, *, seed: in
 def answer(owner: type, name: str, /, model: SVC, X: Csr | Array) -> Floats:
     """The classes' numbers, the scores or the probabilities, as the method's name asks."""
     require_sparse(X)
+    if sp.issparse(X) and X.shape[0] == 1:
+        raise NotNativeError("libsvm is as quick for one row")
     kernel, rows, vectors = _kernel(model), _sparse(X), _sparse(model.support_vectors_)
     sizes, weights, intercepts, *sigmoids = (
         internals.libsvm_part(model, part)
         for part in ("sizes", "weights", "intercepts", "slopes", "offsets")
     )
     weights = (weights.data if sp.issparse(weights) else weights).reshape(-1)
-    if model.kernel == "linear" and len(sizes) == 2:
-        # One vector then does the work of them all.
-        vectors, sizes, weights = sp.csr_array([weights @ vectors]), [1, 0], np.ones(1)
-    machine = as_rows(vectors), list(sizes), weights, intercepts
     votes, has_chances = name.endswith("predict"), name.endswith("proba")
+    if has_chances and np.any(np.abs(sigmoids[0]) > _STEEPEST):
+        raise NotNativeError(_STEEP)
+    if model.kernel == "linear" and len(sizes) == 2 and _is_worth_summing(rows, vectors, weights):
+        vectors, sizes, weights = sp.csr_array([weights @ vectors]), [1, 0], np.ones(1)
+    queries, support = _narrowed(rows, vectors)
+    machine, chances = (support, list(sizes), weights, intercepts), tuple(sigmoids)
     answers = native.kernel_svm_answers(
-        as_rows(rows),
-        kernel,
-        machine,
-        tuple(sigmoids) if has_chances else None,
-        votes,
-        thread_count(None),
+        queries, kernel, machine, chances if has_chances else None, votes, thread_count(None)
     )
     if answers is None:
         raise NotNativeError(_UNFIT)
@@ -123,6 +137,14 @@ def answer(owner: type, name: str, /, model: SVC, X: Csr | Array) -> Floats:
     if len(close := np.flatnonzero(np.isnan(table[:, 0]))):
         table[close] = getattr(owner, name)(model, X[close]).reshape(len(close), -1)
     return answers if votes else table
+
+
+def _is_worth_summing(rows: Csr, vectors: Csr, weights: Floats) -> bool:
+    """Whether one dense sum of the vectors saves time, and rounds to far less than 1e-6."""
+    if rows.shape[0] * vectors.nnz < 100 * vectors.shape[1]:
+        return False
+    largest = np.abs(rows.data).max(initial=0) * np.abs(vectors.data).max(initial=0)
+    return bool(largest * np.abs(weights).sum() < 1e7)
 
 
 @cache

@@ -249,6 +249,9 @@ def fit_forest(
         with internals.forest_steps(forest, planter.stand_in, planter.out_of_bag):
             owner.fit(forest, rows, *rest, **named)
         planter.finish()
+        if model.warm_start and hasattr(model, "estimators_"):
+            # scikit-learn extends the very list.
+            model.estimators_[:], forest.estimators_ = forest.estimators_, model.estimators_
     return model
 
 
