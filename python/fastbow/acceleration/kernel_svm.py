@@ -94,7 +94,7 @@ def _fit(model: SVC, X: Csr | Array, y: Floats, row_weights: Floats, *, seed: in
         raise NotNativeError("there are no support vectors")
     weights, vectors = plain(weights[:, is_support], np.float64), X[order[is_support]]
     slopes, offsets = np.reshape(sigmoids, (-1, 2)).T.copy()
-    if np.any(np.abs(slopes) > _STEEPEST):
+    if not np.all(np.abs(slopes) <= _STEEPEST):
         raise NotNativeError(_STEEP)
     if is_sparse:
         # Every weight is stored, zero or not.

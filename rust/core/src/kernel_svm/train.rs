@@ -28,6 +28,7 @@ pub struct Fit {
     pub weights: Vec<f64>,
     pub intercepts: Vec<f64>,
     pub steps: Vec<usize>,
+    /// A sigmoid is NaN if its scores are too alike to settle it.
     pub sigmoids: Vec<[f64; 2]>,
     pub is_cut_short: bool,
 }
@@ -103,7 +104,7 @@ fn sigmoid(pool: &ThreadPool, scored: &[(Member, f64)]) -> Result<[f64; 2]> {
         is_positive: &memory::collect(scored.iter().map(|&((_, limit), _)| limit > 0.0))?,
         weights: &memory::filled(scored.len(), 1.0)?,
     };
-    Ok(scores.fit(&pool.cancellation_check())?.parameters)
+    Ok(scores.fit(&pool.cancellation_check())?.unwrap_or([f64::NAN; 2]))
 }
 
 /// Scores one fold of the members with a classifier that is fitted on the others.

@@ -17,12 +17,6 @@ pub struct Scores<'a> {
     pub weights: &'a [f64],
 }
 
-pub struct Sigmoid {
-    pub parameters: [f64; 2],
-    /// False if the scores are all alike, or the search did not come to rest.
-    is_only_best: bool,
-}
-
 /// The log loss at a slope and an offset, with its derivatives.
 #[derive(Default)]
 struct Loss {
@@ -44,14 +38,13 @@ pub fn fit_sigmoids(
     let rows = weights.len().max(1);
     let classes = scores.chunks(rows).zip(is_positive.chunks(rows));
     pool.map(pool.threads_for(8 * WORK * scores.len()), classes, |(values, is_positive), cancel| {
-        let sigmoid = Scores { values, is_positive, weights }.fit(cancel)?;
-        Ok(sigmoid.is_only_best.then_some(sigmoid.parameters))
+        Scores { values, is_positive, weights }.fit(cancel)
     })
 }
 
 impl Scores<'_> {
     /// Newton's method with a backtracking line search, by the rules of Lin, Lin and Weng (2007).
-    pub fn fit(&self, cancel: &CancellationCheck) -> Result<Sigmoid> {
+    pub fn fit(&self, cancel: &CancellationCheck) -> Result<Option<[f64; 2]>> {
         let mut totals = [0.0; 2];
         for (&is_positive, weight) in self.is_positive.iter().zip(self.weights) {
             totals[usize::from(is_positive)] += weight;
@@ -63,7 +56,7 @@ impl Scores<'_> {
         loop {
             let ([da, db], [aa, ab, bb]) = (loss.gradient, loss.curvature);
             let is_only_best = steps < MOST_STEPS && aa * bb - ab * ab > 1e-9 * aa * bb;
-            let found = Sigmoid { parameters: point, is_only_best };
+            let found = is_only_best.then_some(point);
             if steps == MOST_STEPS || da.abs().max(db.abs()) < TOLERANCE {
                 return Ok(found);
             }
