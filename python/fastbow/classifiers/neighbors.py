@@ -129,7 +129,12 @@ class KNeighborsClassifier(HasOptions, neighbors.KNeighborsClassifier):
         weights = np.ones(indices.shape) if weights is None else np.asarray(weights, np.float64)
         if not weights.any(axis=1).all():
             row = weights.any(axis=1).argmin()
-            raise ValueError(f"All neighbors of the sample in row {row} are getting zero weights.")
+            raise ValueError(
+                # The first two sentences are scikit-learn's, as programs may match on them.
+                "All neighbors of some sample is getting zero weights. Please modify 'weights' to "
+                "avoid this case if you are using a user-defined function. "
+                f"The first such sample is in row {row}."
+            )
         labels = internals.training_set(self)[1].reshape(self.n_samples_fit_, -1)
         rows, tallies = np.arange(len(indices))[:, np.newaxis], []
         for output, classes in enumerate(self.classes_ if self.outputs_2d_ else [self.classes_]):
