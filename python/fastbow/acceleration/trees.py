@@ -34,6 +34,13 @@ Habits = tuple[float, int | None]
 #: Those of scikit-learn 1.9, 1.8 and 1.6. Without the second, only whole weights are native.
 _HABITS: list[Habits] = [(1e-7, 15), (1e-7, 1), (0.0, 1), (1e-7, None), (0.0, None)]
 _STOCK_TREES = DecisionTreeClassifier, ExtraTreeClassifier
+#: A node as the core gives it.
+_NODE = np.dtype(
+    [(name, "i8") for name in ("left_child", "right_child", "feature")]
+    + [("threshold", "f8"), ("impurity", "f8"), ("n_node_samples", "i8")]
+    + [("weighted_n_node_samples", "f8"), ("missing_go_to_left", "u1"), ("has_split", "?")],
+    align=True,
+)
 _SEEDS = 2**31 - 1
 #: Trees are grown in batches whose rows' weights take this much memory.
 _BATCH_BYTES = 2**24
@@ -95,7 +102,7 @@ class _Builder:
 
         def take(number: int, nodes: bytes, shares: bytes, depth: int) -> None:
             cls, shape, state = (tree := trees[number]).tree_.__reduce__()
-            state["nodes"] = np.frombuffer(nodes, state["nodes"].dtype)
+            state["nodes"] = _as_theirs(nodes, state["nodes"].dtype)
             state["values"] = np.frombuffer(shares).reshape(-1, *state["values"].shape[1:])
             tree.tree_ = cls(*shape)
             tree.tree_.__setstate__(state | {"max_depth": depth, "node_count": len(state["nodes"])})
@@ -103,6 +110,18 @@ class _Builder:
 
         with _as_reason():
             self._grower.grow(self._settings, habits, saplings, take, self._threads)
+
+
+def _as_theirs(given: bytes, dtype: np.dtype) -> Array:
+    """The nodes in scikit-learn's layout. Its 1.10 adds fields for splits on categories."""
+    nodes, shared = np.frombuffer(bytearray(given), _NODE), list(_NODE.names or ())[:-1]
+    if dtype == _NODE[shared]:
+        # The last field is padding there.
+        nodes["has_split"] = False
+        return nodes.view(dtype)
+    wider = np.zeros(len(nodes), dtype)
+    wider[shared], wider["split_kind"] = nodes[shared], np.where(nodes["has_split"], 0, -1)
+    return wider
 
 
 @contextmanager
@@ -149,6 +168,8 @@ def _sparse(owner: type, model: BaseEstimator, X: MatrixLike) -> Csr:
         raise NotNativeError(NOT_SPARSE)
     if rows is not X and np.isnan(rows.data).any():
         raise NotNativeError("X has missing values")
+    if getattr(model, "is_categorical_", None) is not None:
+        raise NotNativeError("some features are categories")
     if getattr(model, "verbose", 0):
         raise NotNativeError("verbose asks for scikit-learn's log")
     require_stock_steps(owner, model)
@@ -257,7 +278,7 @@ def fit_forest(
 
 def _arrays(tree: BaseEstimator) -> tuple[Array, Floats]:
     state = tree.tree_.__getstate__()
-    return state["nodes"].view(np.int64), state["values"]
+    return state["nodes"].view(np.int64).reshape(state["node_count"], -1), state["values"]
 
 
 def _votes(

@@ -1,8 +1,7 @@
 //! Growing classification trees, and predicting with them.
 
 use fastbow_core::trees::{self, Sapling, Settings, TrainingSet, Voter};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray3};
-use pyo3::exceptions::PyValueError;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -96,21 +95,21 @@ fn as_bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyBytes>> 
     })
 }
 
-/// Each tree is its nodes as eight words each, and its shares. `abstentions` is empty, or has a
+/// Each tree is a row of words for each node, and its shares. `abstentions` is empty, or has a
 /// list of bits for each tree.
 #[pyfunction]
 pub fn sum_votes<'py>(
     py: Python<'py>,
     rows: Rows,
-    trees: Vec<(PyReadonlyArray1<i64>, PyReadonlyArray3<f64>)>,
+    trees: Vec<(PyReadonlyArray2<i64>, PyReadonlyArray3<f64>)>,
     abstentions: Vec<PyReadonlyArray1<u8>>,
     classes: usize,
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let voters = trees.iter().enumerate().map(|(number, (words, shares))| {
-        let nodes = bytemuck::try_cast_slice(words.as_slice()?);
         Ok(Voter {
-            nodes: nodes.map_err(|_| PyValueError::new_err("a tree is malformed"))?,
+            words: words.as_slice()?,
+            words_per_node: words.as_array().ncols(),
             shares: shares.as_slice()?,
             abstentions: abstentions.get(number).map(|bits| bits.as_slice()).transpose()?,
         })

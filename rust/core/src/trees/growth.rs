@@ -171,6 +171,7 @@ impl Tree {
             rows: rows as i64,
             weight,
             missing_goes_left: split.is_some_and(is_left_larger).into(),
+            has_split: split.is_some().into(),
             ..Node::zeroed()
         };
         memory::push(&mut self.nodes, node)?;

@@ -44,7 +44,7 @@ pub struct Settings {
     pub short_sort: Option<usize>,
 }
 
-/// A node, laid out as scikit-learn stores it.
+/// A node, laid out as scikit-learn stored it up to 1.9, but for the last flag.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Node {
@@ -56,7 +56,9 @@ pub struct Node {
     rows: i64,
     weight: f64,
     missing_goes_left: u8,
-    padding: [u8; 7],
+    /// Whether a split was found, even if a limit on the leaves then left it unused.
+    has_split: u8,
+    padding: [u8; 6],
 }
 
 /// What a leaf has for a child.

@@ -3,8 +3,8 @@
 //! A row is spread out once for many trees. A few rows walk scikit-learn's own nodes. For many, the
 //! trees are first packed into a fifth of the space.
 
+use super::NO_CHILD;
 use super::training_set::require_finite;
-use super::{NO_CHILD, Node};
 use crate::parallel::{ThreadPool, per_thread};
 use crate::sparse::Csr;
 use crate::{Error, Result, memory};
@@ -17,10 +17,20 @@ const LEAF: u32 = u32::MAX;
 
 /// A fitted tree. Nothing in it is trusted.
 pub struct Voter<'a> {
-    pub nodes: &'a [Node],
+    /// The nodes, each of which starts with a [`Fork`].
+    pub words: &'a [i64],
+    pub words_per_node: usize,
     pub shares: &'a [f64],
     /// A bit for each row, lowest first, that is set if this tree has no vote on it.
     pub abstentions: Option<&'a [u8]>,
+}
+
+/// The part of a node that is the same in every release of scikit-learn.
+struct Fork {
+    left: i64,
+    right: i64,
+    feature: i64,
+    threshold: f64,
 }
 
 /// A packed node, whose left child is the next one.
@@ -36,11 +46,21 @@ fn malformed() -> Error {
 }
 
 impl Voter<'_> {
+    fn node_count(&self) -> usize {
+        self.words.len().checked_div(self.words_per_node).unwrap_or(0)
+    }
+
+    fn fork(&self, at: usize) -> Option<Fork> {
+        let words = self.words.get(at.checked_mul(self.words_per_node)?..)?;
+        let &[left, right, feature, bits] = words.first_chunk()?;
+        Some(Fork { left, right, feature, threshold: f64::from_bits(bits as u64) })
+    }
+
     fn leaf(&self, row: &[f32]) -> Option<usize> {
         let mut at = 0;
         // A path that is longer than this has a cycle.
-        for _ in self.nodes {
-            let node = self.nodes.get(at)?;
+        for _ in 0..self.node_count() {
+            let node = self.fork(at)?;
             if node.left == NO_CHILD {
                 return Some(at);
             }
@@ -51,15 +71,15 @@ impl Voter<'_> {
     }
 
     fn pack(&self, width: usize) -> Result<Vec<Step>> {
-        let mut steps: Vec<Step> = memory::with_capacity(self.nodes.len())?;
+        let mut steps: Vec<Step> = memory::with_capacity(self.node_count())?;
         let mut waiting = vec![(0, None::<usize>)];
         while let Some((mut at, parent)) = waiting.pop() {
             if let Some(parent) = parent {
                 steps[parent].target = steps.len() as u32;
             }
             loop {
-                let has_room = steps.len() < self.nodes.len().min(LEAF as usize);
-                let node = self.nodes.get(at).filter(|_| has_room).ok_or_else(malformed)?;
+                let has_room = steps.len() < self.node_count().min(LEAF as usize);
+                let node = self.fork(at).filter(|_| has_room).ok_or_else(malformed)?;
                 if node.left == NO_CHILD {
                     steps.push(Step { feature: LEAF, threshold: 0.0, target: at as u32 });
                     break;
@@ -104,13 +124,13 @@ pub fn sum_votes(
 ) -> Result<Vec<f64>> {
     let (height, width) = (rows.height(), rows.width());
     let fits = |voter: &Voter| {
-        Some(voter.shares.len()) == voter.nodes.len().checked_mul(classes)
+        Some(voter.shares.len()) == voter.node_count().checked_mul(classes)
             && voter.abstentions.is_none_or(|bits| bits.len() >= height.div_ceil(8))
     };
     if classes == 0 || !voters.iter().all(fits) {
         return Err(malformed());
     }
-    let nodes: usize = voters.iter().map(|voter| voter.nodes.len()).sum();
+    let nodes: usize = voters.iter().map(|voter| voter.node_count()).sum();
     let is_packed = (height * voters.len()).saturating_mul(NODES_PER_ROW) > nodes;
     let to_pack = if is_packed { voters } else { &[] };
     let packed = pool.map(pool.threads_for(4 * nodes), to_pack, |voter, _| voter.pack(width))?;
