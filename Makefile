@@ -61,6 +61,7 @@ test-newest: wheel $(NEWEST)/bin/python
 	@# It has caches of its own, so that it can run beside test-oldest.
 	HYPOTHESIS_STORAGE_DIRECTORY=$(CURDIR)/$(NEWEST)/hypothesis \
 	  $(NEWEST)/bin/pytest -q -o cache_dir=$(NEWEST)/pytest $(ARGS)
+	$(NEWEST)/bin/python -m tests.sklearn_suite --accelerate kernel_svm trees forests
 
 $(NEWEST)/bin/python: | $(BIN)/python
 	$(CONDA_CREATE) $(CURDIR)/$(NEWEST) python=$(NEWEST_PYTHON) pip
