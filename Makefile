@@ -146,13 +146,15 @@ fuzz: .venv/built .venv/with-test .venv/with-fuzz
 	  -artifact_prefix=target/fuzz/$$name- || exit 1; done
 
 VALGRIND := valgrind --quiet --error-exitcode=1 --suppressions=$(CURDIR)/tests/fuzz/valgrind.supp
-# These reach all the unsafe code of the bindings.
+# With the tests of the switch below, these reach all the unsafe code of the bindings.
 VALGRIND_TESTS ?= terms or tokens or matrices or arrow
 valgrind: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core --lib --config 'target.$(HOST).runner="$(VALGRIND)"'
 	@# CPython itself branches on unset bytes, so only addresses are checked.
 	PYTHONMALLOC=malloc $(VALGRIND) --undef-value-errors=no $(BIN)/python -m pytest -q \
 	  tests/vectorizers/test_arrow_streams.py tests/fuzz -k "$(VALGRIND_TESTS)"
+	PYTHONMALLOC=malloc $(VALGRIND) --undef-value-errors=no $(BIN)/python -m pytest -q \
+	  tests/acceleration -k "test_snapshot or edits or inspected or first_load"
 
 lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .
