@@ -242,6 +242,14 @@ def _by_term(weights: Weights) -> Floats | SparseWeights:
     return weights if isinstance(weights, SparseWeights) else np.asfortranarray(weights, np.float64)
 
 
+def product(matrix: Csr, dense: Array, threads: int) -> Array:
+    """``matrix @ dense``, with SciPy's bits. The matrix may be CSC, such as ``rows.T``."""
+    dtype = np.float32 if np.result_type(matrix.dtype, dense.dtype) == np.float32 else np.float64
+    rows, cells = as_rows(matrix.tocsr()), plain(dense, dtype).reshape(-1)
+    rows = replace(rows, values=plain(rows.values, dtype))
+    return native.product(rows, cells, dense.shape[1], threads).reshape(-1, dense.shape[1])
+
+
 def binarized(matrix: Csr, threshold: float | None) -> Csr:
     """Ones where ``matrix``, which may be dense, is above ``threshold``. With None it stays."""
     if threshold is None:

@@ -1,4 +1,4 @@
-"""The calls to the solvers of logistic regression and linear SVMs, and what they give back."""
+"""The calls to the solvers of logistic regression, linear SVMs and the SVD, and what they give back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fastbow.core import native
 from fastbow.core.csr import Rows, as_rows
 from fastbow.core.linear import class_sums
-from fastbow.core.threads import Report
-from fastbow.core.types import Csr, Floats, Integers
+from fastbow.core.threads import Report, for_each
+from fastbow.core.types import Array, Csr, Floats, Integers
+from fastbow.errors import NotNativeError
 
 
 @dataclass(frozen=True)
@@ -249,3 +250,55 @@ def _solve(
         failure = "iterations" if iterations >= settings.most_iterations else None
         fits.append(LinearFit(weights, intercepts, iterations, failure))
     return fits
+
+
+@dataclass(frozen=True)
+class Svd:
+    """The largest singular values, and a column for each in ``left`` and in ``right``."""
+
+    left: Array
+    values: Array
+    right: Array
+    #: The largest singular value that was looked at, over the smallest.
+    spread: float
+    #: Roughly how many times cancellation has magnified rounding.
+    loss: float
+    #: The least relative change in the matrix that could mix two components or turn a sign.
+    margin: float
+
+
+def randomized_svd(
+    matrix: Csr,
+    components: int,
+    random: np.random.RandomState,
+    threads: int,
+    *,
+    rounds: int = 5,
+    extra: int = 10,
+    projects: bool = True,
+) -> Svd:
+    """What ``TruncatedSVD`` finds from the same draws, computed in float64.
+
+    With ``projects``, ``left`` is ``matrix @ right``, and the largest magnitude in each column of
+    ``right`` is positive. Otherwise ``left`` has unit columns, and it decides the signs. Raises
+    `NotNativeError` if the rank is below both ``components + extra`` and the shorter side.
+    """
+    if components > min(matrix.shape):
+        raise NotNativeError("there are more components than rows or columns")
+    grams, starts, is_single = [], [], matrix.dtype == np.float32
+    steps = (
+        lambda: grams.append(native.Gram(as_rows(matrix))),
+        lambda: starts.append(random.normal(size=min(matrix.shape) * (components + extra))),
+    )
+    for_each(lambda step: step(), steps, threads if matrix.nnz > 50_000 else 1)
+    start = starts[0].astype(np.float32).astype(np.float64) if is_single else starts[0]
+    found = grams[0].decompose(start, (components, rounds, projects), is_single, threads)
+    if found is None:
+        raise NotNativeError("the matrix's rank is too low for the components, or nearly so")
+    left, right, values, leads, loss = found
+    gaps = (1 - values[1:] / values[:-1])[:components]
+    # A component turns towards its nearer neighbour by the change over their gap.
+    nearest = np.minimum(np.r_[1, gaps][:components], np.r_[gaps, 1][:components])
+    left, right = left.reshape(-1, components), right.reshape(-1, components)
+    kept, spread = values[:components].astype(left.dtype), values[0] / values[-1]
+    return Svd(left, kept, right, spread, loss, (nearest * leads).min())

@@ -31,6 +31,7 @@ mod simd_level;
 mod snapshot;
 mod solvers;
 mod stemmer;
+mod svd;
 mod threads;
 mod trees;
 mod vectorize;
@@ -103,6 +104,8 @@ mod native {
     use crate::solvers::{fit_sigmoids, solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::stemmer::Stemmer;
+    #[pymodule_export]
+    use crate::svd::{Gram, product};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

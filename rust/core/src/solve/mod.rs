@@ -13,6 +13,7 @@ mod merged_columns;
 mod sigmoid;
 mod sparse_rows;
 mod streamed;
+pub mod svd;
 pub mod svm;
 
 pub(crate) use lanes::Lanes;
