@@ -1,4 +1,4 @@
-"""The calls to the solvers of logistic regression, linear SVMs and the SVD, and what they give back."""
+"""The calls to the solvers of logistic regression, linear SVMs and the SVD, and their results."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -286,7 +286,7 @@ def randomized_svd(
     if components > min(matrix.shape):
         raise NotNativeError("there are more components than rows or columns")
     grams, starts, is_single = [], [], matrix.dtype == np.float32
-    steps = (
+    steps: tuple[Callable[[], None], ...] = (
         lambda: grams.append(native.Gram(as_rows(matrix))),
         lambda: starts.append(random.normal(size=min(matrix.shape) * (components + extra))),
     )
