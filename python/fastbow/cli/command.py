@@ -104,7 +104,7 @@ def outputs() -> list[TextIO | str | None]:
     """Return standard output, and the paths that the running verb will write."""
     given = click.get_current_context().params
     output = None if given.get("output") == "-" else given.get("output")
-    return [sys.stdout, given.get("html"), given.get("unique"), output]
+    return [sys.stdout, given.get("html"), given.get("unique"), given.get("copies"), output]
 
 
 class _Verbs(click.Group):

@@ -1,6 +1,7 @@
-"""The verbs that learn from data: train and vectorize."""
+"""The verbs that learn from data: train, audit and vectorize."""
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -193,6 +194,41 @@ def _paragraphs(outcome: "Outcome", plan: "Plan") -> Iterator[str]:
         yield "Its scores are not calibrated, since that needs held-out records."
     classes, terms = counted(len(model.classes_), "class"), counted(text_model(model).width, "term")
     yield f"Saved a model of {classes} and {terms}, trained on all the records."
+
+
+@main.command()
+@options.data
+@options.output
+@options.count("--top", help="The records to list. By default, as many as seem wrong, or 20.")
+@click.option("--copies", metavar="FILE", help="Also list all the copies whose labels differ.")
+@options.id_column
+@options.label
+@options.reading
+def audit(data: tuple[str, ...], output: str, copies: str | None, **given: Any) -> None:
+    """List the records whose labels are most likely wrong.
+
+    Each record is judged by models that saw neither it nor its copies. A summary tells how many
+    labels seem wrong, which classes are confused, and which copies have different labels.
+
+    \b
+    Example:
+      fastbow audit tickets.csv --id ticket --top 200 -o suspects.xlsx
+    """
+    from fastbow.corpus.reading import require_labels
+
+    if copies is not None and os.path.realpath(copies) == os.path.realpath(output):
+        raise click.UsageError("--copies and -o name the same file.")
+    if copies == "-":
+        raise click.UsageError("--copies needs the name of a file.")
+    corpus = options.corpus_of(given, data, has_labels=True)
+    require_labels(corpus)
+    writer = options.writer_of(given | {"output": output}, corpus)
+    writer_of_copies = copies and options.writer_of(given | {"output": copies}, corpus)
+    found = fastbow.corpus.audit(corpus, top=given["top"], progress=shows_progress())
+    writer.write(found.suspects)
+    if writer_of_copies:
+        writer_of_copies.write(found.copies)
+    click.echo(repr(found), sys.stderr if output == "-" else sys.stdout)
 
 
 def _cap(given: Options) -> int:

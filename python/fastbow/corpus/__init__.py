@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fastbow.corpus.reading import Corpus, read
+    from fastbow.jobs.auditing import audit
     from fastbow.jobs.predicting import predict
     from fastbow.jobs.shards import Shards
     from fastbow.jobs.streamed_evaluation import evaluate
     from fastbow.jobs.training import train
     from fastbow.jobs.vectorizing import vectorize
 
-__all__ = ["Corpus", "Shards", "evaluate", "predict", "read", "train", "vectorize"]
+__all__ = ["Corpus", "Shards", "audit", "evaluate", "predict", "read", "train", "vectorize"]
 
 _MODULES = {
     "Corpus": "corpus.reading",
     "Shards": "jobs.shards",
+    "audit": "jobs.auditing",
     "evaluate": "jobs.streamed_evaluation",
     "predict": "jobs.predicting",
     "read": "corpus.reading",

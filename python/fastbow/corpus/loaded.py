@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastbow.corpus import writing
 from fastbow.corpus.cells import as_strings
-from fastbow.corpus.chunks import NO_RECORDS, texts_of
+from fastbow.corpus.chunks import NO_RECORDS, CheckedChunk, texts_of
 from fastbow.corpus.formats.blocks import TextFile, blocks
 from fastbow.corpus.formats.source import CorpusError, columns_named
 from fastbow.corpus.paths import Folder, format_by_name, reader_of
@@ -22,8 +22,15 @@ from fastbow.storage.atomic import replacing
 class LoadedCorpus:
     """The good records of a corpus. Rows count only those, and ``numbers`` count all, from 1."""
 
-    def __init__(self, corpus: Corpus, *, may_be_empty: bool = False) -> None:
-        self.corpus, self._parts = corpus, list(parts_of(corpus))
+    def __init__(
+        self,
+        corpus: Corpus,
+        parts: Iterable[CheckedChunk] | None = None,
+        *,
+        may_be_empty: bool = False,
+    ) -> None:
+        """``parts`` are the corpus's own, from a job that shows its progress."""
+        self.corpus, self._parts = corpus, list(parts_of(corpus) if parts is None else parts)
         self.texts = texts_of(self._parts)
         if not len(self.texts) and not may_be_empty:
             raise ValueError(NO_RECORDS)

@@ -1,4 +1,4 @@
-"""The models that `tune` may try."""
+"""The models that `tune` may try, and that an audit blends."""
 
 from dataclasses import dataclass
 
@@ -23,6 +23,8 @@ FEATURES: dict[str, Attributes] = {
     "words 1-2": {"ngram_range": (1, 2)},
     "words and symbols 1-2": {"ngram_range": (1, 2), "token_pattern": WORDS_AND_SYMBOLS},
     "words and symbols 1-3": {"ngram_range": (1, 3), "token_pattern": WORDS_AND_SYMBOLS},
+    "words of any script": {"tokenizer": "unicode"},
+    "characters 4": {"analyzer": "char_wb", "ngram_range": (4, 4)},
     "characters 1-3": {"analyzer": "char_wb", "ngram_range": (1, 3)},
     "characters 1-5": {"analyzer": "char_wb", "ngram_range": (1, 5)},
     "characters 1-4 across words": {"analyzer": "char", "ngram_range": (1, 4)},

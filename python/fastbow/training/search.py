@@ -112,8 +112,7 @@ def searched(examples: ListedExamples, options: Search) -> Winner:
     masks = [is_held[groups.places] for is_held in held_out]
     shared: Attributes = {"missing": options.missing, "n_jobs": options.n_jobs}
     validator = Validator(examples.texts, targets, masks, options.scoring, options.seed, shared)
-    is_short = survey.text_size <= max(_SHORT_TEXT * survey.texts, _SMALL_CORPUS)
-    search = CandidateSearch(validator, options.min_df, uses_characters=is_short)
+    search = CandidateSearch(validator, options.min_df, uses_characters=suits_characters(survey))
 
     if (progress := options.progress) is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
@@ -137,6 +136,10 @@ def searched(examples: ListedExamples, options: Search) -> Winner:
     trials.validation = f"{len(masks)} folds" if has_folds else f"{masks[0].sum():,} held-out texts"
     estimators = estimators_of(members, options.seed, shared)
     return Winner(*estimators, classes.tolist(), replace(calibration, texts=len(truth)), trials)
+
+
+def suits_characters(survey: Survey) -> bool:
+    return survey.text_size <= max(_SHORT_TEXT * survey.texts, _SMALL_CORPUS)
 
 
 def _folds(survey: Survey, groups: Groups, options: Search) -> tuple[Groups, list[Flags], bool]:

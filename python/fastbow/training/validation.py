@@ -114,6 +114,17 @@ _MOST_CACHED_VALUES = 10_000_000
 _UNSEEN_GAP = 0.01
 
 
+def stacked(by_fold: Sequence[Floats], targets: Array, masks: Sequence[Flags]) -> Floats:
+    """The folds' scores as one table. A class that a fold never saw gets its lowest score."""
+    # An SVM scores only the second of two classes.
+    tables = [np.hstack([np.zeros_like(t), t]) if t.shape[1] == 1 else t for t in by_fold]
+    for table, mask in zip(tables, masks if targets.ndim == 1 else (), strict=False):
+        is_seen = np.bincount(targets[~mask], minlength=table.shape[1]) > 0
+        if not is_seen.all():
+            table[:, ~is_seen] = table[:, is_seen].min(axis=1, keepdims=True) - _UNSEEN_GAP
+    return np.vstack(tables)
+
+
 @dataclass(frozen=True)
 class _Split:
     """One fold's rows, as a vectorizer that was fitted on its training part would weight them."""
@@ -193,17 +204,8 @@ class Validator:
             )
         if not by_fold:
             return [None] * len(candidates)
-        return [None if any(t is None for t in ts) else self._stacked(ts) for ts in by_fold]
-
-    def _stacked(self, by_fold: Sequence[Floats]) -> Floats:
-        """The folds' scores as one table. A class that a fold never saw gets its lowest score."""
-        # An SVM scores only the second of two classes.
-        tables = [np.hstack([np.zeros_like(t), t]) if t.shape[1] == 1 else t for t in by_fold]
-        for table, mask in zip(tables, self.masks if self.targets.ndim == 1 else (), strict=False):
-            is_seen = np.bincount(self.targets[~mask], minlength=self._classes) > 0
-            if not is_seen.all():
-                table[:, ~is_seen] = table[:, is_seen].min(axis=1, keepdims=True) - _UNSEEN_GAP
-        return np.vstack(tables)
+        layout = self.targets, self.masks
+        return [None if any(t is None for t in ts) else stacked(ts, *layout) for ts in by_fold]
 
     def are_right(self, table: Array) -> Flags:
         return (self._answers(table) == self.truth).reshape(len(table), -1).all(axis=1)
