@@ -10,6 +10,7 @@ nav:
       - accelerating.md
       - classifying.md
       - routing.md
+      - topics.md
       - linear-models.md
       - evaluating.md
       - similarity.md

@@ -76,18 +76,15 @@ label = together(
 )
 id_column = click.option("--id", metavar="COL", help="A column to copy into the output.")
 id_of_mistakes = click.option("--id", metavar="COL", help="A column by which to name mistakes.")
-output = together(
-    click.option(
-        "-o",
-        "--output",
-        metavar="OUT",
-        default="-",
-        help="A .csv, .tsv, .xlsx, .json(l) or .parquet file to write. By default, CSV is printed.",
-    ),
+_OUTPUT = "A .csv, .tsv, .xlsx, .json(l) or .parquet file to write."
+_output = partial(click.option, "-o", "--output", metavar="OUT")
+_copying = together(
     columns("--keep", help="A column to copy as it is. It may be repeated."),
     click.option("--keep-all", is_flag=True, help="Copy every column."),
     click.option("--no-formula-guard", is_flag=True, help="In CSV, put no ' before =, +, - or @."),
 )
+output = together(_output(default="-", help=f"{_OUTPUT} By default, CSV is printed."), _copying)
+optional_output = together(_output(help=_OUTPUT), _copying)
 temp_dir = click.option(
     "--temp-dir",
     type=click.Path(exists=True, file_okay=False, writable=True),

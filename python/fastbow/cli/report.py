@@ -1,4 +1,4 @@
-"""An evaluation's page: its figures and explained mistakes. Its markup is in ``templates``."""
+"""The pages of an evaluation and of topics. Their markup is in ``templates``."""
 
 import re
 import unicodedata
@@ -17,6 +17,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from fastbow.core.types import Floats, Label
 from fastbow.display import printable, text_width
+from fastbow.jobs.topics import Topics
 from fastbow.metrics.curves import Curve, coverage_curve, reliability
 from fastbow.metrics.evaluation import (
     Evaluation,
@@ -55,6 +56,11 @@ def page(model: BaseEstimator, evaluation: Evaluation, title: str) -> str:
         "is_any_wrong": any(given not in (true, None) for true, given in evaluation.pairs),
     }
     return _TEMPLATES.get_template("page.html").render(figures, evaluation=evaluation, title=title)
+
+
+def topics_page(found: Topics, title: str) -> str:
+    """Render a chart of the topics' sizes, and each one's terms and typical texts."""
+    return _TEMPLATES.get_template("topics.html").render(found=found, title=title)
 
 
 def _matrix_names(evaluation: Evaluation) -> dict[Label, str]:

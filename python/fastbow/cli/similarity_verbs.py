@@ -1,4 +1,4 @@
-"""The verbs that compare texts: index, search, match and dedupe."""
+"""The verbs that compare texts: index, search, match, dedupe and topics."""
 
 import os
 from contextlib import nullcontext, suppress
@@ -11,7 +11,7 @@ from fastbow.cli import model_options, options
 from fastbow.cli.command import counted, main, outputs, renaming, shows_progress, tell
 from fastbow.cli.model_options import ANALYSIS, analysis, refuse
 from fastbow.cli.options import Options
-from fastbow.storage.atomic import check_writable, locked, refuse_overwriting
+from fastbow.storage.atomic import check_writable, locked, refuse_overwriting, replacing
 from fastbow.storage.locations import is_remote
 
 if TYPE_CHECKING:
@@ -234,3 +234,41 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     )
     writer.write(table)
     tell(summary)
+
+
+@main.command()
+@options.data
+@options.count("--topics", type=int, help="How many. By default, a number is chosen.")
+@click.option("--html", metavar="FILE", help="Also write the topics as a page, with a chart.")
+@options.optional_output
+@options.id_column
+@options.reading
+def topics(data: tuple[str, ...], output: str | None, html: str | None, **given: Any) -> None:
+    """Group texts that have no labels into topics.
+
+    It prints each topic's size, telling words and typical texts. OUT gets each record's topic.
+
+    \b
+    Example:
+      fastbow topics reviews.csv --topics 4 --keep-all -o grouped.csv
+    """
+    from fastbow.corpus.writing import check_path
+
+    if output is None:
+        refuse(given, ["id", "keep", "keep_all", "no_formula_guard"], "topics without -o")
+    corpus = options.corpus_of(given, data)
+    if html is not None:
+        if os.path.realpath(html) in map(os.path.realpath, ["-", output or "-"]):
+            raise click.UsageError("--html needs a file of its own.")
+        check_path(html, corpus)
+    guards = not given["no_formula_guard"]
+    found = fastbow.corpus.topics(
+        corpus, given["topics"], output, progress=shows_progress(), formula_guard=guards
+    )
+    if html is not None:
+        from fastbow.cli.report import topics_page
+
+        page = topics_page(found, f"Topics of {', '.join(map(os.path.basename, data))}")
+        with replacing(html) as file:
+            file.write(page.encode())
+    click.echo(found, err=output == "-")

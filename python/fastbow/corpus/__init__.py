@@ -14,10 +14,21 @@ if TYPE_CHECKING:
     from fastbow.jobs.predicting import predict
     from fastbow.jobs.shards import Shards
     from fastbow.jobs.streamed_evaluation import evaluate
+    from fastbow.jobs.topics import topics
     from fastbow.jobs.training import train
     from fastbow.jobs.vectorizing import vectorize
 
-__all__ = ["Corpus", "Shards", "audit", "evaluate", "predict", "read", "train", "vectorize"]
+__all__ = [
+    "Corpus",
+    "Shards",
+    "audit",
+    "evaluate",
+    "predict",
+    "read",
+    "topics",
+    "train",
+    "vectorize",
+]
 
 _MODULES = {
     "Corpus": "corpus.reading",
@@ -26,6 +37,7 @@ _MODULES = {
     "evaluate": "jobs.streamed_evaluation",
     "predict": "jobs.predicting",
     "read": "corpus.reading",
+    "topics": "jobs.topics",
     "train": "jobs.training",
     "vectorize": "jobs.vectorizing",
 }

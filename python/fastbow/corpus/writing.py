@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastbow.corpus.cells import MIXED, as_json, as_strings, cells_of
+from fastbow.corpus.chunks import CheckedChunk
 from fastbow.corpus.formats import EXTENSIONS
 from fastbow.corpus.formats.source import Source
 from fastbow.corpus.paths import STDIN_NAME, Folder
@@ -58,9 +59,16 @@ def with_results(copied: Columns, results: Columns) -> dict[str, pa.Array]:
     return columns
 
 
-def shows_id(source: Source) -> bool:
-    """Whether the output needs a column for the ids, as they are not among the kept columns."""
-    return not set(source.places("id")) & set(source.places("keep"))
+def record_rows(part: CheckedChunk, results: Columns) -> pa.Table:
+    """A row for each record: any id, the kept columns and the results. A skipped one is empty."""
+    copied, source = part.copied, part.source
+    if part.ids is not None and not set(source.places("id")) & set(source.places("keep")):
+        name = next(reversed(with_results(copied, {id_name(source, results): None})))
+        copied = {name: part.ids} | copied
+    table = pa.table(with_results(copied, results))
+    if part.is_kept.all():
+        return table
+    return table.take(pa.array(part.is_kept.cumsum() - 1, mask=~part.is_kept))
 
 
 def check_output(output: File, corpus: Corpus) -> None:

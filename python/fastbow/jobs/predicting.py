@@ -13,8 +13,7 @@ from fastbow.core.types import Documents, Floats
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.corpus.writing import (
     TableWriter,
-    id_name,
-    shows_id,
+    record_rows,
     with_results,
     without_mixed_columns,
 )
@@ -95,15 +94,8 @@ def _tables(shared: tuple[TextModel, int], parts: Parts) -> Iterator[tuple[pa.Ta
     for part in in_slices(model, parts):
         if not len(part.is_kept):
             continue
-        results, copied = _answered(model, top, part.texts), part.copied
-        if part.ids is not None and shows_id(part.source):
-            name = next(reversed(with_results(copied, {id_name(part.source, results): None})))
-            copied = {name: part.ids} | copied
-        table = pa.table(with_results(copied, results))
-        if not part.is_kept.all():
-            # Each record that was skipped gets an empty row.
-            table = table.take(pa.array(part.is_kept.cumsum() - 1, mask=~part.is_kept))
-        yield table, results["label"]
+        results = _answered(model, top, part.texts)
+        yield record_rows(part, results), results["label"]
 
 
 def _answered(model: TextModel, top: int, texts: pa.Array) -> dict[str, pa.Array]:

@@ -33,6 +33,7 @@ mod solvers;
 mod stemmer;
 mod svd;
 mod threads;
+mod topics;
 mod trees;
 mod vectorize;
 mod vocabulary;
@@ -108,6 +109,8 @@ mod native {
     use crate::svd::{Gram, product};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
+    #[pymodule_export]
+    use crate::topics::Profiles;
     #[pymodule_export]
     use crate::trees::{TreeGrower, sum_votes};
     #[pymodule_export]

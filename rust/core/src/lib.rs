@@ -26,6 +26,7 @@ pub mod sparse;
 #[cfg(test)]
 mod testing;
 pub mod text;
+pub mod topics;
 pub mod trees;
 pub mod vectorize;
 pub mod vocab;
