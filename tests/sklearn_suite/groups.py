@@ -77,6 +77,12 @@ ACCELERATED_GROUPS = {name: group for name, group in GROUPS.items() if name != "
         ["RandomForestClassifier", "ExtraTreesClassifier"],
         searched_modules=("sklearn.ensemble.tests.test_forest",),
     ),
+    "svd": Group(
+        "sklearn.decomposition",
+        "fastbow",
+        ["TruncatedSVD"],
+        modules=("sklearn.decomposition.tests.test_truncated_svd",),
+    ),
     "kernel_svm": GROUPS["svm"]._replace(names=["SVC"]),
     "calibration": Group(
         "sklearn.calibration",

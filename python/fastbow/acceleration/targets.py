@@ -9,6 +9,7 @@ _ANSWERS = "predict", "predict_log_proba", "predict_joint_log_proba"
 _FORMS, _SVC_ANSWERS = ("_sparse", "_dense"), ("predict", "predict_proba", "decision_function")
 _PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
 _FORESTS = "RandomForestClassifier", "ExtraTreesClassifier"
+_SVD_NAMES = "_randomized_svd", "randomized_svd"
 _SNOWBALL = (
     *("Arabic", "Danish", "Dutch", "English", "Finnish", "French", "German", "Hungarian"),
     *("Italian", "Norwegian", "Portuguese", "Romanian", "Russian", "Spanish", "Swedish"),
@@ -51,6 +52,12 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         **{f"{c}.fit": "trees:fit_forest" for c in _FORESTS},
         **{f"{c}.predict_proba": "trees:predict_forest" for c in _FORESTS},
     },
+    "sklearn.decomposition._truncated_svd": {
+        # `fit` calls `fit_transform`.
+        "TruncatedSVD.fit_transform": "decomposition:fit",
+        "TruncatedSVD.transform": "decomposition:transform",
+    },
+    "sklearn.decomposition._nmf": dict.fromkeys(_SVD_NAMES, "decomposition:start"),
     "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
     "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},
     "sklearn.neighbors": {
@@ -64,6 +71,7 @@ ATTEMPTS: dict[str, dict[str, str]] = {
 PUBLIC_NAMES = {"_fit_calibrator": "CalibratedClassifierCV.fit"} | {
     f"SVC.{form}_{name}": f"SVC.{name}" for form in _FORMS for name in ("fit", *_SVC_ANSWERS)
 }
+PUBLIC_NAMES |= dict.fromkeys(_SVD_NAMES, "randomized_svd")
 
 #: A wrapper takes the class or module and the original, and returns what to put in its place.
 #: Its module is imported with the library's.

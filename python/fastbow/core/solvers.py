@@ -263,8 +263,10 @@ class Svd:
     spread: float
     #: Roughly how many times cancellation has magnified rounding.
     loss: float
-    #: The least relative change in the matrix that could mix two components or turn a sign.
-    margin: float
+    #: The least relative gap between a component's value and another.
+    gap: float
+    #: Roughly the least relative change in the matrix that could turn a component's sign.
+    sign_margin: float
 
 
 def randomized_svd(
@@ -301,4 +303,4 @@ def randomized_svd(
     nearest = np.minimum(np.r_[1, gaps][:components], np.r_[gaps, 1][:components])
     left, right = left.reshape(-1, components), right.reshape(-1, components)
     kept, spread = values[:components].astype(left.dtype), values[0] / values[-1]
-    return Svd(left, kept, right, spread, loss, (nearest * leads).min())
+    return Svd(left, kept, right, spread, loss, nearest.min(), (nearest * leads).min())

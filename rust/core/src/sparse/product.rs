@@ -68,16 +68,17 @@ fn stretch<T: Float, const N: usize>(
     sums: &mut [T],
 ) {
     let (outputs, mut totals) = (sums.len(), [T::default(); N]);
-    for (at, (&column, &value)) in columns.iter().zip(values).enumerate() {
+    for (at, &value) in values.iter().enumerate() {
         if let (true, Some(&later)) = (N > 1, columns.get(at + AHEAD)) {
             let start = later as usize * outputs + first;
             (0..N).step_by(64 / size_of::<T>()).for_each(|at| prefetch_at(dense, start + at));
             prefetch_at(dense, start + N - 1);
         }
-        let factors = &dense[column as usize * outputs + first..][..N];
+        let factors = &dense[columns[at] as usize * outputs + first..][..N];
         for lane in 0..N {
             totals[lane] += value * factors[lane];
         }
     }
-    sums[first..][..N].copy_from_slice(&totals);
+    // Unless the sums are stored as one array, the compiler keeps them in scalar registers.
+    sums[first..][..N].copy_from_slice(&std::hint::black_box(totals));
 }

@@ -59,8 +59,8 @@ impl Basis {
 
     #[inline(always)]
     pub fn copy_row<T: Float>(&self, row: usize, cells: &mut [T]) {
-        for (cells, line) in cells.chunks_mut(LINE).zip(self.lines[row..].chunks(self.stride())) {
-            let values = line[0].0.map(T::from_f64);
+        for (panel, cells) in cells.chunks_mut(LINE).enumerate() {
+            let values = self.lines[panel * self.stride() + row].0.map(T::from_f64);
             match cells.first_chunk_mut() {
                 Some(whole) => *whole = values,
                 None => cells.copy_from_slice(&values[..cells.len()]),
@@ -138,9 +138,8 @@ impl Basis {
                 simd.run(
                     #[inline(always)]
                     || {
-                        let tiles = panel.as_chunks_mut().0.iter_mut();
-                        for (tile, first) in tiles.zip(rows.clone().step_by(LINE)) {
-                            *tile = combined_tile(&sources, first, weights);
+                        for (at, tile) in panel.as_chunks_mut().0.iter_mut().enumerate() {
+                            *tile = combined_tile(&sources, rows.start + at * LINE, weights);
                         }
                     },
                 );
@@ -155,10 +154,8 @@ impl Basis {
 #[inline(always)]
 fn cross_tile(left: &[Line], right: &[Line]) -> [Line; LINE] {
     let mut tile = [Line::ZERO; LINE];
-    for (left, &right) in left.iter().zip(right) {
-        for (sum, &factor) in tile.iter_mut().zip(&left.0) {
-            *sum += right * factor;
-        }
+    for (row, left) in left.iter().enumerate() {
+        add_multiples(&mut tile, right[row], |at| left.0[at]);
     }
     tile
 }
@@ -166,15 +163,22 @@ fn cross_tile(left: &[Line], right: &[Line]) -> [Line; LINE] {
 #[inline(always)]
 fn combined_tile(sources: &[&[Line]], first: usize, weights: &[Line]) -> [Line; LINE] {
     let mut tile = [Line::ZERO; LINE];
-    for (source, weights) in sources.iter().zip(weights.chunks(LINE)) {
-        let rows = &source[first..][..LINE];
+    for (panel, weights) in weights.chunks(LINE).enumerate() {
+        let rows = &sources[panel][first..][..LINE];
         for (lane, &weight) in weights.iter().enumerate() {
-            for (sum, row) in tile.iter_mut().zip(rows) {
-                *sum += weight * row.0[lane % LINE];
-            }
+            add_multiples(&mut tile, weight, |at| rows[at].0[lane % LINE]);
         }
     }
     tile
+}
+
+/// Given a loop here, the compiler would vectorize across the lines, with gathers and scatters.
+#[inline(always)]
+fn add_multiples(tile: &mut [Line; LINE], line: Line, factor: impl Fn(usize) -> f64) {
+    macro_rules! each {
+        ($($at:literal)*) => { $(tile[$at] += line * factor($at);)* };
+    }
+    each!(0 1 2 3 4 5 6 7);
 }
 
 /// Makes the largest magnitude in each column of `deciding` positive, and turns the columns of

@@ -5,12 +5,14 @@
 
 use super::basis::Line;
 use crate::parallel::CancellationCheck;
-use crate::solve::lanes::{LINE, Lanes};
+use crate::simd::prefetch_at;
 use crate::{Result, memory};
 
 /// The places in a table. The last one takes the zeros that fill up a document's last group.
 pub const PLACES: usize = 4096;
 const GROUP: usize = 4;
+/// A group is prefetched this many turns before its use.
+const AHEAD: usize = 64;
 
 /// For each place, its line of `P` panels.
 pub type Table<const P: usize> = [[Line; P]; PLACES];
@@ -68,12 +70,14 @@ impl CommonTerms {
         cancel: &CancellationCheck,
     ) -> Result<()> {
         for (document, groups) in self.documents().enumerate() {
-            let mut lines = [Lanes::<LINE>::ZERO; P];
-            for (line, panel) in lines.iter_mut().zip(panels) {
-                *line = panel[document];
+            let mut lines = [Line::ZERO; P];
+            for panel in 0..P {
+                prefetch_at(panels[panel], document + 4);
+                lines[panel] = panels[panel][document];
             }
             // A group's places are read before any sum is written, so that their loads overlap.
-            for &Group { places, values } in groups {
+            for (at, &Group { places, values }) in groups.iter().enumerate() {
+                prefetch_at(groups, at + AHEAD);
                 for at in 0..GROUP {
                     let sums = &mut table[usize::from(places[at]) % PLACES];
                     for panel in 0..P {
@@ -96,7 +100,8 @@ impl CommonTerms {
     ) -> Result<()> {
         for (document, groups) in self.documents().enumerate() {
             let mut sums = [Line::ZERO; P];
-            for Group { places, values } in groups {
+            for (at, &Group { places, values }) in groups.iter().enumerate() {
+                prefetch_at(groups, at + AHEAD);
                 for panel in 0..P {
                     let mut terms = [Line::ZERO; GROUP];
                     for at in 0..GROUP {
@@ -105,8 +110,9 @@ impl CommonTerms {
                     sums[panel] += (terms[0] + terms[1]) + (terms[2] + terms[3]);
                 }
             }
-            for (panel, sum) in panels.iter_mut().zip(sums) {
-                panel[document] = sum;
+            for panel in 0..P {
+                prefetch_at(panels[panel], document + 4);
+                panels[panel][document] = sums[panel];
             }
             cancel.check(1 + GROUP * groups.len())?;
         }

@@ -132,17 +132,19 @@ impl Gram {
         sums: &mut [Line],
         cancel: &CancellationCheck,
     ) -> Result<()> {
-        let (sums, mut later) = (&mut sums[..panel.len()], self.row(0).0.iter().skip(AHEAD));
+        let sums = &mut sums[..panel.len()];
         for row in 0..self.shared {
             let ((columns, values), mut factor) = (self.row(row), Line::ZERO);
-            for (&column, &value) in columns.iter().zip(values) {
-                if let Some(&later) = later.next() {
+            let cells = Row { columns: &columns[..values.len()], values };
+            for (at, &value) in values.iter().enumerate() {
+                if let Some(&later) = columns.get(at + AHEAD) {
                     prefetch_at(panel, later as usize);
                     prefetch_at(sums, later as usize);
                 }
-                factor += panel[column as usize] * value;
+                prefetch_at(columns, at + 16 * AHEAD);
+                prefetch_at(values, at + 8 * AHEAD);
+                factor += panel[cells.columns[at] as usize] * value;
             }
-            let cells = Row { columns: &columns[..values.len()], values };
             cells.add_to(sums, |_| factor);
             cancel.check(cells.work())?;
         }
