@@ -54,7 +54,9 @@ def test_pages(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["README.md", "docs/command-line.md", "docs/routing.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/command-line.md", "docs/routing.md", "docs/topics.md"]
+)
 def test_commands(name):
     """In the output shown, ... stands for any text."""
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / name).read_text("utf-8"), re.DOTALL)
