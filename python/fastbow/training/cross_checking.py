@@ -16,18 +16,20 @@ from fastbow.display import counted
 from fastbow.text_model.calibration import sample_for_fitting
 from fastbow.text_model.naive_bayes import SparseCounts
 from fastbow.text_model.term_statistics import NoTermsError
+from fastbow.text_model.vocabulary import Terms
 from fastbow.training.blending import Blender
 from fastbow.training.candidates import Candidate
-from fastbow.training.label_noise import WrongShare, doubts, wrong_share
+from fastbow.training.label_noise import WrongShare, doubts, shift_to_mean, wrong_share
 from fastbow.training.search import suits_characters
 from fastbow.training.split import Groups, Survey
 from fastbow.training.validation import Fold, held_out_scores, stacked
+from fastbow.vectorizers.any_vectorizer import native_features
 
 #: A class needs this many texts that are not copies of each other.
 FEWEST_IN_CLASS = 3
 _FEWEST_TEXTS = 20
 _FOLDS = 10
-_WORDS, _PAIRS, _CHARACTERS = "words of any script", "words and symbols 1-2", "characters 4"
+_WORDS, _CHARACTERS = "words of any script 1-2", "characters 4"
 _ALPHA = 0.05
 _C = 0.5
 # An SVM's time grows with the number of classes, and what it adds to Naive Bayes shrinks.
@@ -79,8 +81,11 @@ class _Folds:
         return self.table(tables), np.concatenate(are_known)
 
     def svm_table(self, matrix: Csr, svm: BaseEstimator) -> Array:
-        folds = [Fold(matrix[span], self.training_weights(span)) for span in self.spans]
-        return self.table(held_out_scores([svm], matrix, self.targets, self.classes, folds)[0])
+        """Two folds are held out at a time, which halves the work."""
+        edges = [*(span.start for span in self.spans[::2]), len(self.targets)]
+        halved = replace(self, spans=[slice(*ends) for ends in pairwise(edges)])
+        folds = [Fold(matrix[span], self.training_weights(span)) for span in halved.spans]
+        return halved.table(held_out_scores([svm], matrix, self.targets, self.classes, folds)[0])
 
 
 @dataclass(frozen=True)
@@ -99,8 +104,8 @@ class CrossCheck:
     #: Each text's place in the folds, and each class's.
     _places: Integers
     _codes: Integers
-    #: The rows of single words and those words, or None if no two texts share one.
-    _words: tuple[Csr, pa.Array] | None
+    #: The rows of words and pairs, and those terms, or None if no two texts share one.
+    _words: tuple[Csr, Terms] | None
 
     def words_for_rivals(self, texts: Integers) -> pa.Array:
         """For each of those texts, the words that weigh most for its rival over its own class."""
@@ -108,7 +113,7 @@ class CrossCheck:
             return pa.repeat("", len(texts))
         owners, columns, shares = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)]
         places = np.where(self.rivals[texts] < 0, -1, self._places[texts])
-        matrix, names = self._words
+        matrix, terms = self._words
         for span in self._folds.spans:
             chosen = np.flatnonzero((span.start <= places) & (places < span.stop))
             if not (cells := matrix[places[chosen]].tocoo()).nnz:
@@ -121,7 +126,7 @@ class CrossCheck:
             owners.append(owner[speaks])
             columns.append(cells.col[speaks])
             shares.append((leads * cells.data)[speaks])
-        return _weightiest(len(texts), names, *map(np.concatenate, (owners, columns, shares)))
+        return _weightiest(len(texts), terms, *map(np.concatenate, (owners, columns, shares)))
 
 
 def _values_at(matrix: Csr, rows: Integers, columns: Integers) -> Floats:
@@ -133,9 +138,12 @@ def _values_at(matrix: Csr, rows: Integers, columns: Integers) -> Floats:
 
 
 def _weightiest(
-    texts: int, names: pa.Array, owners: Integers, columns: Integers, shares: Floats
+    texts: int, terms: Terms, owners: Integers, columns: Integers, shares: Floats
 ) -> pa.Array:
+    used, columns = np.unique(columns, return_inverse=True)
+    names = pa.array(terms.names(used.tolist()), pa.string())
     order = np.lexsort((columns, -shares, owners))
+    order = order[~np.asarray(pc.match_substring(names, " "))[columns[order]]]
     owners, columns, shares = owners[order], columns[order], shares[order]
     firsts = owners.searchsorted(owners)
     is_shown = np.arange(len(owners)) - firsts < _MOST_WORDS
@@ -152,15 +160,15 @@ def cross_check(texts: pa.Array, survey: Survey, groups: Groups, progress: bool)
     order, folds = _dealt(survey, groups, np.where(is_small, -1, codes)[survey.numbers])
 
     tables, is_known, words = [], np.zeros(len(order), bool), None
-    names = [_WORDS, _PAIRS, *[_CHARACTERS] * suits_characters(survey)]
+    names = [_WORDS, *[_CHARACTERS] * suits_characters(survey)]
     with progress_bar(progress, len(names) + 1, " steps") as report:
         for name, vectorizer, matrix in _matrices(texts.take(order), names):
             table, has_terms = folds.naive_bayes_table(matrix)
             tables.append(table)
             is_known |= has_terms
             if name == _WORDS:
-                words = matrix, pa.array(vectorizer.get_feature_names_out(), pa.string())
-            if name == _PAIRS and folds.classes <= _MOST_CLASSES_FOR_SVM:
+                words = matrix, native_features(vectorizer).columns.terms()
+            if name == _WORDS and folds.classes <= _MOST_CLASSES_FOR_SVM:
                 svm = Candidate(name, "log-tfidf", "LinearSVC", _C).classifier(0, None)
                 tables.append(folds.svm_table(matrix, svm))
             if report:
@@ -174,9 +182,10 @@ def cross_check(texts: pa.Array, survey: Survey, groups: Groups, progress: bool)
                 "Is this the column of texts?"
             )
         sample = sample[: len(sample_for_fitting(sample, folds.classes))]
+        log_odds = doubts(tables, folds.targets, sample)
         scores = _blended(tables, sample, folds.targets)
         wrong = wrong_share(scores[sample], folds.targets[sample])
-        log_odds = doubts(scores, folds.targets, sample, wrong.rate)
+        log_odds += shift_to_mean(log_odds[sample], wrong.rate)
         if report:
             report(1)
 

@@ -3,19 +3,24 @@
 A label is taken to be the text's true class, except that at some rate it is any other class.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastbow.core.types import Array, Floats, Integers
-from fastbow.text_model.calibration import gaps_to_best, logistic, minimized
+from fastbow.text_model.calibration import logistic, minimized
 from fastbow.training.split import interval_of
 
 _RATES = (1e-6, 0.5)
-_SCALES = (0, 1e3)
+_UNIT_OF_RATE = 0.05
+_SCALES = (1e-3, 1e3)
 # Half a wrong label is counted beside the texts, so that a few right ones do not prove a rate of 0.
 _IMAGINED = 0.5
-_SCORES_AT_ONCE = 1 << 18
+# Weighing the models needs this many scores or, with many classes, this many texts.
+_SCORES_TO_RANK = 100_000
+_TEXTS_TO_RANK = 1000
+_SCORES_AT_ONCE = 1 << 16
 _BISECTIONS = 30
 
 
@@ -32,7 +37,7 @@ def wrong_share(scores: Array, given: Integers) -> WrongShare:
 
     Which other class was given is not used, so the rate also counts errors that follow a pattern.
     """
-    views = _views(scores)[:1]
+    views = _views([scores])[:1]
     views /= _units(views)
     best, others = scores.argmax(axis=1), scores.shape[1] - 1
     signs = np.where(best == given, 1, -1)
@@ -48,7 +53,7 @@ def wrong_share(scores: Array, given: Integers) -> WrongShare:
         value = np.log(likelihoods).sum() + _IMAGINED * np.log(rate)
         return -value / len(best), -np.add(slopes.sum(axis=1), [0, _IMAGINED / rate]) / len(best)
 
-    found, _ = minimized(loss, [2, 0.05], [_SCALES, _RATES])
+    found = _fitted(loss, 1)
     rate, (by_scale, by_rate) = float(found[1]), fits(found)[1]
     # Fisher's information on the rate, less what it shares with the scale.
     shared = (by_scale * by_rate).sum() ** 2 / max(np.square(by_scale).sum(), 1e-12)
@@ -56,35 +61,57 @@ def wrong_share(scores: Array, given: Integers) -> WrongShare:
     return WrongShare(rate, interval_of(rate, information * rate * (1 - rate)))
 
 
-def doubts(scores: Array, given: Integers, sample: Integers, rate: float) -> Floats:
-    """The log-odds that each text's label is wrong. They are fitted on the rows of ``sample``."""
-    views, others, labels = _views(scores[sample]), scores.shape[1] - 1, given[sample]
+def doubts(tables: Sequence[Array], given: Integers, sample: Integers) -> Floats:
+    """The log-odds against each text's label. ``tables`` has each model's held-out scores.
+
+    The weights of the models' `_views` are fitted on the rows of ``sample``.
+    """
+    others = tables[0].shape[1] - 1
+    sample = sample[: max(_SCORES_TO_RANK // others, _TEXTS_TO_RANK)]
+    views, labels = _views([table[sample] for table in tables]), given[sample]
     views /= (units := _units(views))
 
-    def loss(scales: Floats) -> tuple[float, Floats]:
-        chances, slopes = _chances_of(labels, views, scales, rate, others)
-        return -np.log(chances).mean(), -(slopes[:-1] / chances).mean(axis=1)
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        chances, slopes = _chances_of(labels, views, parameters[:-1], parameters[-1], others)
+        return -np.log(chances).mean(), -(slopes / chances).mean(axis=1)
 
-    scales = minimized(loss, np.ones(len(views)), [(1e-3, _SCALES[1])] * len(views))[0]
-    scales, step = scales / units.ravel(), _SCORES_AT_ONCE // others + 1
-    log_odds = np.empty(len(given))
+    scales = _fitted(loss, len(views))[:-1] / units.ravel()
+    log_odds, step = np.empty(len(given)), _SCORES_AT_ONCE // others + 1
     for rows in (slice(start, start + step) for start in range(0, len(given), step)):
-        table = np.einsum("v,vct->ct", scales, _views(scores[rows]))
-        own = table[cells := (given[rows], np.arange(table.shape[1]))]
-        table[cells] = -np.inf
-        table -= (highest := table.max(axis=0))
-        log_odds[rows] = np.log(np.exp(table).sum(axis=0)) + highest - own
-    return log_odds + _shift_to_mean(log_odds[sample], rate)
+        scores = np.einsum("v,vct->ct", scales, _views([table[rows] for table in tables]))
+        own = scores[cells := (given[rows], np.arange(scores.shape[1]))]
+        scores[cells] = -np.inf
+        scores -= (highest := scores.max(axis=0))
+        log_odds[rows] = np.log(np.exp(scores).sum(axis=0)) + highest - own
+    return log_odds
 
 
-def _views(scores: Array) -> Floats:
-    """As views by classes by texts: the gaps to the best score, plain and in standard deviations.
+def _fitted(loss: Callable[[Floats], tuple[float, Floats]], views: int) -> Floats:
+    """The views' scales, and then the rate. The optimizer needs few steps if they are of a size."""
+    units = np.append(np.ones(views), _UNIT_OF_RATE)
 
-    The second view tells a runner-up from an outsider, however long or sure the text is.
+    def in_units(values: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(values * units)
+        return value, gradient * units
+
+    bounds = [_SCALES] * views + [(_RATES[0] / _UNIT_OF_RATE, _RATES[1] / _UNIT_OF_RATE)]
+    return minimized(in_units, [*[2 / views] * views, 1], bounds)[0] * units
+
+
+def _views(tables: Sequence[Array]) -> Floats:
+    """As views by classes by texts: the gaps to each best score, plain and in standard deviations.
+
+    The second kind tells a runner-up from an outsider, however long or sure the text is.
     """
-    gaps = -np.ascontiguousarray(gaps_to_best(scores).T, np.float64)
-    # The second of two classes always lies two standard deviations behind.
-    return gaps[np.newaxis] if len(gaps) == 2 else np.array([gaps, gaps / _units(gaps, 0)])
+    # Of two classes, the second always lies two standard deviations behind.
+    count, (texts, classes) = len(tables), tables[0].shape
+    views = np.empty((count * (1 + (classes > 2)), classes, texts))
+    for at, table in enumerate(tables):
+        views[at] = table.T
+        views[at] -= views[at].max(axis=0)
+        if classes > 2:
+            np.divide(views[at], _units(views[at], 0), out=views[count + at])
+    return views
 
 
 def _units(values: Floats, axis: int | tuple[int, int] = (1, 2)) -> Floats:
@@ -105,7 +132,7 @@ def _chances_of(
     return is_true + rate * by_rate, np.vstack([by_scales, by_rate])
 
 
-def _shift_to_mean(log_odds: Floats, mean: float) -> float:
+def shift_to_mean(log_odds: Floats, mean: float) -> float:
     """What to add to the log-odds, for their chances to have that mean."""
     low, high = -log_odds.max() - 20, -log_odds.min() + 20
     for _ in range(_BISECTIONS):
