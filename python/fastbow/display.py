@@ -30,7 +30,8 @@ def counted(number: int, noun: str) -> str:
 def term_text(term: object) -> str:
     """Quote a term, unless it is plain where it starts and ends."""
     text = str(term)
-    return text if text[:1].isalnum() and text[-1].isalnum() and "," not in text else f'"{text}"'
+    ends_word = text and (text[-1].isalnum() or unicodedata.category(text[-1])[0] == "M")
+    return text if text[:1].isalnum() and ends_word and "," not in text else f'"{text}"'
 
 
 def text_width(text: str) -> int:

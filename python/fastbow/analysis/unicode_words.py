@@ -1,6 +1,7 @@
 """``tokenizer="unicode"`` as a Python function, and a token pattern for words in any script."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from fastbow.analysis.characters import CHINESE_OR_JAPANESE, MARK, symbols
@@ -42,3 +43,16 @@ def every_word_pattern() -> str:
     marks = "".join(f"{chr(codes[run.start()])}-{chr(codes[run.end() - 1])}" for run in found)
     unspaced = CHINESE_OR_JAPANESE + SOUTHEAST_ASIAN
     return rf"[^\W{unspaced}](?:[^\W{unspaced}]|[{marks}])*|\w[{marks}]*"
+
+
+def whole_word_pattern() -> str:
+    """As `every_word_pattern`, but an apostrophe stays within its word, and a symbol is a token."""
+    word = every_word_pattern()
+    return rf"(?:{word})(?:['\u2019](?:{word}))*|\S"
+
+
+def as_written(terms: Iterable[str]) -> list[str | None]:
+    """Terms of `whole_word_pattern` as a text has them, or None for those that have a symbol."""
+    unspaced = f"[{CHINESE_OR_JAPANESE}{SOUTHEAST_ASIAN}]"
+    gap, words = re.compile(f"(?<={unspaced}) (?={unspaced})"), re.compile(r"\w\S*( \w\S*)*")
+    return [gap.sub("", term) if words.fullmatch(term) else None for term in terms]

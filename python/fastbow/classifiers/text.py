@@ -19,6 +19,7 @@ from fastbow.classifiers.batches import BatchLearner, earlier_batches
 from fastbow.classifiers.fitting import Recipe, default_classifier, default_vectorizer
 from fastbow.classifiers.pipelines import estimators_of, unfitted_twin
 from fastbow.classifiers.text_state import TextState
+from fastbow.classifiers.whole_words import needs_words, telling_words, with_sample
 from fastbow.core.types import Array, Attributes, Documents, Floats, Label, LabelsLike, Texts
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.fitted_state import (
@@ -187,6 +188,9 @@ class TextClassifier(ClassifierMixin, StateOwner):
         and any ``min_confidence`` that was chosen with it.
     pruning_ : dict
         The size and accuracy before and after :func:`prune`, if it made this model.
+    words_ : list of str
+        The words and phrases that ``top_features`` chooses from, if the terms are stems or
+        character n-grams, or the model is a blend. It may be assigned or deleted.
     label_columns_ : dict
         The ``label`` and ``label_separator`` of the corpus that :func:`corpus.train` was given.
 
@@ -208,6 +212,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
     tuning_ = FittedAttribute("tuning")
     calibration_ = _CalibratedAttribute("calibration")
     pruning_ = FittedAttribute("pruning")
+    words_ = FittedAttribute("words")
     label_columns_ = FittedAttribute("label_columns")
     # This default serves subclasses with constructors of their own.
     text_columns: object = None
@@ -259,8 +264,13 @@ class TextClassifier(ClassifierMixin, StateOwner):
     @internals.checks_parameters
     def fit(self, X: Documents, y: LabelsLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from texts and their labels."""
-        targets = read_targets(y)
-        adopt(self, TextState(recipe_of(self).fit(self._texts(X), targets, sample_weight)))
+        targets, recipe, texts = read_targets(y), recipe_of(self), self._texts(X)
+        sample, count = None, len(targets.values)
+        if needs_words(recipe.vectorizer):
+            texts, sample = with_sample(texts, count)
+        model = recipe.fit(texts, targets, sample_weight)
+        words = None if sample is None else telling_words(model, recipe.vectorizer, sample, count)
+        adopt(self, TextState(model, words=words))
         return self
 
     @_BatchMethod
@@ -379,11 +389,11 @@ class TextClassifier(ClassifierMixin, StateOwner):
     def top_features(self, n: int = 10) -> TopFeatures:
         """Give each class's ``n`` terms that weigh most for it over its closest rival.
 
-        A blend gives single words, each with the margin that a text of that word alone would add.
+        A model with ``words_`` gives those, each with the margin that it would add as a text.
         """
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be an integer of at least 1, not {n!r}.")
-        return text_model(self).top_features(n)
+        return text_model(self).top_features(n, state_of(self).finalized.words)
 
     def __sklearn_clone__(self) -> Self:
         """A clone has no calibration, so it gets no cut-off that was chosen with one."""

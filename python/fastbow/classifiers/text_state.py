@@ -30,7 +30,12 @@ _PARTS = {
     "gives_lists": "_gives_label_lists",
     "calibration": "calibration_",
 }
-_FACTS = {"tuning": "tuning_", "pruning": "pruning_", "label_columns": "label_columns_"}
+_FACTS = {
+    "tuning": "tuning_",
+    "pruning": "pruning_",
+    "label_columns": "label_columns_",
+    "words": "words_",
+}
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,11 @@ class TextState(State):
     model: TextModel | None = None
     #: The `_PARTS` that the user has assigned, or been handed. They override the model's.
     given: dict[str, Any] = field(default_factory=dict)
-    #: These three are the attributes of the same names.
+    #: These four are the attributes of the same names.
     tuning: Trials | None = None
     pruning: dict[str, float] | None = None
     label_columns: Attributes | None = None
+    words: list[str] | None = None
     #: What ``partial_fit`` counted, if the model does not hold all of it.
     statistics: ClassStatistics | None = None
 
@@ -107,6 +113,8 @@ class TextState(State):
     def replace(self, **fields: object) -> Self:
         if "classifier" in fields:
             fields = {"calibration": None, "pruning": None} | fields
+        if "vectorizer" in fields:
+            fields = {"words": None} | fields
         if fields.get("classes") is not None:
             fields["classes"] = np.asarray(fields["classes"])
         parts = {name: fields.pop(name) for name in _PARTS.keys() & fields.keys()}

@@ -14,7 +14,7 @@ from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.frames import as_frame, stacked_texts
 from fastbow.core.types import Documents, Integers, Label, LabelsLike
 from fastbow.corpus.chunks import NO_RECORDS, CheckedChunk, joined_label_columns, texts_of
-from fastbow.corpus.formats.source import listed
+from fastbow.corpus.formats.source import Source, listed
 from fastbow.corpus.loaded import LoadedCorpus
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.corpus.writing import Columns, TableWriter
@@ -192,12 +192,18 @@ def _read(job: Job) -> _Records:
 
     def table(rows: Integers, before: Columns, after: Columns) -> pa.Table:
         after = {**_places_in_files(filled, rows), **after}
+        if "label" in loaded.columns and _is_kept_label(filled[0].source):
+            del after["label"]
         columns = loaded.described(rows, before, after, loaded.columns)
         if "text" in columns and "text" not in loaded.columns:
             columns["text"] = columns.pop("text")
         return pa.table(columns)
 
     return _Records(loaded.texts, labels, loaded.numbers, table)
+
+
+def _is_kept_label(source: Source) -> bool:
+    return [source.names[at].strip() for at in source.places("label")] == ["label"]
 
 
 def _places_in_files(parts: Sequence[CheckedChunk], rows: Integers) -> Columns:
@@ -221,10 +227,14 @@ def _in_memory(data: Documents, labels: LabelsLike | None, text_columns: object)
     if labels is None or isinstance(labels, str):
         labels = frame.cells(labels or "label")
     texts = stacked_texts([frame.texts("text" if text_columns is None else text_columns)])
-    if (targets := read_targets(labels)).is_multilabel:
-        raise ValueError(_MULTILABEL)
-    require_one_each(len(texts), len(targets.values))
-    column = pa.array(targets.values)
+    values = (targets := read_targets(labels)).values
+    if targets.is_multilabel:
+        if (values.sum(axis=1) != 1).any():
+            raise ValueError(_MULTILABEL)
+        values = values.argmax(axis=1)
+        values = values if targets.names is None else targets.names[values]
+    require_one_each(len(texts), len(values))
+    column = pa.array(values)
     if column.type == pa.string():
         row = pc.index(pc.utf8_trim_whitespace(column), "").as_py()
         if row >= 0:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from fastbow.analysis.frames import stacked_texts
-from fastbow.classifiers.text import TextClassifier, recipe_of
+from fastbow.classifiers.text import TextClassifier, recipe_of, text_model
+from fastbow.classifiers.whole_words import needs_words, sampled_share, telling_words
 from fastbow.core.types import (
     Flags,
     Integers,
@@ -147,7 +149,17 @@ class SpooledExamples:
         counts = Counts(
             self._job(columns), self._job(columns, features), corpus.cells, self.survey.labels
         )
-        return fitted_on_counts(template, vectorizer, counts, is_balanced, self.matrix_megabytes)
+        model = fitted_on_counts(template, vectorizer, counts, is_balanced, self.matrix_megabytes)
+        if needs_words(unfitted := recipe_of(template).vectorizer):
+            sample, count = self._sample(), self.survey.texts
+            if words := telling_words(text_model(model), unfitted, sample, count):
+                model.words_ = words
+        return model
+
+    def _sample(self) -> Iterator[str]:
+        """The low bits of the keys choose the texts, since the high ones decide the split."""
+        share = sampled_share(self.survey.texts, self.survey.text_size)
+        return chain.from_iterable(self._job(None).results(None, _sampled_texts, share))
 
     def distinct(self, model: TextModel | None) -> tuple[Texts, LabelsLike]:
         job = self._job(None) if model is None else self._rows_for(model)
@@ -170,6 +182,11 @@ class SpooledExamples:
     def _job(self, columns: Columns | None, features: FittedFeatures | None = None) -> Job:
         """A job over `LabelledRows`, whose documents are texts, counts, or rows of ``features``."""
         return self.corpus.job.through(partial(_records, self.choice, columns, features))
+
+
+def _sampled_texts(share: float, parts: Parts) -> Iterator[list[str]]:
+    for part in parts:
+        yield part.texts.filter(part.keys % np.uint64(1 << 24) < share * (1 << 24)).to_pylist()
 
 
 def _are_not(choice: Choice, keys: Keys) -> Flags:

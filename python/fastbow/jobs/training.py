@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 
 from fastbow.classifiers.batches import BatchLearner
 from fastbow.classifiers.text import TextClassifier, recipe_of
+from fastbow.classifiers.whole_words import needs_words
 from fastbow.core.csr import MOST_COLUMNS
 from fastbow.corpus.chunks import NO_RECORDS, filled_groups, joined_labels
 from fastbow.corpus.formats.source import names_of
@@ -110,7 +111,8 @@ def train_by_plan(job: Job, plan: Plan, max_terms: int, matrix_memory: float | N
     is_naive_bayes = is_counted and not recipe.obstacle_to_batches()
     if job.client is not None and not is_naive_bayes:
         raise ValueError(ONLY_NAIVE_BAYES)
-    if is_naive_bayes and BatchLearner(recipe).can_sum and not plan.holdout:
+    notes_words = needs_words(recipe.vectorizer)
+    if is_naive_bayes and BatchLearner(recipe).can_sum and not (plan.holdout or notes_words):
         with suppress(MultilabelError):
             return Outcome(
                 path.finished(fitted_in_one_pass(job, plan, max_terms), plan, Findings()),
@@ -126,7 +128,8 @@ def train_by_plan(job: Job, plan: Plan, max_terms: int, matrix_memory: float | N
             )
         return path.train(examples, plan)
     has_trial, has_page = bool(plan.holdout), plan.on_report is not None
-    needs = Needs(has_trial, texts=has_trial and (has_page or bool(plan.megabytes)), ids=has_page)
+    has_texts = notes_words or (has_trial and (has_page or bool(plan.megabytes)))
+    needs = Needs(has_trial or notes_words, texts=has_texts, ids=has_page)
     cap = max_terms if is_naive_bayes else MOST_COLUMNS
     with counted(job, filled_groups, needs.describe, recipe.vectorizer, cap, SURVEYOR) as corpus:
         return path.train(SpooledExamples(corpus, matrix_memory), plan)

@@ -309,15 +309,11 @@ def _names(features: Features, columns: list[int]) -> list[str]:
     return [names[column] for column in columns]
 
 
-def top_features(model: Explainable, n: int) -> TopFeatures:
+def top_features(model: Explainable, n: int, words: Sequence[str] | None) -> TopFeatures:
+    """``words`` are those to choose from, if the model's own terms are not whole words."""
     weights = _linear_part(model).weights
-    if words := _commonest_words(model.features):
-        # A word's weight is spread over a blend's parts, so it is scored as a text of its own.
-        def weights_of(span: slice) -> Floats:
-            with np.errstate(invalid="ignore"):
-                return np.nan_to_num(model.scores(words[span]) - model.scores([""])).T
-
-        best = _most_telling(model, weights_of, len(words), n)
+    if words := list(words or _commonest_words(model.features)):
+        best = _most_telling(model, lambda span: _as_texts(model, words[span]), len(words), n)
         names = [[words[at] for at in places] for places, _ in best]
     else:
         best = _most_telling(model, lambda span: weights[:, span], weights.shape[1], n)
@@ -328,8 +324,26 @@ def top_features(model: Explainable, n: int) -> TopFeatures:
     )
 
 
+def _as_texts(model: Explainable, words: list[str]) -> Floats:
+    """A word's weight is spread over several terms, so it is scored as a text of its own."""
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(model.scores(words) - model.scores([""])).T
+
+
+def best_classes(model: Explainable, words: list[str]) -> tuple[Integers, Floats]:
+    """The class that each word speaks for most, and the weight that `top_features` gives it."""
+    classes, leads, step = [], [], _WEIGHTS_AT_ONCE // len(model.classes) + 1
+    for start in range(0, len(words), step):
+        table = _as_texts(model, words[start : start + step]).T
+        classes.append(table.argmax(axis=1))
+        rivals = 0 if model.rule.is_multilabel else np.partition(table, -2, axis=1)[:, -2]
+        with np.errstate(over="ignore"):
+            leads.append(table.max(axis=1) - rivals)
+    return np.concatenate(classes), np.concatenate(leads)
+
+
 def _commonest_words(features: Features) -> list[str]:
-    """The single words that a blend knows, if one of its parts weights words by their idf."""
+    """For a blend that noted no words, those of any part that weights words by their idf."""
     if not isinstance(features, UnionFeatures):
         return []
     for name, part in zip(features.names, features.parts, strict=True):

@@ -1,6 +1,6 @@
 """A fitted model from text to answers. It predicts and explains, and is what a model file holds."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from operator import length_hint
 from typing import Any, Protocol
@@ -173,8 +173,8 @@ class TextModel:
     def explain(self, text: object, label: Label = None, *, by_words: bool = False) -> Explanation:
         return explanation.explain(self, text, label, by_words=by_words)
 
-    def top_features(self, n: int) -> TopFeatures:
-        return explanation.top_features(self, n)
+    def top_features(self, n: int, words: Sequence[str] | None = None) -> TopFeatures:
+        return explanation.top_features(self, n, words)
 
     def with_calibration(self, calibration: Calibration | None) -> "TextModel":
         """A cut-off that was chosen with a calibration comes and goes with it."""

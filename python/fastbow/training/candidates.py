@@ -23,7 +23,6 @@ FEATURES: dict[str, Attributes] = {
     "words 1-2": {"ngram_range": (1, 2)},
     "words and symbols 1-2": {"ngram_range": (1, 2), "token_pattern": WORDS_AND_SYMBOLS},
     "words and symbols 1-3": {"ngram_range": (1, 3), "token_pattern": WORDS_AND_SYMBOLS},
-    "words of any script 1-2": {"tokenizer": "unicode", "ngram_range": (1, 2)},
     "characters 4": {"analyzer": "char_wb", "ngram_range": (4, 4)},
     "characters 1-3": {"analyzer": "char_wb", "ngram_range": (1, 3)},
     "characters 1-5": {"analyzer": "char_wb", "ngram_range": (1, 5)},

@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import BaseEstimator
 
+from fastbow.analysis.unicode_words import as_written, whole_word_pattern
+from fastbow.core.csr import document_frequencies
 from fastbow.core.linear import LinearModel, SparseWeights, class_sums
 from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import Array, Csr, Flags, Floats, Integers
 from fastbow.display import counted
 from fastbow.text_model.calibration import sample_for_fitting
 from fastbow.text_model.naive_bayes import SparseCounts
-from fastbow.text_model.term_statistics import NoTermsError
+from fastbow.text_model.term_statistics import NoTermsError, PruningError
 from fastbow.text_model.vocabulary import Terms
 from fastbow.training.blending import Blender
 from fastbow.training.candidates import Candidate
@@ -23,13 +25,13 @@ from fastbow.training.label_noise import WrongShare, doubts, shift_to_mean, wron
 from fastbow.training.search import suits_characters
 from fastbow.training.split import Groups, Survey
 from fastbow.training.validation import Fold, held_out_scores, stacked
-from fastbow.vectorizers.any_vectorizer import native_features
+from fastbow.vectorizers.count import vocabulary_of
 
 #: A class needs this many texts that are not copies of each other.
 FEWEST_IN_CLASS = 3
 _FEWEST_TEXTS = 20
 _FOLDS = 10
-_WORDS, _CHARACTERS = "words of any script 1-2", "characters 4"
+_WORDS, _CHARACTERS = "words and symbols 1-2", "characters 4"
 _ALPHA = 0.05
 _C = 0.5
 # An SVM's time grows with the number of classes, and what it adds to Naive Bayes shrinks.
@@ -60,7 +62,7 @@ class _Folds:
         return stacked([table.astype(np.float32) for table in by_fold], self.targets, masks)
 
     def naive_bayes(self, matrix: Csr, span: slice) -> tuple[SparseWeights, Floats]:
-        """The weights and the prior of a model that is fitted without ``span``."""
+        """The weights of a model that is fitted without ``span``, and its classes' log sizes."""
         weights, threads = self.training_weights(span), thread_count(None)
         counts = class_sums(matrix, self.targets, self.classes, weights, threads, is_sparse=True)
         documents = np.bincount(self.targets, weights, self.classes).astype(np.float64)
@@ -111,22 +113,26 @@ class CrossCheck:
         """For each of those texts, the words that weigh most for its rival over its own class."""
         if self._words is None:
             return pa.repeat("", len(texts))
+        (matrix, terms), places = self._words, self._places[texts]
+        # The models are fitted again, on only the single words that these texts have.
+        used = np.flatnonzero(document_frequencies(matrix[places[places >= 0]]))
+        names = pa.array(as_written(terms.names(used.tolist())), pa.string())
+        is_word = ~np.asarray(pc.match_substring(names, " ").fill_null(True))
+        matrix, names = matrix[:, used[is_word]], names.filter(is_word)
         owners, columns, shares = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)]
-        places = np.where(self.rivals[texts] < 0, -1, self._places[texts])
-        matrix, terms = self._words
         for span in self._folds.spans:
             chosen = np.flatnonzero((span.start <= places) & (places < span.stop))
             if not (cells := matrix[places[chosen]].tocoo()).nnz:
                 continue
-            weights, owner = self._folds.naive_bayes(matrix, span)[0], chosen[cells.row]
+            (weights, sizes), owner = self._folds.naive_bayes(matrix, span), chosen[cells.row]
             rival, own = self._codes[self.rivals[texts[owner]]], self._folds.targets[places[owner]]
             for_rival, for_own = _values_at(weights.cells, np.array([rival, own]), cells.col)
-            leads = for_rival - for_own + weights.class_bases[rival] - weights.class_bases[own]
+            leads = (for_rival - sizes[rival]) - (for_own - sizes[own])
             speaks = (for_rival > 0) & (leads > 0)
             owners.append(owner[speaks])
             columns.append(cells.col[speaks])
             shares.append((leads * cells.data)[speaks])
-        return _weightiest(len(texts), terms, *map(np.concatenate, (owners, columns, shares)))
+        return _weightiest(len(texts), names, *map(np.concatenate, (owners, columns, shares)))
 
 
 def _values_at(matrix: Csr, rows: Integers, columns: Integers) -> Floats:
@@ -138,12 +144,9 @@ def _values_at(matrix: Csr, rows: Integers, columns: Integers) -> Floats:
 
 
 def _weightiest(
-    texts: int, terms: Terms, owners: Integers, columns: Integers, shares: Floats
+    texts: int, names: pa.Array, owners: Integers, columns: Integers, shares: Floats
 ) -> pa.Array:
-    used, columns = np.unique(columns, return_inverse=True)
-    names = pa.array(terms.names(used.tolist()), pa.string())
     order = np.lexsort((columns, -shares, owners))
-    order = order[~np.asarray(pc.match_substring(names, " "))[columns[order]]]
     owners, columns, shares = owners[order], columns[order], shares[order]
     firsts = owners.searchsorted(owners)
     is_shown = np.arange(len(owners)) - firsts < _MOST_WORDS
@@ -167,7 +170,7 @@ def cross_check(texts: pa.Array, survey: Survey, groups: Groups, progress: bool)
             tables.append(table)
             is_known |= has_terms
             if name == _WORDS:
-                words = matrix, native_features(vectorizer).columns.terms()
+                words = matrix, vocabulary_of(vectorizer).terms()
             if name == _WORDS and folds.classes <= _MOST_CLASSES_FOR_SVM:
                 svm = Candidate(name, "log-tfidf", "LinearSVC", _C).classifier(0, None)
                 tables.append(folds.svm_table(matrix, svm))
@@ -239,10 +242,11 @@ def _matrices(texts: pa.Array, names: list[str]) -> Iterator[tuple[str, BaseEsti
     for name in names:
         # A term that one text has can tell nothing of another.
         candidate = Candidate(name, "log-tfidf", "MultinomialNB", _ALPHA, min_df=2)
-        vectorizer = candidate.vectorizer({"dtype": np.float32})
+        pattern = {"token_pattern": whole_word_pattern()} if name == _WORDS else {}
+        vectorizer = candidate.vectorizer({"dtype": np.float32, **pattern})
         try:
             yield name, vectorizer, vectorizer.fit_transform(texts)
-        except NoTermsError:
+        except (NoTermsError, PruningError):
             continue
 
 

@@ -37,27 +37,29 @@ def wrong_share(scores: Array, given: Integers) -> WrongShare:
 
     Which other class was given is not used, so the rate also counts errors that follow a pattern.
     """
-    views = _views([scores])[:1]
+    views = _views([scores])
     views /= _units(views)
     best, others = scores.argmax(axis=1), scores.shape[1] - 1
     signs = np.where(best == given, 1, -1)
 
     def fits(parameters: Floats) -> tuple[Floats, Floats]:
         """Each text's likelihood, and the gradient of its logarithm."""
-        chances, slopes = _chances_of(best, views, parameters[:1], parameters[1], others)
+        chances, slopes = _chances_of(best, views, parameters[:-1], parameters[-1], others)
         likelihoods = np.where(signs > 0, chances, 1 - chances)
         return likelihoods, signs * slopes / likelihoods
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        (likelihoods, slopes), rate = fits(parameters), parameters[1]
-        value = np.log(likelihoods).sum() + _IMAGINED * np.log(rate)
-        return -value / len(best), -np.add(slopes.sum(axis=1), [0, _IMAGINED / rate]) / len(best)
+        (likelihoods, slopes), rate = fits(parameters), parameters[-1]
+        gradient = slopes.sum(axis=1)
+        gradient[-1] += _IMAGINED / rate
+        return -np.log(likelihoods).sum() - _IMAGINED * np.log(rate), -gradient
 
-    found = _fitted(loss, 1)
-    rate, (by_scale, by_rate) = float(found[1]), fits(found)[1]
-    # Fisher's information on the rate, less what it shares with the scale.
-    shared = (by_scale * by_rate).sum() ** 2 / max(np.square(by_scale).sum(), 1e-12)
-    information = max(np.square(by_rate).sum() - shared, 0) + _IMAGINED / rate**2
+    found = _fitted(loss, len(views))
+    rate, slopes = float(found[-1]), fits(found)[1]
+    # Fisher's information on the rate, less what it shares with the scales.
+    fisher = np.einsum("at,bt->ab", slopes, slopes)
+    shared = fisher[-1, :-1] @ np.linalg.pinv(fisher[:-1, :-1]) @ fisher[:-1, -1]
+    information = max(fisher[-1, -1] - shared, 0) + _IMAGINED / rate**2
     return WrongShare(rate, interval_of(rate, information * rate * (1 - rate)))
 
 
@@ -73,7 +75,7 @@ def doubts(tables: Sequence[Array], given: Integers, sample: Integers) -> Floats
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         chances, slopes = _chances_of(labels, views, parameters[:-1], parameters[-1], others)
-        return -np.log(chances).mean(), -(slopes / chances).mean(axis=1)
+        return -np.log(chances).sum(), -(slopes / chances).sum(axis=1)
 
     scales = _fitted(loss, len(views))[:-1] / units.ravel()
     log_odds, step = np.empty(len(given)), _SCORES_AT_ONCE // others + 1
@@ -88,14 +90,16 @@ def doubts(tables: Sequence[Array], given: Integers, sample: Integers) -> Floats
 
 def _fitted(loss: Callable[[Floats], tuple[float, Floats]], views: int) -> Floats:
     """The views' scales, and then the rate. The optimizer needs few steps if they are of a size."""
-    units = np.append(np.ones(views), _UNIT_OF_RATE)
+    units, start = np.append(np.ones(views), _UNIT_OF_RATE), np.append(np.full(views, 2 / views), 1)
+    # It stops on a gain that is small beside the loss, which would be too soon with weak models.
+    first = loss(start * units)[0]
 
     def in_units(values: Floats) -> tuple[float, Floats]:
         value, gradient = loss(values * units)
-        return value, gradient * units
+        return value - first, gradient * units
 
     bounds = [_SCALES] * views + [(_RATES[0] / _UNIT_OF_RATE, _RATES[1] / _UNIT_OF_RATE)]
-    return minimized(in_units, [*[2 / views] * views, 1], bounds)[0] * units
+    return minimized(in_units, start, bounds)[0] * units
 
 
 def _views(tables: Sequence[Array]) -> Floats:
@@ -123,7 +127,9 @@ def _chances_of(
     labels: Integers, views: Floats, scales: Floats, rate: float, others: int
 ) -> tuple[Floats, Floats]:
     """Each text's chance of being given that label, and its slopes in the scales and the rate."""
-    texts, shares = np.arange(len(labels)), np.exp(np.einsum("v,vct->ct", scales, views))
+    texts, shares = np.arange(len(labels)), np.einsum("v,vct->ct", scales, views)
+    shares -= shares.max(axis=0)
+    np.exp(shares, out=shares)
     totals = shares.sum(axis=0)
     is_true = shares[labels, texts] / totals
     leads = views[:, labels, texts] - np.einsum("vct,ct->vt", views, shares) / totals

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from fastbow.analysis.containers import one_column, python_objects, require_ordered
 from fastbow.analysis.text_columns import texts_of_table
 from fastbow.classifiers.text import TextClassifier, text_model
+from fastbow.classifiers.whole_words import MANY_TEXTS
 from fastbow.core.types import Array, Attributes, Documents, Label, LabelsLike, Texts
 from fastbow.errors import Message, ParameterError, message_of
 from fastbow.metrics.evaluation import Evaluation
@@ -24,9 +25,6 @@ from fastbow.training.examples import Examples, ListedExamples
 from fastbow.training.pruning import pruned, within_size
 from fastbow.training.search import Search, searched
 from fastbow.training.split import Groups, Split, interval_of, signatures
-
-#: From this many texts up, a term that only one text has is dropped by default.
-MANY_TEXTS = 1000
 
 
 @dataclass(frozen=True)

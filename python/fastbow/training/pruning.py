@@ -1,5 +1,6 @@
 """Pruning a linear model to the weights that move its scores most, until its file fits a size."""
 
+import json
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -32,6 +33,8 @@ _MOST_TRIES = 12
 # These bytes are left for what is added afterwards: `pruning_`, and numbers that may be longer.
 _SPARE_BYTES = 400
 _BYTES_PER_WEIGHT = 16
+# A model's `words_` may take this share of its file.
+_SHARE_OF_WORDS = 0.05
 _MOST_TEXTS = 3000
 _MOST_SCORES = 1 << 20
 
@@ -105,6 +108,9 @@ def _largest_within(
     """The pruned model, its size, and the scale of its weights."""
     whole, state = text_model(estimator), state_of(estimator).finalized
     pruner = WeightPruner(whole, texts, scale)
+    if state.words:
+        ends = np.cumsum([len(json.dumps(word)) + 1 for word in state.words])
+        state = replace(state, words=state.words[: (ends <= limit * _SHARE_OF_WORDS).sum()] or None)
 
     def keeping(count: int) -> tuple[TextClassifier, int, float | None]:
         (model, scale), small = pruner.keeping(count), clone(estimator)
