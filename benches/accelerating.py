@@ -14,6 +14,7 @@ import scipy.sparse as sp
 import Stemmer
 from nltk.corpus import stopwords
 from sklearn import ensemble, metrics, neighbors, tree
+from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -141,6 +142,16 @@ def kernel_svm(kernel, most):
     return unedited(make_call)
 
 
+def finding_topics(method, topics, **options):
+    def make_call(corpus):
+        rows = STOCK.CountVectorizer(**options).fit_transform(corpus.texts("train"))
+        rows = rows[np.random.default_rng(0).permutation(rows.shape[0])[:5000]]
+        model = LatentDirichletAllocation(topics, learning_method=method, random_state=0)
+        return lambda: model.fit(rows).components_
+
+    return unedited(make_call)
+
+
 def words(texts):
     return re.findall(r"[a-z]+", " ".join(texts).lower())
 
@@ -234,6 +245,10 @@ def same_weights(ours, theirs):
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+def same_topics(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
 row = partial(Case, corpus=NEWS, peers=(SCIKIT_LEARN,), has_first_call=False)
 nltk_row = partial(row, corpus="imdb", peers=(NLTK,))
 FOREST, AG_NEWS = ensemble.RandomForestClassifier, "ag_news_7600"
@@ -245,6 +260,12 @@ TREES = [
     ("extra trees", AG_NEWS, growing(ensemble.ExtraTreesClassifier, None)),
     ("decision tree", "imdb", growing(tree.DecisionTreeClassifier, 10_000)),
     ("forest, predict_proba", AG_NEWS, unedited(asking_a_forest)),
+]
+CUT = {"max_features": 5000, "stop_words": "english"}
+TOPIC_MODELS = [
+    (f"{method} LDA, {name}", corpus, finding_topics(method, topics, **options))
+    for method in ("batch", "online")
+    for name, corpus, topics, options in [("all words", NEWS, 20, {}), ("5,000", "imdb", 10, CUT)]
 ]
 NEED_NLTK_DATA = [
     nltk_row("accelerated stopwords.words", prepare=unedited(dropping_stop_words)),
@@ -263,6 +284,10 @@ CASES = [
     *(
         row(f"accelerated {name}", corpus=corpus, prepare=call, check=np.testing.assert_array_equal)
         for name, corpus, call in TREES
+    ),
+    *(
+        row(f"accelerated {name}", corpus=corpus, prepare=call, check=same_topics)
+        for name, corpus, call in TOPIC_MODELS
     ),
     nltk_row("accelerated PorterStemmer.stem", prepare=unedited(stemming)),
     *(NEED_NLTK_DATA if has_nltk_data() else ()),

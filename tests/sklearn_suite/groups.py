@@ -84,6 +84,12 @@ ACCELERATED_GROUPS = {name: group for name, group in GROUPS.items() if name != "
         modules=("sklearn.decomposition.tests.test_truncated_svd",),
     ),
     "kernel_svm": GROUPS["svm"]._replace(names=["SVC"]),
+    "lda": Group(
+        "sklearn.decomposition",
+        "fastbow",
+        ["LatentDirichletAllocation"],
+        modules=("sklearn.decomposition.tests.test_online_lda",),
+    ),
     "calibration": Group(
         "sklearn.calibration",
         "fastbow",

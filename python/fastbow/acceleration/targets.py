@@ -10,6 +10,7 @@ _FORMS, _SVC_ANSWERS = ("_sparse", "_dense"), ("predict", "predict_proba", "deci
 _PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
 _FORESTS = "RandomForestClassifier", "ExtraTreesClassifier"
 _SVD_NAMES = "_randomized_svd", "randomized_svd"
+_LDA_METHODS = "fit", "partial_fit", "transform", "score", "perplexity"
 _SNOWBALL = (
     *("Arabic", "Danish", "Dutch", "English", "Finnish", "French", "German", "Hungarian"),
     *("Italian", "Norwegian", "Portuguese", "Romanian", "Russian", "Spanish", "Swedish"),
@@ -58,6 +59,10 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         "TruncatedSVD.transform": "decomposition:transform",
     },
     "sklearn.decomposition._nmf": dict.fromkeys(_SVD_NAMES, "decomposition:start"),
+    "sklearn.decomposition": {
+        # `fit_transform` calls two of these.
+        **{f"LatentDirichletAllocation.{name}": "lda:call" for name in _LDA_METHODS},
+    },
     "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
     "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},
     "sklearn.neighbors": {

@@ -238,6 +238,38 @@ def kernel_svm_answers(
     votes: bool,
     threads: int,
 ) -> NDArray[np.float64] | None: ...
+def lda_infer(
+    rows: Rows,
+    weights: NDArray[np.float64],
+    mixtures: NDArray[np.float64],
+    settings: tuple[float, int, float],
+    threads: int,
+) -> None: ...
+
+@final
+class LdaLearner:
+    def __new__(cls) -> Self: ...
+    def learn(
+        self,
+        rows: Rows,
+        topics: tuple[NDArray[np.float64], NDArray[np.float64]],
+        weights: NDArray[np.float64] | None,
+        mixtures: NDArray[np.float64],
+        settings: tuple[float, int, float],
+        update: tuple[float, float, float],
+        threads: int,
+    ) -> None: ...
+
+def lda_weights(
+    topics: NDArray[np.float64], totals: NDArray[np.float64], threads: int
+) -> NDArray[np.float64]: ...
+def lda_bound(
+    rows: Rows,
+    topics: NDArray[np.float64],
+    mixtures: NDArray[np.float64],
+    priors: tuple[float, float],
+    threads: int,
+) -> tuple[float, float]: ...
 def fit_sigmoids(
     scores: NDArray[np.float64],
     is_positive: NDArray[np.bool_],

@@ -28,6 +28,7 @@ NGRAM_HOOKS = ("_word_ngrams", "_char_ngrams", "_char_wb_ngrams", "_white_spaces
 COUNTING_HOOKS = ("_count_vocab", "_sort_features", "_limit_features", "_validate_vocabulary")
 HASHING_HOOKS = ("_get_hasher",)
 NAIVE_BAYES_HOOKS = ("_check_X_y", "_init_counters", "_count", "_update_feature_log_prob")
+LDA_STEPS = ("_e_step", "_em_step", "_approx_bound")
 CONSTANT_PREDICTOR = "_ConstantPredictor"
 CALIBRATION_PARTS = ("_CalibratedClassifier", "_SigmoidCalibration", "_TemperatureScaling")
 #: The private attributes that a model file holds, by their names in the file.
@@ -237,6 +238,11 @@ def forest_steps(
 ) -> AbstractContextManager[None]:
     """Give a forest other ways to make an unfitted tree, and to score the rows out of bag."""
     return _shadowed(forest, _make_estimator=make_tree, _set_oob_score_and_attributes=out_of_bag)
+
+
+def lda_steps(model: BaseEstimator, *steps: object) -> AbstractContextManager[None]:
+    """Give a topic model other ways to infer, to learn from a batch, and to compute its bound."""
+    return _shadowed(model, **dict(zip(LDA_STEPS, steps, strict=True)))
 
 
 def new_tree(forest: BaseEstimator, random: object) -> BaseEstimator:

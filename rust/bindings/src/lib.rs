@@ -17,6 +17,7 @@ mod file_stamp;
 mod json;
 mod kernel_svm;
 mod language_model;
+mod lda;
 mod linear_model;
 mod matrices;
 mod method_type;
@@ -69,6 +70,8 @@ mod native {
     use crate::kernel_svm::{fit_kernel_svm, kernel_svm_answers};
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
+    #[pymodule_export]
+    use crate::lda::{LdaLearner, lda_bound, lda_infer, lda_weights};
     #[pymodule_export]
     use crate::linear_model::{
         RoundedWeights, SparseWeights, best_classes, class_sums, linear_scores, score_texts,

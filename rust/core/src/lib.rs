@@ -13,6 +13,7 @@ mod hashing;
 pub mod huge_pages;
 pub mod intern;
 pub mod kernel_svm;
+pub mod lda;
 pub mod memory;
 pub mod nltk;
 pub mod packing;

@@ -88,6 +88,30 @@ impl<const L: usize> Lanes<L> {
     /// it stays at 3e-308.
     #[inline(always)]
     pub fn exp(self) -> Self {
+        let (rest, scale) = self.reduced();
+        let mut series = Self::ZERO;
+        for coefficient in INVERSE_FACTORIALS.into_iter().rev() {
+            series = series * rest + coefficient;
+        }
+        series * scale
+    }
+
+    /// Like [`Self::exp`], for a caller that must wait for the result. It sums the series as a tree,
+    /// which has a third of the depth and a slightly larger error.
+    #[inline(always)]
+    pub fn prompt_exp(self) -> Self {
+        let ((x, scale), c) = (self.reduced(), INVERSE_FACTORIALS);
+        let x2 = x * x;
+        let x4 = x2 * x2;
+        let first = (x * c[1] + c[0]) + (x * c[3] + c[2]) * x2;
+        let second = (x * c[5] + c[4]) + (x * c[7] + c[6]) * x2;
+        let third = (x * c[9] + c[8]) + (x * c[11] + c[10]) * x2;
+        ((first + second * x4) + (third + (x * c[13] + c[12]) * x4) * (x4 * x4)) * scale
+    }
+
+    /// Returns a small number and a power of two. The exponential is that of one times the other.
+    #[inline(always)]
+    fn reduced(self) -> (Self, Self) {
         // Adding this leaves the nearest whole number in the lowest bits.
         const ROUNDER: f64 = (3_u64 << 51) as f64;
         // The first part of ln 2 has few enough bits that its multiples are exact.
@@ -96,11 +120,7 @@ impl<const L: usize> Lanes<L> {
         let shifted = power * std::f64::consts::LOG2_E + ROUNDER;
         let twos = shifted - ROUNDER;
         let rest = power - twos * LN_2.0 - twos * LN_2.1;
-        let mut series = Self::ZERO;
-        for coefficient in INVERSE_FACTORIALS.into_iter().rev() {
-            series = series * rest + coefficient;
-        }
-        series * shifted.map(|twos| f64::from_bits(twos.to_bits().wrapping_add(1023) << 52))
+        (rest, shifted.map(|twos| f64::from_bits(twos.to_bits().wrapping_add(1023) << 52)))
     }
 
     /// Divides, but gives zero where the divisor is not positive.
@@ -244,6 +264,8 @@ mod tests {
         for _ in 0..100_000 {
             let power = -708.0 * random.f64().powi(4);
             assert!((Lanes([power]).exp().0[0] / power.exp() - 1.0).abs() <= 2.0 * f64::EPSILON);
+            let prompt = Lanes([power]).prompt_exp().0[0];
+            assert!((prompt / power.exp() - 1.0).abs() <= 4.0 * f64::EPSILON);
         }
         let [one, tiny, nan] = Lanes([0.0, f64::NEG_INFINITY, f64::NAN]).exp().0;
         assert!(one == 1.0 && (0.0..1e-307).contains(&tiny) && nan.is_nan());

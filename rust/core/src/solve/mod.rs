@@ -16,7 +16,7 @@ mod streamed;
 pub mod svd;
 pub mod svm;
 
-pub(crate) use lanes::Lanes;
+pub(crate) use lanes::{Lanes, Panel};
 pub(crate) use sigmoid::Scores;
 pub use sigmoid::fit_sigmoids;
 pub use streamed::{Block, BlockMatrix, StreamedRows, Visit};
