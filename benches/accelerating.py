@@ -14,7 +14,7 @@ import scipy.sparse as sp
 import Stemmer
 from nltk.corpus import stopwords
 from sklearn import ensemble, metrics, neighbors, tree
-from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -150,6 +150,18 @@ def finding_topics(method, topics, **options):
         return lambda: model.fit(rows).components_
 
     return unedited(make_call)
+
+
+def reducing(**options):
+    def make_call(corpus):
+        rows = fastbow.TfidfVectorizer(**options).fit_transform(corpus.texts())
+        return calling(TruncatedSVD(100, random_state=0), "fit_transform", rows)
+
+    return unedited(make_call)
+
+
+def same_projection(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def words(texts):
@@ -288,6 +300,13 @@ CASES = [
     *(
         row(f"accelerated {name}", corpus=corpus, prepare=call, check=same_topics)
         for name, corpus, call in TOPIC_MODELS
+    ),
+    *(
+        row(
+            f"accelerated TruncatedSVD, {terms}", corpus=corpus, prepare=call, check=same_projection
+        )
+        for terms, call in (("words", reducing()), ("1-2-grams", reducing(ngram_range=(1, 2))))
+        for corpus in (NEWS, "imdb")
     ),
     nltk_row("accelerated PorterStemmer.stem", prepare=unedited(stemming)),
     *(NEED_NLTK_DATA if has_nltk_data() else ()),

@@ -49,8 +49,8 @@ def assert_same(model, X, tolerance=1e-9):
         assert_allclose(found[name], theirs, rtol=0, atol=margin, err_msg=name)
         assert np.shape(found[name]) == np.shape(theirs), name
         assert np.result_type(found[name]) == np.result_type(theirs), name
-    names = "TruncatedSVD.fit_transform", "randomized_svd"
-    return next(call["reason"] for call in report.calls if call["name"] in names)
+    name = "TruncatedSVD.fit_transform" if isinstance(model, TruncatedSVD) else "randomized_svd"
+    return next(call["reason"] for call in report.calls if call["name"] == name)
 
 
 @pytest.mark.parametrize("shape", [(90, 400), (400, 90), (80, 80), (4, 30), (30, 5), (300, 20_000)])
@@ -131,6 +131,33 @@ def test_threads_and_simd_levels_change_no_bit(simd_level):
         native.use_simd("portable")
         with threadpool_limits(1):
             assert_array_equal(found, model.fit(X).components_)
+
+
+@pytest.mark.parametrize("earlier", [0, 1, 2, 311])
+@pytest.mark.parametrize("height", [15, 16, 203])
+def test_the_generator_is_left_as_scikit_learn_leaves_it(earlier, height):
+    """Normal numbers come in pairs, so an odd count leaves one over."""
+
+    def later_draws():
+        (random := np.random.RandomState(3)).randn(earlier), random.bytes(earlier)
+        model = TruncatedSVD(3, n_iter=0, random_state=random).fit(rows(height, 300))
+        return model.singular_values_, random.randn(3), random.rand(700)
+
+    expected = later_draws()
+    with fastbow.accelerate() as report:
+        for pair in zip(later_draws(), expected, strict=True):
+            assert_allclose(*pair, rtol=1e-12)
+    assert all(call["native"] for call in report.calls)
+
+
+def test_another_generator_is_declined():
+    def model():
+        return TruncatedSVD(random_state=np.random.RandomState(np.random.PCG64(0)))
+
+    expected = model().fit_transform(rows(30, 40))
+    with fastbow.accelerate() as report:
+        assert_array_equal(model().fit_transform(rows(30, 40)), expected)
+    assert not any(call["native"] for call in report.calls)
 
 
 def test_set_output_is_obeyed():

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.decomposition import TruncatedSVD
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastbow.acceleration.models import require_stock_steps
@@ -73,8 +72,7 @@ class _Steps(TruncatedSVD):
             svd = randomized_svd(X.tocsr(), *settings, rounds=rounds, extra=self.n_oversamples)
             _require_settled(svd, 0 if is_normalized else rounds)
             draft.components_, draft.explained_variance_ = svd.right.T, np.var(svd.left, axis=0)
-            total = mean_variance_axis(X, axis=0)[1].sum()
-            draft.explained_variance_ratio_ = draft.explained_variance_ / total
+            draft.explained_variance_ratio_ = draft.explained_variance_ / svd.variance
             draft.singular_values_ = svd.values
         self.__dict__ = draft.__dict__
         return svd.left
@@ -106,7 +104,14 @@ def transform(owner: type, _: str, /, model: TruncatedSVD, X: Csr) -> Array:
 
 @declining
 def start(
-    _: object, __: str, /, M: Csr, n_components: int, *, random_state: object, **options: object
+    _: object,
+    __: str,
+    /,
+    M: Csr,
+    n_components: int,
+    *,
+    random_state: object = None,
+    **options: object,
 ) -> tuple[Array, Array, Array]:
     """``randomized_svd`` with its defaults, which is how ``NMF`` calls it."""
     _require_sparse(M)

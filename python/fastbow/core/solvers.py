@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import Rows, as_rows
+from fastbow.core.csr import Rows, as_rows, is_float
 from fastbow.core.linear import class_sums
-from fastbow.core.threads import Report, for_each
+from fastbow.core.threads import Report
 from fastbow.core.types import Array, Csr, Floats, Integers
 from fastbow.errors import NotNativeError
 
@@ -259,6 +259,8 @@ class Svd:
     left: Array
     values: Array
     right: Array
+    #: The sum of the variances of the matrix's columns, if it was projected.
+    variance: float
     #: The largest singular value that was looked at, over the smallest.
     spread: float
     #: Roughly how many times cancellation has magnified rounding.
@@ -287,20 +289,22 @@ def randomized_svd(
     """
     if components > min(matrix.shape):
         raise NotNativeError("there are more components than rows or columns")
-    grams, starts, is_single = [], [], matrix.dtype == np.float32
-    steps: tuple[Callable[[], None], ...] = (
-        lambda: grams.append(native.Gram(as_rows(matrix))),
-        lambda: starts.append(random.normal(size=min(matrix.shape) * (components + extra))),
-    )
-    for_each(lambda step: step(), steps, threads if matrix.nnz > 50_000 else 1)
-    start = starts[0].astype(np.float32).astype(np.float64) if is_single else starts[0]
-    found = grams[0].decompose(start, (components, rounds, projects), is_single, threads)
+    state = random.get_state(legacy=False)
+    if type(random) is not np.random.RandomState or state["bit_generator"] != "MT19937":
+        raise NotNativeError("the random generator is not NumPy's Mersenne twister")
+    rows, spare = as_rows(matrix), state["gauss"] if state["has_gauss"] else None
+    rows = rows if is_float(matrix.dtype) else replace(rows, values=rows.values.astype(float))
+    twister = state["state"]["key"].tolist(), state["state"]["pos"], spare
+    found = native.randomized_svd(rows, twister, (components, extra, rounds, projects), threads)
     if found is None:
         raise NotNativeError("the matrix's rank is too low for the components, or nearly so")
-    left, right, values, leads, loss = found
+    (left, right, values, leads, loss, variance), (words, used, spare) = found
+    random.set_state(
+        ("MT19937", np.array(words, np.uint32), used, int(spare is not None), spare or 0)
+    )
     gaps = (1 - values[1:] / values[:-1])[:components]
     # A component turns towards its nearer neighbour by the change over their gap.
     nearest = np.minimum(np.r_[1, gaps][:components], np.r_[gaps, 1][:components])
     left, right = left.reshape(-1, components), right.reshape(-1, components)
     kept, spread = values[:components].astype(left.dtype), values[0] / values[-1]
-    return Svd(left, kept, right, spread, loss, nearest.min(), (nearest * leads).min())
+    return Svd(left, kept, right, variance, spread, loss, nearest.min(), (nearest * leads).min())

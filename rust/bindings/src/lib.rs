@@ -109,7 +109,7 @@ mod native {
     #[pymodule_export]
     use crate::stemmer::Stemmer;
     #[pymodule_export]
-    use crate::svd::{Gram, product};
+    use crate::svd::{product, randomized_svd};
     #[pymodule_export]
     use crate::threads::{available_cores, parallel_for};
     #[pymodule_export]

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::Normals;
 use super::square::Square;
-use crate::parallel::ThreadPool;
+use crate::parallel::{CancellationCheck, ThreadPool};
+use crate::simd::{Simd, prefetch_at};
 use crate::solve::lanes::{LINE, Lanes, Panel};
 use crate::sparse::Float;
 use crate::{Error, Result, memory};
@@ -29,47 +31,34 @@ impl Basis {
         Ok(Self { lines: Panel::zeroed(len.ok_or(Error::OutOfMemory)?)?, height, width })
     }
 
-    /// The first `width` columns of a matrix that lies row after row.
-    pub fn from_rows(pool: &ThreadPool, rows: &[f64], height: usize, width: usize) -> Result<Self> {
-        let (mut basis, stride) = (Self::zeroed(height, width)?, rows.len() / height);
-        pool.map(pool.threads_for(rows.len()), basis.blocks_mut(), |(block, panels), _| {
-            for (number, panel) in panels.into_iter().enumerate() {
-                let rows = rows[block.start * stride..].chunks(stride);
-                for (line, row) in panel.iter_mut().zip(rows) {
+    /// The first `width` columns of a matrix of `drawn` columns, which is drawn row after row and
+    /// rounded to `T`.
+    pub fn random<T: Float>(
+        normals: &mut Normals,
+        [height, width, drawn]: [usize; 3],
+        simd: Simd,
+        cancel: &CancellationCheck,
+    ) -> Result<Self> {
+        let mut basis = Self::zeroed(height, width)?;
+        let mut numbers: Vec<f64> = memory::zeroed(drawn.saturating_mul(LINE))?;
+        let mut panels = basis.panels_mut();
+        for first in (0..height).step_by(LINE) {
+            let numbers = &mut numbers[..drawn * LINE.min(height - first)];
+            simd.run(
+                #[inline(always)]
+                || {
+                    normals.fill(numbers);
+                    numbers.iter_mut().for_each(|number| *number = T::from_f64(*number).to_f64());
+                },
+            );
+            for (number, panel) in panels.iter_mut().enumerate() {
+                for (line, row) in panel[first..].iter_mut().zip(numbers.chunks(drawn)) {
                     *line = Line::padded(&row[number * LINE..width]);
                 }
             }
-            Ok(())
-        })?;
-        Ok(basis)
-    }
-
-    /// The matrix row after row.
-    pub fn to_rows<T: Float>(&self, pool: &ThreadPool) -> Result<Vec<T>> {
-        let mut cells = pool.zeroed(self.height * self.width)?;
-        let blocks = cells.chunks_mut(BLOCK * self.width).enumerate();
-        pool.map(pool.threads_for(self.height * self.width), blocks, |(block, cells), _| {
-            for (row, cells) in (block * BLOCK..).zip(cells.chunks_mut(self.width)) {
-                self.copy_row(row, cells);
-            }
-            Ok(())
-        })?;
-        Ok(cells)
-    }
-
-    #[inline(always)]
-    pub fn copy_row<T: Float>(&self, row: usize, cells: &mut [T]) {
-        for (panel, cells) in cells.chunks_mut(LINE).enumerate() {
-            let values = self.lines[panel * self.stride() + row].0.map(T::from_f64);
-            match cells.first_chunk_mut() {
-                Some(whole) => *whole = values,
-                None => cells.copy_from_slice(&values[..cells.len()]),
-            }
+            cancel.check(8 * numbers.len())?;
         }
-    }
-
-    pub fn width(&self) -> usize {
-        self.width
+        Ok(basis)
     }
 
     #[inline(always)]
@@ -126,26 +115,66 @@ impl Basis {
         Ok(sums)
     }
 
-    /// Sets this to the first columns of `source * weights`. Zeros at the foot of the weights'
-    /// columns cost nothing, which halves the work for a triangle.
+    /// Sets this to `source * weights`.
     pub fn combine(&mut self, pool: &ThreadPool, source: &Self, weights: &Square) -> Result<()> {
-        let (sources, simd) = (source.panels(), pool.simd);
-        let columns = (0..self.width.div_ceil(LINE)).map(|panel| weights.panel(panel));
+        let blocks = self.blocks_mut();
+        source.combine_into(pool, weights, source.width, blocks, |panels, panel, row, tile| {
+            panels[panel][row..][..LINE].copy_from_slice(tile);
+        })
+    }
+
+    /// The first `width` columns of `self * weights`, row after row.
+    pub fn combined<T: Float>(
+        &self,
+        pool: &ThreadPool,
+        weights: &Square,
+        width: usize,
+    ) -> Result<Vec<T>> {
+        let mut cells = pool.zeroed(self.height * width)?;
+        let blocks = cells.chunks_mut(BLOCK * width).enumerate();
+        let blocks =
+            blocks.map(|(at, cells)| (at * BLOCK..at * BLOCK + cells.len() / width, cells));
+        self.combine_into(pool, weights, width, blocks, |cells, panel, row, tile| {
+            for (cells, line) in cells[row * width..].chunks_mut(width).zip(tile) {
+                let (cells, values) = (&mut cells[panel * LINE..], line.0.map(T::from_f64));
+                match cells.first_chunk_mut() {
+                    Some(whole) => *whole = values,
+                    None => cells.copy_from_slice(&values[..cells.len()]),
+                }
+            }
+        })?;
+        Ok(cells)
+    }
+
+    /// Calls `write` with a block, a panel, a row within the block, and the product's tile there.
+    /// Zeros at the foot of the weights' columns cost nothing, which halves the work for a triangle.
+    fn combine_into<B: Send>(
+        &self,
+        pool: &ThreadPool,
+        weights: &Square,
+        width: usize,
+        blocks: impl Iterator<Item = (Range<usize>, B)> + Send,
+        write: impl Fn(&mut B, usize, usize, &[Line; LINE]) + Sync,
+    ) -> Result<()> {
+        let (sources, simd) = (self.panels(), pool.simd);
+        let columns = (0..width.div_ceil(LINE)).map(|panel| weights.panel(panel));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let threads = pool.threads_for(self.height.saturating_mul(self.width.pow(2)) / 64);
-        pool.map(threads, self.blocks_mut(), |(rows, panels), cancel| {
-            for (panel, weights) in panels.into_iter().zip(&columns) {
-                simd.run(
-                    #[inline(always)]
-                    || {
-                        for (at, tile) in panel.as_chunks_mut().0.iter_mut().enumerate() {
-                            *tile = combined_tile(&sources, rows.start + at * LINE, weights);
+        pool.map(threads, blocks, |(rows, mut block), cancel| {
+            simd.run(
+                #[inline(always)]
+                || {
+                    for first in rows.clone().step_by(LINE) {
+                        for (panel, weights) in columns.iter().enumerate() {
+                            (0..LINE).for_each(|at| prefetch_at(sources[panel], first + LINE + at));
+                            let tile = combined_tile(&sources, first, weights);
+                            write(&mut block, panel, first - rows.start, &tile);
                         }
-                    },
-                );
-                cancel.check(BLOCK * sources.len())?;
-            }
-            Ok(())
+                        cancel.check(self.width * columns.len())?;
+                    }
+                    Ok(())
+                },
+            )
         })
         .map(drop)
     }

@@ -13,6 +13,7 @@ pub const PLACES: usize = 4096;
 const GROUP: usize = 4;
 /// A group is prefetched this many turns before its use.
 const AHEAD: usize = 64;
+const DOCUMENTS_AHEAD: usize = 16;
 
 /// For each place, its line of `P` panels.
 pub type Table<const P: usize> = [[Line; P]; PLACES];
@@ -72,7 +73,7 @@ impl CommonTerms {
         for (document, groups) in self.documents().enumerate() {
             let mut lines = [Line::ZERO; P];
             for panel in 0..P {
-                prefetch_at(panels[panel], document + 4);
+                prefetch_at(panels[panel], document + DOCUMENTS_AHEAD);
                 lines[panel] = panels[panel][document];
             }
             // A group's places are read before any sum is written, so that their loads overlap.
@@ -90,12 +91,14 @@ impl CommonTerms {
         Ok(())
     }
 
-    /// Sets each document's lines to the sum of its terms' places in the table, each times its value.
+    /// Sets a document's lines in `images` to the sum of its terms' places in the table, each times
+    /// its value, and of its own lines times its cell of the diagonal.
     #[inline(always)]
     pub fn gather<const P: usize>(
         &self,
         table: &Table<P>,
-        panels: &mut [&mut [Line]],
+        (panels, diagonal): ([&[Line]; P], &[f64]),
+        images: &mut [&mut [Line]],
         cancel: &CancellationCheck,
     ) -> Result<()> {
         for (document, groups) in self.documents().enumerate() {
@@ -111,8 +114,10 @@ impl CommonTerms {
                 }
             }
             for panel in 0..P {
-                prefetch_at(panels[panel], document + 4);
-                panels[panel][document] = sums[panel];
+                prefetch_at(panels[panel], document + DOCUMENTS_AHEAD);
+                prefetch_at(images[panel], document + DOCUMENTS_AHEAD);
+                images[panel][document] =
+                    sums[panel] + panels[panel][document] * diagonal[document];
             }
             cancel.check(1 + GROUP * groups.len())?;
         }

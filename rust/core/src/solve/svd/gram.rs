@@ -1,20 +1,22 @@
 //! A sparse matrix's product with its own transpose, on its shorter side. It is never formed, only
 //! applied to a basis, and that stores nothing as long as the longer side.
 
+use std::iter::repeat_n;
+
 use super::basis::{Basis, Line};
 use super::common_terms::{CommonTerms, PLACES, Table};
+use crate::Result;
 use crate::memory::{self, Scratch};
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::{PREFETCH_DISTANCE, Simd, prefetch_at};
 use crate::solve::lanes::{LINE, Panel};
 use crate::solve::sparse_rows::Row;
 use crate::sparse::{Csr, CsrBuffers, Float, Number, filling_offsets, row_product};
-use crate::{Error, Result};
 
 /// Terms are ranked by their numbers of cells, as far as this.
 const MOST_COUNTED: u16 = u16::MAX;
 /// A line of a panel is prefetched this many cells before its use.
-const AHEAD: usize = 24;
+const AHEAD: usize = 64;
 
 /// `Aᵀ * A`, where `A` is the matrix if that is tall, and its transpose if it is wide.
 pub struct Gram {
@@ -23,7 +25,7 @@ pub struct Gram {
     rows: CsrBuffers<f64>,
     /// The rows after these have at most one cell, and are summed up in the diagonal.
     shared: usize,
-    pub(super) short_side: usize,
+    short_side: usize,
     wide: Option<Wide>,
 }
 
@@ -37,9 +39,6 @@ struct Wide {
 impl Gram {
     pub fn new<T: Number>(pool: &ThreadPool, matrix: &Csr<T>) -> Result<Self> {
         let (height, width) = (matrix.height(), matrix.width());
-        if height.min(width) == 0 || height.max(width) > i32::MAX as usize {
-            return Err(Error::invalid("The matrix is empty, or has too many rows or columns."));
-        }
         if height < width {
             return Self::of_wide(pool, matrix);
         }
@@ -95,10 +94,6 @@ impl Gram {
         Ok(Self { rows, shared, short_side: height, wide: Some(wide) })
     }
 
-    pub(super) fn is_wide(&self) -> bool {
-        self.wide.is_some()
-    }
-
     /// A row's columns followed by those of all later rows, and its values.
     #[inline(always)]
     fn row(&self, row: usize) -> (&[u32], &[f64]) {
@@ -106,13 +101,40 @@ impl Gram {
         (bytemuck::cast_slice(&self.rows.columns[start..]), &self.rows.values[start..end])
     }
 
-    /// Sets `image` to `Aᵀ * A * basis`.
-    pub(super) fn apply(&self, pool: &ThreadPool, basis: &Basis, image: &mut Basis) -> Result<()> {
-        let simd = pool.simd;
-        self.share_panels(pool, basis, image, |panels, images, cancel| {
-            match (&self.wide, panels) {
-                (Some(wide), &[one]) => wide.apply(simd, [one], images, cancel)?,
-                (Some(wide), &[one, other]) => wide.apply(simd, [one, other], images, cancel)?,
+    /// A basis with a row for each of the commonest terms that have a place in a table.
+    pub fn zeroed_top(&self, width: usize) -> Result<Basis> {
+        Basis::zeroed(self.ranks().map_or(1, |ranks| ranks.len().min(PLACES - 1)), width)
+    }
+
+    fn ranks(&self) -> Option<&[u32]> {
+        self.wide.as_ref().map(|wide| &*wide.ranks)
+    }
+
+    /// Sets `image` to `Aᵀ * A * basis`, and `top` to the commonest terms' rows of `A * basis`.
+    pub fn apply(
+        &self,
+        pool: &ThreadPool,
+        basis: &Basis,
+        image: &mut Basis,
+        top: &mut Basis,
+    ) -> Result<()> {
+        let (mut panels, simd) = (basis.panels(), pool.simd);
+        let (mut images, mut tops) = (image.panels_mut(), top.panels_mut());
+        let size = self.rows.values.len() + self.wide.as_ref().map_or(0, |wide| wide.common.size());
+        let threads = pool.threads_for(size.saturating_mul(panels.len()));
+        // Two panels share a pass over the cells, but the last few go singly to keep all threads
+        // busy. No result depends on that, as no lanes are mixed.
+        let (pairs, singles) =
+            (panels.len() / (2 * threads) * threads, panels.len() % (2 * threads));
+        let sizes = || repeat_n(2, pairs).chain(repeat_n(1, singles));
+        let outputs = memory::split(&mut images, sizes()).zip(memory::split(&mut tops, sizes()));
+        let tasks = memory::split(&mut panels, sizes()).zip(outputs);
+        pool.map(threads, tasks, |(panels, (images, tops)), cancel| {
+            match (&self.wide, &*panels) {
+                (Some(wide), &[one]) => wide.apply(simd, [one], images, tops, cancel)?,
+                (Some(wide), &[one, other]) => {
+                    wide.apply(simd, [one, other], images, tops, cancel)?
+                }
                 _ => images.iter_mut().for_each(|image| image.fill(Line::ZERO)),
             }
             panels.iter().zip(images).try_for_each(|(panel, image)| {
@@ -122,6 +144,7 @@ impl Gram {
                 )
             })
         })
+        .map(drop)
     }
 
     /// Adds each row, times its product with the panel, while its lines are still in the cache.
@@ -141,8 +164,8 @@ impl Gram {
                     prefetch_at(panel, later as usize);
                     prefetch_at(sums, later as usize);
                 }
-                prefetch_at(columns, at + 16 * AHEAD);
-                prefetch_at(values, at + 8 * AHEAD);
+                prefetch_at(columns, at + 6 * AHEAD);
+                prefetch_at(values, at + 3 * AHEAD);
                 factor += panel[cells.columns[at] as usize] * value;
             }
             cells.add_to(sums, |_| factor);
@@ -151,40 +174,15 @@ impl Gram {
         Ok(())
     }
 
-    /// Gives `work` two panels at a time, so that they share a pass over the cells. The last few go
-    /// singly if that keeps all threads busy. No result depends on this, as no lanes are mixed.
-    fn share_panels(
+    /// Returns `A * dense`, given its rows for the commonest terms. All lie row after row.
+    pub fn long_side<T: Float>(
         &self,
         pool: &ThreadPool,
-        basis: &Basis,
-        image: &mut Basis,
-        work: impl Fn(&[&[Line]], &mut [&mut [Line]], &CancellationCheck) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let (panels, mut images) = (basis.panels(), image.panels_mut());
-        let size = self.rows.values.len() + self.wide.as_ref().map_or(0, |wide| wide.common.size());
-        let threads = pool.threads_for(size.saturating_mul(panels.len()));
-        let paired = panels.len() - panels.len() % (2 * threads);
-        let (pairs, singles) = images.split_at_mut(paired);
-        let tasks = (panels[..paired].chunks(2).zip(pairs.chunks_mut(2)))
-            .chain(panels[paired..].chunks(1).zip(singles.chunks_mut(1)));
-        pool.map(threads, tasks, |(panels, images), cancel| work(panels, images, cancel)).map(drop)
-    }
-
-    /// Returns `A * basis`, row after row.
-    pub(super) fn long_side<T: Float>(&self, pool: &ThreadPool, basis: &Basis) -> Result<Vec<T>> {
-        let (width, simd) = (basis.width(), pool.simd);
-        let mut in_table = Basis::zeroed(PLACES, width)?;
-        if let Some(wide) = &self.wide {
-            self.share_panels(pool, basis, &mut in_table, |panels, tables, cancel| {
-                panels.iter().zip(tables).try_for_each(|(&panel, table)| {
-                    simd.run(
-                        #[inline(always)]
-                        || wide.common.spread([panel], as_table(table), cancel),
-                    )
-                })
-            })?;
-        }
-        let (dense, height) = (basis.to_rows::<f64>(pool)?, self.rows.offsets.len() - 1);
+        dense: &[f64],
+        top: &[T],
+    ) -> Result<Vec<T>> {
+        let (height, width) = (self.rows.offsets.len() - 1, dense.len() / self.short_side);
+        let simd = pool.simd;
         let mut product = pool.zeroed(height.saturating_mul(width))?;
         let row_work = width * (1 + self.rows.values.len() / height / 4);
         let (ranges, threads) = pool.ranges(height, |row| row.saturating_mul(row_work));
@@ -195,17 +193,16 @@ impl Gram {
                 #[inline(always)]
                 || {
                     for (row, cells) in rows.zip(cells.chunks_mut(width)) {
-                        let rank = self.wide.as_ref().map_or(row, |wide| wide.ranks[row] as usize);
-                        if self.is_wide() && rank < PLACES - 1 {
-                            in_table.copy_row(rank, cells);
+                        let rank = self.ranks().map_or(row, |ranks| ranks[row] as usize);
+                        if self.wide.is_some() && rank < PLACES - 1 {
+                            cells.copy_from_slice(&top[rank * width..][..width]);
                             continue;
                         }
                         let (columns, values) = self.row(rank);
-                        row_product(columns, values, &dense, &mut sums);
-                        cells
-                            .iter_mut()
-                            .zip(&sums)
-                            .for_each(|(cell, &sum)| *cell = T::from_f64(sum));
+                        row_product(columns, values, dense, &mut sums);
+                        for (at, cell) in cells.iter_mut().enumerate() {
+                            *cell = T::from_f64(sums[at]);
+                        }
                         cancel.check(values.len() * width / 4)?;
                     }
                     Ok(())
@@ -223,30 +220,24 @@ impl Wide {
         simd: Simd,
         panels: [&[Line]; P],
         images: &mut [&mut [Line]],
+        tops: &mut [&mut [Line]],
         cancel: &CancellationCheck,
     ) -> Result<()> {
         let mut lines = Panel::<LINE>::zeroed(P * PLACES)?;
-        let table = as_table::<P>(&mut lines);
+        let table: &mut Table<P> =
+            lines.as_chunks_mut().0.first_chunk_mut().expect("lines for each place");
         simd.run(
             #[inline(always)]
             || {
                 self.common.spread(panels, table, cancel)?;
-                self.common.gather(table, images, cancel)?;
-                for (panel, image) in panels.iter().zip(images) {
-                    for ((sum, &line), &square) in image.iter_mut().zip(*panel).zip(&self.diagonal)
-                    {
-                        *sum += line * square;
-                    }
-                }
-                Ok(())
+                self.common.gather(table, (panels, &self.diagonal), images, cancel)
             },
-        )
+        )?;
+        for (panel, top) in tops.iter_mut().enumerate() {
+            top.iter_mut().zip(&*table).for_each(|(line, lines)| *line = lines[panel]);
+        }
+        Ok(())
     }
-}
-
-#[inline(always)]
-fn as_table<const P: usize>(lines: &mut [Line]) -> &mut Table<P> {
-    lines.as_chunks_mut().0.first_chunk_mut().expect("a line for each place")
 }
 
 /// Returns each column's rank by its count, largest first, and the counts in that order.
