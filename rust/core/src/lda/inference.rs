@@ -214,6 +214,8 @@ impl Worker {
             change += (new - mixture[at]).abs() * used[at];
             (mixture[at], sums[at]) = (new, [Chunk::ZERO; LANES]);
         }
+        // Seeing these sums, the compiler would split the loop's chunks into single numbers.
+        let [total, change] = std::hint::black_box([total, change]);
         (sum_lanes(total), sum_lanes(change) / self.topics as f64)
     }
 }

@@ -34,7 +34,7 @@ fn learning_shares_out_every_count_in_the_same_bits_on_any_threads_and_level() {
     let (mut random, height, width, count) = (fastrand::Rng::with_seed(1), 300, 1100, 7);
     let (mut offsets, mut columns) = (vec![0], Vec::new());
     for row in 0..height {
-        columns.extend(random.choose_multiple(0..width as i32, row % 90));
+        columns.extend((0..row as i32 % 90).rev().map(|at| 12 * at + random.i32(0..12)));
         offsets.push(columns.len() as i64);
     }
     let values = Vec::from_iter(columns.iter().map(|_| f64::from(random.u8(1..5))));
