@@ -222,7 +222,6 @@ impl Worker {
 
 /// Computes the ratios of `N` chunks of terms, and adds their values times those to the sums.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "one index lets the compiler drop the checks")]
 fn share_out<const N: usize>(
     (values, stride, counts): (&[Chunk], usize, &[Chunk]),
     weights: &[f64],
