@@ -58,10 +58,18 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         "TruncatedSVD.fit_transform": "decomposition:fit",
         "TruncatedSVD.transform": "decomposition:transform",
     },
-    "sklearn.decomposition._nmf": dict.fromkeys(_SVD_NAMES, "decomposition:start"),
     "sklearn.decomposition": {
         # `fit_transform` calls two of these.
         **{f"LatentDirichletAllocation.{name}": "lda:call" for name in _LDA_METHODS},
+    },
+    "sklearn.decomposition._nmf": {
+        **dict.fromkeys(_SVD_NAMES, "decomposition:start"),
+        "_fit_coordinate_descent": "clustering:factorize",
+    },
+    "sklearn.cluster._kmeans": {
+        "_kmeans_plusplus": "clustering:seed",
+        "_kmeans_single_lloyd": "clustering:fit_centres",
+        "_labels_inertia_threadpool_limit": "clustering:label",
     },
     "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
     "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},
@@ -76,7 +84,12 @@ ATTEMPTS: dict[str, dict[str, str]] = {
 PUBLIC_NAMES = {"_fit_calibrator": "CalibratedClassifierCV.fit"} | {
     f"SVC.{form}_{name}": f"SVC.{name}" for form in _FORMS for name in ("fit", *_SVC_ANSWERS)
 }
-PUBLIC_NAMES |= dict.fromkeys(_SVD_NAMES, "randomized_svd")
+PUBLIC_NAMES |= dict.fromkeys(_SVD_NAMES, "randomized_svd") | {
+    "_kmeans_plusplus": "kmeans_plusplus",
+    "_kmeans_single_lloyd": "KMeans.fit",
+    "_labels_inertia_threadpool_limit": "KMeans.predict",
+    "_fit_coordinate_descent": "NMF.fit_transform",
+}
 
 #: A wrapper takes the class or module and the original, and returns what to put in its place.
 #: Its module is imported with the library's.

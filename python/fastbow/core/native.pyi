@@ -211,6 +211,23 @@ def linear_scores(
     intercepts: NDArray[np.float64],
     threads: int,
 ) -> NDArray[np.float64]: ...
+def lloyd(
+    rows: Rows,
+    weights: NDArray[Any],
+    start: NDArray[Any],
+    limits: tuple[int, float, int],
+    host_step: Callable[[NDArray[Any]], NDArray[Any]],
+    threads: int,
+) -> tuple[NDArray[np.int32], NDArray[Any], NDArray[Any], int]: ...
+def improve_factor(
+    rows: Rows,
+    factor: NDArray[Any],
+    fixed: NDArray[Any],
+    gram: NDArray[Any],
+    l1_penalty: float,
+    order: Sequence[int],
+    threads: int,
+) -> float: ...
 def fit_kernel_svm(
     rows: Rows,
     function: tuple[str, float, float, int],

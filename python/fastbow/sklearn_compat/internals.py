@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
+from inspect import unwrap
 from numbers import Integral
 from pkgutil import resolve_name
 from types import FunctionType
@@ -202,6 +203,12 @@ def has_callbacks(estimator: BaseEstimator) -> bool:
     return bool(getattr(estimator, "_skl_callbacks", None))
 
 
+def _with_globals(function: Any, **names: object) -> Callable[..., Any]:
+    """A copy of the function, for which these names of its module mean something else."""
+    names = function.__globals__ | names
+    return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+
+
 def fit_unpruned(tree: BaseEstimator, builder: object, *arguments: object, **named: object) -> None:
     """Run a tree's own fit, with ``builder`` in place of the classes that build it.
 
@@ -210,8 +217,7 @@ def fit_unpruned(tree: BaseEstimator, builder: object, *arguments: object, **nam
     fit = method(type(tree), "_fit")
     splitters = dict.fromkeys(("best", "random"), lambda *given: given)
     names = dict.fromkeys(("DepthFirstTreeBuilder", "BestFirstTreeBuilder"), builder)
-    names = fit.__globals__ | names | {"SPARSE_SPLITTERS": splitters}
-    fit = FunctionType(fit.__code__, names, None, fit.__defaults__, fit.__closure__)
+    fit = _with_globals(fit, **names, SPARSE_SPLITTERS=splitters)
     with _shadowed(tree, _prune_tree=lambda: None):
         checks_parameters(fit)(tree, *arguments, **named)
 
@@ -275,6 +281,40 @@ class TreeStandIn:
     def random_state(self) -> np.random.RandomState:
         self._shared.seed(self._seed)
         return self._shared
+
+
+def _with_step(path: str, **step: object) -> Callable[..., Any] | None:
+    """A private function with one of its steps replaced, or None if it has no such step."""
+    function = unwrap(_find(path))
+    names = function.__code__.co_names if isinstance(function, FunctionType) else ()
+    return _with_globals(function, **step) if step.keys() <= set(names) else None
+
+
+def seeding_with(distances: object) -> Callable[..., object] | None:
+    return _with_step("cluster._kmeans:_kmeans_plusplus", _euclidean_distances=distances)
+
+
+def descent_with(improve: object) -> Callable[..., object] | None:
+    path = "decomposition._nmf:_fit_coordinate_descent"
+    return _with_step(path, _update_coordinate_descent=improve)
+
+
+def _found_later(path: str) -> Callable[..., Any]:
+    return lambda *arguments: _find(path)(*arguments)
+
+
+distances = _found_later("metrics.pairwise:_euclidean_distances")
+inertia = _found_later("cluster._kmeans:_inertia_sparse")
+improve = _found_later("decomposition._nmf:_update_coordinate_descent")
+
+
+def lloyd_step(X: Csr, weights: Array, centres: Array, threads: int) -> Array:
+    """The centres after one step of k-means on sparse rows."""
+    moved, labels = np.zeros_like(centres), np.zeros(len(weights), np.int32)
+    sizes, shifts = np.zeros((2, len(centres)), centres.dtype)
+    step = _find("cluster._kmeans:lloyd_iter_chunked_sparse")
+    step(X, weights, centres, moved, sizes, labels, shifts, threads)
+    return moved
 
 
 def transformer_of(vectorizer: BaseEstimator) -> BaseEstimator:

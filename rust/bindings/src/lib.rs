@@ -6,6 +6,7 @@ mod arrow;
 mod batch;
 mod blocks;
 mod bm25;
+mod clustering;
 mod columns;
 mod copies;
 mod decode;
@@ -54,6 +55,8 @@ mod native {
     use crate::blocks::{Block, BlockCutter, ends_lines_in_returns};
     #[pymodule_export]
     use crate::bm25::{ImpactIndex, search_bm25};
+    #[pymodule_export]
+    use crate::clustering::{improve_factor, lloyd};
     #[pymodule_export]
     use crate::columns::Columns;
     #[pymodule_export]

@@ -6,6 +6,7 @@
 //! into a weighted row. [`solve`], [`score`] and [`search`] work on those rows.
 
 mod bits;
+pub mod clustering;
 pub mod copies;
 mod error;
 mod hashing;

@@ -63,6 +63,12 @@ impl<'a> Structure<'a> {
         self.columns
     }
 
+    /// The columns of a row's cells and of all later ones.
+    #[inline(always)]
+    pub fn columns_from(&self, row: usize) -> &'a [u32] {
+        &self.columns[self.offsets[row] as usize..]
+    }
+
     /// Returns the range that the cells of `rows` take up among all stored cells.
     #[inline(always)]
     pub fn cells(&self, rows: Range<usize>) -> Range<usize> {

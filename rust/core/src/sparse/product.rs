@@ -1,12 +1,14 @@
 //! The product of a sparse matrix and a dense one. Sums keep SciPy's order, so the bits are its.
 
+use std::ops::Range;
+
 use super::{Csr, Float};
 use crate::parallel::ThreadPool;
 use crate::simd::prefetch_at;
 use crate::{Error, Result, memory};
 
 /// A row of the dense matrix is prefetched this many cells before its use.
-const AHEAD: usize = 12;
+const AHEAD: usize = 48;
 const MOST_IN_REGISTERS: usize = 32;
 
 /// Returns `matrix * dense`. That and `dense` have `outputs` columns, and lie row after row.
@@ -27,8 +29,7 @@ pub fn product<T: Float>(
             #[inline(always)]
             || {
                 for (row, sums) in rows.zip(sums.chunks_mut(outputs)) {
-                    let columns = &matrix.columns()[matrix.cells(row..row + 1).start..];
-                    row_product(columns, matrix.row(row).1, dense, sums);
+                    row_product(matrix.columns_from(row), matrix.row(row).1, dense, sums);
                 }
             },
         );
@@ -40,45 +41,52 @@ pub fn product<T: Float>(
 /// Writes one row's product to `sums`. Any columns beyond the row's own are only prefetched.
 #[inline(always)]
 pub(crate) fn row_product<T: Float>(columns: &[u32], values: &[T], dense: &[T], sums: &mut [T]) {
-    let (outputs, mut done) = (sums.len(), 0);
-    while done < outputs {
-        // The last stretch may overlap the one before it, which is quicker than several short ones.
-        let most = MOST_IN_REGISTERS.min(1 << outputs.ilog2());
-        let count = (outputs - done).next_power_of_two().min(most);
-        let first = done.min(outputs - count);
-        match count {
-            1 => stretch::<T, 1>(columns, values, dense, first, sums),
-            2 => stretch::<T, 2>(columns, values, dense, first, sums),
-            4 => stretch::<T, 4>(columns, values, dense, first, sums),
-            8 => stretch::<T, 8>(columns, values, dense, first, sums),
-            16 => stretch::<T, 16>(columns, values, dense, first, sums),
-            _ => stretch::<T, MOST_IN_REGISTERS>(columns, values, dense, first, sums),
+    for first in (0..sums.len()).step_by(MOST_IN_REGISTERS) {
+        let places = first..sums.len().min(first + MOST_IN_REGISTERS);
+        match places.len() {
+            1 => stretch::<T, 1, 0>(columns, values, dense, places, sums),
+            2..=4 => stretch::<T, 2, 2>(columns, values, dense, places, sums),
+            5..=8 => stretch::<T, 4, 4>(columns, values, dense, places, sums),
+            9..=16 => stretch::<T, 8, 8>(columns, values, dense, places, sums),
+            17..=20 => stretch::<T, 16, 4>(columns, values, dense, places, sums),
+            21..=24 => stretch::<T, 16, 8>(columns, values, dense, places, sums),
+            _ => stretch::<T, 16, 16>(columns, values, dense, places, sums),
         }
-        done = first + count;
     }
 }
 
-/// Writes the `N` sums from `first`, which stay in registers meanwhile.
+/// Writes the sums at `places`, which stay in registers meanwhile. The first `HEAD` of them may
+/// overlap the last `TAIL`, so a few widths of whole registers serve for every length.
 #[inline(always)]
-fn stretch<T: Float, const N: usize>(
+fn stretch<T: Float, const HEAD: usize, const TAIL: usize>(
     columns: &[u32],
     values: &[T],
     dense: &[T],
-    first: usize,
+    places: Range<usize>,
     sums: &mut [T],
 ) {
-    let (outputs, mut totals) = (sums.len(), [T::default(); N]);
-    for (at, &value) in values.iter().enumerate() {
-        if let (true, Some(&later)) = (N > 1, columns.get(at + AHEAD)) {
-            let start = later as usize * outputs + first;
-            (0..N).step_by(64 / size_of::<T>()).for_each(|at| prefetch_at(dense, start + at));
-            prefetch_at(dense, start + N - 1);
+    let (outputs, len) = (sums.len(), places.len());
+    let (mut head, mut tail) = ([T::default(); HEAD], [T::default(); TAIL]);
+    let dense = &dense[places.start.min(dense.len())..];
+    for (at, (&column, &value)) in columns.iter().zip(values).enumerate() {
+        if let (true, Some(&later)) = (HEAD > 1, columns.get(at + AHEAD)) {
+            let start = later as usize * outputs;
+            (0..HEAD + TAIL)
+                .step_by(64 / size_of::<T>())
+                .for_each(|at| prefetch_at(dense, start + at));
+            prefetch_at(dense, start + len - 1);
         }
-        let factors = &dense[columns[at] as usize * outputs + first..][..N];
-        for lane in 0..N {
-            totals[lane] += value * factors[lane];
-        }
+        let factors = &dense[column as usize * outputs..][..len];
+        head = plus_multiple(head, value, &factors[..HEAD]);
+        tail = plus_multiple(tail, value, &factors[len - TAIL..]);
     }
-    // Unless the sums are stored as one array, the compiler keeps them in scalar registers.
-    sums[first..][..N].copy_from_slice(&std::hint::black_box(totals));
+    sums[places.start..][..HEAD].copy_from_slice(&head);
+    sums[places.end - TAIL..places.end].copy_from_slice(&tail);
+}
+
+/// The sums pass by value, or else the compiler may keep them in memory and add them one by one.
+#[inline(always)]
+fn plus_multiple<T: Float, const N: usize>(sums: [T; N], value: T, factors: &[T]) -> [T; N] {
+    let factors: [T; N] = std::array::from_fn(|lane| factors[lane]);
+    std::array::from_fn(|lane| sums[lane] + value * factors[lane])
 }
