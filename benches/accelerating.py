@@ -14,7 +14,8 @@ import scipy.sparse as sp
 import Stemmer
 from nltk.corpus import stopwords
 from sklearn import ensemble, metrics, neighbors, tree
-from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
+from sklearn.cluster import KMeans
+from sklearn.decomposition import NMF, LatentDirichletAllocation, TruncatedSVD
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -156,6 +157,14 @@ def reducing(**options):
     def make_call(corpus):
         rows = fastbow.TfidfVectorizer(**options).fit_transform(corpus.texts())
         return calling(TruncatedSVD(100, random_state=0), "fit_transform", rows)
+
+    return unedited(make_call)
+
+
+def grouping(make_model, attribute):
+    def make_call(corpus):
+        rows = STOCK.TfidfVectorizer().fit_transform(corpus.texts())
+        return lambda: getattr(make_model(20, random_state=0).fit(rows.copy()), attribute)
 
     return unedited(make_call)
 
@@ -306,6 +315,16 @@ CASES = [
             f"accelerated TruncatedSVD, {terms}", corpus=corpus, prepare=call, check=same_projection
         )
         for terms, call in (("words", reducing()), ("1-2-grams", reducing(ngram_range=(1, 2))))
+        for corpus in (NEWS, "imdb")
+    ),
+    *(
+        row(
+            f"accelerated {model.__name__}",
+            corpus=corpus,
+            prepare=grouping(model, name),
+            check=same_projection,
+        )
+        for model, name in ((KMeans, "cluster_centers_"), (NMF, "components_"))
         for corpus in (NEWS, "imdb")
     ),
     nltk_row("accelerated PorterStemmer.stem", prepare=unedited(stemming)),

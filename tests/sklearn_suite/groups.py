@@ -90,6 +90,15 @@ ACCELERATED_GROUPS = {name: group for name, group in GROUPS.items() if name != "
         ["LatentDirichletAllocation"],
         modules=("sklearn.decomposition.tests.test_online_lda",),
     ),
+    "kmeans": Group(
+        "sklearn.cluster", "fastbow", ["KMeans"], modules=("sklearn.cluster.tests.test_k_means",)
+    ),
+    "nmf": Group(
+        "sklearn.decomposition",
+        "fastbow",
+        ["NMF"],
+        modules=("sklearn.decomposition.tests.test_nmf",),
+    ),
     "calibration": Group(
         "sklearn.calibration",
         "fastbow",

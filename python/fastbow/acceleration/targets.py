@@ -110,6 +110,8 @@ WRAPPERS: dict[str, dict[str, str]] = {
         "StopwordsCorpusReader.words": "nltk_words:listing",
     },
     "sklearn.svm": {"SVC.fit": "patches:undone_by_interrupt"},
+    "sklearn.cluster._kmeans": {"KMeans.fit": "patches:undone_by_interrupt"},
+    "sklearn.decomposition._nmf": {"NMF.fit_transform": "patches:undone_by_interrupt"},
     "joblib.parallel": {"BatchedCalls.__reduce__": "workers:following"},
     "nltk.tokenize.destructive": {"NLTKWordTokenizer.tokenize": "nltk_tokens:words"},
     "nltk.tokenize.punkt": {"PunktSentenceTokenizer.tokenize": "nltk_tokens:sentences"},
