@@ -93,7 +93,7 @@ def _require_same_lloyd(X: Csr | Array, threads: int) -> None:
 
 @cache
 def _lloyd_agrees(threads: int) -> bool:
-    """Whether both find the very same centres for some rows. Fused multiplying would change them."""
+    """Whether both find the very same centres. Fused multiplying would change them."""
     cells = np.random.default_rng(0).choice([0, 0, 0.7, 1.9], (600, 5))
     problem = sp.csr_array(cells), 1 + np.arange(600) / 7, cells[:3]
     ours = _lloyd(*problem, 1, 0, threads)[1]

@@ -23,6 +23,9 @@ pub struct Centre<T> {
     square: T,
 }
 
+/// New positions of centres, with their numbers.
+pub type Moved<T> = Vec<(usize, Centre<T>)>;
+
 impl<T> Centre<T> {
     fn within(&self, columns: &Range<usize>) -> &[(u32, T)] {
         let before = |column| self.cells.partition_point(|cell| (cell.0 as usize) < column);
@@ -86,7 +89,9 @@ impl<T: Float> Sums<T> {
                 }
                 add_squares(&mut squares, values, self.width - first);
                 cells.try_reserve(GROUP)?;
-                cells.extend(ones(mask(&flags)).map(|at| ((first + at) as u32, values[at])));
+                for at in ones(mask(&flags)) {
+                    cells.push(((first + at) as u32, values[at]));
+                }
                 *values = [T::default(); GROUP];
             }
         }
@@ -98,12 +103,13 @@ impl<T: Float> Sums<T> {
 #[inline(always)]
 fn add_squares<T: Float>(squares: &mut [T; 4], values: &[T; GROUP], rest: usize) {
     let lanes = VECTOR_BYTES / size_of::<T>();
-    let mut add = |vector: &[T]| (0..lanes).for_each(|at| squares[at] += vector[at] * vector[at]);
-    for (number, block) in values.chunks_exact(UNROLLED * lanes).enumerate() {
-        if (number + 1) * block.len() <= rest {
-            block.chunks_exact(lanes).rev().for_each(&mut add);
-        } else {
-            block.chunks_exact(lanes).for_each(&mut add);
+    for block in 0..GROUP / (UNROLLED * lanes) {
+        let is_whole = (block + 1) * UNROLLED * lanes <= rest;
+        for turn in 0..UNROLLED {
+            let vector = block * UNROLLED + if is_whole { UNROLLED - 1 - turn } else { turn };
+            for (square, &value) in squares.iter_mut().zip(&values[vector * lanes..][..lanes]) {
+                *square += value * value;
+            }
         }
     }
 }
@@ -144,8 +150,8 @@ impl<T: Float> Centres<T> {
         memory::collect(self.each.iter().map(|centre| centre.square))
     }
 
-    /// Moves some centres, given by their numbers, and returns the sum of their squared shifts.
-    pub fn move_to(&mut self, pool: &ThreadPool, moved: Vec<(usize, Centre<T>)>) -> Result<f64> {
+    /// Moves some centres, and returns the sum of their squared shifts.
+    pub fn move_to(&mut self, pool: &ThreadPool, moved: Moved<T>) -> Result<f64> {
         let count = self.each.len();
         // Each tile searches every centre, so it must not be too short when there are many.
         let terms = (TILE / count).max(256);

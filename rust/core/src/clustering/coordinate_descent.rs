@@ -83,7 +83,7 @@ impl<T: Float> Sweep<'_, T> {
             memory::zeroed(blocks * if Self::SUMS_IN_ORDER { rank * BLOCK } else { 1 })?;
         let mut columns = memory::filled(rank, [zero; BLOCK])?;
         let mut slopes = memory::filled(rank, [zero; BLOCK])?;
-        let mut products = memory::zeroed(rank)?;
+        let mut products: Vec<T> = memory::zeroed(rank)?;
         for (number, block) in factor.chunks_mut(rank * BLOCK).enumerate() {
             if block.len() < rank * BLOCK {
                 columns.fill([zero; BLOCK]);
@@ -97,12 +97,10 @@ impl<T: Float> Sweep<'_, T> {
                     self.fixed,
                     &mut products,
                 );
-                let cells = row.iter().zip(&products);
-                for ((column, slope), (&value, &product)) in
-                    columns.iter_mut().zip(&mut slopes).zip(cells)
-                {
-                    (column[lane], slope[lane]) =
-                        (value, T::from_f64(self.l1_penalty - product.to_f64()));
+                let (columns, slopes) = (&mut columns[..rank], &mut slopes[..rank]);
+                for (at, &product) in products[..rank].iter().enumerate() {
+                    columns[at][lane] = row[at];
+                    slopes[at][lane] = T::from_f64(self.l1_penalty - product.to_f64());
                 }
             }
             let mut sums = [zero; BLOCK];
@@ -111,7 +109,9 @@ impl<T: Float> Sweep<'_, T> {
                 if Self::SUMS_IN_ORDER {
                     sizes[(turn * blocks + number) * BLOCK..][..BLOCK].copy_from_slice(&found);
                 } else {
-                    (0..BLOCK).for_each(|lane| sums[lane] += found[lane]);
+                    for lane in 0..BLOCK {
+                        sums[lane] += found[lane];
+                    }
                 }
                 cancel.check(4 * rank)?;
             }
@@ -119,7 +119,9 @@ impl<T: Float> Sweep<'_, T> {
                 sizes[number] = sums.iter().fold(zero, |sum, &size| sum + size);
             }
             for (lane, row) in (0..BLOCK).zip(block.chunks_exact_mut(rank)) {
-                row.iter_mut().zip(&columns).for_each(|(value, column)| *value = column[lane]);
+                for (value, column) in row.iter_mut().zip(&columns) {
+                    *value = column[lane];
+                }
             }
         }
         Ok(sizes)

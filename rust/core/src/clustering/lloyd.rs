@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::mem::replace;
 
-use super::centres::{Centre, Centres, Sums};
+use super::centres::{Centre, Centres, Moved, Sums};
 use super::estimate::Estimate;
 use crate::parallel::{CancellationCheck, Padded, ThreadPool, per_thread};
 use crate::simd::prefetch;
@@ -120,7 +120,7 @@ impl<T: Float> Lloyd<'_, T> {
         while self.is_worth_estimating(run) {
             let shift =
                 estimate.follow(centres.table_mut(), [&run.previous, &run.labels], &cancel)?;
-            if !shift.is_some_and(|shift| shift > self.tolerance) {
+            if shift.is_none_or(|shift| shift <= self.tolerance) {
                 break;
             }
             let (labels, lead) =
@@ -200,7 +200,7 @@ impl<T: Float> Lloyd<'_, T> {
         labels: &[i32],
         count: usize,
         sums: &mut [Padded<[Sums<T>; 2]>],
-    ) -> Result<Option<Vec<(usize, Centre<T>)>>> {
+    ) -> Result<Option<Moved<T>>> {
         let mut is_stale = memory::filled(count, averaged.is_none())?;
         for (&old, &new) in
             averaged.into_iter().flatten().zip(labels).filter(|(old, new)| old != new)

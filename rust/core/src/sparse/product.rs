@@ -1,5 +1,6 @@
 //! The product of a sparse matrix and a dense one. Sums keep SciPy's order, so the bits are its.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::{Csr, Float};
@@ -71,22 +72,26 @@ fn stretch<T: Float, const HEAD: usize, const TAIL: usize>(
     for (at, (&column, &value)) in columns.iter().zip(values).enumerate() {
         if let (true, Some(&later)) = (HEAD > 1, columns.get(at + AHEAD)) {
             let start = later as usize * outputs;
-            (0..HEAD + TAIL)
-                .step_by(64 / size_of::<T>())
-                .for_each(|at| prefetch_at(dense, start + at));
+            for line in 0..((HEAD + TAIL) * size_of::<T>()).div_ceil(64) {
+                prefetch_at(dense, start + line * 64 / size_of::<T>());
+            }
             prefetch_at(dense, start + len - 1);
         }
         let factors = &dense[column as usize * outputs..][..len];
         head = plus_multiple(head, value, &factors[..HEAD]);
         tail = plus_multiple(tail, value, &factors[len - TAIL..]);
     }
-    sums[places.start..][..HEAD].copy_from_slice(&head);
-    sums[places.end - TAIL..places.end].copy_from_slice(&tail);
+    // Unless the sums are stored as whole arrays, the compiler keeps them in scalar registers.
+    sums[places.start..][..HEAD].copy_from_slice(&black_box(head));
+    sums[places.end - TAIL..places.end].copy_from_slice(&black_box(tail));
 }
 
 /// The sums pass by value, or else the compiler may keep them in memory and add them one by one.
 #[inline(always)]
 fn plus_multiple<T: Float, const N: usize>(sums: [T; N], value: T, factors: &[T]) -> [T; N] {
-    let factors: [T; N] = std::array::from_fn(|lane| factors[lane]);
-    std::array::from_fn(|lane| sums[lane] + value * factors[lane])
+    let (mut totals, factors) = ([T::default(); N], &factors[..N]);
+    for lane in 0..N {
+        totals[lane] = sums[lane] + value * factors[lane];
+    }
+    totals
 }
