@@ -79,7 +79,11 @@ def assert_same_clusters(model, X, name="KMeans.fit", **arguments):
 def assert_same_factors(model, X, **arguments):
     # The default start comes from the core's SVD, which agrees only to rounding.
     tolerance = 0 if model.init in ("random", "custom") else 1e-7
-    use = lambda fit, X: [fit.transform(X[::3])]  # noqa: E731
+
+    def use(fit, X):
+        # A large penalty leaves no components, and then scikit-learn refuses to transform.
+        return [fit.transform(X[::3])] if fit.components_.any() else []
+
     assert_same(model, X, use, "NMF.fit_transform", tolerance, **arguments)
 
 
