@@ -85,6 +85,8 @@ def test_dtypes(dtype, shape):
         (sp.block_diag([rows(20, 30)] * 2), {"n_iter": 40}, ROUNDING),
         (sp.hstack([rows(40, 30), -rows(40, 30)]), {}, ROUNDING),
         (rows(40, 60), {"n_iter": 30, "power_iteration_normalizer": "none"}, ROUNDING),
+        (sp.vstack([rows(1, 60)] * 2), {"n_components": 1}, LOW_RANK),
+        (rows(1, 60), {"n_components": 1}, ROUNDING),
         (rows(3, 60), {}, "more components"),
         (rows(40, 60), {"algorithm": "arpack"}, "algorithm"),
         (rows(40, 60).toarray(), {}, "not a sparse"),
@@ -92,7 +94,7 @@ def test_dtypes(dtype, shape):
 )
 def test_what_rounding_decides_is_left_to_scikit_learn(X, options, reason):
     with np.errstate(invalid="ignore"):
-        assert reason in assert_same(TruncatedSVD(6, **options), X, tolerance=0)
+        assert reason in assert_same(TruncatedSVD(6).set_params(**options), X, tolerance=0)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -111,6 +113,12 @@ def test_awkward_matrices_give_the_same_or_are_declined(seed):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_start_of_nmf(init, shape):
     assert assert_same(NMF(5, init=init, max_iter=3), sp.csr_array(rows(*shape).toarray())) is None
+
+
+@pytest.mark.parametrize("X", [rows(40, 60) * 1e15, rows(40, 60).astype(np.float32)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_start_whose_cut_off_rounding_decides_is_declined(X):
+    assert "NMF" in assert_same(NMF(5, max_iter=1), sp.csr_array(X.toarray()), 1e-4)
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3, 7, 8, 20, 33, 100])

@@ -23,6 +23,8 @@ from fastbow.sklearn_compat.conventions import shallow_copy
 
 #: The most that rounding may be able to move a component, for each type of float.
 _TOLERANCES = {np.dtype(np.float64): 1e-7, np.dtype(np.float32): 1e-2}
+#: NMF scales each vector by the root of its singular value, and then cuts it off at 1e-6.
+_LARGEST_FOR_NMF = 1e10
 
 
 def _require_sparse(X: Csr) -> None:
@@ -72,6 +74,9 @@ class _Steps(TruncatedSVD):
             svd = randomized_svd(X.tocsr(), *settings, rounds=rounds, extra=self.n_oversamples)
             _require_settled(svd, 0 if is_normalized else rounds)
             draft.components_, draft.explained_variance_ = svd.right.T, np.var(svd.left, axis=0)
+            deviations = np.sqrt(draft.explained_variance_ * X.shape[0])
+            if np.any(deviations * _TOLERANCES[svd.values.dtype] <= np.spacing(svd.values) * 10):
+                raise NotNativeError("rounding could decide a component's variance")
             draft.explained_variance_ratio_ = draft.explained_variance_ / svd.variance
             draft.singular_values_ = svd.values
         self.__dict__ = draft.__dict__
@@ -126,6 +131,8 @@ def start(
     with _drawing_from(random_state) as random:
         settings = n_components, random, thread_count(None)
         _require_settled(svd := randomized_svd(rows, *settings, rounds=rounds, projects=False))
+        if svd.values[0] > _LARGEST_FOR_NMF:
+            raise NotNativeError("rounding could decide which values NMF cuts off")
     return svd.left, svd.values, svd.right.T
 
 
