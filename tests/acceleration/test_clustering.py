@@ -243,7 +243,7 @@ def test_shapes_that_do_not_fit_are_refused():
         native.improve_factor(rows, np.ones((5, 2)), cells, np.eye(2), 0, [0, 2], 1)
 
 
-@not_on_windows("It sends a signal")
+@not_on_windows("signals")
 @pytest.mark.parametrize("model", [KMeans(9, n_init=10**9), NMF(9, tol=0, max_iter=10**9)])
 def test_an_interrupt_leaves_the_model_as_it_was(model):
     X, before = sp.random(2000, 300, 0.1, "csr", random_state=0), vars(model).copy()
