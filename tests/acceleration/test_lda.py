@@ -186,6 +186,7 @@ def test_the_draws_of_joblibs_other_backends():
     [
         ({}, counts().astype(np.float32), "float32"),
         ({}, pd.DataFrame(counts().toarray(), dtype=np.float32), "float32"),
+        ({"doc_topic_prior": np.float32(0.1)}, counts(), "float32"),
         ({"doc_topic_prior": 0}, counts(), "prior"),
         ({"topic_word_prior": 0}, counts(), "prior"),
         ({"verbose": 2}, counts(), "verbose"),

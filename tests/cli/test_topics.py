@@ -6,6 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+import fastbow
 import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
@@ -85,15 +86,53 @@ def test_phrases_are_spelled_as_in_the_texts():
     assert terms == [["top-up failed", "sorry"], ["haven't received"], ["the bank of england"]]
 
 
-def test_neither_order_nor_copies_nor_threads_change_the_groups(passages, monkeypatch):
+def test_neither_order_nor_threads_change_the_groups(passages, monkeypatch):
     texts = [passage.text for passage in passages[:600]]
     expected = numbers(corpus.topics(texts, 7))
     assert sorted(set(expected) - {None}) == [1, 2, 3, 4, 5, 6, 7]
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert numbers(corpus.topics(texts, 7)) == expected
-    again = numbers(corpus.topics(texts[::-1] + texts[:1] * 500, 7))
-    assert len(set(zip(expected, again[599::-1], strict=True))) == len(set(expected))
-    assert set(again[599:]) == {1}
+    again = numbers(corpus.topics(texts[::-1], 7))
+    assert len(set(zip(expected, again[::-1], strict=True))) == len(set(expected))
+    tied = ["red apple", "green apple", "fast car", "slow car"]
+    firsts = [corpus.topics([*texts, "hello"], 2).topics[0] for texts in (tied, tied[::-1])]
+    assert firsts[0] == firsts[1]
+
+
+def test_codes_are_not_stemmed():
+    themes = ["parcel is late", "invoice is wrong", "password was reset"]
+    texts = [f"Your {themes[at % 3]} ref {100000 + at}" for at in range(900)]
+    assert numbers(corpus.topics(texts)) == [1, 2, 3] * 300
+
+
+def test_a_much_repeated_text_can_be_a_topic():
+    found = corpus.topics(planted(THEMES[:2], 6)[0] + ["password reset"] * 100, 3)
+    assert (found.topics[0].size, found.topics[0].examples) == (100, ["password reset"])
+    texts = ["late parcel"] * 50 + ["wrong invoice"] * 40 + ["reset password"] * 30
+    assert [topic.size for topic in corpus.topics(texts, 3).topics] == [50, 40, 30]
+    assert len(corpus.topics(texts).topics) in (2, 3)
+
+
+def test_no_phrase_runs_into_markup():
+    texts, labels = planted(THEMES[:2])
+    texts = [text + ' <a href="/stock/quote">' * at for text, at in zip(texts, labels, strict=True)]
+    assert all(map(str.isalpha, corpus.topics(texts, 2).topics[1].terms))
+
+
+def test_unicode_forms_are_one_word():
+    texts = ["café crème", "café noir", "café sucré", "thé vert", "thé glacé", "thé léger"]
+    found = corpus.topics(texts + [unicodedata.normalize("NFD", text) for text in texts], 2)
+    assert numbers(found) == [1, 1, 1, 2, 2, 2] * 2
+    assert sorted(found.topics[0].terms) == ["café", "crème", "noir", "sucré"]
+
+
+def test_ids_of_several_types(model):
+    texts = planted()[0]
+    write("a.csv", [["id", "text"], *enumerate(texts)])
+    pd.DataFrame({"id": range(120), "text": texts}).to_parquet("b.parquet")
+    data = corpus.read(["a.csv", "b.parquet"], id="id")
+    for table in (corpus.topics(data, 4).table, corpus.predict(fastbow.load(model), data)):
+        assert table["id"].to_pylist() == list(map(str, range(120))) * 2
 
 
 def test_the_chosen_number_gives_the_same_topics_when_it_is_passed(passages):
@@ -105,7 +144,8 @@ def test_the_chosen_number_gives_the_same_topics_when_it_is_passed(passages):
 def test_any_column_of_texts(kind):
     texts = [*planted()[0], None, "", "zyzzyva"]
     found = corpus.topics(kind(texts), 4)
-    assert numbers(found) == [*numbers(corpus.topics(texts[:-3], 4)), None, None, 1]
+    assert adjusted_rand_score(planted()[1], numbers(found)[:-3]) == 1
+    assert numbers(found)[-3:] == [None, None, 1]
     assert [topic.size for topic in found.topics] == [31, 30, 30, 30]
     assert "2 texts had no words" in found.summary
     assert "1 text shared no word" in found.summary

@@ -131,9 +131,10 @@ class _Steps:
 
     def _rows(self, X: Csr | Array) -> Rows:
         model = self._model
-        if not X.dtype == model.components_.dtype == np.float64:
+        priors = model.doc_topic_prior_, model.topic_word_prior_
+        if not X.dtype == model.components_.dtype == np.float64 or np.float32 in map(type, priors):
             raise NotNativeError(_FLOAT32)
-        if not min(model.doc_topic_prior_, model.topic_word_prior_) >= _LEAST_PRIOR:
+        if not min(priors) >= _LEAST_PRIOR:
             raise NotNativeError("a prior is zero, or nearly so")
         rows = X if sp.issparse(X) else sparse_if_mostly_zero(X, 1, self._threads)
         return as_rows(sp.csr_array(X) if rows is None else rows)

@@ -211,6 +211,17 @@ def without_mixed_columns(table: pa.Table) -> pa.Table:
     return pa.table(columns, table.column_names)
 
 
+def joined_tables(tables: Iterable[pa.Table]) -> pa.Table:
+    """One table. A column whose type differs between files, as ids may, becomes text."""
+    plain = list(map(without_mixed_columns, _with_the_same_columns(tables)))
+    columns = {name: [table[name] for table in plain] for name in plain[0].column_names}
+    for name, parts in columns.items():
+        is_mixed = len({part.type for part in parts}) > 1
+        parts = list(map(as_strings, parts)) if is_mixed else parts
+        columns[name] = pa.chunked_array([c for part in parts for c in part.chunks], parts[0].type)
+    return pa.table(columns)
+
+
 def _with_the_same_columns(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     names = None
     for table in tables:

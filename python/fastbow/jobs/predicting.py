@@ -13,9 +13,9 @@ from fastbow.core.types import Documents, Floats
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.corpus.writing import (
     TableWriter,
+    joined_tables,
     record_rows,
     with_results,
-    without_mixed_columns,
 )
 from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import Parts
@@ -64,7 +64,7 @@ def predict(
         raise ParameterError(Parameter("top"), f" must be an integer of at least 1, not {top!r}.")
     tables = _all_tables(job, as_text_model(model), top)
     if output is None:
-        return pa.concat_tables(map(without_mixed_columns, tables), promote_options="permissive")
+        return joined_tables(tables)
     copies = any(source.options.keep for source in sources_of(job.corpus))
     writer = TableWriter(output, job.corpus, guards_formulas=formula_guard, copies_cells=copies)
     # If writing fails, this stops the threads that read ahead.

@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from fastbow.analysis.characters import CHINESE_OR_JAPANESE
@@ -20,7 +21,7 @@ from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import Csr, Documents, Floats, Integers
 from fastbow.corpus.chunks import texts_of
 from fastbow.corpus.reading import Corpus, sources_of
-from fastbow.corpus.writing import TableWriter, record_rows, without_mixed_columns
+from fastbow.corpus.writing import TableWriter, joined_tables, record_rows
 from fastbow.display import Displayed, Table, counted, printable
 from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.job import Job
@@ -38,8 +39,8 @@ _LEAST_LIFT = 3
 _CANDIDATES, _SAMPLE_LENGTH, _START_LENGTH = 100, 50_000, 1000
 # The tokenizer splits a word at an apostrophe.
 _BEFORE, _AFTER = re.compile(r"\w+['\u2019]\Z"), re.compile(r"['\u2019]\w+")
-# No phrase runs over the end of a clause, or into brackets.
-_BREAK = re.compile(r"[.,:;!?>] |[][()<\u3001\u3002\uff01\uff0c\uff1f]")
+# No phrase runs over the end of a clause, or into brackets or markup.
+_BREAK = re.compile(r"\. |[][(){}<>,:;!?=/\\\"#&|*\u3001\u3002\uff01\uff0c\uff1f]")
 
 
 @dataclass(frozen=True)
@@ -128,18 +129,17 @@ def topics(
     ] or [found.table]
     if writer is not None:
         writer.write_all(iter(tables))
-    table = pa.concat_tables(map(without_mixed_columns, tables), promote_options="permissive")
-    return replace(found, table=table)
+    return replace(found, table=joined_tables(tables))
 
 
 def _found(texts: pa.Array, wanted: int | None, progress: bool) -> Topics:
-    threads = thread_count(None)
-    vocabulary, counts = _counted(texts, DocumentReader(_WORDS, progress=progress))
+    threads, composed = thread_count(None), pc.utf8_normalize(texts, "NFC")
+    vocabulary, counts = _counted(composed, DocumentReader(_WORDS, progress=progress))
     profiles = native.Profiles(as_rows(counts), vocabulary, threads)
-    if (most := len(profiles) // 2) < (wanted or 2):
+    if (most := profiles.most_topics()) < (wanted or 2):
         fault = (
-            f"There are too few texts for {wanted or 2} topics. Each needs two different texts "
-            f"that share a word with another, and the data has {len(profiles):,} of those."
+            f"There are too few texts for {wanted or 2} topics. Each needs two texts that share a "
+            "word with another, and that no other topic has."
         )
         advice = (" Pass ", Parameter("topics", most), " or fewer.") if most > 1 else ()
         raise ParameterError(fault, *advice)
@@ -148,29 +148,30 @@ def _found(texts: pa.Array, wanted: int | None, progress: bool) -> Topics:
 
     profile_of, has_words = profiles.of_records(), np.diff(counts.indptr) > 0
     is_compared = profile_of >= 0
-    # Copies count once, so each profile is stood for by its first record.
-    firsts = np.unique(profile_of, return_index=True)[1][-len(profiles) :]
-    sizes = np.bincount(groups[profile_of[is_compared]])
-    order = np.lexsort((np.unique(groups[firsts.argsort()], return_index=True)[1], -sizes))
-    numbers = order.argsort()[groups] + 1
-    of_records = np.where(is_compared, numbers[profile_of], 1)
-    sizes, found = np.bincount(of_records[has_words]), []
+    firsts = np.unique(profile_of, return_index=True)[1][-len(groups) :]
+    copies = np.bincount(profile_of[is_compared])
+    of_records = np.where(is_compared, groups[profile_of], np.bincount(groups, copies).argmax())
+    sizes = np.bincount(of_records[has_words])
+    order = np.lexsort((np.unique(of_records[has_words], return_index=True)[1], -sizes))
+    numbers, of_records = (order.argsort()[each] + 1 for each in (groups, of_records))
 
-    ones = np.ones(len(firsts), np.float32)
-    members = sp.csr_array((ones, (numbers - 1, firsts)), (len(order), len(texts)))
+    # As in the core, a text counts by the square root of its copies.
+    weights, found = np.sqrt(copies, dtype=np.float32), []
+    members = sp.csr_array((weights, (numbers - 1, firsts)), (len(order), len(texts)))
     counts.data[:] = 1
     frequencies = members @ counts
     totals = frequencies.sum(axis=0)
-    for number in range(1, len(order) + 1):
+    for number, size in enumerate(sizes[order].tolist(), 1):
         own = np.flatnonzero(numbers == number)
         row = slice(*frequencies.indptr[number - 1 : number + 1])
         columns, inside = frequencies.indices[row], frequencies.data[row]
-        best = _telling(inside, totals[columns] - inside, len(own), len(firsts) - len(own))
+        ours, outside = weights[own].sum(), np.maximum(totals[columns] - inside, 0)
+        best = _telling(inside, outside, ours, weights.sum() - ours)
         words = vocabulary.terms(columns[best].tolist())
-        terms = _terms(words, list(_sample(texts, firsts[own])))
-        typical = own[np.argsort(-typicality[own], kind="stable")[:_EXAMPLES]]
+        terms = _terms(words, list(_sample(composed, firsts[own])))
+        typical = own[np.lexsort((-copies[own], -typicality[own]))[:_EXAMPLES]]
         examples = [texts[row].as_py() for row in firsts[typical].tolist()]
-        found.append(Topic(number, int(sizes[number]), terms, examples))
+        found.append(Topic(number, size, terms, examples))
 
     summary = f"Grouped {counted(has_words.sum(), 'text')} into {len(found)} topics."
     if wanted is None:
@@ -196,10 +197,10 @@ def _counted(texts: Documents, reader: DocumentReader) -> tuple[native.Vocabular
     return found.statistics.terms, found.counts.take(sp.csr_array, np.float32, False, None)
 
 
-def _telling(inside: Floats, outside: Floats, ours: int, others: int) -> Integers:
+def _telling(inside: Floats, outside: Floats, ours: float, others: float) -> Integers:
     """Rank words by how many of a topic's texts have them, and how few of the other texts do."""
     share, rarity = inside.astype(float) / ours, (others + 1) / (outside.astype(float) + 0.5)
-    lift = np.where(inside >= min(inside.max(), 2), share * rarity, 0)
+    lift = np.where((inside > 1) | (inside == inside.max()), share * rarity, 0)
     places = np.flatnonzero(lift >= min(lift.max(), _LEAST_LIFT))
     scores = share[places] * np.log(lift[places]) * np.log(rarity[places])
     return places[np.argsort(-scores, kind="stable")[:_CANDIDATES]]

@@ -27,8 +27,8 @@ impl Profiles {
         detached(py, threads, |pool| topics::Profiles::of_terms(pool, &counts, &terms.0)).map(Self)
     }
 
-    fn __len__(&self) -> usize {
-        self.0.len()
+    fn most_topics(&self) -> usize {
+        self.0.most_topics()
     }
 
     /// Each record's profile, or -1.

@@ -27,8 +27,10 @@ pub(super) struct Groups<'a> {
     profiles: &'a Profiles,
     /// Each profile's group.
     members: Vec<u32>,
-    sizes: Vec<usize>,
-    /// For each run of `LANES` groups and then each stem, the sums of the members' shares.
+    /// Each group's number of profiles, and the sum of their weights.
+    counts: Vec<usize>,
+    sizes: Vec<f64>,
+    /// For each run of `LANES` groups and then each stem, the sums of the members' weighted shares.
     sums: Vec<Block>,
 }
 
@@ -40,7 +42,14 @@ impl<'a> Groups<'a> {
         count: usize,
     ) -> Result<Self> {
         let sums = memory::filled(count.div_ceil(LANES) * profiles.width, ZERO)?;
-        let mut groups = Self { simd: pool.simd, profiles, members, sizes: vec![0; count], sums };
+        let mut groups = Self {
+            simd: pool.simd,
+            profiles,
+            members,
+            counts: vec![0; count],
+            sizes: vec![0.0; count],
+            sums,
+        };
         (0..groups.members.len()).for_each(|row| groups.add(row));
         Ok(groups)
     }
@@ -69,7 +78,7 @@ impl<'a> Groups<'a> {
             let mut moves = 0;
             for row in 0..self.members.len() {
                 let own = self.members[row] as usize;
-                if self.sizes[own] > 1 {
+                if self.counts[own] > 1 {
                     let best = self.best_group(row, Some(own));
                     if best != own {
                         self.remove(row);
@@ -146,6 +155,7 @@ impl<'a> Groups<'a> {
             let (group, mut product, mut own) = (group as usize, 0.0, 0.0);
             let sums = self.run(group / LANES);
             for &(stem, share) in self.profiles.row(row) {
+                let share = share * self.profiles.weights[row];
                 product += share * (sums[stem as usize].0[group % LANES] - share);
                 own += share * share;
             }
@@ -157,11 +167,12 @@ impl<'a> Groups<'a> {
     /// The group under which the text's stems are likeliest. Its own group is scored without it.
     fn best_group(&self, row: usize, own: Option<usize>) -> usize {
         let (cells, ahead) = (self.profiles.row(row), self.profiles.ahead(row));
+        let weight = self.profiles.weights[row];
         let mut best = (own.unwrap_or(0), f32::NEG_INFINITY);
         for (run, sizes) in self.sizes.chunks(LANES).enumerate() {
-            let (mut copies, mut totals) = ([SMOOTHING; LANES], [0.0; LANES]);
+            let (mut copies, mut totals) = ([SMOOTHING * weight; LANES], [0.0; LANES]);
             if let Some(own) = own.filter(|own| own / LANES == run) {
-                copies[own % LANES] -= 1.0;
+                copies[own % LANES] -= weight;
             }
             totals.iter_mut().zip(sizes).for_each(|(total, &size)| *total = size as f32);
             let sums = self.run(run);
@@ -207,27 +218,29 @@ impl<'a> Groups<'a> {
             self.sums[kept / LANES * width + stem].0[kept % LANES] += sum;
         }
         self.sizes[kept] += self.sizes[gone];
+        self.counts[kept] += self.counts[gone];
         let moved = self.members.iter_mut().filter(|group| **group as usize == gone);
         moved.for_each(|group| *group = kept as u32);
     }
 
     fn add(&mut self, row: usize) {
-        self.sizes[self.members[row] as usize] += 1;
+        self.counts[self.members[row] as usize] += 1;
         self.change_sums(row, 1.0);
     }
 
     fn remove(&mut self, row: usize) {
-        self.sizes[self.members[row] as usize] -= 1;
+        self.counts[self.members[row] as usize] -= 1;
         self.change_sums(row, -1.0);
     }
 
     fn change_sums(&mut self, row: usize, sign: f32) {
-        let group = self.members[row] as usize;
+        let (group, weight) = (self.members[row] as usize, sign * self.profiles.weights[row]);
+        self.sizes[group] += f64::from(weight);
         let sums = &mut self.sums[group / LANES * self.profiles.width..];
         for &(stem, share) in self.profiles.row(row) {
             let sum = &mut sums[stem as usize].0[group % LANES];
             // Rounding must not leave a sum below zero.
-            *sum = (*sum + sign * share).max(0.0);
+            *sum = (*sum + weight * share).max(0.0);
         }
     }
 

@@ -39,7 +39,7 @@ pub fn find(
     wanted: Option<usize>,
     steps: &AtomicUsize,
 ) -> Result<Topics> {
-    if wanted == Some(0) || wanted.unwrap_or(2) > profiles.len() / 2 {
+    if wanted == Some(0) || wanted.unwrap_or(2) > profiles.most_topics() {
         return Err(Error::invalid("each topic needs two texts"));
     }
     let count = wanted.map_or_else(|| elbow(pool, profiles), Ok)?;
@@ -48,7 +48,7 @@ pub fn find(
     let sample = sample_size(profiles, 2 * count);
     let threads = pool.threads_for(profiles.cells_before(sample) * count * STARTS).min(STARTS);
     let starts = pool.map_nested(threads, 0..STARTS, |seed, pool| {
-        let mut fine = Groups::dealt(pool, profiles, sample, 2 * count, seed as u64)?;
+        let mut fine = Groups::dealt(pool, profiles, sample, (2 * count).min(sample), seed as u64)?;
         fine.improve(pool)?;
         let mut groups = Groups::new(pool, profiles, fine.merged(pool, count)?.0, count)?;
         groups.improve(pool)?;
@@ -76,8 +76,9 @@ fn sample_size(profiles: &Profiles, groups: usize) -> usize {
 /// Merges many small groups into one, and returns the number at which each further merge loses
 /// more than the average one does.
 fn elbow(pool: &ThreadPool, profiles: &Profiles) -> Result<usize> {
-    let most = profiles.len().isqrt().min(profiles.len() / 2).min(MOST_CHOSEN);
-    let mut groups = Groups::dealt(pool, profiles, sample_size(profiles, 2 * most), 2 * most, 0)?;
+    let most = profiles.len().isqrt().clamp(2, MOST_CHOSEN);
+    let sample = sample_size(profiles, 2 * most);
+    let mut groups = Groups::dealt(pool, profiles, sample, (2 * most).min(sample), 0)?;
     groups.improve(pool)?;
     let losses = groups.merged(pool, 1)?.1;
     let average = losses.iter().sum::<f32>() / losses.len() as f32;

@@ -10,6 +10,7 @@ use crate::vocab::Vocabulary;
 use crate::{Error, Result, memory};
 
 /// Words that start with the same five characters have one stem, which needs no language's rules.
+/// A word with a digit is a code or a number, and stays whole.
 const STEM_LENGTH: usize = 5;
 /// Only the commonest stems are kept, which bounds the memory of the groups.
 const MOST_STEMS: usize = 1 << 16;
@@ -19,11 +20,13 @@ const DROPPED: u32 = u32::MAX;
 /// A stem, and its share of a text's weight.
 pub(super) type Cell = (u32, f32);
 
-/// The distinct texts that share a stem with another. They are in the order of their hashes, so
-/// the order of the records does not change the topics.
+/// The distinct texts that share a stem with another record. They are in the order of their hashes,
+/// so the order of the records does not change the topics.
 pub struct Profiles {
     offsets: Vec<usize>,
     cells: Vec<Cell>,
+    /// The square root of each text's number of copies, so that no text outweighs a whole topic.
+    pub weights: Vec<f32>,
     pub(super) width: usize,
     /// For each record, its profile, if it has one.
     pub of_record: Vec<Option<u32>>,
@@ -43,17 +46,19 @@ impl Profiles {
         let (cancel, hashed) = (pool.cancellation_check(), hashed_rows(pool, counts)?);
         let copies = || hashed.chunk_by(|a, b| a.0 == b.0 && counts.row(a.1) == counts.row(b.1));
 
+        // A text with copies counts twice, which is enough to keep its stems.
         let mut frequencies = memory::zeroed::<u32>(stems.len())?;
         let (mut texts, mut cell_count) = (0, 0);
         for copies in copies() {
             let row = counts.row(copies[0].1);
-            by_stem(row, stems, |stem, _| frequencies[stem] += 1);
-            (texts, cell_count) = (texts + 1, cell_count + row.0.len());
+            let times = copies.len().min(2);
+            by_stem(row, stems, |stem, _| frequencies[stem] += times as u32);
+            (texts, cell_count) = (texts + times, cell_count + row.0.len());
             cancel.check(3 * row.0.len())?;
         }
         let (columns, width) = kept_stems(&frequencies, texts)?;
 
-        let mut of_record = memory::filled(counts.height(), None)?;
+        let (mut of_record, mut weights) = (memory::filled(counts.height(), None)?, Vec::new());
         let (mut offsets, mut cells) = (vec![0], memory::with_capacity::<Cell>(cell_count)?);
         for copies in copies() {
             let (row, start) = (counts.row(copies[0].1), cells.len());
@@ -68,11 +73,12 @@ impl Profiles {
                 let total: f32 = cells[start..].iter().map(|cell| cell.1).sum();
                 cells[start..].iter_mut().for_each(|cell| cell.1 /= total);
                 copies.iter().for_each(|copy| of_record[copy.1] = Some(offsets.len() as u32 - 1));
+                memory::push(&mut weights, (copies.len() as f32).sqrt())?;
                 memory::push(&mut offsets, cells.len())?;
             }
             cancel.check(10 * row.0.len())?;
         }
-        Ok(Self { offsets, cells, width, of_record })
+        Ok(Self { offsets, cells, weights, width, of_record })
     }
 
     pub fn len(&self) -> usize {
@@ -81,6 +87,11 @@ impl Profiles {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Each topic needs two records, and a text that no other topic has.
+    pub fn most_topics(&self) -> usize {
+        self.len().min(self.of_record.iter().flatten().count() / 2)
     }
 
     pub(super) fn cells_before(&self, row: usize) -> usize {
@@ -106,7 +117,8 @@ fn stems(vocabulary: &Vocabulary) -> Result<Vec<u32>> {
     for column in 0..vocabulary.width() {
         let term = vocabulary.term_text(column, &mut buffer)?;
         let mut starts = (0..term.len()).filter(|&at| term[at] & 0xC0 != 0x80);
-        let stem = &term[..starts.nth(STEM_LENGTH).unwrap_or(term.len())];
+        let end = starts.nth(STEM_LENGTH).filter(|_| !term.iter().any(u8::is_ascii_digit));
+        let stem = &term[..end.unwrap_or(term.len())];
         if stem != previous {
             stem.clone_into(&mut previous);
             first = column as u32;
