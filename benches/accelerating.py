@@ -143,11 +143,11 @@ def kernel_svm(kernel, most):
     return unedited(make_call)
 
 
-def finding_topics(method, topics, **options):
+def finding_topics(method, passes):
     def make_call(corpus):
-        rows = STOCK.CountVectorizer(**options).fit_transform(corpus.texts("train"))
-        rows = rows[np.random.default_rng(0).permutation(rows.shape[0])[:5000]]
-        model = LatentDirichletAllocation(topics, learning_method=method, random_state=0)
+        rows = STOCK.CountVectorizer().fit_transform(corpus.texts("train"))
+        settings = {"learning_method": method, "max_iter": passes, "random_state": 0}
+        model = LatentDirichletAllocation(20, **settings)
         return lambda: model.fit(rows).components_
 
     return unedited(make_call)
@@ -155,7 +155,7 @@ def finding_topics(method, topics, **options):
 
 def reducing(**options):
     def make_call(corpus):
-        rows = fastbow.TfidfVectorizer(**options).fit_transform(corpus.texts())
+        rows = STOCK.TfidfVectorizer(**options).fit_transform(corpus.texts("train"))
         return calling(TruncatedSVD(100, random_state=0), "fit_transform", rows)
 
     return unedited(make_call)
@@ -163,7 +163,7 @@ def reducing(**options):
 
 def grouping(make_model, attribute):
     def make_call(corpus):
-        rows = STOCK.TfidfVectorizer().fit_transform(corpus.texts())
+        rows = STOCK.TfidfVectorizer().fit_transform(corpus.texts("train"))
         return lambda: getattr(make_model(20, random_state=0).fit(rows.copy()), attribute)
 
     return unedited(make_call)
@@ -282,11 +282,10 @@ TREES = [
     ("decision tree", "imdb", growing(tree.DecisionTreeClassifier, 10_000)),
     ("forest, predict_proba", AG_NEWS, unedited(asking_a_forest)),
 ]
-CUT = {"max_features": 5000, "stop_words": "english"}
 TOPIC_MODELS = [
-    (f"{method} LDA, {name}", corpus, finding_topics(method, topics, **options))
-    for method in ("batch", "online")
-    for name, corpus, topics, options in [("all words", NEWS, 20, {}), ("5,000", "imdb", 10, CUT)]
+    (f"{method} LDA", corpus, finding_topics(method, passes))
+    for method, passes in (("batch", 5), ("online", 2))
+    for corpus in (NEWS, "imdb")
 ]
 NEED_NLTK_DATA = [
     nltk_row("accelerated stopwords.words", prepare=unedited(dropping_stop_words)),

@@ -15,6 +15,7 @@ from importlib.metadata import version
 import fastbow
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
@@ -70,7 +71,17 @@ def skrub():
     from skrub import StringEncoder
 
     column = names().rename("name")
-    return lambda: StringEncoder(random_state=0).fit_transform(column).to_numpy()
+
+    def job():
+        return StringEncoder(random_state=0).fit_transform(column).to_numpy()
+
+    # skrub's SVD is in float32, where scikit-learn's own result moves by 2e-4 with the BLAS kernel.
+    # So fastbow is held to scikit-learn's result for the same rows in float64.
+    tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4))
+    rows = tfidf.fit_transform(column).astype(np.float32).astype(np.float64)
+    projected = TruncatedSVD(30, random_state=0).fit_transform(rows)
+    job.expected = projected / np.sqrt(projected.var(axis=0).sum())
+    return job
 
 
 def string_grouper():
@@ -132,6 +143,8 @@ JOBS = bertopic, skrub, string_grouper, eli5, skops, skl2onnx
 
 
 def timed(job, switch):
+    # After their work, BLAS's threads spin for a while, and would take a core from the next job.
+    time.sleep(0.3)
     start = time.perf_counter()
     with switch() as report:
         return job(), time.perf_counter() - start, report
@@ -144,6 +157,7 @@ def main(chosen):
         for _ in range(ROUNDS):
             expected, plain_seconds, _ = timed(job, nullcontext)
             found, our_seconds, report = timed(job, fastbow.accelerate)
+            expected = getattr(job, "expected", expected)
             np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=name)
             seconds.append((plain_seconds, our_seconds))
         if not any(call["native"] for call in report.calls):

@@ -166,9 +166,13 @@ def test_a_bad_number(count):
         corpus.topics(planted()[0], count)
 
 
-def test_a_table_needs_its_column_chosen():
-    with pytest.raises(ValueError, match="one column that has the texts"):
-        corpus.topics(pd.DataFrame({"id": [1], "text": ["plum"]}))
+def test_a_table_gives_its_column_of_texts():
+    table = pd.DataFrame({"id": 1, "text": planted()[0]})
+    assert numbers(corpus.topics(table, 4)) == [1, 2, 3, 4] * 30
+    with pytest.raises(ValueError, match="no column 'text'"):
+        corpus.topics(table.rename(columns={"text": "body"}))
+    with pytest.raises(ValueError, match=r"corpus\.read\('t.csv'\)"):
+        corpus.topics("t.csv")
 
 
 def test_the_advice_on_too_few_texts_works():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from numbers import Integral
+from os import PathLike
 
 import numpy as np
 import pyarrow as pa
@@ -97,9 +98,10 @@ def topics(
 ) -> Topics:
     """Group texts into that many ``topics``, up to 500. By default the number is chosen.
 
-    ``data`` is what :func:`read` returns, or a list or column of texts, and is held in memory.
-    The result's ``table`` has a row for each record, in order. Its ``topic`` is null for a text
-    with no words. The table is also written to any ``output``, as in :func:`predict`.
+    ``data`` is what :func:`read` returns, a list or column of texts, or a table with a column
+    "text". It is held in memory. The result's ``table`` has a row for each record, in order, whose
+    ``topic`` is null for a text with no words. It is also written to any ``output``, as in
+    :func:`predict`.
 
     >>> texts = ["late parcel", "wrong invoice", "?", "parcel is late", "invoice was wrong"]
     >>> topics(texts, 2).table["topic"].to_pylist()
@@ -116,10 +118,11 @@ def topics(
     parts = list(job.parts("Reading")) if data is corpus else []
     if data is corpus:
         texts = texts_of(parts)
-    elif len((frame := as_frame(data, "data")).names) == 1:
-        texts = frame.texts(None)
+    elif isinstance(data, str | PathLike):
+        raise ValueError(f"To group a file's texts, pass corpus.read({str(data)!r}).")
     else:
-        raise ValueError(f"Pass the one column that has the texts. The table has {frame.names}.")
+        frame = as_frame(data, "The data")
+        texts = frame.texts(None if len(frame.names) == 1 else "text")
 
     found = _found(texts, None if topics is None else int(topics), progress)
     numbers, ends = found.table["topic"].combine_chunks(), accumulate(map(len, parts))
