@@ -136,3 +136,11 @@ def test_inspect_and_the_page_show_them(tmp_path, monkeypatch):
     assert ", ".join(best) in run("inspect", "model").stdout
     for page in "trial.html", "all.html":
         assert f">{best[0]}<" in (tmp_path / page).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_bytes_give_the_words_that_their_texts_do(encoding):
+    texts = [text.replace("o", "ö") for text in TEXTS]
+    model = TextClassifier(TfidfVectorizer(analyzer="char_wb", encoding=encoding))
+    words = model.fit(texts, LABELS).words_
+    assert model.fit([text.encode(encoding) for text in texts], LABELS).words_ == words

@@ -111,7 +111,7 @@ def _candidates(
     parts: Sequence[BaseEstimator], sample: Documents, texts: int
 ) -> tuple[list[str], Integers]:
     """Words and then pairs of them, each from the commonest down, and how many texts have each."""
-    strings = [text[:_MOST_CHARACTERS] for text in sample if isinstance(text, str)]
+    strings = [text[:_MOST_CHARACTERS] for text in sample if isinstance(text, str | bytes)]
     step = math.ceil(1 / sampled_share(len(strings), sum(map(len, strings))))
     # A word that is too rare to be a term is not noted either.
     limits = (p.min_df * (1 if isinstance(p.min_df, Integral) else texts) for p in parts)
@@ -121,6 +121,8 @@ def _candidates(
         token_pattern=whole_word_pattern(),
         ngram_range=(1, 2),
         lowercase=all(part.lowercase for part in parts),
+        encoding=parts[0].encoding,
+        decode_error="ignore",
         n_jobs=parts[0].n_jobs,
     )
     try:
