@@ -227,6 +227,36 @@ def test_the_estimate_tells_wrong_labels_from_a_models_mistakes(classes, rate, h
     assert found.interval[0] < found.rate < found.interval[1] < found.rate + 0.04
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+def test_errors_that_run_one_way_are_counted(classes):
+    random = np.random.default_rng(classes)
+    scores = random.normal(0, 4, (8000, classes))
+    scores[:, 0] -= 6
+    truth = (softmax(scores, axis=1).cumsum(axis=1) < random.random((8000, 1))).sum(axis=1)
+    is_missed = (truth == 0) & (random.random(8000) < 0.3)
+    found = label_noise.wrong_share(scores, truth + is_missed)
+    assert found.rate == pytest.approx(is_missed.mean(), rel=0.35)
+    assert found.by_class[0] > 0.2 > 0.02 > found.by_class[1:].max()
+
+
+def test_missed_spam_is_counted_and_comes_first():
+    random = np.random.default_rng(0)
+    is_spam = random.random(3000) < 0.15
+    own = (random.random((3000, 10)) < 0.6) * np.where(is_spam, 400, 200)[:, np.newaxis]
+    texts = [" ".join(f"w{at}x" for at in row) for row in random.integers(0, 200, own.shape) + own]
+    is_missed = is_spam & (random.random(3000) < 0.4)
+    found = corpus.audit(texts, labels=is_spam & ~is_missed, top=50)
+    assert found.wrong == pytest.approx(is_missed.sum(), rel=0.3)
+    assert is_missed[found.suspects["record"].to_numpy() - 1].all()
+
+
+def test_a_few_texts_make_no_score_certain():
+    given = np.arange(24) % 2
+    scores = np.eye(2)[given] * np.linspace(1, 2, 24)[:, np.newaxis]
+    given[12] = 1
+    assert 0 < label_noise.doubts([scores], given, np.arange(24))[12] < np.log(100)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("banking77", 0.91), ("ag_news_7600", 0.7)])
 def test_real_corpora(name, least):

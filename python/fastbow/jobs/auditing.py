@@ -221,7 +221,7 @@ def _in_memory(data: Documents, labels: LabelsLike | None, text_columns: object)
         raise ValueError(f"To audit a file, pass corpus.read({str(data)!r}).")
     if not hasattr(data, "keys"):
         require_ordered(data, "data")
-    frame = as_frame(data, "The data")
+    frame = as_frame(data, "data")
     if labels is None and frame.is_list:
         raise ParameterError("A list of texts needs ", _LABELS, ".")
     if labels is None or isinstance(labels, str):

@@ -188,6 +188,9 @@ def cross_check(texts: pa.Array, survey: Survey, groups: Groups, progress: bool)
         log_odds = doubts(tables, folds.targets, sample)
         scores = _blended(tables, sample, folds.targets)
         wrong = wrong_share(scores[sample], folds.targets[sample])
+        best = scores.argmax(axis=1)
+        scores[np.arange(len(order)), folds.targets] = -np.inf
+        log_odds += np.log(wrong.by_class)[rivals := scores.argmax(axis=1)]
         log_odds += shift_to_mean(log_odds[sample], wrong.rate)
         if report:
             report(1)
@@ -197,9 +200,8 @@ def cross_check(texts: pa.Array, survey: Survey, groups: Groups, progress: bool)
         whole[order[known]] = values[known]
         return whole
 
-    classes, best = np.flatnonzero(~is_small), scores.argmax(axis=1)
-    scores[np.arange(len(order)), folds.targets] = -np.inf
-    choices = by_text(classes[best], -1), by_text(classes[scores.argmax(axis=1)], -1)
+    classes = np.flatnonzero(~is_small)
+    choices = by_text(classes[best], -1), by_text(classes[rivals], -1)
     places = by_text(np.arange(len(order)), -1)
     return CrossCheck(
         by_text(log_odds, np.nan), *choices, wrong, is_small, folds, places, codes, words

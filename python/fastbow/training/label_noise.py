@@ -17,6 +17,10 @@ _UNIT_OF_RATE = 0.05
 _SCALES = (1e-3, 1e3)
 # Half a wrong label is counted beside the texts, so that a few right ones do not prove a rate of 0.
 _IMAGINED = 0.5
+# Among more classes, one class's errors cannot outweigh the cost of so many rates.
+_MOST_RATES = 10
+# Without this pull on the scales, a few texts that a model happens to part would make it certain.
+_PULL = 0.5
 # Weighing the models needs this many scores or, with many classes, this many texts.
 _SCORES_TO_RANK = 100_000
 _TEXTS_TO_RANK = 1000
@@ -30,37 +34,58 @@ class WrongShare:
 
     rate: float
     interval: tuple[float, float]
+    #: The share among the texts that truly are of each class.
+    by_class: Floats
 
 
 def wrong_share(scores: Array, given: Integers) -> WrongShare:
     """Fit how often the best class is the given one, which nears 1 - rate as scores get surer.
 
     Which other class was given is not used, so the rate also counts errors that follow a pattern.
+    Errors often run one way, as with missed spam, so each class gets its own rate if that fits.
     """
     views = _views([scores])
     views /= _units(views)
-    best, others = scores.argmax(axis=1), scores.shape[1] - 1
-    signs = np.where(best == given, 1, -1)
+    best, classes = scores.argmax(axis=1), scores.shape[1]
+    groupings = [np.zeros(classes, int), *[np.arange(classes)] * (classes <= _MOST_RATES)]
+    fits = (_share_by_groups(views, best, given, groups) for groups in groupings)
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _share_by_groups(
+    views: Floats, best: Integers, given: Integers, groups: Integers
+) -> tuple[float, WrongShare]:
+    """Fit a rate for each group of true classes. Lower is better by Schwarz's criterion."""
+    count, others, signs = len(views), len(groups) - 1, np.where(best == given, 1, -1)
+    members = groups[best] == np.arange(groups.max() + 1)[:, np.newaxis]
+    shares = (members.sum(axis=1) + 1) / (len(best) + len(members))
 
     def fits(parameters: Floats) -> tuple[Floats, Floats]:
         """Each text's likelihood, and the gradient of its logarithm."""
-        chances, slopes = _chances_of(best, views, parameters[:-1], parameters[-1], others)
+        scales, rates = parameters[:count], parameters[count:][groups[best]]
+        chances, slopes = _chances_of(best, views, scales, rates, others)
         likelihoods = np.where(signs > 0, chances, 1 - chances)
-        return likelihoods, signs * slopes / likelihoods
+        return likelihoods, signs * np.vstack([slopes[:-1], slopes[-1] * members]) / likelihoods
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        (likelihoods, slopes), rate = fits(parameters), parameters[-1]
+        (likelihoods, slopes), rates = fits(parameters), parameters[count:]
         gradient = slopes.sum(axis=1)
-        gradient[-1] += _IMAGINED / rate
-        return -np.log(likelihoods).sum() - _IMAGINED * np.log(rate), -gradient
+        gradient[count:] += _IMAGINED * shares / rates
+        return -np.log(likelihoods).sum() - _IMAGINED * shares @ np.log(rates), -gradient
 
-    found = _fitted(loss, len(views))
-    rate, slopes = float(found[-1]), fits(found)[1]
-    # Fisher's information on the rate, less what it shares with the scales.
-    fisher = np.einsum("at,bt->ab", slopes, slopes)
-    shared = fisher[-1, :-1] @ np.linalg.pinv(fisher[:-1, :-1]) @ fisher[:-1, -1]
-    information = max(fisher[-1, -1] - shared, 0) + _IMAGINED / rate**2
-    return WrongShare(rate, interval_of(rate, information * rate * (1 - rate)))
+    found = _fitted(loss, count, len(shares))
+    (likelihoods, slopes), rates = fits(found), found[count:]
+    # Fisher's information on the rates, less what they share with the scales.
+    fisher, rate = np.einsum("at,bt->ab", slopes, slopes), float(shares @ rates)
+    mixed = fisher[count:, :count]
+    information = fisher[count:, count:] - mixed @ np.linalg.pinv(fisher[:count, :count]) @ mixed.T
+    variance = shares @ np.linalg.solve(
+        information + np.diag(_IMAGINED * shares / rates**2), shares
+    )
+    criterion = len(rates) * np.log(len(best)) / 2 - np.log(likelihoods).sum()
+    return criterion, WrongShare(
+        rate, interval_of(rate, rate * (1 - rate) / variance), rates[groups]
+    )
 
 
 def doubts(tables: Sequence[Array], given: Integers, sample: Integers) -> Floats:
@@ -75,7 +100,8 @@ def doubts(tables: Sequence[Array], given: Integers, sample: Integers) -> Floats
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         chances, slopes = _chances_of(labels, views, parameters[:-1], parameters[-1], others)
-        return -np.log(chances).sum(), -(slopes / chances).sum(axis=1)
+        pull = _PULL * np.append(parameters[:-1], 0)
+        return pull @ parameters / 2 - np.log(chances).sum(), pull - (slopes / chances).sum(axis=1)
 
     scales = _fitted(loss, len(views))[:-1] / units.ravel()
     log_odds, step = np.empty(len(given)), _SCORES_AT_ONCE // others + 1
@@ -88,9 +114,9 @@ def doubts(tables: Sequence[Array], given: Integers, sample: Integers) -> Floats
     return log_odds
 
 
-def _fitted(loss: Callable[[Floats], tuple[float, Floats]], views: int) -> Floats:
-    """The views' scales, and then the rate. The optimizer needs few steps if they are of a size."""
-    units, start = np.append(np.ones(views), _UNIT_OF_RATE), np.append(np.full(views, 2 / views), 1)
+def _fitted(loss: Callable[[Floats], tuple[float, Floats]], views: int, rates: int = 1) -> Floats:
+    """The views' scales, and then the rates. The optimizer needs few steps if all are of a size."""
+    units, start = np.repeat([[1, _UNIT_OF_RATE], [2 / views, 1]], [views, rates], axis=1)
     # It stops on a gain that is small beside the loss, which would be too soon with weak models.
     first = loss(start * units)[0]
 
@@ -98,7 +124,7 @@ def _fitted(loss: Callable[[Floats], tuple[float, Floats]], views: int) -> Float
         value, gradient = loss(values * units)
         return value - first, gradient * units
 
-    bounds = [_SCALES] * views + [(_RATES[0] / _UNIT_OF_RATE, _RATES[1] / _UNIT_OF_RATE)]
+    bounds = [_SCALES] * views + [(_RATES[0] / _UNIT_OF_RATE, _RATES[1] / _UNIT_OF_RATE)] * rates
     return minimized(in_units, start, bounds)[0] * units
 
 
@@ -124,7 +150,7 @@ def _units(values: Floats, axis: int | tuple[int, int] = (1, 2)) -> Floats:
 
 
 def _chances_of(
-    labels: Integers, views: Floats, scales: Floats, rate: float, others: int
+    labels: Integers, views: Floats, scales: Floats, rate: Floats, others: int
 ) -> tuple[Floats, Floats]:
     """Each text's chance of being given that label, and its slopes in the scales and the rate."""
     texts, shares = np.arange(len(labels)), np.einsum("v,vct->ct", scales, views)
