@@ -79,6 +79,9 @@ def assert_same_clusters(model, X, name="KMeans.fit", **arguments):
 def assert_same_factors(model, X, **arguments):
     # The default start comes from the core's SVD, which agrees only to rounding.
     tolerance = 0 if model.init in ("random", "custom") else 1e-7
+    # So does the core's Gram matrix, which serves when there are many rows for each component.
+    if X.dtype == np.float64 and min(X.shape) >= 32 * model.n_components:
+        tolerance = max(tolerance, 1e-9)
 
     def use(fit, X):
         # A large penalty leaves no components, and then scikit-learn refuses to transform.
@@ -169,6 +172,13 @@ def test_the_same_factors(seed, dtype):
     assert_same_factors(model, X.tocsc() if seed % 5 == 0 else X)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_same_factors_with_the_cores_gram_matrix(seed):
+    X = texts(900, width=700, seed=seed, is_weighted=seed % 3 > 0)
+    model = NMF([1, 5, 12, 20][seed % 4], init="random", shuffle=seed > 3, random_state=seed)
+    assert_same_factors(model.set_params(alpha_W=1e-4 * (seed % 3), l1_ratio=0.5), X)
+
+
 @pytest.mark.parametrize("init", [None, "nndsvd", "nndsvdar"])
 def test_factors_that_start_from_an_svd(init):
     assert_same_factors(NMF(4, init=init), texts(400))
@@ -196,8 +206,10 @@ def test_threads_and_simd_change_nothing(dtype):
             native.use_simd(name)
             centres = native.lloyd(rows, np.ones(4000, dtype), start, (12, 0, 5), None, threads)[1]
             factor = np.ones((4000, 20), dtype)
-            size = native.improve_factor(rows, factor, fixed, start @ fixed, 0, range(20), threads)
-            found.add((centres.tobytes(), factor.tobytes(), size))
+            side, grams = native.FactorRows(rows), (start @ fixed, np.ones((20, 20), dtype))
+            size = native.improve_factor(side, factor, fixed, grams, 0, range(20), threads)
+            assert_allclose(grams[1], factor.T @ factor, rtol=1e3 * np.finfo(dtype).eps)
+            found.add((centres.tobytes(), factor.tobytes(), grams[1].tobytes(), size))
     finally:
         native.use_simd(level)
     assert len(found) == 1
@@ -239,8 +251,10 @@ def test_shapes_that_do_not_fit_are_refused():
         native.lloyd(rows, np.ones(5), np.ones((2, 3)), (1, 0, 1), None, 1)
     with pytest.raises(ValueError, match="do not fit"):
         native.lloyd(rows, np.ones(4), np.ones((2, 4)), (1, 0, 1), None, 1)
-    with pytest.raises(ValueError, match="do not fit"):
-        native.improve_factor(rows, np.ones((5, 2)), cells, np.eye(2), 0, [0, 2], 1)
+    side = native.FactorRows(rows)
+    for room, order in (np.eye(2), [0, 2]), (np.eye(3), [0, 1]):
+        with pytest.raises(ValueError, match="do not fit"):
+            native.improve_factor(side, np.ones((5, 2)), cells, (np.eye(2), room), 0, order, 1)
 
 
 @not_on_windows("signals")

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import row_norms
 
 from fastbow.acceleration.patches import Declined, Native, declining
 from fastbow.core import native
-from fastbow.core.csr import NOT_SPARSE, Rows, as_rows, plain
+from fastbow.core.csr import NOT_SPARSE, as_rows, plain
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Csr
 from fastbow.errors import NotNativeError
@@ -105,30 +105,56 @@ def factorize(_: object, __: str, /, X: Csr, *rest: object, **named: object) -> 
 
     It changes the factors and the random generator, so the original cannot follow an error.
     """
-    sides: dict[str, Rows] = {}
+    sides: dict[str, native.FactorRows] = {}
+    grams: dict[int, Array] = {}
+    copies: dict[int, Array] = {}
+    changed: dict[int, Array] = {}
 
-    def improve(side: Csr, *rest: Any) -> float:
+    def improve(side: Csr, factor: Array, fixed: Array, *rest: Any) -> float:
+        if not copies:
+            copies.update({id(array): _on_cache_line(array) for array in (factor, fixed)})
+        changed[id(factor)] = factor
         # The second factor is given the transpose, which has the other format.
         if side.format not in sides:
-            sides[side.format] = as_rows(side.tocsr())
-        return _improve(sides[side.format], *rest)
+            sides[side.format] = native.FactorRows(as_rows(side.tocsr()))
+        return _improve(sides[side.format], grams, copies[id(factor)], copies[id(fixed)], *rest)
 
     if not sp.issparse(X):
         return Declined(NOT_SPARSE)
     if (descend := internals.descent_with(improve)) is None or not _descent_agrees():
         return Declined(_OTHER_STEPS)
-    return Native(descend(X, *rest, **named))
+    found = descend(X, *rest, **named)
+    for key, factor in changed.items():
+        factor[...] = copies[key]
+    return Native(found)
+
+
+def _on_cache_line(array: Array) -> Array:
+    """A copy whose rows span as few cache lines as they can. NumPy aligns less strictly."""
+    room = np.empty(array.size + 64, array.dtype)
+    copy = room[-room.ctypes.data % 64 // room.itemsize :][: array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def _improve(
-    rows: Rows, factor: Array, fixed: Array, l1: float, l2: float, shuffles: bool, random: Any
+    rows: native.FactorRows, grams: dict[int, Array], factor: Array, fixed: Array, *settings: Any
 ) -> float:
-    gram, rank = np.dot(fixed.T, fixed), fixed.shape[1]
+    """``grams`` keeps the Gram matrix of each factor, by its id, from one pass to the next."""
+    (l1, l2, shuffles, random), rank = settings, fixed.shape[1]
+    gram = grams.pop(id(fixed)) if id(fixed) in grams else np.dot(fixed.T, fixed)
+    # The core's Gram matrix differs from NumPy's by rounding. That would show in single precision
+    # or with few rows for each component, and NumPy is as quick for many components.
+    new_gram = gram[:0].copy()
+    if factor.dtype == np.float64 and rank <= min(64, len(factor) // 32, len(fixed) // 32):
+        new_gram = grams[id(factor)] = np.empty_like(gram)
     gram.flat[:: rank + 1] += l2
     order = random.permutation(rank).tolist() if shuffles else range(rank)
     # NumPy subtracts a Python number in the factor's own precision.
     l1 = np.result_type(factor, l1).type(l1)
-    return native.improve_factor(rows, factor, fixed, gram, l1, order, thread_count(None))
+    return native.improve_factor(
+        rows, factor, fixed, (gram, new_gram), l1, order, thread_count(None)
+    )
 
 
 @cache
@@ -136,5 +162,6 @@ def _descent_agrees() -> bool:
     cells = np.random.default_rng(0).random((9, 3))
     rows, ours, theirs = sp.csr_array(cells[:3]), cells[3:6].copy(), cells[3:6].copy()
     settings = cells[6:9], 0.1, 0.2, False, None
-    sizes = _improve(as_rows(rows), ours, *settings), internals.improve(rows, theirs, *settings)
-    return bool(np.isclose(*sizes) and np.allclose(ours, theirs))
+    size = _improve(native.FactorRows(as_rows(rows)), {}, ours, *settings)
+    expected = internals.improve(rows, theirs, *settings)
+    return bool(np.isclose(size, expected) and np.allclose(ours, theirs))

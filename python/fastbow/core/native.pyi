@@ -219,11 +219,16 @@ def lloyd(
     host_step: Callable[[NDArray[Any]], NDArray[Any]],
     threads: int,
 ) -> tuple[NDArray[np.int32], NDArray[Any], NDArray[Any], int]: ...
+
+@final
+class FactorRows:
+    def __new__(cls, rows: Rows) -> FactorRows: ...
+
 def improve_factor(
-    rows: Rows,
+    rows: FactorRows,
     factor: NDArray[Any],
     fixed: NDArray[Any],
-    gram: NDArray[Any],
+    grams: tuple[NDArray[Any], NDArray[Any]],
     l1_penalty: float,
     order: Sequence[int],
     threads: int,

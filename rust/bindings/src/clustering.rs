@@ -2,7 +2,7 @@
 
 use fastbow_core::clustering::{Lloyd, Sweep};
 use fastbow_core::memory;
-use fastbow_core::sparse::{Csr, Float, Number};
+use fastbow_core::sparse::{Csr, Float, Number, OwnedCsr};
 use numpy::{Element, IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -46,20 +46,42 @@ pub fn lloyd<'py>(
     })
 }
 
-/// Improves `factor` in place, and returns the size of its projected gradient.
+enum Either {
+    Single(OwnedCsr<f32>),
+    Double(OwnedCsr<f64>),
+}
+
+/// A private copy of the rows to factorise, so that they are checked once and not for each pass.
+#[pyclass(frozen, module = "fastbow.core.native")]
+pub struct FactorRows(Either);
+
+#[pymethods]
+impl FactorRows {
+    #[new]
+    fn new(rows: Rows) -> PyResult<Self> {
+        let copy = match rows.values.extract::<PyReadonlyArray1<f32>>() {
+            Ok(values) => OwnedCsr::new(&rows.csr(&values)?).map(Either::Single),
+            Err(_) => OwnedCsr::new(&rows.csr(&rows.values.extract()?)?).map(Either::Double),
+        };
+        copy.map(Self).or_raise()
+    }
+}
+
+/// Improves `factor` in place, and returns the size of its projected gradient. `grams` are the Gram
+/// matrix of `fixed`, and room for that of the improved factor, which may be empty.
 #[pyfunction]
 pub fn improve_factor<'py>(
-    rows: Rows<'py>,
+    rows: &FactorRows,
     factor: &Bound<'py, PyAny>,
     fixed: &Bound<'py, PyAny>,
-    gram: &Bound<'py, PyAny>,
+    grams: (Bound<'py, PyAny>, Bound<'py, PyAny>),
     l1_penalty: f64,
     order: Vec<usize>,
     threads: usize,
 ) -> PyResult<f64> {
     fn improve<T: Element + Float>(
         rows: Csr<T>,
-        mut factor: PyReadwriteArray2<T>,
+        [mut factor, mut new_gram]: [PyReadwriteArray2<T>; 2],
         [fixed, gram]: [PyReadonlyArray2<T>; 2],
         (l1_penalty, order): (f64, &[usize]),
         threads: usize,
@@ -67,10 +89,18 @@ pub fn improve_factor<'py>(
         let (fixed, gram) = (fixed.as_slice()?, gram.as_slice()?);
         let sweep = Sweep { rows, fixed, gram, l1_penalty, order };
         let (py, factor) = (factor.py(), factor.as_slice_mut()?);
-        detached(py, threads, |pool| sweep.improve(pool, factor)).map(Number::to_f64)
+        let new_gram = new_gram.as_slice_mut()?;
+        detached(py, threads, |pool| sweep.improve(pool, factor, new_gram)).map(Number::to_f64)
     }
-    with_csr!(rows, [f64, f32], |csr| {
-        let others = [fixed.extract()?, gram.extract()?];
-        improve(csr, factor.extract()?, others, (l1_penalty, &order), threads)
-    })
+    let (gram, new_gram, settings) = (grams.0, grams.1, (l1_penalty, &order[..]));
+    macro_rules! call {
+        ($rows:ident) => {{
+            let changed = [factor.extract()?, new_gram.extract()?];
+            improve($rows.view(), changed, [fixed.extract()?, gram.extract()?], settings, threads)
+        }};
+    }
+    match &rows.0 {
+        Either::Single(rows) => call!(rows),
+        Either::Double(rows) => call!(rows),
+    }
 }

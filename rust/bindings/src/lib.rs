@@ -56,7 +56,7 @@ mod native {
     #[pymodule_export]
     use crate::bm25::{ImpactIndex, search_bm25};
     #[pymodule_export]
-    use crate::clustering::{improve_factor, lloyd};
+    use crate::clustering::{FactorRows, improve_factor, lloyd};
     #[pymodule_export]
     use crate::columns::Columns;
     #[pymodule_export]
