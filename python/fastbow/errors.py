@@ -1,7 +1,8 @@
 """Errors and warnings that name parameters as data, so that each interface can spell them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,23 @@ class ParameterWarning(NamesParameters, UserWarning):
 def message_of(error: BaseException) -> Message:
     """The pieces of any error's message, for use in another message."""
     return error.args if isinstance(error, NamesParameters) else (str(error),)
+
+
+def renamed(message: Message, names: Mapping[str, str]) -> Message:
+    """The message with other names for some parameters."""
+    return tuple(
+        replace(p, name=names.get(p.name, p.name)) if isinstance(p, Parameter) else p
+        for p in message
+    )
+
+
+@contextmanager
+def renaming(names: Mapping[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except NamesParameters as error:
+        error.args = renamed(error.args, names)
+        raise
 
 
 def spelled(message: Message, spell: Callable[[Parameter], str]) -> str:

@@ -71,9 +71,10 @@ def test_joined_labels_draw_a_warning_whose_advice_works():
     assert "3: a, b, c" in run("inspect", "model").stdout
 
 
-def test_whole_numbers_in_two_spellings_draw_a_warning():
-    with pytest.warns(UserWarning, match="'1', '1.0'"):
-        corpus.read(write("a.csv", "text,label\nred,1\nfox,1.0\nowl,10\n")).labels()
+def test_whole_numbers_in_two_spellings_are_one_class():
+    with pytest.warns(UserWarning, match="'1.0' as '1'"):
+        labels = corpus.read(write("a.csv", "text,label\nred,1\nfox,1.0\nowl,10\n")).labels()
+    assert labels == ["1", "1", "10"]
 
 
 def test_the_formula_guard_warns_and_can_be_turned_off(model):

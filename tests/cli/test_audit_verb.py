@@ -87,7 +87,7 @@ def test_refusals_write_nothing(tickets, more, status, message):
     [
         ("text,label\ngood,a\nbad,b\n", "too few texts"),
         ("text,label\n", "no records"),
-        ("text,label\ngood,\n", "--skip-bad"),
+        ("text,label\ngood,\n", "Left out 1 record with no label"),
         ("text,id\ngood,1\n", "label"),
     ],
 )

@@ -71,12 +71,12 @@ def test_remembered_columns_are_only_a_default():
     assert "no column 'body'" in run("predict", "model", path, status=1).stderr
 
 
-def test_scoring_a_model_on_its_own_answers_draws_a_warning():
+def test_scoring_a_model_on_its_own_answers_is_refused():
     run("train", saved(TICKETS, "csv"), *COLUMNS, "-o", "model")
     run(
         "predict", "model", saved(TICKETS.drop(columns="Queue"), "csv"), "--keep-all", "-o", "p.csv"
     )
-    assert "pass --label label" in run("evaluate", "model", "p.csv").stderr
+    assert "pass --label label" in run("evaluate", "model", "p.csv", status=1).stderr
     assert run("evaluate", "model", "p.csv", "--label", "label").stderr == ""
 
 
@@ -119,8 +119,8 @@ def test_several_labels_go_round(kind, flags):
     run("train", path, *flags.split(), "--model", "svm", "--holdout", 0, "-o", "model")
     assert fastbow.load("model").predict(TEXTS) == SETS
     run("predict", "model", path, "--keep", "text", "-o", out := f"out.{kind}")
-    for data in (path, out):
-        report = json.loads(run("evaluate", "model", data, "--json").stdout)
+    for data in ([path], [out, "--label", "label"]):
+        report = json.loads(run("evaluate", "model", *data, "--json").stdout)
         assert (report["accuracy"], report["documents"]) == (1, 40)
 
 
@@ -212,5 +212,5 @@ def test_a_model_with_another_separator_reads_what_it_predicted():
     frame = pd.DataFrame({"text": TEXTS, "label": [";".join(labels) for labels in SETS]})
     run("train", saved(frame, "csv"), "--label-separator", ";", "-o", "model")
     run("predict", "model", "in.csv", "--keep", "text", "-o", "p.csv")
-    result = run("evaluate", "model", "p.csv")
+    result = run("evaluate", "model", "p.csv", "--label", "label")
     assert (result.stdout[:15], result.stderr) == ("Accuracy 1.0000", "")

@@ -161,10 +161,10 @@ def test_a_dask_bag():
 def test_records_count_skipped_ones_and_go_through_all_files(tmp_path, capsys):
     texts, labels, _ = made_up()
     rows = list(zip(texts, changed(labels, {250}), strict=True))
-    write(tmp_path / "a.csv", [("text", "label"), ("unlabelled", ""), *rows[:200]])
+    write(tmp_path / "a.csv", [("text", "label"), ("too", "many", "cells"), *rows[:200]])
     write(tmp_path / "b.csv", [("text", "label"), ("unlabelled", " "), *rows[200:]])
     data = corpus.read(tmp_path / "?.csv", skip_bad=True)
-    with pytest.warns(UserWarning, match="Skipped 2"):
+    with pytest.warns(UserWarning, match="Skipped 1|Left out 1"):
         found = corpus.audit(data, tmp_path / "out.parquet", top=1, progress=True)
     (row,) = found.suspects.to_pylist()
     assert (row["record"], row["record_in_file"], row["text"]) == (253, 52, texts[250])

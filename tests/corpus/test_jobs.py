@@ -318,7 +318,7 @@ def test_vectorize_needs_labels_only_if_their_column_is_named(tmp_path):
     shards = corpus.vectorize(data := corpus.read(path), tmp_path / "out")
     assert (shards.shape, shards.records()["label"].to_pylist()) == ((2, 2), ["a", ""])
     with pytest.raises(ValueError, match="has no label"):
-        corpus.train(data)
+        data.labels()
     with pytest.raises(ValueError, match="has no label"):
         corpus.vectorize(corpus.read(path, label="label"), tmp_path / "named")
 

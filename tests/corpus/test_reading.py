@@ -108,8 +108,8 @@ def test_formats_mix_and_a_vectorizer_takes_them(tmp_path):
 
 def test_labels_that_look_alike(tmp_path):
     read = corpus.read(write(tmp_path / "a.csv", "text,label\na,Spam\nb,spam \nc,ham\n"))
-    with pytest.warns(UserWarning, match="'Spam', 'spam '"):
-        assert read.labels() == ["Spam", "spam ", "ham"]
+    with pytest.warns(UserWarning, match="'spam ' as 'Spam'"):
+        assert read.labels() == ["Spam", "Spam", "ham"]
 
 
 def test_labels_of_two_types(tmp_path):

@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TextIO
 
 import click
@@ -85,19 +84,6 @@ def _as_flag(parameter: Parameter) -> str:
     value = "-".join(map(str, value)) if isinstance(value, tuple) else value
     is_bare = value is None or value is ... or isinstance(value, bool)
     return flag if is_bare else f"{flag} {shlex.quote(str(value))}"
-
-
-@contextmanager
-def renaming(**names: str) -> Iterator[None]:
-    """Rename parameters in errors. A verb's second file has flags of its own."""
-    try:
-        yield
-    except NamesParameters as error:
-        error.args = tuple(
-            replace(p, name=names.get(p.name, p.name)) if isinstance(p, Parameter) else p
-            for p in error.args
-        )
-        raise
 
 
 def outputs() -> list[TextIO | str | None]:

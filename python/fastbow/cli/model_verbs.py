@@ -111,7 +111,7 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
         title = f"{os.path.basename(model_path)} on {', '.join(map(os.path.basename, data))}"
         with replacing(html) as output:
             output.write(page(model, report, title).encode())
-    skipped = {"skipped": corpus.skipped}
+    skipped = {"skipped": corpus.skipped, "unlabelled": corpus.unlabelled}
     click.echo(json.dumps(report.to_dict() | skipped) if given["as_json"] else repr(report))
 
 

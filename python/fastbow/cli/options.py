@@ -4,14 +4,14 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastbow.cli.command import outputs
-from fastbow.corpus.formats import READERS
+from fastbow.corpus.formats import FILE_OPTIONS, LAYOUT_OPTIONS, READERS
 
 if TYPE_CHECKING:
     from fastbow.corpus.reading import Corpus
@@ -37,7 +37,7 @@ SHARE = Number(0, 1)
 ABOVE_ZERO = Number(0, min_open=True)
 _READING = (
     *("id", "format", "encoding", "delimiter", "skip_rows", "quotes", "skip_bad"),
-    *("label_separator", "sheet", "backslash_escapes"),
+    *("label_separator", "sheet", "backslash_escapes", "numeric_labels"),
 )
 
 
@@ -73,6 +73,9 @@ model_file = click.argument("model_path", metavar="MODEL")
 label = together(
     columns("--label", help="The column of labels. Repeat it for several columns of 0 and 1."),
     click.option("--label-separator", metavar="SEPARATOR", help="Between a cell's labels."),
+)
+numeric_labels = click.option(
+    "--numeric-labels", is_flag=True, help="Each number is a class, however many there are."
 )
 id_column = click.option("--id", metavar="COL", help="A column to copy into the output.")
 id_of_mistakes = click.option("--id", metavar="COL", help="A column by which to name mistakes.")
@@ -122,6 +125,7 @@ def corpus_of(
     *,
     has_labels: bool = False,
     remembered: Options | None = None,
+    prefix: str = "",
 ) -> "Corpus":
     """Open a corpus as the options say, unless the verb would write over one of its files.
 
@@ -141,10 +145,54 @@ def corpus_of(
             keywords["label_separator"] = remembered.get("label_separator")
     if options.get("keep_all") and options.get("keep"):
         raise click.UsageError("--keep does not go with --keep-all.")
-    corpus = opened(paths, source.Options(**keywords))
+    corpus = opened(paths, source.Options(**keywords), prefix)
     for output in outputs():
         check_output(output, corpus)
     return corpus
+
+
+def second_input(side: str) -> Decorator:
+    """The options of a verb's second file, such as --right-encoding."""
+
+    def twin(name: str, **settings: Any) -> Decorator:
+        flags = f"--{side}-{name}" + f"/--no-{side}-{name}" * ("default" in settings)
+        return click.option(flags, help=f"As --{name.replace('header', 'no-header')}.", **settings)
+
+    return together(
+        columns(f"--{side}-text", help="The second file's column, if it has another name."),
+        twin("sheet", metavar="SHEET"),
+        twin("encoding", metavar="NAME"),
+        twin("format", metavar="FORMAT", type=click.Choice(list(READERS), False)),
+        twin("delimiter", metavar="CHAR"),
+        twin("skip-rows", metavar="N", type=click.IntRange(0)),
+        *(twin(name, default=None) for name in ("header", "quotes", "backslash-escapes")),
+    )
+
+
+def second_corpus(options: Options, path: str, side: str, *, is_alike: bool) -> "Corpus":
+    """Open a verb's second file by its own options or, failing that, laid out as the first is.
+
+    If it ``is_alike``, its texts are in the first file's columns unless it has others.
+    """
+    own = {n: v for n in FILE_OPTIONS if (v := options[f"{side}_{n}"]) not in (None, ())}
+    if "header" in own:
+        own["no_header"] = not own.pop("header")
+    shared = {name: options[name] for name in ("keep", "keep_all", "skip_bad")}
+    layout = {
+        name: options[name] for name in (*LAYOUT_OPTIONS, "no_header", "text") if name in options
+    }
+    opening = partial(corpus_of, paths=path, prefix=f"{side}_")
+    texts = options[f"{side}_text"] or (options["text"] if is_alike else ["text"])
+    # Columns that go by number say nothing of whether a file has a header.
+    if options["no_header"] and "no_header" not in own and all(map(str.isdecimal, texts)):
+        return opening(shared | layout | own)
+    try:
+        return opening(shared | own, remembered={"text": options["text"]} if is_alike else None)
+    except ValueError:
+        if path != "-":
+            with suppress(ValueError):
+                return opening(shared | layout | own)
+        raise
 
 
 def writer_of(options: Options, corpus: "Corpus", *, copies_cells: bool = False) -> "TableWriter":

@@ -1,21 +1,19 @@
 """The verbs that compare texts: index, search, match, dedupe and topics."""
 
 import os
-from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from contextlib import nullcontext
+from typing import Any
 
 import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, outputs, renaming, shows_progress, tell
+from fastbow.cli.command import counted, main, outputs, shows_progress, tell
 from fastbow.cli.model_options import ANALYSIS, analysis, refuse
 from fastbow.cli.options import Options
+from fastbow.corpus.formats import FILE_OPTIONS
 from fastbow.storage.atomic import check_writable, locked, refuse_overwriting, replacing
 from fastbow.storage.locations import is_remote
-
-if TYPE_CHECKING:
-    from fastbow.corpus import Corpus
 
 
 @main.command()
@@ -70,8 +68,7 @@ def _saved_index(path: str) -> "fastbow.SimilarityIndex":
 @options.data
 @click.option("--query", metavar="TEXT", multiple=True, help="What to find. It may be repeated.")
 @click.option("--queries", metavar="FILE", help="A file of them: one to a line, or a table.")
-@options.columns("--query-text", help="Their column, if it is not named text.")
-@click.option("--query-sheet", metavar="SHEET", help="Their sheet, if they are in a workbook.")
+@options.second_input("query")
 @click.option("--query-id", metavar="COL", help="Their column of ids, if it is not named id.")
 @click.option("--unmatched", is_flag=True, help="Give a query that finds nothing an empty row.")
 @click.option("--where", metavar="COL=VALUE", multiple=True, help="Search only such records.")
@@ -102,14 +99,19 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
         raise click.UsageError("Standard input can be the data or the queries, not both.")
     for pair in (pair for pair in given["where"] if "=" not in pair):
         raise click.UsageError(f"--where takes COL=VALUE, not {pair!r}.")
+    is_saved = len(data) == 1 and is_model_file(data[0])
     if queries is None:
-        refuse(given, ["query_id", "query_text", "query_sheet"], "--query")
+        refuse(given, [f"query_{name}" for name in ("id", *FILE_OPTIONS)], "--query")
         texts, ids = list(query), None
     else:
-        texts, ids = searching.read_queries(
-            _queries(given, queries), given["query_id"], given["id"]
-        )
-    if is_saved := len(data) == 1 and is_model_file(data[0]):
+        whole = given | {"keep": (), "keep_all": True, "skip_bad": False}
+        # With a saved index, the queries are the only file that these options can mean.
+        whole |= {
+            f"query_{n}": given[f"query_{n}"] or given[n] for n in ("encoding", "sheet") if is_saved
+        }
+        asked = options.second_corpus(whole, queries, "query", is_alike=False)
+        texts, ids = searching.read_queries(asked, given["query_id"], given["id"])
+    if is_saved:
         refuse(given, (*ANALYSIS, "id"), "a saved index")
         for output in outputs():
             refuse_overwriting(output, data, "the index")
@@ -125,25 +127,10 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     tell(summary)
 
 
-def _queries(given: Options, path: str) -> "Corpus":
-    """The data's options apply to the queries only if their file cannot be read without."""
-    own = {"text": given["query_text"], "sheet": given["query_sheet"], "keep_all": True}
-    with renaming(text="query_text", sheet="query_sheet"):
-        try:
-            return options.corpus_of({"encoding": given["encoding"]} | own, path)
-        except ValueError:
-            own |= {"text": own["text"] or given["text"], "id": None, "skip_bad": False, "keep": ()}
-            if path != "-":
-                with suppress(ValueError):
-                    return options.corpus_of(given | own, path)
-            raise
-
-
 @main.command()
 @click.argument("left")
 @click.argument("right")
-@options.columns("--right-text", help="RIGHT's column, if it is not named as LEFT's.")
-@click.option("--right-sheet", metavar="SHEET", help="RIGHT's sheet, if it is a workbook.")
+@options.second_input("right")
 @click.option("--by", metavar="COL", multiple=True, help="A column that must agree exactly.")
 @options.count("--top", default=1, help="The most matches for a record. By default, 1.")
 @options.number("--threshold", default=0.5, help="The lowest score to keep. By default, 0.5.")
@@ -164,20 +151,14 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
     if left == right == "-":
         raise click.UsageError("Standard input can be LEFT or RIGHT, not both.")
     whole = given | {"keep_all": True, "keep": given["keep"] if given["keep_all"] else ()}
-    ours, theirs = options.corpus_of(whole, left), _other_corpus(whole, right, "right")
+    ours = options.corpus_of(whole, left)
+    theirs = options.second_corpus(whole, right, "right", is_alike=True)
     # Making a writer refuses an output that would spoil that corpus.
     options.writer_of(given, theirs)
     writer = options.writer_of(given, ours, copies_cells=True)
     table, summary = match_corpora(ours, theirs, by, given["keep"], top, given["threshold"])
     writer.write(table)
     tell(summary)
-
-
-def _other_corpus(given: Options, path: str, side: str) -> "Corpus":
-    """The second file of a verb. Its text is in a column of its own, or as the first file's is."""
-    own = given | {"id": None, "text": given[f"{side}_text"], "sheet": given[f"{side}_sheet"]}
-    with renaming(text=f"{side}_text", sheet=f"{side}_sheet"):
-        return options.corpus_of(own, path, remembered={"text": given["text"]})
 
 
 @main.command()
@@ -193,8 +174,7 @@ def _other_corpus(given: Options, path: str, side: str) -> "Corpus":
 @click.option("--chains", is_flag=True, help="Group records that any chain of duplicates joins.")
 @click.option("--scores", is_flag=True, help="Add the record to keep, and the score with that.")
 @click.option("--against", metavar="DATA", help="Find only the records that repeat one of these.")
-@options.columns("--against-text", help="Their column, if it is not named as DATA's.")
-@click.option("--against-sheet", metavar="SHEET", help="Their sheet, if they are in a workbook.")
+@options.second_input("against")
 @click.option("--unique", metavar="FILE", help="Also copy the input here, without its duplicates.")
 @options.output
 @options.id_column
@@ -215,7 +195,7 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     method = given["method"] or "cosine"
     refuse(given, ANALYSIS if method == "jaccard" else ["shingle"], f"--method {method}")
     if against is None:
-        refuse(given, ["against_text", "against_sheet"], "dedupe without --against")
+        refuse(given, [f"against_{name}" for name in FILE_OPTIONS], "dedupe without --against")
     else:
         refuse(given, ["chains"], "--against")
     if given["weighting"] == "bm25":
@@ -227,7 +207,9 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     vectorizer = model_options.vectorizer_of(given) if method == "cosine" else None
     likeness = Likeness(threshold, method, given["shingle"], vectorizer, given["chains"])
     corpus, plain = options.corpus_of(given, given["data"]), given | {"keep": (), "keep_all": False}
-    other = None if against is None else _other_corpus(plain, against, "against")
+    other = (
+        None if against is None else options.second_corpus(plain, against, "against", is_alike=True)
+    )
     writer = options.writer_of(given, corpus)
     table, summary = dedupe_corpus(
         corpus, likeness, other, unique, given["scores"], shows_progress()

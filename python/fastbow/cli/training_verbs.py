@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @options.data
 @click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
 @options.label
+@options.numeric_labels
 @options.reading
 @click.option("--tune", is_flag=True, help="Try many analyses and models, and keep the best.")
 @options.number(
@@ -203,6 +204,7 @@ def _paragraphs(outcome: "Outcome", plan: "Plan") -> Iterator[str]:
 @click.option("--copies", metavar="FILE", help="Also list all the copies whose labels differ.")
 @options.id_column
 @options.label
+@options.numeric_labels
 @options.reading
 def audit(data: tuple[str, ...], output: str, copies: str | None, **given: Any) -> None:
     """List the records whose labels are most likely wrong.

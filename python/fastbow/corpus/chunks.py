@@ -1,7 +1,6 @@
 """Chunks of good records: leaving the bad ones out, totalling chunks, and grouping them."""
 
-import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import methodcaller
@@ -15,15 +14,14 @@ from numpy.typing import NDArray
 from fastbow.analysis.frames import stacked_texts
 from fastbow.corpus import prefetching
 from fastbow.corpus.cells import from_separated
-from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source, listed
-from fastbow.display import printable
+from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source
+from fastbow.corpus.labels import doubts_about_lists
+from fastbow.display import counted, printable
 from fastbow.errors import Message, Parameter
 
 GROUP_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16
 NO_RECORDS = "There are no records in the data."
-_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
-_PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*\]""")
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,8 @@ class CheckedChunk:
     warning: str | None
     #: The columns that are to be copied to the output, by name.
     copied: dict[str, pa.Array]
+    #: How many of the records that were not kept only lack a label, and where the first is.
+    unlabelled: tuple[int, str]
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -86,9 +86,11 @@ def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator
         labels, is_kept, fault = chunk.labels, np.ones(len(texts), bool), None
         if labels is not None and (separator := source.options.label_separator):
             labels = from_separated(labels, separator)
-        if labels is not None and not source.passes_labels:
-            is_kept &= ~_is_missing(labels)
         is_kept[list(chunk.faults)] = False
+        is_passed = labels is None or source.blank_labels == "passed"
+        blanks = np.flatnonzero(False if is_passed else is_kept & _is_missing(labels))
+        if source.blank_labels == "bad":
+            is_kept[blanks], blanks = False, blanks[:0]
         if not is_kept.all():
             row = int(is_kept.argmin())
             cause = chunk.faults.get(row, ("has no label",))
@@ -96,9 +98,11 @@ def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator
             if not source.options.skip_bad:
                 advice = " To go on without bad records, pass ", Parameter("skip_bad", True), "."
                 raise CorpusError(*fault, *advice)
+        is_kept[blanks] = False
+        lacking = len(blanks), f"{source.name}, {chunk.place(blanks[0])}" if len(blanks) else ""
         place = source, first, is_kept, chunk.size, fault, partition
-        part = CheckedChunk(texts, labels, chunk.ids, *place, chunk.warning, chunk.copied)
-        yield part._with_rows(methodcaller("filter", is_kept)) if fault else part
+        part = CheckedChunk(texts, labels, chunk.ids, *place, chunk.warning, chunk.copied, lacking)
+        yield part if is_kept.all() else part._with_rows(methodcaller("filter", is_kept))
         first += len(is_kept)
 
 
@@ -174,36 +178,47 @@ class ReadSummary:
     skipped: int = 0
     first_fault: Message | None = None
     first_warning: str | None = None
-    #: Each label, with the file in which it was first met.
-    labels: dict[object, str] = field(default_factory=dict)
+    unlabelled: int = 0
+    first_unlabelled: str = ""
+    #: How often each label occurs, and the first file that has any.
+    labels: Counter[object] = field(default_factory=Counter)
+    labelled_file: str = ""
     has_label_lists: bool = False
 
     @classmethod
     def of(cls, part: CheckedChunk) -> "ReadSummary":
-        kept = len(part.texts)
-        summary = cls(kept, part.size, len(part.is_kept) - kept, part.first_fault, part.warning)
-        if part.labels is not None and not part.source.passes_labels:
+        skipped = len(part.is_kept) - len(part) - part.unlabelled[0]
+        summary = cls(
+            len(part), part.size, skipped, part.first_fault, part.warning, *part.unlabelled
+        )
+        if part.labels is not None and part.source.blank_labels != "passed":
             summary.has_label_lists = pa.types.is_list(part.labels.type)
             labels = part.labels.flatten() if summary.has_label_lists else part.labels
-            summary.labels = dict.fromkeys(labels.unique().to_pylist(), part.source.name)
+            values, counts = (column.to_pylist() for column in labels.value_counts().flatten())
+            summary.labels.update(dict(zip(values, counts, strict=True)))
+            summary.labelled_file = part.name if values else ""
         return summary
 
     def merge(self, other: "ReadSummary") -> None:
         self.documents += other.documents
         self.size += other.size
         self.skipped += other.skipped
+        self.unlabelled += other.unlabelled
+        self.first_unlabelled = self.first_unlabelled or other.first_unlabelled
+        self.labelled_file = self.labelled_file or other.labelled_file
         self.has_label_lists |= other.has_label_lists
         self.first_fault = self.first_fault or other.first_fault
         self.first_warning = self.first_warning or other.first_warning
         if self.labels and other.labels:
-            (ours, here), (theirs, there) = (next(iter(s.labels.items())) for s in (self, other))
+            (ours, here), (theirs, there) = (
+                (next(iter(s.labels)), s.labelled_file) for s in (self, other)
+            )
             if type(ours) is not type(theirs):
                 raise CorpusError(
                     f"The labels of {here} and {there} are of different types, such as "
                     f"{printable(repr(ours))} and {printable(repr(theirs))}."
                 )
-        for label, name in other.labels.items():
-            self.labels.setdefault(label, name)
+        self.labels.update(other.labels)
 
     def warnings(self) -> Iterator[Message]:
         if self.first_fault:
@@ -211,20 +226,8 @@ class ReadSummary:
             yield f"Skipped {records}. The first: ", *self.first_fault
         if self.first_warning:
             yield (self.first_warning,)
-        names, spellings = list(map(str, self.labels)), defaultdict(list)
-        for label in names:
-            spellings[_WHOLE_NUMBER.sub(r"\1", label.strip().casefold())].append(label)
-        if alike := [label for same in spellings.values() if len(same) > 1 for label in same]:
-            ways = "case, spaces or a zero fraction"
-            yield (f"Labels that differ only in {ways} are kept apart: {listed(alike)}.",)
-        if self.has_label_lists:
-            return
-        if lists := list(filter(_PRINTED_LIST.fullmatch, names)):
-            doubt = f"Each of {listed(lists[:3])} is read as one label. If they are lists, save "
-            advice = "the table as JSON or Parquet, or join them with | and pass "
-            yield doubt, advice, Parameter("label_separator", "|"), "."
-        for separator in "|;,":
-            parts = ((name, name.split(separator)) for name in names if separator in name)
-            if joined := [n for n, own in parts if any(p.strip() in self.labels for p in own)]:
-                doubt = f"Each of {listed(joined[:3])} is read as one label. Pass "
-                yield doubt, Parameter("label_separator", separator), " if they are several."
+        if self.unlabelled:
+            records = counted(self.unlabelled, "record")
+            yield (f"Left out {records} with no label. The first: {self.first_unlabelled}.",)
+        if not self.has_label_lists:
+            yield from doubts_about_lists(self.labels)

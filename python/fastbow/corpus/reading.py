@@ -3,7 +3,8 @@
 import codecs
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count
@@ -14,10 +15,11 @@ import pyarrow as pa
 from fastbow.core.threads import thread_count
 from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import CheckedChunk, ReadSummary, checked_chunks, joined_labels
-from fastbow.corpus.formats import READERS
+from fastbow.corpus.formats import FILE_OPTIONS, READERS
 from fastbow.corpus.formats.source import CorpusError, Name, Options, Source, columns_named
+from fastbow.corpus.labels import merged_note, respelled, respellings
 from fastbow.corpus.paths import all_sources
-from fastbow.errors import Message, Parameter, ParameterWarning
+from fastbow.errors import Message, Parameter, ParameterWarning, renamed, renaming
 from fastbow.storage.atomic import PipeCopy
 from fastbow.storage.locations import StrPath, is_folder
 
@@ -57,6 +59,10 @@ class Corpus:
         self._sources = sources
         #: How many bad records the last whole reading skipped.
         self.skipped = 0
+        #: How many records the last job left out because they had no label.
+        self.unlabelled = 0
+        #: Other names for the options in messages, if the corpus is a command's second input.
+        self._option_names: Mapping[str, str] = {}
         self._warned: set[Message] = set()
         self._copies: list[PipeCopy] = []
         self._folders: list[str] = []
@@ -73,9 +79,17 @@ class Corpus:
         return (Batch(p.texts, p.labels, p.ids) for p in parts_of(self) if len(p.texts))
 
     def labels(self) -> list[Any]:
-        """Read each record's label or, if any record has several, each record's list of them."""
+        """Read each record's label or, if any record has several, each record's list of them.
+
+        The spellings of one class are replaced by its commonest, as in :func:`train`.
+        """
         require_labels(self)
-        return joined_labels(batch.labels for batch in self.batches())
+        columns: list[pa.Array] = [batch.labels for batch in self.batches()]
+        flat = (c.flatten() if pa.types.is_list(c.type) else c for c in columns)
+        if classes := respellings(Counter(chain.from_iterable(c.to_pylist() for c in flat))):
+            warnings.warn(merged_note(classes), stacklevel=2)
+            columns = [respelled(column, classes) for column in columns]
+        return joined_labels(columns)
 
     def __arrow_columns__(self) -> Iterator[pa.Array]:
         """Give fastbow's vectorizers the texts without making Python strings."""
@@ -117,17 +131,18 @@ def read_chunks(
 
 def finish_reading(corpus: Corpus, summary: ReadSummary) -> None:
     """Record a whole pass over the corpus, and give the warnings that no earlier pass gave."""
-    corpus.skipped = summary.skipped
+    corpus.skipped, corpus.unlabelled = summary.skipped, summary.unlabelled
     for message in summary.warnings():
         if message not in corpus._warned:
             corpus._warned.add(message)
-            warnings.warn(ParameterWarning(*message), stacklevel=2)
+            warnings.warn(ParameterWarning(*renamed(message, corpus._option_names)), stacklevel=2)
 
 
 def parts_of(corpus: Corpus) -> Iterator[CheckedChunk]:
     """Read the whole corpus. Unlike a batch, a chunk tells where each record came from."""
     summary = ReadSummary()
-    yield from read_chunks(corpus._sources, summary.merge)
+    with renaming(corpus._option_names):
+        yield from read_chunks(corpus._sources, summary.merge)
     finish_reading(corpus, summary)
 
 
@@ -155,6 +170,7 @@ def read(
     keep: Names | bool = False,
     sheet: str | int | None = None,
     backslash_escapes: bool = False,
+    numeric_labels: bool = False,
 ) -> Corpus:
     """Open files of texts. Only their first lines are read until the corpus is iterated.
 
@@ -189,6 +205,8 @@ def read(
         A workbook's sheet, by name or by number from 1. ``None`` is the one with the text column.
     backslash_escapes : bool, default=False
         Whether a quote inside a quoted cell has a backslash before it, as Spark writes CSV.
+    numeric_labels : bool, default=False
+        Whether each number is a class. Otherwise :func:`train` refuses what looks like a quantity.
 
     Examples
     --------
@@ -201,8 +219,14 @@ def read(
     return opened(keywords.pop("paths"), Options(**keywords))
 
 
-def opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
-    """`read`, with its keywords as one value."""
+def opened(paths: StrPath | Iterable[StrPath], options: Options, prefix: str = "") -> Corpus:
+    """`read`, with its keywords as one value. Messages put ``prefix`` before a file's options."""
+    with renaming(names := {name: prefix + name for name in FILE_OPTIONS}):
+        (corpus := _opened(paths, options))._option_names = names
+    return corpus
+
+
+def _opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
     options = _checked(options)
     names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or names.count("-") > 1:

@@ -173,11 +173,10 @@ def _records_of(data: Any, labels: Any, text_columns: object, progress: bool) ->
     if text_columns is not None:
         advice = " is for tables in memory. Name a file's columns in corpus.read."
         raise ParameterError(Parameter("text_columns"), advice)
-    return _read(Job(data, labels, None, progress))
+    return Job(data, labels, None, progress).with_classes(_read)
 
 
 def _read(job: Job) -> _Records:
-    job.require_labels()
     parts = list(job.parts("Reading"))
     if not (filled := [part for part in parts if len(part)]):
         raise ValueError(NO_RECORDS)

@@ -167,7 +167,9 @@ def _run_on_worker(
 class Partition(Source):
     """A partition of a Dask collection, read like a file."""
 
-    def __init__(self, number: int, texts: object, labels: object = None) -> None:
+    blank_labels = "left out"
+
+    def __init__(self, number: int, texts: Any, labels: Any = None) -> None:
         self.name, self.options = f"partition {number}", Options()
         self._texts = self._column(texts, "texts")
         if self._texts.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
@@ -177,6 +179,12 @@ class Partition(Source):
         if self._labels is not None and len(self._labels) != len(self._texts):
             counts = f"{len(self._texts):,} texts but {len(self._labels):,} labels"
             raise CorpusError(f"{self.name} has {counts}.")
+        are_series = hasattr(texts, "iloc") and hasattr(labels, "iloc")
+        if are_series and not texts.index.equals(labels.index):
+            raise CorpusError(
+                f"The texts and the labels of {self.name} have different indexes. Take both from "
+                "one dataframe or, to pair them by position, call reset_index(drop=True) on each."
+            )
         self.size = self._texts.nbytes
 
     def pieces(self) -> Iterator[slice]:

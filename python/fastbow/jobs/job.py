@@ -5,14 +5,17 @@ import os
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastbow.corpus.chunks import ReadSummary
-from fastbow.corpus.formats.source import Source
+from fastbow.corpus.formats.source import Source, listed
+from fastbow.corpus.labels import merged_note, refuse_quantities, respelled, respellings
 from fastbow.corpus.reading import (
     Corpus,
     copies_of,
@@ -63,7 +66,10 @@ class Job:
             if client is not None and copies_of(data):
                 raise ValueError("Workers cannot read standard input or a pipe. Save it to a file.")
             self.corpus = data
-            partitions = [p for source in sources_of(data) for p in view(source).partitions()]
+            sources = list(map(copy, sources_of(data)))
+            for source in sources:
+                source.blank_labels = "left out"
+            partitions = [p for source in sources for p in view(source).partitions()]
         elif hasattr(data, "__dask_graph__"):
             from fastbow.jobs.dask_executor import current_client, delayed_partitions
 
@@ -83,6 +89,7 @@ class Job:
         self.client, self.shows_progress, self._reads_files = client, progress, True
         self._size = None if self.collections else sum(p.size for p in partitions)
         self._steps: tuple[Callable[[Parts], Parts], ...] = ()
+        self._on_read: Callable[[ReadSummary], None] = _warn_of_spellings
         self._executor: LocalExecutor | DaskExecutor
         if client is None:
             self._executor = LocalExecutor(partial(read_chunks, partitions), temp_dir)
@@ -97,6 +104,31 @@ class Job:
         if len(self.collections) == 1:
             raise ParameterError("A Dask collection needs ", _LABELS, " in the same partitions.")
         require_labels(self.corpus)
+
+    def with_classes(self, work: Callable[["Job"], T], known: Sequence[object] = ()) -> T:
+        """Do ``work`` on a job in which each class has one spelling, unless it is ``known``.
+
+        The commonest spellings are known only once all is read, so if there are others, the work
+        starts again. Without known classes, the labels must not be a quantity.
+        """
+        self.require_labels()
+
+        def check(summary: ReadSummary) -> None:
+            sources = sources_of(self.corpus)
+            if not known and sources and not sources[0].options.numeric_labels:
+                refuse_quantities(summary.labels, summary.labelled_file)
+            if classes := respellings(summary.labels, known):
+                raise _SpelledApartError(classes)
+
+        job = copy(self)
+        job._on_read = check
+        try:
+            return work(job)
+        except _SpelledApartError as found:
+            classes = found.args[0]
+        warnings.warn(merged_note(classes), stacklevel=3)
+        job._on_read = lambda _: None
+        return work(job.through(partial(_respelled, classes)))
 
     def through(self, step: Callable[[Parts], Parts]) -> "Job":
         """Return a job whose tasks see what ``step`` makes of the parts."""
@@ -160,6 +192,21 @@ class Job:
                 bar.update(bar.total - bar.n)
         if self._reads_files:
             finish_reading(self.corpus, total)
+            self._on_read(total)
+
+
+class _SpelledApartError(Exception):
+    """Its argument has the class of each label that is to be spelled in another way."""
+
+
+def _respelled(classes: dict[str, str], parts: Parts) -> Parts:
+    return (replace(part, labels=respelled(part.labels, classes)) for part in parts)
+
+
+def _warn_of_spellings(summary: ReadSummary) -> None:
+    if alike := list(respellings(summary.labels)):
+        doubt = f"Labels are copied as they are, though {listed(alike)} seem to be misspelt."
+        warnings.warn(doubt, stacklevel=2)
 
 
 def _run(steps: Iterable[Callable[[Parts], Parts]], work: Work[T], parts: Parts) -> Iterable[T]:

@@ -1,5 +1,6 @@
 """A report on a model, added up over a corpus."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,8 +13,9 @@ from fastbow import metrics
 from fastbow.core.types import Label
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.chunks import NO_RECORDS
-from fastbow.corpus.formats.source import Source, listed
-from fastbow.corpus.reading import Corpus
+from fastbow.corpus.formats.source import CorpusError, Source, listed
+from fastbow.corpus.labels import class_key
+from fastbow.corpus.reading import Corpus, reopened, sources_of
 from fastbow.errors import Parameter, ParameterWarning
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.job import Job
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _LONGEST_MISTAKE = 20_000
 _FEWEST_IDS = 20
+_CONFIDENCE = re.compile(r"1([.,]0)?|0[.,]\d+|[\d.]+e-\d+")
 
 
 def evaluate(
@@ -39,8 +42,8 @@ def evaluate(
 ) -> Evaluation:
     """Return the :func:`fastbow.metrics.evaluate` report on all the records.
 
-    A label that is written as one of the model's classes counts as it, whatever its type. The
-    parameters are as in :func:`train`.
+    A label that is written as one of the model's classes counts as it, whatever its type, case
+    or outer spaces. The parameters are as in :func:`train`.
 
     >>> from fastbow import corpus
     >>> model = corpus.train(corpus.read("examples/reviews.csv"))
@@ -49,7 +52,11 @@ def evaluate(
     """
     model = as_text_model(model)
     job = Job(data, labels, client, progress, partial(_as_predict_writes, model))
-    if (report := evaluated(job, model)) is None:
+    for source in sources_of(job.corpus):
+        _refuse_predictions(source)
+    if (
+        report := job.with_classes(partial(evaluated, model=model), model.classes.tolist())
+    ) is None:
         raise ValueError(NO_RECORDS)
     truths = {label for truth, _ in report.pairs for label in members(truth)}
     if unknown := sorted(map(str, truths.difference(model.classes.tolist()))):
@@ -58,6 +65,24 @@ def evaluate(
         fault = f"The model has no class for the labels {listed(unknown)}."
         warnings.warn(ParameterWarning(fault, *(hint if are_ids else ())), stacklevel=2)
     return report
+
+
+def _refuse_predictions(source: Source) -> None:
+    """A model is always right about the ``label`` that `predict` wrote before its ``score``."""
+    labels = [source.names[at : at + 2] for at in source.places("label")]
+    if source.options.label is not None or [*map(list, labels)] != [["label", "score"]]:
+        return
+    first = next(iter(sources_of(reopened(Corpus([source]), keep=("score",)))[0].chunks()), None)
+    scores = as_strings(first.copied["score"][:100]).to_pylist() if first else []
+    if scores and all(_CONFIDENCE.fullmatch(score or "1") for score in scores):
+        raise CorpusError(
+            f"The columns 'label' and 'score' of {source.name} look like predictions. Name the "
+            "column of true labels with ",
+            Parameter("label", ...),
+            ", or pass ",
+            Parameter("label", "label"),
+            " if it is that one.",
+        )
 
 
 def _as_predict_writes(model: TextModel, source: Source) -> Source:
@@ -70,7 +95,6 @@ def _as_predict_writes(model: TextModel, source: Source) -> Source:
 
 def evaluated(job: Job, model: TextModel) -> Evaluation | None:
     """Return the report on the job's records, or None if there are none."""
-    job.require_labels()
     report = job.total("Evaluating", _reports, model := as_text_model(model), bounded_sum)
     if report is not None and model.rule.min_confidence is not None:
         model.rule.warn_of_abstaining(report.abstained, report.documents)
@@ -102,17 +126,17 @@ def _reports(model: TextModel, parts: Parts) -> Iterator[Evaluation]:
 def _as_classes(labels: list[Any], classes: list[Label], name: str) -> list[Any]:
     """A CSV holds only text, while a model's classes may be numbers; and the other way round."""
     are_text = isinstance(classes[0], str)
-    by_text = {text: c for c in classes for text in (str(c), str(c).lower())[: 2 - are_text]}
-
+    by_key = {class_key(c): c for c in reversed(classes)}
     # `predict` puts a ' before a label that a spreadsheet would run.
-    by_text = {f"'{text}": c for text, c in by_text.items() if text[:1] in "-=+@"} | by_text
+    by_key = {f"'{key}": c for key, c in by_key.items() if key[:1] in "-=+@"} | by_key
+    # A model that was fitted on lists may have classes that differ only in their spelling.
+    by_text = {str(c): c for c in classes}
 
     def as_class(label: Label) -> Label:
-        if are_text or not isinstance(label, str):
-            return by_text.get(str(label), str(label) if are_text else label)
+        if (found := by_text.get(str(label), by_key.get(key := class_key(label)))) is not None:
+            return found
         try:
-            is_known = label.lower() in by_text
-            return by_text[label.lower()] if is_known else int(label.removesuffix(".0"))
+            return str(label) if are_text else int(key) if isinstance(label, str) else label
         except ValueError:
             raise ValueError(
                 f"{name} has the label {label!r:.40}, but the model's are such as {classes[0]!r}."
@@ -120,6 +144,8 @@ def _as_classes(labels: list[Any], classes: list[Label], name: str) -> list[Any]
 
     if isinstance(labels[0], list):
         # `predict` joins labels with bars, whichever separator the model was trained with.
-        parts = {x: [x] if str(x) in by_text else str(x).split("|") for row in labels for x in row}
+        parts = {
+            x: [x] if class_key(x) in by_key else str(x).split("|") for row in labels for x in row
+        }
         return [tuple(as_class(part) for x in row for part in parts[x]) for row in labels]
     return list(map({label: as_class(label) for label in set(labels)}.__getitem__, labels))

@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,10 @@ def train(
 ) -> BaseEstimator:
     """Return a copy of ``model``, fitted on all the records.
 
-    The texts are read once. With a fastbow vectorizer, Naive Bayes (the default), ``LinearSVC``
+    The texts are read once, or twice if a label is spelled in several ways, which are then one
+    class. Records with no label are left out.
+
+    With a fastbow vectorizer, Naive Bayes (the default), ``LinearSVC``
     and ``LogisticRegression`` then learn from counts on disk, so the corpus may exceed the memory.
     Any other model, or multilabel data, is fitted in memory. A cluster trains only Naive Bayes.
 
@@ -84,7 +88,7 @@ def train(
     if not (matrix_memory is None or (isinstance(matrix_memory, Real) and matrix_memory >= 0)):
         raise ValueError(f"matrix_memory must be 0 or more megabytes, not {matrix_memory!r}.")
     if not isinstance(model, TextClassifier):
-        examples = _listed(job, needs_ids=False)
+        examples = job.with_classes(partial(_listed, needs_ids=False))
         return clone(model).fit(examples.texts, examples.labels)
     # A subclass may have no such parameter, and then chooses its vectorizer itself.
     has_default = model.get_params(deep=False).get("vectorizer", ...) is None
@@ -100,7 +104,10 @@ def train(
 
 def train_by_plan(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) -> Outcome:
     """Take the cheapest way that the plan allows: sums in one pass, a spool, or texts in memory."""
-    job.require_labels()
+    return job.with_classes(lambda job: _trained(job, plan, max_terms, matrix_memory))
+
+
+def _trained(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) -> Outcome:
     plan, recipe = _remembering_columns(plan, job), recipe_of(plan.template)
     # A subclass may fit in a way of its own.
     is_counted = (
@@ -136,7 +143,6 @@ def train_by_plan(job: Job, plan: Plan, max_terms: int, matrix_memory: float | N
 
 
 def _listed(job: Job, *, needs_ids: bool) -> ListedExamples:
-    job.require_labels()
     if job.client is not None:
         raise ValueError(ONLY_NAIVE_BAYES)
     needs = Needs(signatures=True, texts=True, ids=needs_ids)

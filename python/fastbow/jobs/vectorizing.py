@@ -114,7 +114,7 @@ def vectorize(
 def _passing_labels(source: Source) -> Source:
     """Labels are only copied, so a record may lack one unless the user named their column."""
     source = copy(source)
-    source.passes_labels = source.options.label is None
+    source.blank_labels = "passed" if source.options.label is None else "bad"
     return source
 
 

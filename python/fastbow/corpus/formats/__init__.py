@@ -23,3 +23,6 @@ EXTENSIONS = {
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
 }
+#: The options that say how a table is laid out, and all those that describe one input.
+LAYOUT_OPTIONS = ("format", "delimiter", "skip_rows", "header", "quotes", "backslash_escapes")
+FILE_OPTIONS = ("text", "sheet", "encoding", *LAYOUT_OPTIONS)

@@ -73,6 +73,7 @@ class Options:
     keep: tuple[Name, ...] | bool = field(default=False, repr=False)
     sheet: Name | None = field(default=None, repr=False)
     backslash_escapes: bool = field(default=False, repr=False)
+    numeric_labels: bool = field(default=False, repr=False)
     #: The columns that a model was trained on. They are the default in a file that has them.
     remembered_text: tuple[str, ...] = field(default=(), repr=False)
     remembered_label: tuple[str, ...] = field(default=(), repr=False)
@@ -116,8 +117,8 @@ class Source:
     unit = "row"
     #: The number of the source's first record within the whole file.
     first = 0
-    #: Whether labels are only passed along, so that a record may lack one.
-    passes_labels = False
+    #: What becomes of a record whose label is blank.
+    blank_labels: Literal["bad", "left out", "passed"] = "bad"
     has_sheets = False
     #: Set in a CSV of several columns.
     delimiter: str | None = None
