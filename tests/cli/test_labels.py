@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from tests.cli.support import run
 
-WORDS = "delayed missing soaked crushed heavy smallest enormous strange previous newest urgent duplicate"
+WORDS = "delayed missing soaked crushed heavy smallest enormous strange old newest urgent duplicate"
 POST = [f"{word} parcel" for word in WORDS.split()]
 BILL = [text.replace("parcel", "invoice") for text in POST]
 
