@@ -78,7 +78,7 @@ def test_whole_numbers_in_two_spellings_are_one_class():
 
 
 def test_the_formula_guard_warns_and_can_be_turned_off(model):
-    command = ["predict", model, write("a.csv", "id,text\n-Xk3_aQ,a\n@bird_fan,b\n"), "--id", "id"]
+    command = ["predict", model, write("a.csv", "text\n-Xk3_aQ\n@bird_fan\n"), "--keep-all"]
     guarded = run(*command)
     assert "\n'-Xk3_aQ," in guarded.stdout
     plain = run(*command, re.search(r"--[a-z-]+", guarded.stderr)[0])

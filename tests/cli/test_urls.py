@@ -42,9 +42,8 @@ def bucket(server):
 
 @pytest.mark.parametrize(
     ("path", "copies"),
-    [("data/a.parquet", 1), ("data/b c.xlsx", 1), ("data/*", 4), ("**/[de].*", 2), ("data/", 3)],
+    [("data/a.parquet", 1), ("data/b c.xlsx", 1), ("data/*", 4), ("**/[de].*", 2), ("data/", 4)],
 )
-@pytest.mark.filterwarnings("ignore:.*not tables")
 def test_files_globs_and_folders(path, copies, bucket):
     assert list(corpus.read(f"s3://bucket/{path}")) == list(corpus.read(REVIEWS)) * copies
 

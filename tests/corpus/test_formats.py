@@ -242,7 +242,7 @@ def test_parquet_by_content_and_cut_short(from_parquet, opened, tmp_path):
     from_parquet({"text": ["a"]})
     content = (tmp_path / "a.parquet").read_bytes()
     assert list(opened(content, "part-0")) == ["a"]
-    with pytest.raises(CorpusError, match="cut cannot be read as Parquet"):
+    with pytest.raises(CorpusError, match="cut is damaged, or is not Parquet"):
         opened(content[:-9], "cut")
 
 

@@ -104,7 +104,7 @@ def test_a_message_names_what_settles_it(opened, content, message, options):
         ("a,b;c\nd,e;f\n", {"header": False, "text": 1}, "delimiter="),
         ("a,b\n", {"header": False, "text": 3}, "Its columns are '1', '2'"),
         ("Title\na,b\nc,d\n", {"header": False, "text": 1, "label": 2}, "line 1: .*skip_rows="),
-        (b"PK\x03\x04\x14\0", {}, "workbook"),
+        (b"PK\x03\x04\x14\0", {}, "zip archive"),
         (b"BZh91AY&SY", {}, "not with gzip or zstd"),
     ],
 )

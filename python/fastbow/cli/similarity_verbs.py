@@ -212,7 +212,13 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     )
     writer = options.writer_of(given, corpus)
     table, summary = dedupe_corpus(
-        corpus, likeness, other, unique, given["scores"], shows_progress()
+        corpus,
+        likeness,
+        other,
+        unique,
+        given["scores"],
+        shows_progress(),
+        not given["no_formula_guard"],
     )
     writer.write(table)
     tell(summary)

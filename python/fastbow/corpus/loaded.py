@@ -1,5 +1,6 @@
 """A whole corpus in memory, and copies of its files that leave some records out."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress
@@ -92,6 +93,8 @@ def check_copy(corpus: Corpus, path: str) -> None:
     sources, wanted = sources_of(corpus), format_by_name(path)
     if len(kinds := set(map(type, sources))) > 1 or Folder in kinds:
         raise ValueError("Only files of one format can be copied without their duplicates.")
+    if re.search(r"\.(bz2|xz|lz4|zip|7z|tar|tgz|tar\.gz|parquet\.gz|parquet\.zst)$", path.lower()):
+        raise ValueError(f"{path} cannot be packed that way. Only text can be, as .gz or .zst.")
     # The two kinds of JSON share their extensions.
     is_other = wanted and reader_of("jsonl" if wanted == "json" else wanted) not in kinds
     if path == "-" or (is_other and isinstance(sources[0], TextFile | reader_of("parquet"))):
@@ -99,25 +102,38 @@ def check_copy(corpus: Corpus, path: str) -> None:
         raise ValueError(f"The copy has the format of {name}, so give it a name like that.")
 
 
-def copy_without(records: LoadedCorpus, rows: NDArray[np.intp], path: str) -> None:
-    """Copy the input as it is, but for those rows. A skipped record is copied too."""
+def copy_without(
+    records: LoadedCorpus, rows: NDArray[np.intp], path: str, *, guards_formulas: bool
+) -> None:
+    """Copy the input but for those rows. Lines and Parquet's rows are copied even if skipped."""
     from fastbow.corpus.formats.parquet import Parquet, write_parquet
 
     is_copied, sources = np.ones(len(records.is_good), bool), sources_of(records.corpus)
     is_copied[records.numbers[rows] - 1] = False
-    if texts := [source for source in sources if isinstance(source, TextFile)]:
+    flags, texts = iter(is_copied.tolist()), [s for s in sources if isinstance(s, TextFile)]
+    # Lines lack the columns that folders name, and cannot be joined if they are quoted in two
+    # ways, or if a footer would end up among the records.
+    is_uneven = len({text.prepared().options.quotes for text in texts if text.names}) > 1
+    is_uneven |= len(texts) > 1 and any(part.warning for part in records._parts)
+    if texts and not is_uneven and not any(text.constants for text in texts):
         with replacing(path) as file:
-            lines = _copied_lines(texts, iter(is_copied.tolist()))
-            writing.write_bytes(chain([writing.bom_of(texts[0])], lines), file, path)
-    elif tables := [source.read_whole() for source in sources if isinstance(source, Parquet)]:
-        table = pa.concat_tables(tables, promote_options="default")
+            lines = chain([writing.bom_of(texts[0])], _copied_lines(texts, flags))
+            writing.write_bytes(lines, file, path)
+    elif isinstance(sources[0], Parquet):
+        wholes = sources_of(reopened(records.corpus, keep=True))
+        table = writing.stacked([s.copy_of(flags) for s in wholes if isinstance(s, Parquet)])
         with replacing(path) as file:
-            write_parquet(iter([table.filter(is_copied)]), file)
+            write_parquet(iter([table]), file)
     else:
-        # A workbook or a JSON array has no lines to copy, so its values are written again.
-        whole = LoadedCorpus(reopened(records.corpus, keep=True))
-        writer = writing.TableWriter(path, records.corpus, guards_formulas=True, copies_cells=True)
-        writer.write(pa.table(whole.columns).filter(~np.isin(whole.numbers, records.numbers[rows])))
+        whole, guards = (
+            LoadedCorpus(reopened(records.corpus, keep=True)),
+            guards_formulas and not texts,
+        )
+        writer = writing.TableWriter(
+            path, records.corpus, guards_formulas=guards, copies_cells=True
+        )
+        writer.has_header = sources[0].options.header
+        writer.write(pa.table(whole.columns).filter(is_copied[whole.numbers - 1]))
 
 
 def _copied_lines(sources: Sequence[TextFile], is_copied: Iterator[bool]) -> Iterator[bytes]:

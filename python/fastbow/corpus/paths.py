@@ -7,11 +7,11 @@ import re
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from importlib import import_module
-from pathlib import PurePath
+from itertools import takewhile
 
 import pyarrow as pa
 
@@ -28,18 +28,38 @@ from fastbow.corpus.formats.source import (
     listed,
 )
 from fastbow.corpus.formats.text import looks_like_fasttext
+from fastbow.errors import ParameterWarning
 from fastbow.storage import locations
 from fastbow.storage.atomic import PipeCopy
 
 STDIN_NAME = "standard input"
 
-_SYSTEM_FILES = frozenset(["__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS"])
+_SYSTEM_FILE = re.compile(r"(^|/)(~\$|(__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS)(/|$))")
 _PARTITION_FILES = 1 << 16
+_COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|lz4|snappy|deflate)$")
+# Spark, Hadoop and Hive name their results like this, often with no extension.
+_PART = re.compile(r"(^|/)(part-([mr]-)?\d{5}(-.{36}-c\d+\.txt)?|\d{6}_\d)$")
+# These are not data even when they are given among other paths, as a shell's glob gives them.
+_MARKER = re.compile(
+    r"(^|/)(_(common_|spark_)?metadata|_change_data|_temporary|_(committed|started)_\w+)(/|$)"
+    r"|_\$folder\$$|\.crc$|\._COPYING_$"
+)
+_README = re.compile(r"(^|/)(read_?me|licen[cs]e|copying)([-_.][^/]*)?$", re.I)
+# These are not data in a folder of tables, unless they are tables of texts themselves.
+_NOTE = re.compile(
+    r"(^|[-_. /])(read_?me|licen[cs]e|copying|notice|notes?|about|changelog|changes|authors|"
+    r"citation|codebook|dictionary|description|info|infos|manifest|metadata|schema|datapackage|"
+    r"(check|md5|sha\d+)sums?)(\.\w+)?$|\.(pdf|docx?|png|jpe?g|gif|zip)$",
+    re.I,
+)
 
 
 def all_sources(names: list[str], options: Options, copies: list[PipeCopy]) -> list[Source]:
     """Open the paths. The copy of each pipe is added to ``copies``, and must be held."""
-    found = [s for name in _without_listed_folders(names) for s in _sources(name, options, copies)]
+    paths = [path for name in _without_listed_folders(names) for path in _matches(name)]
+    if len(paths) > 1 or paths != names:
+        _refuse_logged_tables(paths)
+    found = [s for path in _without_markers(paths) for s in _sources(path, options, copies)]
     folders = [source for source in found if isinstance(source, Folder)]
     for folder in folders if len(folders) > 1 else ():
         folder.use_as_a_class()
@@ -58,44 +78,118 @@ def _without_listed_folders(names: list[str]) -> list[str]:
     return [n for n in names if not (files and os.path.isdir(n) and is_listed(n))]
 
 
-def _sources(given: str, options: Options, copies: list[PipeCopy]) -> Iterator[Source]:
-    if given == "-":
+def _matches(given: str) -> list[str]:
+    if matches := [given] if given == "-" else locations.matches(given, _is_data):
+        return matches
+    cause = "No file matches" if glob.has_magic(given) else os.strerror(errno.ENOENT)
+    raise FileNotFoundError(errno.ENOENT, cause, given)
+
+
+def _without_markers(paths: list[str]) -> list[str]:
+    """Leave out what lies beside the data, unless nothing else was asked for."""
+    parts = [path.replace(os.sep, "/").split("/") for path in paths]
+    columns = zip(*(each[:-1] for each in parts), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, columns)))
+    tails = {path: "/".join(each[shared:]) for path, each in zip(paths, parts, strict=True)}
+    aside = {p for p, tail in tails.items() if _MARKER.search(tail)}
+    if notes := {p for p, tail in tails.items() if _README.search(tail) and not _is_table(p)}:
+        aside |= notes if any(_is_table(p) or locations.is_folder(p) for p in paths) else set()
+    data = [p for p in paths if p not in aside and not _SYSTEM_FILE.search(tails[p])]
+    if data and aside:
+        _leave_out("Not data", sorted(tails[path] for path in aside))
+    return data or paths
+
+
+def _leave_out(reason: str, names: Sequence[str]) -> None:
+    if names:
+        warnings.warn(ParameterWarning(f"{reason}, and not read: {listed(names)}."), stacklevel=2)
+
+
+def _refuse_logged_tables(paths: Iterable[str]) -> None:
+    """The files of such a table still hold its deleted rows, and old copies of the others."""
+    files = (p for p in paths if format_by_name(p) == "parquet" or p.endswith("_delta_log"))
+    files = (file for file in files if not re.match("https?://", file))
+    folders = {os.path.dirname(locations.absolute(file)) for file in files}
+    folders = {re.sub(r"([/\\][^/\\]+=[^/\\]*)+$", "", folder) for folder in folders}
+    # Hudi may have a folder for the year, the month and the day.
+    for _ in range(3):
+        folders |= {above for f in folders if not (above := os.path.dirname(f)).endswith(":")}
+    for folder in sorted(folders):
+        for log, kind in {
+            "_delta_log": "Delta Lake",
+            ".hoodie": "Hudi",
+            "metadata": "Iceberg",
+        }.items():
+            # One may not be allowed to look above the files.
+            with suppress(OSError):
+                if locations.is_folder(log := locations.joined(folder, log)) and (
+                    kind != "Iceberg" or any(".metadata.json" in n for n in locations.names_in(log))
+                ):
+                    raise CorpusError(
+                        f"{folder} is a table of {kind}, whose files may hold rows that were "
+                        "changed or deleted. Export its rows to another folder, and read those."
+                    )
+
+
+def _sources(path: str, options: Options, copies: list[PipeCopy]) -> Iterator[Source]:
+    if path == "-":
         if sys.stdin is None:
             raise OSError(errno.EBADF, "It is closed", STDIN_NAME)
         copies.append(PipeCopy(sys.stdin.buffer))
         yield _file(STDIN_NAME, copies[-1].path, options)
-        return
-    if not (matches := locations.matches(given, _is_data)):
-        cause = "No file matches" if glob.has_magic(given) else os.strerror(errno.ENOENT)
-        raise FileNotFoundError(errno.ENOENT, cause, given)
-    for match in matches:
-        if locations.is_folder(match):
-            yield from _folder(match, options)
-        elif locations.is_pipe(match):
-            with open(match, "rb") as pipe:
-                copies.append(PipeCopy(pipe))
-            yield _file(match, copies[-1].path, options)
-        else:
-            yield _file(match, match, options)
+    elif locations.is_folder(path):
+        yield from _folder(path, options)
+    elif locations.is_pipe(path):
+        with open(path, "rb") as pipe:
+            copies.append(PipeCopy(pipe))
+        yield _file(path, copies[-1].path, options)
+    else:
+        yield _file(path, path, options)
 
 
-def _folder(path: str, options: Options) -> Iterator[Source]:
-    inside = locations.files_under(path, _is_data)
-    formats = {name: format_by_name(name) for name in inside}
-    # A workbook beside other tables is usually a copy of them, or notes.
-    unread = (None,) if set(formats.values()) <= {None, "xlsx"} else (None, "xlsx")
-    tables = [name for name in inside if formats[name] not in unread]
-    others = [name for name in inside if formats[name] in unread]
-    # A table beside its README is read as a table, and not as one of two documents.
-    is_pair = len(tables) == len(others) == 1 and "/" not in tables[0] + others[0]
-    if options.format is None and len(tables) <= len(others) and not is_pair:
-        yield Folder(path, path, options)
-        return
-    if options.format is None and others:
-        warnings.warn(f"{path}: not tables, and not read: {listed(others)}.", stacklevel=2)
-    for name in inside if options.format else tables:
-        file = locations.joined(path, name)
-        yield _file(file, file, options)
+def _folder(path: str, options: Options) -> list[Source]:
+    files = {name: locations.joined(path, name) for name in locations.files_under(path, _is_data)}
+    _refuse_logged_tables(files.values())
+    if options.format:
+        return [_file(file, file, options) for file in _without_markers(list(files.values()))]
+
+    def has_texts(name: str) -> bool:
+        with suppress(CorpusError), warnings.catch_warnings(action="ignore"):
+            return bool(_file(files[name], files[name], options).names)
+        return False
+
+    # A job's own files start with an underscore, but so may a folder that names a column.
+    plain = [n for n in files if not re.search(r"(^|/)_[^/=]*(/|$)", n) and not _MARKER.search(n)]
+    tables = list(filter(_is_table, plain or files))
+    tables = [n for n in tables if not _NOTE.search(n) or has_texts(n)] or tables
+    others = [n for n in plain if not (_is_table(n) or _NOTE.search(n) or _README.search(n))]
+    # A table beside the folders of classes is a list of their documents.
+    is_list = len({n.partition("/")[0] for n in others if "/" in n}) > 1 and "/" not in "".join(
+        tables
+    )
+    is_meant = options.text or options.label or len(tables) > len(others)
+    if not (tables and is_meant):
+        if is_list or not any(map(has_texts, tables[:20])):
+            return [Folder(path, path, options)]
+        if len(tables) < len(others):
+            raise CorpusError(
+                f"{path} holds both tables ({listed(tables[:3])}) and documents "
+                f"({listed(others[:3])}). To read the tables, give their paths. To read the "
+                "documents, move the tables out."
+            )
+    # A workbook with the name of another table is that table, saved again.
+    stems = {_stem(name) for name in tables if format_by_name(name) != "xlsx"}
+    tables = [n for n in tables if format_by_name(n) != "xlsx" or _stem(n) not in stems]
+    _leave_out(f"{path}: beside the tables", sorted(files.keys() - tables))
+    return [_file(files[name], files[name], options) for name in tables]
+
+
+def _is_table(name: str) -> bool:
+    return bool(format_by_name(name) or _PART.search(_COMPRESSED.sub("", name)))
+
+
+def _stem(name: str) -> str:
+    return os.path.splitext(_COMPRESSED.sub("", name))[0]
 
 
 def _file(name: str, path: str, options: Options) -> Source:
@@ -113,9 +207,7 @@ def reader_of(kind: str) -> type[Source]:
 
 
 def format_by_name(name: str) -> str | None:
-    path = PurePath(name.lower())
-    path = path.with_suffix("") if path.suffix in (".gz", ".gzip", ".zst", ".zstd") else path
-    return EXTENSIONS.get(path.suffix)
+    return EXTENSIONS.get(os.path.splitext(_COMPRESSED.sub("", name.lower()))[1])
 
 
 def _format_by_content(source: Source) -> str:
@@ -153,14 +245,16 @@ class Folder(Source):
         else:
             self.fix_columns(kind, {"text": "text", "label": "label", "id": "file"})
         if self.places("label"):
-            if loose := [inside for inside in self._paths if "/" not in inside]:
-                doubt = f"in no class's folder, and not read: {listed(loose)}"
-                warnings.warn(f"{self.name}: {doubt}.", stacklevel=2)
+            loose = [inside for inside in self._paths if "/" not in inside]
+            _leave_out(f"{self.name}: in no class's folder", loose)
             if all(inside.count("/") > 1 for inside in classed):
                 labels = listed(sorted({inside.partition("/")[0] for inside in classed}))
                 doubt = f"the labels are the outer folders, {labels}, not those within them"
                 warnings.warn(f"{self.name}: {doubt}.", stacklevel=2)
             self._paths = classed
+        elif tables := [name for name in self._paths if "/" not in name and format_by_name(name)]:
+            _leave_out(f"{self.name}: tables among documents", tables)
+            self._paths = sorted(set(self._paths) - set(tables), key=lambda name: name.split("/"))
         self._sizes = list(map(locations.size_of, self.files()))
         self.size = sum(self._sizes)
 
@@ -211,4 +305,4 @@ def _printable(path: str) -> str:
 
 
 def _is_data(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name not in _SYSTEM_FILES
+    return not name.startswith(".") and not _SYSTEM_FILE.search(name)

@@ -5,7 +5,8 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from gzip import GzipFile
 from itertools import chain
@@ -31,6 +32,8 @@ _FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".xlsm": None}
 # A spreadsheet would run a cell that starts like this, unless it is a number or a bare sign.
 _FORMULA = r"^[\s\p{Z}]*[-=+@]|^[\t\r]"
 _HARMLESS = r"^[-+][0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?$"
+_ID = re.compile(r"(?i:(^|[-_. ])id(_right)?$)|[a-z]I[dD]$")
+_UNGUARDED = "write .xlsx, .jsonl or .parquet, or pass ", Parameter("formula_guard", False), "."
 _NOT_ASCII = re.compile("[^ -~]+")
 _ROWS_AT_ONCE = 4096
 
@@ -123,6 +126,8 @@ class TableWriter:
     the corpus, a CSV gets the delimiter that the corpus has, and a file gets its BOM.
     """
 
+    has_header = True
+
     def __init__(
         self, path: StrPath, corpus: Corpus, *, guards_formulas: bool, copies_cells: bool
     ) -> None:
@@ -143,6 +148,9 @@ class TableWriter:
 
             library("xlsxwriter")
         self._path, self._guards_formulas, self._guarded = path, guards_formulas, list[str]()
+        ids = [(source, at) for source in sources_of(corpus) for at in source.places("id")]
+        self._ids = {source.names[at].strip().casefold() for source, at in ids}
+        self._has_mixed_ids = len({source.id_type(at) for source, at in ids}) > 1
         self._delimiter, self._bom = "\t" if self._format == "tsv" else ",", b""
         for source in sources_of(corpus)[:1] if copies_cells else ():
             self._bom = b"" if path == "-" else bom_of(source)
@@ -166,7 +174,8 @@ class TableWriter:
             elif self._format == "parquet":
                 from fastbow.corpus.formats.parquet import write_parquet
 
-                write_parquet(map(without_mixed_columns, tables), file)
+                is_text = self._is_id if self._has_mixed_ids else lambda _: False
+                write_parquet((_with_texts(table, is_text) for table in tables), file)
             elif self._format == "jsonl":
                 lines = ("\n".join([*_json_objects(table), ""]).encode() for table in tables)
                 write_bytes(lines, file, path)
@@ -177,22 +186,26 @@ class TableWriter:
         if self._guarded:
             notice = (
                 f"Cells such as {printable(self._guarded[0], 40)} got a ' in front, so that a "
-                "spreadsheet does not run them. To keep them as they are, write .xlsx, .jsonl or "
-                ".parquet, or pass "
+                "spreadsheet does not run them. To keep them as they are, "
             )
-            advice = Parameter("formula_guard", False), "."
-            warnings.warn(ParameterWarning(notice, *advice), stacklevel=3)
+            warnings.warn(ParameterWarning(notice, *_UNGUARDED), stacklevel=3)
+
+    def _is_id(self, name: str) -> bool:
+        return name.casefold() in self._ids or _ID.search(name) is not None
 
     def _delimited(self, tables: Iterator[pa.Table], is_terminal: bool) -> Iterator[bytes]:
+        def lines(table: pa.Table) -> bytes:
+            cells = [self._cells(table[name], name, is_terminal) for name in table.column_names]
+            rows = pc.binary_join_element_wise(*cells, self._delimiter, null_handling="replace")
+            # A reader leaves a blank line out.
+            return "\n".join([*(row or '""' for row in rows.to_pylist()), ""]).encode()
+
         first = next(tables)
         header = pa.table({name: [name] for name in first.column_names})
-        yield self._bom
-        for table in chain([header, first], tables):
-            cells = [self._cells(column, is_terminal) for column in table.columns]
-            lines = pc.binary_join_element_wise(*cells, self._delimiter, null_handling="replace")
-            yield "\n".join([*lines.to_pylist(), ""]).encode()
+        yield self._bom + (lines(header) if self.has_header else b"") + lines(first)
+        yield from map(lines, tables)
 
-    def _cells(self, column: pa.Array, is_terminal: bool) -> pa.Array:
+    def _cells(self, column: pa.Array, name: str, is_terminal: bool) -> pa.Array:
         cells, matches = as_strings(column).cast(pa.string()), pc.match_substring_regex
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return cells
@@ -200,26 +213,34 @@ class TableWriter:
             cells = pa.array([c and printable(c, 400) for c in cells.to_pylist()], pa.string())
         is_formula = pc.and_not(matches(cells, _FORMULA), matches(cells, _HARMLESS))
         if self._guards_formulas and pc.any(is_formula).as_py():
-            self._guarded = self._guarded or cells.filter(is_formula)[:1].to_pylist()
+            first = cells.filter(is_formula)[0].as_py()
+            if self._is_id(name) and first != name:
+                cause = f"A spreadsheet would run the id {printable(first, 40)} in {name!r} as a "
+                raise ParameterError(cause, "formula. To keep the ids as they are, ", *_UNGUARDED)
+            self._guarded = self._guarded or [first]
             cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
         return pc.if_else(matches(cells, f'[",;\t\r\n{re.escape(self._delimiter)}]'), quoted, cells)
 
 
-def without_mixed_columns(table: pa.Table) -> pa.Table:
-    columns = [as_strings(column) if column.type == MIXED else column for column in table.columns]
-    return pa.table(columns, table.column_names)
+def _with_texts(table: pa.Table, is_text: Callable[[str], bool]) -> pa.Table:
+    """Those columns become text, and so do the `MIXED` ones."""
+    for at, field in enumerate(table.schema):
+        if field.type == MIXED or is_text(field.name):
+            table = table.set_column(at, field.name, as_strings(table.column(at)))
+    return table
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """One table with all their columns. One whose type differs between them becomes text."""
+    types = {(f.name, f.type) for table in tables for f in table.schema if f.type != pa.null()}
+    counts = Counter(name for name, _ in types)
+    plain = [_with_texts(table, lambda name: counts[name] > 1) for table in tables]
+    return pa.concat_tables(plain, promote_options="default")
 
 
 def joined_tables(tables: Iterable[pa.Table]) -> pa.Table:
-    """One table. A column whose type differs between files, as ids may, becomes text."""
-    plain = list(map(without_mixed_columns, _with_the_same_columns(tables)))
-    columns = {name: [table[name] for table in plain] for name in plain[0].column_names}
-    for name, parts in columns.items():
-        is_mixed = len({part.type for part in parts}) > 1
-        parts = list(map(as_strings, parts)) if is_mixed else parts
-        columns[name] = pa.chunked_array([c for part in parts for c in part.chunks], parts[0].type)
-    return pa.table(columns)
+    return stacked(list(_with_the_same_columns(tables)))
 
 
 def _with_the_same_columns(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -60,6 +60,7 @@ def dedupe_corpus(
     unique: str | None,
     shows_scores: bool,
     progress: bool,
+    guards_formulas: bool,
 ) -> tuple[pa.Table, str]:
     """List the groups of duplicates, or the records that repeat one of ``against``.
 
@@ -81,7 +82,7 @@ def dedupe_corpus(
         sizes = f"{counted(len(rows), 'record')} in {counted(len(rows) - len(repeats), 'group')}"
         summary = f"Found {sizes} of duplicates."
     if unique is not None:
-        copy_without(records, repeats, unique)
+        copy_without(records, repeats, unique, guards_formulas=guards_formulas)
     _warn_of_empty_rows(records.texts, likeness)
     return pa.table(records.described(rows, before, after, records.columns)), summary
 

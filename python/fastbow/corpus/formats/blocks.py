@@ -16,7 +16,7 @@ import pyarrow as pa
 from fastbow.core import native
 from fastbow.core.native import Block
 from fastbow.corpus.formats.source import CHUNK_SIZE, LARGEST_RECORD, TOO_LARGE, CorpusError, Source
-from fastbow.errors import Message, Parameter
+from fastbow.errors import Parameter
 from fastbow.storage import locations
 from fastbow.storage.container import is_model_file
 
@@ -26,7 +26,25 @@ OLD_WORKBOOK = "is an .xls workbook, or has a password. Save it as .xlsx without
 _GZIP = b"\x1f\x8b\x08"
 # Parallel compressors start a zstd file with a frame that holds no data.
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
-_ZIP = "is a zip archive. Unpack it or, if it is an Excel workbook, pass "
+_ZIP = "is a zip archive or an Office file. Unpack it, or save it as text"
+# How the files start that are not text. Some of them would pass for it, in some encoding.
+_NOT_TEXT = {
+    rb"PK\x03\x04|PK\x05\x06": _ZIP,
+    rb".{257}ustar(?:\0|  \0)|[^\0]{1,99}\0+(?<=^.{100})[0-7 ]{6}": "is a tar archive. Unpack it",
+    rb"7z\xbc\xaf|Rar!\x1a": "is a 7z or RAR archive. Unpack it",
+    rb"BZh\d1AY&SY|\xfd7zXZ|\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY|\x1f\x9d": (
+        "is compressed, but not with gzip or zstd. Unpack it"
+    ),
+    rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd": "is compressed twice. Unpack it",
+    rb"%PDF-\d\.\d\s": "is a PDF. Save its text as a text file",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,8}\0|II\*\0|MM\0\*|RIFF.{4}WEBP": "is an image, not text",
+    rb"PAR1\x15": "is Parquet, not text. Unpack it if it is compressed, and name it .parquet",
+    rb"Obj\x01|ARROW1\0|SQLite format 3\0": "is Avro, Arrow or SQLite. Save it as Parquet or CSV",
+    OLD_WORKBOOK_START: "is an old Office file, or has a password. Save it as text, CSV or .xlsx",
+}
+_SIGNATURE = re.compile(b"|".join(b"(%b)" % start for start in _NOT_TEXT), re.S)
+# A NUL after a text is only padding. NULs between letters mean UTF-16 or binary data.
+_BINARY = re.compile(rb".*\0[^\0]\0|\xff\xfe|\xfe\xff")
 _HEAD_SIZE = 1 << 18
 _PARTITION_SIZE = 8 * CHUNK_SIZE
 # This stands for a line number that is not yet known. It is below any header or skipped line.
@@ -187,6 +205,8 @@ def read_whole(source: Source, path: str) -> bytes:
             parts.append(part)
             if (length := length + len(part)) > LARGEST_RECORD:
                 raise CorpusError(TOO_LARGE)
+    if parts and _BINARY.match(parts[0][:64]):
+        raise CorpusError("is binary, or ", *source.undecodable())
     return b"".join(parts).removeprefix(codecs.BOM_UTF8)
 
 
@@ -200,16 +220,8 @@ def head(source: Source) -> Block:
     block = next((b for b in found if b.data.strip(b" \t\r\n,;|")), Block())
     if is_model_file(source.path):
         raise CorpusError(f"{source.name} is a fastbow model or index, not data.")
-    causes: dict[bytes, Message] = {
-        rb"PK\x03\x04": (_ZIP, Parameter("format", "xlsx"), "."),
-        OLD_WORKBOOK_START: (OLD_WORKBOOK,),
-        rb"BZh\d1AY&SY|\xfd7zXZ": ("is compressed, but not with gzip or zstd. Unpack it.",),
-        # A NUL after a text is only padding. NULs between letters mean UTF-16 or binary data.
-        rb".*\0[^\0]\0|\xff\xfe|\xfe\xff": ("is binary, or ", *source.undecodable(), "."),
-    }
-    for start, cause in causes.items():
-        if re.match(start, block.data[:64]):
-            raise CorpusError(f"{source.name} ", *cause)
+    if _BINARY.match(block.data[:64]):
+        raise CorpusError(f"{source.name} is binary, or ", *source.undecodable(), ".")
     return block
 
 
@@ -234,6 +246,11 @@ def _as_utf8(file: io.BufferedReader, encoding: str) -> Callable[[int], bytes]:
     start = file.peek(4)
     stream = pa.CompressedInputStream(file, "zstd") if _ZSTD.match(start) else file
     stream = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else stream
+    stream = file if stream is file else io.BufferedReader(stream)
+    if found := _SIGNATURE.match(stream.peek(512)):
+        cause = [*_NOT_TEXT.values()][(found.lastindex or 0) - 1]
+        advice = ". If it is a workbook, pass ", Parameter("format", "xlsx")
+        raise CorpusError(cause, *advice if cause == _ZIP else ())
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return stream.read
     # What cannot be decoded stays invalid, so that its record can be named.

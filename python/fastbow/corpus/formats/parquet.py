@@ -1,9 +1,10 @@
 """Parquet files, which are split into partitions between row groups."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from itertools import chain
+from itertools import chain, islice
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ from fastbow.corpus.formats.source import (
     Faults,
     Role,
     Source,
+    listed,
 )
 from fastbow.storage import locations
 
@@ -34,16 +36,37 @@ _Field = tuple[tuple[str, ...], pa.DataType]
 
 
 class Parquet(Source):
+    #: The unit in which the old INT96 timestamps of Spark, Hive and Impala are read.
+    _time_unit = "us"
+
     def _inspect(self) -> None:
         with self._opened() as file:
             schema, metadata = file.schema_arrow, file.metadata
-            nested = {".".join(path): (path, kind) for path, kind in _nested_fields(schema, ())}
-            nested = {name: found for name, found in nested.items() if name not in schema.names}
-            self._fields = [*(((field.name,), field.type) for field in schema), *nested.values()]
-            self.choose_columns(schema.names, nested=list(nested))
+            self._fields = _fields_of(schema)
+            names = [".".join(path) for path, _ in self._fields]
+            self.choose_columns(schema.names, nested=names[len(schema) :])
             groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+            leaves = [f"{leaf.path}." for leaf in file.schema if leaf.physical_type == "INT96"]
+        if old := [n for n in self._wanted_fields() if any(p.startswith(f"{n}.") for p in leaves)]:
+            self._choose_time_unit(old)
         # Each row group is described by its number, its rows and its bytes.
         self._groups = [(at, g.num_rows, g.total_byte_size) for at, g in enumerate(groups)]
+
+    def _choose_time_unit(self, names: list[str]) -> None:
+        """Microseconds reach any year. Nanoseconds end in 2262, so they are used only if needed."""
+        with self._opened() as coarse, self._opened("ns") as fine:
+            times, finer = coarse.read(names), fine.read(names)
+            if times.cast(finer.schema, safe=False).equals(finer):
+                return
+            self._time_unit, self._fields = "ns", _fields_of(fine.schema_arrow)
+        try:
+            times.cast(finer.schema)
+        except pa.ArrowInvalid:
+            cause = "have both nanoseconds and years outside 1678 to 2261, so they cannot be copied"
+            raise CorpusError(f"{self.name}: the times in {listed(names)} {cause}.") from None
+
+    def _wanted_fields(self) -> list[str]:
+        return list(dict.fromkeys(self._fields[at][0][0] for at in self.stored(*ROLES)))
 
     def partitions(self) -> Sequence[Source]:
         partitions, first, filled = [], 0, _PARTITION_SIZE
@@ -61,8 +84,7 @@ class Parquet(Source):
         """Few of pyarrow's functions take dictionaries, views or half floats, so they are cast."""
         kind = self._fields[place][1]
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        others = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
-        return (others | {"halffloat": pa.float32()}).get(str(kind), kind)
+        return pa.float32() if kind == pa.float16() else _without_views(kind)
 
     def pieces(self) -> Iterator[tuple[pa.RecordBatch, int]]:
         """Batches, each with the number of its first row."""
@@ -70,10 +92,9 @@ class Parquet(Source):
             return
         numbers, _, sizes = zip(*self._groups, strict=True)
         length = min(CHUNK_SIZE * rows // max(sum(sizes), 1) + 1, _MOST_ROWS)
-        wanted = dict.fromkeys(self._fields[at][0][0] for at in self.stored(*ROLES))
         with self._opened() as file:
-            first = self.first + 1
-            for batch in file.iter_batches(length, numbers, list(wanted), use_threads=False):
+            first, wanted = self.first + 1, self._wanted_fields()
+            for batch in file.iter_batches(length, numbers, wanted, use_threads=False):
                 yield batch, first
                 first += len(batch)
 
@@ -97,17 +118,31 @@ class Parquet(Source):
         size = self.size * len(batch) // self._rows()
         return self.assembled(column, range(first, first + len(batch)), size, faults)
 
-    def read_whole(self) -> pa.Table:
+    def copy_of(self, is_copied: Iterator[bool]) -> pa.Table:
+        """Those rows in the file's own types, with the columns that its folders' names give."""
         with self._opened() as file:
-            return file.read()
+            table = file.read()
+        flags = pa.array(islice(is_copied, len(table)), pa.bool_())
+        plain = pa.schema(_without_views(pa.struct(table.schema)))
+        table = table.cast(plain).filter(flags).cast(table.schema)
+        for place, value in self.constants.items():
+            cells = pa.repeat(pa.scalar(value, pa.string()), len(table))
+            table = table.append_column(self.names[place], cells)
+        return table
 
     @contextmanager
-    def _opened(self) -> Iterator[parquet.ParquetFile]:
+    def _opened(self, time_unit: str | None = None) -> Iterator[parquet.ParquetFile]:
         with locations.open_arrow(self.path) as raw:
             try:
-                yield parquet.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False)
+                yield parquet.ParquetFile(
+                    raw,
+                    buffer_size=1 << 20,
+                    pre_buffer=False,
+                    coerce_int96_timestamp_unit=time_unit or self._time_unit,
+                    page_checksum_verification=True,
+                )
             except (OSError, pa.ArrowException) as error:
-                raise CorpusError(f"{self.name} cannot be read as Parquet: {error}") from error
+                raise CorpusError(f"{self.name} is damaged, or is not Parquet: {error}") from error
 
 
 def write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
@@ -141,6 +176,24 @@ def _labels(labels: pa.Array, is_list: bool) -> pa.Array:
     if not pa.types.is_boolean(kind):
         kind = pa.int64() if pa.types.is_integer(kind) else pa.string()
     return labels.cast(pa.list_(kind) if is_list else kind)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if not re.search("(string|binary)_view", str(kind)):
+        return kind
+    inner = [
+        (f := kind.field(at)).with_type(_without_views(f.type)) for at in range(kind.num_fields)
+    ]
+    if pa.types.is_map(kind):
+        return pa.map_(*inner[0].type)
+    if inner:
+        return pa.struct(inner) if pa.types.is_struct(kind) else pa.list_(inner[0])
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
+
+
+def _fields_of(schema: pa.Schema) -> list[_Field]:
+    nested = (f for f in _nested_fields(schema, ()) if ".".join(f[0]) not in schema.names)
+    return [*(((field.name,), field.type) for field in schema), *nested]
 
 
 def _nested_fields(fields: Iterable[pa.Field], above: tuple[str, ...]) -> Iterator[_Field]:

@@ -130,7 +130,7 @@ class Source:
     #: The kept columns of the whole corpus: a name, a type, and their place in `names` or None.
     output_columns: Sequence[tuple[str, pa.DataType, int | None]] = ()
     #: The value of each column that a folder's name gives, by its place.
-    _constants: Mapping[int, str | None] = {}
+    constants: Mapping[int, str | None] = {}
 
     def __init__(self, name: str, path: str, options: Options) -> None:
         self.name, self.path, self.options = name, locations.absolute(path), options
@@ -156,7 +156,11 @@ class Source:
         return pa.large_string()
 
     def kept_type(self, place: int) -> pa.DataType:
-        return pa.large_string() if place in self._constants else self.stored_type(place)
+        return pa.large_string() if place in self.constants else self.stored_type(place)
+
+    def id_type(self, place: int) -> object:
+        """Sources that agree in this give ids of one Arrow type."""
+        return self.kept_type(place)
 
     def partitions(self) -> Sequence["Source"]:
         """Split the source into parts that workers can read separately."""
@@ -178,7 +182,7 @@ class Source:
         pairs = {name: value for name, value in pairs.items() if not columns_named(name, own)}
         self.names = [*own, *pairs]
         values = (None if value == _NULL_FOLDER else value for value in pairs.values())
-        self._constants = dict(enumerate(values, len(own)))
+        self.constants = dict(enumerate(values, len(own)))
 
         options = self.options
         texts = self._found("text", self._wanted("text", options.remembered_text))
@@ -199,7 +203,7 @@ class Source:
             "label": labels,
             "id": self._found("id", names_of(options.id)),
         }
-        self._choose_kept([*range(len(names)), *self._constants])
+        self._choose_kept([*range(len(names)), *self.constants])
 
     def fix_columns(self, kind: str, columns: Mapping[Role, str]) -> None:
         """Name the columns of a ``kind`` of source in which the user has none to choose."""
@@ -252,7 +256,7 @@ class Source:
 
     def stored(self, *roles: Role) -> list[int]:
         """The places of the roles' columns whose cells are in the file itself, each once."""
-        places = (at for role in roles for at in self.places(role) if at not in self._constants)
+        places = (at for role in roles for at in self.places(role) if at not in self.constants)
         return list(dict.fromkeys(places))
 
     def assembled(
@@ -261,9 +265,9 @@ class Source:
         """Make a chunk. ``read`` gives the `stored` column at a place, and may add faults."""
 
         def column(role: Role, place: int) -> pa.Array:
-            if place not in self._constants:
+            if place not in self.constants:
                 return read(role, place)
-            return pa.repeat(pa.scalar(self._constants[place], pa.large_string()), len(positions))
+            return pa.repeat(pa.scalar(self.constants[place], pa.large_string()), len(positions))
 
         def place(row: int) -> str:
             return f"{self.unit} {positions[row]}"

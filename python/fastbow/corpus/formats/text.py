@@ -201,6 +201,9 @@ class _JsonObjects(Source):
     def stored_type(self, place: int) -> pa.DataType:
         return MIXED
 
+    def id_type(self, place: int) -> object:
+        return self._types.get(place)
+
     def decode(self, piece: Block) -> Chunk:
         wanted = [(role, at) for role in ROLES for at in self.stored(role)]
         fields = [(role, self._paths[at], self._types.get(at)) for role, at in wanted]
