@@ -29,7 +29,7 @@ VALUES = [
     (timedelta(hours=1), pa.duration("us"), "1:00:00"),
     (LAST, pa.timestamp("us"), "9999-12-31 00:00:00"),
     (1, pa.timestamp("ns"), "1970-01-01 00:00:00.000000001"),
-    (0, pa.timestamp("ms", "+05:30"), "1970-01-01 05:30:00+0530"),
+    (0, pa.timestamp("ms", "Asia/Kolkata"), "1970-01-01 05:30:00+0530"),
     (b"\xff\0", pa.binary(2), "ff00"),
     (None, pa.null(), "parcel,,"),
     ("007", pa.dictionary(pa.int32(), pa.string()), "007"),
@@ -147,3 +147,11 @@ def test_ids_of_two_types_in_one_parquet_file(model):
     Path("b.jsonl").write_text('{"id": "007", "text": "b"}')
     run("predict", model, "a.jsonl", "b.jsonl", "--id", "id", "-o", "o.pq")
     assert column("o.pq", "id") == ["7", "007"]
+
+
+def test_a_time_that_no_text_spells(model):
+    never = pa.array([2**63 - 1], pa.timestamp("us"))
+    parquet.write_table(pa.table({"text": ["a"], "to": never}), "a.pq")
+    assert ".parquet" in run("predict", model, "a.pq", "--keep-all", status=1).stderr
+    run("predict", model, "a.pq", "--keep-all", "-o", "o.parquet")
+    assert parquet.read_table("o.parquet")["to"].chunk(0) == never

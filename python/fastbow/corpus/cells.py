@@ -83,8 +83,11 @@ def as_strings(column: pa.Array) -> pa.Array:
         return pc.struct_field(column, "text")
     if types.is_floating(kind):
         column = pc.if_else(pc.is_nan(column), None, column)
-    if types.is_timestamp(kind):
-        return pc.replace_substring_regex(column.cast(pa.large_string()), r"\.0+(\D|$)", r"\1")
+    if types.is_timestamp(kind) or types.is_date(kind):
+        # Arrow writes a notice in place of a time that it cannot spell, such as SQL's infinity.
+        if pc.any(pc.starts_with(times := column.cast(pa.large_string()), "<")).as_py():
+            raise ValueError("A date is too far off to be written as text. Write .parquet.")
+        return pc.replace_substring_regex(times, r"\.0+(\D|$)", r"\1")
     is_label_list = types.is_list(kind) and not types.is_nested(kind.value_type)
     try:
         if is_label_list and not pc.list_flatten(column).null_count:
