@@ -1,8 +1,10 @@
 """Chunks of good records: leaving the bad ones out, totalling chunks, and grouping them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from operator import methodcaller
 from typing import Protocol, Self
 
@@ -21,6 +23,7 @@ from fastbow.errors import Message, Parameter
 
 GROUP_SIZE = 4 * CHUNK_SIZE
 _DOCUMENT_SIZE = 16
+_MOST_NOTICES = 10
 NO_RECORDS = "There are no records in the data."
 
 
@@ -169,6 +172,10 @@ def joined_labels(columns: Iterable[pa.Array]) -> list[object]:
     ]
 
 
+def _by_kind(warning: str | None) -> dict[str, str]:
+    return {re.sub(r"\b(line|row) \d+", "", warning): warning} if warning else {}
+
+
 @dataclass
 class ReadSummary:
     """The totals of some chunks. Summaries that workers made separately can be merged."""
@@ -177,7 +184,8 @@ class ReadSummary:
     size: int = 0
     skipped: int = 0
     first_fault: Message | None = None
-    first_warning: str | None = None
+    #: Each file's first warning of each kind, by its wording without the place.
+    notices: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
     first_unlabelled: str = ""
     #: How often each label occurs, and the first file that has any.
@@ -189,7 +197,12 @@ class ReadSummary:
     def of(cls, part: CheckedChunk) -> "ReadSummary":
         skipped = len(part.is_kept) - len(part) - part.unlabelled[0]
         summary = cls(
-            len(part), part.size, skipped, part.first_fault, part.warning, *part.unlabelled
+            len(part),
+            part.size,
+            skipped,
+            part.first_fault,
+            _by_kind(part.warning),
+            *part.unlabelled,
         )
         if part.labels is not None and part.source.blank_labels != "passed":
             summary.has_label_lists = pa.types.is_list(part.labels.type)
@@ -208,7 +221,8 @@ class ReadSummary:
         self.labelled_file = self.labelled_file or other.labelled_file
         self.has_label_lists |= other.has_label_lists
         self.first_fault = self.first_fault or other.first_fault
-        self.first_warning = self.first_warning or other.first_warning
+        for kind, notice in other.notices.items():
+            self.notices.setdefault(kind, notice)
         if self.labels and other.labels:
             (ours, here), (theirs, there) = (
                 (next(iter(s.labels)), s.labelled_file) for s in (self, other)
@@ -224,8 +238,9 @@ class ReadSummary:
         if self.first_fault:
             records = f"{self.skipped:,} bad record{'s' * (self.skipped > 1)}"
             yield f"Skipped {records}. The first: ", *self.first_fault
-        if self.first_warning:
-            yield (self.first_warning,)
+        yield from ((notice,) for notice in islice(self.notices.values(), _MOST_NOTICES))
+        if (more := len(self.notices) - _MOST_NOTICES) > 0:
+            yield (f"Later files have such warnings too: {more:,} more.",)
         if self.unlabelled:
             records = counted(self.unlabelled, "record")
             yield (f"Left out {records} with no label. The first: {self.first_unlabelled}.",)

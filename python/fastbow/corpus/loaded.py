@@ -137,13 +137,19 @@ def copy_without(
 
 
 def _copied_lines(sources: Sequence[TextFile], is_copied: Iterator[bool]) -> Iterator[bytes]:
-    """A line goes with the last record that starts at or above it. One header is enough."""
+    """A line goes with the last record that starts at or above it. One header is enough.
+
+    Only the last file's footer is copied, since any other would lie among the records.
+    """
     for source in sources:
         if source.header != sources[0].header:
             cause = f"{source.name} has other columns than the first file"
             raise ValueError(f"{cause}, so they cannot be joined.")
-        starts = np.fromiter(chain.from_iterable(c.positions for c in source.chunks()), int)
+        found = [(chunk.positions, chunk.footer) for chunk in source.chunks()]
+        starts = np.fromiter(chain.from_iterable(positions for positions, _ in found), int)
         flags = np.array([source is sources[0], *(next(is_copied) for _ in starts)])
+        for top in filter(None, (footer for _, footer in found)):
+            starts, flags = np.append(starts, top), np.append(flags, source is sources[-1])
         for block in blocks(source):
             lines = block.data.split(b"\n")[:-1]
             owners = starts.searchsorted(block.line + np.arange(len(lines)), side="right")

@@ -27,7 +27,7 @@ from fastbow.corpus.formats.source import (
     Source,
     listed,
 )
-from fastbow.corpus.formats.text import looks_like_fasttext
+from fastbow.corpus.formats.text import fasttext_prefix
 from fastbow.errors import ParameterWarning
 from fastbow.storage import locations
 from fastbow.storage.atomic import PipeCopy
@@ -223,7 +223,7 @@ def _format_by_content(source: Source) -> str:
     first = block.data.lstrip().partition(b"\n")[0].strip()
     if re.match(rb'{\s*"', first) and first.endswith(b"}"):
         return "jsonl"
-    if looks_like_fasttext(block):
+    if fasttext_prefix(block):
         return "fasttext"
     columns = (options.text, options.label or None, options.id, options.delimiter)
     is_described = any(option is not None for option in columns) or not options.header

@@ -22,6 +22,8 @@ pub struct Columns {
     pub faults: Vec<(usize, String, Option<&'static str>)>,
     /// The name of a notice about a table, and its line.
     pub notice: Option<(&'static str, usize)>,
+    /// For a footer that was left out, its first line with and without the empty ones above it.
+    pub footer: Option<(usize, usize)>,
 }
 
 impl Columns {
@@ -39,6 +41,7 @@ impl Columns {
             undecodable: columns.undecodable,
             faults: Vec::new(),
             notice: None,
+            footer: None,
         })
     }
 }

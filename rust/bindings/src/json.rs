@@ -89,7 +89,7 @@ pub fn read_json(
     let arrays = found.columns.into_iter().zip(&fields).map(|(c, field)| array(py, c, field));
     let cells = arrays.collect::<PyResult<_>>()?;
     let lines = found.lines.into_pyarray(py).unbind();
-    Ok(Columns { cells, lines, undecodable, faults, notice: None })
+    Ok(Columns { cells, lines, undecodable, faults, notice: None, footer: None })
 }
 
 fn array(py: Python, column: ValueColumn, field: &Field) -> PyResult<Py<PyAny>> {

@@ -94,7 +94,7 @@ mod native {
     #[pymodule_export]
     use crate::records::{
         decode_cells, looks_like_a_table, quote_evidence, read_fasttext, read_lines, read_table,
-        sheet_layout, text_layout,
+        sheet_footer, sheet_layout, text_layout,
     };
     #[pymodule_export]
     use crate::remembered::Remembered;

@@ -4,23 +4,28 @@ use fastbow_core::memory;
 use fastbow_core::records::{self, Doubt, Fault, Notice, QuoteFault, Row, Sample, TableLayout};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
+use pyo3::types::{PyBool, PyDict, PyString};
 
 use crate::blocks::{Block, Dialect};
 use crate::columns::Columns;
 use crate::errors::OrRaise;
 use crate::threads::detached;
 
+const LIKE_A_FOOTER: &str = "may be a total or a note below the table. Delete it if it is, \
+    and move it above another record if it is not";
+
 /// Mirrors what the reading of a table needs of `fastbow.corpus.formats.text.Layout`.
 #[derive(FromPyObject)]
 pub struct Layout {
     width: usize,
     header: Vec<PyBackedBytes>,
+    subheaders: Vec<Vec<Vec<u8>>>,
 }
 
-/// The places of the cells to read, the text's first, and how many cells a record must have.
+/// The places of the cells to read, the text's first, how many cells a record must have, and
+/// whether the blocks that are read go on to the end of the file.
 #[derive(FromPyObject)]
-pub struct Wanted(Vec<usize>, usize);
+pub struct Wanted(Vec<usize>, usize, bool);
 
 /// Mirrors what the search for a header needs of `fastbow.corpus.formats.source.Options`.
 #[derive(FromPyObject)]
@@ -71,12 +76,27 @@ pub fn text_layout(py: Python, start: &Block, options: Options) -> PyResult<Py<P
 /// Returns the layout of a sheet. Each row comes with its number.
 #[pyfunction]
 pub fn sheet_layout(rows: &Bound<PyAny>, options: Options) -> PyResult<Py<PyDict>> {
-    let mut sample = Vec::new();
-    for row in rows.try_iter()?.take(records::SAMPLE_ROWS) {
-        let (line, cells): (usize, Vec<Vec<u8>>) = row?.extract()?;
-        sample.push(Row { cells, line, next_line: line + 1 });
-    }
-    layout_of(rows.py(), &Sample::of_sheet(sample, &options.texts).or_raise()?, options.header)
+    let sample = Sample::of_sheet(sheet_rows(rows, records::SAMPLE_ROWS)?, &options.texts);
+    layout_of(rows.py(), &sample.or_raise()?, options.header)
+}
+
+/// Returns the row at which a sheet's footer begins, and its fault if it may be a record.
+///
+/// The rows are the last ones, each as wide as the table. The records begin at the row `top`.
+#[pyfunction]
+pub fn sheet_footer(
+    rows: &Bound<PyAny>,
+    top: usize,
+    width: usize,
+    text: usize,
+) -> PyResult<Option<(usize, Option<&'static str>)>> {
+    let footer = records::find_footer(&sheet_rows(rows, usize::MAX)?, top, width, text);
+    Ok(footer.map(|footer| (footer.line, (!footer.is_sure).then_some(LIKE_A_FOOTER))))
+}
+
+fn sheet_rows(rows: &Bound<PyAny>, most: usize) -> PyResult<Vec<Row>> {
+    let row = |(line, cells): (usize, _)| Row { cells, line, next_line: line + 1 };
+    rows.try_iter()?.take(most).map(|pair| pair?.extract().map(row)).collect()
 }
 
 /// Gives the fields of a `fastbow.corpus.formats.text.Layout`. An empty table has none.
@@ -88,10 +108,12 @@ fn layout_of(py: Python, sample: &Sample, has_header: bool) -> PyResult<Py<PyDic
     fields.set_item("delimiter", char::from(layout.delimiter))?;
     fields.set_item("width", layout.width)?;
     if let Some(Row { cells, line, next_line }) = layout.header {
-        let cells = PyList::new(py, cells.iter().map(|cell| PyBytes::new(py, cell)))?;
         fields.set_item("header", cells)?;
         fields.set_item("header_line", line)?;
-        fields.set_item("first_line", next_line)?;
+        fields
+            .set_item("subheaders", Vec::from_iter(layout.subheaders.iter().map(|r| &r.cells)))?;
+        fields
+            .set_item("first_line", layout.subheaders.last().map_or(*next_line, |r| r.next_line))?;
     }
     let doubt = match layout.doubt {
         None => None,
@@ -135,9 +157,10 @@ pub fn read_lines(py: Python, block: &Block) -> PyResult<Columns> {
 }
 
 #[pyfunction]
-pub fn read_fasttext(py: Python, block: &Block) -> PyResult<Columns> {
-    let columns =
-        detached(py, 1, |pool| records::read_fasttext(block.view(), &pool.cancellation_check()))?;
+pub fn read_fasttext(py: Python, block: &Block, prefix: &[u8]) -> PyResult<Columns> {
+    let columns = detached(py, 1, |pool| {
+        records::read_fasttext(block.view(), prefix, &pool.cancellation_check())
+    })?;
     Columns::new(py, columns)
 }
 
@@ -151,7 +174,8 @@ pub fn read_table(
     largest_record: usize,
     file_size: usize,
 ) -> PyResult<Columns> {
-    let (Layout { width, header }, Wanted(places, fewest_cells)) = (layout, wanted);
+    let (Layout { width, header, subheaders }, Wanted(places, fewest_cells, ends_file)) =
+        (layout, wanted);
     let (&text, others) = places.split_first().unwrap_or((&0, &[]));
     let layout = TableLayout {
         dialect: dialect.view(),
@@ -160,6 +184,8 @@ pub fn read_table(
         others,
         fewest_cells,
         header: &memory::collect(header.iter().map(|cell| &**cell)).or_raise()?,
+        subheaders: &subheaders,
+        may_have_footer: ends_file && block.0.may_be_footer,
         largest_record,
     };
     let table = detached(py, 1, |pool| {
@@ -174,6 +200,7 @@ pub fn read_table(
     let faults = memory::collect(faults).or_raise()?;
     let mut columns = Columns::new(py, table.columns)?;
     columns.faults = faults;
+    columns.footer = table.footer.map(|footer| (footer.top, footer.line));
     columns.notice = table.notice.map(|(notice, line)| match notice {
         Notice::EmptyRow => ("empty row", line),
         Notice::LikeTheHeader => ("like the header", line),
@@ -207,6 +234,7 @@ fn cause(fault: Fault, layout: &TableLayout, delimiter: &str, file_size: usize) 
         Fault::Quote(QuoteFault::Stray) => {
             "has a quote that is not doubled inside a quoted cell, or is never closed".into()
         }
+        Fault::LikeAFooter => LIKE_A_FOOTER.into(),
         Fault::Backslash => "has a backslash before a quote".into(),
         Fault::TooManyCells(count) => {
             format!("{}. A text with {delimiter} in it needs quotes", counted(count))
@@ -215,15 +243,17 @@ fn cause(fault: Fault, layout: &TableLayout, delimiter: &str, file_size: usize) 
     }
 }
 
-/// Returns whether a TSV's quotes fail to pair, and the lines of a record that reads both ways.
+type Lines = Option<(usize, usize)>;
+
+/// Returns the fields of a `QuoteEvidence`, given a TSV's width and the place of its texts.
 #[pyfunction]
 pub fn quote_evidence(
     py: Python,
     block: &Block,
-    width: usize,
-) -> PyResult<(bool, Option<(usize, usize)>)> {
+    shape: (usize, usize),
+) -> PyResult<(usize, usize, Lines, Lines)> {
     let found = detached(py, 1, |pool| {
-        records::quote_evidence(block.view(), width, &pool.cancellation_check())
+        records::quote_evidence(block.view(), shape, &pool.cancellation_check())
     })?;
-    Ok((found.has_fault, found.ambiguous))
+    Ok((found.broken, found.quoted, found.full_rows, found.rows))
 }

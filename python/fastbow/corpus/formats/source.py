@@ -10,11 +10,12 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastbow.analysis.frames import joined_texts
 from fastbow.core import native
-from fastbow.corpus.cells import as_strings, from_indicators
+from fastbow.corpus.cells import as_strings, from_indicators, from_separated
 from fastbow.display import printable
 from fastbow.errors import Message, Parameter, ParameterError, ParameterWarning
 from fastbow.storage import locations
@@ -103,8 +104,10 @@ class Chunk:
     positions: Positions = ()
     #: The columns that are to be copied to the output, by name.
     copied: dict[str, pa.Array] = field(default_factory=dict)
-    #: Set if the chunk could be read in two ways.
+    #: Set if rows were left out, or if the chunk could be read in two ways.
     warning: str | None = None
+    #: The line from which the rest of the file is a footer.
+    footer: int | None = None
 
 
 class Source:
@@ -120,6 +123,8 @@ class Source:
     #: What becomes of a record whose label is blank.
     blank_labels: Literal["bad", "left out", "passed"] = "bad"
     has_sheets = False
+    #: Whether cells go by their places, so that columns have numbers and may share a name.
+    has_places = False
     #: Set in a CSV of several columns.
     delimiter: str | None = None
     #: If the source has no labels, this is the error message for those who need them.
@@ -240,11 +245,19 @@ class Source:
     def _found(self, role: Role, wanted: Sequence[str]) -> list[int]:
         places = []
         for name in wanted:
-            if len(found := columns_named(name, self.names)) > 1:
-                raise CorpusError(f"{self.name} has {len(found)} columns named {name!r}.")
+            found, count = columns_named(name, self.names), len(self.names) - len(self._constants)
+            if self.has_places and not found and name.isdecimal() and 0 < int(name) <= count:
+                found = [int(name) - 1]
+            takes_one = role == "id" or (role == "label" and len(wanted) > 1)
+            is_repeat = self.has_places and len({self.names[at].strip() for at in found}) == 1
+            if len(found) > 1 and (takes_one or not is_repeat):
+                numbers = " or ".join(str(at + 1) for at in found)
+                advice = f" Give its number, {numbers}, as ", Parameter(role), "."
+                cause = f"{self.name} has {len(found)} columns named {name!r}."
+                raise CorpusError(cause, *advice if self.has_places else ())
             if not found:
-                advice = () if role == "keep" else _choose(role)
-                raise CorpusError(self.no_column(name, self.names), *advice)
+                choice = () if role == "keep" else _choose(role)
+                raise CorpusError(self.no_column(name, self.names), *choice)
             places += found
         return list(dict.fromkeys(places))
 
@@ -277,8 +290,17 @@ class Source:
         for name, kind, at in self.output_columns:
             cells = pa.nulls(len(positions), kind) if at is None else column("keep", at)
             copied[name] = cells if cells.type == kind else as_strings(cells)
-        if len(labels) > 1:
-            labels = [from_indicators(labels, self._classes, faults)]
+        if len(labels) > 1 and len(self._classes) > 1:
+            names = [self.names[at].strip() for at in self.places("label")]
+            classes = [
+                n if c.isdecimal() else c for c, n in zip(self._classes, names, strict=False)
+            ]
+            labels = [from_indicators(labels, classes, faults)]
+        elif len(labels) > 1:
+            # Jira repeats a column as often as any record has values for it.
+            mark = pa.scalar(self.options.label_separator or "\0", pa.large_string())
+            joined = pc.binary_join_element_wise(*labels, mark, null_handling="replace")
+            labels = [from_separated(joined, mark.as_py())]
         label, key = (next(iter(columns), None) for columns in (labels, ids))
         return Chunk(joined_texts(texts), label, key, place, size, faults, positions, copied)
 

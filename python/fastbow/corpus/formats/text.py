@@ -1,5 +1,7 @@
 """The formats of text files. The core finds their layout and splits their records."""
 
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +26,7 @@ from fastbow.corpus.formats.source import (
     listed,
     names_of,
 )
-from fastbow.errors import Message, Parameter
+from fastbow.errors import Message, Parameter, ParameterWarning
 
 _OR_LINES = ", or ", Parameter("format", "lines"), " for one document to a line"
 _NOTICES = {
@@ -35,6 +37,10 @@ _NOTICES = {
     "reordered header": "{}, line {}: this header has the columns in another order than the "
     "first. Pass the tables as separate files.",
 }
+_LABEL_PREFIX = re.compile(rb"(?<!\S)__[a-zA-Z]+__(?=[^\s.,:;()])")
+_TSV_NAME = re.compile(r"\.(tsv|tab)(\.\w+)?$", re.IGNORECASE)
+# So many records with a broken quote, for each that needs its quotes, show that quotes are text.
+_BROKEN_PER_QUOTED = 10
 _JSON_SAMPLE = 100
 _LONGEST_PATH = 17
 
@@ -55,14 +61,19 @@ class Lines(TextFile):
 class FastText(TextFile):
     def _inspect(self) -> None:
         self.fix_columns("fastText's lines", {"text": "text", "label": "label"})
+        self._prefix = fasttext_prefix(head(self)) or b"__label__"
 
     def decode(self, piece: Block) -> Chunk:
-        return self.records_of(native.read_fasttext(piece), piece.size)
+        return self.records_of(native.read_fasttext(piece, self._prefix), piece.size)
 
 
-def looks_like_fasttext(start: Block) -> bool:
-    first = start.data.lstrip().partition(b"\n")[0]
-    return any(word.startswith(b"__label__") for word in first.split())
+def fasttext_prefix(start: Block) -> bytes | None:
+    """What begins a label on the first line. An unusual prefix must be on most lines."""
+    lines = start.data.strip().split(b"\n", 20)[:20]
+    if any(word.startswith(b"__label__") for word in lines[0].split()):
+        return b"__label__"
+    found = [_LABEL_PREFIX.findall(line) for line in lines if line.strip()] or [[]]
+    return next((p for p in found[0] if 2 * sum(p in each for each in found) > len(found)), None)
 
 
 @dataclass(frozen=True)
@@ -78,8 +89,19 @@ class Layout:
     header: Sequence[bytes] = ()
     header_line: int = 0
     first_line: int = 0
+    #: The cells of the further rows that belong to the header, as in a survey's export.
+    subheaders: Sequence[Sequence[bytes]] = ()
     #: A lower line that may be the header too.
     rival_line: int = 0
+
+    def left_out(self, source: Source, is_top: bool, footer: int | None) -> str | None:
+        """Say which rows are not records, in a chunk that may be the first or have the footer."""
+        unit, parts = source.unit, []
+        if is_top and self.subheaders:
+            parts.append(f"the rest of its header, down to {unit} {self.first_line - 1}")
+        if footer:
+            parts.append(f"its footer, from {unit} {footer}")
+        return f"{source.name}: left out {', and '.join(parts)}." if parts else None
 
 
 class Delimited(TextFile):
@@ -89,7 +111,7 @@ class Delimited(TextFile):
         if not (found := native.text_layout(start := head(self), self.options)):
             return
         self._layout = layout = Layout(**found)
-        if layout.doubt == "no header" and looks_like_fasttext(start):
+        if layout.doubt == "no header" and fasttext_prefix(start):
             advice = Parameter("format", "fasttext")
             raise CorpusError(f"{self.name} has fastText's labels. Pass ", advice, ".")
         name_columns(self, layout, _OR_LINES)
@@ -109,26 +131,31 @@ class Delimited(TextFile):
     @cached_property
     def _has_quotes(self) -> bool:
         """Decide if quotes enclose cells. Some programs quote a TSV's cells, and others do not."""
-        is_known = self.options.quotes is not None or self.options.backslash_escapes
-        if is_known or self._layout.delimiter != "\t":
-            return self.options.quotes is not False
-        ambiguous = None
-        for block in blocks(self, dialect=self._dialect(quotes=True)):
-            has_fault, lines = native.quote_evidence(block, self._layout.width)
-            if has_fault:
-                return False
-            ambiguous = ambiguous or lines
-        if ambiguous:
+        layout, options = self._layout, self.options
+        is_tsv = layout.delimiter == "\t" or (layout.width == 1 and _TSV_NAME.search(self.name))
+        if options.quotes is not None or options.backslash_escapes or not is_tsv:
+            return options.quotes is not False
+        broken, quoted, full_rows, rows = 0, 0, None, None
+        for block in blocks(self, dialect=Dialect("\t", True, False, layout.header_line)):
+            found = native.quote_evidence(
+                block, (layout.width, max(self.stored("text"), default=0))
+            )
+            broken, quoted = broken + found[0], quoted + found[1]
+            full_rows, rows = full_rows or found[2], rows or found[3]
+        if broken > _BROKEN_PER_QUOTED * quoted:
+            return False
+        if ambiguous := full_rows or (not quoted and rows):
             raise CorpusError(
                 f"{self.name}, lines {ambiguous[0]} to {ambiguous[1]}: these are one "
-                "record if quotes enclose cells, and several if quotes are text. ",
+                "record if quotes enclose cells, and read otherwise if quotes are text. ",
                 *("Pass ", Parameter("quotes", True), " or ", Parameter("quotes", False), "."),
             )
         return True
 
     def decode(self, piece: Block) -> Chunk:
         places, dialect = self.stored(*ROLES), self._dialect(self._has_quotes)
-        wanted = places, max(self.stored("text", "label", "id")) + 1
+        ends_file = self.span.end is None or self.span.end >= self._file_size
+        wanted = places, max(self.stored("text", "label", "id")) + 1, ends_file
         found = native.read_table(
             piece, self._layout, wanted, dialect, LARGEST_RECORD, self._file_size
         )
@@ -140,20 +167,36 @@ class Delimited(TextFile):
                 raise CorpusError(warning)
         cells = dict(zip(places, found.cells, strict=True))
         chunk = self.assembled(lambda _, at: cells[at], found.lines, piece.size, self.faults(found))
-        return replace(chunk, warning=warning)
+        top, footer = found.footer or (None, None)
+        left_out = self._layout.left_out(self, piece.line == self._layout.first_line, footer)
+        warning = " ".join(filter(None, [left_out, warning])) or None
+        return replace(chunk, warning=warning, footer=top)
 
 
 def name_columns(source: Source, layout: Layout, hint: Message = ()) -> None:
     """Name and choose a table's columns. ``hint`` is more advice for a missing header."""
     options, names = source.options, [cell.decode(errors="replace") for cell in layout.header]
-    if layout.doubt:
+    # A column's number does not show that there is a header, so the row itself must.
+    has_clue = layout.subheaders or columns_named("text", names) or _repeats_a_name(names)
+    if layout.doubt == "no header" and has_clue and options.text_names()[0].isdecimal():
+        if not layout.subheaders:
+            doubt = f"{source.name}, {source.unit} {layout.header_line}: this is read as a header."
+            advice = " If it is a record, pass ", Parameter("header", False), "."
+            warnings.warn(ParameterWarning(doubt, *advice), stacklevel=2)
+    elif layout.doubt:
         raise CorpusError(*_doubt(source, layout, names, hint))
     is_alone = not names and layout.width == 1
     if is_alone := is_alone and options.text is None and options.label in (None, False):
         source.options = replace(options, remembered_text=("1",), remembered_label=())
+    source.has_places = True
     source.choose_columns(names or [str(number + 1) for number in range(layout.width)])
     if is_alone:
         source.lacks_labels = (f"{source.name} has only one column, so it has no labels.",)
+
+
+def _repeats_a_name(names: list[str]) -> bool:
+    filled = [name for name in names if name.strip()]
+    return len(set(filled)) < len(filled) and all(any(map(str.isalpha, n)) for n in filled)
 
 
 def _doubt(source: Source, layout: Layout, names: list[str], hint: Message) -> Message:

@@ -17,6 +17,8 @@ pub struct OwnedBlock {
     pub size: usize,
     /// Where the block ends in the file, if the file is plain UTF-8.
     pub end: usize,
+    /// Whether it has the last few rows that were read, among which a footer may begin.
+    pub may_be_footer: bool,
 }
 
 impl OwnedBlock {
@@ -102,6 +104,7 @@ impl LineCutter {
             next_line: self.line + count_lines(lines),
             size: reached.saturating_sub(self.position),
             end: reached.saturating_sub(rest.len()),
+            may_be_footer: false,
         };
         block.drop_lines_above(self.first_line);
         self.line = block.next_line;
@@ -160,10 +163,10 @@ impl RecordCutter {
         pending.drop_lines_above(self.first_line);
         let Self { dialect, block_size, largest_record, .. } = *self;
         let pending = &mut self.pending;
-        let ends =
+        let (ends, has_footer) =
             block_ends(&pending.data, dialect, has_more, block_size, largest_record, cancel)?;
         if ends == [pending.data.len()] {
-            return Ok(vec![std::mem::take(pending)]);
+            return Ok(vec![OwnedBlock { may_be_footer: has_footer, ..std::mem::take(pending) }]);
         }
         let (mut blocks, mut start) = (memory::with_capacity(ends.len())?, 0);
         for end in ends {
@@ -172,7 +175,16 @@ impl RecordCutter {
             let size = (pending.size as u128 * data.len() as u128 / left as u128) as usize;
             (pending.line, pending.size) = (line + count_lines(&data), pending.size - size);
             let end_in_file = pending.end.saturating_sub(pending.data.len() - end);
-            blocks.push(OwnedBlock { data, line, next_line: pending.line, size, end: end_in_file });
+            let may_be_footer = has_footer && end == pending.data.len();
+            let next_line = pending.line;
+            blocks.push(OwnedBlock {
+                data,
+                line,
+                next_line,
+                size,
+                end: end_in_file,
+                may_be_footer,
+            });
             start = end;
         }
         pending.data.drain(..start);

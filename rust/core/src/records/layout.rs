@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{Block, Dialect, Splitter, is_blank, is_same_name, leading, trim_end};
+use crate::Result;
 use crate::parallel::CancellationCheck;
-use crate::{Result, memory};
 
 /// How many rows are searched for the header.
 pub const SAMPLE_ROWS: usize = 50;
@@ -23,7 +23,7 @@ pub struct Row {
 }
 
 impl Row {
-    fn filled(&self) -> usize {
+    pub(super) fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !is_blank(cell)).count()
     }
 
@@ -44,6 +44,57 @@ impl Row {
         };
         self.filled() > 1 && self.cells.iter().all(is_name)
     }
+
+    /// Whether it is the row of JSON with which Qualtrics ends its header.
+    fn has_import_ids(&self) -> bool {
+        let is_id = |cell: &Vec<u8>| cell.starts_with(b"{") && key(cell).starts_with(b"importid");
+        self.cells.iter().filter(|cell| is_id(cell)).count() * 2 > self.filled()
+    }
+
+    /// Counts the rows `below` this header that a survey tool or a database adds to it.
+    fn count_subheaders(&self, below: &[Row]) -> usize {
+        if let Some(at) = below.iter().take(2).position(Row::has_import_ids) {
+            return at + 1;
+        }
+        let Some(second) = below.first() else { return 0 };
+        let pairs = || self.cells.iter().zip(&second.cells);
+        let under = |names: &'static [&str]| {
+            let is_named = move |name: &[u8]| names.iter().any(|n| n.as_bytes() == key(name));
+            pairs().filter(move |(name, _)| is_named(name))
+        };
+        // Qualtrics describes each of its own columns, in the user's language.
+        let is_caption = |cell: &[u8]| !is_blank(cell) && !cell.iter().any(u8::is_ascii_digit);
+        let dates = || under(&["startdate", "enddate", "recordeddate", "responseid"]);
+        let is_qualtrics = dates().any(|(name, cell)| key(name) == key(cell))
+            || dates().filter(|(_, cell)| is_caption(cell)).count() == 4
+            || under(&["v1"]).any(|(_, cell)| key(cell) == b"responseid");
+        // SurveyMonkey leaves its own columns empty, and gives each question's kind or choices.
+        let own = || under(&["respondentid", "collectorid", "startdate", "datecreated"]);
+        let lacks_id = under(&["respondentid"]).count() > 0 && own().all(|(_, c)| is_blank(c));
+        let is_open = |cell: &&Vec<u8>| key(cell) == b"openendedresponse";
+        let kinds = second.cells.iter().filter(|c| is_open(c) || key(c) == b"response").count();
+        let has_choices = pairs().any(|(name, cell)| is_blank(name) && !is_blank(cell));
+        let next_has_id = below.get(1).is_some_and(|row| !is_blank(&row.cells[0]));
+        let is_monkey = match lacks_id {
+            true => kinds > 0 || has_choices || (own().count() > 2 && next_has_id),
+            false if second.cells.iter().any(|cell| is_open(&cell)) => {
+                is_blank(&second.cells[0]) || has_choices || kinds == second.filled()
+            }
+            false => false,
+        };
+        // sqlcmd and SQL*Plus underline each name.
+        let is_underlined = pairs().all(|(name, cell)| {
+            let dashes = cell.trim_ascii();
+            dashes.len() >= name.trim_ascii().len().max(2) && dashes.iter().all(|&b| b == b'-')
+        });
+        usize::from(is_qualtrics || is_monkey || is_underlined)
+    }
+}
+
+/// The first letters and digits of a cell, in lower case.
+fn key(cell: &[u8]) -> Vec<u8> {
+    let kept = cell.iter().take(40).filter(|byte| byte.is_ascii_alphanumeric() || **byte > 127);
+    kept.map(u8::to_ascii_lowercase).collect()
 }
 
 /// The commonest number of cells, and how many rows have it. Of equals, the first is taken.
@@ -86,6 +137,8 @@ pub struct Layout<'a> {
     pub delimiter: u8,
     pub width: usize,
     pub header: Option<&'a Row>,
+    /// The rows below the header that belong to it.
+    pub subheaders: &'a [Row],
     pub doubt: Option<Doubt>,
 }
 
@@ -108,7 +161,7 @@ impl<'a> Sample<'a> {
     ) -> Result<Self> {
         let mut splits = Vec::new();
         for &delimiter in if delimiter.is_some() { delimiter.as_slice() } else { DELIMITERS } {
-            let rows = first_rows(Splitter::new(start, dialect(delimiter), cancel)?, cancel)?;
+            let rows = Splitter::new(start, dialect(delimiter), cancel)?.rows(SAMPLE_ROWS)?;
             splits.extend((!rows.is_empty()).then_some(Split { delimiter, rows }));
         }
         let is_filler = |byte: &u8| {
@@ -179,7 +232,8 @@ impl<'a> Sample<'a> {
         let filled = header.filled();
         // A title is narrower than the table, or stands apart from it.
         let stands_apart = filled > 1 && above.last().is_some_and(|r| r.next_line < header.line);
-        if !stands_apart && above.iter().any(|row| row.filled() >= filled) {
+        let is_question = split.rows.get(at + 1).is_some_and(Row::has_import_ids);
+        if !stands_apart && !is_question && above.iter().any(|row| row.filled() >= filled) {
             return Some(split.layout(&above[0], Some(Doubt::HeaderBelow(header.line))));
         }
         let wider = if filled == 1 { self.wider_header_below(header) } else { None };
@@ -208,7 +262,7 @@ impl<'a> Sample<'a> {
         let Split { delimiter, ref rows } = **best.first()?;
         let doubt = (best.len() > 1 && delimiter != b'\t')
             .then(|| Doubt::Delimiters(best.iter().map(|split| split.delimiter).collect()));
-        Some(Layout { delimiter, width: usual_width(rows).0, header: None, doubt })
+        Some(Layout { delimiter, width: usual_width(rows).0, header: None, subheaders: &[], doubt })
     }
 
     /// Finds the splits whose rows are most even. A tab's comes first, as tabs are rare in text.
@@ -224,24 +278,9 @@ impl<'a> Sample<'a> {
 }
 
 impl Split {
-    fn layout<'a>(&self, header: &'a Row, doubt: Option<Doubt>) -> Layout<'a> {
-        Layout { delimiter: self.delimiter, width: header.cells.len(), header: Some(header), doubt }
+    fn layout<'a>(&'a self, header: &'a Row, doubt: Option<Doubt>) -> Layout<'a> {
+        let below = &self.rows[self.rows.partition_point(|row| row.line <= header.line)..];
+        let (width, subheaders) = (header.cells.len(), &below[..header.count_subheaders(below)]);
+        Layout { delimiter: self.delimiter, width, header: Some(header), subheaders, doubt }
     }
-}
-
-fn first_rows(mut splitter: Splitter, cancel: &CancellationCheck) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    while rows.len() < SAMPLE_ROWS
-        && let Some(record) = splitter.next_record()?
-    {
-        if !splitter.is_blank() {
-            let mut cells = memory::with_capacity(splitter.cells().len())?;
-            for cell in splitter.cells() {
-                cells.push(cell.to_vec()?);
-                cancel.check(30)?;
-            }
-            rows.push(Row { cells, line: record.line, next_line: record.next_line });
-        }
-    }
-    Ok(rows)
 }

@@ -7,8 +7,6 @@ use super::{Block, Columns, StringColumn, is_blank, is_space, leading, without_r
 use crate::parallel::CancellationCheck;
 use crate::{Error, Result, memory};
 
-const LABEL_PREFIX: &[u8] = b"__label__";
-
 pub fn count_lines(data: &[u8]) -> usize {
     memchr_iter(b'\n', data).count()
 }
@@ -30,12 +28,12 @@ pub fn read_lines(block: Block, cancel: &CancellationCheck) -> Result<Columns> {
     Ok(columns)
 }
 
-/// Reads a document from every line that is not blank. Each word that starts with `__label__` is a
+/// Reads a document from every line that is not blank. Each word that starts with the prefix is a
 /// label, and the rest is the text.
-pub fn read_fasttext(block: Block, cancel: &CancellationCheck) -> Result<Columns> {
+pub fn read_fasttext(block: Block, prefix: &[u8], cancel: &CancellationCheck) -> Result<Columns> {
     let mut columns = Columns::with_capacity(block.data.len())?;
     let (mut labels, mut offsets) = (StringColumn::with_capacity(0)?, vec![0]);
-    let prefixes = memmem::Finder::new(LABEL_PREFIX);
+    let prefixes = memmem::Finder::new(prefix);
     for (text, line) in lines(block) {
         cancel.check(10 + text.len())?;
         if is_blank(text) {
@@ -44,7 +42,7 @@ pub fn read_fasttext(block: Block, cancel: &CancellationCheck) -> Result<Columns
         let is_valid = is_utf8(text);
         let (text, mut copied) = (if is_valid { text } else { &[] }, 0);
         for at in prefixes.find_iter(text).filter(|&at| at == 0 || is_space(text[at - 1])) {
-            let start = at + LABEL_PREFIX.len();
+            let start = at + prefix.len();
             let end = start + leading(&text[start..], |byte| !is_space(byte));
             if end > start {
                 columns.texts.write(&text[copied..at])?;

@@ -5,6 +5,7 @@
 
 mod blocks;
 mod column;
+mod footer;
 pub mod json;
 mod layout;
 mod lines;
@@ -15,6 +16,7 @@ mod tests;
 
 pub use blocks::{LineCutter, LineTooLong, OwnedBlock, RecordCutter, ends_lines_in_returns};
 pub use column::{Columns, StringColumn};
+pub use footer::{Footer, find_footer};
 pub use layout::{Doubt, Layout, Row, SAMPLE_ROWS, Sample};
 pub use lines::{count_lines, read_fasttext, read_lines};
 pub use splitter::{Cell, Dialect, QuoteFault, Record, Splitter, block_ends};

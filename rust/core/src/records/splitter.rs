@@ -3,9 +3,14 @@
 //! A stray quote does not swallow the rows after it. Its record is reported as bad, and splitting
 //! goes on at the next line.
 
-use memchr::{memchr, memchr_iter, memchr2};
+use std::collections::VecDeque;
 
-use super::{BOM, Block, StringColumn, count_lines, is_blank, leading, trim_end, without_returns};
+use memchr::{memchr, memchr_iter, memchr2, memrchr};
+
+use super::footer::{FOOTER_BYTES, earliest_footer};
+use super::{
+    BOM, Block, Row, StringColumn, count_lines, is_blank, leading, trim_end, without_returns,
+};
 use crate::parallel::CancellationCheck;
 use crate::{Error, Result, memory};
 
@@ -70,6 +75,11 @@ impl<'a> Cell<'a> {
 
     pub(super) fn is_blank(self) -> bool {
         is_blank(self.text)
+    }
+
+    /// Whether it was written with a doubled quote.
+    pub(super) fn has_escapes(self) -> bool {
+        self.escapes != Escapes::None
     }
 
     pub(super) fn trimmed(self, test: impl Fn(u8) -> bool + Copy) -> Self {
@@ -172,6 +182,24 @@ impl<'a, 'c> Splitter<'a, 'c> {
     /// Whether the latest record has nothing but whitespace in its cells.
     pub fn is_blank(&self) -> bool {
         self.cells().all(Cell::is_blank)
+    }
+
+    /// Copies the next rows that are not empty, up to `most` of them.
+    pub(super) fn rows(&mut self, most: usize) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        while rows.len() < most
+            && let Some(Record { line, next_line, .. }) = self.next_record()?
+        {
+            if !self.is_blank() {
+                let mut cells = memory::with_capacity(self.cells.len())?;
+                for cell in self.cells() {
+                    cells.push(cell.to_vec()?);
+                    self.cancel.check(30)?;
+                }
+                memory::push(&mut rows, Row { cells, line, next_line })?;
+            }
+        }
+        Ok(rows)
     }
 
     pub fn next_record(&mut self) -> Result<Option<Record<'a>>> {
@@ -304,7 +332,8 @@ type Outcome<T> = std::result::Result<T, QuoteFault>;
 /// Returns where to cut `data` into blocks of whole records, each of about `block_size` at most.
 ///
 /// If more data follows, a record with an open quote is left after the last cut to wait for it,
-/// unless it is already longer than `largest_record`.
+/// unless it is already longer than `largest_record`. So are rows that may begin a footer.
+/// If no data follows, those are the last block, and the flag that is returned is set.
 pub fn block_ends(
     data: &[u8],
     dialect: Dialect,
@@ -312,14 +341,17 @@ pub fn block_ends(
     block_size: usize,
     largest_record: usize,
     cancel: &CancellationCheck,
-) -> Result<Vec<usize>> {
+) -> Result<(Vec<usize>, bool)> {
     let splitter = Splitter::new(Block { data, line: 1 }, dialect, cancel)?;
     let mut splitter = Splitter { has_more, keeps_cells: false, ..splitter };
     let (mut ends, mut start, mut end) = (Vec::new(), 0, 0);
     if data.len() <= block_size && !(dialect.quotes && memchr(b'"', data).is_some()) {
-        // Every line is a record, so there is no need to look at them.
-        (splitter.position, end) = (data.len(), data.len());
+        // Every line is a record, so there is no need to look at any but the last.
+        let above = &data[..data.len().saturating_sub(FOOTER_BYTES)];
+        end = memrchr(b'\n', above).map_or(0, |at| at + 1);
+        splitter.position = end;
     }
+    let mut last_starts = VecDeque::new();
     while let Some(record) = splitter.next_record()? {
         let may_wait = has_more && data.len() - end <= largest_record;
         if may_wait && record.fault == Some(QuoteFault::Unclosed) {
@@ -329,12 +361,20 @@ pub fn block_ends(
             memory::push(&mut ends, end)?;
             start = end;
         }
+        if last_starts.len() == FOOTER_BYTES {
+            last_starts.pop_front();
+        }
+        last_starts.push_back(end);
         end += record.raw.len();
     }
-    if end > start {
-        memory::push(&mut ends, end)?;
+    let footer = earliest_footer(&data[..end], last_starts.into_iter(), dialect, cancel)?;
+    let records_end = footer.unwrap_or(end);
+    ends.retain(|&at| at < records_end);
+    let has_footer = footer.is_some() && !has_more;
+    for at in [(records_end > 0).then_some(records_end), has_footer.then_some(end)] {
+        memory::extend(&mut ends, at.as_slice())?;
     }
-    Ok(ends)
+    Ok((ends, has_footer))
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use memchr::{memchr, memmem};
 
-use super::{Block, Cell, Columns, Dialect, QuoteFault, Splitter, StringColumn, is_space};
+use super::{Block, Cell, Columns, Dialect, Footer, QuoteFault, Splitter, StringColumn};
+use super::{find_footer, is_blank, is_space};
 use crate::parallel::CancellationCheck;
 use crate::{Result, memory};
 
@@ -19,6 +20,10 @@ pub struct TableLayout<'a> {
     pub fewest_cells: usize,
     /// The cells of the header, or none if the table has no header.
     pub header: &'a [&'a [u8]],
+    /// The cells of the rows below the header that belong to it.
+    pub subheaders: &'a [Vec<Vec<u8>>],
+    /// Whether the block has the last few rows of the table.
+    pub may_have_footer: bool,
     pub largest_record: usize,
 }
 
@@ -33,6 +38,8 @@ pub enum Fault {
     TooManyCells(usize),
     /// The record has this many cells, and a wanted one is missing.
     TooFewCells(usize),
+    /// It cannot be told from a footer.
+    LikeAFooter,
 }
 
 /// Something about a line that the user must be told.
@@ -52,9 +59,11 @@ pub struct Table {
     pub faults: Vec<(usize, Fault)>,
     /// The notice that stopped the reading, or else the first one, with its line.
     pub notice: Option<(Notice, usize)>,
+    /// The footer that was left out.
+    pub footer: Option<Footer>,
 }
 
-/// Reads a block of whole records. Empty rows and repeated headers are left out.
+/// Reads a block of whole records. Empty rows, repeated headers and a footer are left out.
 pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck) -> Result<Table> {
     let mut columns = Columns::with_capacity(block.data.len())?;
     for _ in layout.others {
@@ -63,7 +72,20 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
     let (header, is_one_column) = (Header::new(layout.header)?, layout.width == 1);
     let (mut faults, mut notice, mut empty_line) = (Vec::new(), None, None);
     let mut splitter = Splitter::new(block, layout.dialect, cancel)?;
-    while let Some(record) = splitter.next_record()? {
+    let subheaders = layout.subheaders.iter().filter(|_| !is_one_column);
+    let subheaders = subheaders.map(|cells| Header::new(cells)).collect::<Result<Vec<_>>>()?;
+    let last_rows = if layout.may_have_footer { usize::MAX } else { 0 };
+    let last_rows = Splitter::new(block, layout.dialect, cancel)?.rows(last_rows)?;
+    let footer = find_footer(&last_rows, block.line, layout.width, layout.text);
+    'records: while let Some(record) = splitter.next_record()? {
+        if footer.is_some_and(|footer| footer.is_sure && record.line >= footer.line) {
+            break;
+        }
+        for subheader in &subheaders {
+            if matches!(subheader.compare(&splitter)?, Likeness::Same) {
+                continue 'records;
+            }
+        }
         // In a table of one column, an empty text is written as two quotes.
         if splitter.is_blank() && !(is_one_column && record.raw.starts_with(b"\"")) {
             empty_line = empty_line.or(Some(record.line));
@@ -83,6 +105,8 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
         }
         let fault = if record.raw.len() > layout.largest_record {
             Some(Fault::TooLarge)
+        } else if footer.is_some_and(|footer| record.line >= footer.line) {
+            Some(Fault::LikeAFooter)
         } else {
             let fault = record.fault.map(Fault::Quote).or_else(|| layout.width_fault(&splitter));
             let may_be_escaped = layout.dialect.quotes && !layout.dialect.backslashes;
@@ -103,7 +127,7 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
         columns.end_row(record.line, is_valid)?;
     }
     columns.texts.free_spare_room()?;
-    Ok(Table { columns, faults, notice })
+    Ok(Table { columns, faults, notice, footer: footer.filter(|footer| footer.is_sure) })
 }
 
 impl TableLayout<'_> {
@@ -134,11 +158,12 @@ struct Header {
 }
 
 impl Header {
-    fn new(cells: &[&[u8]]) -> Result<Self> {
-        let names = || names_of(cells.iter().map(|cell| Cell::plain(cell)));
+    fn new(cells: &[impl AsRef<[u8]>]) -> Result<Self> {
+        let names = || names_of(cells.iter().map(|cell| Cell::plain(cell.as_ref())));
         let mut sorted_names = names()?;
         sorted_names.sort_unstable();
-        let is_padded = cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(b" "));
+        let is_padded =
+            cells.len() > 1 && cells[1..].iter().all(|cell| cell.as_ref().starts_with(b" "));
         Ok(Self { names: names()?, sorted_names, is_padded })
     }
 
@@ -179,15 +204,20 @@ fn names_of<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Result<Vec<Ve
 /// What a block of a TSV shows about its quotes. Some programs quote cells, and others do not.
 #[derive(Debug, Default, PartialEq)]
 pub struct QuoteEvidence {
-    /// Whether some quotes do not pair, so that they must be text.
-    pub has_fault: bool,
+    /// How many records have quotes that do not pair.
+    pub broken: usize,
+    /// How many records are as only a program that quotes cells would write them.
+    pub quoted: usize,
     /// The first and last line of the first record whose lines would each be a full row too.
-    pub ambiguous: Option<(usize, usize)>,
+    pub full_rows: Option<(usize, usize)>,
+    /// The same for any record whose lines would each be a row with a text, however short.
+    pub rows: Option<(usize, usize)>,
 }
 
+/// The table has `width` columns, of which the one at `text` holds the texts.
 pub fn quote_evidence(
     block: Block,
-    width: usize,
+    (width, text): (usize, usize),
     cancel: &CancellationCheck,
 ) -> Result<QuoteEvidence> {
     let mut evidence = QuoteEvidence::default();
@@ -197,26 +227,31 @@ pub fn quote_evidence(
     let dialect = Dialect { delimiter: b'\t', quotes: true, backslashes: false };
     let mut splitter = Splitter::new(block, dialect, cancel)?;
     while let Some(record) = splitter.next_record()? {
-        if record.fault.is_some() {
-            evidence.has_fault = true;
-            break;
+        evidence.broken += usize::from(record.fault.is_some());
+        if record.fault.is_some() || memchr(b'"', record.raw).is_none() {
+            continue;
         }
-        if evidence.ambiguous.is_none() && is_several_rows(record.raw, width) {
-            evidence.ambiguous = Some((record.line, record.next_line - 1));
+        let count = |text, byte| memchr::memchr_iter(byte, text).count();
+        // A lone return ends a line too.
+        let lines = || record.raw.split(|byte| b"\r\n".contains(byte)).filter(|l| !is_blank(l));
+        let widths = || lines().map(|line| count(line, b'\t') + 1);
+        let has_lines = record.next_line > record.line + 1
+            || memchr(b'\r', record.raw.trim_ascii_end()).is_some();
+        let hides_tabs = count(record.raw, b'\t') >= splitter.cells().len();
+        let is_rows = (hides_tabs || (has_lines && width == 1))
+            && widths().all(|cells| text < cells && cells <= width);
+        if is_rows {
+            let place = Some((record.line, record.next_line - 1));
+            let are_full = has_lines && width > 1 && widths().all(|cells| cells == width);
+            evidence.full_rows = evidence.full_rows.or(place.filter(|_| are_full));
+            evidence.rows = evidence.rows.or(place);
         }
+        let is_all_quoted = width > 1
+            && record.raw.starts_with(b"\"")
+            && memmem::find_iter(record.raw, b"\"\t\"").count() + 1 == width;
+        let needs_quotes = has_lines || hides_tabs || splitter.cells().any(Cell::has_escapes);
+        let is_whole = !is_rows && splitter.cells().len() == width;
+        evidence.quoted += usize::from(is_whole && (needs_quotes || is_all_quoted));
     }
     Ok(evidence)
-}
-
-/// Whether the text has several lines, each of `width` cells. A lone return ends a line too.
-fn is_several_rows(mut text: &[u8], width: usize) -> bool {
-    let mut rows = 0;
-    while let Some(end) = memchr::memchr2(b'\n', b'\r', text) {
-        if memchr::memchr_iter(b'\t', &text[..end]).count() + 1 != width {
-            return false;
-        }
-        text = &text[end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 }..];
-        rows += 1;
-    }
-    rows > 1
 }

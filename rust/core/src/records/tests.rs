@@ -13,6 +13,8 @@ const LAYOUT: TableLayout = TableLayout {
     others: &[1],
     fewest_cells: 2,
     header: &[b"text", b"label"],
+    subheaders: &[],
+    may_have_footer: false,
     largest_record: 100,
 };
 
@@ -81,7 +83,7 @@ fn empty_rows_and_headers_are_left_out_or_noticed() {
 #[test]
 fn an_open_quote_waits_for_more_data_up_to_the_limit() {
     let ends = |has_more, size, largest| {
-        uncancelled(|cancel| block_ends(b"a\nb\n\"c\nd\n", CSV, has_more, size, largest, cancel))
+        uncancelled(|cancel| block_ends(b"a\nb\n\"c\nd\n", CSV, has_more, size, largest, cancel)).0
     };
     assert_eq!(ends(true, 100, 5), [4]);
     assert_eq!(ends(true, 100, 4), [9]);
@@ -106,10 +108,10 @@ fn reading_can_be_cancelled() {
 
 #[test]
 fn a_tsv_shows_whether_its_quotes_are_text() {
-    let evidence = |data: &[u8]| uncancelled(|cancel| quote_evidence(block(data), 2, cancel));
-    assert_eq!(evidence(b"a\t\"one\ntwo\"\n"), QuoteEvidence::default());
-    assert_eq!(evidence(b"a\t\"one\nb\ttwo\"\n").ambiguous, Some((1, 2)));
-    assert!(evidence(b"a\t\"Yes\" she said\n").has_fault);
+    let evidence = |data: &[u8]| uncancelled(|cancel| quote_evidence(block(data), (2, 1), cancel));
+    assert_eq!(evidence(b"a\t\"one\ntwo\"\n"), QuoteEvidence { quoted: 1, ..Default::default() });
+    assert_eq!(evidence(b"a\t\"one\nb\ttwo\"\n").full_rows, Some((1, 2)));
+    assert_eq!(evidence(b"a\t\"Yes\" she said\n").broken, 1);
 }
 
 #[test]
@@ -122,7 +124,7 @@ fn every_line_is_a_document() {
 #[test]
 fn fasttext_labels_are_whole_words() {
     let data = b"__label__a \t__label__b one\n \nx__label__c __label__ two __label__d\n";
-    let columns = uncancelled(|cancel| read_fasttext(block(data), cancel));
+    let columns = uncancelled(|cancel| read_fasttext(block(data), b"__label__", cancel));
     assert_eq!(strings(&columns.texts), ["one", "x__label__c __label__ two "]);
     assert_eq!(strings(&columns.labels.unwrap()), ["a", "b", "d"]);
     assert_eq!((columns.label_offsets.unwrap(), columns.lines), (vec![0, 2, 3], vec![1, 3]));

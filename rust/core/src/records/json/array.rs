@@ -77,7 +77,14 @@ impl ItemCutter {
         self.pending.drain(..at);
         let block = (!data.is_empty()).then(|| {
             let size = reached.saturating_sub(std::mem::replace(&mut self.position, reached));
-            OwnedBlock { data, line, next_line: self.item, size, end: reached }
+            OwnedBlock {
+                data,
+                line,
+                next_line: self.item,
+                size,
+                end: reached,
+                may_be_footer: false,
+            }
         });
         Ok((block, self.final_fault(stuck, piece.is_empty())))
     }
