@@ -245,7 +245,7 @@ class Source:
     def _found(self, role: Role, wanted: Sequence[str]) -> list[int]:
         places = []
         for name in wanted:
-            found, count = columns_named(name, self.names), len(self.names) - len(self._constants)
+            found, count = columns_named(name, self.names), len(self.names) - len(self.constants)
             if self.has_places and not found and name.isdecimal() and 0 < int(name) <= count:
                 found = [int(name) - 1]
             takes_one = role == "id" or (role == "label" and len(wanted) > 1)
