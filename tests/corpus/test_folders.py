@@ -109,12 +109,13 @@ def test_documents_keep_any_name():
     assert list(corpus.read("d", label=False)) == names
 
 
-def test_a_table_is_not_a_document():
-    make({"a.txt": b"a", "b.txt": b"b", "files.csv": b"file,year\na.txt,1\n"})
-    with pytest.warns(UserWarning, match=r"not read: 'files\.csv'"):
+@pytest.mark.parametrize("name", ["files.csv", "lists/files.csv"])
+def test_a_table_is_not_a_document(name):
+    make({"a.txt": b"a", "b.txt": b"b", name: b"file,year\na.txt,1\n"})
+    with pytest.warns(UserWarning, match=f"not read: '{name}'"):
         assert list(corpus.read("d")) == ["a", "b"]
-    make({"files.csv": CSV})
-    with pytest.raises(CorpusError, match=r"both tables \('files\.csv'\) and documents"):
+    make({name: CSV})
+    with pytest.raises(CorpusError, match=rf"both tables \('{name}'\) and documents"):
         corpus.read("d")
 
 

@@ -149,6 +149,8 @@ def _sources(path: str, options: Options, copies: list[PipeCopy]) -> Iterator[So
 
 def _folder(path: str, options: Options) -> list[Source]:
     files = {name: locations.joined(path, name) for name in locations.files_under(path, _is_data)}
+    if not (options.format or any(map(_is_table, files))):
+        return [Folder(path, path, options)]
     _refuse_logged_tables(files.values())
     if options.format:
         return [_file(file, file, options) for file in _without_markers(list(files.values()))]
@@ -164,11 +166,10 @@ def _folder(path: str, options: Options) -> list[Source]:
     tables = [n for n in tables if not _NOTE.search(n) or has_texts(n)] or tables
     others = [n for n in plain if not (_is_table(n) or _NOTE.search(n) or _README.search(n))]
     # A table beside the folders of classes is a list of their documents.
-    is_list = len({n.partition("/")[0] for n in others if "/" in n}) > 1 and "/" not in "".join(
-        tables
-    )
-    is_meant = options.text or options.label or len(tables) > len(others)
-    if not (tables and is_meant):
+    classes = {name.partition("/")[0] for name in others if "/" in name}
+    is_list = len(classes) > 1 and "/" not in "".join(tables)
+    is_pair = len(tables) == len(others) and "/" not in "".join(others)
+    if not (tables and (options.text or options.label or len(tables) > len(others) or is_pair)):
         if is_list or not any(map(has_texts, tables[:20])):
             return [Folder(path, path, options)]
         if len(tables) < len(others):
@@ -239,6 +240,12 @@ class Folder(Source):
 
     def _inspect(self) -> None:
         self._paths, kind = locations.files_under(self.path, _is_data), "a folder of documents"
+        # Only among the documents of a class may a file with a table's name be one of them.
+        tables = set(filter(format_by_name, self._paths))
+        if any("/" in inside and inside not in tables for inside in self._paths):
+            tables = {inside for inside in tables if "/" not in inside}
+        _leave_out(f"{self.name}: tables among documents", sorted(tables))
+        self._paths = [inside for inside in self._paths if inside not in tables]
         if not (classed := [inside for inside in self._paths if "/" in inside]):
             self.fix_columns(kind, {"text": "text", "id": "file"})
             self.lacks_labels = (f"{self.name} has no labels: it needs a folder for each class.",)
@@ -252,9 +259,6 @@ class Folder(Source):
                 doubt = f"the labels are the outer folders, {labels}, not those within them"
                 warnings.warn(f"{self.name}: {doubt}.", stacklevel=2)
             self._paths = classed
-        elif tables := [name for name in self._paths if "/" not in name and format_by_name(name)]:
-            _leave_out(f"{self.name}: tables among documents", tables)
-            self._paths = sorted(set(self._paths) - set(tables), key=lambda name: name.split("/"))
         self._sizes = list(map(locations.size_of, self.files()))
         self.size = sum(self._sizes)
 
@@ -305,4 +309,4 @@ def _printable(path: str) -> str:
 
 
 def _is_data(name: str) -> bool:
-    return not name.startswith(".") and not _SYSTEM_FILE.search(name)
+    return not name.startswith(".") and not _SYSTEM_FILE.match(name)

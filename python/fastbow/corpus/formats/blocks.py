@@ -30,7 +30,7 @@ _ZIP = "is a zip archive or an Office file. Unpack it, or save it as text"
 # How the files start that are not text. Some of them would pass for it, in some encoding.
 _NOT_TEXT = {
     rb"PK\x03\x04|PK\x05\x06": _ZIP,
-    rb".{257}ustar(?:\0|  \0)|[^\0]{1,99}\0+(?<=^.{100})[0-7 ]{6}": "is a tar archive. Unpack it",
+    rb".{257}ustar(?:\0|  \0)|[^\0].{98}\0[0-7 ]{6}": "is a tar archive. Unpack it",
     rb"7z\xbc\xaf|Rar!\x1a": "is a 7z or RAR archive. Unpack it",
     rb"BZh\d1AY&SY|\xfd7zXZ|\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY|\x1f\x9d": (
         "is compressed, but not with gzip or zstd. Unpack it"
@@ -205,7 +205,7 @@ def read_whole(source: Source, path: str) -> bytes:
             parts.append(part)
             if (length := length + len(part)) > LARGEST_RECORD:
                 raise CorpusError(TOO_LARGE)
-    if parts and _BINARY.match(parts[0][:64]):
+    if parts and b"\0" in (start := parts[0][:64]) and _BINARY.match(start):
         raise CorpusError("is binary, or ", *source.undecodable())
     return b"".join(parts).removeprefix(codecs.BOM_UTF8)
 
