@@ -148,7 +148,7 @@ def test_a_copy_has_the_header_and_the_footer_once(opened, tmp_path, names):
     for name in names:
         opened(HEADERS["Qualtrics"] + "1,a\n2,a\n" + SALESFORCE, name, text="Q2")
     records = LoadedCorpus(corpus.read([tmp_path / name for name in names], text="Q2"))
-    copy_without(records, records.numbers[1:] - 1, str(tmp_path / "b.csv"))
+    copy_without(records, records.numbers[1:] - 1, str(tmp_path / "b.csv"), guards_formulas=True)
     assert (tmp_path / "b.csv").read_text() == HEADERS["Qualtrics"] + "1,a\n" + SALESFORCE
 
 

@@ -111,10 +111,8 @@ def copy_without(
     is_copied, sources = np.ones(len(records.is_good), bool), sources_of(records.corpus)
     is_copied[records.numbers[rows] - 1] = False
     flags, texts = iter(is_copied.tolist()), [s for s in sources if isinstance(s, TextFile)]
-    # Lines lack the columns that folders name, and cannot be joined if they are quoted in two
-    # ways, or if a footer would end up among the records.
+    # Lines lack the columns that folders name, and cannot be joined if quoted in two ways.
     is_uneven = len({text.prepared().options.quotes for text in texts if text.names}) > 1
-    is_uneven |= len(texts) > 1 and any(part.warning for part in records._parts)
     if texts and not is_uneven and not any(text.constants for text in texts):
         with replacing(path) as file:
             lines = chain([writing.bom_of(texts[0])], _copied_lines(texts, flags))
@@ -125,13 +123,9 @@ def copy_without(
         with replacing(path) as file:
             write_parquet(iter([table]), file)
     else:
-        whole, guards = (
-            LoadedCorpus(reopened(records.corpus, keep=True)),
-            guards_formulas and not texts,
-        )
-        writer = writing.TableWriter(
-            path, records.corpus, guards_formulas=guards, copies_cells=True
-        )
+        corpus, guards = records.corpus, guards_formulas and not texts
+        whole = LoadedCorpus(reopened(corpus, keep=True))
+        writer = writing.TableWriter(path, corpus, guards_formulas=guards, copies_cells=True)
         writer.has_header = sources[0].options.header
         writer.write(pa.table(whole.columns).filter(is_copied[whole.numbers - 1]))
 
