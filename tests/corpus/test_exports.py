@@ -165,6 +165,9 @@ def test_columns_that_share_a_name(opened):
     with pytest.raises(CorpusError, match=r"2 columns named 'Labels'\. Give its number, 4 or 5"):
         opened(content, text="Key", id="Labels")
     assert opened(content, text="Key", label=4).labels() == ["post", "bill"]
+    whole = LoadedCorpus(opened(content + "z,lost,,,\n", text="Comment", keep=True))
+    assert whole.texts[2].as_py() == "lost"
+    assert whole.column_names(["labels", "3"]) == ["Labels", "Labels_2", "Comment_2"]
     with pytest.warns(UserWarning, match="line 1: this is read as a header"):
         assert list(opened(content, text=3)) == ["parcel", "invoice"]
 
@@ -200,6 +203,7 @@ def test_stray_quotes_merge_no_rows_of_a_tsv(opened, content, count):
 
 def test_a_tsv_that_needs_its_quotes_may_have_lines_in_a_cell(opened):
     assert list(opened('text\n"a ""b"""\n"c\nd"\n', "a.tsv")) == ['a "b"', "c\nd"]
+    assert list(opened("text\n" + '"c\nd"\n' * 10, "a.tsv")) == ["c\nd"] * 10
 
 
 @pytest.mark.parametrize("kind", [None, "fasttext"])

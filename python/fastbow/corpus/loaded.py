@@ -79,12 +79,21 @@ class LoadedCorpus:
             for name, kind, _ in source.output_columns
         }
 
+    def column_names(self, wanted: Iterable[str]) -> list[str]:
+        """The kept columns that users' names or numbers stand for. A name may stand for several."""
+        source, names, found = sources_of(self.corpus)[0], list(self.columns), list[str]()
+        for name in wanted:
+            places = source.places_named(name)
+            found += [kept for kept, _, at in source.output_columns if at in places] or [
+                names[at] for at in columns_named(name, names)
+            ]
+        return list(dict.fromkeys(found))
+
     def column_name(self, wanted: str) -> str:
-        """The column that a user's name stands for, whatever its letter case."""
-        names = list(self.columns)
-        if not (found := columns_named(wanted, names)):
-            raise CorpusError(sources_of(self.corpus)[0].no_column(wanted, names))
-        return names[found[0]]
+        """The first of those, which must exist."""
+        if not (found := self.column_names([wanted])):
+            raise CorpusError(sources_of(self.corpus)[0].no_column(wanted, list(self.columns)))
+        return found[0]
 
 
 def check_copy(corpus: Corpus, path: str) -> None:

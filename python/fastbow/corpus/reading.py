@@ -180,7 +180,7 @@ def read(
         Files, globs, folders with a folder for each class, or ``"-"`` for standard input.
         Files may be compressed with gzip or zstd. A path may be a URL, such as ``s3://b/key``.
     text, label, id : str or int, default=None
-        Columns, by name or, without a header, by number from 1. The defaults are those named
+        Columns, by name or, in a table, by number from 1. The defaults are those named
         "text" and "label" in any letter case. With ``label=False``, no labels are read.
         A list of text columns is read as one text. In a list of label columns, each has 0 or 1.
     format : {"csv", "tsv", "jsonl", "json", "parquet", "xlsx", "lines", "fasttext"}, default=None
@@ -194,7 +194,7 @@ def read(
     header : bool, default=True
         Whether a table has a row that names its columns.
     quotes : bool, default=None
-        Whether quotes enclose cells. ``None`` is True, except in a TSV whose quotes do not pair.
+        Whether quotes enclose cells. ``None`` is True, except in a TSV whose quotes are text.
     skip_bad : bool, default=False
         Whether to leave out bad records, counting them in ``skipped``, and not to raise.
     label_separator : str, default=None

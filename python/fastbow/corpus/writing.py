@@ -42,7 +42,9 @@ Columns = Mapping[str, pa.Array]
 
 def id_column(source: Source) -> str:
     """The name of the input's column of ids."""
-    return "file" if isinstance(source, Folder) else str(source.options.id)
+    name = "file" if isinstance(source, Folder) else str(source.options.id)
+    numbered = (source.names[at].strip() for at in source.places("id") if name.isdecimal())
+    return next(numbered, name) or "id"
 
 
 def id_name(source: Source, taken: Collection[str]) -> str:

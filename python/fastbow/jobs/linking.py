@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from fastbow.core.types import Integers
 from fastbow.corpus.cells import as_strings
-from fastbow.corpus.formats.source import columns_named
 from fastbow.corpus.loaded import LoadedCorpus, check_copy, copy_without
 from fastbow.corpus.reading import Corpus
 from fastbow.corpus.writing import with_results
@@ -25,7 +24,7 @@ def match_corpora(
     sides = ours, theirs = LoadedCorpus(left), LoadedCorpus(right)
     for name in keep:
         # This refuses a column that neither side has.
-        (theirs if columns_named(name, list(theirs.columns)) else ours).column_name(name)
+        (theirs if theirs.column_names([name]) else ours).column_name(name)
 
     def keys(name: str) -> list[object]:
         """Keys are compared as text, since two files may hold one number in two ways."""
@@ -33,11 +32,8 @@ def match_corpora(
         return [cell or None for column in columns for cell in column.to_pylist()]
 
     def shown(side: LoadedCorpus) -> list[str]:
-        names = list(side.columns)
-        places = {
-            at for name in (*side.text_names, *by, *keep) for at in columns_named(name, names)
-        }
-        return [names[at] for at in sorted(places)] if keep else names
+        wanted = side.column_names([*side.text_names, *by, *keep])
+        return [name for name in side.columns if name in wanted or not keep]
 
     rows, found, scores = best_pairs(
         ours.texts, theirs.texts, {n: keys(n) for n in by}, k, threshold

@@ -129,7 +129,7 @@ def search(index: SimilarityIndex, corpus: Corpus | None, wanted: Search) -> tup
         own = _indexed_cells(state, ids, wanted.keep or (), [*before, *after])
         columns = before | {name: as_column(own[name]).take(places) for name in own} | after
     else:
-        kept = records.columns if wanted.keep is None else map(records.column_name, wanted.keep)
+        kept = records.columns if wanted.keep is None else records.column_names(wanted.keep)
         columns = records.described(pa.array(ids, pa.int64()).take(places), before, after, kept)
     missed = (counts == 0).sum()
     summary = f"Nothing was found for {missed:,} of {len(counts):,} queries."

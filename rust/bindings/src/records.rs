@@ -251,9 +251,9 @@ pub fn quote_evidence(
     py: Python,
     block: &Block,
     shape: (usize, usize),
-) -> PyResult<(usize, usize, Lines, Lines)> {
+) -> PyResult<([usize; 3], Lines, Lines)> {
     let found = detached(py, 1, |pool| {
         records::quote_evidence(block.view(), shape, &pool.cancellation_check())
     })?;
-    Ok((found.broken, found.quoted, found.full_rows, found.rows))
+    Ok(([found.broken, found.quoted, found.doubtful], found.full_rows, found.rows))
 }

@@ -242,12 +242,16 @@ class Source:
             warnings.warn(ParameterWarning(doubt, Parameter("label", "label"), "."), stacklevel=2)
         return [role]
 
+    def places_named(self, name: str) -> list[int]:
+        """The columns that have the name, or else the one that has it as its number."""
+        found, count = columns_named(name, self.names), len(self.names) - len(self.constants)
+        is_number = self.has_places and name.isdecimal() and 0 < int(name) <= count
+        return [int(name) - 1] if is_number and not found else found
+
     def _found(self, role: Role, wanted: Sequence[str]) -> list[int]:
         places = []
         for name in wanted:
-            found, count = columns_named(name, self.names), len(self.names) - len(self.constants)
-            if self.has_places and not found and name.isdecimal() and 0 < int(name) <= count:
-                found = [int(name) - 1]
+            found = self.places_named(name)
             takes_one = role == "id" or (role == "label" and len(wanted) > 1)
             is_repeat = self.has_places and len({self.names[at].strip() for at in found}) == 1
             if len(found) > 1 and (takes_one or not is_repeat):
@@ -302,7 +306,10 @@ class Source:
             joined = pc.binary_join_element_wise(*labels, mark, null_handling="replace")
             labels = [from_separated(joined, mark.as_py())]
         label, key = (next(iter(columns), None) for columns in (labels, ids))
-        return Chunk(joined_texts(texts), label, key, place, size, faults, positions, copied)
+        text = joined_texts(texts)
+        if len({self.names[at] for at in self.places("text")}) < len(texts):
+            text = pc.utf8_rtrim(text, " ")
+        return Chunk(text, label, key, place, size, faults, positions, copied)
 
     def records_of(self, found: native.Columns, size: int) -> Chunk:
         """Make a chunk of what the core found, which has all of the source's columns."""

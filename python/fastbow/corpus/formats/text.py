@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 
 from fastbow.core import native
@@ -39,8 +40,8 @@ _NOTICES = {
 }
 _LABEL_PREFIX = re.compile(rb"(?<!\S)__[a-zA-Z]+__(?=[^\s.,:;()])")
 _TSV_NAME = re.compile(r"\.(tsv|tab)(\.\w+)?$", re.IGNORECASE)
-# So many records with a broken quote, for each that needs its quotes, show that quotes are text.
-_BROKEN_PER_QUOTED = 10
+# Quotes are text if so many are broken for each that is needed, and are not if so many pair up.
+_MANY = 10
 _JSON_SAMPLE = 100
 _LONGEST_PATH = 17
 
@@ -135,16 +136,15 @@ class Delimited(TextFile):
         is_tsv = layout.delimiter == "\t" or (layout.width == 1 and _TSV_NAME.search(self.name))
         if options.quotes is not None or options.backslash_escapes or not is_tsv:
             return options.quotes is not False
-        broken, quoted, full_rows, rows = 0, 0, None, None
+        shape = layout.width, max(self.stored("text"), default=0)
+        counts, full_rows, rows = np.zeros(3, int), None, None
         for block in blocks(self, dialect=Dialect("\t", True, False, layout.header_line)):
-            found = native.quote_evidence(
-                block, (layout.width, max(self.stored("text"), default=0))
-            )
-            broken, quoted = broken + found[0], quoted + found[1]
-            full_rows, rows = full_rows or found[2], rows or found[3]
-        if broken > _BROKEN_PER_QUOTED * quoted:
+            found = native.quote_evidence(block, shape)
+            counts, full_rows, rows = counts + found[0], full_rows or found[1], rows or found[2]
+        broken, quoted, doubtful = counts
+        if broken > _MANY * quoted:
             return False
-        if ambiguous := full_rows or (not quoted and rows):
+        if ambiguous := full_rows or (not quoted and doubtful < _MANY and rows):
             raise CorpusError(
                 f"{self.name}, lines {ambiguous[0]} to {ambiguous[1]}: these are one "
                 "record if quotes enclose cells, and read otherwise if quotes are text. ",

@@ -3,7 +3,7 @@
 use memchr::{memchr, memmem};
 
 use super::{Block, Cell, Columns, Dialect, Footer, QuoteFault, Splitter, StringColumn};
-use super::{find_footer, is_blank, is_space};
+use super::{find_footer, is_blank, is_space, without_returns};
 use crate::parallel::CancellationCheck;
 use crate::{Result, memory};
 
@@ -212,6 +212,8 @@ pub struct QuoteEvidence {
     pub full_rows: Option<(usize, usize)>,
     /// The same for any record whose lines would each be a row with a text, however short.
     pub rows: Option<(usize, usize)>,
+    /// How many such records there are.
+    pub doubtful: usize,
 }
 
 /// The table has `width` columns, of which the one at `text` holds the texts.
@@ -231,13 +233,18 @@ pub fn quote_evidence(
         if record.fault.is_some() || memchr(b'"', record.raw).is_none() {
             continue;
         }
-        let count = |text, byte| memchr::memchr_iter(byte, text).count();
         // A lone return ends a line too.
         let lines = || record.raw.split(|byte| b"\r\n".contains(byte)).filter(|l| !is_blank(l));
-        let widths = || lines().map(|line| count(line, b'\t') + 1);
-        let has_lines = record.next_line > record.line + 1
-            || memchr(b'\r', record.raw.trim_ascii_end()).is_some();
-        let hides_tabs = count(record.raw, b'\t') >= splitter.cells().len();
+        let widths = || lines().map(|line| memchr::memchr_iter(b'\t', line).count() + 1);
+        let breaks = memchr::memchr3_iter(
+            b'\t',
+            b'\r',
+            b'\n',
+            without_returns(&record.raw[..record.raw.len() - 1]),
+        );
+        let (tabs, all) = breaks
+            .fold((0, 0), |(tabs, all), at| (tabs + usize::from(record.raw[at] == b'\t'), all + 1));
+        let (has_lines, hides_tabs) = (all > tabs, tabs >= splitter.cells().len());
         let is_rows = (hides_tabs || (has_lines && width == 1))
             && widths().all(|cells| text < cells && cells <= width);
         if is_rows {
@@ -245,13 +252,15 @@ pub fn quote_evidence(
             let are_full = has_lines && width > 1 && widths().all(|cells| cells == width);
             evidence.full_rows = evidence.full_rows.or(place.filter(|_| are_full));
             evidence.rows = evidence.rows.or(place);
+            evidence.doubtful += 1;
         }
-        let is_all_quoted = width > 1
-            && record.raw.starts_with(b"\"")
-            && memmem::find_iter(record.raw, b"\"\t\"").count() + 1 == width;
+        let is_all_quoted = || {
+            let joints = || record.raw.windows(3).filter(|&bytes| bytes == b"\"\t\"").count();
+            width > 1 && record.raw.starts_with(b"\"") && joints() + 1 == width
+        };
         let needs_quotes = has_lines || hides_tabs || splitter.cells().any(Cell::has_escapes);
         let is_whole = !is_rows && splitter.cells().len() == width;
-        evidence.quoted += usize::from(is_whole && (needs_quotes || is_all_quoted));
+        evidence.quoted += usize::from(is_whole && (needs_quotes || is_all_quoted()));
     }
     Ok(evidence)
 }
