@@ -41,7 +41,7 @@ OLDEST := .venv/oldest
 test-oldest: wheel $(OLDEST)/ready
 	$(OLDEST)/bin/$(PIP_INSTALL) --no-deps --force-reinstall dist/*.whl
 	$(OLDEST)/bin/pytest -q $(ARGS)
-	$(OLDEST)/bin/python -m tests.sklearn_suite --accelerate kernel_svm trees forests kmeans nmf
+	$(OLDEST)/bin/python -m tests.sklearn_suite --accelerate kernel_svm trees forests kmeans nmf svd lda
 
 $(OLDEST)/ready: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv $(OLDEST)
@@ -61,7 +61,7 @@ test-newest: wheel $(NEWEST)/bin/python
 	@# It has caches of its own, so that it can run beside test-oldest.
 	HYPOTHESIS_STORAGE_DIRECTORY=$(CURDIR)/$(NEWEST)/hypothesis \
 	  $(NEWEST)/bin/pytest -q -o cache_dir=$(NEWEST)/pytest $(ARGS)
-	$(NEWEST)/bin/python -m tests.sklearn_suite --accelerate kernel_svm trees forests kmeans nmf
+	$(NEWEST)/bin/python -m tests.sklearn_suite --accelerate kernel_svm trees forests kmeans nmf svd lda
 
 $(NEWEST)/bin/python: | $(BIN)/python
 	$(CONDA_CREATE) $(CURDIR)/$(NEWEST) python=$(NEWEST_PYTHON) pip

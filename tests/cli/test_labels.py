@@ -75,6 +75,17 @@ def test_other_labels_stay_apart(labels):
     assert model.classes_.tolist() == sorted(labels)
 
 
+def test_numbers_beside_a_csv_are_its_text():
+    pd.DataFrame({"text": POST, "label": 1}).to_parquet("a.parquet")
+    data = corpus.read(["a.parquet", write(["1.0"] * 2 + ["2"] * 10, BILL)])
+    assert quietly(corpus.train, data, holdout=0)[0].classes_.tolist() == ["1", "2"]
+
+
+def test_a_late_zero_fraction_in_json_is_a_whole_number():
+    Path("t.jsonl").write_text('{"text":"a","label":2}\n' * 200 + '{"text":"b","label":-1.00}')
+    assert corpus.read("t.jsonl").labels() == [2] * 200 + [-1]
+
+
 def test_spellings_among_several_labels():
     write(["post|Late"] * 4 + ["Post|post|late"] * 8 + ["bill"] * 12)
     data = corpus.read("t.csv", label_separator="|")

@@ -112,7 +112,7 @@ def test_the_command_line(client, files, tmp_path, no_reading_here):
 
 
 def test_errors_come_back_as_they_are(client, files, tmp_path):
-    (bad := tmp_path / "bad.csv").write_text("text,label\nred,a\nfox,\n")
+    (bad := tmp_path / "bad.csv").write_text("text,label\nred,a\nfox,b,c\n")
     with pytest.raises(ValueError, match=r"bad\.csv, line 3"):
         corpus.train(corpus.read([files, bad]), client=client)
     with pytest.raises(ValueError, match="cap of 50 terms"):
@@ -259,3 +259,13 @@ def test_a_worker_that_is_lost_is_not_taken_for_one_with_other_versions():
     error = metadata.PackageNotFoundError()
     with pytest.raises(ValueError, match="has no fastbow and no scikit-learn"):
         dask_executor.check_workers(Client())
+
+
+def test_spellings_and_blank_labels_in_several_partitions(client, tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\nlate parcel,Post\nwrong invoice,bill\nfig,\n")
+    (tmp_path / "b.csv").write_text("text,label\nlost parcel,post\nwet parcel,post \nlime,\n")
+    data = corpus.read(tmp_path / "?.csv")
+    with pytest.warns(UserWarning, match="'Post' as 'post'|Left out 2 records"):
+        model = corpus.train(data, holdout=0, client=client)
+    assert model.classes_.tolist() == ["bill", "post"]
+    assert model.classifier_.class_count_.tolist() == [1, 3]

@@ -113,7 +113,7 @@ def test_labels_that_look_alike(tmp_path):
 
 
 def test_labels_of_two_types(tmp_path):
-    write(tmp_path / "a.csv", "text,label\na,1\n")
+    write(tmp_path / "a.jsonl", '{"text": "a", "label": "one"}\n')
     write(tmp_path / "b.jsonl", '{"text": "b", "label": 1}\n')
     with pytest.raises(CorpusError, match="different types"):
         corpus.read(tmp_path / "*").labels()

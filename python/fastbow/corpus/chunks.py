@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fastbow.analysis.frames import stacked_texts
 from fastbow.corpus import prefetching
-from fastbow.corpus.cells import from_separated
+from fastbow.corpus.cells import as_strings, from_separated
 from fastbow.corpus.formats.source import CHUNK_SIZE, CorpusError, Source
 from fastbow.corpus.labels import doubts_about_lists
 from fastbow.display import counted, printable
@@ -87,6 +87,9 @@ def checked_chunks(source: Source, partition: int, helpers: int = 0) -> Iterator
         # An empty cell of a CSV becomes a null in other formats.
         texts = chunk.texts.fill_null("") if chunk.texts.null_count else chunk.texts
         labels, is_kept, fault = chunk.labels, np.ones(len(texts), bool), None
+        if labels is not None and not source.has_typed_labels:
+            are_lists = pa.types.is_list(labels.type)
+            labels = labels.cast(pa.list_(pa.string())) if are_lists else as_strings(labels)
         if labels is not None and (separator := source.options.label_separator):
             labels = from_separated(labels, separator)
         is_kept[list(chunk.faults)] = False

@@ -237,6 +237,10 @@ def _opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
     if options.sheet is not None and not any(s.has_sheets for s in corpus._sources):
         raise CorpusError(f"{names[0]} is not a workbook, so leave ", Parameter("sheet"), " out.")
     _align_kept_columns(corpus._sources)
+    # Beside a CSV's label "1", the number 1 must be text too.
+    are_typed = all(source.has_typed_labels for source in corpus._sources)
+    for source in corpus._sources:
+        source.has_typed_labels = are_typed
     return corpus
 
 

@@ -168,6 +168,7 @@ class Partition(Source):
     """A partition of a Dask collection, read like a file."""
 
     blank_labels = "left out"
+    has_typed_labels = True
 
     def __init__(self, number: int, texts: Any, labels: Any = None) -> None:
         self.name, self.options = f"partition {number}", Options()

@@ -38,6 +38,7 @@ _Field = tuple[tuple[str, ...], pa.DataType]
 class Parquet(Source):
     #: The unit in which the old INT96 timestamps of Spark, Hive and Impala are read.
     _time_unit = "us"
+    has_typed_labels = True
 
     def _inspect(self) -> None:
         with self._opened() as file:

@@ -122,6 +122,8 @@ class Source:
     first = 0
     #: What becomes of a record whose label is blank.
     blank_labels: Literal["bad", "left out", "passed"] = "bad"
+    #: Whether labels may be numbers or booleans, and not only text.
+    has_typed_labels = False
     has_sheets = False
     #: Whether cells go by their places, so that columns have numbers and may share a name.
     has_places = False

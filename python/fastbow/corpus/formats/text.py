@@ -221,6 +221,8 @@ def _doubt(source: Source, layout: Layout, names: list[str], hint: Message) -> M
 class _JsonObjects(Source):
     """A source whose pieces are blocks with an object on each line."""
 
+    has_typed_labels = True
+
     def choose_keys(self, start: Iterator[Block], whole: Iterator[Block]) -> None:
         """The ``start`` gives the keys. The ``whole`` is read only to find columns to keep."""
         sample, keep = native.json_sample(start, _JSON_SAMPLE), self.options.keep

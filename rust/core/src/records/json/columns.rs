@@ -86,7 +86,7 @@ pub fn read_json(
                     (record, value) = (Err(fault), None);
                 }
             }
-            column.push(value.filter(|value| value.kind() != Kind::Null), fields[at].role)?;
+            column.push(value.filter(|value| value.kind() != Kind::Null), &fields[at])?;
             cancel.check(20 + text.len() / 16)?;
         }
         if let Err(fault) = record {
@@ -135,11 +135,21 @@ fn fault_of(
     let misfit = if role == Role::Kept || value.kind() == Kind::Null {
         None
     } else if role == Role::Label && value.items().all(|item| item.kind() != Kind::Null) {
-        value.items().find(|&item| !scalar.holds(item))
+        value.items().find(|&item| !scalar.holds(item) && whole_part(item, &fields[at]).is_none())
     } else {
         (!scalar.holds(value)).then_some(value)
     };
     misfit.map(|value| Ok(JsonFault::WrongKind(at, Excerpt::of(value)?))).transpose()
+}
+
+/// Among labels that are whole numbers, `1.0` is `1`.
+fn whole_part<'a>(value: Value<'a>, field: &Field) -> Option<&'a [u8]> {
+    if (field.role, field.scalar, value.kind()) != (Role::Label, Scalar::Whole, Kind::Fraction) {
+        return None;
+    }
+    let (whole, fraction) = value.text().split_at(memchr::memchr(b'.', value.text())?);
+    // Any 18 digits fit 64 bits.
+    (whole.len() <= 18 && fraction[1..].iter().all(|&digit| digit == b'0')).then_some(whole)
 }
 
 impl ValueColumn {
@@ -153,17 +163,22 @@ impl ValueColumn {
         })
     }
 
-    fn push(&mut self, value: Option<Value>, role: Role) -> Result<()> {
+    fn push(&mut self, value: Option<Value>, field: &Field) -> Result<()> {
+        let role = field.role;
         match value {
             None => {}
-            Some(value) if !value.is_nested() => self.items.push_valid(value.text())?,
+            Some(value) if !value.is_nested() => {
+                self.items.push_valid(whole_part(value, field).unwrap_or(value.text()))?;
+            }
             Some(value) if role == Role::Kept => {
                 value.write(&mut self.items.bytes)?;
                 self.items.end_string()?;
             }
             Some(list) => {
                 self.has_lists = true;
-                list.items().try_for_each(|item| self.items.push_valid(item.text()))?;
+                list.items().try_for_each(|item| {
+                    self.items.push_valid(whole_part(item, field).unwrap_or(item.text()))
+                })?;
             }
         }
         if role == Role::Kept {
