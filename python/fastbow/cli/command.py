@@ -1,6 +1,7 @@
 """The command that holds the verbs: the checks that they all get, and how it reports."""
 
 import errno
+import re
 import shlex
 import sys
 import warnings
@@ -14,9 +15,13 @@ from fastbow.display import counted as counted
 from fastbow.display import printable
 from fastbow.errors import NamesParameters, Parameter, message_of, spelled
 from fastbow.storage.atomic import refuse_overwriting
+from fastbow.storage.locations import located
 
 # An option with such a metavar names a column or a file, so dropping a value would lose data.
 _NAMES_DATA = ("COL", "DATA", "FILE", "SHEET", "SEPARATOR")
+# The arguments and options that may be URLs. A verb gets them with their secrets out of sight.
+_PATHS = {"data", "left", "right", "against", "queries", "model_path", "vectorizer", "stop_words"}
+_PATHS |= {"output", "html", "unique", "copies"}
 # The library's parameters whose flags have other names.
 _FLAG_NAMES = {
     "accuracy": "target_accuracy",
@@ -52,6 +57,9 @@ class _Verb(click.Command):
     def invoke(self, context: click.Context) -> object:
         """Protect the inputs that are not a corpus. `options.corpus_of` protects those."""
         given = context.params
+        for name in _PATHS.intersection(given):
+            if paths := given[name]:
+                given[name] = located(paths) if isinstance(paths, str) else (*map(located, paths),)
         stop_words = given.get("stop_words")
         files = [given.get("vectorizer"), None if stop_words == "english" else stop_words]
         if self.name == "explain" and given["text"] == "-":
@@ -146,7 +154,11 @@ def _plain_errors() -> Iterator[None]:
         raise
     except click.UsageError as error:
         hint = f"\nSee '{error.ctx.command_path} --help'." if error.ctx else ""
-        raise _Misuse(_one_line(error.format_message()) + hint) from error
+        # Click quotes the arguments that it cannot place.
+        message = re.sub(
+            r"[\w:]+://\S*[^\s'\"),.\]]", lambda url: located(url[0]), error.format_message()
+        )
+        raise _Misuse(_one_line(message) + hint) from None
     except OSError as error:
         # Click ends quietly on a closed pipe.
         if error.errno == errno.EPIPE:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 import fastbow
 from fastbow.cli.options import POSITIVE, SHARE, Options, choice, count, together
+from fastbow.storage import locations
 from fastbow.training.presets import KNN, WEIGHTINGS
 
 if TYPE_CHECKING:
@@ -104,9 +104,10 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> "BaseEstimat
     if options["ngrams"]:
         settings["ngram_range"] = options["ngrams"]
     if (path := options["stop_words"]) not in (None, "english"):
-        if not Path(path).exists():
+        if not locations.status(path):
             raise click.UsageError(f"--stop-words takes 'english' or a file. There is no {path}.")
-        words = Path(path).read_text("utf-8-sig")
+        with locations.open_bytes(path) as file:
+            words = file.read().decode("utf-8-sig")
         words = words if options["keep_case"] else words.lower()
         settings["stop_words"] = sorted(set(words.split()))
     settings["lowercase"] = not options["keep_case"]

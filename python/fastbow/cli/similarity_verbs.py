@@ -13,7 +13,7 @@ from fastbow.cli.model_options import ANALYSIS, analysis, refuse
 from fastbow.cli.options import Options
 from fastbow.corpus.formats import FILE_OPTIONS
 from fastbow.storage.atomic import check_writable, locked, refuse_overwriting, replacing
-from fastbow.storage.locations import is_remote
+from fastbow.storage.locations import canonical
 
 
 @main.command()
@@ -46,7 +46,7 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
     from fastbow.jobs.searching import update_index
 
     # Two changes at once would each start from the old file, and one would be lost.
-    folder = output if is_remote(output) else os.path.dirname(os.path.realpath(output))
+    folder = os.path.dirname(canonical(output))
     with locked(folder) if changes else nullcontext():
         built = _saved_index(output) if changes else _new_index(given)
         update_index(built, corpus, given["metadata"], remove)
@@ -200,7 +200,7 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
         refuse(given, ["chains"], "--against")
     if given["weighting"] == "bm25":
         raise click.UsageError("--weighting bm25 ranks queries, and cannot find duplicates.")
-    if unique is not None and os.path.realpath(unique) == os.path.realpath(given["output"]):
+    if unique is not None and canonical(unique) == canonical(given["output"]):
         raise click.UsageError("--unique and -o name the same file.")
     if given["analyzer"] in (None, "word") and not (given["tokenizer"] or given["token_pattern"]):
         given["token_pattern"] = every_word_pattern()
@@ -246,7 +246,7 @@ def topics(data: tuple[str, ...], output: str | None, html: str | None, **given:
         refuse(given, ["id", "keep", "keep_all", "no_formula_guard"], "topics without -o")
     corpus = options.corpus_of(given, data)
     if html is not None:
-        if os.path.realpath(html) in map(os.path.realpath, ["-", output or "-"]):
+        if canonical(html) in map(canonical, ["-", output or "-"]):
             raise click.UsageError("--html needs a file of its own.")
         check_path(html, corpus)
     guards = not given["no_formula_guard"]

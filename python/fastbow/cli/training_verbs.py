@@ -14,6 +14,7 @@ from fastbow.cli.command import counted, main, shows_progress, tell, with_flags
 from fastbow.cli.options import Options
 from fastbow.errors import ParameterError
 from fastbow.storage.atomic import check_writable, replacing
+from fastbow.storage.locations import canonical
 
 if TYPE_CHECKING:
     from fastbow.classifiers.text import TextClassifier
@@ -92,7 +93,7 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
         model_options.refuse(given, ["target_accuracy", "html"], "--holdout 0")
     if (html := given["html"]) is None:
         model_options.refuse(given, ["id"], "train without --html, which lists no mistakes")
-    elif os.path.realpath(html) == os.path.realpath(output):
+    elif canonical(html) == canonical(output):
         raise click.UsageError("--html and -o name the same file.")
     else:
         check_writable(html)
@@ -218,7 +219,7 @@ def audit(data: tuple[str, ...], output: str, copies: str | None, **given: Any) 
     """
     from fastbow.corpus.reading import require_labels
 
-    if copies is not None and os.path.realpath(copies) == os.path.realpath(output):
+    if copies is not None and canonical(copies) == canonical(output):
         raise click.UsageError("--copies and -o name the same file.")
     if copies == "-":
         raise click.UsageError("--copies needs the name of a file.")

@@ -21,7 +21,7 @@ from fastbow.corpus.labels import merged_note, respelled, respellings
 from fastbow.corpus.paths import all_sources
 from fastbow.errors import Message, Parameter, ParameterWarning, renamed, renaming
 from fastbow.storage.atomic import PipeCopy
-from fastbow.storage.locations import StrPath, is_folder
+from fastbow.storage.locations import StrPath, is_folder, located
 
 Names = str | int | Sequence[str | int]
 
@@ -228,7 +228,7 @@ def opened(paths: StrPath | Iterable[StrPath], options: Options, prefix: str = "
 
 def _opened(paths: StrPath | Iterable[StrPath], options: Options) -> Corpus:
     options = _checked(options)
-    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    names = [located(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or names.count("-") > 1:
         raise ValueError("Give at least one path, and standard input at most once.")
     corpus = Corpus([])

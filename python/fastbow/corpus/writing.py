@@ -136,7 +136,7 @@ class TableWriter:
         if path == "-" and sys.stdout is None:
             advice = "Name a file to write with ", Parameter("output", ...), "."
             raise ParameterError("Standard output is closed. ", *advice)
-        check_path(path, corpus)
+        check_path(path := locations.located(path), corpus)
         name = PurePath(os.fspath(path).lower())
         is_compressed = name.suffix in (".gz", ".zst")
         self._format = _FORMATS.get((name.with_suffix("") if is_compressed else name).suffix)

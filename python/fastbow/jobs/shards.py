@@ -1,8 +1,7 @@
 """The folder that `vectorize` writes: its manifest, and reading its shards."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import PurePath
@@ -54,8 +53,13 @@ def settings_fingerprint(vectorizer: BaseEstimator) -> str:
 
 
 @contextmanager
-def claimed(folder: str, fingerprints: dict[str, str]) -> Iterator[None]:
-    """Start or resume a job in the folder, unless it holds the output of another."""
+def claimed(
+    folder: str, fingerprints: dict[str, str], earlier_input: Callable[[], str]
+) -> Iterator[None]:
+    """Start or resume a job in the folder, unless it holds the output of another.
+
+    ``earlier_input`` gives the fingerprint that earlier releases took of the same input.
+    """
     if not locations.status(joined(folder, MANIFEST)):
         if others := _matching(folder, _OUTPUTS):
             raise ValueError(f"{others[0]} is not from this job. Choose another folder.")
@@ -69,7 +73,7 @@ def claimed(folder: str, fingerprints: dict[str, str]) -> Iterator[None]:
         == fingerprints["settings"]
     ):
         raise ValueError(f"{folder} holds the output of other settings. {advice}")
-    if manifest.get("input") != fingerprints["input"]:
+    if manifest.get("input") != fingerprints["input"] and manifest.get("input") != earlier_input():
         raise ValueError(
             f"{folder} holds the output of other or changed input, or of a file that a cluster "
             f"split in only one of the two runs. {advice}"
@@ -91,7 +95,7 @@ def _remove_drafts(folder: str) -> None:
 
 
 def _matching(folder: str, patterns: Sequence[str]) -> list[str]:
-    names = sorted(locations.names_in(folder))
+    names = locations.names_in(folder)
     return [joined(folder, name) for name in names if any(fnmatchcase(name, p) for p in patterns)]
 
 
@@ -118,10 +122,10 @@ class Shards:
     """
 
     def __init__(self, folder: StrPath) -> None:
-        self._folder = os.fspath(folder)
+        self._folder = locations.located(folder)
         manifest = _read_manifest(self._folder)
         if "shards" not in manifest:
-            raise ValueError(f"The job that writes {folder} has not finished. Run it again.")
+            raise ValueError(f"The job that writes {self._folder} has not finished. Run it again.")
         self._shards = manifest["shards"]
         self.shape: tuple[int, int] = manifest["rows"], manifest["columns"]
 
@@ -171,7 +175,9 @@ class Shards:
     def _records(self, shard: Attributes) -> pa.Table:
         first, skipped = shard["first_record"], shard["skipped_records"]
         numbers = np.setdiff1d(np.arange(first, first + shard["rows"] + len(skipped)), skipped)
-        columns = {"source": pa.repeat(shard["source"], len(numbers)), "record": numbers}
+        # Earlier releases wrote a URL with its password.
+        source = str(locations.located(shard["source"]))
+        columns = {"source": pa.repeat(source, len(numbers)), "record": numbers}
         if shard["has_records"]:
             name = records_file(PurePath(shard["file"]).name)
             with locations.open_bytes(joined(self._folder, name)) as file:

@@ -26,7 +26,7 @@ from fastbow.corpus.writing import TableWriter, joined_tables, record_rows
 from fastbow.display import Displayed, Table, counted, printable
 from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.job import Job
-from fastbow.storage.locations import StrPath
+from fastbow.storage.locations import StrPath, located
 from fastbow.text_model.term_statistics import TermCounter
 
 MOST_TOPICS = 500
@@ -119,7 +119,7 @@ def topics(
     if data is corpus:
         texts = texts_of(parts)
     elif isinstance(data, str | PathLike):
-        raise ValueError(f"To group a file's texts, pass corpus.read({str(data)!r}).")
+        raise ValueError(f"To group a file's texts, pass corpus.read({located(data)!r}).")
     else:
         frame = as_frame(data, "The data")
         texts = frame.texts(None if len(frame.names) == 1 else "text")

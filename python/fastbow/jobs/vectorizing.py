@@ -1,7 +1,6 @@
 """Turning a corpus into shards of a matrix, in a way that can be stopped and run again."""
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -83,7 +82,8 @@ def vectorize(
     ...     [shard.shape for shard in corpus.vectorize(reviews, folder, hashing)]
     [(120, 64)]
     """
-    job, folder = Job(data, None, client, progress, _passing_labels, temp_dir), os.fspath(folder)
+    job = Job(data, None, client, progress, _passing_labels, temp_dir)
+    folder = locations.located(folder)
     vectorizer = TfidfVectorizer() if vectorizer is None else vectorizer
     if not isinstance(vectorizer, Vectorizer):
         kind = type(vectorizer).__name__
@@ -93,7 +93,7 @@ def vectorize(
     check_outside(folder, job.corpus)
     locations.make_folder(folder)
     stamp = {"settings": settings, "input": _input(job)}
-    with locked(folder), shard_folder.claimed(folder, stamp):
+    with locked(folder), shard_folder.claimed(folder, stamp, partial(_input, job, _earlier_facts)):
         with _fitted(job, vectorizer, folder, max_terms) as (fitted, unwritten):
             writers = min(thread_count(option(fitted, "n_jobs")), _MOST_WRITERS)
             shared = locations.absolute(folder), writers
@@ -141,7 +141,17 @@ def _fitted(
     yield fitted, job.through(partial(_from_texts, fitted))
 
 
-def _input(job: Job) -> str:
+def _facts(path: str) -> tuple[object, ...]:
+    """They leave out a URL's password and signature, which may be renewed between two runs."""
+    return str(path), locations.size_of(path), locations.version_of(path)
+
+
+def _earlier_facts(path: str) -> tuple[object, ...]:
+    found = locations.status(path)
+    return (locations.address_of(path), found.size, found.modified) if found else ()
+
+
+def _input(job: Job, facts_of: Callable[[str], tuple[object, ...]] = _facts) -> str:
     """Fingerprint the files, the options for reading them, and where shards would start."""
     digest = hashlib.sha256(b"%d" % chunks.GROUP_SIZE)
     # A Dask collection is read, since its keys may stay the same when its files change.
@@ -155,9 +165,7 @@ def _input(job: Job) -> str:
                 with open(path, "rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
             else:
-                found = locations.status(path)
-                facts = (found.size, found.modified) if found else ()
-                digest.update(ascii((path, *facts)).encode())
+                digest.update(ascii(facts_of(path)).encode())
     if job.partitions > sum(len(source.partitions()) for source in sources_of(job.corpus)) > 0:
         # A cluster has split a text file, so its shards start elsewhere.
         digest.update(b"%d" % job.partitions)

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO, TextIO, cast
 
 from fastbow.errors import NamesParameters, Parameter
 from fastbow.storage import locations
@@ -26,34 +26,29 @@ File = StrPath | TextIO | None
 
 def check_writable(path: StrPath) -> None:
     """Raise the error that writing to ``path`` would, before any work is done."""
-    if locations.is_folder(path):
-        raise IsADirectoryError(errno.EISDIR, "It is a folder", os.fspath(path))
-    if locations.is_remote(path):
-        if locations.lacks_bucket(str(path)):
-            raise FileNotFoundError(errno.ENOENT, "Its bucket does not exist", path)
-        return
-    folder = Path(os.path.realpath(path)).parent
-    if not os.path.exists(path) and not folder.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", os.fspath(path))
-    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    place = locations.place_of(path)
+    if locations.is_folder(place.name):
+        raise IsADirectoryError(errno.EISDIR, "It is a folder", str(place.name))
+    place.check_writable()
 
 
 def refuse_overwriting(
     output: File, inputs: Iterable[File], role: str = "part of the input"
 ) -> None:
     if (identity := _file_identity(output)) and identity in map(_file_identity, inputs):
-        name = "Standard output" if output is sys.stdout else output
+        name = "Standard output" if output is sys.stdout else locations.located(cast(str, output))
         raise ValueError(f"{name} is {role}. Choose another output.")
 
 
 def _file_identity(file: File) -> tuple[int, int] | str | None:
     """Only a regular file has one, since a terminal or a socket may be both read and written."""
-    if locations.is_remote(file) and locations.is_remote(file := locations.canonical(str(file))):
-        return str(file)
+    if isinstance(file, str | os.PathLike):
+        file = locations.canonical(locations.container_of(file))
+        if locations.is_remote(file):
+            return file
     with suppress(OSError, ValueError, AttributeError):
         if file is not None:
-            status = os.stat(file if isinstance(file, str | os.PathLike) else file.fileno())
+            status = os.stat(file if isinstance(file, str) else file.fileno())
             return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
     return None
 
@@ -61,38 +56,18 @@ def _file_identity(file: File) -> tuple[int, int] | str | None:
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
     """Open a draft file that takes the place of ``path`` only once the block has finished."""
-    check_writable(path)
-    if locations.is_pipe(path):
-        with open(path, "wb") as file:
-            yield file
-        return
-    target = Path(locations.canonical(path))
-    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}")
-    if locations.is_remote(path):
-        with tempfile.TemporaryFile() as file:
-            yield file
-            file.seek(0)
-            locations.upload(file, str(path), draft.name)
-        return
-    try:
-        with open(draft, "xb") as file:
-            with suppress(OSError):
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.errno is not None and error.filename in (None, str(draft)):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
+    check_writable(path := locations.located(path))
+    name = os.path.basename(locations.canonical(path))
+    draft = f".{name[:50]}.{os.urandom(6).hex()}{DRAFT_SUFFIX}"
+    place = locations.place_of(path)
+    with open(path, "wb") if locations.is_pipe(path) else place.replacing(draft) as file:
+        yield file
 
 
 @contextmanager
 def locked(folder: StrPath) -> Iterator[None]:
     """Refuse other jobs in ``folder``. The system drops the lock if this process is killed."""
+    folder = locations.located(folder)
     with ExitStack() as stack:
         try:
             if locations.is_remote(folder):

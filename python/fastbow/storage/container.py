@@ -40,8 +40,8 @@ def name_of(file: PathOrFile) -> str:
     if isinstance(file, io.TextIOBase):
         raise TypeError('A model file is binary, so open it with "rb" or "wb".')
     if hasattr(file, "read") or hasattr(file, "write"):
-        return name if isinstance(name := getattr(file, "name", None), str) else "The file"
-    return os.fspath(file)
+        file = name if isinstance(name := getattr(file, "name", None), str) else "The file"
+    return str(locations.located(file))
 
 
 def serialized(description: Attributes, tensors: Tensors) -> bytes:
@@ -100,8 +100,8 @@ def read(source: PathOrFile) -> Contents:
 
 def is_model_file(path: StrPath) -> bool:
     """Whether the file starts as a model file does. A pipe is not read, as that would use it up."""
-    found = locations.is_remote(path) and locations.status(path)
-    if not (found and not found.is_folder) and not os.path.isfile(path):
+    found = locations.status(path := locations.located(path))
+    if not found or found.is_folder or locations.is_pipe(path):
         return False
     with locations.open_bytes(path) as file:
         start = file.read(256)

@@ -1,39 +1,115 @@
-"""Paths on this machine and URLs such as ``s3://bucket/key``, behind the same few functions.
+"""Paths on this machine and URLs such as ``s3://bucket/key``, behind one interface.
 
-Every URL goes to one of pyarrow's file systems, which `_store_of` chooses. Paths go to the standard
-library, which loads faster and knows links, pipes and names that are not UTF-8.
+`place_of` chooses the file system: the standard library's, one of pyarrow's, or one of fsspec's.
+What is built on a `Place`, such as globs and safeguards, is the same for all three.
 """
 
 import errno
-import glob
+import hashlib
 import io
 import os
 import posixpath
 import re
 import shutil
 import stat
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from urllib.parse import quote, unquote
 
 if TYPE_CHECKING:
     from pyarrow import NativeFile
     from pyarrow.fs import FileSystem
 
 StrPath = str | os.PathLike[str]
+_T = TypeVar("_T")
 
-# A scheme has at least two letters, so that a Windows drive is not one.
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+]+)://([^/]*)/?(.*)", re.S)
-_PYARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "file")
-_SYNONYMS = {"gcs": "gs", "s3a": "s3"}
-# In these, a file appears only once it is whole, and a folder is only the start of some names.
-_OBJECT_STORES = ("s3", "gcs")
+_URL = re.compile(
+    # A scheme has at least two letters, so that a Windows drive is not one.
+    r"(?P<caches>(?:\w+::)*)(?P<scheme>[A-Za-z][A-Za-z0-9+]+)://"
+    # A password may hold a bare / or @. Digits after the colon are a port.
+    r"(?P<user>(?:[^/:?]*:(?!:|\d+[/?])[^@]*@)?(?:[^/?]*@)?)(?P<rest>.*)",
+    re.S,
+)
+# Outside HTTP, a question mark is a wildcard unless a name and a value follow it.
+_QUERY = r"\?[\w.-]+=[^*]*$"
+_IN_ARROW = ("s3", "gs", "gcs", "hdfs", "viewfs")
+_WILD_PART = re.compile(rf"[^/{re.escape(os.sep)}]*[*?[]")
 _BUFFER_SIZE = 1 << 18
+_LOST = errno.ECONNRESET, "The connection was lost"
+_NO_RANGES = errno.ESPIPE, "The server cannot send parts of this file, so download it first"
+#: What to report for the errors that the libraries give no number, by their class or their text.
+_CAUSES = {
+    r"^(ClientPayload|ServerDisconnected|\w*ConnectionReset|EOF)Error|curlCode: (18|5[256])": _LOST,
+    r"^\w*TimeoutError": (errno.ETIMEDOUT, "The server took too long to answer"),
+    r"range requests|Cannot seek": _NO_RANGES,
+    r"^ValueError: Protocol not known": (errno.EINVAL, "fsspec does not know this scheme"),
+    r"^PermissionError|ACCESS_DENIED": (errno.EACCES, "Permission denied"),
+    r"^FileNotFoundError": (errno.ENOENT, os.strerror(errno.ENOENT)),
+}
+
+
+class Url(str):
+    """As a string, this is a name that may be shown, with no user, password or query.
+
+    So nothing that formats it can give them away. Only `address` has them.
+    """
+
+    scheme: str
+    #: The name is the root and a path. The address has that path between the other two.
+    _root: str
+    _before: str
+    _after: str
+
+    @property
+    def address(self) -> str:
+        return self._before + self.removeprefix(self._root) + self._after
+
+
+def located(path: StrPath) -> str:
+    """A plain path as it is, and a URL as a `Url`. Call it on what a user gives, before all else.
+
+    A file URL is named by its path, and ``zip://a.csv::s3://b/c.zip`` by ``s3://b/c.zip/a.csv``.
+    """
+    if isinstance(path := os.fsdecode(path), Url) or not (parts := _URL.match(path)):
+        return path
+    scheme, rest = parts["scheme"].lower(), parts["rest"]
+    before, root = path[: parts.start("rest")], f"{parts['scheme']}://"
+    if scheme in ("file", "local"):
+        rest = unquote(parts["user"] + rest.removeprefix("localhost"), errors="surrogateescape")
+        scheme, root, before, after = "file", "", root, ""
+        rest = re.sub("^/(?=[A-Za-z]:)", "", rest) if os.name == "nt" else rest
+    else:
+        ends = "[?#]" if "http" in scheme else _QUERY if scheme in _IN_ARROW else f"::|{_QUERY}"
+        rest, after = (own := re.split(ends, rest)[0]), rest.removeprefix(own)
+        root = f"{located(after[2:])}/" if after.startswith("::") else root
+    url = Url(root + rest)
+    url.scheme, url._root, url._before, url._after = scheme, root, before, after
+    return url
+
+
+def _beside(known: str, name: str) -> str:
+    """Another place in the same file system, which is opened with the same password and query."""
+    if isinstance(known, Url):
+        vars(name := Url(name)).update(vars(known))
+    return name
+
+
+def container_of(path: StrPath) -> str:
+    """The file that holds this one's bytes: the archive of a chained URL, or else itself."""
+    if isinstance(name := located(path), Url) and name._after.startswith("::"):
+        return container_of(name._after[2:])
+    return name
+
+
+def address_of(path: str) -> str:
+    return path.address if isinstance(path, Url) else path
 
 
 @dataclass(frozen=True)
@@ -44,8 +120,355 @@ class Status:
     is_folder: bool
 
 
-def is_remote(path: object) -> bool:
-    return isinstance(path, str) and _URL.match(path) is not None
+class Place:
+    """A file or a folder, which need not exist. This class is for those on this machine."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def ask(self, action: Callable[..., _T], *arguments: object) -> _T:
+        """Call the file system, so that a failure is an `OSError` with the name of the place."""
+        return action(*arguments)
+
+    def canonical(self) -> str:
+        return os.path.realpath(self.name)
+
+    def status(self) -> Status:
+        found = os.stat(self.name)
+        return Status(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+
+    def version(self) -> object:
+        """A value that changes when the file does, or None if the store keeps none."""
+        return self.status().modified
+
+    def entries(self) -> dict[str, bool]:
+        """The names in a folder, and whether each is a folder."""
+        with os.scandir(self.name) as found:
+            return {entry.name: entry.is_dir() for entry in found}
+
+    def open(self) -> io.BufferedReader:
+        return open(self.name, "rb")
+
+    def make_folder(self) -> None:
+        os.makedirs(self.name, exist_ok=True)
+
+    def remove(self) -> None:
+        os.unlink(self.name)
+
+    def check_writable(self) -> None:
+        exists, folder = os.path.exists(self.name), os.path.dirname(self.canonical())
+        if not exists and not os.path.isdir(folder):
+            raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", self.name)
+        if not os.access(self.name if exists else folder, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self.name)
+
+    @contextmanager
+    def replacing(self, draft_name: str) -> Iterator[BinaryIO]:
+        draft = (target := Path(self.canonical())).with_name(draft_name)
+        try:
+            with open(draft, "xb") as file:
+                with suppress(OSError):
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        except OSError as error:
+            if error.errno is not None and error.filename in (None, str(draft)):
+                error.filename = self.name
+            raise
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class _Remote(Place):
+    """A place in one of fsspec's file systems."""
+
+    name: Url
+
+    @cached_property
+    def _found(self) -> tuple[Any, str]:
+        """The file system, and the path within it."""
+        try:
+            import fsspec
+        except ImportError as error:
+            raise ImportError(f"To open {self.name}, pip install fsspec.") from error
+        store, inner = fsspec.url_to_fs(self.name.address)
+        # Some keep their listings, and would not see that a file has changed.
+        store.invalidate_cache()
+        return store, inner
+
+    def ask(self, action: Callable[..., _T], *arguments: object) -> _T:
+        try:
+            return action(*arguments)
+        except (ImportError, MemoryError):
+            raise
+        except Exception as error:
+            number, cause = self._cause(error)
+        # The library's error may quote the address, so this is raised where it is not chained.
+        raise OSError(number, cause, str(self.name))
+
+    def _cause(self, error: BaseException) -> tuple[int, str]:
+        if "http" in self.name.scheme and isinstance(error, FileNotFoundError):
+            # fsspec reports every failed request for a file's size as a missing file.
+            error = error.__cause__ or error
+        if isinstance(code := getattr(error, "status", None), int) and code != 404:
+            return errno.EIO, f"The server answered with status {code}"
+        number = errno.ENOENT if code == 404 else getattr(error, "errno", None) or 0
+        if number in (errno.ECONNRESET, errno.ECONNABORTED, errno.EPIPE):
+            return _LOST
+        kind, text = type(error).__name__, getattr(error, "strerror", None) or str(error)
+        for pattern, cause in _CAUSES.items():
+            if re.search(pattern, f"{kind}: {text}"):
+                return cause
+        if number == errno.ENOENT or self.name.address != self.name or not text:
+            text = (
+                os.strerror(number)
+                if number in errno.errorcode and "SSL" not in text
+                else f"It failed with {kind}"
+            )
+        return number or errno.EIO, text.rstrip(".")
+
+    def canonical(self) -> str:
+        if not (parts := _URL.match(self.name)):
+            return super().canonical()
+        scheme = {"gcs": "gs", "s3a": "s3"}.get(lower := parts["scheme"].lower(), lower)
+        return f"{scheme}://{'/'.join(filter(None, parts['rest'].split('/')))}"
+
+    def status(self) -> Status:
+        store, inner = self._found
+        found = store.info(inner)
+        modified = int(time * 1e9) if isinstance(time := found.get("mtime"), int | float) else None
+        return Status(found["size"] or 0, modified, found["type"] == "directory")
+
+    def version(self) -> object:
+        # Times will not do, as many stores give whole seconds.
+        store, inner = self._found
+        return next((v for k, v in store.info(inner).items() if k.lower() == "etag"), None)
+
+    def entries(self) -> dict[str, bool]:
+        store, inner = self._found
+        found = [(e["name"].strip("/"), e["type"] == "directory") for e in store.ls(inner, True)]
+        return _children(inner, found)
+
+    def open(self) -> io.BufferedReader:
+        store, inner = self._found
+        size = getattr(file := store.open(inner, "rb"), "size", None)
+        return _Download(self, file, size if isinstance(size, int) else store.size(inner))
+
+    def make_folder(self) -> None:
+        store, inner = self._found
+        store.makedirs(inner, exist_ok=True)
+
+    def remove(self) -> None:
+        # `rm`, `copy` and the usual `mv` would read a name with brackets as a glob.
+        store, inner = self._found
+        store.rm_file(inner)
+
+    def check_writable(self) -> None:
+        if "http" in self.name.scheme:
+            raise PermissionError(errno.EROFS, "HTTP is only for reading", str(self.name))
+
+    @contextmanager
+    def replacing(self, draft_name: str) -> Iterator[BinaryIO]:
+        with tempfile.TemporaryFile() as file:
+            yield file
+            file.seek(0)
+            self._upload(file, draft_name)
+
+    def _upload(self, file: BinaryIO, draft_name: str) -> None:
+        draft = type(self)(_beside(self.name, self.name[: self.name.rfind("/") + 1] + draft_name))
+        is_new, spoiled = status(self.name) is None, [draft]
+        try:
+            self.ask(draft._send, file)
+            # A move may be a copy that stops half way, and then only the draft is whole.
+            spoiled = [self] * is_new
+            self.ask(self._move_from, draft)
+            spoiled = [draft]
+        except OSError as error:
+            if draft not in spoiled:
+                error.strerror = f"{error.strerror}. The whole new file is at {draft.name}"
+            raise
+        finally:
+            for place in spoiled:
+                with suppress(OSError):
+                    place.ask(place.remove)
+
+    def _send(self, file: BinaryIO) -> None:
+        store, inner = self._found
+        with store.open(inner, "wb") as stream:
+            shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
+
+    def _move_from(self, draft: "_Remote") -> None:
+        from fsspec import AbstractFileSystem
+
+        store, inner = self._found
+        is_copy = type(store).mv is AbstractFileSystem.mv
+        (store.cp_file if is_copy else store.mv)(draft._found[1], inner)
+
+
+class _InArrow(_Remote):
+    """A place in one of pyarrow's file systems, which need no other package."""
+
+    @cached_property
+    def _found(self) -> tuple[Any, str]:
+        (parts,) = _URL.finditer(self.name.address)
+        host, _, rest = parts["rest"].rstrip("/").partition("/")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        store, root = _pyarrow_store(self.name.scheme, unquote(parts["user"]), host, endpoint)
+        return store, f"{root.rstrip('/')}/{rest}" if rest else root
+
+    @property
+    def _holds_objects(self) -> bool:
+        """If so, a file appears only once it is whole, and a folder is only the start of names."""
+        return self.name.scheme in ("s3", "gs", "gcs")
+
+    def status(self) -> Status:
+        store, inner = self._found
+        if (found := store.get_file_info(inner)).type.name == "NotFound":
+            raise FileNotFoundError
+        # Some tools mark a folder with an empty object of the same name.
+        is_folder = not found.is_file or (not found.size and bool(self.entries()))
+        return Status(found.size or 0, found.mtime_ns, is_folder)
+
+    def version(self) -> object:
+        store, inner = self._found
+        with store.open_input_file(inner) as file:
+            return file.metadata().get("ETag") or self.status().modified
+
+    def entries(self) -> dict[str, bool]:
+        from pyarrow.fs import FileSelector
+
+        store, inner = self._found
+        found = store.get_file_info(FileSelector(inner, allow_not_found=True))
+        return _children(inner, [(each.path.strip("/"), not each.is_file) for each in found])
+
+    def open(self) -> io.BufferedReader:
+        store, inner = self._found
+        return _Download(self, file := store.open_input_file(inner), file.size())
+
+    def make_folder(self) -> None:
+        if not self._holds_objects:
+            self._found[0].create_dir(self._found[1])
+
+    def remove(self) -> None:
+        self._found[0].delete_file(self._found[1])
+
+    def check_writable(self) -> None:
+        # One may be allowed to write to a bucket, but not to ask about it.
+        is_missing = False
+        with suppress(OSError):
+            bucket = _beside(self.name, "/".join(self.name.split("/")[:3]))
+            is_missing = self._holds_objects and status(bucket) is None
+        if is_missing:
+            raise FileNotFoundError(errno.ENOENT, "Its bucket does not exist", str(self.name))
+
+    def _upload(self, file: BinaryIO, draft_name: str) -> None:
+        if not self._holds_objects:
+            return super()._upload(file, draft_name)
+        # pyarrow would complete an upload that Ctrl-C cut short. Ctrl-C spares other threads.
+        with ThreadPoolExecutor(1, "fastbow") as pool:
+            return pool.submit(self.ask, self._send, file).result()
+
+    def _send(self, file: BinaryIO) -> None:
+        with self._found[0].open_output_stream(self._found[1], None) as stream:
+            shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
+
+    def _move_from(self, draft: _Remote) -> None:
+        self._found[0].move(draft._found[1], self._found[1])
+
+
+@lru_cache(maxsize=16)
+def _pyarrow_store(
+    scheme: str, user: str, host: str, endpoint: str | None
+) -> tuple["FileSystem", str]:
+    from pyarrow import fs
+
+    if scheme != "s3" or endpoint is None:
+        return fs.FileSystem.from_uri(f"{scheme}://{quote(user, ':@')}{host}/")
+    # Given only the URL, pyarrow may ask Amazon for the region of a bucket that is elsewhere.
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    keys = zip(("access_key", "secret_key"), user[:-1].split(":", 1) if user else (), strict=False)
+    return fs.S3FileSystem(endpoint_override=endpoint, region=region, **dict(keys)), host
+
+
+def _children(folder: str, listing: list[tuple[str, bool]]) -> dict[str, bool]:
+    """A listing may hold the folder itself, and the empty objects that tools mark folders with."""
+    found = ((*posixpath.split(path), is_folder) for path, is_folder in sorted(listing))
+    own = folder.strip("/")
+    return {n: kind for at, n, kind in found if at == own and n and not n.endswith("_$folder$")}
+
+
+class _Download(io.BufferedReader):
+    """Its block ends with the store's error, even if a parser hid that or blamed the file."""
+
+    def __init__(self, place: Place, file: BinaryIO, size: int | None) -> None:
+        self._stream = _Stream(place, file, size)
+        super().__init__(self._stream, _BUFFER_SIZE)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self._stream.failure:
+            raise self._stream.failure from None
+
+
+class _Stream(io.RawIOBase):
+    """It keeps its own position, since a store may give one open file to all who ask for it."""
+
+    def __init__(self, place: Place, file: BinaryIO, size: int | None) -> None:
+        self._place, self._file, self._size, self._position = place, file, size, 0
+        self.failure: OSError | None = None
+
+    def _read(self, length: int) -> bytes:
+        self._file.seek(self._position)
+        if not (data := self._file.read(length)) and self._size:
+            raise EOFError
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        left = len(buffer) if self._size is None else self._size - self._position
+        try:
+            data = self._place.ask(self._read, min(len(buffer), left)) if left > 0 else b""
+        except OSError as error:
+            self.failure = error
+            raise
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        # The usual method asks for a few kilobytes at a time.
+        return b"".join(iter(lambda: self.read(32 * _BUFFER_SIZE), b""))
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (start := (0, self._position, self._size)[whence]) is None:
+            self.failure = OSError(*_NO_RANGES, str(self._place.name))
+            raise self.failure
+        if start + offset < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        self._position = start + offset
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        super().close()
+        self._place.ask(self._file.close)
+
+
+def place_of(path: StrPath) -> Place:
+    if not isinstance(name := located(path), Url) or name.scheme == "file":
+        return Place(str(name))
+    is_in_arrow = name.address.partition("://")[0].lower() in _IN_ARROW
+    return _InArrow(name) if is_in_arrow else _Remote(name)
+
+
+def is_remote(path: StrPath) -> bool:
+    return isinstance(place_of(path), _Remote)
 
 
 def is_pipe(path: StrPath) -> bool:
@@ -58,198 +481,110 @@ def is_folder(path: StrPath) -> bool:
 
 
 def absolute(path: StrPath) -> str:
-    return str(path) if is_remote(path) else os.path.abspath(path)
+    return name if isinstance(name := located(path), Url) else os.path.abspath(name)
 
 
 def canonical(path: StrPath) -> str:
     """One spelling for each place: a URL, or the real path if it is on this machine."""
-    if not isinstance(path, str) or not (parts := _URL.match(path)):
-        return os.path.realpath(path)
-    scheme, rest = parts[1].lower(), "/".join(filter(None, parts[3].split("/")))
-    if scheme in ("file", "local"):
-        return os.path.realpath(f"/{rest}")
-    return f"{_SYNONYMS.get(scheme, scheme)}://{parts[2].rpartition('@')[2]}/{rest}"
+    return place_of(path).canonical()
 
 
 def joined(folder: str, name: str) -> str:
-    return f"{folder.rstrip('/')}/{name}" if is_remote(folder) else os.path.join(folder, name)
+    join = posixpath.join if isinstance(folder := located(folder), Url) else os.path.join
+    return _beside(folder, join(folder, name))
 
 
 def status(path: StrPath) -> Status | None:
     """None if there is nothing at the path."""
-    if is_remote(path):
-        with _store_of(path) as (store, inner):
-            found = store.get_file_info(inner)
-        exists = found.type.name != "NotFound"
-        return Status(found.size or 0, found.mtime_ns, not found.is_file) if exists else None
     with suppress(FileNotFoundError, NotADirectoryError):
-        found = os.stat(path)
-        return Status(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+        return (place := place_of(path)).ask(place.status)
     return None
 
 
 def size_of(path: StrPath) -> int:
-    if (found := status(path)) is None:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
-    return found.size
+    return (place := place_of(path)).ask(place.status).size
 
 
-def names_in(folder: str) -> list[str]:
-    return _remote_files(folder, is_recursive=False) if is_remote(folder) else os.listdir(folder)
+def version_of(path: StrPath) -> object:
+    """A value that changes when the file does. If the store keeps none, the file is read."""
+    if (version := (place := place_of(path)).ask(place.version)) is not None:
+        return version
+    with open_bytes(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def names_in(folder: str) -> dict[str, bool]:
+    """The names in order, each with whether it is a folder. A missing folder has none."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return dict(sorted((place := place_of(folder or ".")).ask(place.entries).items()))
+    return {}
 
 
 def files_under(folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """The relative paths whose parts are all wanted, in order and with ``/`` between parts."""
-    found = _remote_files(folder) if is_remote(folder) else _local_files(folder, is_wanted)
-    paths = sorted(path.split("/") for path in found)
-    return ["/".join(parts) for parts in paths if all(map(is_wanted, parts))]
+    seen = set[str]()
+
+    def files(at: str, start: str) -> Iterator[str]:
+        if (real := canonical(at)) in seen:
+            raise ValueError(f"{at} is reached twice, through a link.")
+        seen.add(real)
+        for name, is_a_folder in names_in(at).items():
+            if is_wanted(name):
+                inside = start + name
+                yield from files(joined(at, name), f"{inside}/") if is_a_folder else [inside]
+
+    return list(files(located(folder), ""))
 
 
 def matches(pattern: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """The path itself if it exists, and else what it matches as a glob, in order."""
-    if is_remote(pattern):
-        if (found := status(pattern)) or not (magic := re.search(r"[^/]*[*?[]", pattern)):
-            return [pattern] if found else []
-        folder, parts = pattern[: magic.start()], pattern[magic.start() :].split("/")
-        return [folder + p for p in files_under(folder, is_wanted) if _fits(p.split("/"), parts)]
-    path = pattern if os.path.lexists(pattern) else os.path.expanduser(pattern)
-    if os.path.lexists(path):
-        return [path]
-    # "**" matches a folder as well as its files, which must not be read twice.
-    paths = set(glob.glob(path, recursive=True))
-    return sorted(each for each in paths if "**" not in path or not os.path.isdir(each))
+
+    def found(at: str, parts: list[str]) -> Iterator[str]:
+        part, *rest = parts
+        if part == "**" and not any(rest):
+            # Folders are left out, so that no file is read twice.
+            yield from (joined(at, inside) for inside in files_under(at, is_wanted))
+        elif not _WILD_PART.match(part):
+            path = joined(at, part)
+            yield from found(path, rest) if rest else [path] * _exists(path)
+        else:
+            yield from found(at, rest) if part == "**" else ()
+            for name, is_a_folder in names_in(at).items():
+                # A pattern such as ".*" asks for names that are otherwise left out.
+                if fnmatchcase(name, part) and (is_wanted(name) or not is_wanted(part)):
+                    if rest and is_a_folder:
+                        yield from found(joined(at, name), parts if part == "**" else rest)
+                    elif not rest and not (is_a_folder and "**" in path_pattern):
+                        yield joined(at, name)
+
+    if _exists(pattern := located(pattern)):
+        return [pattern]
+    path_pattern = os.path.expanduser(pattern)
+    if not (wild := _WILD_PART.search(path_pattern, len(getattr(pattern, "_root", "")))):
+        return [path_pattern] * (path_pattern != pattern and _exists(path_pattern))
+    start, parts = path_pattern[: wild.start()], path_pattern[wild.start() :].replace(os.sep, "/")
+    return sorted(set(found(_beside(pattern, start), parts.split("/"))))
+
+
+def _exists(path: str) -> bool:
+    return os.path.lexists(path) or status(path) is not None
 
 
 def open_bytes(path: StrPath) -> io.BufferedReader:
-    return (
-        io.BufferedReader(open_arrow(path), _BUFFER_SIZE) if is_remote(path) else open(path, "rb")
-    )
+    return (place := place_of(path)).ask(place.open)
 
 
-def open_arrow(path: StrPath) -> "NativeFile":
-    """A file that pyarrow reads without holding the GIL."""
+def open_arrow(path: StrPath) -> "NativeFile | io.BufferedReader":
+    """pyarrow reads a file on this machine without holding the GIL."""
     import pyarrow as pa
 
-    if not is_remote(path):
-        return pa.OSFile(os.fspath(path))
-    # Stores have various errors for a missing file, and this raises the usual one.
-    size_of(path)
-    with _store_of(path) as (store, inner):
-        return store.open_input_file(inner)
+    return open_bytes(path) if is_remote(path) else pa.OSFile(place_of(path).name)
 
 
 def make_folder(path: str) -> None:
-    if not is_remote(path):
-        Path(path).mkdir(parents=True, exist_ok=True)
-        return
-    with _store_of(path) as (store, inner):
-        if store.type_name not in _OBJECT_STORES:
-            store.create_dir(inner)
+    (place := place_of(path)).ask(place.make_folder)
 
 
 def remove(path: str) -> None:
-    if not is_remote(path):
-        Path(path).unlink(missing_ok=True)
-    elif status(path) is not None:
-        with _store_of(path) as (store, inner):
-            store.delete_file(inner)
-
-
-def lacks_bucket(url: str) -> bool:
-    with _store_of(url) as (store, inner), suppress(OSError):
-        # One may be allowed to write to a bucket, but not to ask about it.
-        if store.type_name in _OBJECT_STORES:
-            return store.get_file_info(inner.partition("/")[0]).type.name == "NotFound"
-    return False
-
-
-def upload(file: BinaryIO, url: str, draft_name: str) -> None:
-    """The file appears whole or not at all. A store that cannot promise that gets a draft first."""
-
-    def send(store: "FileSystem", inner: str) -> None:
-        with store.open_output_stream(inner, None) as stream:
-            shutil.copyfileobj(file, stream, 32 * _BUFFER_SIZE)
-
-    with _store_of(url) as (store, inner):
-        if store.type_name in _OBJECT_STORES:
-            # pyarrow would complete an upload that Ctrl-C cut short. Ctrl-C spares other threads.
-            with ThreadPoolExecutor(1, "fastbow") as pool:
-                return pool.submit(send, store, inner).result()
-        draft = posixpath.join(posixpath.dirname(inner), draft_name)
-        try:
-            send(store, draft)
-            return store.move(draft, inner)
-        finally:
-            with suppress(OSError):
-                store.delete_file(draft)
-
-
-def _local_files(folder: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    seen = set()
-    for root, folders, names in os.walk(folder, onerror=fail, followlinks=True):
-        if (real := os.path.realpath(root)) in seen:
-            raise ValueError(f"{root} is reached twice, through a link.")
-        seen.add(real)
-        folders[:] = filter(is_wanted, folders)
-        inside = os.path.relpath(root, folder).replace(os.sep, "/")
-        yield from (name if inside == "." else f"{inside}/{name}" for name in names)
-
-
-def _remote_files(folder: str, *, is_recursive: bool = True) -> list[str]:
-    from pyarrow.fs import FileSelector
-
-    with _store_of(folder) as (store, inner):
-        found = store.get_file_info(FileSelector(inner, True, is_recursive))
-    start = len(inner.strip("/"))
-    return [each.path.lstrip("/")[start:].lstrip("/") for each in found if each.is_file]
-
-
-def _fits(parts: list[str], patterns: list[str]) -> bool:
-    if not (parts and patterns):
-        return parts == patterns
-    if patterns[0] == "**":
-        return any(_fits(parts[at:], patterns[1:]) for at in range(len(parts) + 1))
-    return fnmatchcase(parts[0], patterns[0]) and _fits(parts[1:], patterns[1:])
-
-
-@contextmanager
-def _store_of(url: StrPath) -> Iterator[tuple["FileSystem", str]]:
-    """A pyarrow file system, and the path within it. An error in the block gets the URL."""
-    parts = _URL.match(str(url))
-    assert parts is not None
-    scheme, host, rest = parts[1].lower(), parts[2], parts[3].rstrip("/")
-    try:
-        if scheme not in _PYARROW_SCHEMES:
-            yield _fsspec_store(str(url))
-            return
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        store, root = _pyarrow_store(scheme, host, endpoint)
-        yield store, f"{root.rstrip('/')}/{rest}" if rest else root
-    except OSError as error:
-        cause = error.strerror or str(error) or type(error).__name__
-        raise OSError(error.errno or errno.EIO, cause.rstrip("."), url) from error
-
-
-@lru_cache(maxsize=16)
-def _pyarrow_store(scheme: str, host: str, endpoint: str | None) -> tuple["FileSystem", str]:
-    from pyarrow import fs
-
-    if scheme != "s3" or endpoint is None:
-        return fs.FileSystem.from_uri(f"{scheme}://{host}/")
-    # Given only the URL, pyarrow may ask Amazon for the region of a bucket that is elsewhere.
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region), host
-
-
-def _fsspec_store(url: str) -> tuple["FileSystem", str]:
-    from pyarrow import fs
-
-    try:
-        import fsspec
-    except ImportError as error:
-        raise ImportError(f"To open {url}, pip install fsspec.") from error
-    store, inner = fsspec.url_to_fs(url)
-    return fs.PyFileSystem(fs.FSSpecHandler(store)), inner
+    with suppress(FileNotFoundError):
+        (place := place_of(path)).ask(place.remove)
