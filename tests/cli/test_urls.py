@@ -378,6 +378,8 @@ def test_keys_with_odd_characters_and_folder_markers(bucket, model):
 
 
 def test_keys_in_an_s3_url(bucket):
+    above = locations.parent(locations.parent(locations.parent("s3://key:secret@b/d/a.csv")))
+    assert (above, locations.address_of(above)) == ("s3://b", "s3://key:secret@b")
     data = corpus.read(f"s3://{KEY}:{SECRET}@bucket/data/*.parquet")
     assert (len(list(data)), repr(data)) == (120, "<Corpus of s3://bucket/data/a.parquet>")
 

@@ -13,7 +13,7 @@ from fastbow.cli.model_options import ANALYSIS, analysis, refuse
 from fastbow.cli.options import Options
 from fastbow.corpus.formats import FILE_OPTIONS
 from fastbow.storage.atomic import check_writable, locked, refuse_overwriting, replacing
-from fastbow.storage.locations import canonical
+from fastbow.storage.locations import canonical, parent
 
 
 @main.command()
@@ -46,7 +46,7 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
     from fastbow.jobs.searching import update_index
 
     # Two changes at once would each start from the old file, and one would be lost.
-    folder = os.path.dirname(canonical(output))
+    folder = parent(canonical(output))
     with locked(folder) if changes else nullcontext():
         built = _saved_index(output) if changes else _new_index(given)
         update_index(built, corpus, given["metadata"], remove)

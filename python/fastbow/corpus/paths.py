@@ -109,11 +109,14 @@ def _refuse_logged_tables(paths: Iterable[str]) -> None:
     """The files of such a table still hold its deleted rows, and old copies of the others."""
     files = (p for p in paths if format_by_name(p) == "parquet" or p.endswith("_delta_log"))
     files = (file for file in files if not re.match("https?://", file))
-    folders = {os.path.dirname(locations.absolute(file)) for file in files}
-    folders = {re.sub(r"([/\\][^/\\]+=[^/\\]*)+$", "", folder) for folder in folders}
-    # Hudi may have a folder for the year, the month and the day.
-    for _ in range(3):
-        folders |= {above for f in folders if not (above := os.path.dirname(f)).endswith(":")}
+    folders = set[str]()
+    for folder in set(map(locations.parent, files)):
+        while "=" in os.path.basename(folder) and folder != (above := locations.parent(folder)):
+            folder = above
+        # Hudi may have a folder for the year, the month and the day.
+        for _ in range(4):
+            folders.add(folder)
+            folder = locations.parent(folder)
     for folder in sorted(folders):
         for log, kind in {
             "_delta_log": "Delta Lake",

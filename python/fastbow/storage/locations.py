@@ -494,6 +494,15 @@ def joined(folder: str, name: str) -> str:
     return _beside(folder, join(folder, name))
 
 
+def parent(path: str) -> str:
+    """The folder that holds it. A URL's is never above its host, its bucket or its archive."""
+    if not isinstance(path := absolute(path), Url):
+        return os.path.dirname(path)
+    inner = path.removeprefix(path._root).rstrip("/")
+    top = "" if path._after.startswith("::") else inner
+    return _beside(path, path._root + (posixpath.dirname(inner) or top))
+
+
 def status(path: StrPath) -> Status | None:
     """None if there is nothing at the path."""
     with suppress(FileNotFoundError, NotADirectoryError):
