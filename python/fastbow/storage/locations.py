@@ -496,7 +496,7 @@ def joined(folder: str, name: str) -> str:
 
 def parent(path: str) -> str:
     """The folder that holds it. A URL's is never above its host, its bucket or its archive."""
-    if not isinstance(path := absolute(path), Url):
+    if not isinstance(path := absolute(path), Url) or path.scheme == "file":
         return os.path.dirname(path)
     inner = path.removeprefix(path._root).rstrip("/")
     top = "" if path._after.startswith("::") else inner
