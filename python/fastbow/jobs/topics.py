@@ -1,18 +1,20 @@
 """Grouping unlabelled texts into topics, and finding the words that set each apart."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from numbers import Integral
 from os import PathLike
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from fastbow.analysis.characters import CHINESE_OR_JAPANESE
+from fastbow.analysis.containers import python_objects
 from fastbow.analysis.frames import as_frame
 from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.analysis.unicode_words import SOUTHEAST_ASIAN
@@ -38,6 +40,7 @@ _TERMS, _EXAMPLES = 10, 3
 _LEAST_LIFT = 3
 # Phrases are made of a topic's best words, and sought in the starts of a sample of its texts.
 _CANDIDATES, _SAMPLE_LENGTH, _START_LENGTH = 100, 50_000, 1000
+_composed = partial(unicodedata.normalize, "NFC")
 # The tokenizer splits a word at an apostrophe.
 _BEFORE, _AFTER = re.compile(r"\w+['\u2019]\Z"), re.compile(r"['\u2019]\w+")
 # No phrase runs over the end of a clause, or into brackets or markup.
@@ -136,7 +139,8 @@ def topics(
 
 
 def _found(texts: pa.Array, wanted: int | None, progress: bool) -> Topics:
-    threads, composed = thread_count(None), pc.utf8_normalize(texts, "NFC")
+    # Older releases of Arrow do not compose characters.
+    threads, composed = thread_count(None), map(_composed, python_objects(texts))
     vocabulary, counts = _counted(composed, DocumentReader(_WORDS, progress=progress))
     profiles = native.Profiles(as_rows(counts), vocabulary, threads)
     if (most := profiles.most_topics()) < (wanted or 2):
@@ -171,7 +175,7 @@ def _found(texts: pa.Array, wanted: int | None, progress: bool) -> Topics:
         ours, outside = weights[own].sum(), np.maximum(totals[columns] - inside, 0)
         best = _telling(inside, outside, ours, weights.sum() - ours)
         words = vocabulary.terms(columns[best].tolist())
-        terms = _terms(words, list(_sample(composed, firsts[own])))
+        terms = _terms(words, list(_sample(texts, firsts[own])))
         typical = own[np.lexsort((-copies[own], -typicality[own]))[:_EXAMPLES]]
         examples = [texts[row].as_py() for row in firsts[typical].tolist()]
         found.append(Topic(number, size, terms, examples))
@@ -189,7 +193,7 @@ def _found(texts: pa.Array, wanted: int | None, progress: bool) -> Topics:
 def _sample(texts: pa.Array, rows: Integers) -> Iterator[str]:
     length = 0
     for row in rows:
-        yield (start := texts[row].as_py()[:_START_LENGTH].lower())
+        yield (start := _composed(texts[row].as_py()[:_START_LENGTH]).lower())
         if (length := length + len(start)) >= _SAMPLE_LENGTH:
             return
 
