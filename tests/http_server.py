@@ -6,20 +6,24 @@ import socket
 import struct
 import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
 
 _PASSWORD = f"Basic {base64.b64encode(b'ann:pw123').decode()}"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
         name, _, query = self.path[1:].partition("?")
         has_secret = query == "sig=pw123" or self.headers["Authorization"] == _PASSWORD
         if self.server.needs_secret and not has_secret:
             return self.send_error(403)
-        if not (file := self.server.folder / name).is_file():
+        if (file := self.server.folder / unquote(name)).is_dir():
+            self.directory = self.server.folder
+            return super().do_GET() if self.command == "GET" else super().do_HEAD()
+        if not file.exists():
             return self.send_error(404)
         data, fault = file.read_bytes(), self.server.fault
         first, last = map(int, re.findall(r"\d+", self.headers["Range"] or f"0-{len(data)}"))

@@ -368,6 +368,20 @@ def test_globs_are_the_same_everywhere(store):
         assert "".join(corpus.read(f"{start}/{pattern}")) == texts, pattern
 
 
+@pytest.mark.parametrize("pattern", ["d/*", "d/", "d/**/*.csv"])
+def test_a_web_server_s_folders(pattern, web):
+    (web.folder / "d/may").mkdir(parents=True)
+    for name in ("a", "may/b c"):
+        (web.folder / f"d/{name}.csv").write_text(f"text\n{name[-1]}\n")
+    web.needs_secret = True
+    assert list(corpus.read(f"http://ann:pw123@{web.host}/{pattern}")) == ["a", "c"]
+
+
+def test_an_empty_object_is_a_file(bucket):
+    (bucket / "empty.txt").touch()
+    assert list(corpus.read("s3://bucket/empty.txt")) == []
+
+
 def test_keys_with_odd_characters_and_folder_markers(bucket, model):
     for key in ("a b+c%20d.csv", "é[1]#&=.csv", "a::b?.csv"):
         run("predict", model, REVIEWS, "--keep-all", "-o", f"s3://bucket/odd/{key}")

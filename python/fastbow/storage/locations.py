@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import fnmatch
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
@@ -41,6 +41,7 @@ _URL = re.compile(
 _QUERY = r"\?[\w.-]+=[^*]*$"
 _IN_ARROW = ("s3", "gs", "gcs", "hdfs", "viewfs")
 _WILD_PART = re.compile(rf"[^/{re.escape(os.sep)}]*[*?[]")
+_NO_CHILD = re.compile(r"^$|_\$folder\$$|^\?\w+=")
 _BUFFER_SIZE = 1 << 18
 _LOST = errno.ECONNRESET, "The connection was lost"
 _NO_RANGES = errno.ESPIPE, "The server cannot send parts of this file, so download it first"
@@ -239,7 +240,9 @@ class _Remote(Place):
         store, inner = self._found
         found = store.info(inner)
         modified = int(time * 1e9) if isinstance(time := found.get("mtime"), int | float) else None
-        return Status(found["size"] or 0, modified, found["type"] == "directory")
+        # A web server shows a folder as a page of links.
+        is_page = found.get("mimetype") == "text/html" and found.get("url", "").endswith("/")
+        return Status(found["size"] or 0, modified, is_page or found["type"] == "directory")
 
     def version(self) -> object:
         # Times will not do, as many stores give whole seconds.
@@ -254,6 +257,8 @@ class _Remote(Place):
     def open(self) -> io.BufferedReader:
         store, inner = self._found
         size = getattr(file := store.open(inner, "rb"), "size", None)
+        # The store in memory gives one open file to every thread.
+        file = io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else file
         return _Download(self, file, size if isinstance(size, int) else store.size(inner))
 
     def make_folder(self) -> None:
@@ -328,7 +333,9 @@ class _InArrow(_Remote):
         if (found := store.get_file_info(inner)).type.name == "NotFound":
             raise FileNotFoundError
         # Some tools mark a folder with an empty object of the same name.
-        is_folder = not found.is_file or (not found.size and bool(self.entries()))
+        is_folder = not found.is_file or bool(
+            self._holds_objects and not found.size and self.entries()
+        )
         return Status(found.size or 0, found.mtime_ns, is_folder)
 
     def version(self) -> object:
@@ -393,10 +400,10 @@ def _pyarrow_store(
 
 
 def _children(folder: str, listing: list[tuple[str, bool]]) -> dict[str, bool]:
-    """A listing may hold the folder itself, and the empty objects that tools mark folders with."""
+    """A listing may hold the folder itself, marks of folders, and links that sort a page."""
     found = ((*posixpath.split(path), is_folder) for path, is_folder in sorted(listing))
     own = folder.strip("/")
-    return {n: kind for at, n, kind in found if at == own and n and not n.endswith("_$folder$")}
+    return {n: kind for at, n, kind in found if at == own and not _NO_CHILD.search(n)}
 
 
 class _Download(io.BufferedReader):
@@ -413,7 +420,7 @@ class _Download(io.BufferedReader):
 
 
 class _Stream(io.RawIOBase):
-    """It keeps its own position, since a store may give one open file to all who ask for it."""
+    """A store's open file. One that ends before its size has lost its connection."""
 
     def __init__(self, place: Place, file: BinaryIO, size: int | None) -> None:
         self._place, self._file, self._size, self._position = place, file, size, 0
@@ -560,7 +567,7 @@ def matches(pattern: str, is_wanted: Callable[[str], bool]) -> list[str]:
             yield from found(at, rest) if part == "**" else ()
             for name, is_a_folder in names_in(at).items():
                 # A pattern such as ".*" asks for names that are otherwise left out.
-                if fnmatchcase(name, part) and (is_wanted(name) or not is_wanted(part)):
+                if fnmatch(name, part) and (is_wanted(name) or not is_wanted(part)):
                     if rest and is_a_folder:
                         yield from found(joined(at, name), parts if part == "**" else rest)
                     elif not rest and not (is_a_folder and "**" in path_pattern):
