@@ -231,3 +231,8 @@ def test_the_next_job_removes_the_copy_of_a_killed_one_but_not_of_a_live_one():
         process.kill()
     run("train", REVIEWS, *options)
     assert not list(folder.iterdir())
+
+
+def test_a_list_is_no_id_for_an_index():
+    pd.DataFrame({"id": [[1], [2]], "text": ["plum", "pear"]}).to_parquet("a.parquet")
+    assert "not one value" in run("index", "a.parquet", "--id", "id", "-o", "i", status=1).stderr

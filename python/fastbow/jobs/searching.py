@@ -50,6 +50,8 @@ def _distinct_ids(records: LoadedCorpus) -> list[Id]:
     for number, key in zip(records.numbers.tolist(), records.ids.to_pylist(), strict=True):
         if key in ("", None):
             raise ValueError(f"Record {number:,} has no id.")
+        if isinstance(key, list | dict):
+            raise ValueError(f"The id of record {number:,} is not one value, but {key!r:.60}.")
         if firsts.setdefault(key, number) != number:
             raise ValueError(f"Records {firsts[key]:,} and {number:,} have the same id, {key!r}.")
     return list(firsts)
