@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 from fastbow import corpus
 from fastbow.jobs import vectorizing
-from fastbow.storage import locations
+from fastbow.storage import locations, places
 from fastbow.storage.atomic import locked
 
 from tests.cli.support import REVIEWS, run
@@ -135,7 +135,7 @@ def test_ctrl_c_leaves_no_part_of_an_upload(bucket, model, monkeypatch):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         stream.write(file.read())
 
-    monkeypatch.setattr(locations.shutil, "copyfileobj", interrupted)
+    monkeypatch.setattr(places.shutil, "copyfileobj", interrupted)
     run("predict", model, REVIEWS, "-o", "s3://bucket/out.csv", status=1)
     for thread in threading.enumerate():
         if thread.name.startswith("fastbow"):
@@ -162,7 +162,7 @@ def test_a_whole_model_survives_a_failure_in_a_store(step, model, memory, monkey
     memory.pipe_file("/d/m[1]", b"old")
     with monkeypatch.context() as patch:
         if step == "upload":
-            patch.setattr(locations.shutil, "copyfileobj", failing_upload)
+            patch.setattr(places.shutil, "copyfileobj", failing_upload)
         patch.setattr(type(memory), "mv", fsspec.AbstractFileSystem.mv)
         patch.setattr(type(memory), "cp_file", failing_copy)
         with pytest.raises(OSError, match="The line dropped") as raised:
@@ -267,6 +267,7 @@ def test_no_message_has_a_secret(secret_url, model):
         message = run(*arguments, status=status).stderr
         assert words in message
         assert "pw123" not in message
+    assert repr(corpus.read(Path(data))) == repr(corpus.read(data))
     assert "pw123" not in repr(corpus.read(data))
     for call in [
         lambda: corpus.read(missing),
