@@ -1,6 +1,7 @@
 """Excel workbooks, in the shapes that people save them."""
 
 import datetime
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -164,3 +165,93 @@ def test_the_sheet_of_the_queries_is_chosen():
     command = ["search", REVIEWS, "--queries", saved({"a": ROWS, "b": [["text"], ["lamp"]]})]
     assert "Choose with --query-sheet" in run(*command, status=1).stderr
     assert "\nlamp,1," in run(*command, "--query-sheet", "b").stdout
+
+
+def edited(path, *changes, without=None):
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile("edited.xlsx", "w") as new:
+        for name in set(old.namelist()) - {without}:
+            text = old.read(name).decode()
+            for before, after in changes:
+                text = text.replace(before, after)
+            new.writestr(name, text)
+    return "edited.xlsx"
+
+
+def test_strict_open_xml_and_escapes_and_warning_filters():
+    path = edited(
+        saved({"a": [["text"], ["late parcel"], ["café"], ["a\r"], ["file_x000D_name"]]}),
+        ("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"),
+        ("schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"),
+        *(("late parcel", "late_x0020_parcel"), ("é", "_x00E9_"), ("a_x000D_", "a_x000d_")),
+    )
+    filters = list(warnings.filters)
+    assert list(corpus.read(path)) == ["late parcel", "café", "a\r", "file_x000D_name"]
+    assert warnings.filters == filters
+
+
+def test_a_hidden_or_missing_sheet_is_no_empty_table():
+    with pytest.raises(ValueError, match="'hidden' is hidden"):
+        corpus.read(saved({"a": [], "hidden": ROWS}))
+    assert len(list(corpus.read("a.xlsx", sheet="hidden"))) == 2
+    with pytest.raises(ValueError, match="sheet 'May' is damaged"):
+        corpus.read(edited(saved({"May": ROWS}), without="xl/worksheets/sheet1.xml"))
+
+
+def test_error_cells_are_blank_and_counted_but_copied():
+    book = openpyxl.Workbook()
+    for row in (["text", "label"], ["#DIV/0!", "a"], ["#DIV/0!", "b"], ["red", "#N/A"]):
+        book.active.append(row)
+    book.save("a.xlsx")
+    with pytest.warns(UserWarning, match=r"read 2 cells with an error .* A2"):
+        assert list(corpus.read("a.xlsx", label=False)) == ["", "", "red"]
+    run("dedupe", "a.xlsx", "--unique", "out.xlsx")
+    copy = openpyxl.load_workbook("out.xlsx", data_only=True).active
+    assert (copy.max_row, copy["B4"].value, copy["B4"].data_type) == (4, "#N/A", "e")
+
+
+@pytest.mark.parametrize("value", ["", 0])
+def test_one_formula_without_a_value_is_refused(value):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        (sheet := book.add_worksheet()).write("A1", "text")
+        sheet.write_formula("A2", '="late "&"parcel"', value=value)
+        sheet.write_formula("A3", '="red"', value="red")
+    no_flag = [('fullCalcOnLoad="1"', "")] if value == "" else []
+    with pytest.raises(ValueError, match="such as that in A2"):
+        corpus.read(edited("a.xlsx", *no_flag))
+
+
+def test_a_sheets_survey_header_and_footer_are_left_out(monkeypatch):
+    monkeypatch.setattr(workbook, "CHUNK_SIZE", 100)
+    top = [["Respondent ID", "Collector ID", "text"], [None, None, "Open-Ended Response"]]
+    rows = [[number, 7, "red"] for number in range(50)]
+    with pytest.warns(UserWarning, match="left out"):
+        texts = list(corpus.read(saved({"a": [*top, *rows, [], ["Grand Totals (50 records)"]]})))
+    assert texts == ["red"] * 50
+
+
+def test_open_document():
+    def cell(text, kind="string", more=""):
+        tag = "table:table-cell"
+        return f'<{tag} office:value-type="{kind}" {more}><text:p>{text}</text:p></{tag}>'
+
+    rows = [
+        cell("label") + cell("text"),
+        cell("a", more='table:number-rows-spanned="2"') + cell("red"),
+        "<table:covered-table-cell/>" + cell("00123", "float", 'office:value="123"'),
+    ]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile("book", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{table}</table:table>')
+    data = corpus.read("book")
+    assert (list(data), data.labels()) == (["red", "00123"], ["a", "a"])
+
+
+def test_a_written_sheet_is_easy_to_read(model):
+    run("predict", model, saved({"a": [["text"], ["red kite " * 3]]}), "--keep-all", "-o", "o.xlsx")
+    sheet = openpyxl.load_workbook("o.xlsx").active
+    score = next(below for top, below in sheet.columns if top.value == "score")
+    assert (sheet.freeze_panes, score.number_format) == ("A2", "0.000")
+    assert 27 < sheet.column_dimensions["A"].width < 32
+    run("predict", model, "a.xlsx", "-o", "o.xls", status=1)

@@ -28,7 +28,7 @@ class Cell:
     """A value as it was typed, and what kind of value it is."""
 
     text: str
-    #: "text", "number", "date", "boolean", or "json" for a list or an object.
+    #: "text", "number", "date", "boolean", "error", or "json" for a list or an object.
     kind: str = "text"
 
 
@@ -58,7 +58,7 @@ def as_json(cell: Cell | None) -> str:
         return "null"
     if cell.kind == "boolean":
         return cell.text.lower()
-    return _quoted(cell.text) if cell.kind in ("text", "date") else cell.text
+    return _quoted(cell.text) if cell.kind in ("text", "date", "error") else cell.text
 
 
 def mixed_column(cells: Sequence[Cell | None]) -> pa.Array:

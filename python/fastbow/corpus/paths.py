@@ -6,7 +6,6 @@ import os
 import re
 import sys
 import warnings
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -28,6 +27,7 @@ from fastbow.corpus.formats.source import (
     listed,
 )
 from fastbow.corpus.formats.text import fasttext_prefix
+from fastbow.corpus.formats.workbook import workbook_kind
 from fastbow.errors import ParameterWarning
 from fastbow.storage import locations
 from fastbow.storage.atomic import PipeCopy
@@ -199,6 +199,9 @@ def _stem(name: str) -> str:
 def _file(name: str, path: str, options: Options) -> Source:
     unread = Source(name, path, options)
     kind = options.format or format_by_name(name) or _format_by_content(unread)
+    if not options.format and name.lower().endswith(".xls"):
+        # Many programs give this name to a table of text, so that Excel opens it.
+        kind = found if (found := _format_by_content(unread)) in ("csv", "tsv") else kind
     if kind in ("json", "jsonl"):
         is_array = first_bytes(unread).lstrip().startswith(b"[")
         kind = "json" if is_array and not options.skip_rows else "jsonl"
@@ -216,11 +219,10 @@ def format_by_name(name: str) -> str | None:
 
 def _format_by_content(source: Source) -> str:
     with locations.open_bytes(source.path) as file:
-        if (start := file.read(5)) == b"PAR1\x15":
+        if file.read(5) == b"PAR1\x15":
             return "parquet"
-        with suppress(zipfile.BadZipFile):
-            if start[:2] == b"PK" and "xl/workbook.xml" in zipfile.ZipFile(file).namelist():
-                return "xlsx"
+        if workbook_kind(file):
+            return "xlsx"
     if re.match(rb'\s*\[\s*{\s*"', first_bytes(source)):
         return "json"
     block, options = head(source), source.options

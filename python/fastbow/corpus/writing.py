@@ -28,7 +28,8 @@ from fastbow.storage import locations
 from fastbow.storage.atomic import File, check_writable, refuse_overwriting, replacing
 from fastbow.storage.locations import StrPath
 
-_FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv", ".xlsm": None}
+_ONLY_READ = (".xlsm", ".xlsb", ".xls", ".ods")
+_FORMATS = EXTENSIONS | {"": "csv", ".txt": "csv"} | dict.fromkeys(_ONLY_READ)
 # A spreadsheet would run a cell that starts like this, unless it is a number or a bare sign.
 _FORMULA = r"^[\s\p{Z}]*[-=+@]|^[\t\r]"
 _HARMLESS = r"^[-+][0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?$"

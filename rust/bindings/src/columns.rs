@@ -93,8 +93,17 @@ pub fn rows_of<'py>(
     nested(arrow.call_method1("list_", (kind,))?, is_present.len(), buffers, children)
 }
 
+/// Makes an array of the type `fastbow.corpus.cells.MIXED`.
+pub fn mixed(texts: Bound<PyAny>, kinds: StringColumn, is_present: &[bool]) -> PyResult<Py<PyAny>> {
+    let py = texts.py();
+    let children = vec![texts, strings(py, kinds, None)?.call_method1("cast", ("string",))?];
+    let fields = [("text", "large_string"), ("kind", "string")];
+    let mixed = py.import("pyarrow")?.call_method1("struct", (fields,))?;
+    Ok(nested(mixed, is_present.len(), vec![validity(py, is_present)?], children)?.unbind())
+}
+
 /// Makes an array of lists or of structs.
-pub fn nested<'py>(
+fn nested<'py>(
     kind: Bound<'py, PyAny>,
     rows: usize,
     buffers: Vec<Option<Bound<'py, PyAny>>>,

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
 use crate::blocks::Block;
-use crate::columns::{Columns, nested, rows_of, strings, validity};
+use crate::columns::{Columns, mixed, rows_of};
 use crate::errors::OrRaise;
 use crate::records::Options;
 use crate::threads::detached;
@@ -99,11 +99,7 @@ fn array(py: Python, column: ValueColumn, field: &Field) -> PyResult<Py<PyAny>> 
         return Ok(rows_of(py, items, offsets, &is_present, has_lists, kind)?.unbind());
     }
     let texts = rows_of(py, items, offsets, &is_present, false, arrow_type(Scalar::Text))?;
-    let children = vec![texts, strings(py, kinds, None)?.call_method1("cast", ("string",))?];
-    // This is the type `fastbow.corpus.cells.MIXED`.
-    let fields = [("text", "large_string"), ("kind", "string")];
-    let mixed = py.import("pyarrow")?.call_method1("struct", (fields,))?;
-    Ok(nested(mixed, is_present.len(), vec![validity(py, &is_present)?], children)?.unbind())
+    mixed(texts, kinds, &is_present)
 }
 
 /// Says what is wrong with a record, or returns `None` if its encoding is.

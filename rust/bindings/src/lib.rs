@@ -40,6 +40,7 @@ mod trees;
 mod vectorize;
 mod vocabulary;
 mod weights;
+mod workbook;
 
 #[cfg(target_os = "linux")]
 #[global_allocator]
@@ -94,7 +95,7 @@ mod native {
     #[pymodule_export]
     use crate::records::{
         decode_cells, looks_like_a_table, quote_evidence, read_fasttext, read_lines, read_table,
-        sheet_footer, sheet_layout, text_layout,
+        sheet_layout, text_layout,
     };
     #[pymodule_export]
     use crate::remembered::Remembered;
@@ -125,6 +126,8 @@ mod native {
     use crate::vocabulary::{Index, Vocabulary, merge_vocabularies};
     #[pymodule_export]
     use crate::weights::{sorted_as_doubles, weight};
+    #[pymodule_export]
+    use crate::workbook::{Sheet, Workbook};
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {

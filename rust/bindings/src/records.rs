@@ -11,15 +11,15 @@ use crate::columns::Columns;
 use crate::errors::OrRaise;
 use crate::threads::detached;
 
-const LIKE_A_FOOTER: &str = "may be a total or a note below the table. Delete it if it is, \
+pub const LIKE_A_FOOTER: &str = "may be a total or a note below the table. Delete it if it is, \
     and move it above another record if it is not";
 
 /// Mirrors what the reading of a table needs of `fastbow.corpus.formats.text.Layout`.
 #[derive(FromPyObject)]
 pub struct Layout {
-    width: usize,
-    header: Vec<PyBackedBytes>,
-    subheaders: Vec<Vec<Vec<u8>>>,
+    pub width: usize,
+    pub header: Vec<PyBackedBytes>,
+    pub subheaders: Vec<Vec<Vec<u8>>>,
 }
 
 /// The places of the cells to read, the text's first, how many cells a record must have, and
@@ -78,20 +78,6 @@ pub fn text_layout(py: Python, start: &Block, options: Options) -> PyResult<Py<P
 pub fn sheet_layout(rows: &Bound<PyAny>, options: Options) -> PyResult<Py<PyDict>> {
     let sample = Sample::of_sheet(sheet_rows(rows, records::SAMPLE_ROWS)?, &options.texts);
     layout_of(rows.py(), &sample.or_raise()?, options.header)
-}
-
-/// Returns the row at which a sheet's footer begins, and its fault if it may be a record.
-///
-/// The rows are the last ones, each as wide as the table. The records begin at the row `top`.
-#[pyfunction]
-pub fn sheet_footer(
-    rows: &Bound<PyAny>,
-    top: usize,
-    width: usize,
-    text: usize,
-) -> PyResult<Option<(usize, Option<&'static str>)>> {
-    let footer = records::find_footer(&sheet_rows(rows, usize::MAX)?, top, width, text);
-    Ok(footer.map(|footer| (footer.line, (!footer.is_sure).then_some(LIKE_A_FOOTER))))
 }
 
 fn sheet_rows(rows: &Bound<PyAny>, most: usize) -> PyResult<Vec<Row>> {

@@ -32,5 +32,6 @@ pub mod topics;
 pub mod trees;
 pub mod vectorize;
 pub mod vocab;
+pub mod workbook;
 
 pub use error::{Error, Result};

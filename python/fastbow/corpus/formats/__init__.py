@@ -22,6 +22,9 @@ EXTENSIONS = {
     ".pq": "parquet",
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
+    ".xlsb": "xlsx",
+    ".xls": "xlsx",
+    ".ods": "xlsx",
 }
 #: The options that say how a table is laid out, and all those that describe one input.
 LAYOUT_OPTIONS = ("format", "delimiter", "skip_rows", "header", "quotes", "backslash_escapes")

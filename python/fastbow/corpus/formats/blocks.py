@@ -21,7 +21,6 @@ from fastbow.storage import locations
 from fastbow.storage.container import is_model_file
 
 OLD_WORKBOOK_START = b"\xd0\xcf\x11\xe0"
-OLD_WORKBOOK = "is an .xls workbook, or has a password. Save it as .xlsx without one, or as CSV."
 
 _GZIP = b"\x1f\x8b\x08"
 # Parallel compressors start a zstd file with a frame that holds no data.

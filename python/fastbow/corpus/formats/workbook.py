@@ -1,25 +1,30 @@
-"""One sheet of an Excel workbook, which openpyxl reads and XlsxWriter writes a row at a time."""
+"""One sheet of a workbook, which the core reads with calamine, and XlsxWriter writes."""
 
+import itertools
 import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, BinaryIO
-from xml.etree import ElementTree
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastbow.core import native
-from fastbow.corpus.cells import MIXED, Cell, as_strings, cells_of, mixed_column, well_formed
-from fastbow.corpus.formats.blocks import OLD_WORKBOOK, OLD_WORKBOOK_START
+from fastbow.corpus.cells import MIXED, Cell, as_strings, cells_of
+from fastbow.corpus.formats.blocks import OLD_WORKBOOK_START
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
+    MAIN_ROLES,
+    ROLES,
     Chunk,
     CorpusError,
     Role,
@@ -28,13 +33,11 @@ from fastbow.corpus.formats.source import (
     listed,
 )
 from fastbow.corpus.formats.text import Layout, name_columns
-from fastbow.errors import Parameter
+from fastbow.errors import Parameter, ParameterWarning
 from fastbow.storage import locations
 
 if TYPE_CHECKING:
-    import openpyxl
     import xlsxwriter
-    from openpyxl.worksheet.worksheet import Worksheet
 
 MOST_ROWS = 1 << 20
 _MOST_COLUMNS = 16_384
@@ -42,20 +45,18 @@ _LONGEST_TEXT = 32_767
 _LARGEST_UNPACKED = 4 << 30
 # Excel keeps this many digits of a number.
 _DIGITS = 15
-# XML cannot hold control characters, so Excel writes their codes.
-_CODED = re.compile(r"_x(00[01][0-9A-F]|005F)_")
-# A format such as 00000-0000 shows a code, whose leading zeros matter.
-_CODE_FORMAT = re.compile(r"[-()+ ]*0[-() 0]*0")
 # A program that cannot compute formulas saves 0 or nothing for them, and sets this.
 _NEVER_COMPUTED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _FIRST_DATE = "1900-03-01"
 # The formats of dates, by the length of their text.
 _DATE_FORMATS = {10: "yyyy-mm-dd", 19: "yyyy-mm-dd hh:mm:ss", 23: "yyyy-mm-dd hh:mm:ss.000"}
 _DURATION = re.compile(r"(\d+):(\d\d):(\d\d)")
 _ADVICE = "Write .csv or .parquet instead."
-
-#: The cells of some rows up to the last that is filled, by the row's number.
-Rows = dict[int, list[Cell | None]]
+_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A")
+# These columns are ours, and a few digits of them are enough to show.
+_SCORE = re.compile(r"(score|probability|confidence|similarity)(_.*)?|.*_score")
+_WIDEST_COLUMN = 60
 
 
 def library(name: str) -> ModuleType:
@@ -63,186 +64,164 @@ def library(name: str) -> ModuleType:
         return import_module(name)
     except ImportError as error:
         advice = 'pip install ".[xlsx]" in a clone of fastbow'
-        raise ImportError(f'Workbooks need the "xlsx" extra: {advice}.') from error
+        raise ImportError(f'Writing a workbook needs the "xlsx" extra: {advice}.') from error
+
+
+def workbook_kind(file: BinaryIO) -> str | None:
+    """The usual extension of such a file, if it is a workbook."""
+    file.seek(0)
+    if (start := file.read(4)) == OLD_WORKBOOK_START:
+        return "xls"
+    if start.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile, NotImplementedError, UnicodeError):
+            names = " ".join(zipfile.ZipFile(file).namelist()).lower().replace("\\", "/").split()
+            if "content.xml" in names and "mimetype" in names:
+                return "ods"
+            if "xl/workbook.bin" in names:
+                return "xlsb"
+            if "[content_types].xml" in names and any("workbook" in name for name in names):
+                return "xlsx"
+    return None
 
 
 class Workbook(Source):
-    has_sheets = True
-    #: For each row where merged cells start and go down, their columns and their last rows.
-    _merged: Mapping[int, list[tuple[int, int]]] = {}
+    has_sheets = has_places = True
 
     def _inspect(self) -> None:
-        with self._opened() as (book, file):
-            if (sheet := self._chosen_sheet(book.worksheets)) is None:
+        self._title: str | None = None
+        with self._opened() as (file, kind):
+            is_stale = False
+            if kind != "xls":
+                parts = (archive := zipfile.ZipFile(file)).infolist()
+                if sum(part.file_size for part in parts) > _LARGEST_UNPACKED:
+                    raise ValueError(f"it unpacks to over {_LARGEST_UNPACKED >> 30} GiB")
+                mains = (p for p in parts if p.filename.lower().endswith("workbook.xml"))
+                is_stale = any(_NEVER_COMPUTED.search(archive.read(part)) for part in mains)
+            book = native.Workbook(file, self.size, kind)
+            for title in self._candidates(book):
+                self._merged, errors, uncomputed = book.survey(title, is_stale)
+                if found := self._first_rows(book, title, self._merged):
+                    self._layout = Layout(**found)
+                    break
+                if uncomputed:
+                    raise CorpusError(self._lacks_values(uncomputed))
+            else:
                 return
-            self._title = sheet.title
-            uncomputed = self._survey(file)
-            self._layout = Layout(**self._first_rows(sheet))
         name_columns(self, self._layout)
-        for column, cell in uncomputed.items():
-            message = (
-                f"{self.name} was saved without the values of formulas such as that in {cell}. "
-                "Open it in a spreadsheet, recalculate it and save it."
-            )
-            if column in self.stored("text", "label", "id"):
-                raise CorpusError(message)
-            if column in self.stored("keep"):
-                warnings.warn(f"{message} Until then, they are copied as 0 or empty.", stacklevel=2)
 
-    def _chosen_sheet(self, sheets: list["Worksheet"]) -> "Worksheet | None":
-        """None if the sheet that was named, or else every visible one, is empty."""
-        titles, wanted = [sheet.title for sheet in sheets], str(self.options.sheet)
+        def within(cells: list[tuple[int, int]], *roles: Role) -> list[tuple[int, int]]:
+            places, top = self.stored(*roles), max(self._layout.first_line, self._first)
+            return [(row, column) for row, column in cells if column in places and row + 1 >= top]
+
+        if cells := within(uncomputed, *MAIN_ROLES):
+            raise CorpusError(self._lacks_values(cells))
+        if cells := within(uncomputed, "keep"):
+            message = f"{self._lacks_values(cells)} Until then, they are copied as 0 or empty."
+            warnings.warn(ParameterWarning(message), stacklevel=2)
+        if cells := within(errors, "text", "label"):
+            count = f"{len(cells):,} cell{'s' * (len(cells) > 1)} with an error such as #N/A"
+            message = f"{self.name}: read {count} as blank. The first: {_address(*cells[0])}."
+            warnings.warn(ParameterWarning(message), stacklevel=2)
+
+    @property
+    def _first(self) -> int:
+        return self.options.skip_rows + 1
+
+    def _lacks_values(self, cells: Sequence[tuple[int, int]]) -> str:
+        return (
+            f"{self.name} was saved without the values of formulas such as that in "
+            f"{_address(*max(cells))}. Open it in a spreadsheet, recalculate it and save it."
+        )
+
+    def _candidates(self, book: native.Workbook) -> Iterator[str]:
+        """The sheet that has the table or, if they seem empty, all that were looked at."""
+        is_visible, wanted = dict(book.titles()), str(self.options.sheet)
+        titles = list(is_visible)
         if self.options.sheet is None:
-            places = [at for at, sheet in enumerate(sheets) if sheet.sheet_state == "visible"]
+            looked = [title for title in titles if is_visible[title]]
         else:
-            numbered = [at for at in range(len(sheets)) if wanted.lstrip("0") == str(at + 1)]
-            if not (places := (columns_named(wanted, titles) or numbered)[:1]):
+            numbered = [at for at in range(len(titles)) if wanted.lstrip("0") == str(at + 1)]
+            if not (looked := [titles[at] for at in columns_named(wanted, titles) or numbered][:1]):
                 cause = f"{self.name} has no sheet {wanted!r}."
                 raise CorpusError(f"{cause} Its sheets are {listed(titles)}.")
-        layouts = {at: Layout(**found) for at in places if (found := self._first_rows(sheets[at]))}
-        fitting = [at for at, layout in layouts.items() if layout.doubt != "no header"]
-        if len(choices := fitting or list(layouts)) > 1:
-            cause = f"{self.name} has the sheets {listed([titles[at] for at in choices])}."
+        fitting, filled = self._with_tables(book, looked)
+        if not fitting and self.options.sheet is None:
+            hidden = self._with_tables(book, [title for title in titles if not is_visible[title]])
+            for title in hidden[0] or ([] if filled else hidden[1]):
+                cause = f"{self.name} has no table in sight, but its sheet {title!r} is hidden."
+                raise CorpusError(f"{cause} To read that, pass ", Parameter("sheet", title), ".")
+        if len(choices := fitting or filled) > 1:
+            cause = f"{self.name} has the sheets {listed(choices)}."
             raise CorpusError(f"{cause} Choose with ", Parameter("sheet", ...), ".")
-        return sheets[choices[0]] if choices else None
+        for self._title in choices or looked:
+            yield self._title
 
-    def _survey(self, file: BinaryIO) -> dict[int, str]:
-        """Find merged cells and formulas, which openpyxl does not tell of a sheet that it streams.
+    def _with_tables(self, book: native.Workbook, titles: list[str]) -> tuple[list[str], list[str]]:
+        """The sheets that have the text's column, and those that are not empty."""
+        found = {title: fields for title in titles if (fields := self._first_rows(book, title, []))}
+        return [title for title in found if found[title]["doubt"] != "no header"], list(found)
 
-        For each column whose formulas were all saved without a value, return the last such cell.
-        """
-        from openpyxl.reader.excel import ExcelReader
-        from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
-
-        reader = ExcelReader(file, read_only=True, keep_links=False)
-        reader.read_manifest()
-        reader.read_workbook()
-        parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
-        is_doubted = _NEVER_COMPUTED.search(reader.archive.read(reader.parser.workbook_part_name))
-        self._merged, formulas, computed = {}, {}, set()
-        with reader.archive.open(parts[self._title]) as stream:
-            for _, element in ElementTree.iterparse(stream):
-                if element.tag.endswith("}row"):
-                    for cell in element.iterfind("*[{*}f][@r]") if is_doubted else ():
-                        column = coordinate_to_tuple(cell.attrib["r"])[1] - 1
-                        formulas[column] = cell.attrib["r"]
-                        if cell.findtext("{*}v") not in (None, "", "0"):
-                            computed.add(column)
-                    element.clear()
-                elif element.tag.endswith("}mergeCell"):
-                    left, top, _, bottom = range_boundaries(element.attrib["ref"])
-                    if bottom > top:
-                        self._merged.setdefault(top, []).append((left - 1, bottom))
-        return {column: cell for column, cell in formulas.items() if column not in computed}
-
-    def _first_rows(self, sheet: "Worksheet") -> "native.LayoutFields":
-        rows = ((number, _as_bytes(cells, 0)) for number, cells in self._rows(sheet))
+    def _first_rows(
+        self, book: native.Workbook, title: str, merged: list[tuple[tuple[int, int], int]]
+    ) -> "native.LayoutFields":
+        self._title = title
+        rows = book.first_rows(title, merged, self.options.skip_rows)
         return native.sheet_layout(rows, self.options)
-
-    def _rows(self, sheet: "Worksheet") -> Iterator[tuple[int, list[Cell | None]]]:
-        """Those that are not empty. Cells that are merged downwards get the top one's value."""
-        # Some programs state a wrong size, beyond which openpyxl would not look.
-        sheet.reset_dimensions()
-        repeated: dict[int, tuple[Cell | None, int]] = {}
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            if number > MOST_ROWS:
-                raise ValueError(f"a sheet has at most {MOST_ROWS:,} rows")
-            cells = [None if each.value is None else _cell(each) for each in row]
-            while cells and not (cells[-1] and cells[-1].text.strip()):
-                cells.pop()
-            repeated = {at: pair for at, pair in repeated.items() if number <= pair[1]}
-            for at, (cell, _) in repeated.items() if cells else ():
-                cells += [None] * (at + 1 - len(cells))
-                cells[at] = cell
-            for at, last in self._merged.get(number, ()):
-                if at < len(cells) and cells[at]:
-                    repeated[at] = cells[at], last
-            if cells and number > self.options.skip_rows:
-                yield number, cells
 
     def stored_type(self, place: int) -> pa.DataType:
         return MIXED
 
-    def pieces(self) -> Iterator[tuple[Rows, int]]:
-        """Rows, with the bytes that count as read for them."""
-        if not self.names:
+    def pieces(self) -> Iterator[tuple[native.Columns, bool, int]]:
+        """Records, whether they are the first, and the bytes that count as read for them."""
+        if not (self.names and self._title):
             return
-        layout, rows, length = self._layout, Rows(), 0
-        header = [name.strip().lower() for name in layout.header]
-        with self._opened() as (book, _):
-            for number, cells in self._rows(book[self._title]):
-                texts = _as_bytes(cells, layout.width)
-                repeats_header = layout.width > 1 and [t.strip().lower() for t in texts] == header
-                if number >= layout.first_line and not repeats_header:
-                    rows[number] = cells
-                    length += sum(map(len, texts)) + 100 * len(texts)
-                if length >= CHUNK_SIZE:
-                    yield rows, 0
-                    rows, length = {}, 0
-        yield rows, self.size
+        first, keeps_all = max(self._layout.first_line, self._first), self.options.keep is True
+        with self._opened() as (file, kind):
+            sheet = native.Sheet(file, self.size, kind, self._title, self._merged)
+            for number in itertools.count():
+                found = sheet.read(self._layout, first, self.stored(*ROLES), keeps_all, CHUNK_SIZE)
+                if number and not len(found.lines) and not found.footer:
+                    return
+                yield found, not number, 0 if number else self.size
 
-    def decode(self, piece: tuple[Rows, int]) -> Chunk:
-        rows, size = piece
+    def decode(self, piece: tuple[native.Columns, bool, int]) -> Chunk:
+        found, is_top, size = piece
+        columns = dict(zip(self.stored(*ROLES), found.cells, strict=True))
 
         def column(role: Role, place: int) -> pa.Array:
-            cells = [row[place] if place < len(row) else None for row in rows.values()]
             if role == "keep":
-                return mixed_column(cells)
-            return pa.array([cell.text if cell else "" for cell in cells], pa.large_string())
+                return columns[place]
+            texts, kinds = columns[place].flatten()
+            is_blank = texts.is_null() if role == "id" else pc.equal(kinds, "error").fill_null(True)
+            return pc.if_else(is_blank, "", texts)
 
-        too_wide = [at for at, row in enumerate(rows.values()) if len(row) > self._layout.width]
-        fault = ("has a cell to the right of the table, with no column to keep",)
-        lost = too_wide if self.options.keep is True else []
-        return self.assembled(column, list(rows), size, dict.fromkeys(lost, fault))
+        chunk = self.assembled(column, found.lines, size, self.faults(found))
+        footer = found.footer[1] if found.footer else None
+        return replace(chunk, warning=self._layout.left_out(self, is_top, footer))
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple["openpyxl.Workbook", BinaryIO]]:
-        load = library("openpyxl").load_workbook
-        # openpyxl warns of styles and rules that it would not save again, and nothing is saved.
-        warnings.filterwarnings("ignore", module=r"openpyxl\.")
+    def _opened(self) -> Iterator[tuple[BinaryIO, str]]:
         with locations.open_bytes(self.path) as file:
-            if file.peek(4).startswith(OLD_WORKBOOK_START):
-                raise CorpusError(f"{self.name} {OLD_WORKBOOK}")
-            if not zipfile.is_zipfile(file):
+            if not (kind := workbook_kind(file)):
                 advice = "If it is text, name its format, as in ", Parameter("format", "csv"), "."
                 raise CorpusError(f"{self.name} is cut short, or is not a workbook. ", *advice)
+            if kind == "xls" and _ENCRYPTED in file.read(1 << 20):
+                raise CorpusError(f"{self.name} has a password. Save it without one.")
             try:
-                if sum(e.file_size for e in zipfile.ZipFile(file).infolist()) > _LARGEST_UNPACKED:
-                    raise ValueError(f"it unpacks to over {_LARGEST_UNPACKED >> 30} GiB")
-                yield load(file, read_only=True, data_only=True, keep_links=False), file
-            except (CorpusError, MemoryError, Warning):
+                yield file, kind
+            except CorpusError:
                 raise
-            except Exception as error:
-                # A damaged part can give almost any error.
-                raise CorpusError(f"{self.name} cannot be read as a workbook: {error}") from error
+            except (ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+                sheet = f"its sheet {self._title!r} is damaged: " if self._title else ""
+                cause = f"{self.name} cannot be read as a workbook: {sheet}{error}."
+                raise CorpusError(cause) from error
 
 
-def _as_bytes(cells: list[Cell | None], width: int) -> list[bytes]:
-    return [cell.text.encode() if cell else b"" for cell in cells] + [b""] * (width - len(cells))
-
-
-def _cell(cell: "openpyxl.cell.Cell") -> Cell:
-    value = cell.value
-    if isinstance(value, str):
-        return Cell(well_formed(_CODED.sub(lambda code: chr(int(code[1], 16)), value)))
-    if isinstance(value, bool):
-        return Cell(str(value).upper(), "boolean")
-    if isinstance(value, int | float):
-        # Excel shows 15 digits, and a whole number is never given an exponent here.
-        text = f"{value:.15g}" if value % 1 else str(int(Decimal(repr(value))))
-        form = re.sub(r'[\\"]', "", cell.number_format or "")
-        if not (text.isdecimal() and _CODE_FORMAT.fullmatch(form)):
-            return Cell(text, "number")
-        digits, places = text.zfill(form.count("0")), form.count("0") - 1
-        # The first place takes the digits that have none of their own.
-        return Cell(form.replace("0", "{}").format(digits[:-places], *digits[-places:]))
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        sign = "-" * (value.days < 0)
-        return Cell(f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}", "date")
-    text = str(value).removesuffix(" 00:00:00")
-    # Excel's times have at most milliseconds.
-    return Cell(text.removesuffix("000") if "." in text else text, "date")
+def _address(row: int, column: int) -> str:
+    letters = ""
+    while column >= 0:
+        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
+    return f"{letters}{row + 1}"
 
 
 def write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
@@ -265,7 +244,9 @@ def write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
 class _Sheet:
     def __init__(self, book: "xlsxwriter.Workbook") -> None:
         self._sheet, self._rows = book.add_worksheet(), 0
-        forms = ("@", "0", "hh:mm:ss", "[hh]:mm:ss", *_DATE_FORMATS.values())
+        self._widths: dict[int, int] = {}
+        self._sheet.freeze_panes(1, 0)
+        forms = ("@", "0", "0.000", "hh:mm:ss", "[hh]:mm:ss", *_DATE_FORMATS.values())
         self._formats = {form: book.add_format({"num_format": form}) for form in forms}
 
     def append(self, table: pa.Table) -> None:
@@ -276,10 +257,21 @@ class _Sheet:
         # Lists of labels are joined by bars, as in a CSV.
         columns = [as_strings(c) if pa.types.is_list(c.type) else c for c in table.columns]
         header = [] if self._rows else [tuple(map(Cell, table.column_names))]
+        names = table.column_names
+        is_score = [pa.types.is_floating(f.type) and _SCORE.fullmatch(f.name) for f in table.schema]
         for row in [*header, *zip(*map(cells_of, columns), strict=True)]:
             for place, cell in enumerate(row):
-                if cell and cell.text and not self._write_value(place, cell):
-                    self._write_text(place, cell.text, table.column_names[place])
+                if not (cell and cell.text):
+                    continue
+                if is_short := is_score[place] and cell.kind == "number":
+                    form = self._formats["0.000"]
+                    self._sheet.write_number(self._rows, place, float(cell.text), form)
+                elif not self._write_value(place, cell):
+                    self._write_text(place, cell.text, names[place])
+                width = min((6 if is_short else len(cell.text)) + 2, _WIDEST_COLUMN)
+                if width > self._widths.get(place, 0):
+                    self._widths[place] = width
+                    self._sheet.set_column(place, place, width)
             self._rows += 1
 
     def _write_value(self, place: int, cell: Cell) -> bool:
@@ -287,6 +279,8 @@ class _Sheet:
         text, kind, at = cell.text, cell.kind, (self._rows, place)
         if kind == "boolean":
             self._sheet.write_boolean(*at, text.lower() == "true")
+        elif kind == "error" and text in _ERRORS:
+            self._sheet.write_formula(*at, text, None, text)
         elif kind == "number":
             is_whole, number = text.lstrip("-").isdecimal(), Decimal(text)
             is_float = not is_whole and Decimal(repr(float(number))) == number

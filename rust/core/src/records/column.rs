@@ -39,7 +39,7 @@ impl StringColumn {
 
     /// Adds a whole string that is known to be UTF-8.
     #[inline]
-    pub(super) fn push_valid(&mut self, text: &[u8]) -> Result<()> {
+    pub(crate) fn push_valid(&mut self, text: &[u8]) -> Result<()> {
         self.write(text)?;
         memory::push(&mut self.offsets, self.bytes.len() as i64)
     }
