@@ -212,3 +212,21 @@ def test_another_prefix_of_fasttext(opened, kind):
     assert (list(read), read.labels()) == (TEXTS, ["post", "bill"])
     lines = ["__init__.py and __main__file are lost", "__bold__ text", "plain"]
     assert list(opened("\n".join(lines), "a.txt")) == lines
+
+
+def test_a_sheet_has_a_header_and_a_footer_too(tmp_path):
+    def opened(*last, **options):
+        book = pytest.importorskip("xlsxwriter").Workbook(tmp_path / "a.xlsx")
+        rows = [["StartDate", "text"], ["Start Date", "Why?"], *enumerate(TEXTS), *last]
+        sheet = book.add_worksheet()
+        for at, row in enumerate(rows):
+            sheet.write_row(at, 0, row)
+        book.close()
+        return corpus.read(tmp_path / "a.xlsx", **options)
+
+    with pytest.warns(UserWarning, match="down to row 2, and its footer, from row 6"):
+        assert list(opened([], ["Grand Totals (2 records)"], ["Confidential report"])) == TEXTS
+    with pytest.raises(CorpusError, match="row 5: the record may be a total"):
+        list(opened(["Total", 2]))
+    with pytest.warns(UserWarning, match=r"down to row 2\."):
+        assert list(opened([2, "Total"])) == [*TEXTS, "Total"]
