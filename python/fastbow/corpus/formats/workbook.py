@@ -95,6 +95,8 @@ class Workbook(Source):
                 parts = (archive := zipfile.ZipFile(file)).infolist()
                 if sum(part.file_size for part in parts) > _LARGEST_UNPACKED:
                     raise ValueError(f"it unpacks to over {_LARGEST_UNPACKED >> 30} GiB")
+                if any(part.header_offset < 0 for part in parts):
+                    raise ValueError("its list of parts is damaged")
                 mains = (p for p in parts if p.filename.lower().endswith("workbook.xml"))
                 is_stale = any(_NEVER_COMPUTED.search(archive.read(part)) for part in mains)
             book = native.Workbook(file, self.size, kind)

@@ -117,7 +117,7 @@ fn number_text(number: f64) -> String {
 fn serial_time(time: ExcelDateTime) -> Option<String> {
     let days = time.as_f64();
     if time.is_duration() {
-        return duration(days * 86_400.0);
+        return duration((days * 86_400.0).round());
     }
     if !(0.0..END_OF_DATES).contains(&days) {
         return None;
@@ -151,7 +151,8 @@ fn clock(milliseconds: u64) -> String {
 
 fn duration(seconds: f64) -> Option<String> {
     let sign = if seconds < 0.0 { "-" } else { "" };
-    (seconds.abs() < 1e15).then(|| format!("{sign}{}", clock(seconds.abs().round() as u64 * 1000)))
+    (seconds.abs() < 1e15)
+        .then(|| format!("{sign}{}", clock((seconds.abs() * 1000.0).round() as u64)))
 }
 
 /// Reads `2026-03-01T09:30:00`, or either half of it.
