@@ -126,6 +126,26 @@ def test_numbered_classes_codes_and_ratings_are_no_quantity(name):
     assert len(corpus.train(data, holdout=0).classes_) == len(set(labels))
 
 
+@pytest.mark.parametrize(("column", "first"), [("label", 101), ("Product Code", 4000), ("y", -1)])
+def test_whole_numbers_that_repeat_are_codes(column, first):
+    rows = [f"parcel {at},{first + at % 30}" for at in range(300)]
+    Path("t.csv").write_text("\n".join([f"text,{column}", *rows]))
+    assert len(corpus.train(corpus.read("t.csv", label=column), holdout=0).classes_) == 30
+    Path("t.csv").write_text("\n".join(["text,age", *(f"{row}0" for row in rows)]))
+    assert "quantity" in run("train", "t.csv", "--label", "age", "-o", "m", status=1).stderr
+
+
+def test_only_a_column_of_single_labels_can_be_a_quantity():
+    codes = range(500, 650, 5)
+    for code in codes:
+        Path(f"d/{code}").mkdir(parents=True)
+        Path(f"d/{code}/a.txt").write_text(f"parcel {code}")
+    Path("t.txt").write_text("".join(f"__label__{code} parcel {code}\n" for code in codes))
+    tags = write([f"{code}|500" for code in codes], [f"parcel {code}" for code in codes])
+    for data in (corpus.read("d"), corpus.read("t.txt"), corpus.read(tags, label_separator="|")):
+        assert len(quietly(corpus.train, data, holdout=0)[0].classes_) == 30
+
+
 def test_records_with_no_label_are_left_out_and_counted(small):
     Path("t.csv").write_text("text,label\nlate parcel,post\nlost,\nwrong invoice,bill\nfig, \n")
     note = "Left out 2 records with no label. The first: t.csv, line 3."
@@ -145,16 +165,18 @@ def test_an_audit_counts_records_with_no_label_in_its_numbers():
 
 
 @pytest.mark.parametrize("name", ["p.csv", "p.jsonl", "p.parquet", "p.xlsx"])
-def test_predictions_are_not_taken_for_the_truth(small, name):
-    Path("t.csv").write_text("text,truth\nlate parcel,bill\nwrong invoice,post\n")
+@pytest.mark.parametrize("other", ["stars", "score"])
+def test_predictions_are_not_taken_for_the_truth(small, name, other):
+    Path("t.csv").write_text(f"text,truth,{other}\nlate parcel,bill,5\nwrong invoice,post,3\n")
     run("predict", small, "t.csv", "--keep-all", "--top", 2, "-o", name)
     assert "true labels with --label" in run("evaluate", small, name, status=1).stderr
     assert "Accuracy 0.0000" in run("evaluate", small, name, "--label", "truth").stdout
     assert "Accuracy 1.0000" in run("evaluate", small, name, "--label", "label").stdout
 
 
-def test_stars_in_a_column_named_score_are_no_predictions(small):
-    write(["Post", "Bill"], ["late parcel", "wrong invoice"], score=[1, 5])
+@pytest.mark.parametrize("scores", [[1, 5], [0.8, 0.667], [1, 0.75]])
+def test_ratings_in_a_column_named_score_are_no_predictions(small, scores):
+    write(["Post", "Bill"], ["late parcel", "wrong invoice"], score=scores)
     assert "Accuracy 1.0000" in run("evaluate", small, "t.csv").stdout
 
 

@@ -56,7 +56,8 @@ def test_what_lies_beside_a_table_is_named_and_not_read(table, beside):
 
 
 @pytest.mark.parametrize(
-    "name", ["_metadata", "_common_metadata", "_change_data/part-0.parquet", "README.md"]
+    "name",
+    ["_metadata", "_common_metadata", "_change_data/part-0.parquet", "README.md", "a.csv.metadata"],
 )
 def test_globs_leave_out_the_same_files(name):
     make({"part-0.parquet": PARQUET, name: PARQUET, "_SUCCESS": b"{}", "~$a.xlsx": b"\0"})
@@ -123,6 +124,38 @@ def test_a_table_beside_the_classes():
     make({"x/1.txt": b"a", "y/1.txt": b"b", "all.csv": CSV})
     with pytest.warns(UserWarning, match=r"not read: 'all\.csv'"):
         assert corpus.read("d").labels() == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("names", "table"),
+    [
+        (["_misc/1.txt", "notes/1.txt"], CSV),
+        (["go/README.md", "rust/README.md"], b"file,year\na,1\n"),
+        (["home/may notes.txt", "work/LICENSE-2"], b"file,year\na,1\n"),
+    ],
+)
+def test_classes_and_their_documents_may_be_named_like_notes(names, table):
+    make({"all.csv": table, **dict.fromkeys(names, b"a")})
+    with pytest.warns(UserWarning, match=r"not read: 'all\.csv'\.$"):
+        assert corpus.read("d").labels() == [name.partition("/")[0] for name in names]
+
+
+def test_given_classes_may_be_named_like_notes():
+    make({"code/123456_1": b"a\nb", "license/1.txt": b"c", "readme/1.txt": b"d"})
+    for paths in ("d", *ways("d/*")):
+        assert corpus.read(paths).labels() == ["code", "license", "readme"]
+
+
+def test_documents_with_annotations_beside_them():
+    make({"1.txt": b"a", "1.json": b'{"spans": []}', "2.txt": b"b", "2.json": b'{"spans": []}'})
+    with pytest.warns(UserWarning, match=r"not read: '1\.json', '2\.json'"):
+        assert list(corpus.read("d")) == ["a", "b"]
+
+
+def test_the_only_tables_may_start_with_an_underscore():
+    make({"_2025.csv": CSV, "_2026.csv": CSV, "README.md": b"About"})
+    with pytest.warns(UserWarning, match="not read: 'README"):
+        assert list(corpus.read("d")) == TEXTS * 2
 
 
 def tar(form):

@@ -16,6 +16,7 @@ _ZERO_FRACTION = re.compile(r"^(-?\d+)[.,]00?$")
 _PRINTED_LIST = re.compile(r"""\[\s*(['"]).*\1\s*\]""")
 # A leading zero marks a code.
 _QUANTITY = re.compile(r"[-+]?[$€£]?(?!0\d)\d[\d.,]*(?:[eE][-+]?\d+)?\s?[%€]?")
+_CLASS_COLUMN = re.compile("label|class|categor|code|topic|intent|cluster", re.I)
 _MOST_RATINGS = 20
 _SPACES = " \t\r\n\u00a0\u200b\ufeff"
 
@@ -55,15 +56,16 @@ def respelled(labels: pa.Array, classes: Mapping[str, str]) -> pa.Array:
     return pa.array(names, labels.type).take(encoded.indices)
 
 
-def refuse_quantities(counts: Mapping[object, int], name: str) -> None:
-    """Many different numbers are a quantity, unless they number the classes from near 0."""
+def refuse_quantities(counts: Mapping[object, int], name: str, column: str) -> None:
+    """Many different numbers are a quantity, unless they are whole, repeat and look like codes."""
     keys = {class_key(label): None for label in counts}
     numbers = [key for key in keys if _QUANTITY.fullmatch(key)]
     if len(numbers) <= max(_MOST_RATINGS, 0.9 * len(keys)):
         return
-    if all(map(str.isdecimal, numbers)) and 2 * len(keys) <= sum(counts.values()):
-        values = [float(number) for number in numbers]
-        if min(values) <= max(values) / 10 and max(values) < 2 * len(values):
+    if all(number.removeprefix("-").isdecimal() for number in numbers):
+        values, repeats = list(map(float, numbers)), sum(counts.values()) / len(keys)
+        count_up = -1 <= min(values) <= max(values) / 10 and max(values) < 2 * len(values)
+        if (count_up and repeats >= 2) or (_CLASS_COLUMN.search(column) and repeats >= 10):
             return
     raise CorpusError(
         f"The labels of {name} look like a quantity: they are {len(numbers):,} different numbers, "

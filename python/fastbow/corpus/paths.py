@@ -36,22 +36,24 @@ STDIN_NAME = "standard input"
 
 _SYSTEM_FILE = re.compile(r"(^|/)(~\$|(__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS)(/|$))")
 _PARTITION_FILES = 1 << 16
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata": "Iceberg"}
 _COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|lz4|snappy|deflate)$")
 # Spark, Hadoop and Hive name their results like this, often with no extension.
-_PART = re.compile(r"(^|/)(part-([mr]-)?\d{5}(-.{36}-c\d+\.txt)?|\d{6}_\d)$")
+_PART = re.compile(r"(^|/)(part-([mr]-)?\d{5}(-.{36}-c\d+\.txt)?|0\d{5}_\d)$")
 # These are not data even when they are given among other paths, as a shell's glob gives them.
 _MARKER = re.compile(
     r"(^|/)(_(common_|spark_)?metadata|_change_data|_temporary|_(committed|started)_\w+)(/|$)"
-    r"|_\$folder\$$|\.crc$|\._COPYING_$"
+    r"|_\$folder\$$|\.crc$|\.(csv|txt)\.metadata$|\._COPYING_$"
 )
 _README = re.compile(r"(^|/)(read_?me|licen[cs]e|copying)([-_.][^/]*)?$", re.I)
 # These are not data in a folder of tables, unless they are tables of texts themselves.
 _NOTE = re.compile(
     r"(^|[-_. /])(read_?me|licen[cs]e|copying|notice|notes?|about|changelog|changes|authors|"
     r"citation|codebook|dictionary|description|info|infos|manifest|metadata|schema|datapackage|"
-    r"(check|md5|sha\d+)sums?)(\.\w+)?$|\.(pdf|docx?|png|jpe?g|gif|zip)$",
+    r"(check|md5|sha\d+)sums?)(\.\w+)?$",
     re.I,
 )
+_NO_TEXT = re.compile(r"\.(pdf|docx?|png|jpe?g|gif|zip)$", re.I)
 
 
 def all_sources(names: list[str], options: Options, copies: list[PipeCopy]) -> list[Source]:
@@ -92,8 +94,9 @@ def _without_markers(paths: list[str]) -> list[str]:
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, columns)))
     tails = {path: "/".join(each[shared:]) for path, each in zip(paths, parts, strict=True)}
     aside = {p for p, tail in tails.items() if _MARKER.search(tail)}
-    if notes := {p for p, tail in tails.items() if _README.search(tail) and not _is_table(p)}:
-        aside |= notes if any(_is_table(p) or locations.is_folder(p) for p in paths) else set()
+    if notes := {p for p, tail in tails.items() if _README.search(tail)}:
+        records = {p for p in paths if _is_table(p) or locations.is_folder(p)}
+        aside |= notes - records if records else set()
     data = [p for p in paths if p not in aside and not _SYSTEM_FILE.search(tails[p])]
     if data and aside:
         _leave_out("Not data", sorted(tails[path] for path in aside))
@@ -118,11 +121,7 @@ def _refuse_logged_tables(paths: Iterable[str]) -> None:
             folders.add(folder)
             folder = locations.parent(folder)
     for folder in sorted(folders):
-        for log, kind in {
-            "_delta_log": "Delta Lake",
-            ".hoodie": "Hudi",
-            "metadata": "Iceberg",
-        }.items():
+        for log, kind in _LOGS.items():
             # One may not be allowed to look above the files.
             with suppress(OSError):
                 if locations.is_folder(log := locations.joined(folder, log)) and (
@@ -163,19 +162,20 @@ def _folder(path: str, options: Options) -> list[Source]:
             return bool(_file(files[name], files[name], options).names)
         return False
 
-    # A job's own files start with an underscore, but so may a folder that names a column.
+    # A job's own files start with an underscore, but so may a folder that names a column or class.
     plain = [n for n in files if not re.search(r"(^|/)_[^/=]*(/|$)", n) and not _MARKER.search(n)]
-    tables = list(filter(_is_table, plain or files))
+    tables = list(filter(_is_table, plain)) or list(filter(_is_table, files))
     tables = [n for n in tables if not _NOTE.search(n) or has_texts(n)] or tables
-    others = [n for n in plain if not (_is_table(n) or _NOTE.search(n) or _README.search(n))]
-    # A table beside the folders of classes is a list of their documents.
-    classes = {name.partition("/")[0] for name in others if "/" in name}
-    is_list = len(classes) > 1 and "/" not in "".join(tables)
-    is_pair = len(tables) == len(others) and "/" not in "".join(others)
-    if not (tables and (options.text or options.label or len(tables) > len(others) or is_pair)):
-        if is_list or not any(map(has_texts, tables[:20])):
+    texts = [n for n in files if not (_is_table(n) or _MARKER.search(n) or _NO_TEXT.search(n))]
+    documents = [n for n in texts if not (_NOTE.search(n) or _README.search(n))]
+    if not (options.text or options.label or len(tables) > len(texts)):
+        is_data = any(map(has_texts, tables[:20]))
+        # A table beside the folders of classes is a list of their documents.
+        classes = {n.partition("/")[0] for n in (documents if is_data else texts) if "/" in n}
+        is_list = len(classes) > 1 and "/" not in "".join(tables)
+        if is_list or (not is_data and len(documents) >= max(len(tables), 2)):
             return [Folder(path, path, options)]
-        if len(tables) < len(others):
+        if len(tables) < len(others := sorted(set(documents).intersection(plain))):
             raise CorpusError(
                 f"{path} holds both tables ({listed(tables[:3])}) and documents "
                 f"({listed(others[:3])}). To read the tables, give their paths. To read the "

@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.source import Source, listed
+from fastbow.corpus.formats.text import FastText
 from fastbow.corpus.labels import merged_note, refuse_quantities, respelled, respellings
+from fastbow.corpus.paths import Folder
 from fastbow.corpus.reading import (
     Corpus,
     copies_of,
@@ -114,9 +116,11 @@ class Job:
         self.require_labels()
 
         def check(summary: ReadSummary) -> None:
-            sources = sources_of(self.corpus)
-            if not known and sources and not sources[0].options.numeric_labels:
-                refuse_quantities(summary.labels, summary.labelled_file)
+            for source in () if known or summary.has_label_lists else sources_of(self.corpus)[:1]:
+                # Only a table's column can be chosen by mistake.
+                if not (source.options.numeric_labels or isinstance(source, Folder | FastText)):
+                    column = "".join(source.names[at] for at in source.places("label"))
+                    refuse_quantities(summary.labels, summary.labelled_file, column)
             if classes := respellings(summary.labels, known):
                 raise _SpelledApartError(classes)
 

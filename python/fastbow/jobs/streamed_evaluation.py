@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
 _LONGEST_MISTAKE = 20_000
 _FEWEST_IDS = 20
-_CONFIDENCE = re.compile(r"1([.,]0)?|0[.,]\d+|[\d.]+e-\d+")
+# `predict` writes all of a score's digits, and people write a few.
+_CONFIDENCE = re.compile(r"0[.,]\d{6,}|[\d.]+e-\d+")
+_ROUND_CONFIDENCES = {"1", "1.0", "0.5", "0,5", "", None}
 
 
 def evaluate(
@@ -69,15 +71,16 @@ def evaluate(
 
 def _refuse_predictions(source: Source) -> None:
     """A model is always right about the ``label`` that `predict` wrote before its ``score``."""
-    labels = [source.names[at : at + 2] for at in source.places("label")]
-    if source.options.label is not None or [*map(list, labels)] != [["label", "score"]]:
+    names = [name for at in source.places("label") for name in source.names[at : at + 2]]
+    if source.options.label or names not in (["label", "score"], ["label", "fastbow_score"]):
         return
-    first = next(iter(sources_of(reopened(Corpus([source]), keep=("score",)))[0].chunks()), None)
-    scores = as_strings(first.copied["score"][:100]).to_pylist() if first else []
-    if scores and all(_CONFIDENCE.fullmatch(score or "1") for score in scores):
+    first = next(iter(sources_of(reopened(Corpus([source]), keep=(names[1],)))[0].chunks()), None)
+    scores = as_strings(first.copied[names[1]][:100]).to_pylist() if first else []
+    others = set(scores) - _ROUND_CONFIDENCES
+    if scores and 2 * len(list(filter(_CONFIDENCE.fullmatch, others))) >= len(others):
         raise CorpusError(
-            f"The columns 'label' and 'score' of {source.name} look like predictions. Name the "
-            "column of true labels with ",
+            f"The columns 'label' and {names[1]!r} of {source.name} look like predictions. Name "
+            "the column of true labels with ",
             Parameter("label", ...),
             ", or pass ",
             Parameter("label", "label"),
