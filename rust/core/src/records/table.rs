@@ -256,7 +256,10 @@ pub fn quote_evidence(
         }
         let is_all_quoted = || {
             let joints = || record.raw.windows(3).filter(|&bytes| bytes == b"\"\t\"").count();
-            width > 1 && record.raw.starts_with(b"\"") && joints() + 1 == width
+            // A lone text may be a quotation, but a column's name is none.
+            (width > 1 || record.line == 1)
+                && record.raw.starts_with(b"\"")
+                && joints() + 1 == width
         };
         let needs_quotes = has_lines || hides_tabs || splitter.cells().any(Cell::has_escapes);
         let is_whole = !is_rows && splitter.cells().len() == width;
