@@ -83,6 +83,22 @@ def test_a_workbook_is_copied_without_its_duplicates():
     assert [row[1][0] for row in cells("out.xlsx")] == ["Label", 1, 2]
 
 
+@pytest.mark.parametrize("copy", ["out.xlsx", "out.csv"])
+@pytest.mark.parametrize(
+    ("top", "options"),
+    [
+        ([["text", "Labels", "Labels"]], []),
+        ([["text", "Which?", ""], ["Open-Ended Response", "Post", "Bill"]], []),
+        ([], ["--no-header", "--text", 1]),
+    ],
+)
+def test_a_copy_has_the_sheets_own_header(copy, top, options):
+    rows = [*top, ["red kite", "a", "b"], ["fox", "c", "d"]]
+    run("dedupe", saved({"a": [*rows, rows[-1]]}), *options, "--unique", copy)
+    read = pd.read_csv if copy == "out.csv" else pd.read_excel
+    assert read(copy, header=None, keep_default_na=False).to_numpy().tolist() == rows
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [("a\n" * 10, "at most 10 rows"), ("a\n" + "😀" * 16_384, "Row 3 has 32,768 characters")],
@@ -227,6 +243,27 @@ def test_a_sheets_survey_header_and_footer_are_left_out(monkeypatch):
     with pytest.warns(UserWarning, match="left out"):
         texts = list(corpus.read(saved({"a": [*top, *rows, [], ["Grand Totals (50 records)"]]})))
     assert texts == ["red"] * 50
+
+
+def test_dates_before_1900():
+    dates = [datetime.date(1812, 2, 7), datetime.datetime(1899, 1, 1, 9, 30)]
+    pd.DataFrame({"text": dates}).to_excel("a.xlsx", engine="openpyxl")
+    assert list(corpus.read("a.xlsx")) == ["1812-02-07", "1899-01-01 09:30:00"]
+
+
+def test_xls():
+    xlwt = pytest.importorskip("xlwt")
+    sheet = (book := xlwt.Workbook()).add_sheet("a")
+    for row, value in enumerate(["text", " café", 12, True, datetime.date(2026, 3, 1)]):
+        sheet.write(row, 1, value, xlwt.easyxf(num_format_str="d-mmm" if row == 4 else "General"))
+        sheet.write(row, 2, xlwt.Formula('"a"&"b"') if row else "both")
+    sheet.write(0, 0, "label")
+    sheet.write_merge(1, 4, 0, 0, "a")
+    book.save("a.xls")
+    data = corpus.read("a.xls")
+    assert (list(data), data.labels()) == ([" café", "12", "TRUE", "2026-03-01"], ["a"] * 4)
+    with pytest.raises(ValueError, match="such as that in C5"):
+        corpus.read("a.xls", text="both")
 
 
 def test_open_document():

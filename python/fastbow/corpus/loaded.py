@@ -135,7 +135,7 @@ def copy_without(
         corpus, guards = records.corpus, guards_formulas and not texts
         whole = LoadedCorpus(reopened(corpus, keep=True))
         writer = writing.TableWriter(path, corpus, guards_formulas=guards, copies_cells=True)
-        writer.has_header = sources[0].options.header
+        writer.header = sources_of(whole.corpus)[0].kept_header()
         writer.write(pa.table(whole.columns).filter(is_copied[whole.numbers - 1]))
 
 

@@ -129,7 +129,8 @@ class TableWriter:
     the corpus, a CSV gets the delimiter that the corpus has, and a file gets its BOM.
     """
 
-    has_header = True
+    #: The rows that a sheet or a CSV gets in place of the names of its columns.
+    header: Sequence[Sequence[str]] | None = None
 
     def __init__(
         self, path: StrPath, corpus: Corpus, *, guards_formulas: bool, copies_cells: bool
@@ -173,7 +174,7 @@ class TableWriter:
             if self._format == "xlsx":
                 from fastbow.corpus.formats.workbook import write_workbook
 
-                write_workbook(tables, file)
+                write_workbook(tables, file, self.header)
             elif self._format == "parquet":
                 from fastbow.corpus.formats.parquet import write_parquet
 
@@ -204,8 +205,9 @@ class TableWriter:
             return "\n".join([*(row or '""' for row in rows.to_pylist()), ""]).encode()
 
         first = next(tables)
-        header = pa.table({name: [name] for name in first.column_names})
-        yield self._bom + (lines(header) if self.has_header else b"") + lines(first)
+        rows = [first.column_names] if self.header is None else self.header
+        header = (pa.table([[cell] for cell in row], first.column_names) for row in rows)
+        yield self._bom + b"".join(map(lines, header)) + lines(first)
         yield from map(lines, tables)
 
     def _cells(self, column: pa.Array, name: str, is_terminal: bool) -> pa.Array:

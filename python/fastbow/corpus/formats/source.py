@@ -134,6 +134,8 @@ class Source:
     #: The names of the columns, and for each role the places among them that were chosen.
     names: Sequence[str] = ()
     chosen: Mapping[Role, Sequence[int]] = {}
+    #: The rows of a table's header as they were typed, with names that repeat or are blank.
+    header_rows: Sequence[Sequence[bytes]] = ((),)
     #: The kept columns of the whole corpus: a name, a type, and their place in `names` or None.
     output_columns: Sequence[tuple[str, pa.DataType, int | None]] = ()
     #: The value of each column that a folder's name gives, by its place.
@@ -164,6 +166,15 @@ class Source:
 
     def kept_type(self, place: int) -> pa.DataType:
         return pa.large_string() if place in self.constants else self.stored_type(place)
+
+    def kept_header(self) -> list[list[str]]:
+        """The `header_rows` of the kept columns. One that the file lacks has just its name."""
+        rows: list[list[str]] = []
+        for row in self.header_rows if self.options.header else ():
+            typed = {at: cell.decode(errors="replace") for at, cell in enumerate(row)}
+            columns = ((-1 if at is None else at, name) for name, _, at in self.output_columns)
+            rows.append([typed.get(at, "" if rows else name) for at, name in columns])
+        return rows
 
     def id_type(self, place: int) -> object:
         """Sources that agree in this give ids of one Arrow type."""

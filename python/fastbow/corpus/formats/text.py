@@ -188,7 +188,7 @@ def name_columns(source: Source, layout: Layout, hint: Message = ()) -> None:
     is_alone = not names and layout.width == 1
     if is_alone := is_alone and options.text is None and options.label in (None, False):
         source.options = replace(options, remembered_text=("1",), remembered_label=())
-    source.has_places = True
+    source.has_places, source.header_rows = True, [layout.header, *layout.subheaders]
     source.choose_columns(names or [str(number + 1) for number in range(layout.width)])
     if is_alone:
         source.lacks_labels = (f"{source.name} has only one column, so it has no labels.",)

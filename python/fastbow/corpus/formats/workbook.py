@@ -205,8 +205,11 @@ class Workbook(Source):
     def _opened(self) -> Iterator[tuple[BinaryIO, str]]:
         with locations.open_bytes(self.path) as file:
             if not (kind := workbook_kind(file)):
-                advice = "If it is text, name its format, as in ", Parameter("format", "csv"), "."
-                raise CorpusError(f"{self.name} is cut short, or is not a workbook. ", *advice)
+                raise CorpusError(
+                    f"{self.name} is cut short, or is not a workbook. If it is HTML or XML, as a "
+                    "tool's .xls may be, save it anew from a spreadsheet. If it is text, name ",
+                    *("its format, as in ", Parameter("format", "csv"), "."),
+                )
             if kind == "xls" and _ENCRYPTED in file.read(1 << 20):
                 raise CorpusError(f"{self.name} has a password. Save it without one.")
             try:
@@ -226,7 +229,9 @@ def _address(row: int, column: int) -> str:
     return f"{letters}{row + 1}"
 
 
-def write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
+def write_workbook(
+    tables: Iterator[pa.Table], file: BinaryIO, header: Sequence[Sequence[str]] | None
+) -> None:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory(prefix="fastbow-") as folder:
@@ -234,7 +239,8 @@ def write_workbook(tables: Iterator[pa.Table], file: BinaryIO) -> None:
         sheet = _Sheet(book := xlsxwriter.Workbook(file, options))
         try:
             for table in tables:
-                sheet.append(table)
+                sheet.append(table, [table.column_names] if header is None else header)
+                header = ()
         finally:
             try:
                 # This also closes the temporary files.
@@ -247,21 +253,21 @@ class _Sheet:
     def __init__(self, book: "xlsxwriter.Workbook") -> None:
         self._sheet, self._rows = book.add_worksheet(), 0
         self._widths: dict[int, int] = {}
-        self._sheet.freeze_panes(1, 0)
         forms = ("@", "0", "0.000", "hh:mm:ss", "[hh]:mm:ss", *_DATE_FORMATS.values())
         self._formats = {form: book.add_format({"num_format": form}) for form in forms}
 
-    def append(self, table: pa.Table) -> None:
+    def append(self, table: pa.Table, header: Sequence[Sequence[str]]) -> None:
+        if header:
+            self._sheet.freeze_panes(len(header), 0)
         if table.num_columns > _MOST_COLUMNS:
             raise ValueError(f"A sheet holds at most {_MOST_COLUMNS:,} columns. {_ADVICE}")
-        if max(self._rows, 1) + len(table) > MOST_ROWS:
+        if self._rows + len(header) + len(table) > MOST_ROWS:
             raise ValueError(f"A sheet holds at most {MOST_ROWS:,} rows. {_ADVICE}")
         # Lists of labels are joined by bars, as in a CSV.
         columns = [as_strings(c) if pa.types.is_list(c.type) else c for c in table.columns]
-        header = [] if self._rows else [tuple(map(Cell, table.column_names))]
-        names = table.column_names
+        top, names = [tuple(map(Cell, row)) for row in header], table.column_names
         is_score = [pa.types.is_floating(f.type) and _SCORE.fullmatch(f.name) for f in table.schema]
-        for row in [*header, *zip(*map(cells_of, columns), strict=True)]:
+        for row in [*top, *zip(*map(cells_of, columns), strict=True)]:
             for place, cell in enumerate(row):
                 if not (cell and cell.text):
                     continue

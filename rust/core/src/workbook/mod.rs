@@ -95,6 +95,21 @@ impl Workbook {
         }
         survey.merged.sort_unstable();
 
+        if let Sheets::Xls(book) = &mut self.sheets {
+            // xlwt saves an empty text for every formula.
+            let formulas = book.worksheet_formula(title).map_err(damaged)?;
+            if let Some((top, left)) = formulas.start() {
+                let values = book.worksheet_range(title).map_err(damaged)?;
+                for (row, column, _) in formulas.used_cells() {
+                    let place = (top + row as u32, left + column as u32);
+                    if values.get_value(place).is_none_or(|value| *value != "") {
+                        survey.uncomputed.clear();
+                        break;
+                    }
+                    memory::push(&mut survey.uncomputed, place)?;
+                }
+            }
+        }
         let Sheets::Xlsx(book) = &mut self.sheets else {
             let mut cells = self.cells(title)?;
             while let Some((place, value)) = cells()? {

@@ -5,6 +5,9 @@ use calamine::{Data, DataRef, ExcelDateTime, ExcelDateTimeType};
 const DAY_MILLISECONDS: u64 = 86_400_000;
 /// The number of the day after 9999-12-31.
 const END_OF_DATES: f64 = 2_958_466.0;
+/// The number of 0001-01-01. Excel has no dates before 1900, but other programs write them.
+const START_OF_DATES: f64 = -693_593.0;
+const DAYS_IN_2000_YEARS: f64 = 730_485.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -119,10 +122,12 @@ fn serial_time(time: ExcelDateTime) -> Option<String> {
     if time.is_duration() {
         return duration((days * 86_400.0).round());
     }
-    if !(0.0..END_OF_DATES).contains(&days) {
+    if !(START_OF_DATES..END_OF_DATES).contains(&days) {
         return None;
     }
-    let milliseconds = (days * DAY_MILLISECONDS as f64).round() as u64;
+    // The calendar repeats itself, so an early date is found through a later one.
+    let (later, years) = if days < 0.0 { (days + DAYS_IN_2000_YEARS, 2000) } else { (days, 0) };
+    let milliseconds = (later * DAY_MILLISECONDS as f64).round() as u64;
     if milliseconds < DAY_MILLISECONDS {
         return Some(clock(milliseconds));
     }
@@ -133,6 +138,7 @@ fn serial_time(time: ExcelDateTime) -> Option<String> {
         false => ExcelDateTime::new(whole, ExcelDateTimeType::DateTime, false),
     }
     .to_ymd_hms_milli();
+    let year = year.checked_sub(years)?;
     Some(moment(&format!("{year:04}-{month:02}-{day:02}"), milliseconds % DAY_MILLISECONDS))
 }
 
