@@ -263,6 +263,8 @@ def test_an_interrupt_leaves_the_model_as_it_was(model):
     X, before = sp.random(2000, 300, 0.1, "csr", random_state=0), vars(model).copy()
     with fastbow.accelerate():
         clone(model).set_params(**{"n_init" if hasattr(model, "n_init") else "max_iter": 1}).fit(X)
+        # A process started in the background ignores SIGINT.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):  # noqa: PT012
             timer.start()
