@@ -74,7 +74,8 @@ def everything(X):
         model.fit_transform(X),
         model.transform(X[:1], normalize=False),
         model.score(X[3:9]),
-        model.perplexity(X[3:9], sub_sampling=True),
+        # Scaled up to all the samples, it is so huge that its last digits are rounding.
+        np.log(model.perplexity(X[3:9], sub_sampling=True)),
         model.partial_fit(X[:12]).perplexity(X[3:9]),
     ]
 
@@ -245,7 +246,7 @@ def test_threads_and_simd_levels_give_the_same_bits(method, simd_level):
             assert pickle.dumps(everything(X)(model)) == found
 
 
-@not_on_windows
+@not_on_windows("signals")
 @pytest.mark.parametrize("name", ["fit", "partial_fit"])
 def test_ctrl_c_leaves_the_model_as_it_was(name):
     model = model_of(random_state=np.random.RandomState(0)).fit(counts())
