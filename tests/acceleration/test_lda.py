@@ -74,9 +74,9 @@ def everything(X):
         model.fit_transform(X),
         model.transform(X[:1], normalize=False),
         model.score(X[3:9]),
-        # Scaled up to all the samples, it is so huge that its last digits are rounding.
-        np.log(model.perplexity(X[3:9], sub_sampling=True)),
-        model.partial_fit(X[:12]).perplexity(X[3:9]),
+        model.perplexity(X[3:9], sub_sampling=True),
+        # This can be 1e30, and the exponential then magnifies the bound's rounding seventy times.
+        np.log(model.partial_fit(X[:12]).perplexity(X[3:9])),
     ]
 
 
