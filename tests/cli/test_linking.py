@@ -88,7 +88,6 @@ def test_an_index_from_python_is_searched():
     [
         ("index --remove 8 --remove 77 -o a.fastbow", "the id '77'"),
         ("index a.csv a.csv --id id --add -o a.fastbow", "1 and 4 have the same id, '007'"),
-        ("index a.csv --add -o a.fastbow", "--id"),
         ("index a.csv --id id --add --metadata aisle -o a.fastbow", "no column 'aisle'"),
         ("index a.csv --add --ngrams 2 -o a.fastbow", "--ngrams does not go"),
         ("index a.csv --remove 8 -o a.fastbow", "--add"),
@@ -252,7 +251,7 @@ def test_the_advice_for_records_without_terms_works(method):
 def test_an_index_that_has_just_changed_shows_the_new_metadata():
     index = fastbow.SimilarityIndex().fit(["red", "red fox"], ids=[1, 2], metadata={"n": [7, 8]})
     index.add(["red deer"], ids=[1], metadata={"n": [9]})
-    wanted = searching.Search(["red", "owl"], None, 5, None, [("N", "9")], None, False)
+    wanted = searching.Search(["red", "owl"], None, 5, None, [("N", "=", "9")], None, False)
     matches, summary = searching.search(index, None, wanted)
     assert matches.select(["id", "n"]).to_pylist() == [{"id": 1, "n": 9}]
     assert summary == "Nothing was found for 1 of 2 queries."

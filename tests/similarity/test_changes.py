@@ -2,9 +2,11 @@
 
 import datetime
 import io
+import operator
 import pickle
 import threading
 from decimal import Decimal
+from fractions import Fraction
 from uuid import UUID
 
 import fastbow
@@ -20,7 +22,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from sklearn.base import clone
 from sklearn.feature_extraction import text
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
+from sklearn.utils.validation import check_is_fitted
 
 BM25 = {"tf_scheme": "bm25", "idf_scheme": "bm25", "norm": None}
 VECTORIZERS = [
@@ -199,7 +203,7 @@ def test_kinds_of_metadata(table):
         (lambda i: i.add([None], ids=["a"]), "row 0 is missing"),
         (lambda i: i.add("aa", ids=["a", "b"]), "single document"),
         (lambda i: i.add(["aa"], ids=["a"], metadata={"n": [1, 2]}), "'n' has 2 values"),
-        (lambda i: i.add(["aa"], ids=["a"], metadata={"n": [[1]]}), "'n' must have one plain"),
+        (lambda i: i.add(["aa"], ids=["a"], metadata={"n": [[[1]]]}), "Row 0 of the metadata 'n'"),
         (lambda i: i.add(["aa"], ids=["a"], metadata=[{"n": 1}]), "table or a dict"),
         (lambda i: i.remove(["a", "zz"]), "No text has the id 'zz'"),
         (lambda i: i.remove(["a", "a"]), "'a' is given twice"),
@@ -285,3 +289,178 @@ def test_a_misspelt_column_and_a_condition_are_refused():
     for condition in (bool, {"$gt": 1}):
         with pytest.raises(ValueError, match="a value or a list"):
             index.search("aa", where={"shelf": condition})
+
+
+OPERATORS = {">=": operator.ge, ">": operator.gt, "<": operator.lt, "<=": operator.le}
+DAY, TIME = datetime.date, datetime.datetime
+EAST = datetime.timezone(datetime.timedelta(hours=9))
+
+
+def index_of(cells, vectorizer=None):
+    return SimilarityIndex(vectorizer).fit(["aa"] * len(cells), metadata={"c": cells})
+
+
+def passing(index, condition):
+    return sorted(index.search("aa", 1000, where={"c": condition})[0].tolist())
+
+
+@pytest.mark.parametrize("vectorizer", VECTORIZERS[:7:5])
+@pytest.mark.parametrize("has_tags", [False, True])
+def test_ranges_agree_with_fractions_after_changes(vectorizer, has_tags):
+    written = "-3 0 0.1 0.3 9 10 10.0 1e2 9007199254740992 9007199254740993 0.30000000000000000001"
+    numbers = [*written.split(), str(10**400)]
+    forms = [(kind(n), Fraction(n)) for n in numbers for kind in (str, Decimal)]
+    forms += [(float(n), Fraction(n)) for n in numbers[:9]] + [(10**400, 10**400)]
+    forms += [(np.int64(2**53 + 1), 2**53 + 1), (np.float64(0.3), Fraction("0.3"))]
+    random, cells = np.random.default_rng(0), [None, np.nan, " "]
+    exact = [[] for _ in cells]
+    for _ in range(90):
+        drawn = [forms[at] for at in random.integers(len(forms), size=random.integers(4))]
+        drawn = drawn if has_tags else [forms[random.integers(len(forms))]]
+        cells.append([value for value, _ in drawn] if has_tags else drawn[0][0])
+        exact.append([value for _, value in drawn])
+    index = index_of(cells[:50], vectorizer).add(["aa"] * 43, metadata={"c": cells[50:]})
+    index.add(["aa"]).remove([7, 60])
+    for copy in (index, reloaded(index), pickle.loads(pickle.dumps(index))):
+        for _ in range(60):
+            signs = random.choice(list(OPERATORS), random.integers(1, 4), replace=False).tolist()
+            bounds = {sign: forms[random.integers(len(forms))] for sign in signs}
+            assert passing(copy, {sign: bound for sign, (bound, _) in bounds.items()}) == [
+                row
+                for row, tags in enumerate(exact)
+                if any(all(OPERATORS[s](tag, b) for s, (_, b) in bounds.items()) for tag in tags)
+                if row not in (7, 60)
+            ]
+
+
+TIMES = ["2024-01-30T23:59:59", "2024-01-31T00:00:00", "2024-01-31T08:00:00", None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        TIMES,
+        [DAY(2024, 1, 30), DAY(2024, 1, 31), TIME(2024, 1, 31, 8), pd.NaT],
+        np.array(TIMES, "M8[ns]"),
+        pd.Series(pd.to_datetime(TIMES)),
+        pd.Series(pd.to_datetime(TIMES)).dt.tz_localize(EAST),
+        pa.array(np.array(TIMES, "M8[ms]"), from_pandas=True),
+        pl.Series(np.array(TIMES, "M8[us]")),
+    ],
+)
+def test_dates_of_any_type_bound_times_of_any_type(cells):
+    index = reloaded(index_of(cells))
+    day = "2024-01-31"
+    for bound in (day, DAY(2024, 1, 31), pd.Timestamp(day), np.datetime64(day, "ns")):
+        found = [passing(index, {sign: bound}) for sign in OPERATORS]
+        assert found == [[1, 2], [2], [0], [0, 1]]
+    assert passing(index, None) == [3]
+
+
+def test_times_with_zones_are_compared_as_instants():
+    index = index_of([TIME(2024, 1, 31, 8, tzinfo=EAST), "2024-01-31T01:00Z"])
+    assert passing(index, {"<": TIME(2024, 1, 31, tzinfo=datetime.UTC)}) == [0]
+    assert passing(index, {">=": "2024-01-31T10:00+09:00"}) == [1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "condition", "message"),
+    [
+        (["9", "n/a"], {">": 1}, "id 1 has 'n/a', which is not a number"),
+        ([1, True], {">": 0}, "id 1 has 'True'"),
+        ([[1], [2, "x"]], {">": 0}, "id 1 has 'x'"),
+        ([DAY(2024, 1, 1)], {">": 2020}, "not a number"),
+        ([2024], {">": DAY(2020, 1, 1)}, "not a date"),
+        (["01/02/2024"], {">": "2020-01-01"}, "not a date"),
+        ([TIME(2024, 1, 1)], {">": "2020-01-01T00:00Z"}, "not a time with a zone"),
+        (["b"], {">": "a"}, "bounds of a range"),
+        ([1], {">": None}, "bounds of a range"),
+        ([1], {">": np.nan}, "bounds of a range"),
+        ([1], {">": 0, "<": "2020-01-01"}, "bounds of a range"),
+        ([1], {">": 0, "=>": 0}, "dict of bounds"),
+        ([1], {}, "dict of bounds"),
+    ],
+)
+def test_a_range_that_does_not_suit_its_column_is_refused(cells, condition, message):
+    with pytest.raises(ValueError, match=message):
+        passing(index_of(cells), condition)
+
+
+def test_a_removed_cell_does_not_spoil_a_range():
+    assert passing(index_of(["9", "10", "n/a"]).remove([2]), {">": 9}) == [1]
+
+
+TAGS = [["raw", "vegan"], ["raw"], [], None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        TAGS,
+        [{"vegan", "raw"}, ("raw",), np.array([]), np.nan],
+        pa.array(TAGS),
+        pa.array(TAGS).to_pandas(),
+        pl.Series(TAGS),
+    ],
+)
+def test_a_cell_matches_if_any_tag_does(cells):
+    index = index_of(cells)
+    for copy in (index, reloaded(index), pickle.loads(pickle.dumps(index))):
+        found = [passing(copy, wanted) for wanted in ("vegan", ["raw", "x"], "r", None)]
+        assert found == [[0], [0, 1], [], [3]]
+        assert [copy[key]["c"] for key in copy] == copy.search_table("aa")["c"].to_pylist() == TAGS
+
+
+def test_values_come_back_as_they_were_given():
+    cells = [1, True, 1.0, Decimal("1.50"), "2024-01-31", DAY(2024, 1, 31), TIME(2024, 1, 31)]
+    cells += [TIME(2024, 1, 31, 9, tzinfo=EAST), TIME(2024, 1, 31, tzinfo=datetime.UTC), None]
+    cells += [UUID(int=7), datetime.time(9), datetime.timedelta(-1, 5), [DAY(2024, 1, 1), "x"]]
+    index = index_of(cells).add(["aa"]).remove([len(cells)])
+    for copy in (index, reloaded(index), pickle.loads(pickle.dumps(index))):
+        assert repr([copy[key]["c"] for key in copy]) == repr(cells)
+        assert passing(copy, DAY(2024, 1, 31)) == [4, 5, 6]
+
+
+def test_an_index_is_a_container_of_its_live_records():
+    index = SimilarityIndex()
+    assert (len(index), list(index), "a" in index, bool(index)) == (0, [], False, True)
+    index.add(["aa", "aa bb", "cc"], ids=["a", "b", "c"], metadata={"score": [1, 2, 3]})
+    index.add(["aa"], ids=["a"], metadata={"score": [7]}).remove(["c"])
+    assert (len(index), list(index), "c" in index) == (2, ["b", "a"], False)
+    assert index["a"] == {"score": 7}
+    with pytest.raises(KeyError, match="c"):
+        index["c"]
+    hits = index.search_table(["zz", "aa"])
+    assert hits["score"].to_pylist() == index.search("aa")[1].tolist()
+    expected = {"query": [1, 1], "rank": [1, 2], "id": ["a", "b"], "score_metadata": [7, 2]}
+    assert hits.drop_columns("score").to_pydict() == expected
+    assert index.search_table([]).column_names == hits.column_names
+    assert len(reloaded(index.remove(["a", "b"]))) == 0
+    pipeline = clone(make_pipeline(index)).fit(["aa"])
+    check_is_fitted(pipeline)
+    assert "SimilarityIndex()" in repr(pipeline)
+
+
+@pytest.mark.parametrize("data", [["aa", "bb"], {"text": ["aa", "bb"]}])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data, **columns: SimilarityIndex(**columns).fit(data),
+        lambda data, **columns: fastbow.TextClassifier(**columns).fit(data, [0, 1]),
+        lambda data, **columns: fastbow.tune(data, [0, 1], **columns),
+        lambda data, **columns: fastbow.corpus.audit(data, labels=[0, 1], **columns),
+    ],
+)
+def test_weights_of_text_columns_are_refused(call, data):
+    with pytest.raises(ValueError, match=r"no weights.*text_columns=\['text'\]"):
+        call(data, text_columns={"text": 10})
+
+
+def test_ranges_work_on_the_columns_of_version_2():
+    state = index_of([0, 1, 2]).__getstate__()
+    times = ["2024-01-30T23:00:00+00:00", "2024-01-31", None]
+    state["_texts"]["metadata"] = {"c": (times, np.arange(3, dtype=np.uint8))}
+    del state["_texts"]["id_column"]
+    (index := SimilarityIndex()).__setstate__(state)
+    index.add(["aa"], metadata={"c": [DAY(2024, 1, 31)]})
+    assert passing(index, {">=": DAY(2024, 1, 31)}) == passing(index, DAY(2024, 1, 31)) == [1, 3]

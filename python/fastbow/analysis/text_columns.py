@@ -5,10 +5,19 @@ from typing import Any
 
 from fastbow.analysis.containers import is_missing, python_objects
 from fastbow.core.types import Documents
+from fastbow.errors import Parameter, ParameterError
+
+
+def refuse_weights(columns: object) -> None:
+    if isinstance(columns, Mapping):
+        cause = " takes no weights, as its columns are read as one text. Pass "
+        name = "text_columns"
+        raise ParameterError(Parameter(name), cause, Parameter(name, list(columns)), ".")
 
 
 def texts_of_table(data: Any, columns: object) -> Any:
     """A table's ``columns``, joined into one text for each row. Anything else stays as it is."""
+    refuse_weights(columns)
     if columns is None or not (hasattr(data, "keys") or hasattr(data, "columns")):
         return data
     # pyarrow takes a while to import, and most callers never get here.

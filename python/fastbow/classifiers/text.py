@@ -412,7 +412,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return state_of(self).known.classes is not None
 
     def _texts(self, X: Documents) -> Documents:
-        if type(X) is not list:
+        if type(X) is not list or self.text_columns is not None:
             require_ordered(X := texts_of_table(X, self.text_columns), "X", allows_set=True)
         return X
 

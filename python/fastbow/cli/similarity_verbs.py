@@ -1,6 +1,7 @@
 """The verbs that compare texts: index, search, match, dedupe and topics."""
 
 import os
+import re
 from contextlib import nullcontext
 from typing import Any
 
@@ -29,11 +30,12 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
     """Build an index for search, or change one.
 
     --metadata and --remove may be repeated. The file changes all at once, or not at all.
+    --add reads the columns that the index was built from, unless others are named.
 
     \b
     Example:
       fastbow index articles.csv --id id --metadata shelf --weighting bm25 -o articles.fastbow
-      fastbow index new.csv --id id --add --remove 17 -o articles.fastbow
+      fastbow index new.csv --add --remove 17 -o articles.fastbow
     """
     if bool(data) != (given["add"] or not remove):
         raise click.UsageError("Give DATA to build an index, DATA and --add, or only --remove.")
@@ -42,13 +44,14 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
     check_writable(output)
     if changes := given["add"] or remove:
         refuse(given, ANALYSIS, "--add or --remove")
-    corpus = options.corpus_of(given, data) if data else None
-    from fastbow.jobs.searching import update_index
+    from fastbow.jobs.searching import remembered_columns, update_index
 
     # Two changes at once would each start from the old file, and one would be lost.
     folder = parent(canonical(output))
     with locked(folder) if changes else nullcontext():
         built = _saved_index(output) if changes else _new_index(given)
+        remembered = remembered_columns(built)
+        corpus = options.corpus_of(given, data, remembered=remembered) if data else None
         update_index(built, corpus, given["metadata"], remove)
         fastbow.save(built, output)
     click.echo(f"The index has {counted(built.n_documents_, 'record')}.")
@@ -56,6 +59,14 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
 
 def _new_index(given: Options) -> "fastbow.SimilarityIndex":
     return fastbow.SimilarityIndex(model_options.vectorizer_of(given))
+
+
+def _condition(typed: str) -> tuple[str, str, str]:
+    name, *rest = re.split("([<>!]=|[<>=])", typed, maxsplit=1)
+    if not rest or rest[0] == "!=":
+        forms = "COL=VALUE, or a bound in quotes such as 'COL>=10', with >=, >, < or <="
+        raise click.UsageError(f"--where takes {forms}, not {typed!r}.")
+    return name, rest[0], rest[1]
 
 
 def _saved_index(path: str) -> "fastbow.SimilarityIndex":
@@ -71,7 +82,7 @@ def _saved_index(path: str) -> "fastbow.SimilarityIndex":
 @options.second_input("query")
 @click.option("--query-id", metavar="COL", help="Their column of ids, if it is not named id.")
 @click.option("--unmatched", is_flag=True, help="Give a query that finds nothing an empty row.")
-@click.option("--where", metavar="COL=VALUE", multiple=True, help="Search only such records.")
+@click.option("--where", metavar="COL=VALUE", multiple=True, help="A filter, also by >=, >, <, <=.")
 @options.count("--top", default=10, help="By default, 10.")
 @options.number("--threshold", type=options.Number(0), help="The lowest score to show.")
 @options.output
@@ -87,18 +98,16 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
     \b
     Example:
       fastbow search reviews.csv --query 'handle cracked' --top 3
-      fastbow search articles.fastbow --queries questions.csv --where shelf=3
+      fastbow search articles.fastbow --queries questions.csv --where 'price>=10'
     """
     from fastbow.jobs import searching
     from fastbow.storage.container import is_model_file
 
-    data, where = given["data"], [pair.partition("=")[::2] for pair in given["where"]]
+    data, where = given["data"], list(map(_condition, given["where"]))
     if bool(query) == (queries is not None):
         raise click.UsageError("Give either --query or --queries.")
     if queries == "-" and "-" in data:
         raise click.UsageError("Standard input can be the data or the queries, not both.")
-    for pair in (pair for pair in given["where"] if "=" not in pair):
-        raise click.UsageError(f"--where takes COL=VALUE, not {pair!r}.")
     is_saved = len(data) == 1 and is_model_file(data[0])
     if queries is None:
         refuse(given, [f"query_{name}" for name in ("id", *FILE_OPTIONS)], "--query")

@@ -116,14 +116,6 @@ def plain_column(column: pa.Array) -> pa.Array:
     return texts
 
 
-def as_column(values: Sequence[object]) -> pa.Array:
-    """An Arrow array of the values, which is `MIXED` if they are of several kinds."""
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):
-        return mixed_column(list(map(cell_of, values)))
-
-
 def from_separated(labels: pa.Array, separator: str) -> pa.Array:
     """Spaces around a label are dropped, and a blank or null cell has no labels."""
     if pa.types.is_list(labels.type):

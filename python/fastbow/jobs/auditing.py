@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.frames import as_frame, stacked_texts
+from fastbow.analysis.text_columns import refuse_weights
 from fastbow.core.types import Documents, Integers, Label, LabelsLike
 from fastbow.corpus.chunks import NO_RECORDS, CheckedChunk, joined_label_columns, texts_of
 from fastbow.corpus.formats.source import Source, listed
@@ -161,6 +162,7 @@ def audit(
     if output is not None:
         keeps = any(source.options.keep for source in sources_of(corpus))
         writer = TableWriter(output, corpus, guards_formulas=formula_guard, copies_cells=keeps)
+    refuse_weights(text_columns)
     found = _audited(_records_of(data, labels, text_columns, progress), top, progress)
     if writer:
         writer.write(found.suspects)

@@ -1,23 +1,53 @@
 """A `SimilarityIndex` of a corpus. Users give ids and values as text, and count records from 1."""
 
+import json
 import re
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from fastbow.corpus.cells import as_column, plain_column
-from fastbow.corpus.formats.source import columns_named
+from fastbow.analysis.frames import listed_names
+from fastbow.corpus.cells import MIXED, as_strings, plain_column
+from fastbow.corpus.formats.source import CorpusError, columns_named
 from fastbow.corpus.loaded import LoadedCorpus
-from fastbow.corpus.reading import Corpus, reopened
+from fastbow.corpus.reading import Corpus, reopened, sources_of
 from fastbow.errors import Parameter, ParameterWarning
 from fastbow.similarity.index import SimilarityIndex
 from fastbow.similarity.indexed_texts import IndexedTexts
-from fastbow.similarity.records import Id
-from fastbow.sklearn_compat.fitted_state import state_of
+from fastbow.similarity.records import Condition, Id, plain_value, unused_name
+from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+
+
+def remembered_columns(index: SimilarityIndex) -> dict[str, tuple[str, ...]]:
+    """The columns that the index was built from, by the option that would name them."""
+    columns = {"text": index.text_columns, "id": state_of(index).id_column}
+    return {role: tuple(map(str, listed_names(names))) for role, names in columns.items()}
+
+
+def _with_columns_of(index: SimilarityIndex, corpus: Corpus, keep: tuple[str, ...]) -> Corpus:
+    """The corpus with the index's columns in place of any that were not named."""
+    sources = sources_of(corpus)
+    unnamed = {
+        role: names
+        for role, names in remembered_columns(index).items()
+        if names and getattr(sources[0].options, role) is None
+        if not all(source.has_fixed_columns for source in sources)
+    }
+    options = {role: names if len(names) > 1 else names[0] for role, names in unnamed.items()}
+    corpus = reopened(corpus, keep=keep or False, **options) if keep or options else corpus
+    for source in sources_of(corpus):
+        # Taking a remembered number for a place would read a first record as the header.
+        for name in (name for names in unnamed.values() for name in names):
+            if not columns_named(name, source.names):
+                advice = " If it has no header, pass ", Parameter("header", False), "."
+                raise CorpusError(source.no_column(name, source.names), *advice)
+    return corpus
 
 
 def update_index(
@@ -36,10 +66,16 @@ def update_index(
         return
     # Added records get the columns that the index has, without those being named again.
     names = dict.fromkeys(map(str, [*state.columns, *(_column(state, n) for n in metadata)]))
-    records = LoadedCorpus(reopened(corpus, keep=tuple(names)) if names else corpus)
+    records = LoadedCorpus(_with_columns_of(index, corpus, tuple(names)))
     ids = None if records.ids is None else _distinct_ids(records)
     ids = _as_ids(state, ids) if ids and state.segments else ids
     index.add(records.texts, ids=ids, metadata=_metadata(records, list(names)))
+    source = sources_of(records.corpus)[0]
+    if not state.segments and source.options.text is not None:
+        index.set_params(text_columns=list(dict.fromkeys(records.text_names)))
+    if not state.segments and source.options.id is not None:
+        id_column = source.names[source.places("id")[0]].strip()
+        swap_state(index, state_of(index).replace(id_column=id_column))
     if ids is None and records.corpus.skipped:
         advice = "the index numbers only the records that it has. To name them, pass "
         warnings.warn(ParameterWarning(advice, Parameter("id", ...), "."), stacklevel=2)
@@ -65,8 +101,22 @@ def _as_ids(state: IndexedTexts, given: Sequence[Id]) -> list[Id]:
     return [known.get(str(key), str(key)) for key in given]
 
 
-def _metadata(records: LoadedCorpus, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
-    return {name: plain_column(records.columns[records.column_name(name)]) for name in names}
+def _metadata(records: LoadedCorpus, names: Sequence[str]) -> dict[str, object]:
+    return {name: _with_tags(records.columns[records.column_name(name)]) for name in names}
+
+
+def _with_tags(column: pa.ChunkedArray) -> object:
+    """The plain column, in which a JSON array of plain values is a list."""
+    if column.type != MIXED:
+        return plain_column(column)
+    is_json = pc.equal(pc.struct_field(column, "kind"), "json").fill_null(False)
+    cells = plain_column(pc.if_else(is_json, None, column)).to_pylist()
+    texts = as_strings(column).filter(is_json).to_pylist()
+    for row, text in zip(np.flatnonzero(is_json).tolist(), texts, strict=True):
+        tags = json.loads(text) if text.startswith("[") else None
+        is_flat = tags is not None and not any(isinstance(tag, list | dict) for tag in tags)
+        cells[row] = tags if is_flat else text
+    return cells
 
 
 def _column(state: IndexedTexts, wanted: str) -> Hashable:
@@ -83,8 +133,8 @@ class Search:
     query_ids: pa.ChunkedArray | None
     top: int
     threshold: float | None
-    #: Pairs of a column and a value. Several values for one column are alternatives.
-    where: Sequence[tuple[str, str]]
+    #: A column, an operator and a value. Those with "=" for one column are alternatives.
+    where: Sequence[tuple[str, str, str]]
     #: The columns to show. None shows all.
     keep: Sequence[str] | None
     shows_unmatched: bool
@@ -106,66 +156,64 @@ def search(index: SimilarityIndex, corpus: Corpus | None, wanted: Search) -> tup
     The index is first fitted on any corpus, and a match then shows its number, id and text.
     Otherwise a match shows its id or its number, and its metadata.
     """
-    filtered = list(dict(wanted.where))
+    conditions = wanted.where
     if corpus is not None:
+        filtered = [name for name, _, _ in conditions]
         keep = wanted.keep is None or (*wanted.keep, *filtered)
         records = LoadedCorpus(reopened(corpus, keep=keep) if filtered else corpus)
-        index.fit(records.texts, metadata=_metadata(records, filtered))
+        conditions = [(records.column_name(name), sign, text) for name, sign, text in conditions]
+        names = list(dict.fromkeys(name for name, _, _ in conditions))
+        index.fit(records.texts, metadata=_metadata(records, names))
     state: IndexedTexts = state_of(index)
-    where = _filters(state, wanted.where)
-    found, scores = index.search(wanted.queries, wanted.top, wanted.threshold, where=where or None)
+
+    def record_name(key: Any) -> str:
+        if state.has_ids:
+            return f"the record with the id {key!r}"
+        return f"record {key + 1 if corpus is None else records.numbers[key]:,}"
+
+    where = _filters(state, conditions, record_name) or None
+    hits = index.search_table(wanted.queries, wanted.top, wanted.threshold, where=where)
 
     # Each match gets a row. A query with none may get a row of nulls.
-    counts = np.array([len(ids) for ids in found], int)
+    counts = np.bincount(hits["query"].to_numpy(), minlength=len(wanted.queries))
     owners = np.arange(len(counts)).repeat(np.maximum(counts, int(wanted.shows_unmatched)))
     is_match = counts[owners] > 0
-    places = pa.array(is_match.cumsum() - 1, mask=~is_match)
-    before = {
-        "query": pa.array(wanted.queries, pa.large_string()).take(owners),
-        "rank": pa.array(np.arange(len(owners)) - owners.searchsorted(owners) + 1, mask=~is_match),
-        "score": pa.array(np.concatenate([np.zeros(0), *scores])).take(places),
-    }
+    hits = hits.take(pa.array(is_match.cumsum() - 1, mask=~is_match))
+    queries = pa.array(wanted.queries, pa.large_string()).take(owners)
+    before = {"query": queries, "rank": hits["rank"], "score": hits["score"].cast(pa.float64())}
     after = {} if wanted.query_ids is None else {"query_id": wanted.query_ids.take(owners)}
-    ids = [key for ids in found for key in ids.tolist()]
     if corpus is None:
-        own = _indexed_cells(state, ids, wanted.keep or (), [*before, *after])
-        columns = before | {name: as_column(own[name]).take(places) for name in own} | after
+        own = {"id": hits["id"]} if state.has_ids else {"record": pc.add(hits["id"], 1)}
+        columns, metadata = before | own, dict(zip(state.columns, hits.columns[4:], strict=True))
+        state.require_columns(shown := dict.fromkeys(_column(state, n) for n in wanted.keep or ()))
+        for name in shown or metadata:
+            columns[unused_name(name, [*columns, *after])] = metadata[name]
+        columns |= after
     else:
         kept = records.columns if wanted.keep is None else records.column_names(wanted.keep)
-        columns = records.described(pa.array(ids, pa.int64()).take(places), before, after, kept)
+        columns = records.described(hits["id"].combine_chunks(), before, after, kept)
     missed = (counts == 0).sum()
     summary = f"Nothing was found for {missed:,} of {len(counts):,} queries."
     return pa.table(columns), summary if missed else ""
 
 
-def _indexed_cells(
-    state: IndexedTexts, ids: list[Id], keep: Sequence[str], taken: Sequence[str]
-) -> dict[str, list[Hashable]]:
-    """The ids or the numbers of matches, and their metadata under names that are not ``taken``."""
-    state.require_columns(names := dict.fromkeys(_column(state, n) for n in keep) or state.columns)
-    cells: dict[str, list[Hashable]]
-    cells = {"id": list(ids)} if state.has_ids else {"record": [int(at) + 1 for at in ids]}
-    for name in names:
-        shown = str(name)
-        while shown in (*taken, *cells):
-            shown = f"{shown}_metadata"
-        rows = np.array([state.records.rows[key] for key in ids], int)
-        cells[shown] = state.records.column(name).cells(rows)
-    return cells
-
-
 def _filters(
-    state: IndexedTexts, pairs: Sequence[tuple[str, str]]
-) -> dict[Hashable, list[Hashable]]:
-    """For each column, its values that are written as one of the given texts."""
-    where: dict[Hashable, list[Hashable]] = {}
-    for typed, text in pairs:
-        state.require_columns([name := _column(state, typed)])
-        values = [v for v in state.records.column(name).values if _is_written_as(v, text)]
-        if not values:
+    state: IndexedTexts, typed: Sequence[tuple[str, str, str]], record_name: Callable[[Id], str]
+) -> dict[Hashable, Condition]:
+    """For each column, its bounds, and its values that are written as one of the given texts."""
+    values: dict[Hashable, list[Hashable]] = {}
+    bounds: dict[Hashable, list[tuple[str, str]]] = {}
+    for column, sign, text in typed:
+        state.require_columns([name := _column(state, column)])
+        if sign != "=":
+            bounds.setdefault(name, []).append((sign, text.strip()))
+            continue
+        items = (item for s in state.segments for item in s.batch.records.column(name).items[0])
+        if not (found := [v for v in map(plain_value, items) if _is_written_as(v, text)]):
             warnings.warn(f"no record has {text!r} in {name!r}.", stacklevel=3)
-        where.setdefault(name, []).extend(values)
-    return where
+        values.setdefault(name, []).extend(found)
+    names = dict.fromkeys([*values, *bounds])
+    return {name: Condition(values.get(name), bounds.get(name, ()), record_name) for name in names}
 
 
 def _is_written_as(value: object, text: str) -> bool:

@@ -1,11 +1,12 @@
 """Searching raw text."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
@@ -14,12 +15,12 @@ from fastbow.analysis.reader import advises_on_missing
 from fastbow.analysis.text_columns import texts_for
 from fastbow.core.search import cosine_groups
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Attributes, Documents
+from fastbow.core.types import Array, Attributes, Documents, Integers
 from fastbow.errors import Parameter, ParameterError
 from fastbow.similarity.deduplication import checked_share, grouped_rows, warn_of_long_chains
 from fastbow.similarity.indexed_texts import IndexedTexts
 from fastbow.similarity.pairwise import checked_limits
-from fastbow.similarity.records import Id, id_list
+from fastbow.similarity.records import Id, arrow_column, id_list, unused_name
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.analysis import AnalysisMixin
@@ -36,6 +37,9 @@ class SimilarityIndex(StateOwner):
     vectorizer has ``tf_scheme="bm25"``, they are BM25 scores: the sum of a text's weights,
     without ``norm``, over the terms of the query. After any ``add`` and ``remove``, they are
     those of a fresh fit on the texts that are left.
+
+    Like a dict, an index has a ``len``, iterates over its ids, and answers ``id in index``.
+    ``index[id]`` is that text's metadata.
 
     Parameters
     ----------
@@ -94,8 +98,9 @@ class SimilarityIndex(StateOwner):
         """Fit the vectorizer, and index the texts by their ``ids`` or else by their positions.
 
         Ids are distinct strings or integers. ``metadata`` is a table or a dict of columns, with a
-        value for each text, which ``search`` can filter by. ``y`` is for pipelines: labels are
-        ignored, and values that are all different are refused, as they were likely meant as ids.
+        value or a list of tags for each text, which ``search`` can filter by. ``y`` is for
+        pipelines: labels are ignored, and values that are all different are refused, as they were
+        likely meant as ids.
         """
         if ids is None and y is not None and _could_be_ids(y):
             raise ValueError("An index learns from no labels. Pass ids as fit(texts, ids=...).")
@@ -152,6 +157,25 @@ class SimilarityIndex(StateOwner):
         swap_state(self, state.changed(state.rows_of(ids)))
         return self
 
+    def __len__(self) -> int:
+        return state_of(self).documents or 0
+
+    def __bool__(self) -> bool:
+        # Code that takes an estimator tests its truth to learn whether one was given.
+        return True
+
+    def __iter__(self) -> Iterator[Id]:
+        return iter(state.live_ids.tolist() if (state := state_of(self)).segments else ())
+
+    def __contains__(self, key: object) -> bool:
+        return state_of(self).has(key)
+
+    def __getitem__(self, key: Id) -> dict[Any, Any]:
+        if not (state := state_of(self)).has(key):
+            raise KeyError(key)
+        cells = state.metadata_of([key])
+        return {n: list(c) if isinstance(c, tuple | frozenset) else c for n, (c,) in cells.items()}
+
     @_reads_texts
     def search(
         self,
@@ -168,24 +192,62 @@ class SimilarityIndex(StateOwner):
         query or reach ``threshold``. For a single string, the two arrays themselves are returned.
 
         ``where`` limits the texts before the best are picked. It is a list of ids, or a dict that
-        gives columns of the metadata each a value or a list of values.
+        gives columns of the metadata each a value, a list of values, or a range of numbers or
+        dates such as ``{">=": 10, "<": 50}``.
 
         >>> index = SimilarityIndex().fit(["red kite", "red fox"], metadata={"legs": [2, 4]})
         >>> index.search("red", where={"legs": 4})[0].tolist()
         [1]
         """
-        state, is_single = self._fitted_state(), isinstance(queries, str)
-        request = *checked_limits(k, threshold), thread_count(self.n_jobs)
-        filters = None if where is None else state.filters(where)
-        queries = [queries] if is_single else texts_for(self, queries)
-        require_ordered(queries, "queries", allows_set=True)
-        if isinstance(queries, Sized) and not len(queries):
-            return [], []
-        ids, scores, offsets = state.best_matches(queries, filters, request, self.progress)
-        if is_single:
+        ids, scores, offsets = self._matches(self._fitted_state(), queries, k, threshold, where)
+        if isinstance(queries, str):
             return ids, scores
         spans = list(pairwise(offsets.tolist()))
         return [ids[a:b] for a, b in spans], [scores[a:b] for a, b in spans]
+
+    @_reads_texts
+    def search_table(
+        self,
+        queries: Documents,
+        k: int | None = 10,
+        threshold: float | None = None,
+        *,
+        where: Iterable[Id] | Mapping[Any, object] | None = None,
+    ) -> pa.Table:
+        """Like ``search``, but gives a pyarrow table with a row for each match.
+
+        Its columns are ``query``, which is the query's position, ``rank`` from 1, ``score``,
+        ``id``, and the metadata. A name that is taken gets ``_metadata`` added.
+
+        >>> index = SimilarityIndex().fit(["kite", "fox"], metadata={"legs": [2, 4]})
+        >>> index.search_table("fox").to_pylist()
+        [{'query': 0, 'rank': 1, 'score': 1.0, 'id': 1, 'legs': 4}]
+        """
+        state = self._fitted_state()
+        ids, scores, offsets = self._matches(state, queries, k, threshold, where)
+        owners = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+        ranks = np.arange(len(ids)) - offsets[owners] + 1
+        keys = arrow_column(ids.tolist()) if ids.dtype == object else ids
+        columns = {"query": owners, "rank": ranks, "score": scores, "id": keys}
+        for name, cells in state.metadata_of(ids.tolist()).items():
+            columns[unused_name(name, columns)] = arrow_column(cells)
+        return pa.table(columns)
+
+    def _matches(
+        self,
+        state: IndexedTexts,
+        queries: Documents,
+        k: int | None,
+        threshold: float | None,
+        where: object,
+    ) -> tuple[Array, Array, Integers]:
+        request = *checked_limits(k, threshold), thread_count(self.n_jobs)
+        filters = None if where is None else state.filters(where)
+        queries = [queries] if isinstance(queries, str) else texts_for(self, queries)
+        require_ordered(queries, "queries", allows_set=True)
+        if isinstance(queries, Sized) and not len(queries):
+            return state.live_ids[:0], np.zeros(0), np.zeros(1, np.int64)
+        return state.best_matches(queries, filters, request, self.progress)
 
     def duplicates(self, threshold: float, *, chains: bool = True) -> list[list[Id]]:
         """Group the texts that are joined by a chain of cosines of at least ``threshold``.

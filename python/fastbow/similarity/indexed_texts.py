@@ -17,7 +17,7 @@ from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import Array, Attributes, Documents, Flags, Integers
 from fastbow.core.values import memoized
 from fastbow.similarity.pairwise import float_rows
-from fastbow.similarity.records import Id, Records, id_list, wanted_values
+from fastbow.similarity.records import Condition, Id, Records, id_list
 from fastbow.similarity.segments import CountedTexts, Segment, SegmentView, merged, tidied
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import shallow_copy
@@ -57,6 +57,8 @@ class IndexedTexts(State):
     next_position: int | None = None
     #: The names of the metadata's columns.
     columns: tuple[Hashable, ...] = ()
+    #: The column of ids in the file that the index was built from.
+    id_column: str | None = None
 
     KEYS = ("vectorizer_", "n_documents_", "_index", "_texts")
 
@@ -105,10 +107,17 @@ class IndexedTexts(State):
     def live_ids(self) -> Array:
         return np.concatenate([s.batch.records.ids[s.selection] for s in self.segments])
 
-    @memoized
-    def records(self) -> Records:
-        """The ids and the metadata of the live texts."""
-        return merged(self.segments, 1).records
+    def has(self, key: Id) -> bool:
+        return any(segment.rows_of([key]) for segment in self.segments)
+
+    def metadata_of(self, ids: list[Id]) -> dict[Hashable, list[Hashable]]:
+        """For each column, the cells of those ids."""
+        found: dict[Hashable, dict[Id, Hashable]] = {name: {} for name in self.columns}
+        for segment, rows in zip(self.segments, self.rows_of(ids), strict=True):
+            keys = (records := segment.batch.records).ids[rows].tolist()
+            for name, cells in found.items():
+                cells.update(zip(keys, records.column(name).cells(rows), strict=True))
+        return {name: [cells[key] for key in ids] for name, cells in found.items()}
 
     def rows_of(self, ids: list[Id]) -> list[list[int]]:
         """For each segment, the rows of those ids. An unknown id is refused."""
@@ -154,8 +163,11 @@ class IndexedTexts(State):
                 mask[rows] = True
             return [[mask] for mask in masks]
         self.require_columns(where)
-        wanted = [(name, wanted_values(given)) for name, given in where.items()]
-        return [[s.batch.records.column(n).mask(v) for n, v in wanted] for s in self.segments]
+        wanted = [(name, Condition.of(given)) for name, given in where.items()]
+        return [
+            [mask for name, c in wanted for mask in c.masks(s.batch.records, name, s.live)]
+            for s in self.segments
+        ]
 
     def best_matches(
         self, queries: Documents, filters: Filters | None, request: Request, progress: bool
@@ -265,7 +277,7 @@ class IndexedTexts(State):
         if self.segments:
             if self.obstacle is None and isinstance(vectorizer, CountVectorizer):
                 known = state_of(vectorizer).finalized.unedited_terms()
-            fields = ("obstacle", "settings", "next_position", "columns")
+            fields = ("obstacle", "settings", "next_position", "columns", "id_column")
             texts = merged(self.segments, 1).to_state(known) | {f: getattr(self, f) for f in fields}
         values = vectorizer, self.documents, self.fixed_index, texts
         return dict(zip(self.KEYS, values, strict=True))
@@ -284,7 +296,8 @@ class IndexedTexts(State):
         ):
             raise ValueError("The index does not fit its texts.")
         rest = texts["settings"], texts["next_position"], tuple(texts["columns"])
-        return cls(vectorizer, documents, index, texts["obstacle"], (segment,), *rest)
+        state = cls(vectorizer, documents, index, texts["obstacle"], (segment,), *rest)
+        return state.replace(id_column=texts.get("id_column"))
 
 
 @dataclass(frozen=True)

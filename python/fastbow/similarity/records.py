@@ -1,16 +1,20 @@
-"""The ids and the metadata of indexed texts."""
+"""The ids and the metadata of indexed texts, and the conditions that select among them."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from functools import lru_cache, reduce
-from numbers import Integral
+from functools import cache, lru_cache, partial, reduce
+from numbers import Integral, Real
 from operator import or_
+from typing import Any
 from uuid import UUID
 
 import numpy as np
+import pyarrow as pa
 
 from fastbow.analysis.containers import is_missing, label_list, require_ordered
 from fastbow.analysis.frames import as_frame
@@ -19,42 +23,237 @@ from fastbow.core.values import downcast, memoized
 from fastbow.sklearn_compat.labels import numbered
 
 Id = str | int
+#: Gives what a range compares a value by, or None if the value is of another kind.
+Scale = Callable[[Any], Any]
 
 # Comparing every row with a value is much quicker than looking each row up.
 _FEW_VALUES = 4
 _REMEMBERED_FILTERS = 8
+_PLAIN = {str, int, float, bool, type(None)}
+_TAGS = tuple, frozenset
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_DAY = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CUTS = {">=": bisect_left, ">": bisect_right, "<": bisect_left, "<=": bisect_right}
+# A model file holds these types as text. A letter for each value says how to read it back.
+_LETTERS = {date: "d", datetime: "m", time: "t", timedelta: "s", Decimal: "n", UUID: "u"}
+_READERS: dict[str, Callable[[Any], object]] = {
+    "d": date.fromisoformat,
+    "m": datetime.fromisoformat,
+    "t": time.fromisoformat,
+    "s": lambda text: timedelta(microseconds=int(text)),
+    "n": Decimal,
+    "u": UUID,
+    " ": lambda value: value,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One column of metadata: its distinct values, and each row's place among them."""
+    """One column of metadata: its distinct cells, and each row's place among them.
 
-    values: list[Hashable]
+    A cell is one value, or a tuple of tags.
+    """
+
+    values: list[Any]
     codes: Array
 
     @classmethod
     def of(cls, cells: Sequence[object]) -> "Column":
-        values, codes = numbered(cells)
-        values, places = numbered([plain_value(value) for value in values])
-        return cls(values, downcast(places[codes]))
+        if len(kinds := set(map(type, cells)) - {type(None)}) < 2 and kinds <= _PLAIN | {date}:
+            values, codes = numbered(cells)
+            values, places = numbered([value if value == value else None for value in values])
+            return cls(values, downcast(places[codes]))
+        codes = numbered(list(map(_identity, cells)))[1]
+        firsts = np.unique(codes, return_index=True)[1].tolist()
+        return cls([cells[row] for row in firsts], downcast(codes))
 
     @memoized
-    def _places(self) -> dict[Hashable, int]:
-        return {value: place for place, value in enumerate(self.values)}
+    def _has_tags(self) -> bool:
+        return not set(map(type, self.values)).isdisjoint(_TAGS)
+
+    @memoized
+    def items(self) -> tuple[list[Any], Array]:
+        """Each single value and each tag, and the place of the cell that has it."""
+        if not self._has_tags:
+            return self.values, np.arange(len(self.values))
+        cells = list(map(_items_of, self.values))
+        owners = np.arange(len(cells)).repeat(list(map(len, cells)))
+        return [item for cell in cells for item in cell], owners
+
+    @memoized
+    def _places(self) -> dict[Hashable, list[int]]:
+        places: dict[Hashable, list[int]] = {}
+        for item, place in zip(self.items[0], self.items[1].tolist(), strict=True):
+            places.setdefault(plain_value(item), []).append(place)
+        return places
 
     @memoized
     def _looked_up(self) -> Callable[[frozenset[int]], Flags]:
         codes, places = self.codes, np.arange(len(self.values))
         return lru_cache(_REMEMBERED_FILTERS)(lambda some: np.isin(places, list(some)).take(codes))
 
-    def mask(self, wanted: list[Hashable]) -> Flags:
-        places = frozenset(self._places[value] for value in wanted if value in self._places)
+    def equal_to(self, wanted: Sequence[Hashable]) -> Flags:
+        places = frozenset(place for value in wanted for place in self._places.get(value, ()))
         if not 0 < len(places) <= _FEW_VALUES:
             return self._looked_up(places)
         return reduce(or_, [self.codes == place for place in places])
 
-    def cells(self, rows: Array | slice) -> list[Hashable]:
-        return np.fromiter(self.values, object, len(self.values))[self.codes[rows]].tolist()
+    @memoized
+    def sorted_by(self) -> Callable[[Scale], tuple[list[Any], Array, dict[int, object]]]:
+        return cache(partial(_sorted, *self.items, None if self._has_tags else self.codes))
+
+    def within(self, scale: Scale, bounds: Sequence[tuple[str, Any]]) -> Flags:
+        keys, order, _ = self.sorted_by(scale)
+        cuts = [(sign[0], _CUTS[sign](keys, bound)) for sign, bound in bounds]
+        start = max((cut for side, cut in cuts if side == ">"), default=0)
+        end = min((cut for side, cut in cuts if side == "<"), default=len(keys))
+        if not self._has_tags:
+            return (order >= start) & (order < end)
+        return (np.bincount(order[start:end], minlength=len(self.values)) > 0).take(self.codes)
+
+    def cells(self, rows: Array | list[int] | slice) -> list[Any]:
+        return list(map(self.values.__getitem__, self.codes[rows].tolist()))
+
+    def to_state(self) -> tuple[list[Any], Array, str]:
+        if set(map(type, items := self.items[0])).isdisjoint(_LETTERS):
+            return self.values, self.codes, ""
+        letters = "".join(_LETTERS.get(type(item), " ") for item in items)
+        return _mapped(_written, self.values), self.codes, letters
+
+    @classmethod
+    def from_state(cls, values: list[Any], codes: Array, letters: str = "") -> "Column":
+        if not letters:
+            return cls(values, codes)
+        readers = map(_READERS.__getitem__, letters)
+        try:
+            return cls(_mapped(lambda item: next(readers)(item), values), codes)
+        except (ArithmeticError, AttributeError, StopIteration):
+            raise ValueError("The metadata does not fit its types.") from None
+
+
+def _identity(cell: object) -> Hashable:
+    """Keeps apart what is equal but reads differently, such as 1 and True, or two time zones."""
+    if isinstance(cell, tuple):
+        return tuple(map(_identity, cell))
+    return cell.utcoffset() if isinstance(cell, datetime) else type(cell), cell
+
+
+def _mapped(change: Callable[[Any], object], cells: list[Any]) -> list[Any]:
+    return [tuple([change(t) for t in c]) if isinstance(c, _TAGS) else change(c) for c in cells]
+
+
+def _written(value: object) -> object:
+    if type(value) is timedelta:
+        return str(value // timedelta.resolution)
+    return str(value) if type(value) in _LETTERS else value
+
+
+def _sorted(
+    items: list[Any], owners: Array, codes: Array | None, scale: Scale
+) -> tuple[list[Any], Array, dict[int, object]]:
+    """The items' keys in order, the place of each one's cell, and the misfits by their places.
+
+    With the ``codes`` of rows that have one item each, the second is each row's rank, or -1.
+    """
+    keys = np.fromiter(map(scale, items), object, len(items))
+    has_key = np.fromiter((key is not None for key in keys), bool, len(keys))
+    misfits = {
+        int(owners[at]): item
+        for at in np.flatnonzero(~has_key).tolist()
+        if (item := items[at]) is not None and str(item).strip()
+    }
+    order = np.array(sorted(np.flatnonzero(has_key).tolist(), key=keys.tolist().__getitem__), int)
+    if codes is None:
+        return keys[order].tolist(), owners[order], misfits
+    ranks = np.full(len(items), -1, np.int32)
+    ranks[order] = np.arange(len(order))
+    return keys[order].tolist(), ranks[codes], misfits
+
+
+def _number(value: object) -> object:
+    if type(value) in (int, float):
+        return value
+    if isinstance(value, str) and _NUMBER.fullmatch(value := value.strip()):
+        value = Decimal(value)
+    if isinstance(value, Decimal):
+        # As a float, the decimal 0.1 equals the float 0.1. One that would lose digits is kept.
+        is_short = abs(near := float(value)) < 2**53 and Decimal(repr(near)) == value
+        return near if is_short else value
+    return value if isinstance(value, Real) and not isinstance(value, bool) else None
+
+
+def _moment(value: object) -> datetime | None:
+    if isinstance(value, str) and _DAY.match(value := value.strip()):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    if isinstance(value, datetime):
+        return value
+    return datetime.combine(value, time()) if isinstance(value, date) else None
+
+
+def _instant(value: object) -> timedelta | None:
+    return moment - _EPOCH if (moment := _moment(value)) and moment.tzinfo else None
+
+
+def _clock_time(value: object) -> datetime | None:
+    return (moment := _moment(value)) and moment.replace(tzinfo=None)
+
+
+# A bound is compared on the first of these that it fits.
+_SCALES: dict[Scale, str] = {
+    _number: "a number such as 1234.5",
+    _instant: "a time with a zone",
+    _clock_time: "a date such as 2024-01-31",
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a cell must meet: one of the ``values``, unless that is None, and all the ``bounds``."""
+
+    values: Sequence[Hashable] | None = None
+    #: Pairs of an operator and a bound.
+    bounds: Sequence[tuple[str, object]] = ()
+    #: How an error names the text that has an id.
+    record_name: Callable[[Any], str] = "the text with the id {!r}".format
+
+    @classmethod
+    def of(cls, given: object) -> "Condition":
+        if isinstance(given, Condition):
+            return given
+        if isinstance(given, Mapping) and given and given.keys() <= _CUTS.keys():
+            return cls(bounds=list(given.items()))
+        if callable(given) or isinstance(given, Mapping):
+            raise ValueError(
+                "A filter is a value or a list of values, or a dict of bounds under "
+                f"'>=', '>', '<' and '<=', not {given!r:.80}."
+            )
+        if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+            return cls([plain_value(given)])
+        require_ordered(given, "A filter", allows_set=True)
+        values = given if isinstance(given, Set) else label_list(_with_types(given))
+        return cls([plain_value(item) for value in values for item in _items_of(value)])
+
+    def masks(self, records: "Records", name: Hashable, live: Flags | None) -> list[Flags]:
+        """The masks that a row must pass. Only ``live`` rows need to suit the bounds."""
+        column = records.column(name)
+        masks = [] if self.values is None else [column.equal_to(self.values)]
+        if not self.bounds:
+            return masks
+        bounds = [(sign, _single_value(bound)) for sign, bound in self.bounds]
+        scales = [next((s for s in _SCALES if s(bound) is not None), None) for _, bound in bounds]
+        shown = " and ".join(f"{name} {sign} {bound}" for sign, bound in self.bounds)
+        if (scale := scales[0]) is None or len(set(scales)) > 1:
+            needs = "all be numbers, all dates such as 2024-01-31, or all times with a zone"
+            raise ValueError(f"Cannot filter by {shown}: the bounds of a range must {needs}.")
+        if misfits := column.sorted_by(scale)[2]:
+            is_misfit = np.isin(column.codes, list(misfits)) & (True if live is None else live)
+            for row in np.flatnonzero(is_misfit)[:1]:
+                record, cell = self.record_name(records.ids.item(row)), misfits[column.codes[row]]
+                fault = f"{record} has {str(cell)[:60]!r}, which is not {_SCALES[scale]}"
+                raise ValueError(f"Cannot filter by {shown}: {fault}.")
+        return [*masks, column.within(scale, [(sign, scale(bound)) for sign, bound in bounds])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,31 +286,90 @@ class Records:
         return self.metadata.get(name) or Column([None], np.zeros(len(self.ids), np.uint8))
 
     def to_state(self) -> Attributes:
-        columns = {name: (c.values, c.codes) for name, c in self.metadata.items()}
+        columns = {name: c.to_state() for name, c in self.metadata.items()}
         return {"ids": self.ids, "metadata": columns}
 
     @classmethod
     def from_state(cls, state: Attributes) -> "Records":
-        for values, codes in state["metadata"].values():
-            if codes.shape != state["ids"].shape or (codes >= len(values)).any():
+        columns = {name: Column.from_state(*c) for name, c in state["metadata"].items()}
+        for column in columns.values():
+            codes = column.codes
+            if codes.shape != state["ids"].shape or (codes >= len(column.values)).any():
                 raise ValueError("The metadata does not fit the texts.")
-        return cls(state["ids"], {name: Column(*c) for name, c in state["metadata"].items()})
+        return cls(state["ids"], columns)
+
+
+def _single_value(value: Any) -> Any:
+    """The value in one of Python's own types. Every null is None."""
+    if type(value) in _PLAIN:
+        return value if value == value else None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        # Finer units would give a bare count.
+        is_fine = np.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as")
+        return (value.astype(f"{value.dtype.kind}8[us]") if is_fine else value).item()
+    if is_missing(value) or (isinstance(value, Decimal) and value.is_nan()):
+        return None
+    if isinstance(value, np.generic | pa.Scalar):
+        return _single_value(value.as_py()) if isinstance(value, pa.Scalar) else value.item()
+    if isinstance(value, datetime) and type(value) is not datetime:
+        # Only text can hold the nanoseconds of a pandas Timestamp.
+        if getattr(value, "nanosecond", 0):
+            return (value.astimezone(UTC) if value.tzinfo else value).isoformat()
+        return datetime.combine(value.date(), value.timetz())
+    return value.to_pytimedelta() if hasattr(value, "to_pytimedelta") else value
+
+
+def _items_of(cell: Any) -> Collection[Any]:
+    return cell if isinstance(cell, _TAGS) else [cell]
+
+
+def _cell(given: Any) -> Hashable:
+    """One value, or a tuple of tags. Anything else raises a ``TypeError``."""
+    if type(given) in _PLAIN or isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return _single_value(given)
+    tags = list(map(_single_value, given))
+    if isinstance(given, Mapping) or any(isinstance(tag, _TAGS) for tag in tags):
+        raise TypeError
+    if isinstance(given, Set):
+        tags.sort(key=lambda tag: (type(tag).__name__, tag))
+    hash(cell := tuple(tags))
+    return cell
 
 
 def plain_value(value: object) -> Hashable:
-    """A value that a model file can hold. Every null is None, and a date is its ISO text."""
-    if is_missing(value):
-        return None
-    if isinstance(value, np.datetime64):
-        return None if np.isnat(value) else plain_value(value.astype("M8[us]").item())
-    if isinstance(value, date):
+    """What equal values have in common. Every null is None, and a date is its ISO text."""
+    if isinstance(value := _single_value(value), date):
         if isinstance(value, datetime) and value.tzinfo:
             value = value.astimezone(UTC)
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, Decimal):
-        return int(value) if value.is_finite() and not value % 1 else plain_value(float(value))
-    value = value.item() if isinstance(value, np.generic) else value
+        return int(value) if value.is_finite() and value == int(value) else float(value)
     return str(value) if isinstance(value, UUID | time | timedelta) else value
+
+
+def _with_types(column: Any) -> Any:
+    """An array's ``tolist`` may turn times into numbers, and its rows may be lists of tags."""
+    if isinstance(column, np.ndarray) and (column.dtype.kind in "Mm" or column.shape[1:] > (1,)):
+        return list(column)
+    return column
+
+
+def arrow_column(cells: list[Any]) -> pa.Array:
+    """Cells of several kinds become text, as Arrow would refuse them or change some."""
+    if any(isinstance(cell, _TAGS) for cell in cells):
+        cells = [None if cell is None else tuple(_items_of(cell)) for cell in cells]
+    items = (item for cell in cells for item in _items_of(cell))
+    kinds = {(type(v), bool(getattr(v, "tzinfo", None))) for v in items if v is not None}
+    if len(kinds) < 2 or {kind for kind, _ in kinds} == {int, float}:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            if (UUID, False) not in kinds:
+                return pa.array(cells)
+    return pa.array(_mapped(lambda item: None if item is None else str(item), cells))
+
+
+def unused_name(name: Hashable, taken: Collection[str]) -> str:
+    """What to call a column of metadata in a table of results."""
+    return unused_name(f"{name}_metadata", taken) if str(name) in taken else str(name)
 
 
 def id_list(ids: object, *, allows_set: bool = False) -> list[Id]:
@@ -142,15 +400,21 @@ def _columns(metadata: object, count: int) -> dict[Hashable, Column]:
     if not hasattr(metadata, "keys") and not hasattr(metadata, "columns"):
         kind = type(metadata).__name__
         raise ValueError(f"metadata must be a table or a dict of columns, not a {kind}.")
+    if isinstance(metadata, Mapping):
+        metadata = {name: _with_types(column) for name, column in metadata.items()}
     frame, columns = as_frame(metadata, "metadata"), {}
     for name in frame.names:
         if len(cells := frame.cells(name)) != count:
             raise ValueError(f"There are {count:,} texts, but {name!r} has {len(cells):,} values.")
-        try:
-            columns[name] = Column.of(cells)
-        except TypeError:
-            fault = f"The metadata {name!r} must have one plain value for each text."
-            raise ValueError(fault) from None
+        if len(kinds := set(map(type, cells)) - {type(None)}) > 1 or not kinds <= _PLAIN:
+            given, cells = cells, []
+            try:
+                for cell in given:
+                    cells.append(_cell(cell))
+            except TypeError:
+                fault = f"Row {len(cells)} of the metadata {name!r} is {given[len(cells)]!r:.60}"
+                raise ValueError(f"{fault}, not one plain value or a list of them.") from None
+        columns[name] = Column.of(cells)
     return columns
 
 
@@ -161,13 +425,3 @@ def joined_records(parts: Sequence[tuple[Records, Flags | slice]]) -> Records:
         for name in dict.fromkeys(name for part, _ in parts for name in part.metadata)
     }
     return Records(np.concatenate([part.ids[rows] for part, rows in parts]), columns)
-
-
-def wanted_values(given: object) -> list[Hashable]:
-    """The value of a filter, or each of its values."""
-    if callable(given) or isinstance(given, Mapping):
-        raise ValueError(f"A filter is a value or a list of values, not a {type(given).__name__}.")
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        return [plain_value(given)]
-    require_ordered(given, "A filter", allows_set=True)
-    return list(map(plain_value, given if isinstance(given, Set) else label_list(given)))

@@ -125,6 +125,8 @@ class Source:
     #: Whether labels may be numbers or booleans, and not only text.
     has_typed_labels = False
     has_sheets = False
+    #: Whether the format decides the columns, so that users have none to choose.
+    has_fixed_columns = False
     #: Whether cells go by their places, so that columns have numbers and may share a name.
     has_places = False
     #: Set in a CSV of several columns.
@@ -231,7 +233,7 @@ class Source:
                 raise CorpusError(
                     *cause, " If it is something else, pass ", Parameter("format", ...), "."
                 )
-        self.names = list(columns.values())
+        self.names, self.has_fixed_columns = list(columns.values()), True
         self.chosen = {role: [place] for place, role in enumerate(columns)}
         self._choose_kept(range(len(columns)))
 
