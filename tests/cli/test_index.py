@@ -96,3 +96,11 @@ def test_a_remembered_number_does_not_take_a_record_for_the_header():
     run("index", "a.csv", "--no-header", "--text", 2, "-o", "i")
     assert "--no-header" in run("index", "a.csv", "--add", "-o", "i", status=1).stderr
     assert "4 records" in run("index", "a.csv", "--add", "--no-header", "-o", "i").stdout
+
+
+@pytest.mark.parametrize("nanoseconds", [0, 1])
+def test_times_with_zones_are_filtered(nanoseconds):
+    times = pa.array([10**18 + nanoseconds, 2 * 10**18, None], pa.timestamp("ns", "Asia/Tokyo"))
+    parquet.write_table(pa.table({"text": ["jam"] * 3, "at": times}), "a.parquet")
+    run("index", "a.parquet", "--metadata", "at", "-o", "i")
+    assert found("i", "at<2001-09-09T02:00Z") == found("a.parquet", "at<2020-01-01") == ["1"]

@@ -464,3 +464,11 @@ def test_ranges_work_on_the_columns_of_version_2():
     (index := SimilarityIndex()).__setstate__(state)
     index.add(["aa"], metadata={"c": [DAY(2024, 1, 31)]})
     assert passing(index, {">=": DAY(2024, 1, 31)}) == passing(index, DAY(2024, 1, 31)) == [1, 3]
+
+
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_float32_is_the_number_that_it_prints_as(table):
+    cells = np.array([19.99, 0.1, np.nan], np.float32)
+    index = SimilarityIndex().fit(["aa"] * 3, metadata=table({"c": cells}))
+    for condition in (19.99, cells[0], cells[:1], {">=": 19.99}, {">": 0.1}, {">=": cells[0]}):
+        assert passing(index, condition) == [0]

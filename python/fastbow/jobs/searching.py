@@ -107,6 +107,10 @@ def _metadata(records: LoadedCorpus, names: Sequence[str]) -> dict[str, object]:
 
 def _with_tags(column: pa.ChunkedArray) -> object:
     """The plain column, in which a JSON array of plain values is a list."""
+    is_fine = pa.types.is_timestamp(column.type) and column.type.unit == "ns"
+    if is_fine and (column.cast(pa.int64()).drop_null().to_numpy() % 1000).any():
+        # Python's own times have no nanoseconds.
+        return as_strings(column)
     if column.type != MIXED:
         return plain_column(column)
     is_json = pc.equal(pc.struct_field(column, "kind"), "json").fill_null(False)

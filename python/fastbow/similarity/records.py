@@ -230,10 +230,13 @@ class Condition:
                 f"'>=', '>', '<' and '<=', not {given!r:.80}."
             )
         if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-            return cls([plain_value(given)])
+            given = [given]
         require_ordered(given, "A filter", allows_set=True)
         values = given if isinstance(given, Set) else label_list(_with_types(given))
-        return cls([plain_value(item) for value in values for item in _items_of(value)])
+        items = [item for value in values for item in _items_of(value)]
+        # A cell may hold a float32 that was widened before it was indexed.
+        widened = [float(item) for item in items if isinstance(item, np.float32) and item == item]
+        return cls([*map(plain_value, items), *widened])
 
     def masks(self, records: "Records", name: Hashable, live: Flags | None) -> list[Flags]:
         """The masks that a row must pass. Only ``live`` rows need to suit the bounds."""
@@ -309,6 +312,9 @@ def _single_value(value: Any) -> Any:
         return (value.astype(f"{value.dtype.kind}8[us]") if is_fine else value).item()
     if is_missing(value) or (isinstance(value, Decimal) and value.is_nan()):
         return None
+    if isinstance(value, np.float32):
+        # Widened bit for bit, 19.99 would be less than 19.99.
+        return float(str(value))
     if isinstance(value, np.generic | pa.Scalar):
         return _single_value(value.as_py()) if isinstance(value, pa.Scalar) else value.item()
     if isinstance(value, datetime) and type(value) is not datetime:
@@ -348,22 +354,26 @@ def plain_value(value: object) -> Hashable:
 
 
 def _with_types(column: Any) -> Any:
-    """An array's ``tolist`` may turn times into numbers, and its rows may be lists of tags."""
+    """A ``tolist`` widens floats and may turn times into numbers. An array's rows may be tags."""
     if isinstance(column, np.ndarray) and (column.dtype.kind in "Mm" or column.shape[1:] > (1,)):
         return list(column)
+    if str(getattr(column, "dtype", getattr(column, "type", ""))).lower() in ("float32", "float"):
+        return [None if is_missing(cell) else np.float32(cell) for cell in label_list(column)]
     return column
 
 
 def arrow_column(cells: list[Any]) -> pa.Array:
     """Cells of several kinds become text, as Arrow would refuse them or change some."""
-    if any(isinstance(cell, _TAGS) for cell in cells):
+    if has_tags := any(isinstance(cell, _TAGS) for cell in cells):
         cells = [None if cell is None else tuple(_items_of(cell)) for cell in cells]
     items = (item for cell in cells for item in _items_of(cell))
     kinds = {(type(v), bool(getattr(v, "tzinfo", None))) for v in items if v is not None}
     if len(kinds) < 2 or {kind for kind, _ in kinds} == {int, float}:
         with suppress(pa.ArrowException, OverflowError, TypeError):
             if (UUID, False) not in kinds:
-                return pa.array(cells)
+                # A column has one zone, while its cells may each have another.
+                is_zoned = kinds == {(datetime, True)} and not has_tags
+                return pa.array(cells, pa.timestamp("us", "UTC") if is_zoned else None)
     return pa.array(_mapped(lambda item: None if item is None else str(item), cells))
 
 
@@ -404,7 +414,7 @@ def _columns(metadata: object, count: int) -> dict[Hashable, Column]:
         metadata = {name: _with_types(column) for name, column in metadata.items()}
     frame, columns = as_frame(metadata, "metadata"), {}
     for name in frame.names:
-        if len(cells := frame.cells(name)) != count:
+        if len(cells := label_list(_with_types(frame.column(name)))) != count:
             raise ValueError(f"There are {count:,} texts, but {name!r} has {len(cells):,} values.")
         if len(kinds := set(map(type, cells)) - {type(None)}) > 1 or not kinds <= _PLAIN:
             given, cells = cells, []
