@@ -1,4 +1,4 @@
-"""Searching, matching and de-duplicating, beside the libraries that people use for them."""
+"""Searching, beside the libraries that people use for it."""
 
 import io
 import re
@@ -145,69 +145,3 @@ def test_relevance_on_cranfield(note):
     theirs = np.array(ids)[peer.retrieve(tokens(questions), k=K, show_progress=False).documents]
     ours = index.search(questions.texts(), K)[0]
     note(f"cranfield, nDCG@10: {ndcg(ours):.4f}, and {ndcg(theirs):.4f} for bm25s")
-
-
-def with_typo(name, random):
-    at, letter = random.integers(len(name)), chr(random.integers(ord("a"), ord("z") + 1))
-    swapped = name[at + 1 : at + 2] + name[at]
-    change, length = [("", 1), (letter, 1), (letter, 0), (swapped, 2)][random.integers(4)]
-    return name[:at] + change + name[at + length :]
-
-
-def test_match_beside_string_grouper(note):
-    """`make third-party` installs string_grouper, which holds back pandas."""
-    string_grouper, pandas = map(pytest.importorskip, ("string_grouper", "pandas"))
-    names, random = pandas.Series(load("place_names").texts()), np.random.default_rng(0)
-    truth = names[random.integers(len(names), size=10_000)].to_numpy()
-    typed = pandas.Series([with_typo(name, random) for name in truth])
-    ours, found = timed(lambda: fastbow.match(typed, names)["text_right"], 5)
-    options = {"min_similarity": 0.1, "ignore_index": True, "number_of_processes": THREADS}
-    theirs, other = timed(lambda: string_grouper.match_most_similar(names, typed, **options))
-    right = [(column.fillna("").to_numpy() == truth).mean() for column in (found, other)]
-    note(f"match: {ours:.2f} s, {theirs / ours:.1f} times string_grouper")
-    note(f"  right: {right[0]:.1%}, and {right[1]:.1%} for string_grouper")
-
-
-@pytest.mark.parametrize("name", [NEWS, "imdb"])
-def test_jaccard_beside_rensa(name, note):
-    rensa, texts = pytest.importorskip("rensa"), load(name).texts()
-
-    def shingles(text):
-        words = WORD.findall(text.lower())
-        return list(map(" ".join, zip(words, words[1:], words[2:], strict=False)))
-
-    def by_minhash():
-        index, repeats = rensa.RMinHashLSH(threshold=0.8, num_perm=128, num_bands=16), set()
-        kept = {}
-        for row, text in enumerate(texts):
-            (sketch := rensa.RMinHash(num_perm=128, seed=0)).update(shingles(text))
-            if any(sketch.jaccard(kept[other]) >= 0.8 for other in index.query(sketch)):
-                repeats.add(row)
-            else:
-                index.insert(row, kept.setdefault(row, sketch))
-        return repeats
-
-    ours, found = timed(lambda: fastbow.dedupe(texts, threshold=0.8, method="jaccard"))
-    theirs, estimated = timed(by_minhash, 1)
-    repeats = {row for row, kept in enumerate(found["keep"].to_pylist()) if kept != row}
-    for row in repeats:
-        a, b = (set(shingles(texts[at])) for at in (row, found["keep"][row].as_py()))
-        assert len(a & b) >= 0.8 * len(a | b) - 1e-9
-    note(
-        f"Jaccard 0.8, {name}: {ours:.2f} s, {theirs / ours:.1f} times rensa; {len(repeats)} found,"
-    )
-    note(f"  MinHash missed {len(repeats - estimated)}, and added {len(estimated - repeats)}")
-
-
-@pytest.mark.parametrize("options", [{}, {"chains": True}, {"method": "jaccard"}], ids=str)
-@pytest.mark.parametrize("names", [100, 10**9])
-def test_near_copies_of_one_letter(options, names, note):
-    letter, random = (
-        " ".join(" ".join(load(NEWS).texts()[:9]).split()[:200]),
-        np.random.default_rng(0),
-    )
-    copies = [f"Dear n{a}, {letter} Ref r{b}" for a, b in random.integers(names, size=(100_000, 2))]
-    short, long = (
-        timed(lambda n=n: fastbow.dedupe(copies[:n], **options))[0] for n in (10_000, 100_000)
-    )
-    note(f"near-copies, {names:.0e} names, {options}: {long:.2f} s, {long / short:.1f} times")

@@ -114,14 +114,15 @@ def text_classifier(
 
 
 def index(stored: Stored) -> Stored:
-    """Version 1 stored only an index's weighted rows, so its texts cannot change."""
-    if stored.get("_texts") is not None or (rows := stored.get("_index")) is None:
-        return stored
-    count = len(rows["offsets"]) - 1
-    texts = {"ids": import_module("numpy").arange(count), "metadata": {}, "columns": ()}
-    texts |= {"terms": False, "counts": None, "settings": None, "next_position": count}
-    obstacle = "an earlier release saved it without the texts' counts. Fit it again"
-    return stored | {"_texts": texts | {"obstacle": obstacle}}
+    """Version 2 had no outlines or column of ids. Version 1 stored only the weighted rows."""
+    if (texts := stored.get("_texts")) is None:
+        if (rows := stored.get("_index")) is None:
+            return stored
+        count = len(rows["offsets"]) - 1
+        texts = {"ids": import_module("numpy").arange(count), "metadata": {}, "columns": ()}
+        texts |= {"terms": False, "counts": None, "settings": None, "next_position": count}
+        texts["obstacle"] = "an earlier release saved it without the texts' counts. Fit it again"
+    return stored | {"_texts": {"outlines": None, "id_column": None} | texts}
 
 
 def evaluation(stored: Stored) -> Stored:

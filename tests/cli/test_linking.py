@@ -166,7 +166,7 @@ def test_the_copy_has_every_other_byte():
         ['007;"red\r\nkite"\r\n', "1e3;=fox\r\n", '9;"Red\nkite"\r\n', "x;y;z\r\n"],
     )
     Path("a.csv").write_bytes("".join([head, *records]).encode())
-    Path("b.csv").write_bytes(b"id;text\r\n10;fox\r\n11;deer\r\n")
+    Path("b.csv").write_bytes(b"id;text\r\n10;=Fox\r\n11;deer\r\n")
     run("dedupe", "a.csv", "b.csv", "--unique", "out.csv.gz", "--skip-bad")
     expected = "".join([head, *records[:2], records[3], "11;deer\r\n"])
     assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == expected
@@ -255,3 +255,46 @@ def test_an_index_that_has_just_changed_shows_the_new_metadata():
     matches, summary = searching.search(index, None, wanted)
     assert matches.select(["id", "n"]).to_pylist() == [{"id": 1, "n": 9}]
     assert summary == "Nothing was found for 1 of 2 queries."
+
+
+def test_one_to_one_uses_each_right_record_once():
+    Path("l.csv").write_text("text\nTansy Hal\nTansy Hall\n")
+    Path("r.csv").write_text("text,no\nTansy Hall,1\nTansy Hal Farm Shop,2\n")
+    assert [row["no"] for row in table("match", "l.csv", "r.csv")] == ["1", "1"]
+    assert [row["no"] for row in table("match", "l.csv", "r.csv", "--one-to-one")] == ["2", "1"]
+
+
+def test_several_text_columns_are_compared_each_with_its_own():
+    note = "asked us to send the spring catalogue by post to the same address as last year"
+    Path("l.csv").write_text(f"Name,note,x\nWren,{note},1\nIvo,{note},2\nWREN,{note}.,3\n")
+    Path("r.csv").write_text(f"who,said\nOla,{note}\nWren,spring catalogue by post\n")
+    both = "--text", "name", "--text", "note"
+    rows = table("dedupe", "l.csv", *both, "--keep", "x")
+    assert [list(row)[:3] for row in rows] == [["x", "group", "record"]] * 2
+    assert [row["x"] for row in rows] == ["1", "3"]
+    rows = table("match", "l.csv", "r.csv", *both, "--right-text", "who", "--right-text", "said")
+    assert rows[0]["who"] == "Wren"
+
+
+def test_dedupe_compares_only_within_a_shop():
+    lines = ["shop,text", "north,blue mug", "south,blue mug", "south,Blue mug.", ",blue mug"]
+    Path("a.csv").write_text("\n".join([*lines, ""]))
+    Path("b.csv").write_text("Shop,text\nnorth,blue mug\n")
+    rows = table("dedupe", "a.csv", "--by", "shop", "--unique", "out.csv")
+    assert [list(row.values()) for row in rows] == [["1", "2", "blue mug"], ["1", "3", "Blue mug."]]
+    assert Path("out.csv").read_text().splitlines() == [*lines[:3], lines[4]]
+    rows = table("dedupe", "a.csv", "--by", "shop", "--against", "b.csv")
+    assert [row["record"] for row in rows] == ["1"]
+
+
+def test_dedupe_is_strict_unless_told_otherwise():
+    texts = "cats chase dogs\ndogs chase cats\nset it to -5\nset it to 5\n"
+    assert table("dedupe", "-", given=texts) == []
+    assert [row["record"] for row in table("dedupe", "-", "--no-strict", given=texts)] == ["1", "2"]
+
+
+@pytest.mark.parametrize("options", [(), ("--weighting", "bm25"), ("--keep-case",)])
+def test_search_finds_short_words_in_any_script(options):
+    texts = "vitamin C\nvitamin D\n寿司が好きです\n"
+    rows = table("search", "-", "--query", "D", "--query", "寿司", *options, given=texts)
+    assert [row["record"] for row in rows] == ["2", "3"]

@@ -195,7 +195,7 @@ _ESTIMATOR = {
     "top weights": lambda model: _top_weights(model.top_features(2)),
     "tuning_": lambda model: _trials(model.tuning_),
     "next_probabilities": lambda model: model.next_probabilities("the red"),
-    "duplicates": lambda model: model.duplicates(0.31),
+    "duplicates": lambda model: model.duplicates(0.31, chains=True),
     **_attributes("n_documents_ pruning_ min_confidence text_columns"),
     "calibration": lambda model: _calibration(model.calibration_),
     "filtered search": lambda model: model.search(QUERIES, where={"kind": ["bird", "fish"]}),
@@ -250,6 +250,9 @@ def assert_answers(value, expected, tolerance):
 
 
 def fit(model):
+    if isinstance(model, fastbow.SimilarityIndex) and model.vectorizer is None:
+        # The changelog gives this step for the analysis that earlier releases had.
+        model.set_params(vectorizer=fastbow.TfidfVectorizer())
     """Fit a model that was stored unfitted."""
     return model.fit(inputs_for(model, texts.TEXTS), texts.LABELS)
 

@@ -31,7 +31,10 @@ phrases = st.lists(st.sampled_from(["oak", "elm", "ash", "yew", "fir"]), max_siz
 def test_agrees_with_the_reference(documents, queries, threshold):
     documents = [*documents, "oak"]
     ours, plain = SimilarityIndex().fit(documents), reference.SimilarityIndex().fit(documents)
-    assert ours.duplicates(threshold) == plain.duplicates(threshold)
+    for strict in (None, False):
+        options = {"chains": True, "strict": strict}
+        assert ours.duplicates(threshold, **options) == plain.duplicates(threshold, **options)
+    assert ours.duplicates(1) == plain.duplicates(1)
     found, expected = ours.search(queries, None, threshold), plain.search(queries, None, threshold)
     for indices, scores, *theirs in zip(*found, *expected, strict=True):
         assert dict(zip(indices, scores, strict=True)) == pytest.approx(
@@ -75,7 +78,9 @@ def test_duplicates_are_the_connected_pairs(texts):
         top_k(index.vectorizer_.transform(texts), k=None, threshold=0.6)
     )
     groups = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
-    assert index.duplicates(0.6) == sorted(group for group in groups if len(group) > 1)
+    assert index.duplicates(0.6, chains=True, strict=False) == sorted(
+        group for group in groups if len(group) > 1
+    )
 
 
 def test_a_million_copies_make_no_million_squared_pairs():

@@ -46,7 +46,7 @@ def test_groups_are_those_of_comparing_every_pair(seed, threshold, method):
     words = list("abcdefghijklmnop"[: random.integers(3, 16)])
     texts = ["a", *(" ".join(random.choice(words, random.integers(0, 9))) for _ in range(250))]
     scores, options = pair_scores(texts, method), {"method": method, "threshold": threshold}
-    options |= {"shingle": 2} if method == "jaccard" else {}
+    options |= {"shingle": 2} if method == "jaccard" else {"strict": False}
     links, rows = scores >= threshold - 1e-12, np.arange(len(texts))
 
     found = dedupe(texts, **options).to_pydict()
@@ -92,11 +92,11 @@ def test_one_letter_or_mark_tells_texts_apart(method):
 
 
 def test_a_long_chain_draws_a_warning_whose_advice_works():
-    texts = [" ".join(f"w{n}" for n in range(start, start + 10)) for start in range(60)]
+    texts = [" ".join(chr(0x1E01 + 2 * n) for n in range(start, start + 10)) for start in range(60)]
     index = SimilarityIndex().fit(texts)
-    with pytest.warns(UserWarning, match="A chain joins 60 texts.*chains=False"):
-        assert len(index.duplicates(0.7)) == 1
-    assert max(map(len, index.duplicates(0.7, chains=False))) <= 4
+    with pytest.warns(UserWarning, match="A chain joins 60 texts.*Leave chains out"):
+        assert len(index.duplicates(0.7, chains=True)) == 1
+    assert max(map(len, index.duplicates(0.7))) <= 4
 
 
 @pytest.mark.parametrize(("make", "kind"), KINDS)
@@ -158,6 +158,12 @@ TWO = {"a": ["x"], "b": ["y"]}
         (lambda: match(["x"], ["x"], k=0), "k must be"),
         (lambda: match(["x"], ["x"], threshold=80), "from 0 to 1"),
         (lambda: match("x", ["x"]), "table or a list"),
+        (lambda: match(TWO, TWO, {"a": 1, "b": 0}), "above 0, not 0"),
+        (lambda: match(TWO, TWO, {"a": 1, "b": "2"}), "above 0, not '2'"),
+        (lambda: match(TWO, ["x"], {"a": 1, "b": 2}), "as many columns"),
+        (lambda: match(TWO, TWO, ["a"], right_on={"b": 2}), "Give the weights in on"),
+        (lambda: dedupe(TWO, {"a": 1, "b": 2}, method="jaccard"), "takes no weights"),
+        (lambda: dedupe(TWO, "a", by="c"), "no column 'c'"),
         (lambda: dedupe(TWO, on="c"), "no column 'c'"),
         (lambda: dedupe(["x", ["y"]]), "row 1 of 'text' is a list"),
         (lambda: dedupe({"a": ["x"], "b": []}, "a"), "different lengths"),
@@ -185,6 +191,7 @@ def test_keys_that_never_agree_draw_a_warning():
         ("Café\xa0Noir", ["Cafe Noire", "Cafe\u0301\tNoir"], 1),
         ("John Smith", ["Smith John"] * 30 + ["John Smith"], 30),
         ("C#", ["C", "C#"], 1),
+        ("Malmö", ["Malmo", "MALMÖ", "Malmö"], 2),
     ],
 )
 def test_the_same_name_is_the_best_match(name, names, row):

@@ -124,7 +124,7 @@ def _obstacle(vectorizer: Vectorizer, owner: type, method: str) -> str | None:
     if hook := analysis.overridden_counting(vectorizer):
         return f"{hook} is overridden"
     # In these cases, fastbow's own classes differ from scikit-learn's on purpose.
-    if vectorizer.analyzer == "tokens" or vectorizer.tokenizer == "unicode":
+    if vectorizer.analyzer == "tokens" or isinstance(vectorizer.tokenizer, str):
         return "only fastbow's own classes take that analyzer or tokenizer"
     if type(terms) is not dict:
         return _NOT_A_DICT

@@ -27,9 +27,18 @@ _WORD_CHARACTER = re.compile(r"\w")
 _SYMBOL_OF_GROUP = {2: SPACE, 3: DIGIT, 4: WORD, 5: IDEOGRAPH}
 
 
+# The standard tokenizer reads these as symbols, though Unicode calls them punctuation.
+_SIGNS = "§¶†‡‰‱\u2032\u2033※\u066a"
+_STANDARD_FORMS = {"\u0131": "i", "\u200b": " ", "\u2019": "'", "\u02bc": "'", "\u00b4": "'"}
+_STANDARD_FORMS |= dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
+_PUNCTUATION = {"Ps": "(", "Pe": ")", "Pd": " ", "Cc": " "}
+_VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+
+
 @cache
-def alphabet(lowercase: bool, strip_accents: str | None) -> native.Alphabet:
-    return native.Alphabet(lowercase, partial(_normalized_page, lowercase, strip_accents), _casing)
+def alphabet(lowercase: bool, accents: str | None, is_standard: bool = False) -> native.Alphabet:
+    page = partial(_standard_page if is_standard else _normalized_page, lowercase, accents)
+    return native.Alphabet(lowercase, page, _casing, is_standard)
 
 
 def has_word(term: object) -> bool:
@@ -76,6 +85,38 @@ def _normalized_page(
         pieces = [normalize(character, lowercase, strip_accents) for character in page]
         text, lengths = "".join(pieces), bytes(map(len, pieces))
     return text.encode("utf-8", "surrogatepass"), symbols(text), lengths
+
+
+def _standard_page(
+    lowercase: bool, strip_accents: str | None, first: int, count: int
+) -> tuple[bytes, bytes, bytes]:
+    page = (normalize(chr(code), lowercase, strip_accents) for code in range(first, first + count))
+    pieces = ["".join(_standard_form(part, lowercase) for part in piece) for piece in page]
+    # A fraction or a raised digit is a symbol, and no part of the word before it.
+    kinds = ("©" if unicodedata.category(c) == "No" else c for c in "".join(pieces))
+    return "".join(pieces).encode(), symbols("".join(kinds)), bytes(map(len, pieces))
+
+
+def _standard_form(character: str, lowercase: bool) -> str:
+    """One form for all the ways to write a character. Digits and punctuation become ASCII."""
+    kind = unicodedata.category(character)
+    if character.isascii() or character in _SIGNS:
+        return character.lower() if lowercase else character
+    if character in _STANDARD_FORMS and (lowercase or kind != "Ll"):
+        return _STANDARD_FORMS[character]
+    # The invisible tags are what tells the flags of England and Scotland apart.
+    if (kind == "Cf" and character < "\U000e0000") or _VARIATION_SELECTOR.match(character):
+        return ""
+    # NFKC would make "10²" into "102".
+    if not unicodedata.decomposition(character).startswith(("<super>", "<sub>", "<fraction>")):
+        folded = character.casefold() if lowercase else character
+        if (form := unicodedata.normalize("NFKC", folded)) != character:
+            return "".join(_standard_form(part, lowercase) for part in form)
+    if kind == "Nd":
+        return str(unicodedata.digit(character))
+    if kind[0] == "P" or kind == "Cc":
+        return _PUNCTUATION.get(kind, '"')
+    return "\ufffd" if kind == "Cs" else character
 
 
 def _casing(first: int, count: int) -> bytes:

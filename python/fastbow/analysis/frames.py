@@ -54,16 +54,17 @@ class Frame:
     def cells(self, name: Hashable) -> list[Any]:
         return label_list(self.column(name), f"The column {name!r}")
 
-    def texts(self, on: object) -> Column:
-        """The columns ``on``, joined by spaces, as Arrow strings. A null is empty."""
+    def text_columns(self, on: object) -> list[Column]:
+        """The columns ``on``, as Arrow strings. A null is empty."""
         if on is None and len(self.columns) != 1:
             advice = "Name the column to compare with ", Parameter("on", ...)
             raise ParameterError(*advice, f" ({self.role} has {self.names}).")
-        names = self.names if on is None or self.is_list else listed_names(on)
-        texts = [_strings(self.column(name), name, self.role).fill_null("") for name in names]
-        if not texts:
+        if not (names := self.names if on is None or self.is_list else listed_names(on)):
             raise ValueError("on must name at least one column.")
-        return joined_texts(texts)
+        return [_strings(self.column(name), name, self.role).fill_null("") for name in names]
+
+    def texts(self, on: object) -> Column:
+        return joined_texts(self.text_columns(on))
 
 
 def listed_names(names: object) -> list[Hashable]:

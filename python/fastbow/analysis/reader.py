@@ -41,7 +41,7 @@ class AnalysisSettings:
     which is what stored settings get.
     """
 
-    #: "word", "unicode", "field", "char", "char_wb", "tokens", or the older "unicode 1".
+    #: "word", "standard", "unicode", "field", "char", "char_wb", "tokens" or "unicode 1".
     unit: str = "tokens"
     #: For "word", a token pattern that is native. For "field", the separator.
     pattern: str | None = None
@@ -58,7 +58,7 @@ class AnalysisSettings:
 
     @property
     def alphabet(self) -> native.Alphabet:
-        return alphabet(self.lowercase, self.strip_accents)
+        return alphabet(self.lowercase, self.strip_accents, self.unit == "standard")
 
     @property
     def matcher(self) -> native.Pattern | None:
@@ -143,7 +143,7 @@ class DocumentReader:
     def most_words(self) -> int | None:
         """The most words in a term, if words are known never to hold a space."""
         unit, pattern = self.settings.unit, self.settings.pattern
-        if unit not in ("word", "unicode", "unicode 1") or self.settings.has_lemmas:
+        if unit not in ("word", "standard", "unicode", "unicode 1") or self.settings.has_lemmas:
             return None
         pairs = AnalysisSettings(unit, pattern, (1, 2)).analyzer()
         return self.settings.ngram_range[1] if pairs.chain_separator or pattern == r"\S+" else None

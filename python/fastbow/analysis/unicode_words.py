@@ -1,11 +1,12 @@
-"""``tokenizer="unicode"`` as a Python function, and a token pattern for words in any script."""
+"""The named tokenizers as Python functions, and a token pattern for words in any script."""
 
 import re
 from collections.abc import Iterable
 from functools import cache
 
 from fastbow.analysis.characters import CHINESE_OR_JAPANESE, MARK, symbols
-from fastbow.analysis.reader import AnalysisSettings
+from fastbow.analysis.reader import AnalysisSettings, DocumentReader
+from fastbow.core import native
 
 #: Thai, Lao, Myanmar and Khmer, which like Chinese put no space between words.
 SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
@@ -29,25 +30,27 @@ def tokenize_2(text: str) -> list[str]:
 
 
 TOKENIZERS = {1: tokenize, 2: tokenize_2}
+#: What search, `match` and `dedupe` read by default.
+STANDARD = AnalysisSettings("standard", lowercase=True)
+
+
+def standard_tokens(lowercase: bool, text: str) -> list[str]:
+    reader = DocumentReader(AnalysisSettings("standard", lowercase=lowercase))
+    return list(map(str, reader.run(native.list_terms, [text], bytes)[0]))
 
 
 @cache
-def every_word_pattern() -> str:
-    """A token pattern that loses nothing which tells texts apart, except punctuation and symbols.
+def whole_word_pattern() -> str:
+    """A token pattern for words of any length, with their marks and apostrophes, and for symbols.
 
-    It keeps words of one letter, and marks. In a script without spaces, each letter is a word.
+    In a script without spaces, each letter is a word.
     """
     # The later planes have no marks but variation selectors.
     codes = range(0x300, 0x20000)
     found = re.finditer(bytes([MARK]) + b"+", symbols("".join(map(chr, codes))))
     marks = "".join(f"{chr(codes[run.start()])}-{chr(codes[run.end() - 1])}" for run in found)
     unspaced = CHINESE_OR_JAPANESE + SOUTHEAST_ASIAN
-    return rf"[^\W{unspaced}](?:[^\W{unspaced}]|[{marks}])*|\w[{marks}]*"
-
-
-def whole_word_pattern() -> str:
-    """As `every_word_pattern`, but an apostrophe stays within its word, and a symbol is a token."""
-    word = every_word_pattern()
+    word = rf"[^\W{unspaced}](?:[^\W{unspaced}]|[{marks}])*|\w[{marks}]*"
     return rf"(?:{word})(?:['\u2019](?:{word}))*|\S"
 
 

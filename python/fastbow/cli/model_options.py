@@ -32,9 +32,7 @@ analysis = together(
     choice("--analyzer", ["word", "char", "char_wb"], "char_wb is characters within words."),
     count("--ngrams", metavar="M-N", type=_ngram_range, help="N-gram lengths, such as 1 or 1-2."),
     click.option("--token-pattern", metavar="REGEX", help="What a word is."),
-    choice(
-        "--tokenizer", ["unicode"], "Keep marks in words; cut scripts without spaces into pairs."
-    ),
+    choice("--tokenizer", ["standard", "unicode"], "A ready rule for the words of any script."),
     click.option("--keep-case", is_flag=True, help="Do not lowercase."),
     click.option("--strip-accents", is_flag=True, help="Take accents off letters."),
     click.option("--stop-words", metavar="FILE", help="Words to leave out, or 'english'."),
@@ -80,6 +78,15 @@ def refuse(options: Options, names: Iterable[str], reason: str) -> None:
 def _given(options: Options, names: Iterable[str]) -> Options:
     values = ((name, options[name]) for name in names)
     return {n: v for n, v in values if v is not None and v is not False and v != ()}
+
+
+def comparing_vectorizer(options: Options) -> "BaseEstimator | None":
+    """None if no option asks for one. Its tokenizer is the standard one by default."""
+    if not _given(options, ANALYSIS):
+        return None
+    is_free = options["analyzer"] in (None, "word") and not options["token_pattern"]
+    tokenizer = options["tokenizer"] or ("standard" if is_free else None)
+    return vectorizer_of({**options, "tokenizer": tokenizer})
 
 
 def vectorizer_of(options: Options, *, classifies: bool = False) -> "BaseEstimator":

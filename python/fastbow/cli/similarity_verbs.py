@@ -58,7 +58,7 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
 
 
 def _new_index(given: Options) -> "fastbow.SimilarityIndex":
-    return fastbow.SimilarityIndex(model_options.vectorizer_of(given))
+    return fastbow.SimilarityIndex(model_options.comparing_vectorizer(given))
 
 
 def _condition(typed: str) -> tuple[str, str, str]:
@@ -141,6 +141,7 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
 @click.argument("right")
 @options.second_input("right")
 @click.option("--by", metavar="COL", multiple=True, help="A column that must agree exactly.")
+@click.option("--one-to-one", is_flag=True, help="Use each record of RIGHT at most once.")
 @options.count("--top", default=1, help="The most matches for a record. By default, 1.")
 @options.number("--threshold", default=0.5, help="The lowest score to keep. By default, 0.5.")
 @options.output
@@ -165,7 +166,8 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
     # Making a writer refuses an output that would spoil that corpus.
     options.writer_of(given, theirs)
     writer = options.writer_of(given, ours, copies_cells=True)
-    table, summary = match_corpora(ours, theirs, by, given["keep"], top, given["threshold"])
+    limits = top, given["threshold"], given["one_to_one"]
+    table, summary = match_corpora(ours, theirs, by, given["keep"], limits)
     writer.write(table)
     tell(summary)
 
@@ -177,6 +179,12 @@ def match(left: str, right: str, by: tuple[str, ...], top: int, **given: Any) ->
     type=options.Number(0, 1, min_open=True),
     default=0.9,
     help="The score from which two texts are duplicates. By default, 0.9.",
+)
+@click.option("--by", metavar="COL", multiple=True, help="A column that must agree exactly.")
+@click.option(
+    "--strict/--no-strict",
+    default=None,
+    help="Whether numbers, symbols and the order of words must agree too.",
 )
 @options.choice("--method", ["cosine", "jaccard"], "By default, the cosine of tf-idf rows.")
 @options.count("--shingle", help="For jaccard, the words in a shingle. By default, 3.")
@@ -197,7 +205,6 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
       fastbow dedupe reviews.csv --threshold 0.95 --unique clean.csv
       fastbow dedupe test.jsonl --against train.jsonl --method jaccard --threshold 0.8
     """
-    from fastbow.analysis.unicode_words import every_word_pattern
     from fastbow.jobs.linking import dedupe_corpus
     from fastbow.similarity.deduplication import Likeness
 
@@ -211,10 +218,11 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
         raise click.UsageError("--weighting bm25 ranks queries, and cannot find duplicates.")
     if unique is not None and canonical(unique) == canonical(given["output"]):
         raise click.UsageError("--unique and -o name the same file.")
-    if given["analyzer"] in (None, "word") and not (given["tokenizer"] or given["token_pattern"]):
-        given["token_pattern"] = every_word_pattern()
-    vectorizer = model_options.vectorizer_of(given) if method == "cosine" else None
-    likeness = Likeness(threshold, method, given["shingle"], vectorizer, given["chains"])
+    vectorizer, rules = (
+        model_options.comparing_vectorizer(given),
+        (given["chains"], given["strict"]),
+    )
+    likeness = Likeness(threshold, method, given["shingle"], vectorizer, *rules)
     corpus, plain = options.corpus_of(given, given["data"]), given | {"keep": (), "keep_all": False}
     other = (
         None if against is None else options.second_corpus(plain, against, "against", is_alike=True)
@@ -222,6 +230,7 @@ def dedupe(threshold: float, against: str | None, unique: str | None, **given: A
     writer = options.writer_of(given, corpus)
     table, summary = dedupe_corpus(
         corpus,
+        given["by"],
         likeness,
         other,
         unique,

@@ -10,8 +10,9 @@ from fastbow.acceleration.nltk_words import Planner
 from fastbow.analysis.patterns import Meanings
 from fastbow.analysis.reader import AnalysisSettings, DocumentSource
 from fastbow.core.csr import CsrParts, Rows
-from fastbow.core.search import Groups, Metric, Request
+from fastbow.core.search import Grouping, Groups, Metric, Outlines, Request
 from fastbow.core.solvers import LogisticSettings, StreamedRows, SvmProblem, SvmSettings, Target
+from fastbow.core.types import Floats, Integers
 from fastbow.corpus.formats.blocks import Dialect, Span
 from fastbow.corpus.formats.source import Options, Role
 from fastbow.corpus.formats.text import Layout
@@ -38,6 +39,7 @@ class Alphabet:
         lowercase: bool,
         mapping: Callable[[int, int], tuple[bytes, bytes, bytes]],
         casing: Callable[[int, int], bytes],
+        is_standard: bool,
     ) -> Alphabet: ...
 
 @final
@@ -331,14 +333,22 @@ class SearchIndex:
     def best_matches(self, queries: Rows, request: Request) -> CsrParts: ...
     def parts(self) -> CsrParts: ...
 
-def cosine_groups(rows: Rows, request: Request, has_chains: bool) -> Groups: ...
+def cosine_groups(rows: Rows, request: Request, rules: Grouping) -> Groups: ...
+def outlines(analyzer: Analyzer, source: DocumentSource, keeps_units: bool) -> Outlines: ...
+def match_rows(
+    alphabet: Alphabet,
+    cells: object,
+    tables: tuple[int, Sequence[float], NDArray[np.uint64]],
+    limits: tuple[int, float, bool],
+    threads: int,
+) -> tuple[Integers, Integers, Floats]: ...
 def jaccard_groups(
     analyzer: Analyzer,
     source: DocumentSource,
     length: int,
     threshold: float,
-    has_chains: bool,
-    references: int | None,
+    height: int,
+    rules: Grouping,
 ) -> Groups: ...
 
 @final

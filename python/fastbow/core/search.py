@@ -219,15 +219,29 @@ class Index:
         return index
 
 
+#: Where each text's hashes start, and the hashes, as `outlines.rs` describes them.
+Outlines = tuple[NDArray[np.int64], NDArray[np.uint32]]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Which rows may share a group, besides being similar. `grouping.rs` describes the fields."""
+
+    chains: bool
+    references: int | None = None
+    blocks: NDArray[np.uint64] | None = None
+    outlines: Outlines | None = None
+
+
 def cosine_groups(
-    rows: Rows, threshold: float, has_chains: bool, threads: int, progress: bool
+    rows: Rows, threshold: float, rules: Grouping, threads: int, progress: bool
 ) -> Groups:
     """Group sorted rows, whose values it changes. The first row of each group is kept."""
     native.weight(rows, (None, None, "l2"), threads)
     rows = rows if (used := _used_columns(rows)) is None else _renumbered(rows, used)
     with progress_bar(progress, rows.height, "row") as report:
         request = Request(Metric("cosine"), threads, None, threshold, True, report=report)
-        return native.cosine_groups(rows, request, has_chains)
+        return native.cosine_groups(rows, request, rules)
 
 
 def _picked(rows: Rows, numbers: Array) -> Rows:

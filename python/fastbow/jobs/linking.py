@@ -1,6 +1,5 @@
 """`match` and `dedupe` for corpora: the table to write, and a sentence that sums it up."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,16 +8,37 @@ import pyarrow as pa
 from fastbow.core.types import Integers
 from fastbow.corpus.cells import as_strings
 from fastbow.corpus.loaded import LoadedCorpus, check_copy, copy_without
-from fastbow.corpus.reading import Corpus
+from fastbow.corpus.reading import Corpus, reopened, sources_of
 from fastbow.corpus.writing import with_results
 from fastbow.display import counted
-from fastbow.errors import Parameter, ParameterWarning
-from fastbow.similarity.deduplication import Likeness, find_duplicates, fitted_rows, grouped_rows
-from fastbow.similarity.matching import best_pairs
+from fastbow.similarity.deduplication import Likeness, find_duplicates, grouped_rows
+from fastbow.similarity.matching import Compared, Keys, best_pairs
+
+
+def _compared(sides: Sequence[LoadedCorpus], by: Sequence[str]) -> Compared:
+    """Keys are compared as text, since two files may hold one number in two ways."""
+
+    def cells(side: LoadedCorpus, name: str) -> pa.ChunkedArray:
+        return as_strings(side.columns[side.column_name(name)]).fill_null("")
+
+    keys: Keys = {n: [c or None for side in sides for c in cells(side, n).to_pylist()] for n in by}
+    apart = [[cells(side, name) for name in _several(side.corpus)] for side in sides]
+    return Compared.of([own or [side.texts] for own, side in zip(apart, sides, strict=True)], keys)
+
+
+def _several(corpus: Corpus) -> list[str]:
+    """The names of the text columns, if there is more than one."""
+    source = sources_of(corpus)[0]
+    names = [source.names[at].strip() for at in source.places("text")]
+    return names if len(names) > 1 else []
 
 
 def match_corpora(
-    left: Corpus, right: Corpus, by: Sequence[str], keep: Sequence[str], k: int, threshold: float
+    left: Corpus,
+    right: Corpus,
+    by: Sequence[str],
+    keep: Sequence[str],
+    limits: tuple[int, float, bool],
 ) -> tuple[pa.Table, str]:
     """Join two corpora that keep all their columns. ``keep`` limits the columns of the result."""
     sides = ours, theirs = LoadedCorpus(left), LoadedCorpus(right)
@@ -26,18 +46,11 @@ def match_corpora(
         # This refuses a column that neither side has.
         (theirs if theirs.column_names([name]) else ours).column_name(name)
 
-    def keys(name: str) -> list[object]:
-        """Keys are compared as text, since two files may hold one number in two ways."""
-        columns = (as_strings(side.columns[side.column_name(name)]) for side in sides)
-        return [cell or None for column in columns for cell in column.to_pylist()]
-
     def shown(side: LoadedCorpus) -> list[str]:
         wanted = side.column_names([*side.text_names, *by, *keep])
         return [name for name in side.columns if name in wanted or not keep]
 
-    rows, found, scores = best_pairs(
-        ours.texts, theirs.texts, {n: keys(n) for n in by}, k, threshold
-    )
+    rows, found, scores = best_pairs(_compared(sides, by), *limits)
     columns = {name: ours.columns[name].take(rows) for name in shown(ours)}
     for name in (n for n in shown(theirs) if n not in map(theirs.column_name, by)):
         column = theirs.columns[name].take(pa.array(found, mask=found < 0))
@@ -51,6 +64,7 @@ def match_corpora(
 
 def dedupe_corpus(
     corpus: Corpus,
+    by: Sequence[str],
     likeness: Likeness,
     against: Corpus | None,
     unique: str | None,
@@ -64,8 +78,16 @@ def dedupe_corpus(
     """
     if unique is not None:
         check_copy(corpus, unique)
-    records, others = LoadedCorpus(corpus), None if against is None else LoadedCorpus(against)
-    kept, scores = find_duplicates(records.texts, others and others.texts, likeness, None, progress)
+    shown = [name for name, *_ in sources_of(corpus)[0].output_columns]
+    sides = [
+        LoadedCorpus(
+            reopened(side, keep=(*own, *more)) if (more := [*_several(side), *by]) else side
+        )
+        for side, own in [(against, []), (corpus, shown)]
+        if side is not None
+    ]
+    records, others = sides[-1], None if against is None else sides[0]
+    kept, scores = find_duplicates(_compared(sides, by), bool(others), likeness, None, progress)
     rows: Integers
     if others:
         rows = repeats = np.flatnonzero(kept >= 0)
@@ -79,14 +101,4 @@ def dedupe_corpus(
         summary = f"Found {sizes} of duplicates."
     if unique is not None:
         copy_without(records, repeats, unique, guards_formulas=guards_formulas)
-    _warn_of_empty_rows(records.texts, likeness)
-    return pa.table(records.described(rows, before, after, records.columns)), summary
-
-
-def _warn_of_empty_rows(texts: pa.ChunkedArray, likeness: Likeness) -> None:
-    rows = fitted_rows(likeness.vectorizer, texts)
-    if count := len(texts) if rows is None else (np.diff(rows.indptr) == 0).sum():
-        fault = f"{counted(count, 'record')} had no terms, and so matched nothing. "
-        method = () if likeness.method == "cosine" else (Parameter("method", "cosine"), " with ")
-        advice = "For short texts or symbols, pass ", *method, Parameter("analyzer", "char_wb"), "."
-        warnings.warn(ParameterWarning(fault, *advice), stacklevel=3)
+    return pa.table(records.described(rows, before, after, shown)), summary

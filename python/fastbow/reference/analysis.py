@@ -21,6 +21,18 @@ BARE_CONTRACTIONS = (
 )
 
 # Chinese and Japanese, and then the letters of Thai, Lao, Myanmar and Khmer.
+_STANDARD_FORMS = {
+    "\u0131": "i",
+    "\u200b\u2019\u02bc\u00b4": " ",
+    "\u2010\u2011\u2012\u2013\u2212": "-",
+}
+_SELECTOR = "[\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+# "a" is an ASCII letter, "U" one of an unspaced script, "L" any other, "M" a mark and "S" a symbol.
+_STANDARD = r"""
+    (?:UM*)+ | [aL][aLM0-9]* | SM* | ([#$%&*+/<=>@\\^|~])\1* | != | [:;]-?[()]
+    | (?: (?<![aLM0-9-])-\.? | (?<![aLM0-9.])\. )? [0-9]+ (?:[.,][0-9]+)* M*
+    | (?<![aLM0-9-])-(?=a) | -(?=[#$%&*+/<=>@\\^|~S]) | (?<=[aLM0-9])-(?![aLMU0-9-])
+"""
 _UNSPACED = re.compile(
     "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
@@ -51,6 +63,54 @@ def occurrences(phrase: tuple[str, ...], words: tuple[str, ...]) -> int:
 
 def is_word_character(character: str) -> bool:
     return character.isalnum() or character == "_"
+
+
+def _standard_form(character: str, lowercase: bool) -> str:
+    kind, tag = unicodedata.category(character), unicodedata.decomposition(character)
+    if character.isascii():
+        return character
+    for spellings, form in _STANDARD_FORMS.items():
+        if character in spellings and (lowercase or form != "i"):
+            return form
+    if (kind == "Cf" and character < "\U000e0000") or re.match(_SELECTOR, character):
+        return ""
+    form = unicodedata.normalize("NFKC", character.casefold() if lowercase else character)
+    if form != character and not re.match("<(super|sub|fraction)>", tag):
+        return "".join(_standard_form(part, lowercase) for part in form)
+    if kind == "Cc" or (kind[0] == "P" and character not in "§¶†‡‰‱\u2032\u2033※\u066a"):
+        return {"Ps": "(", "Pe": ")"}.get(kind, " ")
+    return str(int(character)) if kind == "Nd" else "\ufffd" if kind == "Cs" else character
+
+
+def _standard_kind(character: str) -> str:
+    """ASCII stands for itself, but for letters. `_STANDARD` says what the other kinds are."""
+    kind = unicodedata.category(character)
+    if is_word_character(character) and kind not in ("Nd", "No"):
+        is_unspaced = _UNSPACED.match(character) or "\uac00" <= character <= "\ud7a3"
+        return "U" if is_unspaced else "a" if character.isascii() else "L"
+    if character.isascii() or character.isspace():
+        return character
+    return "M" if kind[0] == "M" else "S"
+
+
+def standard_words(text: str, lowercase: bool = True) -> Iterator[str]:
+    """Yield the words, numbers and symbols that ``tokenizer="standard"`` finds."""
+    text = "".join(_standard_form(character, lowercase) for character in text)
+    text = re.sub(
+        "i\u0307+", "i", unicodedata.normalize("NFC", text.lower() if lowercase else text)
+    )
+    kinds = "".join(map(_standard_kind, text))
+    for found in re.finditer(_STANDARD, kinds, re.VERBOSE):
+        run = text[found.start() : found.end()]
+        if found[0][0] != "U":
+            yield run
+            continue
+        letters = [run[letter.start() : letter.end()] for letter in re.finditer("UM*", found[0])]
+        for letter, following in zip(letters, [*letters[1:], ""], strict=True):
+            if len(letters) == 1 or not re.fullmatch("[\0-\u2fff\u3040-\u31ff]", letter):
+                yield letter
+            if following:
+                yield letter + following
 
 
 def unicode_words(text: str) -> Iterator[tuple[int, str]]:
@@ -130,7 +190,7 @@ class Analyzer:
                 raise ValueError(f"The reference has no built-in {name}: pass your own.")
         check_choice("analyzer", self.analyzer, "word", "char", "char_wb", "tokens")
         check_choice("strip_accents", self.strip_accents, None, "ascii", "unicode")
-        if not callable(self.tokenizer) or self.negation:
+        if not (callable(self.tokenizer) or self.tokenizer == "standard") or self.negation:
             check_choice("tokenizer", self.tokenizer, None, "unicode")
         if self.ngram_range[0] > self.ngram_range[1]:
             raise ValueError(f"ngram_range must not fall, as {self.ngram_range} does.")
@@ -193,6 +253,8 @@ class Analyzer:
             return self._drop_stop_words(re.findall(self.token_pattern, text))
         if callable(self.tokenizer):
             return self._given_words(self.tokenizer(text))
+        if self.tokenizer == "standard":
+            return self._given_words(list(standard_words(text, self.lowercase)))
         if self.tokenizer == "unicode":
             return self._marked(text, unicode_words(text))
         pattern = re.compile(self.token_pattern)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
@@ -121,14 +122,15 @@ def top_k(
 class SimilarityIndex:
     """Search texts by cosine, or by BM25 if the vectorizer has that ``tf_scheme``.
 
-    >>> SimilarityIndex().fit(["red kite", "heron", "kite, red"]).duplicates(0.9)
+    >>> SimilarityIndex().fit(["red kite", "heron", "Red kite!", "kite, red"]).duplicates()
     [[0, 2]]
     """
 
-    vectorizer: Any = field(default_factory=TfidfVectorizer)
+    vectorizer: Any = None
 
     def fit(self, texts: Iterable[Document]) -> Self:
-        self.vectorizer_ = copy(self.vectorizer)
+        self.vectorizer_ = copy(self.vectorizer) or TfidfVectorizer(tokenizer="standard")
+        self._texts = texts = list(texts)
         self._is_bm25 = getattr(self.vectorizer, "tf_scheme", None) == "bm25"
         if self._is_bm25:
             self.vectorizer_.norm = None
@@ -149,21 +151,32 @@ class SimilarityIndex:
         found = top_k(rows, self._rows, k, threshold=threshold, metric=metric)
         return [list(row) for row in found], [list(row.values()) for row in found]
 
-    def duplicates(self, threshold: float) -> list[list[int]]:
+    def duplicates(
+        self, threshold: float = 0.9, *, chains: bool = False, strict: bool | None = None
+    ) -> list[list[int]]:
         if not 0 < threshold <= 1:
             raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
-        links = top_k(self._rows, k=None, threshold=threshold)
-        groups, seen = [], set()
-        for first, linked in enumerate(links):
-            if linked and first not in seen:
-                group = [first]
-                seen.add(first)
-                for member in group:
-                    fresh = links[member].keys() - seen
-                    seen |= fresh
-                    group.extend(fresh)
-                groups.append(sorted(group))
-        return groups
+        is_strict = self.vectorizer is None if strict is None else strict
+        words = list(map(self.vectorizer_.analyze, self._texts))
+        figures = [[w for w in own if not re.fullmatch(r"[^\W\d]\D*", w)] for own in words]
+
+        def agree(a: int, b: int) -> bool:
+            is_shuffled = words[a] != words[b] and sorted(words[a]) == sorted(words[b])
+            return not is_strict or (figures[a] == figures[b] and not is_shuffled)
+
+        kept: list[int] = []
+        for row, found in enumerate(top_k(self._rows, k=None, threshold=threshold)):
+            near = [other for other in found if other < row and agree(row, other)]
+            if chains:
+                joined = {row, *(kept[other] for other in near)}
+                kept = [min(joined) if first in joined else first for first in [*kept, row]]
+            else:
+                copies = (kept[other] for other in near if words[other] == words[row])
+                kept.append(next(copies, next((o for o in near if kept[o] == o), row)))
+        groups = defaultdict(list)
+        for row, first in enumerate(kept):
+            groups[first].append(row)
+        return [group for group in groups.values() if len(group) > 1]
 
 
 @dataclass

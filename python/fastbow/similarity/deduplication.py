@@ -1,25 +1,28 @@
 """Finding the rows of a table that repeat other rows."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone
+from sklearn.preprocessing import normalize
 
-from fastbow.analysis.frames import as_frame, extended, stacked_texts
-from fastbow.analysis.reader import AnalysisSettings, DocumentReader
-from fastbow.analysis.unicode_words import every_word_pattern
+from fastbow.analysis.frames import as_frame, extended, listed_names, stacked_texts
+from fastbow.analysis.reader import DocumentReader
+from fastbow.analysis.unicode_words import STANDARD
 from fastbow.core import native
 from fastbow.core.csr import as_rows
-from fastbow.core.search import cosine_groups
+from fastbow.core.search import Grouping, cosine_groups
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Csr, Floats, Integers
 from fastbow.errors import Parameter, ParameterError, ParameterWarning
-from fastbow.similarity.pairwise import float_rows, top_k
+from fastbow.similarity.matching import Compared, Names
+from fastbow.similarity.pairwise import float_rows
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
 _LONGEST_SHINGLE = 100
@@ -29,9 +32,11 @@ _STRAYS = 20
 
 def dedupe(
     table: object,
-    on: Hashable | Sequence[Hashable] = None,
+    on: Names | Mapping[Hashable, float] = None,
     threshold: float = 0.9,
     *,
+    by: Names = None,
+    strict: bool | None = None,
     method: str = "cosine",
     shingle: int | None = None,
     vectorizer: BaseEstimator | None = None,
@@ -48,15 +53,20 @@ def dedupe(
     ----------
     table : pandas or polars frame, pyarrow table, dict of columns, or list of texts
         The result has its columns, and is a frame of the same kind or else a pyarrow table.
-    on : column name, or list of them
-        What to compare. It is needed if there are several columns.
+    on : column name, list of them, or dict from them to weights
+        What to compare, each column with its own. It is needed if there are several columns.
     threshold : float, default=0.9
+    by : column name, or list of them, default=None
+        Columns that must agree exactly. A null agrees with nothing.
+    strict : bool, default=None
+        Whether duplicates must also have the same numbers and symbols, and their words in the same
+        order. By default they must, unless you choose "jaccard" or a ``vectorizer``.
     method : {"cosine", "jaccard"}, default="cosine"
         The cosine of tf-idf rows, or the Jaccard similarity of the sets of word shingles.
     shingle : int, default=None
         For "jaccard", the number of words in a shingle. ``None`` is 3.
     vectorizer : vectorizer, default=None
-        For "cosine". By default, tf-idf of all words, including those of one letter.
+        For "cosine". By default, ``TfidfVectorizer(tokenizer="standard")``.
     chains : bool, default=False
         Whether a group is joined by any chain of close rows, and not only through its kept row.
     against : table or list, default=None
@@ -72,13 +82,16 @@ def dedupe(
     >>> dedupe(["red kite", "grey heron"], against=["a fox", "Red kite!"])["match"].to_pylist()
     [1, None]
     """
+    likeness = Likeness(threshold, method, shingle, vectorizer, bool(chains), strict)
+    if method == "jaccard" and isinstance(on, Mapping):
+        raise ValueError('With method="jaccard", each column must match, so on takes no weights.')
     frame = as_frame(table, "table")
-    texts = frame.texts(on)
-    others = None if against is None else as_frame(against, "against").texts(on)
-    likeness = Likeness(threshold, method, shingle, vectorizer, bool(chains))
-    kept, scores = find_duplicates(texts, others, likeness, n_jobs)
-    rows = np.arange(len(texts))
-    if others is None:
+    frames = [frame] if against is None else [as_frame(against, "against"), frame]
+    keys = {name: [cell for f in frames for cell in f.cells(name)] for name in listed_names(by)}
+    tables = Compared.of([f.text_columns(on) for f in frames], keys, on)
+    kept, scores = find_duplicates(tables, against is not None, likeness, n_jobs)
+    rows = np.arange(len(kept))
+    if against is None:
         shown, added = rows, {"group": (np.cumsum(kept == rows) - 1)[kept], "keep": kept}
     else:
         shown, added = np.where(kept < 0, -1, rows), {"match": kept}
@@ -95,6 +108,7 @@ class Likeness:
     shingle: int | None
     vectorizer: BaseEstimator | None
     chains: bool
+    strict: bool | None
 
     def __post_init__(self) -> None:
         if self.method not in ("cosine", "jaccard"):
@@ -110,36 +124,46 @@ class Likeness:
 
 
 def find_duplicates(
-    texts: pa.Array,
-    others: pa.Array | None,
+    tables: Compared,
+    is_against: bool,
     likeness: Likeness,
     n_jobs: int | None,
     progress: bool = False,
 ) -> tuple[Integers, Floats]:
-    """For each text, the row to keep, or its match in ``others`` or -1, and their score."""
-    threshold, chains = checked_share(likeness.threshold), likeness.chains
-    if chains and others is not None:
+    """For each row, the row to keep and their score.
+
+    If ``is_against``, each row of the second table instead gets its match in the first, or -1.
+    """
+    threshold, threads = checked_share(likeness.threshold), thread_count(n_jobs)
+    if likeness.chains and is_against:
         raise ValueError("chains does not go with against, which makes no groups.")
-    # The other texts come first, so that they are the ones to keep.
-    both = stacked_texts([texts] if others is None else [others, texts])
-    first = None if others is None else len(others)
-    kept, scores = np.arange(len(both)), np.ones(len(both))
+    reader, cells = DocumentReader(STANDARD, n_jobs=n_jobs), stacked_texts(tables.columns)
+    is_default = likeness.method == "cosine" and likeness.vectorizer is None
+    is_strict = is_default if likeness.strict is None else likeness.strict
+    outlines = reader.run(native.outlines, cells, bytes, True) if is_strict else None
+    rules = Grouping(likeness.chains, tables.first if is_against else None, tables.blocks, outlines)
+    kept, scores = np.arange(tables.height), np.ones(tables.height)
     if likeness.method == "jaccard":
-        words = AnalysisSettings("word", every_word_pattern(), lowercase=True)
-        arguments = int(likeness.shingle or 3), threshold, chains, first
-        reader = DocumentReader(words, n_jobs=n_jobs)
-        kept[:], scores = reader.run(native.jaccard_groups, both, bytes, *arguments)
-    elif (rows := fitted_rows(likeness.vectorizer, both, n_jobs)) is not None:
-        if first is None:
-            threads = thread_count(n_jobs)
-            kept[:], scores = cosine_groups(as_rows(rows), threshold, chains, threads, progress)
-        else:
-            found = top_k(rows[first:], rows[:first], 1, threshold=threshold, n_jobs=n_jobs).tocoo()
-            kept[first + found.row], scores[first + found.row] = found.col, found.data
-    if first is not None:
-        return np.where(kept < first, kept, -1)[first:], scores[first:]
+        arguments = int(likeness.shingle or 3), threshold, tables.height, rules
+        kept[:], scores = reader.run(native.jaccard_groups, cells, bytes, *arguments)
+    elif (rows := _side_by_side(tables, likeness.vectorizer, n_jobs)) is not None:
+        kept[:], scores = cosine_groups(as_rows(rows), threshold, rules, threads, progress)
+    if is_against:
+        return np.where(kept < tables.first, kept, -1)[tables.first :], scores[tables.first :]
     warn_of_long_chains(kept, scores, threshold, "Leave ", Parameter("chains"), " out", level=4)
     return kept, scores
+
+
+def _side_by_side(
+    tables: Compared, vectorizer: BaseEstimator | None, n_jobs: int | None
+) -> Csr | None:
+    """Rows whose cosine is the weighted mean of the columns'. None if there are no terms."""
+    parts = [_fitted_rows(vectorizer, column, n_jobs) for column in tables.columns]
+    if len(parts) == 1:
+        return parts[0]
+    pairs = zip(parts, tables.weights, strict=True)
+    scaled = [normalize(rows) * weight**0.5 for rows, weight in pairs if rows is not None]
+    return sp.hstack(scaled, format="csr") if scaled else None
 
 
 def checked_share(threshold: object) -> float:
@@ -148,12 +172,12 @@ def checked_share(threshold: object) -> float:
     return float(threshold)
 
 
-def fitted_rows(
-    vectorizer: BaseEstimator | None, texts: pa.ChunkedArray, n_jobs: int | None = None
+def _fitted_rows(
+    vectorizer: BaseEstimator | None, texts: pa.ChunkedArray, n_jobs: int | None
 ) -> Csr | None:
-    """The rows from a fitted copy, or None if no text has a term. The default reads all words."""
+    """The rows from a fitted copy, or None if no text has a term."""
     if vectorizer is None:
-        vectorizer = TfidfVectorizer(token_pattern=every_word_pattern(), n_jobs=n_jobs)
+        vectorizer = TfidfVectorizer(tokenizer="standard", n_jobs=n_jobs)
     try:
         readable = texts if hasattr(vectorizer, "analysis_path") else texts.to_pylist()
         return float_rows(clone(vectorizer).fit_transform(readable), "The vectorizer's output")

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.reader import advises_on_missing
 from fastbow.analysis.text_columns import texts_for
-from fastbow.core.search import cosine_groups
+from fastbow.core.search import Grouping, cosine_groups
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Documents, Integers
 from fastbow.errors import Parameter, ParameterError
@@ -44,7 +44,8 @@ class SimilarityIndex(StateOwner):
     Parameters
     ----------
     vectorizer : vectorizer, default=None
-        Turns text into rows. A copy of it is fitted. ``None`` is ``TfidfVectorizer()``.
+        Turns text into rows. A copy of it is fitted. ``None`` is
+        ``TfidfVectorizer(tokenizer="standard")``, which finds words of any length and script.
     n_jobs : int, default=None
         The most threads to use. ``None`` is every core that the process may use. It holds for
         the vectorizer too, unless that has an ``n_jobs`` of its own.
@@ -66,7 +67,7 @@ class SimilarityIndex(StateOwner):
     >>> indices, scores = index.search(["heron", "kite"])
     >>> [found.tolist() for found in indices]
     [[1], [0, 2]]
-    >>> index.duplicates(0.9)
+    >>> index.duplicates(0.7)
     [[0, 2]]
     """
 
@@ -105,8 +106,8 @@ class SimilarityIndex(StateOwner):
         if ids is None and y is not None and _could_be_ids(y):
             raise ValueError("An index learns from no labels. Pass ids as fit(texts, ids=...).")
         texts, keys = self._checked(texts, ids, metadata)
-        threads = thread_count(self.n_jobs)
-        swap_state(self, IndexedTexts.of(self._new_vectorizer(), texts, keys, metadata, threads))
+        rest = keys, metadata, thread_count(self.n_jobs), self.vectorizer is None
+        swap_state(self, IndexedTexts.of(self._new_vectorizer(), texts, *rest))
         return self
 
     def _checked(
@@ -118,7 +119,7 @@ class SimilarityIndex(StateOwner):
 
     def _new_vectorizer(self) -> BaseEstimator:
         if self.vectorizer is None:
-            return TfidfVectorizer(n_jobs=self.n_jobs, progress=self.progress)
+            return TfidfVectorizer(tokenizer="standard", n_jobs=self.n_jobs, progress=self.progress)
         vectorizer = clone(self.vectorizer)
         # Only fastbow's parts get n_jobs, because in scikit-learn's it starts processes.
         for part in (vectorizer, *vectorizer.get_params().values()):
@@ -249,19 +250,24 @@ class SimilarityIndex(StateOwner):
             return state.live_ids[:0], np.zeros(0), np.zeros(1, np.int64)
         return state.best_matches(queries, filters, request, self.progress)
 
-    def duplicates(self, threshold: float, *, chains: bool = True) -> list[list[Id]]:
-        """Group the texts that are joined by a chain of cosines of at least ``threshold``.
+    def duplicates(
+        self, threshold: float = 0.9, *, chains: bool = False, strict: bool | None = None
+    ) -> list[list[Id]]:
+        """Group the texts whose cosines reach ``threshold``, with the defaults of :func:`dedupe`.
 
-        With ``chains=False``, every member of a group is that close to its first. Each group has
-        two or more ids or positions, in order, and groups are in order of their first. A text
-        with no terms is in no group.
+        Each group has two or more ids or positions, in order, and groups are in order of their
+        first. A text with no terms is in no group.
         """
         state, threshold = self._fitted_state(), checked_share(threshold)
+        if strict and not state.has_outlines:
+            raise ValueError("strict=True needs an index that is fitted with no vectorizer given.")
+        is_strict = state.has_outlines if strict is None else strict
+        rules = Grouping(bool(chains), outlines=state.outlines() if is_strict else None)
         if (index := state.index) is None:
             return []
         threads = thread_count(self.n_jobs)
-        kept, scores = cosine_groups(index.rows(), threshold, bool(chains), threads, self.progress)
-        warn_of_long_chains(kept, scores, threshold, "Pass chains=False")
+        kept, scores = cosine_groups(index.rows(), threshold, rules, threads, self.progress)
+        warn_of_long_chains(kept, scores, threshold, "Leave ", Parameter("chains"), " out")
         rows, groups = grouped_rows(kept)
         ids, ends = state.live_ids[rows].tolist(), np.bincount(groups).cumsum().tolist()
         return [ids[start:end] for start, end in pairwise([0, *ends])]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from fastbow import migrations
 from fastbow.core import native
 from fastbow.core.csr import CsrParts, Rows, document_frequencies, from_parts
-from fastbow.core.search import Index
+from fastbow.core.search import Index, Outlines
 from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import Array, Attributes, Documents, Flags, Integers
 from fastbow.core.values import memoized
@@ -70,8 +70,10 @@ class IndexedTexts(State):
         ids: list[Id] | None,
         metadata: object,
         threads: int,
+        has_outlines: bool,
     ) -> "IndexedTexts":
         """Fit the vectorizer, and index the texts."""
+        texts = rereadable(texts) if has_outlines else texts
         rows = settings = index = statistics = None
         if (obstacle := _obstacle_to_changes(vectorizer)) is None:
             internals.check_parameters(vectorizer)
@@ -92,6 +94,7 @@ class IndexedTexts(State):
             elif not count:
                 raise ValueError("Cannot vectorize empty sequence: there are no documents.")
         records = Records.of(count, ids, metadata, 0)
+        records = _outlined(records, vectorizer, texts) if has_outlines else records
         segments = (Segment.of(CountedTexts(records, rows, _terms_of(statistics))),)
         position, columns = count if ids is None else None, tuple(records.metadata)
         state = cls(vectorizer, count, index, obstacle, segments, settings, position, columns)
@@ -102,6 +105,15 @@ class IndexedTexts(State):
     @property
     def has_ids(self) -> bool:
         return self.next_position is None
+
+    @property
+    def has_outlines(self) -> bool:
+        return self.segments[0].batch.records.outlines is not None
+
+    def outlines(self) -> Outlines:
+        parts = [(s.batch.records.outlines, s.selection) for s in self.segments]
+        rows = np.concatenate([own[live] for own, live in parts if own is not None])
+        return np.arange(len(rows) + 1) * rows.shape[1], rows.ravel()
 
     @memoized
     def live_ids(self) -> Array:
@@ -136,9 +148,11 @@ class IndexedTexts(State):
     ) -> "IndexedTexts":
         """The state with more texts, which take the place of any that have their ids."""
         require_same_settings(self.settings or {}, _counting_settings(self.vectorizer))
+        texts = rereadable(texts) if self.has_outlines else texts
         rows, statistics = _counted(self.vectorizer, texts)
         records = Records.of(rows.shape[0], ids, metadata, first := self.next_position or 0)
         self.require_columns(records.metadata)
+        records = _outlined(records, self.vectorizer, texts) if self.has_outlines else records
         added = Segment.of(CountedTexts(records, rows, _terms_of(statistics)))
         replaced = [segment.rows_of(ids) if ids else [] for segment in self.segments]
         state = self.changed(replaced, added)
@@ -297,7 +311,7 @@ class IndexedTexts(State):
             raise ValueError("The index does not fit its texts.")
         rest = texts["settings"], texts["next_position"], tuple(texts["columns"])
         state = cls(vectorizer, documents, index, texts["obstacle"], (segment,), *rest)
-        return state.replace(id_column=texts.get("id_column"))
+        return state.replace(id_column=texts["id_column"])
 
 
 @dataclass(frozen=True)
@@ -350,6 +364,12 @@ def _counted(
     counted = term_counter(vectorizer).count(texts, None, keeps_rows=True)
     is_binary = bool(vectorizer.binary) or np.dtype(vectorizer.dtype).kind == "b"
     return counted.counts.take(sp.csr_array, np.float32, is_binary, None), counted.statistics
+
+
+def _outlined(records: Records, vectorizer: BaseEstimator, texts: Documents) -> Records:
+    reader = replace(document_reader(vectorizer), progress=False)
+    _, hashes = reader.run(native.outlines, texts, bytes, False)
+    return replace(records, outlines=hashes.reshape(len(records.ids), 4))
 
 
 def _terms_of(statistics: TermStatistics | None) -> native.Vocabulary | None:

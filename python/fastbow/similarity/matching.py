@@ -1,49 +1,51 @@
-"""Joining two tables by the likeness of their texts."""
+"""Joining two tables by the likeness of their names."""
 
+import math
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import scipy.sparse as sp
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
+from numpy.typing import NDArray
 
-from fastbow.analysis.frames import as_frame, extended, listed_names, stacked_texts
+from fastbow.analysis.frames import (
+    Column,
+    as_frame,
+    extended,
+    joined_texts,
+    listed_names,
+    stacked_texts,
+)
+from fastbow.analysis.unicode_words import STANDARD
+from fastbow.core import native
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Floats, Integers
-from fastbow.similarity.deduplication import fitted_rows
-from fastbow.similarity.pairwise import checked_limits, top_k
+from fastbow.similarity.pairwise import checked_limits
 from fastbow.similarity.records import plain_value
 from fastbow.sklearn_compat.labels import numbered
-from fastbow.vectorizers.tfidf import TfidfVectorizer
 
-#: For each column that must agree, its cells in the left table and then in the right one.
+Names: TypeAlias = Hashable | Sequence[Hashable]
+#: For each column that must agree, its cells in one table and then in the other.
 Keys = Mapping[Hashable, Sequence[object]]
-
-_FEWEST_CANDIDATES = 10
-# A score is this share of the edit similarity, and the rest of it is the cosine.
-_EDIT_SHARE = 0.8
-# Edit distance takes the square of the length, and tells little about long texts.
-_LONGEST_EDITED = 1000
 
 
 def match(
     left: object,
     right: object,
-    on: Hashable | Sequence[Hashable] = None,
+    on: Names | Mapping[Hashable, float] = None,
     k: int = 1,
     threshold: float = 0.5,
     *,
-    right_on: Hashable | Sequence[Hashable] = None,
-    by: Hashable | Sequence[Hashable] = None,
+    right_on: Names = None,
+    by: Names = None,
+    one_to_one: bool = False,
     n_jobs: int | None = None,
 ) -> Any:
     """Return the left rows in order, each with the columns of its best right row and a ``score``.
 
-    It is made for names. Character n-grams find a few candidates, and edit distance ranks them.
+    Rare words count for most, another number is no typo, and a close runner-up lowers a score.
     A row with no match stays, with nulls. A right column whose name is taken gets ``_right``.
 
     Parameters
@@ -51,16 +53,18 @@ def match(
     left, right : pandas or polars frame, pyarrow table, dict of columns, or list of texts
         The result is a frame of the kind of ``left``, or else a pyarrow table. A list is a column
         named ``text``. If ``right`` is one, ``right_row`` gives the position in it.
-    on : column name, or list of them
-        What to compare. It is needed for a table of several columns.
+    on : column name, list of them, or dict from them to weights
+        What to compare, each column with its own. It is needed for a table of several columns.
     k : int, default=1
         The most matches for a left row, which is repeated for each, best first.
     threshold : float, default=0.5
-        The lowest score to keep. Scores are from 0 to 1.
+        The lowest score to keep. Scores are from 0 to 1, which only a copy gets.
     right_on : column name, or list of them, default=None
         The right table's names for ``on``, if they differ.
     by : column name, or list of them, default=None
         Columns that must agree exactly. A null agrees with nothing.
+    one_to_one : bool, default=False
+        Whether to use each right row at most once. The best pairs are taken first.
     n_jobs : int, default=None
 
     Examples
@@ -69,13 +73,16 @@ def match(
     >>> found["text_right"].to_pylist(), found["right_row"].to_pylist()
     (['Reykjavík', None], [1, None])
     """
+    if isinstance(right_on, Mapping):
+        raise ValueError("right_on takes only names. Give the weights in on.")
     ours, theirs = as_frame(left, "left"), as_frame(right, "right")
-    texts = ours.texts(on), theirs.texts(on if right_on is None else right_on)
+    sides = ours.text_columns(on), theirs.text_columns(on if right_on is None else right_on)
     keys = {name: [*ours.cells(name), *theirs.cells(name)] for name in listed_names(by)}
-    rows, matched, scores = best_pairs(*texts, keys, k, threshold, n_jobs)
+    tables = Compared.of(sides, keys, on)
+    rows, matched, scores = best_pairs(tables, k, threshold, one_to_one, n_jobs)
 
     added = [(name, column, matched) for name, column in theirs.columns.items() if name not in keys]
-    added += [("right_row", np.arange(len(texts[1])), matched)] if theirs.is_list else []
+    added += [("right_row", np.arange(len(sides[1][0])), matched)] if theirs.is_list else []
     if theirs.kind == "pandas":
         index = next(iter(theirs.columns.values())).index
         levels = (name for name in index.names if name is not None)
@@ -87,8 +94,42 @@ def match(
     return extended(ours, rows, [*added, (name, scores, is_matched)], "_right")
 
 
+@dataclass(frozen=True)
+class Compared:
+    """The compared columns of one table, or of two with the second's rows after the first's."""
+
+    columns: list[Column]
+    #: They add up to 1.
+    weights: list[float]
+    #: For each row, a number that is equal where all the keys are. None if there are no keys.
+    blocks: NDArray[np.uint64] | None
+    #: The number of rows in the first table.
+    first: int
+
+    @classmethod
+    def of(cls, tables: Sequence[Sequence[Column]], keys: Keys, on: object = None) -> "Compared":
+        """If ``on`` is a dict, its values are the weights."""
+        if len(set(map(len, tables))) > 1:
+            # A first name and a last name can then be compared with a full name.
+            tables = [[joined_texts(columns)] for columns in tables]
+        columns, first = list(map(stacked_texts, zip(*tables, strict=True))), len(tables[0][0])
+        weights = list(on.values()) if isinstance(on, Mapping) else [1.0] * len(columns)
+        if len(weights) != len(columns):
+            raise ValueError(f"on has {len(weights)} weights, so each table needs as many columns.")
+        for weight in weights:
+            if not (isinstance(weight, Real) and 0 < float(weight) < math.inf):
+                raise ValueError(f"The weights in on must be numbers above 0, not {weight!r}.")
+        # The floor keeps a share above zero in single precision.
+        shares = [max(weight / math.fsum(weights), 1e-20) for weight in weights]
+        return cls(columns, shares, _blocks(keys, first) if keys else None, first)
+
+    @property
+    def height(self) -> int:
+        return len(self.columns[0])
+
+
 def best_pairs(
-    left: pa.Array, right: pa.Array, keys: Keys, k: int, threshold: float, n_jobs: int | None = None
+    tables: Compared, k: int, threshold: float, one_to_one: bool, n_jobs: int | None = None
 ) -> tuple[Integers, Integers, Floats]:
     """Left rows, their right rows and the scores. A left row with no match has the right row -1."""
     most, lowest = checked_limits(k, 0 if threshold is None else threshold)
@@ -96,86 +137,20 @@ def best_pairs(
         raise ValueError("k must be an integer of at least 1, not None.")
     if not 0 <= lowest <= 1:
         raise ValueError(f"threshold must be from 0 to 1, not {threshold!r}.")
-    blocks = _blocks(keys, len(left)) if keys else None
-    given = stacked_texts([left, right]).combine_chunks()
-    texts, codes = _folded(given), np.asarray(given.dictionary_encode().indices, np.int64)
-    codes = codes if blocks is None else blocks * len(codes) + codes
-    # Further copies of a right row could not be chosen, and would crowd out other candidates.
-    eligible = len(left) + np.flatnonzero(_copy_numbers(codes[len(left) :]) < most)
-    wanted = max(2 * most, _FEWEST_CANDIDATES)
-    ours, theirs, cosines = _candidates(texts, len(left), eligible, blocks, wanted, n_jobs)
-    pairs = [_strings_at(texts, rows) for rows in (ours, theirs)]
-    edits = process.cpdist(
-        *pairs, scorer=OSA.normalized_similarity, dtype=np.float64, workers=thread_count(n_jobs)
-    )
-    # Only the cosine recognises words in another order, so a high one may decide alone.
-    blend = _EDIT_SHARE * edits + (1 - _EDIT_SHARE) * cosines
-    scores = np.maximum(blend, 0.9 * cosines**4).round(6)
-
-    order = np.lexsort((codes[ours] != codes[theirs], -scores, ours))
-    ranks = np.arange(len(order)) - np.searchsorted(ours, ours)
-    order = order[(ranks < most) & (scores[order] >= lowest)]
-    unmatched = np.flatnonzero(np.bincount(ours[order], minlength=len(left)) == 0)
-    rows = np.append(ours[order], unmatched)
-    places, gaps = np.argsort(rows, kind="stable"), np.full(len(unmatched), -1)
-    matched = np.append(theirs[order] - len(left), gaps)
-    return rows[places], matched[places], np.append(scores[order], gaps)[places]
+    blocks = np.zeros(tables.height, np.uint64) if tables.blocks is None else tables.blocks
+    cells = stacked_texts(tables.columns).__arrow_c_stream__(None)
+    shape, limits = (tables.first, tables.weights, blocks), (most, lowest, bool(one_to_one))
+    return native.match_rows(STANDARD.alphabet, cells, shape, limits, thread_count(n_jobs))
 
 
-def _blocks(keys: Keys, left_rows: int) -> Integers:
-    """A number for each row of both tables, which is equal where all the keys are."""
+def _blocks(keys: Keys, first: int) -> NDArray[np.uint64]:
     names = list(keys)
     rows = list(zip(*(map(plain_value, cells) for cells in keys.values()), strict=True))
     try:
         _, numbers = numbered([at if None in row else row for at, row in enumerate(rows)])
     except TypeError:
         raise ValueError(f"The columns {names} must have one plain value in each row.") from None
-    if 0 < left_rows < len(rows) and not np.isin(numbers[:left_rows], numbers[left_rows:]).any():
-        examples = f"such as {rows[0]} on the left, and {rows[left_rows]} on the right"
+    if 0 < first < len(rows) and not np.isin(numbers[:first], numbers[first:]).any():
+        examples = f"such as {rows[0]} in one table, and {rows[first]} in the other"
         warnings.warn(f"No two rows agree on {names}, which has values {examples}.", stacklevel=4)
-    return numbers.astype(np.int64)
-
-
-def _folded(texts: pa.Array) -> pa.Array:
-    """Lowercase, without accents, and with one space for each run of punctuation and spaces."""
-    is_unusual = pc.invert(pc.string_is_ascii(texts))
-    decomposed = pc.utf8_normalize(texts.filter(is_unusual), "NFKD")
-    bare = pc.replace_substring_regex(decomposed, r"[\x{300}-\x{36f}]", "")
-    texts = pc.utf8_lower(pc.replace_with_mask(texts, is_unusual, bare))
-    spaced = pc.replace_substring_regex(texts, r"[\p{P}\s]{2,}|[\p{P}\t\r\n]", " ")
-    return pc.utf8_trim_whitespace(spaced)
-
-
-def _copy_numbers(codes: Integers) -> Integers:
-    """For each code, how many equal ones come before it."""
-    order, numbers = np.argsort(codes, kind="stable"), np.empty_like(codes)
-    numbers[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
-    return numbers
-
-
-def _candidates(
-    texts: pa.Array,
-    count: int,
-    eligible: Integers,
-    blocks: Integers | None,
-    most: int,
-    n_jobs: int | None,
-) -> tuple[Integers, Integers, Floats]:
-    """Pairs of a row among the first ``count`` and an ``eligible`` one, with their cosines."""
-    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32, n_jobs=n_jobs)
-    rows = fitted_rows(grams.set_params(strip_accents="unicode"), texts)
-    if rows is None:
-        return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
-    if blocks is not None:
-        # Each block gets columns of its own, so rows of different blocks share no term.
-        cells = np.repeat(blocks, np.diff(rows.indptr)) * rows.shape[1] + rows.indices
-        used, columns = np.unique(cells, return_inverse=True)
-        rows = sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used)))
-    found = top_k(rows[:count], rows[eligible], most, n_jobs=n_jobs).tocoo()
-    return found.row.astype(np.int64), eligible[found.col], found.data.astype(np.float64)
-
-
-def _strings_at(texts: pa.Array, rows: Integers) -> list[str]:
-    used, places = np.unique(rows, return_inverse=True)
-    strings = pc.utf8_slice_codeunits(texts.take(used), 0, _LONGEST_EDITED)
-    return np.asarray(strings.to_numpy(zero_copy_only=False), object)[places].tolist()
+    return numbers.astype(np.uint64)

@@ -265,6 +265,8 @@ class Records:
 
     ids: Array
     metadata: Mapping[Hashable, Column]
+    #: A row for each text, as `outlines.rs` describes it. Only the default analysis makes them.
+    outlines: Array | None = None
 
     @classmethod
     def of(cls, count: int, ids: list[Id] | None, metadata: object, first: int) -> "Records":
@@ -290,7 +292,7 @@ class Records:
 
     def to_state(self) -> Attributes:
         columns = {name: c.to_state() for name, c in self.metadata.items()}
-        return {"ids": self.ids, "metadata": columns}
+        return {"ids": self.ids, "metadata": columns, "outlines": self.outlines}
 
     @classmethod
     def from_state(cls, state: Attributes) -> "Records":
@@ -299,7 +301,9 @@ class Records:
             codes = column.codes
             if codes.shape != state["ids"].shape or (codes >= len(column.values)).any():
                 raise ValueError("The metadata does not fit the texts.")
-        return cls(state["ids"], columns)
+        if (outlines := state["outlines"]) is not None and outlines.shape != (len(state["ids"]), 4):
+            raise ValueError("The outlines do not fit the texts.")
+        return cls(state["ids"], columns, outlines)
 
 
 def _single_value(value: Any) -> Any:
@@ -434,4 +438,6 @@ def joined_records(parts: Sequence[tuple[Records, Flags | slice]]) -> Records:
         name: Column.of([cell for part, rows in parts for cell in part.column(name).cells(rows)])
         for name in dict.fromkeys(name for part, _ in parts for name in part.metadata)
     }
-    return Records(np.concatenate([part.ids[rows] for part, rows in parts]), columns)
+    outlines = [part.outlines[rows] for part, rows in parts if part.outlines is not None]
+    ids = np.concatenate([part.ids[rows] for part, rows in parts])
+    return Records(ids, columns, np.concatenate(outlines) if outlines else None)

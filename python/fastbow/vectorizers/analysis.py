@@ -28,7 +28,7 @@ from fastbow.vectorizers.plan import OPTIONS, Plan, Stage, Vectorizer
 #: The values that fastbow adds to two of scikit-learn's parameters.
 ADDED_VALUES = {
     "analyzer": [internals.StrOptions({"tokens"})],
-    "tokenizer": [internals.StrOptions({"unicode"})],
+    "tokenizer": [internals.StrOptions({"standard", "unicode"})],
 }
 _TERM_OPTIONS = [name for name, each in OPTIONS.items() if each.decides_terms]
 _TEXT_PARAMETERS = (
@@ -100,6 +100,8 @@ class AnalysisMixin(HasOptions):
         """
         if self.tokenizer == "unicode":
             return unicode_words.TOKENIZERS[self.tokenizer_version]
+        if self.tokenizer == "standard":
+            return partial(unicode_words.standard_tokens, bool(self.lowercase))
         return super().build_tokenizer()
 
     def __getstate__(self) -> Attributes:
@@ -163,7 +165,10 @@ def check_analysis(vectorizer: Vectorizer) -> None:
                 f'analyzer="tokens" takes tokens as they are, so {given[0]} cannot apply.'
             )
         return
-    if vectorizer.tokenizer == "unicode" and vectorizer.token_pattern == patterns.DEFAULT_PATTERN:
+    if (
+        isinstance(vectorizer.tokenizer, str)
+        and vectorizer.token_pattern == patterns.DEFAULT_PATTERN
+    ):
         vectorizer = shallow_copy(vectorizer)
         vectorizer.token_pattern = None
     internals.method(vectorizer, "_warn_for_unused_params")()

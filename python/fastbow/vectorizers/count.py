@@ -111,8 +111,9 @@ class CountVectorizer(AnalysisMixin, StateOwner, text.CountVectorizer):
     analyzer : {"word", "char", "char_wb", "tokens"} or callable, default="word"
         With ``"tokens"``, each document is a list of tokens, taken as they are.
         ``stop_words`` and ``ngram_range`` still apply.
-    tokenizer : "unicode" or callable, default=None
+    tokenizer : "standard", "unicode" or callable, default=None
         With ``"unicode"``, marks stay in their words, and scripts without spaces become bigrams.
+        ``"standard"`` also keeps one-letter words, signs and symbols, and ignores Unicode forms.
     negation : bool, list or dict, default=False
         Whether words after a negator get the prefix ``NOT_``, up to the next punctuation mark
         or conjunction. A list gives the negators; a dict may give ``"negators"`` and

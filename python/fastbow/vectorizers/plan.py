@@ -112,6 +112,11 @@ def _tokenizing(
         return Plan(Stage.TOKENIZING, f"{hook} is overridden")
     elif vectorizer.tokenizer == "unicode":
         unit = "unicode 1" if getattr(vectorizer, "tokenizer_version", None) == 1 else "unicode"
+    elif vectorizer.tokenizer == "standard":
+        # It rewrites the text itself, so the core cannot also stand in for other such steps.
+        if vectorizer.preprocessor is not None or option(vectorizer, "negation"):
+            return Plan(Stage.TOKENIZING, 'tokenizer="standard" comes with other steps')
+        unit, lowercase = "standard", bool(vectorizer.lowercase)
     elif vectorizer.tokenizer is not None:
         if (steps := follow(vectorizer.tokenizer)) == NO_STEPS and before == Plan():
             # Each document goes through two identity functions, so it is its own list of tokens.

@@ -36,13 +36,14 @@ impl CharacterSource for Interpreter {
 }
 
 #[pyclass(frozen, module = "fastbow.core.native")]
-pub struct Alphabet(Arc<text::Alphabet>);
+pub struct Alphabet(pub Arc<text::Alphabet>);
 
 #[pymethods]
 impl Alphabet {
     #[new]
-    fn new(lowercase: bool, mapping: Py<PyAny>, casing: Py<PyAny>) -> Self {
-        Self(Arc::new(text::Alphabet::new(lowercase, Box::new(Interpreter { mapping, casing }))))
+    fn new(lowercase: bool, mapping: Py<PyAny>, casing: Py<PyAny>, is_standard: bool) -> Self {
+        let new = if is_standard { text::Alphabet::standard } else { text::Alphabet::new };
+        Self(Arc::new(new(lowercase, Box::new(Interpreter { mapping, casing }))))
     }
 }
 
@@ -65,6 +66,7 @@ impl Settings<'_> {
             ("field", Some(separator)) => Unit::field(&utf8_of(separator)?),
             ("unicode", None) => Some(Unit::words_of_any_script(true)),
             ("unicode 1", None) => Some(Unit::words_of_any_script(false)),
+            ("standard", None) => Some(Unit::Standard),
             ("char", None) => Some(Unit::Character),
             ("char_wb", None) => Some(Unit::CharacterInWord),
             ("tokens", None) => Some(Unit::Token),

@@ -20,6 +20,7 @@ mod kernel_svm;
 mod language_model;
 mod lda;
 mod linear_model;
+mod linking;
 mod matrices;
 mod method_type;
 mod nltk_tokens;
@@ -81,6 +82,8 @@ mod native {
         RoundedWeights, SparseWeights, best_classes, class_sums, linear_scores, score_texts,
     };
     #[pymodule_export]
+    use crate::linking::{cosine_groups, jaccard_groups, match_rows, outlines};
+    #[pymodule_export]
     use crate::matrices::{check_structure, column_counts, non_zeros};
     #[pymodule_export]
     use crate::method_type::method_type;
@@ -101,8 +104,7 @@ mod native {
     use crate::remembered::Remembered;
     #[pymodule_export]
     use crate::search::{
-        SearchIndex, best_matches, compare_all, compare_in_one_pass, cosine_groups, jaccard_groups,
-        squared_norms,
+        SearchIndex, best_matches, compare_all, compare_in_one_pass, squared_norms,
     };
     #[pymodule_export]
     use crate::simd_level::{simd_level, simd_levels, use_simd};

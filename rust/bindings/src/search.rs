@@ -2,17 +2,14 @@
 //! `SearchIndex` class.
 
 use fastbow_core::search::{
-    self, Collection, Groups, HashSets, Indexes, Measure, OnePass, Search, UncheckedRows, Values,
+    self, Collection, Indexes, Measure, OnePass, Search, UncheckedRows, Values,
 };
 use fastbow_core::sparse::{Csr, Float, OwnedCsr};
-use fastbow_core::vectorize::Shingles;
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::analyzer::Analyzer;
-use crate::document_source::DocumentSource;
 use crate::matrices::{Rows, csr_to_python, with_csr};
 use crate::threads::{detached, detached_with_progress};
 
@@ -57,7 +54,7 @@ pub struct Request<'py> {
 }
 
 impl Request<'_> {
-    fn run<T: Float, R: Send>(
+    pub fn run<T: Float, R: Send>(
         &self,
         py: Python,
         queries: Csr<T>,
@@ -209,51 +206,6 @@ pub fn best_matches<'py>(
 ) -> PyResult<Bound<'py, PyTuple>> {
     with_csr!(rows, [f64, f32], |rows| request
         .matches(&queries, Collection { rows, indexes: &Indexes::default() }))
-}
-
-/// For each row, the row to keep in its place, and their score.
-type GroupArrays<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<f64>>);
-
-fn group_arrays(py: Python<'_>, groups: Groups) -> GroupArrays<'_> {
-    (groups.kept.into_pyarray(py), groups.scores.into_pyarray(py))
-}
-
-/// Groups sorted rows of unit norm by their cosines.
-#[pyfunction]
-pub fn cosine_groups<'py>(
-    py: Python<'py>,
-    rows: Rows,
-    request: Request,
-    has_chains: bool,
-) -> PyResult<GroupArrays<'py>> {
-    let groups = with_csr!(rows, [f64, f32], |rows| {
-        let collection = Collection { rows, indexes: &Indexes::default() };
-        request.run(py, rows, collection, |search, pool| search.groups(pool, has_chains))
-    });
-    Ok(group_arrays(py, groups?))
-}
-
-/// Groups documents by the Jaccard similarity of their runs of `length` words.
-#[pyfunction]
-pub fn jaccard_groups<'py>(
-    py: Python<'py>,
-    analyzer: &Analyzer,
-    source: DocumentSource,
-    length: usize,
-    threshold: f64,
-    has_chains: bool,
-    references: Option<usize>,
-) -> PyResult<GroupArrays<'py>> {
-    if !(threshold > 0.0 && threshold <= 1.0) {
-        return Err(PyValueError::new_err("threshold must be above 0 and at most 1."));
-    }
-    let groups = source.run(analyzer, Shingles::new(length), |pass| {
-        detached(py, source.threads, |pool| {
-            HashSets::new(pool, &pass.finish(pool)?, threshold)?
-                .groups(pool, has_chains, references)
-        })
-    });
-    Ok(group_arrays(py, groups?))
 }
 
 /// A private copy of the rows, with the indexes that searches have built over them.

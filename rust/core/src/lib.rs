@@ -15,6 +15,7 @@ pub mod huge_pages;
 pub mod intern;
 pub mod kernel_svm;
 pub mod lda;
+pub mod linking;
 pub mod memory;
 pub mod nltk;
 pub mod packing;

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::grouping::{Grouper, Groups, PrefixTerm, Similarity};
+use super::grouping::{Grouper, Grouping, Groups, PrefixTerm, Similarity};
 use super::nearest::Sink;
 use super::top_k::Match;
 use super::{Collection, Indexes, Search};
@@ -86,13 +86,16 @@ impl<T: Float> Similarity for Cosines<'_, T> {
 
 impl<T: Float> Search<'_, T> {
     /// The search must be a self-join of sorted rows with unit norm, with a threshold above zero.
-    pub fn groups(&self, pool: &ThreadPool, has_chains: bool) -> Result<Groups> {
+    /// Any blocks must have been [`separated`](super::separated).
+    pub fn groups(&self, pool: &ThreadPool, rules: &Grouping) -> Result<Groups> {
         self.measure.check(&self.queries, &self.collection.rows)?;
         let (height, cancel) = (self.queries.height(), pool.cancellation_check());
-        let originals = self.originals(pool)?;
+        let originals = self.originals(pool, rules)?;
         let is_original = memory::collect((0..height).map(|row| originals[row] as usize == row))?;
+        let can_match =
+            memory::collect((0..height).map(|row| is_original[row] && rules.roles(row).1))?;
         let mut distinct = memory::collect(0..height as u32)?;
-        distinct.retain(|&row| is_original[row as usize]);
+        distinct.retain(|&row| is_original[row as usize] && rules.roles(row as usize).0);
         self.answered.fetch_add(height - distinct.len(), Relaxed);
 
         // An index for this threshold alone needs only the first few terms of each row.
@@ -104,7 +107,7 @@ impl<T: Float> Search<'_, T> {
             collection,
             count: CROWD,
             takes_any: true,
-            allowed: Some(&is_original),
+            allowed: Some(&can_match),
             ..*self
         };
         let (mut pairs, mut is_crowded) = (Vec::new(), memory::filled(height, false)?);
@@ -115,23 +118,27 @@ impl<T: Float> Search<'_, T> {
         pairs.sort_unstable_by_key(|&(row, earlier, _)| (row, earlier));
 
         let cosines = Cosines { search: self, frequencies: collection.frequencies(pool)? };
-        let mut grouper = Grouper::new(&cosines, height, has_chains)?;
+        let mut grouper = Grouper::new(&cosines, height, rules)?;
+        // References do not search, so any of them may be among a crowded row's matches.
+        if let Some(count) = rules.references.filter(|_| is_crowded.contains(&true)) {
+            is_crowded.iter_mut().take(count).for_each(|is_crowded| *is_crowded = true);
+        }
         let mut pairs = pairs.into_iter().peekable();
         for (row, &original) in (0..).zip(&originals) {
             while let Some((_, earlier, score)) = pairs.next_if(|pair| pair.0 == row) {
-                grouper.link(row, earlier, score);
+                grouper.link(row, earlier, score)?;
             }
             if original != row {
                 grouper.follow(row, original);
             } else if is_crowded[row as usize] {
-                grouper.visit(row, true, true, &cancel)?;
+                grouper.visit(row, &cancel)?;
             }
         }
         grouper.finish(&cancel)
     }
 
     /// For each row, the first that is identical to it. An empty row is identical to no other.
-    fn originals(&self, pool: &ThreadPool) -> Result<Vec<u32>> {
+    fn originals(&self, pool: &ThreadPool, rules: &Grouping) -> Result<Vec<u32>> {
         let (mut originals, cancel) =
             (memory::collect(0..self.queries.height() as u32)?, pool.cancellation_check());
         let mut first_like = HashMap::with_hasher(foldhash::quality::RandomState::default());
@@ -139,8 +146,9 @@ impl<T: Float> Search<'_, T> {
         for row in &mut originals {
             let (columns, values) = self.queries.row(*row as usize);
             if values.iter().any(|&value| value != T::default()) {
+                let order = rules.outlines.map(|outlines| outlines.order(*row));
                 *row = *first_like
-                    .entry((columns, bytemuck::cast_slice::<T, u8>(values)))
+                    .entry((columns, bytemuck::cast_slice::<T, u8>(values), order))
                     .or_insert(*row);
             }
             cancel.check(50 + columns.len())?;

@@ -6,8 +6,10 @@
 
 use std::collections::HashMap;
 
+use super::Outlines;
+use crate::hashing::absorb;
 use crate::parallel::CancellationCheck;
-use crate::{Result, memory};
+use crate::{Error, Result, memory};
 
 const NONE: u32 = u32::MAX;
 
@@ -29,6 +31,45 @@ pub(super) trait Similarity {
     fn work(&self, row: u32) -> usize;
 }
 
+/// Which rows may share a group, besides being similar.
+pub struct Grouping<'a> {
+    /// Whether a group is joined by any chain of matches. If not, each member matches the kept row.
+    has_chains: bool,
+    /// The first so many rows are not grouped, and a later row is compared only with them.
+    pub(super) references: Option<usize>,
+    /// Rows match only if they have the same number here.
+    pub blocks: Option<Vec<u64>>,
+    /// Rows match only if these agree.
+    pub(super) outlines: Option<Outlines<'a>>,
+}
+
+impl<'a> Grouping<'a> {
+    pub fn new(
+        height: usize,
+        has_chains: bool,
+        references: Option<usize>,
+        blocks: Option<&[u64]>,
+        outlines: Option<Outlines<'a>>,
+    ) -> Result<Self> {
+        if blocks.is_some_and(|blocks| blocks.len() != height) {
+            return Err(Error::invalid("The blocks do not fit the rows."));
+        }
+        // Figures divide the blocks, so that many letters with different numbers are not compared.
+        let block = |row: usize| {
+            let figures = outlines.map_or(0, |outlines| outlines.figures(row as u32));
+            absorb(absorb(0, blocks.map_or(0, |blocks| blocks[row])), figures)
+        };
+        let is_divided = blocks.is_some() || outlines.is_some();
+        let blocks = is_divided.then(|| memory::collect((0..height).map(block))).transpose()?;
+        Ok(Self { has_chains, references, blocks, outlines })
+    }
+
+    /// Whether a row looks for a match, and whether it can be one.
+    pub(super) fn roles(&self, row: usize) -> (bool, bool) {
+        self.references.map_or((true, true), |count| (row >= count, row < count))
+    }
+}
+
 /// For each row, the row to keep in its place, and their score. A kept row has itself, and 1.
 pub struct Groups {
     pub kept: Vec<u32>,
@@ -48,8 +89,7 @@ struct Entry {
 
 pub(super) struct Grouper<'a, S> {
     similarity: &'a S,
-    /// Whether a group is joined by any chain of matches. If not, each member matches the kept row.
-    has_chains: bool,
+    rules: &'a Grouping<'a>,
     /// With chains, each row's parent in a tree whose root is the group's first row.
     kept: Vec<u32>,
     scores: Vec<f64>,
@@ -61,11 +101,11 @@ pub(super) struct Grouper<'a, S> {
 }
 
 impl<'a, S: Similarity> Grouper<'a, S> {
-    pub fn new(similarity: &'a S, rows: usize, has_chains: bool) -> Result<Self> {
+    pub fn new(similarity: &'a S, rows: usize, rules: &'a Grouping) -> Result<Self> {
         let (kept, scores) = (memory::collect(0..rows as u32)?, memory::filled(rows, 1.0)?);
         let (compared_with, (lists, entries, prefix)) =
             (memory::filled(rows, NONE)?, Default::default());
-        Ok(Self { similarity, has_chains, kept, scores, lists, entries, compared_with, prefix })
+        Ok(Self { similarity, rules, kept, scores, lists, entries, compared_with, prefix })
     }
 
     fn root(&mut self, mut row: u32) -> u32 {
@@ -77,16 +117,21 @@ impl<'a, S: Similarity> Grouper<'a, S> {
     }
 
     /// Notes that `row` matches an earlier one. Rows must come in order.
-    pub fn link(&mut self, row: u32, earlier: u32, score: f64) {
-        if self.has_chains {
+    pub fn link(&mut self, row: u32, earlier: u32, score: f64) -> Result<()> {
+        let rules = self.rules;
+        let agree = || rules.outlines.map_or(Ok(true), |outlines| outlines.agree(row, earlier));
+        if rules.has_chains {
             let (a, b) = (self.root(row), self.root(earlier));
-            self.kept[a.max(b) as usize] = a.min(b);
+            if a != b && agree()? {
+                self.kept[a.max(b) as usize] = a.min(b);
+            }
         } else if self.kept[earlier as usize] == earlier {
             let (kept, best) = (&mut self.kept[row as usize], &mut self.scores[row as usize]);
-            if *kept == row || score > *best || (score == *best && earlier < *kept) {
+            if (*kept == row || score > *best || (score == *best && earlier < *kept)) && agree()? {
                 (*kept, *best) = (earlier, score);
             }
         }
+        Ok(())
     }
 
     /// Puts `row` wherever an identical earlier row is.
@@ -95,24 +140,23 @@ impl<'a, S: Similarity> Grouper<'a, S> {
         self.scores[row as usize] = self.scores[original as usize];
     }
 
-    /// Links the row to the indexed rows that it matches if `searches`. Then indexes it if
-    /// `is_indexed`, and if later rows could still be linked to it.
-    pub fn visit(
-        &mut self,
-        row: u32,
-        searches: bool,
-        is_indexed: bool,
-        cancel: &CancellationCheck,
-    ) -> Result<()> {
+    /// Links the row to the indexed rows that it matches. Then indexes it, if later rows could
+    /// still be linked to it.
+    pub fn visit(&mut self, row: u32, cancel: &CancellationCheck) -> Result<()> {
+        let (searches, is_indexed) = self.rules.roles(row as usize);
         let mut prefix = std::mem::take(&mut self.prefix);
         prefix.clear();
         self.similarity.prefix(row, &mut prefix)?;
+        // Each block has lists of its own.
+        if let Some(blocks) = &self.rules.blocks {
+            prefix.iter_mut().for_each(|term| term.key ^= blocks[row as usize]);
+        }
         for term in prefix.iter().filter(|_| searches) {
             self.search(row, term, cancel)?;
         }
-        if is_indexed && (self.has_chains || self.kept[row as usize] == row) {
+        if is_indexed && (self.rules.has_chains || self.kept[row as usize] == row) {
             if self.entries.len() + prefix.len() >= NONE as usize {
-                return Err(crate::Error::OutOfMemory);
+                return Err(Error::OutOfMemory);
             }
             self.lists.try_reserve(prefix.len())?;
             for &PrefixTerm { key, strength, .. } in &prefix {
@@ -137,15 +181,16 @@ impl<'a, S: Similarity> Grouper<'a, S> {
             if strongest < term.need {
                 break;
             }
-            if self.has_chains && self.root(other) == self.root(row) {
+            if self.rules.has_chains && self.root(other) == self.root(row) {
                 at = self.past_chain(at);
                 continue;
             }
             if strength >= term.need
+                && !self.rules.outlines.is_some_and(|all| all.are_shuffled(row, other))
                 && std::mem::replace(&mut self.compared_with[other as usize], row) != row
             {
                 if let Some(score) = self.similarity.matching_score(row, other) {
-                    self.link(row, other, score);
+                    self.link(row, other, score)?;
                 }
                 cancel.check(self.similarity.work(row))?;
             }
@@ -169,7 +214,7 @@ impl<'a, S: Similarity> Grouper<'a, S> {
     }
 
     pub fn finish(mut self, cancel: &CancellationCheck) -> Result<Groups> {
-        for row in 0..if self.has_chains { self.kept.len() as u32 } else { 0 } {
+        for row in 0..if self.rules.has_chains { self.kept.len() as u32 } else { 0 } {
             let root = self.root(row);
             self.kept[row as usize] = root;
             if root != row {

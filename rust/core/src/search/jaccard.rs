@@ -1,6 +1,6 @@
 //! Grouping sets of hashes by their exact Jaccard similarity.
 
-use super::grouping::{Grouper, Groups, PrefixTerm, Similarity};
+use super::grouping::{Grouper, Grouping, Groups, PrefixTerm, Similarity};
 use crate::parallel::ThreadPool;
 use crate::sparse::CsrBuffers;
 use crate::{Error, Result, memory};
@@ -9,18 +9,30 @@ use crate::{Error, Result, memory};
 /// least as many members as these differ in bits.
 type Parities = [u64; 8];
 
-/// Each row's values are its hashes, in rising order.
-pub struct HashSets<'a> {
-    sets: &'a CsrBuffers<u64>,
+/// The set of each cell of a table. Two rows are as similar as their least similar column.
+pub struct HashSets {
+    /// The cells, one column after another. Their values are their hashes, in rising order.
+    sets: CsrBuffers<u64>,
+    height: usize,
     threshold: f64,
     parities: Vec<Parities>,
     /// Hashes are counted by their last bits, which is enough to tell the common ones.
     counts: Vec<u16>,
     rare_count: u16,
+    /// The column whose prefixes are indexed.
+    telling: usize,
 }
 
-impl<'a> HashSets<'a> {
-    pub fn new(pool: &ThreadPool, sets: &'a CsrBuffers<u64>, threshold: f64) -> Result<Self> {
+impl HashSets {
+    pub fn new(
+        pool: &ThreadPool,
+        sets: CsrBuffers<u64>,
+        height: usize,
+        threshold: f64,
+    ) -> Result<Self> {
+        if !(sets.offsets.len() - 1).is_multiple_of(height) {
+            return Err(Error::invalid("The cells do not fit the rows."));
+        }
         if sets.offsets.len() > i32::MAX as usize {
             return Err(Error::invalid("At most 2,147,483,646 texts can be compared."));
         }
@@ -37,45 +49,79 @@ impl<'a> HashSets<'a> {
             cancel.check(4 * (ends[1] - ends[0]) as usize + 1)?;
         }
         let rare_count = (sets.values.len() / buckets * 3 / 2 + 8) as u16;
-        Ok(Self { sets, threshold, parities, counts, rare_count })
+        let all = Self { sets, height, threshold, parities, counts, rare_count, telling: 0 };
+        Ok(Self { telling: all.telling_column(), ..all })
     }
 
-    fn set(&self, row: u32) -> &[u64] {
-        let offsets = &self.sets.offsets[row as usize..];
+    fn set(&self, cell: usize) -> &[u64] {
+        let offsets = &self.sets.offsets[cell..];
         &self.sets.values[offsets[0] as usize..offsets[1] as usize]
     }
 
-    /// Groups the sets. The first `references` are not grouped, and if there are any, a later set is
-    /// compared only with them.
-    pub fn groups(
-        &self,
-        pool: &ThreadPool,
-        has_chains: bool,
-        references: Option<usize>,
-    ) -> Result<Groups> {
-        let (mut grouper, cancel) =
-            (Grouper::new(self, self.parities.len(), has_chains)?, pool.cancellation_check());
-        for row in 0..self.parities.len() {
-            let is_reference = references.map(|count| row < count);
-            grouper.visit(
-                row as u32,
-                is_reference != Some(true),
-                is_reference != Some(false),
-                &cancel,
-            )?;
+    fn cells(&self, row: u32) -> impl Iterator<Item = usize> {
+        (row as usize..self.parities.len()).step_by(self.height)
+    }
+
+    /// The pairs of two rows' cells, but for those that are both empty.
+    fn cell_pairs(&self, a: u32, b: u32) -> impl Iterator<Item = (usize, usize)> {
+        let pairs = self.cells(a).zip(self.cells(b));
+        pairs.filter(|&(a, b)| !(self.set(a).is_empty() && self.set(b).is_empty()))
+    }
+
+    fn similarity(&self, (a, b): (usize, usize)) -> f64 {
+        let (a, b, mut at_a, mut at_b, mut shared) = (self.set(a), self.set(b), 0, 0, 0);
+        while let (Some(in_a), Some(in_b)) = (a.get(at_a), b.get(at_b)) {
+            shared += usize::from(in_a == in_b);
+            (at_a, at_b) = (at_a + usize::from(in_a <= in_b), at_b + usize::from(in_b <= in_a));
         }
+        shared as f64 / (a.len() + b.len() - shared) as f64
+    }
+
+    fn could_match(&self, (a, b): (usize, usize)) -> bool {
+        let bits = self.parities[a].iter().zip(&self.parities[b]);
+        let (a_len, b_len) = (self.set(a).len(), self.set(b).len());
+        let differing = bits
+            .map(|(a, b)| (a ^ b).count_ones() as usize)
+            .sum::<usize>()
+            .max(a_len.abs_diff(b_len));
+        (a_len + b_len - differing) as f64 / (a_len + b_len + differing) as f64 >= self.threshold
+    }
+
+    /// The column whose sets are likeliest to tell rows apart: the one with most rare hashes.
+    fn telling_column(&self) -> usize {
+        let rare = |&column: &usize| {
+            let cells = column * self.height..(column + 1) * self.height;
+            let hashes = cells.flat_map(|cell| self.set(cell));
+            hashes.filter(|&&hash| self.count_of(hash) <= self.rare_count).count()
+        };
+        let columns = self.parities.len() / self.height.max(1);
+        (0..columns).filter(|_| columns > 1).max_by_key(rare).unwrap_or(0)
+    }
+
+    fn count_of(&self, hash: u64) -> u16 {
+        self.counts[hash as usize & (self.counts.len() - 1)]
+    }
+
+    pub fn groups(&self, pool: &ThreadPool, rules: &Grouping) -> Result<Groups> {
+        let (mut grouper, cancel) =
+            (Grouper::new(self, self.height, rules)?, pool.cancellation_check());
+        (0..self.height as u32).try_for_each(|row| grouper.visit(row, &cancel))?;
         grouper.finish(&cancel)
     }
 }
 
-impl Similarity for HashSets<'_> {
+impl Similarity for HashSets {
     /// Two sets match if they share at least `share` of their two sizes together. A term's strength
     /// is the most that its set can share from that term on, less its own part of that.
     fn prefix(&self, row: u32, terms: &mut Vec<PrefixTerm>) -> Result<()> {
-        let (set, share) = (self.set(row), self.threshold / (1.0 + self.threshold));
+        // Rows that match have the same empty cells, and so choose the same column here.
+        let cells =
+            std::iter::once(self.telling * self.height + row as usize).chain(self.cells(row));
+        let set = cells.map(|cell| self.set(cell)).find(|set| !set.is_empty()).unwrap_or_default();
+        let share = self.threshold / (1.0 + self.threshold);
         let size = set.len() as f64;
         let len = (set.len() + 1 - (self.threshold * size - 1e-6).ceil() as usize).min(set.len());
-        let count_of = |hash: u64| self.counts[hash as usize & (self.counts.len() - 1)];
+        let count_of = |hash: u64| self.count_of(hash);
         let term = |&key: &u64| PrefixTerm { key, strength: 0.0, need: 0.0 };
         terms.try_reserve(set.len())?;
         terms.extend(
@@ -95,29 +141,16 @@ impl Similarity for HashSets<'_> {
     }
 
     fn score(&self, a: u32, b: u32) -> f64 {
-        let (a, b, mut at_a, mut at_b, mut shared) = (self.set(a), self.set(b), 0, 0, 0);
-        while let (Some(in_a), Some(in_b)) = (a.get(at_a), b.get(at_b)) {
-            shared += usize::from(in_a == in_b);
-            (at_a, at_b) = (at_a + usize::from(in_a <= in_b), at_b + usize::from(in_b <= in_a));
-        }
-        shared as f64 / (a.len() + b.len() - shared) as f64
+        self.cell_pairs(a, b).map(|pair| self.similarity(pair)).reduce(f64::min).unwrap_or(0.0)
     }
 
     fn matching_score(&self, a: u32, b: u32) -> Option<f64> {
-        let bits = self.parities[a as usize].iter().zip(&self.parities[b as usize]);
-        let (a_len, b_len) = (self.set(a).len(), self.set(b).len());
-        let differing = bits
-            .map(|(a, b)| (a ^ b).count_ones() as usize)
-            .sum::<usize>()
-            .max(a_len.abs_diff(b_len));
-        let highest = (a_len + b_len - differing) as f64 / (a_len + b_len + differing) as f64;
-        (highest >= self.threshold)
-            .then(|| self.score(a, b))
-            .filter(|&score| score >= self.threshold)
+        let could_match = self.cell_pairs(a, b).all(|pair| self.could_match(pair));
+        could_match.then(|| self.score(a, b)).filter(|&score| score >= self.threshold)
     }
 
     fn work(&self, row: u32) -> usize {
-        self.set(row).len()
+        self.cells(row).map(|cell| self.set(cell).len()).sum()
     }
 }
 
@@ -136,9 +169,10 @@ mod tests {
             sets.values.extend(set);
             sets.offsets.push(sets.values.len() as i64);
         }
+        let rules = |has_chains| Grouping::new(300, has_chains, None, None, None).unwrap();
         for threshold in [0.3, 0.5, 0.75, 0.8, 1.0] {
             let pool = ThreadPool::for_tests(1);
-            let sets = HashSets::new(&pool, &sets, threshold).unwrap();
+            let sets = HashSets::new(&pool, sets.clone(), 300, threshold).unwrap();
             let (mut close, mut chained) = (Vec::<u32>::new(), Vec::<u32>::new());
             for row in 0..300 {
                 let earlier =
@@ -154,8 +188,8 @@ mod tests {
                     .for_each(|root| *root = first);
                 chained.push(first);
             }
-            assert_eq!(sets.groups(&pool, false, None).unwrap().kept, close);
-            assert_eq!(sets.groups(&pool, true, None).unwrap().kept, chained);
+            assert_eq!(sets.groups(&pool, &rules(false)).unwrap().kept, close);
+            assert_eq!(sets.groups(&pool, &rules(true)).unwrap().kept, chained);
         }
     }
 }

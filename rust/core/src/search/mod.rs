@@ -17,6 +17,7 @@
 //! `bm25` searches raw counts instead, so that its rows can change without being weighted again.
 
 mod all_pairs;
+mod blocks;
 mod bm25;
 mod collection;
 mod cosine_groups;
@@ -26,19 +27,22 @@ mod jaccard;
 mod measure;
 mod nearest;
 mod one_pass;
+mod outlines;
 mod prefix_filter;
 mod query_block;
 mod term_at_a_time;
 mod top_k;
 mod unchecked_rows;
 
+pub use blocks::separated;
 pub use bm25::{Bm25Search, InverseFrequency, Segment};
 pub use collection::{Collection, Indexes};
-pub use grouping::Groups;
+pub use grouping::{Grouping, Groups};
 pub use impacts::{ImpactIndex, Saturation};
 pub use jaccard::HashSets;
 pub use measure::{Measure, squared_norms};
 pub use nearest::Search;
 pub use one_pass::OnePass;
+pub use outlines::{Outlines, Outlining};
 pub(crate) use query_block::{QueryBlock, lanes};
 pub use unchecked_rows::{UncheckedRows, Values};

@@ -57,6 +57,13 @@ impl<T: Float, const BEST_FIRST: bool> Sink<T> for Sorted<T, BEST_FIRST> {
     }
 }
 
+/// Stores each match as its query and its row.
+impl<T> Sink<T> for Vec<(u32, u32)> {
+    fn take(&mut self, query: u32, matches: &mut [Match<T>]) -> Result<()> {
+        matches.iter().try_for_each(|found| memory::push(self, (query, found.row)))
+    }
+}
+
 /// Joins the threads' matches into a row for each query.
 pub(super) fn collect_matches<T: Float>(
     pool: &ThreadPool,
@@ -84,6 +91,16 @@ impl<T: Float> Search<'_, T> {
         let sinks: Vec<Sorted<T, BEST_FIRST>> =
             self.answer(pool, memory::collect(0..self.queries.height() as u32)?)?;
         collect_matches(pool, sinks.into_iter().map(|sink| sink.0), self.measure)
+    }
+
+    /// The matches of the `chosen` queries, as pairs of a query and a row, in rising order.
+    pub(crate) fn pairs(&self, pool: &ThreadPool, chosen: Vec<u32>) -> Result<Vec<(u32, u32)>> {
+        let mut pairs = Vec::new();
+        for part in self.answer::<Vec<(u32, u32)>>(pool, chosen)? {
+            memory::extend(&mut pairs, &part)?;
+        }
+        pairs.sort_unstable();
+        Ok(pairs)
     }
 
     pub(super) fn answer<S: Sink<T>>(

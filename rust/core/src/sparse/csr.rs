@@ -165,6 +165,11 @@ impl<T: Copy> OwnedCsr<T> {
         Ok(Self { buffers: matrix.to_buffers()?, width: matrix.width })
     }
 
+    /// The buffers must be well formed, with every column below `width`.
+    pub(crate) fn of(buffers: CsrBuffers<T>, width: usize) -> Self {
+        Self { buffers, width }
+    }
+
     pub fn view(&self) -> Csr<'_, T> {
         let CsrBuffers { offsets, columns, values } = &self.buffers;
         Csr {
@@ -179,10 +184,24 @@ impl<T: Copy> OwnedCsr<T> {
 }
 
 /// The three arrays of a CSR matrix, in the types that the host takes over without a copy.
+#[derive(Clone)]
 pub struct CsrBuffers<T> {
     pub offsets: Vec<i64>,
     pub columns: Vec<i32>,
     pub values: Vec<T>,
+}
+
+impl<T: Copy> CsrBuffers<T> {
+    pub(crate) fn empty() -> Self {
+        Self { offsets: vec![0], columns: Vec::new(), values: Vec::new() }
+    }
+
+    /// Appends these cells, and ends the row.
+    pub(crate) fn push_row(&mut self, columns: &[u32], values: &[T]) -> Result<()> {
+        memory::extend(&mut self.columns, bytemuck::cast_slice(columns))?;
+        memory::extend(&mut self.values, values)?;
+        memory::push(&mut self.offsets, self.values.len() as i64)
+    }
 }
 
 #[cfg(test)]

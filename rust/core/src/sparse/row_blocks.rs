@@ -138,6 +138,17 @@ impl<E: Send + Sync> RowBlocks<E> {
         Ok(dense)
     }
 
+    /// Assembles rows whose cells are their values. The columns are not used.
+    pub fn into_values(self, pool: &ThreadPool) -> Result<CsrBuffers<E>>
+    where
+        E: Copy + Zeroable,
+    {
+        self.into_csr(pool, |cells, _, _, values| {
+            values.copy_from_slice(cells);
+            Ok(())
+        })
+    }
+
     /// Assembles a CSR matrix. `write` is given the cells and the lengths of a few rows at a time,
     /// and fills in their columns and values.
     pub fn into_csr<T: Zeroable + Send>(

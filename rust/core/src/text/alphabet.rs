@@ -1,7 +1,7 @@
 //! Character tables, which say how each character is normalised and what kind it is.
 //!
-//! Unicode tables differ by version, so none is compiled in. They are fetched from the host a page
-//! at a time, when text first needs them.
+//! Unicode tables differ by version, so these are not compiled in. They are fetched from the host a
+//! page at a time, when text first needs them.
 //!
 //! Token patterns never look at characters, only at *symbols*, of which there is one for each byte
 //! of text. An ASCII character is its own symbol. Every byte of any other character has the symbol
@@ -111,6 +111,8 @@ impl Page {
 /// without a lock, because a lock held during a `fork` would never be released in the child.
 pub struct Alphabet {
     pub(super) lowercase: bool,
+    /// Whether letters and their marks are composed, as in NFC, once each has been mapped.
+    pub(super) composes: bool,
     source: Box<dyn CharacterSource>,
     pages: Vec<OnceBox<Page>>,
     casings: Vec<OnceBox<Vec<u8>>>,
@@ -119,7 +121,12 @@ pub struct Alphabet {
 impl Alphabet {
     pub fn new(lowercase: bool, source: Box<dyn CharacterSource>) -> Self {
         let (pages, casings) = (0..PAGES).map(|_| (OnceBox::new(), OnceBox::new())).unzip();
-        Self { lowercase, source, pages, casings }
+        Self { lowercase, composes: false, source, pages, casings }
+    }
+
+    /// The tables for the standard tokenizer. `source` must leave its own results as they are.
+    pub fn standard(lowercase: bool, source: Box<dyn CharacterSource>) -> Self {
+        Self { composes: true, ..Self::new(lowercase, source) }
     }
 
     #[inline(always)]

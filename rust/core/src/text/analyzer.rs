@@ -22,6 +22,8 @@ pub enum Unit {
     /// Japanese within those runs are split into bigrams.
     /// The flag says whether Thai, Lao, Myanmar and Khmer become bigrams, as Chinese does.
     WordOfAnyScript(Box<TokenPattern>, bool),
+    /// The words, numbers and symbols of `standard.rs`. The alphabet must be a standard one.
+    Standard,
     /// The matches of a pattern that has no simpler form.
     Match(Arc<Automaton>),
     /// The text between separators, as `str.split` gives it.
@@ -41,7 +43,7 @@ impl Unit {
     }
 
     pub(super) fn is_word(&self) -> bool {
-        matches!(self, Self::Word(_) | Self::WordOfAnyScript(..) | Self::Match(_))
+        matches!(self, Self::Word(_) | Self::Standard | Self::WordOfAnyScript(..) | Self::Match(_))
     }
 
     pub fn field(separator: &[u8]) -> Option<Self> {
@@ -72,7 +74,7 @@ impl Analyzer {
                 pattern.joins_unambiguously()
             }
             Unit::Match(automaton) => automaton.description.joins_unambiguously,
-            Unit::Character => true,
+            Unit::Character | Unit::Standard => true,
             // From order 4 up, a padded word can be too short for any n-gram, and is then a term of
             // its own.
             Unit::CharacterInWord => *self.orders.start() <= 3,
@@ -89,6 +91,7 @@ impl Analyzer {
                 pattern.joins_unambiguously()
             }
             Unit::Match(automaton) => automaton.description.splits_at_spaces,
+            Unit::Standard => true,
             _ => false,
         };
         splits && self.negation.is_none()

@@ -19,6 +19,7 @@ mod program;
 mod reader;
 mod runs;
 mod scripts;
+mod standard;
 pub mod syntax;
 #[cfg(test)]
 mod testing;
@@ -37,5 +38,6 @@ pub use ngram_writer::NgramWriter;
 pub(crate) use normalize::Normalized;
 pub use pattern::{Edges, TokenPattern};
 pub use reader::{Reader, WindowConsumer};
+pub(crate) use standard::{Kind, Tokens};
 pub use utf8::{encode, first_surrogate};
 pub use window::{Origin, Window};

@@ -1,6 +1,8 @@
 //! Lowercasing and accent stripping. The same pass records each character's symbol, which is what
 //! token patterns match.
 
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
 use super::alphabet::{Alphabet, CAPITAL_SIGMA, PAGE_LEN, Replacement};
 use super::document::wrong_kind;
 use super::{Document, LongText, utf8};
@@ -154,13 +156,48 @@ impl Normalized {
         simd: Simd,
         cancel: &CancellationCheck,
     ) -> Result<()> {
+        let start = self.len();
         match document {
             Document::Utf8(bytes) => self.append_utf8(bytes, alphabet, simd, cancel),
             Document::CodePoints(all) => self.append_units(all, alphabet, simd, cancel),
             Document::Long(text) => self.append_long(text, alphabet, simd, cancel),
             Document::Missing => Ok(()),
             Document::Tokens { .. } => Err(wrong_kind()),
+        }?;
+        if alphabet.composes && !self.was_ascii {
+            self.compose(start, alphabet, simd, cancel)?;
         }
+        Ok(())
+    }
+
+    /// Puts the text from `start` on in NFC. Unicode never changes how a character composes, so the
+    /// host's tables are not needed for that.
+    fn compose(
+        &mut self,
+        start: usize,
+        alphabet: &Alphabet,
+        simd: Simd,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        // Nothing below U+0300 composes, and that is the first character to start with this byte.
+        if self.text[start..].iter().fold(0, |most, &byte| byte.max(most)) < 0xCC {
+            return Ok(());
+        }
+        let text = String::from_utf8_lossy(&self.text[start..]);
+        if is_nfc_quick(text.chars()) == IsNormalized::Yes {
+            return Ok(());
+        }
+        let mut composed: Vec<u32> = Vec::new();
+        for character in text.nfc().map(u32::from) {
+            // Lowercasing a Turkish capital leaves its dot on a letter that has one already.
+            if character != 0x307 || composed.last() != Some(&'i'.into()) {
+                crate::memory::push(&mut composed, character)?;
+            }
+            cancel.check(20)?;
+        }
+        self.text.truncate(start);
+        self.symbols.truncate(start);
+        self.append_units(&composed, alphabet, simd, cancel)
     }
 
     pub fn append_space(&mut self) -> Result<()> {

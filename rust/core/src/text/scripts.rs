@@ -12,7 +12,7 @@ use crate::memory::Scratch;
 const LETTER: u8 = 0x83;
 
 /// Whether the UTF-8 starts with a character of the Thai, Lao, Myanmar or Khmer block.
-fn is_southeast_asian(text: &[u8]) -> bool {
+pub(super) fn is_southeast_asian(text: &[u8]) -> bool {
     matches!(
         text,
         [0xE0, 0xB8..=0xBB, ..] | [0xE1, 0x80 | 0x81 | 0x9E | 0x9F, ..] | [0xE1, 0x82, ..0xA0, ..]

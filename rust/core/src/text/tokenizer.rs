@@ -10,7 +10,7 @@ use super::negation::Scopes;
 use super::normalize::Normalized;
 use super::pattern::Scan;
 use super::window::WINDOW;
-use super::{Analyzer, Document, Unit, scripts};
+use super::{Analyzer, Document, Unit, scripts, standard};
 use crate::Result;
 use crate::intern::{Span, StringList};
 use crate::memory::Scratch;
@@ -22,7 +22,8 @@ pub struct Tokenizer {
     pub document: Normalized,
     scan: Scan,
     search: Search,
-    field_start: usize,
+    /// Where the next field, or the search for the next standard token, starts.
+    at: usize,
     chars: CharTokenizer,
     pub scopes: Scopes,
     runs: Scratch<Span>,
@@ -79,7 +80,7 @@ impl Tokenizer {
                 pattern.start(normalized, &mut self.scan);
             }
             Unit::Match(automaton) => automaton.start(normalized, &mut self.search)?,
-            _ => self.field_start = 0,
+            _ => self.at = 0,
         }
         self.chars.rewind();
         Ok(())
@@ -104,6 +105,7 @@ impl Tokenizer {
                 scripts::split(&self.document, &self.runs, *cuts_southeast_asian, units)
                     .map(|()| has_ended)
             }
+            (Unit::Standard, _) => standard::advance(&self.document, &mut self.at, units),
             // An empty text may have an empty token, but a missing one has none.
             (Unit::Match(_) | Unit::Field(_), Document::Missing) if self.document.len() == 0 => {
                 Ok(true)
@@ -131,12 +133,12 @@ impl Tokenizer {
     fn next_fields(&mut self, separator: &Finder, fields: &mut Scratch<Span>) -> Result<bool> {
         let text = &self.document.text()[..self.document.len()];
         for _ in 0..WINDOW {
-            let (start, rest) = (self.field_start, &text[self.field_start..]);
+            let (start, rest) = (self.at, &text[self.at..]);
             let Some(len) = separator.find(rest) else {
                 return fields.push(Span::new(start, text.len())).map(|()| true);
             };
             fields.push(Span::new(start, start + len))?;
-            self.field_start += len + separator.needle().len();
+            self.at += len + separator.needle().len();
         }
         Ok(false)
     }

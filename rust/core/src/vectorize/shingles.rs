@@ -73,12 +73,6 @@ impl WindowConsumer for Shingles {
 impl Pass<'_, Shingles> {
     /// The hashes are the rows' values, in rising order. The columns are not used.
     pub fn finish(self, pool: &ThreadPool) -> Result<CsrBuffers<u64>> {
-        RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_csr(
-            pool,
-            |hashes, _, _, values| {
-                values.copy_from_slice(hashes);
-                Ok(())
-            },
-        )
+        RowBlocks::new(self.into_tasks().flat_map(|task| task.rows.blocks)).into_values(pool)
     }
 }
