@@ -1,11 +1,11 @@
 """What `match` makes of names, on worked examples."""
 
 import unicodedata
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
-from fastbow import match
+from fastbow import dedupe, match
 
 
 def best(name, names, **options):
@@ -163,3 +163,36 @@ def test_threads_change_nothing():
 def test_long_texts_are_compared_to_their_ends():
     text = " ".join(f"{chr(97 + at % 26) * 3}{chr(97 + at // 26)}" for at in range(500))
     assert score(f"{text} 5", f"{text} 6") < 0.8 < score(f"{text} five", text) < 1
+
+
+@pytest.mark.parametrize("one_to_one", [False, True])
+def test_the_same_spelling_wins_among_many_copies(one_to_one):
+    names = list(map("".join, product(*zip("acmeltd", "ACMELTD", strict=True))))
+    found = match(names, names[::-1], one_to_one=one_to_one)
+    assert found["text_right"].to_pylist() == names
+
+
+def test_copies_that_are_spelled_otherwise_are_taken_in_order():
+    left, right = ([f"{name}{'.' * n}" for n in range(100)] for name in ("acme", "ACME"))
+    found = match(left, right[:90], one_to_one=True)
+    assert found["right_row"].to_pylist() == [*range(90), *[None] * 10]
+
+
+@pytest.mark.parametrize("method", ["cosine", "jaccard"])
+def test_copies_on_both_sides_get_the_first_of_their_block(method):
+    table = {"text": ["red kite", "red kite", "fox", ""] * 3, "shop": [1, 2, 1, 1] * 3}
+    other = {"text": ["", "red kite", "red kite"] * 2, "shop": [1, 2, 1] * 2}
+    found = dedupe(table, on="text", by="shop", against=other, method=method)
+    assert found["match"].to_pylist() == [2, 1, None, None] * 3
+
+
+@pytest.mark.parametrize("cell", [[1, 2], np.array([1, 2]), {"a": 1}])
+def test_a_key_must_be_one_value(cell):
+    with pytest.raises(ValueError, match="one plain value"):
+        dedupe({"text": ["a", "a"], "shop": [cell, cell]}, on="text", by="shop")
+
+
+def test_half_an_emoji_is_no_obstacle():
+    texts = ["red kite \ud83d", "red kite"]
+    assert dedupe(texts)["keep"].to_pylist() == [0, 0]
+    assert match(texts[:1], texts[1:])["score"].to_pylist() == [1]

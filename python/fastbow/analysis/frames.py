@@ -143,6 +143,8 @@ def _taken(name: Hashable, column: Any, rows: Integers, kind: str) -> object:
         return column.gather(sys.modules["polars"].from_arrow(places))
     try:
         column = _as_arrow(column)
+    except UnicodeError:
+        column = _strings(column, name, "the table")
     except pa.ArrowException as error:
         raise ValueError(f"The column {name!r} must hold one kind of value: {error}") from None
     # Arrow cannot take from string views.

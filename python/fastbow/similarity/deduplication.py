@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import normalize
@@ -20,6 +21,7 @@ from fastbow.core.csr import as_rows
 from fastbow.core.search import Grouping, cosine_groups
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Csr, Floats, Integers
+from fastbow.display import counted
 from fastbow.errors import Parameter, ParameterError, ParameterWarning
 from fastbow.similarity.matching import Compared, Names
 from fastbow.similarity.pairwise import float_rows
@@ -148,6 +150,8 @@ def find_duplicates(
         kept[:], scores = reader.run(native.jaccard_groups, cells, bytes, *arguments)
     elif (rows := _side_by_side(tables, likeness.vectorizer, n_jobs)) is not None:
         kept[:], scores = cosine_groups(as_rows(rows), threshold, rules, threads, progress)
+    if likeness.vectorizer is not None:
+        _warn_of_unread(tables, rows)
     if is_against:
         return np.where(kept < tables.first, kept, -1)[tables.first :], scores[tables.first :]
     warn_of_long_chains(kept, scores, threshold, "Leave ", Parameter("chains"), " out", level=4)
@@ -164,6 +168,14 @@ def _side_by_side(
     pairs = zip(parts, tables.weights, strict=True)
     scaled = [normalize(rows) * weight**0.5 for rows, weight in pairs if rows is not None]
     return sp.hstack(scaled, format="csr") if scaled else None
+
+
+def _warn_of_unread(tables: Compared, rows: Csr | None) -> None:
+    """The standard tokenizer reads every word, but another analysis may leave a text nothing."""
+    has_text = np.any([pc.binary_length(column).to_numpy() for column in tables.columns], axis=0)
+    if count := (has_text if rows is None else has_text & (np.diff(rows.indptr) == 0)).sum():
+        fault = f"{counted(count, 'text')} had no terms under this analysis, and matched nothing."
+        warnings.warn(fault, stacklevel=4)
 
 
 def checked_share(threshold: object) -> float:

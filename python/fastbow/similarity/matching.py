@@ -147,7 +147,7 @@ def _blocks(keys: Keys, first: int) -> NDArray[np.uint64]:
     names = list(keys)
     rows = list(zip(*(map(plain_value, cells) for cells in keys.values()), strict=True))
     try:
-        _, numbers = numbered([at if None in row else row for at, row in enumerate(rows)])
+        _, numbers = numbered([at if None in set(row) else row for at, row in enumerate(rows)])
     except TypeError:
         raise ValueError(f"The columns {names} must have one plain value in each row.") from None
     if 0 < first < len(rows) and not np.isin(numbers[:first], numbers[first:]).any():

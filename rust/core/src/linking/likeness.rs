@@ -1,4 +1,4 @@
-//! How alike two names are, from 0 to 1. `docs/linking.md` gives the same rules in words.
+//! How alike two names are, from 0 to 1. `docs/formulas.md` gives the same rules in words.
 //!
 //! Words are paired by their spelling and weighted by their rarity, as in the soft tf-idf of Cohen,
 //! Ravikumar and Fienberg (2003).

@@ -1,6 +1,12 @@
 //! Grouping sets of hashes by their exact Jaccard similarity.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use foldhash::fast::RandomState;
+
 use super::grouping::{Grouper, Grouping, Groups, PrefixTerm, Similarity};
+use crate::hashing::absorb;
 use crate::parallel::ThreadPool;
 use crate::sparse::CsrBuffers;
 use crate::{Error, Result, memory};
@@ -105,8 +111,30 @@ impl HashSets {
     pub fn groups(&self, pool: &ThreadPool, rules: &Grouping) -> Result<Groups> {
         let (mut grouper, cancel) =
             (Grouper::new(self, self.height, rules)?, pool.cancellation_check());
-        (0..self.height as u32).try_for_each(|row| grouper.visit(row, &cancel))?;
+        // References are not grouped, so every copy of one would be compared with every later row.
+        let mut originals = HashMap::with_hasher(RandomState::default());
+        originals.try_reserve(rules.references.map_or(0, |_| self.height))?;
+        for row in 0..self.height as u32 {
+            let original = match rules.references {
+                Some(_) => *originals.entry(self.identity(row, rules)).or_insert(row),
+                None => row,
+            };
+            if original == row {
+                grouper.visit(row, &cancel)?;
+            } else {
+                grouper.follow(row, original);
+                cancel.check(self.work(row) + 50)?;
+            }
+        }
         grouper.finish(&cancel)
+    }
+
+    /// What is equal for rows that must get the same answer.
+    fn identity(&self, row: u32, rules: &Grouping) -> impl Hash + Eq + use<> {
+        let hashes = self.cells(row).flat_map(|cell| self.set(cell).iter().copied().chain([0]));
+        let block = rules.blocks.as_ref().map_or(0, |blocks| blocks[row as usize]);
+        let order = rules.outlines.map_or(0, |outlines| outlines.order(row));
+        (hashes.fold(0, absorb), block, order, rules.roles(row as usize))
     }
 }
 
