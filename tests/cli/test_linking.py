@@ -298,3 +298,34 @@ def test_search_finds_short_words_in_any_script(options):
     texts = "vitamin C\nvitamin D\n寿司が好きです\n"
     rows = table("search", "-", "--query", "D", "--query", "寿司", *options, given=texts)
     assert [row["record"] for row in rows] == ["2", "3"]
+
+
+def test_a_whole_number_agrees_with_itself_written_as_a_float():
+    Path("l.csv").write_text("text,year\nWren,1999.0\nWren,1999.5\nWren,01999\nWren,19990\n")
+    Path("r.csv").write_text("text,year\nWren,1999\n")
+    rows = table("match", "l.csv", "r.csv", "--by", "year")
+    assert [row["score"] for row in rows] == ["1", "", "", ""]
+
+
+def test_match_compares_nested_columns():
+    records = [{"n": n, "p": {"a": "mug", "b": "blue", "shop": n}} for n in ("north", "south")]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    columns = "--text", "p.a", "--text", "p.b", "--by", "p.shop"
+    rows = table("match", "a.jsonl", "a.jsonl", *columns)
+    assert [row["n_right"] for row in rows] == ["north", "south"]
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--text a", "--delimiter ;", "--no-header", "--skip-bad", "--encoding utf-8", "--no-quotes"],
+)
+def test_reading_options_are_refused_when_no_data_is_read(option):
+    run("index", "-", "-o", "a.fastbow", given="red kite\nred fox\n")
+    for verb in ("search a.fastbow --query red", "index --remove 1 -o a.fastbow"):
+        assert "does not go with" in run(*verb.split(), *option.split(), status=2).stderr
+
+
+def test_texts_that_the_analysis_leaves_empty_are_counted():
+    Path("a.csv").write_text("id,text\n1,the\n2,the\n3,\n4,kite\n")
+    assert "2 texts had no terms" in run("dedupe", "a.csv", "--stop-words", "english").stderr
+    assert "no terms" not in run("dedupe", "a.csv").stderr

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import fastbow
 from fastbow.cli import model_options, options
@@ -15,6 +16,16 @@ from fastbow.cli.options import Options
 from fastbow.corpus.formats import FILE_OPTIONS
 from fastbow.storage.atomic import check_writable, locked, refuse_overwriting, replacing
 from fastbow.storage.locations import canonical, parent
+
+_READING = [name.replace("header", "no_header") for name in (*FILE_OPTIONS, "skip_bad")]
+# Beside a saved index, an encoding and a sheet can only mean the file of queries.
+_LAYOUT = [name for name in _READING if name not in ("encoding", "sheet")]
+
+
+def _typed(given: Options) -> Options:
+    """The options, with None for any that was not on the command line."""
+    source, default = click.get_current_context().get_parameter_source, ParameterSource.DEFAULT
+    return {n: None if source(n) is default else v or v is not None for n, v in given.items()}
 
 
 @main.command()
@@ -44,6 +55,8 @@ def index(data: tuple[str, ...], output: str, remove: tuple[str, ...], **given: 
     check_writable(output)
     if changes := given["add"] or remove:
         refuse(given, ANALYSIS, "--add or --remove")
+    if not data:
+        refuse(_typed(given), ("id", "metadata", *_READING), "--remove alone")
     from fastbow.jobs.searching import remembered_columns, update_index
 
     # Two changes at once would each start from the old file, and one would be lost.
@@ -121,7 +134,8 @@ def search(query: tuple[str, ...], queries: str | None, top: int, **given: Any) 
         asked = options.second_corpus(whole, queries, "query", is_alike=False)
         texts, ids = searching.read_queries(asked, given["query_id"], given["id"])
     if is_saved:
-        refuse(given, (*ANALYSIS, "id"), "a saved index")
+        unread = _READING if queries is None else _LAYOUT
+        refuse(_typed(given), (*ANALYSIS, "id", *unread), "a saved index")
         for output in outputs():
             refuse_overwriting(output, data, "the index")
     corpus = None if is_saved else options.corpus_of(given, data)

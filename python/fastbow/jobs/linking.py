@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastbow.core.types import Integers
 from fastbow.corpus.cells import as_strings
+from fastbow.corpus.formats.source import columns_named
 from fastbow.corpus.loaded import LoadedCorpus, check_copy, copy_without
 from fastbow.corpus.reading import Corpus, reopened, sources_of
 from fastbow.corpus.writing import with_results
@@ -14,14 +16,20 @@ from fastbow.display import counted
 from fastbow.similarity.deduplication import Likeness, find_duplicates, grouped_rows
 from fastbow.similarity.matching import Compared, Keys, best_pairs
 
+_WHOLE = r"^(-?[0-9]+)\.0+$"
+
 
 def _compared(sides: Sequence[LoadedCorpus], by: Sequence[str]) -> Compared:
-    """Keys are compared as text, since two files may hold one number in two ways."""
+    """Keys are compared as text, since a CSV has no types."""
 
     def cells(side: LoadedCorpus, name: str) -> pa.ChunkedArray:
         return as_strings(side.columns[side.column_name(name)]).fill_null("")
 
-    keys: Keys = {n: [c or None for side in sides for c in cells(side, n).to_pylist()] for n in by}
+    def key(side: LoadedCorpus, name: str) -> list[str]:
+        # pandas writes 1999 as 1999.0 if its column has a blank.
+        return list(pc.replace_substring_regex(cells(side, name), _WHOLE, r"\1").to_pylist())
+
+    keys: Keys = {n: [cell or None for side in sides for cell in key(side, n)] for n in by}
     apart = [[cells(side, name) for name in _several(side.corpus)] for side in sides]
     return Compared.of([own or [side.texts] for own, side in zip(apart, sides, strict=True)], keys)
 
@@ -33,6 +41,14 @@ def _several(corpus: Corpus) -> list[str]:
     return names if len(names) > 1 else []
 
 
+def _with_nested(corpus: Corpus, by: Sequence[str]) -> Corpus:
+    """Keeping all the columns leaves out nested ones, which may be compared."""
+    source = sources_of(corpus)[0]
+    kept = [name for name, *_ in source.output_columns]
+    nested = [n for n in (*_several(corpus), *by) if "." in n and not columns_named(n, kept)]
+    return reopened(corpus, keep=(*kept, *nested)) if nested else corpus
+
+
 def match_corpora(
     left: Corpus,
     right: Corpus,
@@ -41,7 +57,7 @@ def match_corpora(
     limits: tuple[int, float, bool],
 ) -> tuple[pa.Table, str]:
     """Join two corpora that keep all their columns. ``keep`` limits the columns of the result."""
-    sides = ours, theirs = LoadedCorpus(left), LoadedCorpus(right)
+    sides = ours, theirs = [LoadedCorpus(_with_nested(side, by)) for side in (left, right)]
     for name in keep:
         # This refuses a column that neither side has.
         (theirs if theirs.column_names([name]) else ours).column_name(name)
