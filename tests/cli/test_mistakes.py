@@ -46,8 +46,8 @@ def test_evaluate_names_unknown_labels(model):
     assert run("evaluate", model, REVIEWS).stderr == ""
 
 
-def test_dedupe_counts_the_records_that_it_cannot_compare():
-    assert "2 records had no terms" in run("dedupe", "-", given="ok\nok\n:)\n:)\n").stderr
+def test_dedupe_compares_records_that_are_only_symbols():
+    assert "4 records in 2 groups" in run("dedupe", "-", given="ok\nok\n:)\n:)\n").stderr
 
 
 def test_folders_within_the_classes_draw_a_warning():
