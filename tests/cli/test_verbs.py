@@ -14,8 +14,8 @@ import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from fastbow import cli
-from fastbow.training.candidates import FEATURES, Candidate
-from fastbow.training.presets import WEIGHTINGS
+from fastbow.cli import model_options
+from fastbow.training.candidates import FEATURES, WEIGHTINGS, Candidate
 from pyarrow import parquet
 from sklearn.feature_extraction import text
 from sklearn.metrics.pairwise import cosine_similarity
@@ -165,7 +165,7 @@ def test_options(flags, shown):
     assert [row["label"] for row in rows] == fastbow.load("model").predict(TEXTS).tolist()
 
 
-@pytest.mark.parametrize("weighting", WEIGHTINGS)
+@pytest.mark.parametrize("weighting", model_options.WEIGHTINGS)
 def test_names_mean_what_they_do_in_tune(weighting):
     run("train", REVIEWS, "-o", "model", "--holdout", 0, "--model", "knn", "--weighting", weighting)
     model, candidate = (

@@ -4,8 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, tune
-from fastbow.training.candidates import Candidate
-from fastbow.training.presets import WEIGHTINGS
+from fastbow.training.candidates import WEIGHTINGS, Candidate
 from fastbow.training.split import Groups, Survey, signatures
 from fastbow.training.validation import Validator
 from hypothesis import given

@@ -1,6 +1,6 @@
 """A weighted sum of linear classifiers, which is itself one linear model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Floats, MatrixLike
 from fastbow.sklearn_compat.conventions import draft_of, snapshot
 from fastbow.sklearn_compat.fitted_state import plain_values
-from fastbow.sklearn_compat.labels import find_classes
 from fastbow.text_model.decision_rule import DecisionRule
 
 
@@ -67,17 +66,14 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
                 draft, X, y, accept_sparse="csr", ensure_all_finite=False
             )
             widths = self.widths if sum(self.widths or ()) == matrix.shape[1] else None
-            blocks, intercepts = list[Any](), []
-            for number, span in enumerate(spans(widths) if widths else [slice(None)]):
-                rows, total = matrix[:, span], None
-                for block, member, weight in self.members:
-                    if block == number or not widths:
-                        fitted = fit_compactly(clone(member), rows, labels, sample_weight)
-                        total = _added(total, (linear := _linear(fitted)).weights, weight)
-                        intercepts.append(weight * linear.intercepts)
-                blocks.append(total)
-            model = LinearModel(BlockWeights(tuple(blocks)), np.sum(intercepts, axis=0))
-            use_weights(draft, model, find_classes(labels)[0])
+            blocks = (matrix[:, span] for span in (spans(widths) if widths else [slice(None)]))
+            fits = (
+                (number, fit_compactly(clone(member), rows, labels, sample_weight), weight)
+                for number, rows in enumerate(blocks)
+                for block, member, weight in self.members
+                if block == number or not widths
+            )
+            add_up(draft, fits)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -117,6 +113,16 @@ class LinearBlend(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def add_up(blend: LinearBlend, fits: Iterable[tuple[int, BaseEstimator, float]]) -> None:
+    """Make ``blend`` the sum of its fitted members, which come in the order of their blocks."""
+    blocks, intercepts = dict[int, Any](), []
+    for block, member, weight in fits:
+        blocks[block] = _added(blocks.get(block), (linear := _linear(member)).weights, weight)
+        intercepts.append(weight * linear.intercepts)
+    model = LinearModel(BlockWeights(tuple(blocks.values())), np.sum(intercepts, axis=0))
+    use_weights(blend, model, member.classes_)
 
 
 def use_weights(

@@ -38,7 +38,8 @@ class Trials(Displayed, list[Attributes]):
         The number of texts that repeat another, or nearly. Copies stay on one side of every split.
     interval : (float, float) or None
         A 95% interval for the winner's accuracy on new texts. It allows for the luck in the best
-        score. It is None if only copies could be held out, or an earlier release tuned the model.
+        score. It is None if only copies could be held out, the search saw only a sample of the
+        texts, or an earlier release tuned the model.
 
     Examples
     --------

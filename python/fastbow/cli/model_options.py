@@ -9,7 +9,6 @@ import click
 import fastbow
 from fastbow.cli.options import POSITIVE, SHARE, Options, choice, count, together
 from fastbow.storage import locations
-from fastbow.training.presets import KNN, WEIGHTINGS
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -28,6 +27,7 @@ def _count_or_share(value: str) -> float:
     return POSITIVE(value) if value.isdecimal() else SHARE(value)
 
 
+WEIGHTINGS = ("counts", "binary", "tfidf", "log-tfidf", "bm25")
 analysis = together(
     choice("--analyzer", ["word", "char", "char_wb"], "char_wb is characters within words."),
     count("--ngrams", metavar="M-N", type=_ngram_range, help="N-gram lengths, such as 1 or 1-2."),
@@ -128,7 +128,9 @@ def vectorizer_of(options: Options, *, classifies: bool = False) -> "BaseEstimat
     if options["hash"] is None:
         if is_counted:
             return fastbow.CountVectorizer(**settings)
-        return fastbow.TfidfVectorizer(**settings, **WEIGHTINGS[weighting])
+        from fastbow.training import candidates
+
+        return fastbow.TfidfVectorizer(**settings, **candidates.WEIGHTINGS[weighting])
     refuse(options, _PRUNING, "--hash, which keeps no vocabulary")
     if not is_counted:
         refuse(options, ["weighting"], "--hash, unless it is counts or binary")
@@ -149,6 +151,8 @@ def classifier_of(options: Options) -> "BaseEstimator":
 
         return default_classifier().set_params(**settings)
     if name == "knn":
+        from fastbow.training.candidates import KNN
+
         return fastbow.KNeighborsClassifier(settings.get("neighbors", 5), **KNN)
     if name == "nbsvm":
         return fastbow.NBSVM(**settings, random_state=0)

@@ -84,9 +84,11 @@ def train(data: tuple[str, ...], output: str, holdout: float, **given: Any) -> N
     from fastbow.corpus.reading import require_labels
 
     if given["tune"]:
-        analysis = (name for name in model_options.ANALYSIS if name != "min_df")
+        analysis = (name for name in model_options.ANALYSIS if name not in ("min_df", "hash"))
         chosen = (*analysis, "model", *model_options.MODEL_SETTINGS)
-        model_options.refuse(given, (*chosen, "scheduler", "max_terms", "matrix_memory"), "--tune")
+        model_options.refuse(given, chosen, "--tune")
+        if given["hash"]:
+            model_options.refuse(given, ["min_df"], "--hash, which keeps no vocabulary")
     if given["target_accuracy"] is not None:
         model_options.refuse(given, ["min_confidence"], "--target-accuracy")
     if not holdout:
@@ -139,7 +141,8 @@ def _plan(given: Options) -> "Plan":
     )
     is_balanced, search = bool(given["class_weight"]), None
     if given["tune"]:
-        search = Search(scoring="f1_macro" if is_balanced else "accuracy", min_df=given["min_df"])
+        scoring = "f1_macro" if is_balanced else "accuracy"
+        search = Search(scoring=scoring, min_df=given["min_df"], hashed_columns=given["hash"])
     else:
         template.vectorizer = model_options.vectorizer_of(given, classifies=True)
         template.classifier = model_options.classifier_of(given)

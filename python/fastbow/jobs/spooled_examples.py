@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 
 from fastbow.analysis.frames import stacked_texts
 from fastbow.classifiers.text import TextClassifier, recipe_of, text_model
@@ -21,7 +22,7 @@ from fastbow.core.types import (
 )
 from fastbow.corpus import prefetching
 from fastbow.corpus.cells import as_strings
-from fastbow.corpus.chunks import CheckedChunk, joined_label_columns, texts_of
+from fastbow.corpus.chunks import CheckedChunk, joined_label_columns, joined_labels, texts_of
 from fastbow.jobs.counting import Columns, CountedBatch, CountedCorpus, Surveyor
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.fitting import Counts, fitted_on_counts
@@ -32,6 +33,7 @@ from fastbow.metrics.evaluation import Evaluation
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.model import TextModel
 from fastbow.text_model.packed_rows import ReadyFeatures, ReadyRows
+from fastbow.training.examples import ListedExamples
 from fastbow.training.split import Choice, Keys, Signatures, Survey, distinct_rows, signatures
 from fastbow.vectorizers.any_vectorizer import native_features
 
@@ -105,6 +107,15 @@ def joined(parts: Sequence[LabelledRows]) -> LabelledRows:
     return LabelledRows(labels, keys, texts, ids, first.name, sum(p.text_size for p in parts))
 
 
+def listed(groups: Sequence[LabelledRows]) -> ListedExamples:
+    records, labels = joined(groups), joined_labels(group.labels for group in groups)
+    assert records.texts is not None
+    assert records.signatures is not None
+    strata = [None if isinstance(label, list) else label for label in labels]
+    ids = None if records.ids is None else records.ids.to_pylist()
+    return ListedExamples.of(records.texts.to_pylist(), labels, strata, records.signatures, ids)
+
+
 def _survey(groups: list[LabelledRows]) -> Survey:
     records = joined(groups)
     if pa.types.is_list(records.labels.type):
@@ -145,28 +156,18 @@ class SpooledExamples:
         vectorizer, columns = replace(corpus, vectorizer=recipe_of(template).vectorizer).fitted(
             others
         )
-        features = native_features(vectorizer)
-        counts = Counts(
+        counts = self.counts(vectorizer, columns)
+        model = fitted_on_counts(template, vectorizer, counts, is_balanced, self.matrix_megabytes)
+        return with_words(model, self._job(None), self.survey)
+
+    def counts(self, vectorizer: BaseEstimator, columns: Columns) -> Counts:
+        corpus, features = self.corpus, native_features(vectorizer)
+        return Counts(
             self._job(columns), self._job(columns, features), corpus.cells, self.survey.labels
         )
-        model = fitted_on_counts(template, vectorizer, counts, is_balanced, self.matrix_megabytes)
-        if needs_words(unfitted := recipe_of(template).vectorizer):
-            sample, count = self._sample(), self.survey.texts
-            if words := telling_words(text_model(model), unfitted, sample, count):
-                model.words_ = words
-        return model
-
-    def _sample(self) -> Iterator[str]:
-        """The low bits of the keys choose the texts, since the high ones decide the split."""
-        share = sampled_share(self.survey.texts, self.survey.text_size)
-        return chain.from_iterable(self._job(None).results(None, _sampled_texts, share))
 
     def distinct(self, model: TextModel | None) -> tuple[Texts, LabelsLike]:
-        job = self._job(None) if model is None else self._rows_for(model)
-        sample = job.total("Calibrating", _samples, None, _Sample.merge)
-        assert sample is not None
-        is_matrix = sp.issparse(sample.documents)
-        return ReadyRows(sample.documents) if is_matrix else sample.documents, sample.labels
+        return distinct_of(self._job(None) if model is None else self._rows_for(model))
 
     def evaluation(self, model: TextModel) -> Evaluation:
         assert isinstance(model.features, FittedFeatures)
@@ -184,7 +185,25 @@ class SpooledExamples:
         return self.corpus.job.through(partial(_records, self.choice, columns, features))
 
 
+def with_words(model: TextClassifier, texts: Job, survey: Survey) -> TextClassifier:
+    """Give a model that was fitted on the job's texts its ``words_``, if it needs any."""
+    if needs_words(unfitted := recipe_of(model).vectorizer):
+        share = sampled_share(survey.texts, survey.text_size)
+        sample = chain.from_iterable(texts.results(None, _sampled_texts, share))
+        if words := telling_words(text_model(model), unfitted, sample, survey.texts):
+            model.words_ = words
+    return model
+
+
+def distinct_of(job: Job) -> tuple[Texts, LabelsLike]:
+    sample = job.total("Calibrating", _samples, None, _Sample.merge)
+    assert sample is not None
+    is_matrix = sp.issparse(sample.documents)
+    return ReadyRows(sample.documents) if is_matrix else sample.documents, sample.labels
+
+
 def _sampled_texts(share: float, parts: Parts) -> Iterator[list[str]]:
+    """The low bits of the keys choose the texts, since the high ones decide the split."""
     for part in parts:
         yield part.texts.filter(part.keys % np.uint64(1 << 24) < share * (1 << 24)).to_pylist()
 

@@ -13,14 +13,15 @@ from fastbow.classifiers.batches import BatchLearner
 from fastbow.classifiers.text import TextClassifier, recipe_of
 from fastbow.classifiers.whole_words import needs_words
 from fastbow.core.csr import MOST_COLUMNS
-from fastbow.corpus.chunks import NO_RECORDS, filled_groups, joined_labels
+from fastbow.corpus.chunks import NO_RECORDS, filled_groups
 from fastbow.corpus.formats.source import names_of
 from fastbow.corpus.reading import Corpus, sources_of
-from fastbow.errors import Parameter, ParameterError, ParameterWarning
+from fastbow.errors import Parameter, ParameterWarning
 from fastbow.jobs.counting import MOST_TERMS, can_be_counted, counted
 from fastbow.jobs.fitting import ONLY_NAIVE_BAYES, MultilabelError, fitted_in_one_pass
 from fastbow.jobs.job import Job
-from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples, joined
+from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples, listed
+from fastbow.jobs.spooled_texts import SpooledTexts, has_parts, is_small, spooled_texts
 from fastbow.storage.locations import StrPath
 from fastbow.training import path
 from fastbow.training.examples import ListedExamples
@@ -67,7 +68,7 @@ def train(
     client : distributed.Client, default=None
         The cluster to run on. Its workers read the files, at the same paths.
     max_terms : int, default=25_000_000
-        Past this many distinct terms for Naive Bayes, a ``ValueError`` is raised.
+        Past this many distinct terms for Naive Bayes or a blend, a ``ValueError`` is raised.
     progress : bool, default=False
     temp_dir : path, default=None
         The folder for the counts. ``None`` is the system's folder for temporary files.
@@ -110,11 +111,10 @@ def train_by_plan(job: Job, plan: Plan, max_terms: int, matrix_memory: float | N
 def _trained(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) -> Outcome:
     plan, recipe = _remembering_columns(plan, job), recipe_of(plan.template)
     # A subclass may fit in a way of its own.
-    is_counted = (
-        type(plan.template) is TextClassifier
-        and not plan.search
-        and can_be_counted(recipe.vectorizer)
-    )
+    is_stock = type(plan.template) is TextClassifier
+    if plan.search or (is_stock and has_parts(plan.template)):
+        return _trained_on_texts(job, plan, max_terms, matrix_memory)
+    is_counted = is_stock and can_be_counted(recipe.vectorizer)
     is_naive_bayes = is_counted and not recipe.obstacle_to_batches()
     if job.client is not None and not is_naive_bayes:
         raise ValueError(ONLY_NAIVE_BAYES)
@@ -126,14 +126,7 @@ def _trained(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) 
                 Findings(),
             )
     if not is_counted:
-        examples = _listed(job, needs_ids=plan.on_report is not None)
-        if plan.search and plan.is_balanced and None in examples.survey.labels:
-            raise ParameterError(
-                "Tuning gives each of several labels its own cut-off, so leave ",
-                Parameter("class_weight"),
-                " out.",
-            )
-        return path.train(examples, plan)
+        return path.train(_listed(job, needs_ids=plan.on_report is not None), plan)
     has_trial, has_page = bool(plan.holdout), plan.on_report is not None
     has_texts = notes_words or (has_trial and (has_page or bool(plan.megabytes)))
     needs = Needs(has_trial or notes_words, texts=has_texts, ids=has_page)
@@ -142,18 +135,23 @@ def _trained(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) 
         return path.train(SpooledExamples(corpus, matrix_memory), plan)
 
 
+def _trained_on_texts(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) -> Outcome:
+    with spooled_texts(job, needs_ids=plan.on_report is not None) as (records, survey):
+        has_limits = matrix_memory is not None or max_terms != MOST_TERMS
+        # A blend of several labels is fitted on all its columns at once.
+        is_whole = None in survey.labels and not plan.search
+        if is_whole or (is_small(survey) and not has_limits):
+            return path.train(listed(list(records.parts(None))), plan)
+        return path.train(SpooledTexts(records, survey, max_terms, matrix_memory), plan)
+
+
 def _listed(job: Job, *, needs_ids: bool) -> ListedExamples:
     if job.client is not None:
         raise ValueError(ONLY_NAIVE_BAYES)
     needs = Needs(signatures=True, texts=True, ids=needs_ids)
     if not (groups := list(map(needs.describe, filled_groups(job.parts("Reading"))))):
         raise ValueError(NO_RECORDS)
-    records, labels = joined(groups), joined_labels(group.labels for group in groups)
-    assert records.texts is not None
-    assert records.signatures is not None
-    strata = [None if isinstance(label, list) else label for label in labels]
-    ids = None if records.ids is None else records.ids.to_pylist()
-    return ListedExamples.of(records.texts.to_pylist(), labels, strata, records.signatures, ids)
+    return listed(groups)
 
 
 def _remembering_columns(plan: Plan, job: Job) -> Plan:

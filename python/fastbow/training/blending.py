@@ -11,7 +11,7 @@ from fastbow.text_model.calibration import gaps_to_best, minimized
 _RIVALS = 8
 _MOST_TEXTS = 20_000
 # Each set of features takes time to read, so there are few, and each must earn its place.
-_MOST_FEATURE_SETS = 3
+MOST_FEATURE_SETS = 3
 _LEAST_GAIN_OF_FEATURES = 0.01
 _LEAST_GAIN_OF_MEMBER = 0.003
 
@@ -57,11 +57,13 @@ class Blender:
         weights[members] = found
         return weights / self._units, value
 
-    def choose(self, feature_sets: Sequence[Hashable]) -> tuple[Floats, float]:
+    def choose(
+        self, feature_sets: Sequence[Hashable], most_sets: int = MOST_FEATURE_SETS
+    ) -> tuple[Floats, float]:
         """Start from all the models, and drop those that add little. Gives what `fit` does."""
         best = self.fit(list(range(len(feature_sets))))
         for keys, least_gain, most in (
-            (feature_sets, _LEAST_GAIN_OF_FEATURES, _MOST_FEATURE_SETS),
+            (feature_sets, _LEAST_GAIN_OF_FEATURES, most_sets),
             (range(len(feature_sets)), _LEAST_GAIN_OF_MEMBER, len(feature_sets)),
         ):
             while True:

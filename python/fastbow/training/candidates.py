@@ -14,7 +14,7 @@ from fastbow.classifiers.trials import BLEND, SETTINGS
 from fastbow.core.types import (
     Attributes,
 )
-from fastbow.training.presets import KNN, WEIGHTINGS
+from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 from fastbow.vectorizers.union import UnionVectorizer
 
@@ -30,6 +30,19 @@ FEATURES: dict[str, Attributes] = {
 }
 #: A term's presence times the size of its log-count ratio between two classes, in rows of length 1.
 CONTRAST = "contrast"
+#: A term's presence, in rows of length 1. Hashed rows have no idf, so this stands in for tf-idf.
+PRESENCE = "presence"
+#: Parameters of `TfidfVectorizer`.
+WEIGHTINGS: dict[str, Attributes] = {
+    "counts": {"use_idf": False, "norm": None},
+    "binary": {"tf_scheme": "binary", "use_idf": False, "norm": None},
+    "tfidf": {},
+    "log-tfidf": {"sublinear_tf": True},
+    "bm25": {"tf_scheme": "bm25", "idf_scheme": "bm25"},
+    PRESENCE: {"tf_scheme": "binary", "use_idf": False},
+}
+#: Parameters of `KNeighborsClassifier`.
+KNN: Attributes = {"metric": "cosine", "weights": "distance"}
 
 # This is liblinear's default. scikit-learn's 1e-4 takes several times as long for the same labels.
 _TOLERANCE = 0.1
@@ -55,7 +68,12 @@ class Candidate:
         """What decides the rows that its model sees."""
         return self.features, self.weighting, self.min_df, self.max_df
 
-    def vectorizer(self, options: Attributes) -> TfidfVectorizer:
+    def vectorizer(self, options: Attributes) -> TfidfVectorizer | HashingVectorizer:
+        """It hashes if the options have ``n_features``."""
+        if "n_features" in options:
+            norm = "l2" if self.weighting == PRESENCE else None
+            is_binary, settings = self.weighting != "counts", FEATURES[self.features] | options
+            return HashingVectorizer(binary=is_binary, norm=norm, alternate_sign=False, **settings)
         weighting = {"binary": True} if self.weighting == CONTRAST else WEIGHTINGS[self.weighting]
         parameters = FEATURES[self.features] | weighting | options
         return TfidfVectorizer(min_df=self.min_df, max_df=self.max_df, **parameters)
@@ -90,7 +108,7 @@ def estimators_of(
 ) -> tuple[BaseEstimator, BaseEstimator]:
     """The vectorizer and the classifier of one candidate, or of a blend with these weights."""
     blocks, n_jobs = {member.rows: member for member in members}, options["n_jobs"]
-    vectorizers, contrasted = dict[str, TfidfVectorizer](), []
+    vectorizers, contrasted = dict[str, BaseEstimator](), []
     for member in blocks.values():
         name = member.features
         name += f" ({len(vectorizers) + 1})" if name in vectorizers else ""

@@ -1,7 +1,7 @@
 """Labelled texts as training sees them, wherever they are kept, and those that are in memory."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -33,6 +33,13 @@ class Examples(Protocol):
         """Each distinct text with its label. Given a model, its `ReadyRows` may stand for them."""
 
     def evaluation(self, model: TextModel) -> Evaluation: ...
+
+
+@runtime_checkable
+class Sampled(Protocol):
+    """`Examples` that may be too many for a search to see."""
+
+    def sample(self) -> "ListedExamples": ...
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,14 @@ from fastbow.analysis.text_columns import texts_of_table
 from fastbow.classifiers.text import TextClassifier, text_model
 from fastbow.classifiers.whole_words import MANY_TEXTS
 from fastbow.core.types import Array, Attributes, Documents, Label, LabelsLike, Texts
-from fastbow.errors import Message, ParameterError, message_of
+from fastbow.errors import Message, Parameter, ParameterError, message_of
 from fastbow.metrics.evaluation import Evaluation
 from fastbow.sklearn_compat.labels import class_codes, read_targets, require_one_each
 from fastbow.text_model.calibration import Calibration, for_labels
 from fastbow.text_model.decision_rule import check_goal
 from fastbow.text_model.model import TextModel
 from fastbow.text_model.packed_rows import reading
-from fastbow.training.examples import Examples, ListedExamples
+from fastbow.training.examples import Examples, ListedExamples, Sampled
 from fastbow.training.pruning import pruned, within_size
 from fastbow.training.search import Search, searched
 from fastbow.training.split import Groups, Split, interval_of, signatures
@@ -92,6 +92,9 @@ def train(examples: Examples, plan: Plan) -> Outcome:
     survey = examples.survey
     plan, findings, trials = plan.for_corpus_of(survey.texts), Findings(), None
     check_goal(plan.accuracy, is_multilabel=None in survey.labels)
+    if plan.search and plan.is_balanced and None in survey.labels:
+        fault = "Tuning gives each of several labels its own cut-off, so leave "
+        raise ParameterError(fault, Parameter("class_weight"), " out.")
     groups = Groups.of(survey) if plan.holdout else None
     split = groups and Split.of(survey, groups, plan.holdout)
 
@@ -100,8 +103,9 @@ def train(examples: Examples, plan: Plan) -> Outcome:
             # The search needs so few texts more than the trial does.
             split = None
         rest = examples.chosen(split.is_training) if split else examples
-        assert isinstance(rest, ListedExamples), "A search needs the texts in memory."
-        winner = searched(rest, plan.search)
+        seen = rest.sample() if isinstance(rest, Sampled) else rest
+        assert isinstance(seen, ListedExamples), "A search needs the texts in memory."
+        winner = searched(seen, plan.search, survey, is_sample=seen is not rest)
         template = clone(plan.template).set_params(
             vectorizer=winner.vectorizer, classifier=winner.classifier
         )

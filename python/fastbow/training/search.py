@@ -26,8 +26,8 @@ from fastbow.core.types import (
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.labels import find_classes, read_targets, require_two_classes
 from fastbow.text_model.calibration import Calibration, fit_calibration, sample_for_fitting
-from fastbow.training.blending import Blender
-from fastbow.training.candidates import CONTRAST, Candidate, blend_row, estimators_of
+from fastbow.training.blending import MOST_FEATURE_SETS, Blender
+from fastbow.training.candidates import CONTRAST, PRESENCE, Candidate, blend_row, estimators_of
 from fastbow.training.examples import ListedExamples
 from fastbow.training.split import Groups, Survey, independent_texts, interval_of
 from fastbow.training.validation import Validator
@@ -35,6 +35,7 @@ from fastbow.vectorizers.count import CountVectorizer
 
 _WORDS, _PAIRS = "words", "words and symbols 1-2"
 _CHARACTERS = ("characters 1-5", "characters 1-4 across words")
+_SHORT_CHARACTERS = "characters 1-3"
 _ALPHAS = (0.003, 0.02, 0.1)
 
 # A unit of work is one stored value of a matrix, for one binary problem of an SVM.
@@ -62,6 +63,8 @@ _HALVINGS = 20
 # or the whole corpus has at most this many characters.
 _SHORT_TEXT = 500
 _SMALL_CORPUS = 2_000_000
+# The counts of the longer ones take ten times the room of the text, so a larger corpus gets none.
+_LARGE_CORPUS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Search:
     missing: str = "error"
     n_jobs: int | None = None
     progress: bool | None = None
+    #: If given, every candidate hashes its terms into so many columns.
+    hashed_columns: int | None = None
 
     def __post_init__(self) -> None:
         cv, share = self.cv, self.validation_size
@@ -96,11 +101,13 @@ class Winner:
     vectorizer: BaseEstimator
     classifier: BaseEstimator
     classes: Sequence[Label]
-    calibration: Calibration
+    #: None if the search saw only a sample, as a model of more texts scores on another scale.
+    calibration: Calibration | None
     trials: Trials
 
 
-def searched(examples: ListedExamples, options: Search) -> Winner:
+def searched(examples: ListedExamples, options: Search, corpus: Survey, *, is_sample: bool) -> Winner:
+    """``corpus`` is what the winner is for. The examples are its training part, or a sample."""
     survey, read = examples.survey, read_targets(examples.labels)
     if read.is_multilabel:
         targets = read.values
@@ -111,8 +118,14 @@ def searched(examples: ListedExamples, options: Search) -> Winner:
     groups, held_out, has_folds = _folds(survey, copies := Groups.of(survey), options)
     masks = [is_held[groups.places] for is_held in held_out]
     shared: Attributes = {"missing": options.missing, "n_jobs": options.n_jobs}
+    if options.hashed_columns:
+        shared["n_features"] = options.hashed_columns
+    min_df = options.min_df
+    if is_sample and isinstance(min_df, int) and min_df > 2:
+        min_df = max(round(min_df * survey.texts / corpus.texts), 2)
     validator = Validator(examples.texts, targets, masks, options.scoring, options.seed, shared)
-    search = CandidateSearch(validator, options.min_df, uses_characters=suits_characters(survey))
+    sizes = replace(corpus if is_sample else survey, labels=corpus.labels)
+    search = CandidateSearch(validator, min_df, sizes, is_sample=is_sample)
 
     if (progress := options.progress) is None:
         progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
@@ -125,16 +138,21 @@ def searched(examples: ListedExamples, options: Search) -> Winner:
     places = np.concatenate([groups.places[mask] for mask in masks])
     texts = independent_texts(np.bincount(places))
     (members, table), truth = search.winner(texts), validator.truth
-    if groups is copies:
+    if groups is copies and not is_sample:
         # Scores on copies of training texts say nothing of new texts.
         trials.interval = interval_of(search.expected_accuracy(places), texts)
-    sample = sample_for_fitting(truth, table.shape[1])
-    calibration = fit_calibration(table[sample].astype(np.float64), truth[sample])
 
     trials.sort(key=lambda row: -row["score"])
     trials.scoring, trials.copies = options.scoring, copies.copies
     trials.validation = f"{len(masks)} folds" if has_folds else f"{masks[0].sum():,} held-out texts"
+    if min_df != options.min_df and options.min_df:
+        members = {replace(m, min_df=options.min_df): weight for m, weight in members.items()}
     estimators = estimators_of(members, options.seed, shared)
+    if is_sample:
+        trials.validation += f" of a sample of {survey.texts:,}"
+        return Winner(*estimators, classes.tolist(), None, trials)
+    sample = sample_for_fitting(truth, table.shape[1])
+    calibration = fit_calibration(table[sample].astype(np.float64), truth[sample])
     return Winner(*estimators, classes.tolist(), replace(calibration, texts=len(truth)), trials)
 
 
@@ -169,11 +187,15 @@ class CandidateSearch:
     """One search. `run` scores the candidates, and `winner` then gives the best or a blend."""
 
     def __init__(
-        self, validator: Validator, min_df: float | None, *, uses_characters: bool
+        self, validator: Validator, min_df: float | None, corpus: Survey, *, is_sample: bool
     ) -> None:
-        self._min_df = min_df
+        self._min_df, self._is_sample = min_df, is_sample
+        # The search's texts may lack a class, but the winner must fit them all.
+        self._has_contrast = validator.problems == 1 and len(corpus.labels) <= 2
+        is_large = is_sample and corpus.text_size > _LARGE_CORPUS
+        characters = (_SHORT_CHARACTERS,) if is_large else _CHARACTERS
         self.validator, self.trials = validator, Trials()
-        self._features = [_WORDS, _PAIRS, *_CHARACTERS * uses_characters]
+        self._features = [_WORDS, _PAIRS, *characters * suits_characters(corpus)]
         self._scores: dict[Candidate, float] = {}
         #: For each candidate, the held-out texts that it gets right.
         self._are_right: list[Flags] = []
@@ -197,7 +219,14 @@ class CandidateSearch:
                 yield self._try(group, may_blend=False)
 
     def _untried(self, group: list[Candidate]) -> list[Candidate]:
-        if self._min_df is not None:
+        if self.validator.is_hashed:
+            # Hashed rows have no idf, and no terms to prune.
+            group = [
+                replace(c, weighting=PRESENCE) if c.weighting in ("log-tfidf", CONTRAST) else c
+                for c in group
+            ]
+            group = [replace(candidate, min_df=1, max_df=1.0) for candidate in group]
+        elif self._min_df is not None:
             group = [replace(candidate, min_df=self._min_df) for candidate in group]
         return [candidate for candidate in group if candidate not in self._scores]
 
@@ -215,10 +244,10 @@ class CandidateSearch:
                 has_character_svm |= features in _CHARACTERS
                 yield [svm]
         if _CHARACTERS[0] in self._sizes and not has_character_svm:
-            svm = Candidate("characters 1-3", "log-tfidf", "LinearSVC", 1)
+            svm = Candidate(_SHORT_CHARACTERS, "log-tfidf", "LinearSVC", 1)
             if self._has_terms(svm.features) and self._is_affordable(svm):
                 yield [svm]
-        if validator.problems == 1 and self._has_terms(triples := "words and symbols 1-3"):
+        if self._has_contrast and self._has_terms(triples := "words and symbols 1-3"):
             yield [Candidate(triples, CONTRAST, "LinearSVC", 1, min_df=2)]
 
     def _is_affordable(self, svm: Candidate) -> bool:
@@ -229,7 +258,9 @@ class CandidateSearch:
 
     def _other_candidates(self) -> Iterator[list[Candidate]]:
         smallest = min(self._sizes, key=self._sizes.__getitem__)
-        yield [Candidate(smallest, "log-tfidf", "kNN", k) for k in (5, 15)]
+        if not self._is_sample:
+            # This model would hold all the rows.
+            yield [Candidate(smallest, "log-tfidf", "kNN", k) for k in (5, 15)]
         best = self.best()
         values = (1, 31) if best.model == "kNN" else (best.value * 3, best.value / 3)
         yield [replace(best, value=float(f"{value:.2g}")) for value in values]
@@ -288,10 +319,14 @@ class CandidateSearch:
         if truth.ndim == 2 or distinct_texts < _FEWEST_TO_BLEND or len(pool) < 2:
             return single
         blender = Blender([self._tables[candidate] for candidate in pool], truth)
-        weights, loss = blender.choose([candidate.rows for candidate in pool])
+        # A hashed model is to have just the columns that were asked for.
+        most_sets = 1 if self.validator.is_hashed else MOST_FEATURE_SETS
+        weights, loss = blender.choose([candidate.rows for candidate in pool], most_sets)
         if np.count_nonzero(weights) < 2:
             return single
         alone, own_loss = blender.fit([pool.index(best)]) if best in pool else (weights, np.inf)
+        if most_sets == 1 and best.rows != pool[weights.argmax()].rows:
+            alone = weights
         for share in _SHARES_OF_BEST:
             mixed = zip(pool, ((1 - share) * weights + share * alone).tolist(), strict=True)
             members = {candidate: float(f"{weight:.4g}") for candidate, weight in mixed if weight}

@@ -8,7 +8,7 @@ fold's idf and each row by its norm. So the folds can share one matrix, and each
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -35,9 +35,9 @@ from fastbow.text_model.calibration import scores_from_chances
 from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_sums
 from fastbow.text_model.term_statistics import NoTermsError
 from fastbow.text_model.weighting import Weighting
-from fastbow.training.candidates import CONTRAST, FEATURES, Candidate
-from fastbow.training.presets import WEIGHTINGS
+from fastbow.training.candidates import CONTRAST, FEATURES, WEIGHTINGS, Candidate
 from fastbow.vectorizers.count import CountVectorizer
+from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.parameters import weighting_of
 from fastbow.vectorizers.tfidf import TfidfTransformer
 
@@ -168,6 +168,10 @@ class Validator:
         return max(int(self.targets.max()) + 1, 2)
 
     @property
+    def is_hashed(self) -> bool:
+        return "n_features" in self.options
+
+    @property
     def _threads(self) -> int:
         return thread_count(self.options["n_jobs"])
 
@@ -177,7 +181,9 @@ class Validator:
             self._last_splits.clear()
             if sum(getattr(kept, "nnz", 0) for kept in self._counts.values()) > _MOST_CACHED_VALUES:
                 self._counts.clear()
-            vectorizer = CountVectorizer(dtype=np.float64, **FEATURES[features], **self.options)
+            hashing = partial(HashingVectorizer, norm=None, alternate_sign=False)
+            counter = hashing if self.is_hashed else CountVectorizer
+            vectorizer = counter(dtype=np.float64, **FEATURES[features], **self.options)
             try:
                 self._counts[features] = vectorizer.fit_transform(self.texts)
             except NoTermsError as error:
@@ -268,7 +274,7 @@ class Validator:
         frequencies, folds = unscaled.fit_transform(counts), []
         for mask in self.masks:
             train = counts[~mask]
-            if not (is_kept := _kept_terms(candidate, train)).any():
+            if not (is_kept := self._kept_terms(candidate, train)).any():
                 return None
             term_scales = is_kept.astype(np.float64)
             if transformer.use_idf:
@@ -287,7 +293,7 @@ class Validator:
     def _split(self, candidate: Candidate, mask: Flags) -> _Split | None:
         counts, targets = self.counts(candidate.features), self.targets[~mask]
         train, held_out = counts[~mask], counts[mask]
-        if not (is_kept := _kept_terms(candidate, train)).any():
+        if not (is_kept := self._kept_terms(candidate, train)).any():
             return None
         for rows in (held_out,) if candidate.rows[2:] == (1, 1.0) else (train, held_out):
             rows.data *= is_kept[rows.indices]
@@ -303,8 +309,8 @@ class Validator:
     def _transformer(self, candidate: Candidate) -> TfidfTransformer:
         return TfidfTransformer(n_jobs=self.options["n_jobs"], **WEIGHTINGS[candidate.weighting])
 
-
-def _kept_terms(candidate: Candidate, train: Csr) -> Flags:
-    frequencies = document_frequencies(train)
-    fewest = candidate.min_df * (1 if isinstance(candidate.min_df, Integral) else train.shape[0])
-    return (frequencies >= max(fewest, 1)) & (frequencies <= candidate.max_df * train.shape[0])
+    def _kept_terms(self, candidate: Candidate, train: Csr) -> Flags:
+        frequencies, texts = document_frequencies(train), train.shape[0]
+        fewest = candidate.min_df * (1 if isinstance(candidate.min_df, Integral) else texts)
+        is_kept = (frequencies >= max(fewest, 1)) & (frequencies <= candidate.max_df * texts)
+        return is_kept | self.is_hashed

@@ -20,6 +20,7 @@ from fastbow.vectorizers.analysis import AnalysisPath
 from fastbow.vectorizers.count import terms_by_row, vocabulary_of
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 
+ONLY_TWO_CLASSES = "This model was tuned for two classes. Call tune again for other labels."
 _SHARED_PARAMETERS = frozenset(TfidfVectorizer().get_params())
 
 
@@ -162,7 +163,7 @@ def parts_of(vectorizer: BaseEstimator) -> tuple[BaseEstimator, ...]:
 def _fit_contrasts(vectorizer: TfidfVectorizer, documents: Documents, labels: Array) -> Csr:
     classes, numbers = np.unique(labels, return_inverse=True)
     if len(classes) != 2 or np.ndim(labels) != 1:
-        raise ValueError("This model was tuned for two classes. Call tune again for other labels.")
+        raise ValueError(ONLY_TWO_CLASSES)
     rows, threads = vectorizer.fit_transform(documents), thread_count(vectorizer.n_jobs)
     rows.data.fill(1)
     vectorizer.idf_ = term_contrasts(rows, numbers, threads)

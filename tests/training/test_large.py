@@ -1,0 +1,171 @@
+"""A search on a sample, and blends that are fitted member by member on a spool."""
+
+import fastbow
+import numpy as np
+import pytest
+from fastbow import (
+    NBSVM,
+    ComplementNB,
+    LinearSVC,
+    MultinomialNB,
+    TextClassifier,
+    TfidfVectorizer,
+    corpus,
+)
+from fastbow.classifiers.blend import LinearBlend
+from fastbow.jobs import spooled_texts
+from fastbow.jobs import training as training_job
+from fastbow.training import path
+from fastbow.training.split import Groups
+from fastbow.vectorizers.union import UnionVectorizer, parts_of
+from sklearn.base import clone
+
+from tests.cli.support import run
+from tests.cli.test_confidence import write
+from tests.clusters import cluster
+from tests.support import not_on_windows
+from tests.training.test_held_out import in_a_new_folder, trained  # noqa: F401
+
+
+def topics(count, classes=3, seed=0):
+    """Each class prefers a few of 300 words."""
+    words = ["".join(w) for w in np.random.default_rng(0).choice(list("abcdefghijkl"), (300, 5))]
+    random = np.random.default_rng(seed)
+    numbers = random.integers(classes, size=count)
+    own = numbers[:, np.newaxis] * 20 + random.integers(20, size=(count, 12))
+    places = np.where(random.random(own.shape) < 0.25, own, random.integers(300, size=own.shape))
+    return [" ".join(words[at] for at in row) for row in places], [f"c{n}" for n in numbers]
+
+
+@pytest.fixture
+def samples(monkeypatch):
+    """A corpus is large from 300 texts. This gives what each search saw."""
+    seen, searched = [], path.searched
+    monkeypatch.setattr(spooled_texts, "_MOST_TEXTS", 300)
+    monkeypatch.setattr(path, "searched", lambda *a, **k: seen.append(a[0]) or searched(*a, **k))
+    return seen
+
+
+def blends():
+    svm = LinearSVC(tol=1e-6, random_state=0)
+    words, pairs = TfidfVectorizer(min_df=2), TfidfVectorizer(ngram_range=(1, 2), binary=True)
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3), sublinear_tf=True)
+    members = [(1, MultinomialNB(), 0.5), (0, svm, 2.0), (0, ComplementNB(), 0.1)]
+    yield 3, UnionVectorizer([("a", words), ("b", letters)]), LinearBlend(members)
+    yield 2, UnionVectorizer([("a", pairs), ("b", letters)], ["a"]), LinearBlend(members)
+    yield 2, UnionVectorizer([("a", pairs)], ["a"]), svm
+    yield 3, fastbow.HashingVectorizer(n_features=512, alternate_sign=False), LinearBlend(members)
+    yield 3, pairs, LinearBlend([(0, NBSVM(tol=1e-6, random_state=0), 1.0), (0, svm, 0.5)])
+
+
+@pytest.mark.parametrize(("classes", "vectorizer", "classifier"), list(blends()))
+def test_a_blend_from_the_spool_is_the_blend_in_memory(
+    classes, vectorizer, classifier, monkeypatch
+):
+    (texts, labels), new = topics(400, classes), topics(50, classes, 1)[0]
+    expected = TextClassifier(vectorizer, classifier).fit(texts, labels)
+    monkeypatch.setattr(training_job, "listed", None)
+    data = corpus.read(write("data.jsonl", texts, labels))
+    fastbow.save(corpus.train(data, clone(expected), matrix_memory=0), "model")
+    model = fastbow.load("model")
+    assert model.decision_function(new) == pytest.approx(expected.decision_function(new), abs=1e-3)
+    assert getattr(model, "words_", [])[:3] == getattr(expected, "words_", [])[:3]
+    assert hasattr(model, "calibration_")
+
+
+def test_the_sample_depends_on_the_texts_alone(samples):
+    texts, labels = topics(1500)
+    rare, template = topics(5, seed=2)[0], "your order {} has been shipped to you"
+    texts += [*rare, *["thanks"] * 400, *map(template.format, range(20))]
+    labels += ["rare"] * 5 + ["c0"] * 400 + ["c1"] * 20
+    model, printed = trained(texts, labels, "--tune")
+    order = np.argsort(labels, kind="stable").tolist()
+    for at in range(3):
+        rows = order[at * 700 : (at + 1) * 700]
+        write(f"part{at}.jsonl", [texts[row] for row in rows], [labels[row] for row in rows])
+    run("train", "part*.jsonl", "-o", "other", "--tune")
+    first, second = samples
+    assert (first.texts, first.labels) == (second.texts, second.labels)
+    assert 300 <= len(set(first.texts)) == len(first.texts) < 320
+    assert first.labels.count("rare") == 4
+    assert model.classes_.tolist() == ["c0", "c1", "c2", "rare"]
+    assert f"of a sample of {len(first.texts)}" in printed
+
+    survey = path.ListedExamples.of(texts, labels, labels, path.signatures(texts)).survey
+    split = path.Split.of(survey, Groups.of(survey), 0.2)
+    assert split.is_training(first.survey.signatures[:, 0]).all()
+
+
+def test_long_texts_are_few_and_cut_for_the_search(samples, monkeypatch):
+    limits = {"_MOST_BYTES_OF_SHORT_TEXTS": 5000, "_FEWEST_TEXTS": 100, "_LONGEST_TEXT": 50}
+    for name, value in limits.items():
+        monkeypatch.setattr(spooled_texts, name, value)
+    trained(*topics(290), "--tune")
+    assert 100 <= len(samples[0].texts) < 110
+    assert set(map(len, samples[0].texts)) == {50}
+
+
+@pytest.mark.parametrize("flags", ["", "--hash 4096", "--class-weight balanced", "--min-df 30"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_winner_is_fitted_and_calibrated_for_all_the_texts(flags, classes, samples):
+    (texts, labels), (new, truth) = topics(2000, classes), topics(2000, classes, 1)
+    model, _ = trained(texts, labels, "--tune", "--html", "page.html", *flags.split())
+    accuracy = model.score(new, truth)
+    assert accuracy > clone(model).fit(texts, labels).score(new, truth) - 0.01
+    assert model.predict_proba(new).max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+    assert model.calibration_.texts == pytest.approx(400, abs=5)
+    if "--hash" in flags:
+        assert model.vectorizer_.n_features == 4096
+    else:
+        assert {v.min_df for v in parts_of(model.vectorizer_)} == {30 if "30" in flags else 2}
+
+
+@pytest.mark.parametrize("flags", ["", "--hash 4096"])
+def test_a_goal_and_a_size_are_met(flags, samples):
+    goals = "--target-accuracy", 0.95, "--max-size", 0.03
+    model, _ = trained(*topics(3000), "--tune", *goals, *flags.split())
+    new, truth = topics(2000, seed=1)
+    pairs = [(a, b) for a, b in zip(model.predict(new), truth, strict=True) if a is not None]
+    assert len(pairs) > 500
+    assert np.mean([a == b for a, b in pairs]) > 0.94
+    assert model.pruning_["megabytes"] <= 0.03
+
+
+def with_lists(count, seed=0):
+    (first, a), (second, b) = topics(count, seed=seed), topics(count, seed=seed + 10)
+    texts = [f"{x} {y}" for x, y in zip(first, second, strict=True)]
+    return texts, [sorted({x, y}) for x, y in zip(a, b, strict=True)]
+
+
+def test_a_rare_one_of_several_labels_is_in_the_sample(samples):
+    (texts, labels), (new, truth) = with_lists(1500), with_lists(300, 1)
+    labels[:6] = [["rare"]] * 6
+    model, printed = trained(texts, labels, "--tune", "--holdout", 0)
+    assert samples[0].labels.count(["rare"]) == 6
+    assert "not calibrated" in printed
+    assert model.score(new, truth) == pytest.approx(
+        clone(model).fit(texts, labels).score(new, truth), abs=0.03
+    )
+
+
+def test_the_advice_on_too_many_terms_works(samples):
+    data = write("data.jsonl", *topics(1200))
+    failed = run("train", data, "-o", "model", "--tune", "--max-terms", 100, status=1)
+    assert "--hash" in failed.stderr
+    run("train", data, "-o", "model", "--tune", "--max-terms", 100, "--hash", 4096)
+    assert fastbow.load("model").score(*topics(300, seed=1)) > 0.7
+
+
+@pytest.mark.slow
+@not_on_windows("process groups, to stop the cluster")
+def test_a_cluster_tunes_as_one_machine_does(samples, tmp_path):
+    with cluster(tmp_path) as client:
+        for texts, labels in (topics(1500), topics(1500, 2), with_lists(1500), topics(200)):
+            for at in range(3):
+                write(f"part{at}.jsonl", texts[at::3], labels[at::3])
+            command = "train", tmp_path / "part*.jsonl", "--tune", "-o"
+            run(*command, "here")
+            run(*command, "there", "--scheduler", client.scheduler.address)
+            assert samples[-1].texts == samples[-2].texts
+            here, there = (fastbow.load(name).confidences(texts) for name in ("here", "there"))
+            assert np.abs(here - there).mean() < 0.02
