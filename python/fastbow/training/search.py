@@ -63,7 +63,7 @@ _HALVINGS = 20
 # or the whole corpus has at most this many characters.
 _SHORT_TEXT = 500
 _SMALL_CORPUS = 2_000_000
-# The counts of the longer ones take ten times the room of the text, so a larger corpus gets none.
+# Past this size, the longest n-grams have too many counts and terms, so shorter ones are tried.
 _LARGE_CORPUS = 100_000_000
 
 
@@ -106,7 +106,9 @@ class Winner:
     trials: Trials
 
 
-def searched(examples: ListedExamples, options: Search, corpus: Survey, *, is_sample: bool) -> Winner:
+def searched(
+    examples: ListedExamples, options: Search, corpus: Survey, *, is_sample: bool
+) -> Winner:
     """``corpus`` is what the winner is for. The examples are its training part, or a sample."""
     survey, read = examples.survey, read_targets(examples.labels)
     if read.is_multilabel:
@@ -193,6 +195,7 @@ class CandidateSearch:
         # The search's texts may lack a class, but the winner must fit them all.
         self._has_contrast = validator.problems == 1 and len(corpus.labels) <= 2
         is_large = is_sample and corpus.text_size > _LARGE_CORPUS
+        self._contrasted = _PAIRS if is_large else "words and symbols 1-3"
         characters = (_SHORT_CHARACTERS,) if is_large else _CHARACTERS
         self.validator, self.trials = validator, Trials()
         self._features = [_WORDS, _PAIRS, *characters * suits_characters(corpus)]
@@ -247,8 +250,8 @@ class CandidateSearch:
             svm = Candidate(_SHORT_CHARACTERS, "log-tfidf", "LinearSVC", 1)
             if self._has_terms(svm.features) and self._is_affordable(svm):
                 yield [svm]
-        if self._has_contrast and self._has_terms(triples := "words and symbols 1-3"):
-            yield [Candidate(triples, CONTRAST, "LinearSVC", 1, min_df=2)]
+        if self._has_contrast and self._has_terms(self._contrasted):
+            yield [Candidate(self._contrasted, CONTRAST, "LinearSVC", 1, min_df=2)]
 
     def _is_affordable(self, svm: Candidate) -> bool:
         work = self._work(svm)
