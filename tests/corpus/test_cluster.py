@@ -1,5 +1,6 @@
 """Jobs on a real scheduler and two worker processes give what they give on one machine."""
 
+import pickle
 import time
 from contextlib import contextmanager
 from importlib import metadata
@@ -10,6 +11,7 @@ import dask.dataframe
 import fastbow
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from fastbow import CountVectorizer, TextClassifier, TfidfVectorizer, cli, corpus
@@ -176,6 +178,15 @@ def test_a_worker_is_killed_in_the_middle_of_each_job(files, tmp_path):
             assert workers.keys() - client.nthreads().keys()
     assert outputs(tmp_path / "there") == outputs(tmp_path / "here")
     assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+def test_kept_arrays_are_aligned_wherever_their_bytes_arrive():
+    buffers, kept = [], dask_executor._Kept([np.arange(100), pa.array(["a", "b"])])
+    pickled = pickle.dumps(kept, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"." + bytes(buffer.raw()))[1:] for buffer in buffers]
+    numbers, texts = pickle.loads(pickled, buffers=shifted).parts
+    assert numbers.flags.aligned
+    assert (numbers.tolist(), texts.to_pylist()) == (list(range(100)), ["a", "b"])
 
 
 def test_changed_text_behind_a_bag_is_refused(client, tmp_path):

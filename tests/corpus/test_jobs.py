@@ -23,6 +23,7 @@ from fastbow import (
 )
 from fastbow.corpus import chunks
 from fastbow.jobs import predicting
+from fastbow.jobs import shards as shard_folder
 from fastbow.jobs.counting import counted
 from fastbow.jobs.job import Job
 from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples
@@ -176,12 +177,12 @@ def test_a_killed_job_resumes(writes, files, tmp_path):
 
 
 def test_a_full_disk_leaves_no_part_of_a_shard(files, tmp_path, monkeypatch):
-    def fill(file, *_, **__):
+    def fill(_, file):
         file.write(b"PK")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(sp, "save_npz", fill)
+        patch.setattr(shard_folder, "write_matrix", fill)
         with pytest.raises(OSError, match=r"No space.*part-"):
             corpus.vectorize(corpus.read(files, label=False), tmp_path)
     assert sorted(contents(tmp_path)) == ["manifest.json", "vectorizer.fastbow"]
@@ -335,7 +336,7 @@ def test_a_list_of_texts_is_not_taken_for_paths():
 
 
 def test_a_second_job_on_the_folder_is_refused(files, tmp_path, monkeypatch):
-    data, save, refusals = corpus.read(files), sp.save_npz, []
+    data, save, refusals = corpus.read(files), shard_folder.write_matrix, []
 
     def save_while_another_starts(*given, **named):
         for vectorizer in (None, HashingVectorizer()):
@@ -344,7 +345,7 @@ def test_a_second_job_on_the_folder_is_refused(files, tmp_path, monkeypatch):
             refusals.append(refusal)
         save(*given, **named)
 
-    monkeypatch.setattr(sp, "save_npz", save_while_another_starts)
+    monkeypatch.setattr(shard_folder, "write_matrix", save_while_another_starts)
     shards = corpus.vectorize(data, tmp_path)
     assert len(refusals) == 2 * len(shards)
     assert not list(tmp_path.glob(".*"))

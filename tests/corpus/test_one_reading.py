@@ -1,16 +1,19 @@
 """Jobs that work from counts on disk give what a fit on the texts gives."""
 
 import errno
+import io
 import os
 import signal
 import subprocess
 import sys
 import warnings
+from zipfile import ZipFile
 
 import fastbow
 import numpy as np
 import pyarrow as pa
 import pytest
+import scipy.sparse as sp
 from fastbow import (
     BernoulliNB,
     ComplementNB,
@@ -22,13 +25,15 @@ from fastbow import (
 )
 from fastbow.corpus import chunks, prefetching, reading
 from fastbow.corpus.formats import blocks
+from fastbow.jobs import counting
 from fastbow.jobs.job import Job
+from fastbow.jobs.shards import write_matrix
 from fastbow.jobs.training import train_by_plan
 from fastbow.training.path import Plan
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
-from sklearn import linear_model, svm
+from sklearn import feature_extraction, linear_model, svm
 from sklearn.base import clone
 
 from tests.corpus.test_jobs import split
@@ -50,6 +55,9 @@ MODELS = {
     "pairs": TextClassifier(TfidfVectorizer(ngram_range=(2, 3), min_df=2, max_features=900)),
     "letters": TextClassifier(TfidfVectorizer(analyzer="char", ngram_range=(1, 3), max_df=0.5)),
     "bm25": TextClassifier(TfidfVectorizer(tf_scheme="bm25", idf_scheme="bm25"), ComplementNB()),
+    "pruned bm25": TextClassifier(TfidfVectorizer(tf_scheme="bm25", min_df=3, max_df=0.3)),
+    "no idf": TextClassifier(TfidfVectorizer(use_idf=False, norm="l1", max_df=0.3)),
+    "pruned counts": TextClassifier(CountVectorizer(min_df=3, max_df=0.3)),
     "given": TextClassifier(TfidfVectorizer(vocabulary=["self", "def", "if"], tf_scheme="bm25")),
     "float32": TextClassifier(TfidfVectorizer(dtype=np.float32), BernoulliNB(binarize=0.1)),
     "counts": TextClassifier(CountVectorizer(binary=True, dtype=np.int16)),
@@ -96,6 +104,29 @@ def test_each_file_is_read_once(job, tmp_path, monkeypatch):
     )
     job(corpus.read("*.csv"))
     assert sorted(read) == ["a.csv", "b.csv"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"ngram_range": (1, 3)}, {"analyzer": "char"}])
+def test_a_small_batch_finds_its_terms_among_many(settings, tmp_path, monkeypatch):
+    words = [f"{chr(0x4E00 + n % 700)}{n}" for n in range(3000)]
+    texts = ["00 a1 \U00020000z", " ".join(words), f"{words[77]} {words[78]} 00 zé \uff41b"]
+    for number, text in enumerate(texts):
+        parquet.write_table(pa.table({"text": [text]}), tmp_path / f"{number}.parquet")
+    data = corpus.read(sorted(tmp_path.iterdir()))
+    monkeypatch.setattr(counting, "_GROUPS_PER_BATCH", 0.6)
+    shards = corpus.vectorize(data, tmp_path / "out", CountVectorizer(**settings))
+    expected = feature_extraction.text.CountVectorizer(**settings).fit_transform(texts)
+    np.testing.assert_array_equal(shards.matrix().toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize("container", [sp.csr_array, sp.csr_matrix])
+@pytest.mark.parametrize("cells", [0, 1.5])
+def test_a_shard_has_the_members_that_scipy_writes(container, cells):
+    matrix, ours, theirs = container(np.eye(3, 5) * cells), io.BytesIO(), io.BytesIO()
+    write_matrix(matrix, ours)
+    sp.save_npz(theirs, matrix, compressed=False)
+    found, expected = ({n: z.read(n) for n in z.namelist()} for z in map(ZipFile, (ours, theirs)))
+    assert found == expected
 
 
 def test_large_counts_survive_the_spool(tmp_path):

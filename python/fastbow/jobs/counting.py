@@ -1,7 +1,7 @@
 """The one reading of a job's texts, which counts them and keeps the counts for later passes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -9,15 +9,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 
 from fastbow.analysis.containers import python_objects
-from fastbow.core.csr import document_frequencies
-from fastbow.core.linear import class_sums
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Integers
+from fastbow.core.types import Attributes, Integers
+from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import GROUP_SIZE, NO_RECORDS, CheckedChunk, texts_of, weight_of
 from fastbow.errors import Parameter, ParameterError
 from fastbow.jobs.executor import Parts
@@ -29,7 +28,6 @@ from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.packed_rows import PackedRows
 from fastbow.text_model.term_statistics import TermCounter, TermStatistics
 from fastbow.text_model.vocabulary import StoredTerms, Vocabulary
-from fastbow.text_model.weighting import CountMatrix
 from fastbow.vectorizers.any_vectorizer import native_features
 from fastbow.vectorizers.count import CountVectorizer, finalize, term_counter
 from fastbow.vectorizers.hashing import HashingVectorizer
@@ -38,6 +36,7 @@ from fastbow.vectorizers.tfidf import TfidfVectorizer
 MOST_TERMS = 25_000_000
 # A batch has a vocabulary of its own. It ends in a sort and a merge, and then the cap is checked.
 _GROUPS_PER_BATCH = 4
+_MOST_PLACERS = 4
 
 #: Takes a group of chunks, and gives what a job needs to keep of them beside their counts.
 Describe = Callable[[list[CheckedChunk]], Any]
@@ -49,25 +48,23 @@ class CountedBatch:
 
     groups: list[tuple[Any, int]]
     packed: PackedRows
-    #: The batch's own terms, as `Vocabulary.to_state` gives them, unless the columns are fixed.
+    #: The batch's own terms, as `Vocabulary.to_state` gives them, until the corpus's are known.
     terms: StoredTerms | None
+    #: From then on, the place of each among those. Without it, the two are the same.
+    places: NDArray[np.int32] | None = None
 
 
 @dataclass(frozen=True)
 class Columns:
     """How the terms of any batch become columns."""
 
-    #: All the terms of the corpus, unless the columns are fixed.
-    merged: Vocabulary | None = None
-    #: The column of each of those, or -1. Without it, all are kept.
+    #: The column of each term of the corpus, or -1. Without it, all are kept.
     kept: NDArray[np.int32] | None = None
 
     def of(self, batch: CountedBatch) -> PackedRows:
         columns = self.kept
-        if self.merged is not None and batch.terms and batch.packed.width < len(self.merged):
-            own: Any = Vocabulary.from_state(batch.terms).terms().learned
-            places = own.positions_in(self.merged.terms().learned)
-            columns = places if columns is None else columns[places]
+        if batch.places is not None:
+            columns = batch.places if columns is None else columns.take(batch.places)
         return replace(batch.packed, columns=columns)
 
 
@@ -90,6 +87,8 @@ class Surveyor:
 
     survey: Callable[[list[Any]], Any] = lambda _: None
     merge: Callable[[Sequence[Any]], Any] = lambda _: None
+    #: What later passes need of a description once it has been surveyed.
+    rest: Callable[[Any], Any] = lambda description: description
 
 
 @dataclass(frozen=True)
@@ -104,16 +103,11 @@ class CountedCorpus:
     cells: int
     survey: Any
 
-    @property
-    def columns(self) -> Columns:
-        learned = self.terms.terms if self.terms else None
-        return Columns(None if learned is None else Vocabulary(learned))
-
     def columns_of(self, features: FittedFeatures) -> Columns:
         """The columns of features whose terms, if they were learned, are among the corpus's."""
         merged = self.terms.terms if self.terms else None
         if merged is None or isinstance(features.columns, Hashing) or features.width == len(merged):
-            return self.columns
+            return Columns()
         learned = features.columns.terms().learned
         assert learned is not None
         return self._keeping(learned.positions_in(merged))
@@ -122,10 +116,10 @@ class CountedCorpus:
         """A column for each of the corpus's terms that is at one of these positions."""
         assert self.terms is not None
         if self.terms.terms is None or len(positions) == self.terms.size:
-            return self.columns
+            return Columns()
         kept = np.full(self.terms.size, -1, np.int32)
         kept[positions] = np.arange(len(positions))
-        return replace(self.columns, kept=kept)
+        return Columns(kept)
 
     def fitted(self, left_out: Job | None = None) -> tuple[BaseEstimator, Columns]:
         """A copy of the vectorizer as ``fit`` would leave it, and its columns.
@@ -137,7 +131,8 @@ class CountedCorpus:
             return vectorizer.fit([]), Columns()
         threads, positions = thread_count(option(vectorizer, "n_jobs")), np.arange(statistics.size)
         if left_out is not None:
-            shared = statistics.size, statistics.totals is not None, threads
+            needs_totals = statistics.totals is not None or statistics.occurrences > 0
+            shared = statistics.size, needs_totals, threads
             others = left_out.total("Counting terms", _column_sums, shared, TermStatistics.merge)
             if others is not None:
                 positions = np.flatnonzero(statistics.frequencies > others.frequencies)
@@ -170,17 +165,35 @@ def counted(
     counter = native_features(vectorizer) if is_hashed else term_counter(vectorizer)
     n_jobs = option(vectorizer, "n_jobs")
     merge_terms = capped(partial(TermStatistics.merge, n_jobs=n_jobs), max_terms)
-    shared = groups, describe, counter, surveyor.survey
+    shared = groups, describe, counter, surveyor
     merge = partial(_merged, merge_terms, surveyor.merge)
-    with job.spooled("Reading", _counted_batches, shared, merge) as (batches, totals):
+    with ExitStack() as stack:
+        reading = job.spooled("Reading", _counted_batches, shared, merge)
+        batches, totals = stack.enter_context(reading)
         if totals is None or not totals.rows:
             raise ValueError(NO_RECORDS)
+        # Arrow would keep the memory that the texts were in.
+        pa.default_memory_pool().release_unused()
+        if totals.terms and totals.terms.terms is not None:
+            batches = stack.enter_context(batches.amended(_placed, Vocabulary(totals.terms.terms)))
         yield CountedCorpus(batches, vectorizer, totals.terms, totals.cells, totals.survey)
 
 
+def _placed(merged: Vocabulary, batches: Parts) -> Iterator[Attributes]:
+    def placed(batch: CountedBatch) -> Attributes:
+        if not batch.terms or batch.packed.width == len(merged):
+            return {"terms": None}
+        own: Any = Vocabulary.from_state(batch.terms).terms().learned
+        return {"terms": None, "places": own.positions_in(merged.terms().learned)}
+
+    return prefetching.mapped(placed, batches, min(thread_count(None), _MOST_PLACERS))
+
+
 def _counted_batches(shared: Any, parts: Parts) -> Iterator[tuple[CountedBatch, _Totals]]:
-    make_groups, describe, counter, survey = shared
-    for texts in batches_of(make_groups(parts), describe):
+    make_groups, describe, counter, surveyor = shared
+
+    # A loop's variables would hold on to one batch's counts while the next is counted.
+    def count(texts: BatchOfTexts) -> tuple[CountedBatch, _Totals]:
         statistics = terms = None
         if isinstance(counter, TermCounter):
             counted = counter.count(texts, None, keeps_rows=True)
@@ -188,9 +201,12 @@ def _counted_batches(shared: Any, parts: Parts) -> Iterator[tuple[CountedBatch, 
             terms = None if statistics.terms is None else counted.vocabulary.to_state()
         else:
             packed = PackedRows.of(counter.counts(texts))
-        rows, cells = sum(n for _, n in texts.groups), len(packed.cells)
-        found = survey([description for description, _ in texts.groups])
-        yield CountedBatch(texts.groups, packed, terms), _Totals(statistics, rows, cells, found)
+        found = surveyor.survey([description for description, _ in texts.groups])
+        groups = [(surveyor.rest(description), rows) for description, rows in texts.groups]
+        totals = _Totals(statistics, len(packed.rows), len(packed.cells), found)
+        return CountedBatch(groups, packed, terms), totals
+
+    return map(count, batches_of(make_groups(parts), describe))
 
 
 def batches_of(
@@ -217,6 +233,7 @@ class BatchOfTexts:
             self.groups.append((describe(group), len(texts)))
             del group
             yield texts
+            del texts
 
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(map(python_objects, self._columns))
@@ -233,13 +250,15 @@ def _merged(merge_terms: Any, merge_surveys: Any, parts: Sequence[_Totals]) -> _
 
 def _column_sums(shared: tuple[int, bool, int], parts: Parts) -> Iterator[TermStatistics]:
     width, needs_totals, threads = shared
+    sums, documents = np.zeros((2, width), np.int64), 0
     for packed in parts:
-        rows = CountMatrix(packed, width, threads).take(sp.csr_array, np.int64, False, None)
-        totals, numbers = None, np.zeros(rows.shape[0], np.int64)
+        at = slice(None) if packed.columns is None else packed.columns
+        sums[0, at] += packed.column_sums(True, threads)
         if needs_totals:
-            totals = class_sums(rows, numbers, 1, None, threads)[0].astype(np.int64)
-        occurrences = int(rows.data.sum())
-        yield TermStatistics(None, len(numbers), document_frequencies(rows), totals, occurrences)
+            sums[1, at] += packed.column_sums(False, threads)
+        documents += len(packed.rows)
+    totals = sums[1] if needs_totals else None
+    yield TermStatistics(None, documents, sums[0], totals, int(sums[1].sum()))
 
 
 def capped(merge: Callable[[Sequence[Any]], Any], max_terms: int) -> Callable[[Sequence[Any]], Any]:

@@ -1,5 +1,6 @@
 """Running a job on a Dask cluster, which does the scheduling and the retries."""
 
+import math
 import pickle
 import platform
 import sys
@@ -7,18 +8,21 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import metadata
-from itertools import chain
-from operator import itemgetter
+from itertools import chain, groupby
+from operator import call, itemgetter
 from typing import Any, Self
+from uuid import uuid4
 
 import cloudpickle
 import dask
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastbow.core.types import Array, Attributes
 from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.blocks import TextFile
 from fastbow.corpus.formats.source import CHUNK_SIZE, Chunk, CorpusError, Options, Source
@@ -26,6 +30,8 @@ from fastbow.corpus.reading import read_chunks
 from fastbow.jobs.executor import Combine, OnRead, T, Work, keeping_parts
 
 _FAN_IN = 4
+# The bytes of files that one task reads, unless a thread would then get too few tasks.
+_BUNDLE_SIZE, _FEWEST_BUNDLES = 16 * CHUNK_SIZE, 2
 _TASKS_PER_THREAD = 3
 _PRINTED_LIST = r"""(?s)^(?:[\[({](?:['"].*['"],?)?[\])}]|\[[-\d, ]+\]|set\(\))$"""
 _REQUIRED = ("fastbow", "scikit-learn")
@@ -76,7 +82,7 @@ class DaskExecutor:
 
     def map(self, work: Work[T], on_read: OnRead) -> Iterator[T]:
         """Only a few partitions run at once, so that unread results do not fill the memory."""
-        with self._calls(work, lambda _, results: list(results)) as calls:
+        with self._calls(work, lambda _, results: list(results), self.partitions) as calls:
             waiting, running = deque(calls), deque[Any]()
             try:
                 while waiting or running:
@@ -92,7 +98,7 @@ class DaskExecutor:
 
     def reduce(self, work: Work[T], on_read: OnRead, combine: Combine[T]) -> T | None:
         """The workers combine the results in a tree, and only its root is sent back."""
-        with self._calls(work, lambda _, results: combine(results)) as calls:
+        with self._calls(work, lambda _, results: combine(results), self._bundles()) as calls:
             return self._combined(calls, on_read, combine)
 
     @contextmanager
@@ -100,21 +106,44 @@ class DaskExecutor:
         self, work: Work[tuple[object, T]], on_read: OnRead, combine: Combine[T]
     ) -> Iterator[tuple[Self, T | None]]:
         """The parts stay with the workers. Dask spills them to disk, and remakes any it loses."""
-        with self._calls(work, partial(keeping_parts, combine=combine)) as calls:
+        with self._calls(work, partial(keeping_parts, combine=combine), self._bundles()) as calls:
             futures = self.client.compute(calls)
             try:
                 yield type(self)(futures, self.client), self._combined(futures, on_read, combine)
             finally:
                 self.client.cancel(futures)
 
+    @contextmanager
+    def amended(self, work: Work[Attributes]) -> Iterator[Self]:
+        """The new parts take the place of the old ones, whose arrays they share."""
+        with self._sent(partial(_amended, work)) as sent:
+            futures = self.client.compute([_call("amend", sent, old) for old in self.partitions])
+        for old in self.partitions:
+            old.release()
+        try:
+            yield type(self)(futures, self.client)
+        finally:
+            self.client.cancel(futures)
+
+    def _bundles(self) -> list[Any]:
+        """Runs of sources, as many for each thread. Every task costs a vocabulary in every pass."""
+        sources, threads = self.partitions, sum(self.client.nthreads().values())
+        if not threads or not all(isinstance(source, Source) for source in sources):
+            return sources
+        sizes = np.array([source.size + 1 for source in sources])
+        count = threads * max(math.ceil(sizes.sum() / threads / _BUNDLE_SIZE), _FEWEST_BUNDLES)
+        numbers = iter((sizes.cumsum() - sizes / 2) * count // sizes.sum())
+        return [list(run) for _, run in groupby(sources, lambda _: next(numbers))]
+
     def _combined(self, calls: list[object], on_read: OnRead, combine: Combine[T]) -> T | None:
         if not calls:
             return None
-        level, summaries = ([delayed(itemgetter(at))(call) for call in calls] for at in (0, 1))
-        while len(level) > 1:
-            starts = range(0, len(level), _FAN_IN)
-            level = [delayed(combine)(level[at : at + _FAN_IN]) for at in starts]
-        root, *summaries = self.client.compute([*level, *summaries])
+        level, summaries = ([delayed(itemgetter(at))(each) for each in calls] for at in (0, 1))
+        with self._sent(combine) as sent:
+            while len(level) > 1:
+                starts = range(0, len(level), _FAN_IN)
+                level = [_call("combine", sent, level[at : at + _FAN_IN]) for at in starts]
+            root, *summaries = self.client.compute([*level, *summaries])
         try:
             for summary in summaries:
                 on_read(summary.result())
@@ -125,28 +154,55 @@ class DaskExecutor:
             self.client.cancel([root, *summaries])
 
     @contextmanager
-    def _calls(self, work: Work[T], collect: Callable[..., object]) -> Iterator[list[object]]:
+    def _calls(
+        self, work: Work[T], collect: Callable[..., object], inputs: list[Any]
+    ) -> Iterator[list[object]]:
+        """Each input is a partition, or a list of sources that are to be read as one."""
+        with self._sent(partial(_run_on_worker, collect, installed(), work)) as sent:
+            calls, at = [], 0
+            for given in ([each] if isinstance(each, Source) else each for each in inputs):
+                is_run = isinstance(given, list)
+                calls.append(_call("work", sent, cloudpickle.dumps(given) if is_run else given, at))
+                at += len(given) if is_run else 1
+            yield calls
+
+    @contextmanager
+    def _sent(self, work: Callable[..., object]) -> Iterator[object]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # Dask can run a task again if its worker dies, but would lose scattered data.
             sent = self.client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
         try:
-            run = partial(_run_on_worker, collect, installed())
-            yield [delayed(run)(sent, source, at) for at, source in enumerate(self.partitions)]
+            yield sent
         finally:
             # The work is only released, since cancelling it would cancel the tasks that use it.
             sent.release()
+
+
+def _call(name: str, sent: object, *arguments: object) -> Any:
+    """The task names nothing of fastbow's, which the scheduler would take a second to import."""
+    return delayed(call)(sent, *arguments, dask_key_name=f"{name}-{uuid4().hex}")
 
 
 @dataclass(frozen=True)
 class _Kept:
     parts: list[object]
 
-    def __sizeof__(self) -> int:
-        """Dask goes by this to decide when to spill."""
+    def __reduce__(self) -> tuple[object, tuple[bytes, list[Array]]]:
         buffers = list[pickle.PickleBuffer]()
         pickled = pickle.dumps(self.parts, 5, buffer_callback=buffers.append)
-        return len(pickled) + sum(buffer.raw().nbytes for buffer in buffers)
+        return self._restored, (pickled, [np.frombuffer(each.raw(), np.uint8) for each in buffers])
+
+    @classmethod
+    def _restored(cls, pickled: bytes, buffers: list[Array]) -> Self:
+        """Arrays that Dask has moved or spilled start at any byte, which the core refuses."""
+        aligned = (each.copy() if each.ctypes.data % 8 else each for each in buffers)
+        return cls(pickle.loads(pickled, buffers=aligned))
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this to decide when to spill."""
+        pickled, buffers = self.__reduce__()[1]
+        return len(pickled) + sum(map(len, buffers))
 
 
 def _run_on_worker(
@@ -155,13 +211,20 @@ def _run_on_worker(
     """``collect`` takes a function that keeps a part for later passes, and the work's results."""
     # A worker may have joined since the job began.
     _require_same(expected, installed(), "that joined later")
-    if isinstance(source, Source):
-        parts = read_chunks([source], (summary := ReadSummary()).merge, at)
+    if isinstance(source, Source | bytes):
+        sources = pickle.loads(source) if isinstance(source, bytes) else [source]
+        parts = read_chunks(sources, (summary := ReadSummary()).merge, at)
     else:
         _, read, earlier = source
         parts, summary = iter(earlier.parts), ReadSummary(read.documents, read.size)
     kept = _Kept([])
     return collect(kept.parts.append, work(parts)), summary, kept
+
+
+def _amended(work: Work[Attributes], earlier: tuple[object, ReadSummary, _Kept]) -> object:
+    _, read, kept = earlier
+    pairs: Any = zip(kept.parts, work(iter(kept.parts)), strict=True)
+    return None, read, _Kept([replace(part, **fields) for part, fields in pairs])
 
 
 class Partition(Source):

@@ -7,9 +7,10 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
+from fastbow.core.types import Attributes
 from fastbow.corpus import prefetching
 from fastbow.corpus.chunks import ReadSummary
 from fastbow.storage.atomic import naming_the_folder
@@ -69,6 +70,19 @@ class LocalExecutor:
         with closing(Spool(self.temp_dir)) as spool:
             total = keeping_parts(write, self.map(work, note), combine)
             yield type(self)(reread, self.temp_dir), total
+
+    @contextmanager
+    def amended(self, work: Work[Attributes]) -> Iterator[Self]:
+        """The work gives new fields for each spooled part. Only those are written."""
+
+        def reread(on_read: OnRead) -> Parts:
+            for part, fields in zip(self.read(on_read), spool, strict=True):
+                yield replace(part, **fields)
+
+        with closing(Spool(self.temp_dir)) as spool:
+            for fields in self.map(work, lambda _: None):
+                spool.append(fields)
+            yield type(self)(reread, self.temp_dir)
 
 
 def keeping_parts(

@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from fastbow.core.types import Attributes
 from fastbow.corpus.chunks import ReadSummary
 from fastbow.corpus.formats.source import Source, listed
 from fastbow.corpus.formats.text import FastText
@@ -169,6 +170,17 @@ class Job:
                 spool: Any = self._executor.spool(work, on_read, partial(_merged, merge))
                 job._executor, total = stack.enter_context(spool)
             yield job, total
+
+    @contextmanager
+    def amended(self, task: Task[Shared, Attributes], shared: Shared) -> Iterator["Job"]:
+        """On a job from `spooled`, the task gives new values for some fields of each part.
+
+        For the block, this gives the job to use instead, whose parts have those values.
+        """
+        job = copy(self)
+        amending: Any = self._executor.amended(partial(task, shared))
+        with amending as job._executor:
+            yield job
 
     def _work(self, task: Task[Shared, T], shared: Shared) -> Work[T]:
         return partial(_run, self._steps, partial(task, shared))

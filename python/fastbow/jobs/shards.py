@@ -1,14 +1,17 @@
 """The folder that `vectorize` writes: its manifest, and reading its shards."""
 
 import json
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import PurePath
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
+from numpy.lib import format as npy
 from pyarrow import parquet
 from sklearn.base import BaseEstimator
 
@@ -43,6 +46,19 @@ def _read_manifest(folder: str) -> Attributes:
 def write_manifest(folder: str, contents: Attributes) -> None:
     with replacing(joined(folder, MANIFEST)) as file:
         file.write(json.dumps({"fastbow_shards": VERSION} | contents, indent=1).encode() + b"\n")
+
+
+def write_matrix(matrix: Csr, file: BinaryIO) -> None:
+    """Write what ``save_npz`` does without compression, but make no copy of the arrays."""
+    arrays = {"indices": matrix.indices, "indptr": matrix.indptr, "format": b"csr"}
+    arrays |= {"shape": matrix.shape, "data": matrix.data}
+    arrays |= {"_is_array": True} if isinstance(matrix, sp.sparray) else {}
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, values in arrays.items():
+            array = np.asarray(values, order="C")
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
+                member.write(array.reshape(-1).view(np.uint8).data)
 
 
 def settings_fingerprint(vectorizer: BaseEstimator) -> str:

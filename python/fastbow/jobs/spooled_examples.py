@@ -127,7 +127,12 @@ def _survey(groups: list[LabelledRows]) -> Survey:
     return Survey(found, numbers[: len(found)], labels, len(records), records.text_size)
 
 
-SURVEYOR = Surveyor(_survey, Survey.merge)
+def _with_keys_only(group: LabelledRows) -> LabelledRows:
+    keys = None if group.signatures is None else group.signatures[:, :1].copy()
+    return replace(group, signatures=keys)
+
+
+SURVEYOR = Surveyor(_survey, Survey.merge, _with_keys_only)
 
 
 @dataclass(frozen=True)
@@ -151,7 +156,7 @@ class SpooledExamples:
         corpus, others = self.corpus, None
         if self.choice is not None:
             left_out = self.chosen(partial(_are_not, self.choice))
-            others = left_out._job(corpus.columns).through(_documents)
+            others = left_out._job(Columns()).through(_documents)
         # The counts do not depend on ``min_df``, which may have been chosen since they were made.
         vectorizer, columns = replace(corpus, vectorizer=recipe_of(template).vectorizer).fitted(
             others

@@ -1,9 +1,10 @@
 """Turning a corpus into shards of a matrix, in a way that can be stopped and run again."""
 
 import hashlib
+import os
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 from pyarrow import parquet
 from sklearn.base import clone
 
@@ -256,5 +256,13 @@ def _write(folder: str, made: tuple[_Shard, Csr | None]) -> Attributes:
             parquet.write_table(shard.records, file)
     if matrix is not None:
         with replacing(joined(folder, shard.entry["file"])) as file:
-            sp.save_npz(file, matrix, compressed=False)
+            shard_folder.write_matrix(matrix, file)
+        _drop_from_cache(joined(folder, shard.entry["file"]))
     return dict(shard.entry)
+
+
+def _drop_from_cache(path: str) -> None:
+    """The next shard then reuses the memory, instead of pushing out the counts that it needs."""
+    if hasattr(os, "posix_fadvise") and not locations.is_remote(path):
+        with suppress(OSError), open(path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

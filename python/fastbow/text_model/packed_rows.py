@@ -52,12 +52,15 @@ class PackedRows:
         if dtype != np.float64 and (dtype != np.int64 or weighting is not None):
             return None
         rows, places, width = self, self.columns, features.width
-        if places is not None and 0 < len(places) < width:
+        if places is not None and len(places):
             # The sums are made in the rows' own columns, which are few enough to stay in the cache.
-            own = np.where(places < 0, places, np.arange(width := len(places), dtype=np.int32))
-            rows = replace(self, columns=own if places.min() < 0 else None)
+            own, width, is_dropped = None, len(places), places < 0
             if weighting is not None and weighting.idf is not None:
-                weighting = replace(weighting, idf=weighting.idf[places])
+                weighting = replace(weighting, idf=np.where(is_dropped, 0, weighting.idf[places]))
+            # Looking up each cell is slow, and is needless unless it adds to its row's length.
+            if weighting and (weighting.idf is None or weighting.tf_scheme == "bm25"):
+                own = np.where(is_dropped, places, np.arange(width, dtype=np.int32))
+            rows = replace(self, columns=own if is_dropped.any() else None)
         sums, columns, offsets = native.packed_class_sums(
             rows,
             features.binary,
@@ -66,8 +69,19 @@ class PackedRows:
             (count, width),
             thread_count(features.reader.n_jobs),
         )
-        columns = columns if places is None or rows is self else places[columns]
+        if places is not None and (columns := places.take(columns)).min(initial=0) < 0:
+            is_kept = columns >= 0
+            offsets = offsets - np.flatnonzero(~is_kept).searchsorted(offsets)
+            sums, columns = sums[is_kept], columns[is_kept]
         return from_parts((sums, columns, offsets), features.width, sp.csr_array)
+
+    def column_sums(self, binary: bool, threads: int) -> NDArray[np.int64]:
+        """The sum of the counts in each of the rows' own columns, or with ``binary`` of ones."""
+        rows, shares = replace(self, columns=None), np.arange(len(self.rows)) % threads
+        sums, columns, _ = native.packed_class_sums(
+            rows, binary, None, shares, (threads, self.width), threads
+        )
+        return np.bincount(columns, sums, self.width).astype(np.int64)
 
 
 @dataclass(frozen=True)

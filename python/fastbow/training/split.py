@@ -41,6 +41,7 @@ _SAMPLE_BYTES = 32 << 20
 _FEWEST_SAMPLE_TEXTS = 500
 # The standard errors on either side of a 95% interval.
 _INTERVAL = 1.96
+_FILTER_SIZE = 1 << 20
 
 
 def signatures(texts: Documents, n_jobs: int | None = None) -> Signatures:
@@ -204,7 +205,15 @@ def _are_on_side(limit: np.uint64, exceptions: Keys, is_held: bool, keys: Keys) 
 
 
 def _are_among(sorted_keys: Keys, keys: Keys) -> Flags:
-    return sorted_keys.searchsorted(keys) < sorted_keys.searchsorted(keys, "right")
+    # A binary search is slow, so a table of the keys' low bits first rules out most of them.
+    is_seen = np.zeros(_FILTER_SIZE, bool)
+    is_seen[sorted_keys.view(np.int64) & (_FILTER_SIZE - 1)] = True
+    are_among = is_seen[keys.view(np.int64) & (_FILTER_SIZE - 1)]
+    keys = keys[are_among]
+    are_among[are_among.copy()] = (
+        sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys
+    )
+    return are_among
 
 
 def distinct_rows(keys: Keys, labels: Sequence[object]) -> list[int]:
