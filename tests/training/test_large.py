@@ -55,6 +55,14 @@ def blends():
     yield 2, UnionVectorizer([("a", pairs), ("b", letters)], ["a"]), LinearBlend(members)
     yield 2, UnionVectorizer([("a", pairs)], ["a"]), svm
     yield 3, fastbow.HashingVectorizer(n_features=512, alternate_sign=False), LinearBlend(members)
+    for classes, classifier in (
+        (3, svm),
+        (3, MultinomialNB()),
+        (None, svm),
+        (None, ComplementNB()),
+    ):
+        yield classes, UnionVectorizer([("a", words), ("b", letters)]), classifier
+    yield None, words, LinearBlend(members)
     yield 3, pairs, LinearBlend([(0, NBSVM(tol=1e-6, random_state=0), 1.0), (0, svm, 0.5)])
 
 
@@ -62,7 +70,8 @@ def blends():
 def test_a_blend_from_the_spool_is_the_blend_in_memory(
     classes, vectorizer, classifier, monkeypatch
 ):
-    (texts, labels), new = topics(400, classes), topics(50, classes, 1)[0]
+    texts, labels = topics(400, classes) if classes else with_lists(400)
+    new = topics(50, seed=1)[0]
     expected = TextClassifier(vectorizer, classifier).fit(texts, labels)
     monkeypatch.setattr(training_job, "listed", None)
     data = corpus.read(write("data.jsonl", texts, labels))

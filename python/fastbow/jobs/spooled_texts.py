@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone
 
 from fastbow.classifiers.blend import LinearBlend, add_up
-from fastbow.classifiers.text import TextClassifier, adopt, recipe_of
+from fastbow.classifiers.conversion import frozen, view_of
+from fastbow.classifiers.text import TextClassifier, adopt, recipe_of, text_model
 from fastbow.classifiers.text_state import TextState
 from fastbow.core.csr import document_frequencies
 from fastbow.core.solvers import term_contrasts
@@ -36,10 +37,14 @@ from fastbow.jobs.spooled_examples import (
 from fastbow.jobs.streamed_evaluation import evaluated
 from fastbow.metrics.evaluation import Evaluation
 from fastbow.sklearn_compat import internals
+from fastbow.text_model.composite_features import Features
 from fastbow.text_model.model import TextModel
+from fastbow.text_model.packed_rows import ReadyRows
 from fastbow.training.examples import ListedExamples
 from fastbow.training.search import suits_characters
 from fastbow.training.split import Choice, Survey, distinct_rows
+from fastbow.vectorizers.any_vectorizer import features_of
+from fastbow.vectorizers.hashing import HashingVectorizer
 from fastbow.vectorizers.tfidf import TfidfVectorizer
 from fastbow.vectorizers.union import ONLY_TWO_CLASSES, UnionVectorizer, widths_of
 
@@ -56,13 +61,15 @@ _TEXTS_OF_LABEL = (2, 50)
 # Low keys are held out, so the keys are multiplied by an odd number to put them in another order.
 _SHUFFLE = np.uint64(0x9E3779B97F4A7C15)
 
+_Counted = tuple[BaseEstimator, Counts]
+
 
 def has_parts(template: TextClassifier) -> bool:
     """Whether it is a union or a blend whose vectorizers can each be fitted from counts."""
     recipe = recipe_of(template)
     if type(union := recipe.vectorizer) is not UnionVectorizer:
         return type(recipe.classifier) is LinearBlend and can_be_counted(union)
-    return (type(recipe.classifier) is LinearBlend or len(union.vectorizers) == 1) and all(
+    return all(
         type(part) is TfidfVectorizer and (part.binary or name not in union.contrasted)
         for name, part in union.vectorizers
     )
@@ -117,53 +124,61 @@ class SpooledTexts:
     def fitted(self, template: TextClassifier, *, is_balanced: bool) -> TextClassifier:
         """Each member of a blend is fitted by itself, on the counts of its own vectorizer."""
         internals.check_parameters(template)
-        recipe, parts = recipe_of(template), list[BaseEstimator]()
+        recipe, is_multilabel = recipe_of(template), None in self.survey.labels
         vectorizer, classifier = clone(recipe.vectorizer), clone(recipe.classifier)
-        is_union, is_blend = type(vectorizer) is UnionVectorizer, type(classifier) is LinearBlend
-        named = vectorizer.vectorizers if is_union else [("", vectorizer)]
-        members = classifier.members if is_blend else [(0, classifier, 1)]
+        is_union, parts = type(vectorizer) is UnionVectorizer, list[BaseEstimator]()
 
-        def fits() -> Iterator[tuple[int, TextClassifier, float]]:
-            for number, (name, part) in enumerate(named):
-                with self._counted(part, is_union and name in vectorizer.contrasted) as found:
-                    parts.append(found[0])
-                    for block, member, weight in members:
-                        if block == number or not is_union:
-                            one = clone(template).set_params(vectorizer=part, classifier=member)
-                            limit = self.matrix_megabytes
-                            yield number, fitted_on_counts(one, *found, is_balanced, limit), weight
+        def fit(member: BaseEstimator, part: BaseEstimator, counts: Counts) -> BaseEstimator:
+            one = clone(template).set_params(vectorizer=clone(part), classifier=member)
+            return fitted_on_counts(one, part, counts, is_balanced, self.matrix_megabytes)
 
-        if is_blend:
-            add_up(classifier, ((block, fit.classifier_, weight) for block, fit, weight in fits()))
+        if type(classifier) is LinearBlend and not is_multilabel:
+            fits = (
+                (number, fit(member, part, counts).classifier_, weight)
+                for number, (part, counts) in enumerate(self._parts(vectorizer, parts))
+                for block, member, weight in recipe.classifier.members
+                if block == number or not is_union
+            )
+            add_up(classifier, fits)
+            vectorizer, classes, rule = (
+                _made_of(vectorizer, parts),
+                classifier.classes_,
+                recipe.rule,
+            )
+            classifier.widths = widths_of(vectorizer) if is_union else classifier.widths
         else:
-            ((_, model, _),) = fits()
+            (model,) = (fit(classifier, *found) for found in self._whole(vectorizer, parts))
             if not is_union:
                 return with_words(model, self._texts(), self.survey)
-            classifier = model.classifier_
-        if is_union:
-            vectorizer.vectorizers_ = tuple(parts)
-        if is_union and is_blend:
-            classifier.widths = widths_of(vectorizer)
-        whole = recipe.model_of(
-            vectorizer if is_union else parts[0], classifier, classifier.classes_
-        )
+            classifier, classes = model.classifier_, model.classes_
+            vectorizer, rule = _made_of(vectorizer, parts), text_model(model).rule
+        whole = frozen(view_of(vectorizer, classifier, classes, rule))
         adopt(model := clone(template), TextState(whole))
         return with_words(model, self._texts(), self.survey)
 
-    @contextmanager
-    def _counted(
-        self, vectorizer: BaseEstimator, is_contrasted: bool
-    ) -> Iterator[tuple[BaseEstimator, Counts]]:
-        with counted(self.job, _alone, _labels, vectorizer, self.max_terms, SURVEYOR) as corpus:
-            examples = SpooledExamples(corpus, self.matrix_megabytes)
-            vectorizer, columns = corpus.fitted()
-            if is_contrasted:
-                if len(labels := corpus.survey.labels) != 2 or None in labels:
-                    raise ValueError(ONLY_TWO_CLASSES)
-                rows = examples.counts(vectorizer, columns).rows
-                sums = rows.total("Counting terms", _presences, labels[0], partial(np.sum, axis=0))
-                vectorizer.idf_ = term_contrasts(sp.csr_array(sums), np.arange(2), 1)
-            yield vectorizer, examples.counts(vectorizer, columns)
+    def _parts(self, whole: BaseEstimator, fitted: list[BaseEstimator]) -> Iterator[_Counted]:
+        """Fit each vectorizer and add it to ``fitted``. Its counts last until the next is begun."""
+        is_union = type(whole) is UnionVectorizer
+        for name, part in whole.vectorizers if is_union else [("", whole)]:
+            with counted(self.job, _alone, _labels, part, self.max_terms, SURVEYOR) as corpus:
+                examples = SpooledExamples(corpus, self.matrix_megabytes)
+                vectorizer, columns = corpus.fitted()
+                if is_union and name in whole.contrasted:
+                    vectorizer.idf_ = _contrasts(examples.counts(vectorizer, columns))
+                fitted.append(vectorizer)
+                yield vectorizer, examples.counts(vectorizer, columns)
+
+    def _whole(self, whole: BaseEstimator, fitted: list[BaseEstimator]) -> Iterator[_Counted]:
+        """Like `_parts`, but this yields once, with all the vectorizers' rows side by side."""
+        if type(whole) is not UnionVectorizer or len(whole.vectorizers) == 1:
+            yield from self._parts(whole, fitted)
+            return
+        sizes = [(counts.cells, counts.labels) for _, counts in self._parts(whole, fitted)]
+        union, cells = _made_of(whole, fitted), sum(cells for cells, _ in sizes)
+        with self.job.spooled("Weighting", _rows, features_of(union), lambda _: None) as (rows, _):
+            # The rows are ready, so any vectorizer of their width can stand in for the union.
+            stand_in = HashingVectorizer(n_features=sum(widths_of(union)), alternate_sign=False)
+            yield stand_in, Counts(rows, rows, cells, sizes[0][1])
 
     def distinct(self, model: TextModel | None) -> tuple[Texts, LabelsLike]:
         return distinct_of(self._texts())
@@ -175,6 +190,27 @@ class SpooledTexts:
 
     def _texts(self) -> Job:
         return self.job.through(_with_documents)
+
+
+def _made_of(whole: BaseEstimator, parts: list[BaseEstimator]) -> BaseEstimator:
+    if type(whole) is not UnionVectorizer:
+        return parts[0]
+    whole.vectorizers_ = tuple(parts)
+    return whole
+
+
+def _rows(features: Features, parts: Parts) -> Iterator[tuple[LabelledRows, None]]:
+    for part in parts:
+        yield replace(_labels([part]), documents=ReadyRows(features.rows(part.texts))), None
+
+
+def _contrasts(counts: Counts) -> Floats:
+    if len(counts.labels) != 2 or None in counts.labels:
+        raise ValueError(ONLY_TWO_CLASSES)
+    sums = counts.rows.total(
+        "Counting terms", _presences, counts.labels[0], partial(np.sum, axis=0)
+    )
+    return term_contrasts(sp.csr_array(sums), np.arange(2), 1)
 
 
 def _chosen(choice: Choice, parts: Parts) -> Parts:

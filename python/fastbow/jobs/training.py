@@ -68,7 +68,7 @@ def train(
     client : distributed.Client, default=None
         The cluster to run on. Its workers read the files, at the same paths.
     max_terms : int, default=25_000_000
-        Past this many distinct terms for Naive Bayes or a blend, a ``ValueError`` is raised.
+        Past this many distinct terms, Naive Bayes, a union or a blend raises a ``ValueError``.
     progress : bool, default=False
     temp_dir : path, default=None
         The folder for the counts. ``None`` is the system's folder for temporary files.
@@ -138,9 +138,7 @@ def _trained(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) 
 def _trained_on_texts(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) -> Outcome:
     with spooled_texts(job, needs_ids=plan.on_report is not None) as (records, survey):
         has_limits = matrix_memory is not None or max_terms != MOST_TERMS
-        # A blend of several labels is fitted on all its columns at once.
-        is_whole = None in survey.labels and not plan.search
-        if is_whole or (is_small(survey) and not has_limits):
+        if is_small(survey) and not has_limits:
             return path.train(listed(list(records.parts(None))), plan)
         return path.train(SpooledTexts(records, survey, max_terms, matrix_memory), plan)
 

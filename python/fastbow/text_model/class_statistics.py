@@ -14,7 +14,7 @@ from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Csr, Documents, Floats
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.naive_bayes import require_counts
-from fastbow.text_model.packed_rows import PackedRows
+from fastbow.text_model.packed_rows import PackedRows, ReadyRows
 from fastbow.text_model.term_statistics import TermCounter, TermStatistics, require_same_settings
 
 
@@ -96,11 +96,13 @@ class ClassCounter:
         numbers: NDArray[np.intp],
         weights: Floats | None = None,
     ) -> ClassStatistics:
-        """Fitted features may be given `PackedRows` in place of texts."""
+        """Fitted features may be given `PackedRows` or `ReadyRows` in place of texts."""
         if isinstance(self.source, FittedFeatures):
             terms, features = None, self.source
             is_plain = weights is None and self.settings["binarize"] is None
-            if not isinstance(texts, PackedRows):
+            if isinstance(texts, ReadyRows):
+                rows = texts.matrix
+            elif not isinstance(texts, PackedRows):
                 rows = features.rows(texts)
             elif (
                 is_plain
