@@ -140,6 +140,11 @@ def test_a_goal_and_a_size_are_met(flags, samples):
     assert model.pruning_["megabytes"] <= 0.03
 
 
+def test_many_copies_of_one_text_for_each_class_are_tuned(samples):
+    model, _ = trained(["plum", "lime"] * 500, ["a", "b"] * 500, "--tune")
+    assert model.predict(["lime", "plum"]).tolist() == ["b", "a"]
+
+
 def with_lists(count, seed=0):
     (first, a), (second, b) = topics(count, seed=seed), topics(count, seed=seed + 10)
     texts = [f"{x} {y}" for x, y in zip(first, second, strict=True)]

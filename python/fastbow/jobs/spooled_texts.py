@@ -119,7 +119,8 @@ class SpooledTexts:
         count = min(max(fitting, _FEWEST_TEXTS), _MOST_TEXTS)
         records = self.job.total("Sampling", _samples, count, partial(_drawn, count))
         assert records is not None
-        return listed([records])
+        # With one text for each class, only copies can be held out.
+        return listed([records] * (2 if len(records) <= len(self.survey.labels) else 1))
 
     def fitted(self, template: TextClassifier, *, is_balanced: bool) -> TextClassifier:
         """Each member of a blend is fitted by itself, on the counts of its own vectorizer."""
