@@ -119,8 +119,9 @@ def test_errors_come_back_as_they_are(client, files, tmp_path):
         corpus.train(corpus.read([files, bad]), client=client)
     with pytest.raises(ValueError, match="cap of 50 terms"):
         corpus.train(corpus.read(files), client=client, max_terms=50)
-    with pytest.raises(ValueError, match="only Naive Bayes"):
-        corpus.train(corpus.read(files), TextClassifier(None, fastbow.NBSVM()), client=client)
+    model = TextClassifier(None, fastbow.LinearSVC(loss="hinge"))
+    with pytest.raises(ValueError, match="any other model without a cluster"):
+        corpus.train(corpus.read(files), model, client=client)
     with pytest.raises(ValueError, match="partition 0 holds int64, not text"):
         corpus.vectorize(dask.bag.from_sequence([1], 1), tmp_path / "out", client=client)
 

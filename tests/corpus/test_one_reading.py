@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import warnings
 from zipfile import ZipFile
 
 import fastbow
@@ -33,7 +32,7 @@ from fastbow.training.path import Plan
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
-from sklearn import feature_extraction, linear_model, svm
+from sklearn import feature_extraction, svm
 from sklearn.base import clone
 
 from tests.corpus.test_jobs import split
@@ -136,39 +135,6 @@ def test_large_counts_survive_the_spool(tmp_path):
     assert_same_matrix(shards.matrix(), CountVectorizer().fit_transform(texts))
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("weight", [None, "balanced"])
-@pytest.mark.parametrize("name", ["LinearSVC", "LogisticRegression"])
-def test_linear_models_learn_from_the_disk(name, weight, classes, columns, tmp_path, monkeypatch):
-    """The rows are sorted by class, and some are repeated with another label."""
-    texts, labels = columns[0] + columns[0][:20], [len(label) % classes for label in columns[1]]
-    labels += [(label + 1) % classes for label in labels[:20]]
-    texts, labels = zip(*sorted(zip(texts, labels, strict=True), key=lambda p: p[1]), strict=True)
-    for at in range(0, len(texts), 100):
-        table = pa.table({"text": texts[at : at + 100], "label": labels[at : at + 100]})
-        parquet.write_table(table, tmp_path / f"{at:05}.parquet")
-    model = TextClassifier(TfidfVectorizer(), getattr(fastbow, name)(class_weight=weight))
-    monkeypatch.setattr(type(model.classifier), "fit", lambda *_: pytest.fail("It is in memory."))
-    ours = corpus.train(corpus.read(tmp_path), model, holdout=0, matrix_memory=0)
-
-    rows = TfidfVectorizer().fit_transform(texts)
-    peer = svm.LinearSVC(tol=1e-10) if name == "LinearSVC" else linear_model.LogisticRegression()
-    expected = peer.set_params(class_weight=weight).fit(rows, labels).decision_function(rows)
-    fastbow.save(ours, tmp_path / "model")
-    found = fastbow.load(tmp_path / "model").decision_function(list(texts))
-    np.testing.assert_allclose(found, expected, atol=1e-3 if name == "LinearSVC" else 1e-5)
-
-
-def test_a_streamed_fit_does_not_depend_on_threads(files):
-    weights = []
-    for threads in (1, 3):
-        model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(max_iter=2, n_jobs=threads))
-        with pytest.warns(UserWarning, match="failed to converge"):
-            model = corpus.train(corpus.read(files), model, holdout=0, matrix_memory=0)
-        weights.append(model.classifier_.coef_)
-    np.testing.assert_array_equal(*weights)
-
-
 KILLED = """
 import os, signal, sys
 from fastbow import corpus
@@ -252,27 +218,3 @@ def test_a_split_file_gives_the_same_records(tmp_path_factory, pieces, kind, siz
         patch.setattr(blocks, "_PARTITION_SIZE", size)
         parts = source.split(lambda function, values: list(map(function, values)))
     assert everything_in(parts) == everything_in([source])
-
-
-@pytest.mark.parametrize("max_iter", [2, 300])
-@pytest.mark.parametrize("C", [1, 100])
-def test_a_streamed_svm_reaches_the_optimum_or_warns(C, max_iter, tmp_path):
-    """Raw counts with random labels are badly conditioned, so a rough step can be very short."""
-    random = np.random.default_rng(0)
-    texts = [" ".join(f"w{n}" for n in random.zipf(1.5, size)) for size in range(1, 600, 5)]
-    labels = random.integers(2, size=len(texts))
-    parquet.write_table(pa.table({"text": texts, "label": labels}), path := tmp_path / "a.parquet")
-    model = TextClassifier(CountVectorizer(), fastbow.LinearSVC(C=C, max_iter=max_iter))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found = corpus.train(corpus.read(path), model, holdout=0, matrix_memory=0)
-    model.set_params(classifier__tol=1e-9, classifier__max_iter=10**5).fit(texts, labels)
-    error = np.abs(found.decision_function(texts) - model.decision_function(texts)).max()
-    assert error < 1e-3 or "raise matrix_memory" in str(caught[0].message)
-    assert bool(caught) == (max_iter == 2) or C > 1
-
-
-def test_a_streamed_model_has_the_types_of_one_in_memory(files):
-    model = TextClassifier(TfidfVectorizer(dtype=np.float32), fastbow.LogisticRegression())
-    fits = [corpus.train(corpus.read(files), model, holdout=0, matrix_memory=m) for m in (0, None)]
-    assert fits[0].classifier_.coef_.dtype == fits[1].classifier_.coef_.dtype

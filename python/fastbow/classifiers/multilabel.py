@@ -43,13 +43,13 @@ class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
         assert sparse.totals is not None
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Label .* is present in all")
-            estimators = _outline(sparse, self.n_documents_).estimators_
+            estimators = outline(
+                sparse.documents, self.n_documents_, len(sparse.totals)
+            ).estimators_
         for label, count in enumerate(sparse.documents):
             if isinstance(estimators[label], Column):
-                inside = sparse.counts[[label]].toarray()[0]
-                sums = sp.csr_array([np.maximum(sparse.totals - inside, 0), inside])
-                documents = np.array([self.n_documents_ - count, count])
-                estimators[label] = from_counts(self.estimator, np.arange(2), documents, sums)
+                sums = sparse.counts[[label]], sparse.totals
+                estimators[label] = _of_label(self.estimator, *sums, count, self.n_documents_)
         return self.__dict__.setdefault(name, estimators)
 
     @property
@@ -84,32 +84,35 @@ def sparse_model(classifier: BaseEstimator) -> LinearModel | None:
     return LinearModel(sparse.weights[0], classifier.log_odds_)
 
 
-def _outline(sparse: SparseCounts, documents: int) -> OneVsRestClassifier:
+def _of_label(
+    template: BaseEstimator, own: Csr, totals: Floats, count: float, height: int
+) -> BaseEstimator:
+    inside = own.toarray()[0]
+    sums = sp.csr_array([np.maximum(totals - inside, 0), inside])
+    return from_counts(template, np.arange(2), np.array([height - count, count]), sums)
+
+
+def outline(documents: Floats, height: int, width: int) -> OneVsRestClassifier:
     """Get scikit-learn's fitted attributes cheaply, by fitting on two empty rows.
 
     A label differs between those rows unless all the real documents have it, or none does.
     """
-    labels = np.array([sparse.documents > 0, sparse.documents == documents], np.int64)
-    return OneVsRestClassifier(Column()).fit(sp.csr_array((2, sparse.counts.shape[1])), labels)
+    labels = np.array([documents > 0, documents == height], np.int64)
+    return OneVsRestClassifier(Column()).fit(sp.csr_array((2, width)), labels)
 
 
 def _sparse_naive_bayes(
-    template: BaseEstimator, rows: Csr, indicator: Array
+    template: BaseEstimator, counts: Csr, totals: Floats, documents: Floats, height: int
 ) -> OneVsRestNaiveBayes:
     internals.check_parameters(template)
-    rows = check_array(rows, accept_sparse="csr", dtype=np.float64)
-    require_counts(rows, type(template).__name__)
-    documents, totals = indicator.sum(axis=0, dtype=np.float64), np.ravel(rows.sum(axis=0))
-    counts, alpha = label_sums(rows, indicator), float(template.alpha)
+    alpha = float(template.alpha)
     sparse = SparseCounts("one against the rest", counts, documents, alpha, totals)
     model = OneVsRestNaiveBayes(template)
-    model.__dict__.update(vars(_outline(sparse, len(indicator))), estimator=template)
+    model.__dict__.update(vars(outline(documents, height, len(totals))), estimator=template)
     del model.estimators_
-    model._sparse_counts, model.n_documents_ = sparse, len(indicator)
+    model._sparse_counts, model.n_documents_ = sparse, height
     has_prior = isinstance(template, MultinomialNB) and template.fit_prior
-    model.log_odds_ = label_log_odds(
-        documents, len(indicator), template.prior_alpha, has_prior=has_prior
-    )
+    model.log_odds_ = label_log_odds(documents, height, template.prior_alpha, has_prior=has_prior)
     return model
 
 
@@ -120,10 +123,36 @@ def _shares_counts(classifier: BaseEstimator) -> bool:
     return is_plain and is_multinomial and not getattr(classifier, "norm", False)
 
 
+def holding(
+    template: BaseEstimator, shell: OneVsRestClassifier, fitted: Callable[[int], BaseEstimator]
+) -> OneVsRestClassifier:
+    """Fill an `outline` with the fitted model of each label that needs one."""
+    every = enumerate(shell.estimators_)
+    shell.estimators_ = [fitted(at) if isinstance(each, Column) else each for at, each in every]
+    return shell.set_params(estimator=template)
+
+
+def naive_bayes_of_sums(
+    template: BaseEstimator, counts: Csr, totals: Floats, documents: Floats, height: int
+) -> OneVsRestClassifier:
+    """Like `one_against_rest`, given each label's sum of rows and the sum of all ``height``."""
+    if _shares_counts(template) and np.prod(counts.shape) >= _MANY_CELLS:
+        return _sparse_naive_bayes(template, counts, totals, documents, height)
+    return holding(
+        template,
+        outline(documents, height, len(totals)),
+        lambda at: _of_label(template, counts[[at]], totals, documents[at], height),
+    )
+
+
 def one_against_rest(classifier: BaseEstimator, rows: Csr, indicator: Array) -> OneVsRestClassifier:
     """Like ``OneVsRestClassifier(classifier).fit(rows, indicator)``."""
     if _shares_counts(classifier) and rows.shape[1] * indicator.shape[1] >= _MANY_CELLS:
-        return _sparse_naive_bayes(classifier, rows, indicator)
+        rows = check_array(rows, accept_sparse="csr", dtype=np.float64)
+        require_counts(rows, type(classifier).__name__)
+        sums = label_sums(rows, indicator), np.ravel(rows.sum(axis=0))
+        documents = indicator.sum(axis=0, dtype=np.float64)
+        return _sparse_naive_bayes(classifier, *sums, documents, len(indicator))
     # A user's subclass may fit in a way of its own.
     if type(classifier) not in (LogisticRegression, LinearSVC, NBSVM):
         return OneVsRestClassifier(classifier).fit(rows, indicator)

@@ -143,7 +143,7 @@ def classifier_of(options: Options) -> "BaseEstimator":
     refuse(options, set(MODEL_SETTINGS) - set(MODELS[name]), f"--model {name}")
     if name not in _NAIVE_BAYES:
         refuse(options, ["max_terms"], f"--model {name}, which has no cap on its terms")
-    if name not in ("svm", "logistic"):
+    if name == "knn":
         refuse(options, ["matrix_memory"], f"--model {name}")
     settings = _given(options, MODELS[name])
     if name == "nb" and options["weighting"] not in ("counts", "binary"):

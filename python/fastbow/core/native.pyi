@@ -1,5 +1,5 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, BinaryIO, Self, TypedDict, TypeVar, final, type_check_only
+from typing import Any, BinaryIO, Self, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from fastbow.analysis.patterns import Meanings
 from fastbow.analysis.reader import AnalysisSettings, DocumentSource
 from fastbow.core.csr import CsrParts, Rows
 from fastbow.core.search import Grouping, Groups, Metric, Outlines, Request
-from fastbow.core.solvers import LogisticSettings, StreamedRows, SvmProblem, SvmSettings, Target
+from fastbow.core.solvers import LogisticSettings, Output, SvmProblem, SvmSettings, Target
 from fastbow.core.types import Floats, Integers
 from fastbow.corpus.formats.blocks import Dialect, Span
 from fastbow.corpus.formats.source import Options, Role
@@ -20,6 +20,8 @@ from fastbow.similarity.segments import SegmentView
 from fastbow.text_model.features import ScoredPart
 from fastbow.text_model.packed_rows import PackedRows
 from fastbow.text_model.weighting import NativeWeights
+
+_RowLabels: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int32], Floats | None]
 
 class PanicError(RuntimeError): ...
 
@@ -293,15 +295,53 @@ def fit_sigmoids(
     weights: NDArray[np.float64],
     threads: int,
 ) -> list[list[float] | None]: ...
+def add_sums(
+    block: tuple[Rows, NDArray[np.int32], _RowLabels],
+    request: tuple[str, Floats],
+    outputs: Sequence[Output],
+    gradient: Floats,
+    threads: int,
+) -> list[float]: ...
+
+@final
+class Search:
+    @staticmethod
+    def logistic(
+        totals: Sequence[float], width: int, outputs: int, settings: LogisticSettings
+    ) -> Search: ...
+    @staticmethod
+    def svm(
+        outputs: Sequence[Output],
+        moments: tuple[float, Floats, Floats],
+        settings: SvmSettings,
+        start: Floats | None,
+    ) -> Search: ...
+    def request(self, threads: int) -> tuple[str, Floats] | None: ...
+    def answer(self, values: Sequence[float], gradient: Floats, threads: int) -> float: ...
+    def solution(self) -> tuple[Floats, Floats, list[tuple[int, str | None]]]: ...
+
+@final
+class RowFile:
+    def __new__(cls, folder: str, width: int) -> RowFile: ...
+    def append(self, rows: Rows, labels: _RowLabels, threads: int) -> None: ...
+    def solve(
+        self,
+        outputs: Sequence[Output],
+        settings: SvmSettings,
+        cache: int,
+        threads: int,
+        report: Callable[[int, float], object],
+    ) -> tuple[Floats, Floats, list[int]]: ...
+
 def solve_svm(
-    rows: Rows | StreamedRows,
+    rows: Rows,
     problems: list[SvmProblem],
     settings: SvmSettings,
     threads: int,
     report: Callable[[int], object] | None,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], list[int]]: ...
 def solve_logistic(
-    rows: Rows | StreamedRows,
+    rows: Rows,
     problems: Sequence[Target],
     settings: LogisticSettings,
     threads: int,

@@ -1,6 +1,6 @@
 """The calls to the solvers of logistic regression, linear SVMs and the SVD, and their results."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -8,33 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import Rows, as_rows, is_float
+from fastbow.core.csr import as_rows, is_float
 from fastbow.core.linear import class_sums
 from fastbow.core.threads import Report
 from fastbow.core.types import Array, Csr, Floats, Integers
 from fastbow.errors import NotNativeError
-
-
-@dataclass(frozen=True)
-class RowBlock:
-    """Consecutive rows. They have only the ``columns`` that they use, so their weights are few."""
-
-    matrix: Csr
-    columns: NDArray[np.int32]
-
-    @property
-    def rows(self) -> Rows:
-        """The matrix as `solvers.rs` reads it. Its values must be floats."""
-        return as_rows(self.matrix)
-
-
-@dataclass(frozen=True)
-class StreamedRows:
-    """A matrix whose ``blocks`` are yielded again, in the same order, for each pass."""
-
-    blocks: Callable[[], Iterator[RowBlock]]
-    width: int
-    threads: int
 
 
 @dataclass(frozen=True)
@@ -49,9 +27,12 @@ class Target:
 
     @property
     def scored_classes(self) -> range:
-        """The classes that get a row of weights. Of two classes, only the second does."""
-        count = len(self.class_weights)
-        return range(count) if count > 2 else range(1, 2)
+        return scored_classes(len(self.class_weights))
+
+
+def scored_classes(count: int) -> range:
+    """The classes that get a row of weights. Of two classes, only the second does."""
+    return range(count) if count > 2 else range(1, 2)
 
 
 @dataclass(frozen=True)
@@ -62,10 +43,6 @@ class LinearFit:
     iterations: int
     #: Why the solver stopped before it converged, if it did.
     failure: str | None
-
-
-def _native_rows(matrix: Csr | StreamedRows) -> Rows | StreamedRows:
-    return matrix if isinstance(matrix, StreamedRows) else as_rows(matrix)
 
 
 def _by_target(
@@ -89,13 +66,13 @@ class LogisticSettings:
 
 
 def fit_logistic(
-    matrix: Csr | StreamedRows,
+    matrix: Csr,
     targets: Sequence[Target],
     settings: LogisticSettings,
     threads: int,
     report: Report | None = None,
 ) -> list[LinearFit]:
-    rows = _native_rows(matrix)
+    rows = as_rows(matrix)
     weights, intercepts, outcomes = native.solve_logistic(rows, targets, settings, threads, report)
     results = zip(_by_target(weights, intercepts, targets), outcomes, strict=True)
     # Like SciPy's, the solver takes one step even if it may take none.
@@ -134,6 +111,15 @@ class SvmProblem:
 
 
 @dataclass(frozen=True)
+class Output:
+    """One class against the rest, on rows that carry their own labels."""
+
+    positive: int
+    costs: tuple[float, float]
+    term_scales: Floats | None = None
+
+
+@dataclass(frozen=True)
 class SvmSettings:
     tolerance: float
     most_iterations: int
@@ -152,16 +138,13 @@ class SvmSettings:
 
 
 def fit_svms(
-    matrix: Csr | StreamedRows,
+    matrix: Csr,
     svms: Sequence[Svm],
     settings: SvmSettings,
     threads: int,
     report: Report | None = None,
 ) -> list[LinearFit]:
-    """Each result's weights apply to the matrix as its SVM sees it.
-
-    Streamed rows need the squared hinge, a bias of 1 and no scales.
-    """
+    """Each result's weights apply to the matrix as its SVM sees it."""
     problems = [problem for svm in svms for problem in _problems(svm)]
     return _solve(matrix, svms, problems, settings, threads, report)
 
@@ -184,14 +167,19 @@ def fit_nbsvms(
     ]
     fits = _solve(presence, svms, problems, settings, threads, None)
     for svm, of_svm, fit in zip(svms, ratios, fits, strict=True):
-        weights, intercepts = fit.weights, fit.intercepts
         terms = presence.shape[1] if svm.term_scales is None else svm.term_scales.sum()
-        mean_sizes = np.abs(weights).sum(axis=1, keepdims=True) / terms
-        weights *= beta
-        weights += (1 - beta) * mean_sizes
-        weights *= of_svm
-        intercepts *= beta
+        interpolate(fit, of_svm, beta, terms)
     return fits
+
+
+def interpolate(fit: LinearFit, ratios: Floats, beta: float, terms: float) -> None:
+    """Turn an SVM's weights on scaled terms into NBSVM's, in place."""
+    weights, intercepts = fit.weights, fit.intercepts
+    mean_sizes = np.abs(weights).sum(axis=1, keepdims=True) / terms
+    weights *= beta
+    weights += (1 - beta) * mean_sizes
+    weights *= ratios
+    intercepts *= beta
 
 
 def term_contrasts(presence: Csr, numbers: Integers, threads: int) -> Floats:
@@ -212,38 +200,44 @@ def _log_count_ratios(presence: Csr, svm: Svm, alpha: float, threads: int) -> Fl
     kept = slice(None) if svm.term_scales is None else svm.term_scales > 0
     ratios = np.zeros((len(target.scored_classes), presence.shape[1]))
     for of_class, positive in zip(ratios, target.scored_classes, strict=True):
-        inside = counts[positive, kept]
-        p, q = inside + alpha, everywhere[kept] - inside + alpha
-        if min(p.min(), q.min()) <= 0:
-            raise ValueError("The negative sample weights leave a term with a count below zero.")
-        of_class[kept] = np.log(p / q * (q.sum() / p.sum()))
+        of_class[kept] = log_count_ratios(counts[positive, kept], everywhere[kept], alpha)
     return ratios
+
+
+def log_count_ratios(inside: Floats, everywhere: Floats, alpha: float) -> Floats:
+    p, q = inside + alpha, everywhere - inside + alpha
+    if min(p.min(), q.min()) <= 0:
+        raise ValueError("The negative sample weights leave a term with a count below zero.")
+    return np.log(p / q * (q.sum() / p.sum()))
+
+
+def svm_costs(C: float, class_weights: Floats, positive: int) -> tuple[float, float]:
+    # Of more than two classes, liblinear weights only the one that is set against the rest.
+    return C * (class_weights[0] if len(class_weights) == 2 else 1), C * class_weights[positive]
 
 
 def _problems(svm: Svm) -> list[SvmProblem]:
     target = svm.target
     class_weights, row_weights = target.class_weights, target.row_weights
-    # Of more than two classes, liblinear weights only the one that is set against the rest.
-    negative = svm.C * (class_weights[0] if len(class_weights) == 2 else 1)
     if row_weights is not None and row_weights.min() < 0:
         # liblinear leaves such rows out.
         row_weights = np.maximum(row_weights, 0)
     arrays = row_weights, svm.row_scales, svm.term_scales
     return [
-        SvmProblem(target.labels, positive, (negative, svm.C * class_weights[positive]), *arrays)
+        SvmProblem(target.labels, positive, svm_costs(svm.C, class_weights, positive), *arrays)
         for positive in target.scored_classes
     ]
 
 
 def _solve(
-    matrix: Csr | StreamedRows,
+    matrix: Csr,
     svms: Sequence[Svm],
     problems: list[SvmProblem],
     settings: SvmSettings,
     threads: int,
     report: Report | None,
 ) -> list[LinearFit]:
-    solution = native.solve_svm(_native_rows(matrix), problems, settings, threads, report)
+    solution = native.solve_svm(as_rows(matrix), problems, settings, threads, report)
     fits, remaining = [], iter(solution[2])
     for weights, intercepts in _by_target(*solution[:2], [svm.target for svm in svms]):
         iterations = max(islice(remaining, len(intercepts)))

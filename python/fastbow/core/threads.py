@@ -1,5 +1,6 @@
 """How a call into the core runs: on how many threads, and with what progress bar."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cache, lru_cache
 from itertools import pairwise
 from numbers import Integral
+from pathlib import Path
 from typing import TypeVar
 
 from fastbow.core import native
@@ -111,3 +113,29 @@ def _shown(total: int | None, unit: str) -> Iterator[Report]:
 
     with tqdm(total=total, unit=unit) as bar:
         yield bar.update
+
+
+def usable_memory() -> float:
+    """The bytes that this process may use: the machine's, or fewer in a container or by a limit."""
+    if sys.platform == "win32":
+        kilobytes = ctypes.c_ulonglong()
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
+        return 1024.0 * kilobytes.value
+    import resource
+
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits += [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *cgroup_limits(Path("/"))]
+    return min(limit for limit in limits if limit > 0)
+
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """The limits on the memory of this process's control group, and of those above it."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, own = line.split(":", 2)
+        # Only the first version of cgroups names its controllers.
+        names = ["memory.limit_in_bytes"] if controllers else ["memory.max", "memory.high"]
+        for group in (Path(own), *Path(own).parents):
+            for name in names:
+                with suppress(OSError, ValueError):
+                    yield int(Path(root, f"sys/fs/cgroup/{controllers}{group}", name).read_text())

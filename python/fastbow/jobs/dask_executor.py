@@ -5,7 +5,7 @@ import pickle
 import platform
 import sys
 import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -100,6 +100,24 @@ class DaskExecutor:
         """The workers combine the results in a tree, and only its root is sent back."""
         with self._calls(work, lambda _, results: combine(results), self._bundles()) as calls:
             return self._combined(calls, on_read, combine)
+
+    def reduce_in_place(self, work: Work[T], combine: Combine[T]) -> T | None:
+        """Each worker goes through the parts that it keeps, and sends back one result."""
+        holders, kept = self.client.who_has(self.partitions), defaultdict[Any, list[Any]](list)
+        for future in self.partitions:
+            # A partition that is being made again has no holder yet.
+            kept[min(holders.get(future.key) or [None]) or future.key].append(future)
+        submit, totals = partial(self.client.submit, call, pure=False), []
+        with self._sent(partial(_on_kept, work, combine)) as sent, self._sent(combine) as joins:
+            for own in kept.values():
+                # A task needs all its inputs in memory at once, so it gets only a few.
+                groups = (own[at : at + _FAN_IN] for at in range(0, len(own), _FAN_IN))
+                parts = [submit(sent, *group) for group in groups]
+                totals.append(submit(joins, parts) if len(parts) > 1 else parts[0])
+            try:
+                return combine(self.client.gather(totals))
+            finally:
+                self.client.cancel(totals)
 
     @contextmanager
     def spool(
@@ -203,6 +221,10 @@ class _Kept:
         """Dask goes by this to decide when to spill."""
         pickled, buffers = self.__reduce__()[1]
         return len(pickled) + sum(map(len, buffers))
+
+
+def _on_kept(work: Work[T], combine: Combine[T], *calls: tuple[object, object, _Kept]) -> T | None:
+    return combine(work(chain.from_iterable(kept.parts for *_, kept in calls)))
 
 
 def _run_on_worker(

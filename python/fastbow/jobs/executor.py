@@ -46,6 +46,9 @@ class LocalExecutor:
         """Return the results, combined in the order of the records."""
         return combine(self.map(work, on_read))
 
+    def reduce_in_place(self, work: Work[T], combine: Combine[T]) -> T | None:
+        return self.reduce(work, lambda _: None, combine)
+
     @contextmanager
     def spool(
         self, work: Work[tuple[object, T]], on_read: OnRead, combine: Combine[T]

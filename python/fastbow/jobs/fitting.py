@@ -11,13 +11,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 
 from fastbow.classifiers.batches import BatchLearner
-from fastbow.classifiers.fitting import Recipe
-from fastbow.classifiers.streamed import can_stream, fit_streamed
+from fastbow.classifiers.conversion import frozen, view_of
 from fastbow.classifiers.text import TextClassifier, adopt, recipe_of
 from fastbow.classifiers.text_state import TextState
-from fastbow.core.csr import document_frequencies
-from fastbow.core.solvers import RowBlock, StreamedRows
-from fastbow.core.threads import progress_bar, thread_count
+from fastbow.core.threads import usable_memory
 from fastbow.core.types import (
     Array,
     Label,
@@ -33,15 +30,14 @@ from fastbow.corpus.chunks import (
 from fastbow.jobs.counting import MOST_TERMS, batches_of, capped
 from fastbow.jobs.executor import Parts
 from fastbow.jobs.job import Job
+from fastbow.jobs.streamed_models import Tally, can_stream, fitted_on_stream
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.labels import (
     check_kinds,
     find_classes,
     label_array,
     read_targets,
-    require_two_classes,
 )
-from fastbow.sklearn_compat.options import option
 from fastbow.text_model.class_statistics import ClassCounter, ClassStatistics
 from fastbow.text_model.features import FittedFeatures
 from fastbow.text_model.model import TextModel
@@ -51,12 +47,13 @@ from fastbow.training.examples import prepare_to_fit
 from fastbow.training.path import Plan
 from fastbow.vectorizers.any_vectorizer import native_features
 
-ONLY_NAIVE_BAYES = "A cluster trains only Naive Bayes, on one label for each text."
-
-# The memory that an in-memory fit needs for each stored value, and a streamed one for each weight.
-_BYTES_PER_CELL = 25
-_BYTES_PER_WEIGHT = {"LinearSVC": 100, "LogisticRegression": 300}
-_LEAST_MATRIX_MEGABYTES = 600
+NOT_ON_A_CLUSTER = (
+    "A cluster trains Naive Bayes, NBSVM, LogisticRegression with its default solver, and "
+    "LinearSVC with its default loss and intercept, on fastbow's vectorizers. Train any other "
+    "model without a cluster."
+)
+# The memory that a fit in memory needs for each stored value, and for each record and label.
+_BYTES_PER_CELL, _BYTES_PER_SCORE = 25, 32
 
 
 class MultilabelError(ValueError):
@@ -101,18 +98,24 @@ def fitted_on_counts(
         learner = BatchLearner(replace(recipe, vectorizer=vectorizer), is_fitted=True)
         statistics = _class_sums(counts.packed, learner, MOST_TERMS)
         return _naive_bayes(template, learner, statistics, is_balanced)
-    if counts.rows.client is not None:
-        raise ValueError(ONLY_NAIVE_BAYES)
     model, features = clone(template), native_features(vectorizer)
-    if features and not is_multilabel and can_stream(recipe.classifier):
-        if matrix_megabytes is None:
-            outputs = len(counts.labels) if len(counts.labels) > 2 else 1
-            size = features.width * outputs * _BYTES_PER_WEIGHT[type(recipe.classifier).__name__]
-            matrix_megabytes = max(_LEAST_MATRIX_MEGABYTES, size / 1e6)
-        if counts.cells * _BYTES_PER_CELL / 1e6 > matrix_megabytes:
-            prepare_to_fit(model, [], 0, is_balanced=is_balanced)
-            classifier = _fitted_on_disk(counts.rows, recipe_of(model), features)
-            return _holding(model, recipe.model_of(vectorizer, classifier, classifier.classes_))
+    is_remote = counts.rows.client is not None
+    if features and can_stream(recipe.classifier):
+        room = usable_memory() / 2 if matrix_megabytes is None else matrix_megabytes * 1e6
+        tally = Tally.of(counts.packed, is_multilabel)
+        scores = tally.height * (len(tally.sizes) if len(tally.sizes) > 2 else 1)
+        if is_remote or counts.cells * _BYTES_PER_CELL + scores * _BYTES_PER_SCORE > room:
+            # One record of each class is enough to learn how the classes are to be weighted.
+            some = [[label] if is_multilabel else label for label in tally.classes.tolist()]
+            weights = prepare_to_fit(model, some, tally.height, is_balanced=is_balanced)
+            weights = None if weights is None else tally.sizes.mean() / tally.sizes
+            rule = replace(recipe.rule, is_multilabel=True, gives_lists=True)
+            (rule := rule if is_multilabel else recipe.rule).check(len(tally.sizes))
+            arguments = counts.rows, tally, features, weights, room / 2
+            classifier = fitted_on_stream(recipe_of(model).classifier, *arguments)
+            return _holding(model, frozen(view_of(vectorizer, classifier, tally.classes, rule)))
+    if is_remote:
+        raise ValueError(NOT_ON_A_CLUSTER)
     parts = list(counts.rows.parts("Reading"))
     labels, blocks = joined_labels(p.labels for p in parts), [p.documents.matrix for p in parts]
     matrix = sp.csr_matrix(sp.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0])
@@ -172,7 +175,7 @@ def _labels_of(group: list[CheckedChunk]) -> pa.Array:
 def _classes_of(labels: pa.Array) -> tuple[Array, NDArray[np.intp]]:
     """The sorted classes of an Arrow column, and each record's place among them."""
     if pa.types.is_list(labels.type):
-        raise MultilabelError(ONLY_NAIVE_BAYES)
+        raise MultilabelError("A record has several labels.")
     encoded = labels.dictionary_encode()
     check_kinds(distinct := encoded.dictionary.to_pylist())
     classes, places = find_classes(label_array(distinct))
@@ -182,54 +185,3 @@ def _classes_of(labels: pa.Array) -> tuple[Array, NDArray[np.intp]]:
 def _class_statistics(counter: ClassCounter, parts: Parts) -> Iterator[ClassStatistics]:
     # Unlike a loop's variable, `map` lets go of a part before the next is made.
     return map(lambda part: counter.count(part.documents, *_classes_of(part.labels)), parts)  # noqa: C417
-
-
-@dataclass(frozen=True)
-class _Labels:
-    columns: list[pa.Array]
-    size = 1
-
-
-def _fitted_on_disk(job: Job, recipe: Recipe, features: FittedFeatures) -> BaseEstimator:
-    """Fit a linear model on weighted rows that are spooled, and read again for each step."""
-    classifier = clone(recipe.classifier)
-    # The steps of logistic regression are sensitive to rounding, and the SVM's optimum is not.
-    dtype = np.float32 if type(classifier).__name__ == "LinearSVC" else np.float64
-    with (
-        job.spooled("Weighting", _row_blocks, dtype, _joined_labels) as (blocks, labels),
-        progress_bar(job.shows_progress, None, " passes") as report,
-    ):
-        if labels is None:
-            raise ValueError(NO_RECORDS)
-        classes, numbers = _classes_of(joined_label_columns(labels.columns))
-        require_two_classes(classes)
-        recipe.rule.check(len(classes))
-
-        def each_block() -> Iterator[RowBlock]:
-            yield from blocks.parts(None)
-            if report:
-                report(1)
-
-        threads = thread_count(option(classifier, "n_jobs"))
-        rows = StreamedRows(each_block, features.width, threads)
-        fit_streamed(classifier, rows, classes, numbers, features.dtype)
-    return classifier
-
-
-def _row_blocks(dtype: type[np.floating], parts: Parts) -> Iterator[tuple[RowBlock, _Labels]]:
-    for part in parts:
-        matrix, labels = part.documents.matrix, _Labels([part.labels])
-        del part
-        frequencies = document_frequencies(matrix)
-        used = np.flatnonzero(frequencies).astype(np.int32)
-        # With the common terms side by side, their weights stay in the cache.
-        used = used[np.argsort(-frequencies[used], kind="stable")]
-        places = np.zeros(matrix.shape[1], np.int32)
-        places[used] = np.arange(len(used))
-        arrays = matrix.data.astype(dtype, copy=False), places[matrix.indices], matrix.indptr
-        matrix = sp.csr_array(arrays, (matrix.shape[0], len(used)))
-        yield RowBlock(matrix, used), labels
-
-
-def _joined_labels(parts: Sequence[_Labels]) -> _Labels:
-    return _Labels([column for part in parts for column in part.columns])

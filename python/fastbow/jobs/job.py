@@ -88,7 +88,8 @@ class Job:
             raise ParameterError(fault, Parameter("temp_dir"), " out.")
         if temp_dir is not None and not os.path.isdir(temp_dir):
             raise NotADirectoryError(errno.ENOTDIR, "There is no such folder", os.fspath(temp_dir))
-        remove_abandoned_copies(temp_dir or tempfile.gettempdir())
+        self.temp_dir = os.fspath(temp_dir or tempfile.gettempdir())
+        remove_abandoned_copies(self.temp_dir)
         self.client, self.shows_progress, self._reads_files = client, progress, True
         self._size = None if self.collections else sum(p.size for p in partitions)
         self._steps: tuple[Callable[[Parts], Parts], ...] = ()
@@ -154,6 +155,10 @@ class Job:
         """Return the task's results merged into one, or None if there are none."""
         with self._reading(title) as on_read:
             return self._executor.reduce(self._work(task, shared), on_read, partial(_merged, merge))
+
+    def total_in_place(self, task: Task[Shared, T], shared: Shared, merge: Merge[T]) -> T | None:
+        """A quicker `total` for a job over a spool, which may merge the results in any order."""
+        return self._executor.reduce_in_place(self._work(task, shared), partial(_merged, merge))
 
     @contextmanager
     def spooled(

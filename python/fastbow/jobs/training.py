@@ -18,10 +18,11 @@ from fastbow.corpus.formats.source import names_of
 from fastbow.corpus.reading import Corpus, sources_of
 from fastbow.errors import Parameter, ParameterWarning
 from fastbow.jobs.counting import MOST_TERMS, can_be_counted, counted
-from fastbow.jobs.fitting import ONLY_NAIVE_BAYES, MultilabelError, fitted_in_one_pass
+from fastbow.jobs.fitting import NOT_ON_A_CLUSTER, MultilabelError, fitted_in_one_pass
 from fastbow.jobs.job import Job
 from fastbow.jobs.spooled_examples import SURVEYOR, Needs, SpooledExamples, listed
 from fastbow.jobs.spooled_texts import SpooledTexts, has_parts, is_small, spooled_texts
+from fastbow.jobs.streamed_models import can_stream
 from fastbow.storage.locations import StrPath
 from fastbow.training import path
 from fastbow.training.examples import ListedExamples
@@ -49,9 +50,9 @@ def train(
     The texts are read once, or twice if a label is spelled in several ways, which are then one
     class. Records with no label are left out.
 
-    With a fastbow vectorizer, Naive Bayes (the default), ``LinearSVC``
-    and ``LogisticRegression`` then learn from counts on disk, so the corpus may exceed the memory.
-    Any other model, or multilabel data, is fitted in memory. A cluster trains only Naive Bayes.
+    With a fastbow vectorizer, Naive Bayes (the default), ``LinearSVC``, ``LogisticRegression`` and
+    ``NBSVM`` then learn from counts on disk or on a cluster, so the corpus may exceed the memory.
+    Any other model is fitted in memory.
 
     Parameters
     ----------
@@ -73,8 +74,8 @@ def train(
     temp_dir : path, default=None
         The folder for the counts. ``None`` is the system's folder for temporary files.
     matrix_memory : float, default=None
-        The megabytes that a linear model may use to hold all the rows, which is much faster than
-        leaving them on disk. ``None`` is 600, or what the model's weights need if that is more.
+        The megabytes that a linear model may use to hold all the rows. More rows stay on disk.
+        ``None`` is half of the memory that the process may use.
 
     Examples
     --------
@@ -116,8 +117,8 @@ def _trained(job: Job, plan: Plan, max_terms: int, matrix_memory: float | None) 
         return _trained_on_texts(job, plan, max_terms, matrix_memory)
     is_counted = is_stock and can_be_counted(recipe.vectorizer)
     is_naive_bayes = is_counted and not recipe.obstacle_to_batches()
-    if job.client is not None and not is_naive_bayes:
-        raise ValueError(ONLY_NAIVE_BAYES)
+    if job.client is not None and not (is_counted and can_stream(recipe.classifier)):
+        raise ValueError(NOT_ON_A_CLUSTER)
     notes_words = needs_words(recipe.vectorizer)
     if is_naive_bayes and BatchLearner(recipe).can_sum and not (plan.holdout or notes_words):
         with suppress(MultilabelError):
@@ -145,7 +146,7 @@ def _trained_on_texts(job: Job, plan: Plan, max_terms: int, matrix_memory: float
 
 def _listed(job: Job, *, needs_ids: bool) -> ListedExamples:
     if job.client is not None:
-        raise ValueError(ONLY_NAIVE_BAYES)
+        raise ValueError(NOT_ON_A_CLUSTER)
     needs = Needs(signatures=True, texts=True, ids=needs_ids)
     if not (groups := list(map(needs.describe, filled_groups(job.parts("Reading"))))):
         raise ValueError(NO_RECORDS)

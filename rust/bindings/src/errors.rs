@@ -1,7 +1,9 @@
 //! Converting errors between the core and Python.
 
 use fastbow_core::{Error, Result, text};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyUnicodeEncodeError, PyValueError};
+use pyo3::exceptions::{
+    PyMemoryError, PyOSError, PyRuntimeError, PyUnicodeEncodeError, PyValueError,
+};
 use pyo3::prelude::*;
 
 use crate::decode::decode;
@@ -18,6 +20,7 @@ pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::Invalid(_) => PyValueError::new_err(message),
         Error::OutOfMemory => PyMemoryError::new_err(message),
+        Error::Io(cause) => PyOSError::new_err((cause.raw_os_error(), cause.kind().to_string())),
         Error::Surrogate { code_point, .. } => Python::attach(|py| {
             let (bytes, len) = text::encode(code_point);
             match decode(py, &bytes[..len]) {

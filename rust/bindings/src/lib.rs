@@ -34,6 +34,7 @@ mod simd_level;
 mod snapshot;
 mod solvers;
 mod stemmer;
+mod streamed;
 mod svd;
 mod threads;
 mod topics;
@@ -114,6 +115,8 @@ mod native {
     use crate::solvers::{fit_sigmoids, solve_logistic, solve_svm};
     #[pymodule_export]
     use crate::stemmer::Stemmer;
+    #[pymodule_export]
+    use crate::streamed::{RowFile, Search, add_sums};
     #[pymodule_export]
     use crate::svd::{product, randomized_svd};
     #[pymodule_export]

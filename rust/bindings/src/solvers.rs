@@ -1,76 +1,17 @@
 //! The solvers for logistic regression and linear SVMs.
 
 use fastbow_core::solve::logistic::Ending;
-use fastbow_core::solve::{Block, BlockMatrix, Solution, StreamedRows, Visit, logistic, svm};
+use fastbow_core::solve::{Solution, logistic, svm};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::errors::from_python;
 use crate::matrices::{Rows, with_csr};
 use crate::threads::{detached, detached_with_progress};
 
-type Floats<'py> = PyReadonlyArray1<'py, f64>;
+pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 
 /// The weights (terms by outputs, flat), the intercepts, and each problem's outcome.
-type Solved<'py, O> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<O>);
-
-/// The rows to learn from.
-#[derive(FromPyObject)]
-pub enum TrainingRows<'py> {
-    InMemory(Rows<'py>),
-    /// Mirrors `fastbow.core.solvers.StreamedRows`.
-    Streamed {
-        blocks: Py<PyAny>,
-        width: usize,
-    },
-}
-
-/// Mirrors `fastbow.core.solvers.RowBlock`.
-#[derive(FromPyObject)]
-struct RowBlock<'py> {
-    rows: Rows<'py>,
-    columns: PyReadonlyArray1<'py, i32>,
-}
-
-/// Visits each block that `blocks()` yields. The GIL is held only to fetch them.
-fn read_blocks(blocks: &Bound<PyAny>, threads: usize, visit: Visit) -> PyResult<()> {
-    for item in blocks.call0()?.try_iter()? {
-        let RowBlock { rows, columns } = item?.extract()?;
-        let terms = bytemuck::cast_slice(columns.as_slice()?);
-        let mut visit_matrix = |matrix: BlockMatrix| {
-            detached(blocks.py(), threads, |pool| visit(pool, &Block { matrix, terms }))
-        };
-        match rows.values.extract::<PyReadonlyArray1<f32>>() {
-            Ok(values) => visit_matrix(BlockMatrix::Single(rows.csr(&values)?))?,
-            Err(_) => with_csr!(rows, [f64], |csr| visit_matrix(BlockMatrix::Double(csr)))?,
-        }
-    }
-    Ok(())
-}
-
-/// Evaluates the `solve` or the `solve_streamed` of a solver's module, whichever suits the rows.
-macro_rules! solve {
-    ($solver:ident, $py:expr, $rows:expr, $problems:expr, $settings:expr, $threads:expr, $report:expr) => {
-        match $rows {
-            TrainingRows::InMemory(rows) => with_csr!(rows, [f64, i64, f32], |csr| {
-                detached_with_progress($py, $threads, $report.as_ref(), |pool, done| {
-                    $solver::solve(pool, &csr, &$problems, $settings, done)
-                })
-            }),
-            TrainingRows::Streamed { blocks, width } => {
-                detached_with_progress($py, $threads, $report.as_ref(), |pool, done| {
-                    let read = |visit: Visit| {
-                        Python::attach(|py| read_blocks(blocks.bind(py), $threads, visit))
-                            .map_err(from_python)
-                    };
-                    let height = $problems.first().map_or(0, |problem| problem.labels.len());
-                    let rows = StreamedRows { read: &read, height, width };
-                    $solver::solve_streamed(pool, &rows, &$problems, $settings, done)
-                })
-            }
-        }
-    };
-}
+pub type Solved<'py, O> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<O>);
 
 /// Mirrors `fastbow.core.solvers.SvmProblem`.
 #[derive(FromPyObject)]
@@ -94,6 +35,13 @@ pub struct SvmSettings {
     seed: u64,
 }
 
+impl SvmSettings {
+    pub fn core(&self) -> svm::Settings {
+        let Self { is_squared, bias, tolerance, most_iterations, most_passes, seed } = *self;
+        svm::Settings { is_squared, bias, tolerance, most_iterations, most_passes, seed }
+    }
+}
+
 /// Mirrors `fastbow.core.solvers.Target`.
 #[derive(FromPyObject)]
 pub struct Target<'py> {
@@ -112,11 +60,18 @@ pub struct LogisticSettings<'py> {
     most_iterations: usize,
 }
 
+impl LogisticSettings<'_> {
+    pub fn core(&self) -> logistic::Settings {
+        let Self { penalty, has_intercept, tolerance, most_iterations, .. } = *self;
+        logistic::Settings { penalty, has_intercept, tolerance, most_iterations }
+    }
+}
+
 /// Each outcome is a number of iterations.
 #[pyfunction]
 pub fn solve_svm<'py>(
     py: Python<'py>,
-    rows: TrainingRows,
+    rows: Rows,
     problems: Vec<SvmProblem>,
     settings: SvmSettings,
     threads: usize,
@@ -133,10 +88,11 @@ pub fn solve_svm<'py>(
         })
     });
     let problems = problems.collect::<PyResult<Vec<_>>>()?;
-    let SvmSettings { is_squared, bias, tolerance, most_iterations, most_passes, seed } = settings;
-    let settings =
-        svm::Settings { is_squared, bias, tolerance, most_iterations, most_passes, seed };
-    let solution = solve!(svm, py, rows, problems, settings, threads, report)?;
+    let solution = with_csr!(rows, [f64, i64, f32], |csr| {
+        detached_with_progress(py, threads, report.as_ref(), |pool, done| {
+            svm::solve(pool, &csr, &problems, settings.core(), done)
+        })
+    })?;
     Ok(to_python(py, solution, |iterations| iterations))
 }
 
@@ -144,7 +100,7 @@ pub fn solve_svm<'py>(
 #[pyfunction]
 pub fn solve_logistic<'py>(
     py: Python<'py>,
-    rows: TrainingRows,
+    rows: Rows,
     problems: Vec<Target>,
     settings: LogisticSettings,
     threads: usize,
@@ -159,25 +115,30 @@ pub fn solve_logistic<'py>(
         })
     });
     let problems = problems.collect::<PyResult<Vec<_>>>()?;
-    let LogisticSettings { penalty, has_intercept, tolerance, most_iterations, .. } = settings;
-    let settings = logistic::Settings { penalty, has_intercept, tolerance, most_iterations };
-    let solution = solve!(logistic, py, rows, problems, settings, threads, report)?;
-    Ok(to_python(py, solution, |outcome| {
-        let failure = match outcome.ending {
-            Ending::Converged => None,
-            Ending::IterationLimit => Some("iterations"),
-            Ending::EvaluationLimit => Some("evaluations"),
-            Ending::LineSearchFailed => Some("line search"),
-        };
-        (outcome.iterations, failure)
-    }))
+    let settings = settings.core();
+    let solution = with_csr!(rows, [f64, i64, f32], |csr| {
+        detached_with_progress(py, threads, report.as_ref(), |pool, done| {
+            logistic::solve(pool, &csr, &problems, settings, done)
+        })
+    })?;
+    Ok(to_python(py, solution, described))
 }
 
-fn optional<'a>(values: &'a Option<Floats>) -> PyResult<Option<&'a [f64]>> {
+pub fn described(outcome: logistic::Outcome) -> (usize, Option<&'static str>) {
+    let failure = match outcome.ending {
+        Ending::Converged => None,
+        Ending::IterationLimit => Some("iterations"),
+        Ending::EvaluationLimit => Some("evaluations"),
+        Ending::LineSearchFailed => Some("line search"),
+    };
+    (outcome.iterations, failure)
+}
+
+pub fn optional<'a>(values: &'a Option<Floats>) -> PyResult<Option<&'a [f64]>> {
     Ok(values.as_ref().map(|values| values.as_slice()).transpose()?)
 }
 
-fn to_python<O, P>(py: Python, solution: Solution<O>, convert: impl Fn(O) -> P) -> Solved<P> {
+pub fn to_python<O, P>(py: Python, solution: Solution<O>, convert: impl Fn(O) -> P) -> Solved<P> {
     let outcomes = solution.outcomes.into_iter().map(convert).collect();
     (solution.weights.into_pyarray(py), solution.intercepts.into_pyarray(py), outcomes)
 }

@@ -31,7 +31,7 @@ pub fn detached<R: Send>(
     threads: usize,
     work: impl FnOnce(&ThreadPool) -> Result<R> + Send,
 ) -> PyResult<R> {
-    detached_with_progress(py, threads, None, |pool, _| work(pool))
+    detached_telling(py, threads, |_| Ok(()), work)
 }
 
 /// Like [`detached`], for work that counts its finished steps. `report` is called now and then with
@@ -43,13 +43,23 @@ pub fn detached_with_progress<R: Send>(
     work: impl FnOnce(&ThreadPool, &AtomicUsize) -> Result<R> + Send,
 ) -> PyResult<R> {
     let steps = AtomicUsize::new(0);
-    let check_and_report = |py: Python| {
-        py.check_signals()?;
+    let tell = |py: Python| {
         report.map_or(Ok(()), |report| report.call1(py, (steps.swap(0, Relaxed),)).map(drop))
     };
+    detached_telling(py, threads, tell, |pool| work(pool, &steps))
+}
+
+/// Like [`detached`], and calls `tell` whenever it checks for Ctrl-C.
+pub fn detached_telling<R: Send>(
+    py: Python,
+    threads: usize,
+    tell: impl Fn(Python) -> PyResult<()> + Sync,
+    work: impl FnOnce(&ThreadPool) -> Result<R> + Send,
+) -> PyResult<R> {
+    let check_and_report = |py: Python| py.check_signals().and_then(|()| tell(py));
     py.check_signals()?;
     let poll = || Python::attach(check_and_report).map_err(from_python);
-    let work = AssertUnwindSafe(|| work(&ThreadPool::new(threads, simd(), &poll), &steps));
+    let work = AssertUnwindSafe(|| work(&ThreadPool::new(threads, simd(), &poll)));
     // Another Python thread can write to an array after the core has checked it, which may make the
     // core panic. That must reach Python as an ordinary exception.
     let outcome = py.detach(|| catch_unwind(work)).map_err(|_| {

@@ -14,6 +14,9 @@ pub enum Error {
     Surrogate { row: usize, code_point: u32 },
     #[error("not enough memory for this input")]
     OutOfMemory,
+    /// A temporary file could not be written or read.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
     /// A callback into the embedding program failed, or asked to stop.
     #[error(transparent)]
     Host(Box<dyn std::error::Error + Send + Sync>),

@@ -5,7 +5,7 @@
 //! `f64`, and how a sum is split up depends on the input alone, so results are the same for any
 //! number of threads and any SIMD level.
 //!
-//! Each also has a `solve_streamed`, for rows that the host supplies again for each pass.
+//! Each also has a [`Search`], for rows that the host can only sum over.
 
 mod lanes;
 pub mod logistic;
@@ -19,7 +19,7 @@ pub mod svm;
 pub(crate) use lanes::{Lanes, Panel};
 pub(crate) use sigmoid::Scores;
 pub use sigmoid::fit_sigmoids;
-pub use streamed::{Block, BlockMatrix, StreamedRows, Visit};
+pub use streamed::{Block, Labels, Output, Search, Sum};
 
 use crate::{Error, Result};
 

@@ -1,224 +1,299 @@
-//! Rows that do not fit in memory, which the host supplies a block at a time for each pass.
+//! Fitting on rows that the solver never holds: they are on disk, or on other machines.
 //!
-//! Weights and sums are laid out terms by outputs, with the intercepts as one more term.
+//! A [`Search`] asks for sums at some weights. The host has each [`Block`] of rows add its part,
+//! and hands back the totals. Weights and gradients are laid out terms by outputs, with the
+//! intercepts as one more term.
 
-use std::ops::Range;
-
-use super::check_len;
-use crate::parallel::ThreadPool;
-use crate::score::LinearModel;
+use super::logistic::{Ending, Outcome, binomial, multinomial};
+use super::{Solution, check_len};
+use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::sparse::{Csr, Number};
 use crate::{Error, Result, memory};
 
 /// A block's rows are cut into at most this many parts, each with sums of its own.
 const MOST_PARTS: usize = 8;
+/// Adding and subtracting this rounds a number to a multiple of 2⁻⁴⁸. Sums of those are exact up to
+/// 32, so a mean gradient does not depend on which machine added which blocks.
+const ROUNDER: f64 = 24.0;
+
+/// The classes of each row. A row may have any number of them.
+#[derive(Clone, Copy)]
+pub struct Labels<'a> {
+    offsets: &'a [i64],
+    classes: &'a [u32],
+    /// A row's costs are multiplied by the weight of its first class, if that has one.
+    weights: &'a [f64],
+}
+
+impl<'a> Labels<'a> {
+    pub fn new(
+        offsets: &'a [i64],
+        classes: &'a [u32],
+        weights: &'a [f64],
+        height: usize,
+    ) -> Result<Self> {
+        check_len("offsets of labels", Some(offsets), height + 1)?;
+        if offsets[0] != 0 || !offsets.is_sorted() || offsets[height] as usize > classes.len() {
+            return Err(Error::invalid("The labels do not fit their offsets."));
+        }
+        Ok(Self { offsets, classes, weights })
+    }
+
+    pub(super) fn weight(&self, row: usize) -> f64 {
+        self.of(row).first().and_then(|&class| self.weights.get(class as usize)).map_or(1.0, |&w| w)
+    }
+
+    pub(super) fn of(&self, row: usize) -> &'a [u32] {
+        &self.classes[self.offsets[row] as usize..self.offsets[row + 1] as usize]
+    }
+}
+
+/// One class, set against the rest.
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub positive: u32,
+    /// The cost of an error on a row of the other classes, and on a row of this one.
+    pub costs: [f64; 2],
+}
+
+impl Output {
+    /// The row's cost, which is negative outside the positive class.
+    #[inline(always)]
+    pub(super) fn signed_cost(&self, classes: &[u32]) -> f64 {
+        if classes.contains(&self.positive) { self.costs[1] } else { -self.costs[0] }
+    }
+}
+
+/// What a pass over the rows finds for each output.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sum {
+    /// The loss, which goes to the first output, and its gradient.
+    Multinomial,
+    Logistic,
+    /// Only the gradient.
+    SquaredHinge,
+    /// Only the largest magnitude of any row's score.
+    LargestScore,
+}
 
 /// Consecutive rows. They have a column only for each term that they use, so their weights are few.
-pub struct Block<'a> {
-    pub matrix: BlockMatrix<'a>,
+pub struct Block<'a, T> {
+    pub matrix: Csr<'a, T>,
     /// The term of each column.
     pub terms: &'a [u32],
+    pub labels: Labels<'a>,
 }
 
-pub enum BlockMatrix<'a> {
-    Single(Csr<'a, f32>),
-    Double(Csr<'a, f64>),
-}
-
-macro_rules! with_matrix {
-    ($block:expr, |$matrix:ident| $body:expr) => {
-        match &$block.matrix {
-            BlockMatrix::Single($matrix) => $body,
-            BlockMatrix::Double($matrix) => $body,
-        }
-    };
-}
-
-/// Takes one block, and the threads to work on it with.
-pub type Visit<'a> = &'a mut (dyn FnMut(&ThreadPool, &Block) -> Result<()> + Send);
-
-pub struct StreamedRows<'a> {
-    /// Visits every block, in the same order each time.
-    pub read: &'a dyn Fn(Visit) -> Result<()>,
-    pub height: usize,
-    pub width: usize,
-}
-
-impl StreamedRows<'_> {
-    /// Gives `visit` each block, and the range that its rows take in a matrix of `outputs` columns.
-    pub(super) fn pass(
-        &self,
-        outputs: usize,
-        mut visit: impl FnMut(&ThreadPool, &Block, Range<usize>) -> Result<()> + Send,
-    ) -> Result<()> {
-        let (height, width, mut end) = (self.height, self.width, 0);
-        let misfit = || Error::invalid(format!("The blocks do not make {height} rows of {width}."));
-        (self.read)(&mut |pool, block| {
-            let shape = with_matrix!(block, |matrix| (matrix.height(), matrix.width()));
-            check_len("terms", Some(block.terms), shape.1)?;
-            end += shape.0;
-            if end > height || block.terms.iter().any(|&term| term as usize >= width) {
-                return Err(misfit());
-            }
-            visit(pool, block, (end - shape.0) * outputs..end * outputs)
-        })?;
-        if end == height { Ok(()) } else { Err(misfit()) }
-    }
-}
-
-/// What a row's values are, in [`Block::add_rows`].
-#[derive(Clone, Copy)]
-pub(super) enum Values<'a> {
-    Plain,
-    Squared,
-    /// Each is multiplied by the row's score under these weights.
-    TimesScore(&'a [f64]),
-}
-
-impl Block<'_> {
-    /// Calls `visit` with the place of each of the block's weights, and its place among all `len`.
-    #[inline(always)]
-    fn each_weight(&self, len: usize, outputs: usize, mut visit: impl FnMut(usize, usize)) {
-        let terms = self.terms.iter().map(|&term| term as usize).chain([len / outputs - 1]);
-        if outputs == 1 {
-            return terms.enumerate().for_each(|(column, term)| visit(column, term));
-        }
-        for (column, term) in terms.enumerate() {
-            (0..outputs)
-                .for_each(|output| visit(column * outputs + output, term * outputs + output));
-        }
-    }
-
-    fn own_weights(&self, weights: &[f64], outputs: usize) -> Result<Vec<f64>> {
-        let mut own = memory::zeroed((self.terms.len() + 1).saturating_mul(outputs))?;
-        self.each_weight(weights.len(), outputs, |at, place| own[at] = weights[place]);
-        Ok(own)
-    }
-
-    /// Returns the scores, laid out rows by outputs.
-    pub(super) fn scores(
+impl<T: Number> Block<'_, T> {
+    /// Adds the rows' part to `gradient`, and returns their value for each output.
+    pub fn add_sums(
         &self,
         pool: &ThreadPool,
+        (sum, outputs): (Sum, &[Output]),
         weights: &[f64],
-        outputs: usize,
+        gradient: &mut [f64],
     ) -> Result<Vec<f64>> {
-        let own = self.own_weights(weights, outputs)?;
-        let (weights, intercepts) = own.split_at(own.len() - outputs);
-        let model = LinearModel::new(weights, intercepts, self.terms.len())?;
-        with_matrix!(self, |matrix| model.score(pool, matrix))
+        let (matrix, count, simd) = (&self.matrix, outputs.len(), pool.simd);
+        check_len("terms", Some(self.terms), matrix.width())?;
+        check_len("gradients", Some(&*gradient), weights.len())?;
+        let constant = weights.len().checked_div(count).and_then(|terms| terms.checked_sub(1));
+        let constant = constant.filter(|&last| self.terms.iter().all(|&t| (t as usize) < last));
+        let constant =
+            constant.ok_or_else(|| Error::invalid("The weights do not fit the block."))?;
+        let places = || self.terms.iter().map(|&term| term as usize).chain([constant]);
+        let mut own = memory::with_capacity((self.terms.len() + 1).saturating_mul(count))?;
+        places().for_each(|term| own.extend(weights[term * count..][..count].iter().copied()));
+
+        let parts = (matrix.columns().len() / (8 * matrix.width() + 8)).clamp(2, MOST_PARTS) & !1;
+        let threads = pool.threads_for(matrix.columns().len().saturating_mul(2 * count));
+        let all = pool.map(threads, 0..parts, |part, cancel| {
+            let rows = matrix.height() * part / parts..matrix.height() * (part + 1) / parts;
+            simd.run(
+                #[inline(always)]
+                // With a number of outputs that the compiler knows, the inner loops vanish.
+                || match outputs {
+                    [_] => self.sums(rows, sum, &outputs[..1], &own, &mut [0.0], cancel),
+                    _ => self.sums(rows, sum, outputs, &own, &mut memory::zeroed(count)?, cancel),
+                },
+            )
+        })?;
+        for (column, term) in places().enumerate().filter(|_| sum != Sum::LargestScore) {
+            for output in 0..count {
+                let total: f64 = all.iter().map(|(sums, _)| sums[column * count + output]).sum();
+                gradient[term * count + output] += (total + ROUNDER) - ROUNDER;
+            }
+        }
+        let join = |a: f64, b: f64| if sum == Sum::LargestScore { a.max(b) } else { a + b };
+        memory::collect((0..count).map(|at| all.iter().map(|part| part.1[at]).fold(0.0, join)))
     }
 
-    /// Adds each row's values, times its `factors` for each output, to `totals`.
-    pub(super) fn add_rows(
+    /// Returns the gradient in the block's own columns, and the values.
+    #[inline(always)]
+    fn sums(
         &self,
-        pool: &ThreadPool,
-        values: Values,
-        (factors, outputs): (&[f64], usize),
-        totals: &mut [f64],
-    ) -> Result<()> {
-        let own;
-        let values = match values {
-            Values::TimesScore(weights) => {
-                own = self.own_weights(weights, outputs)?;
-                Values::TimesScore(&own)
+        rows: std::ops::Range<usize>,
+        sum: Sum,
+        outputs: &[Output],
+        weights: &[f64],
+        scores: &mut [f64],
+        cancel: &CancellationCheck,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (count, last) = (scores.len(), weights.len() - scores.len());
+        let mut gradient: Vec<f64> = memory::zeroed(weights.len())?;
+        let mut values: Vec<[f64; 2]> = memory::zeroed(count)?;
+        for row in rows {
+            let (columns, cells) = self.matrix.row(row);
+            scores.copy_from_slice(&weights[last..]);
+            if let [score] = scores {
+                *score += dot(columns, cells, weights);
+            } else {
+                for (&column, cell) in columns.iter().zip(cells) {
+                    add(scores, &weights[column as usize * count..][..count], cell.to_f64());
+                }
             }
-            other => other,
-        };
-        let sums = with_matrix!(self, |matrix| row_sums(pool, matrix, values, factors, outputs))?;
-        self.each_weight(totals.len(), outputs, |at, place| totals[place] += sums[at]);
-        Ok(())
+            to_slopes(
+                sum,
+                outputs,
+                (self.labels.of(row), self.labels.weight(row)),
+                scores,
+                &mut values,
+            )?;
+            if scores.iter().any(|&slope| slope != 0.0) {
+                for (&column, cell) in columns.iter().zip(cells) {
+                    add(&mut gradient[column as usize * count..][..count], scores, cell.to_f64());
+                }
+                add(&mut gradient[last..], scores, 1.0);
+            }
+            cancel.check(4 + 2 * columns.len() * count)?;
+        }
+        Ok((gradient, memory::collect(values.iter().map(|&[value, _]| value))?))
     }
 }
 
-/// Returns the sums for the matrix's own columns. A row whose factors are all zero is skipped.
-fn row_sums<T: Number>(
-    pool: &ThreadPool,
-    matrix: &Csr<T>,
-    values: Values,
-    factors: &[f64],
-    outputs: usize,
-) -> Result<Vec<f64>> {
-    let size = (matrix.width() + 1).saturating_mul(outputs);
-    let parts = (matrix.columns().len() / (4 * matrix.width() + 4)).clamp(1, MOST_PARTS);
-    let (height, simd) = (matrix.height(), pool.simd);
-    let threads = pool.threads_for(matrix.columns().len().saturating_mul(2 * outputs));
-    let all = pool.map(threads, 0..parts, |part, cancel| {
-        let (mut sums, mut scaled) = (memory::zeroed(size)?, memory::zeroed(outputs)?);
-        simd.run(
-            #[inline(always)]
-            || -> Result<()> {
-                for row in height * part / parts..height * (part + 1) / parts {
-                    let factors = &factors[row * outputs..][..outputs];
-                    if factors.iter().all(|&factor| factor == 0.0) {
-                        continue;
-                    }
-                    let cells = matrix.row(row);
-                    // With a length that the compiler knows, the inner loops vanish.
-                    if outputs == 1 {
-                        add_row(cells, values, &factors[..1], &mut [0.0], &mut sums);
-                    } else {
-                        add_row(cells, values, factors, &mut scaled, &mut sums);
-                    }
-                    cancel.check(2 * cells.0.len() * outputs)?;
-                }
-                Ok(())
-            },
-        )?;
-        Ok(sums)
-    })?;
-    let add = |mut total: Vec<f64>, part: Vec<f64>| {
-        total.iter_mut().zip(part).for_each(|(sum, more)| *sum += more);
-        total
-    };
-    Ok(all.into_iter().reduce(add).expect("at least one part"))
+/// With four sums, an addition need not wait for the one before it.
+#[inline(always)]
+fn dot<T: Number>(columns: &[u32], cells: &[T], weights: &[f64]) -> f64 {
+    let ((columns, last_columns), (cells, last)) =
+        (columns.as_chunks::<4>(), cells.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (columns, cells) in columns.iter().zip(cells) {
+        (0..4).for_each(|at| sums[at] += weights[columns[at] as usize] * cells[at].to_f64());
+    }
+    let rest =
+        last_columns.iter().zip(last).map(|(&at, cell)| weights[at as usize] * cell.to_f64());
+    rest.chain(sums).sum()
 }
 
 #[inline(always)]
-fn add_row<T: Number>(
-    (columns, values): (&[u32], &[T]),
-    kind: Values,
-    factors: &[f64],
-    scaled: &mut [f64],
-    sums: &mut [f64],
-) {
-    let (outputs, last) = (scaled.len(), sums.len() - scaled.len());
-    let add = |to: &mut [f64], from: &[f64], times: f64| {
-        to.iter_mut().zip(from).for_each(|(to, from)| *to += times * from);
-    };
-    if let Values::TimesScore(weights) = kind {
-        scaled.copy_from_slice(&weights[last..]);
-        for (&column, value) in columns.iter().zip(values) {
-            add(scaled, &weights[column as usize * outputs..][..outputs], value.to_f64());
-        }
-        scaled.iter_mut().zip(factors).for_each(|(scaled, factor)| *scaled *= factor);
-    } else {
-        scaled.copy_from_slice(factors);
-    }
-    let cells =
-        columns.iter().zip(values).map(|(&column, value)| (column as usize, value.to_f64()));
-    let mut add_cell = |column: usize, x| add(&mut sums[column * outputs..][..outputs], scaled, x);
-    match kind {
-        Values::Squared => cells.for_each(|(column, value)| add_cell(column, value * value)),
-        _ => cells.for_each(|(column, value)| add_cell(column, value)),
-    }
-    add(&mut sums[last..], scaled, 1.0);
+fn add(sums: &mut [f64], values: &[f64], factor: f64) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
-/// Calls `work` with the rows, cut into blocks of `size` that number their terms backwards.
+/// Replaces a row's scores by the slopes of its loss. Each value comes with the bits that it lost.
+#[inline(always)]
+fn to_slopes(
+    sum: Sum,
+    outputs: &[Output],
+    (classes, weight): (&[u32], f64),
+    scores: &mut [f64],
+    values: &mut [[f64; 2]],
+) -> Result<()> {
+    // Convergence is judged by the last few bits of the loss, so the sum is Kahan's.
+    let add_loss = |[total, lost_bits]: &mut [f64; 2], loss: f64| {
+        let (before, term) = (*total, loss - *lost_bits);
+        *total += term;
+        *lost_bits = (*total - before) - term;
+    };
+    if sum == Sum::Multinomial {
+        let class = classes.first().map(|&class| class as usize).filter(|&at| at < outputs.len());
+        let class = class.ok_or_else(|| Error::invalid("A row has no class."))?;
+        let cost = weight * outputs[class].costs[1];
+        add_loss(&mut values[0], cost * multinomial(scores, class));
+        scores.iter_mut().for_each(|slope| *slope *= cost);
+        return Ok(());
+    }
+    for ((score, output), value) in scores.iter_mut().zip(outputs).zip(values) {
+        let cost = weight * output.signed_cost(classes);
+        if sum == Sum::Logistic {
+            add_loss(value, cost.abs() * binomial(score, cost.is_sign_positive().into()));
+            *score *= cost.abs();
+        } else if sum == Sum::SquaredHinge {
+            *score = -2.0 * cost * (1.0 - 1f64.copysign(cost) * *score).max(0.0);
+        } else {
+            (value[0], *score) = (value[0].max(score.abs().min(f64::INFINITY)), 0.0);
+        }
+    }
+    Ok(())
+}
+
+/// A way to the minimum of several problems, which share each pass over the rows.
+pub trait Search: Send + Sync {
+    /// What to sum next, and under which weights. None once every problem has ended.
+    fn request(&mut self, pool: &ThreadPool) -> Result<Option<(Sum, Vec<f64>)>>;
+
+    /// Takes the totals for the last request.
+    fn answer(&mut self, pool: &ThreadPool, values: &[f64], gradient: &[f64]) -> Result<()>;
+
+    /// An estimate, from 0 to 1.
+    fn share_done(&self) -> f64;
+
+    fn solution(&self) -> Result<Solution<Outcome>>;
+}
+
+/// How far an error has come from `first` to `goal`, if it falls by the same factor in each pass.
+pub(super) fn share_done(first: f64, now: f64, goal: f64) -> f64 {
+    if now <= goal { 1.0 } else { ((first / now).ln() / (first / goal).ln()).max(0.0) }
+}
+
+/// Puts matrices of `height` rows side by side.
+pub(super) fn side_by_side(parts: &[impl AsRef<[f64]>], height: usize) -> Result<Vec<f64>> {
+    let mut all = memory::with_capacity(parts.iter().map(|part| part.as_ref().len()).sum())?;
+    for row in 0..height {
+        for part in parts.iter().map(AsRef::as_ref) {
+            all.extend(part[row * (part.len() / height)..][..part.len() / height].iter().copied());
+        }
+    }
+    Ok(all)
+}
+
+/// Joins the problems' weights, each of which ends with its intercepts.
+pub(super) fn solution_of(
+    parts: &[impl AsRef<[f64]>],
+    width: usize,
+    outcomes: impl Iterator<Item = (usize, Option<Ending>)>,
+) -> Result<Solution<Outcome>> {
+    let mut weights = side_by_side(parts, width + 1)?;
+    let intercepts = weights.split_off(weights.len() / (width + 1) * width);
+    let outcome = |(iterations, ending): (_, Option<_>)| Outcome {
+        iterations,
+        ending: ending.unwrap_or(Ending::IterationLimit),
+    };
+    Ok(Solution { weights, intercepts, outcomes: outcomes.map(outcome).collect() })
+}
+
+/// Runs a search on rows of one class each, cut into blocks that number their terms backwards.
 #[cfg(test)]
-pub(super) fn streaming<R>(
+pub(super) fn run_search(
     pool: &ThreadPool,
+    search: &mut dyn Search,
     (rows, width): (&[crate::testing::Row], usize),
-    size: usize,
-    work: impl FnOnce(&StreamedRows) -> R,
-) -> R {
+    (classes, outputs): (&[i32], &[Output]),
+) -> Solution<Outcome> {
     let flip = |row: &Vec<(usize, f64)>| row.iter().map(|&(at, x)| (width - 1 - at, x)).collect();
     let block = |rows: &[_]| crate::testing::matrix(&Vec::from_iter(rows.iter().map(flip)), width);
-    let blocks = Vec::from_iter(rows.chunks(size).map(block));
-    let terms = &Vec::from_iter((0..width as u32).rev());
-    let read = |visit: Visit| {
-        let mut matrices = blocks.iter().map(|block| BlockMatrix::Double(block.view()));
-        matrices.try_for_each(|matrix| visit(pool, &Block { matrix, terms }))
-    };
-    work(&StreamedRows { read: &read, height: rows.len(), width })
+    let blocks = Vec::from_iter(rows.chunks(170).map(block));
+    let (terms, offsets) = (&Vec::from_iter((0..width as u32).rev()), Vec::from_iter(0..=170));
+    while let Some((sum, weights)) = search.request(pool).unwrap() {
+        let (mut values, mut gradient) = (vec![0.0; outputs.len()], vec![0.0; weights.len()]);
+        for (block, classes) in blocks.iter().zip(classes.chunks(170)) {
+            let (matrix, height) = (block.view(), classes.len());
+            let labels =
+                Labels::new(&offsets[..=height], bytemuck::cast_slice(classes), &[], height);
+            let block = Block { matrix, terms, labels: labels.unwrap() };
+            let own = block.add_sums(pool, (sum, outputs), &weights, &mut gradient).unwrap();
+            add(&mut values, &own, 1.0);
+        }
+        search.answer(pool, &values, &gradient).unwrap();
+    }
+    search.solution().unwrap()
 }

@@ -110,7 +110,12 @@ impl<'a> Fit<'a> {
     fn new(problem: &'a Problem<'a>, basis: &Basis, settings: Settings) -> Result<Self> {
         let loss = Loss::new(problem)?;
         let shape = (basis.len(), basis.copies());
-        let search = Minimization::new(problem, loss.total_weight, shape, settings)?;
+        let search = Minimization::new(
+            (problem.outputs(), problem.start),
+            loss.total_weight,
+            shape,
+            settings,
+        )?;
         let by_row = || memory::zeroed(problem.labels.len().saturating_mul(problem.outputs()));
         let new_gradient = memory::zeroed(search.point.len())?;
         Ok(Self {
@@ -149,7 +154,7 @@ impl<'a> Fit<'a> {
 
     /// Computes the objective and the residuals at the point, from its scores.
     fn evaluate(&mut self, pool: &ThreadPool) -> Result<()> {
-        let (loss, _) = self.loss.evaluate(pool, 0, [&self.scores; 2], 0.0, &mut self.residuals)?;
+        let (loss, _) = self.loss.evaluate(pool, [&self.scores; 2], 0.0, &mut self.residuals)?;
         self.search.set_loss(pool, loss)
     }
 
@@ -172,7 +177,7 @@ impl<'a> Fit<'a> {
     fn advance(&mut self, pool: &ThreadPool) -> Result<()> {
         let line = [&*self.scores, &*self.changes];
         let loss_at =
-            |_: [&[f64]; 2], step| self.loss.evaluate(pool, 0, line, step, &mut self.residuals);
+            |_: [&[f64]; 2], step| self.loss.evaluate(pool, line, step, &mut self.residuals);
         match self.search.advance(pool, loss_at)? {
             Some(step) => combine(pool, &mut self.scores, 1.0, &[(step, &self.changes)]),
             None => self.evaluate(pool),

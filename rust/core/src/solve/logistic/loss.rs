@@ -27,12 +27,10 @@ impl<'a> Loss<'a> {
     }
 
     /// Evaluates the loss at `scores + step * changes`, and writes its gradient with respect to the
-    /// scores to `residuals`. Returns the loss and its slope along `changes`. The scores are those of
-    /// the rows from `first_row` on, and the results are those rows' shares of the mean.
+    /// scores to `residuals`. Returns the loss and its slope along `changes`.
     pub fn evaluate(
         &self,
         pool: &ThreadPool,
-        first_row: usize,
         [scores, changes]: [&[f64]; 2],
         step: f64,
         residuals: &mut [f64],
@@ -51,7 +49,7 @@ impl<'a> Loss<'a> {
                     for ((moved, score), change) in residuals.iter_mut().zip(scores).zip(changes) {
                         *moved = score + step * change;
                     }
-                    let loss = of_rows(problem, first_row + first, total_weight, residuals);
+                    let loss = of_rows(problem, first, total_weight, residuals);
                     (loss, dot_each(residuals, [changes])[0])
                 },
             ))
@@ -85,7 +83,7 @@ fn of_rows(problem: &Problem, first: usize, total_weight: f64, scores: &mut [f64
 
 /// Replaces the second class's score by the slope of the loss, and returns the loss.
 #[inline(always)]
-fn binomial(score: &mut f64, label: usize) -> f64 {
+pub fn binomial(score: &mut f64, label: usize) -> f64 {
     let sign = if label == 1 { -1.0 } else { 1.0 };
     let wrongness = sign * *score;
     let odds = (-wrongness.abs()).exp();
@@ -95,7 +93,7 @@ fn binomial(score: &mut f64, label: usize) -> f64 {
 
 /// Replaces the scores by the gradient of the loss, and returns the loss.
 #[inline(always)]
-fn multinomial(scores: &mut [f64], label: usize) -> f64 {
+pub fn multinomial(scores: &mut [f64], label: usize) -> f64 {
     let (whole, rest) = scores.as_chunks::<8>();
     let mut highest = Lanes([scores[label]; 8]);
     whole.iter().for_each(|&scores| highest = highest.max(Lanes(scores)));

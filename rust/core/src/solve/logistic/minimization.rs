@@ -5,7 +5,7 @@
 use super::lbfgs::Lbfgs;
 use super::line_search::{self, LONGEST_STEP, Trial};
 use super::vectors::{combine, dots};
-use super::{Ending, Outcome, Problem, Settings};
+use super::{Ending, Outcome, Settings};
 use crate::parallel::ThreadPool;
 use crate::{Result, memory};
 
@@ -28,19 +28,18 @@ pub struct Minimization {
     /// The start and the end of the step that was just taken.
     line: Option<[Trial; 2]>,
     evaluations: usize,
-    iterations: usize,
+    pub iterations: usize,
     ending: Option<Ending>,
 }
 
 impl Minimization {
     /// A vector has `height` rows of coordinates, and is `copies` times as long as those.
     pub fn new(
-        problem: &Problem,
+        (outputs, start): (usize, Option<&[f64]>),
         total_weight: f64,
         (height, copies): (usize, usize),
         settings: Settings,
     ) -> Result<Self> {
-        let outputs = problem.outputs();
         let dimensions = (height + 1).saturating_mul(outputs);
         let len = dimensions.saturating_mul(copies);
         Ok(Self {
@@ -48,7 +47,7 @@ impl Minimization {
             strength: settings.penalty / total_weight,
             outputs,
             penalised: dimensions - outputs,
-            point: match problem.start {
+            point: match start {
                 Some(start) => memory::collect(start.iter().copied())?,
                 None => memory::zeroed(len)?,
             },
@@ -122,7 +121,7 @@ impl Minimization {
 
     /// Searches along the direction, moves the point, and returns the step if the search found one.
     /// `loss_at` is given the point, the direction and a step, and returns the loss there and its
-    /// slope. Its last call is for the step that is taken.
+    /// slope. Its last call is for the step that is taken. If it fails, nothing has changed.
     pub fn advance(
         &mut self,
         pool: &ThreadPool,
@@ -140,14 +139,15 @@ impl Minimization {
         let step =
             if self.iterations == 0 { (-slope).sqrt().recip().min(LONGEST_STEP) } else { 1.0 };
 
-        let before = self.squared_length;
+        let (before, mut evaluations) = (self.squared_length, self.evaluations);
         let squared_length = |step: f64| before + step * (2.0 * along + step * direction_squared);
         let end = line_search::search(start, step, |step| {
-            self.evaluations += 1;
+            evaluations += 1;
             let (loss, slope) = loss_at([&self.point, direction], step)?;
             let slope = slope + strength * (along + step * direction_squared);
             Ok(Trial { step, value: loss + 0.5 * strength * squared_length(step), slope })
         })?;
+        self.evaluations = evaluations;
         let Some(end) = end else {
             if !self.lbfgs.restart() {
                 self.ending = Some(Ending::LineSearchFailed);

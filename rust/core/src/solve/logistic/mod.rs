@@ -15,7 +15,11 @@ mod streamed;
 mod vectors;
 
 pub use in_memory::solve;
-pub use streamed::solve_streamed;
+pub(super) use lbfgs::Lbfgs;
+pub(super) use line_search::Trial;
+pub(super) use loss::{binomial, multinomial};
+pub use streamed::StreamedSearch;
+pub(super) use vectors::{combine, dot_each, dots};
 
 use super::check_len;
 use crate::Result;

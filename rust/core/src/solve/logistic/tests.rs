@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::parallel::ThreadPool;
 use crate::solve::Solution;
+use crate::solve::streamed::{Output, run_search};
 use crate::testing::{Row, matrix, pools, text_like_rows};
 
 const SETTINGS: Settings =
@@ -121,9 +122,14 @@ fn the_gradient_vanishes_on_streamed_rows_with_the_same_bits_on_any_pool() {
         let labels = random_labels(&mut random, rows.len(), classes);
         let problems = [problem(&labels, classes)];
         let results = Vec::from_iter(pools().map(|pool| {
-            crate::solve::streamed::streaming(&pool, (&rows, width), 170, |rows| {
-                solve_streamed(&pool, rows, &problems, SETTINGS, &0.into()).unwrap()
-            })
+            let (weights, count) = (problems[0].class_weights, problems[0].outputs());
+            let total = (0..rows.len()).map(|row| problems[0].weight(row)).sum::<f64>();
+            let outputs = Vec::from_iter((classes - count..classes).map(|class| Output {
+                positive: class as u32,
+                costs: [weights[0] / total, weights[class] / total],
+            }));
+            let mut search = StreamedSearch::new(&[total], width, count, SETTINGS).unwrap();
+            run_search(&pool, &mut search, (&rows, width), (&labels, &outputs))
         }));
         assert!(results.iter().all(|result| result.weights == results[0].weights));
         assert!(steepest(&rows, &problems[0], &results[0]) < 1e-6);

@@ -9,9 +9,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Worker;
 use super::averaging::Mean;
 use super::group::Group;
+use super::{Settings, Worker};
+use crate::parallel::CancellationCheck;
 use crate::simd::prefetch;
 use crate::solve::lanes::{Lanes, Panel};
 use crate::{Result, memory};
@@ -28,47 +29,45 @@ pub struct Outcome<const L: usize> {
     /// The passes that each problem needed, or `most_iterations` if it has not converged.
     pub iterations: [usize; L],
     pub has_converged: bool,
+    /// With the plain hinge, the mean of the weights over the last passes that were allowed.
+    pub late_weights: Mean<L>,
 }
 
-struct Descent<'a, const L: usize> {
-    worker: &'a Worker<'a>,
-    group: &'a Group<'a, L>,
-    multipliers: Panel<L>,
-    /// The sum of the multipliers, each times its sign.
-    signed_total: Lanes<L>,
-    /// For each row, how far its multiplier moves for each unit of gradient.
-    step_sizes: Panel<L>,
-    /// The share of each change that the constant's weight follows at once.
-    damping: Lanes<L>,
-    /// The rows, of which the first `active` are visited.
-    order: Vec<u32>,
-    active: usize,
+/// The rows, wherever they are kept. A pass visits those that are *active*.
+pub trait Passes<const L: usize> {
+    fn is_whole(&self) -> bool;
+
+    fn activate_all(&mut self);
+
+    /// Returns the spread of the visited rows' projected gradients, which is zero at the optimum.
+    fn pass(
+        &mut self,
+        random: &mut fastrand::Rng,
+        weights: &mut [Lanes<L>],
+        last_spread: Lanes<L>,
+    ) -> Result<Lanes<L>>;
 }
 
 pub fn run<const L: usize>(
     worker: &Worker,
-    group: &Group<L>,
+    rows: &mut impl Passes<L>,
     weights: &mut [Lanes<L>],
 ) -> Result<Outcome<L>> {
     let settings = worker.settings;
     let limit = if settings.is_squared { settings.most_passes } else { usize::MAX };
     let limit = limit.min(settings.most_iterations);
-    let mut descent = worker.simd.run(
-        #[inline(always)]
-        || Descent::new(worker, group),
-    )?;
     let mut random = fastrand::Rng::with_seed(settings.seed);
     let (mut spread, mut recheck_below) = (Lanes([f64::INFINITY; L]), f64::INFINITY);
-    let mut outcome = Outcome { passes: 0, iterations: [1; L], has_converged: false };
+    let mut outcome = Outcome {
+        passes: 0,
+        iterations: [1; L],
+        has_converged: false,
+        late_weights: Mean::default(),
+    };
     let (mut history, mut is_whole) = (Vec::new(), true);
-    let mut late_weights = Mean::default();
     while outcome.passes < limit && !outcome.has_converged {
-        is_whole = descent.active == descent.order.len();
-        random.shuffle(&mut descent.order[..descent.active]);
-        spread = worker.simd.run(
-            #[inline(always)]
-            || descent.pass(weights, spread),
-        )?;
+        is_whole = rows.is_whole();
+        spread = rows.pass(&mut random, weights, spread)?;
         outcome.passes += 1;
         worker.iterations_done.fetch_add(1, Relaxed);
 
@@ -82,10 +81,10 @@ pub fn run<const L: usize>(
         if is_whole {
             recheck_below = (widest / RECHECK_FACTOR).max(settings.tolerance);
         } else if widest <= recheck_below || outcome.passes + 1 == limit {
-            descent.active = descent.order.len();
+            rows.activate_all();
         }
         if !settings.is_squared && outcome.passes > limit - limit / 4 {
-            late_weights.add(weights)?;
+            outcome.late_weights.add(weights)?;
         }
         memory::push(&mut history, widest)?;
         if settings.is_squared && is_too_slow(&history, settings.tolerance, limit) {
@@ -97,9 +96,6 @@ pub fn run<const L: usize>(
         if *iterations > outcome.passes || !is_whole {
             *iterations = settings.most_iterations;
         }
-    }
-    if !outcome.has_converged {
-        late_weights.replace_where_better(worker, group, weights)?;
     }
     Ok(outcome)
 }
@@ -116,53 +112,152 @@ fn is_too_slow(spreads: &[f64], tolerance: f64, limit: usize) -> bool {
     now * (now / earlier).powf(halves_left) > tolerance
 }
 
-impl<'a, const L: usize> Descent<'a, L> {
+/// The state of the constant feature, and what the pass has found so far.
+pub struct Constant<const L: usize> {
+    bias: f64,
+    /// The share of each change that the constant's weight follows at once.
+    damping: Lanes<L>,
+    /// The sum of the multipliers, each times its sign.
+    signed_total: Lanes<L>,
+    /// The extremes of the projected gradients.
+    lowest: Lanes<L>,
+    highest: Lanes<L>,
+}
+
+impl<const L: usize> Constant<L> {
+    /// `rows` must be typical of all the rows.
+    pub fn new(rows: &Descent<L>, Settings { bias, .. }: Settings) -> Self {
+        let damping = rows.diagonal_sum * CONSTANT_SHARE / (rows.order.len() as f64 * bias.powi(2));
+        let (damping, zero) = (damping.min(Lanes::ONE), Lanes::ZERO);
+        Self { bias, damping, signed_total: zero, lowest: zero, highest: zero }
+    }
+
+    /// Lets the constant's weight, which is the last, catch up. Returns the pass's spread.
+    pub fn end_pass(&mut self, weights: &mut [Lanes<L>]) -> Lanes<L> {
+        let weight = weights.last_mut().expect("the constant has a weight");
+        let shift = self.damping * (self.signed_total * self.bias - *weight);
+        *weight += shift;
+        let spread = self.highest - self.lowest;
+        (self.lowest, self.highest) = (Lanes::ZERO, Lanes::ZERO);
+        spread.max((shift * self.bias).abs())
+    }
+}
+
+pub struct InMemory<'a, const L: usize> {
+    worker: &'a Worker<'a>,
+    group: &'a Group<'a, L>,
+    descent: Descent<L>,
+    constant: Constant<L>,
+}
+
+impl<'a, const L: usize> InMemory<'a, L> {
+    pub fn new(worker: &'a Worker<'a>, group: &'a Group<'a, L>) -> Result<Self> {
+        let multipliers = Panel::zeroed(group.rows.height())?;
+        let descent = worker.simd.run(
+            #[inline(always)]
+            || Descent::new(group, multipliers, worker.settings, worker.cancel),
+        )?;
+        Ok(Self { worker, group, constant: Constant::new(&descent, worker.settings), descent })
+    }
+}
+
+impl<const L: usize> Passes<L> for InMemory<'_, L> {
+    fn is_whole(&self) -> bool {
+        self.descent.active == self.descent.order.len()
+    }
+
+    fn activate_all(&mut self) {
+        self.descent.active = self.descent.order.len();
+    }
+
+    fn pass(
+        &mut self,
+        random: &mut fastrand::Rng,
+        weights: &mut [Lanes<L>],
+        last_spread: Lanes<L>,
+    ) -> Result<Lanes<L>> {
+        let Self { worker, group, descent, constant } = self;
+        descent.shuffle(random);
+        worker.simd.run(
+            #[inline(always)]
+            || descent.visit(group, constant, weights, last_spread, worker.cancel),
+        )?;
+        Ok(constant.end_pass(weights))
+    }
+}
+
+/// The state of some rows that are in memory.
+pub struct Descent<const L: usize> {
+    pub multipliers: Panel<L>,
+    /// For each row, the dual problem's diagonal without the constant feature.
+    diagonal: Panel<L>,
+    diagonal_sum: Lanes<L>,
+    is_squared: bool,
+    /// The rows, of which the first `active` are visited.
+    order: Vec<u32>,
+    active: usize,
+}
+
+impl<const L: usize> Descent<L> {
     #[inline(always)]
-    fn new(worker: &'a Worker<'a>, group: &'a Group<'a, L>) -> Result<Self> {
-        let height = group.rows.height();
-        let (mut step_sizes, mut order) = (Panel::zeroed(height)?, memory::with_capacity(height)?);
-        let (mut zeros, mut diagonal_sum) = (memory::zeroed(group.rows.width)?, Lanes::ZERO);
+    pub fn new(
+        group: &Group<L>,
+        multipliers: Panel<L>,
+        Settings { is_squared, .. }: Settings,
+        cancel: &CancellationCheck,
+    ) -> Result<Self> {
+        let (height, may_repeat) = (group.rows.height(), group.rows.may_repeat);
+        let (mut diagonal, mut order) = (Panel::zeroed(height)?, memory::with_capacity(height)?);
+        let mut zeros = memory::zeroed(if may_repeat { group.rows.width } else { 0 })?;
+        let mut diagonal_sum = Lanes::ZERO;
         for row in (0..height).filter(|&row| !group.signed_costs[row].is_zero()) {
             let (costs, length) = (group.signed_costs[row], group.squared_length(row, &mut zeros));
-            step_sizes[row] = length + dual_terms(costs, worker.settings.is_squared).0;
+            diagonal[row] = length + dual_terms(costs, is_squared).0;
             // This is the squared hinge's diagonal, whatever the loss. With the plain one's, very
             // short rows would keep the constant's weight from moving.
             diagonal_sum += length + dual_terms(costs, true).0;
             order.push(row as u32);
-            worker.cancel.check(2 * group.work(row))?;
+            cancel.check(2 * group.work(row))?;
         }
-        let (squared_bias, active) = (worker.settings.bias.powi(2), order.len());
-        let damping = diagonal_sum * CONSTANT_SHARE / (active as f64 * squared_bias);
-        let damping = damping.min(Lanes::ONE);
-        for step in step_sizes.iter_mut() {
-            let diagonal = (*step + damping * squared_bias).max(Lanes([f64::MIN_POSITIVE; L]));
-            *step = Lanes([RELAXATION; L]) / diagonal;
-        }
-        let (multipliers, signed_total) = (Panel::zeroed(height)?, Lanes::ZERO);
-        Ok(Self { worker, group, multipliers, signed_total, step_sizes, damping, order, active })
+        Ok(Self { multipliers, diagonal, diagonal_sum, is_squared, active: order.len(), order })
     }
 
-    /// Visits the active rows, and returns the spread of their projected gradients, which is zero at
-    /// the optimum. A row stops being active if, in every lane, it is pressed against a bound by
-    /// more than the last pass's spread.
+    pub fn active_rows(&self) -> &[u32] {
+        &self.order[..self.active]
+    }
+
+    pub fn shuffle(&mut self, random: &mut fastrand::Rng) {
+        random.shuffle(&mut self.order[..self.active]);
+    }
+
+    /// Visits the active rows. A row stops being active if, in every lane, it is pressed against a
+    /// bound by more than the last pass's spread.
     #[inline(always)]
-    fn pass(&mut self, weights: &mut [Lanes<L>], last_spread: Lanes<L>) -> Result<Lanes<L>> {
-        let (group, is_squared) = (self.group, self.worker.settings.is_squared);
-        let (multipliers, step_sizes) = (&mut *self.multipliers, &*self.step_sizes);
-        let (signed_costs, order) = (&*group.signed_costs, &mut self.order[..self.active]);
-        let (constant, bias) = (group.rows.width, self.worker.settings.bias);
-        let (mut lowest, mut highest, mut kept) = (Lanes::ZERO, Lanes::ZERO, 0);
+    pub fn visit(
+        &mut self,
+        group: &Group<L>,
+        state: &mut Constant<L>,
+        weights: &mut [Lanes<L>],
+        last_spread: Lanes<L>,
+        cancel: &CancellationCheck,
+    ) -> Result<()> {
+        let (multipliers, diagonal) = (&mut *self.multipliers, &*self.diagonal);
+        let (signed_costs, order) = (group.signed_costs, &mut self.order[..self.active]);
+        let Constant { bias, damping, mut lowest, mut highest, .. } = *state;
+        let (constant, is_squared, mut kept) = (group.rows.width, self.is_squared, 0);
+        let of_constant = (damping * bias.powi(2)).max(Lanes([f64::MIN_POSITIVE; L]));
         for at in 0..order.len() {
             let [next, later, latest] =
                 [1, 2, 3].map(|ahead| order[(at + ahead).min(order.len() - 1)] as usize);
             prefetch(&group.rows.spans[latest]);
-            for by_row in [signed_costs, multipliers, step_sizes] {
+            for by_row in [signed_costs, multipliers, diagonal] {
                 Lanes::prefetch(by_row, later);
             }
             let row = order[at] as usize;
             let (signs, old) =
                 (signed_costs[row].map(|cost| 1f64.copysign(cost)), multipliers[row]);
             let (ridge, upper) = dual_terms(signed_costs[row], is_squared);
+            let step_size = Lanes([RELAXATION; L]) / (diagonal[row] + of_constant);
             let score = group.score(row, [next, later], weights);
             let gradient = signs * score - 1.0 + ridge * old;
 
@@ -170,26 +265,24 @@ impl<'a, const L: usize> Descent<'a, L> {
             let may_rise = (upper - old).zip(gradient, |room, g| if room > 0.0 { g } else { 0.0 });
             (lowest, highest) = (lowest.min(may_rise), highest.max(may_fall));
 
-            let new = (old - gradient * step_sizes[row]).max(Lanes::ZERO).min(upper);
+            let new = (old - gradient * step_size).max(Lanes::ZERO).min(upper);
             let is_moved = !(new - old).is_zero();
             if is_moved {
                 multipliers[row] = new;
                 let change = (new - old) * signs;
                 group.add_terms(row, change, weights);
-                weights[constant] += change * self.damping * bias;
-                self.signed_total += change;
+                weights[constant] += change * damping * bias;
+                state.signed_total += change;
             }
             let pressure = upper.zip(gradient, |u, g| if u > 0.0 { g.abs() } else { f64::MAX });
             if is_moved || !(pressure - last_spread).all(|excess| excess >= 0.0) {
                 order.swap(kept, at);
                 kept += 1;
             }
-            self.worker.cancel.check(2 * group.work(row))?;
+            cancel.check(2 * group.work(row))?;
         }
-        self.active = kept;
-        let shift = self.damping * (self.signed_total * bias - weights[constant]);
-        weights[constant] += shift;
-        Ok((highest - lowest).max((shift * bias).abs()))
+        (self.active, state.lowest, state.highest) = (kept, lowest, highest);
+        Ok(())
     }
 }
 

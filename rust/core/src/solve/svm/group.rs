@@ -3,26 +3,23 @@
 use super::Problem;
 use crate::parallel::CancellationCheck;
 use crate::solve::lanes::{Lanes, Panel};
+use crate::solve::logistic::dot_each;
 use crate::solve::merged_columns::MergedColumns;
 use crate::solve::sparse_rows::SparseRows;
 use crate::{Result, memory};
 
-/// Weights for a group have a row for each merged column, and a last one for the constant feature.
-pub struct Group<'a, const L: usize> {
-    pub rows: &'a SparseRows,
-    /// Each row's cost, which is negative outside the positive class. Spare lanes have zeros.
-    pub signed_costs: Panel<L>,
+/// What differs between the problems of a group, with a lane for each.
+pub struct Panels<const L: usize> {
+    signed_costs: Panel<L>,
     row_scales: Option<Panel<L>>,
     column_scales: Option<Panel<L>>,
-    bias: f64,
 }
 
-impl<'a, const L: usize> Group<'a, L> {
+impl<const L: usize> Panels<L> {
     pub fn new(
-        rows: &'a SparseRows,
+        rows: &SparseRows,
         merged: &MergedColumns,
         problems: &[Problem],
-        bias: f64,
         cancel: &CancellationCheck,
     ) -> Result<Self> {
         let by_row = |value: &dyn Fn(&Problem, usize) -> f64| -> Result<Panel<L>> {
@@ -40,7 +37,33 @@ impl<'a, const L: usize> Group<'a, L> {
         let column_scales = (problems.iter().find_map(|problem| problem.term_scales))
             .map(|scales| merged_scales(merged, problems, scales.len(), rows.width, cancel))
             .transpose()?;
-        Ok(Self { rows, signed_costs, row_scales, column_scales, bias })
+        Ok(Self { signed_costs, row_scales, column_scales })
+    }
+
+    pub fn group<'a>(&'a self, rows: &'a SparseRows, bias: f64) -> Group<'a, L> {
+        let scales = [self.row_scales.as_deref(), self.column_scales.as_deref()];
+        Group::new(rows, &self.signed_costs, scales, bias)
+    }
+}
+
+/// Weights for a group have a row for each column, and a last one for the constant feature.
+pub struct Group<'a, const L: usize> {
+    pub rows: &'a SparseRows,
+    /// Each row's cost, which is negative outside the positive class. Spare lanes have zeros.
+    pub signed_costs: &'a [Lanes<L>],
+    row_scales: Option<&'a [Lanes<L>]>,
+    column_scales: Option<&'a [Lanes<L>]>,
+    bias: f64,
+}
+
+impl<'a, const L: usize> Group<'a, L> {
+    pub fn new(
+        rows: &'a SparseRows,
+        signed_costs: &'a [Lanes<L>],
+        [row_scales, column_scales]: [Option<&'a [Lanes<L>]>; 2],
+        bias: f64,
+    ) -> Self {
+        Self { rows, signed_costs, row_scales, column_scales, bias }
     }
 
     pub fn zero_weights(&self) -> Result<Panel<L>> {
@@ -57,7 +80,7 @@ impl<'a, const L: usize> Group<'a, L> {
     #[inline(always)]
     pub fn score(&self, row: usize, coming: [usize; 2], weights: &[Lanes<L>]) -> Lanes<L> {
         let (cells, coming) = (self.rows.row(row), coming.map(|row| self.rows.row(row)));
-        let sum = match self.column_scales.as_deref() {
+        let sum = match self.column_scales {
             None => cells.dot_ahead(coming, |at| Lanes::prefetch(weights, at), |at| weights[at]),
             Some(scales) => cells.dot_ahead(
                 coming,
@@ -85,7 +108,7 @@ impl<'a, const L: usize> Group<'a, L> {
     #[inline(always)]
     pub fn add_terms(&self, row: usize, factor: Lanes<L>, weights: &mut [Lanes<L>]) {
         let (cells, factor) = (self.rows.row(row), self.scaled(row, factor));
-        match self.column_scales.as_deref() {
+        match self.column_scales {
             None => cells.add_to(weights, |_| factor),
             Some(scales) => cells.add_to(weights, |column| factor * scales[column]),
         }
@@ -95,7 +118,7 @@ impl<'a, const L: usize> Group<'a, L> {
     #[inline(always)]
     pub fn add_squares(&self, row: usize, factor: Lanes<L>, sums: &mut [Lanes<L>]) {
         sums[self.rows.width] += factor * (self.bias * self.bias);
-        let (cells, scales) = (self.rows.row(row), self.column_scales.as_deref());
+        let (cells, scales) = (self.rows.row(row), self.column_scales);
         let factor = self.scaled(row, self.scaled(row, factor));
         for (&column, &value) in cells.columns.iter().zip(cells.values) {
             let value = scales.map_or(Lanes::ONE, |scales| scales[column as usize]) * value;
@@ -107,7 +130,7 @@ impl<'a, const L: usize> Group<'a, L> {
     /// column, and is left as it was.
     #[inline(always)]
     pub fn squared_length(&self, row: usize, zeros: &mut [f64]) -> Lanes<L> {
-        let (cells, scales) = (self.rows.row(row), self.column_scales.as_deref());
+        let (cells, scales) = (self.rows.row(row), self.column_scales);
         let may_repeat = self.rows.may_repeat;
         if may_repeat {
             cells.add_to(bytemuck::cast_slice_mut(zeros), |_| Lanes::<1>::ONE);
@@ -119,6 +142,7 @@ impl<'a, const L: usize> Group<'a, L> {
         });
         let mut sum = Lanes::ZERO;
         match scales {
+            None if !may_repeat => sum = Lanes([dot_each(cells.values, [cells.values])[0]; L]),
             None => sum = Lanes([squares.map(|(_, square)| square).sum(); L]),
             Some(scales) => {
                 for (column, square) in squares {
@@ -131,7 +155,7 @@ impl<'a, const L: usize> Group<'a, L> {
 
     #[inline(always)]
     fn scaled(&self, row: usize, value: Lanes<L>) -> Lanes<L> {
-        match self.row_scales.as_deref() {
+        match self.row_scales {
             None => value,
             Some(scales) => value * scales[row],
         }
@@ -140,7 +164,7 @@ impl<'a, const L: usize> Group<'a, L> {
     /// The first `count` lanes' weights, divided by their columns' scales, and their intercepts.
     pub fn unscaled(&self, weights: &[Lanes<L>], count: usize) -> Result<(Vec<f64>, Vec<f64>)> {
         let mut unscaled = memory::with_capacity(self.rows.width * count)?;
-        let scales = self.column_scales.as_deref();
+        let scales = self.column_scales;
         for (column, &lanes) in weights[..self.rows.width].iter().enumerate() {
             let lanes = scales.map_or(lanes, |scales| lanes.div_or_zero(scales[column]));
             unscaled.extend_from_slice(&lanes.0[..count]);

@@ -6,27 +6,33 @@
 //!
 //! Coordinate descent on the dual is the quickest method for most text. It crawls on badly scaled
 //! rows, so with the squared hinge, Newton's method on the primal then finishes the work.
-//! Newton's method needs no random order of rows, so it alone solves problems on streamed rows.
+//! On rows that stay on disk, `windows` runs the same descent. `quasi_newton` needs only sums over
+//! the rows, so it serves on a cluster, and finishes the work on disk.
 
 mod averaging;
 mod coordinate_descent;
 mod group;
 mod newton;
-mod passes;
+mod quasi_newton;
+mod row_file;
+mod windows;
 
 use std::sync::atomic::AtomicUsize;
 
-use super::lanes::{Aligned, with_lanes};
+use super::lanes::with_lanes;
 use super::merged_columns::MergedColumns;
 use super::sparse_rows::SparseRows;
-use super::{Solution, StreamedRows, check_len};
+use super::{Solution, check_len};
+use crate::Result;
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::Simd;
 use crate::sparse::{Csr, Number};
-use crate::{Error, Result, memory};
-use group::Group;
-use newton::{Newton, Patience};
-use passes::{InMemory, Streamed};
+use coordinate_descent::InMemory;
+use group::Panels;
+use newton::Newton;
+pub use quasi_newton::{Moments, StreamedSearch};
+pub use row_file::RowFile;
+pub use windows::DiskFit;
 
 const MOST_LANES: usize = 16;
 
@@ -115,41 +121,6 @@ pub fn solve<T: Number>(
     Ok(solution)
 }
 
-/// Like [`solve`], for the squared hinge with a bias of one, and without scales.
-pub fn solve_streamed(
-    pool: &ThreadPool,
-    rows: &StreamedRows,
-    problems: &[Problem],
-    settings: Settings,
-    iterations_done: &AtomicUsize,
-) -> Result<Solution<usize>> {
-    let has_scales = problems.iter().any(|p| p.row_scales.or(p.term_scales).is_some());
-    if problems.is_empty() || has_scales || !settings.is_squared || settings.bias != 1.0 {
-        return Err(Error::invalid("These problems cannot be solved on streamed rows."));
-    }
-    let (outputs, cancel) = (problems.len(), &pool.cancellation_check());
-    let mut signed_costs = Aligned::zeroed(rows.height, outputs)?;
-    for (output, problem) in problems.iter().enumerate() {
-        check_len("labels", Some(problem.labels), rows.height)?;
-        check_len("row weights", problem.row_weights, rows.height)?;
-        for (row, costs) in signed_costs.chunks_exact_mut(outputs).enumerate() {
-            costs[output] = problem.signed_cost(row);
-        }
-        cancel.check(4 * rows.height)?;
-    }
-    let worker = Worker { settings, simd: pool.simd, cancel, iterations_done };
-    let mut weights = memory::zeroed(rows.width.saturating_add(1).saturating_mul(outputs))?;
-    let mut outcomes = memory::filled(outputs, settings.most_iterations)?;
-    let passes = Streamed { rows, outputs };
-    Newton::new(&worker, passes, &signed_costs, Patience::STREAMED)?.run(
-        &mut weights,
-        0,
-        &mut outcomes,
-    )?;
-    let intercepts = weights.split_off(rows.width * outputs);
-    Ok(Solution { weights, intercepts, outcomes })
-}
-
 /// A group stops when its last problem converges, so its size must not depend on the threads. An
 /// even number of groups keeps two threads busy.
 fn group_size(problems: usize) -> usize {
@@ -165,14 +136,17 @@ impl Worker<'_> {
         merged: &MergedColumns,
         problems: &[Problem],
     ) -> Result<Solution<usize>> {
-        let group = Group::<L>::new(rows, merged, problems, self.settings.bias, self.cancel)?;
+        let panels = Panels::<L>::new(rows, merged, problems, self.cancel)?;
+        let group = panels.group(rows, self.settings.bias);
         let mut weights = group.zero_weights()?;
-        let descent = coordinate_descent::run(self, &group, &mut weights)?;
+        let descent =
+            coordinate_descent::run(self, &mut InMemory::new(self, &group)?, &mut weights)?;
         let mut iterations = descent.iterations;
+        if !descent.has_converged {
+            descent.late_weights.replace_where_better(self, &group, &mut weights)?;
+        }
         if self.settings.is_squared && !descent.has_converged {
-            let passes = InMemory { group: &group, cancel: self.cancel };
-            let signed_costs = bytemuck::cast_slice(&group.signed_costs);
-            Newton::new(self, passes, signed_costs, Patience::IN_MEMORY)?.run(
+            Newton::new(self, &group)?.run(
                 bytemuck::cast_slice_mut(&mut weights),
                 descent.passes,
                 &mut iterations,

@@ -8,9 +8,12 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
 use super::Worker;
-use super::passes::Passes;
-use crate::solve::lanes::Aligned;
+use super::group::Group;
+use crate::parallel::CancellationCheck;
+use crate::solve::lanes::{Aligned, Lanes};
 use crate::{Result, memory};
 
 const MOST_LINE_STEPS: usize = 40;
@@ -19,30 +22,64 @@ const MOST_GRADIENT_STEPS: usize = 1000;
 const MOST_ROUNDING: f64 = 1e-4;
 /// Conjugate gradients stop when the residual has fallen to this share.
 const ROUGH_SHARE: f64 = 0.1;
-/// A rough step can be far shorter than the way to the optimum, so only a step that was solved to
-/// this share can show that the scores have settled.
-const CLOSE_SHARE: f64 = 0.01;
+/// Steps of conjugate gradients in all, for each iteration that is allowed. They bound the time that
+/// a hopeless problem takes.
+const MEAN_GRADIENT_STEPS: usize = 80;
 /// The preconditioner is the identity plus this share of the loss's diagonal (Hsia et al., 2018).
 const DIAGONAL_SHARE: f64 = 0.01;
 
-/// When to stop, which depends on what a pass costs.
-pub struct Patience {
-    /// Steps of conjugate gradients in all, for each iteration that is allowed. They bound the time
-    /// that a hopeless problem takes.
-    mean_gradient_steps: usize,
-    /// A problem has also converged once a close step moves every score by less than this many
-    /// tolerances. With many rows, that comes well before its violation is within the tolerance.
-    settled_move: f64,
+/// Each method reads the rows once. Every slice is a matrix with a column for each problem, and a
+/// row either for each of the rows, or for each term and then the constant feature.
+struct Passes<'a, const L: usize> {
+    group: &'a Group<'a, L>,
+    cancel: &'a CancellationCheck<'a>,
 }
 
-impl Patience {
-    pub const IN_MEMORY: Self = Self { mean_gradient_steps: 80, settled_move: 0.0 };
-    pub const STREAMED: Self = Self { mean_gradient_steps: 5, settled_move: 10.0 };
+impl<const L: usize> Passes<'_, L> {
+    #[inline(always)]
+    fn score(&self, weights: &[f64], scores: &mut [f64]) -> Result<()> {
+        let weights = cast_slice(weights);
+        for (row, score) in cast_slice_mut(scores).iter_mut().enumerate() {
+            *score = self.group.score_in_order(row, weights);
+            self.cancel.check(self.group.work(row))?;
+        }
+        Ok(())
+    }
+
+    /// Adds the rows times their pulls to the first sums, and their squares times their curvatures
+    /// to the second. A row with no curvature has no pull.
+    #[inline(always)]
+    fn add_slopes(&self, by_row: [&[f64]; 2], sums: [&mut [f64]; 2]) -> Result<()> {
+        let [pulls, curvatures] = by_row.map(cast_slice::<_, Lanes<L>>);
+        let [downhill, diagonal] = sums.map(cast_slice_mut);
+        for (row, (&pull, &curvature)) in pulls.iter().zip(curvatures).enumerate() {
+            if !curvature.is_zero() {
+                self.group.add(row, pull, downhill);
+                self.group.add_squares(row, curvature, diagonal);
+            }
+            self.cancel.check(2 * self.group.work(row))?;
+        }
+        Ok(())
+    }
+
+    /// Adds each row, times its curvature and its score under `direction`, to `product`.
+    #[inline(always)]
+    fn add_curved(&self, curvatures: &[f64], direction: &[f64], product: &mut [f64]) -> Result<()> {
+        let (group, direction, product) =
+            (self.group, cast_slice(direction), cast_slice_mut(product));
+        for (row, &curvature) in cast_slice::<_, Lanes<L>>(curvatures).iter().enumerate() {
+            if !curvature.is_zero() {
+                group.add(row, group.score_in_order(row, direction) * curvature, product);
+            }
+            self.cancel.check(2 * group.work(row))?;
+        }
+        Ok(())
+    }
 }
 
-pub struct Newton<'a, P> {
+pub struct Newton<'a, const L: usize> {
     worker: &'a Worker<'a>,
-    passes: P,
+    passes: Passes<'a, L>,
     /// Each row's cost, which is negative outside the positive class.
     signed_costs: &'a [f64],
     scores: Aligned,
@@ -50,30 +87,20 @@ pub struct Newton<'a, P> {
     /// Holds the rows' pulls, and later the changes in their scores.
     by_row: Aligned,
     gradient_steps_left: usize,
-    settled_move: f64,
-    /// For each problem, the share of its residual that the next step may leave.
-    shares: Vec<f64>,
 }
 
-impl<'a, P: Passes> Newton<'a, P> {
-    pub fn new(
-        worker: &'a Worker<'a>,
-        passes: P,
-        signed_costs: &'a [f64],
-        patience: Patience,
-    ) -> Result<Self> {
-        let zeros = || Aligned::zeroed(signed_costs.len(), 1);
-        let steps = worker.settings.most_iterations.saturating_mul(patience.mean_gradient_steps);
+impl<'a, const L: usize> Newton<'a, L> {
+    pub fn new(worker: &'a Worker<'a>, group: &'a Group<'a, L>) -> Result<Self> {
+        let zeros = || Aligned::zeroed(group.signed_costs.len(), L);
+        let steps = worker.settings.most_iterations.saturating_mul(MEAN_GRADIENT_STEPS);
         Ok(Self {
             worker,
-            signed_costs,
+            passes: Passes { group, cancel: worker.cancel },
+            signed_costs: cast_slice(group.signed_costs),
             scores: zeros()?,
             curvatures: zeros()?,
             by_row: zeros()?,
             gradient_steps_left: steps.max(MOST_GRADIENT_STEPS),
-            settled_move: patience.settled_move * worker.settings.tolerance,
-            shares: memory::filled(passes.outputs(), ROUGH_SHARE)?,
-            passes,
         })
     }
 
@@ -109,7 +136,7 @@ impl<'a, P: Passes> Newton<'a, P> {
     /// Takes a step in the open problems, and closes those that converge.
     #[inline(always)]
     fn step(&mut self, weights: &mut [f64], is_open: &mut [bool]) -> Result<()> {
-        let (outputs, len, cancel) = (self.passes.outputs(), weights.len(), self.worker.cancel);
+        let (outputs, len, cancel) = (L, weights.len(), self.worker.cancel);
         let (costs, scores) = (self.signed_costs, &*self.scores);
         let (pulls, curvatures) = (&mut *self.by_row, &mut *self.curvatures);
         each_cell(costs.len(), outputs, |at, output| {
@@ -138,7 +165,7 @@ impl<'a, P: Passes> Newton<'a, P> {
         }
         each_cell(len, outputs, |at, output| downhill[at] *= f64::from(is_open[output]));
 
-        let (direction, is_solved) = self.conjugate_gradients(downhill, diagonal)?;
+        let direction = self.conjugate_gradients(downhill, diagonal)?;
         let direction = &*direction;
         self.passes.score(direction, &mut self.by_row)?;
         let lengths = self.line_search(weights, direction)?;
@@ -147,30 +174,24 @@ impl<'a, P: Passes> Newton<'a, P> {
                 add_times(&mut values[row.clone()], &changes[row], &lengths[..outputs]);
             }
         }
-        for (output, moved) in largest(&self.by_row, outputs)?.into_iter().enumerate() {
-            let share = &mut self.shares[output];
-            is_open[output] &=
-                !(*share == CLOSE_SHARE && is_solved[output] && moved < self.settled_move);
-            *share = if moved < 10.0 * self.settled_move { CLOSE_SHARE } else { ROUGH_SHARE };
-        }
         Ok(())
     }
 
-    /// Roughly solves `Hessian * solution = residual`, and tells which problems met their shares.
+    /// Roughly solves `Hessian * solution = residual`.
     #[inline(always)]
     fn conjugate_gradients(
         &mut self,
         residual: &mut [f64],
         preconditioner: &[f64],
-    ) -> Result<(Aligned, Vec<bool>)> {
-        let (outputs, len) = (self.passes.outputs(), residual.len());
+    ) -> Result<Aligned> {
+        let (outputs, len) = (L, residual.len());
         let zeros = || Aligned::zeroed(len, 1);
         let (mut result, mut direction, mut product) = (zeros()?, zeros()?, zeros()?);
         let (solution, direction, product) = (&mut *result, &mut *direction, &mut *product);
         each_cell(len, 1, |at, _| direction[at] = residual[at] * preconditioner[at]);
         product.copy_from_slice(direction);
         let mut sizes = self.dots(residual, direction)?;
-        let goals = sizes.iter().zip(&self.shares).map(|(size, share)| size * share.powi(2));
+        let goals = sizes.iter().map(|size| size * ROUGH_SHARE.powi(2));
         let goals = memory::collect(goals)?;
         for _ in 0..MOST_GRADIENT_STEPS.min(self.gradient_steps_left) {
             self.gradient_steps_left -= 1;
@@ -179,7 +200,7 @@ impl<'a, P: Passes> Newton<'a, P> {
             }
             self.passes.add_curved(&self.curvatures, direction, product)?;
             let lengths = ratios(&sizes, &self.dots(direction, product)?)?;
-            let (lengths, mut new_sizes) = (&lengths[..outputs], self.passes.zero_sums()?);
+            let (lengths, mut new_sizes) = (&lengths[..outputs], [0.0; L]);
             for row in rows(len, outputs) {
                 add_times(&mut solution[row.clone()], &direction[row.clone()], lengths);
                 let (residual, product) = (&mut residual[row.clone()], &mut product[row.clone()]);
@@ -201,14 +222,14 @@ impl<'a, P: Passes> Newton<'a, P> {
             sizes = new_sizes;
             self.worker.cancel.check(4 * len)?;
         }
-        Ok((result, memory::collect(sizes.iter().zip(&goals).map(|(size, goal)| size <= goal))?))
+        Ok(result)
     }
 
     /// Returns the best multiples of `direction` to add. The slope along it is piecewise linear, so
     /// Newton's method finds its zero, with bisection to keep it from cycling.
     #[inline(always)]
     fn line_search(&self, weights: &[f64], direction: &[f64]) -> Result<Vec<f64>> {
-        let outputs = self.passes.outputs();
+        let outputs = L;
         let (costs, scores, changes) = (self.signed_costs, &*self.scores, &*self.by_row);
         let along = self.dots(weights, direction)?;
         let squared = self.dots(direction, direction)?;
@@ -250,7 +271,7 @@ impl<'a, P: Passes> Newton<'a, P> {
     /// The dot product of each pair of columns.
     #[inline(always)]
     fn dots(&self, left: &[f64], right: &[f64]) -> Result<Vec<f64>> {
-        let (outputs, mut sums) = (self.passes.outputs(), self.passes.zero_sums()?);
+        let (outputs, mut sums) = (L, [0.0; L]);
         for row in rows(left.len(), outputs) {
             add_times(sums.as_mut(), &left[row.clone()], &right[row]);
         }

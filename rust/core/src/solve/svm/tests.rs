@@ -1,6 +1,7 @@
 use fastrand::Rng;
 
 use super::*;
+use crate::solve::streamed::{Labels, Output, run_search};
 use crate::testing::{Row, matrix, pools, text_like_rows};
 
 const SETTINGS: Settings = Settings {
@@ -101,18 +102,40 @@ fn threads_and_simd_change_no_bit() {
 
 #[test]
 fn streamed_rows_reach_the_optimum_with_the_same_bits_on_any_pool() {
-    let (mut random, width) = (Rng::with_seed(3), 40);
-    let rows = text_like_rows(&mut random, 500, width);
+    let (mut random, width, height) = (Rng::with_seed(3), 40, 500);
+    let rows = text_like_rows(&mut random, height, width);
     let labels = Vec::from_iter(rows.iter().map(|_| random.i32(0..3)));
+    let scales = Vec::from_iter((0..width).map(|_| 2.0 * random.f64() - 0.5));
+    let (matrix, offsets) = (matrix(&rows, width), Vec::from_iter(0..=height as i64));
     for count in [1, 3] {
-        let problems = Vec::from_iter((0..count).map(|positive| problem(&labels, positive)));
-        let results = Vec::from_iter(pools().map(|pool| {
-            crate::solve::streamed::streaming(&pool, (&rows, width), 170, |rows| {
-                solve_streamed(&pool, rows, &problems, SETTINGS, &0.into()).unwrap()
-            })
+        let problems = Vec::from_iter((0..count).map(|positive| Problem {
+            term_scales: (positive == 1).then_some(&*scales),
+            ..problem(&labels, positive)
         }));
-        assert!(results.iter().all(|result| result.weights == results[0].weights));
-        assert!((0..problems.len()).all(|at| steepest(&rows, &problems, at, &results[0]) < 1e-6));
+        let output = |own: &Problem| Output { positive: own.positive as u32, costs: own.costs };
+        let outputs = Vec::from_iter(problems.iter().map(|own| (output(own), own.term_scales)));
+        let mean = |own: &Problem| Output { costs: own.costs.map(|c| c / 500.0), ..output(own) };
+        let means = Vec::from_iter(problems.iter().map(mean));
+        let results = Vec::from_iter(pools().enumerate().map(|(at, pool)| {
+            let moments =
+                Moments { height: 500.0, means: vec![0.1; width], squares: vec![0.1; width] };
+            let mut search = StreamedSearch::new(&outputs, moments, SETTINGS, None).unwrap();
+            let Solution { weights, intercepts, .. } =
+                run_search(&pool, &mut search, (&rows, width), (&labels, &means));
+            let mut file = RowFile::new(std::env::temp_dir(), width).unwrap();
+            let classes =
+                Labels::new(&offsets, bytemuck::cast_slice(&labels), &[], height).unwrap();
+            file.append(&pool, &matrix.view(), classes).unwrap();
+            let settings = Settings { most_passes: 10_000, ..SETTINGS };
+            let from_disk = DiskFit::new(&file, &outputs).solve(&pool, settings, at << 20).unwrap();
+            [Solution { weights, intercepts, outcomes: vec![] }, from_disk]
+        }));
+        for (way, found) in results[0].iter().enumerate() {
+            assert!(results.iter().all(|result| result[way].weights == found.weights));
+            // On disk, the values are in single precision.
+            let most = [1e-6, 1e-4][way];
+            assert!((0..problems.len()).all(|at| steepest(&rows, &problems, at, found) < most));
+        }
     }
 }
 

@@ -1,0 +1,220 @@
+"""Running the linear solvers on rows that stay on disk, or with a cluster's workers."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from fastbow.core import native
+from fastbow.core.csr import as_rows, document_frequencies, from_parts, is_float, plain
+from fastbow.core.linear import binarized, class_sums
+from fastbow.core.solvers import LinearFit, LogisticSettings, Output, SvmSettings
+from fastbow.core.threads import thread_count
+from fastbow.core.types import Csr, Floats, Label
+from fastbow.jobs.executor import Parts
+from fastbow.jobs.job import Job
+from fastbow.sklearn_compat.labels import places_among
+from fastbow.storage.atomic import naming_the_folder
+
+#: Where each row's class numbers start, the numbers, and any weight for each class's rows.
+RowLabels = tuple[NDArray[np.int64], NDArray[np.int32], Floats | None]
+#: The weights, terms by outputs, the intercepts, and each problem's iterations and failure.
+Solution = tuple[Floats, Floats, list[tuple[int, str | None]]]
+
+
+@dataclass(frozen=True)
+class StreamedRows:
+    """Labelled rows that a job can go through again and again."""
+
+    #: Its parts are pairs of a matrix and its `RowLabels`.
+    job: Job
+    shape: tuple[int, int]
+    n_jobs: int | None
+
+    @staticmethod
+    def reading(job: Job, classes: list[Label], weights: Floats | None, cut: float | None) -> Job:
+        """``job`` is over records with `ReadyRows`. A ``cut`` binarizes those."""
+        return job.through(partial(_labelled, classes, weights, cut))
+
+    def label_sums(self, labels: int) -> tuple[Csr, Floats]:
+        """The sum of each label's rows, and that of all the rows."""
+        sums: Csr = self.job.total("Counting", _label_sums, labels, sum)
+        return sums[:labels], sums[[labels]].toarray()[0]
+
+    def logistic(
+        self, outputs: Sequence[Output], totals: Sequence[float], settings: LogisticSettings
+    ) -> list[LinearFit]:
+        """A problem has one output, or all of them. ``totals`` has the weight of its rows."""
+        each = len(outputs) // len(totals)
+        shares = [_divided(own, totals[at // each]) for at, own in enumerate(outputs)]
+        search = native.Search.logistic(totals, self.shape[1], each, settings)
+        # Its steps are sensitive to rounding, where the SVM's optimum is not.
+        with self._spooled(np.float64) as (blocks, _):
+            return _fits(self._searched(search, blocks, shares), each)
+
+    def svms(
+        self, outputs: Sequence[Output], settings: SvmSettings, cache: float
+    ) -> list[LinearFit]:
+        """A fit for each output. Up to ``cache`` bytes of rows are kept in memory."""
+        start, done = None, 0
+        if self.job.client is None:
+            weights, intercepts, passes, done = self._descent(outputs, settings, cache)
+            if max(passes) < settings.most_iterations:
+                return _fits((weights, intercepts, [(count, None) for count in passes]), 1)
+            start = np.append(weights, intercepts)
+        height, most = self.shape[0], settings.most_iterations
+        with self._spooled(np.float32) as (blocks, (sums, frequencies)):
+            moments = height, sums / height, sums**2 / np.maximum(frequencies, 1) / height
+            rest = replace(settings, most_iterations=most - done)
+            search = native.Search.svm(outputs, moments, rest, start)
+            means = [_divided(own, height) for own in outputs]
+            fits = _fits(self._searched(search, blocks, means, done), 1)
+        return [replace(f, iterations=most if f.failure else done + f.iterations) for f in fits]
+
+    def _descent(
+        self, outputs: Sequence[Output], settings: SvmSettings, cache: float
+    ) -> tuple[Floats, Floats, list[int], int]:
+        threads, folder = thread_count(self.n_jobs), self.job.temp_dir
+        with naming_the_folder(folder):
+            file = native.RowFile(folder, self.shape[1])
+            for matrix, labels in self.job.parts("Weighting"):
+                file.append(as_rows(matrix), labels, threads)
+                del matrix
+            with self._bar() as (report, bar):
+                found = file.solve(outputs, settings, int(min(cache, sys.maxsize)), threads, report)
+        return *found, bar.passes
+
+    @contextmanager
+    def _spooled(self, dtype: type[np.floating]) -> Iterator[tuple[Job, Floats]]:
+        """A job over blocks of the rows, and each column's sum and number of values."""
+        with self.job.spooled("Weighting", _blocks, dtype, _joined) as (blocks, totals):
+            assert totals is not None
+            yield blocks, totals.columns
+
+    def _searched(
+        self, search: native.Search, blocks: Job, outputs: Sequence[Output], passes: int = 0
+    ) -> Solution:
+        threads = thread_count(self.n_jobs)
+        with self._bar() as (report, _):
+            while request := search.request(threads):
+                sums = blocks.total_in_place(_sums, (request, outputs, self.n_jobs), _joined)
+                assert sums is not None
+                # Neither way to join the values depends on their order.
+                join = max if request[0] == "largest score" else math.fsum
+                values = [join(own) for own in zip(*sums.values, strict=True)]
+                share = search.answer(values, plain(sums.columns, np.float64), threads)
+                report(passes := passes + 1, share)
+        return search.solution()
+
+    @contextmanager
+    def _bar(self) -> Iterator[tuple[Callable[[int, float], None], tqdm]]:
+        """Gives a function to call with the passes so far, and the share that seems done."""
+
+        def report(passes: int, share: float) -> None:
+            bar.passes = passes
+            bar.set_description_str(f"Fitting, pass {passes}", False)
+            bar.update(max(100 * share - bar.n, 0))
+
+        form, is_off = "{l_bar}{bar}| {remaining} left", not self.job.shows_progress
+        with tqdm(total=100, bar_format=form, disable=is_off, miniters=0, smoothing=0) as bar:
+            yield report, bar
+            bar.update(100 - bar.n)
+
+
+def _divided(output: Output, total: float) -> Output:
+    return Output(output.positive, (output.costs[0] / total, output.costs[1] / total))
+
+
+def _fits(solution: Solution, outputs: int) -> list[LinearFit]:
+    weights, intercepts, outcomes = solution
+    by_output = weights.reshape(-1, len(intercepts)).T
+    parts = (np.split(own, len(intercepts) // outputs) for own in (by_output, intercepts))
+    return [LinearFit(w, b, *outcome) for w, b, outcome in zip(*parts, outcomes, strict=True)]
+
+
+def flat_labels(labels: pa.Array) -> tuple[NDArray[np.int64], list[Label], NDArray[np.intp]]:
+    """Where each record's labels start, the distinct labels, and the place of each among those."""
+    are_lists, offsets = pa.types.is_list(labels.type), np.arange(len(labels) + 1)
+    encoded = (labels.flatten() if are_lists else labels).dictionary_encode()
+    distinct, places = encoded.dictionary.to_pylist(), np.asarray(encoded.indices, np.intp)
+    if are_lists:
+        # A record may name a label twice.
+        offsets[1:] = np.cumsum(labels.value_lengths())
+        shape = len(labels), len(distinct)
+        (
+            table := sp.csr_array((np.ones(len(places), bool), places, offsets), shape)
+        ).sum_duplicates()
+        offsets, places = table.indptr, table.indices
+    return plain(offsets, np.int64), distinct, places
+
+
+def _labelled(
+    classes: list[Label], weights: Floats | None, cut: float | None, parts: Parts
+) -> Iterator[tuple[Csr, RowLabels]]:
+    for part in parts:
+        offsets, distinct, places = flat_labels(part.labels)
+        numbers, rows = (
+            plain(places_among(classes, distinct)[places], np.int32),
+            part.documents.matrix,
+        )
+        del part
+        rows = binarized(rows, cut)
+        yield rows if is_float(rows.dtype) else rows.astype(np.float64), (offsets, numbers, weights)
+        del rows
+
+
+def _label_sums(labels: int, parts: Parts) -> Iterator[Csr]:
+    for rows, (offsets, numbers, weights) in parts:
+        shape, by_class = (rows.shape[0], labels), np.ones(labels) if weights is None else weights
+        own = sp.csr_array((by_class[numbers], numbers, offsets), shape)
+        by_row = np.ones(shape[0]) if weights is None else own.data
+        yield sp.csr_array(sp.vstack([own.T, sp.csr_array(by_row[np.newaxis])], "csr") @ rows)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Totals for each column, and each block's own values."""
+
+    columns: Floats
+    values: list[list[float]]
+
+
+def _joined(parts: Sequence[_Sums]) -> _Sums:
+    columns = sum((part.columns for part in parts[1:]), parts[0].columns)
+    return _Sums(columns, [own for part in parts for own in part.values])
+
+
+def _blocks(dtype: type[np.floating], parts: Parts) -> Iterator[tuple[object, _Sums]]:
+    """A block has only the columns that it uses, so its weights are few."""
+    for rows, labels in parts:
+        frequencies = document_frequencies(rows)
+        sums = class_sums(rows, np.zeros(rows.shape[0], np.int64), 1, None, thread_count(None))[0]
+        used = np.flatnonzero(frequencies).astype(np.int32)
+        # With the common terms side by side, their weights stay in the cache.
+        used = used[np.argsort(-frequencies[used], kind="stable")]
+        places = np.zeros(rows.shape[1], np.int32)
+        places[used] = np.arange(len(used))
+        arrays = rows.data.astype(dtype, copy=False), places.take(rows.indices), rows.indptr
+        rows = from_parts(arrays, len(used), sp.csr_array)
+        yield (rows, used, labels), _Sums(np.array([sums, frequencies]), [])
+        del rows, arrays
+
+
+def _sums(
+    shared: tuple[tuple[str, Floats], Sequence[Output], int | None], blocks: Parts
+) -> Iterator[_Sums]:
+    (name, weights), outputs, n_jobs = shared
+    # An array that Dask has moved may lie at any address.
+    request, gradient, values = (name, plain(weights, np.float64)), np.zeros(len(weights)), []
+    for rows, terms, labels in blocks:
+        block = as_rows(rows), terms, labels
+        values.append(native.add_sums(block, request, outputs, gradient, thread_count(n_jobs)))
+    yield _Sums(gradient, values)
