@@ -103,9 +103,14 @@ fn is_digit(symbol: u8) -> bool {
 /// Whether most words mix letters and digits, as in "w12 w873". The digits then spell the words.
 #[inline(always)]
 fn has_coded_words(symbols: &[u8]) -> bool {
-    let count = |test: fn(u8) -> bool| symbols.iter().filter(|&&symbol| test(symbol)).count();
+    // Sums of single bytes fill the SIMD lanes.
+    let mut digits = 0;
+    for block in symbols.chunks(3 * GROUP) {
+        digits +=
+            usize::from(block.iter().fold(0, |sum, &symbol| sum + u8::from(is_digit(symbol))));
+    }
     // Prose has few digits for its length, which spares it the pass over its words.
-    if count(is_digit) * BYTES_PER_DIGIT < symbols.len() {
+    if digits * BYTES_PER_DIGIT < symbols.len() {
         return false;
     }
     let words = symbols.split(|&symbol| !is_visible(symbol)).filter(|word| !word.is_empty());
