@@ -61,6 +61,11 @@ def _run_verb() -> None:
     try:
         # fastbow expands globs itself, in the same way on every system.
         main(prog_name="fastbow", windows_expand_args=False)
+    except SystemExit as ending:
+        if not ending.code:
+            # Nothing is left to clean up, so Python need not look for garbage on its way out.
+            gc.freeze()
+        raise
     finally:
         # Verbs flush as they write, so only bytes whose failure was reported can be left here.
         with suppress(OSError, AttributeError):
