@@ -148,6 +148,13 @@ def _probe(size: int, dtype: DTypeLike, **parameters: object) -> linear_model.Lo
 _default_probe = cache(_probe)
 
 
+def solver_for(
+    model: LogisticRegression, classes: int, dtype: DTypeLike
+) -> tuple[LogisticSettings, linear_model.LogisticRegression]:
+    """The settings of a fit from the start, and the probe that `store_fit` needs."""
+    return model._settings(), model._probe_fit(classes, dtype)
+
+
 def store_fit(
     model: LogisticRegression, fit: LinearFit, probe: linear_model.LogisticRegression
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastbow.classifiers.logistic import LogisticRegression, store_fit
+from fastbow.classifiers.logistic import LogisticRegression, solver_for, store_fit
 from fastbow.classifiers.multilabel import holding, naive_bayes_of_sums, outline
 from fastbow.classifiers.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from fastbow.classifiers.nbsvm import NBSVM
@@ -167,12 +167,10 @@ def _solve(
 ) -> None:
     if isinstance(first := problems[0].model, LogisticRegression):
         dtype = np.float32 if features.dtype == np.float32 else np.float64
-        probe = first._probe_fit(len(first.classes_), dtype)
+        steps, probe = solver_for(first, len(first.classes_), dtype)
         outputs = [output for problem in problems for output in problem.outputs(1)]
         totals = [float(problem.sizes @ problem.class_weights) for problem in problems]
-        for own, fit in zip(
-            problems, rows.logistic(outputs, totals, first._settings()), strict=True
-        ):
+        for own, fit in zip(problems, rows.logistic(outputs, totals, steps), strict=True):
             store_fit(own.model, replace(fit, weights=np.asfortranarray(fit.weights)), probe)
         return
     outputs = [output for problem in problems for output in problem.outputs(first.C)]
