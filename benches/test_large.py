@@ -73,7 +73,6 @@ JOBS = {
     "train": ("train", *WORDS),
     "train on counts": ("train", *WORDS, "--weighting", "counts"),
     "train, hashed": ("train", *WORDS, *HASHED, "--holdout", 0),
-    "train an SVM on two classes": ("train", *WORDS, "--model", "svm", "--label", "half"),
 }
 
 

@@ -123,9 +123,14 @@ def usable_memory() -> float:
         return 1024.0 * kilobytes.value
     import resource
 
-    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    limits += [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *cgroup_limits(Path("/"))]
-    return min(limit for limit in limits if limit > 0)
+    page, status = os.sysconf("SC_PAGE_SIZE"), Path("/proc/self/statm")
+    limits = [page * os.sysconf("SC_PHYS_PAGES"), *cgroup_limits(Path("/"))]
+    # These limits also count the addresses that libraries have reserved and never use.
+    reserved = status.read_text().split() if status.exists() else ["0"] * 6
+    for kind, field in ((resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5)):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            limits.append(max(limit - page * int(reserved[field]), 0))
+    return min(limits)
 
 
 def cgroup_limits(root: Path) -> Iterator[int]:

@@ -15,9 +15,10 @@ use crate::solve::{Labels, check_len};
 use crate::sparse::{Csr, Number};
 use crate::{Error, Result};
 
-/// A chunk ends once its cells, and this many for each row, reach `CHUNK_CELLS`.
+/// A chunk ends once its cells, and this many for each row, reach `CHUNK_CELLS`. A larger one
+/// would be given a whole huge page when it is kept in memory.
 const ROW_CELLS: usize = 16;
-const CHUNK_CELLS: usize = 1 << 16;
+const CHUNK_CELLS: usize = 3 << 14;
 
 /// A file that has no name, so that the system removes it even after a kill.
 pub(super) struct TemporaryFile(Mutex<File>);
