@@ -311,8 +311,8 @@ class Search:
     ) -> Search: ...
     @staticmethod
     def svm(
-        outputs: Sequence[Output],
-        moments: tuple[float, Floats, Floats],
+        given: Sequence[tuple[float, Floats | None]],
+        width: int,
         settings: SvmSettings,
         start: Floats | None,
     ) -> Search: ...

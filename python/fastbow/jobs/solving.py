@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from tqdm.auto import tqdm
 
 from fastbow.core import native
 from fastbow.core.csr import as_rows, document_frequencies, from_parts, is_float, plain
-from fastbow.core.linear import binarized, class_sums
+from fastbow.core.linear import binarized
 from fastbow.core.solvers import LinearFit, LogisticSettings, Output, SvmSettings
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Csr, Floats, Label
@@ -28,6 +28,8 @@ from fastbow.storage.atomic import naming_the_folder
 RowLabels = tuple[NDArray[np.int64], NDArray[np.int32], Floats | None]
 #: The weights, terms by outputs, the intercepts, and each problem's iterations and failure.
 Solution = tuple[Floats, Floats, list[tuple[int, str | None]]]
+
+_LOOSEST_TOLERANCE, _PASSES_PER_ITERATION = 1e-4, 5
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,7 @@ class StreamedRows:
         shares = [_divided(own, totals[at // each]) for at, own in enumerate(outputs)]
         search = native.Search.logistic(totals, self.shape[1], each, settings)
         # Its steps are sensitive to rounding, where the SVM's optimum is not.
-        with self._spooled(np.float64) as (blocks, _):
-            return _fits(self._searched(search, blocks, shares), each)
+        return _fits(self._searched(search, shares, np.float64), each)
 
     def svms(
         self, outputs: Sequence[Output], settings: SvmSettings, cache: float
@@ -70,14 +71,21 @@ class StreamedRows:
             if max(passes) < settings.most_iterations:
                 return _fits((weights, intercepts, [(count, None) for count in passes]), 1)
             start = np.append(weights, intercepts)
-        height, most = self.shape[0], settings.most_iterations
-        with self._spooled(np.float32) as (blocks, (sums, frequencies)):
-            moments = height, sums / height, sums**2 / np.maximum(frequencies, 1) / height
-            rest = replace(settings, most_iterations=most - done)
-            search = native.Search.svm(outputs, moments, rest, start)
-            means = [_divided(own, height) for own in outputs]
-            fits = _fits(self._searched(search, blocks, means, done), 1)
-        return [replace(f, iterations=most if f.failure else done + f.iterations) for f in fits]
+        # This method's steps are shorter, and it stops further from the optimum.
+        most, tolerance = settings.most_iterations, min(settings.tolerance, _LOOSEST_TOLERANCE)
+        rest = replace(
+            settings,
+            tolerance=tolerance,
+            most_iterations=min(_PASSES_PER_ITERATION * most, sys.maxsize),
+        )
+        given = [(self.shape[0] * max(*own.costs, 1), own.term_scales) for own in outputs]
+        shares = [_divided(own, total) for own, (total, _) in zip(outputs, given, strict=True)]
+        search = native.Search.svm(given, self.shape[1], rest, start)
+        fits = _fits(self._searched(search, shares, np.float32, done), 1)
+        return [
+            replace(fit, iterations=most if fit.failure else min(done + fit.iterations, most - 1))
+            for fit in fits
+        ]
 
     def _descent(
         self, outputs: Sequence[Output], settings: SvmSettings, cache: float
@@ -92,18 +100,14 @@ class StreamedRows:
                 found = file.solve(outputs, settings, int(min(cache, sys.maxsize)), threads, report)
         return *found, bar.passes
 
-    @contextmanager
-    def _spooled(self, dtype: type[np.floating]) -> Iterator[tuple[Job, Floats]]:
-        """A job over blocks of the rows, and each column's sum and number of values."""
-        with self.job.spooled("Weighting", _blocks, dtype, _joined) as (blocks, totals):
-            assert totals is not None
-            yield blocks, totals.columns
-
     def _searched(
-        self, search: native.Search, blocks: Job, outputs: Sequence[Output], passes: int = 0
+        self, search: native.Search, outputs: Sequence[Output], dtype: DTypeLike, passes: int = 0
     ) -> Solution:
-        threads = thread_count(self.n_jobs)
-        with self._bar() as (report, _):
+        threads, spool = (
+            thread_count(self.n_jobs),
+            self.job.spooled("Weighting", _blocks, dtype, any),
+        )
+        with spool as (blocks, _), self._bar() as (report, _):
             while request := search.request(threads):
                 sums = blocks.total_in_place(_sums, (request, outputs, self.n_jobs), _joined)
                 assert sums is not None
@@ -192,11 +196,10 @@ def _joined(parts: Sequence[_Sums]) -> _Sums:
     return _Sums(columns, [own for part in parts for own in part.values])
 
 
-def _blocks(dtype: type[np.floating], parts: Parts) -> Iterator[tuple[object, _Sums]]:
+def _blocks(dtype: DTypeLike, parts: Parts) -> Iterator[tuple[object, None]]:
     """A block has only the columns that it uses, so its weights are few."""
     for rows, labels in parts:
         frequencies = document_frequencies(rows)
-        sums = class_sums(rows, np.zeros(rows.shape[0], np.int64), 1, None, thread_count(None))[0]
         used = np.flatnonzero(frequencies).astype(np.int32)
         # With the common terms side by side, their weights stay in the cache.
         used = used[np.argsort(-frequencies[used], kind="stable")]
@@ -204,7 +207,7 @@ def _blocks(dtype: type[np.floating], parts: Parts) -> Iterator[tuple[object, _S
         places[used] = np.arange(len(used))
         arrays = rows.data.astype(dtype, copy=False), places.take(rows.indices), rows.indptr
         rows = from_parts(arrays, len(used), sp.csr_array)
-        yield (rows, used, labels), _Sums(np.array([sums, frequencies]), [])
+        yield (rows, used, labels), None
         del rows, arrays
 
 

@@ -14,10 +14,12 @@ use crate::solvers::{
 };
 use crate::threads::{detached, detached_telling};
 
-const SUMS: [(Sum, &str); 4] = [
+const SUMS: [(Sum, &str); 6] = [
     (Sum::Multinomial, "multinomial"),
     (Sum::Logistic, "logistic"),
     (Sum::SquaredHinge, "squared hinge"),
+    (Sum::CurvedValues, "curved values"),
+    (Sum::CurvedSquares, "curved squares"),
     (Sum::LargestScore, "largest score"),
 ];
 
@@ -87,16 +89,14 @@ impl Search {
 
     #[staticmethod]
     fn svm(
-        outputs: Vec<GivenOutput>,
-        moments: (f64, Floats, Floats),
+        given: Vec<(f64, Option<Floats>)>,
+        width: usize,
         settings: SvmSettings,
         start: Option<Floats>,
     ) -> PyResult<Self> {
-        let (height, means, squares) =
-            (moments.0, moments.1.as_slice()?.to_vec(), moments.2.as_slice()?.to_vec());
-        let (moments, start) = (svm::Moments { height, means, squares }, optional(&start)?);
-        let search =
-            svm::StreamedSearch::new(&problems(&outputs)?, moments, settings.core(), start);
+        let given = given.iter().map(|(divisor, scales)| Ok((*divisor, optional(scales)?)));
+        let given = given.collect::<PyResult<Vec<_>>>()?;
+        let search = svm::StreamedSearch::new(&given, width, settings.core(), optional(&start)?);
         Ok(Self(Box::new(search.or_raise()?)))
     }
 

@@ -72,6 +72,9 @@ pub enum Sum {
     Logistic,
     /// Only the gradient.
     SquaredHinge,
+    /// In place of a gradient, the rows' values times the squared hinge's curvature, or their squares.
+    CurvedValues,
+    CurvedSquares,
     /// Only the largest magnitude of any row's score.
     LargestScore,
 }
@@ -160,7 +163,9 @@ impl<T: Number> Block<'_, T> {
             )?;
             if scores.iter().any(|&slope| slope != 0.0) {
                 for (&column, cell) in columns.iter().zip(cells) {
-                    add(&mut gradient[column as usize * count..][..count], scores, cell.to_f64());
+                    let value = cell.to_f64();
+                    let value = if sum == Sum::CurvedSquares { value * value } else { value };
+                    add(&mut gradient[column as usize * count..][..count], scores, value);
                 }
                 add(&mut gradient[last..], scores, 1.0);
             }
@@ -219,6 +224,8 @@ fn to_slopes(
             *score *= cost.abs();
         } else if sum == Sum::SquaredHinge {
             *score = -2.0 * cost * (1.0 - 1f64.copysign(cost) * *score).max(0.0);
+        } else if sum != Sum::LargestScore {
+            *score = if 1f64.copysign(cost) * *score < 1.0 { 2.0 * cost.abs() } else { 0.0 };
         } else {
             (value[0], *score) = (value[0].max(score.abs().min(f64::INFINITY)), 0.0);
         }

@@ -15,8 +15,6 @@ mod streamed;
 mod vectors;
 
 pub use in_memory::solve;
-pub(super) use lbfgs::Lbfgs;
-pub(super) use line_search::Trial;
 pub(super) use loss::{binomial, multinomial};
 pub use streamed::StreamedSearch;
 pub(super) use vectors::{combine, dot_each, dots};

@@ -30,7 +30,7 @@ use crate::sparse::{Csr, Number};
 use coordinate_descent::InMemory;
 use group::Panels;
 use newton::Newton;
-pub use quasi_newton::{Moments, StreamedSearch};
+pub use quasi_newton::StreamedSearch;
 pub use row_file::RowFile;
 pub use windows::DiskFit;
 

@@ -117,9 +117,8 @@ fn streamed_rows_reach_the_optimum_with_the_same_bits_on_any_pool() {
         let mean = |own: &Problem| Output { costs: own.costs.map(|c| c / 500.0), ..output(own) };
         let means = Vec::from_iter(problems.iter().map(mean));
         let results = Vec::from_iter(pools().enumerate().map(|(at, pool)| {
-            let moments =
-                Moments { height: 500.0, means: vec![0.1; width], squares: vec![0.1; width] };
-            let mut search = StreamedSearch::new(&outputs, moments, SETTINGS, None).unwrap();
+            let given = Vec::from_iter(problems.iter().map(|own| (500.0, own.term_scales)));
+            let mut search = StreamedSearch::new(&given, width, SETTINGS, None).unwrap();
             let Solution { weights, intercepts, .. } =
                 run_search(&pool, &mut search, (&rows, width), (&labels, &means));
             let mut file = RowFile::new(std::env::temp_dir(), width).unwrap();
