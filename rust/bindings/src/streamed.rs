@@ -23,6 +23,9 @@ const SUMS: [(Sum, &str); 6] = [
     (Sum::LargestScore, "largest score"),
 ];
 
+/// The name of a sum, and the weights under which it is wanted.
+type Request<'py> = (&'static str, Bound<'py, PyArray1<f64>>);
+
 /// Where each row's class numbers start, the numbers, and any weight for each class's rows.
 type RowLabels<'py> = (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i32>, Option<Floats<'py>>);
 
@@ -42,7 +45,7 @@ pub struct GivenOutput<'py> {
     term_scales: Option<Floats<'py>>,
 }
 
-fn problems<'a>(given: &'a [GivenOutput]) -> PyResult<Vec<(Output, Option<&'a [f64]>)>> {
+fn problems<'a>(given: &'a [GivenOutput]) -> PyResult<Vec<svm::ScaledOutput<'a>>> {
     let problem = |own: &'a GivenOutput| {
         Ok((Output { positive: own.positive, costs: own.costs }, optional(&own.term_scales)?))
     };
@@ -100,11 +103,7 @@ impl Search {
         Ok(Self(Box::new(search.or_raise()?)))
     }
 
-    fn request<'py>(
-        &mut self,
-        py: Python<'py>,
-        threads: usize,
-    ) -> PyResult<Option<(&'static str, Bound<'py, PyArray1<f64>>)>> {
+    fn request<'py>(&mut self, py: Python<'py>, threads: usize) -> PyResult<Option<Request<'py>>> {
         let request = detached(py, threads, |pool| self.0.request(pool))?;
         Ok(request.map(|(sum, weights)| (SUMS[sum as usize].1, weights.into_pyarray(py))))
     }

@@ -32,7 +32,7 @@ use group::Panels;
 use newton::Newton;
 pub use quasi_newton::StreamedSearch;
 pub use row_file::RowFile;
-pub use windows::DiskFit;
+pub use windows::{DiskFit, ScaledOutput};
 
 const MOST_LANES: usize = 16;
 

@@ -168,7 +168,7 @@ impl Problem {
         self.direction = self.downhill(pool)?;
         let first_slope = dot(pool, &self.gradient, &self.direction)?;
         // Past this, the gradient is only the rounding of its sums.
-        if first_slope > -1e-14 {
+        if -first_slope <= (self.divisor * 2f64.powi(-48)).powi(2) * self.gradient.len() as f64 {
             self.ending = Some(Ending::Converged);
         }
         self.step = if self.line.is_some() { 1.0 } else { (-first_slope).sqrt().recip().min(1.0) };

@@ -90,19 +90,20 @@ pub struct RowFile {
     pub(super) terms: Vec<u32>,
     /// The column of each term, or [`NONE`] until a row has it.
     pub(super) columns: Vec<u32>,
+    /// Whether some row may have a column twice.
+    pub(super) may_repeat: bool,
 }
 
 impl RowFile {
     pub fn new(folder: PathBuf, width: usize) -> Result<Self> {
         let (file, columns) = (TemporaryFile::new(&folder)?, memory::filled(width, NONE)?);
-        Ok(Self { folder, file, chunks: Vec::new(), terms: Vec::new(), columns })
+        Ok(Self { folder, file, chunks: Vec::new(), terms: Vec::new(), columns, may_repeat: false })
     }
 
     pub(super) fn height(&self) -> usize {
         self.chunks.last().map_or(0, |chunk| chunk.rows.end)
     }
 
-    /// No row may have a column twice.
     pub fn append<T: Number>(
         &mut self,
         pool: &ThreadPool,
@@ -111,6 +112,7 @@ impl RowFile {
     ) -> Result<()> {
         check_len("columns", Some(&self.columns), matrix.width())?;
         self.number_terms(matrix)?;
+        self.may_repeat |= !matrix.is_canonical();
         let (first_chunk, first_row) = (self.chunks.len(), self.height());
         let mut word = self.chunks.last().map_or(0, |chunk| chunk.words.end);
         let mut cells = CHUNK_CELLS;

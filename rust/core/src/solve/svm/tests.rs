@@ -133,7 +133,10 @@ fn streamed_rows_reach_the_optimum_with_the_same_bits_on_any_pool() {
             assert!(results.iter().all(|result| result[way].weights == found.weights));
             // On disk, the values are in single precision.
             let most = [1e-6, 1e-4][way];
-            assert!((0..problems.len()).all(|at| steepest(&rows, &problems, at, found) < most));
+            for at in 0..problems.len() {
+                let slope = steepest(&rows, &problems, at, found);
+                assert!(slope < most, "{way} {at} {slope}");
+            }
         }
     }
 }

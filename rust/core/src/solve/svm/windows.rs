@@ -63,8 +63,13 @@ impl<const L: usize> Store<'_, L> {
     ) -> Result<Window<L>> {
         let (spans, columns, values) =
             spare.map(|r| (r.spans, r.columns, r.values)).unwrap_or_default();
-        let mut rows =
-            SparseRows { spans, columns, values, width: self.file.terms.len(), may_repeat: false };
+        let mut rows = SparseRows {
+            spans,
+            columns,
+            values,
+            width: self.file.terms.len(),
+            may_repeat: self.file.may_repeat,
+        };
         rows.spans.clear();
         rows.columns.clear();
         rows.values.clear();
@@ -219,17 +224,19 @@ impl<const L: usize> Passes<L> for FromDisk<'_, L> {
     }
 }
 
+/// A class, and any scales of its terms.
+pub type ScaledOutput<'a> = (Output, Option<&'a [f64]>);
+
 /// A fit on a [`RowFile`], whose progress another thread can follow.
 pub struct DiskFit<'a> {
     file: &'a RowFile,
-    /// Each class, and any scales of its terms.
-    problems: &'a [(Output, Option<&'a [f64]>)],
+    problems: &'a [ScaledOutput<'a>],
     progress: Vec<AtomicU32>,
     passes: Vec<AtomicUsize>,
 }
 
 impl<'a> DiskFit<'a> {
-    pub fn new(file: &'a RowFile, problems: &'a [(Output, Option<&'a [f64]>)]) -> Self {
+    pub fn new(file: &'a RowFile, problems: &'a [ScaledOutput<'a>]) -> Self {
         let groups = 0..problems.len().div_ceil(group_size(problems.len()));
         let (progress, passes) = groups.map(|_| Default::default()).unzip();
         Self { file, problems, progress, passes }
@@ -279,7 +286,7 @@ impl<'a> DiskFit<'a> {
         &self,
         pool: &ThreadPool,
         worker: &Worker,
-        (at, problems): (usize, &[(Output, Option<&[f64]>)]),
+        (at, problems): (usize, &[ScaledOutput]),
         room: usize,
     ) -> Result<Solution<usize>> {
         let (file, count, width) = (self.file, problems.len(), self.file.terms.len());
