@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     "--matrix-memory",
     metavar="MB",
     type=options.Number(0),
-    help="For svm and logistic, the memory for holding all rows. More rows stay on disk.",
+    help="The memory for holding all rows. More stay on disk. By default, half of all.",
 )
 @options.temp_dir
 @options.scheduler
