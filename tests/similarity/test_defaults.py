@@ -88,6 +88,8 @@ DIFFERENT = [
     "x != y|x = y",
     "delivery was 😀|delivery was 😡",
     "fine :)|fine :(",
+    "it was paid|it was not paid",
+    "we can pay|we can't pay",
     "cats chase dogs|dogs chase cats",
     "from 3 to 5|from 5 to 3",
 ]

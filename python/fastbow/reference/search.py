@@ -158,7 +158,8 @@ class SimilarityIndex:
             raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
         is_strict = self.vectorizer is None if strict is None else strict
         words = list(map(self.vectorizer_.analyze, self._texts))
-        figures = [[w for w in own if not re.fullmatch(r"[^\W\d]\D*", w)] for own in words]
+        is_plain = re.compile(r"(?!(not|no|never|cannot|t)$)[^\W\d]\D*").fullmatch
+        figures = [[word for word in own if not is_plain(word)] for own in words]
 
         def agree(a: int, b: int) -> bool:
             is_shuffled = words[a] != words[b] and sorted(words[a]) == sorted(words[b])

@@ -9,12 +9,15 @@ use crate::vectorize::{Pass, Task};
 use crate::{Error, Result};
 
 /// Hashes of a text's figures in order, of its bag of units, and of all its units in order. A
-/// *figure* is a symbol, or a unit that has a digit. Indexes store these, so they must not change.
+/// *figure* is a symbol, a unit that has a digit, or an English negator. Indexes store these, so
+/// they must not change.
 pub type Outline = [u32; 4];
 
 fn is_figure(unit: &[u8]) -> bool {
     let starts_word = char::from_u32(utf8::decode(unit).0).is_some_and(char::is_alphabetic);
-    !(starts_word || unit[0] == b'_') || unit.iter().any(u8::is_ascii_digit)
+    // The tokenizer leaves a "t" of "n't".
+    let negates = matches!(unit, b"not" | b"no" | b"never" | b"cannot" | b"t");
+    negates || !(starts_word || unit[0] == b'_') || unit.iter().any(u8::is_ascii_digit)
 }
 
 /// Makes each document its [`Outline`], followed by a hash of each unit if it `keeps_units`.
