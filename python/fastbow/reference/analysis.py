@@ -27,11 +27,12 @@ _STANDARD_FORMS = {
     "\u2010\u2011\u2012\u2013\u2212": "-",
 }
 _SELECTOR = "[\ufe00-\ufe0f\U000e0100-\U000e01ef]"
-# "a" is an ASCII letter, "U" one of an unspaced script, "L" any other, "M" a mark and "S" a symbol.
+# "a" is an ASCII letter, "U" a Chinese or Japanese one, "K" one of another unspaced script, and "L"
+# any other. "M" is a mark, and "S" a symbol.
 _STANDARD = r"""
-    (?:UM*)+ | [aL][aLM0-9]* | SM* | ([#$%&*+/<=>@\\^|~])\1* | != | [:;]-?[()]
-    | (?: (?<![aLM0-9-])-\.? | (?<![aLM0-9.])\. )? [0-9]+ (?:[.,][0-9]+)* M*
-    | (?<![aLM0-9-])-(?=a) | -(?=[#$%&*+/<=>@\\^|~S]) | (?<=[aLM0-9])-(?![aLMU0-9-])
+    (?:[UK]M*)+ | [aL][aLM0-9]* | SM* | ([#$%&*+/<=>@\\^|~])\1* | != | [:;]-?[()]
+    | (?: (?<![aLKM0-9-])-\.? | (?<![aLKM0-9.])\. )? [0-9]+ (?:[.,][0-9]+)* M*
+    | (?<![aLKM0-9-])-(?=a) | -(?=[#$%&*+/<=>@\\^|~S]) | (?<=[aLKM0-9])-(?![aLKMU0-9-])
 """
 _UNSPACED = re.compile(
     "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff"
@@ -86,8 +87,11 @@ def _standard_kind(character: str) -> str:
     """ASCII stands for itself, but for letters. `_STANDARD` says what the other kinds are."""
     kind = unicodedata.category(character)
     if is_word_character(character) and kind not in ("Nd", "No"):
-        is_unspaced = _UNSPACED.match(character) or "\uac00" <= character <= "\ud7a3"
-        return "U" if is_unspaced else "a" if character.isascii() else "L"
+        if "\uac00" <= character <= "\ud7a3":
+            return "K"
+        if _UNSPACED.match(character):
+            return "K" if character < "\u3000" else "U"
+        return "a" if character.isascii() else "L"
     if character.isascii() or character.isspace():
         return character
     return "M" if kind[0] == "M" else "S"
@@ -102,10 +106,10 @@ def standard_words(text: str, lowercase: bool = True) -> Iterator[str]:
     kinds = "".join(map(_standard_kind, text))
     for found in re.finditer(_STANDARD, kinds, re.VERBOSE):
         run = text[found.start() : found.end()]
-        if found[0][0] != "U":
+        if found[0][0] not in "UK":
             yield run
             continue
-        letters = [run[letter.start() : letter.end()] for letter in re.finditer("UM*", found[0])]
+        letters = [run[letter.start() : letter.end()] for letter in re.finditer("[UK]M*", found[0])]
         for letter, following in zip(letters, [*letters[1:], ""], strict=True):
             if len(letters) == 1 or not re.fullmatch("[\0-\u2fff\u3040-\u31ff]", letter):
                 yield letter
