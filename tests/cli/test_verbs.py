@@ -101,7 +101,7 @@ def test_search():
     queries = ["handle cracked", "zebra", "great value"]
     Path("queries.txt").write_text("\n".join(queries))
     rows = table(installed("search", REVIEWS, "--queries", "queries.txt", "--top", 2, "--id", "id"))
-    vectorizer = text.TfidfVectorizer().fit(TEXTS)
+    vectorizer = text.TfidfVectorizer(token_pattern=r"\w+").fit(TEXTS)
     scores = cosine_similarity(vectorizer.transform(queries), vectorizer.transform(TEXTS))
     assert [(row["query"], row["rank"]) for row in rows] == [
         (q, r) for q in queries[::2] for r in "12"
@@ -119,8 +119,8 @@ def test_search():
 
 @pytest.mark.slow
 def test_dedupe():
-    output = installed("dedupe", "-", given=b"red kite\ngrey heron\n\nKite, red!\nfox\n")
-    assert output == 'group,record,text\n1,1,red kite\n1,4,"Kite, red!"\n'
+    output = installed("dedupe", "-", given=b"red kite\ngrey heron\n\nRed, kite!\nfox\nkite red\n")
+    assert output == 'group,record,text\n1,1,red kite\n1,4,"Red, kite!"\n'
     assert run("dedupe", "-", given="red\nfox\n").stdout == "group,record,text\n"
 
 
