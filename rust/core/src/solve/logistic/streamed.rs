@@ -56,6 +56,7 @@ impl Problem {
             }
             combine(pool, &mut self.trial, 0.0, &[(1.0, point), (step, direction)])?;
             is_waiting = true;
+            // This error only leaves the line search, and is dropped below.
             Err(Error::Stopped)
         });
         if is_waiting {
