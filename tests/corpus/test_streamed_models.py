@@ -106,7 +106,7 @@ MODELS = {
     "svm": lambda: TextClassifier(TfidfVectorizer(), fastbow.LinearSVC(C=2)),
     "hashed svm": lambda: TextClassifier(HashingVectorizer(n_features=512), fastbow.LinearSVC()),
     "logistic": lambda: TextClassifier(TfidfVectorizer(), fastbow.LogisticRegression()),
-    "nbsvm": lambda: TextClassifier(CountVectorizer(), fastbow.NBSVM(C=0.1, tol=1e-4)),
+    "nbsvm": lambda: TextClassifier(CountVectorizer(), fastbow.NBSVM()),
     "nb": lambda: TextClassifier(TfidfVectorizer(), fastbow.MultinomialNB()),
     "wide nb": lambda: TextClassifier(
         HashingVectorizer(n_features=2**14, alternate_sign=False), fastbow.ComplementNB()

@@ -7,18 +7,21 @@ from fastbow import (
     NBSVM,
     ComplementNB,
     LinearSVC,
+    LogisticRegression,
     MultinomialNB,
     TextClassifier,
     TfidfVectorizer,
     corpus,
 )
 from fastbow.classifiers.blend import LinearBlend
-from fastbow.jobs import spooled_texts
+from fastbow.jobs import fitting, spooled_texts
 from fastbow.jobs import training as training_job
+from fastbow.jobs.job import Job
 from fastbow.training import path
 from fastbow.training.split import Groups
 from fastbow.vectorizers.union import UnionVectorizer, parts_of
 from sklearn.base import clone
+from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.cli.support import run
 from tests.cli.test_confidence import write
@@ -63,6 +66,7 @@ def blends():
     ):
         yield classes, UnionVectorizer([("a", words), ("b", letters)]), classifier
     yield None, words, LinearBlend(members)
+    yield None, UnionVectorizer([("a", words), ("b", letters)]), LinearBlend(members)
     yield 3, pairs, LinearBlend([(0, NBSVM(tol=1e-6, random_state=0), 1.0), (0, svm, 0.5)])
 
 
@@ -74,12 +78,43 @@ def test_a_blend_from_the_spool_is_the_blend_in_memory(
     new = topics(50, seed=1)[0]
     expected = TextClassifier(vectorizer, classifier).fit(texts, labels)
     monkeypatch.setattr(training_job, "listed", None)
+    monkeypatch.setattr(fitting, "joined_labels", lambda _: pytest.fail("It is in memory."))
     data = corpus.read(write("data.jsonl", texts, labels))
     fastbow.save(corpus.train(data, clone(expected), matrix_memory=0), "model")
     model = fastbow.load("model")
     assert model.decision_function(new) == pytest.approx(expected.decision_function(new), abs=1e-3)
     assert getattr(model, "words_", [])[:3] == getattr(expected, "words_", [])[:3]
     assert hasattr(model, "calibration_")
+
+
+@pytest.mark.parametrize("megabytes", [0, 100])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_balanced_blend_weights_the_rows_of_every_member(classes, megabytes):
+    texts, labels = topics(400, 8)
+    labels = [min(label, f"c{classes - 1}") for label in labels]
+    members = [(0, kind(), 0.5) for kind in (LinearSVC, NBSVM, LogisticRegression, ComplementNB)]
+    model = TextClassifier(TfidfVectorizer(), LinearBlend(members))
+    expected = clone(model).fit(texts, labels, compute_sample_weight("balanced", labels))
+    job = Job(corpus.read(write("data.jsonl", texts, labels)), None, None, False)
+    found = training_job.train_by_plan(job, path.Plan(model, is_balanced=True), 10**6, megabytes)
+    scores = found.model.decision_function(texts)
+    assert scores == pytest.approx(expected.decision_function(texts), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Label .* is present in all")
+def test_each_label_of_a_blend_has_each_member_on_its_own_block():
+    texts, labels = with_lists(200)
+    labels = [["all", *each] for each in labels]
+    parts = {"a": TfidfVectorizer(), "b": TfidfVectorizer(analyzer="char")}
+    blend = LinearBlend([(0, LinearSVC(), 2.0), (1, LinearSVC(), 0.5)])
+    model = TextClassifier(UnionVectorizer(list(parts.items())), blend)
+    alone = (TextClassifier(part, LinearSVC()).fit(texts, labels) for part in parts.values())
+    first, second = (each.decision_function(texts)[:, 1:] for each in alone)
+    data = corpus.read(write("data.jsonl", texts, labels))
+    for found in (corpus.train(data, model, holdout=0, matrix_memory=0), model.fit(texts, labels)):
+        scores = found.decision_function(texts)[:, 1:]
+        assert scores == pytest.approx(2 * first + second / 2, abs=1e-3)
+        assert all("all" in each for each in found.predict(texts))
 
 
 def test_the_sample_depends_on_the_texts_alone(samples):

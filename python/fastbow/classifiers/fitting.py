@@ -87,12 +87,12 @@ class Recipe:
         """The rest of `fit`, given the fitted vectorizer and its rows."""
         require_one_each(rows.shape[0], len(targets.values))
         classifier = clone(self.classifier)
+        if isinstance(classifier, LinearBlend) and isinstance(vectorizer, UnionVectorizer):
+            classifier.widths = widths_of(vectorizer)
         if targets.is_multilabel:
             classifier = one_against_rest(classifier, rows, targets.values)
             rule = replace(self.rule, is_multilabel=True, gives_lists=targets.were_lists)
             return frozen(view_of(vectorizer, classifier, classes, rule))
-        if isinstance(classifier, LinearBlend) and isinstance(vectorizer, UnionVectorizer):
-            classifier.widths = widths_of(vectorizer)
         classifier = fit_compactly(classifier, rows, targets.values, sample_weight)
         return self.model_of(vectorizer, classifier, getattr(classifier, "classes_", classes))
 

@@ -68,7 +68,7 @@ class NBSVM(ClassifierMixin, BaseEstimator):
         alpha: float = 1.0,
         beta: float = 0.25,
         C: float = 1.0,
-        tol: float = 1e-2,
+        tol: float = 1e-3,
         max_iter: int = 1000,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,

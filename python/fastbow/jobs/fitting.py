@@ -90,8 +90,12 @@ def fitted_on_counts(
     counts: Counts,
     is_balanced: bool,
     matrix_megabytes: float | None,
+    whole: TextClassifier | None = None,
 ) -> TextClassifier:
-    """A fitted copy of ``template``, whose fitted vectorizer is given."""
+    """A fitted copy of ``template``, whose fitted vectorizer is given.
+
+    A member of a blend balances its classes as the ``whole`` blend does, by the weights of rows.
+    """
     recipe, is_multilabel = recipe_of(template), None in counts.labels
     internals.check_parameters(template)
     if not is_multilabel and not recipe.obstacle_to_batches():
@@ -100,6 +104,7 @@ def fitted_on_counts(
         return _naive_bayes(template, learner, statistics, is_balanced)
     model, features = clone(template), native_features(vectorizer)
     is_remote = counts.rows.client is not None
+    prepared = partial(prepare_to_fit, model if whole is None else whole, is_balanced=is_balanced)
     if features and can_stream(recipe.classifier):
         room = usable_memory() / 2 if matrix_megabytes is None else matrix_megabytes * 1e6
         tally = Tally.of(counts.packed, is_multilabel)
@@ -107,7 +112,7 @@ def fitted_on_counts(
         if is_remote or counts.cells * _BYTES_PER_CELL + scores * _BYTES_PER_SCORE > room:
             # One record of each class is enough to learn how the classes are to be weighted.
             some = [[label] if is_multilabel else label for label in tally.classes.tolist()]
-            weights = prepare_to_fit(model, some, tally.height, is_balanced=is_balanced)
+            weights = prepared(some, tally.height)
             weights = None if weights is None else tally.sizes.mean() / tally.sizes
             rule = replace(recipe.rule, is_multilabel=True, gives_lists=True)
             (rule := rule if is_multilabel else recipe.rule).check(len(tally.sizes))
@@ -120,7 +125,7 @@ def fitted_on_counts(
     labels, blocks = joined_labels(p.labels for p in parts), [p.documents.matrix for p in parts]
     matrix = sp.csr_matrix(sp.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0])
     del parts, blocks
-    weights = prepare_to_fit(model, labels, len(labels), is_balanced=is_balanced)
+    weights = prepared(labels, len(labels))
     recipe, targets = recipe_of(model), read_targets(labels)
     classes = recipe.classes_of(targets, weights)
     return _holding(model, recipe.fit_rows(vectorizer, matrix, targets, classes, weights))

@@ -1,6 +1,6 @@
 """Training on spooled texts, for a search or a blend, which reads them in more than one way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, clone
 
 from fastbow.classifiers.blend import LinearBlend, add_up
 from fastbow.classifiers.conversion import frozen, view_of
+from fastbow.classifiers.multilabel import holding, outline
 from fastbow.classifiers.text import TextClassifier, adopt, recipe_of, text_model
 from fastbow.classifiers.text_state import TextState
 from fastbow.core.csr import document_frequencies
@@ -35,6 +36,7 @@ from fastbow.jobs.spooled_examples import (
     with_words,
 )
 from fastbow.jobs.streamed_evaluation import evaluated
+from fastbow.jobs.streamed_models import Tally
 from fastbow.metrics.evaluation import Evaluation
 from fastbow.sklearn_compat import internals
 from fastbow.text_model.composite_features import Features
@@ -62,6 +64,7 @@ _TEXTS_OF_LABEL = (2, 50)
 _SHUFFLE = np.uint64(0x9E3779B97F4A7C15)
 
 _Counted = tuple[BaseEstimator, Counts]
+_Fits = Iterable[tuple[int, BaseEstimator, float]]
 
 
 def has_parts(template: TextClassifier) -> bool:
@@ -128,25 +131,32 @@ class SpooledTexts:
         recipe, is_multilabel = recipe_of(template), None in self.survey.labels
         vectorizer, classifier = clone(recipe.vectorizer), clone(recipe.classifier)
         is_union, parts = type(vectorizer) is UnionVectorizer, list[BaseEstimator]()
+        blend = template if type(classifier) is LinearBlend else None
 
         def fit(member: BaseEstimator, part: BaseEstimator, counts: Counts) -> BaseEstimator:
             one = clone(template).set_params(vectorizer=clone(part), classifier=member)
-            return fitted_on_counts(one, part, counts, is_balanced, self.matrix_megabytes)
+            return fitted_on_counts(one, part, counts, is_balanced, self.matrix_megabytes, blend)
 
-        if type(classifier) is LinearBlend and not is_multilabel:
-            fits = (
+        if blend is not None:
+            fits: _Fits = (
                 (number, fit(member, part, counts).classifier_, weight)
                 for number, (part, counts) in enumerate(self._parts(vectorizer, parts))
                 for block, member, weight in recipe.classifier.members
                 if block == number or not is_union
             )
-            add_up(classifier, fits)
-            vectorizer, classes, rule = (
-                _made_of(vectorizer, parts),
-                classifier.classes_,
-                recipe.rule,
-            )
+            if is_multilabel:
+                fits = list(fits)
+            else:
+                add_up(classifier, fits)
+            vectorizer, rule = _made_of(vectorizer, parts), recipe.rule
             classifier.widths = widths_of(vectorizer) if is_union else classifier.widths
+            if is_multilabel:
+                tally = Tally.of(self.job, is_multilabel)
+                widths = {block: member.n_features_in_ for block, member, _ in fits}
+                shell = outline(tally.sizes, tally.height, sum(widths.values()))
+                classifier = holding(classifier, shell, partial(_blend_of_label, classifier, fits))
+                rule = replace(rule, is_multilabel=True, gives_lists=True)
+            classes = tally.classes if is_multilabel else classifier.classes_
         else:
             (model,) = (fit(classifier, *found) for found in self._whole(vectorizer, parts))
             if not is_union:
@@ -191,6 +201,13 @@ class SpooledTexts:
 
     def _texts(self) -> Job:
         return self.job.through(_with_documents)
+
+
+def _blend_of_label(template: LinearBlend, fits: _Fits, label: int) -> LinearBlend:
+    """Each of the ``fits`` has a model for every label."""
+    own = ((block, member.estimators_[label], weight) for block, member, weight in fits)
+    add_up(blend := clone(template), own)
+    return blend
 
 
 def _made_of(whole: BaseEstimator, parts: list[BaseEstimator]) -> BaseEstimator:

@@ -187,7 +187,7 @@ class NBSVM:
     alpha: float = 1.0
     beta: float = 0.25
     C: float = 1.0
-    tol: float = 1e-2
+    tol: float = 1e-3
 
     def fit(self, rows: Sequence[Row], labels: Labels, width: int | None = None) -> Self:
         width = max(max(row, default=0) for row in rows) + 1 if width is None else width
