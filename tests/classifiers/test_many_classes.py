@@ -65,6 +65,23 @@ def test_sparse_counts_give_scikit_learns_answers(classifier, method):
         np.testing.assert_allclose(ours.feature_log_prob_, theirs.feature_log_prob_, rtol=1e-12)
 
 
+@pytest.mark.parametrize("classifier", [MultinomialNB(), ComplementNB(), BernoulliNB()], ids=repr)
+@pytest.mark.parametrize("classes", [2, 20])
+@pytest.mark.parametrize(("columns", "is_sparse"), [(2**17, True), (2**9, False)])
+def test_a_huge_table_of_few_classes_is_sparse_if_it_is_mostly_empty(
+    columns, is_sparse, classes, classifier, monkeypatch
+):
+    monkeypatch.setattr("fastbow.classifiers.naive_bayes._HUGE_CELLS", 1000)
+    vectorizer = fastbow.HashingVectorizer(n_features=columns, alternate_sign=False)
+    model = TextClassifier(vectorizer, classifier).fit(TEXTS, LABELS % classes)
+    theirs = twin(classifier).fit(vectorizer.transform(TEXTS), LABELS % classes)
+    expected = theirs.predict_proba(vectorizer.transform(QUERIES))
+    for copy in (model, fastbow.load(io.BytesIO(saved(model)))):
+        np.testing.assert_allclose(copy.predict_proba(QUERIES), expected, rtol=1e-9)
+        assert copy.explain(QUERIES[0]).label == copy.predict(QUERIES[:1])[0]
+        assert ("feature_count_" not in vars(copy.classifier_)) == is_sparse
+
+
 def test_dense_attributes_can_be_edited_and_learning_goes_on():
     model = TextClassifier(CountVectorizer(), MultinomialNB()).fit(TEXTS[:900], LABELS[:900])
     whole = twin(MultinomialNB()).fit(ROWS(TEXTS), LABELS)

@@ -14,7 +14,7 @@ from fastbow import (
     corpus,
 )
 from fastbow.classifiers.blend import LinearBlend
-from fastbow.jobs import fitting, spooled_texts
+from fastbow.jobs import executor, fitting, spooled_texts
 from fastbow.jobs import training as training_job
 from fastbow.jobs.job import Job
 from fastbow.training import path
@@ -115,6 +115,19 @@ def test_each_label_of_a_blend_has_each_member_on_its_own_block():
         scores = found.decision_function(texts)[:, 1:]
         assert scores == pytest.approx(2 * first + second / 2, abs=1e-3)
         assert all("all" in each for each in found.predict(texts))
+
+
+@pytest.mark.parametrize("classifier", [LinearSVC(), LinearBlend([(0, LinearSVC(), 1.0)])])
+def test_a_fit_that_fails_closes_its_spools_at_once(classifier, monkeypatch):
+    """Left to the garbage collector, a cluster's spool would outlive its client."""
+    spools, make = [], executor.Spool
+    monkeypatch.setattr(executor, "Spool", lambda at: spools.append(make(at)) or spools[-1])
+    monkeypatch.setattr(spooled_texts, "fitted_on_counts", lambda *_: 1 / 0)
+    model = TextClassifier(UnionVectorizer([("a", TfidfVectorizer())]), classifier)
+    with pytest.raises(ZeroDivisionError) as caught:
+        corpus.train(corpus.read(write("data.jsonl", *topics(50))), model, matrix_memory=0)
+    assert caught.traceback
+    assert {spool._file.closed for spool in spools} == {True}
 
 
 def test_the_sample_depends_on_the_texts_alone(samples):

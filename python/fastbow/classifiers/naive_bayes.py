@@ -1,7 +1,7 @@
 """Naive Bayes for counts. Its fitted arrays are ordinary attributes, as in scikit-learn.
 
-Inside a `TextClassifier` with many classes, it keeps sparse counts instead, and makes each dense
-attribute when it is first read.
+Inside a `TextClassifier` with many classes or terms, it keeps sparse counts instead, and makes each
+dense attribute when it is first read.
 """
 
 from collections.abc import Sized
@@ -36,6 +36,9 @@ _PRESENCE = "_presence"
 # Counts stay sparse from this many classes, if a dense array would have this many cells.
 _MANY_CLASSES = 33
 _MANY_CELLS = 1 << 20
+# With fewer classes, dense weights score faster, so they go only if they are huge and mostly empty.
+_HUGE_CELLS = 1 << 25
+_MOST_COUNTED_SHARE = 0.25
 
 _ADDED_PARAMETERS = {
     "n_jobs": internals.N_JOBS,
@@ -366,9 +369,12 @@ def has_plain_smoothing(model: BaseEstimator) -> bool:
     return is_ours and isinstance(model.alpha, Real) and 1e-10 <= float(model.alpha) < np.inf
 
 
-def _stays_sparse(template: BaseEstimator, classes: int, terms: int) -> bool:
-    is_large = classes >= _MANY_CLASSES and classes * terms >= _MANY_CELLS
-    return is_large and has_plain_smoothing(template)
+def _stays_sparse(template: BaseEstimator, classes: int, terms: int, counted: int = 0) -> bool:
+    """``counted`` is the number of cells that are not zero, once that is known."""
+    cells = classes * terms
+    is_large = classes >= _MANY_CLASSES and cells >= _MANY_CELLS
+    is_wasteful = cells >= _HUGE_CELLS and counted <= cells * _MOST_COUNTED_SHARE
+    return (is_large or is_wasteful) and has_plain_smoothing(template)
 
 
 def from_counts(
@@ -377,8 +383,8 @@ def from_counts(
     """A copy of ``template`` as ``fit`` would leave it on rows with these sums, a CSR matrix."""
     model = clone(template)
     internals.check_parameters(model)
-    model.n_features_in_, model.classes_ = feature_count.shape[1], classes.copy()
-    if _stays_sparse(model, *feature_count.shape) and holds_counts(feature_count):
+    model.n_features_in_, model.classes_ = (terms := feature_count.shape[1]), classes.copy()
+    if _stays_sparse(model, len(classes), terms, feature_count.nnz) and holds_counts(feature_count):
         model._use_sparse_counts(class_count.copy(), sp.csr_array(feature_count))
     else:
         model._use_counts(class_count.copy(), feature_count.toarray())

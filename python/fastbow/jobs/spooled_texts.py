@@ -1,7 +1,7 @@
 """Training on spooled texts, for a search or a blend, which reads them in more than one way."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -19,7 +19,7 @@ from fastbow.classifiers.text import TextClassifier, adopt, recipe_of, text_mode
 from fastbow.classifiers.text_state import TextState
 from fastbow.core.csr import document_frequencies
 from fastbow.core.solvers import term_contrasts
-from fastbow.core.types import Floats, Label, LabelsLike, Texts
+from fastbow.core.types import Array, Floats, Label, LabelsLike, Texts
 from fastbow.corpus.chunks import NO_RECORDS, filled_groups
 from fastbow.jobs.counting import can_be_counted, counted
 from fastbow.jobs.executor import Parts
@@ -63,7 +63,7 @@ _TEXTS_OF_LABEL = (2, 50)
 # Low keys are held out, so the keys are multiplied by an odd number to put them in another order.
 _SHUFFLE = np.uint64(0x9E3779B97F4A7C15)
 
-_Counted = tuple[BaseEstimator, Counts]
+_Counted = Generator[tuple[BaseEstimator, Counts], None, None]
 _Fits = Iterable[tuple[int, BaseEstimator, float]]
 
 
@@ -138,27 +138,27 @@ class SpooledTexts:
             return fitted_on_counts(one, part, counts, is_balanced, self.matrix_megabytes, blend)
 
         if blend is not None:
-            fits: _Fits = (
-                (number, fit(member, part, counts).classifier_, weight)
-                for number, (part, counts) in enumerate(self._parts(vectorizer, parts))
-                for block, member, weight in recipe.classifier.members
-                if block == number or not is_union
-            )
-            if is_multilabel:
-                fits = list(fits)
-            else:
-                add_up(classifier, fits)
+            with closing(self._parts(vectorizer, parts)) as found:
+                fits: _Fits = (
+                    (number, fit(member, part, counts).classifier_, weight)
+                    for number, (part, counts) in enumerate(found)
+                    for block, member, weight in recipe.classifier.members
+                    if block == number or not is_union
+                )
+                if is_multilabel:
+                    fits = list(fits)
+                else:
+                    add_up(classifier, fits)
             vectorizer, rule = _made_of(vectorizer, parts), recipe.rule
             classifier.widths = widths_of(vectorizer) if is_union else classifier.widths
             if is_multilabel:
-                tally = Tally.of(self.job, is_multilabel)
-                widths = {block: member.n_features_in_ for block, member, _ in fits}
-                shell = outline(tally.sizes, tally.height, sum(widths.values()))
-                classifier = holding(classifier, shell, partial(_blend_of_label, classifier, fits))
+                classifier, classes = _blends_of_labels(classifier, fits, self.job)
                 rule = replace(rule, is_multilabel=True, gives_lists=True)
-            classes = tally.classes if is_multilabel else classifier.classes_
+            else:
+                classes = classifier.classes_
         else:
-            (model,) = (fit(classifier, *found) for found in self._whole(vectorizer, parts))
+            with closing(self._whole(vectorizer, parts)) as found:
+                (model,) = (fit(classifier, *each) for each in found)
             if not is_union:
                 return with_words(model, self._texts(), self.survey)
             classifier, classes = model.classifier_, model.classes_
@@ -167,7 +167,7 @@ class SpooledTexts:
         adopt(model := clone(template), TextState(whole))
         return with_words(model, self._texts(), self.survey)
 
-    def _parts(self, whole: BaseEstimator, fitted: list[BaseEstimator]) -> Iterator[_Counted]:
+    def _parts(self, whole: BaseEstimator, fitted: list[BaseEstimator]) -> _Counted:
         """Fit each vectorizer and add it to ``fitted``. Its counts last until the next is begun."""
         is_union = type(whole) is UnionVectorizer
         for name, part in whole.vectorizers if is_union else [("", whole)]:
@@ -179,7 +179,7 @@ class SpooledTexts:
                 fitted.append(vectorizer)
                 yield vectorizer, examples.counts(vectorizer, columns)
 
-    def _whole(self, whole: BaseEstimator, fitted: list[BaseEstimator]) -> Iterator[_Counted]:
+    def _whole(self, whole: BaseEstimator, fitted: list[BaseEstimator]) -> _Counted:
         """Like `_parts`, but this yields once, with all the vectorizers' rows side by side."""
         if type(whole) is not UnionVectorizer or len(whole.vectorizers) == 1:
             yield from self._parts(whole, fitted)
@@ -203,11 +203,17 @@ class SpooledTexts:
         return self.job.through(_with_documents)
 
 
-def _blend_of_label(template: LinearBlend, fits: _Fits, label: int) -> LinearBlend:
-    """Each of the ``fits`` has a model for every label."""
-    own = ((block, member.estimators_[label], weight) for block, member, weight in fits)
-    add_up(blend := clone(template), own)
-    return blend
+def _blends_of_labels(template: LinearBlend, fits: _Fits, job: Job) -> tuple[BaseEstimator, Array]:
+    """A blend for each label, and the labels. Each of the ``fits`` has a model for every label."""
+
+    def blend_of(label: int) -> LinearBlend:
+        own = ((block, member.estimators_[label], weight) for block, member, weight in fits)
+        add_up(blend := clone(template), own)
+        return blend
+
+    tally = Tally.of(job, is_multilabel=True)
+    width = sum({block: member.n_features_in_ for block, member, _ in fits}.values())
+    return holding(template, outline(tally.sizes, tally.height, width), blend_of), tally.classes
 
 
 def _made_of(whole: BaseEstimator, parts: list[BaseEstimator]) -> BaseEstimator:
