@@ -45,6 +45,8 @@ def _run_verb() -> None:
     gc.set_threshold(100_000)
     # OpenBLAS's threads would otherwise spin for a while after its import, and take cores away.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Arrow's own allocator keeps the addresses of what it frees, and `ulimit` counts those.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Dask warns if the client and the workers have different packages.
     if not options.names_a_cluster(sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())

@@ -75,12 +75,17 @@ impl Sketches {
     /// Adds the letters of one block and the trigrams that start in it. The text has `left` letters
     /// from the block's start, and any bytes after those are ignored.
     #[inline(always)]
-    pub fn add(&mut self, block: &[u8; GROUP + 2], left: usize) {
-        let (mut hashes, count) = ([0; GROUP], left.min(GROUP) as u32);
-        for (at, hash) in hashes.iter_mut().enumerate() {
-            let [a, b, c] = [block[at], block[at + 1], block[at + 2]].map(u32::from);
-            *hash = ((a | b << 8 | c << 16).wrapping_mul(0x9E37_79B1) >> 24) as u8;
+    pub fn add(&mut self, block: &[u8; GROUP + 3], left: usize) {
+        // Each word gets the hashes of four trigrams, from four loads that are a byte apart.
+        let (mut hashes, count) = ([0_u32; GROUP / 4], left.min(GROUP) as u32);
+        for shift in 0..4 {
+            let words = block[shift..shift + GROUP].as_chunks().0;
+            for (four, &word) in hashes.iter_mut().zip(words) {
+                let trigram = u32::from_le_bytes(word) & 0xFF_FFFF;
+                *four |= trigram.wrapping_mul(0x9E37_79B1) >> 24 << (8 * shift);
+            }
         }
+        let hashes = std::hint::black_box(hashes.map(u32::to_le_bytes));
         let [mut lows, mut highs] = self.letters;
         for first in (0..GROUP).step_by(LANES) {
             for lane in 0..LANES {
@@ -90,7 +95,7 @@ impl Sketches {
             }
         }
         self.letters = [lows, highs];
-        for &hash in &hashes[..left.saturating_sub(2).min(GROUP)] {
+        for &hash in &hashes.as_flattened()[..left.saturating_sub(2).min(GROUP)] {
             let count = &mut self.trigrams[usize::from(hash)];
             *count = count.wrapping_add(1);
         }

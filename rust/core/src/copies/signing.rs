@@ -1,7 +1,7 @@
 //! The pass that makes each document's signature.
 
 use super::signature::{self, Signature, Sketches};
-use crate::bits::GROUP;
+use crate::bits::{self, GROUP};
 use crate::hashing::{absorb, hash_bytes};
 use crate::memory::Scratch;
 use crate::parallel::{CancellationCheck, Padded, ThreadPool};
@@ -100,6 +100,15 @@ fn is_digit(symbol: u8) -> bool {
     symbol.is_ascii_digit() | (symbol == DIGIT_SYMBOL)
 }
 
+#[inline(always)]
+fn mask_of(symbols: &[u8; GROUP], test: impl Fn(u8) -> bool) -> u64 {
+    let mut flags = [0; GROUP];
+    for (flag, &symbol) in flags.iter_mut().zip(symbols) {
+        *flag = u8::from(test(symbol));
+    }
+    bits::mask(&flags)
+}
+
 /// Whether most words mix letters and digits, as in "w12 w873". The digits then spell the words.
 #[inline(always)]
 fn has_coded_words(symbols: &[u8]) -> bool {
@@ -143,15 +152,15 @@ impl Signer {
         self.lowercased.read(document, alphabet, simd, cancel)?;
         let is_coded = has_coded_words(&self.lowercased.symbols()[..self.lowercased.len()]);
         let mut hash =
-            self.keep(|symbol| is_letter(symbol) | is_coded & is_digit(symbol), cancel)?;
+            self.keep(|symbol| is_letter(symbol) | is_coded & is_digit(symbol), simd, cancel)?;
         let has_letters = !self.kept.is_empty();
         for test in [is_digit_or_emoji, is_visible] {
             if self.kept.is_empty() {
-                hash = self.keep(test, cancel)?;
+                hash = self.keep(test, simd, cancel)?;
             }
         }
         let (mut sketches, length) = (Sketches::new(), self.kept.len());
-        self.kept.spare(GROUP + 2)?;
+        self.kept.spare(GROUP + 3)?;
         for start in (0..length).step_by(GROUP) {
             let block = self.kept.with_spare()[start..].first_chunk().expect("padded");
             sketches.add(block, length - start);
@@ -174,25 +183,19 @@ impl Signer {
 
     /// Keeps a byte for each character whose symbol passes `test`. Returns those characters' hash.
     #[inline(always)]
-    fn keep(&mut self, test: impl Fn(u8) -> bool, cancel: &CancellationCheck) -> Result<u64> {
+    fn keep(
+        &mut self,
+        test: impl Fn(u8) -> bool,
+        simd: Simd,
+        cancel: &CancellationCheck,
+    ) -> Result<u64> {
         let (len, text) = (self.lowercased.len(), &self.lowercased);
         let blocks = text.text().as_chunks::<GROUP>().0.iter().zip(text.symbols().as_chunks().0);
-        let (kept, mut count) = (self.kept.reset(len + 8)?, 0);
+        let (kept, mut count) = (self.kept.reset(len + GROUP)?, 0);
         for (start, (bytes, symbols)) in (0..len).step_by(GROUP).zip(blocks) {
-            let (symbols, left): (&[u8; GROUP], _) = (symbols, (len - start).min(GROUP) as u8);
-            let mut flags = [0; GROUP];
-            for (at, flag) in flags.iter_mut().enumerate() {
-                *flag = u8::from(test(symbols[at]) & ((at as u8) < left));
-            }
-            // A product gives eight bytes' places at once, so no store waits for the one before.
-            for (bytes, &flags) in bytes.as_chunks::<8>().0.iter().zip(flags.as_chunks().0) {
-                let ends = u64::from_le_bytes(flags).wrapping_mul(0x0101_0101_0101_0101);
-                let (bytes, room) = (u64::from_le_bytes(*bytes), &mut kept[count..count + 8]);
-                for at in 0..8 {
-                    room[(ends << 8 >> (8 * at)) as usize % 8] = (bytes >> (8 * at)) as u8;
-                }
-                count += (ends >> 56) as usize;
-            }
+            let mask = mask_of(symbols, &test) & u64::MAX >> GROUP.saturating_sub(len - start);
+            simd.select_bytes(bytes, mask, kept[count..].first_chunk_mut().expect("padded"));
+            count += mask.count_ones() as usize;
             cancel.check(GROUP)?;
         }
         self.kept.truncate(count);

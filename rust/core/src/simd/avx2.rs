@@ -74,6 +74,17 @@ pub fn positions(masks: &[u64], first: u32, positions: &mut [u32]) -> usize {
     found
 }
 
+#[target_feature(enable = "avx2,popcnt")]
+#[inline]
+pub fn select_bytes(block: &[u8; 64], mask: u64, selected: &mut [u8; 64]) {
+    let (register, mut count) = (|bytes| _mm_cvtsi64_si128(i64::from_le_bytes(bytes)), 0);
+    for (&bytes, bits) in block.as_chunks().0.iter().zip(mask.to_le_bytes()) {
+        let front = _mm_shuffle_epi8(register(bytes), register(POSITIONS[usize::from(bits)]));
+        selected[count..count + 8].copy_from_slice(&_mm_cvtsi128_si64(front).to_le_bytes());
+        count += bits.count_ones() as usize;
+    }
+}
+
 #[target_feature(enable = "avx2")]
 pub fn word_keys(text: &[u8], words: &[[u32; 2]], keys: &mut [Key]) -> u64 {
     let (groups, rest) = words.as_chunks::<8>();

@@ -8,7 +8,7 @@ use bytemuck::cast;
 use super::ByteSet;
 // These kernels wait on one load for each key, so wider registers would not help them.
 pub use super::avx2::{
-    count_runs, drop_void, hash_keys, pair_up, probe_first, sum_rows, word_keys,
+    count_runs, drop_void, hash_keys, pair_up, probe_first, select_bytes, sum_rows, word_keys,
 };
 use super::sorting_network::{self, Register};
 

@@ -103,6 +103,12 @@ impl Simd {
         dispatch!(self, positions(masks, first, positions))
     }
 
+    /// Writes the bytes whose bits are set to the front of `selected`, and anything after them.
+    #[inline]
+    pub fn select_bytes(self, block: &[u8; 64], mask: u64, selected: &mut [u8; 64]) {
+        dispatch!(self, select_bytes(block, mask, selected))
+    }
+
     /// Makes a key of each word, which is a start and a length in `text`: its bytes inverted, and
     /// then zeros. Returns a bit for each word that is longer than [`KEY_BYTES`], whose key is left
     /// undefined. Sixteen bytes must follow each start.
@@ -213,6 +219,10 @@ mod tests {
                 simd.classify(bytes.as_chunks().0, &ByteSet::new(members), &mut masks);
                 let found = simd.positions(&masks, 7, &mut positions);
                 assert_eq!(positions[..found], expected, "{simd:?}");
+                let (block, mut selected) = (bytes.first_chunk().unwrap(), [0; 64]);
+                simd.select_bytes(block, masks[0], &mut selected);
+                let kept = block.iter().filter(|&&byte| members[usize::from(byte)]);
+                assert!(kept.eq(&selected[..masks[0].count_ones() as usize]), "{simd:?}");
             }
         }
     }

@@ -99,6 +99,10 @@ pub fn pair_up(highs: &[u32], lows: &[u32], tags: &mut [u32], pairs: &mut [u64])
     count
 }
 
+pub fn select_bytes(block: &[u8; 64], mask: u64, selected: &mut [u8; 64]) {
+    selected.iter_mut().zip(crate::bits::ones(mask)).for_each(|(place, at)| *place = block[at]);
+}
+
 pub fn drop_void(numbers: &mut [u32]) -> usize {
     let mut count = 0;
     for at in 0..numbers.len() {

@@ -5,19 +5,20 @@ use std::ops::Range;
 use super::lanes::{LINE, Lanes};
 use crate::parallel::{CancellationCheck, ThreadPool};
 use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
+use crate::sparse::Number;
 use crate::{Result, memory};
 
 /// Panels of up to this many bytes stay in the cache well enough without prefetching.
-const CACHED_BYTES: usize = 3 << 20;
+pub const CACHED_BYTES: usize = 3 << 20;
 /// When rows are visited in order, a panel's row is prefetched this many cells before its use.
 const CELLS_AHEAD: usize = 24;
 
 /// Like CSR, except that there may be gaps between rows, so that threads can write rows whose
 /// lengths they do not know beforehand.
-pub struct SparseRows {
+pub struct SparseRows<V = f64> {
     pub spans: Vec<Range<usize>>,
     pub columns: Vec<u32>,
-    pub values: Vec<f64>,
+    pub values: Vec<V>,
     pub width: usize,
     /// Whether some row may have a column twice.
     pub may_repeat: bool,
@@ -25,12 +26,12 @@ pub struct SparseRows {
 
 /// One row's cells. They are in no order.
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct Row<'a, V = f64> {
     pub columns: &'a [u32],
-    pub values: &'a [f64],
+    pub values: &'a [V],
 }
 
-impl SparseRows {
+impl<V> SparseRows<V> {
     pub fn height(&self) -> usize {
         self.spans.len()
     }
@@ -47,11 +48,13 @@ impl SparseRows {
     }
 
     #[inline(always)]
-    pub fn row(&self, row: usize) -> Row<'_> {
+    pub fn row(&self, row: usize) -> Row<'_, V> {
         let span = &self.spans[row];
         Row { columns: &self.columns[span.clone()], values: &self.values[span.clone()] }
     }
+}
 
+impl SparseRows {
     /// The row's product with a panel, when the rows are visited in order.
     #[inline(always)]
     pub fn dot_in_order<const L: usize>(&self, row: usize, panel: &[Lanes<L>]) -> Lanes<L> {
@@ -147,7 +150,7 @@ impl SparseRows {
     }
 }
 
-impl Row<'_> {
+impl<V: Number> Row<'_, V> {
     /// The work of one [`Self::dot`] or [`Self::add_to`].
     #[inline(always)]
     pub fn work(&self) -> usize {
@@ -162,13 +165,26 @@ impl Row<'_> {
         let ((columns, last_column), (values, last_value)) =
             (self.columns.as_chunks::<2>(), self.values.as_chunks::<2>());
         for (columns, values) in columns.iter().zip(values) {
-            even += weight(columns[0] as usize) * values[0];
-            odd += weight(columns[1] as usize) * values[1];
+            even += weight(columns[0] as usize) * values[0].to_f64();
+            odd += weight(columns[1] as usize) * values[1].to_f64();
         }
         if let (&[column], &[value]) = (last_column, last_value) {
-            even += weight(column as usize) * value;
+            even += weight(column as usize) * value.to_f64();
         }
         whole(even + odd)
+    }
+
+    /// The sum of the squares of the values.
+    #[inline(always)]
+    pub fn squared_length(&self) -> f64 {
+        let (whole, rest) = self.values.as_chunks::<LINE>();
+        let mut sums =
+            Lanes::<LINE>::from_fn(|at| rest.get(at).map_or(0.0, |v| v.to_f64().powi(2)));
+        for values in whole {
+            let values = Lanes::from_fn(|at| values[at].to_f64());
+            sums += values * values;
+        }
+        sums.0.iter().sum()
     }
 
     /// Adds `value * factor(column)` to each cell's column of `sums`.
@@ -195,11 +211,11 @@ impl Row<'_> {
         for (group, (&columns, &values)) in columns.iter().zip(values).enumerate() {
             fetch(group, sums);
             for at in 0..4 {
-                sums[columns[at] as usize] += factor(columns[at] as usize) * values[at];
+                sums[columns[at] as usize] += factor(columns[at] as usize) * values[at].to_f64();
             }
         }
         for (&column, &value) in last_columns.iter().zip(last_values) {
-            sums[column as usize] += factor(column as usize) * value;
+            sums[column as usize] += factor(column as usize) * value.to_f64();
         }
     }
 
@@ -208,7 +224,7 @@ impl Row<'_> {
     #[inline(always)]
     pub fn dot_ahead<const L: usize>(
         &self,
-        [next, later]: [Row; 2],
+        [next, later]: [Self; 2],
         fetch: impl Fn(usize),
         weight: impl Fn(usize) -> Lanes<L>,
     ) -> Lanes<L> {
@@ -218,8 +234,8 @@ impl Row<'_> {
         for (step, (columns, values)) in columns.iter().zip(values).enumerate() {
             look_ahead(step, [next, later], &fetch);
             for at in (0..LINE / 2).map(|pair| 2 * pair) {
-                even += weight(columns[at] as usize) * values[at];
-                odd += weight(columns[at + 1] as usize) * values[at + 1];
+                even += weight(columns[at] as usize) * values[at].to_f64();
+                odd += weight(columns[at + 1] as usize) * values[at + 1].to_f64();
             }
         }
         for step in columns.len()..next.columns.len().max(later.columns.len()).div_ceil(LINE) {
@@ -232,7 +248,7 @@ impl Row<'_> {
 
 /// Does the part of [`Row::dot_ahead`]'s loading that belongs to one cache line of values.
 #[inline(always)]
-fn look_ahead(step: usize, [next, later]: [Row; 2], fetch: &impl Fn(usize)) {
+fn look_ahead<V>(step: usize, [next, later]: [Row<V>; 2], fetch: &impl Fn(usize)) {
     if step * LINE < later.columns.len() {
         prefetch_at(later.columns, step * LINE);
         prefetch_at(later.values, step * LINE);

@@ -17,7 +17,7 @@ mod vectors;
 pub use in_memory::solve;
 pub(super) use loss::{binomial, multinomial};
 pub use streamed::StreamedSearch;
-pub(super) use vectors::{combine, dot_each, dots};
+pub(super) use vectors::{combine, dots};
 
 use super::check_len;
 use crate::Result;

@@ -15,6 +15,7 @@ use super::{Settings, Worker};
 use crate::parallel::CancellationCheck;
 use crate::simd::prefetch;
 use crate::solve::lanes::{Lanes, Panel};
+use crate::sparse::Number;
 use crate::{Result, memory};
 
 /// Each step goes this many times as far as the best one for its row alone.
@@ -201,7 +202,7 @@ pub struct Descent<const L: usize> {
 impl<const L: usize> Descent<L> {
     #[inline(always)]
     pub fn new(
-        group: &Group<L>,
+        group: &Group<L, impl Number>,
         multipliers: Panel<L>,
         Settings { is_squared, .. }: Settings,
         cancel: &CancellationCheck,
@@ -235,7 +236,7 @@ impl<const L: usize> Descent<L> {
     #[inline(always)]
     pub fn visit(
         &mut self,
-        group: &Group<L>,
+        group: &Group<L, impl Number>,
         state: &mut Constant<L>,
         weights: &mut [Lanes<L>],
         last_spread: Lanes<L>,

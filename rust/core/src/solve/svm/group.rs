@@ -3,9 +3,9 @@
 use super::Problem;
 use crate::parallel::CancellationCheck;
 use crate::solve::lanes::{Lanes, Panel};
-use crate::solve::logistic::dot_each;
 use crate::solve::merged_columns::MergedColumns;
-use crate::solve::sparse_rows::SparseRows;
+use crate::solve::sparse_rows::{CACHED_BYTES, SparseRows};
+use crate::sparse::Number;
 use crate::{Result, memory};
 
 /// What differs between the problems of a group, with a lane for each.
@@ -47,8 +47,8 @@ impl<const L: usize> Panels<L> {
 }
 
 /// Weights for a group have a row for each column, and a last one for the constant feature.
-pub struct Group<'a, const L: usize> {
-    pub rows: &'a SparseRows,
+pub struct Group<'a, const L: usize, V = f64> {
+    pub rows: &'a SparseRows<V>,
     /// Each row's cost, which is negative outside the positive class. Spare lanes have zeros.
     pub signed_costs: &'a [Lanes<L>],
     row_scales: Option<&'a [Lanes<L>]>,
@@ -56,9 +56,9 @@ pub struct Group<'a, const L: usize> {
     bias: f64,
 }
 
-impl<'a, const L: usize> Group<'a, L> {
+impl<'a, const L: usize, V: Number> Group<'a, L, V> {
     pub fn new(
-        rows: &'a SparseRows,
+        rows: &'a SparseRows<V>,
         signed_costs: &'a [Lanes<L>],
         [row_scales, column_scales]: [Option<&'a [Lanes<L>]>; 2],
         bias: f64,
@@ -81,6 +81,9 @@ impl<'a, const L: usize> Group<'a, L> {
     pub fn score(&self, row: usize, coming: [usize; 2], weights: &[Lanes<L>]) -> Lanes<L> {
         let (cells, coming) = (self.rows.row(row), coming.map(|row| self.rows.row(row)));
         let sum = match self.column_scales {
+            None if L == 1 && size_of_val(weights) <= CACHED_BYTES => {
+                cells.dot_ahead(coming, |_| (), |at| weights[at])
+            }
             None => cells.dot_ahead(coming, |at| Lanes::prefetch(weights, at), |at| weights[at]),
             Some(scales) => cells.dot_ahead(
                 coming,
@@ -121,7 +124,8 @@ impl<'a, const L: usize> Group<'a, L> {
         let (cells, scales) = (self.rows.row(row), self.column_scales);
         let factor = self.scaled(row, self.scaled(row, factor));
         for (&column, &value) in cells.columns.iter().zip(cells.values) {
-            let value = scales.map_or(Lanes::ONE, |scales| scales[column as usize]) * value;
+            let value =
+                scales.map_or(Lanes::ONE, |scales| scales[column as usize]) * value.to_f64();
             sums[column as usize] += factor * value * value;
         }
     }
@@ -136,13 +140,16 @@ impl<'a, const L: usize> Group<'a, L> {
             cells.add_to(bytemuck::cast_slice_mut(zeros), |_| Lanes::<1>::ONE);
         }
         let squares = cells.columns.iter().zip(cells.values).map(|(&column, &value)| {
-            let total =
-                if may_repeat { std::mem::take(&mut zeros[column as usize]) } else { value };
+            let total = if may_repeat {
+                std::mem::take(&mut zeros[column as usize])
+            } else {
+                value.to_f64()
+            };
             (column as usize, total * total)
         });
         let mut sum = Lanes::ZERO;
         match scales {
-            None if !may_repeat => sum = Lanes([dot_each(cells.values, [cells.values])[0]; L]),
+            None if !may_repeat => sum = Lanes([cells.squared_length(); L]),
             None => sum = Lanes([squares.map(|(_, square)| square).sum(); L]),
             Some(scales) => {
                 for (column, square) in squares {

@@ -54,7 +54,7 @@ pub(super) struct Chunk {
     pub words: Range<usize>,
 }
 
-/// One row. Its words are its place in its chunk, its weight, its two lengths, and these these three lists.
+/// One row. Its words are its place in its chunk, its weight, its two lengths, and these three lists.
 pub(super) struct Record<'a> {
     pub place: usize,
     pub weight: f64,

@@ -30,7 +30,7 @@ struct Window<const L: usize> {
     chunks: Vec<usize>,
     /// Each row's number in the file.
     numbers: Vec<usize>,
-    rows: SparseRows,
+    rows: SparseRows<f32>,
     signed_costs: Panel<L>,
     descent: Descent<L>,
 }
@@ -57,7 +57,7 @@ impl<const L: usize> Store<'_, L> {
     fn load(
         &mut self,
         chunks: &[usize],
-        spare: Option<SparseRows>,
+        spare: Option<SparseRows<f32>>,
         is_first: bool,
         cancel: &CancellationCheck,
     ) -> Result<Window<L>> {
@@ -104,7 +104,7 @@ impl<const L: usize> Store<'_, L> {
                         multipliers[row] = stored[record.place];
                         numbers.push(chunk.rows.start + record.place);
                         rows.columns.extend_from_slice(record.columns);
-                        rows.values.extend(record.values.iter().map(|&value| f64::from(value)));
+                        rows.values.extend_from_slice(record.values);
                         rows.spans.push(start..rows.columns.len());
                         size += record.words.len();
                     }
@@ -128,7 +128,7 @@ impl<const L: usize> Store<'_, L> {
     }
 
     /// Notes the multipliers and the active rows of a window that has been visited.
-    fn store(&mut self, window: Window<L>, is_first: bool) -> Result<SparseRows> {
+    fn store(&mut self, window: Window<L>, is_first: bool) -> Result<SparseRows<f32>> {
         let mut visited = window.numbers.iter().zip(&*window.descent.multipliers).peekable();
         for chunk in window.chunks.iter().map(|&at| &self.file.chunks[at]) {
             let mut stored = Panel::<L>::zeroed(chunk.rows.len())?;
