@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -91,9 +92,6 @@ def shown(run):
 def test_from_disk_and_on_dask(inputs, tmp_path, note):
     paths = [tmp_path / name for name in ("small", "disk", "memory", "dask")]
     held = partial(capped, 1000, *SVM)
-    if inputs[0].parent.name.startswith("repeated"):
-        # The cap counts addresses that are only reserved, and this input does not fit under it.
-        held = partial(timed, COMMAND, *SVM, "--matrix-memory", 500)
     small, disk = (held(data, "-o", path) for data, path in zip(inputs, paths, strict=False))
     memory = timed(COMMAND, *SVM, inputs[1], "-o", paths[2])
     with cluster(tmp_path) as client:
@@ -129,7 +127,8 @@ def test_beside_online_learners(tmp_path, note):
     run = timed(sys.executable, "-c", SGD, data, test)
     note(f"  SGDClassifier: {shown(run)}, test accuracy {float(run.output):.4f}")
     command, model = (sys.executable, "-m", "vowpalwabbit", "--quiet"), tmp_path / "vw"
-    ready = write_for_vowpal_wabbit(data, tmp_path / "data.vw")
+    start, ready = time.perf_counter(), write_for_vowpal_wabbit(data, tmp_path / "data.vw")
+    note(f"  Writing Vowpal Wabbit's input: {time.perf_counter() - start:.1f} s")
     run = timed(*command, "-d", ready, "-f", model, "-b", 20, "--loss_function", "logistic")
     ready = write_for_vowpal_wabbit(test, ready)
     timed(*command, "-d", ready, "-i", model, "-t", "-p", tmp_path / "scores")

@@ -4,6 +4,8 @@ import errno
 import os
 import re
 import warnings
+from functools import partial
+from operator import attrgetter
 
 import fastbow
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 from fastbow import CountVectorizer, HashingVectorizer, TextClassifier, TfidfVectorizer, corpus
 from fastbow.core import native, threads
 from fastbow.jobs import fitting, solving
+from fastbow.jobs.dask_executor import DaskExecutor
 from fastbow.jobs.job import Job
 from fastbow.jobs.training import train_by_plan
 from fastbow.training.examples import ListedExamples
@@ -273,3 +276,16 @@ def test_a_worker_that_dies_changes_no_bit(name, client, tmp_path):
     found = corpus.train(data, MODELS[name](), holdout=0, client=client)
     assert workers.keys() - client.nthreads().keys()
     np.testing.assert_array_equal(found.classifier_.coef_, expected.classifier_.coef_)
+
+
+@pytest.mark.slow
+@not_on_windows("process groups, to stop the cluster")
+def test_arrays_that_are_sent_to_every_worker_stay_aligned(client):
+    """One worker gets them from the client, and passes them on to the others."""
+    client.wait_for_workers(2, 60)
+    for size in (10, 1001, 30_001):
+        arrays = [np.zeros(size, dtype) for dtype in (np.float64, np.uint8, np.int32, np.float64)]
+        work = partial(map, attrgetter("flags.aligned"), arrays)
+        with DaskExecutor([], client)._sent(work) as sent:
+            for worker in client.nthreads():
+                assert client.submit(lambda f: all(f()), sent, workers=worker, pure=False).result()

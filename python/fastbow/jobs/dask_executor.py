@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib import metadata
 from itertools import chain, groupby
 from operator import call, itemgetter
@@ -189,7 +189,8 @@ class DaskExecutor:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # Dask can run a task again if its worker dies, but would lose scattered data.
-            sent = self.client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
+            pickled = pickle.dumps(_Sent(cloudpickle.dumps(work)))
+            sent = self.client.submit(pickle.loads, pickled, pure=False)
         try:
             yield sent
         finally:
@@ -200,6 +201,23 @@ class DaskExecutor:
 def _call(name: str, sent: object, *arguments: object) -> Any:
     """The task names nothing of fastbow's, which the scheduler would take a second to import."""
     return delayed(call)(sent, *arguments, dask_key_name=f"{name}-{uuid4().hex}")
+
+
+@dataclass(frozen=True)
+class _Sent:
+    """A function that moves between workers as bytes, as Dask would put its arrays at any byte."""
+
+    pickled: bytes
+
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        return _Sent, (self.pickled,)
+
+    @cached_property
+    def _work(self) -> Callable[..., object]:
+        return pickle.loads(self.pickled)
+
+    def __call__(self, *arguments: object) -> object:
+        return self._work(*arguments)
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,9 @@ class StreamedRows:
             bar.update(max(100 * share - bar.n, 0))
 
         form, is_off = "{l_bar}{bar}| {remaining} left", not self.job.shows_progress
-        with tqdm(total=100, bar_format=form, disable=is_off, miniters=0, smoothing=0) as bar:
+        with tqdm(
+            None, "Fitting", 100, bar_format=form, disable=is_off, miniters=0, smoothing=0
+        ) as bar:
             yield report, bar
             bar.update(100 - bar.n)
 
@@ -214,9 +216,8 @@ def _blocks(dtype: DTypeLike, parts: Parts) -> Iterator[tuple[object, None]]:
 def _sums(
     shared: tuple[tuple[str, Floats], Sequence[Output], int | None], blocks: Parts
 ) -> Iterator[_Sums]:
-    (name, weights), outputs, n_jobs = shared
-    # An array that Dask has moved may lie at any address.
-    request, gradient, values = (name, plain(weights, np.float64)), np.zeros(len(weights)), []
+    request, outputs, n_jobs = shared
+    gradient, values = np.zeros(len(request[1])), []
     for rows, terms, labels in blocks:
         block = as_rows(rows), terms, labels
         values.append(native.add_sums(block, request, outputs, gradient, thread_count(n_jobs)))

@@ -100,38 +100,53 @@ fn is_digit(symbol: u8) -> bool {
     symbol.is_ascii_digit() | (symbol == DIGIT_SYMBOL)
 }
 
+/// A bit for each of the first `len` symbols that passes the test.
 #[inline(always)]
-fn mask_of(symbols: &[u8; GROUP], test: impl Fn(u8) -> bool) -> u64 {
+fn mask_of(symbols: &[u8; GROUP], len: usize, test: impl Fn(u8) -> bool) -> u64 {
     let mut flags = [0; GROUP];
     for (flag, &symbol) in flags.iter_mut().zip(symbols) {
         *flag = u8::from(test(symbol));
     }
-    bits::mask(&flags)
+    bits::mask(&flags) & u64::MAX >> GROUP.saturating_sub(len)
 }
 
 /// Whether most words mix letters and digits, as in "w12 w873". The digits then spell the words.
 #[inline(always)]
-fn has_coded_words(symbols: &[u8]) -> bool {
+fn has_coded_words(text: &Normalized) -> bool {
     // Sums of single bytes fill the SIMD lanes.
-    let mut digits = 0;
-    for block in symbols.chunks(3 * GROUP) {
+    let (len, mut digits) = (text.len(), 0);
+    for block in text.symbols()[..len].chunks(3 * GROUP) {
         digits +=
             usize::from(block.iter().fold(0, |sum, &symbol| sum + u8::from(is_digit(symbol))));
     }
     // Prose has few digits for its length, which spares it the pass over its words.
-    if digits * BYTES_PER_DIGIT < symbols.len() {
+    if digits * BYTES_PER_DIGIT < len {
         return false;
     }
-    let words = symbols.split(|&symbol| !is_visible(symbol)).filter(|word| !word.is_empty());
-    // Only ASCII counts, because in a script without spaces a whole sentence is one such word.
-    let is_coded = |word: &[u8]| {
-        word.is_ascii()
-            && word.iter().any(u8::is_ascii_alphabetic)
-            && word.iter().any(u8::is_ascii_digit)
+    let (mut carries, mut lead) = ([0; 4], 0);
+    let mut count_words = |visible: u64, kinds: [u64; 4]| {
+        // Adding some of a word's bits to all of them carries into the place after the word.
+        let [any, letters, digits, others] = std::array::from_fn(|at| {
+            let sum = u128::from(visible) + u128::from(kinds[at] & visible) + carries[at];
+            carries[at] = sum >> GROUP;
+            sum as u64 & !visible
+        });
+        // Only ASCII counts, because in a script without spaces a whole sentence is one such word.
+        let coded = letters & digits & !others;
+        lead += 2 * i64::from(coded.count_ones()) - i64::from(any.count_ones());
     };
-    words.map(|word| if is_coded(word) { 1isize } else { -1 }).sum::<isize>() > 0
+    for (start, symbols) in (0..len).step_by(GROUP).zip(text.symbols().as_chunks().0) {
+        let visible = mask_of(symbols, len - start, is_visible);
+        let letters = mask_of(symbols, GROUP, |symbol| symbol.is_ascii_alphabetic());
+        let digits = mask_of(symbols, GROUP, |symbol| symbol.is_ascii_digit());
+        let others = mask_of(symbols, GROUP, |symbol| !symbol.is_ascii());
+        count_words(visible, [visible, letters, digits, others]);
+    }
+    count_words(0, [0; 4]);
+    lead > 0
 }
 
+#[inline(always)]
 fn is_visible(symbol: u8) -> bool {
     symbol > b' ' && symbol != SPACE_SYMBOL
 }
@@ -150,7 +165,7 @@ impl Signer {
         cancel: &CancellationCheck,
     ) -> Result<Signature> {
         self.lowercased.read(document, alphabet, simd, cancel)?;
-        let is_coded = has_coded_words(&self.lowercased.symbols()[..self.lowercased.len()]);
+        let is_coded = has_coded_words(&self.lowercased);
         let mut hash =
             self.keep(|symbol| is_letter(symbol) | is_coded & is_digit(symbol), simd, cancel)?;
         let has_letters = !self.kept.is_empty();
@@ -193,7 +208,7 @@ impl Signer {
         let blocks = text.text().as_chunks::<GROUP>().0.iter().zip(text.symbols().as_chunks().0);
         let (kept, mut count) = (self.kept.reset(len + GROUP)?, 0);
         for (start, (bytes, symbols)) in (0..len).step_by(GROUP).zip(blocks) {
-            let mask = mask_of(symbols, &test) & u64::MAX >> GROUP.saturating_sub(len - start);
+            let mask = mask_of(symbols, len - start, &test);
             simd.select_bytes(bytes, mask, kept[count..].first_chunk_mut().expect("padded"));
             count += mask.count_ones() as usize;
             cancel.check(GROUP)?;
