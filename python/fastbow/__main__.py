@@ -33,9 +33,9 @@ def _run_program(words: list[str]) -> None:
     if not name.startswith("-") and ("-m" in flags or os.path.isfile(name)):
         run_program(name, arguments, is_module="-m" in flags, report="--report" in flags)
     else:
-        from fastbow.cli import run_verb
+        from fastbow.cli import command
 
-        run_verb.run(words, prog_name="fastbow run")
+        command.run(words, prog_name="fastbow run")
 
 
 def _run_verb() -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn
-from fastbow.acceleration import neighbors as imitation
+from fastbow.acceleration import comparing
 from fastbow.core import search
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import pairwise
@@ -171,8 +171,8 @@ def test_a_scikit_learn_that_rounds_differently_is_left_alone(monkeypatch):
         return pairwise.cosine_distances(*sides, **named).round(9)
 
     monkeypatch.setitem(pairwise.PAIRWISE_DISTANCE_FUNCTIONS, "cosine", coarser)
-    probe = imitation._agrees_with_scikit_learn.__wrapped__
-    monkeypatch.setattr(imitation, "_agrees_with_scikit_learn", probe)
+    probe = comparing._agrees_with_scikit_learn.__wrapped__
+    monkeypatch.setattr(comparing, "_agrees_with_scikit_learn", probe)
     model = NearestNeighbors(metric="cosine").fit(rows_of(0, 100, np.float64))
     with fastbow.accelerate() as report:
         found = model.kneighbors()

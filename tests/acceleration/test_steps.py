@@ -6,7 +6,7 @@ import sys
 import fastbow
 import numpy as np
 import pytest
-from fastbow.acceleration.steps import step_of
+from fastbow.acceleration.report import step_of
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline

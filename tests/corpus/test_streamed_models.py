@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from fastbow import CountVectorizer, HashingVectorizer, TextClassifier, TfidfVectorizer, corpus
 from fastbow.core import native, threads
-from fastbow.jobs import fitting, solving
+from fastbow.jobs import fitting, streamed_models
 from fastbow.jobs.dask_executor import DaskExecutor
 from fastbow.jobs.job import Job
 from fastbow.jobs.training import train_by_plan
@@ -215,7 +215,7 @@ def test_a_disk_that_fills_with_weighted_rows_is_named(tmp_path, monkeypatch):
 
     data, folder = written(*examples("two"), tmp_path), tmp_path / "temp"
     folder.mkdir()
-    monkeypatch.setattr(solving.native, "RowFile", limited)
+    monkeypatch.setattr(streamed_models.native, "RowFile", limited)
     try:
         with pytest.raises(OSError, match="temp_dir=") as caught:
             corpus.train(data, MODELS["svm"](), matrix_memory=0, temp_dir=folder)

@@ -8,16 +8,23 @@ import inspect
 from collections.abc import Sequence
 from functools import cache
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
+import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.preprocessing import label_binarize
 
 from fastbow.acceleration.patches import declining
-from fastbow.core.csr import require_sparse
+from fastbow.core import native
+from fastbow.core.csr import plain, require_sparse
+from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, MatrixLike
 from fastbow.core.values import plain_data
 from fastbow.errors import NotNativeError
+from fastbow.sklearn_compat import internals
 
 # Each is imported on first use, since it imports the part of scikit-learn that it extends.
 _TWINS = {
@@ -117,7 +124,7 @@ def fit_against_rest(owner: Any, _: str, /, wrapper: Any, X: MatrixLike, y: Any)
     if cls.__name__ == "LinearSVC" and effective_n_jobs(wrapper.n_jobs) > 1:
         raise NotNativeError("the workers' random generators must be drawn from")
     _linear_twin(cls, estimator)
-    from fastbow.classifiers.against_rest import fit_together
+    from fastbow.classifiers.multilabel import fit_together
 
     def fit_all(labels: Sequence[Array]) -> list[BaseEstimator]:
         models = [clone(estimator) for _ in labels]
@@ -128,3 +135,34 @@ def fit_against_rest(owner: Any, _: str, /, wrapper: Any, X: MatrixLike, y: Any)
     fitted = fit_together(owner(estimator, n_jobs=wrapper.n_jobs), X, y, fit_all)
     vars(wrapper).update({k: v for k, v in vars(fitted).items() if _is_fitted_name(k)})
     return wrapper
+
+
+@declining
+def fit_sigmoids(
+    module: ModuleType,
+    _: str,
+    model: BaseEstimator,
+    scores: Array,
+    y: ArrayLike,
+    classes: Array,
+    method: str,
+    *,
+    xp: object = None,
+    sample_weight: Array | None = None,
+) -> object:
+    """Another solver finds the same optimum, so this is only for models with a tolerance anyway."""
+    if method != "sigmoid" or not is_stock_linear(model) or scores.dtype != np.float64:
+        raise NotNativeError("it is not a sigmoid of a linear model's float64 scores")
+    if not np.array_equal(model.classes_, classes):
+        raise NotNativeError("a fold lacks a class")
+    is_positive = plain(label_binarize(y, classes=classes).T, bool).reshape(-1)
+    weights = plain(np.ones(len(scores)) if sample_weight is None else sample_weight, np.float64)
+    by_class = plain(scores.T, np.float64).reshape(-1)
+    fits = native.fit_sigmoids(by_class, is_positive, weights, thread_count(None))
+    calibrated, sigmoid = (internals.method(module, n) for n in internals.CALIBRATION_PARTS[:2])
+    sigmoids = [sigmoid() for _ in fits]
+    for each, fit in zip(sigmoids, fits, strict=True):
+        if fit is None:
+            raise NotNativeError("a class's scores are all alike")
+        each.a_, each.b_ = np.array(fit)
+    return calibrated(model, sigmoids, method=method, classes=classes)

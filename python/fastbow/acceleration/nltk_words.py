@@ -21,7 +21,7 @@ from fastbow.core import native
 
 
 @dataclass(frozen=True)
-class Plan:
+class CasePlan:
     """How to answer the calls of one case, for as long as the snapshot is current."""
 
     snapshot: native.Snapshot
@@ -34,7 +34,7 @@ class Plan:
 
 Options = tuple[object, ...]
 Keywords = dict[str, object] | None
-Planner = Callable[[Any, Options, Keywords], Plan]
+Planner = Callable[[Any, Options, Keywords], CasePlan]
 
 #: The digests of the source of each stemmer that the core has too, from NLTK 3.9.1 to 3.10.4.
 _PORTER = "0da1b63da5cc65cb", "c5cabceb8e3b8630", "a7bceafa1430b85f"
@@ -87,12 +87,12 @@ def _method(planner: Planner, takes_word: bool, owner: type, original: FunctionT
     return method
 
 
-def _plan(planner: Planner, owner: type, instance: object, *arguments: Any) -> Plan:
+def _plan(planner: Planner, owner: type, instance: object, *arguments: Any) -> CasePlan:
     """The program's own code may depend on anything, so its results are never remembered."""
     cls = type(instance)
     if not (issubclass(cls, owner) and nltk_rules.is_stock(cls, *_modules(cls))):
-        return Plan(native.Snapshot(cls, *_modules(cls)), reads_attributes=False)
-    return planner(instance, *arguments) if _is_data(arguments) else Plan(native.Snapshot())
+        return CasePlan(native.Snapshot(cls, *_modules(cls)), reads_attributes=False)
+    return planner(instance, *arguments) if _is_data(arguments) else CasePlan(native.Snapshot())
 
 
 def _modules(cls: type) -> set[ModuleType]:
@@ -119,13 +119,15 @@ def _is_fixed(cls: type) -> bool:
     return cls in (str, int, bool, NoneType, re.Pattern) or cls.__module__ == "nltk.redos"
 
 
-def _plan_stems(stemmer: Any, options: Options, keywords: Keywords) -> Plan:
+def _plan_stems(stemmer: Any, options: Options, keywords: Keywords) -> CasePlan:
     cls = type(stemmer)
     snapshot = native.Snapshot(cls, *_modules(cls))
     constants = [value for base in cls.__mro__[:-1] for value in _constants(base).values()]
     if not (_is_data(vars(stemmer)) and _is_data(constants)):
-        return Plan(snapshot)
-    return Plan(snapshot, True, stemmer=None if options or keywords else _native_stemmer(stemmer))
+        return CasePlan(snapshot)
+    return CasePlan(
+        snapshot, True, stemmer=None if options or keywords else _native_stemmer(stemmer)
+    )
 
 
 def _constants(cls: type) -> dict[str, object]:
@@ -172,7 +174,7 @@ def _native_stemmer(stemmer: Any) -> native.Stemmer | None:
     return native.Stemmer(algorithm, words)
 
 
-def _plan_lemmas(lemmatizer: Any, options: Options, keywords: Keywords) -> Plan:
+def _plan_lemmas(lemmatizer: Any, options: Options, keywords: Keywords) -> CasePlan:
     from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
     corpus = sys.modules["nltk.corpus"]
@@ -182,7 +184,7 @@ def _plan_lemmas(lemmatizer: Any, options: Options, keywords: Keywords) -> Plan:
         # Loading the corpus changes this object's class.
         snapshot = native.Snapshot(*watched, WordNetCorpusReader, wordnet, keys=keys)
         is_stock = nltk_rules.is_stock(WordNetCorpusReader) and _is_data(vars(lemmatizer))
-        return Plan(snapshot, is_stock and lemma_reader() is not None)
+        return CasePlan(snapshot, is_stock and lemma_reader() is not None)
     # The reader's other attributes change as it is used.
     overrides = "_morphy", "morphy", "MORPHOLOGICAL_SUBSTITUTIONS"
     names = *overrides, "_exception_map", "_lemma_pos_offset_map"
@@ -190,10 +192,10 @@ def _plan_lemmas(lemmatizer: Any, options: Options, keywords: Keywords) -> Plan:
     is_stock = nltk_rules.is_stock(WordNetCorpusReader) and vars(wordnet).keys().isdisjoint(
         overrides
     )
-    return Plan(snapshot, is_stock and _is_data(vars(lemmatizer)))
+    return CasePlan(snapshot, is_stock and _is_data(vars(lemmatizer)))
 
 
-def _plan_lists(reader: Any, options: Options, keywords: Keywords) -> Plan:
+def _plan_lists(reader: Any, options: Options, keywords: Keywords) -> CasePlan:
     from nltk import data
 
     given: dict[str, Any] = dict(
@@ -218,7 +220,7 @@ def _plan_lists(reader: Any, options: Options, keywords: Keywords) -> Plan:
     snapshot = native.Snapshot(
         cls, sys.modules[cls.__module__], keys=[(vars(data), "path")], files=[*filter(None, files)]
     )
-    return Plan(snapshot, is_found and _is_data(state) and not given.get("hf"))
+    return CasePlan(snapshot, is_found and _is_data(state) and not given.get("hf"))
 
 
 def loading(owner: type, original: Callable[..., None]) -> Callable[..., None]:

@@ -16,7 +16,7 @@ from fastbow.acceleration import imports
 def run_program(name: str, arguments: Sequence[str], *, is_module: bool, report: bool) -> None:
     """Run a script or a module as ``__main__``. A failure ends the process, as in Python."""
     if report:
-        from fastbow.acceleration.steps import RunReport
+        from fastbow.acceleration.report import RunReport
 
         atexit.register(lambda calls: print(f"\n{calls!r}", file=sys.stderr), RunReport())
     # It is never released, as the program's threads and exit handlers may outlast its last line.

@@ -1,9 +1,11 @@
-"""Turning acceleration on and off."""
+"""Turning acceleration on and off, in this process and in joblib's workers."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from fastbow.acceleration import imports
-from fastbow.acceleration.report import Report
+from fastbow.acceleration.report import Report, Totals, record
 
 
 class Acceleration(Report):
@@ -53,3 +55,33 @@ def accelerate() -> Acceleration:
     """
     imports.hold(acceleration := Acceleration())
     return acceleration
+
+
+def following_into_workers(
+    _: type, reduce: Callable[[object], tuple[object, ...]]
+) -> Callable[..., object]:
+    """joblib pickles a batch of tasks only to send it to another process.
+
+    So a batch that is pickled under acceleration is made to unpickle as one that runs under it.
+    """
+    return lambda batch: (partial, (_run_in_worker, *reduce(batch)))
+
+
+class _Results:
+    """A batch's results. They unpickle as the plain list, and add the worker's calls to reports."""
+
+    def __init__(self, results: object, totals: Totals) -> None:
+        self._parts = results, totals
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _received, self._parts
+
+
+def _run_in_worker(make: Callable[..., Callable[[], object]], parts: list[object]) -> _Results:
+    with accelerate() as calls:
+        return _Results(make(*parts)(), calls.totals)
+
+
+def _received(results: object, totals: Totals) -> object:
+    record(totals)
+    return results

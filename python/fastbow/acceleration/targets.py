@@ -72,10 +72,10 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         "_labels_inertia_threadpool_limit": "clustering:label",
     },
     "sklearn.multiclass": {"OneVsRestClassifier.fit": "models:fit_against_rest"},
-    "sklearn.calibration": {"_fit_calibrator": "calibration:fit_sigmoids"},
+    "sklearn.calibration": {"_fit_calibrator": "models:fit_sigmoids"},
     "sklearn.neighbors": {
-        "KNeighborsClassifier.kneighbors": "neighbors:kneighbors",
-        "NearestNeighbors.kneighbors": "neighbors:kneighbors",
+        "KNeighborsClassifier.kneighbors": "comparing:kneighbors",
+        "NearestNeighbors.kneighbors": "comparing:kneighbors",
     },
     "sklearn.metrics.pairwise": dict.fromkeys(_PAIRWISE, "comparing:compare"),
 }
@@ -112,7 +112,7 @@ WRAPPERS: dict[str, dict[str, str]] = {
     "sklearn.svm": {"SVC.fit": "patches:undone_by_interrupt"},
     "sklearn.cluster._kmeans": {"KMeans.fit": "patches:undone_by_interrupt"},
     "sklearn.decomposition._nmf": {"NMF.fit_transform": "patches:undone_by_interrupt"},
-    "joblib.parallel": {"BatchedCalls.__reduce__": "workers:following"},
+    "joblib.parallel": {"BatchedCalls.__reduce__": "switch:following_into_workers"},
     "nltk.tokenize.destructive": {"NLTKWordTokenizer.tokenize": "nltk_tokens:words"},
     "nltk.tokenize.punkt": {"PunktSentenceTokenizer.tokenize": "nltk_tokens:sentences"},
 }

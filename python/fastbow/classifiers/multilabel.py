@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.validation import check_array, validate_data
 
-from fastbow.classifiers.against_rest import Column, fit_together
 from fastbow.classifiers.logistic import LogisticRegression
 from fastbow.classifiers.naive_bayes import (
     SPARSE_COUNTS,
@@ -25,13 +24,22 @@ from fastbow.classifiers.nbsvm import NBSVM
 from fastbow.classifiers.svm import LinearSVC
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
-from fastbow.core.types import Array, Csr, Floats, MatrixLike
+from fastbow.core.types import Array, Csr, Floats, LabelsLike, MatrixLike
 from fastbow.errors import NotNativeError
 from fastbow.sklearn_compat import internals
 from fastbow.text_model.naive_bayes import SparseCounts, label_log_odds, label_sums, require_counts
 
 # Naive Bayes's counts stay sparse from this many labels times terms.
 _MANY_CELLS = 1 << 15
+
+
+class _Column(BaseEstimator):
+    """Stands in for one label's classifier, and keeps the labels that it would get."""
+
+    def fit(self, X: MatrixLike, y: Array) -> Self:
+        self.labels_ = y
+        validate_data(self, X, skip_check_array=True)
+        return self
 
 
 class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
@@ -47,7 +55,7 @@ class OneVsRestNaiveBayes(HasSparseCounts, OneVsRestClassifier):
                 sparse.documents, self.n_documents_, len(sparse.totals)
             ).estimators_
         for label, count in enumerate(sparse.documents):
-            if isinstance(estimators[label], Column):
+            if isinstance(estimators[label], _Column):
                 sums = sparse.counts[[label]], sparse.totals
                 estimators[label] = _of_label(self.estimator, *sums, count, self.n_documents_)
         return self.__dict__.setdefault(name, estimators)
@@ -98,7 +106,7 @@ def outline(documents: Floats, height: int, width: int) -> OneVsRestClassifier:
     A label differs between those rows unless all the real documents have it, or none does.
     """
     labels = np.array([documents > 0, documents == height], np.int64)
-    return OneVsRestClassifier(Column()).fit(sp.csr_array((2, width)), labels)
+    return OneVsRestClassifier(_Column()).fit(sp.csr_array((2, width)), labels)
 
 
 def _sparse_naive_bayes(
@@ -128,7 +136,7 @@ def holding(
 ) -> OneVsRestClassifier:
     """Fill an `outline` with the fitted model of each label that needs one."""
     every = enumerate(shell.estimators_)
-    shell.estimators_ = [fitted(at) if isinstance(each, Column) else each for at, each in every]
+    shell.estimators_ = [fitted(at) if isinstance(each, _Column) else each for at, each in every]
     return shell.set_params(estimator=template)
 
 
@@ -143,6 +151,24 @@ def naive_bayes_of_sums(
         outline(documents, height, len(totals)),
         lambda at: _of_label(template, counts[[at]], totals, documents[at], height),
     )
+
+
+def fit_together(
+    wrapper: OneVsRestClassifier,
+    rows: MatrixLike,
+    y: LabelsLike,
+    fit_all: Callable[[Sequence[Array]], Sequence[BaseEstimator]],
+) -> OneVsRestClassifier:
+    """Fit ``wrapper``. ``fit_all`` returns a fitted model for each of the binary targets."""
+    internals.check_parameters(wrapper)
+    shell = OneVsRestClassifier(_Column()).fit(rows, y)
+    # A label that is on every row or on none has a constant predictor instead.
+    columns = {at: each for at, each in enumerate(shell.estimators_) if type(each) is _Column}
+    models = fit_all([column.labels_ for column in columns.values()]) if columns else ()
+    for place, model in zip(columns, models, strict=True):
+        shell.estimators_[place] = model
+    vars(wrapper).update(vars(shell) | wrapper.get_params(deep=False))
+    return wrapper
 
 
 def one_against_rest(classifier: BaseEstimator, rows: Csr, indicator: Array) -> OneVsRestClassifier:

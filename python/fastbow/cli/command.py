@@ -1,6 +1,7 @@
 """The command that holds the verbs: the checks that they all get, and how it reports."""
 
 import errno
+import os
 import re
 import shlex
 import sys
@@ -11,7 +12,7 @@ from typing import TextIO
 
 import click
 
-from fastbow.display import counted as counted
+from fastbow.acceleration.program import run_program
 from fastbow.display import printable
 from fastbow.errors import NamesParameters, Parameter, message_of, spelled
 from fastbow.storage.atomic import refuse_overwriting
@@ -34,6 +35,7 @@ _FLAG_NAMES = {
     "ngram_range": "ngrams",
     "ids": "id",
 }
+_HELP = {"help_option_names": ["-h", "--help"]}
 
 
 class _Verb(click.Command):
@@ -113,7 +115,7 @@ class _Verbs(click.Group):
             return super().invoke(context)
 
 
-@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Verbs, context_settings=_HELP)
 @click.version_option(package_name="fastbow")
 def main() -> None:
     """Bag-of-words text tools with a Rust core.
@@ -136,9 +138,30 @@ def demo() -> None:
     Example:
       fastbow demo
     """
-    from fastbow.cli.demo import run
+    from fastbow.cli import demo
 
-    run()
+    demo.run()
+
+
+# A plain command, so that the program's errors and warnings reach the user as they are.
+@main.command(cls=click.Command, context_settings={"allow_interspersed_args": False, **_HELP})
+@click.option("--report", is_flag=True, help="At the end, show where the time went.")
+@click.option("-m", "is_module", is_flag=True, help="PROGRAM is a module, as for python -m.")
+@click.argument("program")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(program: str, arguments: tuple[str, ...], *, report: bool, is_module: bool) -> None:
+    """Run a Python program with scikit-learn and NLTK accelerated.
+
+    Everything after PROGRAM is passed on to it, and its exit status is the command's.
+
+    \b
+    Example:
+      fastbow run --report train.py --folds 5
+      fastbow run -m my_package.train
+    """
+    if not is_module and not os.path.isfile(program):
+        raise click.UsageError(f"There is no file {program}. For a module, put -m before its name.")
+    run_program(program, arguments, is_module=is_module, report=report)
 
 
 class _Misuse(click.ClickException):

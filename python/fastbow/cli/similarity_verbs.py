@@ -10,10 +10,11 @@ from click.core import ParameterSource
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, outputs, shows_progress, tell
+from fastbow.cli.command import main, outputs, shows_progress, tell
 from fastbow.cli.model_options import ANALYSIS, analysis, refuse
 from fastbow.cli.options import Options
 from fastbow.corpus.formats import FILE_OPTIONS
+from fastbow.display import counted
 from fastbow.storage.atomic import check_writable, locked, refuse_overwriting, replacing
 from fastbow.storage.locations import canonical, parent
 

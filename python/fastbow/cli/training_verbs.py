@@ -10,8 +10,9 @@ import click
 
 import fastbow
 from fastbow.cli import model_options, options
-from fastbow.cli.command import counted, main, shows_progress, tell, with_flags
+from fastbow.cli.command import main, shows_progress, tell, with_flags
 from fastbow.cli.options import Options
+from fastbow.display import counted
 from fastbow.errors import ParameterError
 from fastbow.storage.atomic import check_writable, replacing
 from fastbow.storage.locations import canonical

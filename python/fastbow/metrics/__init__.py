@@ -5,8 +5,8 @@
 0.75
 """
 
-from fastbow.metrics.comparison import evaluate
 from fastbow.metrics.curves import precision_recall_curve
+from fastbow.metrics.evaluation import evaluate
 from fastbow.metrics.scores import (
     accuracy_score,
     classification_report,

@@ -23,7 +23,7 @@ from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, shallow_copy
 from fastbow.sklearn_compat.options import HasOptions, option, options_are_attributes
 from fastbow.vectorizers import plan
-from fastbow.vectorizers.plan import OPTIONS, Plan, Stage, Vectorizer
+from fastbow.vectorizers.plan import OPTIONS, AnalysisPlan, Stage, Vectorizer
 
 #: The values that fastbow adds to two of scikit-learn's parameters.
 ADDED_VALUES = {
@@ -144,11 +144,11 @@ def overridden_counting(vectorizer: Vectorizer) -> str | None:
     return (HASHING_HOOKS if is_hashing else COUNTING_HOOKS).overridden(vectorizer)
 
 
-def plan_of(vectorizer: Vectorizer) -> Plan:
+def plan_of(vectorizer: Vectorizer) -> AnalysisPlan:
     return plan.make_plan(vectorizer, lambda step: _STEP_HOOKS[step].overridden(vectorizer))
 
 
-def described(found: Plan) -> AnalysisPath:
+def described(found: AnalysisPlan) -> AnalysisPath:
     if found.stage == Stage.NOTHING:
         return AnalysisPath(True, "all of the analysis runs in Rust")
     work = "all of the analysis" if found.stage == Stage.EVERYTHING else found.stage.name.lower()

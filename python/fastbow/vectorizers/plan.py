@@ -50,7 +50,7 @@ class Stage(IntEnum):
 
 
 @dataclass(frozen=True)
-class Plan:
+class AnalysisPlan:
     #: The last stage that Python does, and why it must.
     stage: Stage = Stage.NOTHING
     cause: str = ""
@@ -59,32 +59,36 @@ class Plan:
     stop_words: Collection[str] | None = None
 
 
-def make_plan(vectorizer: Vectorizer, overrides: Overrides) -> Plan:
+def make_plan(vectorizer: Vectorizer, overrides: Overrides) -> AnalysisPlan:
     if hook := overrides("build_analyzer") or overrides("n-grams"):
-        return Plan(Stage.EVERYTHING, f"{hook} is overridden")
+        return AnalysisPlan(Stage.EVERYTHING, f"{hook} is overridden")
     if vectorizer.analyzer not in ("word", "char", "char_wb", "tokens"):
         steps = steps_of(vectorizer.analyzer)
         plan = _decoding(vectorizer, overrides, steps or NO_STEPS)
         if steps is None or (steps.unit is None and (steps.lowercase or plan.stage)):
-            return Plan(Stage.EVERYTHING, "analyzer is a callable")
+            return AnalysisPlan(Stage.EVERYTHING, "analyzer is a callable")
         return plan
     lowest, highest = orders = vectorizer.ngram_range
     if not (all(isinstance(n, int | Integral) for n in orders) and 1 <= lowest <= highest):
-        return Plan(Stage.EVERYTHING, "ngram_range is not a range of positive integers")
+        return AnalysisPlan(Stage.EVERYTHING, "ngram_range is not a range of positive integers")
     stop_words = vectorizer.get_stop_words() if vectorizer.analyzer in ("word", "tokens") else None
     if stop_words is not None and not _are_strings(stop_words):
-        return Plan(Stage.EVERYTHING, "the stop words are not a collection of strings")
+        return AnalysisPlan(Stage.EVERYTHING, "the stop words are not a collection of strings")
     has_negation = bool(cues_of(option(vectorizer, "negation")))
     follow = (lambda _: None) if has_negation else steps_of
-    plan = Plan() if vectorizer.analyzer == "tokens" else _tokenizing(vectorizer, overrides, follow)
+    plan = (
+        AnalysisPlan()
+        if vectorizer.analyzer == "tokens"
+        else _tokenizing(vectorizer, overrides, follow)
+    )
     # Negation is found in the text, which the core does not see if it is given tokens.
     if has_negation and plan.steps.unit is None:
         more = plan.cause and f", and {plan.cause}"
-        return Plan(Stage.EVERYTHING, f"negation is marked on tokens{more}")
-    return Plan(plan.stage, plan.cause, plan.steps, stop_words)
+        return AnalysisPlan(Stage.EVERYTHING, f"negation is marked on tokens{more}")
+    return AnalysisPlan(plan.stage, plan.cause, plan.steps, stop_words)
 
 
-def settings_of(vectorizer: Vectorizer, plan: Plan) -> AnalysisSettings:
+def settings_of(vectorizer: Vectorizer, plan: AnalysisPlan) -> AnalysisSettings:
     """All that the core does once Python has done its part of the plan."""
     steps = plan.steps
     if plan.stage == Stage.EVERYTHING or callable(vectorizer.analyzer):
@@ -103,60 +107,62 @@ def settings_of(vectorizer: Vectorizer, plan: Plan) -> AnalysisSettings:
 
 def _tokenizing(
     vectorizer: Vectorizer, overrides: Overrides, follow: Callable[[object], Steps | None]
-) -> Plan:
+) -> AnalysisPlan:
     before = _preprocessing(vectorizer, overrides, follow)
     unit, pattern, lowercase = vectorizer.analyzer, None, before.steps.lowercase
     if unit != "word":
         pass
     elif hook := overrides("build_tokenizer"):
-        return Plan(Stage.TOKENIZING, f"{hook} is overridden")
+        return AnalysisPlan(Stage.TOKENIZING, f"{hook} is overridden")
     elif vectorizer.tokenizer == "unicode":
         unit = "unicode 1" if getattr(vectorizer, "tokenizer_version", None) == 1 else "unicode"
     elif vectorizer.tokenizer == "standard":
         # It rewrites the text itself, so the core cannot also stand in for other such steps.
         if vectorizer.preprocessor is not None or option(vectorizer, "negation"):
-            return Plan(Stage.TOKENIZING, 'tokenizer="standard" comes with other steps')
+            return AnalysisPlan(Stage.TOKENIZING, 'tokenizer="standard" comes with other steps')
         unit, lowercase = "standard", bool(vectorizer.lowercase)
     elif vectorizer.tokenizer is not None:
-        if (steps := follow(vectorizer.tokenizer)) == NO_STEPS and before == Plan():
+        if (steps := follow(vectorizer.tokenizer)) == NO_STEPS and before == AnalysisPlan():
             # Each document goes through two identity functions, so it is its own list of tokens.
             return before
         if before.stage == Stage.PREPROCESSING:
             # The proof holds for text, and a preprocessor may return anything.
-            return Plan(Stage.TOKENIZING, f"tokenizer is a callable, and {before.cause}")
+            return AnalysisPlan(Stage.TOKENIZING, f"tokenizer is a callable, and {before.cause}")
         # The core strips accents after it lowercases, and cannot lowercase again.
         if steps is None or steps.unit is None or (steps.lowercase and before.steps.strip_accents):
-            return Plan(Stage.TOKENIZING, "tokenizer is a callable")
+            return AnalysisPlan(Stage.TOKENIZING, "tokenizer is a callable")
         unit, pattern, lowercase = steps.unit, steps.pattern, lowercase or steps.lowercase
     elif not patterns.is_native_pattern(pattern := vectorizer.token_pattern):
         if patterns.PARSER is None:
-            return Plan(Stage.TOKENIZING, "this Python has no re._parser to read token_pattern")
-        return Plan(Stage.TOKENIZING, "token_pattern is not of a form proven equal in Rust")
+            return AnalysisPlan(
+                Stage.TOKENIZING, "this Python has no re._parser to read token_pattern"
+            )
+        return AnalysisPlan(Stage.TOKENIZING, "token_pattern is not of a form proven equal in Rust")
     steps = Steps(lowercase, before.steps.strip_accents, unit, pattern)
-    return Plan(before.stage, before.cause, steps)
+    return AnalysisPlan(before.stage, before.cause, steps)
 
 
 def _preprocessing(
     vectorizer: Vectorizer, overrides: Overrides, follow: Callable[[object], Steps | None]
-) -> Plan:
+) -> AnalysisPlan:
     if hook := overrides("build_preprocessor"):
-        return Plan(Stage.PREPROCESSING, f"{hook} is overridden")
+        return AnalysisPlan(Stage.PREPROCESSING, f"{hook} is overridden")
     if vectorizer.preprocessor is not None:
         if (steps := follow(vectorizer.preprocessor)) is None or steps.unit is not None:
-            return Plan(Stage.PREPROCESSING, "preprocessor is a callable")
+            return AnalysisPlan(Stage.PREPROCESSING, "preprocessor is a callable")
     elif vectorizer.strip_accents in (None, "ascii", "unicode"):
         steps = Steps(*_normalization(vectorizer))
     else:
-        return Plan(Stage.PREPROCESSING, "strip_accents is a callable")
+        return AnalysisPlan(Stage.PREPROCESSING, "strip_accents is a callable")
     return _decoding(vectorizer, overrides, steps)
 
 
-def _decoding(vectorizer: Vectorizer, overrides: Overrides, then: Steps) -> Plan:
+def _decoding(vectorizer: Vectorizer, overrides: Overrides, then: Steps) -> AnalysisPlan:
     if hook := overrides("decode"):
-        return Plan(Stage.DECODING, f"{hook} is overridden", then)
+        return AnalysisPlan(Stage.DECODING, f"{hook} is overridden", then)
     if vectorizer.input != "content":
-        return Plan(Stage.DECODING, "the documents are files", then)
-    return Plan(steps=then)
+        return AnalysisPlan(Stage.DECODING, "the documents are files", then)
+    return AnalysisPlan(steps=then)
 
 
 def _are_strings(words: Any) -> bool:
