@@ -4,11 +4,13 @@ A panic is either a PanicError or a BaseException, and neither is ever caught he
 """
 
 import copy
+import re
 import struct
 import tempfile
 from collections import Counter
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import fastbow
@@ -25,6 +27,7 @@ from tests.fuzz.index import index
 from tests.fuzz.patterns import patterns
 from tests.fuzz.solvers import solvers
 from tests.fuzz.spool import spool
+from tests.fuzz.trees import trees
 from tests.storage.models import QUERIES, VERSION_1, answers
 from tests.storage.mutations import mutate, unless_a_panic
 from tests.strategies import NATIVE_PATTERNS
@@ -222,8 +225,15 @@ def nltk_tokens(choices):
     from tests.acceleration import test_nltk_tokens as cases
 
     sentences = cases.punkt.PunktSentenceTokenizer()
-    sentences._params.abbrev_types = {"dr", "e.g", "j"}
-    texts = [cases.generated_text(choices), choices.text().encode(errors="replace").decode()]
+    texts = [cases.generated_text(choices), cases.generated_prose(choices)]
+    texts.append(choices.text().encode(errors="replace").decode())
+    # What Punkt has learned decides most breaks, so its tables are drawn from the texts' own words.
+    tables, words = sentences._params, re.findall(r"[^\s.]+", " ".join(texts[:2]).lower())
+    tables.abbrev_types = {"dr", "e.g", "j"}
+    for word, following in pairwise([*words, "##number##", *words[:1]]):
+        tables.ortho_context[word] = choices.randrange(128) & choices.randrange(128)
+        choices.choice([tables.abbrev_types, tables.sent_starters, set(), set()]).add(word)
+        choices.choice([tables.collocations, set(), set()]).add((word, following))
     cases.assert_native_and_same(lambda t: (sentences.tokenize(t), cases.one_line(t)), texts)
 
 
@@ -235,6 +245,7 @@ TARGETS = {
         tokens,
         matrices,
         solvers,
+        trees,
         arrow,
         index,
         spool,

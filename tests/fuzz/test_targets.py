@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from fastbow import LogisticRegression
+from fastbow.acceleration import trees
 from fastbow.analysis import reader
 from fastbow.core.native import PanicError
 from fastbow.similarity.segments import Segment
@@ -40,6 +41,7 @@ def test_a_panic_is_a_finding(step, monkeypatch):
 FAULTS = {
     "patterns": (reader, "native_pattern", lambda real, text: real(text.replace("{1,3}", "{1,2}"))),
     "solvers": (LogisticRegression, "_penalty", lambda real, model: real(model) * 1.1),
+    "trees": (trees, "_habits", lambda real, *kind: (2e-7, real(*kind)[1])),
     "index": (Segment, "without", lambda real, *a: replace(real(*a), removed_occurrences=0)),
     "spool": (
         PackedRows,
