@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
-use pyo3::{PyTraverseError, PyVisit};
 
 use crate::encode::is_ascii;
 use crate::snapshot::{Arguments, Attributes, Snapshot};
@@ -173,6 +172,9 @@ impl<'py> Call<'_, 'py> {
 /// Stands in for the method `original`, while `holders` is not empty.
 ///
 /// `plan` is called for each new case, with the instance and the arguments after the word.
+///
+/// It must have no `__traverse__`: Python 3.11 may collect garbage while it makes an instance of a
+/// subclass, before the fields are written. Each instance lives as long as the process anyway.
 #[pyclass(frozen, subclass, dict, module = "fastbow.core.native")]
 pub struct Remembered {
     original: Py<PyAny>,
@@ -334,10 +336,5 @@ impl Remembered {
     /// result was not yet known, and of those that cannot be remembered.
     fn take_totals(&self) -> [(u64, f64); 3] {
         [&self.answered, &self.learned, &self.declined].map(Tally::take)
-    }
-
-    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(&self.original)?;
-        visit.call(&self.plan)
     }
 }
