@@ -130,7 +130,7 @@ $(RELEASE_WHEEL)/built: | $(BIN)/python
 	@touch $@
 
 # Each target of tests/fuzz in turn, on a build with coverage counters and overflow checks.
-FUZZ_TARGETS ?= terms patterns tokens matrices solvers trees arrow index spool models nltk_tokens
+FUZZ_TARGETS ?= terms patterns tokens matrices solvers trees arrow index filters spool models nltk_tokens
 FUZZ_SECONDS ?= 120
 HOST = $(shell rustc --print host-tuple)
 COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table)

@@ -18,10 +18,13 @@ from fastbow.corpus.formats.source import CorpusError, columns_named
 from fastbow.corpus.loaded import LoadedCorpus
 from fastbow.corpus.reading import Corpus, reopened, sources_of
 from fastbow.errors import Parameter, ParameterWarning
+from fastbow.similarity.filters import Condition
 from fastbow.similarity.index import SimilarityIndex
 from fastbow.similarity.indexed_texts import IndexedTexts
-from fastbow.similarity.records import Condition, Id, plain_value, unused_name
+from fastbow.similarity.records import Id, plain_value, unused_name
 from fastbow.sklearn_compat.fitted_state import state_of, swap_state
+
+_NUMBER = re.compile(r"-?[0-9]{1,99}(\.[0-9]*)?")
 
 
 def remembered_columns(index: SimilarityIndex) -> dict[str, tuple[str, ...]]:
@@ -213,7 +216,9 @@ def _filters(
             bounds.setdefault(name, []).append((sign, text.strip()))
             continue
         items = (item for s in state.segments for item in s.batch.records.column(name).items[0])
-        if not (found := [v for v in map(plain_value, items) if _is_written_as(v, text)]):
+        known = list(map(plain_value, items))
+        found = [value for value in known if _is_written_as(value, text)]
+        if not (found := found or [value for value in known if _is_same_number(value, text)]):
             warnings.warn(f"no record has {text!r} in {name!r}.", stacklevel=3)
         values.setdefault(name, []).extend(found)
     names = dict.fromkeys([*values, *bounds])
@@ -224,8 +229,15 @@ def _is_written_as(value: object, text: str) -> bool:
     if value is None or isinstance(value, bool):
         return text.lower() == ("" if value is None else str(value).lower())
     if isinstance(value, int | float):
-        is_number = re.fullmatch(r"-?[0-9]{1,99}(\.[0-9]*)?", text)
+        is_number = _NUMBER.fullmatch(text)
         return text == str(value) or bool(is_number and Decimal(text) == Decimal(str(value)))
     if re.match(r"[0-9]{4}-[0-9-]{5} ", text):
         return value in (text, text.replace(" ", "T").removesuffix("T00:00:00"))
     return value == text
+
+
+def _is_same_number(cell: object, text: str) -> bool:
+    """A CSV may have 9.0 or 9.00 for 9. Digits after a leading zero are a code, not a number."""
+    pair = str(cell), text
+    are_numbers = all(_NUMBER.fullmatch(each) and not re.match("-?0[0-9]", each) for each in pair)
+    return are_numbers and Decimal(pair[0]) == Decimal(text)

@@ -16,8 +16,9 @@ from fastbow.core.search import Index, Outlines
 from fastbow.core.threads import progress_bar, thread_count
 from fastbow.core.types import Array, Attributes, Documents, Flags, Integers
 from fastbow.core.values import memoized
+from fastbow.similarity.filters import Condition
 from fastbow.similarity.pairwise import float_rows
-from fastbow.similarity.records import Condition, Id, Records, id_list
+from fastbow.similarity.records import Id, Records, id_list
 from fastbow.similarity.segments import CountedTexts, Segment, SegmentView, merged, tidied
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import shallow_copy
@@ -232,14 +233,18 @@ class IndexedTexts(State):
                 rows = _with_values_as(rows, np.float64)
         return _index_of(vectorizer, rows, threads)
 
-    @memoized
-    def _bm25_views(self) -> list[SegmentView]:
-        """Empty unless BM25 can search the segments as they are. Pruning would change lengths."""
+    @property
+    def _is_searched_by_term(self) -> bool:
+        """Whether BM25 can search the segments as they are. Pruning would change lengths."""
         own = self.vectorizer
         if self.obstacle or not is_bm25(own) or own.vocabulary is not None or own.max_features:
-            return []
+            return False
         # A whole number is a count of documents, and a float is a share of them.
-        if (own.min_df, own.max_df, type(own.min_df), type(own.max_df)) != (1, 1, int, float):
+        return (own.min_df, own.max_df, type(own.min_df), type(own.max_df)) == (1, 1, int, float)
+
+    @memoized
+    def _bm25_views(self) -> list[SegmentView]:
+        if not self._is_searched_by_term:
             return []
         return [segment.bm25_view(*self._bm25_weights[0][:2]) for segment in self.segments]
 
@@ -268,7 +273,7 @@ class IndexedTexts(State):
             "float64", bool(vectorizer.binary), None, threads
         )
         if filters is not None:
-            views = [(*v[:6], masks + v[6]) for v, masks in zip(views, filters, strict=True)]
+            views = [(*v[:3], masks + v[3]) for v, masks in zip(views, filters, strict=True)]
         rows = Rows(offsets, columns, values, len(terms))
         with progress_bar(progress, rows.height, "query") as report:
             return native.search_bm25(views, self._bm25_weights, terms, rows, (*request, report))
@@ -289,10 +294,12 @@ class IndexedTexts(State):
     def to_state(self) -> Attributes:
         texts, vectorizer, known = None, self.vectorizer, None
         if self.segments:
+            batch = merged(self.segments, 1)
             if self.obstacle is None and isinstance(vectorizer, CountVectorizer):
                 known = state_of(vectorizer).finalized.unedited_terms()
             fields = ("obstacle", "settings", "next_position", "columns", "id_column")
-            texts = merged(self.segments, 1).to_state(known) | {f: getattr(self, f) for f in fields}
+            texts = batch.to_state(known, self._is_searched_by_term)
+            texts |= {field: getattr(self, field) for field in fields}
         values = vectorizer, self.documents, self.fixed_index, texts
         return dict(zip(self.KEYS, values, strict=True))
 
@@ -305,7 +312,7 @@ class IndexedTexts(State):
             return cls(vectorizer, documents)
         known = state_of(vectorizer).finalized.unedited_terms() if texts["terms"] is True else None
         segment = Segment.of(CountedTexts.from_state(texts, known))
-        if (index is None) == (segment.batch.counts is None) or (
+        if (index is None) == (segment.batch.cells is None) or (
             index and index.shape[0] != segment.documents
         ):
             raise ValueError("The index does not fit its texts.")
@@ -381,7 +388,12 @@ def _learned(vectorizer: CountVectorizer, batch: CountedTexts) -> tuple[LearnedT
     counts, totals = batch.counts, None
     if is_bm25(vectorizer) or vectorizer.max_features is not None:
         totals = np.bincount(counts.indices, counts.data, counts.shape[1]).astype(np.int64)
-    sums = counts.shape[0], document_frequencies(counts), totals, batch.occurrences
+    sums = (
+        counts.shape[0],
+        document_frequencies(counts),
+        totals,
+        float(counts.data.sum(dtype=float)),
+    )
     settings = term_settings(vectorizer, "vocabulary")
     try:
         return finalize(vectorizer, TermStatistics(batch.terms, *sums, settings=settings))

@@ -1,14 +1,12 @@
-"""The ids and the metadata of indexed texts, and the conditions that select among them."""
+"""The ids and the metadata of indexed texts."""
 
-import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache, lru_cache, partial, reduce
-from numbers import Integral, Real
+from numbers import Integral
 from operator import or_
 from typing import Any
 from uuid import UUID
@@ -16,7 +14,7 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from fastbow.analysis.containers import is_missing, label_list, require_ordered
+from fastbow.analysis.containers import is_missing, label_list
 from fastbow.analysis.frames import as_frame
 from fastbow.core.types import Array, Attributes, Flags
 from fastbow.core.values import downcast, memoized
@@ -31,10 +29,6 @@ _FEW_VALUES = 4
 _REMEMBERED_FILTERS = 8
 _PLAIN = {str, int, float, bool, type(None)}
 _TAGS = tuple, frozenset
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
-_DAY = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_CUTS = {">=": bisect_left, ">": bisect_right, "<": bisect_left, "<=": bisect_right}
 # A model file holds these types as text. A letter for each value says how to read it back.
 _LETTERS = {date: "d", datetime: "m", time: "t", timedelta: "s", Decimal: "n", UUID: "u"}
 _READERS: dict[str, Callable[[Any], object]] = {
@@ -77,7 +71,7 @@ class Column:
         """Each single value and each tag, and the place of the cell that has it."""
         if not self._has_tags:
             return self.values, np.arange(len(self.values))
-        cells = list(map(_items_of, self.values))
+        cells = list(map(items_of, self.values))
         owners = np.arange(len(cells)).repeat(list(map(len, cells)))
         return [item for cell in cells for item in cell], owners
 
@@ -103,11 +97,9 @@ class Column:
     def sorted_by(self) -> Callable[[Scale], tuple[list[Any], Array, dict[int, object]]]:
         return cache(partial(_sorted, *self.items, None if self._has_tags else self.codes))
 
-    def within(self, scale: Scale, bounds: Sequence[tuple[str, Any]]) -> Flags:
-        keys, order, _ = self.sorted_by(scale)
-        cuts = [(sign[0], _CUTS[sign](keys, bound)) for sign, bound in bounds]
-        start = max((cut for side, cut in cuts if side == ">"), default=0)
-        end = min((cut for side, cut in cuts if side == "<"), default=len(keys))
+    def between(self, scale: Scale, start: int, end: int) -> Flags:
+        """The rows that have an item at those places in the order of `sorted_by`."""
+        order = self.sorted_by(scale)[1]
         if not self._has_tags:
             return (order >= start) & (order < end)
         return (np.bincount(order[start:end], minlength=len(self.values)) > 0).take(self.codes)
@@ -171,94 +163,6 @@ def _sorted(
     return keys[order].tolist(), ranks[codes], misfits
 
 
-def _number(value: object) -> object:
-    if type(value) in (int, float):
-        return value
-    if isinstance(value, str) and _NUMBER.fullmatch(value := value.strip()):
-        value = Decimal(value)
-    if isinstance(value, Decimal):
-        # As a float, the decimal 0.1 equals the float 0.1. One that would lose digits is kept.
-        is_short = abs(near := float(value)) < 2**53 and Decimal(repr(near)) == value
-        return near if is_short else value
-    return value if isinstance(value, Real) and not isinstance(value, bool) else None
-
-
-def _moment(value: object) -> datetime | None:
-    if isinstance(value, str) and _DAY.match(value := value.strip()):
-        with suppress(ValueError):
-            return datetime.fromisoformat(value)
-    if isinstance(value, datetime):
-        return value
-    return datetime.combine(value, time()) if isinstance(value, date) else None
-
-
-def _instant(value: object) -> timedelta | None:
-    return moment - _EPOCH if (moment := _moment(value)) and moment.tzinfo else None
-
-
-def _clock_time(value: object) -> datetime | None:
-    return (moment := _moment(value)) and moment.replace(tzinfo=None)
-
-
-# A bound is compared on the first of these that it fits.
-_SCALES: dict[Scale, str] = {
-    _number: "a number such as 1234.5",
-    _instant: "a time with a zone",
-    _clock_time: "a date such as 2024-01-31",
-}
-
-
-@dataclass(frozen=True)
-class Condition:
-    """What a cell must meet: one of the ``values``, unless that is None, and all the ``bounds``."""
-
-    values: Sequence[Hashable] | None = None
-    #: Pairs of an operator and a bound.
-    bounds: Sequence[tuple[str, object]] = ()
-    #: How an error names the text that has an id.
-    record_name: Callable[[Any], str] = "the text with the id {!r}".format
-
-    @classmethod
-    def of(cls, given: object) -> "Condition":
-        if isinstance(given, Condition):
-            return given
-        if isinstance(given, Mapping) and given and given.keys() <= _CUTS.keys():
-            return cls(bounds=list(given.items()))
-        if callable(given) or isinstance(given, Mapping):
-            raise ValueError(
-                "A filter is a value or a list of values, or a dict of bounds under "
-                f"'>=', '>', '<' and '<=', not {given!r:.80}."
-            )
-        if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-            given = [given]
-        require_ordered(given, "A filter", allows_set=True)
-        values = given if isinstance(given, Set) else label_list(_with_types(given))
-        items = [item for value in values for item in _items_of(value)]
-        # A cell may hold a float32 that was widened before it was indexed.
-        widened = [float(item) for item in items if isinstance(item, np.float32) and item == item]
-        return cls([*map(plain_value, items), *widened])
-
-    def masks(self, records: "Records", name: Hashable, live: Flags | None) -> list[Flags]:
-        """The masks that a row must pass. Only ``live`` rows need to suit the bounds."""
-        column = records.column(name)
-        masks = [] if self.values is None else [column.equal_to(self.values)]
-        if not self.bounds:
-            return masks
-        bounds = [(sign, _single_value(bound)) for sign, bound in self.bounds]
-        scales = [next((s for s in _SCALES if s(bound) is not None), None) for _, bound in bounds]
-        shown = " and ".join(f"{name} {sign} {bound}" for sign, bound in self.bounds)
-        if (scale := scales[0]) is None or len(set(scales)) > 1:
-            needs = "all be numbers, all dates such as 2024-01-31, or all times with a zone"
-            raise ValueError(f"Cannot filter by {shown}: the bounds of a range must {needs}.")
-        if misfits := column.sorted_by(scale)[2]:
-            is_misfit = np.isin(column.codes, list(misfits)) & (True if live is None else live)
-            for row in np.flatnonzero(is_misfit)[:1]:
-                record, cell = self.record_name(records.ids.item(row)), misfits[column.codes[row]]
-                fault = f"{record} has {str(cell)[:60]!r}, which is not {_SCALES[scale]}"
-                raise ValueError(f"Cannot filter by {shown}: {fault}.")
-        return [*masks, column.within(scale, [(sign, scale(bound)) for sign, bound in bounds])]
-
-
 @dataclass(frozen=True, eq=False)
 class Records:
     """The id and the metadata of each of some texts."""
@@ -306,7 +210,7 @@ class Records:
         return cls(state["ids"], columns, outlines)
 
 
-def _single_value(value: Any) -> Any:
+def single_value(value: Any) -> Any:
     """The value in one of Python's own types. Every null is None."""
     if type(value) in _PLAIN:
         return value if value == value else None
@@ -320,7 +224,7 @@ def _single_value(value: Any) -> Any:
         # Widened bit for bit, 19.99 would be less than 19.99.
         return float(str(value))
     if isinstance(value, np.generic | pa.Scalar):
-        return _single_value(value.as_py()) if isinstance(value, pa.Scalar) else value.item()
+        return single_value(value.as_py()) if isinstance(value, pa.Scalar) else value.item()
     if isinstance(value, datetime) and type(value) is not datetime:
         # Only text can hold the nanoseconds of a pandas Timestamp.
         if getattr(value, "nanosecond", 0):
@@ -329,15 +233,15 @@ def _single_value(value: Any) -> Any:
     return value.to_pytimedelta() if hasattr(value, "to_pytimedelta") else value
 
 
-def _items_of(cell: Any) -> Collection[Any]:
+def items_of(cell: Any) -> Collection[Any]:
     return cell if isinstance(cell, _TAGS) else [cell]
 
 
 def _cell(given: Any) -> Hashable:
     """One value, or a tuple of tags. Anything else raises a ``TypeError``."""
     if type(given) in _PLAIN or isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        return _single_value(given)
-    tags = list(map(_single_value, given))
+        return single_value(given)
+    tags = list(map(single_value, given))
     if isinstance(given, Mapping) or any(isinstance(tag, _TAGS) for tag in tags):
         raise TypeError
     if isinstance(given, Set):
@@ -348,7 +252,7 @@ def _cell(given: Any) -> Hashable:
 
 def plain_value(value: object) -> Hashable:
     """What equal values have in common. Every null is None, and a date is its ISO text."""
-    if isinstance(value := _single_value(value), date):
+    if isinstance(value := single_value(value), date):
         if isinstance(value, datetime) and value.tzinfo:
             value = value.astimezone(UTC)
         return value.isoformat().removesuffix("T00:00:00")
@@ -357,7 +261,7 @@ def plain_value(value: object) -> Hashable:
     return str(value) if isinstance(value, UUID | time | timedelta) else value
 
 
-def _with_types(column: Any) -> Any:
+def with_types(column: Any) -> Any:
     """A ``tolist`` widens floats and may turn times into numbers. An array's rows may be tags."""
     if isinstance(column, np.ndarray) and (column.dtype.kind in "Mm" or column.shape[1:] > (1,)):
         return list(column)
@@ -369,8 +273,8 @@ def _with_types(column: Any) -> Any:
 def arrow_column(cells: list[Any]) -> pa.Array:
     """Cells of several kinds become text, as Arrow would refuse them or change some."""
     if has_tags := any(isinstance(cell, _TAGS) for cell in cells):
-        cells = [None if cell is None else tuple(_items_of(cell)) for cell in cells]
-    items = (item for cell in cells for item in _items_of(cell))
+        cells = [None if cell is None else tuple(items_of(cell)) for cell in cells]
+    items = (item for cell in cells for item in items_of(cell))
     kinds = {(type(v), bool(getattr(v, "tzinfo", None))) for v in items if v is not None}
     if len(kinds) < 2 or {kind for kind, _ in kinds} == {int, float}:
         with suppress(pa.ArrowException, OverflowError, TypeError):
@@ -415,10 +319,10 @@ def _columns(metadata: object, count: int) -> dict[Hashable, Column]:
         kind = type(metadata).__name__
         raise ValueError(f"metadata must be a table or a dict of columns, not a {kind}.")
     if isinstance(metadata, Mapping):
-        metadata = {name: _with_types(column) for name, column in metadata.items()}
+        metadata = {name: with_types(column) for name, column in metadata.items()}
     frame, columns = as_frame(metadata, "metadata"), {}
     for name in frame.names:
-        if len(cells := label_list(_with_types(frame.column(name)))) != count:
+        if len(cells := label_list(with_types(frame.column(name)))) != count:
             raise ValueError(f"There are {count:,} texts, but {name!r} has {len(cells):,} values.")
         if len(kinds := set(map(type, cells)) - {type(None)}) > 1 or not kinds <= _PLAIN:
             given, cells = cells, []

@@ -7,16 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastbow.core import native
-from fastbow.core.csr import Rows, as_rows, check_structure, document_frequencies, from_parts
+from fastbow.core.csr import as_rows, check_structure, document_frequencies, from_parts, plain
 from fastbow.core.types import Array, Attributes, Flags, Integers
-from fastbow.core.values import memoized
+from fastbow.core.values import downcast, memoized
 from fastbow.similarity.records import Id, Records, joined_records
 from fastbow.text_model.vocabulary import terms_from_state, terms_to_state
 
-#: A segment as `bm25.rs` reads it: its indexes, its counts, what was removed, and its filters.
-SegmentView = tuple[
-    native.ImpactIndex, native.Index, Integers, Integers, Array, Integers | None, list[Flags]
-]
+#: A segment as `bm25.rs` reads it: its indexes, what was removed, and its filters.
+SegmentView = tuple[native.ImpactIndex, native.Index, Integers | None, list[Flags]]
 
 # This many segments of a like size are merged into one.
 _MERGE_FACTOR = 8
@@ -28,18 +26,26 @@ class CountedTexts:
     """The texts of one ``fit`` or ``add``, or of several that have been merged."""
 
     records: Records
-    #: A CSR row of counts, or of hashed values, for each text. None if the index cannot change.
-    counts: sp.csr_array = None
+    #: The counts or hashed values by text, or the counts by term. None if the index cannot change.
+    cells: sp.csr_array | native.PackedPostings | None = None
     #: The terms of the columns, or None if the vectorizer fixes those.
     terms: native.Vocabulary | None = None
 
     @memoized
-    def rows(self) -> Rows:
-        return as_rows(self.counts)
+    def counts(self) -> sp.csr_array:
+        if isinstance(cells := self.cells, native.PackedPostings):
+            return from_parts(cells.rows(), cells.shape[1], sp.csr_array)
+        return cells
+
+    @memoized
+    def postings(self) -> native.PackedPostings:
+        if isinstance(cells := self.cells, native.PackedPostings):
+            return cells
+        return native.PackedPostings.of(as_rows(cells))
 
     @memoized
     def occurrences(self) -> float:
-        return float(self.counts.data.sum(dtype=np.float64))
+        return self.postings.occurrences()
 
     @memoized
     def _bm25_indexes(self) -> dict[tuple[float, float], tuple[native.ImpactIndex, native.Index]]:
@@ -49,22 +55,28 @@ class CountedTexts:
         """One finds the texts that have a term, and the other finds a query's terms."""
         if (k1, b) not in self._bm25_indexes:
             assert self.terms is not None
-            impacts = native.ImpactIndex(self.rows, k1, b)
+            impacts = native.ImpactIndex(self.postings, k1, b)
             self._bm25_indexes[k1, b] = impacts, self.terms.index(None)
         return self._bm25_indexes[k1, b]
 
-    def to_state(self, known: native.Vocabulary | None = None) -> Attributes:
-        terms = terms_to_state(self.terms, known)
-        counts = None if self.counts is None else _packed(self.counts)
-        return self.records.to_state() | {"terms": terms, "counts": counts}
+    def to_state(self, known: native.Vocabulary | None, is_by_term: bool) -> Attributes:
+        """The counts are stored in the form that a search reads, so that opening is quick."""
+        state = self.records.to_state() | {"terms": terms_to_state(self.terms, known)}
+        if is_by_term:
+            return state | {"counts": None, "postings": tuple(map(downcast, self.postings.parts()))}
+        counts = None if self.cells is None else _packed(self.counts)
+        return state | {"counts": counts, "postings": None}
 
     @classmethod
     def from_state(cls, state: Attributes, known: native.Vocabulary | None) -> "CountedTexts":
         terms = terms_from_state(state["terms"], known)
-        counts = state["counts"] and _unpacked(*state["counts"])
-        batch = cls(Records.from_state(state), counts, terms)
-        width = None if counts is None else counts.shape[1] if terms is None else len(terms)
-        if counts is not None and counts.shape != (len(batch.records.ids), width):
+        cells = state["counts"] and _unpacked(*state["counts"])
+        if state["postings"]:
+            lists, sizes, lengths = map(plain, state["postings"], (np.uint8, np.uint64, np.uint64))
+            cells = native.PackedPostings(lists, sizes, lengths)
+        batch = cls(Records.from_state(state), cells, terms)
+        width = None if cells is None else cells.shape[1] if terms is None else len(terms)
+        if cells is not None and cells.shape != (len(batch.records.ids), width):
             raise ValueError("The counts do not fit the texts and their terms.")
         return batch
 
@@ -120,9 +132,8 @@ class Segment:
         return rows if self.live is None else [row for row in rows if self.live[row]]
 
     def bm25_view(self, k1: float, b: float) -> SegmentView:
-        indexes, rows = self.batch.bm25_indexes(k1, b), self.batch.rows
         masks = [] if self.live is None else [self.live]
-        return *indexes, rows.offsets, rows.columns, rows.values, self.removed_frequencies, masks
+        return *self.batch.bm25_indexes(k1, b), self.removed_frequencies, masks
 
     def without(self, rows: list[int]) -> "Segment":
         if not rows:

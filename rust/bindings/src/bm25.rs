@@ -1,7 +1,9 @@
 //! Searching the segments of a BM25 index.
 
+use std::sync::Arc;
+
 use fastbow_core::search::{self, Bm25Search, InverseFrequency, Saturation, Segment};
-use numpy::PyReadonlyArray1;
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -10,16 +12,60 @@ use crate::threads::{detached, detached_with_progress};
 use crate::vocabulary::{Index, Vocabulary};
 
 #[pyclass(frozen, module = "fastbow.core.native")]
+pub struct PackedPostings(Arc<search::PackedPostings>);
+
+#[pymethods]
+impl PackedPostings {
+    #[new]
+    fn new(
+        py: Python,
+        lists: PyReadonlyArray1<u8>,
+        sizes: PyReadonlyArray1<u64>,
+        lengths: PyReadonlyArray1<u64>,
+    ) -> PyResult<Self> {
+        let (lists, sizes, lengths) = (lists.as_slice()?, sizes.as_slice()?, lengths.as_slice()?);
+        let postings =
+            detached(py, 1, |_| search::PackedPostings::from_parts(lists, sizes, lengths));
+        Ok(Self(Arc::new(postings?)))
+    }
+
+    #[staticmethod]
+    fn of(py: Python, counts: Rows) -> PyResult<Self> {
+        let postings = with_csr!(counts, [f32], |counts| detached(py, 1, |pool| {
+            search::PackedPostings::of(pool, &counts)
+        }));
+        Ok(Self(Arc::new(postings?)))
+    }
+
+    /// Returns the constructor's arguments, which docs/model-file.md describes.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let (lists, sizes, lengths) = detached(py, 1, |_| self.0.parts())?;
+        (lists.into_pyarray(py), sizes.into_pyarray(py), lengths.into_pyarray(py)).into_pyobject(py)
+    }
+
+    /// Returns the counts by row, as SciPy's `(data, indices, indptr)`.
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        csr_to_python(py, detached(py, 1, |pool| self.0.rows(pool))?)
+    }
+
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.0.height(), self.0.width())
+    }
+
+    fn occurrences(&self) -> f64 {
+        self.0.occurrences()
+    }
+}
+
+#[pyclass(frozen, module = "fastbow.core.native")]
 pub struct ImpactIndex(search::ImpactIndex);
 
 #[pymethods]
 impl ImpactIndex {
     #[new]
-    fn new(py: Python, counts: Rows, k1: f64, b: f64) -> PyResult<Self> {
-        with_csr!(counts, [f32], |csr| detached(py, 1, |pool| search::ImpactIndex::new(
-            pool, &csr, k1, b
-        ))
-        .map(Self))
+    fn new(py: Python, postings: &PackedPostings, k1: f64, b: f64) -> PyResult<Self> {
+        detached(py, 1, |_| search::ImpactIndex::new(postings.0.clone(), k1, b)).map(Self)
     }
 }
 
@@ -28,22 +74,16 @@ impl ImpactIndex {
 pub struct SegmentView<'py>(
     Bound<'py, ImpactIndex>,
     Bound<'py, Index>,
-    PyReadonlyArray1<'py, i64>,
-    PyReadonlyArray1<'py, i32>,
-    PyReadonlyArray1<'py, f32>,
     Option<PyReadonlyArray1<'py, i64>>,
     Vec<PyReadonlyArray1<'py, bool>>,
 );
 
 impl SegmentView<'_> {
     fn borrow(&self) -> PyResult<Segment<'_>> {
-        let Self(index, terms, offsets, columns, counts, removed, masks) = self;
+        let Self(index, terms, removed, masks) = self;
         Ok(Segment {
             index: &index.get().0,
             terms: &terms.get().0,
-            offsets: offsets.as_slice()?,
-            columns: bytemuck::cast_slice(columns.as_slice()?),
-            counts: counts.as_slice()?,
             removed: removed.as_ref().map_or(Ok(&[][..]), |removed| removed.as_slice())?,
             masks: masks.iter().map(|mask| mask.as_slice()).collect::<Result<_, _>>()?,
         })

@@ -23,7 +23,7 @@ use crate::errors::{OrRaise, from_python};
 const LONGEST_COPY: usize = 1 << 22;
 
 /// A list's strings are prefetched this many places ahead.
-const TERMS_AHEAD: usize = 12;
+const TERMS_AHEAD: usize = 24;
 
 /// The number of terms to handle between two checks for Ctrl-C.
 pub const SIGNAL_INTERVAL: usize = 1 << 16;
@@ -82,10 +82,15 @@ pub fn append_code_points(
 pub fn prefetch_ahead(list: &Bound<PyList>, at: usize) {
     if at + TERMS_AHEAD < list.len() {
         // SAFETY: the GIL is held, and the place is within the list.
-        let item = unsafe { ffi::PyList_GetItem(list.as_ptr(), (at + TERMS_AHEAD) as isize) };
-        prefetch_address(item.cast::<u8>());
-        prefetch_address(item.cast::<u8>().wrapping_add(64));
+        prefetch_string(unsafe { ffi::PyList_GetItem(list.as_ptr(), (at + TERMS_AHEAD) as isize) });
     }
+}
+
+/// A string's text follows its header, and often starts in the next cache line.
+#[inline(always)]
+fn prefetch_string(string: *mut ffi::PyObject) {
+    prefetch_address(string.cast::<u8>());
+    prefetch_address(string.cast::<u8>().wrapping_add(64));
 }
 
 fn append_slice(
@@ -158,14 +163,15 @@ impl TermWriter {
             }
         };
         let (mut at, mut len) = (0, list.len());
+        (0..len.min(TERMS_AHEAD)).for_each(|at| prefetch_string(borrow(at).as_ptr()));
         while at < len {
             if at + TERMS_AHEAD < len {
-                prefetch_address(borrow(at + TERMS_AHEAD).as_ptr().cast::<u8>());
+                prefetch_string(borrow(at + TERMS_AHEAD).as_ptr());
             }
             let term = borrow(at);
             match term.cast_exact::<PyString>() {
                 Ok(string) if is_ascii(&string)? => {
-                    self.text.extend(string.to_str()?.as_bytes()).or_raise()?;
+                    self.text.extend_word(string.to_str()?.as_bytes()).or_raise()?;
                 }
                 _ => {
                     self.append(&term.to_owned(), encode_other)?;

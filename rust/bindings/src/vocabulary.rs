@@ -8,6 +8,7 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
+use crate::analyzer::Alphabet;
 use crate::decode::decode_term;
 use crate::encode::{SIGNAL_INTERVAL, encode_terms};
 use crate::errors::OrRaise;
@@ -91,6 +92,14 @@ impl Vocabulary {
             }
         }
         Ok(terms)
+    }
+
+    fn have_words<'py>(
+        &self,
+        py: Python<'py>,
+        alphabet: &Alphabet,
+    ) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        Ok(detached(py, 1, |_| self.0.have_words(&alphabet.0))?.into_pyarray(py))
     }
 
     /// Adds the terms of `columns` to the dict, each with the next of `values`.

@@ -153,6 +153,28 @@ impl<T: Copy + Default> Scratch<T> {
     }
 }
 
+impl Scratch<u8> {
+    /// Like [`Self::extend`]. Up to 16 bytes are copied in overlapping pieces, because a general copy
+    /// branches on the length, and the lengths of words cannot be predicted.
+    #[inline(always)]
+    pub fn extend_word(&mut self, word: &[u8]) -> Result<()> {
+        let len = word.len();
+        if !(1..=16).contains(&len) {
+            return self.extend(word);
+        }
+        let (room, long) =
+            (self.spare(16)?, std::hint::select_unpredictable(len < 4, &[0; 4][..], word));
+        for start in [0, 4, 8, 12].map(|start: usize| start.min(long.len() - 4)) {
+            room[start..start + 4].copy_from_slice(&long[start..start + 4]);
+        }
+        for at in [0, len / 2, len - 1] {
+            room[at] = word[at];
+        }
+        self.len += len;
+        Ok(())
+    }
+}
+
 impl<T> Deref for Scratch<T> {
     type Target = [T];
 
@@ -166,5 +188,18 @@ impl<T> DerefMut for Scratch<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.room[..self.len]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_of_any_length_is_copied_whole() {
+        let (bytes, mut text) = (Vec::from_iter(1..40), Scratch::default());
+        let words = Vec::from_iter((0..20).rev().map(|len| &bytes[len..2 * len]));
+        words.iter().for_each(|word| text.extend_word(word).unwrap());
+        assert_eq!(*text, words.concat());
     }
 }

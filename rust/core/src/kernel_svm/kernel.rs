@@ -2,13 +2,12 @@
 
 use std::sync::Mutex;
 
-use crate::search::{QueryBlock, lanes};
+pub(super) use super::row_block::BLOCK;
+use super::row_block::RowBlock;
 use crate::solve::Lanes;
 use crate::sparse::Csr;
 use crate::{Error, Result, memory};
 
-/// The number of rows in a block.
-pub(super) const BLOCK: usize = lanes::<f64>();
 pub(super) type Values = Lanes<BLOCK>;
 
 #[derive(Clone, Copy)]
@@ -75,7 +74,7 @@ pub struct KernelRows<'a> {
     pub(super) matrix: Csr<'a, f64>,
     squares: Vec<f64>,
     /// Blocks that are not in use. Each has a table as long as a row is wide.
-    spare: Mutex<Vec<QueryBlock>>,
+    spare: Mutex<Vec<RowBlock>>,
 }
 
 impl<'a> KernelRows<'a> {
@@ -117,7 +116,7 @@ impl<'a> KernelRows<'a> {
         work: impl FnOnce(Block) -> Result<R>,
     ) -> Result<R> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
-        let mut terms = spare.map_or_else(|| QueryBlock::new(self.matrix.width()), Ok)?;
+        let mut terms = spare.map_or_else(|| RowBlock::new(self.matrix.width()), Ok)?;
         terms.load(&self.matrix, chosen.clone())?;
         let mut squares = Values::ZERO;
         squares.0.iter_mut().zip(chosen).for_each(|(square, row)| *square = self.squares[row]);
@@ -130,15 +129,14 @@ impl<'a> KernelRows<'a> {
 }
 
 pub(super) struct Block<'a> {
-    terms: &'a QueryBlock,
+    terms: &'a RowBlock,
     squares: Values,
 }
 
 impl Block<'_> {
     #[inline(always)]
     fn inputs(&self, rows: &KernelRows, row: usize) -> (Values, Values) {
-        let dots = Values::padded(self.terms.products(rows.matrix.row(row)).values());
-        (dots, self.squares + rows.squares[row])
+        (self.terms.products(rows.matrix.row(row)), self.squares + rows.squares[row])
     }
 
     /// The kernel between each row of the block and one of `rows`, to within a few last bits.

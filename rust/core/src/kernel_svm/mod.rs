@@ -9,6 +9,7 @@ mod coupling;
 mod dual;
 mod kernel;
 mod predict;
+mod row_block;
 mod train;
 
 pub use kernel::{Kernel, KernelRows};

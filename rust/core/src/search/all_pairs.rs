@@ -1,9 +1,8 @@
 //! Comparing every query with every row, which gives a dense matrix.
 
 use super::measure::Pairs;
-use super::query_block::{self, QueryBlock};
 use super::term_at_a_time::add_products;
-use super::{Collection, Measure};
+use super::{Collection, Measure, tile};
 use crate::parallel::{Padded, ThreadPool, per_thread};
 use crate::sparse::{Csr, Float};
 use crate::{Error, Result, memory};
@@ -30,29 +29,24 @@ impl<T: Float> Collection<'_, T> {
         let all = memory::collect(0..queries.height() as u32)?;
         let work = self.work_before(pool, queries, &all, rows.height() / 4)?;
 
-        if let Some(cost) = self.sweep_cost(queries, &all, work[all.len()])? {
-            let (share, threads) = query_block::shares(pool, all.len(), cost + results.len());
-            let mut blocks = per_thread(threads, || QueryBlock::new(rows.width()))?;
+        if let Some(cost) = self.sweep_cost(pool, queries, &all, work[all.len()])? {
+            let (share, threads) = tile::shares(pool, all.len(), cost + results.len());
             let tasks = all.chunks(share).zip(results.chunks_mut(share * rows.height()));
-            pool.run(&mut blocks, tasks, |Padded(block), (chosen, results), cancel| {
-                simd.run(
+            pool.map(threads, tasks, |(chosen, results), cancel| {
+                tile::sweep(
+                    measure,
+                    (queries, chosen),
+                    &rows,
+                    simd,
+                    cancel,
                     #[inline(always)]
-                    || {
-                        block.sweep(
-                            measure,
-                            (queries, chosen),
-                            &rows,
-                            cancel,
-                            #[inline(always)]
-                            |at, first_row, scores| {
-                                measure.to_values(takes_root, scores);
-                                let results = &mut results[at * rows.height() + first_row..];
-                                for (result, score) in results.iter_mut().zip(scores) {
-                                    *result = Out::from_f64(score.to_f64());
-                                }
-                                Ok(())
-                            },
-                        )
+                    |at, first_row, scores| {
+                        measure.to_values(takes_root, scores);
+                        let results = &mut results[at * rows.height() + first_row..];
+                        for (result, score) in results.iter_mut().zip(scores) {
+                            *result = Out::from_f64(score.to_f64());
+                        }
+                        Ok(())
                     },
                 )
             })?;

@@ -5,17 +5,19 @@ use std::sync::Mutex;
 use once_cell::race::OnceBox;
 
 use super::prefix_filter::PrefixIndex;
-use super::query_block;
+use super::tile::{DENSITY, SWEEP, TILE};
 use crate::parallel::ThreadPool;
 use crate::sparse::{Csr, Float, Postings};
 use crate::{Result, memory};
 
 /// Rough costs in nanoseconds, by which a kernel is chosen: of building one posting, of loading
-/// one cell into a block, and of one stored cell and one row for a query block.
+/// one cell into a tile, and of one query and each of its terms in a tile.
 const POSTING_BUILT: usize = 8;
-const CELL_LOADED: usize = 4;
-const BLOCK_STEP: usize = 2;
-const BLOCK_ROW: usize = 36;
+const CELL_LOADED: usize = 6;
+const TILE_QUERY: usize = 100;
+const TILE_TERM: usize = 6;
+/// A posting costs this many times less in a tile than when going term at a time.
+const TILE_GAIN: usize = 3;
 
 /// Indexes that are built on first use. They are kept between searches of the same rows, and
 /// threads share them.
@@ -115,36 +117,30 @@ impl<'a, T: Float> Collection<'a, T> {
         Ok(work)
     }
 
-    /// Returns the cost of answering `count` queries in blocks, if that is less than the `work` of
-    /// going term at a time. Both matrices must be canonical, or the two kernels would add in
-    /// different orders.
-    pub(super) fn block_cost(&self, queries: &Csr<T>, count: usize, work: usize) -> Option<usize> {
-        let stored = self.rows.columns().len();
-        let per_block = BLOCK_STEP * stored + BLOCK_ROW * self.rows.height();
-        let cost = per_block.saturating_mul(count.div_ceil(query_block::lanes::<T>()));
-        (self.beats_postings(cost, work) && self.is_canonical() && queries.is_canonical())
-            .then_some(cost)
-    }
-
-    /// Like [`Self::block_cost`], for blocks of rows, which need not be sorted. A block has room
-    /// for only one value in each cell.
+    /// Returns the cost of answering the `chosen` queries tile by tile, if that is less than the
+    /// `work` of going term at a time. A tile has room for only one value in each cell.
     pub(super) fn sweep_cost(
         &self,
+        pool: &ThreadPool,
         queries: &Csr<T>,
         chosen: &[u32],
         work: usize,
     ) -> Result<Option<usize>> {
-        let step = |&query: &u32| BLOCK_STEP * queries.row(query as usize).0.len() + BLOCK_ROW;
-        let blocks = self.rows.height().div_ceil(query_block::lanes::<T>());
-        let sweeps = chosen.len().div_ceil(query_block::SWEEP);
-        let cost = (chosen.iter().map(step).sum::<usize>().saturating_mul(blocks))
-            .saturating_add((CELL_LOADED * self.rows.columns().len()).saturating_mul(sweeps));
-        Ok((self.beats_postings(cost, work) && !self.repeats_columns()?).then_some(cost))
-    }
-
-    fn beats_postings(&self, cost: usize, work: usize) -> bool {
+        let (height, stored) = (self.rows.height(), self.rows.columns().len());
         let is_built = self.indexes.postings.get().is_some();
-        let building = if is_built { 0 } else { POSTING_BUILT * self.rows.columns().len() };
-        cost < work.saturating_add(building)
+        let limit = work.saturating_add(if is_built { 0 } else { POSTING_BUILT * stored });
+        let (frequencies, tiles) = (self.frequencies(pool)?, height.div_ceil(TILE));
+        let mut cost = (CELL_LOADED * stored).saturating_mul(chosen.len().div_ceil(SWEEP));
+        for &query in chosen {
+            let columns = queries.row(query as usize).0;
+            let rows =
+                |&column: &u32| (frequencies[column as usize] as usize).min(height / DENSITY);
+            let adding = columns.iter().map(rows).sum::<usize>() / TILE_GAIN;
+            cost = cost.saturating_add(adding + tiles * (TILE_QUERY + TILE_TERM * columns.len()));
+            if cost >= limit {
+                return Ok(None);
+            }
+        }
+        Ok((!self.repeats_columns()?).then_some(cost))
     }
 }

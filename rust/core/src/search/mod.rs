@@ -4,8 +4,8 @@
 //! Three kernels compute dot products, and the cheapest for the data is chosen:
 //!
 //! - `term_at_a_time` adds up scores along the postings of a query's terms. It suits rare terms.
-//! - `query_block` multiplies a row by a block of the other side's, one in each SIMD lane. It suits
-//!   long documents, nearly all pairs of which share a term.
+//! - `tile` does the same for many queries and a thousand rows at a time, with common terms stored
+//!   densely. It suits long documents, nearly all pairs of which share a term.
 //! - `prefix_filter` skips rows that cannot beat the best scores so far. It suits short texts and
 //!   high thresholds.
 //!
@@ -19,6 +19,7 @@
 mod all_pairs;
 mod blocks;
 mod bm25;
+mod bounded_scan;
 mod collection;
 mod cosine_groups;
 mod grouping;
@@ -28,9 +29,10 @@ mod measure;
 mod nearest;
 mod one_pass;
 mod outlines;
+mod packed_postings;
 mod prefix_filter;
-mod query_block;
 mod term_at_a_time;
+mod tile;
 mod top_k;
 mod unchecked_rows;
 
@@ -44,5 +46,5 @@ pub use measure::{Measure, squared_norms};
 pub use nearest::Search;
 pub use one_pass::OnePass;
 pub use outlines::{Outlines, Outlining};
-pub(crate) use query_block::{QueryBlock, lanes};
+pub use packed_postings::PackedPostings;
 pub use unchecked_rows::{UncheckedRows, Values};

@@ -3,10 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::prefix_filter::{self, PrefixFilter, PrefixIndex};
-use super::query_block::{self, QueryBlock};
 use super::term_at_a_time::{SCANS_PER_POSTING, TermAtATime};
 use super::top_k::{Match, TopK};
-use super::{Collection, Measure};
+use super::{Collection, Measure, tile};
 use crate::parallel::{Padded, ThreadPool, per_thread};
 use crate::sparse::{Csr, CsrBuffers, Float, RowBlocks, RowWriter};
 use crate::{Error, Result, memory};
@@ -109,9 +108,9 @@ impl<T: Float> Search<'_, T> {
         mut chosen: Vec<u32>,
     ) -> Result<Vec<S>> {
         let mut sinks = Vec::new();
-        let (mut work, mut block_cost) = self.costs(pool, &chosen)?;
-        if self.is_worth_pruning(block_cost.unwrap_or(work[chosen.len()])) {
-            let most = block_cost.map_or(usize::MAX, |cost| cost / chosen.len());
+        let (mut work, mut sweep_cost) = self.costs(pool, &chosen)?;
+        if self.is_worth_pruning(sweep_cost.unwrap_or(work[chosen.len()])) {
+            let most = sweep_cost.map_or(usize::MAX, |cost| cost / chosen.len());
             let step = chosen.len().div_ceil(TRIAL);
             let share = |is_trial: bool| {
                 let mut share = memory::with_capacity(chosen.len())?;
@@ -128,20 +127,17 @@ impl<T: Float> Search<'_, T> {
             };
             memory::extend(&mut chosen, &rest)?;
             chosen.sort_unstable();
-            (work, block_cost) = self.costs(pool, &chosen)?;
+            (work, sweep_cost) = self.costs(pool, &chosen)?;
         }
-        sinks.extend(match block_cost {
+        sinks.extend(match sweep_cost {
             _ if chosen.is_empty() => Vec::new(),
-            Some(cost) => self.by_query_blocks(pool, &chosen, cost)?,
-            None => match self.collection.sweep_cost(&self.queries, &chosen, work[chosen.len()])? {
-                Some(cost) => self.by_sweeps(pool, &chosen, cost)?,
-                None => self.by_term_at_a_time(pool, &chosen, &work)?,
-            },
+            Some(cost) => self.by_sweeps(pool, &chosen, cost)?,
+            None => self.by_term_at_a_time(pool, &chosen, &work)?,
         });
         Ok(sinks)
     }
 
-    /// Returns the running total of work for going term at a time, and the cost of query blocks if
+    /// Returns the running total of work for going term at a time, and the cost of sweeps if
     /// that is lower.
     fn costs(&self, pool: &ThreadPool, chosen: &[u32]) -> Result<(Vec<usize>, Option<usize>)> {
         let scan = if self.measure.is_distance() {
@@ -151,9 +147,9 @@ impl<T: Float> Search<'_, T> {
         };
         let work =
             self.collection.work_before(pool, &self.queries, chosen, QUERY_OVERHEAD + scan)?;
-        let block_cost =
-            self.collection.block_cost(&self.queries, chosen.len(), work[chosen.len()]);
-        Ok((work, block_cost))
+        let sweep_cost =
+            self.collection.sweep_cost(pool, &self.queries, chosen, work[chosen.len()])?;
+        Ok((work, sweep_cost))
     }
 
     fn is_worth_pruning(&self, cost: usize) -> bool {
@@ -238,38 +234,6 @@ impl<T: Float> Search<'_, T> {
         Ok(given_up.concat())
     }
 
-    fn by_query_blocks<S: Sink<T>>(
-        &self,
-        pool: &ThreadPool,
-        chosen: &[u32],
-        cost: usize,
-    ) -> Result<Vec<S>> {
-        let (rows, lanes, simd) = (self.collection.rows, query_block::lanes::<T>(), pool.simd);
-        let threads = pool.threads_for(cost).min(chosen.len().div_ceil(lanes));
-        let bests = || Vec::from_iter((0..lanes).map(|_| self.best()));
-        let mut states =
-            per_thread(threads, || Ok((QueryBlock::new(rows.width())?, bests(), S::default())))?;
-        pool.run(
-            &mut states,
-            chosen.chunks(lanes),
-            |Padded((block, bests, sink)), chosen, cancel| {
-                let bests = &mut bests[..chosen.len()];
-                bests.iter_mut().zip(chosen).for_each(|(best, &query)| self.start(query, best));
-                block.load(&self.queries, chosen.iter().map(|&query| query as usize))?;
-                simd.run(
-                    #[inline(always)]
-                    || block.search(self.measure, chosen, &rows, bests, cancel),
-                )?;
-                self.answered.fetch_add(chosen.len(), Relaxed);
-                bests
-                    .iter_mut()
-                    .zip(chosen)
-                    .try_for_each(|(best, &query)| self.deliver(query, best, sink))
-            },
-        )?;
-        Ok(states.into_iter().map(|Padded((.., sink))| sink).collect())
-    }
-
     fn by_sweeps<S: Sink<T>>(
         &self,
         pool: &ThreadPool,
@@ -277,30 +241,35 @@ impl<T: Float> Search<'_, T> {
         cost: usize,
     ) -> Result<Vec<S>> {
         let (rows, simd) = (self.collection.rows, pool.simd);
-        let (share, threads) = query_block::shares(pool, chosen.len(), cost);
-        let mut states =
-            per_thread(threads, || Ok((QueryBlock::new(rows.width())?, S::default())))?;
-        pool.run(&mut states, chosen.chunks(share), |Padded((block, sink)), chosen, cancel| {
+        let (share, threads) = tile::shares(pool, chosen.len(), cost);
+        pool.map(threads, chosen.chunks(share), |chosen, cancel| {
             let mut bests = Vec::from_iter(chosen.iter().map(|_| self.best()));
             bests.iter_mut().zip(chosen).for_each(|(best, &query)| self.start(query, best));
-            simd.run(
+            let mut counted = 0;
+            let mut count_to = |done: usize| {
+                self.answered.fetch_add(done - std::mem::replace(&mut counted, done), Relaxed);
+            };
+            tile::sweep(
+                self.measure,
+                (&self.queries, chosen),
+                &rows,
+                simd,
+                cancel,
                 #[inline(always)]
-                || {
-                    block.sweep(
-                        self.measure,
-                        (&self.queries, chosen),
-                        &rows,
-                        cancel,
-                        #[inline(always)]
-                        |at, first_row, scores| bests[at].offer_later_rows(first_row, scores),
-                    )
+                |at, first_row, scores| {
+                    // A sweep answers all of its queries at once, so its progress goes by the rows.
+                    if at == 0 {
+                        count_to(chosen.len() * first_row / rows.height());
+                    }
+                    bests[at].offer_later_rows(first_row, scores)
                 },
             )?;
-            self.answered.fetch_add(chosen.len(), Relaxed);
+            count_to(chosen.len());
+            let mut sink = S::default();
             (bests.into_iter().zip(chosen))
-                .try_for_each(|(mut best, &query)| self.deliver(query, &mut best, sink))
-        })?;
-        Ok(states.into_iter().map(|Padded((_, sink))| sink).collect())
+                .try_for_each(|(mut best, &query)| self.deliver(query, &mut best, &mut sink))?;
+            Ok(sink)
+        })
     }
 
     fn by_term_at_a_time<S: Sink<T>>(

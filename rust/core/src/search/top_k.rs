@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::Result;
 use crate::sparse::Float;
+use crate::{Result, bits};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Match<T> {
@@ -70,17 +70,10 @@ impl<T: Float> TopK<'_, T> {
         self.floor
     }
 
-    /// Returns the floor for rows after all those offered so far. It can be higher, because such
-    /// rows lose any tie.
-    #[inline(always)]
-    pub fn floor_for_later_rows(&self) -> T {
-        if self.kept.len() == self.count { self.floor.next_up() } else { self.floor }
-    }
-
     /// Whether `score` could be kept. It has no branches, so it can be vectorised over many scores
     /// before any is offered.
     #[inline(always)]
-    pub fn may_take(takes_zero: bool, floor: T, score: T) -> bool {
+    fn may_take(takes_zero: bool, floor: T, score: T) -> bool {
         (score >= floor) & (takes_zero | (score != T::default()))
     }
 
@@ -96,10 +89,20 @@ impl<T: Float> TopK<'_, T> {
     /// Offers consecutive rows that come after all those offered so far.
     #[inline(always)]
     pub fn offer_later_rows(&mut self, first_row: usize, scores: &[T]) -> Result<()> {
-        let (takes_zero, floor) = (self.takes_zero, self.floor_for_later_rows());
-        if scores.iter().fold(false, |any, &score| any | Self::may_take(takes_zero, floor, score)) {
-            for (row, &score) in (first_row as u32..).zip(scores) {
-                self.offer(row, score)?;
+        for (first, scores) in (first_row..).step_by(bits::GROUP).zip(scores.chunks(bits::GROUP)) {
+            // Such rows lose any tie, so their floor can be higher.
+            let floor =
+                if self.kept.len() == self.count { self.floor.next_up() } else { self.floor };
+            let (takes_zero, mut flags) = (self.takes_zero, [0; bits::GROUP]);
+            let may_take = |&score: &T| Self::may_take(takes_zero, floor, score);
+            if scores.iter().fold(false, |any, score| any | may_take(score)) {
+                flags
+                    .iter_mut()
+                    .zip(scores)
+                    .for_each(|(flag, score)| *flag = may_take(score).into());
+                for at in bits::ones(bits::mask(&flags)) {
+                    self.offer((first + at) as u32, scores[at])?;
+                }
             }
         }
         Ok(())

@@ -2,13 +2,14 @@
 //!
 //! Most n-grams occur in one document only. The columns that only one row has are multiples of each
 //! other, so their weights always are too, and one column with their joint length can stand for
-//! them all. Empty columns are dropped. The rest are ordered by frequency, which keeps the weights
-//! that are used most together in the cache.
+//! them all. The same goes for columns that are equal. Empty columns are dropped. The rest are
+//! ordered by frequency, which keeps the weights that are used most together in the cache.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::Solution;
+use super::equal_columns::first_equals;
 use super::sparse_rows::SparseRows;
 use crate::parallel::ThreadPool;
 use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
@@ -17,49 +18,83 @@ use crate::{Error, Result, memory};
 
 const EMPTY: u32 = u32::MAX;
 const SINGLE: u32 = u32::MAX - 1;
+/// With fewer outputs, finding the equal columns takes longer than it saves.
+const MANY_OUTPUTS: usize = 4;
 
 /// Where each original column went. Threads fill these in, each for the columns of its own rows.
 pub struct MergedColumns {
     /// The merged column of each original one, or `EMPTY`.
     targets: Vec<AtomicU32>,
     /// The bits of each original column's share of its merged one, if that is not among the first
-    /// `unmerged`. The squares of a merged column's shares add up to one.
+    /// `even`, whose shares are all alike. The squares of a merged column's shares add up to one.
     shares: Vec<AtomicU64>,
-    unmerged: usize,
+    even: usize,
     /// The largest magnitude among each merged column's shares.
     pub largest_shares: Vec<f64>,
 }
 
 impl MergedColumns {
-    pub fn new<T: Number>(pool: &ThreadPool, matrix: &Csr<T>) -> Result<(Self, SparseRows)> {
-        let (targets, unmerged) = by_frequency(pool, matrix)?;
-        Self::with_targets(pool, matrix, targets, unmerged)
+    /// `outputs` is the number of weights that each column is to get.
+    pub fn new<T: Number>(
+        pool: &ThreadPool,
+        matrix: &Csr<T>,
+        outputs: usize,
+    ) -> Result<(Self, SparseRows)> {
+        let (targets, shared) = by_frequency(pool, matrix)?;
+        if outputs < MANY_OUTPUTS {
+            return Self::with_targets(pool, matrix, targets, memory::filled(shared, 1.0)?);
+        }
+        let firsts = first_equals(pool, matrix, &targets, shared)?;
+        let (mut numbers, mut sizes) = (memory::zeroed::<u32>(shared)?, Vec::<f64>::new());
+        for (old, &first) in firsts.iter().enumerate() {
+            if first as usize == old {
+                numbers[old] = sizes.len() as u32;
+                memory::push(&mut sizes, 0.0)?;
+            }
+            sizes[numbers[first as usize] as usize] += 1.0;
+        }
+        // The first of some equal columns stands for them all, so the rest are left out of the rows.
+        let mut left_out = Vec::new();
+        for (column, target) in targets.iter().enumerate() {
+            let old = target.load(Relaxed);
+            let Some(&first) = firsts.get(old as usize) else { continue };
+            target.store(if first == old { numbers[old as usize] } else { EMPTY }, Relaxed);
+            if first != old {
+                memory::push(&mut left_out, (column, numbers[first as usize]))?;
+            }
+        }
+        sizes.iter_mut().for_each(|size| *size = size.sqrt().recip());
+        let (merged, rows) = Self::with_targets(pool, matrix, targets, sizes)?;
+        left_out.into_iter().for_each(|(column, own)| merged.targets[column].store(own, Relaxed));
+        Ok((merged, rows))
     }
 
     /// Leaves every column where it is, for weights that do not start at zero.
     pub fn none<T: Number>(pool: &ThreadPool, matrix: &Csr<T>) -> Result<(Self, SparseRows)> {
         let targets = memory::collect((0..matrix.width() as u32).map(AtomicU32::new))?;
-        Self::with_targets(pool, matrix, targets, matrix.width())
+        Self::with_targets(pool, matrix, targets, memory::filled(matrix.width(), 1.0)?)
     }
 
+    /// `even_shares` has a share for each column that `targets` names.
     fn with_targets<T: Number>(
         pool: &ThreadPool,
         matrix: &Csr<T>,
         targets: Vec<AtomicU32>,
-        unmerged: usize,
+        even_shares: Vec<f64>,
     ) -> Result<(Self, SparseRows)> {
         if matrix.height() > i32::MAX as usize {
             return Err(Error::invalid(format!("A solver takes at most {} rows.", i32::MAX)));
         }
-        let shares = memory::zeroed(targets.len())?;
-        let mut merged = Self { targets, shares, unmerged, largest_shares: Vec::new() };
+        let (shares, even) = (memory::zeroed(targets.len())?, even_shares.len());
+        let mut merged = Self { targets, shares, even, largest_shares: even_shares };
+        let has_equals = merged.largest_shares.iter().any(|&share| share < 1.0);
         let (ranges, threads) = matrix.ranges(pool, 4, 8);
         let added = pool.map(threads, ranges.iter().cloned(), |rows, _| {
             let is_single = |&column: &u32| merged.targets[column as usize].load(Relaxed) == SINGLE;
             Ok(rows.filter(|&row| matrix.row(row).0.iter().any(is_single)).count())
         })?;
 
-        let (size, width) = (matrix.columns().len(), unmerged + added.iter().sum::<usize>());
+        let (size, width) = (matrix.columns().len(), even + added.iter().sum::<usize>());
         let mut rows = SparseRows {
             spans: memory::filled(matrix.height(), 0..0)?,
             columns: memory::zeroed(size)?,
@@ -67,26 +102,26 @@ impl MergedColumns {
             width,
             may_repeat: !matrix.is_canonical(),
         };
-        let mut largest_shares = memory::filled(width, 1.0)?;
+        let mut largest_shares = memory::zeroed(width - even)?;
         let sizes = || ranges.iter().map(|rows| matrix.cells(rows.clone()).len());
         let mut spans = memory::split(&mut rows.spans, ranges.iter().map(Range::len));
         let mut cells =
             memory::split(&mut rows.columns, sizes()).zip(memory::split(&mut rows.values, sizes()));
-        let mut largest = memory::split(&mut largest_shares[unmerged..], added.iter().copied());
-        let mut next_column = unmerged;
+        let mut largest = memory::split(&mut largest_shares, added.iter().copied());
+        let mut next_column = even;
         let pieces = ranges.iter().map_while(|rows| {
             let (spans, (columns, values)) = (spans.next()?, cells.next()?);
             let (largest_shares, first_column) = (largest.next()?, next_column);
             next_column += largest_shares.len();
             Some(Piece { rows: rows.clone(), spans, columns, values, first_column, largest_shares })
         });
-        pool.map(threads, pieces, |piece, _| merged.fill(matrix, piece))?;
+        pool.map(threads, pieces, |piece, _| merged.fill(matrix, piece, has_equals))?;
         drop((spans, cells, largest));
-        merged.largest_shares = largest_shares;
+        memory::extend(&mut merged.largest_shares, &largest_shares)?;
         Ok((merged, rows))
     }
 
-    fn fill<T: Number>(&self, matrix: &Csr<T>, piece: Piece) -> Result<()> {
+    fn fill<T: Number>(&self, matrix: &Csr<T>, piece: Piece, has_equals: bool) -> Result<()> {
         let Piece { rows, spans, columns, values, first_column, largest_shares } = piece;
         let start = matrix.cells(rows.clone()).start;
         let (mut end, mut added) = (0, 0);
@@ -102,8 +137,11 @@ impl MergedColumns {
                 // The cell is written to both lists, as a branch here would often be mispredicted.
                 let (target, value) = (self.targets[column as usize].load(Relaxed), value.to_f64());
                 (columns[end], values[end], singles[count]) = (target, value, (column, value));
-                end += usize::from(target != SINGLE);
+                end += usize::from(target < SINGLE);
                 count += usize::from(target == SINGLE);
+            }
+            for at in (row_start..end).take_while(|_| has_equals) {
+                values[at] /= self.largest_shares[columns[at] as usize];
             }
             if count > 0 {
                 let target = (first_column + added) as u32;
@@ -133,8 +171,8 @@ impl MergedColumns {
     #[inline(always)]
     pub fn target(&self, column: usize) -> Option<(usize, f64)> {
         let target = self.targets[column].load(Relaxed);
-        let share = f64::from_bits(self.shares[column].load(Relaxed));
-        let share = if (target as usize) < self.unmerged { 1.0 } else { share };
+        let own = f64::from_bits(self.shares[column].load(Relaxed));
+        let share = *self.largest_shares[..self.even].get(target as usize).unwrap_or(&own);
         (target != EMPTY).then_some((target as usize, share))
     }
 

@@ -7,6 +7,7 @@
 //!
 //! Each also has a [`Search`], for rows that the host can only sum over.
 
+mod equal_columns;
 mod lanes;
 pub mod logistic;
 mod merged_columns;

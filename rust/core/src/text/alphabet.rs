@@ -142,6 +142,18 @@ impl Alphabet {
         })
     }
 
+    /// Whether well-formed text has a character of `\w`. The alphabet must change no character.
+    pub fn has_word(&self, mut text: &[u8]) -> Result<bool> {
+        while !text.is_empty() {
+            let (code_point, len) = utf8::decode(text);
+            if is_word(self.page(code_point)?.replacements[code_point as usize % PAGE_LEN].symbol) {
+                return Ok(true);
+            }
+            text = &text[len..];
+        }
+        Ok(false)
+    }
+
     /// Whether the first of `code_points` that is not case-ignorable is cased.
     pub(super) fn next_is_cased(&self, code_points: impl Iterator<Item = u32>) -> Result<bool> {
         for code_point in code_points {

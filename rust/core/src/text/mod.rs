@@ -39,5 +39,5 @@ pub(crate) use normalize::Normalized;
 pub use pattern::{Edges, TokenPattern};
 pub use reader::{Reader, WindowConsumer};
 pub(crate) use standard::{Kind, Tokens};
-pub use utf8::{encode, first_surrogate};
+pub use utf8::{encode, first_surrogate, is_well_formed};
 pub use window::{Origin, Window};

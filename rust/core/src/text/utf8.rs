@@ -47,6 +47,17 @@ pub fn encode(code_point: u32) -> ([u8; 4], usize) {
     }
 }
 
+/// Whether `decode` can read all of the text.
+pub fn is_well_formed(mut text: &[u8]) -> bool {
+    while let Err(error) = std::str::from_utf8(text) {
+        match &text[error.valid_up_to()..] {
+            [0xED, 0xA0..=0xBF, 0x80..=0xBF, rest @ ..] => text = rest,
+            _ => return false,
+        }
+    }
+    true
+}
+
 pub fn first_surrogate(text: &[u8]) -> Option<u32> {
     text.windows(3).find(|bytes| bytes[0] == 0xED && bytes[1] >= 0xA0).map(|bytes| decode(bytes).0)
 }
@@ -61,6 +72,10 @@ mod tests {
             let (bytes, len) = encode(code_point);
             assert_eq!(decode(&bytes), (code_point, len));
             assert_eq!(width(bytes[0]), len);
+            assert!(
+                is_well_formed(&bytes[..len])
+                    && !is_well_formed(&[&bytes[..len], b"\xC3"].concat())
+            );
             match char::from_u32(code_point) {
                 Some(character) => assert_eq!(character.to_string().as_bytes(), &bytes[..len]),
                 None => assert_eq!(first_surrogate(&bytes), Some(code_point)),

@@ -3,6 +3,7 @@
 use crate::intern::{Gram, NONE, StringList, gram_parts};
 use crate::parallel::ThreadPool;
 use crate::simd::{PREFETCH_DISTANCE, prefetch_at};
+use crate::text::{Alphabet, is_well_formed};
 use crate::{Error, Result, memory};
 
 /// The most terms that one fit can hold, so that columns fit an `i32`.
@@ -59,7 +60,9 @@ impl Vocabulary {
         let separator = separator
             .map(|text| known(text).ok_or_else(|| damaged("unknown separator")))
             .transpose()?;
-        if width > nodes.len() || nodes.len() > MOST_TERMS || words.parts().0.contains(&0xFF) {
+        let is_text =
+            words.parts().0.is_ascii() || (0..words.len()).all(|at| is_well_formed(words.get(at)));
+        if width > nodes.len() || nodes.len() > MOST_TERMS || !is_text {
             return Err(damaged("its size or its text is impossible"));
         }
         let bits_of = |nodes: &[Gram]| {
@@ -111,6 +114,23 @@ impl Vocabulary {
             }
         }
         Ok(lists)
+    }
+
+    /// For each column, whether [`Alphabet::has_word`] holds for its term.
+    pub fn have_words(&self, alphabet: &Alphabet) -> Result<Vec<bool>> {
+        let mut found: Vec<bool> = memory::zeroed(self.nodes.len())?;
+        for id in self.ids_by_order()?.into_iter().flatten() {
+            found[id as usize] = match gram_parts(self.nodes[id as usize]) {
+                (NONE, word) => {
+                    // The placeholder for a term that is no string counts as a word.
+                    let word = self.words.get(word as usize);
+                    !is_well_formed(word) || alphabet.has_word(word)?
+                }
+                (prefix, last) => found[prefix as usize] || found[last as usize],
+            };
+        }
+        found.truncate(self.width);
+        Ok(found)
     }
 
     /// The text of a column's term, which may be built in `buffer`.

@@ -47,7 +47,8 @@ fn every_kernel_equals_brute_force() {
     for round in 0..120 {
         let values: &[f32] =
             [&[1.0][..], &[1.0, 2.0, -1.0], &[0.1, 0.3, 0.7, 1e-3, 40.0]][round % 3];
-        let height = random.usize(1..200);
+        // A few rounds have more than one tile, with dense terms.
+        let height = if round % 40 < 2 { tile::TILE + round } else { random.usize(1..200) };
         let dense = random_rows(&mut random, height, values);
         let count = [1, 3, 10, usize::MAX][random.usize(..4)];
         let threshold = [f64::NEG_INFINITY, -1.0, 0.5, 2.0, 4.0][random.usize(..5)];
@@ -98,7 +99,6 @@ fn every_kernel_equals_brute_force() {
             let pool = ThreadPool::new(2, simd, &|| Ok(()));
             let work = search.costs(&pool, &all).unwrap().0;
             check(search.by_term_at_a_time(&pool, &all, &work).unwrap(), "term at a time");
-            check(search.by_query_blocks(&pool, &all, usize::MAX).unwrap(), "query block");
             check(search.by_sweeps(&pool, &all, usize::MAX).unwrap(), "sweep");
             for budget in [usize::MAX, 400] {
                 let (mut sinks, budgets) =
@@ -106,7 +106,7 @@ fn every_kernel_equals_brute_force() {
                 let given_up = search.by_prefix_filter(&pool, &budgets, &mut sinks).unwrap();
                 assert!(budget == 400 || given_up.is_empty());
                 if !given_up.is_empty() {
-                    sinks.extend(search.by_query_blocks(&pool, &given_up, 0).unwrap());
+                    sinks.extend(search.by_sweeps(&pool, &given_up, 0).unwrap());
                 }
                 check(sinks, "prefix filter");
             }

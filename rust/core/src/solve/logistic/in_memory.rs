@@ -36,7 +36,8 @@ pub fn solve<T: Number>(
         let (merged, rows) = MergedColumns::none(pool, matrix)?;
         (merged, Basis::Terms { rows })
     } else {
-        let (merged, rows) = MergedColumns::new(pool, matrix)?;
+        let outputs = problems.iter().map(Problem::outputs).sum();
+        let (merged, rows) = MergedColumns::new(pool, matrix, outputs)?;
         (merged, Basis::smaller(pool, rows)?)
     };
     let threads = pool.threads_for(matrix.columns().len().saturating_mul(32));

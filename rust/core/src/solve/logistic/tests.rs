@@ -55,7 +55,14 @@ fn the_gradient_vanishes_in_either_basis_and_from_any_start() {
     let mut random = Rng::with_seed(1);
     for (height, width) in [(40, 900), (200, 12)] {
         for classes in [2, 3, 11] {
-            let rows = text_like_rows(&mut random, height, width);
+            let mut rows = text_like_rows(&mut random, height, width / 3);
+            for row in &mut rows {
+                // Each column gets one that is equal, and one that has the same rows.
+                let later = |&(term, x): &(usize, f64)| {
+                    [(term + width / 3, x), (term + width / 3 * 2, x * x)]
+                };
+                row.extend(row.clone().iter().flat_map(later));
+            }
             let labels = random_labels(&mut random, height, classes);
             let weights = Vec::from_iter((0..height).map(|_| random.f64()));
             let cold = || Problem { row_weights: Some(&weights), ..problem(&labels, classes) };

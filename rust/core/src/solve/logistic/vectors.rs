@@ -89,5 +89,6 @@ pub fn dot_each<const N: usize>(vector: &[f64], others: [&[f64]; N]) -> [f64; N]
             sums[at] += Lanes(values) * Lanes(chunks[at][place]);
         }
     }
-    sums.map(|sums| sums.0.iter().sum())
+    // Otherwise the compiler puts the four vectors in the lanes, and shuffles each of their values.
+    std::hint::black_box(sums).map(|sums| sums.0.iter().sum())
 }

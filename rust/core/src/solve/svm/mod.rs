@@ -97,7 +97,7 @@ pub fn solve<T: Number>(
         check_len("row scales", problem.row_scales, matrix.height())?;
         check_len("term scales", problem.term_scales, matrix.width())?;
     }
-    let (merged, rows) = MergedColumns::new(pool, matrix)?;
+    let (merged, rows) = MergedColumns::new(pool, matrix, problems.len())?;
     let groups = problems.chunks(group_size(problems.len()));
     let (threads, simd) = (pool.threads_for(rows.size().saturating_mul(32)), pool.simd);
     let solved = pool.map(threads, groups, |problems, cancel| {
