@@ -1,6 +1,7 @@
 """Excel workbooks, in the shapes that people save them."""
 
 import datetime
+import struct
 import warnings
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 import xlsxwriter
 from fastbow import corpus
 from fastbow.corpus.formats import workbook
+from openpyxl.cell.rich_text import CellRichText, InlineFont, TextBlock
 
 from tests.cli.support import REVIEWS, run
 
@@ -149,7 +151,7 @@ def test_formulas_without_values_are_not_read_as_data(engine, model):
     frame.to_excel("a.xlsx", index=False, engine=engine)
     command = ["predict", model, "a.xlsx"]
     assert run(*command).stderr == ""
-    assert "without the values of formulas" in run(*command, "--keep-all").stderr
+    assert "without the values of formulas" in run(*command, "--keep-all", status=1).stderr
     assert "such as that in B3" in run(*command, "--text", "both", status=1).stderr
 
 
@@ -264,6 +266,66 @@ def test_xls():
     assert (list(data), data.labels()) == ([" café", "12", "TRUE", "2026-03-01"], ["a"] * 4)
     with pytest.raises(ValueError, match="such as that in C5"):
         corpus.read("a.xls", text="both")
+
+
+def test_codes_keep_their_zeros_in_xls():
+    xlwt = pytest.importorskip("xlwt")
+    book = xlwt.Workbook()
+    for title, form in {"a": "00000", "b": "000\\-00", "c": "0 €"}.items():
+        sheet, code = book.add_sheet(title), xlwt.easyxf(num_format_str=form)
+        # Neighbouring numbers share a record, and a large one has a record of its own kind.
+        for column, (name, number) in enumerate({"label": 7, "text": 123}.items()):
+            sheet.write(0, column, name)
+            sheet.write(1, column, number, code if column else xlwt.Style.default_style)
+        sheet.write(2, 1, 45, code)
+        sheet.write(3, 1, 12345678901, code)
+    book.save("a.xls")
+    assert [list(corpus.read("a.xls", label=False, sheet=title)) for title in "abc"] == [
+        ["00123", "00045", "12345678901"],
+        ["001-23", "000-45", "123456789-01"],
+        ["123", "45", "12345678901"],
+    ]
+    assert list(corpus.read("a.xls", "label", sheet="a")) == ["7", "", ""]
+
+
+def test_codes_keep_their_zeros_in_xlsb():
+    def record(kind, form="", *values, texts=()):
+        data = struct.pack(f"<{form}", *values)
+        data += b"".join(struct.pack("<I", len(t)) + t.encode("utf-16-le") for t in texts)
+        return bytes([*([kind] if kind < 128 else [kind % 128 + 128, kind >> 7]), len(data)]) + data
+
+    plain, code = (record(0x2F, "HH12x", 0, number) for number in (0, 164))
+    formats = record(0x267, "I", 1) + record(0x2C, "H", 164, texts=["00000"])
+    rows = [
+        record(6, "II", 0, 0, texts=["label"]) + record(6, "II", 1, 0, texts=["text"]),
+        record(5, "IId", 0, 0, 7) + record(5, "IId", 1, 1, 123),
+        record(5, "IId", 0, 1, 8) + record(0x10, "Id", 1, 45),
+    ]
+    table = b"".join(record(0, "I", at) + row for at, row in enumerate(rows))
+    listed = record(0x9C, "II", 0, 1, texts=["r1", "a"]) + record(0x90) + record(0x84)
+    link = '<Relationships><Relationship Id="r1" Target="worksheets/s.bin"/></Relationships>'
+    with zipfile.ZipFile("a.xlsb", "w") as book:
+        book.writestr("xl/workbook.bin", listed)
+        book.writestr("xl/_rels/workbook.bin.rels", link)
+        book.writestr("xl/styles.bin", formats + record(0x269, "I", 2) + plain + code)
+        sheet = record(0x94, "4I", 0, 2, 0, 1) + record(0x91) + table + record(0x92)
+        book.writestr("xl/worksheets/s.bin", sheet + record(0x82))
+    data = corpus.read("a.xlsb")
+    assert (list(data), data.labels()) == (["00123", "00045"], ["7", "00008"])
+
+
+def test_a_styled_space_is_kept_without_its_mark():
+    bold = InlineFont(b=True)
+    (book := openpyxl.Workbook()).active.append(["text"])
+    book.active["A2"] = CellRichText(TextBlock(bold, "late"), " ", TextBlock(bold, "parcel"))
+    book.save("a.xlsx")
+    with xlsxwriter.Workbook("b.xlsx") as other:
+        (sheet := other.add_worksheet()).write("A1", "text")
+        sheet.write_rich_string("A2", "late ", other.add_format({"bold": True}), "parcel")
+    for path in ("a.xlsx", "b.xlsx"):
+        assert list(corpus.read(edited(path, (' xml:space="preserve"', "")))) == ["late parcel"]
+    quoted = edited(saved({"a": [["text"], ["red"]]}), ("red</t>", "<![CDATA[<t> a<]]></t>"))
+    assert list(corpus.read(quoted)) == ["<t> a<"]
 
 
 def test_open_document():

@@ -102,6 +102,42 @@ def test_what_may_be_a_footer_is_refused(opened, row):
     assert len(list(opened(f"{REPORT}{row}\nlost parcel,New,4\n"))) == 4
 
 
+def as_sheet(content, path):
+    with pytest.importorskip("xlsxwriter").Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for at, line in enumerate(content.splitlines()):
+            sheet.write_row(at, 0, line.split(","))
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "cause"),
+    [
+        ("no,text,cost\nTicket number,What went wrong?,\n", 2, "second row of the header"),
+        ("no,text,cost\nint,string,float\n", 2, "second row of the header"),
+        ("by,text,cost,day\n,Why?,EUR,Date\n", 2, "second row of the header"),
+        ("ticket_no,text,cost\nTicket No.,Text,Q3\n", 2, "second row of the header"),
+        ("no,text,cost\n1,a,2\nSubtotal,,2\n", 3, "subtotal"),
+        ("no,text,cost\n1,a,2\n,Subtotal,2\n", 3, "subtotal"),
+        ("no,text,cost\n1,a,2\nBilling Total,,2\n", 3, "subtotal"),
+    ],
+)
+def test_what_may_be_a_header_or_a_subtotal_is_refused(opened, tmp_path, top, line, cause):
+    content = top + ("T-1,a,2.5" + ",2026-01-02" * ("day" in top) + "\n") * 3
+    for name, data in {"a.csv": content, "a.xlsx": as_sheet(content, tmp_path / "b")}.items():
+        with pytest.raises(CorpusError, match=f" {line}: the record may be a {cause}"):
+            list(opened(data, name))
+        with pytest.warns(UserWarning, match="Skipped 1 bad record"):
+            assert list(opened(data, name, skip_bad=True)) == ["a"] * (line + 1)
+
+
+@pytest.mark.parametrize(
+    "row", ["1,a,unrated", "N/A,a,none", ",a,", "1,,2", "1,Subtotal,2", "1,,Premium Total"]
+)
+def test_an_odd_first_record_is_a_record(opened, row):
+    assert len(list(opened(f"no,text,stars\n{row}\n" + "2,b,5\n" * 9))) == 10
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -104,6 +104,23 @@ def test_workbooks_are_tables_too():
         assert list(corpus.read("d")) == TEXTS * 3
 
 
+@pytest.mark.parametrize("twin", ["a.parquet", "a.csv.gz", "a.jsonl"])
+def test_a_table_that_was_saved_again_is_read_once(twin):
+    def saved(frame):
+        lines = frame.to_json(orient="records", lines=True).encode()
+        packed = gzip.compress(frame.to_csv(index=False).encode())
+        return {"a.parquet": frame.to_parquet(), "a.csv.gz": packed, "a.jsonl": lines}[twin]
+
+    frame = FRAME.assign(label=[1, 2])
+    make({"a.csv": frame.to_csv(index=False).encode(), twin: saved(frame)})
+    with pytest.warns(UserWarning, match=f"not read: '{twin}'"):
+        assert list(corpus.read("d")) == TEXTS
+    for other in (frame[:1], frame.assign(label=[1, 1]), frame.assign(text="x")):
+        make({twin: saved(other)})
+        with pytest.raises(CorpusError, match=f"'a.csv', '{twin}', which may be two versions"):
+            corpus.read("d")
+
+
 def test_documents_keep_any_name():
     names = ["README.md", "_index.md", "_posts/a.md", "code/a.json", "code/b.py", "part-1.txt"]
     make({name: name.encode() for name in names})

@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import hashlib
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ from itertools import takewhile
 import pyarrow as pa
 
 from fastbow.core import native
+from fastbow.corpus.cells import as_strings
 from fastbow.corpus.formats import EXTENSIONS, READERS
 from fastbow.corpus.formats.blocks import first_bytes, head, read_whole
 from fastbow.corpus.formats.source import (
@@ -181,11 +183,29 @@ def _folder(path: str, options: Options) -> list[Source]:
                 f"({listed(others[:3])}). To read the tables, give their paths. To read the "
                 "documents, move the tables out."
             )
-    # A workbook with the name of another table is that table, saved again.
-    stems = {_stem(name) for name in tables if format_by_name(name) != "xlsx"}
-    tables = [n for n in tables if format_by_name(n) != "xlsx" or _stem(n) not in stems]
+    # Tables that differ only in their extensions are usually one table, saved again.
+    firsts = dict[str, str]()
+    for name in sorted(tables, key=lambda name: format_by_name(name) == "xlsx"):
+        first = firsts.setdefault(_stem(name), name)
+        if first != name and _digest(files[first], options) != _digest(files[name], options):
+            raise CorpusError(
+                f"{path} has {listed([first, name])}, which may be two versions of one table: "
+                "their records differ. Give the paths of the files to read."
+            )
+    tables = [name for name in tables if firsts[_stem(name)] == name]
     _leave_out(f"{path}: beside the tables", sorted(files.keys() - tables))
     return [_file(files[name], files[name], options) for name in tables]
+
+
+def _digest(path: str, options: Options) -> bytes:
+    """A hash of a table's texts and labels that does not depend on its format."""
+    digest = hashlib.sha256()
+    with warnings.catch_warnings(action="ignore"):
+        for chunk in _file(path, path, options).chunks():
+            columns = (as_strings(c) for c in (chunk.texts, chunk.labels) if c is not None)
+            for row in zip(*(c.fill_null("").to_pylist() for c in columns), strict=True):
+                digest.update(repr(row).encode())
+    return digest.digest()
 
 
 def _is_table(name: str) -> bool:

@@ -13,6 +13,10 @@ use crate::threads::detached;
 
 pub const LIKE_A_FOOTER: &str = "may be a total or a note below the table. Delete it if it is, \
     and move it above another record if it is not";
+pub const LIKE_A_SUBTOTAL: &str = "may be a subtotal. Delete it if it is, and give it a text if it \
+    is not";
+pub const LIKE_A_HEADER: &str = "may be a second row of the header. Delete it if it is, and move \
+    it below another record if it is not";
 
 /// Mirrors what the reading of a table needs of `fastbow.corpus.formats.text.Layout`.
 #[derive(FromPyObject)]
@@ -20,6 +24,7 @@ pub struct Layout {
     pub width: usize,
     pub header: Vec<PyBackedBytes>,
     pub subheaders: Vec<Vec<Vec<u8>>>,
+    pub caption_line: usize,
 }
 
 /// The places of the cells to read, the text's first, how many cells a record must have, and
@@ -96,6 +101,7 @@ fn layout_of(py: Python, sample: &Sample, has_header: bool) -> PyResult<Py<PyDic
     if let Some(Row { cells, line, next_line }) = layout.header {
         fields.set_item("header", cells)?;
         fields.set_item("header_line", line)?;
+        fields.set_item("caption_line", layout.caption_line)?;
         fields
             .set_item("subheaders", Vec::from_iter(layout.subheaders.iter().map(|r| &r.cells)))?;
         fields
@@ -160,8 +166,8 @@ pub fn read_table(
     largest_record: usize,
     file_size: usize,
 ) -> PyResult<Columns> {
-    let (Layout { width, header, subheaders }, Wanted(places, fewest_cells, ends_file)) =
-        (layout, wanted);
+    let Layout { width, header, subheaders, caption_line } = layout;
+    let Wanted(places, fewest_cells, ends_file) = wanted;
     let (&text, others) = places.split_first().unwrap_or((&0, &[]));
     let layout = TableLayout {
         dialect: dialect.view(),
@@ -171,6 +177,7 @@ pub fn read_table(
         fewest_cells,
         header: &memory::collect(header.iter().map(|cell| &**cell)).or_raise()?,
         subheaders: &subheaders,
+        caption_line,
         may_have_footer: ends_file && block.0.may_be_footer,
         largest_record,
     };
@@ -221,6 +228,8 @@ fn cause(fault: Fault, layout: &TableLayout, delimiter: &str, file_size: usize) 
             "has a quote that is not doubled inside a quoted cell, or is never closed".into()
         }
         Fault::LikeAFooter => LIKE_A_FOOTER.into(),
+        Fault::LikeASubtotal => LIKE_A_SUBTOTAL.into(),
+        Fault::LikeAHeader => LIKE_A_HEADER.into(),
         Fault::Backslash => "has a backslash before a quote".into(),
         Fault::TooManyCells(count) => {
             format!("{}. A text with {delimiter} in it needs quotes", counted(count))

@@ -14,7 +14,7 @@ use pyo3::pybacked::PyBackedBytes;
 use self_cell::{MutBorrow, self_cell};
 
 use crate::columns::{Columns, mixed, strings, validity};
-use crate::records::{LIKE_A_FOOTER, Layout};
+use crate::records::{LIKE_A_FOOTER, LIKE_A_HEADER, LIKE_A_SUBTOTAL, Layout};
 use crate::threads::detached;
 
 const BUFFER_SIZE: usize = 1 << 16;
@@ -220,10 +220,14 @@ impl Sheet {
             let mut columns =
                 places.iter().map(|_| KeptColumn::new()).collect::<Result<Vec<_>>>()?;
             for row in records {
-                if footer.is_some_and(|footer| row.number >= footer.line) {
-                    memory::push(&mut faults, (lines.len(), LIKE_A_FOOTER.to_owned(), None))?;
-                } else if keeps_all && row.width() > width {
-                    memory::push(&mut faults, (lines.len(), TOO_WIDE.to_owned(), None))?;
+                let causes = [
+                    (footer.is_some_and(|footer| row.number >= footer.line), LIKE_A_FOOTER),
+                    (row.number == layout.caption_line, LIKE_A_HEADER),
+                    (row.is_subtotal(width, text)?, LIKE_A_SUBTOTAL),
+                    (keeps_all && row.width() > width, TOO_WIDE),
+                ];
+                if let Some((_, cause)) = causes.into_iter().find(|&(holds, _)| holds) {
+                    memory::push(&mut faults, (lines.len(), cause.to_owned(), None))?;
                 }
                 for (column, &place) in columns.iter_mut().zip(&places) {
                     column.push(row.get(place))?;

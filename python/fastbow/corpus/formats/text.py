@@ -92,6 +92,8 @@ class Layout:
     first_line: int = 0
     #: The cells of the further rows that belong to the header, as in a survey's export.
     subheaders: Sequence[Sequence[bytes]] = ()
+    #: The line of the first record, if it looks like one more row of the header.
+    caption_line: int = 0
     #: A lower line that may be the header too.
     rival_line: int = 0
 

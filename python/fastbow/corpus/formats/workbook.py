@@ -23,7 +23,6 @@ from fastbow.corpus.cells import MIXED, Cell, as_strings, cells_of
 from fastbow.corpus.formats.blocks import OLD_WORKBOOK_START
 from fastbow.corpus.formats.source import (
     CHUNK_SIZE,
-    MAIN_ROLES,
     ROLES,
     Chunk,
     CorpusError,
@@ -115,11 +114,8 @@ class Workbook(Source):
             places, top = self.stored(*roles), max(self._layout.first_line, self._first)
             return [(row, column) for row, column in cells if column in places and row + 1 >= top]
 
-        if cells := within(uncomputed, *MAIN_ROLES):
+        if cells := within(uncomputed, *ROLES):
             raise CorpusError(self._lacks_values(cells))
-        if cells := within(uncomputed, "keep"):
-            message = f"{self._lacks_values(cells)} Until then, they are copied as 0 or empty."
-            warnings.warn(ParameterWarning(message), stacklevel=2)
         if cells := within(errors, "text", "label"):
             count = f"{len(cells):,} cell{'s' * (len(cells) > 1)} with an error such as #N/A"
             message = f"{self.name}: read {count} as blank. The first: {_address(*cells[0])}."

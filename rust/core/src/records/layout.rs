@@ -14,6 +14,8 @@ const DELIMITERS: &[u8] = b",\t;|";
 const NO_DELIMITER: u8 = 0x1f;
 /// Only this many bytes of a cell are compared with a name.
 const LONGEST_NAME: usize = 1000;
+/// These stand for a missing value in a column of figures.
+const NULLS: &str = "na nan nat nil null none unknown missing pending tbd inf true false";
 
 pub struct Row {
     pub cells: Vec<Vec<u8>>,
@@ -89,6 +91,35 @@ impl Row {
         });
         usize::from(is_qualtrics || is_monkey || is_underlined)
     }
+
+    /// Whether the first of the `records` below this header looks like a header too.
+    ///
+    /// It does if it mostly spells the names in another way, or has words where the others have
+    /// figures. One such word may be a value, unless it is in the first column, where ids are.
+    fn has_captions(&self, records: &[Row]) -> bool {
+        let Some((first, others)) = records.split_first() else { return false };
+        let is_figure = |cell: &[u8]| {
+            let letters = cell.iter().filter(|b| b.is_ascii_alphabetic() || **b > 127);
+            cell.iter().any(u8::is_ascii_digit) && letters.count() <= 3
+        };
+        let is_caption = |cell: &[u8]| {
+            let key = key(cell);
+            !key.is_empty() && !NULLS.split(' ').any(|null| null.as_bytes() == key)
+        };
+        let has_figures = |&(at, _): &(usize, &Vec<u8>)| {
+            let below = others.iter().take(20).filter_map(|row| row.cells.get(at));
+            let filled = below.filter(|cell| !is_blank(cell));
+            filled.clone().count() >= 3 && filled.clone().all(|cell| is_figure(cell))
+        };
+        let mut above_figures = first.cells.iter().enumerate().filter(has_figures);
+        let captions = above_figures.clone().filter(|(_, cell)| is_caption(cell));
+        let weight: usize = captions.map(|(at, _)| if at == 0 { 2 } else { 1 }).sum();
+        let pairs = self.cells.iter().zip(&first.cells);
+        let names = pairs.filter(|(name, cell)| is_caption(name) && key(name) == key(cell)).count();
+        let is_respelled = names > 1 && names * 2 > self.cells.len();
+        self.cells.len() > 1
+            && (is_respelled || (weight > 1 && !above_figures.any(|(_, cell)| is_figure(cell))))
+    }
 }
 
 /// The first letters and digits of a cell, in lower case.
@@ -139,6 +170,8 @@ pub struct Layout<'a> {
     pub header: Option<&'a Row>,
     /// The rows below the header that belong to it.
     pub subheaders: &'a [Row],
+    /// The line of the first record if it looks like one more such row, or else 0.
+    pub caption_line: usize,
     pub doubt: Option<Doubt>,
 }
 
@@ -262,7 +295,8 @@ impl<'a> Sample<'a> {
         let Split { delimiter, ref rows } = **best.first()?;
         let doubt = (best.len() > 1 && delimiter != b'\t')
             .then(|| Doubt::Delimiters(best.iter().map(|split| split.delimiter).collect()));
-        Some(Layout { delimiter, width: usual_width(rows).0, header: None, subheaders: &[], doubt })
+        let width = usual_width(rows).0;
+        Some(Layout { delimiter, width, header: None, subheaders: &[], caption_line: 0, doubt })
     }
 
     /// Finds the splits whose rows are most even. A tab's comes first, as tabs are rare in text.
@@ -280,7 +314,9 @@ impl<'a> Sample<'a> {
 impl Split {
     fn layout<'a>(&'a self, header: &'a Row, doubt: Option<Doubt>) -> Layout<'a> {
         let below = &self.rows[self.rows.partition_point(|row| row.line <= header.line)..];
-        let (width, subheaders) = (header.cells.len(), &below[..header.count_subheaders(below)]);
-        Layout { delimiter: self.delimiter, width, header: Some(header), subheaders, doubt }
+        let (subheaders, records) = below.split_at(header.count_subheaders(below));
+        let caption_line = if header.has_captions(records) { records[0].line } else { 0 };
+        let (delimiter, width) = (self.delimiter, header.cells.len());
+        Layout { delimiter, width, header: Some(header), subheaders, caption_line, doubt }
     }
 }

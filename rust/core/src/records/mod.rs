@@ -16,7 +16,7 @@ mod tests;
 
 pub use blocks::{LineCutter, LineTooLong, OwnedBlock, RecordCutter, ends_lines_in_returns};
 pub use column::{Columns, StringColumn};
-pub use footer::{Footer, find_footer};
+pub use footer::{Footer, find_footer, may_be_subtotal};
 pub use layout::{Doubt, Layout, Row, SAMPLE_ROWS, Sample};
 pub use lines::{count_lines, read_fasttext, read_lines};
 pub use splitter::{Cell, Dialect, QuoteFault, Record, Splitter, block_ends};

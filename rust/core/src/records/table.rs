@@ -2,8 +2,8 @@
 
 use memchr::{memchr, memmem};
 
-use super::{Block, Cell, Columns, Dialect, Footer, QuoteFault, Splitter, StringColumn};
-use super::{find_footer, is_blank, is_space, without_returns};
+use super::{Block, Cell, Columns, Dialect, Footer, QuoteFault, Row, Splitter, StringColumn};
+use super::{find_footer, is_blank, is_space, may_be_subtotal, without_returns};
 use crate::parallel::CancellationCheck;
 use crate::{Result, memory};
 
@@ -22,6 +22,8 @@ pub struct TableLayout<'a> {
     pub header: &'a [&'a [u8]],
     /// The cells of the rows below the header that belong to it.
     pub subheaders: &'a [Vec<Vec<u8>>],
+    /// The line of a first record that looks like one more row of the header, or else 0.
+    pub caption_line: usize,
     /// Whether the block has the last few rows of the table.
     pub may_have_footer: bool,
     pub largest_record: usize,
@@ -40,6 +42,8 @@ pub enum Fault {
     TooFewCells(usize),
     /// It cannot be told from a footer.
     LikeAFooter,
+    LikeASubtotal,
+    LikeAHeader,
 }
 
 /// Something about a line that the user must be told.
@@ -107,6 +111,10 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
             Some(Fault::TooLarge)
         } else if footer.is_some_and(|footer| record.line >= footer.line) {
             Some(Fault::LikeAFooter)
+        } else if record.line == layout.caption_line {
+            Some(Fault::LikeAHeader)
+        } else if layout.is_subtotal(&splitter)? {
+            Some(Fault::LikeASubtotal)
         } else {
             let fault = record.fault.map(Fault::Quote).or_else(|| layout.width_fault(&splitter));
             let may_be_escaped = layout.dialect.quotes && !layout.dialect.backslashes;
@@ -131,6 +139,15 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
 }
 
 impl TableLayout<'_> {
+    #[inline]
+    fn is_subtotal(&self, splitter: &Splitter) -> Result<bool> {
+        if !may_be_subtotal(splitter.cell(self.text).unwrap_or_default().bytes()) {
+            return Ok(false);
+        }
+        let cells = splitter.cells().take(self.width).map(Cell::to_vec).collect::<Result<_>>()?;
+        Ok(Row { cells, line: 0, next_line: 0 }.is_subtotal(self.width, self.text))
+    }
+
     fn width_fault(&self, splitter: &Splitter) -> Option<Fault> {
         let count = splitter.cells().len();
         if count == self.width {

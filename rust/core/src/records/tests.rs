@@ -14,6 +14,7 @@ const LAYOUT: TableLayout = TableLayout {
     fewest_cells: 2,
     header: &[b"text", b"label"],
     subheaders: &[],
+    caption_line: 0,
     may_have_footer: false,
     largest_record: 100,
 };

@@ -1,7 +1,9 @@
 //! Reading the sheets of a workbook with calamine, as rows of text.
 
+mod binary;
 mod open_document;
 mod rows;
+mod spaces;
 mod values;
 
 use std::collections::{HashMap, HashSet};
@@ -20,6 +22,8 @@ use crate::{Error, Result, memory};
 pub type Place = (u32, u32);
 /// Cells that are merged downwards: the top left one, and the last row.
 pub type Merged = (Place, u32);
+/// The formats of the cells that show a number as a code.
+type Codes = HashMap<Place, Code>;
 /// Gives the next cell that is stored, which may have no value.
 type Cells<'a> = Box<dyn FnMut() -> Result<Option<(Place, Option<Value>)>> + Send + 'a>;
 
@@ -44,25 +48,43 @@ pub struct Survey {
     pub uncomputed: Vec<Place>,
 }
 
+/// What calamine does not tell of a sheet.
+#[derive(Default)]
+struct Extras {
+    survey: Survey,
+    codes: Codes,
+}
+
 pub struct Workbook {
     sheets: Sheets<Box<dyn File>>,
-    /// For OpenDocument, what calamine does not tell of each sheet.
-    extras: HashMap<String, open_document::Extras>,
+    extras: HashMap<String, Extras>,
 }
 
 impl Workbook {
     /// `format` is the usual extension of such a file.
     pub fn open(mut file: Box<dyn File>, format: &str) -> Result<Self> {
-        let mut extras = HashMap::new();
+        let (mut extras, mut codes) = (HashMap::new(), Vec::new());
         let sheets = match format {
-            "xls" => Sheets::Xls(Reader::new(file).map_err(damaged)?),
-            "xlsb" => Sheets::Xlsb(Reader::new(file).map_err(damaged)?),
+            "xls" => {
+                codes = binary::xls_codes(&mut file)?;
+                Sheets::Xls(Reader::new(file).map_err(damaged)?)
+            }
+            "xlsb" => {
+                codes = binary::xlsb_codes(&mut file)?;
+                Sheets::Xlsb(Reader::new(file).map_err(damaged)?)
+            }
             "ods" => {
                 extras = open_document::extras(&mut file)?;
                 Sheets::Ods(Reader::new(file).map_err(damaged)?)
             }
-            _ => Sheets::Xlsx(Reader::new(file).map_err(damaged)?),
+            _ => {
+                let file = spaces::marked_copy(&mut file).map_err(damaged)?.unwrap_or(file);
+                Sheets::Xlsx(Reader::new(file).map_err(damaged)?)
+            }
         };
+        for (sheet, codes) in sheets.sheets_metadata().iter().zip(codes) {
+            extras.insert(sheet.name.clone(), Extras { codes, ..Extras::default() });
+        }
         if sheets.sheets_metadata().is_empty() {
             return Err(Error::invalid("it lists no sheets"));
         }
@@ -142,6 +164,8 @@ impl Workbook {
     }
 
     fn cells(&mut self, title: &str) -> Result<Cells<'_>> {
+        let codes = self.extras.get(title).map(|extras| &extras.codes);
+        let code_at = move |place| codes.and_then(|codes| codes.get(&place));
         Ok(match &mut self.sheets {
             Sheets::Xlsx(book) => {
                 let mut cells = book.worksheet_cells_reader(title).map_err(damaged)?;
@@ -158,7 +182,8 @@ impl Workbook {
                 let mut cells = book.worksheet_cells_reader(title).map_err(damaged)?;
                 Box::new(move || {
                     Ok(cells.next_cell().map_err(damaged)?.map(|cell| {
-                        (cell.get_position(), Value::of(cell.get_value().clone().into(), None))
+                        let place = cell.get_position();
+                        (place, Value::of(cell.get_value().clone().into(), code_at(place)))
                     }))
                 })
             }
@@ -166,12 +191,10 @@ impl Workbook {
             sheets => {
                 let range = sheets.worksheet_range(title).map_err(damaged)?;
                 let (top, left) = range.start().unwrap_or_default();
-                let codes = self.extras.get(title).map(|extras| &extras.codes);
                 let mut cells = range.into_rows().zip(top..).flat_map(move |(cells, row)| {
                     let filled = cells.into_iter().zip(left..).filter(|(c, _)| *c != Data::Empty);
                     filled.map(move |(data, column)| {
-                        let code = codes.and_then(|codes| codes.get(&(row, column)));
-                        ((row, column), Value::of(data, code))
+                        ((row, column), Value::of(data, code_at((row, column))))
                     })
                 });
                 Box::new(move || Ok(cells.next()))

@@ -8,19 +8,13 @@ use quick_xml::events::{BytesStart, Event};
 use zip::ZipArchive;
 
 use super::values::Code;
-use super::{File, Place, Survey, damaged};
+use super::{Extras, File, Place, damaged};
 use crate::{Error, Result, memory};
 
 /// calamine holds a sheet as a full rectangle. That may have this many cells, and some more for
 /// each cell that the file spells out.
 const FREE_AREA: u64 = 1 << 21;
 const AREA_PER_CELL: u64 = 32;
-
-#[derive(Default)]
-pub struct Extras {
-    pub survey: Survey,
-    pub codes: HashMap<Place, Code>,
-}
 
 #[derive(Default)]
 struct Sheet {
@@ -43,7 +37,7 @@ struct Cell {
     shown: Option<String>,
 }
 
-pub fn extras(file: &mut dyn File) -> Result<HashMap<String, Extras>> {
+pub(super) fn extras(file: &mut dyn File) -> Result<HashMap<String, Extras>> {
     let mut archive = ZipArchive::new(file).map_err(damaged)?;
     let content = BufReader::new(archive.by_name("content.xml").map_err(damaged)?);
     let mut reader = quick_xml::Reader::from_reader(content);
@@ -132,7 +126,7 @@ impl Cell {
     }
 }
 
-fn attribute(tag: &BytesStart, name: &str) -> Result<Option<String>> {
+pub fn attribute(tag: &BytesStart, name: &str) -> Result<Option<String>> {
     let Some(found) = tag.try_get_attribute(name).map_err(damaged)? else { return Ok(None) };
     Ok(Some(found.normalized_value(XmlVersion::Implicit1_0).map_err(damaged)?.into_owned()))
 }

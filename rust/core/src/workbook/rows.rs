@@ -6,7 +6,7 @@ use std::vec;
 
 use super::{CELL_WORK, Cells, Merged, Place, Value, Workbook};
 use crate::parallel::CancellationCheck;
-use crate::records::{Row, StringColumn};
+use crate::records::{Row, StringColumn, may_be_subtotal};
 use crate::{Error, Result, memory};
 
 const MOST_ROWS: u32 = 1 << 20;
@@ -43,6 +43,12 @@ impl SheetRow {
     pub fn to_row(&self) -> Result<Row> {
         let cells = memory::collect((0..self.width()).map(|at| self.text(at).to_vec()))?;
         Ok(Row { cells, line: self.number, next_line: self.number + 1 })
+    }
+
+    /// The table has `width` columns, of which the one at `text` holds the texts.
+    pub fn is_subtotal(&self, width: usize, text: usize) -> Result<bool> {
+        Ok(may_be_subtotal(self.text(text).iter().copied())
+            && self.to_row()?.is_subtotal(width, text))
     }
 
     /// In a table of one column, a row that equals the header may be a document.

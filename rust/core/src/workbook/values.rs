@@ -1,5 +1,7 @@
 //! The text of a cell, which depends on neither the locale nor, for most cells, the format.
 
+use std::sync::Arc;
+
 use calamine::{Data, DataRef, ExcelDateTime, ExcelDateTimeType};
 
 const DAY_MILLISECONDS: u64 = 86_400_000;
@@ -77,13 +79,13 @@ pub(super) fn number_in(data: &DataRef) -> Option<f64> {
 
 /// A format such as `00000-0000`. It shows a code, whose leading zeros matter.
 #[derive(Clone)]
-pub(super) struct Code(String);
+pub(super) struct Code(Arc<str>);
 
 impl Code {
     pub fn of(format: &str) -> Option<Self> {
         let shown = format.replace(['\\', '"'], "");
         let (_, rest) = shown.split_once('0').filter(|(start, _)| is_made_of(start, "-()+ "))?;
-        (rest.ends_with('0') && is_made_of(rest, "-() 0")).then_some(Self(shown))
+        (rest.ends_with('0') && is_made_of(rest, "-() 0")).then(|| Self(shown.into()))
     }
 
     /// The first place takes the digits that have none of their own.
