@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fastbow.classifiers.rules import RuleClassifier
     from fastbow.classifiers.svm import LinearSVC
     from fastbow.classifiers.text import TextClassifier
+    from fastbow.saving import load, save
     from fastbow.similarity.deduplication import dedupe
     from fastbow.similarity.index import SimilarityIndex
     from fastbow.similarity.matching import match
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
         linear_kernel,
         top_k,
     )
-    from fastbow.storage.model_file import load, save
+    from fastbow.text_model.model import TextModel
     from fastbow.training.path import tune
     from fastbow.training.pruning import prune
     from fastbow.vectorizers.count import CountVectorizer
@@ -57,6 +58,7 @@ __all__ = [
     "RuleClassifier",
     "SimilarityIndex",
     "TextClassifier",
+    "TextModel",
     "TextStats",
     "TfidfTransformer",
     "TfidfVectorizer",
@@ -98,7 +100,8 @@ _MODULES = {
         "linear_kernel",
         "top_k",
     ],
-    "storage.model_file": ["load", "save"],
+    "saving": ["load", "save"],
+    "text_model.model": ["TextModel"],
     "training.pruning": ["prune"],
     "vectorizers.count": ["CountVectorizer"],
     "vectorizers.hashing": ["HashingVectorizer"],

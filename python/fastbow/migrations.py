@@ -65,7 +65,7 @@ class _CalibrationTuple:
 def description(node: Any, version: int) -> Any:
     """The JSON of a model file. The states in it are left to the other functions here.
 
-    Both older versions have a second form of the model beside ``model``, which nothing reads.
+    Both older versions have a second form of the model beside ``model``. See `served_state`.
     """
     if version > 1 or not isinstance(node, dict | list):
         return node
@@ -83,6 +83,49 @@ def description(node: Any, version: int) -> Any:
     # A vocabulary had a kind of its own. It held a dict, or today's tuple without the version.
     terms = node["vocabulary"]
     return {"tuple": [2, *terms]} if isinstance(terms, list) else terms
+
+
+def served_state(sections: Mapping[str, Any], state: Mapping[str, Any]) -> Stored | None:
+    """A `TextClassifier`'s model and shells. Version 2 had the model in a section, as tuples."""
+    if "text_model" in state:
+        return {"model": state["text_model"], "shells": state["shells"]}
+    if (old := sections.get("text_model")) is None:
+        return None
+    features, (_, _, _, is_multilabel, gives_lists, calibration) = old["features"], old["rule"]
+    shells = {"vectorizer": state["vectorizer_"], "classifier": state["classifier_"]}
+    if isinstance(features, list):
+        settings = shells["vectorizer"].parameters
+        names = [name for name, _ in settings["vectorizers"]]
+        features = {"parts": list(map(_features, features)), "names": names}
+        features["contrasted"] = settings.get("contrasted", ())
+    else:
+        features = _features(features)
+    model = _named("weights intercepts binarize", old["linear"])
+    model |= {"version": 2, "stands_alone": True, "counts": None, "classes": old["classes"]}
+    model |= {"is_multilabel": is_multilabel, "gives_lists": gives_lists}
+    return {"model": model | {"features": features, "calibration": calibration}, "shells": shells}
+
+
+def _named(names: str, fields: Iterable[object] | None) -> Any:
+    return fields and dict(zip(names.split(), fields, strict=True))
+
+
+def _features(fields: tuple[Any, ...]) -> Stored:
+    settings, columns, dtype, binary, weighting = fields
+    names = "unit pattern ngram_range stop_words lowercase strip_accents negation forms"
+    analysis = _named(names, settings)
+    analysis["negation"] = _named("negators scope_ends", analysis["negation"])
+    analysis["forms"] = _named("stemmer lemmatizer lowercase strip_accents", analysis["forms"])
+    is_hashed = isinstance(columns, tuple) and len(columns) == 2
+    return {
+        "analysis": analysis,
+        "hashing": _named("width is_signed", columns) if is_hashed else None,
+        "vocabulary": columns,
+        "dtype": dtype,
+        "binary": binary,
+        "weighting": _named("norm idf tf_scheme log_base bm25", weighting),
+        "statistics": None,
+    }
 
 
 def vectorizer(stored: Stored, settings: Settings) -> Stored:
@@ -114,7 +157,7 @@ def text_classifier(
 
 
 def index(stored: Stored) -> Stored:
-    """Version 2 had no outlines or column of ids. Version 1 stored only the weighted rows."""
+    """Version 2 had no outlines, postings or column of ids. Version 1 had only weighted rows."""
     if (texts := stored.get("_texts")) is None:
         if (rows := stored.get("_index")) is None:
             return stored
@@ -122,7 +165,7 @@ def index(stored: Stored) -> Stored:
         texts = {"ids": import_module("numpy").arange(count), "metadata": {}, "columns": ()}
         texts |= {"terms": False, "counts": None, "settings": None, "next_position": count}
         texts["obstacle"] = "an earlier release saved it without the texts' counts. Fit it again"
-    return stored | {"_texts": {"outlines": None, "id_column": None} | texts}
+    return stored | {"_texts": dict.fromkeys(["outlines", "postings", "id_column"]) | texts}
 
 
 def evaluation(stored: Stored) -> Stored:

@@ -101,7 +101,7 @@ def test_it_is_stored_whole(blend, examples):
     fastbow.save(blend.calibrate(*examples), file)
     for copy in (fastbow.load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(blend))):
         assert np.array_equal(copy.predict_proba(texts), blend.predict_proba(texts))
-    without_sklearn = fastbow.storage.model_file.ModelFile(io.BytesIO(file.getvalue())).text_model()
+    without_sklearn = fastbow.TextModel.load(io.BytesIO(file.getvalue()))
     assert np.array_equal(without_sklearn.confidences(texts), blend.predict_proba(texts))
 
 

@@ -151,3 +151,23 @@ def test_nbsvm_takes_wide_indices():
     expected = NBSVM().fit(X, np.arange(20) % 2).coef_
     X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
     assert_close(NBSVM().fit(X, np.arange(20) % 2).coef_, expected)
+
+
+@pytest.mark.parametrize(
+    ("trigger", "text", "is_found"),
+    [
+        ("कम", "पानी कम है", True),
+        ("कम", "पानी की कमी", False),
+        ("cafe", "cafe\u0301", False),
+        ("退款", "我要退款了", True),
+        ("VPN", "无法连接VPN", True),
+        ("คืนเงิน", "ขอคืนเงินด้วย", True),
+        ("ann", "Ann's parcel", True),
+    ],
+)
+def test_a_phrase_matches_whole_words_in_any_script(trigger, text, is_found):
+    for kit in (fastbow, reference):
+        assert kit.RuleClassifier([("yes", [trigger])], "no").triggers([text]) == [
+            trigger if is_found else None
+        ]
+        assert kit.TextStats({"hits": [trigger]}).fit_transform([text])[0][-1] == is_found

@@ -19,17 +19,18 @@ import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from fastbow import reference
+from fastbow.saving import describe
 from fastbow.storage import container
-from fastbow.storage.model_file import ModelFile
 
 from tests.fuzz.choices import any_simd_level
+from tests.fuzz.filters import filters
 from tests.fuzz.index import index
 from tests.fuzz.patterns import patterns
 from tests.fuzz.solvers import solvers
 from tests.fuzz.spool import spool
 from tests.fuzz.trees import trees
-from tests.storage.models import QUERIES, VERSION_1, answers
-from tests.storage.mutations import mutate, unless_a_panic
+from tests.storage.models import QUERIES, SERVED, VERSION_1, answers, fitted
+from tests.storage.mutations import mutate, serve_or_refuse, unless_a_panic
 from tests.strategies import NATIVE_PATTERNS
 from tests.support import as_rows, assert_close, assert_identical, assert_same_rows
 
@@ -194,20 +195,20 @@ def arrow(choices):
 
 
 @cache
-def _released_models():
-    return [container.read(path)[1:] for path in sorted(VERSION_1.glob("*.fastbow"))]
+def _saved_models():
+    files = [container.read(path)[1:] for path in sorted(VERSION_1.glob("*.fastbow"))]
+    return files + [describe(fitted(name)) for name in SERVED]
 
 
 def models(choices):
     """An altered file with a right checksum is refused with a ValueError, or loads."""
-    description, tensors = copy.deepcopy(choices.choice(_released_models()))
-    del tensors["description"]
+    description, tensors = copy.deepcopy(choices.choice(_saved_models()))
+    tensors.pop("description", None)
     for _ in range(1 + choices.randrange(3)):
         mutate(description, tensors, choices)
     with tempfile.TemporaryDirectory() as folder:
         container.write(path := Path(folder, "model"), description, tensors)
-        with unless_a_panic():
-            ModelFile(path).text_model().answers(QUERIES)
+        serve_or_refuse(path)
         try:
             model = fastbow.load(path)
         except ValueError:
@@ -248,6 +249,7 @@ TARGETS = {
         trees,
         arrow,
         index,
+        filters,
         spool,
         models,
         nltk_tokens,

@@ -8,6 +8,7 @@ from fastbow import LogisticRegression
 from fastbow.acceleration import trees
 from fastbow.analysis import reader
 from fastbow.core.native import PanicError
+from fastbow.jobs import searching
 from fastbow.similarity.segments import Segment
 from fastbow.text_model.packed_rows import PackedRows
 
@@ -43,6 +44,7 @@ FAULTS = {
     "solvers": (LogisticRegression, "_penalty", lambda real, model: real(model) * 1.1),
     "trees": (trees, "_habits", lambda real, *kind: (2e-7, real(*kind)[1])),
     "index": (Segment, "without", lambda real, *a: replace(real(*a), removed_occurrences=0)),
+    "filters": (searching, "_is_same_number", lambda real, *pair: False),
     "spool": (
         PackedRows,
         "of",

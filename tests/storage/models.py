@@ -22,6 +22,8 @@ from sklearn.feature_extraction import text
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
+#: The models that `TextModel.load` opens.
+SERVED = "default", "forms", "bernoulli", "hashed", "nbsvm", "logistic", "abstaining"
 VERSION_1 = Path(__file__).parent.parent / "data" / "version-1"
 TEXTS = [
     "A red kite isn't a hawk",

@@ -1,10 +1,14 @@
 """Changes to what a model file holds."""
 
 import copy
-from contextlib import contextmanager
+import warnings
+from contextlib import contextmanager, suppress
 
+import fastbow
 import numpy as np
 from fastbow.core.native import PanicError
+
+from tests.storage.models import QUERIES
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**40, 2**70, 0.5, "", "0", "object", [], [2**40], {}]
 
@@ -36,3 +40,16 @@ def mutate(description, tensors, chance):
         tensor = tensors[name := chance.choice(filled)].copy()
         tensor.view(np.uint8)[chance.randrange(tensor.nbytes)] = chance.choice([0, 1, 127, 255])
         tensors[name] = tensor[: chance.choice([None, None, -1, 0])]
+
+
+def serve_or_refuse(path):
+    """A service gets either a ValueError at the start, or a model that answers."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model = fastbow.TextModel.load(path)
+    except (ValueError, ImportError, MemoryError):
+        return
+    with warnings.catch_warnings(action="ignore"):
+        assert len(model.predict(QUERIES)) == len(model.confidences(QUERIES)) == len(QUERIES)
+        with suppress(ValueError):
+            repr(model.explain(QUERIES[0]))

@@ -10,11 +10,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from fastbow.storage import container
-from fastbow.storage.model_file import ModelFile
 from fastbow.text_model.vocabulary import Vocabulary
 
-from tests.storage.models import MAKERS, QUERIES, answers, fitted
-from tests.storage.mutations import mutate, unless_a_panic
+from tests.storage.models import MAKERS, answers, fitted
+from tests.storage.mutations import mutate, serve_or_refuse, unless_a_panic
 
 ROUNDS = 60
 
@@ -106,8 +105,7 @@ def test_mutations_with_a_right_checksum_never_crash(name, path):
         changed = copy.deepcopy(description), dict(tensors)
         mutate(*changed, chance)
         container.write(path, *changed)
-        with unless_a_panic():
-            ModelFile(path).text_model().answers(QUERIES)
+        serve_or_refuse(path)
         try:
             model = fastbow.load(path)
         except ValueError:

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from fastbow.storage.container import DTYPES
-from fastbow.storage.model_file import ModelFile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
@@ -47,22 +46,6 @@ def test_a_loaded_model_answers_exactly_alike(name, path):
 
 
 @pytest.mark.parametrize(
-    "name", ["default", "forms", "bernoulli", "hashed", "nbsvm", "logistic", "abstaining"]
-)
-def test_the_stored_text_model_answers_as_the_estimator_does(name, path):
-    model = fitted(name)
-    fastbow.save(model, path)
-    labels, confidences = ModelFile(path).text_model().answers(QUERIES)
-    assert {"labels": labels.tolist(), "numbers": confidences.ravel().tolist()} == answers(model)
-
-
-@pytest.mark.parametrize("name", ["sgd", "theirs", "neighbours"])
-def test_other_models_need_their_estimators(name, path):
-    fastbow.save(fitted(name), path)
-    assert ModelFile(path).text_model() is None
-
-
-@pytest.mark.parametrize(
     "labels", [[at % 5 for at in range(50)], [[at % 5, at % 3] for at in range(50)]]
 )
 def test_the_file_holds_each_weight_once(labels, path):
@@ -72,7 +55,7 @@ def test_the_file_holds_each_weight_once(labels, path):
         texts, labels
     )
     fastbow.save(model, path)
-    stored = ModelFile(path).text_model()
+    stored = fastbow.TextModel.load(path)
     assert list(stored.labels(texts)) == list(model.predict(texts))
     assert path.stat().st_size < 1.5 * stored.linear.weights.nbytes
 
@@ -206,7 +189,7 @@ def test_a_failed_write_leaves_the_old_file(action, path):
     before = path.read_bytes()
     script = (
         "import resource, signal, sys, fastbow; from tests.storage.models import fitted\n"
-        "model, save = fitted('default'), fastbow.save; import fastbow.storage.encoding\n"
+        "model, save = fitted('default'), fastbow.save; import fastbow.saving\n"
         f"signal.signal(signal.SIGXFSZ, signal.{action})\n"
         "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); save(model, sys.argv[1])"

@@ -11,9 +11,8 @@ import sklearn
 from fastbow import CountVectorizer, TextClassifier
 from fastbow.classifiers.logistic import with_inverse_penalty
 from fastbow.core import native
+from fastbow.saving import with_accepted_penalty
 from fastbow.storage import container
-from fastbow.storage.known_classes import with_accepted_penalty
-from fastbow.storage.model_file import ModelFile
 from sklearn import linear_model
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline
@@ -33,7 +32,7 @@ def test_another_version_of_a_word_library_warns(parameters, library, tmp_path, 
     stored, version = pickle.dumps(model), metadata.version(library)
     loads = [
         *(lambda: fastbow.load(path), lambda: fastbow.load(nested)),
-        *(lambda: ModelFile(path).text_model(), lambda: pickle.loads(stored)),
+        *(lambda: fastbow.TextModel.load(path), lambda: pickle.loads(stored)),
     ]
     with warnings.catch_warnings(action="error"):
         assert all(load() is not None for load in loads)
@@ -84,9 +83,9 @@ def test_a_panic_while_loading_is_not_called_damage(tmp_path, monkeypatch):
 
     fastbow.save(TextClassifier().fit(TEXTS, LABELS), path := tmp_path / "model")
     monkeypatch.setattr(native, "Vocabulary", Panicking)
-    for load in (ModelFile(path).model, ModelFile(path).text_model):
+    for load in (fastbow.load, fastbow.TextModel.load):
         with pytest.raises(native.PanicError):
-            load()
+            load(path)
 
 
 @pytest.mark.parametrize("library", [fastbow, linear_model])

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastbow.core import native
+from fastbow.core.csr import is_sparse_matrix
 from fastbow.core.types import Documents
 
 _SLICE_SIZE = 4096
@@ -148,7 +148,7 @@ def label_list(labels: Any, name: str = "labels") -> list[Any]:
     if labels is None or isinstance(labels, str | bytes):
         raise ValueError(f"Expected a label for each text, not {labels!r}.")
     require_ordered(labels, name)
-    if sp.issparse(labels):
+    if is_sparse_matrix(labels):
         labels = labels.toarray()
     if len(getattr(labels, "shape", ())) == 2:
         table = np.asarray(labels)

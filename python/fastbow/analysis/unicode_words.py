@@ -40,7 +40,7 @@ def standard_tokens(lowercase: bool, text: str) -> list[str]:
 
 
 @cache
-def whole_word_pattern() -> str:
+def whole_word_pattern(joins_apostrophes: bool = True) -> str:
     """A token pattern for words of any length, with their marks and apostrophes, and for symbols.
 
     In a script without spaces, each letter is a word.
@@ -51,7 +51,7 @@ def whole_word_pattern() -> str:
     marks = "".join(f"{chr(codes[run.start()])}-{chr(codes[run.end() - 1])}" for run in found)
     unspaced = CHINESE_OR_JAPANESE + SOUTHEAST_ASIAN
     word = rf"[^\W{unspaced}](?:[^\W{unspaced}]|[{marks}])*|\w[{marks}]*"
-    return rf"(?:{word})(?:['\u2019](?:{word}))*|\S"
+    return rf"(?:{word})(?:['\u2019](?:{word}))*|\S" if joins_apostrophes else rf"{word}|\S"
 
 
 def as_written(terms: Iterable[str]) -> list[str | None]:

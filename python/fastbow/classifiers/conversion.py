@@ -18,7 +18,7 @@ from fastbow.classifiers.blend import LinearBlend, blend_model, drop_weights, us
 from fastbow.classifiers.multilabel import sparse_model
 from fastbow.classifiers.naive_bayes import NAIVE_BAYES, SPARSE_COUNTS, naive_bayes_model
 from fastbow.classifiers.nbsvm import NBSVM
-from fastbow.core.linear import LinearModel, SparseWeights, Weights
+from fastbow.core.linear import LinearModel, SparseWeights, Weights, listed_columns
 from fastbow.core.types import Array, Floats, Integers
 from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.text_model.decision_rule import DecisionRule
@@ -167,7 +167,7 @@ class _StackedWeights:
 
     def __getitem__(self, index: tuple[slice, slice | Integers]) -> Floats:
         columns = index[1]
-        width = len(range(self.shape[1])[columns] if isinstance(columns, slice) else columns)
+        width = len(listed_columns(columns, self.shape[1]))
         weights = np.zeros((self.shape[0], width), order="F")
         for row, model in zip(weights, self._models, strict=True):
             if model is not None:

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
+from fastbow.analysis.unicode_words import whole_word_pattern
 from fastbow.core.types import Array, Documents, Label, LabelsLike
 from fastbow.sklearn_compat.labels import check_kinds, label_array, share_right
 from fastbow.sklearn_compat.options import store_parameters
@@ -36,7 +37,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         For a text that no rule matches.
     vectorizer : CountVectorizer, default=None
         How texts and triggers are analysed, such as with a stemmer. By default they are
-        lowercased and cut into words and single symbols.
+        lowercased and cut into words and single symbols. In scripts without spaces, a trigger may
+        start and end at any letter.
 
     Examples
     --------
@@ -110,7 +112,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     def _first_triggers(self, X: Documents) -> NDArray[np.intp]:
         """Return the index of each text's first matching trigger, or one past the last if none."""
         require_ordered(X, "X", allows_set=True)
-        analysis = self.vectorizer or CountVectorizer(token_pattern=WORDS_AND_SYMBOLS)
+        analysis = self.vectorizer or CountVectorizer(token_pattern=whole_word_pattern(False))
         counter, columns = phrase_counter(analysis, (p for _, p in self._ordered_triggers()))
         # Columns are in order of priority and rows are sorted, so a row's first column wins.
         used, firsts = np.unique(columns, return_index=True)

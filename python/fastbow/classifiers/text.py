@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from fastbow import migrations
 from fastbow.analysis.containers import label_list, one_column, python_objects, require_ordered
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.analysis.text_columns import text_of_row, texts_of_table
+from fastbow.analysis.text_columns import text_of_row
 from fastbow.classifiers import conversion
 from fastbow.classifiers.batches import BatchLearner, earlier_batches
 from fastbow.classifiers.fitting import Recipe, default_classifier, default_vectorizer
@@ -42,7 +42,7 @@ from fastbow.text_model.composite_features import UnionFeatures
 from fastbow.text_model.decision_rule import DecisionRule, check_goal
 from fastbow.text_model.explanation import Explanation, TopFeatures
 from fastbow.text_model.features import FittedFeatures
-from fastbow.text_model.model import Answers, TextModel
+from fastbow.text_model.model import Answers, TextModel, as_texts
 from fastbow.vectorizers.analysis import term_settings
 
 _SHARE = [internals.Interval(Real, 0, 1, closed="both"), None]
@@ -382,8 +382,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         """
         model = text_model(self)
         if by_words is None:
-            is_tuned = state_of(self).finalized.tuning and model.rule.calibration
-            by_words = isinstance(model.features, UnionFeatures) or bool(is_tuned)
+            by_words = model.sums_by_words(is_tuned=bool(state_of(self).finalized.tuning))
         return model.explain(text_of_row(text, self.text_columns), label, by_words=by_words)
 
     def top_features(self, n: int = 10) -> TopFeatures:
@@ -412,9 +411,7 @@ class TextClassifier(ClassifierMixin, StateOwner):
         return state_of(self).known.classes is not None
 
     def _texts(self, X: Documents) -> Documents:
-        if type(X) is not list or self.text_columns is not None:
-            require_ordered(X := texts_of_table(X, self.text_columns), "X", allows_set=True)
-        return X
+        return as_texts(X, self.text_columns)
 
     def _restore_state(self, stored: Attributes) -> State:
         vectorizer = default_vectorizer() if self.vectorizer is None else self.vectorizer

@@ -166,16 +166,12 @@ def classifier_of(options: Options) -> "BaseEstimator":
     return getattr(fastbow, _NAIVE_BAYES[name])(**settings)
 
 
-def saved_model(path: str) -> "BaseEstimator":
-    """Load a model file for a verb that will give it texts."""
-    from fastbow.storage.model_file import ModelFile
+def saved_model(source: "str | ModelFile") -> "BaseEstimator":
+    """Return the file's estimator, unless it would take texts for file names or anything else."""
+    from fastbow.saving import EstimatorFile
 
-    return model_for_texts(path, ModelFile(path))
-
-
-def model_for_texts(path: str, file: "ModelFile") -> "BaseEstimator":
-    """Return the file's model, unless it would take the texts for file names or anything else."""
-    model = file.model()
+    path, contents = (source, None) if isinstance(source, str) else (source.name, source.contents)
+    model = (file := EstimatorFile(path, contents)).model()
     if any(getattr(part, "input", "content") != "content" for part in file.estimators):
         raise ValueError(f"{path} reads files or file names, and not text, so use it from Python.")
     if any(getattr(part, "analyzer", None) == "tokens" for part in file.estimators):

@@ -12,7 +12,7 @@ import click
 import fastbow
 from fastbow.cli import options
 from fastbow.cli.command import main, shows_progress
-from fastbow.cli.model_options import model_for_texts, saved_model
+from fastbow.cli.model_options import saved_model
 from fastbow.display import Table, printable
 from fastbow.storage.atomic import check_writable, replacing
 
@@ -60,20 +60,17 @@ def _model_to_predict(path: str) -> tuple["BaseEstimator | TextModel", options.O
 
     from fastbow.storage import container
 
-    def prepared() -> "TextModel | None":
-        if (model := file.text_model()) is not None:
-            model.scores([""])
-        return model
-
     with ThreadPoolExecutor(1) as pool:
         # A pipe or a URL could keep the thread, and so Ctrl-C, waiting.
         contents = pool.submit(container.read, path) if os.path.isfile(path) else None
         from fastbow.storage.model_file import ModelFile
 
         file = ModelFile(path, contents.result() if contents else None)
-        model = pool.submit(prepared)
+        model = pool.submit(fastbow.TextModel.in_file, file)
         import_module("fastbow.jobs.predicting")
-        return model.result() or model_for_texts(path, file), file.columns()
+        return saved_model(file) if isinstance(
+            model.result(), str
+        ) else model.result(), file.columns()
 
 
 @main.command()
@@ -100,7 +97,7 @@ def evaluate(model_path: str, data: tuple[str, ...], html: str | None, **given: 
     corpus = options.corpus_of(given, data, has_labels=True, remembered=file.columns())
     if html is not None:
         check_writable(html)
-    model = model_for_texts(model_path, file)
+    model = saved_model(file)
     del file
     with options.client_of(given["scheduler"]) as client:
         scored = abstaining(model, given["min_confidence"])
@@ -128,8 +125,12 @@ def explain(model_path: str, text: str, label: str | None) -> None:
       fastbow explain reviews.fastbow 'It broke in a week'
       fastbow explain reviews.fastbow - < letter.txt
     """
-    model = saved_model(model_path)
-    if not isinstance(model, fastbow.TextClassifier):
+    from fastbow.storage.model_file import ModelFile
+
+    model = fastbow.TextModel.in_file(file := ModelFile(model_path))
+    if isinstance(model, str) and not isinstance(
+        model := saved_model(file), fastbow.TextClassifier
+    ):
         raise ValueError(f"{model_path} holds a {type(model).__name__}, which cannot explain.")
     text = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text
     classes = {str(known): known for known in model.classes_.tolist()}
@@ -146,9 +147,9 @@ def inspect(model_path: str, top: int) -> None:
     Example:
       fastbow inspect reviews.fastbow
     """
-    from fastbow.storage.model_file import ModelFile
+    from fastbow.saving import EstimatorFile
 
-    file = ModelFile(model_path)
+    file = EstimatorFile(model_path)
     model = file.model()
     click.echo(
         Table(("file", model_path), list(_facts(model, file.version, file.columns())), "ll").text()

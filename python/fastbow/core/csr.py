@@ -1,12 +1,15 @@
-"""SciPy's sparse matrices to and from the arrays that the core reads."""
+"""SciPy's sparse matrices to and from the arrays that the core reads.
+
+A served model never imports SciPy. So the modules that it uses take ``sp`` from here.
+"""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.core import native
@@ -26,6 +29,46 @@ NOT_SPARSE = "X is not a sparse matrix"
 
 _FLOATS = frozenset(map(np.dtype, (np.float64, np.float32)))
 _NATIVE_DTYPES = _FLOATS | {np.dtype(np.int64)}
+
+
+class _LateImport:
+    """Stands for ``scipy.sparse``, and imports it when one of its names is first read."""
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(import_module("scipy.sparse"), name))
+
+
+sp = _LateImport()
+
+
+@dataclass(frozen=True, eq=False)
+class CsrArrays:
+    """A sorted CSR matrix without SciPy. It has SciPy's attributes, and none of its methods."""
+
+    data: NDArray[Any]
+    indices: NDArray[Any]
+    indptr: NDArray[Any]
+    shape: tuple[int, int]
+
+    format, ndim, has_sorted_indices = "csr", 2, True
+
+
+def is_sparse_matrix(matrix: object) -> bool:
+    """Whether it is one of SciPy's sparse matrices, or `CsrArrays`."""
+    return isinstance(matrix, CsrArrays) or ("scipy.sparse" in sys.modules and sp.issparse(matrix))
+
+
+def with_values(matrix: Csr, values: NDArray[Any]) -> Csr:
+    """A matrix that has other values in the same cells."""
+    if isinstance(matrix, CsrArrays):
+        return replace(matrix, data=values)
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def row_sums(matrix: Csr) -> NDArray[np.float64]:
+    sums, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
+    sums[filled] = np.add.reduceat(matrix.data, matrix.indptr[filled])
+    return sums
 
 
 @dataclass(frozen=True)
@@ -78,7 +121,7 @@ def _rows(matrix: Any, values: NDArray[Any]) -> Rows:
 
 def check_structure(matrix: Any) -> None:
     """Refuse a malformed sparse matrix before SciPy, which may crash on one, converts it."""
-    if not sp.issparse(matrix) or matrix.ndim != 2:
+    if not is_sparse_matrix(matrix) or matrix.ndim != 2:
         return
     if matrix.format in ("csr", "csc"):
         native.check_structure(_rows(matrix, matrix.data))
@@ -92,8 +135,10 @@ def check_structure(matrix: Any) -> None:
 
 
 def from_parts(parts: CsrParts, width: int, container: Any, is_sorted: bool = True) -> Any:
-    """Wrap rows from the core in ``container``, ``csr_matrix`` or ``csr_array``."""
+    """Wrap rows from the core in a ``container``: ``csr_matrix``, ``csr_array`` or `CsrArrays`."""
     values, columns, offsets = parts
+    if container is CsrArrays:
+        return CsrArrays(*parts, (len(offsets) - 1, width))
     index_dtype = np.int32 if len(values) <= LARGEST_INT32_SIZE else np.int64
     indices, indptr = columns.astype(index_dtype, copy=False), offsets.astype(index_dtype)
     shape, blank = (len(offsets) - 1, int(width)), _blank_attributes(container)

@@ -4,10 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastbow.core import native
-from fastbow.core.csr import as_rows, check_structure, from_parts, plain
+from fastbow.core.csr import (
+    as_rows,
+    check_structure,
+    from_parts,
+    is_sparse_matrix,
+    plain,
+    sp,
+    with_values,
+)
 from fastbow.core.types import Array, Attributes, Csr, Floats, Integers
 from fastbow.core.values import memoized, plain_data, without_memoized
 
@@ -27,7 +34,7 @@ class Weights(Protocol):
 class SparseWeights:
     """``cells + class_bases[:, None] + class_factors[:, None] * term_bases``."""
 
-    #: A CSR matrix of classes by terms.
+    #: A CSR matrix of classes by terms. In a served model, it is `CsrArrays`.
     cells: Csr
     class_bases: Floats
     term_bases: Floats | None = None
@@ -41,25 +48,19 @@ class SparseWeights:
         return self.cells.shape
 
     @memoized
-    def _by_term(self) -> Csr:
-        return self.cells.T.tocsr()
-
-    @memoized
     def native(self) -> native.SparseWeights:
         term_bases = () if self.term_bases is None else self.term_bases
         bases = (plain(part, np.float64) for part in (self.class_bases, term_bases, self._factors))
-        cells = self.cells.T.tocsr().astype(np.float64, copy=False)
-        return native.SparseWeights(as_rows(cells), *bases)
+        cells = replace(as_rows(self.cells), values=plain(self.cells.data, np.float64))
+        return native.SparseWeights(cells, *bases)
 
     @property
     def _factors(self) -> Floats:
         return np.ones(self.shape[0]) if self.class_factors is None else self.class_factors
 
     def __getitem__(self, index: tuple[slice, slice | Integers]) -> Floats:
-        by_term = self._by_term[index[1]].toarray() + self.class_bases
-        if self.term_bases is not None:
-            by_term += np.outer(self.term_bases[index[1]], self._factors)
-        return by_term.T
+        columns = plain(listed_columns(index[1], self.shape[1]), np.uint32)
+        return self.native.of_terms(columns).reshape(len(columns), self.shape[0]).T
 
     def __array__(self, dtype: object = None, copy: object = None) -> Floats:
         return self[:, :]
@@ -97,8 +98,7 @@ class BlockWeights:
         return self.blocks[0].shape[0], sum(self.widths)
 
     def __getitem__(self, index: tuple[slice, slice | Integers]) -> Floats:
-        columns = index[1]
-        columns = np.arange(self.shape[1])[columns] if isinstance(columns, slice) else columns
+        columns = listed_columns(index[1], self.shape[1])
         weights = np.empty((self.shape[0], len(columns)), order="F")
         for block, span in zip(self.blocks, spans(self.widths), strict=True):
             is_inside = (span.start <= columns) & (columns < span.stop)
@@ -110,6 +110,10 @@ class BlockWeights:
 
     def to_state(self) -> list[Array | Attributes]:
         return list(map(plain_data, self.blocks))
+
+
+def listed_columns(columns: slice | Integers, width: int) -> Integers:
+    return np.arange(*columns.indices(width)) if isinstance(columns, slice) else columns
 
 
 def spans(widths: tuple[int, ...]) -> list[slice]:
@@ -216,10 +220,10 @@ class LinearModel:
             return np.sum(
                 [block.scores(matrix[:, span], threads) for block, span in blocks], axis=0
             )
-        if isinstance(self.weights, SparseWeights) and not sp.issparse(matrix):
+        if isinstance(self.weights, SparseWeights) and not is_sparse_matrix(matrix):
             matrix = sp.csr_array(matrix, dtype=np.float64)
         matrix = binarized(matrix, self.binarize)
-        if not sp.issparse(matrix):
+        if not is_sparse_matrix(matrix):
             with np.errstate(invalid="ignore"):
                 scores = matrix @ np.asarray(self.weights).T + self.intercepts
             if not np.isnan(scores).any():
@@ -254,12 +258,13 @@ def binarized(matrix: Csr, threshold: float | None) -> Csr:
     """Ones where ``matrix``, which may be dense, is above ``threshold``. With None it stays."""
     if threshold is None:
         return matrix
-    if not sp.issparse(matrix):
+    if not is_sparse_matrix(matrix):
         return np.greater(matrix, threshold).astype(
             matrix.dtype if matrix.dtype.kind == "f" else np.float64
         )
-    present = (matrix.data > threshold).astype(np.float32 if matrix.dtype == np.float32 else float)
-    return sp.csr_array((present, matrix.indices, matrix.indptr), shape=matrix.shape)
+    values = matrix.data
+    present = (values > threshold).astype(np.float32 if values.dtype == np.float32 else float)
+    return with_values(matrix, present)
 
 
 def class_sums(

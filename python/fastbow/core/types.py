@@ -1,10 +1,9 @@
 """The types of the arrays, matrices and documents that pass between fastbow's parts."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
@@ -13,10 +12,16 @@ Integers = NDArray[np.integer[Any]]
 #: An array whose dtype the user chose, such as one of labels or of a matrix's values.
 Array = NDArray[Any]
 Label = Hashable
-#: A CSR matrix of either of SciPy's two classes.
-Csr: TypeAlias = sp.csr_array | sp.csr_matrix
-#: Rows as scikit-learn's estimators take them: a sparse matrix, or anything like an array.
-MatrixLike: TypeAlias = sp.sparray | sp.spmatrix | ArrayLike
+if TYPE_CHECKING:
+    import scipy.sparse as sp
+
+    #: A CSR matrix of either of SciPy's two classes.
+    Csr: TypeAlias = sp.csr_array | sp.csr_matrix
+    #: Rows as scikit-learn's estimators take them: a sparse matrix, or anything like an array.
+    MatrixLike: TypeAlias = sp.sparray | sp.spmatrix | ArrayLike
+else:
+    # No annotation is worth the time that importing SciPy takes.
+    Csr = MatrixLike = object
 #: Texts, bytes, files or lists of tokens, in a list, a column or a table.
 Documents = Iterable[Any]
 

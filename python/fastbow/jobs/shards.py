@@ -15,13 +15,13 @@ from numpy.lib import format as npy
 from pyarrow import parquet
 from sklearn.base import BaseEstimator
 
+from fastbow import saving
 from fastbow.core.csr import check_structure
 from fastbow.core.types import Attributes, Csr
 from fastbow.corpus.cells import as_strings
 from fastbow.sklearn_compat.conventions import shallow_copy
-from fastbow.storage import locations, model_file
+from fastbow.storage import locations
 from fastbow.storage.atomic import DRAFT_SUFFIX, replacing
-from fastbow.storage.encoding import fingerprint
 from fastbow.storage.locations import StrPath, joined
 
 VERSION = 1
@@ -65,7 +65,7 @@ def settings_fingerprint(vectorizer: BaseEstimator) -> str:
     """It covers the parameters that decide the rows, and whatever the vectorizer has learned."""
     vectorizer = shallow_copy(vectorizer)
     vectorizer.n_jobs, vectorizer.progress = None, False
-    return fingerprint(vectorizer)
+    return saving.fingerprint(vectorizer)
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def claimed(
     # in the folder is compared too.
     if manifest.get("settings") != fingerprints["settings"] and not (
         locations.status(joined(folder, VECTORIZER))
-        and settings_fingerprint(model_file.load(joined(folder, VECTORIZER)))
+        and settings_fingerprint(saving.load(joined(folder, VECTORIZER)))
         == fingerprints["settings"]
     ):
         raise ValueError(f"{folder} holds the output of other settings. {advice}")
@@ -160,7 +160,7 @@ class Shards:
 
     def vectorizer(self) -> BaseEstimator:
         """Load the fitted vectorizer."""
-        return model_file.load(joined(self._folder, VECTORIZER))
+        return saving.load(joined(self._folder, VECTORIZER))
 
     def records(self) -> pa.Table:
         """Load a pyarrow table of each row's source, record number from 1, and any id or label."""

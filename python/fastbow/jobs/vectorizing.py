@@ -17,6 +17,7 @@ import pyarrow as pa
 from pyarrow import parquet
 from sklearn.base import clone
 
+from fastbow import saving
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Attributes, Csr
 from fastbow.corpus import chunks, prefetching
@@ -31,7 +32,7 @@ from fastbow.jobs.shards import VECTORIZER, Shards
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import sparse_container
 from fastbow.sklearn_compat.options import option
-from fastbow.storage import locations, model_file
+from fastbow.storage import locations
 from fastbow.storage.atomic import locked, replacing
 from fastbow.storage.locations import StrPath, joined
 from fastbow.text_model.features import FittedFeatures
@@ -124,16 +125,16 @@ def _fitted(
 ) -> Iterator[tuple[Vectorizer, Job]]:
     """The fitted vectorizer, and a job whose parts are `_Unwritten` shards."""
     if locations.status(path := joined(folder, VECTORIZER)):
-        fitted = model_file.load(path)
+        fitted = saving.load(path)
         fitted.n_jobs = vectorizer.n_jobs
     elif isinstance(vectorizer, HashingVectorizer):
-        model_file.save(fitted := clone(vectorizer).fit([]), path)
+        saving.save(fitted := clone(vectorizer).fit([]), path)
     elif vectorizer.__sklearn_is_fitted__():
-        model_file.save(fitted := vectorizer, path)
+        saving.save(fitted := vectorizer, path)
     else:
         with counted(job, _groups, _described, vectorizer, max_terms, Surveyor()) as corpus:
             fitted, columns = corpus.fitted()
-            model_file.save(fitted, path)
+            saving.save(fitted, path)
             features = features_of(fitted) if can_be_counted(fitted) else None
             if isinstance(features, FittedFeatures):
                 yield fitted, corpus.job.through(partial(_from_counts, columns, features))

@@ -55,7 +55,18 @@ def not_a_string(items: Iterable[T], name: str = "documents") -> Iterable[T]:
 
 def words_and_symbols(text: str) -> tuple[str, ...]:
     """Split a text or a phrase for matching, in which case and the kind of apostrophe are lost."""
-    return tuple(re.findall(WORDS_AND_SYMBOLS, text.replace("’", "'").lower()))
+    text = text.replace("’", "'").lower()
+    runs = re.finditer("L[LM]*|UM*|[^ ]", "".join(map(_kind_in_phrase, text)))
+    return tuple(text[run.start() : run.end()] for run in runs)
+
+
+def _kind_in_phrase(character: str) -> str:
+    """A letter is "U" in a script without spaces, and otherwise "L". A mark is "M"."""
+    if is_word_character(character):
+        is_unspaced = re.match(_UNSPACED.pattern.replace("(?!\\d)", ""), character)
+        return "U" if is_unspaced else "L"
+    is_mark = unicodedata.category(character)[0] == "M" or character in "\u200c\u200d"
+    return "M" if is_mark and ord(character) < 0x20000 else " " if character.isspace() else "S"
 
 
 def occurrences(phrase: tuple[str, ...], words: tuple[str, ...]) -> int:

@@ -1,26 +1,21 @@
-"""Saving and loading models. Loading trusts nothing in the file's description."""
+"""Reading the values in a model file. Nothing in its description is trusted."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastbow import migrations
 from fastbow.analysis.word_forms import warn_of_other_versions
 from fastbow.core import native
-from fastbow.core.csr import check_structure
+from fastbow.core.csr import CsrArrays, check_structure
 from fastbow.core.types import Array, Attributes, Csr
 from fastbow.storage import container
 from fastbow.storage.container import DEEPEST, DTYPES, LITERALS, Contents, PathOrFile
-from fastbow.text_model.decision_rule import DecisionRule
-from fastbow.text_model.model import TextModel
-
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
 
 # An array is at most 64 times its packed size, so a file that asks for more is false.
 _MOST_GROWTH = 65
@@ -29,70 +24,71 @@ _ALLOWANCE = 64 << 20
 _NOT_DAMAGE = (MemoryError, ImportError, native.PanicError, Warning)
 
 
-def save(obj: "BaseEstimator", path: PathOrFile) -> None:
-    """Write a fitted estimator, index or pipeline as one file that is safe to open.
+class _Fields(Mapping[str, Any]):
+    """Values by name. Each is decoded when it is read, so the others cost nothing."""
 
-    ``path`` may also be a file that is open for writing bytes. The same fit gives the same bytes,
-    and an old file at the path stays whole until the new one is. A parameter
-    that is a Python function or another unknown object raises a ``ValueError``.
+    def __init__(self, nodes: Attributes, decode: Callable[[object, int], Any], depth: int) -> None:
+        self._nodes, self._decode, self._depth = dict(nodes), decode, depth
 
-    >>> import tempfile, fastbow
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(fastbow.CountVectorizer().fit(["red kite"]), f"{folder}/words.fastbow")
-    ...     load(f"{folder}/words.fastbow").vocabulary_
-    {'kite': 0, 'red': 1}
-    """
-    from fastbow.storage.encoding import describe
+    def __getitem__(self, name: str) -> Any:
+        return self._decode(self._nodes[name], self._depth)
 
-    container.write(path, *describe(obj))
+    def __contains__(self, name: object) -> bool:
+        return name in self._nodes
+
+    def get(self, name: str, default: object = None) -> Any:
+        # `Mapping.get` would take a damaged value's KeyError for a missing name.
+        return self[name] if name in self._nodes else default
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._nodes)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
 
 
-def load(path: PathOrFile) -> "BaseEstimator":
-    """Read what :func:`save` wrote, from a path or an open file. No code from the file is run.
-
-    A file that is cut short, altered, foreign or from a newer fastbow raises a ``ValueError``.
-
-    >>> load(__file__)  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    ValueError: ... is not a fastbow model file.
-    """
-    return ModelFile(path).model()
+@dataclass(frozen=True)
+class StoredEstimator:
+    #: The name of its class in the file, such as "fastbow.NBSVM".
+    name: str
+    parameters: Mapping[str, Any]
+    state: Mapping[str, Any]
 
 
 class ModelFile:
-    """A file whose checksum has matched."""
+    """A file whose checksum has matched. Its values are plain data, and need only NumPy.
+
+    Read them inside `reading`. A subclass may make other objects in the three ``as_`` methods.
+    """
 
     def __init__(self, path: PathOrFile, contents: Contents | None = None) -> None:
         """``contents`` is what `container.read` gave for the path, if it has been called."""
-        self._name = container.name_of(path)
-        self.version, description, self._tensors = contents or container.read(path)
+        self.name, self.contents = container.name_of(path), contents or container.read(path)
+        self.version, description, self._tensors = self.contents
         self._room = 0
-        #: Every estimator that has been rebuilt, inner ones first.
-        self.estimators: list[BaseEstimator] = []
-        with self._reading():
+        with self.reading():
             self._description = migrations.description(description, self.version)
 
-    def model(self) -> "BaseEstimator":
-        with self._reading():
-            model = self._decode(self._description["model"], 0)
-            if not self.estimators or model is not self.estimators[-1]:
-                raise ValueError("it holds no estimator")
-            warn_of_other_versions(self._description.get("libraries", {}))
-        return model
+    @property
+    def sections(self) -> Mapping[str, Any]:
+        """The ``model`` and, in older versions, a second form of it."""
+        return _Fields(self._description, self._decode, 0)
 
-    def text_model(self) -> TextModel | None:
-        """The model without its estimators, if it needs none. scikit-learn is not imported."""
-        with self._reading():
-            if (state := self._field("state", "text_model")) is None or not state["stands_alone"]:
-                return None
-            names = "threshold", "min_confidence", "abstain_label"
-            rule = DecisionRule(*(self._field("parameters", name) for name in names))
-            warn_of_other_versions(self._description["libraries"])
-            return TextModel.from_state(state, rule)
+    def as_estimator(self, stored: StoredEstimator) -> object:
+        return stored
+
+    def as_function(self, name: str) -> object:
+        return name
+
+    def as_matrix(self, arrays: CsrArrays, *, is_array: bool) -> Csr:
+        return arrays
+
+    def check_libraries(self) -> None:
+        warn_of_other_versions(self._description.get("libraries", {}))
 
     def columns(self) -> dict[str, str | tuple[str, ...]]:
         """The ``text`` and ``label`` columns and the ``label_separator`` that a model remembers."""
-        with self._reading():
+        with self.reading():
             text = self._field("parameters", "text_columns")
             found = {"text": [text] if isinstance(text, str | int) else text}
             found |= self._field("state", "label_columns_") or {}
@@ -106,7 +102,7 @@ class ModelFile:
         return self._decode(self._description["model"]["estimator"][part].get(name), 0)
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         """Allow memory in proportion to the file, and report what goes wrong as damage."""
         self._room = _ALLOWANCE + _MOST_GROWTH * sum(t.nbytes for t in self._tensors.values())
         try:
@@ -114,7 +110,7 @@ class ModelFile:
         except _NOT_DAMAGE:
             raise
         except Exception as error:
-            raise container.damaged(self._name, error) from error
+            raise container.damaged(self.name, error) from error
 
     def _spend(self, size: int) -> None:
         self._room -= size
@@ -149,9 +145,7 @@ class ModelFile:
             case "slice":
                 return slice(*self._items(body, depth))
             case "function":
-                from fastbow.storage.known_classes import function_named
-
-                return function_named(body)
+                return self.as_function(body)
             case "set":
                 return set(self._items(body, depth))
             case "dict":
@@ -163,7 +157,8 @@ class ModelFile:
             case "csr":
                 return self._matrix(body, depth)
             case "estimator":
-                return self._estimator(body, depth)
+                parts = (_Fields(body[p], self._decode, depth + 1) for p in ("parameters", "state"))
+                return self.as_estimator(StoredEstimator(body["class"], *parts))
         raise ValueError(f"it holds a value of the unknown kind {kind!r}")
 
     def _array(self, body: Attributes) -> Array:
@@ -196,19 +191,9 @@ class ModelFile:
         return np.fromiter(items, dtype, len(items)).reshape(body["shape"])
 
     def _matrix(self, body: Attributes, depth: int) -> Csr:
-        make = sp.csr_array if body["is_array"] else sp.csr_matrix
         values, columns, offsets = self._items(body["parts"], depth)
         height, width = body["shape"]
-        matrix = make((values, columns, offsets), shape=(height, width))
-        check_structure(matrix)
-        return matrix
-
-    def _estimator(self, body: Attributes, depth: int) -> "BaseEstimator":
-        from fastbow.storage.known_classes import rebuild
-
-        parameters, state = (
-            {name: self._decode(node, depth + 1) for name, node in body[part].items()}
-            for part in ("parameters", "state")
-        )
-        self.estimators.append(rebuild(body["class"], parameters, state))
-        return self.estimators[-1]
+        check_structure(arrays := CsrArrays(values, columns, offsets, (height, width)))
+        if columns.dtype.kind != "i" or offsets.dtype.kind != "i" or offsets[-1] != len(values):
+            raise ValueError("a matrix has impossible indices")
+        return self.as_matrix(arrays, is_array=body["is_array"])

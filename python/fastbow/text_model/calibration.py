@@ -78,10 +78,8 @@ def gaps_to_best(scores: Floats) -> Floats:
 
 
 def logistic(log_odds: Floats) -> Floats:
-    # The import takes longer than a short prediction from the command line.
-    from scipy.special import expit
-
-    return expit(log_odds)
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))
 
 
 def for_labels(

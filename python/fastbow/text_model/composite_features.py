@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastbow.core import native
+from fastbow.core.csr import sp
 from fastbow.core.linear import LinearModel
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Attributes, Csr, Documents, Flags, Floats, MatrixLike

@@ -9,14 +9,14 @@ from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastbow.analysis.characters import CHINESE_OR_JAPANESE, has_word, normalize
 from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.analysis.unicode_words import SOUTHEAST_ASIAN
 from fastbow.core import native
+from fastbow.core.csr import CsrArrays, is_sparse_matrix, sp
 from fastbow.core.linear import LinearModel, binarized
-from fastbow.core.types import Array, Documents, Flags, Floats, Integers, Label
+from fastbow.core.types import Array, Csr, Documents, Flags, Floats, Integers, Label
 from fastbow.display import Displayed, Table, term_text
 from fastbow.text_model.composite_features import EstimatorFeatures, Features, UnionFeatures
 from fastbow.text_model.decision_rule import DecisionRule
@@ -138,7 +138,7 @@ def explain(model: Explainable, text: object, label: Label, *, by_words: bool) -
     if not rule.is_multilabel:
         rival = next(at for at in np.argsort(-scores, kind="stable") if at != winner)
 
-    row = binarized(sp.csr_array(model.features.rows([text])), linear.binarize)
+    row = binarized(_row(model.features, text), linear.binarize)
     table = np.column_stack([linear.weights[:, row.indices], linear.intercepts])
     table = _row_for_each_class(table, len(classes))
     *weights, prior = (table[winner] - (0 if rival is None else table[rival])).tolist()
@@ -169,6 +169,17 @@ def _with_columns(parts: tuple[FittedFeatures, ...]) -> Iterator[tuple[FittedFea
     """Each part, with the start and the end of its columns."""
     ends = list(accumulate(part.width for part in parts))
     return zip(parts, [0, *ends], ends, strict=False)
+
+
+def _row(features: Features, text: object) -> Csr:
+    """The text's row. Only an estimator's features need SciPy for it."""
+    if isinstance(features, EstimatorFeatures):
+        return sp.csr_array(features.rows([text]))
+    rows = [(p.rows([text], CsrArrays), start) for p, start, _ in _with_columns(_parts(features))]
+    values = np.concatenate([row.data for row, _ in rows])
+    columns = np.concatenate([row.indices + start for row, start in rows])
+    width = sum(row.shape[1] for row, _ in rows)
+    return CsrArrays(values, columns, np.array([0, len(values)]), (1, width))
 
 
 def _by_term(
@@ -230,7 +241,8 @@ def _terms_by_column(
         return [[names[column]] for column in columns]
     hasher = FittedFeatures(DocumentReader(AnalysisSettings()), features.columns, np.dtype(int))
     found = defaultdict[int, list[str]](list)
-    for term, column in zip(terms, hasher.rows([[term] for term in terms]).indices, strict=True):
+    rows = hasher.rows([[term] for term in terms], CsrArrays)
+    for term, column in zip(terms, rows.indices, strict=True):
         found[column].append(term)
     return [found[column] for column in columns]
 
@@ -373,7 +385,7 @@ def _most_telling(
 
 def _linear_part(model: Explainable) -> LinearModel:
     if model.linear is None:
-        if sp.issparse(getattr(model.classifier, "coef_", None)):
+        if is_sparse_matrix(getattr(model.classifier, "coef_", None)):
             raise ValueError("The weights are sparse. Call classifier_.densify() to explain them.")
         raise ValueError(
             "Only Naive Bayes and linear models with a weight for each class and term, such as "

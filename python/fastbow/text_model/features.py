@@ -3,23 +3,20 @@
 from collections.abc import Callable, Hashable, Mapping, Sized
 from dataclasses import dataclass
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastbow.analysis.characters import has_word
 from fastbow.analysis.reader import AnalysisSettings, DocumentError, DocumentReader
 from fastbow.core import native
-from fastbow.core.csr import is_float
+from fastbow.core.csr import CsrArrays, is_float, sp
+from fastbow.core.linear import LinearModel, NativeModel
 from fastbow.core.types import Attributes, Csr, Documents, Flags, Floats
 from fastbow.core.values import memoized, plain_data, without_memoized
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.vocabulary import Placeholders, Vocabulary
 from fastbow.text_model.weighting import CountMatrix, NativeWeights, Weighting
-
-if TYPE_CHECKING:
-    from fastbow.core.linear import LinearModel, NativeModel
 
 # Looking up one character of text through Python costs about as much as indexing one term of a
 # dict, or as checking that this many are unedited.
@@ -32,7 +29,7 @@ ScoredPart = tuple[
     native.Analyzer,
     native.Index | tuple[int, bool],
     tuple[bool, bool, NativeWeights],
-    "NativeModel",
+    NativeModel,
 ]
 
 
@@ -65,7 +62,8 @@ class FittedFeatures:
     def width(self) -> int:
         return len(self.columns)
 
-    def rows(self, documents: Documents, container: type[Csr] = sp.csr_array) -> Csr:
+    def rows(self, documents: Documents, container: type[Csr] | None = None) -> Csr:
+        container = container or sp.csr_array
         return self.counts(documents).take(container, self.dtype, self.binary, self.weighting)
 
     def counts(self, documents: Documents) -> CountMatrix:
@@ -81,13 +79,14 @@ class FittedFeatures:
             rows = reader.run(native.count, documents, placeholders.find, index, False, True)[1]
         return CountMatrix(rows, len(columns), reader.threads_for(documents))
 
-    def scores(self, documents: Documents, model: "LinearModel") -> Floats:
+    def scores(self, documents: Documents, model: LinearModel) -> Floats:
         """Each document's scores. The core scores each row as it counts it, with no matrix."""
         if (found := self.scored_part(documents, model)) is None:
-            return model.scores(self.rows(documents), self.reader.threads_for(documents))
+            rows = self.rows(documents, None if model.needs_copy else CsrArrays)
+            return model.scores(rows, self.reader.threads_for(documents))
         return self.reader.run(native.score_texts, documents, found[1], [found[0]])
 
-    def rough_scores(self, documents: Documents, model: "LinearModel") -> Floats:
+    def rough_scores(self, documents: Documents, model: LinearModel) -> Floats:
         """Like `scores`, but only which class is best for each document is exact."""
         are_counts = self.weighting is None and not self.binary and type(self.columns) is Vocabulary
         if not are_counts or (found := self.scored_part(documents, model)) is None:
@@ -96,7 +95,7 @@ class FittedFeatures:
         return self.reader.run(native.score_texts, documents, found[1], [found[0]], rounded)
 
     def scored_part(
-        self, documents: Documents, model: "LinearModel"
+        self, documents: Documents, model: LinearModel
     ) -> tuple[ScoredPart, Callable[[Hashable], bytes]] | None:
         """What the core needs for `scores`, and the encoder of terms. None if it needs a matrix."""
         analyzer, columns, values = self.reader.analyzer, self.columns, self._native_values

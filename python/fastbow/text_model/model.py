@@ -1,12 +1,17 @@
 """A fitted model from text to answers. It predicts and explains, and is what a model file holds."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import length_hint
 from typing import Any, Protocol
 
 import numpy as np
 
+from fastbow import migrations
+from fastbow.analysis.containers import require_ordered
+from fastbow.analysis.reader import advises_on_missing
+from fastbow.analysis.text_columns import text_of_row, texts_of_table
 from fastbow.core import native
 from fastbow.core.linear import LinearModel, weights_from_state
 from fastbow.core.types import (
@@ -21,6 +26,8 @@ from fastbow.core.types import (
     Texts,
 )
 from fastbow.core.values import plain_data
+from fastbow.storage.container import PathOrFile
+from fastbow.storage.model_file import ModelFile, StoredEstimator
 from fastbow.text_model import explanation
 from fastbow.text_model.calibration import (
     Calibration,
@@ -42,6 +49,9 @@ from fastbow.text_model.naive_bayes import SparseCounts
 
 STATE_VERSION = 3
 _MOST_SCORES = 1 << 21
+# The linear classifiers whose normalized scores are probabilities have names that end like this.
+_PROBABILISTIC = ("NB", "LogisticRegression", "LogisticRegressionCV", "LinearBlend")
+_reads_texts = advises_on_missing('train with a vectorizer that has missing="empty"')
 
 #: A label for each text or, if multilabel, a list of them or a row of 0 and 1.
 Answers = Array | list[list[Label]]
@@ -71,9 +81,35 @@ class Shells:
     classifier: Classifier
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Serving:
+    """What a loaded model takes over from its `TextClassifier`, to behave as that would."""
+
+    text_columns: object = None
+    has_probabilities: bool = True
+    explains_by_words: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class TextModel:
-    """Features, a classifier, and the rule that turns its confidences into labels."""
+    """A saved linear :class:`TextClassifier`, opened for serving.
+
+    It gives the classifier's answers, starts quickly and takes little memory, as it imports neither
+    scikit-learn, SciPy nor pyarrow. It never changes, so threads may share it.
+
+    Examples
+    --------
+    >>> import fastbow
+    >>> trained = fastbow.TextClassifier().fit(["a warm film", "a dull film"], ["good", "bad"])
+    >>> fastbow.save(trained, "films.fastbow")
+    >>> model = TextModel.load("films.fastbow")
+    >>> model.predict(["so dull"]).tolist(), model.classes_.tolist()
+    (['bad'], ['bad', 'good'])
+    >>> model.predict_proba(["so dull"]).round(1).tolist()
+    [[1.0, 0.0]]
+    >>> list(model.explain("so dull").contributions)
+    ['dull']
+    """
 
     features: Features
     classes: Array
@@ -86,6 +122,91 @@ class TextModel:
     #: Naive Bayes's sparse counts, if the weights follow from them. They are stored in their place.
     counts: SparseCounts | None = None
     shells: Shells | None = None
+    serving: Serving = Serving()
+
+    @classmethod
+    def load(cls, path: PathOrFile) -> "TextModel":
+        """Open what :func:`save` or ``fastbow train`` wrote, from a path or an open file.
+
+        A damaged file raises a ``ValueError``, and so does a model that needs scikit-learn.
+        """
+        if isinstance(found := cls.in_file(file := ModelFile(path)), str):
+            raise ValueError(
+                f"{file.name} needs scikit-learn, so open it with fastbow.load. {found}"
+            )
+        return found
+
+    @classmethod
+    def in_file(cls, file: ModelFile) -> "TextModel | str":
+        """The file's model or, if that needs its estimators, the reason."""
+        with file.reading():
+            stored: StoredEstimator = file.sections["model"]
+            if stored.name != "fastbow.TextClassifier":
+                advice = ": save TextClassifier.from_pipeline(it)" * (
+                    stored.name == "sklearn.Pipeline"
+                )
+                return (
+                    f"It holds a {stored.name[:80]}, and TextModel needs a TextClassifier{advice}."
+                )
+            if (found := migrations.served_state(file.sections, stored.state)) is None:
+                return "If it is linear, saving it again with this fastbow gives a file to serve."
+            if not (state := found["model"])["stands_alone"]:
+                return _why_estimators_are_needed(state)
+            parameters, shells = stored.parameters, found["shells"]
+            vectorizer, classifier = shells["vectorizer"], shells["classifier"]
+            names = "threshold", "min_confidence", "abstain_label"
+            model = cls.from_state(state, DecisionRule(*map(parameters.get, names)))
+            features = _reading_as(model.features, vectorizer)
+            is_calibrated = model.rule.calibration is not None
+            inner = classifier.parameters.get("estimator", classifier)
+            serving = Serving(
+                parameters.get("text_columns"),
+                is_calibrated or inner.name.endswith(_PROBABILISTIC),
+                model.sums_by_words(is_tuned=bool(stored.state.get("tuning_"))),
+            )
+            model = replace(model, features=features, serving=serving)
+            # A first answer finds parts that do not fit each other, and builds the tables.
+            model.answers([""])
+            file.check_libraries()
+        return model
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, in the order of the columns of ``predict_proba``."""
+        return self.classes
+
+    @_reads_texts
+    def predict(self, X: Documents) -> Answers:
+        """The label of each text; for a multilabel model, its labels."""
+        return self.labels(as_texts(X, self.serving.text_columns))
+
+    @property
+    def predict_proba(self) -> Callable[[Documents], Floats]:
+        """Called with texts, it gives the probability of each class. An SVM must be calibrated."""
+        if not self.serving.has_probabilities:
+            raise AttributeError(
+                "This model's scores are not probabilities, so it has no predict_proba. Open it "
+                "with fastbow.load, call calibrate on held-out texts, and save it again."
+            )
+        return _reads_texts(lambda X: self.confidences(as_texts(X, self.serving.text_columns)))
+
+    @_reads_texts
+    def explain(
+        self, text: object, label: Label = None, *, by_words: bool | None = None
+    ) -> Explanation:
+        """Give each term's part in a text's label, as :meth:`TextClassifier.explain` does."""
+        by_words = self.serving.explains_by_words if by_words is None else by_words
+        text = text_of_row(text, self.serving.text_columns)
+        return explanation.explain(self, text, label, by_words=by_words)
+
+    def __repr__(self) -> str:
+        return f"<TextModel of {len(self.classes):,} classes and {self.width:,} terms>"
+
+    def sums_by_words(self, *, is_tuned: bool) -> bool:
+        """Whether an explanation sums the parts of character n-grams for each word, by default."""
+        return isinstance(self.features, UnionFeatures) or (
+            is_tuned and bool(self.rule.calibration)
+        )
 
     @property
     def has_confidences(self) -> bool:
@@ -169,9 +290,6 @@ class TextModel:
 
     def have_words(self, texts: Documents) -> Flags | None:
         return None if self.rule.min_confidence is None else self.features.have_known_words(texts)
-
-    def explain(self, text: object, label: Label = None, *, by_words: bool = False) -> Explanation:
-        return explanation.explain(self, text, label, by_words=by_words)
 
     def top_features(self, n: int, words: Sequence[str] | None = None) -> TopFeatures:
         return explanation.top_features(self, n, words)
@@ -280,6 +398,39 @@ class TextModel:
         )
         features = features or features_from_state(state["features"])
         return cls(features, state["classes"], rule, linear, counts=counts)
+
+
+def as_texts(X: Documents, text_columns: object) -> Documents:
+    if type(X) is not list or text_columns is not None:
+        require_ordered(X := texts_of_table(X, text_columns), "X", allows_set=True)
+    return X
+
+
+def _why_estimators_are_needed(state: Attributes) -> str:
+    if state["intercepts"] is None:
+        return "Its classifier is not linear."
+    if state["features"] is None:
+        return "Its vectorizer is not one of fastbow's count, tf-idf or hashing vectorizers."
+    return (
+        "Either its analysis runs in Python, as vectorizer_.analysis_path() would show, or its "
+        "classifier has probabilities of its own, which calibrate would replace."
+    )
+
+
+def _reading_as(features: Features, vectorizer: StoredEstimator) -> Features:
+    """Add the settings for reading documents, which only the vectorizer stores."""
+    if isinstance(features, UnionFeatures):
+        pairs = zip(features.parts, vectorizer.state["vectorizers_"], strict=True)
+        return replace(features, parts=tuple(_reading_as(*pair) for pair in pairs))  # type: ignore[misc]
+    assert isinstance(features, FittedFeatures)
+    given = vectorizer.parameters
+    reader = replace(
+        features.reader,
+        decode=partial(bytes.decode, encoding=given["encoding"], errors=given["decode_error"]),
+        allows_missing=given.get("missing") == "empty",
+        n_jobs=given.get("n_jobs"),
+    )
+    return replace(features, reader=reader)
 
 
 def has_probabilities(classifier: object) -> bool:

@@ -8,9 +8,8 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
-from fastbow.core.csr import check_structure, stored_values
+from fastbow.core.csr import check_structure, row_sums, sp, stored_values, with_values
 from fastbow.core.linear import SparseWeights
 from fastbow.core.threads import for_each
 from fastbow.core.types import Array, Attributes, Csr, Flags, Floats, MatrixLike
@@ -133,14 +132,15 @@ class SparseCounts:
         if self.kind == "multinomial":
             weights = self._multinomial()
         elif self.kind == "one against the rest":
-            summed = self._multinomial() + self._complement()
-            assert isinstance(summed, SparseWeights)
-            weights = summed
+            inside, outside = self._multinomial(), self._complement()
+            cells = self._with(inside.cells.data + outside.cells.data)
+            bases = inside.class_bases + outside.class_bases
+            weights = SparseWeights(cells, bases, outside.term_bases)
         else:
             weights = self._complement()
         if self.kind == "normalized complement":
             assert weights.term_bases is not None
-            sums = weights.cells.sum(axis=1) + weights.term_bases.sum()
+            sums = row_sums(weights.cells) + weights.term_bases.sum()
             factors = 1 / (sums + weights.class_bases * self.counts.shape[1])
             cells = self._with(weights.cells.data * self._by_cell(factors))
             bases = weights.class_bases * factors
@@ -148,16 +148,17 @@ class SparseCounts:
         return weights, np.zeros(self.counts.shape[0])
 
     def _multinomial(self) -> SparseWeights:
-        bases = np.log(self.alpha) - np.log(self.counts.sum(axis=1) + self._smoothing)
+        bases = np.log(self.alpha) - np.log(row_sums(self.counts) + self._smoothing)
         return SparseWeights(self._with(np.log1p(self.counts.data / self.alpha)), bases)
 
     def _complement(self) -> SparseWeights:
-        counts = self.counts
-        totals = counts.sum(axis=0) if self.totals is None else self.totals
+        counts, totals = self.counts, self.totals
+        if totals is None:
+            totals = np.bincount(counts.indices, counts.data, counts.shape[1])
         term_bases = -np.log(totals + self.alpha)
         outside = np.maximum(totals[counts.indices] - counts.data, 0)
         cells = self._with(-np.log(outside + self.alpha) - term_bases[counts.indices])
-        all_outside = np.maximum(totals.sum() - counts.sum(axis=1), 0)
+        all_outside = np.maximum(totals.sum() - row_sums(counts), 0)
         return SparseWeights(cells, np.log(all_outside + self._smoothing), term_bases)
 
     def _bernoulli(self) -> tuple[SparseWeights, Floats]:
@@ -167,7 +168,7 @@ class SparseCounts:
         weights = SparseWeights(
             self._with(np.log1p(present / alpha) - absent), np.log(alpha / smoothed)
         )
-        return weights, all_absent + self._with(absent).sum(axis=1)
+        return weights, all_absent + row_sums(self._with(absent))
 
     @property
     def _smoothing(self) -> float:
@@ -177,7 +178,7 @@ class SparseCounts:
         return np.repeat(by_class, np.diff(self.counts.indptr))
 
     def _with(self, values: Floats) -> Csr:
-        return sp.csr_array((values, self.counts.indices, self.counts.indptr), self.counts.shape)
+        return with_values(self.counts, values)
 
     @classmethod
     def from_state(cls, state: Attributes) -> "SparseCounts":

@@ -6,12 +6,12 @@ from numbers import Integral
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
 from fastbow.analysis.patterns import DEFAULT_PATTERN
 from fastbow.analysis.reader import DocumentReader
 from fastbow.core import native
+from fastbow.core.csr import sp
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Documents
 from fastbow.core.values import downcast

@@ -2,18 +2,16 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbow.analysis.characters import has_word
+from fastbow.analysis.characters import alphabet, has_word
 from fastbow.core import native
 from fastbow.core.csr import plain
+from fastbow.core.linear import LinearModel
 from fastbow.core.values import downcast, memoized
-
-if TYPE_CHECKING:
-    from fastbow.core.linear import LinearModel
 
 STATE_VERSION = 2
 
@@ -69,13 +67,13 @@ class Terms:
         return {}
 
     @memoized
-    def word_counter(self) -> "LinearModel":
+    def word_counter(self) -> LinearModel:
         """Weights of 1 for the terms that are more than punctuation and spaces."""
-        from fastbow.core.linear import LinearModel
-
-        # These strings are needed only once, so they are not kept.
-        names = self.names() if self.learned is None else self.learned.terms()
-        return LinearModel(np.fromiter(map(has_word, names), np.float64)[np.newaxis], np.zeros(1))
+        if self.learned is None:
+            flags = np.fromiter(map(has_word, self.names()), bool)
+        else:
+            flags = self.learned.have_words(alphabet(False, None))
+        return LinearModel(flags.astype(np.float64)[np.newaxis], np.zeros(1))
 
     def names(self, columns: list[int] | None = None) -> NDArray[np.object_]:
         """The terms at ``columns``, or else all of them in column order."""

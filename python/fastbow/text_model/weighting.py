@@ -10,11 +10,10 @@ from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import CsrParts, as_rows, from_parts, is_float, plain
+from fastbow.core.csr import CsrParts, as_rows, from_parts, is_float, plain, sp
 from fastbow.core.types import Array, Csr
 
 Tf = tuple[str, Array | None, tuple[float, float, float]]

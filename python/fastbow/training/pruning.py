@@ -18,10 +18,10 @@ from fastbow.core.csr import document_frequencies
 from fastbow.core.linear import BlockWeights, LinearModel, SparseWeights, Weights
 from fastbow.core.types import Array, Documents, Floats, LabelsLike, Texts
 from fastbow.errors import Parameter, ParameterError
+from fastbow.saving import describe
 from fastbow.sklearn_compat.conventions import shallow_copy
 from fastbow.sklearn_compat.fitted_state import state_of
 from fastbow.storage import container
-from fastbow.storage.encoding import describe
 from fastbow.text_model.composite_features import Features, UnionFeatures
 from fastbow.text_model.features import FittedFeatures, Hashing
 from fastbow.text_model.model import TextModel

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 
 from fastbow.analysis.containers import one_column, python_objects
-from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
+from fastbow.analysis.unicode_words import whole_word_pattern
 from fastbow.core.types import Documents, Floats
 from fastbow.sklearn_compat.options import option, store_parameters
 from fastbow.vectorizers.analysis import document_reader
@@ -105,7 +105,7 @@ class TextStats(TransformerMixin, BaseEstimator):
             refuse_iterator(phrases)
         listed = [(at, phrase) for at, phrases in enumerate(lists.values()) for phrase in phrases]
         analysis = CountVectorizer(
-            token_pattern=WORDS_AND_SYMBOLS, missing=self.missing, n_jobs=self.n_jobs
+            token_pattern=whole_word_pattern(False), missing=self.missing, n_jobs=self.n_jobs
         )
         counter, columns = phrase_counter(analysis, (phrase for _, phrase in listed))
         membership = np.zeros((len(counter.vocabulary_), len(lists)))

@@ -57,7 +57,7 @@ mod native {
     #[pymodule_export]
     use crate::blocks::{Block, BlockCutter, ends_lines_in_returns};
     #[pymodule_export]
-    use crate::bm25::{ImpactIndex, search_bm25};
+    use crate::bm25::{ImpactIndex, PackedPostings, search_bm25};
     #[pymodule_export]
     use crate::clustering::{FactorRows, improve_factor, lloyd};
     #[pymodule_export]

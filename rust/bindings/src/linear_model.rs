@@ -59,12 +59,21 @@ impl SparseWeights {
         term_bases: PyReadonlyArray1<f64>,
         class_factors: PyReadonlyArray1<f64>,
     ) -> PyResult<Self> {
-        let (bases, factors) = (class_bases.as_slice()?, class_factors.as_slice()?);
+        let (py, bases) = (class_bases.py(), class_bases.as_slice()?);
+        let (by_term, factors) = (term_bases.as_slice()?, class_factors.as_slice()?);
         with_csr!(cells, [f64], |csr| {
-            score::SparseWeights::new(&csr, bases, term_bases.as_slice()?, factors)
+            detached(py, 1, |pool| score::SparseWeights::new(pool, &csr, bases, by_term, factors))
                 .map(Self)
-                .or_raise()
         })
+    }
+
+    /// Returns a flat array with one term's weights after another's.
+    fn of_terms<'py>(
+        &self,
+        terms: PyReadonlyArray1<'py, u32>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (py, terms) = (terms.py(), terms.as_slice()?);
+        Ok(detached(py, 1, |_| self.0.of_terms(terms))?.into_pyarray(py))
     }
 }
 
