@@ -62,6 +62,30 @@ def test_the_command_line(tmp_path, note):
         note(f"  the release's predict: {theirs.seconds / ours.seconds:.2f} times as long")
 
 
+SERVICES = {
+    "TextModel.load": "from fastbow import TextModel; load = TextModel.load",
+    "fastbow.load": "from fastbow import load",
+}
+
+
+def test_serving(tmp_path, note):
+    """From a new process to its first label."""
+    compile_fastbow()
+    corpus, path = load("banking77"), tmp_path / "model"
+    model = fastbow.tune(corpus.texts("train"), corpus.labels("train"))
+    fastbow.save(model, path)
+    note(f"serving a tuned model of {path.stat().st_size / 1e6:.1f} MB:")
+    text = corpus.texts("test")[0]
+    importing = timed(sys.executable, "-c", "import sklearn.pipeline", rounds=9)
+    note(f"  import sklearn.pipeline: {importing.seconds:.2f} s, {importing.megabytes:.0f} MB")
+    for name, start in SERVICES.items():
+        program = f"{start}; import sys; print(*load(sys.argv[1]).predict(sys.argv[2:]))"
+        ours = timed(sys.executable, "-c", program, path, text, rounds=9)
+        assert ours.output.strip() == model.predict([text])[0]
+        share = ours.seconds / importing.seconds
+        note(f"  {name}: {ours.seconds:.3f} s, {share:.2f} of that, {ours.megabytes:.0f} MB")
+
+
 @pytest.mark.parametrize("is_used", [False, True], ids=["load", "load and transform"])
 def test_loading(is_used, tmp_path, note):
     texts, ours, theirs = load(NEWS).texts(), tmp_path / "ours", tmp_path / "theirs"

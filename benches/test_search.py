@@ -4,10 +4,11 @@ import io
 import re
 import statistics
 import time
-from functools import cache
+from functools import cache, partial
 
 import fastbow
 import numpy as np
+import pandas as pd
 import pytest
 from fastbow import SimilarityIndex, TfidfVectorizer
 
@@ -94,6 +95,29 @@ def test_bm25_beside_bm25s_and_tantivy(note):
     first = timed(lambda: [by_bm25s([query], 1) for query in some])[0] / alone
     second = timed(lambda: list(map(by_tantivy, some)))[0] / alone
     note(f"  alone: {alone / len(some) * 1e6:.1f}, {first:.1f} times bm25s, {second:.1f} tantivy")
+
+
+def test_bm25_beside_pisa(tmp_path, note):
+    """PISA gets words that are already split, and its fastest algorithm counts."""
+    pisa = pytest.importorskip("pyterrier_pisa")
+    passages, queries = passages_and_queries()
+    index = engine(token_pattern="[a-z0-9]+").fit(passages)
+    split = index.vectorizer.build_analyzer()
+    peer = pisa.PisaIndex(str(tmp_path / "pisa"), "text", "none", stops="none", threads=THREADS)
+    peer.index({"docno": str(at), "text": " ".join(split(p))} for at, p in enumerate(passages))
+    table = pd.DataFrame({"qid": range(QUERIES), "query": [" ".join(split(q)) for q in queries]})
+    ratios = {}
+    for algorithm in ("maxscore", "block_max_maxscore", "block_max_wand"):
+        search = peer.bm25(1.2, 0.75, K, query_algorithm=algorithm)
+        calls = partial(index.search, queries, K), partial(search, table)
+        turns = [list(map(timed, calls)) for _ in range(3)]
+        ratios[algorithm] = statistics.median(theirs[0] / ours[0] for ours, theirs in turns)
+    (_, (ids, _)), (_, found) = turns[0]
+    # PISA's idf is nearly zero for a word in half of the texts, so a few ranks differ.
+    shared = np.mean([int(row.docno) in ids[row.qid] for row in found.itertuples()])
+    assert shared > 0.8
+    best = min(ratios, key=ratios.get)
+    note(f"  {ratios[best]:.1f} times PISA's {best}, with {shared:.0%} of its hits")
 
 
 def test_filters_changes_and_the_file(note):
