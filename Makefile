@@ -17,7 +17,7 @@ demo: .venv/built
 
 test: .venv/built .venv/with-test
 	cargo test --quiet --locked -p fastbow-core
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 # rclone serves S3 to the tests of URLs. Without it here or on the PATH, they are skipped.
 s3-server: | $(BIN)/python

@@ -101,7 +101,7 @@ def test_any_number_of_topics(method, topics):
         {"learning_decay": 1.0, "learning_offset": 1, "batch_size": 1},
         {"evaluate_every": 1, "max_iter": 9, "perp_tol": 3},
         {"evaluate_every": 2, "max_iter": 3},
-        {"random_state": np.random.RandomState(np.random.PCG64(1))},
+        pytest.param({"random_state": np.random.RandomState(np.random.PCG64(1))}, id="PCG64"),
     ],
     ids=str,
 )
