@@ -3,6 +3,7 @@
 import math
 import pickle
 from collections import Counter
+from itertools import product
 
 import fastbow
 import numpy as np
@@ -295,6 +296,21 @@ def test_text_stats(texts):
         TextStats().transform(["ok", None])
     with pytest.raises(ValueError, match="must map names to lists"):
         TextStats({"praise": "great"}).fit([])
+    with pytest.raises(ValueError, match="no word"):
+        TextStats({"praise": [["great"]]}).fit([])
+
+
+def test_text_stats_finds_every_emoticon():
+    typed = ["".join(marks) for marks in product(":;='-)(][DPp/<3 a", repeat=3)]
+    documents = typed + [chr(code) for code in (*range(0x2600, 0x2800), *range(0x1F300, 0x1FA00))]
+    assert TextStats().transform(documents).tolist() == reference.TextStats().transform(documents)
+
+
+def test_text_stats_follows_edits_to_its_lists():
+    stats = TextStats({"praise": ["great"]})
+    assert stats.transform(["great, fine"])[0, -1] == 1
+    stats.word_lists["praise"].append("fine")
+    assert stats.transform(["great, fine"])[0, -1] == 2
 
 
 @pytest.mark.filterwarnings("error")

@@ -69,12 +69,12 @@ def arrow_streams(column: Any) -> Iterable[object] | None:
     """Export a column of Arrow strings as Arrow C stream capsules. Any other column gives None."""
     if hasattr(type(column), "__arrow_columns__"):
         # A corpus offers its texts in this way, one batch at a time.
-        return map(_arrow_stream, column.__arrow_columns__())
-    capsule = _arrow_stream(column)
+        return map(arrow_stream, column.__arrow_columns__())
+    capsule = arrow_stream(column)
     return None if capsule is None else [capsule]
 
 
-def _arrow_stream(column: Any) -> object | None:
+def arrow_stream(column: Any) -> object | None:
     if _is_instance(column, "pandas", "Series", "Index"):
         column = column.array
     if _is_instance(column, "pandas.arrays", "ArrowExtensionArray"):

@@ -114,6 +114,12 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
         # The copy keeps the scores and the classes from one fit, while another thread refits.
         return super(_NaiveBayes, snapshot(self)).predict(X)
 
+    def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose class is right."""
+        from fastbow.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
     def __getattr__(self, name: str) -> Any:
         sparse = self._sparse_counts if name in ("feature_count_", "feature_log_prob_") else None
         if sparse is None:

@@ -95,6 +95,12 @@ class NativeLinear(HasOptions):
         """The class with the highest score."""
         return super(NativeLinear, snapshot(self)).predict(X)
 
+    def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose class is right."""
+        from fastbow.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
     def __getstate__(self) -> Attributes:
         return super().__getstate__() | {_VERSION: sklearn.__version__}
 

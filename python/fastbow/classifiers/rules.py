@@ -11,12 +11,11 @@ from sklearn.utils import Tags
 from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.patterns import WORDS_AND_SYMBOLS
 from fastbow.analysis.reader import advises_on_missing
-from fastbow.analysis.unicode_words import whole_word_pattern
 from fastbow.core.types import Array, Documents, Label, LabelsLike
 from fastbow.sklearn_compat.labels import check_kinds, label_array, share_right
 from fastbow.sklearn_compat.options import store_parameters
 from fastbow.vectorizers.count import CountVectorizer
-from fastbow.vectorizers.stats import phrase_counter, refuse_iterator
+from fastbow.vectorizers.stats import phrase_counter, refuse_iterator, whole_word_counter
 
 Triggers = str | Iterable[str]
 
@@ -112,8 +111,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     def _first_triggers(self, X: Documents) -> NDArray[np.intp]:
         """Return the index of each text's first matching trigger, or one past the last if none."""
         require_ordered(X, "X", allows_set=True)
-        analysis = self.vectorizer or CountVectorizer(token_pattern=whole_word_pattern(False))
-        counter, columns = phrase_counter(analysis, (p for _, p in self._ordered_triggers()))
+        phrases = [phrase for _, phrase in self._ordered_triggers()]
+        if self.vectorizer is None:
+            counter, columns = whole_word_counter(phrases)
+        else:
+            counter, columns = phrase_counter(self.vectorizer, phrases)
         # Columns are in order of priority and rows are sorted, so a row's first column wins.
         used, firsts = np.unique(columns, return_index=True)
         hits = counter.transform(X)

@@ -28,7 +28,6 @@ from fastbow.sklearn_compat.labels import (
     flat_positions,
     header_of,
     label_flags,
-    numbered,
     read_answers,
 )
 
@@ -352,18 +351,17 @@ def evaluate(
     """
     if classes is not None:
         classes = list(classes) if isinstance(classes, Mapping | Set) else label_list(classes)
-    truth, prediction, matrix_columns = read_answers(y_true, y_pred, classes, abstain_label)
+    read = read_answers(y_true, y_pred, classes, abstain_label)
+    true, given, matrix_columns = read.true, read.given, read.columns
     shown = None if texts is None else _read_texts(texts)
     table = None if scores is None else np.asarray(scores, np.float64)
     for name, values in (("texts", shown), ("scores", table)):
-        if values is not None and len(values) != len(truth):
-            raise ValueError(f"y_true has {len(truth):,} rows, but {name} has {len(values):,}.")
+        if values is not None and len(values) != len(true):
+            raise ValueError(f"y_true has {len(true):,} rows, but {name} has {len(values):,}.")
     if n_mistakes < 0:
         raise ValueError(f"n_mistakes must be 0 or more, not {n_mistakes}.")
 
-    # An answer is a label, a tuple of labels or None. From here on, each text has two numbers.
-    answers, numbers = numbered(truth + prediction)
-    answers, (true, given) = list(map(_plain, answers)), numbers.reshape(2, -1)
+    answers = list(map(_plain, read.distinct))
     counted = np.column_stack(distinct_pairs(true, given, len(answers))).tolist()
     pairs = Counter({(answers[a], answers[b]): count for a, b, count in counted})
     declared = frozenset(matrix_columns or ())

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from fastbow.core.csr import check_structure
 from fastbow.core.types import Array, Integers, MatrixLike
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.labels import label_array, numbered, places_among
+from fastbow.sklearn_compat.labels import is_plain_array, label_array, numbered, places_among
 
 MULTILABEL = "multilabel-indicator"
 
@@ -65,13 +65,14 @@ class Tally:
         # The last column is empty. It stands for any label that is asked for and is not present.
         self.width = len(self.labels) + 1
         if self.kind == MULTILABEL:
-            ones = [side.values.nonzero() for side in (true, given)]
+            ones = [_ones(side.values) for side in (true, given)]
         else:
             self.kind = "multiclass" if len(self.labels) > 2 else self.kind
-            sides = [np.searchsorted(self.labels, s.distinct)[s.values] for s in (true, given)]
+            sides = [true.values, given.values]
             if not self.is_weighted:
-                *sides, self.weights = distinct_pairs(sides[0], sides[1], self.width)
-            ones = [(np.arange(len(side)), side) for side in sides]
+                *sides, self.weights = distinct_pairs(true.values, given.values, self.width)
+            places = (np.searchsorted(self.labels, side.distinct) for side in (true, given))
+            ones = [(np.arange(len(s)), at[s]) for s, at in zip(sides, places, strict=True)]
         self.truth, self.prediction = (rows * np.int64(self.width) + at for rows, at in ones)
 
     def weight_right(self) -> float:
@@ -131,6 +132,13 @@ def _read(y: Any, name: str) -> _Side:
     if strings := _numbered_strings(y):
         distinct = label_array(strings[0])
         return _Side(type_of_target(distinct[:3], name), distinct, strings[1])
+    if is_plain_array(y, "biu") and y.ndim == 1:
+        whole, numbers = numbered(y)
+        return _Side(
+            "binary" if len(whole) < 3 else "multiclass", np.array(whole, y.dtype), numbers
+        )
+    if is_plain_array(y, "biu") and y.ndim == 2 and y.shape[1] > 1 and 0 <= y.min() <= y.max() <= 1:
+        return _Side(MULTILABEL, y[:1], y)
     holds_objects = isinstance(y, list) or getattr(getattr(y, "dtype", 0), "kind", 0) == "O"
     if holds_objects and any(label is None for label in y):
         raise ValueError(f"{name} has None among its labels. metrics.evaluate takes abstentions.")
@@ -143,17 +151,22 @@ def _read(y: Any, name: str) -> _Side:
 
 
 def _numbered_strings(y: Any) -> tuple[list[str], Integers] | None:
-    if not isinstance(y, list | tuple):
-        if len(getattr(y, "shape", ())) != 1 or np.asarray(y[:1]).dtype.kind not in "OU":
-            return None
-        y = np.asarray(y).tolist()
-    if not isinstance(y[0], str):
+    if not isinstance(y, list | tuple) and len(getattr(y, "shape", ())) != 1:
+        return None
+    if not isinstance(next(iter(y)), str):
         return None
     try:
         distinct, numbers = numbered(y)
     except TypeError:
         return None
     return (distinct, numbers) if all(isinstance(label, str) for label in distinct) else None
+
+
+def _ones(table: Array | sp.csr_array) -> tuple[Integers, ...]:
+    """The rows and the columns of a table's ones. NumPy finds them fastest among flat flags."""
+    if isinstance(table, np.ndarray):
+        return np.divmod(np.flatnonzero(table != 0), table.shape[1])
+    return table.nonzero()
 
 
 def _common_kind(truth: str, prediction: str) -> str:

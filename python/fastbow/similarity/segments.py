@@ -63,7 +63,8 @@ class CountedTexts:
         """The counts are stored in the form that a search reads, so that opening is quick."""
         state = self.records.to_state() | {"terms": terms_to_state(self.terms, known)}
         if is_by_term:
-            return state | {"counts": None, "postings": tuple(map(downcast, self.postings.parts()))}
+            parts = tuple(downcast(np.asarray(part)) for part in self.postings.parts())
+            return state | {"counts": None, "postings": parts}
         counts = None if self.cells is None else _packed(self.counts)
         return state | {"counts": counts, "postings": None}
 

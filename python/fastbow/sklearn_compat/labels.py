@@ -1,10 +1,9 @@
 """Reading labels from any container: one label for each text, or a set of them for each."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress, count
-from operator import eq
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
-from fastbow.analysis.containers import is_missing, label_list
+from fastbow.analysis.containers import arrow_stream, is_missing, label_list
+from fastbow.core import native
 from fastbow.core.types import Array, Flags, Label, LabelsLike
 from fastbow.text_model.decision_rule import LONGEST_LABEL
 
@@ -67,14 +67,25 @@ def check_kinds(labels: Iterable[object]) -> None:
         raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")
 
 
-def numbered(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:
+def numbered(labels: Any, name: str = "labels") -> tuple[list[Any], NDArray[np.intp]]:
     """Return the distinct labels in order of appearance, and each label's place among them.
 
-    This hashes the labels, which for strings is several times faster than sorting them.
+    This hashes the labels, which is several times faster than sorting them.
     """
-    places: dict[Label, int] = defaultdict(count().__next__)
-    numbers = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
-    return list(places), numbers
+    if is_plain_array(labels, "biuU") and labels.ndim == 1:
+        cells = np.ascontiguousarray(labels)
+        firsts, numbers = native.number_cells(cells.view(np.uint8), cells.itemsize)
+        return cells[firsts].tolist(), numbers
+    if type(labels) is not list and (stream := arrow_stream(labels)) is not None:
+        return native.number_texts(stream)
+    return native.number_objects(labels if type(labels) is list else label_list(labels, name))
+
+
+def is_plain_array(labels: object, kinds: str) -> bool:
+    """Whether the labels are NumPy's cells, with no mask, of one of these kinds of dtype."""
+    dtype = getattr(labels, "dtype", None)
+    is_dense = type(labels).__name__ in ("ndarray", "Series")
+    return is_dense and isinstance(dtype, np.dtype) and dtype.kind in kinds
 
 
 def places_among(classes: Sequence[Label], labels: Iterable[Label]) -> NDArray[np.intp]:
@@ -103,7 +114,7 @@ def _is_indicator(rows: list[Any]) -> bool:
     return len(lengths) == 1 and min(lengths) > 1 and {v for row in rows for v in row} <= {0, 1}
 
 
-def _refuse_missing(labels: list[object], name: str = "label") -> None:
+def _refuse_missing(labels: list[object] | Array, name: str = "label") -> None:
     if all(issubclass(kind, str | int) for kind in set(map(type, labels))):
         return
     for row, label in enumerate(labels):
@@ -111,7 +122,7 @@ def _refuse_missing(labels: list[object], name: str = "label") -> None:
             raise ValueError(f"The {name} in row {row} is missing. Fill it in, or drop the row.")
 
 
-def _refuse_mixed(distinct: list[object], labels: list[object]) -> None:
+def _refuse_mixed(distinct: list[object], labels: list[object] | Array) -> None:
     if len({issubclass(kind, str) for kind in set(map(type, distinct))}) > 1:
         _refuse_missing(labels)
         row = next(row for row, label in enumerate(labels) if not isinstance(label, str))
@@ -178,10 +189,10 @@ def class_numbers(labels: Array, classes: Array) -> NDArray[np.intp]:
 
 
 def _distinct(labels: Array) -> tuple[Array, NDArray[np.intp]]:
-    if labels.dtype.kind not in "OU":
+    if labels.dtype.kind not in "biuOU":
         return np.unique(labels, return_inverse=True)
-    distinct, numbers = numbered(values := labels.tolist())
-    _refuse_mixed(distinct, values)
+    distinct, numbers = numbered(labels)
+    _refuse_mixed(distinct, labels)
     return np.array(distinct, dtype=labels.dtype), numbers
 
 
@@ -197,27 +208,58 @@ def require_one_each(documents: int, labels: int) -> None:
         raise ValueError(f"There are {documents:,} texts but {labels:,} labels.")
 
 
+@dataclass(frozen=True)
+class Answers:
+    """The truth and the predictions, as places among their distinct values."""
+
+    #: Each is a label, a sorted tuple of labels, or None for an abstention.
+    distinct: list[Any]
+    true: NDArray[np.intp]
+    given: NDArray[np.intp]
+    #: If either side was a 0/1 matrix, the labels of its columns.
+    columns: list[Label] | None
+
+
 def read_answers(
     y_true: LabelsLike, y_pred: LabelsLike, classes: list[Label] | None, abstain_label: Label
-) -> tuple[list[Any], list[Any], list[Label] | None]:
-    """Return the truth, the predictions and, if either was a 0/1 matrix, its columns' labels.
-
-    A multilabel text's labels become a sorted tuple, and an abstention becomes None.
-    """
-    truth, prediction = label_list(y_true, "y_true"), label_list(y_pred, "y_pred")
+) -> Answers:
+    (truth, true), (prediction, given) = _shortened(y_true, "y_true"), _shortened(y_pred, "y_pred")
     if not truth:
         raise ValueError("There is nothing to evaluate: y_true is empty.")
-    if len(truth) != len(prediction):
-        raise ValueError(f"y_true has {len(truth):,} rows, but y_pred has {len(prediction):,}.")
-    _refuse_missing(truth, "true label")
+    if len(true) != len(given):
+        raise ValueError(f"y_true has {len(true):,} rows, but y_pred has {len(given):,}.")
+    if any(map(is_missing, truth)) or isinstance(truth[0], _LABEL_SETS):
+        _refuse_missing(list(map(truth.__getitem__, true.tolist())), "true label")
     if (is_multilabel := _has_label_sets(truth)) != _has_label_sets(prediction):
         raise ValueError("y_true and y_pred must both be multilabel, or neither.")
-    if not is_multilabel:
-        if abstentions := {p for p in set(prediction) if is_missing(p) or p == abstain_label}:
-            prediction = [None if label in abstentions else label for label in prediction]
+    if is_multilabel:
+        truth, prediction, columns = _as_tuples(y_true, y_pred, truth, prediction, classes)
+    else:
+        prediction = [None if is_missing(p) or p == abstain_label else p for p in prediction]
         check_kinds({*truth, *prediction} - {None})
-        return truth, prediction, None
+        columns = None
+    distinct, places = numbered(truth + prediction)
+    return Answers(distinct, places[true], places[len(truth) :][given], columns)
 
+
+def _shortened(labels: LabelsLike, name: str) -> tuple[list[Any], NDArray[np.intp]]:
+    """Number single labels, so that only the distinct ones are checked. Sets keep a row each."""
+    labels = list(labels) if isinstance(labels, Iterator) else labels
+    with suppress(TypeError):
+        distinct, numbers = numbered(labels, name)
+        if not any(isinstance(label, _LABEL_SETS) for label in distinct):
+            return distinct, numbers
+    return (rows := label_list(labels, name)), np.arange(len(rows))
+
+
+def _as_tuples(
+    y_true: LabelsLike,
+    y_pred: LabelsLike,
+    truth: list[Any],
+    prediction: list[Any],
+    classes: list[Label] | None,
+) -> tuple[list[Any], list[Any], list[Label] | None]:
+    """Sort each text's labels into a tuple. Also return `Answers.columns`."""
     sides, columns = [truth, prediction], None
     look_like_rows = list(map(_is_indicator, sides))
     # Scores come with the predictions, so their header takes precedence over the truth's.
@@ -268,8 +310,8 @@ def share_right(
     weights: Any,
 ) -> float:
     """Compute the accuracy for a classifier's ``score``. An abstention counts as wrong."""
-    truth, prediction, _ = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
-    return float(np.average(list(map(eq, truth, prediction)), weights=weights))
+    answers = read_answers(y_true, y_pred, classes.tolist(), abstain_label)
+    return float(np.average(answers.true == answers.given, weights=weights))
 
 
 def class_codes(labels: LabelsLike, classes: list[Label], *, is_multilabel: bool) -> Array:
@@ -281,8 +323,10 @@ def class_codes(labels: LabelsLike, classes: list[Label], *, is_multilabel: bool
     # The labels are read as they would be beside predictions, here of nothing.
     nothing: list[object] = [set() if is_multilabel else None] * len(given)
     is_table = len(getattr(labels, "shape", ())) == 2
-    truth = read_answers(labels if is_table else given, nothing, classes, None)[0]
+    answers = read_answers(labels if is_table else given, nothing, classes, None)
+    truth = answers.distinct
     codes: Array = label_flags(truth, classes) if is_multilabel else places_among(classes, truth)
+    codes = codes[answers.true]
     if not (codes.any() if is_multilabel else codes.max() >= 0):
         raise ValueError(
             f"None of the labels of the held-out texts is a class, such as {classes[0]!r}."

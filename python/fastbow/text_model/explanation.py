@@ -377,6 +377,8 @@ def _most_telling(
         for at, advantages in enumerate(table if model.rule.is_multilabel else _advantages(table)):
             columns, values = best[at]
             new = np.flatnonzero(advantages > (values[-1] if len(values) == n else 0))
+            if len(new) > n:
+                new = new[advantages[new] >= np.partition(advantages[new], -n)[-n]]
             columns, values = np.append(columns, start + new), np.append(values, advantages[new])
             order = np.argsort(-values, kind="stable")[:n]
             best[at] = columns[order], values[order]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sized
 from dataclasses import dataclass
 from operator import length_hint
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from fastbow.analysis.characters import has_word
 from fastbow.analysis.reader import AnalysisSettings, DocumentError, DocumentReader
 from fastbow.core import native
 from fastbow.core.csr import CsrArrays, is_float, sp
-from fastbow.core.linear import LinearModel, NativeModel
 from fastbow.core.types import Attributes, Csr, Documents, Flags, Floats
 from fastbow.core.values import memoized, plain_data, without_memoized
 from fastbow.text_model.term_statistics import TermStatistics
 from fastbow.text_model.vocabulary import Placeholders, Vocabulary
 from fastbow.text_model.weighting import CountMatrix, NativeWeights, Weighting
+
+if TYPE_CHECKING:
+    from fastbow.core.linear import LinearModel, NativeModel
 
 # Looking up one character of text through Python costs about as much as indexing one term of a
 # dict, or as checking that this many are unedited.
@@ -29,7 +31,7 @@ ScoredPart = tuple[
     native.Analyzer,
     native.Index | tuple[int, bool],
     tuple[bool, bool, NativeWeights],
-    NativeModel,
+    "NativeModel",
 ]
 
 
@@ -79,14 +81,14 @@ class FittedFeatures:
             rows = reader.run(native.count, documents, placeholders.find, index, False, True)[1]
         return CountMatrix(rows, len(columns), reader.threads_for(documents))
 
-    def scores(self, documents: Documents, model: LinearModel) -> Floats:
+    def scores(self, documents: Documents, model: "LinearModel") -> Floats:
         """Each document's scores. The core scores each row as it counts it, with no matrix."""
         if (found := self.scored_part(documents, model)) is None:
             rows = self.rows(documents, None if model.needs_copy else CsrArrays)
             return model.scores(rows, self.reader.threads_for(documents))
         return self.reader.run(native.score_texts, documents, found[1], [found[0]])
 
-    def rough_scores(self, documents: Documents, model: LinearModel) -> Floats:
+    def rough_scores(self, documents: Documents, model: "LinearModel") -> Floats:
         """Like `scores`, but only which class is best for each document is exact."""
         are_counts = self.weighting is None and not self.binary and type(self.columns) is Vocabulary
         if not are_counts or (found := self.scored_part(documents, model)) is None:
@@ -95,7 +97,7 @@ class FittedFeatures:
         return self.reader.run(native.score_texts, documents, found[1], [found[0]], rounded)
 
     def scored_part(
-        self, documents: Documents, model: LinearModel
+        self, documents: Documents, model: "LinearModel"
     ) -> tuple[ScoredPart, Callable[[Hashable], bytes]] | None:
         """What the core needs for `scores`, and the encoder of terms. None if it needs a matrix."""
         analyzer, columns, values = self.reader.analyzer, self.columns, self._native_values

@@ -155,7 +155,8 @@ class TextModel:
             parameters, shells = stored.parameters, found["shells"]
             vectorizer, classifier = shells["vectorizer"], shells["classifier"]
             names = "threshold", "min_confidence", "abstain_label"
-            model = cls.from_state(state, DecisionRule(*map(parameters.get, names)))
+            rule: Attributes = {name: parameters.get(name) for name in names}
+            model = cls.from_state(state, DecisionRule(**rule))
             features = _reading_as(model.features, vectorizer)
             is_calibrated = model.rule.calibration is not None
             inner = classifier.parameters.get("estimator", classifier)

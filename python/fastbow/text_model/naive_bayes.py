@@ -154,7 +154,7 @@ class SparseCounts:
     def _complement(self) -> SparseWeights:
         counts, totals = self.counts, self.totals
         if totals is None:
-            totals = np.bincount(counts.indices, counts.data, counts.shape[1])
+            totals = np.asarray(np.bincount(counts.indices, counts.data, counts.shape[1]), float)
         term_bases = -np.log(totals + self.alpha)
         outside = np.maximum(totals[counts.indices] - counts.data, 0)
         cells = self._with(-np.log(outside + self.alpha) - term_bases[counts.indices])

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from fastbow.analysis.characters import alphabet, has_word
 from fastbow.core import native
 from fastbow.core.csr import plain
-from fastbow.core.linear import LinearModel
 from fastbow.core.values import downcast, memoized
+
+if TYPE_CHECKING:
+    from fastbow.core.linear import LinearModel
 
 STATE_VERSION = 2
 
@@ -67,8 +69,10 @@ class Terms:
         return {}
 
     @memoized
-    def word_counter(self) -> LinearModel:
+    def word_counter(self) -> "LinearModel":
         """Weights of 1 for the terms that are more than punctuation and spaces."""
+        from fastbow.core.linear import LinearModel
+
         if self.learned is None:
             flags = np.fromiter(map(has_word, self.names()), bool)
         else:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Self
 
@@ -22,7 +23,10 @@ from fastbow.vectorizers.hashing import HashingVectorizer
 _NAMES = ("characters", "tokens", "positive_emoticons", "negative_emoticons")
 _POSITIVE = re.compile(r"[:;=]-?(?:[)\]]|[DPp](?!\w))|<3(?!\w)|[😀-😊😍😎😘🙂🥰🤣👍❤]")
 _NEGATIVE = re.compile(r"[:;=]['-]?[(\[]|[:=]['-]?/(?![\w/])|</3(?!\w)|[😞-😢😩😫😭🙁☹👎💔]")
+# Every emoticon has one of these. The core looks for them, since `re` is slow to find nothing.
+_HINT = r"[:;=]['-]?[)(\]\[DPp/]|</?3|[😀-😭🙁🙂🥰🤣👍👎💔❤☹]"
 _BATCH = 16_384
+_KEPT_COUNTERS = 8
 
 
 class TextStats(TransformerMixin, BaseEstimator):
@@ -65,23 +69,18 @@ class TextStats(TransformerMixin, BaseEstimator):
     def transform(self, X: Documents) -> Floats:
         """Return a row of counts for each text."""
         counter, membership = self._list_counter()
-        # Hashing every token into one column counts the tokens.
-        tokens = HashingVectorizer(
-            token_pattern=r"\w+",
-            lowercase=False,
-            n_features=1,
-            alternate_sign=False,
-            norm=None,
-            n_jobs=self.n_jobs,
-        )
+        tokens, hints = _match_counters(self.n_jobs)
         numbered = enumerate(python_objects(one_column(X, rows_may_be_documents=False)))
         blocks = [np.empty((0, len(_NAMES) + membership.shape[1]))]
         reader = document_reader(counter)
         while texts := [reader.text_of(item, row) for row, item in islice(numbered, _BATCH)]:
+            faces = np.zeros((len(texts), 2))
+            for row in np.flatnonzero(np.diff(hints.transform(texts).indptr)).tolist():
+                faces[row] = len(_POSITIVE.findall(texts[row])), len(_NEGATIVE.findall(texts[row]))
             columns = [
-                list(map(len, texts)),
+                np.fromiter(map(len, texts), float, len(texts)),
                 tokens.transform(texts).toarray(),
-                *([len(face.findall(text)) for text in texts] for face in (_POSITIVE, _NEGATIVE)),
+                faces,
                 counter.transform(texts) @ membership,
             ]
             blocks.append(np.column_stack(columns))
@@ -101,21 +100,45 @@ class TextStats(TransformerMixin, BaseEstimator):
         lists = {} if self.word_lists is None else self.word_lists
         if not isinstance(lists, Mapping) or any(isinstance(v, str) for v in lists.values()):
             raise ValueError('word_lists must map names to lists, as in {"praise": ["great"]}.')
-        for phrases in lists.values():
-            refuse_iterator(phrases)
-        listed = [(at, phrase) for at, phrases in enumerate(lists.values()) for phrase in phrases]
-        analysis = CountVectorizer(
-            token_pattern=whole_word_pattern(False), missing=self.missing, n_jobs=self.n_jobs
-        )
-        counter, columns = phrase_counter(analysis, (phrase for _, phrase in listed))
+        for words in lists.values():
+            refuse_iterator(words)
+        listed = [(at, phrase) for at, words in enumerate(lists.values()) for phrase in words]
+        phrases = [phrase for _, phrase in listed]
+        counter, columns = whole_word_counter(phrases, self.missing, self.n_jobs)
         membership = np.zeros((len(counter.vocabulary_), len(lists)))
         membership[columns, [at for at, _ in listed]] = 1
         return counter, membership
 
 
+@lru_cache(maxsize=_KEPT_COUNTERS, typed=True)
+def _match_counters(n_jobs: int | None) -> list[HashingVectorizer]:
+    """Hashing every match into one column counts the tokens, and the hints of emoticons."""
+    counter = partial(HashingVectorizer, lowercase=False, alternate_sign=False, norm=None)
+    return [counter(token_pattern=p, n_features=1, n_jobs=n_jobs) for p in (r"\w+", _HINT)]
+
+
 def refuse_iterator(phrases: object) -> None:
     if isinstance(phrases, Iterator):
         raise ValueError(f"{phrases!r} can be read only once. Pass a list.")
+
+
+def whole_word_counter(
+    phrases: list[str], missing: str = "error", n_jobs: int | None = None
+) -> tuple[CountVectorizer, list[int]]:
+    """The `phrase_counter` of whole words. It is kept, as making it takes longer than a use."""
+    # Anything but a string is refused, and may not be hashable.
+    are_strings = all(isinstance(phrase, str) for phrase in (*phrases, missing))
+    make = _whole_word_counter if are_strings else _whole_word_counter.__wrapped__
+    return make(tuple(phrases), missing, n_jobs)
+
+
+@lru_cache(maxsize=_KEPT_COUNTERS, typed=True)
+def _whole_word_counter(
+    phrases: tuple[str, ...], missing: str, n_jobs: int | None
+) -> tuple[CountVectorizer, list[int]]:
+    pattern = whole_word_pattern(False)
+    analysis = CountVectorizer(token_pattern=pattern, missing=missing, n_jobs=n_jobs)
+    return phrase_counter(analysis, phrases)
 
 
 def phrase_counter(analysis: object, phrases: Iterable[str]) -> tuple[CountVectorizer, list[int]]:

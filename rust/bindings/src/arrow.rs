@@ -9,9 +9,12 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
+use fastbow_core::memory;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+
+use crate::errors::OrRaise;
 
 #[repr(C)]
 struct Schema {
@@ -331,6 +334,16 @@ impl<'py> ArrowStream<'py> {
         }
         Ok(chunks)
     }
+}
+
+/// The text, or the null, in every row of the chunks.
+pub fn all_texts(chunks: &[Chunk]) -> PyResult<Vec<Option<&[u8]>>> {
+    let mut texts = Vec::new();
+    for text in chunks.iter().flat_map(Chunk::texts) {
+        let text = text.map_err(|fault| fault.in_row(texts.len()))?;
+        memory::push(&mut texts, text).or_raise()?;
+    }
+    Ok(texts)
 }
 
 #[pyfunction]

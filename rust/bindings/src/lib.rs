@@ -17,6 +17,7 @@ mod errors;
 mod file_stamp;
 mod json;
 mod kernel_svm;
+mod labels;
 mod language_model;
 mod lda;
 mod linear_model;
@@ -74,6 +75,8 @@ mod native {
     };
     #[pymodule_export]
     use crate::kernel_svm::{fit_kernel_svm, kernel_svm_answers};
+    #[pymodule_export]
+    use crate::labels::{number_cells, number_objects, number_texts};
     #[pymodule_export]
     use crate::language_model::{LanguageModel, count_ngrams};
     #[pymodule_export]

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::analyzer::{Alphabet, Analyzer};
-use crate::arrow::ArrowStream;
+use crate::arrow::{ArrowStream, all_texts};
 use crate::document_source::DocumentSource;
 use crate::errors::OrRaise;
 use crate::matrices::{Rows, with_csr};
@@ -33,11 +33,8 @@ pub fn match_rows<'py>(
 ) -> PyResult<Linked<'py>> {
     let ((left, weights, blocks), (count, threshold, is_one_to_one)) = (tables, limits);
     let (py, chunks) = (cells.py(), ArrowStream::new(cells)?.next_chunks(usize::MAX)?);
-    let mut texts = Vec::new();
-    for text in chunks.iter().flat_map(|chunk| chunk.texts()) {
-        let text = text.map_err(|fault| fault.in_row(texts.len()))?;
-        memory::push(&mut texts, text.unwrap_or_default()).or_raise()?;
-    }
+    let texts = all_texts(&chunks)?.into_iter().map(Option::unwrap_or_default);
+    let texts = memory::collect(texts).or_raise()?;
     let (alphabet, cells, weights, blocks) = (&alphabet.0, &texts, &weights, blocks.as_slice()?);
     let matching =
         Matching { alphabet, cells, left, weights, blocks, count, threshold, is_one_to_one };

@@ -2,12 +2,14 @@
 
 mod gram_table;
 mod hash_table;
+mod numbering;
 mod span;
 mod string_list;
 mod word_table;
 
 pub(crate) use gram_table::{Gram, GramTable, gram, gram_parts};
 pub(crate) use hash_table::Slot;
+pub use numbering::number_keys;
 pub use span::{LONGEST_DOCUMENT, PADDING, Span};
 pub(crate) use span::{LOW_BYTES, check_length};
 pub use string_list::StringList;
