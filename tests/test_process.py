@@ -207,9 +207,12 @@ def test_running_out_of_memory_is_an_error_and_not_an_abort():
 
 
 @not_on_windows("SIGUSR1")
-def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "step"), [("predict", "linear_classes"), ("predict_proba", "linear_scores")]
+)
+def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(method, step, monkeypatch):
     rows = sp.csr_matrix(np.ones((2, 50)))
-    model, score = fastbow.MultinomialNB().fit(rows, [0, 1]), native.linear_scores
+    model, score = fastbow.MultinomialNB().fit(rows, [0, 1]), getattr(native, step)
 
     # A signal's handler stands in for another thread, since it runs at a known moment: no
     # bytecode comes between the two steps, so the first to see the signal is the native call.
@@ -217,11 +220,11 @@ def test_a_matrix_spoiled_after_its_check_is_an_error_and_not_a_panic(monkeypatc
         steps = partial(_thread.interrupt_main, signal.SIGUSR1), partial(score, *arguments)
         return list(map(operator.call, steps))[1]
 
-    monkeypatch.setattr(native, "linear_scores", signal_and_score)
+    monkeypatch.setattr(native, step, signal_and_score)
     earlier = signal.signal(signal.SIGUSR1, lambda *_: rows.indices.fill(1 << 30))
     try:
         with pytest.raises(RuntimeError, match="changed by another thread"):
-            model.predict(rows)
+            getattr(model, method)(rows)
     finally:
         signal.signal(signal.SIGUSR1, earlier)
 

@@ -63,3 +63,13 @@ def test_score_is_the_accuracy(name):
     model, weights = getattr(fastbow, name)().fit(rows, labels), np.arange(2000)
     expected = theirs.accuracy_score(labels, model.predict(rows), sample_weight=weights)
     assert model.score(rows, labels, weights) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("container", CONTAINERS.values(), ids=CONTAINERS)
+def test_accuracy_is_accelerated(container):
+    given = [container(drawn(CLASSES["strings"], seed)) for seed in range(2)]
+    calls = [{}, {"normalize": False}, {"sample_weight": np.arange(2000) / 7}]
+    expected = [repr(theirs.accuracy_score(*given, **options)) for options in calls]
+    with fastbow.accelerate() as report:
+        assert [repr(theirs.accuracy_score(*given, **options)) for options in calls] == expected
+    assert {call["native"]: call["calls"] for call in report.calls} == {True: 2, False: 1}

@@ -93,6 +93,18 @@ def use(
     return getattr(twin_of(owner, model), name)(X, *rest, **named)
 
 
+@declining
+def accuracy(
+    _: object, __: str, /, *labels: MatrixLike, sample_weight: object = None, **named: Any
+) -> float:
+    """Every classifier's ``score`` calls this."""
+    if sample_weight is not None:
+        raise NotNativeError("the weights would be added up in another order")
+    from fastbow.metrics import accuracy_score
+
+    return accuracy_score(*labels, **named)
+
+
 def is_stock_linear(model: object) -> bool:
     package, name = type(model).__module__.partition(".")[0], type(model).__name__
     return package == "sklearn" and name in ("LogisticRegression", "LinearSVC")

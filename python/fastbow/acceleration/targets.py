@@ -4,7 +4,7 @@ Both are given as text, so that the switch imports neither before the program ne
 """
 
 _NAIVE_BAYES = "MultinomialNB", "ComplementNB", "BernoulliNB"
-# `predict_proba` and `score`, and the `predict` of the linear models, call one of these.
+# `predict_proba`, and the `predict` of the linear models, call one of these.
 _ANSWERS = "predict", "predict_log_proba", "predict_joint_log_proba"
 _FORMS, _SVC_ANSWERS = ("_sparse", "_dense"), ("predict", "predict_proba", "decision_function")
 _PAIRWISE = "cosine_similarity", "cosine_distances", "euclidean_distances", "linear_kernel"
@@ -77,6 +77,7 @@ ATTEMPTS: dict[str, dict[str, str]] = {
         "KNeighborsClassifier.kneighbors": "comparing:kneighbors",
         "NearestNeighbors.kneighbors": "comparing:kneighbors",
     },
+    "sklearn.metrics._classification": {"accuracy_score": "models:accuracy"},
     "sklearn.metrics.pairwise": dict.fromkeys(_PAIRWISE, "comparing:compare"),
 }
 

@@ -1,4 +1,4 @@
-"""Reading documents from NumPy, pandas, polars and Arrow, without importing the last three."""
+"""Reading documents and labels from NumPy, pandas, polars and Arrow, importing only NumPy."""
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping
@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbow.core import native
 from fastbow.core.csr import is_sparse_matrix
@@ -69,12 +70,12 @@ def arrow_streams(column: Any) -> Iterable[object] | None:
     """Export a column of Arrow strings as Arrow C stream capsules. Any other column gives None."""
     if hasattr(type(column), "__arrow_columns__"):
         # A corpus offers its texts in this way, one batch at a time.
-        return map(arrow_stream, column.__arrow_columns__())
-    capsule = arrow_stream(column)
+        return map(_arrow_stream, column.__arrow_columns__())
+    capsule = _arrow_stream(column)
     return None if capsule is None else [capsule]
 
 
-def arrow_stream(column: Any) -> object | None:
+def _arrow_stream(column: Any) -> object | None:
     if _is_instance(column, "pandas", "Series", "Index"):
         column = column.array
     if _is_instance(column, "pandas.arrays", "ArrowExtensionArray"):
@@ -160,3 +161,24 @@ def label_list(labels: Any, name: str = "labels") -> list[Any]:
         return (table[:, 0] if table.shape[1] == 1 else table).tolist()
     convert = getattr(labels, "tolist", None) or getattr(labels, "to_list", None)
     return convert() if convert else list(python_objects(labels))
+
+
+def numbered(labels: Any, name: str = "labels") -> tuple[list[Any], NDArray[np.intp]]:
+    """Return the distinct labels in order of appearance, and each label's place among them.
+
+    This hashes the labels, which is several times faster than sorting them.
+    """
+    if is_plain_array(labels, "biuU") and labels.ndim == 1:
+        cells = np.ascontiguousarray(labels)
+        firsts, numbers = native.number_cells(cells.view(np.uint8), cells.itemsize)
+        return cells[firsts].tolist(), numbers
+    if type(labels) is not list and (stream := _arrow_stream(labels)) is not None:
+        return native.number_texts(stream)
+    return native.number_objects(labels if type(labels) is list else label_list(labels, name))
+
+
+def is_plain_array(labels: object, kinds: str) -> bool:
+    """Whether the labels are NumPy's cells, with no mask, of one of these kinds of dtype."""
+    dtype = getattr(labels, "dtype", None)
+    is_dense = type(labels).__name__ in ("ndarray", "Series")
+    return is_dense and isinstance(dtype, np.dtype) and dtype.kind in kinds

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn import naive_bayes
 from sklearn.base import BaseEstimator, clone
 
+from fastbow.analysis.containers import numbered
 from fastbow.core.csr import check_structure, holds_counts
 from fastbow.core.linear import LinearModel, binarized, class_sums
 from fastbow.core.threads import thread_count
@@ -21,7 +22,7 @@ from fastbow.core.types import Array, Attributes, Csr, Floats, LabelsLike, Matri
 from fastbow.sklearn_compat import internals
 from fastbow.sklearn_compat.conventions import Hooks, draft_of, shallow_copy, snapshot
 from fastbow.sklearn_compat.fitted_state import plain_values
-from fastbow.sklearn_compat.labels import class_numbers, find_classes, numbered
+from fastbow.sklearn_compat.labels import class_numbers, find_classes
 from fastbow.sklearn_compat.options import HasOptions, option, store_parameters
 from fastbow.sklearn_compat.rows import checked_examples, checked_rows
 from fastbow.text_model import naive_bayes as log_probabilities
@@ -112,7 +113,13 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
     def predict(self, X: MatrixLike) -> Array:
         """The likeliest class of each row."""
         # The copy keeps the scores and the classes from one fit, while another thread refits.
-        return super(_NaiveBayes, snapshot(self)).predict(X)
+        model = snapshot(self)
+        if model is not self and hasattr(model, "classes_"):
+            linear, required = _as_linear(model)
+            if required is None:
+                threads = thread_count(option(model, "n_jobs"))
+                return model.classes_[linear.best_classes(model._check_X(X), threads)]
+        return super(_NaiveBayes, model).predict(X)
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose class is right."""

@@ -93,7 +93,16 @@ class NativeLinear(HasOptions):
 
     def predict(self, X: MatrixLike) -> Array:
         """The class with the highest score."""
-        return super(NativeLinear, snapshot(self)).predict(X)
+        model = snapshot(self)
+        weights = getattr(model, "coef_", None)
+        # Scores of lower precision could be rounded into a tie, so they are computed as usual.
+        has_doubles = isinstance(weights, np.ndarray) and weights.dtype == float
+        if model is self or not (
+            has_doubles and np.ndim(model.coef_) == 2 and len(model.coef_) > 1
+        ):
+            return super(NativeLinear, model).predict(X)
+        rows, linear = checked_rows(model, X), LinearModel(model.coef_, model.intercept_)
+        return np.take(model.classes_, linear.best_classes(rows, self._threads()), axis=0)
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose class is right."""

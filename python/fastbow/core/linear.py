@@ -230,9 +230,7 @@ class LinearModel:
                 return scores
             matrix = sp.csr_array(matrix.astype(np.float64))
         model = self
-        terms = matrix.shape[1]
-        if self.needs_copy and matrix.nnz * _GATHER_COST < terms == np.shape(self.weights)[1]:
-            # A few rows need only the weights of their own columns.
+        if self._gathers_for(matrix):
             used, columns = np.unique(matrix.indices, return_inverse=True)
             shape = matrix.shape[0], len(used)
             matrix = sp.csr_array((matrix.data, columns, matrix.indptr), shape=shape)
@@ -240,6 +238,19 @@ class LinearModel:
         weights, intercepts, _ = model.by_term
         scores = native.linear_scores(as_rows(matrix), weights, intercepts, threads)
         return scores.reshape(matrix.shape[0], len(intercepts))
+
+    def best_classes(self, matrix: Csr | Array, threads: int) -> Integers:
+        """The ``argmax`` of each row's `scores`. For many sparse rows, the scores are not kept."""
+        is_plain = is_sparse_matrix(matrix) and not isinstance(self.weights, BlockWeights)
+        if not is_plain or self._gathers_for(matrix):
+            return self.scores(matrix, threads).argmax(axis=1)
+        rows, (weights, intercepts, _) = as_rows(binarized(matrix, self.binarize)), self.by_term
+        return native.linear_classes(rows, weights, intercepts, threads)
+
+    def _gathers_for(self, matrix: Csr) -> bool:
+        """Whether the rows are so few that only the weights of their own columns are copied."""
+        terms = matrix.shape[1]
+        return self.needs_copy and matrix.nnz * _GATHER_COST < terms == np.shape(self.weights)[1]
 
 
 def _by_term(weights: Weights) -> Floats | SparseWeights:

@@ -216,6 +216,12 @@ class RoundedWeights:
         cls, weights: NDArray[np.float64], intercepts: NDArray[np.float64], threads: int
     ) -> RoundedWeights: ...
 
+def linear_classes(
+    rows: Rows,
+    weights: NDArray[np.float64] | SparseWeights,
+    intercepts: NDArray[np.float64],
+    threads: int,
+) -> NDArray[np.intp]: ...
 def linear_scores(
     rows: Rows,
     weights: NDArray[np.float64] | SparseWeights,

@@ -1,15 +1,17 @@
 """Comparing the rows of two CSR matrices of one float dtype: all pairs, or the best."""
 
+import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastbow.core import native
-from fastbow.core.csr import CsrParts, Rows, as_rows, plain, sparse_if_mostly_zero
+from fastbow.core.csr import CsrParts, Rows, as_rows, plain, sp, sparse_if_mostly_zero
 from fastbow.core.threads import Report, for_each, progress_bar
 from fastbow.core.types import Array, Csr, MatrixLike
 
@@ -268,3 +270,15 @@ def _renumbered(rows: Rows, used: NDArray[np.int32]) -> Rows:
     if len(used):
         places[used.take(places, mode="clip") != rows.columns] = len(used)
     return replace(rows, columns=places, width=len(used) + 1)
+
+
+def checked_limits(k: object, threshold: object) -> tuple[int | None, float]:
+    """The most matches for a row and the lowest score, as the core takes them."""
+    if k is None and threshold is None:
+        raise ValueError("k=None keeps every pair that reaches threshold, so it needs a threshold.")
+    if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1):
+        raise ValueError(f"k must be an integer of at least 1, not {k!r}.")
+    if threshold is not None and (not isinstance(threshold, Real) or math.isnan(threshold)):
+        raise ValueError(f"threshold must be a number or None, not {threshold!r}.")
+    most = None if k is None else min(int(k), sys.maxsize)
+    return most, -math.inf if threshold is None else float(threshold)

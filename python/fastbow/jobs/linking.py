@@ -1,6 +1,7 @@
 """`match` and `dedupe` for corpora: the table to write, and a sentence that sums it up."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +14,10 @@ from fastbow.corpus.loaded import LoadedCorpus, check_copy, copy_without
 from fastbow.corpus.reading import Corpus, reopened, sources_of
 from fastbow.corpus.writing import with_results
 from fastbow.display import counted
-from fastbow.similarity.deduplication import Likeness, find_duplicates, grouped_rows
 from fastbow.similarity.matching import Compared, Keys, best_pairs
+
+if TYPE_CHECKING:
+    from fastbow.similarity.deduplication import Likeness
 
 _WHOLE = r"^(-?[0-9]+)\.0+$"
 
@@ -81,7 +84,7 @@ def match_corpora(
 def dedupe_corpus(
     corpus: Corpus,
     by: Sequence[str],
-    likeness: Likeness,
+    likeness: "Likeness",
     against: Corpus | None,
     unique: str | None,
     shows_scores: bool,
@@ -92,6 +95,9 @@ def dedupe_corpus(
 
     ``unique`` is a path to which the corpus is copied without its duplicates.
     """
+    # It imports scikit-learn, which `match_corpora` has no need of.
+    from fastbow.similarity.deduplication import find_duplicates, grouped_rows
+
     if unique is not None:
         check_copy(corpus, unique)
     shown = [name for name, *_ in sources_of(corpus)[0].output_columns]

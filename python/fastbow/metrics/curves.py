@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
+from fastbow.analysis.containers import is_plain_array, numbered
 from fastbow.core.types import Array, Flags, Floats, Label
 from fastbow.sklearn_compat import internals
 
@@ -40,7 +41,9 @@ def precision_recall_curve(
     >>> [part.tolist() for part in precision_recall_curve([0, 1], [0.2, 0.9])]
     [[0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.9]]
     """
-    kind = type_of_target(y_true, input_name="y_true")
+    # scikit-learn's checks need to see each label only once.
+    is_plain = is_plain_array(y_true, "biuU") and np.ndim(y_true) == 1
+    kind = type_of_target(distinct := numbered(y_true)[0] if is_plain else y_true, "y_true")
     if kind != "binary" and (kind != "multiclass" or pos_label is None):
         raise ValueError(f"{kind} format is not supported")
     check_consistent_length(y_true, y_score, sample_weight)
@@ -52,7 +55,8 @@ def precision_recall_curve(
     if sample_weight is not None:
         weights *= internals.check_sample_weight(column_or_1d(sample_weight), truth)
         truth, scores, weights = (part[weights != 0] for part in (truth, scores, weights))
-    is_positive = truth == internals.check_pos_label(pos_label, truth)
+    labels = np.array(distinct) if is_plain and sample_weight is None else truth
+    is_positive = truth == internals.check_pos_label(pos_label, labels)
 
     thresholds, steps = np.unique(scores, return_inverse=True)
     # For each threshold, add up the weights at or above it: of all samples, and of the positives.

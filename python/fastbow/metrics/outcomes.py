@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
+from fastbow.analysis.containers import is_plain_array, numbered
 from fastbow.core.csr import check_structure
 from fastbow.core.types import Array, Integers, MatrixLike
 from fastbow.sklearn_compat import internals
-from fastbow.sklearn_compat.labels import is_plain_array, label_array, numbered, places_among
+from fastbow.sklearn_compat.labels import label_array, places_among
 
 MULTILABEL = "multilabel-indicator"
 
@@ -61,7 +62,7 @@ class Tally:
         self.weights: Array = np.ones(true.values.shape[0], np.int64)
         if sample_weight is not None:
             self.weights = internals.check_metric_weights(sample_weight, self.weights)
-        self.labels = unique_labels(true.distinct, given.distinct)
+        self.labels = _sorted_labels(true.distinct, given.distinct)
         # The last column is empty. It stands for any label that is asked for and is not present.
         self.width = len(self.labels) + 1
         if self.kind == MULTILABEL:
@@ -131,12 +132,10 @@ def _read(y: Any, name: str) -> _Side:
         )
     if strings := _numbered_strings(y):
         distinct = label_array(strings[0])
-        return _Side(type_of_target(distinct[:3], name), distinct, strings[1])
+        return _single_labels(distinct, strings[1])
     if is_plain_array(y, "biu") and y.ndim == 1:
         whole, numbers = numbered(y)
-        return _Side(
-            "binary" if len(whole) < 3 else "multiclass", np.array(whole, y.dtype), numbers
-        )
+        return _single_labels(np.array(whole, y.dtype), numbers)
     if is_plain_array(y, "biu") and y.ndim == 2 and y.shape[1] > 1 and 0 <= y.min() <= y.max() <= 1:
         return _Side(MULTILABEL, y[:1], y)
     holds_objects = isinstance(y, list) or getattr(getattr(y, "dtype", 0), "kind", 0) == "O"
@@ -150,6 +149,10 @@ def _read(y: Any, name: str) -> _Side:
     return _Side(kind, *np.unique(column_or_1d(y), return_inverse=True))
 
 
+def _single_labels(distinct: Array, numbers: Integers) -> _Side:
+    return _Side("binary" if len(distinct) < 3 else "multiclass", distinct, numbers)
+
+
 def _numbered_strings(y: Any) -> tuple[list[str], Integers] | None:
     if not isinstance(y, list | tuple) and len(getattr(y, "shape", ())) != 1:
         return None
@@ -160,6 +163,13 @@ def _numbered_strings(y: Any) -> tuple[list[str], Integers] | None:
     except TypeError:
         return None
     return (distinct, numbers) if all(isinstance(label, str) for label in distinct) else None
+
+
+def _sorted_labels(*sides: MatrixLike) -> Array:
+    """Strings need none of scikit-learn's checks, which take longer than a small metric does."""
+    if all(is_plain_array(side, "U") and np.ndim(side) == 1 for side in sides):
+        return np.union1d(*sides)
+    return unique_labels(*sides)
 
 
 def _ones(table: Array | sp.csr_array) -> tuple[Integers, ...]:

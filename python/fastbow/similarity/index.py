@@ -13,13 +13,12 @@ from sklearn.exceptions import NotFittedError
 from fastbow.analysis.containers import require_ordered
 from fastbow.analysis.reader import advises_on_missing
 from fastbow.analysis.text_columns import texts_for
-from fastbow.core.search import Grouping, cosine_groups
+from fastbow.core.search import Grouping, checked_limits, cosine_groups
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Array, Attributes, Documents, Integers
 from fastbow.errors import Parameter, ParameterError
 from fastbow.similarity.deduplication import checked_share, grouped_rows, warn_of_long_chains
 from fastbow.similarity.indexed_texts import IndexedTexts
-from fastbow.similarity.pairwise import checked_limits
 from fastbow.similarity.records import Id, arrow_column, id_list, unused_name
 from fastbow.sklearn_compat.fitted_state import FittedAttribute, StateOwner, state_of, swap_state
 from fastbow.sklearn_compat.options import store_parameters

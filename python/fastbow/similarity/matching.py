@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbow.analysis.containers import numbered
 from fastbow.analysis.frames import (
     Column,
     as_frame,
@@ -20,11 +21,10 @@ from fastbow.analysis.frames import (
 )
 from fastbow.analysis.unicode_words import STANDARD
 from fastbow.core import native
+from fastbow.core.search import checked_limits
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Floats, Integers
-from fastbow.similarity.pairwise import checked_limits
 from fastbow.similarity.records import plain_value
-from fastbow.sklearn_compat.labels import numbered
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
 #: For each column that must agree, its cells in one table and then in the other.

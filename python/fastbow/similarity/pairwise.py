@@ -4,9 +4,7 @@ Sparse input is computed in Rust, as is dense input that is mostly zeros. For al
 input goes to scikit-learn, where BLAS is faster.
 """
 
-import math
-import sys
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 import scipy.sparse as sp
@@ -73,7 +71,7 @@ def top_k(
         raise ValueError(f'metric must be "cosine" or "dot", not {metric!r}.')
     if isinstance(B, Integral):
         raise ValueError(f"The second argument is the matrix B. For {B} matches, pass k={B}.")
-    (most, lowest), threads = checked_limits(k, threshold), thread_count(n_jobs)
+    (most, lowest), threads = search.checked_limits(k, threshold), thread_count(n_jobs)
     left = float_rows(A, "A")
     right = left if B is None or B is A else float_rows(B, "B")
     if left.shape[1] != right.shape[1]:
@@ -87,18 +85,6 @@ def top_k(
         most=most, threshold=lowest, is_self_join=B is None, progress=progress
     )
     return from_parts(parts, right.shape[0], sparse_container())
-
-
-def checked_limits(k: object, threshold: object) -> tuple[int | None, float]:
-    """The most matches for a row and the lowest score, as the core takes them."""
-    if k is None and threshold is None:
-        raise ValueError("k=None keeps every pair that reaches threshold, so it needs a threshold.")
-    if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1):
-        raise ValueError(f"k must be an integer of at least 1, not {k!r}.")
-    if threshold is not None and (not isinstance(threshold, Real) or math.isnan(threshold)):
-        raise ValueError(f"threshold must be a number or None, not {threshold!r}.")
-    most = None if k is None else min(int(k), sys.maxsize)
-    return most, -math.inf if threshold is None else float(threshold)
 
 
 def float_rows(given: MatrixLike, name: str, dtype: DTypeLike | None = None) -> Csr:

@@ -14,11 +14,10 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from fastbow.analysis.containers import is_missing, label_list
+from fastbow.analysis.containers import is_missing, label_list, numbered
 from fastbow.analysis.frames import as_frame
 from fastbow.core.types import Array, Attributes, Flags
 from fastbow.core.values import downcast, memoized
-from fastbow.sklearn_compat.labels import numbered
 
 Id = str | int
 #: Gives what a range compares a value by, or None if the value is of another kind.

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
-from fastbow.analysis.containers import arrow_stream, is_missing, label_list
-from fastbow.core import native
+from fastbow.analysis.containers import is_missing, label_list, numbered
 from fastbow.core.types import Array, Flags, Label, LabelsLike
 from fastbow.text_model.decision_rule import LONGEST_LABEL
 
@@ -65,27 +64,6 @@ def check_kinds(labels: Iterable[object]) -> None:
     if len(examples) > 1:
         string, number = examples[True], examples[False]
         raise ValueError(f"The labels mix strings and numbers, such as {string!r} and {number!r}.")
-
-
-def numbered(labels: Any, name: str = "labels") -> tuple[list[Any], NDArray[np.intp]]:
-    """Return the distinct labels in order of appearance, and each label's place among them.
-
-    This hashes the labels, which is several times faster than sorting them.
-    """
-    if is_plain_array(labels, "biuU") and labels.ndim == 1:
-        cells = np.ascontiguousarray(labels)
-        firsts, numbers = native.number_cells(cells.view(np.uint8), cells.itemsize)
-        return cells[firsts].tolist(), numbers
-    if type(labels) is not list and (stream := arrow_stream(labels)) is not None:
-        return native.number_texts(stream)
-    return native.number_objects(labels if type(labels) is list else label_list(labels, name))
-
-
-def is_plain_array(labels: object, kinds: str) -> bool:
-    """Whether the labels are NumPy's cells, with no mask, of one of these kinds of dtype."""
-    dtype = getattr(labels, "dtype", None)
-    is_dense = type(labels).__name__ in ("ndarray", "Series")
-    return is_dense and isinstance(dtype, np.dtype) and dtype.kind in kinds
 
 
 def places_among(classes: Sequence[Label], labels: Iterable[Label]) -> NDArray[np.intp]:

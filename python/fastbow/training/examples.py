@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from fastbow import metrics
+from fastbow.analysis.containers import numbered
 from fastbow.classifiers.text import TextClassifier, recipe_of
 from fastbow.core.types import Floats, Label, LabelsLike, Texts
 from fastbow.errors import Parameter, ParameterError
 from fastbow.metrics.evaluation import Evaluation, bounded_sum
-from fastbow.sklearn_compat.labels import numbered
 from fastbow.text_model.model import TextModel
 from fastbow.training.split import Choice, Signatures, Survey, distinct_rows
 

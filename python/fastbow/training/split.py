@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbow.analysis.containers import numbered
 from fastbow.analysis.reader import AnalysisSettings, DocumentReader
 from fastbow.core import native
 from fastbow.core.threads import thread_count
 from fastbow.core.types import Documents, Flags, Integers, Label
-from fastbow.sklearn_compat.labels import numbered
 from fastbow.text_model.decision_rule import wilson_bound
 
 #: A row for each text. Column 0 is the text's key, whose high 40 bits hash its lowercased letters

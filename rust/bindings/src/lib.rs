@@ -83,7 +83,8 @@ mod native {
     use crate::lda::{LdaLearner, lda_bound, lda_infer, lda_weights};
     #[pymodule_export]
     use crate::linear_model::{
-        RoundedWeights, SparseWeights, best_classes, class_sums, linear_scores, score_texts,
+        RoundedWeights, SparseWeights, best_classes, class_sums, linear_classes, linear_scores,
+        score_texts,
     };
     #[pymodule_export]
     use crate::linking::{cosine_groups, jaccard_groups, match_rows, outlines};

@@ -135,6 +135,21 @@ pub fn linear_scores<'py>(
     })
 }
 
+/// The place of the highest of each row's `linear_scores`.
+#[pyfunction]
+pub fn linear_classes<'py>(
+    py: Python<'py>,
+    rows: Rows,
+    weights: AnyWeights,
+    intercepts: PyReadonlyArray1<f64>,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray1<isize>>> {
+    with_csr!(rows, [f64, i64, f32], |csr| {
+        let model = weights.model(intercepts.as_slice()?, csr.width())?;
+        Ok(detached(py, threads, |pool| model.best_classes(pool, &csr))?.into_pyarray(py))
+    })
+}
+
 /// The number of the best class for each row of `scores`.
 #[pyfunction]
 pub fn best_classes<'py>(

@@ -2,7 +2,9 @@
 
 use std::hint::select_unpredictable;
 
-use super::SparseWeights;
+use bytemuck::Zeroable;
+
+use super::{SparseWeights, best_class};
 use crate::parallel::ThreadPool;
 use crate::simd::prefetch_at;
 use crate::sparse::{Csr, Number};
@@ -10,6 +12,8 @@ use crate::{Error, Result, memory};
 
 /// Weights are prefetched this many terms ahead of their use.
 const AHEAD: usize = 16;
+/// A short row is scored before its weights could arrive, so they are asked for earlier.
+const ROWS_AHEAD: usize = 2;
 const MOST_IN_REGISTERS: usize = 24;
 
 #[derive(Clone, Copy)]
@@ -73,25 +77,61 @@ impl<'a> LinearModel<'a> {
 
     /// Returns a row-major matrix of scores, with one column for each class.
     pub fn score<T: Number>(&self, pool: &ThreadPool, matrix: &Csr<T>) -> Result<Vec<f64>> {
-        let (classes, simd) = (self.intercepts.len(), pool.simd);
-        let mut scores =
-            memory::zeroed(matrix.height().checked_mul(classes).ok_or(Error::OutOfMemory)?)?;
+        self.answer_rows(
+            pool,
+            matrix,
+            self.classes(),
+            #[inline(always)]
+            |(columns, values), scores, _| {
+                self.score_row(columns, values, scores);
+            },
+        )
+    }
+
+    /// Returns each row's [`best_class`], without keeping its scores.
+    pub fn best_classes<T: Number>(
+        &self,
+        pool: &ThreadPool,
+        matrix: &Csr<T>,
+    ) -> Result<Vec<isize>> {
+        self.answer_rows(
+            pool,
+            matrix,
+            1,
+            #[inline(always)]
+            |(columns, values), best, scores| {
+                self.score_row(columns, values, scores);
+                best[0] = best_class(scores, scores.len()) as isize;
+            },
+        )
+    }
+
+    /// `answer` is given a row, its `width` cells of the result, and room for its scores.
+    fn answer_rows<T: Number, A: Zeroable + Send>(
+        &self,
+        pool: &ThreadPool,
+        matrix: &Csr<T>,
+        width: usize,
+        answer: impl Fn((&[u32], &[T]), &mut [A], &mut [f64]) + Sync,
+    ) -> Result<Vec<A>> {
+        let (classes, simd, height) = (self.classes(), pool.simd, matrix.height());
+        let mut answers = memory::zeroed(height.checked_mul(width).ok_or(Error::OutOfMemory)?)?;
         let (ranges, threads) = matrix.ranges(pool, 2 + classes / 4, classes);
-        let pieces = memory::split(&mut scores, ranges.iter().map(|rows| rows.len() * classes));
-        pool.map(threads, ranges.iter().cloned().zip(pieces), |(rows, scores), _| {
+        let pieces = memory::split(&mut answers, ranges.iter().map(|rows| rows.len() * width));
+        pool.map(threads, ranges.iter().cloned().zip(pieces), |(rows, answers), _| {
+            let mut scores = memory::zeroed(classes)?;
             simd.run(
                 #[inline(always)]
                 || {
-                    for (row, scores) in rows.zip(scores.chunks_mut(classes)) {
-                        let (columns, values) = matrix.row(row);
-                        self.prefetch(columns);
-                        self.score_row(columns, values, scores);
+                    for (row, answers) in rows.zip(answers.chunks_mut(width)) {
+                        self.prefetch(matrix.row((row + ROWS_AHEAD).min(height - 1)).0);
+                        answer(matrix.row(row), answers, &mut scores);
                     }
                 },
             );
             Ok(())
         })?;
-        Ok(scores)
+        Ok(answers)
     }
 
     #[inline(always)]
