@@ -13,7 +13,7 @@ use crate::sparse::{Csr, Float};
 use crate::{Error, Result, bits, memory};
 
 /// The number of rows in a tile.
-pub(super) const TILE: usize = 1024;
+pub(super) const TILE: usize = 2048;
 /// A term is dense if at least one row in this many has it.
 pub(super) const DENSITY: usize = 8;
 /// The most queries in one sweep.
@@ -85,7 +85,7 @@ pub(super) fn sweep<T: Float>(
                 #[inline(always)]
                 || {
                     sums.0[..loaded].fill(T::default());
-                    tile.add_products(terms, values, &mut sums);
+                    tile.add_products(terms, values, loaded, &mut sums);
                     measure.score(Pairs::Along { query, first_row }, &mut sums.0[..loaded]);
                     take(at, first_row, &mut sums.0[..loaded])
                 },
@@ -175,9 +175,9 @@ impl<T: Float> Tile<T> {
         Ok(())
     }
 
-    /// Adds one query's dot product with each row to `sums`.
+    /// Adds one query's dot product with each of the `loaded` rows to `sums`.
     #[inline(always)]
-    fn add_products(&self, terms: &[u32], values: &[T], Sums(sums): &mut Sums<T>) {
+    fn add_products(&self, terms: &[u32], values: &[T], loaded: usize, Sums(sums): &mut Sums<T>) {
         let (all_places, lines, groups) = (&self.places[..], &self.lines[..], &self.groups[..]);
         for (terms, values) in terms.chunks(bits::GROUP).zip(values.chunks(bits::GROUP)) {
             // The loads start together here, since each would otherwise wait for a branch below.
@@ -191,7 +191,8 @@ impl<T: Float> Tile<T> {
             for at in bits::ones(bits::mask(&flags)) {
                 let (place, value) = (places[at], values[at]);
                 if place.groups == DENSE {
-                    for (sum, &weight) in sums.iter_mut().zip(&lines[place.start as usize].0) {
+                    let line = &lines[place.start as usize].0[..loaded];
+                    for (sum, &weight) in sums.iter_mut().zip(line) {
                         *sum += weight * value;
                     }
                     continue;
