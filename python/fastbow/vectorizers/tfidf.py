@@ -139,7 +139,8 @@ class TfidfTransformer(HasOptions, text.TfidfTransformer, auto_wrap_output_keys=
 
 def _as_floats(X: Csr, threads: int, *, copy: bool) -> Csr:
     """What ``astype`` would give. For integer counts, SciPy's sorting of the rows is slow."""
-    if not (sp.issparse(X) and X.dtype == np.int64 and _conversion_sorts()):
+    has_counts = sp.issparse(X) and X.dtype == np.int64
+    if not (has_counts and _conversion_sorts()) or X.has_canonical_format:
         return X.astype(X.dtype if is_float(X.dtype) else np.float64, copy=copy)
     parts = native.sorted_as_doubles(as_rows(X), threads)
     (X := from_parts(parts, X.shape[1], type(X), is_sorted=False)).sum_duplicates()
