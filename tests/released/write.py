@@ -4,8 +4,8 @@
 once with the oldest packages and once with the current ones. Each run adds an archive to the
 folder, named after the version of scikit-learn. A file that exists is never written again.
 
-To pin a new version of a format before its release, run this module on the checkout with the oldest
-packages, as was done for `tests/data/version-3`.
+To pin a new version of a format before its release, run this module on the checkout in the same
+two ways, as was done for `tests/data/version-3`.
 
 An archive holds `NAME.fastbow`, `NAME.pickle`, `shards/NAME/` and `answers.json`.
 """

@@ -61,10 +61,6 @@ def as_json(cell: Cell | None) -> str:
     return _quoted(cell.text) if cell.kind in ("text", "date", "error") else cell.text
 
 
-def mixed_column(cells: Sequence[Cell | None]) -> pa.Array:
-    return pa.array([cell and (cell.text, cell.kind) for cell in cells], MIXED)
-
-
 def cells_of(column: pa.Array) -> list[Cell | None]:
     types, kind = pa.types, column.type
     if kind == MIXED:
