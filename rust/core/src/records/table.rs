@@ -81,8 +81,9 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
     let last_rows = if layout.may_have_footer { usize::MAX } else { 0 };
     let last_rows = Splitter::new(block, layout.dialect, cancel)?.rows(last_rows)?;
     let footer = find_footer(&last_rows, block.line, layout.width, layout.text);
+    let (footer_line, is_sure) = footer.map_or((usize::MAX, false), |at| (at.line, at.is_sure));
     'records: while let Some(record) = splitter.next_record()? {
-        if footer.is_some_and(|footer| footer.is_sure && record.line >= footer.line) {
+        if is_sure && record.line >= footer_line {
             break;
         }
         for subheader in &subheaders {
@@ -109,7 +110,7 @@ pub fn read_table(block: Block, layout: &TableLayout, cancel: &CancellationCheck
         }
         let fault = if record.raw.len() > layout.largest_record {
             Some(Fault::TooLarge)
-        } else if footer.is_some_and(|footer| record.line >= footer.line) {
+        } else if record.line >= footer_line {
             Some(Fault::LikeAFooter)
         } else if record.line == layout.caption_line {
             Some(Fault::LikeAHeader)
