@@ -111,6 +111,12 @@ def test_agrees_with_scikit_learn(name, seed, form):
     )
 
 
+@pytest.mark.parametrize("kind", [int, str])
+def test_the_curve_of_one_class_among_many_agrees(kind):
+    truth, scores = (np.arange(300) % 30).astype(kind), np.arange(300) % 7 / 7
+    compare("precision_recall_curve", truth, scores, pos_label=kind(29))
+
+
 @given(seeds, st.booleans(), st.booleans())
 def test_curves_agree(seed, is_weighted, drop_intermediate):
     random = np.random.default_rng(seed)

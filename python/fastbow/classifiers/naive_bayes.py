@@ -114,6 +114,7 @@ class _NaiveBayes(HasSparseCounts, HasOptions):
         """The likeliest class of each row."""
         # The copy keeps the scores and the classes from one fit, while another thread refits.
         model = snapshot(self)
+        # No copy is made if a user's method may change the scores, so those are computed as usual.
         if model is not self and hasattr(model, "classes_"):
             linear, required = _as_linear(model)
             if required is None:

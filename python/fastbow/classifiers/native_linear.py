@@ -95,11 +95,10 @@ class NativeLinear(HasOptions):
         """The class with the highest score."""
         model = snapshot(self)
         weights = getattr(model, "coef_", None)
-        # Scores of lower precision could be rounded into a tie, so they are computed as usual.
-        has_doubles = isinstance(weights, np.ndarray) and weights.dtype == float
-        if model is self or not (
-            has_doubles and np.ndim(model.coef_) == 2 and len(model.coef_) > 1
-        ):
+        is_multiclass = isinstance(weights, np.ndarray) and weights.ndim == 2 and len(weights) > 1
+        # `snapshot` returns the estimator itself if a user's method may change the scores. Scores
+        # of lower precision could be rounded into a tie. In both cases they are computed as usual.
+        if model is self or not is_multiclass or model.coef_.dtype != float:
             return super(NativeLinear, model).predict(X)
         rows, linear = checked_rows(model, X), LinearModel(model.coef_, model.intercept_)
         return np.take(model.classes_, linear.best_classes(rows, self._threads()), axis=0)

@@ -41,9 +41,10 @@ def precision_recall_curve(
     >>> [part.tolist() for part in precision_recall_curve([0, 1], [0.2, 0.9])]
     [[0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.9]]
     """
-    # scikit-learn's checks need to see each label only once.
+    # scikit-learn's checks sort all the labels, though three distinct ones decide them.
     is_plain = is_plain_array(y_true, "biuU") and np.ndim(y_true) == 1
-    kind = type_of_target(distinct := numbered(y_true)[0] if is_plain else y_true, "y_true")
+    examples = np.array(numbered(y_true)[0][:3]) if is_plain else y_true
+    kind = type_of_target(examples, input_name="y_true")
     if kind != "binary" and (kind != "multiclass" or pos_label is None):
         raise ValueError(f"{kind} format is not supported")
     check_consistent_length(y_true, y_score, sample_weight)
@@ -55,7 +56,7 @@ def precision_recall_curve(
     if sample_weight is not None:
         weights *= internals.check_sample_weight(column_or_1d(sample_weight), truth)
         truth, scores, weights = (part[weights != 0] for part in (truth, scores, weights))
-    labels = np.array(distinct) if is_plain and sample_weight is None else truth
+    labels = examples if is_plain and sample_weight is None else truth
     is_positive = truth == internals.check_pos_label(pos_label, labels)
 
     thresholds, steps = np.unique(scores, return_inverse=True)
